@@ -1,0 +1,287 @@
+#include "state/audit/finding.h"
+
+#include <string.h>
+
+enum {
+	CLOSED_LIMIT = 10000,
+	TIMELINE_LIMIT = 64,
+	JOB_IDS_SHOWN = 20,
+};
+
+const char *const finding_kind_names[] = {
+	"undercount",       "leak",
+	"wrong_devices",    "double_booked",
+	"overcommit",       "job_inconsistent",
+	"logged_underflow", "log_flood",
+	"hazard",           "blind",
+};
+const char *const cause_names[] = {"unknown", "double_release", "lost_on_rebuild",
+				   "missed_release"};
+const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
+const char *const finding_change_names[] = {"opened", "updated", "closed"};
+
+static void timeline_entry_clear(void *data)
+{
+	g_free(((struct timeline_entry *)data)->text);
+}
+
+struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
+			       const char *subject)
+{
+	struct finding *finding = g_new0(struct finding, 1);
+
+	finding->kind = kind;
+	finding->confirmed = true;
+	finding->node = g_strdup(node);
+	finding->resource = g_strdup(resource);
+	finding->subject = g_strdup(subject);
+	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	finding->candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
+	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
+	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
+	finding->seconds_until_disk_full = -1;
+	return finding;
+}
+
+void finding_destroy(struct finding *finding)
+{
+	if (!finding)
+		return;
+	g_free(finding->node);
+	g_free(finding->resource);
+	g_free(finding->subject);
+	g_free(finding->controller_devices);
+	g_free(finding->ledger_devices);
+	g_free(finding->detail);
+	g_free(finding->resolution);
+	g_free(finding->acknowledged_by);
+	g_free(finding->note);
+	g_array_unref(finding->jobs);
+	g_array_unref(finding->candidates);
+	g_array_unref(finding->faults);
+	g_array_unref(finding->timeline);
+	g_free(finding);
+}
+
+bool finding_is_critical(const struct finding *finding)
+{
+	switch (finding->kind) {
+	case FINDING_UNDERCOUNT:
+		return g_strcmp0(finding->resource, "cpu") != 0;
+	case FINDING_WRONG_DEVICES:
+	case FINDING_DOUBLE_BOOKED:
+	case FINDING_OVERCOMMIT:
+	case FINDING_BLIND:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool finding_is_drift(const struct finding *finding)
+{
+	return finding->kind == FINDING_UNDERCOUNT || finding->kind == FINDING_LEAK ||
+	       finding->kind == FINDING_WRONG_DEVICES;
+}
+
+bool finding_set_text(char **field, char *text)
+{
+	const bool changed = g_strcmp0(*field, text) != 0;
+
+	g_free(*field);
+	*field = text;
+	return changed;
+}
+
+void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry)
+{
+	GArray *timeline = finding->timeline;
+	guint position = 0;
+
+	for (guint i = 0; i < timeline->len; i++) {
+		struct timeline_entry *other = &g_array_index(timeline, struct timeline_entry, i);
+		const bool same = entry.lines ? other->lines && other->job == entry.job &&
+							other->blame == entry.blame
+					      : other->time == entry.time &&
+							strcmp(other->text, entry.text) == 0;
+		if (same) {
+			other->lines += entry.lines;
+			g_free(entry.text);
+			return;
+		}
+		if (other->time <= entry.time)
+			position = i + 1;
+	}
+	g_array_insert_val(timeline, position, entry);
+	/* The beginning tells how it happened and the end how it stands; the middle can go. */
+	if (timeline->len > TIMELINE_LIMIT)
+		g_array_remove_index(timeline, TIMELINE_LIMIT / 2);
+}
+
+void finding_note(struct finding *finding, int64_t time, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	finding_add_to_timeline(finding, (struct timeline_entry){
+						 .time = time,
+						 .text = g_strdup_vprintf(format, arguments),
+					 });
+	va_end(arguments);
+}
+
+void job_ids_add(GArray *ids, uint32_t id)
+{
+	guint position = ids->len;
+
+	while (position && g_array_index(ids, uint32_t, position - 1) > id)
+		position--;
+	if (!position || g_array_index(ids, uint32_t, position - 1) != id)
+		g_array_insert_val(ids, position, id);
+}
+
+bool job_ids_have(const GArray *ids, uint32_t id)
+{
+	for (guint i = 0; i < ids->len; i++)
+		if (g_array_index(ids, uint32_t, i) == id)
+			return true;
+	return false;
+}
+
+char *job_ids_format(const GArray *ids)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0; i < MIN(ids->len, JOB_IDS_SHOWN); i++)
+		g_string_append_printf(text, "%s%u", i ? ", " : "",
+				       g_array_index(ids, uint32_t, i));
+	if (ids->len > JOB_IDS_SHOWN)
+		g_string_append_printf(text, " and %u more", ids->len - JOB_IDS_SHOWN);
+	return g_string_free(text, FALSE);
+}
+
+static char *identity(enum finding_kind kind, const char *node, const char *resource,
+		      const char *subject)
+{
+	return g_strjoin("\n", finding_kind_names[kind], node ? node : "", resource ? resource : "",
+			 subject ? subject : "", NULL);
+}
+
+static char *identity_of(const struct finding *finding)
+{
+	return identity(finding->kind, finding->node, finding->resource, finding->subject);
+}
+
+static void finding_free(void *data)
+{
+	finding_destroy(data);
+}
+
+struct findings *findings_create(uint64_t first_id, finding_listener *listener, void *context)
+{
+	struct findings *findings = g_new0(struct findings, 1);
+
+	findings->open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	findings->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, finding_free);
+	findings->next_id = first_id;
+	findings->listener = listener;
+	findings->context = context;
+	return findings;
+}
+
+void findings_destroy(struct findings *findings)
+{
+	if (!findings)
+		return;
+	g_queue_clear(&findings->closed);
+	g_hash_table_unref(findings->open);
+	g_hash_table_unref(findings->by_id);
+	g_free(findings);
+}
+
+struct finding *findings_find_open(const struct findings *findings, enum finding_kind kind,
+				   const char *node, const char *resource, const char *subject)
+{
+	g_autofree char *key = identity(kind, node, resource, subject);
+
+	return g_hash_table_lookup(findings->open, key);
+}
+
+struct finding *findings_find_id(const struct findings *findings, uint64_t id)
+{
+	return g_hash_table_lookup(findings->by_id, &id);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	const uint64_t left = (*(const struct finding *const *)a)->id;
+	const uint64_t right = (*(const struct finding *const *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+GPtrArray *findings_list(const struct findings *findings, bool also_closed)
+{
+	GPtrArray *list = g_ptr_array_new();
+	GHashTableIter each;
+	void *finding = NULL;
+
+	g_hash_table_iter_init(&each, also_closed ? findings->by_id : findings->open);
+	while (g_hash_table_iter_next(&each, NULL, &finding))
+		g_ptr_array_add(list, finding);
+	g_ptr_array_sort(list, compare_ids);
+	return list;
+}
+
+static void keep_closed(struct findings *findings, struct finding *finding)
+{
+	g_queue_push_tail(&findings->closed, finding);
+	if (findings->closed.length > CLOSED_LIMIT) {
+		const struct finding *oldest = g_queue_pop_head(&findings->closed);
+		g_hash_table_remove(findings->by_id, &oldest->id);
+	}
+}
+
+void findings_restore(struct findings *findings, struct finding *finding)
+{
+	if (findings_find_id(findings, finding->id)) {
+		finding_destroy(finding);
+		return;
+	}
+	findings->next_id = MAX(findings->next_id, finding->id + 1);
+	g_hash_table_insert(findings->by_id, &finding->id, finding);
+	if (finding->open)
+		g_hash_table_insert(findings->open, identity_of(finding), finding);
+	else
+		keep_closed(findings, finding);
+}
+
+void findings_open(struct findings *findings, struct finding *finding, int64_t now)
+{
+	finding->id = findings->next_id;
+	finding->open = true;
+	finding->last_seen = now;
+	if (!finding->first_seen)
+		finding->first_seen = now;
+	findings_restore(findings, finding);
+	findings->listener(findings->context, finding, FINDING_OPENED);
+}
+
+void findings_updated(const struct findings *findings, const struct finding *finding)
+{
+	findings->listener(findings->context, finding, FINDING_UPDATED);
+}
+
+void findings_close(struct findings *findings, struct finding *finding, const char *resolution,
+		    int64_t now)
+{
+	g_autofree char *key = identity_of(finding);
+
+	g_hash_table_remove(findings->open, key);
+	finding->open = false;
+	finding->closed_at = now;
+	finding_set_text(&finding->resolution, g_strdup(resolution));
+	findings->listener(findings->context, finding, FINDING_CLOSED);
+	keep_closed(findings, finding);
+}

@@ -1,0 +1,287 @@
+#include "state/audit/planner.h"
+
+enum {
+	/* With so few jobs, reading them all costs about as much as reading a handful. */
+	CHEAP_LISTING_RECORDS = 500,
+	/* The safety net uses this fraction of the budget and leaves the rest for real doubts. */
+	SAFETY_NET_SHARE = 8,
+	HINT_LIMIT = 100000,
+	DEBOUNCE_MS = 100, /* Slurm logs some events just before it acts on them */
+	CONFIRM_MS = 1050,
+	NEWS_GAP_MS = 500,
+	ALARM_GAP_MS = 1000,
+	RETRY_MS = 1000,
+	FIRST_SINGLE_COST_US = 700,
+};
+
+void planner_init(struct planner *planner, struct planner_settings settings)
+{
+	*planner = (struct planner){
+		.settings = settings,
+		.must_list = true,
+		.hints = g_hash_table_new(NULL, NULL),
+		.queue = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.single_cost_us = FIRST_SINGLE_COST_US,
+		.round_began_ms = INT64_MIN / 2,
+	};
+}
+
+void planner_clear(struct planner *planner)
+{
+	g_clear_pointer(&planner->hints, g_hash_table_unref);
+	g_clear_pointer(&planner->queue, g_array_unref);
+}
+
+void planner_hint(struct planner *planner, uint32_t job)
+{
+	if (g_hash_table_size(planner->hints) < HINT_LIMIT)
+		g_hash_table_add(planner->hints, GUINT_TO_POINTER(job));
+	else
+		planner->must_list = true;
+}
+
+void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms)
+{
+	if (urgency <= planner->urgency)
+		return;
+	planner->urgency = urgency;
+	planner->woken_ms = now_ms;
+}
+
+/* The time in which the controller earns a read of that cost. */
+static int64_t earned_ms(const struct planner *planner, int64_t cost_us)
+{
+	return cost_us / MAX(planner->settings.budget_permille, 1);
+}
+
+static bool listing_is_cheap(const struct planner *planner)
+{
+	return planner->listing_records <= CHEAP_LISTING_RECORDS;
+}
+
+int64_t planner_listing_gap_ms(const struct planner *planner)
+{
+	return listing_is_cheap(planner) ? 0 : earned_ms(planner, planner->listing_cost_us);
+}
+
+int64_t planner_safety_net_ms(const struct planner *planner)
+{
+	return MAX(planner_listing_gap_ms(planner) * SAFETY_NET_SHARE,
+		   planner->settings.interval_ms);
+}
+
+int64_t planner_due_ms(const struct planner *planner)
+{
+	const int64_t began = planner->round_began_ms;
+	int64_t due = began + planner->settings.interval_ms;
+
+	if (planner->failed)
+		return planner->round_ended_ms + RETRY_MS;
+	if (planner->confirming)
+		due = MIN(due, planner->nodes_read_ms + CONFIRM_MS);
+	else if (planner->thorough_next)
+		return began;
+	if (planner->urgency == URGENCY_TIMER)
+		return due;
+
+	/* Early rounds are a courtesy, so they too keep to the budget; alarms to five times it. */
+	const int64_t gap =
+		planner->urgency == URGENCY_ALARM
+			? MAX(ALARM_GAP_MS, earned_ms(planner, planner->nodes_cost_us) / 5)
+			: MAX(NEWS_GAP_MS, earned_ms(planner, planner->last_round_cost_us));
+	return MIN(due, MAX(began + gap, planner->woken_ms + DEBOUNCE_MS));
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+	const uint32_t left = *(const uint32_t *)a;
+	const uint32_t right = *(const uint32_t *)b;
+
+	return (left < right) - (left > right);
+}
+
+static void enqueue(struct planner *planner, GHashTable *ids)
+{
+	GHashTableIter each;
+	void *key = NULL;
+
+	for (g_hash_table_iter_init(&each, ids); g_hash_table_iter_next(&each, &key, NULL);) {
+		const uint32_t id = GPOINTER_TO_UINT(key);
+		g_array_append_val(planner->queue, id);
+	}
+	g_hash_table_remove_all(ids);
+	g_array_sort(planner->queue, compare_descending);
+}
+
+static bool dequeue(struct planner *planner, struct read_request *request)
+{
+	GArray *queue = planner->queue;
+
+	*request = (struct read_request){.kind = READ_JOBS};
+	while (queue->len && request->job_count < READ_BATCH_LIMIT) {
+		request->job_ids[request->job_count++] =
+			g_array_index(queue, uint32_t, queue->len - 1);
+		g_array_set_size(queue, queue->len - 1);
+	}
+	return request->job_count > 0;
+}
+
+static bool listing_beats(const struct planner *planner, GHashTable *singles)
+{
+	const int64_t count = g_hash_table_size(singles);
+
+	return count && (listing_is_cheap(planner) ||
+			 count * planner->single_cost_us >= planner->listing_cost_us);
+}
+
+static bool ask_listing(struct planner *planner, bool fresh, struct read_request *request)
+{
+	*request =
+		(struct read_request){.kind = READ_ALL_JOBS, .fresh = fresh || planner->must_list};
+	g_hash_table_remove_all(planner->hints);
+	return true;
+}
+
+static bool plan_jobs_before(struct planner *planner, struct read_request *request)
+{
+	if (planner->must_list || listing_is_cheap(planner) ||
+	    listing_beats(planner, planner->hints))
+		return ask_listing(planner, false, request);
+	enqueue(planner, planner->hints);
+	return dequeue(planner, request);
+}
+
+/* Jobs that moved while the nodes were read explain most differences, and are due anyway. */
+static bool plan_hints_after(struct planner *planner, struct read_request *request)
+{
+	if (planner->thorough || listing_beats(planner, planner->hints))
+		return false;
+	enqueue(planner, planner->hints);
+	return dequeue(planner, request);
+}
+
+static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_survey *survey,
+			    void *context, struct read_request *request)
+{
+	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
+	struct read_needs needs = {.jobs = jobs};
+	const int64_t since_listing = now_ms - planner->listed_ms;
+
+	if (planner->thorough)
+		return ask_listing(planner, true, request);
+	survey(context, &needs);
+	const bool earned = needs.listing && since_listing >= planner_listing_gap_ms(planner);
+	const bool safety_net = listing_is_cheap(planner)
+					? needs.nodes_moved
+					: since_listing >= planner_safety_net_ms(planner);
+	/* "No change" rests on the controller's clock, which can step: it confirms nothing. */
+	if (earned || safety_net || needs.listing_to_confirm || listing_beats(planner, jobs))
+		return ask_listing(planner, planner->confirming, request);
+	enqueue(planner, jobs);
+	return dequeue(planner, request);
+}
+
+static void begin_round(struct planner *planner, int64_t now_ms)
+{
+	planner->round_began_ms = now_ms;
+	planner->round_cost_us = 0;
+	planner->urgency = URGENCY_TIMER;
+	planner->failed = false;
+	planner->thorough = planner->thorough_next;
+	planner->thorough_next = false;
+}
+
+bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *survey, void *context,
+		  struct read_request *request)
+{
+	if (planner->step == STEP_IDLE && now_ms < planner_due_ms(planner))
+		return false;
+	bool planned = dequeue(planner, request);
+
+	while (!planned && planner->step != STEP_JUDGE) {
+		switch (++planner->step) {
+		case STEP_FACTS:
+			begin_round(planner, now_ms);
+			*request = (struct read_request){.kind = READ_CONTROLLER};
+			planned = true;
+			break;
+		case STEP_JOBS_BEFORE:
+			planned = plan_jobs_before(planner, request);
+			break;
+		case STEP_NODES:
+			*request = (struct read_request){.kind = READ_NODES};
+			planned = true;
+			break;
+		case STEP_HINTS_AFTER:
+			planned = plan_hints_after(planner, request);
+			break;
+		case STEP_JOBS_AFTER:
+			planned = plan_jobs_after(planner, now_ms, survey, context, request);
+			break;
+		default:
+			break;
+		}
+	}
+	return planned;
+}
+
+/* Rises at once, so that a struggling controller gets its rest, and falls slowly. */
+static int64_t blend_cautiously(int64_t estimate, int64_t sample)
+{
+	return sample > estimate ? sample : (estimate + sample) / 2;
+}
+
+static void abandon_round(struct planner *planner, const struct read_request *request,
+			  int64_t now_ms)
+{
+	for (uint32_t i = 0; i < request->job_count; i++)
+		planner_hint(planner, request->job_ids[i]);
+	for (guint i = 0; i < planner->queue->len; i++)
+		planner_hint(planner, g_array_index(planner->queue, uint32_t, i));
+	g_array_set_size(planner->queue, 0);
+	planner->must_list |= request->kind == READ_ALL_JOBS;
+	planner->thorough_next |= planner->thorough;
+	planner->failed = true;
+	planner->round_ended_ms = now_ms;
+	planner->step = STEP_IDLE;
+}
+
+void planner_take_result(struct planner *planner, const struct read_request *request,
+			 const struct read_result *result, int64_t now_ms)
+{
+	if (result->error) {
+		abandon_round(planner, request, now_ms);
+		return;
+	}
+	planner->round_cost_us += result->cost_us;
+	switch (request->kind) {
+	case READ_NODES:
+		planner->nodes_read_ms = now_ms;
+		planner->nodes_cost_us = result->cost_us;
+		break;
+	case READ_ALL_JOBS:
+		planner->must_list = false;
+		planner->listed_ms = now_ms;
+		if (result->changes_only)
+			break;
+		planner->listing_records = result->records;
+		planner->listing_cost_us =
+			blend_cautiously(planner->listing_cost_us, result->cost_us);
+		break;
+	case READ_JOBS:
+		planner->single_cost_us +=
+			(result->cost_us - planner->single_cost_us * request->job_count) /
+			(4 * READ_BATCH_LIMIT);
+		break;
+	default:
+		break;
+	}
+}
+
+void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms)
+{
+	planner->step = STEP_IDLE;
+	planner->confirming = confirming;
+	planner->round_ended_ms = now_ms;
+	planner->last_round_cost_us = planner->round_cost_us;
+}

@@ -1,0 +1,81 @@
+/* Decides what to read next, and when.
+ *
+ * A round reads the controller's facts, the jobs known to have changed, all nodes, and then
+ * whatever the comparison still needs. Jobs are read one by one or all at once, whichever costs
+ * the controller less; reads of all jobs that nothing forces stay within a budget. */
+#pragma once
+
+#include "state/audit/node_audit.h"
+
+struct planner_settings {
+	int64_t interval_ms;
+	uint32_t budget_permille; /* of the controller's time, for reads of all jobs */
+};
+
+enum round_step {
+	STEP_IDLE,
+	STEP_FACTS,
+	STEP_JOBS_BEFORE,
+	STEP_NODES,
+	STEP_HINTS_AFTER,
+	STEP_JOBS_AFTER,
+	STEP_JUDGE,
+};
+
+/* How soon a round is wanted. */
+enum urgency {
+	URGENCY_TIMER,
+	URGENCY_NEWS,  /* a job started or ended */
+	URGENCY_ALARM, /* the log shows a rebuild or an underflow */
+};
+
+struct planner {
+	struct planner_settings settings;
+	enum round_step step;
+	enum urgency urgency;
+	int64_t woken_ms;
+	bool confirming; /* a suspicion waits for its second proof */
+	bool must_list;  /* the ledger cannot be trusted until all jobs are read */
+	bool thorough;   /* this round reads all jobs after the nodes, whatever it costs */
+	bool thorough_next;
+	bool failed;
+	GHashTable *hints; /* ids of jobs that have changed */
+	GArray *queue;     /* ids still to read in this step */
+
+	int64_t round_began_ms;
+	int64_t round_ended_ms;
+	int64_t nodes_read_ms;
+	int64_t listed_ms;
+	int64_t round_cost_us;
+	int64_t last_round_cost_us;
+	int64_t listing_cost_us;
+	int64_t single_cost_us;
+	int64_t nodes_cost_us;
+	uint32_t listing_records;
+};
+
+/* Asks what the nodes in doubt need. */
+typedef void planner_survey(void *context, struct read_needs *needs);
+
+void planner_init(struct planner *planner, struct planner_settings settings);
+void planner_clear(struct planner *planner);
+
+void planner_hint(struct planner *planner, uint32_t job);
+void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms);
+
+/* When the next round is due, on the steady clock. */
+int64_t planner_due_ms(const struct planner *planner);
+
+/* Fills in the next read. Otherwise the step is STEP_IDLE, or STEP_JUDGE when a round has all
+ * that it will get and planner_end_round() is due. */
+bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *survey, void *context,
+		  struct read_request *request);
+void planner_take_result(struct planner *planner, const struct read_request *request,
+			 const struct read_result *result, int64_t now_ms);
+void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms);
+
+/* The time between reads of all jobs when nothing asks for one. */
+int64_t planner_safety_net_ms(const struct planner *planner);
+
+/* The shortest time between reads of all jobs for an unexplained difference. */
+int64_t planner_listing_gap_ms(const struct planner *planner);

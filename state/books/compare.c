@@ -1,0 +1,472 @@
+#include "state/books/compare.h"
+
+#include <string.h>
+
+const char *const doubt_names[] = {
+	[DOUBT_NONE] = "none",
+	[DOUBT_NOT_READ] = "not_read",
+	[DOUBT_JOBS_HIDDEN] = "jobs_hidden",
+	[DOUBT_NODE_HIDDEN] = "node_hidden",
+	[DOUBT_LINEAR_GRES] = "linear_gres",
+	[DOUBT_UNREGISTERED] = "unregistered",
+	[DOUBT_GRES_UNREADABLE] = "gres_unreadable",
+	[DOUBT_STALE_TEXT] = "stale_text",
+	[DOUBT_SHARE_UNKNOWN] = "share_unknown",
+	[DOUBT_UNTYPED_USE] = "untyped_use",
+	[DOUBT_JOBS_MOVING] = "jobs_moving",
+	[DOUBT_UNEXPLAINED] = "unexplained",
+	[DOUBT_CONFIRMING] = "confirming",
+};
+
+const char *const doubt_explanations[] = {
+	[DOUBT_NONE] = "verified",
+	[DOUBT_NOT_READ] = "the controller could not be read",
+	[DOUBT_JOBS_HIDDEN] = "PrivateData hides other users' jobs; run as root or SlurmUser",
+	[DOUBT_NODE_HIDDEN] = "the controller does not list this node",
+	[DOUBT_LINEAR_GRES] = "select/linear does not report GRES use",
+	[DOUBT_UNREGISTERED] = "the node has not registered, and until then its GresUsed is wrong",
+	[DOUBT_GRES_UNREADABLE] = "the node's GRES text is in a form that sledger does not know",
+	[DOUBT_STALE_TEXT] = "GresUsed may be stale text from before a rebuild, until the next job "
+			     "with this GRES starts there",
+	[DOUBT_SHARE_UNKNOWN] = "a job's record does not tell its share of this node",
+	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
+	[DOUBT_JOBS_MOVING] = "jobs started or ended while the node was read",
+	[DOUBT_UNEXPLAINED] = "the counter is above the known jobs; waiting for a read of all jobs",
+	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
+};
+
+/* The tenures that matter to one read. */
+struct attendance {
+	GPtrArray *certain;
+	GPtrArray *possible;
+};
+
+enum presence tenure_presence(const struct tenure *tenure, struct read_stamp read)
+{
+	/* Slurm takes the time a little before it acts, hence a second's margin. */
+	if (!tenure->job)
+		return tenure->closed_read < read.number || tenure->ended_latest + 1 < read.time
+			       ? PRESENCE_NO
+			       : PRESENCE_MAYBE;
+	if (tenure->job->record.resizing)
+		return PRESENCE_MAYBE;
+	return tenure->opened_read < read.number || tenure->began + 1 < read.time ? PRESENCE_YES
+										  : PRESENCE_MAYBE;
+}
+
+bool is_sum_of_some(uint64_t amount, const GArray *parts)
+{
+	enum {
+		ENUMERATION_LIMIT = 12
+	};
+	uint64_t sum = 0;
+
+	if (parts->len > ENUMERATION_LIMIT) {
+		for (guint i = 0; i < parts->len; i++)
+			sum += g_array_index(parts, uint64_t, i);
+		return amount <= sum;
+	}
+	for (uint32_t chosen = 0; chosen < 1U << parts->len; chosen++) {
+		sum = 0;
+		for (guint i = 0; i < parts->len; i++)
+			if (chosen >> i & 1)
+				sum += g_array_index(parts, uint64_t, i);
+		if (sum == amount)
+			return true;
+	}
+	return false;
+}
+
+static void give_up(struct balance *balance, enum doubt doubt)
+{
+	balance->verdict = VERDICT_UNVERIFIED;
+	balance->doubt = doubt;
+	balance->exact = false;
+}
+
+static void judge_bounds(struct balance *balance)
+{
+	balance->exact = balance->low == balance->high;
+	if (balance->controller < balance->low)
+		balance->verdict = VERDICT_BELOW;
+	else if (balance->controller > balance->high)
+		balance->verdict = VERDICT_ABOVE;
+}
+
+/* On a node that never rests, the counter must still be a sum that the moving jobs can make. */
+static void judge_sum(struct balance *balance, const GArray *uncertain, bool some_unknown)
+{
+	balance->high = balance->low;
+	for (guint i = 0; i < uncertain->len; i++)
+		balance->high += g_array_index(uncertain, uint64_t, i);
+	judge_bounds(balance);
+	balance->exact &= !some_unknown;
+	if (balance->verdict == VERDICT_BELOW)
+		return;
+	if (some_unknown)
+		give_up(balance, DOUBT_SHARE_UNKNOWN);
+	else if (balance->verdict == VERDICT_AGREES &&
+		 !is_sum_of_some(balance->controller - balance->low, uncertain))
+		give_up(balance, DOUBT_JOBS_MOVING);
+}
+
+static bool phase_is_certain(const struct ledger_job *job, struct read_stamp read)
+{
+	/* A suspend and a resume within one second leave the record as it was, so only the time of
+	 * the last one tells. */
+	return job->record.suspend_time + 1 < read.time;
+}
+
+static bool surely_running(const struct tenure *tenure, struct read_stamp read)
+{
+	return tenure->job->record.phase == JOB_PHASE_RUNNING &&
+	       phase_is_certain(tenure->job, read);
+}
+
+static struct balance compare_memory(const struct comparison_input *input,
+				     const struct attendance *present)
+{
+	struct balance balance = {.resource = resource_memory(),
+				  .controller = input->reading->memory_used_mb,
+				  .capacity = input->reading->memory_mb};
+	g_autoptr(GArray) uncertain = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	bool some_unknown = false;
+
+	for (guint i = 0; i < present->certain->len; i++) {
+		const struct tenure *tenure = present->certain->pdata[i];
+		some_unknown |= !tenure->share.memory_known;
+		/* select/linear releases a suspended job's memory, and a rebuild puts it back. */
+		if (input->facts->linear && !surely_running(tenure, input->node_read))
+			g_array_append_val(uncertain, tenure->share.memory_mb);
+		else
+			balance.low += tenure->share.memory_mb;
+	}
+	for (guint i = 0; i < present->possible->len; i++) {
+		const struct tenure *tenure = present->possible->pdata[i];
+		some_unknown |= !tenure->share.memory_known;
+		g_array_append_val(uncertain, tenure->share.memory_mb);
+	}
+	balance.held = balance.low;
+	judge_sum(&balance, uncertain, some_unknown);
+	return balance;
+}
+
+/* The most cores that a set of tenures can occupy. */
+struct core_ceiling {
+	struct index_set known;
+	uint64_t unknown;
+};
+
+static void raise_ceiling(struct core_ceiling *ceiling, const struct tenure *tenure,
+			  const struct node_reading *reading)
+{
+	const struct share *share = &tenure->share;
+
+	if (!tenure->job || tenure->job->record.whole_node || !share->cpus)
+		ceiling->unknown += reading->usable_cores;
+	else if (share->cores_known)
+		index_set_merge(&ceiling->known, &share->cores);
+	else
+		ceiling->unknown += share->cpus; /* at worst one thread of each core */
+}
+
+/* CPUAlloc is the size of a union of cores, not a sum. */
+static struct balance compare_cpus(const struct comparison_input *input,
+				   const struct attendance *present)
+{
+	const struct node_reading *reading = input->reading;
+	struct core_ceiling ceiling = {0};
+	struct index_set running = {0};
+	uint64_t smallest_running = 0;
+	bool cores_shared = input->facts->gang;
+	bool moving = present->possible->len > 0;
+
+	for (guint i = 0; i < present->certain->len; i++) {
+		const struct tenure *tenure = present->certain->pdata[i];
+		const struct share *share = &tenure->share;
+		const bool settled = phase_is_certain(tenure->job, input->node_read);
+		moving |= !settled;
+		if (surely_running(tenure, input->node_read)) {
+			const uint64_t cores = MAX(index_set_count(&share->cores), 1);
+			smallest_running = smallest_running ? MIN(smallest_running, cores) : cores;
+			cores_shared |= index_set_overlaps(&running, &share->cores);
+			index_set_merge(&running, &share->cores);
+		} else if (settled && !input->facts->gang) {
+			continue; /* only gang scheduling keeps a suspended job's cores */
+		}
+		raise_ceiling(&ceiling, tenure, reading);
+	}
+	for (guint i = 0; i < present->possible->len; i++)
+		raise_ceiling(&ceiling, present->possible->pdata[i], reading);
+
+	/* Where jobs share cores Slurm may leave one out of its core map, and then only the
+	 * smallest running job is a safe floor. */
+	const uint64_t least = MAX(smallest_running, cores_shared ? 0 : index_set_count(&running));
+	const uint64_t most = index_set_count(&ceiling.known) + ceiling.unknown;
+	struct balance balance = {
+		.resource = resource_cpu(),
+		.controller = reading->cpus_used,
+		.capacity = reading->cpus,
+		.low = MIN(least, reading->usable_cores) * reading->cpus_per_core,
+		.high = MIN(most, reading->usable_cores) * reading->cpus_per_core,
+	};
+	/* select/linear charges the whole node, also while a job completes. */
+	if (input->facts->linear) {
+		balance.low = MIN(least, 1);
+		balance.high = MAX(reading->cpus, reading->cpus_used);
+	}
+	judge_bounds(&balance);
+	balance.exact = !moving;
+	return balance;
+}
+
+static struct index_set devices_held(const GPtrArray *tenures, const char *name)
+{
+	struct index_set devices = {0};
+
+	for (guint i = 0; i < tenures->len; i++) {
+		const struct tenure *tenure = tenures->pdata[i];
+		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
+		index_set_merge(&devices, &total.devices);
+	}
+	return devices;
+}
+
+static struct index_set contested_devices(const GPtrArray *certain, const char *name)
+{
+	struct index_set taken = {0};
+	struct index_set contested = {0};
+
+	if (gres_is_shared(name))
+		return contested;
+	if (strcmp(name, "gpu") == 0) {
+		const struct index_set mps = devices_held(certain, g_intern_static_string("mps"));
+		taken = devices_held(certain, g_intern_static_string("shard"));
+		index_set_merge(&taken, &mps);
+	}
+	for (guint i = 0; i < certain->len; i++) {
+		const struct tenure *tenure = certain->pdata[i];
+		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
+		const struct index_set again = index_set_common(&taken, &total.devices);
+		index_set_merge(&contested, &again);
+		index_set_merge(&taken, &total.devices);
+	}
+	return contested;
+}
+
+static bool types_agree(const struct node_reading *reading, const GPtrArray *certain,
+			const char *name)
+{
+	for (uint32_t k = 0; k < reading->gres_used.length; k++) {
+		const struct gres_item *counter = &reading->gres_used.items[k];
+		uint64_t held = 0;
+		if (counter->name != name)
+			continue;
+		for (guint i = 0; i < certain->len; i++) {
+			const struct tenure *tenure = certain->pdata[i];
+			held += gres_list_count_of_type(&tenure->share.gres, name, counter->type);
+		}
+		if (held != gres_list_count_of_type(&reading->gres_used, name, counter->type))
+			return false;
+	}
+	return true;
+}
+
+/* What the jobs' records say of one GRES. */
+struct gres_claims {
+	uint64_t certain;
+	GArray *uncertain;
+	bool some_unknown;
+	bool have_devices;
+	bool some_untyped;
+};
+
+static void add_claims(struct gres_claims *claims, const GPtrArray *tenures, const char *name,
+		       bool certain)
+{
+	for (guint i = 0; i < tenures->len; i++) {
+		const struct tenure *tenure = tenures->pdata[i];
+		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
+		claims->some_unknown |= !tenure->share.gres_known;
+		claims->have_devices &= total.has_devices;
+		claims->some_untyped |= total.has_untyped_use;
+		if (certain)
+			claims->certain += total.count;
+		else if (total.count)
+			g_array_append_val(claims->uncertain, total.count);
+	}
+}
+
+static void judge_shared_devices(struct balance *balance, const struct gres_claims *claims,
+				 const struct attendance *present, const char *name)
+{
+	struct index_set possible = devices_held(present->possible, name);
+
+	index_set_merge(&possible, &balance->ledger_devices);
+	balance->low = index_set_count(&balance->ledger_devices);
+	balance->high = index_set_count(&possible);
+	judge_bounds(balance);
+	if (claims->some_unknown || !claims->have_devices) {
+		balance->exact = false;
+		if (balance->verdict != VERDICT_BELOW)
+			give_up(balance, DOUBT_SHARE_UNKNOWN);
+	}
+}
+
+/* Why the node's GRES counters cannot be believed at all, if so. */
+static enum doubt gres_counter_doubt(const struct comparison_input *input,
+				     const struct balance *balance)
+{
+	if (input->facts->linear)
+		return DOUBT_LINEAR_GRES;
+	if (!input->reading->gres_readable)
+		return DOUBT_GRES_UNREADABLE;
+	if (input->reading->registered)
+		return DOUBT_NONE;
+	/* A node that is switched off will not register, and has no devices to get wrong. */
+	return input->reading->power_saving && balance->verdict == VERDICT_AGREES
+		       ? DOUBT_NONE
+		       : DOUBT_UNREGISTERED;
+}
+
+static struct balance compare_gres(const struct comparison_input *input,
+				   const struct attendance *present, const char *name)
+{
+	const struct node_reading *reading = input->reading;
+	const struct gres_total counter = gres_list_total(&reading->gres_used, name);
+	g_autoptr(GArray) uncertain = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct gres_claims claims = {.uncertain = uncertain, .have_devices = true};
+
+	add_claims(&claims, present->certain, name, true);
+	add_claims(&claims, present->possible, name, false);
+	struct balance balance = {
+		.resource = resource_of_gres(name),
+		.controller = counter.count,
+		.capacity = gres_list_total(&reading->gres, name).count,
+		.low = claims.certain,
+		.held = claims.certain,
+		.cached_text = counter.form == GRES_FORM_COUNT,
+		.by_device = counter.form == GRES_FORM_INDEXES,
+		.controller_devices = counter.devices,
+		.ledger_devices = devices_held(present->certain, name),
+		.contested = contested_devices(present->certain, name),
+	};
+
+	if (gres_is_shared(name) && balance.by_device)
+		judge_shared_devices(&balance, &claims, present, name);
+	else
+		judge_sum(&balance, uncertain, claims.some_unknown);
+
+	const bool typed_text = balance.cached_text && counter.has_types;
+	if (typed_text && claims.some_untyped) {
+		give_up(&balance, DOUBT_UNTYPED_USE);
+	} else if (balance.verdict == VERDICT_AGREES && balance.exact) {
+		const bool comparable =
+			!balance.cached_text && counter.has_devices && claims.have_devices;
+		if (comparable ? !index_set_equal(&counter.devices, &balance.ledger_devices)
+			       : typed_text && !types_agree(reading, present->certain, name))
+			balance.verdict = VERDICT_OTHER_DEVICES;
+	}
+	const enum doubt doubt = gres_counter_doubt(input, &balance);
+	if (doubt)
+		give_up(&balance, doubt);
+	return balance;
+}
+
+static void collect_names(GPtrArray *names, const struct gres_list *list, bool also_idle)
+{
+	for (uint32_t i = 0; i < list->length; i++) {
+		const struct gres_item *item = &list->items[i];
+		if ((also_idle || item->count) && !g_ptr_array_find(names, item->name, NULL))
+			g_ptr_array_add(names, (void *)item->name);
+	}
+}
+
+static void take_attendance(struct attendance *present, const GPtrArray *tenures,
+			    struct read_stamp read)
+{
+	for (guint i = 0; i < tenures->len; i++) {
+		const enum presence presence = tenure_presence(tenures->pdata[i], read);
+		if (presence != PRESENCE_NO)
+			g_ptr_array_add(presence == PRESENCE_YES ? present->certain
+								 : present->possible,
+					tenures->pdata[i]);
+	}
+}
+
+static bool all_jobs_known(const struct comparison_input *input)
+{
+	const struct ledger *ledger = input->ledger;
+	const struct read_stamp read = input->node_read;
+	const uint32_t kept_for = input->facts->min_job_age;
+
+	if (ledger->complete_read < read.number || input->books->forgotten_until + 1 >= read.time)
+		return false;
+	/* A job that ended after the node was read must not have been purged before the listing. */
+	if (kept_for && input->listing_time - read.time >= kept_for)
+		return false;
+	for (guint i = ledger->unplaced->len; i-- > 0;) {
+		const struct unplaced_run *run =
+			&g_array_index(ledger->unplaced, struct unplaced_run, i);
+		if (run->read < read.number)
+			break;
+		if (run->ended_latest + 1 >= read.time)
+			return false;
+	}
+	return true;
+}
+
+struct comparison compare_node(const struct comparison_input *input)
+{
+	g_autoptr(GPtrArray) certain = g_ptr_array_new();
+	g_autoptr(GPtrArray) possible = g_ptr_array_new();
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	struct attendance present = {certain, possible};
+	struct comparison comparison = {
+		.holders_reread = true,
+		.all_jobs_known = all_jobs_known(input),
+		.balances = g_array_new(FALSE, FALSE, sizeof(struct balance)),
+	};
+	struct balance balance;
+
+	take_attendance(&present, input->books->holders, input->node_read);
+	take_attendance(&present, input->books->departed, input->node_read);
+	collect_names(names, &input->reading->gres, true);
+	collect_names(names, &input->reading->gres_used, false);
+	for (guint i = 0; i < certain->len; i++) {
+		const struct tenure *tenure = certain->pdata[i];
+		comparison.holders_reread &=
+			ledger_job_read_since(input->ledger, tenure->job, input->node_read.number);
+		collect_names(names, &tenure->share.gres, false);
+	}
+	if (!input->reading->gres_readable && !names->len)
+		g_ptr_array_add(names, (void *)g_intern_static_string("unknown"));
+
+	if (input->facts->counts_memory) {
+		balance = compare_memory(input, &present);
+		g_array_append_val(comparison.balances, balance);
+	}
+	balance = compare_cpus(input, &present);
+	g_array_append_val(comparison.balances, balance);
+	for (guint i = 0; i < names->len; i++) {
+		balance = compare_gres(input, &present, names->pdata[i]);
+		g_array_append_val(comparison.balances, balance);
+	}
+	return comparison;
+}
+
+void comparison_clear(struct comparison *comparison)
+{
+	g_clear_pointer(&comparison->balances, g_array_unref);
+}
+
+const struct balance *comparison_find(const struct comparison *comparison, const char *resource)
+{
+	for (guint i = 0; comparison->balances && i < comparison->balances->len; i++) {
+		const struct balance *balance =
+			&g_array_index(comparison->balances, struct balance, i);
+		if (balance->resource == resource)
+			return balance;
+	}
+	return NULL;
+}

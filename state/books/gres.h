@@ -1,0 +1,58 @@
+/* Amounts of generic resources. Names and types are interned, so they compare by address. */
+#pragma once
+
+#include <glib.h>
+
+#include "state/base/index_set.h"
+
+/* How the controller printed an amount, which decides what the number means. */
+enum gres_form {
+	GRES_FORM_COUNT,   /* a bare number; on a node this text is cached */
+	GRES_FORM_INDEXES, /* with IDX; on a node, shards and MPS then count devices, not units */
+	GRES_FORM_SHARES,  /* units on each device */
+};
+
+struct gres_item {
+	const char *name;
+	const char *type; /* NULL if untyped */
+	uint64_t count;
+	enum gres_form form;
+	bool has_devices; /* false also when the index list was cut short */
+	struct index_set devices;
+};
+
+struct gres_list {
+	uint32_t length;
+	struct gres_item *items;
+};
+
+/* All types of one name added up. */
+struct gres_total {
+	bool listed;
+	bool has_devices;
+	bool has_untyped_use;
+	bool has_types;
+	enum gres_form form;
+	uint64_t count;
+	struct index_set devices;
+};
+
+void gres_list_append(struct gres_list *list, const struct gres_item *item);
+struct gres_list gres_list_copy(const struct gres_list *list);
+void gres_list_clear(struct gres_list *list);
+
+struct gres_total gres_list_total(const struct gres_list *list, const char *name);
+uint64_t gres_list_count_of_type(const struct gres_list *list, const char *name, const char *type);
+bool gres_list_is_idle(const struct gres_list *list);
+
+/* Whether both hold the same amounts, and the same devices wherever both name them. */
+bool gres_list_agrees(const struct gres_list *a, const struct gres_list *b);
+
+/* Shards and MPS are slices of a GPU, so several jobs may name the same device. */
+bool gres_is_shared(const char *name);
+
+/* Resources are named "mem", "cpu" and "gres/NAME", interned. */
+const char *resource_memory(void);
+const char *resource_cpu(void);
+const char *resource_of_gres(const char *name);
+const char *resource_gres_name(const char *resource); /* NULL for memory and CPUs */

@@ -1,0 +1,506 @@
+#include "state/books/ledger.h"
+
+enum {
+	REMEMBER_SECONDS = 900,
+	DEPARTED_LIMIT = 256, /* a node */
+	UNPLACED_LIMIT = 64,
+};
+
+const char *const posting_kind_names[] = {"allocate", "release", "suspend", "resume", "complete"};
+
+static void tenure_free(void *data)
+{
+	struct tenure *tenure = data;
+
+	share_clear(&tenure->share);
+	g_free(tenure);
+}
+
+static void node_free(void *data)
+{
+	struct ledger_node *node = data;
+
+	g_ptr_array_unref(node->holders);
+	g_ptr_array_unref(node->departed);
+	g_free(node);
+}
+
+static void forget_shares_before_resize(struct ledger_job *job)
+{
+	for (guint i = 0; i < job->shares_before_resize->len; i++)
+		share_clear(&g_array_index(job->shares_before_resize, struct share, i));
+	g_array_set_size(job->shares_before_resize, 0);
+}
+
+static void job_free(void *data)
+{
+	struct ledger_job *job = data;
+
+	for (guint i = 0; i < job->tenures->len; i++)
+		tenure_free(job->tenures->pdata[i]);
+	g_ptr_array_unref(job->tenures);
+	forget_shares_before_resize(job);
+	g_array_unref(job->shares_before_resize);
+	job_record_clear(&job->record);
+	g_free(job->contradiction);
+	g_free(job);
+}
+
+struct ledger *ledger_create(struct ledger_listener listener)
+{
+	struct ledger *ledger = g_new0(struct ledger, 1);
+
+	ledger->jobs = g_hash_table_new_full(NULL, NULL, NULL, job_free);
+	ledger->nodes = g_hash_table_new_full(NULL, NULL, NULL, node_free);
+	ledger->unplaced = g_array_new(FALSE, FALSE, sizeof(struct unplaced_run));
+	ledger->listener = listener;
+	return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	g_hash_table_unref(ledger->jobs);
+	g_hash_table_unref(ledger->nodes);
+	g_array_unref(ledger->unplaced);
+	g_free(ledger);
+}
+
+struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id)
+{
+	return g_hash_table_lookup(ledger->jobs, GUINT_TO_POINTER(id));
+}
+
+struct ledger_node *ledger_node(struct ledger *ledger, const char *interned_name)
+{
+	struct ledger_node *node = g_hash_table_lookup(ledger->nodes, interned_name);
+
+	if (!node) {
+		node = g_new0(struct ledger_node, 1);
+		node->name = interned_name;
+		node->holders = g_ptr_array_new();
+		node->departed = g_ptr_array_new_with_free_func(tenure_free);
+		g_hash_table_insert(ledger->nodes, (void *)interned_name, node);
+	}
+	return node;
+}
+
+bool ledger_job_read_since(const struct ledger *ledger, const struct ledger_job *job, uint64_t read)
+{
+	return MAX(job->last_read, ledger->complete_read) > read;
+}
+
+static struct ledger_job *add_job(struct ledger *ledger, uint32_t id)
+{
+	struct ledger_job *job = g_new0(struct ledger_job, 1);
+
+	job->record.id = id;
+	job->tenures = g_ptr_array_new();
+	job->shares_before_resize = g_array_new(FALSE, FALSE, sizeof(struct share));
+	g_hash_table_insert(ledger->jobs, GUINT_TO_POINTER(id), job);
+	return job;
+}
+
+static void set_record(struct ledger_job *job, const struct job_record *record)
+{
+	job_record_clear(&job->record);
+	job->record = *record;
+	job->record.inconsistency = g_strdup(record->inconsistency);
+	job->record.shares = NULL;
+	job->record.share_count = 0;
+}
+
+static void post(const struct ledger *ledger, enum posting_kind kind, const struct tenure *tenure,
+		 int64_t time)
+{
+	const struct posting posting = {kind, time, tenure->job_id, &tenure->share};
+
+	tenure->node->revision++;
+	if (!ledger->muted)
+		ledger->listener.posted(ledger->listener.context, &posting);
+}
+
+/* Takes over `share`. */
+static struct tenure *open_tenure(struct ledger *ledger, struct ledger_job *job, struct share share,
+				  int64_t began, uint64_t read)
+{
+	struct tenure *tenure = g_new0(struct tenure, 1);
+
+	tenure->job_id = job->record.id;
+	tenure->job = job;
+	tenure->node = ledger_node(ledger, share.node);
+	tenure->share = share;
+	tenure->began = began;
+	tenure->opened_read = read;
+	g_ptr_array_add(tenure->node->holders, tenure);
+	return tenure;
+}
+
+static void forget_oldest_departure(struct ledger_node *node)
+{
+	const struct tenure *oldest = node->departed->pdata[0];
+
+	node->forgotten_until = MAX(node->forgotten_until, oldest->completed);
+	g_ptr_array_remove_index(node->departed, 0);
+}
+
+/* When the job released what it held. `now` is NULL if no record of that run is left. */
+static void bound_release(struct tenure *tenure, const struct job_record *now,
+			  struct read_stamp read)
+{
+	tenure->ended_earliest = MAX(tenure->began, tenure->job->last_seen);
+	tenure->ended_latest = read.time;
+	if (!now)
+		return;
+	const int64_t stated = job_phase_holds(now->phase) ? now->resize_time : now->end_time;
+	if (stated < tenure->ended_earliest || stated > read.time)
+		return;
+	tenure->ended_earliest = stated;
+	/* A job that ends while suspended is given the time of its suspension. */
+	if (stated != now->suspend_time)
+		tenure->ended_latest = stated;
+}
+
+static void close_tenure(struct ledger *ledger, struct tenure *tenure, const struct job_record *now,
+			 struct read_stamp read)
+{
+	struct ledger_node *node = tenure->node;
+
+	bound_release(tenure, now, read);
+	tenure->completing = now && now->phase == JOB_PHASE_COMPLETING;
+	tenure->completed = tenure->completing ? read.time : tenure->ended_latest;
+	if (tenure->job->record.phase == JOB_PHASE_SUSPENDED)
+		tenure->suspended = tenure->job->record.suspend_time;
+	tenure->closed_read = read.number;
+	tenure->job = NULL;
+	g_ptr_array_remove(node->holders, tenure);
+	if (node->departed->len == DEPARTED_LIMIT)
+		forget_oldest_departure(node);
+	g_ptr_array_add(node->departed, tenure);
+	post(ledger, POSTING_RELEASE, tenure, tenure->ended_latest);
+}
+
+static void release_all(struct ledger *ledger, struct ledger_job *job, const struct job_record *now,
+			struct read_stamp read)
+{
+	for (guint i = 0; i < job->tenures->len; i++)
+		close_tenure(ledger, job->tenures->pdata[i], now, read);
+	g_ptr_array_set_size(job->tenures, 0);
+	forget_shares_before_resize(job);
+	g_clear_pointer(&job->contradiction, g_free);
+}
+
+static void note_unplaced(const struct ledger *ledger, const struct job_record *record,
+			  int64_t ended_latest, struct read_stamp read)
+{
+	const struct unplaced_run run = {read.number, ended_latest, record->memory_on_each_node_mb};
+
+	/* Past the limit the two oldest become one run of unknown size, which errs toward doubt. */
+	if (ledger->unplaced->len == UNPLACED_LIMIT) {
+		struct unplaced_run *oldest =
+			&g_array_index(ledger->unplaced, struct unplaced_run, 0);
+		oldest[1].ended_latest = MAX(oldest[0].ended_latest, oldest[1].ended_latest);
+		oldest[1].memory_mb = 0;
+		g_array_remove_index(ledger->unplaced, 0);
+	}
+	g_array_append_val(ledger->unplaced, run);
+}
+
+static void contradict(struct ledger_job *job, const char *what, const char *node)
+{
+	if (job->contradiction)
+		return;
+	job->contradicted_node = node;
+	job->contradiction = g_strdup_printf(
+		"its record no longer shows the %s that it was given on %s", what, node);
+}
+
+/* The share to book: the recorded one, corrected by what this run is known to have held. */
+static struct share share_with_past(struct ledger_job *job, const struct share *recorded,
+				    const struct share *past, bool resized)
+{
+	struct share share = share_copy(recorded);
+	const bool memory_moved = recorded->memory_known && recorded->memory_mb != past->memory_mb;
+	const bool gres_moved =
+		recorded->gres_known && !gres_list_agrees(&recorded->gres, &past->gres);
+
+	/* Only a resize changes memory, and nothing changes the GRES on a node that is kept. */
+	if (past->memory_known && !resized) {
+		if (memory_moved)
+			contradict(job, "memory", past->node);
+		share.memory_known = true;
+		share.memory_mb = past->memory_mb;
+	}
+	if (past->gres_known && (gres_moved || !recorded->gres_known)) {
+		if (gres_moved)
+			contradict(job, "GRES", past->node);
+		gres_list_clear(&share.gres);
+		share.gres = gres_list_copy(&past->gres);
+		share.gres_known = true;
+	}
+	return share;
+}
+
+static void remember_shares_before_resize(struct ledger_job *job)
+{
+	for (guint i = 0; i < job->tenures->len; i++) {
+		const struct tenure *tenure = job->tenures->pdata[i];
+		const struct share share = share_copy(&tenure->share);
+		g_array_append_val(job->shares_before_resize, share);
+	}
+}
+
+/* The common case of a job read again and found as it was, without building an index. */
+static bool holds_exactly(const struct ledger_job *job, const struct job_record *record)
+{
+	if (job->tenures->len != record->share_count)
+		return false;
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const struct tenure *tenure = job->tenures->pdata[i];
+		if (tenure->share.node != record->shares[i].node ||
+		    !share_same_amounts(&tenure->share, &record->shares[i]))
+			return false;
+	}
+	return true;
+}
+
+/* Brings the tenures in line with a record that holds. Returns whether any changed. */
+static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct job_record *record,
+		   struct read_stamp read)
+{
+	g_clear_pointer(&job->contradiction, g_free);
+	if (holds_exactly(job, record))
+		return false;
+
+	/* A new start time with other shares is another allocation, as after a crash. */
+	const bool trust_past = record->start_time == job->record.start_time;
+	const bool resized = record->resize_time != job->record.resize_time ||
+			     record->share_count != job->tenures->len;
+	const int64_t began = MAX(record->start_time, record->resize_time);
+	g_autoptr(GPtrArray) before = job->tenures;
+	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
+	bool changed = false;
+
+	if (trust_past && resized && !job_record_resized(&job->record))
+		remember_shares_before_resize(job);
+	for (guint i = 0; i < before->len; i++) {
+		struct tenure *tenure = before->pdata[i];
+		g_hash_table_insert(unmatched, (void *)tenure->share.node, tenure);
+	}
+	job->tenures = g_ptr_array_sized_new(record->share_count);
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const struct share *recorded = &record->shares[i];
+		struct tenure *tenure = g_hash_table_lookup(unmatched, recorded->node);
+		struct share share = tenure && trust_past ? share_with_past(job, recorded,
+									    &tenure->share, resized)
+							  : share_copy(recorded);
+		g_hash_table_remove(unmatched, recorded->node);
+		if (tenure && share_same_amounts(&tenure->share, &share)) {
+			share_clear(&share);
+		} else {
+			const bool replaces = tenure && !resized;
+			if (tenure)
+				close_tenure(ledger, tenure, record, read);
+			tenure = open_tenure(ledger, job, share, replaces ? read.time : began,
+					     read.number);
+			post(ledger, POSTING_ALLOCATE, tenure, tenure->began);
+			changed = true;
+		}
+		g_ptr_array_add(job->tenures, tenure);
+	}
+	GHashTableIter rest;
+	void *lost = NULL;
+	for (g_hash_table_iter_init(&rest, unmatched);
+	     g_hash_table_iter_next(&rest, NULL, &lost);) {
+		close_tenure(ledger, lost, record, read);
+		changed = true;
+	}
+	return changed;
+}
+
+static void post_phase(const struct ledger *ledger, const struct ledger_job *job,
+		       const struct job_record *record)
+{
+	const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
+	const bool was_suspended = job->record.phase == JOB_PHASE_SUSPENDED;
+
+	for (guint i = 0; i < job->tenures->len; i++) {
+		const struct tenure *tenure = job->tenures->pdata[i];
+		if (suspended != was_suspended)
+			post(ledger, suspended ? POSTING_SUSPEND : POSTING_RESUME, tenure,
+			     record->suspend_time);
+		else
+			tenure->node->revision++;
+	}
+}
+
+static bool take_holder(struct ledger *ledger, struct ledger_job *job,
+			const struct job_record *record, struct read_stamp read)
+{
+	const bool first_sight = !job_phase_holds(job->record.phase);
+	bool changed = rebook(ledger, job, record, read);
+
+	if (first_sight && job_record_resized(record))
+		note_unplaced(ledger, record, record->resize_time, read);
+	if (record->phase != job->record.phase ||
+	    record->suspend_time != job->record.suspend_time ||
+	    record->resizing != job->record.resizing) {
+		post_phase(ledger, job, record);
+		changed = true;
+	}
+	return changed || record->has_priority != job->record.has_priority ||
+	       record->start_time != job->record.start_time;
+}
+
+/* A run that began and ended between two reads still explains counters and can be a culprit. */
+static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
+			    const struct job_record *record, struct read_stamp read)
+{
+	ledger->muted = job->already_posted;
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		struct tenure *tenure = open_tenure(ledger, job, share_copy(&record->shares[i]),
+						    record->start_time, read.number);
+		post(ledger, POSTING_ALLOCATE, tenure, tenure->began);
+		close_tenure(ledger, tenure, record, read);
+	}
+	ledger->muted = false;
+	if (record->nodes_missing || (record->share_count && job_record_resized(record)))
+		note_unplaced(ledger, record, record->suspend_time ? read.time : record->end_time,
+			      read);
+}
+
+static void follow_completion(struct ledger *ledger, const struct job_record *record,
+			      struct read_stamp read)
+{
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const GPtrArray *departed = ledger_node(ledger, record->shares[i].node)->departed;
+		for (guint k = 0; k < departed->len; k++) {
+			struct tenure *tenure = departed->pdata[k];
+			if (tenure->job_id != record->id || !tenure->completing)
+				continue;
+			tenure->completed = read.time;
+			tenure->completing = record->phase == JOB_PHASE_COMPLETING;
+			if (!tenure->completing)
+				post(ledger, POSTING_COMPLETE, tenure, read.time);
+		}
+	}
+}
+
+void ledger_take_job(struct ledger *ledger, const struct job_record *record, struct read_stamp read)
+{
+	struct ledger_job *job = ledger_find_job(ledger, record->id);
+
+	if (!job && record->phase == JOB_PHASE_PENDING && !record->restarts)
+		return;
+	if (!job)
+		job = add_job(ledger, record->id);
+
+	const bool held = job_phase_holds(job->record.phase);
+	const bool requeued = record->restarts != job->record.restarts;
+	bool changed = false;
+
+	/* A requeue erases the node list, so a run that was not seen cannot be placed. */
+	if (record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING))
+		note_unplaced(ledger, record,
+			      job_phase_holds(record->phase) ? record->start_time : read.time,
+			      read);
+	if (held && (requeued || !job_phase_holds(record->phase))) {
+		release_all(ledger, job, requeued ? NULL : record, read);
+		changed = true;
+	}
+	if (requeued)
+		job->record.phase = JOB_PHASE_PENDING;
+
+	if (job_phase_holds(record->phase))
+		changed |= take_holder(ledger, job, record, read);
+	else if (job->record.phase == JOB_PHASE_PENDING && record->phase != JOB_PHASE_PENDING)
+		book_unseen_run(ledger, job, record, read);
+	else if (job->record.phase == JOB_PHASE_COMPLETING)
+		follow_completion(ledger, record, read);
+
+	changed |= record->phase != job->record.phase;
+	set_record(job, record);
+	job->already_posted = false;
+	job->last_read = read.number;
+	job->last_seen = read.asked;
+	if (changed || job->contradiction || record->inconsistency)
+		ledger->listener.job_changed(ledger->listener.context, job);
+}
+
+static void retire(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
+{
+	release_all(ledger, job, NULL, read);
+	job->record.phase = JOB_PHASE_PENDING;
+	g_clear_pointer(&job->record.inconsistency, g_free);
+	ledger->listener.job_changed(ledger->listener.context, job);
+}
+
+void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp read)
+{
+	struct ledger_job *job = ledger_find_job(ledger, id);
+
+	if (!job)
+		return;
+	retire(ledger, job, read);
+	g_hash_table_remove(ledger->jobs, GUINT_TO_POINTER(id));
+}
+
+void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read_stamp read)
+{
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	ledger->complete_read = read.number;
+	for (g_hash_table_iter_init(&jobs, ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		struct ledger_job *job = value;
+		if (changes_only) {
+			job->last_seen = read.asked;
+		} else if (job->last_read != read.number) {
+			retire(ledger, job, read);
+			g_hash_table_iter_remove(&jobs);
+		}
+	}
+}
+
+void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
+			const struct job_record *before_resize, int64_t last_seen)
+{
+	if (ledger_find_job(ledger, record->id))
+		return;
+	struct ledger_job *job = add_job(ledger, record->id);
+	const int64_t began = MAX(record->start_time, record->resize_time);
+
+	set_record(job, record);
+	if (!job_phase_holds(record->phase)) {
+		job->already_posted = true;
+		job->record.phase = JOB_PHASE_PENDING;
+		return;
+	}
+	job->last_seen = last_seen;
+	for (uint32_t i = 0; i < record->share_count; i++)
+		g_ptr_array_add(job->tenures,
+				open_tenure(ledger, job, share_copy(&record->shares[i]), began, 0));
+	for (uint32_t i = 0; before_resize && i < before_resize->share_count; i++) {
+		const struct share share = share_copy(&before_resize->shares[i]);
+		g_array_append_val(job->shares_before_resize, share);
+	}
+}
+
+void ledger_forget(struct ledger *ledger, int64_t now)
+{
+	GHashTableIter nodes;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&nodes, ledger->nodes);
+	     g_hash_table_iter_next(&nodes, NULL, &value);) {
+		struct ledger_node *node = value;
+		while (node->departed->len) {
+			const struct tenure *oldest = node->departed->pdata[0];
+			if (oldest->completed > now - REMEMBER_SECONDS)
+				break;
+			forget_oldest_departure(node);
+		}
+	}
+}

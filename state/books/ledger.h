@@ -1,0 +1,115 @@
+/* What every job holds on every node, from job records alone.
+ *
+ * Reads are numbered in the order in which they were made. Each tenure remembers the reads that
+ * first and last showed it, so that a comparison can tell who held a node while it was read.
+ * A record that contradicts what the same run of the job held before does not overwrite it. */
+#pragma once
+
+#include "state/books/observation.h"
+
+/* One job's stay on one node with unchanged amounts. */
+struct tenure {
+	uint32_t job_id;
+	struct ledger_job *job; /* NULL once released */
+	struct ledger_node *node;
+	struct share share;
+	uint64_t opened_read;
+	uint64_t closed_read;
+	/* Controller seconds. Slurm's end times can be early, so a release has bounds. */
+	int64_t began;
+	int64_t ended_earliest;
+	int64_t ended_latest;
+	int64_t completed; /* when its Epilog was last seen unfinished, else ended_latest */
+	int64_t suspended; /* when it was suspended, if it was released in that phase */
+	bool completing;
+};
+
+struct ledger_job {
+	struct job_record record; /* without shares: the tenures have them */
+	GPtrArray *tenures;       /* of struct tenure, in the controller's node order */
+	char *contradiction;      /* how the record differs from the job's past, or NULL */
+	const char *contradicted_node;
+	/* Its shares before it first lost a node; empty if that was not seen. */
+	GArray *shares_before_resize;
+	uint64_t last_read;
+	int64_t last_seen;
+	bool already_posted; /* it had ended, and was journalled, before it was restored */
+};
+
+struct ledger_node {
+	const char *name;
+	GPtrArray *holders;      /* of struct tenure */
+	GPtrArray *departed;     /* released tenures, oldest first */
+	int64_t forgotten_until; /* releases up to this time are no longer in `departed` */
+	uint64_t revision;       /* moves whenever the tenures or a holder's phase change */
+};
+
+enum posting_kind {
+	POSTING_ALLOCATE,
+	POSTING_RELEASE,
+	POSTING_SUSPEND,
+	POSTING_RESUME,
+	POSTING_COMPLETE, /* the Epilog has finished; moves no amount */
+};
+
+extern const char *const posting_kind_names[POSTING_COMPLETE + 1];
+
+struct posting {
+	enum posting_kind kind;
+	int64_t time;
+	uint32_t job;
+	const struct share *share;
+};
+
+struct ledger_listener {
+	void *context;
+	void (*posted)(void *context, const struct posting *posting);
+	/* After a job that holds or held something has changed; it may be about to be dropped. */
+	void (*job_changed)(void *context, const struct ledger_job *job);
+};
+
+/* A run whose nodes cannot all be known. Any node may have carried it. */
+struct unplaced_run {
+	uint64_t read; /* that revealed it */
+	int64_t ended_latest;
+	uint64_t memory_mb; /* on each node; 0 if unknown */
+};
+
+struct ledger {
+	GHashTable *jobs;       /* id -> struct ledger_job */
+	GHashTable *nodes;      /* name -> struct ledger_node */
+	uint64_t complete_read; /* the last read that listed all jobs */
+	GArray *unplaced;       /* of struct unplaced_run, by read */
+	bool muted;
+	struct ledger_listener listener;
+};
+
+struct read_stamp {
+	uint64_t number;
+	int64_t time;  /* the controller had answered by then */
+	int64_t asked; /* and not before this */
+};
+
+struct ledger *ledger_create(struct ledger_listener listener);
+void ledger_destroy(struct ledger *ledger);
+
+struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id);
+struct ledger_node *ledger_node(struct ledger *ledger, const char *interned_name);
+
+void ledger_take_job(struct ledger *ledger, const struct job_record *record,
+		     struct read_stamp read);
+void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp read);
+
+/* Ends a read of all jobs: those that it did not list are gone, unless it listed changes only. */
+void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read_stamp read);
+
+/* Brings back a stored job without posting anything. `before_resize` may be NULL. */
+void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
+			const struct job_record *before_resize, int64_t last_seen);
+
+/* Drops releases too old to explain anything. */
+void ledger_forget(struct ledger *ledger, int64_t now);
+
+/* Whether a read after `read` has shown the job as it is now. */
+bool ledger_job_read_since(const struct ledger *ledger, const struct ledger_job *job,
+			   uint64_t read);

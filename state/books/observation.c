@@ -1,0 +1,78 @@
+#include "state/books/observation.h"
+
+const char *const job_phase_names[] = {"pending", "running", "suspended", "completing", "ended"};
+const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs"};
+
+struct share share_copy(const struct share *share)
+{
+	struct share copy = *share;
+
+	copy.gres = gres_list_copy(&share->gres);
+	return copy;
+}
+
+void share_clear(struct share *share)
+{
+	gres_list_clear(&share->gres);
+}
+
+bool share_same_amounts(const struct share *a, const struct share *b)
+{
+	return a->memory_known == b->memory_known && a->memory_mb == b->memory_mb &&
+	       a->gres_known == b->gres_known && gres_list_agrees(&a->gres, &b->gres) &&
+	       a->cpus == b->cpus && index_set_equal(&a->cores, &b->cores);
+}
+
+uint64_t share_amount(const struct share *share, const char *resource)
+{
+	const char *gres_name = resource_gres_name(resource);
+
+	if (gres_name)
+		return gres_list_total(&share->gres, gres_name).count;
+	return resource == resource_memory() ? share->memory_mb : share->cpus;
+}
+
+void job_record_clear(struct job_record *record)
+{
+	for (uint32_t i = 0; i < record->share_count; i++)
+		share_clear(&record->shares[i]);
+	g_free(record->shares);
+	g_free(record->inconsistency);
+	*record = (struct job_record){0};
+}
+
+struct node_reading node_reading_copy(const struct node_reading *reading)
+{
+	struct node_reading copy = *reading;
+
+	copy.reason = g_strdup(reading->reason);
+	copy.gres = gres_list_copy(&reading->gres);
+	copy.gres_used = gres_list_copy(&reading->gres_used);
+	return copy;
+}
+
+void node_reading_clear(struct node_reading *reading)
+{
+	g_free(reading->reason);
+	gres_list_clear(&reading->gres);
+	gres_list_clear(&reading->gres_used);
+	*reading = (struct node_reading){0};
+}
+
+struct controller_facts controller_facts_copy(const struct controller_facts *facts)
+{
+	struct controller_facts copy = *facts;
+
+	copy.cluster = g_strdup(facts->cluster);
+	copy.version = g_strdup(facts->version);
+	copy.log_file = g_strdup(facts->log_file);
+	return copy;
+}
+
+void controller_facts_clear(struct controller_facts *facts)
+{
+	g_free(facts->cluster);
+	g_free(facts->version);
+	g_free(facts->log_file);
+	*facts = (struct controller_facts){0};
+}

@@ -1,0 +1,161 @@
+/* What a source can tell the core. Node names are interned. Times without a unit in their name
+ * are seconds on the controller's clock. */
+#pragma once
+
+#include "state/base/moment.h"
+#include "state/books/gres.h"
+
+/* What one job holds on one node. */
+struct share {
+	const char *node;
+	uint64_t memory_mb;
+	uint32_t cpus; /* 0 if unknown */
+	bool memory_known;
+	bool gres_known;
+	bool cores_known;
+	struct index_set cores;
+	struct gres_list gres;
+};
+
+enum job_phase {
+	JOB_PHASE_PENDING,
+	JOB_PHASE_RUNNING,
+	JOB_PHASE_SUSPENDED,
+	JOB_PHASE_COMPLETING,
+	JOB_PHASE_ENDED,
+};
+
+struct job_record {
+	uint32_t id;
+	uint32_t user_id;
+	uint32_t restarts;
+	enum job_phase phase;
+	bool has_priority;
+	bool whole_node;    /* may be charged cores beyond its own */
+	bool resizing;      /* the record may be ahead of the counters */
+	bool nodes_missing; /* it has ended, and `shares` no longer names all its nodes */
+	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */
+	int64_t start_time;
+	int64_t end_time; /* of a job that still holds: its time limit; 0 if none */
+	int64_t suspend_time;
+	int64_t resize_time;
+	char *inconsistency; /* how the record contradicts itself, or NULL */
+	const char *inconsistent_node;
+	uint32_t share_count;
+	struct share *shares; /* in the controller's node order; of an ended job, what it held */
+};
+
+struct node_reading {
+	const char *name;
+	uint64_t memory_mb;
+	uint64_t memory_used_mb;
+	uint32_t cpus;
+	uint32_t cpus_used;
+	uint32_t cpus_per_core;
+	uint32_t usable_cores;
+	bool registered;
+	bool power_saving; /* powered down, or on its way up or down */
+	bool gres_readable;
+	bool drained;
+	bool out_of_service; /* down, failing, silent, rebooting or powering down */
+	char *reason;
+	int64_t reason_time;
+	struct gres_list gres;
+	struct gres_list gres_used;
+};
+
+struct controller_facts {
+	char *cluster;
+	char *version;
+	char *log_file;
+	uint32_t release; /* 2205 for 22.05 */
+	uint32_t min_job_age;
+	uint32_t message_timeout;
+	uint32_t time_slice;
+	int64_t boot_time;
+	int64_t config_time;
+	int64_t partition_time;
+	uint64_t debug_flags;
+	bool counts_memory;
+	bool linear;
+	bool gang;
+	bool jobs_hidden;
+};
+
+enum log_event_kind {
+	LOG_EVENT_NONE,
+	LOG_EVENT_JOB_STARTED,
+	LOG_EVENT_JOB_ENDED,
+	LOG_EVENT_JOB_CHANGED,
+	LOG_EVENT_REBUILD,
+	LOG_EVENT_UNDERFLOW,
+	LOG_EVENT_OVERALLOCATED,
+};
+
+enum {
+	LOG_NAME_SIZE = 128
+};
+
+/* One line of slurmctld's log. Names from a log are copied, not interned: anything can be there. */
+struct log_event {
+	enum log_event_kind kind;
+	uint32_t job; /* 0 if the line names none */
+	char node[LOG_NAME_SIZE];
+	char resource[LOG_NAME_SIZE];
+	const char *line; /* borrowed for the call */
+};
+
+enum read_kind {
+	READ_CONTROLLER,
+	READ_NODES,
+	READ_ALL_JOBS,
+	READ_JOBS, /* each named job on its own */
+	READ_KINDS,
+};
+
+enum {
+	READ_BATCH_LIMIT = 64
+};
+
+struct read_request {
+	enum read_kind kind;
+	bool fresh; /* "no change" will not do as an answer */
+	uint32_t job_count;
+	uint32_t job_ids[READ_BATCH_LIMIT];
+};
+
+/* Ends a read, after its records. */
+struct read_result {
+	const char *error; /* NULL on success; borrowed for the call */
+	bool changes_only; /* whatever was not listed is as it was in the last read of this kind */
+	uint32_t records;  /* in the controller's reply, listed or not */
+	int64_t controller_time;
+	int64_t cost_us; /* spent waiting for the controller */
+};
+
+extern const char *const job_phase_names[JOB_PHASE_ENDED + 1];
+extern const char *const read_kind_names[READ_KINDS];
+
+static inline bool job_phase_holds(enum job_phase phase)
+{
+	return phase == JOB_PHASE_RUNNING || phase == JOB_PHASE_SUSPENDED;
+}
+
+struct share share_copy(const struct share *share);
+void share_clear(struct share *share);
+bool share_same_amounts(const struct share *a, const struct share *b);
+
+/* Memory in MB, or GRES units. */
+uint64_t share_amount(const struct share *share, const char *resource);
+
+/* Whether this run of the job has lost or gained nodes. */
+static inline bool job_record_resized(const struct job_record *record)
+{
+	return record->resize_time && record->resize_time >= record->start_time;
+}
+
+void job_record_clear(struct job_record *record);
+struct node_reading node_reading_copy(const struct node_reading *reading);
+void node_reading_clear(struct node_reading *reading);
+struct controller_facts controller_facts_copy(const struct controller_facts *facts);
+void controller_facts_clear(struct controller_facts *facts);

@@ -1,0 +1,351 @@
+#include "state/journal/journal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sqlite3.h>
+#include <stdio.h>
+
+#include "state/base/error.h"
+
+enum {
+	APPLICATION_ID = 0x534c4447, /* "SLDG" */
+	BUSY_TIMEOUT_MS = 1000,
+	ROW_BYTES = 200, /* of a posting, roughly */
+	TRIM_FINDINGS = 1000,
+	TRIM_STEPS = 100,
+};
+
+struct journal {
+	sqlite3 *db;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+static const char *const table_names[] = {"history", "findings", "jobs", "alerts", "state"};
+
+static const char schema[] =
+	"CREATE TABLE history (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, node TEXT,"
+	" job INTEGER, body TEXT NOT NULL);"
+	"CREATE INDEX history_by_node ON history (node);"
+	"CREATE INDEX history_by_job ON history (job);"
+	"CREATE TABLE findings (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
+	"CREATE INDEX findings_by_time ON findings (time);"
+	"CREATE TABLE jobs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
+	"CREATE TABLE alerts (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
+	"CREATE TABLE state (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);";
+
+static void row_clear(void *data)
+{
+	const struct journal_row *row = data;
+
+	g_free(row->node);
+	g_free(row->body);
+}
+
+GArray *journal_rows_create(void)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct journal_row));
+
+	g_array_set_clear_func(rows, row_clear);
+	return rows;
+}
+
+/* Classifies the last failure and undoes its transaction, which SQLite may or may not have done. */
+static enum journal_trouble trouble_of(const struct journal *journal, GError **error)
+{
+	const int code = sqlite3_errcode(journal->db);
+
+	fail(error, "%s", sqlite3_errmsg(journal->db));
+	if (!sqlite3_get_autocommit(journal->db))
+		sqlite3_exec(journal->db, "ROLLBACK", NULL, NULL, NULL);
+	/* Our statements are fixed, so a plain error means that a table is not as we made it. */
+	return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR
+		       ? JOURNAL_DAMAGED
+		       : JOURNAL_UNAVAILABLE;
+}
+
+static sqlite3_stmt *G_GNUC_PRINTF(2, 3)
+	prepare(const struct journal *journal, const char *format, ...)
+{
+	sqlite3_stmt *statement = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *sql = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	sqlite3_prepare_v2(journal->db, sql, -1, &statement, NULL);
+	return statement;
+}
+
+static bool G_GNUC_PRINTF(2, 3) run(const struct journal *journal, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *sql = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return sqlite3_exec(journal->db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static bool ask_number(const struct journal *journal, const char *sql, int64_t *number)
+{
+	g_autoptr(sqlite3_stmt) statement = prepare(journal, "%s", sql);
+
+	if (!statement || sqlite3_step(statement) != SQLITE_ROW)
+		return false;
+	*number = sqlite3_column_int64(statement, 0);
+	return true;
+}
+
+static enum journal_trouble set_up(const struct journal *journal, GError **error)
+{
+	int64_t format = 0;
+	int64_t application = 0;
+	int64_t tables = 0;
+
+	sqlite3_busy_timeout(journal->db, BUSY_TIMEOUT_MS);
+	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	if (!ask_number(journal, "PRAGMA user_version", &format) ||
+	    !ask_number(journal, "PRAGMA application_id", &application) ||
+	    !ask_number(journal, "SELECT count(*) FROM sqlite_master", &tables))
+		return trouble_of(journal, error);
+	if (format > JOURNAL_FORMAT) {
+		fail(error,
+		     "it has format %" PRId64 " and this sledger knows formats up to %d; "
+		     "use the newer sledger that wrote it",
+		     format, JOURNAL_FORMAT);
+		return JOURNAL_TOO_NEW;
+	}
+	if (tables && application != APPLICATION_ID) {
+		fail(error, "it is another program's database");
+		return JOURNAL_DAMAGED;
+	}
+	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	if (!run(journal, "PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL;"
+			  "PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216"))
+		return trouble_of(journal, error);
+	if (!tables &&
+	    !run(journal, "BEGIN; %s PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT",
+		 schema, APPLICATION_ID, JOURNAL_FORMAT))
+		return trouble_of(journal, error);
+	return JOURNAL_FINE;
+}
+
+struct journal *journal_open(const char *path, enum journal_trouble *trouble, GError **error)
+{
+	struct journal *journal = g_new0(struct journal, 1);
+
+	if (sqlite3_open_v2(path, &journal->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL) ==
+	    SQLITE_OK)
+		*trouble = set_up(journal, error);
+	else
+		*trouble = trouble_of(journal, error);
+	if (*trouble == JOURNAL_FINE)
+		return journal;
+	journal_close(journal);
+	return NULL;
+}
+
+void journal_close(struct journal *journal)
+{
+	if (!journal)
+		return;
+	sqlite3_close(journal->db);
+	g_free(journal);
+}
+
+char *journal_set_aside(const char *path, int64_t now, GError **error)
+{
+	static const char *const parts[] = {"-wal", "-shm", ""};
+	g_autofree char *aside = NULL;
+
+	do {
+		g_free(aside);
+		aside = g_strdup_printf("%s.damaged-%" PRId64, path, now++);
+	} while (g_file_test(aside, G_FILE_TEST_EXISTS));
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		g_autofree char *from = g_strconcat(path, parts[i], NULL);
+		g_autofree char *to = g_strconcat(aside, parts[i], NULL);
+		if (rename(from, to) != 0 && errno != ENOENT) {
+			fail(error, "cannot move %s aside: %s", from, g_strerror(errno));
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&aside);
+}
+
+static sqlite3_stmt *prepare_write(const struct journal *journal, const struct journal_row *row)
+{
+	const char *table = table_names[row->table];
+
+	if (!row->body)
+		return prepare(journal, "DELETE FROM %s WHERE id = ?1", table);
+	if (row->table == JOURNAL_HISTORY)
+		return prepare(journal, "INSERT INTO history (time, body, node, job)"
+					" VALUES (?2, ?3, ?4, nullif(?5, 0))");
+	return prepare(journal, "INSERT OR REPLACE INTO %s (id, time, body) VALUES (?1, ?2, ?3)",
+		       table);
+}
+
+static bool write_row(sqlite3_stmt *statement, const struct journal_row *row)
+{
+	const int parameters = sqlite3_bind_parameter_count(statement);
+
+	sqlite3_reset(statement);
+	sqlite3_bind_int64(statement, 1, row->id);
+	if (parameters >= 3) {
+		sqlite3_bind_int64(statement, 2, row->time);
+		sqlite3_bind_text(statement, 3, row->body, -1, SQLITE_STATIC);
+	}
+	if (parameters >= 5) {
+		sqlite3_bind_text(statement, 4, row->node, -1, SQLITE_STATIC);
+		sqlite3_bind_int64(statement, 5, row->job);
+	}
+	return sqlite3_step(statement) == SQLITE_DONE;
+}
+
+enum journal_trouble journal_write(struct journal *journal, const GArray *rows, GError **error)
+{
+	sqlite3_stmt *statements[2 * JOURNAL_TABLES] = {0};
+	bool written = run(journal, "BEGIN IMMEDIATE");
+
+	for (guint i = 0; written && i < rows->len; i++) {
+		const struct journal_row *row = &g_array_index(rows, struct journal_row, i);
+		sqlite3_stmt **statement = &statements[2 * row->table + !row->body];
+		if (!*statement)
+			*statement = prepare_write(journal, row);
+		written = *statement && write_row(*statement, row);
+	}
+	const enum journal_trouble trouble =
+		written && run(journal, "COMMIT") ? JOURNAL_FINE : trouble_of(journal, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
+		sqlite3_finalize(statements[i]);
+	return trouble;
+}
+
+static bool trim_to_size(const struct journal *journal, int64_t limit, int64_t *removed)
+{
+	for (int step = 0; step < TRIM_STEPS; step++) {
+		int64_t bytes = 0;
+		if (!ask_number(journal,
+				"SELECT (page_count - freelist_count) * page_size FROM"
+				" pragma_page_count, pragma_freelist_count, pragma_page_size",
+				&bytes))
+			return false;
+		if (bytes <= limit)
+			break;
+		if (!run(journal,
+			 "DELETE FROM history WHERE id IN (SELECT id FROM history ORDER BY id"
+			 " LIMIT %" PRId64 ")",
+			 (bytes - limit) / ROW_BYTES + 1))
+			return false;
+		/* Findings are worth more than postings, so they go only when those are gone. */
+		if (!sqlite3_changes(journal->db) &&
+		    !run(journal,
+			 "DELETE FROM findings WHERE id IN (SELECT id FROM findings"
+			 " WHERE time > 0 ORDER BY time LIMIT %d)",
+			 TRIM_FINDINGS))
+			return false;
+		if (!sqlite3_changes(journal->db))
+			break;
+		*removed += sqlite3_changes(journal->db);
+	}
+	return true;
+}
+
+enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
+				  int64_t now, GError **error)
+{
+	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. */
+	if (!run(journal,
+		 "BEGIN IMMEDIATE; DELETE FROM findings WHERE time BETWEEN 1 AND %" PRId64 ";"
+		 "DELETE FROM history WHERE id < coalesce((SELECT id FROM history"
+		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62)",
+		 limits.oldest_time, limits.oldest_time))
+		return trouble_of(journal, error);
+
+	int64_t removed = sqlite3_changes(journal->db);
+	bool done = trim_to_size(journal, limits.bytes, &removed);
+	/* One marker, in front of the oldest row, tells a reader where the history was cut. */
+	if (done && removed)
+		done = run(journal,
+			   "WITH oldest (id, time) AS (SELECT coalesce(min(id) - 1, 1), "
+			   "coalesce(time, %" PRId64 ") FROM history)"
+			   " INSERT INTO history (id, time, body) SELECT id, time,"
+			   " '{\"type\":\"trimmed\",\"time\":' || time || '}' FROM oldest",
+			   now);
+	return done && run(journal, "COMMIT; PRAGMA incremental_vacuum")
+		       ? JOURNAL_FINE
+		       : trouble_of(journal, error);
+}
+
+/* Takes over the statement, which may be NULL after a failure. */
+static enum journal_trouble collect(const struct journal *journal, sqlite3_stmt *statement,
+				    GPtrArray *bodies, GError **error)
+{
+	int status = SQLITE_ERROR;
+
+	while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW)
+		g_ptr_array_add(bodies, g_strdup((const char *)sqlite3_column_text(statement, 0)));
+	const enum journal_trouble trouble =
+		status == SQLITE_DONE ? JOURNAL_FINE : trouble_of(journal, error);
+	sqlite3_finalize(statement);
+	return trouble;
+}
+
+enum journal_trouble journal_load(struct journal *journal, enum journal_table table,
+				  uint32_t closed_limit, GPtrArray *bodies, GError **error)
+{
+	sqlite3_stmt *statement =
+		table == JOURNAL_FINDINGS
+			? prepare(journal,
+				  "SELECT body FROM findings WHERE time = 0 OR id IN (SELECT id "
+				  "FROM"
+				  " findings WHERE time > 0 ORDER BY time DESC LIMIT %u) ORDER BY "
+				  "time, id",
+				  closed_limit)
+			: prepare(journal, "SELECT body FROM %s ORDER BY id", table_names[table]);
+
+	return collect(journal, statement, bodies, error);
+}
+
+enum journal_trouble journal_find(struct journal *journal, enum journal_table table, int64_t id,
+				  GPtrArray *bodies, GError **error)
+{
+	return collect(
+		journal,
+		prepare(journal, "SELECT body FROM %s WHERE id = %" PRId64, table_names[table], id),
+		bodies, error);
+}
+
+static char *history_condition(const struct history_filter *filter)
+{
+	if (filter->job)
+		return g_strdup_printf("job = %u OR (job IS NULL AND node IS NULL AND time >="
+				       " (SELECT min(time) FROM history WHERE job = %u))",
+				       filter->job, filter->job);
+	if (!filter->nodes)
+		return g_strdup("1");
+
+	GString *condition = g_string_new("(node IS NULL AND job IS NULL) OR node IN (''");
+	for (guint i = 0; i < filter->nodes->len; i++) {
+		char *quoted = sqlite3_mprintf(",%Q", filter->nodes->pdata[i]);
+		g_string_append(condition, quoted);
+		sqlite3_free(quoted);
+	}
+	return g_string_free(g_string_append_c(condition, ')'), FALSE);
+}
+
+enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
+				     GPtrArray *bodies, GError **error)
+{
+	g_autofree char *condition = history_condition(filter);
+
+	return collect(journal,
+		       prepare(journal,
+			       "SELECT body FROM (SELECT id, time, body FROM history WHERE (%s)"
+			       " AND time >= %" PRId64
+			       " ORDER BY id DESC LIMIT %u) ORDER BY time, id",
+			       condition, filter->since, filter->limit),
+		       bodies, error);
+}

@@ -1,0 +1,79 @@
+/* The journal's SQLite file. Rows carry a JSON document that this layer does not look into.
+ *
+ * Every call blocks, and one thread at a time may use a journal. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	JOURNAL_FORMAT = 1
+};
+
+enum journal_table {
+	JOURNAL_HISTORY, /* appended to */
+	JOURNAL_FINDINGS,
+	JOURNAL_JOBS,
+	JOURNAL_ALERTS,
+	JOURNAL_STATE,
+	JOURNAL_TABLES,
+};
+
+struct journal_row {
+	enum journal_table table;
+	int64_t id;   /* not for history */
+	int64_t time; /* of a history row; when a finding closed, or 0 while it is open */
+	char *node;   /* history only; may be NULL */
+	uint32_t job; /* likewise; may be 0 */
+	char *body;   /* NULL deletes the row */
+};
+
+enum journal_trouble {
+	JOURNAL_FINE,
+	JOURNAL_UNAVAILABLE, /* full, read-only or locked: worth trying again */
+	JOURNAL_DAMAGED,
+	JOURNAL_TOO_NEW,
+};
+
+struct journal_limits {
+	int64_t oldest_time;
+	int64_t bytes;
+};
+
+struct history_filter {
+	const GPtrArray *nodes; /* of names; NULL for any */
+	uint32_t job;           /* 0 for any */
+	int64_t since;
+	uint32_t limit; /* the newest rows are kept */
+};
+
+struct journal;
+
+/* An array for struct journal_row that frees their texts. */
+GArray *journal_rows_create(void);
+
+/* Creates the file if there is none. A newer format is left untouched. */
+struct journal *journal_open(const char *path, enum journal_trouble *trouble, GError **error);
+void journal_close(struct journal *journal);
+
+/* Moves a damaged journal aside, and returns its new name. */
+char *journal_set_aside(const char *path, int64_t now, GError **error);
+
+/* All rows or none. */
+enum journal_trouble journal_write(struct journal *journal, const GArray *rows, GError **error);
+
+/* Removes history and closed findings past the limits, and records in the history that it did. */
+enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
+				  int64_t now, GError **error);
+
+/* These append documents to `bodies`, oldest first. Of the closed findings, only the last
+ * `closed_limit` are loaded. */
+enum journal_trouble journal_load(struct journal *journal, enum journal_table table,
+				  uint32_t closed_limit, GPtrArray *bodies, GError **error);
+enum journal_trouble journal_find(struct journal *journal, enum journal_table table, int64_t id,
+				  GPtrArray *bodies, GError **error);
+
+/* Rows about no node and no job, such as rebuilds, concern every node and job. */
+enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
+				     GPtrArray *bodies, GError **error);
