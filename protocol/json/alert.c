@@ -1,0 +1,95 @@
+#include "protocol/json/alert.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "protocol/text/hostlist.h"
+#include "protocol/text/safe_text.h"
+
+json_t *alert_create(const struct finding *finding, enum finding_change change, const char *cluster)
+{
+	json_t *alert = finding_to_json(finding);
+
+	json_set_text(alert, "event", finding_change_names[change]);
+	json_set_text(alert, "cluster", cluster);
+	return alert;
+}
+
+static char *crowd_key(const json_t *alert)
+{
+	const char *resource = json_get_text(alert, "resource");
+
+	return g_strjoin(" ", json_get_text(alert, "event"), json_get_text(alert, "kind"),
+			 resource ? resource : "", NULL);
+}
+
+static json_t *fold(const json_t *crowd)
+{
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+	json_t *alert = json_copy(json_array_get(crowd, 0));
+	json_t *ids = json_array();
+
+	for (size_t i = 0; i < json_array_size(crowd); i++) {
+		const json_t *member = json_array_get(crowd, i);
+		json_array_append(ids, json_object_get(member, "id"));
+		if (json_get_text(member, "node"))
+			g_ptr_array_add(nodes, (void *)json_get_text(member, "node"));
+	}
+	g_ptr_array_sort(nodes, hostlist_compare_names);
+	g_autofree char *hostlist = hostlist_compress(nodes);
+	json_object_set_new(alert, "folded",
+			    json_pack("{sI ss so}", "count", (json_int_t)json_array_size(crowd),
+				      "nodes", hostlist, "ids", ids));
+	return alert;
+}
+
+json_t *alerts_fold(const json_t *alerts)
+{
+	g_autoptr(json_t) crowds = json_object();
+	json_t *folded = json_array();
+
+	for (size_t i = 0; i < json_array_size(alerts); i++) {
+		g_autofree char *key = crowd_key(json_array_get(alerts, i));
+		if (!json_object_get(crowds, key))
+			json_object_set_new(crowds, key, json_array());
+		json_array_append(json_object_get(crowds, key), json_array_get(alerts, i));
+	}
+	for (size_t i = 0; i < json_array_size(alerts); i++) {
+		json_t *alert = json_array_get(alerts, i);
+		g_autofree char *key = crowd_key(alert);
+		const json_t *crowd = json_object_get(crowds, key);
+		if (json_array_size(crowd) <= ALERT_FOLD_ABOVE)
+			json_array_append(folded, alert);
+		else if (json_array_get(crowd, 0) == alert)
+			json_array_append_new(folded, fold(crowd));
+	}
+	return folded;
+}
+
+static const char *text_or_empty(const json_t *object, const char *key)
+{
+	const char *text = json_get_text(object, key);
+
+	return text ? text : "";
+}
+
+char *alert_line(const json_t *alert)
+{
+	const json_t *folded = json_object_get(alert, "folded");
+	const char *resolution = json_get_text(alert, "resolution");
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	g_string_printf(line, "finding %" PRId64 " %s: %s %s: %s", json_get_number(alert, "id"),
+			text_or_empty(alert, "event"), text_or_empty(alert, "severity"),
+			text_or_empty(alert, "kind"), text_or_empty(alert, "detail"));
+	if (resolution)
+		g_string_append_printf(line, " (now: %s)", resolution);
+	else if (json_get_u32(alert, "culprit"))
+		g_string_append_printf(line, " (job %u, %s)", json_get_u32(alert, "culprit"),
+				       text_or_empty(alert, "cause"));
+	if (folded)
+		g_string_append_printf(line, "; one of %" PRId64 " like it, on %.500s",
+				       json_get_number(folded, "count"),
+				       text_or_empty(folded, "nodes"));
+	return safe_text(line->str);
+}

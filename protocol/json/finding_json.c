@@ -1,0 +1,211 @@
+#include "protocol/json/finding_json.h"
+
+#include "state/base/names.h"
+
+json_t *job_ids_to_json(const GArray *ids)
+{
+	json_t *array = json_array();
+
+	for (guint i = 0; i < ids->len; i++)
+		json_array_append_new(array, json_integer(g_array_index(ids, uint32_t, i)));
+	return array;
+}
+
+static void set_optional_text(json_t *object, const char *key, const char *text)
+{
+	if (text)
+		json_set_text(object, key, text);
+}
+
+static void set_amounts(json_t *object, const struct finding *finding)
+{
+	if (!finding->has_amounts) {
+		json_object_set_new(object, "controller", json_null());
+		json_object_set_new(object, "ledger", json_null());
+		return;
+	}
+	json_set_amount(object, "controller", finding->controller);
+	json_set_amount(object, "ledger", finding->ledger);
+	json_set_amount(object, "ledger_min", finding->ledger_min);
+	json_set_amount(object, "ledger_max", finding->ledger_max);
+	json_set_amount(object, "capacity", finding->capacity);
+	set_optional_text(object, "controller_devices", finding->controller_devices);
+	set_optional_text(object, "ledger_devices", finding->ledger_devices);
+}
+
+static json_t *faults_to_json(const GArray *faults)
+{
+	json_t *array = json_array();
+
+	for (guint i = 0; i < faults->len; i++) {
+		const struct fault *fault = &g_array_index(faults, struct fault, i);
+		json_t *object = json_object();
+		json_set_number(object, "time", fault->time);
+		json_set_text(object, "cause", cause_names[fault->cause]);
+		json_set_nonzero(object, "culprit", fault->culprit);
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+static json_t *timeline_to_json(const GArray *timeline)
+{
+	json_t *array = json_array();
+
+	for (guint i = 0; i < timeline->len; i++) {
+		const struct timeline_entry *entry =
+			&g_array_index(timeline, struct timeline_entry, i);
+		json_t *object = json_object();
+		json_set_number(object, "time", entry->time);
+		json_set_text(object, "text", entry->text);
+		if (entry->lines) {
+			json_set_amount(object, "lines", entry->lines);
+			json_set_nonzero(object, "job", entry->job);
+			json_set_text(object, "blame", blame_names[entry->blame]);
+		}
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+json_t *finding_to_json(const struct finding *finding)
+{
+	json_t *object = json_object();
+
+	json_set_amount(object, "id", finding->id);
+	json_set_text(object, "kind", finding_kind_names[finding->kind]);
+	json_set_text(object, "severity", finding_is_critical(finding) ? "critical" : "warning");
+	json_set_text(object, "state", finding->open ? "open" : "closed");
+	json_set_flag(object, "confirmed", finding->confirmed);
+	json_set_text(object, "node", finding->node);
+	json_set_text(object, "resource", finding->resource);
+	set_optional_text(object, "subject", finding->subject);
+	set_amounts(object, finding);
+	json_object_set_new(object, "jobs", job_ids_to_json(finding->jobs));
+	json_set_text(object, "cause", cause_names[finding->cause]);
+	json_set_nonzero(object, "culprit", finding->culprit);
+	json_object_set_new(object, "candidates", job_ids_to_json(finding->candidates));
+	json_set_number(object, "first_seen", finding->first_seen);
+	json_set_number(object, "last_seen", finding->last_seen);
+	json_set_text(object, "detail", finding->detail);
+	if (finding->lines)
+		json_set_amount(object, "lines", finding->lines);
+	if (finding->kind == FINDING_LOG_FLOOD) {
+		json_set_amount(object, "lines_per_second", finding->lines_per_second);
+		json_set_amount(object, "bytes_per_second", finding->bytes_per_second);
+		json_object_set_new(object, "seconds_until_disk_full",
+				    finding->seconds_until_disk_full < 0
+					    ? json_null()
+					    : json_integer(finding->seconds_until_disk_full));
+	}
+	if (!finding->open) {
+		json_set_number(object, "closed_at", finding->closed_at);
+		json_set_text(object, "resolution", finding->resolution);
+	}
+	json_set_flag(object, "acknowledged", finding->acknowledged_at != 0);
+	if (finding->acknowledged_at) {
+		json_set_number(object, "acknowledged_at", finding->acknowledged_at);
+		json_set_text(object, "acknowledged_by", finding->acknowledged_by);
+		json_set_text(object, "note", finding->note);
+	}
+	if (finding->faults->len)
+		json_object_set_new(object, "faults", faults_to_json(finding->faults));
+	if (finding->timeline->len)
+		json_object_set_new(object, "timeline", timeline_to_json(finding->timeline));
+	return object;
+}
+
+json_t *findings_to_json(const GPtrArray *findings)
+{
+	json_t *array = json_array();
+
+	for (guint i = 0; i < findings->len; i++)
+		json_array_append_new(array, finding_to_json(findings->pdata[i]));
+	return array;
+}
+
+static void get_job_ids(const json_t *object, const char *key, GArray *ids)
+{
+	const json_t *array = json_object_get(object, key);
+
+	for (size_t i = 0; i < json_array_size(array); i++)
+		job_ids_add(ids, (uint32_t)json_integer_value(json_array_get(array, i)));
+}
+
+static enum cause get_cause(const json_t *object)
+{
+	const int cause = NAME_INDEX(cause_names, json_get_text(object, "cause"));
+
+	return cause < 0 ? CAUSE_UNKNOWN : (enum cause)cause;
+}
+
+static void get_history(const json_t *object, struct finding *finding)
+{
+	const json_t *faults = json_object_get(object, "faults");
+	const json_t *timeline = json_object_get(object, "timeline");
+
+	for (size_t i = 0; i < json_array_size(faults); i++) {
+		const json_t *item = json_array_get(faults, i);
+		const struct fault fault = {json_get_number(item, "time"), get_cause(item),
+					    json_get_u32(item, "culprit")};
+		g_array_append_val(finding->faults, fault);
+	}
+	for (size_t i = 0; i < json_array_size(timeline); i++) {
+		const json_t *item = json_array_get(timeline, i);
+		const int blame = NAME_INDEX(blame_names, json_get_text(item, "blame"));
+		if (json_get_text(item, "text"))
+			finding_add_to_timeline(
+				finding,
+				(struct timeline_entry){json_get_number(item, "time"),
+							g_strdup(json_get_text(item, "text")),
+							json_get_u32(item, "job"),
+							blame < 0 ? BLAME_NONE : (enum blame)blame,
+							json_get_amount(item, "lines")});
+	}
+}
+
+struct finding *finding_from_json(const json_t *object)
+{
+	const int kind = NAME_INDEX(finding_kind_names, json_get_text(object, "kind"));
+
+	if (kind < 0 || !json_get_amount(object, "id"))
+		return NULL;
+	struct finding *finding =
+		finding_create((enum finding_kind)kind, json_get_text(object, "node"),
+			       json_get_text(object, "resource"), json_get_text(object, "subject"));
+	if (finding->kind <= FINDING_OVERCOMMIT && (!finding->node || !finding->resource)) {
+		finding_destroy(finding);
+		return NULL;
+	}
+	finding->id = json_get_amount(object, "id");
+	finding->open = g_strcmp0(json_get_text(object, "state"), "open") == 0;
+	finding->confirmed = json_get_flag(object, "confirmed");
+	finding->has_amounts = json_is_integer(json_object_get(object, "controller"));
+	finding->controller = json_get_amount(object, "controller");
+	finding->ledger = json_get_amount(object, "ledger");
+	finding->ledger_min = json_get_amount(object, "ledger_min");
+	finding->ledger_max = json_get_amount(object, "ledger_max");
+	finding->capacity = json_get_amount(object, "capacity");
+	finding->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
+	finding->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));
+	finding->detail = g_strdup(json_get_text(object, "detail"));
+	finding->cause = get_cause(object);
+	finding->culprit = json_get_u32(object, "culprit");
+	finding->lines = json_get_amount(object, "lines");
+	finding->lines_per_second = json_get_amount(object, "lines_per_second");
+	finding->bytes_per_second = json_get_amount(object, "bytes_per_second");
+	if (json_is_integer(json_object_get(object, "seconds_until_disk_full")))
+		finding->seconds_until_disk_full =
+			json_get_number(object, "seconds_until_disk_full");
+	finding->first_seen = json_get_number(object, "first_seen");
+	finding->last_seen = json_get_number(object, "last_seen");
+	finding->closed_at = json_get_number(object, "closed_at");
+	finding->resolution = g_strdup(json_get_text(object, "resolution"));
+	finding->acknowledged_at = json_get_number(object, "acknowledged_at");
+	finding->acknowledged_by = g_strdup(json_get_text(object, "acknowledged_by"));
+	finding->note = g_strdup(json_get_text(object, "note"));
+	get_job_ids(object, "jobs", finding->jobs);
+	get_job_ids(object, "candidates", finding->candidates);
+	get_history(object, finding);
+	return finding;
+}

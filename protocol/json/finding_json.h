@@ -1,0 +1,13 @@
+/* A finding as JSON: the one form for commands, alerts and the journal. */
+#pragma once
+
+#include "protocol/json/fields.h"
+#include "state/audit/finding.h"
+
+json_t *finding_to_json(const struct finding *finding);
+
+/* NULL if it is no finding that this release knows. */
+struct finding *finding_from_json(const json_t *object);
+
+json_t *findings_to_json(const GPtrArray *findings);
+json_t *job_ids_to_json(const GArray *ids);

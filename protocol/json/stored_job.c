@@ -1,0 +1,39 @@
+#include "protocol/json/stored_job.h"
+
+json_t *stored_job_to_json(const struct ledger_job *job)
+{
+	json_t *object = job_record_to_json(&job->record);
+	json_t *shares = json_object_get(object, "shares");
+
+	for (guint i = 0; i < job->tenures->len; i++)
+		json_array_append_new(
+			shares,
+			share_to_json(&((const struct tenure *)job->tenures->pdata[i])->share));
+	json_set_number(object, "last_seen", job->last_seen);
+	if (job->shares_before_resize->len) {
+		const struct job_record before = {
+			.id = job->record.id,
+			.phase = JOB_PHASE_RUNNING,
+			.share_count = job->shares_before_resize->len,
+			.shares = &g_array_index(job->shares_before_resize, struct share, 0),
+		};
+		json_object_set_new(object, "before_resize", job_record_to_json(&before));
+	}
+	return object;
+}
+
+bool stored_job_restore(const json_t *object, struct ledger *ledger)
+{
+	struct job_record record = {0};
+	struct job_record before = {0};
+	const bool readable = job_record_from_json(object, &record);
+	const bool has_past =
+		job_record_from_json(json_object_get(object, "before_resize"), &before);
+
+	if (readable)
+		ledger_restore_job(ledger, &record, has_past ? &before : NULL,
+				   json_get_number(object, "last_seen"));
+	job_record_clear(&record);
+	job_record_clear(&before);
+	return readable;
+}

@@ -1,0 +1,8 @@
+/* A ledger job as the journal keeps it, so that its past outlives the daemon. */
+#pragma once
+
+#include "protocol/json/observation_json.h"
+#include "state/books/ledger.h"
+
+json_t *stored_job_to_json(const struct ledger_job *job);
+bool stored_job_restore(const json_t *object, struct ledger *ledger);

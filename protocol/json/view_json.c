@@ -1,0 +1,224 @@
+#include "protocol/json/view_json.h"
+
+#include "protocol/text/gres_text.h"
+#include "protocol/text/hostlist.h"
+
+static const char *const verdict_names[] = {"agrees", "undercount", "leak", "wrong_devices",
+					    "unverified"};
+
+static void set_indexes(json_t *object, const char *key, const struct index_set *set)
+{
+	g_autofree char *text = index_set_format(set);
+
+	json_set_text(object, key, text);
+}
+
+static void set_share(json_t *object, const struct share *share)
+{
+	g_autofree char *gres = gres_text_format(&share->gres);
+
+	json_object_set_new(object, "mem",
+			    share->memory_known ? json_integer((json_int_t)share->memory_mb)
+						: json_null());
+	json_set_nonzero(object, "cpus", share->cpus);
+	json_set_text(object, "gres", share->gres_known ? gres : NULL);
+}
+
+static json_t *balance_view(const struct balance *balance)
+{
+	json_t *object = json_object();
+
+	json_set_text(object, "resource", balance->resource);
+	json_set_text(object, "verdict", verdict_names[balance->verdict]);
+	json_set_amount(object, "controller", balance->controller);
+	json_set_amount(object, "ledger", CLAMP(balance->controller, balance->low, balance->high));
+	json_set_amount(object, "ledger_min", balance->low);
+	json_set_amount(object, "ledger_max", balance->high);
+	json_set_amount(object, "capacity", balance->capacity);
+	if (balance->by_device) {
+		set_indexes(object, "controller_devices", &balance->controller_devices);
+		set_indexes(object, "ledger_devices", &balance->ledger_devices);
+	}
+	if (balance->doubt)
+		json_set_text(object, "reason", doubt_names[balance->doubt]);
+	return object;
+}
+
+json_t *node_view(const struct audit *audit, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	const enum doubt doubt = audit_node_doubt(audit, node);
+	const GArray *balances = node->comparison.balances;
+	const char *state = doubt ? "unverified" : "verified";
+	json_t *object = json_object();
+	json_t *resources = json_array();
+	json_t *holders = json_array();
+	json_t *ids = json_array();
+
+	for (guint i = 0; balances && i < balances->len; i++)
+		json_array_append_new(resources,
+				      balance_view(&g_array_index(balances, struct balance, i)));
+	for (guint i = 0; i < node->books->holders->len; i++) {
+		const struct tenure *tenure = node->books->holders->pdata[i];
+		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)tenure->job_id, "phase",
+					   job_phase_names[tenure->job->record.phase]);
+		set_share(holder, &tenure->share);
+		json_array_append_new(holders, holder);
+	}
+	for (guint i = 0; i < findings->len; i++)
+		json_array_append_new(
+			ids, json_integer((json_int_t)((struct finding *)findings->pdata[i])->id));
+	json_set_text(object, "node", node->name);
+	json_set_text(object, "state", findings->len ? "wrong" : state);
+	json_set_text(object, "reason", doubt ? doubt_names[doubt] : NULL);
+	json_set_text(object, "explanation", doubt ? doubt_explanations[doubt] : NULL);
+	json_set_nonzero(object, "verified_at", node->verified_at);
+	json_object_set_new(object, "findings", ids);
+	json_object_set_new(object, "resources", resources);
+	json_object_set_new(object, "holders", holders);
+	return object;
+}
+
+json_t *job_view(const struct ledger_job *job)
+{
+	const struct job_record *record = &job->record;
+	json_t *object = json_object();
+	json_t *shares = json_array();
+
+	for (guint i = 0; i < job->tenures->len; i++) {
+		const struct share *share = &((const struct tenure *)job->tenures->pdata[i])->share;
+		json_t *entry = json_object();
+		json_set_text(entry, "node", share->node);
+		set_share(entry, share);
+		json_array_append_new(shares, entry);
+	}
+	json_set_number(object, "job", record->id);
+	json_set_text(object, "phase", job_phase_names[record->phase]);
+	json_set_number(object, "user_id", record->user_id);
+	json_set_number(object, "restarts", record->restarts);
+	json_set_nonzero(object, "start_time",
+			 record->phase == JOB_PHASE_PENDING ? 0 : record->start_time);
+	json_set_nonzero(object, "suspend_time",
+			 record->phase == JOB_PHASE_SUSPENDED ? record->suspend_time : 0);
+	json_set_nonzero(object, "resize_time",
+			 job_record_resized(record) ? record->resize_time : 0);
+	json_set_nonzero(object, "end_time",
+			 record->phase >= JOB_PHASE_COMPLETING ? record->end_time : 0);
+	json_set_text(object, "inconsistency",
+		      job->contradiction ? job->contradiction : record->inconsistency);
+	json_object_set_new(object, "shares", shares);
+	return object;
+}
+
+void unverified_add(json_t *by_reason, const char *node, enum doubt doubt)
+{
+	if (!json_object_get(by_reason, doubt_names[doubt]))
+		json_object_set_new(by_reason, doubt_names[doubt], json_array());
+	json_array_append_new(json_object_get(by_reason, doubt_names[doubt]), json_text(node));
+}
+
+json_t *unverified_view(const json_t *by_reason)
+{
+	json_t *view = json_array();
+
+	for (enum doubt doubt = DOUBT_NONE; doubt < DOUBT_COUNT; doubt++) {
+		const json_t *nodes = json_object_get(by_reason, doubt_names[doubt]);
+		if (!nodes)
+			continue;
+		g_autoptr(GPtrArray) names = g_ptr_array_new();
+		for (size_t i = 0; i < json_array_size(nodes); i++)
+			g_ptr_array_add(names, (void *)json_string_value(json_array_get(nodes, i)));
+		g_ptr_array_sort(names, hostlist_compare_names);
+		g_autofree char *hostlist = hostlist_compress(names);
+		json_array_append_new(view,
+				      json_pack("{ss ss sI ss}", "reason", doubt_names[doubt],
+						"explanation", doubt_explanations[doubt], "count",
+						(json_int_t)names->len, "nodes", hostlist));
+	}
+	return view;
+}
+
+static void set_coverage(json_t *object, const struct audit *audit, struct moment now)
+{
+	const struct coverage coverage = audit_coverage(audit);
+	g_autoptr(json_t) by_reason = json_object();
+	int64_t oldest = moment_seconds(now);
+	int64_t never = 0;
+
+	for (guint i = 0; i < audit->nodes->len; i++) {
+		const struct node_audit *node = audit->nodes->pdata[i];
+		if (!audit_node_exists(node))
+			continue;
+		if (audit_node_doubt(audit, node))
+			unverified_add(by_reason, node->name, audit_node_doubt(audit, node));
+		never += !node->verified_at;
+		if (node->verified_at)
+			oldest = MIN(oldest, node->verified_at);
+	}
+	json_object_set_new(object, "nodes",
+			    json_pack("{sI sI sI sI}", "audited", (json_int_t)coverage.audited,
+				      "unverified", (json_int_t)coverage.unverified,
+				      "never_verified", (json_int_t)never,
+				      "oldest_verification_seconds",
+				      (json_int_t)(moment_seconds(now) - oldest)));
+	json_object_set_new(object, "unverified", unverified_view(by_reason));
+}
+
+json_t *stats_view(const struct audit *audit, struct moment now)
+{
+	const struct audit_stats *stats = &audit->stats;
+	json_t *object = json_object();
+	json_t *reads = json_object();
+
+	json_set_text(object, "cluster", audit->facts.cluster);
+	json_set_text(object, "slurm_version", audit->facts.version);
+	set_coverage(object, audit, now);
+	json_set_number(object, "jobs", g_hash_table_size(audit->ledger->jobs));
+	json_set_number(object, "open_findings", g_hash_table_size(audit->findings->open));
+	json_set_amount(object, "rounds", stats->rounds);
+	json_set_nonzero(object, "last_round", moment_seconds(audit->node_read_at));
+	json_set_amount(object, "comparisons", stats->comparisons);
+	json_set_amount(object, "allocations", stats->allocations);
+	json_set_amount(object, "log_events", stats->log_events);
+	json_set_amount(reads, "controller", stats->reads[READ_CONTROLLER]);
+	json_set_amount(reads, "nodes", stats->reads[READ_NODES]);
+	json_set_amount(reads, "all_jobs", stats->reads[READ_ALL_JOBS]);
+	json_set_amount(reads, "single_jobs", stats->single_job_reads);
+	json_set_amount(reads, "failed", stats->failed_reads);
+	json_set_number(reads, "waited_ms", stats->cost_us / 1000);
+	json_object_set_new(object, "reads", reads);
+	return object;
+}
+
+static json_t *entry(const char *type, int64_t time, const char *event)
+{
+	return json_pack("{ss sI ss}", "type", type, "time", (json_int_t)time, "event", event);
+}
+
+json_t *posting_entry(const struct posting *posting)
+{
+	json_t *object = entry("posting", posting->time, posting_kind_names[posting->kind]);
+
+	json_set_number(object, "job", posting->job);
+	json_set_text(object, "node", posting->share->node);
+	set_share(object, posting->share);
+	return object;
+}
+
+json_t *rebuild_entry(const struct rebuild *rebuild)
+{
+	return entry("rebuild", rebuild->latest, rebuild_kind_names[rebuild->kind]);
+}
+
+json_t *finding_entry(const struct finding *finding, enum finding_change change, int64_t now)
+{
+	json_t *object = entry("finding", now, finding_change_names[change]);
+
+	json_set_amount(object, "id", finding->id);
+	json_set_text(object, "kind", finding_kind_names[finding->kind]);
+	json_set_text(object, "node", finding->node);
+	json_set_text(object, "resource", finding->resource);
+	json_set_text(object, "detail",
+		      change == FINDING_CLOSED ? finding->resolution : finding->detail);
+	return object;
+}

@@ -1,0 +1,20 @@
+/* The books as `sledger show`, `history` and `check` present them. */
+#pragma once
+
+#include "protocol/json/finding_json.h"
+#include "state/audit/audit.h"
+
+json_t *node_view(const struct audit *audit, const struct node_audit *node);
+json_t *job_view(const struct ledger_job *job);
+json_t *stats_view(const struct audit *audit, struct moment now);
+
+/* Entries of the history. Each has "type" and "time". */
+json_t *posting_entry(const struct posting *posting);
+json_t *rebuild_entry(const struct rebuild *rebuild);
+json_t *finding_entry(const struct finding *finding, enum finding_change change, int64_t now);
+
+/* Adds a node under its reason to a JSON object of arrays. */
+void unverified_add(json_t *by_reason, const char *node, enum doubt doubt);
+
+/* [{"reason", "explanation", "count", "nodes"}] */
+json_t *unverified_view(const json_t *by_reason);

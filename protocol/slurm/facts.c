@@ -1,0 +1,160 @@
+/* The controller's settings, and when they and its partitions last changed.
+ *
+ * No reply carries those times. But the controller answers "no change" exactly when the last
+ * change was before the time asked about, so they can be found by bisection. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "protocol/slurm/reader.h"
+
+enum answer {
+	ANSWER_UNCHANGED,
+	ANSWER_CHANGED,
+	ANSWER_FAILED,
+};
+
+/* Whether something changed at or after `since`. If so, tells the controller's clock. */
+typedef enum answer change_query(struct slurm_reader *reader, time_t since, time_t *clock);
+
+static enum answer refusal(void)
+{
+	return errno == SLURM_NO_CHANGE_IN_DATA ? ANSWER_UNCHANGED : ANSWER_FAILED;
+}
+
+static uint32_t release_number(const char *version)
+{
+	char *end = NULL;
+	const uint64_t major = g_ascii_strtoull(version ? version : "", &end, 10);
+
+	return *end == '.' ? (uint32_t)(major * 100 + g_ascii_strtoull(end + 1, NULL, 10)) : 0;
+}
+
+static void take_config(struct controller_facts *facts, const slurm_conf_t *config)
+{
+	const uid_t me = geteuid();
+	const struct controller_facts taken = {
+		.cluster = g_strdup(config->cluster_name),
+		.version = g_strdup(config->version),
+		.log_file = g_strdup(config->slurmctld_logfile),
+		.release = release_number(config->version),
+		.min_job_age = config->min_job_age,
+		.message_timeout = config->msg_timeout,
+		.time_slice = config->sched_time_slice,
+		.boot_time = config->boot_time,
+		.config_time = facts->config_time,
+		.partition_time = facts->partition_time,
+		.debug_flags = config->debug_flags,
+		.counts_memory = release_counts_memory(config->select_type_param),
+		.linear = config->select_type && strstr(config->select_type, "linear"),
+		.gang = config->preempt_mode & PREEMPT_MODE_GANG,
+		.jobs_hidden = (config->private_data & PRIVATE_DATA_JOBS) && me != 0 &&
+			       me != config->slurm_user_id,
+	};
+
+	controller_facts_clear(facts);
+	*facts = taken;
+}
+
+static enum answer config_changed(struct slurm_reader *reader, time_t since, time_t *clock)
+{
+	slurm_conf_t *config = NULL;
+
+	if (slurm_load_ctl_conf(since, &config) != SLURM_SUCCESS)
+		return refusal();
+	*clock = config->last_update;
+	take_config(&reader->facts, config);
+	slurm_free_ctl_conf(config);
+	return ANSWER_CHANGED;
+}
+
+static enum answer partitions_changed(struct slurm_reader *reader G_GNUC_UNUSED, time_t since,
+				      time_t *clock)
+{
+	partition_info_msg_t *partitions = NULL;
+
+	if (slurm_load_partitions(since, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+		return refusal();
+	*clock = partitions->last_update;
+	slurm_free_partition_info_msg(partitions);
+	return ANSWER_CHANGED;
+}
+
+/* Narrows down a change known to lie at or after `earliest`. `latest` is the controller's clock. */
+static bool find_change(struct slurm_reader *reader, change_query *query, time_t earliest,
+			time_t latest, int64_t *found)
+{
+	enum answer answer = ANSWER_CHANGED;
+	time_t clock = 0;
+
+	/* After a step back of the clock, the change lies in the future. */
+	for (time_t leap = 1; (answer = query(reader, latest + 1, &clock)) == ANSWER_CHANGED;
+	     leap *= 2)
+		latest += leap;
+
+	/* Most often the change is the start itself or has just happened: try those first. */
+	const time_t guesses[] = {reader->facts.boot_time + 2, latest - 8};
+	earliest = MIN(earliest, latest);
+	for (size_t step = 0; answer != ANSWER_FAILED && earliest < latest; step++) {
+		const time_t middle =
+			step < G_N_ELEMENTS(guesses) ? guesses[step] : (earliest + latest + 1) / 2;
+		if (middle <= earliest || middle > latest)
+			continue;
+		answer = query(reader, middle, &clock);
+		if (answer == ANSWER_CHANGED)
+			earliest = middle;
+		else
+			latest = middle - 1;
+	}
+	if (answer == ANSWER_FAILED)
+		return false;
+	*found = earliest;
+	reader->slots_stale = true;
+	return true;
+}
+
+/* Moves *known to the last change, if there has been one since. */
+static bool follow_changes(struct slurm_reader *reader, change_query *query, int64_t *known)
+{
+	time_t clock = 0;
+
+	/* While the known change lies in the future, a new one gets an earlier time. */
+	if (*known > time(NULL) && query(reader, *known, &clock) == ANSWER_UNCHANGED)
+		*known = 0;
+	const enum answer answer = query(reader, *known ? *known + 1 : 0, &clock);
+	if (answer != ANSWER_CHANGED)
+		return answer == ANSWER_UNCHANGED;
+	return find_change(reader, query, MAX(*known + 1, MIN(reader->facts.boot_time, clock - 8)),
+			   clock, known);
+}
+
+static bool refresh(struct slurm_reader *reader)
+{
+	struct controller_facts *facts = &reader->facts;
+	const int64_t booted = facts->boot_time;
+	int64_t config_time = facts->config_time;
+
+	if (!follow_changes(reader, config_changed, &config_time))
+		return false;
+	facts->config_time = config_time;
+	if (facts->boot_time != booted) {
+		facts->partition_time = 0;
+		reader->listed_at = 0;
+	}
+	if (follow_changes(reader, partitions_changed, &facts->partition_time))
+		return true;
+	/* PrivateData=partitions: only the log then shows a partition update. */
+	facts->partition_time = facts->config_time;
+	return errno == ESLURM_ACCESS_DENIED;
+}
+
+bool slurm_read_facts(struct slurm_reader *reader)
+{
+	const int64_t began = g_get_monotonic_time();
+	const bool done = refresh(reader);
+
+	slurm_reader_charge(reader, began);
+	if (done)
+		reader->sink.facts(&reader->facts);
+	return done;
+}

@@ -1,0 +1,262 @@
+/* Turns libslurm's job records into what each job holds on each node. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "protocol/slurm/job_memory.h"
+#include "protocol/text/gres_text.h"
+#include "protocol/text/hostlist.h"
+#include "protocol/text/tres_text.h"
+
+enum {
+	CORE_TEXT_SIZE = 2048
+};
+
+static enum job_phase phase_of(uint32_t state)
+{
+	switch (state & JOB_STATE_BASE) {
+	case JOB_PENDING:
+		return JOB_PHASE_PENDING;
+	case JOB_RUNNING:
+		return JOB_PHASE_RUNNING;
+	case JOB_SUSPENDED:
+		return JOB_PHASE_SUSPENDED;
+	default:
+		return state & JOB_COMPLETING ? JOB_PHASE_COMPLETING : JOB_PHASE_ENDED;
+	}
+}
+
+/* The job's nodes by their indexes, if those lead to the very nodes that it names. */
+static bool find_slots(const struct slurm_reader *reader, const slurm_job_info_t *job,
+		       const GPtrArray *names, const struct node_slot **slots)
+{
+	uint32_t count = 0;
+	bool same_order = true;
+
+	for (const int32_t *range = job->node_inx; range && range[0] >= 0; range += 2) {
+		for (int32_t index = range[0]; index <= range[1]; index++, count++) {
+			if (count == names->len || (guint)index >= reader->slots->len)
+				return false;
+			slots[count] = &g_array_index(reader->slots, struct node_slot, index);
+			if (!slots[count]->name)
+				return false;
+			same_order &= strcmp(slots[count]->name, names->pdata[count]) == 0;
+		}
+	}
+	if (count != names->len || same_order)
+		return count == names->len;
+
+	g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint k = 0; k < count; k++)
+		g_hash_table_add(named, names->pdata[k]);
+	for (guint k = 0; k < count; k++)
+		if (!g_hash_table_contains(named, slots[k]->name))
+			return false;
+	return true;
+}
+
+/* Per-node data follows the controller's table, while some releases sort the node list. */
+static void place_shares(struct slurm_reader *reader, const slurm_job_info_t *job,
+			 const GPtrArray *names, const struct node_slot **slots,
+			 struct job_record *record)
+{
+	const bool order_matters = names->len > 1;
+	bool found = order_matters && !reader->slots_stale && find_slots(reader, job, names, slots);
+
+	if (order_matters && !found && job_phase_holds(record->phase) && !reader->reloaded_slots)
+		found = slurm_reload_slots(reader) && find_slots(reader, job, names, slots);
+	record->share_count = names->len;
+	record->shares = g_new0(struct share, names->len);
+	for (guint k = 0; k < names->len; k++) {
+		if (!found)
+			slots[k] = NULL;
+		record->shares[k].node = found ? slots[k]->name : g_intern_string(names->pdata[k]);
+	}
+}
+
+static void G_GNUC_PRINTF(3, 4)
+	note_inconsistency(struct job_record *record, const char *node, const char *format, ...)
+{
+	va_list arguments;
+
+	if (record->inconsistency)
+		return;
+	va_start(arguments, format);
+	record->inconsistency = g_strdup_vprintf(format, arguments);
+	record->inconsistent_node = node;
+	va_end(arguments);
+}
+
+static void forget_gres(struct job_record *record)
+{
+	for (uint32_t k = 0; k < record->share_count; k++) {
+		gres_list_clear(&record->shares[k].gres);
+		record->shares[k].gres_known = false;
+	}
+}
+
+/* The job's total is known only where the site accounts for GPUs. */
+static void check_gpu_total(const slurm_job_info_t *job, struct job_record *record)
+{
+	uint64_t total = 0;
+	uint64_t detailed = 0;
+
+	if (!tres_text_get(job->tres_alloc_str, "gres/gpu", &total))
+		return;
+	for (uint32_t k = 0; k < record->share_count; k++) {
+		if (!record->shares[k].gres_known)
+			return;
+		detailed += gres_list_total(&record->shares[k].gres, g_intern_static_string("gpu"))
+				    .count;
+	}
+	if (detailed == total)
+		return;
+	note_inconsistency(record, record->share_count == 1 ? record->shares[0].node : NULL,
+			   "its nodes add up to %" PRIu64 " GPUs, but its total is %" PRIu64,
+			   detailed, total);
+	forget_gres(record);
+}
+
+static void read_gres(const slurm_job_info_t *job, struct job_record *record)
+{
+	struct gres_list total;
+	const bool has_total = gres_text_parse(job->gres_total, &total);
+	const bool detailed = job->gres_detail_cnt == record->share_count && job->gres_detail_str;
+
+	for (uint32_t k = 0; k < record->share_count; k++) {
+		struct share *share = &record->shares[k];
+		if (detailed) {
+			share->gres_known = gres_text_parse(job->gres_detail_str[k], &share->gres);
+		} else if (!job->gres_detail_cnt && has_total) {
+			/* An ended job keeps only its total, which tells enough of a single node.
+			 */
+			const bool alone = record->share_count == 1 && !record->nodes_missing &&
+					   !job_phase_holds(record->phase);
+			share->gres_known = alone || gres_list_is_idle(&total);
+			if (alone)
+				share->gres = gres_list_copy(&total);
+		}
+	}
+	gres_list_clear(&total);
+	if (job_phase_holds(record->phase))
+		check_gpu_total(job, record);
+}
+
+static void read_cpus(const slurm_job_info_t *job, struct job_record *record)
+{
+	g_autofree uint32_t *cpus = g_new0(uint32_t, record->share_count);
+	char cores[CORE_TEXT_SIZE];
+
+	if (!release_records_show_cpus() || !release_job_cpus(job, cpus, record->share_count)) {
+		if (record->share_count == 1)
+			record->shares[0].cpus = job->num_cpus;
+		return;
+	}
+	for (uint32_t k = 0; k < record->share_count; k++) {
+		struct share *share = &record->shares[k];
+		share->cpus = cpus[k];
+		if (!cpus[k])
+			note_inconsistency(record, share->node,
+					   "%s is in its node list, but it has no CPU there",
+					   share->node);
+		else if (release_job_cores(job, k, cores, sizeof cores))
+			share->cores_known = index_set_parse(cores, &share->cores);
+	}
+}
+
+static void read_shares(struct slurm_reader *reader, const slurm_job_info_t *job,
+			struct job_record *record)
+{
+	g_autoptr(GPtrArray) names = hostlist_expand(job->nodes, NULL);
+	const guint count = names ? names->len : 0;
+	g_autofree const struct node_slot **slots = g_new0(const struct node_slot *, count);
+	uint64_t allocated = 0;
+
+	/* While a job completes, its list names only the nodes that have not finished. */
+	tres_text_get(job->tres_alloc_str, "node", &allocated);
+	record->nodes_missing = !job_phase_holds(record->phase) && count < allocated;
+	if (!count)
+		return;
+	place_shares(reader, job, names, slots, record);
+	if (!reader->facts.linear) {
+		read_gres(job, record);
+		if (job_phase_holds(record->phase))
+			read_cpus(job, record);
+	}
+	job_memory_split(reader, job, slots, record);
+}
+
+static void pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	struct job_record record = {
+		.id = release_job_id(job),
+		.user_id = job->user_id,
+		.restarts = job->restart_cnt,
+		.phase = phase_of(job->job_state),
+		.has_priority = job->priority != 0,
+		.whole_node = job->shared == JOB_SHARED_NONE || job->core_spec != NO_VAL16,
+		.resizing = job->job_state & JOB_RESIZING,
+		.start_time = job->start_time,
+		.end_time = job->end_time,
+		.suspend_time = job->suspend_time,
+		.resize_time = job->resize_time,
+	};
+
+	if (!(job->pn_min_memory & MEM_PER_CPU) && !job->mem_per_tres)
+		record.memory_on_each_node_mb = job->pn_min_memory;
+	/* Slurm gives a job without a time limit an end a year ahead. */
+	if (job_phase_holds(record.phase) && job->time_limit == INFINITE)
+		record.end_time = 0;
+	/* A federation's job that runs on another cluster holds nothing here. */
+	if (job->job_state & JOB_REVOKED)
+		record.phase = JOB_PHASE_PENDING;
+	if (record.phase != JOB_PHASE_PENDING)
+		read_shares(reader, job, &record);
+	reader->sink.job(&record);
+	job_record_clear(&record);
+}
+
+bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_result *result)
+{
+	const int64_t began = g_get_monotonic_time();
+	job_info_msg_t *reply = NULL;
+	const int status = slurm_load_jobs(fresh ? 0 : reader->listed_at, &reply, READ_FLAGS);
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS) {
+		result->changes_only = errno == SLURM_NO_CHANGE_IN_DATA;
+		return result->changes_only;
+	}
+	result->records = reply->record_count;
+	result->controller_time = reader->listed_at = reply->last_update;
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		const slurm_job_info_t *job = &reply->job_array[i];
+		if (phase_of(job->job_state) != JOB_PHASE_PENDING || job->restart_cnt)
+			pass_on(reader, job);
+	}
+	slurm_free_job_info_msg(reply);
+	job_memory_cache_sweep(reader->splits);
+	return true;
+}
+
+bool slurm_read_job(struct slurm_reader *reader, uint32_t id)
+{
+	const int64_t began = g_get_monotonic_time();
+	job_info_msg_t *reply = NULL;
+	const int status = release_load_job(&reply, id);
+	bool found = false;
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS && errno != ESLURM_INVALID_JOB_ID)
+		return false;
+	/* The id of an array or a heterogeneous job brings all its records. */
+	for (uint32_t i = 0; reply && i < reply->record_count; i++) {
+		found |= release_job_id(&reply->job_array[i]) == id;
+		pass_on(reader, &reply->job_array[i]);
+	}
+	if (!found)
+		reader->sink.job_gone(id);
+	if (reply)
+		slurm_free_job_info_msg(reply);
+	return true;
+}

@@ -1,0 +1,133 @@
+/* Reads all nodes, and passes on those that have changed.
+ *
+ * The read is never conditional: after a partition update the controller says "no change"
+ * although the counters have moved. Nor is it for a single node, which gives stale memory. */
+#include "protocol/slurm/reader.h"
+#include "protocol/text/gres_text.h"
+
+/* FNV-1a, a word or a byte at a time. */
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * UINT64_C(0x100000001b3);
+	return hash ^ hash >> 32;
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text)
+{
+	for (; text && *text; text++)
+		hash = mix(hash, (unsigned char)*text);
+	return mix(hash, 0);
+}
+
+/* Everything but the GRES lists and the reason, which cost more. */
+static struct node_reading read_counters(const node_info_t *node, const char *name)
+{
+	const uint32_t state = node->node_state;
+	const uint32_t cores = MAX((uint32_t)node->sockets * node->cores, 1);
+	struct node_reading reading = {
+		.name = name,
+		.memory_mb = node->real_memory,
+		.cpus = node->cpus,
+		/* A node can be configured with one CPU for each core, whatever its threads. */
+		.cpus_per_core = cores < node->cpus ? MAX(node->threads, 1) : 1,
+		.usable_cores = cores - MIN(node->core_spec_cnt, cores),
+		.registered = node->slurmd_start_time != 0,
+		.power_saving = release_node_is_power_saving(state),
+		.drained = state & NODE_STATE_DRAIN,
+		.out_of_service = (state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
+				  (state & (NODE_STATE_FAIL | NODE_STATE_NO_RESPOND)) ||
+				  release_node_is_leaving(state),
+		.reason_time = node->reason_time,
+	};
+
+	release_node_usage(node, &reading.memory_used_mb, &reading.cpus_used);
+	return reading;
+}
+
+static uint64_t fingerprint(const node_info_t *node, const struct node_reading *reading)
+{
+	const uint64_t numbers[] = {
+		reading->memory_mb,      reading->memory_used_mb,        reading->cpus,
+		reading->cpus_used,      reading->cpus_per_core,         reading->usable_cores,
+		reading->registered,     reading->power_saving,          reading->drained,
+		reading->out_of_service, (uint64_t)reading->reason_time,
+	};
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		hash = mix(hash, numbers[i]);
+	return mix_text(mix_text(mix_text(hash, node->gres), node->gres_used), node->reason);
+}
+
+static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
+		    struct node_reading *reading)
+{
+	reading->reason = g_strdup(node->reason);
+	reading->gres_readable = gres_text_parse(node->gres, &reading->gres);
+	reading->gres_readable &= gres_text_parse(node->gres_used, &reading->gres_used);
+	reader->sink.node(reading);
+	node_reading_clear(reading);
+}
+
+static node_info_msg_t *load_nodes(struct slurm_reader *reader)
+{
+	const int64_t began = g_get_monotonic_time();
+	node_info_msg_t *reply = NULL;
+	const int status = slurm_load_node(0, &reply, READ_FLAGS);
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS)
+		return NULL;
+
+	reader->nodes_sent &= reader->slots->len == reply->record_count;
+	g_array_set_size(reader->slots, reply->record_count);
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		const node_info_t *node = &reply->node_array[i];
+		struct node_slot *slot = &g_array_index(reader->slots, struct node_slot, i);
+		const char *name = node->name && *node->name ? node->name : NULL;
+		if (g_strcmp0(slot->name, name) != 0) {
+			slot->name = g_intern_string(name);
+			reader->nodes_sent = false;
+		}
+		slot->usable_memory_mb =
+			node->real_memory - MIN(node->mem_spec_limit, node->real_memory);
+	}
+	reader->slots_stale = false;
+	if (reply->last_update < reader->listed_at)
+		reader->listed_at = 0;
+	return reply;
+}
+
+bool slurm_reload_slots(struct slurm_reader *reader)
+{
+	node_info_msg_t *reply = load_nodes(reader);
+
+	reader->reloaded_slots = true;
+	if (reply)
+		slurm_free_node_info_msg(reply);
+	return reply != NULL;
+}
+
+bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result)
+{
+	node_info_msg_t *reply = load_nodes(reader);
+
+	if (!reply)
+		return false;
+	result->changes_only = reader->nodes_sent;
+	result->records = reply->record_count;
+	result->controller_time = reply->last_update;
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		struct node_slot *slot = &g_array_index(reader->slots, struct node_slot, i);
+		if (!slot->name)
+			continue;
+		struct node_reading reading = read_counters(&reply->node_array[i], slot->name);
+		const uint64_t now = fingerprint(&reply->node_array[i], &reading);
+		if (!result->changes_only || now != slot->fingerprint)
+			pass_on(reader, &reply->node_array[i], &reading);
+		slot->fingerprint = now;
+	}
+	reader->nodes_sent = true;
+	slurm_free_node_info_msg(reply);
+	return true;
+}

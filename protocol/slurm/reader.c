@@ -1,0 +1,80 @@
+#include "protocol/slurm/reader.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "protocol/slurm/job_memory.h"
+
+enum {
+	EXTRA_READS_LIMIT = 32 /* runs of scontrol in one read; the other jobs wait for the next */
+};
+
+struct slurm_reader *slurm_reader_create(struct observation_sink sink)
+{
+	struct slurm_reader *reader = g_new0(struct slurm_reader, 1);
+
+	slurm_init(NULL);
+	reader->sink = sink;
+	reader->slots = g_array_new(FALSE, TRUE, sizeof(struct node_slot));
+	reader->slots_stale = true;
+	reader->splits = job_memory_cache_create();
+	return reader;
+}
+
+void slurm_reader_destroy(struct slurm_reader *reader)
+{
+	controller_facts_clear(&reader->facts);
+	g_array_unref(reader->slots);
+	g_hash_table_unref(reader->splits);
+	g_free(reader);
+}
+
+void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us)
+{
+	const int saved = errno;
+
+	reader->cost_us += g_get_monotonic_time() - began_us;
+	errno = saved;
+}
+
+static bool read_jobs(struct slurm_reader *reader, const struct read_request *request)
+{
+	for (uint32_t i = 0; i < request->job_count; i++)
+		if (!slurm_read_job(reader, request->job_ids[i]))
+			return false;
+	return true;
+}
+
+struct read_result slurm_reader_read(struct slurm_reader *reader,
+				     const struct read_request *request)
+{
+	struct read_result result = {0};
+	bool done = false;
+
+	reader->cost_us = 0;
+	reader->extra_reads_left = EXTRA_READS_LIMIT;
+	reader->reloaded_slots = false;
+	switch (request->kind) {
+	case READ_CONTROLLER:
+		done = slurm_read_facts(reader);
+		break;
+	case READ_NODES:
+		done = slurm_read_nodes(reader, &result);
+		break;
+	case READ_ALL_JOBS:
+		done = slurm_read_all_jobs(reader, request->fresh, &result);
+		break;
+	default:
+		done = read_jobs(reader, request);
+		break;
+	}
+	if (!done) {
+		result.error = slurm_strerror(errno);
+		reader->listed_at = 0;
+	}
+	/* A listing of a large cluster takes hundreds of MiB, which malloc would keep. */
+	if (request->kind == READ_ALL_JOBS && !result.changes_only)
+		malloc_trim(0);
+	result.cost_us = reader->cost_us;
+	return result;
+}

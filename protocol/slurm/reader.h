@@ -1,0 +1,47 @@
+/* Reads a controller through libslurm and turns its replies into observations.
+ *
+ * libslurm blocks and may exit the process, so only the probe links this. */
+#pragma once
+
+#include "protocol/slurm/release.h"
+#include "state/books/observation.h"
+
+struct observation_sink {
+	void (*facts)(const struct controller_facts *facts);
+	void (*node)(const struct node_reading *reading);
+	void (*job)(const struct job_record *record);
+	void (*job_gone)(uint32_t id);
+};
+
+/* A node as jobs refer to it: by its index in the controller's table. */
+struct node_slot {
+	const char *name; /* NULL for a hole */
+	uint64_t usable_memory_mb;
+	uint64_t fingerprint; /* of what was last passed on */
+};
+
+struct slurm_reader {
+	struct observation_sink sink;
+	struct controller_facts facts;
+	GArray *slots;    /* of struct node_slot */
+	bool slots_stale; /* a rebuild may have moved the indexes */
+	bool nodes_sent;
+	time_t listed_at;   /* of the last listing, or 0 if "no change" since then would mislead */
+	GHashTable *splits; /* job id -> its memory on each node, where that took extra reads */
+	uint32_t extra_reads_left;
+	bool reloaded_slots;
+	int64_t cost_us;
+};
+
+struct slurm_reader *slurm_reader_create(struct observation_sink sink);
+void slurm_reader_destroy(struct slurm_reader *reader);
+struct read_result slurm_reader_read(struct slurm_reader *reader,
+				     const struct read_request *request);
+
+/* For the parts of the reader. Those that fail leave the reason in errno. */
+void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us);
+bool slurm_read_facts(struct slurm_reader *reader);
+bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result);
+bool slurm_reload_slots(struct slurm_reader *reader);
+bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_result *result);
+bool slurm_read_job(struct slurm_reader *reader, uint32_t id);

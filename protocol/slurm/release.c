@@ -1,0 +1,131 @@
+#include "protocol/slurm/release.h"
+
+uint32_t release_job_id(const slurm_job_info_t *job)
+{
+#if SLURM_SINCE(26, 5)
+	return job->step_id.job_id;
+#else
+	return job->job_id;
+#endif
+}
+
+#if SLURM_SINCE(26, 5)
+static slurm_step_id_t job_key(uint32_t id)
+{
+	slurm_step_id_t key = SLURM_STEP_ID_INITIALIZER;
+
+	key.job_id = id;
+	return key;
+}
+#else
+static uint32_t job_key(uint32_t id)
+{
+	return id;
+}
+#endif
+
+int release_load_job(job_info_msg_t **reply, uint32_t id)
+{
+	return slurm_load_job(reply, job_key(id), READ_FLAGS);
+}
+
+void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus)
+{
+#if SLURM_SINCE(25, 5)
+	*memory_mb = node->alloc_memory;
+	*cpus = node->alloc_cpus;
+#else
+	uint16_t count = 0;
+
+	*memory_mb = 0;
+	slurm_get_select_nodeinfo(node->select_nodeinfo, SELECT_NODEDATA_MEM_ALLOC,
+				  NODE_STATE_ALLOCATED, memory_mb);
+	slurm_get_select_nodeinfo(node->select_nodeinfo, SELECT_NODEDATA_SUBCNT,
+				  NODE_STATE_ALLOCATED, &count);
+	*cpus = count;
+#endif
+}
+
+bool release_counts_memory(uint16_t select_type_parameters)
+{
+#ifdef CR_MEMORY
+	return select_type_parameters & CR_MEMORY;
+#else
+	return select_type_parameters & SELECT_MEMORY;
+#endif
+}
+
+bool release_node_is_power_saving(uint32_t state)
+{
+#if SLURM_SINCE(21, 8)
+	return state &
+	       (NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_UP | NODE_STATE_POWERING_DOWN);
+#else
+	return state & (NODE_STATE_POWER_SAVE | NODE_STATE_POWER_UP | NODE_STATE_POWERING_DOWN);
+#endif
+}
+
+bool release_node_is_leaving(uint32_t state)
+{
+#if SLURM_SINCE(21, 8)
+	return state &
+	       (NODE_STATE_REBOOT_REQUESTED | NODE_STATE_REBOOT_ISSUED | NODE_STATE_POWER_DOWN |
+		NODE_STATE_POWER_DRAIN | NODE_STATE_POWERING_DOWN | NODE_STATE_INVALID_REG);
+#else
+	return state & (NODE_STATE_REBOOT | NODE_STATE_POWERING_DOWN);
+#endif
+}
+
+#if SLURM_SINCE(24, 11)
+
+bool release_records_show_cpus(void)
+{
+	return false;
+}
+
+bool release_job_cpus(const slurm_job_info_t *job, uint32_t *cpus, uint32_t node_count)
+{
+	resource_allocation_response_msg_t *allocation = NULL;
+	uint32_t k = 0;
+
+	if (slurm_allocation_lookup(job_key(release_job_id(job)), &allocation) != SLURM_SUCCESS)
+		return false;
+	for (uint32_t group = 0; group < allocation->num_cpu_groups; group++)
+		for (uint32_t i = 0; i < allocation->cpu_count_reps[group]; i++, k++)
+			if (k < node_count)
+				cpus[k] = allocation->cpus_per_node[group];
+	slurm_free_resource_allocation_response_msg(allocation);
+	return k == node_count;
+}
+
+bool release_job_cores(const slurm_job_info_t *job G_GNUC_UNUSED, uint32_t k G_GNUC_UNUSED,
+		       char *text, size_t size G_GNUC_UNUSED)
+{
+	*text = '\0';
+	return false;
+}
+
+#else
+
+bool release_records_show_cpus(void)
+{
+	return true;
+}
+
+bool release_job_cpus(const slurm_job_info_t *job, uint32_t *cpus, uint32_t node_count)
+{
+	for (uint32_t k = 0; job->job_resrcs && k < node_count; k++)
+		cpus[k] = (uint32_t)MAX(
+			slurm_job_cpus_allocated_on_node_id(job->job_resrcs, (int)k), 0);
+	return job->job_resrcs != NULL;
+}
+
+/* This gives core indexes only while slurm_sprint_job_info() has never been called in the
+ * process; after that it multiplies them by the threads of some other node. */
+bool release_job_cores(const slurm_job_info_t *job, uint32_t k, char *text, size_t size)
+{
+	return slurm_job_cpus_allocated_str_on_node_id(text, size, job->job_resrcs, (int)k) ==
+	       SLURM_SUCCESS;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Everything in libslurm's public interface that differs between releases. */
+#pragma once
+
+#include <glib.h>
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <stdbool.h>
+
+#define SLURM_SINCE(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
+
+/* Without SHOW_DETAIL there is no GRES use; SHOW_LOCAL saves asking about a federation. */
+#define READ_FLAGS (SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL)
+
+uint32_t release_job_id(const slurm_job_info_t *job);
+int release_load_job(job_info_msg_t **reply, uint32_t id);
+void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus);
+bool release_node_is_power_saving(uint32_t state);
+bool release_node_is_leaving(uint32_t state);
+
+/* Whether a job record itself tells its CPUs and cores on each node. */
+bool release_records_show_cpus(void);
+
+/* Fills one count for each node, in the controller's order. May ask the controller. */
+bool release_job_cpus(const slurm_job_info_t *job, uint32_t *cpus, uint32_t node_count);
+
+/* The job's core indexes on its k-th node, which must be one where it has CPUs. */
+bool release_job_cores(const slurm_job_info_t *job, uint32_t k, char *text, size_t size);
+
+bool release_counts_memory(uint16_t select_type_parameters);

@@ -1,0 +1,14 @@
+/* Slurm's GRES strings: a node's Gres and GresUsed, and a job's GRES on one node. */
+#pragma once
+
+#include "state/books/gres.h"
+
+enum {
+	GRES_TEXT_LIMIT = 65536
+};
+
+/* NULL, "", "(null)" and "N/A" are the empty list. On failure the list is empty too. */
+bool gres_text_parse(const char *text, struct gres_list *list);
+
+/* In the style of GresUsed; the caller frees it. */
+char *gres_text_format(const struct gres_list *list);

@@ -1,0 +1,221 @@
+#include "protocol/text/key_value.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "state/base/error.h"
+
+#define BLANKS " \t"
+
+/* A file being read. Include pushes another. */
+struct source {
+	char *path;
+	GStrv lines;
+	uint32_t next;
+};
+
+struct reader {
+	enum key_value_mode mode;
+	key_value_handler *handler;
+	void *context;
+	GPtrArray *sources;
+};
+
+static void source_free(void *data)
+{
+	struct source *source = data;
+
+	g_free(source->path);
+	g_strfreev(source->lines);
+	g_free(source);
+}
+
+static GString *slurp(const char *path, GError **error)
+{
+	FILE *file = fopen(path, "re");
+	g_autoptr(GString) text = g_string_new(NULL);
+	char block[BUFSIZ];
+	size_t got = 0;
+
+	while (file && text->len <= KEY_VALUE_FILE_LIMIT &&
+	       (got = fread(block, 1, sizeof block, file)))
+		g_string_append_len(text, block, (gssize)got);
+	const int problem = !file || ferror(file) ? errno : 0;
+	if (file)
+		(void)fclose(file);
+	if (problem)
+		fail(error, "%s: %s", path, g_strerror(problem));
+	else if (text->len > KEY_VALUE_FILE_LIMIT)
+		fail(error, "%s: larger than %d MiB", path, KEY_VALUE_FILE_LIMIT >> 20);
+	else
+		return g_steal_pointer(&text);
+	return NULL;
+}
+
+/* Line ends become \n, and the spaces and quotes of word processors their plain kin. */
+static char *normalise(const char *text)
+{
+	static const char *const spellings[][2] = {
+		{"\r\n", "\n"},         {"\r", "\n"},      {"\xef\xbb\xbf", ""},
+		{"\xe2\x80\x8b", ""},   {"\xc2\xa0", " "}, {"\xe2\x80\x9c", "\""},
+		{"\xe2\x80\x9d", "\""},
+	};
+	GString *plain = g_string_sized_new(strlen(text));
+
+	while (*text) {
+		size_t i = *text == '\r' || (*text & 0x80) ? 0 : G_N_ELEMENTS(spellings);
+		while (i < G_N_ELEMENTS(spellings) &&
+		       strncmp(text, spellings[i][0], strlen(spellings[i][0])) != 0)
+			i++;
+		if (i == G_N_ELEMENTS(spellings)) {
+			g_string_append_c(plain, *text++);
+			continue;
+		}
+		g_string_append(plain, spellings[i][1]);
+		text += strlen(spellings[i][0]);
+	}
+	return g_string_free(plain, FALSE);
+}
+
+static bool push_source(const struct reader *reader, const char *path, GError **error)
+{
+	if (reader->sources->len > KEY_VALUE_INCLUDE_DEPTH)
+		return fail(error, "Include is nested more than %d deep", KEY_VALUE_INCLUDE_DEPTH);
+	g_autoptr(GString) bytes = slurp(path, error);
+	if (!bytes)
+		return false;
+
+	const bool wide = g_str_has_prefix(bytes->str, "\xff\xfe") ||
+			  g_str_has_prefix(bytes->str, "\xfe\xff");
+	g_autofree char *converted = wide ? g_convert(bytes->str, (gssize)bytes->len, "UTF-8",
+						      "UTF-16", NULL, NULL, NULL)
+					  : NULL;
+	if (!converted && strlen(bytes->str) != bytes->len)
+		return fail(error, "%s: not a text file", path);
+
+	g_autofree char *text = normalise(converted ? converted : bytes->str);
+	struct source *source = g_new(struct source, 1);
+	*source = (struct source){g_strdup(path), g_strsplit(text, "\n", -1), 0};
+	g_ptr_array_add(reader->sources, source);
+	return true;
+}
+
+/* Returns whether the line goes on in the next. */
+static bool append_without_comment(GString *logical, const char *line)
+{
+	bool quoted = false;
+
+	for (; *line && (quoted || *line != '#'); line++) {
+		line += line[0] == '\\' && line[1] == '#';
+		quoted ^= *line == '"';
+		g_string_append_c(logical, *line);
+	}
+	while (logical->len && g_ascii_isspace(logical->str[logical->len - 1]))
+		g_string_truncate(logical, logical->len - 1);
+	const bool continued = logical->len && logical->str[logical->len - 1] == '\\';
+	g_string_truncate(logical, logical->len - continued);
+	return continued;
+}
+
+static bool begins_pair(const char *text)
+{
+	text += strcspn(text, "=" BLANKS);
+	return text[strspn(text, BLANKS)] == '=';
+}
+
+static char *take_value(const char **cursor, GError **error)
+{
+	const char *start = *cursor + strspn(*cursor, BLANKS);
+
+	if (*start == '"' || *start == '\'') {
+		const char *end = strchr(start + 1, *start);
+		if (!end) {
+			fail(error, "the quote is not closed");
+			return NULL;
+		}
+		*cursor = end + 1;
+		return g_strndup(start + 1, (gsize)(end - start - 1));
+	}
+	/* In "A= B=1", A is empty. */
+	const size_t length = start > *cursor && g_ascii_isalpha(*start) && begins_pair(start)
+				      ? 0
+				      : strcspn(start, BLANKS);
+	*cursor = start + length;
+	return g_strndup(start, length);
+}
+
+static bool take_pairs(const struct reader *reader, const char *path, uint32_t line,
+		       const char *text, GError **error)
+{
+	while (*(text += strspn(text, BLANKS))) {
+		g_autofree char *key = g_strndup(text, strcspn(text, "=" BLANKS));
+		if (!*key || !begins_pair(text))
+			return fail(error, "expected Key=Value, not '%.40s'", text);
+		text = strchr(text, '=') + 1;
+		g_autofree char *value = take_value(&text, error);
+		const char *rest = text + strspn(text, BLANKS);
+		const bool taken =
+			value &&
+			(!*rest || begins_pair(rest) ||
+			 fail(error, "'%.40s' follows the value; put a value with spaces in quotes",
+			      rest)) &&
+			reader->handler(reader->context,
+					&(struct key_value){path, line, key, value}, error);
+		if (!taken) {
+			g_prefix_error(error, "%.60s: ", key);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool take_line(const struct reader *reader, const char *path, uint32_t line,
+		      const char *text, GError **error)
+{
+	static const char include[] = "Include";
+
+	text += strspn(text, BLANKS);
+	if (g_ascii_strncasecmp(text, include, strlen(include)) != 0 ||
+	    !g_ascii_isspace(text[strlen(include)]))
+		return take_pairs(reader, path, line, text, error);
+
+	text += strlen(include);
+	g_autofree char *name = take_value(&text, error);
+	if (!name)
+		return false;
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *included =
+		g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);
+	return push_source(reader, included, error);
+}
+
+bool key_value_read(const char *path, enum key_value_mode mode, key_value_handler *handler,
+		    void *context, GError **error)
+{
+	g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(source_free);
+	g_autoptr(GString) logical = g_string_new(NULL);
+	const struct reader reader = {mode, handler, context, sources};
+
+	if (!push_source(&reader, path, error))
+		return false;
+	while (sources->len) {
+		struct source *source = sources->pdata[sources->len - 1];
+		const uint32_t line = source->next + 1;
+		if (!source->lines[source->next]) {
+			g_ptr_array_remove_index(sources, sources->len - 1);
+			continue;
+		}
+		g_string_truncate(logical, 0);
+		while (source->lines[source->next] &&
+		       append_without_comment(logical, source->lines[source->next++]))
+			continue;
+		const bool strict = reader.mode == KEY_VALUE_STRICT;
+		if (!take_line(&reader, source->path, line, logical->str, strict ? error : NULL) &&
+		    strict) {
+			g_prefix_error(error, "%s:%u: ", source->path, line);
+			return false;
+		}
+	}
+	return true;
+}

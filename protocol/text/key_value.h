@@ -1,0 +1,30 @@
+/* Files in the syntax of slurm.conf: Key=Value pairs, # comments, quotes, continued lines and
+ * Include. A byte order mark, UTF-16, CRLF and spaces around = are read as the writer meant. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	KEY_VALUE_FILE_LIMIT = 64 << 20,
+	KEY_VALUE_INCLUDE_DEPTH = 8,
+};
+
+struct key_value {
+	const char *path;
+	uint32_t line;
+	const char *key;
+	const char *value;
+};
+
+/* A reason that it gives is prefixed with the file, line and key. */
+typedef bool key_value_handler(void *context, const struct key_value *pair, GError **error);
+
+enum key_value_mode {
+	KEY_VALUE_STRICT,
+	KEY_VALUE_SKIM, /* another program's file: pass over whatever cannot be read */
+};
+
+bool key_value_read(const char *path, enum key_value_mode mode, key_value_handler *handler,
+		    void *context, GError **error);

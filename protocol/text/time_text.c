@@ -1,0 +1,52 @@
+#include "protocol/text/time_text.h"
+
+#include <string.h>
+
+#include "state/base/error.h"
+
+static bool parse_relative(const char *text, int64_t now, int64_t *seconds)
+{
+	static const struct {
+		const char *name;
+		int64_t seconds;
+	} units[] = {{"seconds", 1},
+		     {"minutes", 60},
+		     {"hours", 3600},
+		     {"days", 86400},
+		     {"weeks", 604800}};
+	const size_t digits = *text == '-' ? strspn(text + 1, "0123456789") : 0;
+
+	*seconds = now;
+	for (size_t i = 0; digits && digits < 10 && i < G_N_ELEMENTS(units); i++) {
+		const char *unit = text + 1 + digits;
+		if (g_ascii_strncasecmp(unit, units[i].name, strlen(unit)) == 0) {
+			*seconds += g_ascii_strtoll(text, NULL, 10) * units[i].seconds;
+			return true;
+		}
+	}
+	return !*text;
+}
+
+static bool parse_absolute(const char *text, int64_t *seconds)
+{
+	const size_t length = strlen(text);
+	const char *padding = length == strlen("YYYY-MM-DDTHH:MM") ? ":00" : "";
+	g_autofree char *whole =
+		g_strconcat(text, length == strlen("YYYY-MM-DD") ? "T00:00:00" : padding, NULL);
+	g_autoptr(GTimeZone) local = g_time_zone_new_local();
+	g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(whole, local);
+
+	if (time)
+		*seconds = g_date_time_to_unix(time);
+	return time != NULL;
+}
+
+bool time_text_parse(const char *text, int64_t now, int64_t *seconds, GError **error)
+{
+	if (g_ascii_strncasecmp(text, "now", strlen("now")) == 0
+		    ? parse_relative(text + strlen("now"), now, seconds)
+		    : parse_absolute(text, seconds))
+		return true;
+	return fail(error, "'%.60s' is not a time; write YYYY-MM-DD[THH:MM[:SS]] or now-2hours",
+		    text);
+}

@@ -1,0 +1,9 @@
+/* Times as people give them on a command line. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* YYYY-MM-DD[THH:MM[:SS]] in local time unless a zone follows, "now", or "now-2hours". */
+bool time_text_parse(const char *text, int64_t now, int64_t *seconds, GError **error);
