@@ -1,0 +1,79 @@
+/* sledger check: audit once, and exit as a monitoring plugin does. */
+#include <inttypes.h>
+
+#include "auditor/cli/commands.h"
+#include "auditor/cli/live_audit.h"
+#include "auditor/cli/output.h"
+#include "protocol/json/view_json.h"
+
+/* A node that was verified in one round and busy in the next has been verified. */
+static enum doubt final_doubt(const struct audit *audit, const struct node_audit *node)
+{
+	const enum doubt doubt = audit_node_doubt(audit, node);
+
+	return doubt >= DOUBT_JOBS_MOVING && node->verified_at ? DOUBT_NONE : doubt;
+}
+
+static struct coverage add_coverage(json_t *result, const struct audit *audit)
+{
+	g_autoptr(json_t) by_reason = json_object();
+	struct coverage coverage = {0};
+
+	for (guint i = 0; i < audit->nodes->len; i++) {
+		const struct node_audit *node = audit->nodes->pdata[i];
+		const enum doubt doubt = final_doubt(audit, node);
+		if (!audit_node_exists(node))
+			continue;
+		if (doubt)
+			unverified_add(by_reason, node->name, doubt);
+		coverage.audited += !doubt;
+		coverage.unverified += doubt != DOUBT_NONE;
+		coverage.partly += doubt && node->partly_verified;
+	}
+	json_object_set_new(result, "nodes",
+			    json_pack("{sI sI sI}", "audited", (json_int_t)coverage.audited,
+				      "unverified", (json_int_t)coverage.unverified,
+				      "partly_verified", (json_int_t)coverage.partly));
+	json_object_set_new(result, "unverified", unverified_view(by_reason));
+	return coverage;
+}
+
+static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
+{
+	static const char *const headlines[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+	g_autoptr(GPtrArray) findings = findings_list(audit->findings, false);
+	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
+	const struct coverage coverage = add_coverage(result, audit);
+	enum outcome outcome = findings->len ? OUTCOME_WARNING : OUTCOME_OK;
+
+	for (guint i = 0; i < findings->len; i++)
+		if (finding_is_critical(findings->pdata[i]))
+			outcome = OUTCOME_CRITICAL;
+	if (audit->facts.jobs_hidden || (!findings->len && !coverage.audited && !coverage.partly))
+		outcome = OUTCOME_UNKNOWN;
+	json_set_text(result, "cluster", audit->facts.cluster);
+	json_set_text(result, "slurm_version", audit->facts.version);
+	if (invocation->options.json) {
+		print_json(invocation, result);
+	} else if (!invocation->options.quiet) {
+		print_line("%s: %u finding%s; %u of %u nodes fully verified (cluster %s, Slurm %s)",
+			   headlines[outcome], findings->len, findings->len == 1 ? "" : "s",
+			   coverage.audited, coverage.audited + coverage.unverified,
+			   audit->facts.cluster, audit->facts.version);
+		print_unverified(result);
+		print_findings(invocation, result);
+	}
+	return outcome;
+}
+
+enum outcome command_check(const struct invocation *invocation)
+{
+	g_autoptr(GError) error = NULL;
+	struct audit *audit = live_audit_run(invocation->config, &error);
+
+	if (!audit)
+		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
+	const enum outcome outcome = report_check(invocation, audit);
+	audit_destroy(audit);
+	return outcome;
+}

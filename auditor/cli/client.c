@@ -1,0 +1,231 @@
+#include "auditor/cli/client.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "auditor/common/sockets.h"
+#include "protocol/control/seal.h"
+#include "protocol/text/line_buffer.h"
+#include "state/base/error.h"
+
+enum {
+	GREETING_PATIENCE_MS = 10000,
+	ANSWER_PATIENCE_MS = 60000,
+};
+
+struct client {
+	const struct config *config;
+	int fd;
+	struct line_buffer input;
+	char *nonce;
+	uint64_t sequence;
+};
+
+/* Verifies the credential, or signs the claim if there is none. Shared with a thread that may
+ * outlive the wait for it. */
+struct munge_call {
+	char *socket;
+	char *claim;
+	char *credential;
+	enum seal_status status;
+	struct identity signer;
+	GError *error;
+	GAsyncQueue *finished;
+};
+
+static void call_clear(void *data)
+{
+	struct munge_call *call = data;
+
+	g_free(call->socket);
+	g_free(call->claim);
+	g_free(call->credential);
+	g_clear_error(&call->error);
+	g_async_queue_unref(call->finished);
+}
+
+static void call_release(struct munge_call *call)
+{
+	if (call)
+		g_atomic_rc_box_release_full(call, call_clear);
+}
+
+static void *run_call(void *data)
+{
+	struct munge_call *call = data;
+
+	if (call->credential)
+		call->status = seal_verify(call->socket, call->credential, call->claim,
+					   &call->signer, &call->error);
+	else
+		call->credential = seal_sign(call->socket, call->claim, &call->error);
+	g_async_queue_push(call->finished, call);
+	call_release(call);
+	return NULL;
+}
+
+/* NULL if munged is silent. */
+static struct munge_call *call_munge(const struct client *client, const char *claim,
+				     const char *credential)
+{
+	struct munge_call *call = g_atomic_rc_box_new0(struct munge_call);
+
+	call->socket = g_strdup(client->config->munge_socket);
+	call->claim = g_strdup(claim);
+	call->credential = g_strdup(credential);
+	call->finished = g_async_queue_new();
+	GThread *thread = g_thread_new("munge", run_call, g_atomic_rc_box_acquire(call));
+	if (g_async_queue_timeout_pop(call->finished, (guint64)MUNGE_PATIENCE_MS * 1000)) {
+		g_thread_join(thread);
+		return call;
+	}
+	g_thread_unref(thread);
+	call_release(call);
+	return NULL;
+}
+
+static const char *read_line(struct client *client, int patience_ms, GError **error)
+{
+	const char *line = NULL;
+	bool cut = false;
+
+	while (!(line = line_buffer_next(&client->input, &cut))) {
+		const int ready = poll(&(struct pollfd){client->fd, POLLIN, 0}, 1, patience_ms);
+		if (ready < 0) {
+			fail(error, "interrupted");
+			return NULL;
+		}
+		if (!ready) {
+			fail(error, "sledgerd did not answer within %d s", patience_ms / 1000);
+			return NULL;
+		}
+		if (line_buffer_fill(&client->input, client->fd) <= 0) {
+			fail(error, "sledgerd closed the connection");
+			return NULL;
+		}
+	}
+	return line;
+}
+
+static json_t *read_object(struct client *client, int patience_ms, GError **error)
+{
+	const char *line = read_line(client, patience_ms, error);
+	json_t *object = line ? json_parse_object(line, NULL) : NULL;
+
+	if (line && !object)
+		fail(error, "what answers there is not sledgerd");
+	return object;
+}
+
+static bool send_request(struct client *client, const json_t *greeting, const json_t *request,
+			 GError **error)
+{
+	const char *challenge = json_get_text(greeting, "challenge");
+	struct identity peer;
+
+	if (!challenge)
+		return fail(error, "what answers there is not sledgerd");
+	g_autofree char *body = json_line(request);
+	if (strlen(body) > CONTROL_REQUEST_LIMIT)
+		return fail(error, "a request can have at most %d bytes", CONTROL_REQUEST_LIMIT);
+
+	g_autofree char *claim = seal_request_claim(challenge, client->nonce, body);
+	const bool sign = json_get_flag(greeting, "munge") || !seal_peer(client->fd, &peer);
+	struct munge_call *call = sign ? call_munge(client, claim, NULL) : NULL;
+	g_autofree char *frame = seal_frame(call ? call->credential : NULL, client->nonce, body);
+	call_release(call);
+
+	for (const char *rest = frame; *rest;) {
+		const ssize_t sent = send(client->fd, rest, strlen(rest), MSG_NOSIGNAL);
+		if (sent < 0)
+			return fail(error, "cannot write to sledgerd: %s", g_strerror(errno));
+		rest += sent;
+	}
+	return true;
+}
+
+struct client *client_open(const struct config *config, const json_t *request, GError **error)
+{
+	const int fd = socket_connect_unix(config->socket, error);
+
+	if (fd < 0) {
+		g_prefix_error(error, "sledgerd is not running, or not at ");
+		return NULL;
+	}
+	struct client *client = g_new0(struct client, 1);
+	client->config = config;
+	client->fd = fd;
+	client->nonce = seal_random_token();
+	line_buffer_init(&client->input, CONTROL_REPLY_LIMIT);
+
+	g_autoptr(json_t) greeting = read_object(client, GREETING_PATIENCE_MS, error);
+	if (greeting && send_request(client, greeting, request, error))
+		return client;
+	client_close(client);
+	return NULL;
+}
+
+void client_close(struct client *client)
+{
+	if (!client)
+		return;
+	close(client->fd);
+	line_buffer_clear(&client->input);
+	g_free(client->nonce);
+	g_free(client);
+}
+
+static bool authenticate(struct client *client, const char *credential, const char *body,
+			 GError **error)
+{
+	g_autofree char *claim = seal_reply_claim(client->nonce, client->sequence++, body);
+	struct munge_call *call = credential ? call_munge(client, claim, credential) : NULL;
+	const enum seal_status status = call ? call->status : SEAL_NO_MUNGE;
+	struct identity sender = call ? call->signer : (struct identity){0};
+
+	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
+		fail(error, "MUNGE does not vouch for the answer: %s", call->error->message);
+	call_release(call);
+	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
+		return false;
+	if (status == SEAL_NO_MUNGE && !seal_peer(client->fd, &sender))
+		return fail(error, "the answer cannot be authenticated without munged");
+	if (sender.uid == 0 || sender.uid == geteuid() ||
+	    user_has_id(client->config->slurm_user, sender.uid) ||
+	    user_has_id(client->config->service_user, sender.uid))
+		return true;
+	return fail(error,
+		    "the answer came from uid %u, which is not root, SlurmUser or ServiceUser",
+		    sender.uid);
+}
+
+json_t *client_receive(struct client *client, int patience_ms, GError **error)
+{
+	g_autoptr(json_t) seal = read_object(client, patience_ms, error);
+	const char *line = seal ? read_line(client, ANSWER_PATIENCE_MS, error) : NULL;
+	g_autoptr(json_t) body = line ? json_parse_object(line, error) : NULL;
+
+	if (!body)
+		return NULL;
+	/* A refusal needs no proof: all that a forged one can do is make the command fail. */
+	if (json_object_get(body, "error")) {
+		const char *message = json_get_text(json_object_get(body, "error"), "message");
+		fail(error, "%s", message ? message : "refused");
+		return NULL;
+	}
+	return authenticate(client, json_get_text(seal, "credential"), line, error)
+		       ? g_steal_pointer(&body)
+		       : NULL;
+}
+
+json_t *client_ask(const struct config *config, const json_t *request, GError **error)
+{
+	struct client *client = client_open(config, request, error);
+	json_t *answer = client ? client_receive(client, ANSWER_PATIENCE_MS, error) : NULL;
+
+	client_close(client);
+	return answer;
+}

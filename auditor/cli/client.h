@@ -1,0 +1,16 @@
+/* The client's side of the control protocol. */
+#pragma once
+
+#include "auditor/common/config.h"
+
+struct client;
+
+/* Connects and sends the request. */
+struct client *client_open(const struct config *config, const json_t *request, GError **error);
+void client_close(struct client *client);
+
+/* The next message, authenticated. A refusal is a failure. A negative patience waits for ever. */
+json_t *client_receive(struct client *client, int patience_ms, GError **error);
+
+/* A request with one answer. */
+json_t *client_ask(const struct config *config, const json_t *request, GError **error);

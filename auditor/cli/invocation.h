@@ -1,0 +1,45 @@
+/* One command as the user gave it. */
+#pragma once
+
+#include "auditor/common/config.h"
+
+/* As monitoring plugins exit. */
+enum outcome {
+	OUTCOME_OK = 0,
+	OUTCOME_WARNING = 1,
+	OUTCOME_FAILED = 1, /* of a command that only asks the daemon */
+	OUTCOME_CRITICAL = 2,
+	OUTCOME_UNKNOWN = 3,
+};
+
+struct options {
+	bool json;
+	bool oneliner;
+	bool details;
+	bool all;
+	bool quiet;
+	bool help;
+	bool version;
+	const char *config_path;
+	const char *since;
+	const char *limit;
+};
+
+struct invocation {
+	struct options options;
+	const struct config *config;
+	char **words; /* after the command's name; NULL-terminated */
+	uint32_t word_count;
+};
+
+/* Takes options from anywhere among the arguments, and leaves the other words. */
+bool invocation_parse(struct invocation *invocation, int argc, char **argv, GError **error);
+
+/* Whether `word` is `keyword` or at least `shortest` letters of it, in any case. */
+bool keyword_matches(const char *word, const char *keyword, size_t shortest);
+
+bool parse_id(const char *word, const char *what, uint64_t most, uint64_t *id, GError **error);
+
+/* Says what went wrong, as JSON too if that was asked for, and returns `outcome`. */
+enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
+		      ...) G_GNUC_PRINTF(3, 4);

@@ -1,0 +1,72 @@
+#include "auditor/cli/live_audit.h"
+
+#include <ev.h>
+#include <signal.h>
+
+#include "auditor/common/probe_link.h"
+#include "state/base/error.h"
+
+enum {
+	ROUND_LIMIT = 6,
+	/* A reconfigure can fail one read at once; a controller that is down takes ten seconds. */
+	RETRY_WITHIN_MS = 3000,
+	WHOLE_BUDGET_PERMILLE = 1000000,
+};
+
+struct run {
+	struct audit *audit;
+	int64_t first_failure_ms;
+	char *failure;
+};
+
+static void on_round_ended(void *context)
+{
+	const struct run *run = context;
+	struct audit *audit = run->audit;
+	bool again = audit->planner.confirming;
+
+	for (guint i = 0; i < audit->nodes->len; i++) {
+		const struct node_audit *node = audit->nodes->pdata[i];
+		again |= node->doubt >= DOUBT_JOBS_MOVING && !node->verified_at;
+	}
+	if (again && audit->stats.rounds < ROUND_LIMIT)
+		audit_request_thorough_round(audit);
+	else
+		ev_break(EV_DEFAULT, EVBREAK_ONE);
+}
+
+static void on_read_failed(void *context, const char *reason)
+{
+	struct run *run = context;
+
+	if (!run->first_failure_ms)
+		run->first_failure_ms = run->audit->read_began.steady_ms;
+	if (run->audit->now.steady_ms - run->first_failure_ms < RETRY_WITHIN_MS || run->failure)
+		return;
+	run->failure = g_strdup(reason);
+	ev_break(EV_DEFAULT, EVBREAK_ONE);
+}
+
+struct audit *live_audit_run(const struct config *config, GError **error)
+{
+	struct run run = {0};
+
+	run.audit = audit_create(
+		(struct planner_settings){60 * MINUTE_MS, WHOLE_BUDGET_PERMILLE}, 1,
+		(struct audit_listener){.context = &run, .round_ended = on_round_ended});
+	/* A probe that dies is reported, and must not take us with it. */
+	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
+	ev_now_update(EV_DEFAULT);
+	struct probe_link *link = probe_link_create(
+		run.audit, config,
+		(struct probe_link_listener){.context = &run, .read_failed = on_read_failed});
+	ev_run(EV_DEFAULT, 0);
+	probe_link_destroy(link);
+	(void)signal(SIGPIPE, before);
+	if (!run.failure)
+		return run.audit;
+	fail(error, "the controller cannot be read: %s", run.failure);
+	g_free(run.failure);
+	audit_destroy(run.audit);
+	return NULL;
+}

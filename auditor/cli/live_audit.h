@@ -1,0 +1,9 @@
+/* One audit of a live controller without the daemon, by the same core. */
+#pragma once
+
+#include "auditor/common/config.h"
+#include "state/audit/audit.h"
+
+/* Reads until every difference is confirmed or gone, within a few rounds. The caller destroys
+ * the audit. */
+struct audit *live_audit_run(const struct config *config, GError **error);

@@ -1,0 +1,167 @@
+/* sledger: the table of commands, and the prompt. */
+#include <editline/readline.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "auditor/cli/commands.h"
+#include "auditor/cli/output.h"
+
+#define ANY_NUMBER UINT32_MAX
+
+struct command {
+	const char *name;
+	size_t shortest;
+	uint32_t most_words;
+	enum outcome misuse; /* its exit status for bad usage */
+	command_function *run;
+	const char *synopsis;
+	const char *summary;
+};
+
+static const struct command commands[] = {
+	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "check",
+	 "audit the controller once; needs no daemon"},
+	{"show", 2, 2, OUTCOME_FAILED, command_show, "show ENTITY [NAME]",
+	 "node [LIST], job [ID], findings [ID|LIST], config, stats"},
+	{"history", 2, 2, OUTCOME_FAILED, command_history, "history [node N|job J]",
+	 "postings, rebuilds and findings"},
+	{"watch", 1, 0, OUTCOME_FAILED, command_watch, "watch", "the same as they happen"},
+	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "ack ID [NOTE]",
+	 "mark a finding as seen"},
+	{"ping", 2, 0, OUTCOME_FAILED, command_ping, "ping", "ask whether sledgerd is up"},
+};
+
+static const char options_help[] =
+	"\nOptions:\n"
+	"  -a, --all              also closed findings and ended jobs\n"
+	"  -d, --details          also each finding's timeline\n"
+	"  -f, --config=FILE      not $SLEDGER_CONF or the sledger.conf beside slurm.conf\n"
+	"      --json             print JSON\n"
+	"      --limit=N          the last N entries of the history (1000)\n"
+	"  -o, --oneliner         one line for each record\n"
+	"  -Q, --quiet            print only records and errors; check prints nothing\n"
+	"      --since=TIME       from YYYY-MM-DD[THH:MM[:SS]] or now-2hours\n"
+	"  -h, --help\n"
+	"  -V, --version\n"
+	"\nKeywords can be shortened, in any case. With no command there is a prompt.\n"
+	"check exits 0 if clean, 1 for a warning, 2 if critical, 3 if it could not tell.\n";
+
+static enum outcome print_help(void)
+{
+	printf("Usage: sledger [OPTION]... [COMMAND]\n"
+	       "Inspect the independent ledger of a Slurm controller's memory and "
+	       "GRES.\n\nCommands:\n");
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		printf("  %-22s %s\n", commands[i].synopsis, commands[i].summary);
+	printf("%s", options_help);
+	return OUTCOME_OK;
+}
+
+static const struct command *find_command(const char *word)
+{
+	for (size_t i = 0; word && i < G_N_ELEMENTS(commands); i++)
+		if (keyword_matches(word, commands[i].name, commands[i].shortest))
+			return &commands[i];
+	return NULL;
+}
+
+static enum outcome run_command(struct invocation invocation, const GError *misuse)
+{
+	const char *word = invocation.words[0];
+	const struct command *command = find_command(word);
+	g_autoptr(GError) error = NULL;
+
+	if (misuse)
+		return complain(&invocation, command ? command->misuse : OUTCOME_UNKNOWN, "%s",
+				misuse->message);
+	if (invocation.options.help || (word && keyword_matches(word, "help", 2)))
+		return print_help();
+	if (invocation.options.version || (word && keyword_matches(word, "version", 1))) {
+		print_line("sledger %s", SLEDGER_VERSION);
+		return OUTCOME_OK;
+	}
+	if (!command)
+		return complain(&invocation, OUTCOME_UNKNOWN,
+				"unknown command '%.60s'; try 'sledger help'", word ? word : "");
+	invocation.words++;
+	if (--invocation.word_count > command->most_words)
+		return complain(&invocation, command->misuse, "too many arguments; usage: %s",
+				command->synopsis);
+
+	struct config *config = config_load(invocation.options.config_path, &error);
+	if (!config)
+		return complain(&invocation, command->misuse, "%s", error->message);
+	invocation.config = config;
+	const enum outcome outcome = command->run(&invocation);
+	config_destroy(config);
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return outcome;
+	perror("sledger: standard output");
+	return command->misuse;
+}
+
+/* For free(); NULL at the end of the input. */
+static char *next_line(void)
+{
+	char *line = NULL;
+	size_t size = 0;
+
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
+		line = readline("sledger: ");
+		if (!line)
+			putchar('\n');
+		else if (*line)
+			add_history(line);
+	} else if (getline(&line, &size, stdin) < 0) {
+		free(line);
+		return NULL;
+	}
+	return line;
+}
+
+/* Returns false for "quit". A line's options last for that line. */
+static bool run_line(const struct options *options, char *line, enum outcome *outcome)
+{
+	g_autofree char *command_line = g_strconcat("sledger ", g_strstrip(line), NULL);
+	struct invocation invocation = {.options = *options};
+	g_autoptr(GError) error = NULL;
+	g_auto(GStrv) argv = NULL;
+	int argc = 0;
+
+	if (!g_shell_parse_argv(command_line, &argc, &argv, NULL)) {
+		*outcome = complain(&invocation, OUTCOME_FAILED, "a quote is not closed");
+		return true;
+	}
+	if (argc > 1 &&
+	    (keyword_matches(argv[1], "quit", 1) || keyword_matches(argv[1], "exit", 3)))
+		return false;
+	invocation_parse(&invocation, argc, argv, &error);
+	if (argc > 1)
+		*outcome = run_command(invocation, error);
+	return true;
+}
+
+static enum outcome run_prompt(const struct options *options)
+{
+	enum outcome outcome = OUTCOME_OK;
+	bool going = true;
+
+	for (char *line = NULL; going && (line = next_line()); free(line))
+		going = run_line(options, line, &outcome);
+	return outcome;
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation invocation = {0};
+	g_autoptr(GError) error = NULL;
+
+	(void)setlocale(LC_CTYPE, "");
+	invocation_parse(&invocation, argc, argv, &error);
+	if (error || invocation.word_count || invocation.options.help || invocation.options.version)
+		return (int)run_command(invocation, error);
+	return (int)run_prompt(&invocation.options);
+}

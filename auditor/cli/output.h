@@ -1,0 +1,26 @@
+/* Printing in scontrol's style. Every text from outside is made safe for a terminal here. */
+#pragma once
+
+#include "auditor/cli/invocation.h"
+
+void print_json(const struct invocation *invocation, const json_t *document);
+void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Local time as Slurm prints it; the caller frees it. */
+char *format_time(int64_t seconds);
+
+/* A record is printed a line at a time from layouts such as "NodeName=node Since=@first_seen":
+ * each label takes the field named after it. "@" marks a time, "?" a field that is left out when
+ * absent, and "a.b" reaches into an object. */
+struct record {
+	bool oneliner;
+	bool begun;
+};
+
+struct record record_begin(const struct invocation *invocation);
+void record_line(struct record *record, const json_t *object, const char *layout);
+void record_text(struct record *record, const char *text);
+void record_end(const struct record *record);
+
+/* The layout filled in; the caller frees it. */
+char *format_fields(const json_t *object, const char *layout);

@@ -1,0 +1,169 @@
+#include "auditor/cli/records.h"
+
+#include <inttypes.h>
+
+#include "auditor/cli/output.h"
+
+static void record_lines(struct record *record, const json_t *array, const char *layout)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		record_line(record, json_array_get(array, i), layout);
+}
+
+static void print_finding(const struct invocation *invocation, const json_t *finding)
+{
+	struct record record = record_begin(invocation);
+	const bool bounded =
+		json_get_amount(finding, "ledger_min") != json_get_amount(finding, "ledger_max");
+
+	record_line(&record, finding, "FindingId=id Kind=kind Severity=severity State=state");
+	record_line(&record, finding,
+		    "NodeName=?node Resource=?resource Subject=?subject Controller=?controller "
+		    "Ledger=?ledger Capacity=?capacity Jobs=?jobs");
+	if (bounded)
+		record_line(&record, finding, "LedgerMin=ledger_min LedgerMax=ledger_max");
+	record_line(&record, finding,
+		    "ControllerDevices=?controller_devices LedgerDevices=?ledger_devices");
+	if (json_get_u32(finding, "culprit"))
+		record_line(&record, finding, "Cause=cause Culprit=culprit");
+	else if (json_is_integer(json_object_get(finding, "controller")))
+		record_line(&record, finding, "Cause=cause Candidates=?candidates");
+	record_line(
+		&record, finding,
+		"LogLines=?lines LinesPerSecond=?lines_per_second BytesPerSecond=?bytes_per_second "
+		"SecondsUntilDiskFull=?seconds_until_disk_full");
+	record_line(&record, finding,
+		    "FirstSeen=@first_seen LastSeen=@last_seen ClosedAt=?@closed_at");
+	record_line(&record, finding,
+		    "AcknowledgedBy=?acknowledged_by AcknowledgedAt=?@acknowledged_at Note=?note");
+	record_line(&record, finding, "Detail=detail");
+	record_line(&record, finding, "Resolution=?resolution");
+	if (invocation->options.details)
+		record_lines(&record, json_object_get(finding, "timeline"),
+			     "Time=@time Lines=?lines Blame=?blame Event=text");
+	record_end(&record);
+}
+
+void print_findings(const struct invocation *invocation, const json_t *answer)
+{
+	const json_t *findings = json_object_get(answer, "findings");
+
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		print_finding(invocation, json_array_get(findings, i));
+}
+
+static void print_node(const struct invocation *invocation, const json_t *node)
+{
+	struct record record = record_begin(invocation);
+	const json_t *resources = json_object_get(node, "resources");
+
+	record_line(&record, node,
+		    "NodeName=node State=state LastVerified=@verified_at Findings=?findings");
+	for (size_t i = 0; i < json_array_size(resources); i++) {
+		const json_t *resource = json_array_get(resources, i);
+		const bool bounded = json_get_amount(resource, "ledger_min") !=
+				     json_get_amount(resource, "ledger_max");
+		g_autofree char *layout = g_strconcat(
+			"Resource=resource Controller=controller ",
+			bounded ? "LedgerMin=ledger_min LedgerMax=ledger_max" : "Ledger=ledger",
+			" Capacity=capacity ControllerDevices=?controller_devices "
+			"LedgerDevices=?ledger_devices"
+			" Verdict=verdict",
+			NULL);
+		record_line(&record, resource, layout);
+	}
+	record_lines(&record, json_object_get(node, "holders"),
+		     "JobId=job Phase=phase Mem=mem CPUs=cpus GRES=gres");
+	record_line(&record, node, "Unverified=?explanation");
+	record_end(&record);
+}
+
+void print_nodes(const struct invocation *invocation, const json_t *answer)
+{
+	const json_t *nodes = json_object_get(answer, "nodes");
+
+	for (size_t i = 0; i < json_array_size(nodes); i++)
+		print_node(invocation, json_array_get(nodes, i));
+}
+
+void print_jobs(const struct invocation *invocation, const json_t *answer)
+{
+	const json_t *jobs = json_object_get(answer, "jobs");
+
+	for (size_t i = 0; i < json_array_size(jobs); i++) {
+		const json_t *job = json_array_get(jobs, i);
+		struct record record = record_begin(invocation);
+		record_line(&record, job, "JobId=job Phase=phase UserId=user_id Restarts=restarts");
+		record_line(&record, job,
+			    "StartTime=@start_time SuspendTime=?@suspend_time "
+			    "ResizeTime=?@resize_time EndTime=?@end_time");
+		record_lines(&record, json_object_get(job, "shares"),
+			     "NodeName=node Mem=mem CPUs=cpus GRES=gres");
+		record_line(&record, job, "Inconsistency=?inconsistency");
+		record_end(&record);
+	}
+	if (!json_array_size(jobs) && !invocation->options.quiet)
+		print_line("No jobs in the ledger");
+}
+
+void print_config(const struct invocation *invocation G_GNUC_UNUSED, const json_t *answer)
+{
+	json_t *config = json_object_get(answer, "config");
+
+	for (void *at = json_object_iter(config); at; at = json_object_iter_next(config, at)) {
+		const char *key = json_object_iter_key(at);
+		g_autofree char *layout = g_strdup_printf("=?%s", key);
+		g_autofree char *value = format_fields(config, layout);
+		print_line("%-22s = %s", key, *value ? value + 1 : "(null)");
+	}
+}
+
+void print_unverified(const json_t *answer)
+{
+	const json_t *reasons = json_object_get(answer, "unverified");
+
+	for (size_t i = 0; i < json_array_size(reasons); i++) {
+		const json_t *reason = json_array_get(reasons, i);
+		print_line("Unverified: %s: %s", json_get_text(reason, "nodes"),
+			   json_get_text(reason, "explanation"));
+	}
+}
+
+void print_stats(const struct invocation *invocation, const json_t *answer)
+{
+	static const char *const layouts[] = {
+		"Cluster=cluster SlurmVersion=slurm_version Started=@started LastRound=@last_round",
+		"NodesAudited=nodes.audited NodesUnverified=nodes.unverified "
+		"NeverVerified=nodes.never_verified "
+		"OldestVerificationSeconds=nodes.oldest_verification_seconds",
+		"Jobs=jobs OpenFindings=open_findings UndeliveredAlerts=undelivered_alerts "
+		"Munge=munge",
+		"Rounds=rounds Comparisons=comparisons Allocations=allocations "
+		"LogEvents=log_events",
+		"NodeReads=reads.nodes AllJobReads=reads.all_jobs SingleJobReads=reads.single_jobs "
+		"FailedReads=reads.failed WaitedMs=reads.waited_ms",
+		"LogFollowed=log.followed LogFile=?log.path LogProblem=?log.problem",
+	};
+	const json_t *stats = json_object_get(answer, "stats");
+	struct record record = record_begin(invocation);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++)
+		record_line(&record, stats, layouts[i]);
+	record_end(&record);
+	print_unverified(stats);
+}
+
+void print_history(const struct invocation *invocation G_GNUC_UNUSED, const json_t *answer)
+{
+	const json_t *entries = json_object_get(answer, "history");
+
+	for (size_t i = 0; i < json_array_size(entries); i++) {
+		g_autofree char *line =
+			format_fields(json_array_get(entries, i),
+				      "Time=@time Type=type Event=?event FindingId=?id Kind=?kind "
+				      "JobId=?job NodeName=?node "
+				      "Resource=?resource Mem=?mem CPUs=?cpus GRES=?gres "
+				      "User=?user Detail=?detail");
+		print_line("%s", line);
+	}
+}

@@ -1,0 +1,16 @@
+/* The daemon's answers as Key=Value records. Each takes the whole answer. */
+#pragma once
+
+#include "auditor/cli/invocation.h"
+
+typedef void answer_printer(const struct invocation *invocation, const json_t *answer);
+
+answer_printer print_findings;
+answer_printer print_nodes;
+answer_printer print_jobs;
+answer_printer print_config;
+answer_printer print_stats;
+answer_printer print_history;
+
+/* One line for each reason in the answer's "unverified". */
+void print_unverified(const json_t *answer);

@@ -1,0 +1,252 @@
+#include "auditor/common/config.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "protocol/text/key_value.h"
+#include "state/base/error.h"
+#include "state/base/moment.h"
+
+enum value_type {
+	VALUE_PATH,
+	VALUE_PATH_OR_NONE,
+	VALUE_WORD,
+	VALUE_SECONDS, /* kept as milliseconds */
+	VALUE_COUNT,
+};
+
+struct key {
+	const char *name;
+	enum value_type type;
+	size_t offset;
+	const char *preset;
+	double least;
+	double most;
+};
+
+#define AT(member) offsetof(struct config, member)
+
+static const struct key keys[] = {
+	{"StateDir", VALUE_PATH, AT(state_dir), "/var/lib/sledger", 0, 0},
+	{"Socket", VALUE_PATH, AT(socket), "/run/sledger/sledger.sock", 0, 0},
+	{"Interval", VALUE_SECONDS, AT(interval_ms), "5", 0.2, 3600},
+	{"LogFile", VALUE_PATH_OR_NONE, AT(log_file), NULL, 0, 0},
+	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
+	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
+	{"AllowGroup", VALUE_WORD, AT(allow_group), NULL, 0, 0},
+	{"ServiceUser", VALUE_WORD, AT(service_user), NULL, 0, 0},
+	{"RetentionDays", VALUE_COUNT, AT(retention_days), "30", 1, 36500},
+	{"JournalSizeMB", VALUE_COUNT, AT(journal_megabytes), "1024", 1, 1000000},
+};
+
+struct loader {
+	struct config *config;
+	char *first_set[G_N_ELEMENTS(keys)]; /* "file:line" */
+};
+
+static bool is_number(const struct key *key)
+{
+	return key->type == VALUE_SECONDS || key->type == VALUE_COUNT;
+}
+
+static bool set_number(const struct key *key, const char *value, int64_t *member, GError **error)
+{
+	const bool seconds = key->type == VALUE_SECONDS;
+	char *end = NULL;
+	const double number = g_ascii_strtod(value, &end);
+
+	if (strspn(value, seconds ? "0123456789." : "0123456789") != strlen(value) || *end ||
+	    number < key->least || number > key->most)
+		return fail(error, "'%.60s' is not %s from %g to %.0f", value,
+			    seconds ? "a number of seconds" : "a whole number", key->least,
+			    key->most);
+	*member = (int64_t)(seconds ? number * (double)SECOND_MS : number);
+	return true;
+}
+
+static bool set_value(struct config *config, const struct key *key, const char *value,
+		      GError **error)
+{
+	void *member = (char *)config + key->offset;
+	const bool none = key->type == VALUE_PATH_OR_NONE && g_ascii_strcasecmp(value, "none") == 0;
+
+	if (!*value && key->preset)
+		return fail(error, "needs a value; leave the line out for %s", key->preset);
+	if (is_number(key))
+		return set_number(key, value, member, error);
+	if (*value && key->type != VALUE_WORD && !none && !g_path_is_absolute(value))
+		return fail(error, "'%.60s' is not an absolute path", value);
+	if (member == &config->socket &&
+	    strlen(value) >= sizeof((struct sockaddr_un *)NULL)->sun_path)
+		return fail(error, "a socket's path can have at most %zu bytes",
+			    sizeof((struct sockaddr_un *)NULL)->sun_path - 1);
+	g_free(*(char **)member);
+	*(char **)member = *value ? g_strdup(none ? "none" : value) : NULL;
+	return true;
+}
+
+static bool take_pair(void *context, const struct key_value *pair, GError **error)
+{
+	struct loader *loader = context;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+		if (g_ascii_strcasecmp(pair->key, keys[i].name) != 0)
+			continue;
+		/* As in slurm.conf the last one counts, but that is seldom what was meant. */
+		if (loader->first_set[i])
+			g_printerr("%s:%u: %s: overrides %s\n", pair->path, pair->line,
+				   keys[i].name, loader->first_set[i]);
+		else
+			loader->first_set[i] = g_strdup_printf("%s:%u", pair->path, pair->line);
+		return set_value(loader->config, &keys[i], pair->value, error);
+	}
+
+	g_autoptr(GString) known = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		g_string_append_printf(known, "%s%s", i ? ", " : "", keys[i].name);
+	return fail(error, "unknown key; the keys are %s", known->str);
+}
+
+/* AuthInfo is a list with "socket=PATH" in it, or in its old form just the path. */
+static char *munge_socket_of(const char *auth_info)
+{
+	const char *path = strstr(auth_info, "socket=");
+
+	if (path)
+		path += strlen("socket=");
+	else if (*auth_info == '/')
+		path = auth_info;
+	return path ? g_strndup(path, strcspn(path, ",")) : NULL;
+}
+
+static bool take_slurm_pair(void *context, const struct key_value *pair,
+			    GError **error G_GNUC_UNUSED)
+{
+	struct config *config = context;
+
+	if (g_ascii_strcasecmp(pair->key, "AuthInfo") == 0) {
+		g_free(config->munge_socket);
+		config->munge_socket = munge_socket_of(pair->value);
+	} else if (g_ascii_strcasecmp(pair->key, "SlurmUser") == 0) {
+		g_free(config->slurm_user);
+		config->slurm_user = g_strdup(pair->value);
+	} else if (g_ascii_strcasecmp(pair->key, "AuthType") == 0) {
+		config->slurm_uses_munge = strstr(pair->value, "munge") != NULL;
+	}
+	return true;
+}
+
+static const char *from_environment(const char *name)
+{
+	const char *value = g_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static char *find_slurm_conf(void)
+{
+	static const char *const places[] = {SLURM_CONFIG_DIR "/slurm.conf",
+					     "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
+					     "/usr/local/etc/slurm.conf",
+					     "/run/slurm/conf/slurm.conf"};
+
+	if (from_environment("SLURM_CONF"))
+		return g_canonicalize_filename(from_environment("SLURM_CONF"), NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+		if (g_file_test(places[i], G_FILE_TEST_EXISTS))
+			return g_strdup(places[i]);
+	return NULL;
+}
+
+static char *find_own_conf(const char *given, const char *slurm_conf)
+{
+	if (!given)
+		given = from_environment("SLEDGER_CONF");
+	if (given)
+		return g_canonicalize_filename(given, NULL);
+
+	g_autofree char *folder =
+		slurm_conf ? g_path_get_dirname(slurm_conf) : g_strdup(SLURM_CONFIG_DIR);
+	g_autofree char *beside = g_build_filename(folder, "sledger.conf", NULL);
+	return g_file_test(beside, G_FILE_TEST_EXISTS) ? g_steal_pointer(&beside) : NULL;
+}
+
+struct config *config_load(const char *path, GError **error)
+{
+	struct config *config = g_new0(struct config, 1);
+	struct loader loader = {.config = config};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (keys[i].preset)
+			set_value(config, &keys[i], keys[i].preset, NULL);
+	config->slurm_uses_munge = true;
+	config->slurm_conf = find_slurm_conf();
+	if (config->slurm_conf)
+		key_value_read(config->slurm_conf, KEY_VALUE_SKIM, take_slurm_pair, config, NULL);
+	config->path = find_own_conf(path, config->slurm_conf);
+
+	const bool loaded = !config->path || key_value_read(config->path, KEY_VALUE_STRICT,
+							    take_pair, &loader, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		g_free(loader.first_set[i]);
+	if (loaded)
+		return config;
+	config_destroy(config);
+	return NULL;
+}
+
+void config_destroy(struct config *config)
+{
+	if (!config)
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (!is_number(&keys[i]))
+			g_free(*(char **)((char *)config + keys[i].offset));
+	g_free(config->path);
+	g_free(config->slurm_conf);
+	g_free(config->munge_socket);
+	g_free(config->slurm_user);
+	g_free(config);
+}
+
+static json_t *value_view(const struct config *config, const struct key *key)
+{
+	const void *member = (const char *)config + key->offset;
+
+	if (!is_number(key))
+		return json_text(*(const char *const *)member);
+	const int64_t number = *(const int64_t *)member;
+	if (key->type == VALUE_COUNT)
+		return json_integer(number);
+	return number % SECOND_MS ? json_real((double)number / (double)SECOND_MS)
+				  : json_integer(number / SECOND_MS);
+}
+
+json_t *config_view(const struct config *config)
+{
+	json_t *view = json_object();
+
+	json_set_text(view, "ConfigFile", config->path);
+	json_set_text(view, "SlurmConf", config->slurm_conf);
+	json_set_text(view, "MungeSocket", config->munge_socket);
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		json_object_set_new(view, keys[i].name, value_view(config, &keys[i]));
+	return view;
+}
+
+bool user_has_id(const char *name, uid_t uid)
+{
+	struct passwd entry;
+	struct passwd *found = NULL;
+	char storage[4096];
+	guint64 number = 0;
+
+	if (!name)
+		return false;
+	if (getpwnam_r(name, &entry, storage, sizeof storage, &found) == 0 && found)
+		return found->pw_uid == uid;
+	return g_ascii_string_to_unsigned(name, 10, 0, UINT32_MAX, &number, NULL) && number == uid;
+}

@@ -1,0 +1,36 @@
+/* sledger.conf, and the few settings of slurm.conf that are needed without libslurm. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "protocol/json/fields.h"
+
+struct config {
+	char *path; /* NULL if there is no file */
+	char *state_dir;
+	char *socket;
+	char *log_file; /* NULL: the controller's own; "none" */
+	char *alert_program;
+	char *allow_group;
+	char *service_user;
+	int64_t interval_ms;
+	int64_t alert_timeout_ms;
+	int64_t retention_days;
+	int64_t journal_megabytes;
+
+	/* From slurm.conf */
+	char *slurm_conf; /* NULL if none was found */
+	char *munge_socket;
+	char *slurm_user;
+	bool slurm_uses_munge;
+};
+
+/* `path` is from -f, or NULL. */
+struct config *config_load(const char *path, GError **error);
+void config_destroy(struct config *config);
+
+/* Every key with its value in effect. */
+json_t *config_view(const struct config *config);
+
+/* Whether the user of that name, which may be NULL, has that id. May block on a directory. */
+bool user_has_id(const char *name, uid_t uid);

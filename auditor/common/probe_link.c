@@ -1,0 +1,216 @@
+#include "auditor/common/probe_link.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "auditor/common/child.h"
+#include "auditor/common/clock.h"
+#include "protocol/json/probe_wire.h"
+#include "protocol/text/hostlist.h"
+#include "state/base/error.h"
+
+#define PROBE_PREFIX "sledger-probe-"
+
+enum {
+	/* libslurm keeps the slurm.conf and the protocol that it started with. */
+	FAILURES_BEFORE_RESTART = 2,
+	LEAST_PATIENCE_MS = 30000,
+};
+
+struct probe_link {
+	struct audit *audit;
+	const struct config *config;
+	struct probe_link_listener listener;
+	struct child *probe;
+	uint32_t choice; /* among the installed builds; moves on when one fails */
+	uint32_t failures;
+	char *garbage; /* a line that the probe should not have sent */
+	int64_t heard_ms;
+	ev_timer timer;
+};
+
+/* One build for each Slurm release lies under the same prefix as this program. */
+static char *choose_probe(uint32_t choice, GError **error)
+{
+	static const char deleted[] = " (deleted)";
+	g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+	if (!self)
+		return NULL;
+	if (g_str_has_suffix(self, deleted))
+		self[strlen(self) - strlen(deleted)] = '\0';
+
+	g_autofree char *own_folder = g_path_get_dirname(self);
+	g_autofree char *folder = g_canonicalize_filename(PROBE_DIR_FROM_BIN, own_folder);
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(g_free);
+	for (const char *name = NULL; listing && (name = g_dir_read_name(listing));)
+		if (g_str_has_prefix(name, PROBE_PREFIX))
+			g_ptr_array_add(builds, g_build_filename(folder, name, NULL));
+	if (!builds->len) {
+		fail(error, "no " PROBE_PREFIX "* is installed in %s", folder);
+		return NULL;
+	}
+	g_ptr_array_sort(builds, hostlist_compare_names);
+	return g_strdup(builds->pdata[builds->len - 1 - choice % builds->len]);
+}
+
+static void schedule(struct probe_link *link, int64_t delay_ms)
+{
+	ev_timer_stop(EV_DEFAULT, &link->timer);
+	ev_timer_set(&link->timer, clock_seconds(CLAMP(delay_ms, 0, SECOND_MS)), 0);
+	ev_timer_start(EV_DEFAULT, &link->timer);
+}
+
+void probe_link_poke(struct probe_link *link)
+{
+	const struct planner *planner = &link->audit->planner;
+
+	if (!link->audit->reading)
+		schedule(link, planner->step == STEP_IDLE
+				       ? planner_due_ms(planner) - clock_now().steady_ms
+				       : 0);
+}
+
+static void drop_probe(struct probe_link *link)
+{
+	child_destroy(g_steal_pointer(&link->probe));
+	g_clear_pointer(&link->garbage, g_free);
+	link->failures = 0;
+}
+
+static void fail_read(struct probe_link *link, const char *reason)
+{
+	if (!link->audit->reading)
+		return;
+	audit_finish_read(link->audit, &(struct read_result){.error = reason}, clock_now());
+	if (link->listener.read_failed)
+		link->listener.read_failed(link->listener.context, reason);
+}
+
+static void lose_probe(struct probe_link *link, const char *how)
+{
+	g_autofree char *reason = g_strconcat("the probe ", how, NULL);
+
+	drop_probe(link);
+	link->choice++;
+	if (link->listener.probe_lost)
+		link->listener.probe_lost(link->listener.context, reason);
+	fail_read(link, reason);
+	probe_link_poke(link);
+}
+
+static void on_probe_exit(void *context, bool succeeded G_GNUC_UNUSED, const char *how)
+{
+	lose_probe(context, how);
+}
+
+static void take_end(struct probe_link *link, const char *error)
+{
+	link->failures = error ? link->failures + 1 : 0;
+	if (link->listener.probe_lost)
+		link->listener.probe_lost(link->listener.context, NULL);
+	if (error && link->listener.read_failed)
+		link->listener.read_failed(link->listener.context, error);
+	probe_link_poke(link);
+}
+
+static void on_probe_line(void *context, const char *line)
+{
+	struct probe_link *link = context;
+	g_autoptr(json_t) message = json_parse_object(line, NULL);
+	const json_t *end = json_object_get(message, "end");
+	const struct moment now = clock_now();
+
+	if (link->garbage)
+		return;
+	link->heard_ms = now.steady_ms;
+	if (end && link->listener.answering)
+		link->listener.answering(link->listener.context);
+	if (!probe_wire_feed(link->audit, message, now)) {
+		link->garbage = g_strdup_printf("sent a line that makes no sense: %.80s", line);
+		schedule(link, 0);
+	} else if (end) {
+		take_end(link, json_get_text(end, "error"));
+	}
+}
+
+static bool start_probe(struct probe_link *link, GError **error)
+{
+	const char *slurm_conf = link->config->slurm_conf;
+
+	/* libslurm would wait a minute for the file to appear. */
+	if (slurm_conf && access(slurm_conf, R_OK) != 0)
+		return fail(error, "%s: %s", slurm_conf, g_strerror(errno));
+	g_autofree char *path = choose_probe(link->choice, error);
+	if (path)
+		link->probe = child_start(
+			(const char *const[]){path, NULL}, PROBE_LINE_LIMIT,
+			(struct child_listener){link, on_probe_line, on_probe_exit}, error);
+	return link->probe != NULL;
+}
+
+/* Takes over the request. */
+static void send_request(struct probe_link *link, json_t *request)
+{
+	g_autofree char *line = json_line(request);
+	g_autoptr(GError) error = NULL;
+
+	json_decref(request);
+	if (link->failures >= FAILURES_BEFORE_RESTART) {
+		drop_probe(link);
+		link->choice++;
+	}
+	if (!link->probe && !start_probe(link, &error)) {
+		g_autofree char *how = g_strconcat("cannot start: ", error->message, NULL);
+		lose_probe(link, how);
+		return;
+	}
+	link->heard_ms = clock_now().steady_ms;
+	child_send(link->probe, line, false);
+	child_send(link->probe, "\n", false);
+}
+
+static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+{
+	struct probe_link *link = timer->data;
+	const int64_t patience_ms =
+		MAX(LEAST_PATIENCE_MS, 3 * SECOND_MS * link->audit->facts.message_timeout);
+
+	if (link->garbage) {
+		g_autofree char *how = g_steal_pointer(&link->garbage);
+		lose_probe(link, how);
+	} else if (link->audit->reading && clock_now().steady_ms - link->heard_ms > patience_ms) {
+		drop_probe(link);
+		fail_read(link, "no answer came, so the probe was restarted");
+	}
+
+	const struct read_request *request = audit_next_read(link->audit, clock_now());
+	if (request)
+		send_request(link, read_request_to_json(request));
+	schedule(link, SECOND_MS);
+	probe_link_poke(link);
+}
+
+struct probe_link *probe_link_create(struct audit *audit, const struct config *config,
+				     struct probe_link_listener listener)
+{
+	struct probe_link *link = g_new0(struct probe_link, 1);
+
+	link->audit = audit;
+	link->config = config;
+	link->listener = listener;
+	ev_init(&link->timer, on_timer);
+	link->timer.data = link;
+	schedule(link, 0);
+	return link;
+}
+
+void probe_link_destroy(struct probe_link *link)
+{
+	if (!link)
+		return;
+	ev_timer_stop(EV_DEFAULT, &link->timer);
+	drop_probe(link);
+	g_free(link);
+}

@@ -1,0 +1,23 @@
+/* Runs the core against a live controller: starts the probe, sends it the reads that the core
+ * wants, and replaces it when it dies, hangs or keeps failing. */
+#pragma once
+
+#include "auditor/common/config.h"
+#include "state/audit/audit.h"
+
+/* Any of the functions may be NULL. */
+struct probe_link_listener {
+	void *context;
+	void (*answering)(void *context); /* just before the core hears the end of a read */
+	void (*read_failed)(void *context, const char *reason);
+	void (*probe_lost)(void *context, const char *reason); /* NULL when it answers again */
+};
+
+struct probe_link;
+
+struct probe_link *probe_link_create(struct audit *audit, const struct config *config,
+				     struct probe_link_listener listener);
+void probe_link_destroy(struct probe_link *link);
+
+/* The core may want a read sooner than it last said. */
+void probe_link_poke(struct probe_link *link);

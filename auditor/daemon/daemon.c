@@ -1,0 +1,220 @@
+#include "auditor/daemon/daemon.h"
+
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/common/sockets.h"
+#include "auditor/daemon/persistence.h"
+#include "auditor/daemon/receivers.h"
+#include "auditor/daemon/report.h"
+#include "auditor/daemon/requests.h"
+#include "protocol/json/alert.h"
+#include "protocol/json/view_json.h"
+
+enum {
+	DEFAULT_BUDGET_PERMILLE = 10
+};
+
+#define ID_EPOCH_MS INT64_C(1767225600000) /* 2026-01-01 */
+
+/* Counting from the clock, in tenths of a second, keeps ids unique even if the journal is lost. */
+static uint64_t first_finding_id(struct moment now)
+{
+	return (uint64_t)MAX((now.wall_ms - ID_EPOCH_MS) / 100, 1);
+}
+
+void daemon_record(struct daemon *daemon, json_t *entry)
+{
+	store_append_history(daemon->store, entry);
+	if (daemon->server)
+		server_broadcast(daemon->server, entry);
+	json_decref(entry);
+}
+
+static void on_posting(void *context, const struct posting *posting)
+{
+	daemon_record(context, posting_entry(posting));
+}
+
+static void on_job_changed(void *context, const struct ledger_job *job)
+{
+	persist_job(context, job);
+}
+
+static void on_rebuild(void *context, const struct rebuild *rebuild)
+{
+	daemon_record(context, rebuild_entry(rebuild));
+}
+
+static void on_finding(void *context, const struct finding *finding, enum finding_change change)
+{
+	struct daemon *daemon = context;
+	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
+
+	persist_finding(daemon, finding);
+	if (change != FINDING_UPDATED) {
+		store_append_history(daemon->store, entry);
+		outbox_post(daemon->outbox,
+			    alert_create(finding, change, daemon->audit->facts.cluster));
+	}
+	if (daemon->server && server_has_subscribers(daemon->server)) {
+		json_object_set_new(entry, "finding", finding_to_json(finding));
+		server_broadcast(daemon->server, entry);
+	}
+}
+
+static void follow_log(const struct daemon *daemon)
+{
+	const char *path =
+		daemon->config->log_file ? daemon->config->log_file : daemon->audit->facts.log_file;
+
+	log_follower_follow(daemon->log, g_strcmp0(path, "none") == 0 ? NULL : path);
+}
+
+static void on_round_ended(void *context)
+{
+	struct daemon *daemon = context;
+	const struct audit *audit = daemon->audit;
+
+	if (audit->stats.rounds == 1)
+		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s", audit->nodes->len,
+		       audit->facts.cluster, audit->facts.version);
+	persist_progress(daemon);
+}
+
+/* Lines written before the controller answered must reach the core before the answer does. */
+static void on_answering(void *context)
+{
+	const struct daemon *daemon = context;
+
+	follow_log(daemon);
+	log_follower_poll(daemon->log);
+}
+
+static void set_blind(void *context, const char *subject, const char *reason)
+{
+	audit_set_blind(((struct daemon *)context)->audit, subject, reason, clock_now());
+}
+
+static void on_probe_lost(void *context, const char *reason)
+{
+	set_blind(context, "probe", reason);
+}
+
+static void on_journal_trouble(void *context, const char *reason)
+{
+	set_blind(context, "journal", reason);
+}
+
+static void on_munge_trouble(void *context, const char *reason)
+{
+	set_blind(context, "munge", reason);
+}
+
+static void on_delivery_trouble(void *context, const char *receiver, const char *reason)
+{
+	g_autofree char *detail =
+		reason ? g_strconcat("alerts cannot be delivered: ", reason, NULL) : NULL;
+
+	set_blind(context, receiver, detail);
+}
+
+static void on_log_event(void *context, const struct log_event *event, struct moment now)
+{
+	audit_take_log_event(((struct daemon *)context)->audit, event, now);
+}
+
+static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
+{
+	const struct daemon *daemon = context;
+
+	log_audit_take_growth(daemon->audit->log, bytes, free_bytes);
+	probe_link_poke(daemon->probe);
+}
+
+static void on_log_gap(void *context)
+{
+	const struct daemon *daemon = context;
+
+	audit_take_log_gap(daemon->audit, clock_now());
+	probe_link_poke(daemon->probe);
+}
+
+static void record_lifecycle(struct daemon *daemon, const char *event)
+{
+	daemon_record(daemon, json_pack("{ss sI ss}", "type", "daemon", "time",
+					(json_int_t)moment_seconds(clock_now()), "event", event));
+}
+
+static bool open_sockets(struct daemon *daemon, GError **error)
+{
+	const int fd = socket_listen_unix(daemon->config->socket, error);
+
+	if (fd < 0) {
+		g_prefix_error(error, "Socket: ");
+		return false;
+	}
+	daemon->listening = true;
+	server_adopt(daemon->server, fd);
+	return true;
+}
+
+struct daemon *daemon_start(const struct config *config, GError **error)
+{
+	struct daemon *daemon = g_new0(struct daemon, 1);
+
+	daemon->config = config;
+	daemon->started = clock_now();
+	daemon->stored_state = json_object();
+	daemon->audit = audit_create(
+		(struct planner_settings){config->interval_ms, DEFAULT_BUDGET_PERMILLE},
+		first_finding_id(daemon->started),
+		(struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild, on_finding,
+					on_round_ended});
+	daemon->log = log_follower_create(
+		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
+	daemon->outbox = outbox_create(on_delivery_trouble, daemon);
+	receivers_add(daemon->outbox, config);
+	daemon->gate = gate_create(config, on_munge_trouble, daemon);
+	daemon->server = server_create(daemon->gate, requests_handle, daemon);
+	if (open_sockets(daemon, error))
+		daemon->store = store_open(
+			config,
+			(struct store_listener){daemon, on_journal_trouble, persist_everything},
+			persistence_restore, error);
+	if (!daemon->store) {
+		daemon_stop(daemon);
+		return NULL;
+	}
+	outbox_start(daemon->outbox, daemon->store);
+	if (!config->alert_program)
+		set_blind(daemon, PROGRAM_RECEIVER, NULL);
+	record_lifecycle(daemon, "started");
+	daemon->probe = probe_link_create(
+		daemon->audit, config,
+		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost});
+	follow_log(daemon);
+	return daemon;
+}
+
+void daemon_stop(struct daemon *daemon)
+{
+	server_destroy(g_steal_pointer(&daemon->server));
+	if (daemon->listening)
+		unlink(daemon->config->socket);
+	if (daemon->store) {
+		log_audit_flush(daemon->audit->log, clock_now());
+		persist_progress(daemon);
+		persist_open_findings(daemon);
+		record_lifecycle(daemon, "stopped");
+	}
+	probe_link_destroy(daemon->probe);
+	log_follower_destroy(daemon->log);
+	outbox_stop(daemon->outbox);
+	store_close(daemon->store);
+	gate_destroy(daemon->gate);
+	outbox_destroy(daemon->outbox);
+	audit_destroy(daemon->audit);
+	json_decref(daemon->stored_state);
+	g_free(daemon);
+}

@@ -1,0 +1,338 @@
+#include "auditor/daemon/gate.h"
+
+#include <ev.h>
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/daemon/worker.h"
+
+enum {
+	THREADS = 4,
+	CHECK_EVERY_MS = 3000,
+	TROUBLE_AFTER_MS = 6000, /* a restart of munged is no cause for alarm */
+	GROUP_LIMIT = 4096,
+	DIRECTORY_ENTRY_SIZE = 1 << 20,
+};
+
+struct gate {
+	const struct config *config;
+	gate_trouble *trouble;
+	void *context;
+	struct worker *munge;
+	struct worker *directory;
+	struct worker *local; /* for those who need no directory lookup, which can hang */
+	bool has_munge;
+	bool checking;
+	bool closing;
+	int64_t answered_ms;
+	char *problem;
+	ev_timer timer;
+};
+
+struct munge_outcome {
+	enum seal_status status;
+	const char *credential;
+	struct identity signer;
+	const char *reason;
+};
+
+typedef void munge_finished(void *context, const struct munge_outcome *outcome);
+
+/* Verifies the credential, or signs the claim if there is none. */
+struct munge_call {
+	struct gate *gate;
+	char *socket;
+	char *claim;
+	char *credential;
+	gint abandoned;
+	enum seal_status status;
+	struct identity signer;
+	GError *error;
+	munge_finished *finished;
+	void *context;
+	ev_timer patience;
+};
+
+struct inquiry {
+	struct gate *gate;
+	bool has_credential;
+	bool has_peer;
+	struct identity who;
+	char *slurm_user;
+	char *group;
+	char *name;
+	enum access access;
+	gate_decided *decided;
+	gate_signed *sealed;
+	void *context;
+};
+
+static void run_call(void *data)
+{
+	struct munge_call *call = data;
+
+	if (g_atomic_int_get(&call->abandoned))
+		return;
+	if (call->credential) {
+		call->status = seal_verify(call->socket, call->credential, call->claim,
+					   &call->signer, &call->error);
+		return;
+	}
+	call->credential = seal_sign(call->socket, call->claim, &call->error);
+	call->status = call->credential ? SEAL_GOOD : SEAL_NO_MUNGE;
+}
+
+static void conclude_call(struct munge_call *call, const struct munge_outcome *outcome)
+{
+	struct gate *gate = call->gate;
+
+	ev_timer_stop(EV_DEFAULT, &call->patience);
+	g_atomic_int_set(&call->abandoned, 1);
+	gate->has_munge = outcome->status != SEAL_NO_MUNGE;
+	if (gate->has_munge) {
+		gate->answered_ms = clock_now().steady_ms;
+	} else {
+		g_free(gate->problem);
+		gate->problem = g_strconcat("munged does not work: ", outcome->reason, NULL);
+	}
+	call->finished(call->context, outcome);
+}
+
+static void finish_call(void *data)
+{
+	struct munge_call *call = data;
+
+	if (!g_atomic_int_get(&call->abandoned))
+		conclude_call(call,
+			      &(struct munge_outcome){call->status, call->credential, call->signer,
+						      call->error ? call->error->message : NULL});
+	g_clear_error(&call->error);
+	g_free(call->socket);
+	g_free(call->claim);
+	g_free(call->credential);
+	g_free(call);
+}
+
+static void on_patience(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
+			int events G_GNUC_UNUSED)
+{
+	conclude_call(timer->data, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
+							   .reason = "it does not answer"});
+}
+
+static void call_munge(struct gate *gate, const char *claim, const char *credential,
+		       munge_finished *finished, void *context)
+{
+	struct munge_call *call = g_new0(struct munge_call, 1);
+
+	call->gate = gate;
+	call->socket = g_strdup(gate->config->munge_socket);
+	call->claim = g_strdup(claim);
+	call->credential = g_strdup(credential);
+	call->finished = finished;
+	call->context = context;
+	ev_now_update(EV_DEFAULT);
+	ev_timer_init(&call->patience, on_patience, clock_seconds(MUNGE_PATIENCE_MS), 0);
+	ev_set_priority(&call->patience, EV_MINPRI); /* an answer that has come goes first */
+	call->patience.data = call;
+	ev_timer_start(EV_DEFAULT, &call->patience);
+	worker_submit(gate->munge, run_call, finish_call, call);
+}
+
+static bool is_member(const struct inquiry *inquiry, const struct passwd *user)
+{
+	g_autofree char *storage = g_malloc(DIRECTORY_ENTRY_SIZE);
+	struct group entry;
+	struct group *group = NULL;
+	gid_t groups[GROUP_LIMIT];
+	int count = GROUP_LIMIT;
+
+	if (getgrnam_r(inquiry->group, &entry, storage, DIRECTORY_ENTRY_SIZE, &group) != 0 ||
+	    !group)
+		return false;
+	if (inquiry->who.gid == group->gr_gid)
+		return true;
+	if (!user || getgrouplist(user->pw_name, user->pw_gid, groups, &count) < 0)
+		return false;
+	while (count--)
+		if (groups[count] == group->gr_gid)
+			return true;
+	return false;
+}
+
+static void look_up(void *data)
+{
+	struct inquiry *inquiry = data;
+	const uid_t uid = inquiry->who.uid;
+	struct passwd entry;
+	struct passwd *user = NULL;
+	char storage[4096];
+
+	getpwuid_r(uid, &entry, storage, sizeof storage, &user);
+	inquiry->name = user ? g_strdup(user->pw_name) : g_strdup_printf("uid %u", uid);
+	if (uid == 0 || user_has_id(inquiry->slurm_user, uid))
+		inquiry->access = ACCESS_ADMIN;
+	else if (uid == geteuid() || (inquiry->group && is_member(inquiry, user)))
+		inquiry->access = ACCESS_READ;
+}
+
+static void inquiry_free(struct inquiry *inquiry)
+{
+	g_free(inquiry->slurm_user);
+	g_free(inquiry->group);
+	g_free(inquiry->name);
+	g_free(inquiry);
+}
+
+/* Takes over the refusal. */
+static void decide(struct inquiry *inquiry, json_t *refusal)
+{
+	inquiry->decided(inquiry->context,
+			 &(struct admission){inquiry->access, inquiry->name, refusal});
+	json_decref(refusal);
+	inquiry_free(inquiry);
+}
+
+static void finish_look_up(void *data)
+{
+	struct inquiry *inquiry = data;
+
+	decide(inquiry,
+	       inquiry->access
+		       ? NULL
+		       : control_error("denied",
+				       "access denied: %s is not root, SlurmUser or in AllowGroup",
+				       inquiry->name));
+}
+
+static void authorise(struct inquiry *inquiry)
+{
+	const struct gate *gate = inquiry->gate;
+	const bool local = inquiry->who.uid == 0 || inquiry->who.uid == geteuid();
+
+	worker_submit(local ? gate->local : gate->directory, look_up, finish_look_up, inquiry);
+}
+
+static void on_verified(void *context, const struct munge_outcome *outcome)
+{
+	static const char *const codes[] = {[SEAL_NO_MUNGE] = "unavailable",
+					    [SEAL_FORGED] = "forged",
+					    [SEAL_EXPIRED] = "expired",
+					    [SEAL_REPLAYED] = "replayed"};
+	struct inquiry *inquiry = context;
+
+	if (outcome->status == SEAL_GOOD && !inquiry->has_credential) {
+		decide(inquiry,
+		       control_error("unauthenticated", "the request has no MUNGE credential"));
+	} else if (outcome->status == SEAL_GOOD) {
+		inquiry->who = outcome->signer;
+		authorise(inquiry);
+	} else if (outcome->status == SEAL_NO_MUNGE && inquiry->has_peer) {
+		authorise(inquiry);
+	} else {
+		decide(inquiry,
+		       control_error(codes[outcome->status],
+				     "MUNGE does not vouch for the request: %s", outcome->reason));
+	}
+}
+
+void gate_admit(struct gate *gate, const struct petition *petition, gate_decided *decided,
+		void *context)
+{
+	struct inquiry *inquiry = g_new0(struct inquiry, 1);
+
+	inquiry->gate = gate;
+	inquiry->has_credential = petition->credential != NULL;
+	inquiry->has_peer = petition->peer != NULL;
+	inquiry->slurm_user = g_strdup(gate->config->slurm_user);
+	inquiry->group = g_strdup(gate->config->allow_group);
+	inquiry->decided = decided;
+	inquiry->context = context;
+	if (petition->peer)
+		inquiry->who = *petition->peer;
+	/* Without a credential the call only finds out whether munged is really gone. */
+	if (gate->has_munge || petition->credential || !petition->peer)
+		call_munge(gate, petition->claim, petition->credential, on_verified, inquiry);
+	else
+		authorise(inquiry);
+}
+
+static void on_signed(void *context, const struct munge_outcome *outcome)
+{
+	struct inquiry *inquiry = context;
+
+	inquiry->sealed(inquiry->context,
+			outcome->status == SEAL_GOOD ? outcome->credential : NULL);
+	inquiry_free(inquiry);
+}
+
+void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *context)
+{
+	struct inquiry *inquiry = g_new0(struct inquiry, 1);
+
+	inquiry->sealed = sealed;
+	inquiry->context = context;
+	call_munge(gate, claim, NULL, on_signed, inquiry);
+}
+
+static void on_checked(void *context, const struct munge_outcome *outcome G_GNUC_UNUSED)
+{
+	struct gate *gate = context;
+
+	gate->checking = false;
+	if (gate->closing)
+		return;
+	if (gate->has_munge || !gate->config->slurm_uses_munge)
+		gate->trouble(gate->context, NULL);
+	else if (clock_now().steady_ms - gate->answered_ms >= TROUBLE_AFTER_MS)
+		gate->trouble(gate->context, gate->problem);
+}
+
+static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+{
+	struct gate *gate = timer->data;
+
+	if (gate->checking)
+		return;
+	gate->checking = true;
+	call_munge(gate, "sledger check", NULL, on_checked, gate);
+}
+
+struct gate *gate_create(const struct config *config, gate_trouble *trouble, void *context)
+{
+	struct gate *gate = g_new0(struct gate, 1);
+
+	gate->config = config;
+	gate->trouble = trouble;
+	gate->context = context;
+	gate->munge = worker_create(THREADS);
+	gate->directory = worker_create(THREADS);
+	gate->local = worker_create(1);
+	gate->has_munge = true;
+	gate->answered_ms = clock_now().steady_ms;
+	ev_timer_init(&gate->timer, on_timer, 0, clock_seconds(CHECK_EVERY_MS));
+	gate->timer.data = gate;
+	ev_timer_start(EV_DEFAULT, &gate->timer);
+	return gate;
+}
+
+void gate_destroy(struct gate *gate)
+{
+	if (!gate)
+		return;
+	gate->closing = true;
+	ev_timer_stop(EV_DEFAULT, &gate->timer);
+	worker_destroy(gate->munge);
+	worker_destroy(gate->directory);
+	worker_destroy(gate->local);
+	g_free(gate->problem);
+	g_free(gate);
+}
+
+bool gate_has_munge(const struct gate *gate)
+{
+	return gate->has_munge;
+}

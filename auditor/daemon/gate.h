@@ -1,0 +1,43 @@
+/* Who is asking, and whether they may; and the seal on the answer. Nothing here blocks the loop.
+ *
+ * MUNGE decides while munged answers. When it does not, the kernel's word on a Unix socket's peer
+ * serves, so that an admin can still see the `blind` finding that says so. */
+#pragma once
+
+#include "auditor/common/config.h"
+#include "protocol/control/seal.h"
+
+enum access {
+	ACCESS_NONE,
+	ACCESS_READ,
+	ACCESS_ADMIN, /* root and SlurmUser */
+};
+
+struct admission {
+	enum access access;
+	const char *user;
+	json_t *refusal; /* NULL if admitted */
+};
+
+struct petition {
+	const char *credential; /* may be NULL */
+	const char *claim;
+	const struct identity *peer; /* NULL unless the kernel vouches for it */
+};
+
+/* Each is called exactly once, later, on the loop. Their arguments are borrowed. */
+typedef void gate_decided(void *context, const struct admission *admission);
+typedef void gate_signed(void *context, const char *credential); /* NULL without munged */
+
+/* `reason` is NULL when munged answers. */
+typedef void gate_trouble(void *context, const char *reason);
+
+struct gate;
+
+struct gate *gate_create(const struct config *config, gate_trouble *trouble, void *context);
+void gate_destroy(struct gate *gate);
+
+bool gate_has_munge(const struct gate *gate);
+void gate_admit(struct gate *gate, const struct petition *petition, gate_decided *decided,
+		void *context);
+void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *context);

@@ -1,0 +1,36 @@
+/* Follows slurmctld's log through rotation, truncation and a change of its symlink.
+ *
+ * A renamed file is drained beside its successor, since slurmctld writes to it until it is told
+ * to reopen. Truncation followed by regrowth is noticed from the bytes before the read position.
+ * Only regular files are opened: a FIFO has another reader. */
+#pragma once
+
+#include "protocol/json/fields.h"
+#include "state/books/observation.h"
+
+struct log_listener {
+	void *context;
+	void (*event)(void *context, const struct log_event *event, struct moment now);
+	void (*grew)(void *context, uint64_t bytes, int64_t free_bytes); /* after the events */
+	void (*gap)(void *context); /* lines may have been missed */
+};
+
+struct log_follower;
+
+struct log_follower *log_follower_create(struct log_listener listener);
+void log_follower_destroy(struct log_follower *follower);
+
+/* Where the last run stopped. Without it, a log that exists is followed from its end. */
+void log_follower_restore(struct log_follower *follower, json_t *position);
+
+/* NULL while no file is followed. */
+json_t *log_follower_position(const struct log_follower *follower);
+
+/* NULL follows nothing. */
+void log_follower_follow(struct log_follower *follower, const char *path);
+
+/* Reads what is there now, or a good part of it. */
+void log_follower_poll(struct log_follower *follower);
+
+/* {"path", "followed", "problem"} */
+json_t *log_follower_view(const struct log_follower *follower);

@@ -1,0 +1,318 @@
+#include "auditor/daemon/outbox.h"
+
+#include <ev.h>
+#include <string.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/daemon/report.h"
+#include "protocol/json/alert.h"
+
+enum {
+	GATHER_MS = 20,
+	COMMIT_PATIENCE_MS = 2000,
+	FIRST_RETRY_MS = 1000,
+	LONGEST_RETRY_MS = 30000,
+	FAILURES_BEFORE_TROUBLE = 2,
+	/* After these an alert lets the others go first, in case it is the one at fault. */
+	FAILURES_BEFORE_YIELDING = 5,
+	QUEUE_LIMIT = 10000,
+};
+
+struct letter {
+	int64_t id;
+	json_t *alert;
+};
+
+struct receiver {
+	struct outbox *outbox;
+	char *name;
+	const struct receiver_methods *methods;
+	void *context;
+	GQueue letters;
+	bool delivering;
+	uint32_t failures;
+	ev_timer retry;
+};
+
+struct outbox {
+	struct store *store;
+	outbox_trouble *trouble;
+	void *context;
+	GPtrArray *receivers;
+	json_t *gathered;
+	GArray *orphans; /* ids of stored letters whose receiver is no longer configured */
+	int64_t last_id;
+	int64_t released_id; /* letters up to this one may go out */
+	int64_t committing_id;
+	bool stopped;
+	ev_timer gather;
+	ev_timer patience;
+};
+
+static void letter_free(void *data)
+{
+	json_decref(((struct letter *)data)->alert);
+	g_free(data);
+}
+
+static void receiver_free(void *data)
+{
+	struct receiver *receiver = data;
+
+	while (receiver->letters.length)
+		letter_free(g_queue_pop_head(&receiver->letters));
+	g_free(receiver->name);
+	g_free(receiver);
+}
+
+static void restart_timer(ev_timer *timer, int64_t delay_ms)
+{
+	ev_timer_stop(EV_DEFAULT, timer);
+	ev_timer_set(timer, clock_seconds(delay_ms), 0);
+	ev_timer_start(EV_DEFAULT, timer);
+}
+
+static void deliver_next(struct receiver *receiver)
+{
+	const struct letter *letter = g_queue_peek_head(&receiver->letters);
+
+	if (!letter || letter->id > receiver->outbox->released_id || receiver->delivering ||
+	    ev_is_active(&receiver->retry) || receiver->outbox->stopped)
+		return;
+	receiver->delivering = true;
+	receiver->methods->deliver(receiver->context, receiver, letter->alert);
+}
+
+static void on_retry(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+{
+	deliver_next(timer->data);
+}
+
+/* Moves the first letter's finding, with all its later letters, behind the others. */
+static void yield(struct receiver *receiver)
+{
+	const struct letter *first = g_queue_peek_head(&receiver->letters);
+	const int64_t finding = json_get_number(first->alert, "id");
+	GList *link = receiver->letters.head;
+
+	for (guint left = receiver->letters.length; left; left--) {
+		GList *next = link->next;
+		if (json_get_number(((const struct letter *)link->data)->alert, "id") == finding) {
+			g_queue_unlink(&receiver->letters, link);
+			g_queue_push_tail_link(&receiver->letters, link);
+		}
+		link = next;
+	}
+}
+
+void receiver_finished(struct receiver *receiver, const char *error)
+{
+	const struct outbox *outbox = receiver->outbox;
+	int64_t delay_ms = 0;
+
+	receiver->delivering = false;
+	if (error) {
+		delay_ms = MIN((int64_t)FIRST_RETRY_MS << MIN(receiver->failures, 8),
+			       LONGEST_RETRY_MS);
+		if (++receiver->failures >= FAILURES_BEFORE_YIELDING)
+			yield(receiver);
+	} else {
+		struct letter *letter = g_queue_pop_head(&receiver->letters);
+		store_put(outbox->store, JOURNAL_ALERTS, letter->id, 0, NULL);
+		letter_free(letter);
+		receiver->failures = 0;
+	}
+	if (outbox->stopped)
+		return;
+	if (receiver->failures >= FAILURES_BEFORE_TROUBLE || !receiver->letters.length)
+		outbox->trouble(outbox->context, receiver->name, error);
+	restart_timer(&receiver->retry, delay_ms);
+}
+
+static void store_letter(const struct receiver *receiver, const struct letter *letter)
+{
+	g_autoptr(json_t) document = json_pack("{sI ss sO}", "id", (json_int_t)letter->id,
+					       "receiver", receiver->name, "alert", letter->alert);
+
+	store_put(receiver->outbox->store, JOURNAL_ALERTS, letter->id, 0, document);
+}
+
+static struct letter *enqueue(struct receiver *receiver, int64_t id, json_t *alert)
+{
+	struct letter *letter = g_new(struct letter, 1);
+
+	*letter = (struct letter){id, json_incref(alert)};
+	g_queue_push_tail(&receiver->letters, letter);
+	return letter;
+}
+
+static void address(struct outbox *outbox, struct receiver *receiver, json_t *alert)
+{
+	/* The newest alerts tell how things stand, so the oldest but the one in hand makes room. */
+	if (receiver->letters.length >= QUEUE_LIMIT) {
+		struct letter *oldest = g_queue_pop_nth(&receiver->letters, 1);
+		report(LOG_ERR,
+		       "%s has %d alerts waiting; that for finding %" G_GINT64_FORMAT " is dropped",
+		       receiver->name, QUEUE_LIMIT, json_get_number(oldest->alert, "id"));
+		store_put(outbox->store, JOURNAL_ALERTS, oldest->id, 0, NULL);
+		letter_free(oldest);
+	}
+	store_letter(receiver, enqueue(receiver, ++outbox->last_id, alert));
+}
+
+static void address_gathered(struct outbox *outbox)
+{
+	g_autoptr(json_t) alerts = alerts_fold(outbox->gathered);
+
+	json_array_clear(outbox->gathered);
+	for (size_t i = 0; i < json_array_size(alerts); i++)
+		for (guint k = 0; k < outbox->receivers->len; k++)
+			address(outbox, outbox->receivers->pdata[k], json_array_get(alerts, i));
+}
+
+static void release(struct outbox *outbox, int64_t id)
+{
+	outbox->released_id = MAX(outbox->released_id, id);
+	for (guint i = 0; i < outbox->receivers->len; i++)
+		deliver_next(outbox->receivers->pdata[i]);
+}
+
+static void on_committed(void *context, bool landed G_GNUC_UNUSED)
+{
+	struct outbox *outbox = context;
+
+	ev_timer_stop(EV_DEFAULT, &outbox->patience);
+	release(outbox, outbox->committing_id);
+	outbox->committing_id = 0;
+	if (outbox->released_id < outbox->last_id && !outbox->stopped)
+		restart_timer(&outbox->gather, 0);
+}
+
+static void on_patience(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
+			int events G_GNUC_UNUSED)
+{
+	struct outbox *outbox = timer->data;
+
+	release(outbox, outbox->last_id);
+}
+
+static void on_gathered(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
+			int events G_GNUC_UNUSED)
+{
+	struct outbox *outbox = timer->data;
+
+	address_gathered(outbox);
+	if (!ev_is_active(&outbox->patience))
+		restart_timer(&outbox->patience, COMMIT_PATIENCE_MS);
+	if (outbox->committing_id)
+		return;
+	outbox->committing_id = outbox->last_id;
+	store_commit(outbox->store, on_committed, outbox);
+}
+
+struct outbox *outbox_create(outbox_trouble *trouble, void *context)
+{
+	struct outbox *outbox = g_new0(struct outbox, 1);
+
+	outbox->trouble = trouble;
+	outbox->context = context;
+	outbox->receivers = g_ptr_array_new_with_free_func(receiver_free);
+	outbox->gathered = json_array();
+	outbox->orphans = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	/* Above every stored id, even if the journal cannot be read at present. */
+	outbox->last_id = g_get_real_time();
+	ev_init(&outbox->gather, on_gathered);
+	ev_init(&outbox->patience, on_patience);
+	outbox->gather.data = outbox->patience.data = outbox;
+	return outbox;
+}
+
+void outbox_stop(struct outbox *outbox)
+{
+	outbox->stopped = true;
+	ev_timer_stop(EV_DEFAULT, &outbox->gather);
+	ev_timer_stop(EV_DEFAULT, &outbox->patience);
+	if (outbox->store)
+		address_gathered(outbox);
+	for (guint i = 0; i < outbox->receivers->len; i++) {
+		struct receiver *receiver = outbox->receivers->pdata[i];
+		ev_timer_stop(EV_DEFAULT, &receiver->retry);
+		receiver->methods->destroy(receiver->context);
+	}
+}
+
+void outbox_destroy(struct outbox *outbox)
+{
+	g_ptr_array_unref(outbox->receivers);
+	g_array_unref(outbox->orphans);
+	json_decref(outbox->gathered);
+	g_free(outbox);
+}
+
+void outbox_add_receiver(struct outbox *outbox, const char *name,
+			 const struct receiver_methods *methods, void *context)
+{
+	struct receiver *receiver = g_new0(struct receiver, 1);
+
+	receiver->outbox = outbox;
+	receiver->name = g_strdup(name);
+	receiver->methods = methods;
+	receiver->context = context;
+	ev_init(&receiver->retry, on_retry);
+	receiver->retry.data = receiver;
+	g_ptr_array_add(outbox->receivers, receiver);
+}
+
+void outbox_restore(struct outbox *outbox, const json_t *document)
+{
+	const int64_t id = json_get_number(document, "id");
+	json_t *alert = json_object_get(document, "alert");
+
+	outbox->last_id = MAX(outbox->last_id, id);
+	for (guint i = 0; json_is_object(alert) && i < outbox->receivers->len; i++) {
+		struct receiver *receiver = outbox->receivers->pdata[i];
+		if (g_strcmp0(receiver->name, json_get_text(document, "receiver")) == 0) {
+			enqueue(receiver, id, alert);
+			return;
+		}
+	}
+	g_array_append_val(outbox->orphans, id);
+}
+
+void outbox_start(struct outbox *outbox, struct store *store)
+{
+	outbox->store = store;
+	for (guint i = 0; i < outbox->orphans->len; i++)
+		store_put(store, JOURNAL_ALERTS, g_array_index(outbox->orphans, int64_t, i), 0,
+			  NULL);
+	if (outbox->orphans->len)
+		report(LOG_WARNING,
+		       "%u undelivered alerts are dropped: their receiver is no longer configured",
+		       outbox->orphans->len);
+	release(outbox, outbox->last_id);
+}
+
+void outbox_rewrite(const struct outbox *outbox)
+{
+	for (guint i = 0; i < outbox->receivers->len; i++) {
+		const struct receiver *receiver = outbox->receivers->pdata[i];
+		for (const GList *link = receiver->letters.head; link; link = link->next)
+			store_letter(receiver, link->data);
+	}
+}
+
+void outbox_post(struct outbox *outbox, json_t *alert)
+{
+	json_array_append_new(outbox->gathered, alert);
+	if (!ev_is_active(&outbox->gather) && !outbox->stopped)
+		restart_timer(&outbox->gather, GATHER_MS);
+}
+
+uint32_t outbox_undelivered(const struct outbox *outbox)
+{
+	uint32_t count = 0;
+
+	for (guint i = 0; i < outbox->receivers->len; i++)
+		count += ((const struct receiver *)outbox->receivers->pdata[i])->letters.length;
+	return count;
+}

@@ -1,0 +1,130 @@
+#include "auditor/daemon/persistence.h"
+
+#include "auditor/common/clock.h"
+#include "protocol/json/finding_json.h"
+#include "protocol/json/stored_job.h"
+#include "state/base/names.h"
+
+enum {
+	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
+};
+
+/* The ids of the state table's rows are part of the journal's format. */
+enum state_row {
+	STATE_FACTS,
+	STATE_LOG_POSITION,
+};
+
+static const char *const state_names[] = {"facts", "log_position"};
+
+void persist_job(struct daemon *daemon, const struct ledger_job *job)
+{
+	g_autoptr(json_t) document =
+		job->record.phase == JOB_PHASE_PENDING ? NULL : stored_job_to_json(job);
+
+	store_put(daemon->store, JOURNAL_JOBS, job->record.id, job->last_seen, document);
+}
+
+void persist_finding(struct daemon *daemon, const struct finding *finding)
+{
+	g_autoptr(json_t) document = finding_to_json(finding);
+
+	store_put(daemon->store, JOURNAL_FINDINGS, (int64_t)finding->id,
+		  finding->open ? 0 : MAX(finding->closed_at, 1), document);
+}
+
+static void persist_findings(struct daemon *daemon, bool also_closed)
+{
+	g_autoptr(GPtrArray) findings = findings_list(daemon->audit->findings, also_closed);
+
+	for (guint i = 0; i < findings->len; i++)
+		persist_finding(daemon, findings->pdata[i]);
+	daemon->refreshed_ms = clock_now().steady_ms;
+}
+
+void persist_open_findings(struct daemon *daemon)
+{
+	persist_findings(daemon, false);
+}
+
+/* Takes over the value, which may be NULL. */
+static void persist_state(struct daemon *daemon, enum state_row row, json_t *value)
+{
+	if (value && !json_equal(value, json_object_get(daemon->stored_state, state_names[row]))) {
+		g_autoptr(json_t) document =
+			json_pack("{ss sO}", "name", state_names[row], "value", value);
+		store_put(daemon->store, JOURNAL_STATE, row, moment_seconds(clock_now()), document);
+		json_object_set(daemon->stored_state, state_names[row], value);
+	}
+	json_decref(value);
+}
+
+void persist_progress(struct daemon *daemon)
+{
+	const struct audit *audit = daemon->audit;
+
+	if (audit->has_facts)
+		persist_state(daemon, STATE_FACTS, controller_facts_to_json(&audit->facts));
+	/* Lines that are in no finding yet must be read again after a crash. */
+	if (!log_audit_has_waiting_lines(audit->log))
+		persist_state(daemon, STATE_LOG_POSITION, log_follower_position(daemon->log));
+	if (clock_now().steady_ms - daemon->refreshed_ms >= REFRESH_EVERY_MS)
+		persist_open_findings(daemon);
+}
+
+void persist_everything(void *context)
+{
+	struct daemon *daemon = context;
+	GHashTableIter jobs;
+	void *job = NULL;
+
+	for (g_hash_table_iter_init(&jobs, daemon->audit->ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &job);)
+		persist_job(daemon, job);
+	persist_findings(daemon, true);
+	outbox_rewrite(daemon->outbox);
+	json_object_clear(daemon->stored_state);
+	persist_progress(daemon);
+}
+
+static void restore_state(struct daemon *daemon, const json_t *document)
+{
+	json_t *value = json_object_get(document, "value");
+	struct controller_facts facts = {0};
+
+	switch (NAME_INDEX(state_names, json_get_text(document, "name"))) {
+	case STATE_FACTS:
+		controller_facts_from_json(value, &facts);
+		audit_restore_facts(daemon->audit, &facts);
+		controller_facts_clear(&facts);
+		break;
+	case STATE_LOG_POSITION:
+		log_follower_restore(daemon->log, value);
+		break;
+	default:
+		break;
+	}
+}
+
+void persistence_restore(void *context, enum journal_table table, const json_t *document)
+{
+	struct daemon *daemon = context;
+	struct finding *finding = NULL;
+
+	switch (table) {
+	case JOURNAL_FINDINGS:
+		finding = finding_from_json(document);
+		if (finding)
+			audit_restore_finding(daemon->audit, finding);
+		break;
+	case JOURNAL_JOBS:
+		stored_job_restore(document, daemon->audit->ledger);
+		break;
+	case JOURNAL_ALERTS:
+		outbox_restore(daemon->outbox, document);
+		break;
+	default:
+		restore_state(daemon, document);
+		break;
+	}
+}

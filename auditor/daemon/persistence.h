@@ -1,0 +1,15 @@
+/* What the daemon keeps in the journal, and how it comes back at a start. */
+#pragma once
+
+#include "auditor/daemon/daemon.h"
+
+void persist_job(struct daemon *daemon, const struct ledger_job *job);
+void persist_finding(struct daemon *daemon, const struct finding *finding);
+void persist_open_findings(struct daemon *daemon);
+
+/* The controller's facts and the position in its log, where they have changed. */
+void persist_progress(struct daemon *daemon);
+
+/* These take the daemon as their context. */
+void persist_everything(void *context);
+void persistence_restore(void *context, enum journal_table table, const json_t *document);

@@ -1,0 +1,301 @@
+#include "auditor/daemon/requests.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/daemon/daemon.h"
+#include "protocol/json/view_json.h"
+#include "protocol/text/hostlist.h"
+
+enum {
+	HISTORY_DEFAULT = 1000,
+	HISTORY_LIMIT = 100000,
+	NODES_NAMED_LIMIT = 200000,
+	NOTE_LIMIT = 1000,
+};
+
+struct call {
+	struct daemon *daemon;
+	struct caller *caller;
+	const json_t *request;
+	const GPtrArray *nodes; /* the request's host list, or NULL */
+};
+
+/* Returns the reply, or NULL if it has seen to one. */
+typedef json_t *command_handler(const struct call *call);
+
+static json_t *ping(const struct call *call)
+{
+	const struct daemon *daemon = call->daemon;
+	const struct audit *audit = daemon->audit;
+	json_t *reply = json_object();
+
+	json_set_text(reply, "status", "up");
+	json_set_text(reply, "version", SLEDGER_VERSION);
+	json_set_number(reply, "pid", getpid());
+	json_set_number(reply, "started", moment_seconds(daemon->started));
+	json_set_text(reply, "cluster", audit->facts.cluster);
+	json_set_flag(reply, "controller_readable",
+		      audit->stats.rounds && !audit->failing_since_ms);
+	json_set_number(reply, "open_findings", g_hash_table_size(audit->findings->open));
+	return reply;
+}
+
+static json_t *show_nodes(const struct call *call)
+{
+	const struct audit *audit = call->daemon->audit;
+	g_autoptr(json_t) views = json_array();
+
+	for (guint i = 0; i < (call->nodes ? call->nodes->len : audit->nodes->len); i++) {
+		const struct node_audit *node =
+			call->nodes ? audit_find_node(audit, call->nodes->pdata[i])
+				    : audit->nodes->pdata[i];
+		if (node && audit_node_exists(node))
+			json_array_append_new(views, node_view(audit, node));
+		else if (call->nodes)
+			return control_error("not_found", "node %s not found%s",
+					     (const char *)call->nodes->pdata[i],
+					     audit->stats.rounds
+						     ? ""
+						     : "; the controller has not been read yet");
+	}
+	return json_pack("{sO}", "nodes", views);
+}
+
+static int compare_job_ids(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct ledger_job *)a)->record.id;
+	const uint32_t right = ((const struct ledger_job *)b)->record.id;
+
+	return (left > right) - (left < right);
+}
+
+static json_t *show_jobs(const struct call *call)
+{
+	const struct ledger *ledger = call->daemon->audit->ledger;
+	const uint32_t id = json_get_u32(call->request, "job");
+
+	if (json_object_get(call->request, "job")) {
+		const struct ledger_job *job = ledger_find_job(ledger, id);
+		return job ? json_pack("{s[o]}", "jobs", job_view(job))
+			   : control_error("not_found",
+					   "job %u is not in the ledger; if it has run, see "
+					   "'history job %u'",
+					   id, id);
+	}
+
+	g_autoptr(GList) jobs = g_list_sort(g_hash_table_get_values(ledger->jobs), compare_job_ids);
+	json_t *views = json_array();
+	for (const GList *link = jobs; link; link = link->next) {
+		const struct ledger_job *job = link->data;
+		if (job->tenures->len || job->record.phase == JOB_PHASE_COMPLETING ||
+		    json_get_flag(call->request, "all"))
+			json_array_append_new(views, job_view(job));
+	}
+	return json_pack("{so}", "jobs", views);
+}
+
+static json_t *parse_bodies(const GPtrArray *bodies)
+{
+	json_t *documents = json_array();
+
+	for (guint i = 0; i < bodies->len; i++)
+		if (bodies->pdata[i])
+			json_array_append_new(documents, json_parse_object(bodies->pdata[i], NULL));
+	return documents;
+}
+
+static json_t *journal_refusal(const char *error)
+{
+	return control_error("unavailable", "the journal cannot be read: %s", error);
+}
+
+static void on_finding_found(void *context, const GPtrArray *bodies, const char *error)
+{
+	if (!bodies)
+		caller_reply(context, journal_refusal(error));
+	else if (!bodies->len)
+		caller_reply(context, control_error("not_found", "there is no such finding"));
+	else
+		caller_reply(context, json_pack("{so}", "findings", parse_bodies(bodies)));
+}
+
+static json_t *show_findings(const struct call *call)
+{
+	const struct findings *findings = call->daemon->audit->findings;
+	const uint64_t id = json_get_amount(call->request, "id");
+
+	if (findings_find_id(findings, id))
+		return json_pack("{s[o]}", "findings",
+				 finding_to_json(findings_find_id(findings, id)));
+	if (json_object_get(call->request, "id")) {
+		store_find(call->daemon->store, JOURNAL_FINDINGS, (int64_t)id, on_finding_found,
+			   call->caller);
+		return NULL;
+	}
+
+	g_autoptr(GPtrArray) list = findings_list(findings, json_get_flag(call->request, "all"));
+	g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+	json_t *views = json_array();
+	for (guint i = 0; call->nodes && i < call->nodes->len; i++)
+		g_hash_table_add(wanted, call->nodes->pdata[i]);
+	for (guint i = 0; i < list->len; i++) {
+		const struct finding *finding = list->pdata[i];
+		if (!call->nodes || (finding->node && g_hash_table_contains(wanted, finding->node)))
+			json_array_append_new(views, finding_to_json(finding));
+	}
+	return json_pack("{so}", "findings", views);
+}
+
+static json_t *show_config(const struct call *call)
+{
+	return json_pack("{so}", "config", config_view(call->daemon->config));
+}
+
+static json_t *show_stats(const struct call *call)
+{
+	const struct daemon *daemon = call->daemon;
+	json_t *stats = stats_view(daemon->audit, clock_now());
+
+	json_set_number(stats, "started", moment_seconds(daemon->started));
+	json_set_number(stats, "undelivered_alerts", outbox_undelivered(daemon->outbox));
+	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
+	json_object_set_new(stats, "log", log_follower_view(daemon->log));
+	return json_pack("{so}", "stats", stats);
+}
+
+static void on_history(void *context, const GPtrArray *bodies, const char *error)
+{
+	caller_reply(context, bodies ? json_pack("{so}", "history", parse_bodies(bodies))
+				     : journal_refusal(error));
+}
+
+static json_t *history(const struct call *call)
+{
+	const uint64_t limit = json_get_amount(call->request, "limit");
+	const struct history_filter filter = {call->nodes, json_get_u32(call->request, "job"),
+					      json_get_number(call->request, "since"),
+					      limit ? (uint32_t)limit : HISTORY_DEFAULT};
+
+	if (limit > HISTORY_LIMIT)
+		return control_error("too_large", "at most %d entries can be asked for at once",
+				     HISTORY_LIMIT);
+	store_history(call->daemon->store, &filter, on_history, call->caller);
+	return NULL;
+}
+
+static json_t *watch(const struct call *call)
+{
+	caller_subscribe(call->caller);
+	return NULL;
+}
+
+struct pending_reply {
+	struct caller *caller;
+	json_t *body;
+};
+
+static void on_acknowledged(void *context, bool landed)
+{
+	struct pending_reply *reply = context;
+
+	json_set_flag(reply->body, "stored", landed);
+	caller_reply(reply->caller, reply->body);
+	g_free(reply);
+}
+
+static json_t *acknowledge(const struct call *call)
+{
+	const struct findings *findings = call->daemon->audit->findings;
+	const uint64_t id = json_get_amount(call->request, "id");
+	const char *note = json_get_text(call->request, "note");
+	struct finding *finding = findings_find_id(findings, id);
+
+	if (!finding)
+		return control_error("not_found", "there is no finding %" PRIu64, id);
+	if (note && strlen(note) > NOTE_LIMIT)
+		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
+	finding->acknowledged_at = moment_seconds(clock_now());
+	finding_set_text(&finding->acknowledged_by, g_strdup(caller_user(call->caller)));
+	finding_set_text(&finding->note, g_strdup(note));
+	findings_updated(findings, finding);
+
+	json_t *entry = finding_entry(finding, FINDING_UPDATED, finding->acknowledged_at);
+	json_set_text(entry, "event", "acknowledged");
+	json_set_text(entry, "user", finding->acknowledged_by);
+	json_set_text(entry, "detail", note);
+	daemon_record(call->daemon, entry);
+
+	struct pending_reply *reply = g_new(struct pending_reply, 1);
+	*reply = (struct pending_reply){call->caller,
+					json_pack("{s[o]}", "findings", finding_to_json(finding))};
+	store_commit(call->daemon->store, on_acknowledged, reply);
+	return NULL;
+}
+
+static const struct {
+	const char *name;
+	enum access needs;
+	command_handler *handle;
+} commands[] = {
+	{"ping", ACCESS_READ, ping},          {"nodes", ACCESS_READ, show_nodes},
+	{"jobs", ACCESS_READ, show_jobs},     {"findings", ACCESS_READ, show_findings},
+	{"config", ACCESS_READ, show_config}, {"stats", ACCESS_READ, show_stats},
+	{"history", ACCESS_READ, history},    {"watch", ACCESS_READ, watch},
+	{"ack", ACCESS_READ, acknowledge},
+};
+
+/* A field of the wrong type must not pass for one that is absent. */
+static const char *mistyped_field(const json_t *request)
+{
+	static const struct {
+		const char *key;
+		json_type type;
+	} fields[] = {{"nodes", JSON_STRING}, {"note", JSON_STRING},   {"id", JSON_INTEGER},
+		      {"job", JSON_INTEGER},  {"since", JSON_INTEGER}, {"limit", JSON_INTEGER}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+		const json_t *value = json_object_get(request, fields[i].key);
+		if (value &&
+		    (json_typeof(value) != fields[i].type || json_integer_value(value) < 0))
+			return fields[i].key;
+	}
+	return NULL;
+}
+
+static json_t *dispatch(struct daemon *daemon, struct caller *caller, const json_t *request)
+{
+	const char *name = json_get_text(request, "command");
+	const char *hostlist = json_get_text(request, "nodes");
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GPtrArray) nodes = hostlist ? hostlist_expand(hostlist, &error) : NULL;
+
+	if (error)
+		return control_error("bad_request", "%s", error->message);
+	if (nodes && nodes->len > NODES_NAMED_LIMIT)
+		return control_error("too_large", "a request can name at most %d nodes",
+				     NODES_NAMED_LIMIT);
+	if (mistyped_field(request))
+		return control_error("bad_request", "\"%s\" has the wrong type",
+				     mistyped_field(request));
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (g_strcmp0(name, commands[i].name) != 0)
+			continue;
+		if (caller_access(caller) < commands[i].needs)
+			return control_error("denied",
+					     "access denied: only root and SlurmUser may %s", name);
+		return commands[i].handle(&(struct call){daemon, caller, request, nodes});
+	}
+	return control_error("unknown_command", "this sledgerd has no command '%.60s'",
+			     name ? name : "");
+}
+
+void requests_handle(void *context, struct caller *caller, const json_t *request)
+{
+	json_t *reply = dispatch(context, caller, request);
+
+	if (reply)
+		caller_reply(caller, reply);
+}

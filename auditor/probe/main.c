@@ -1,0 +1,67 @@
+/* The probe: the only program that links libslurm. It answers requests on standard input until
+ * that closes. sledgerd and sledger start it; it is not meant to be run by hand. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "protocol/json/observation_json.h"
+#include "protocol/slurm/reader.h"
+
+static void emit(const char *key, json_t *value)
+{
+	g_autoptr(json_t) message = json_pack("{so}", key, value);
+	g_autofree char *line = json_line(message);
+
+	puts(line);
+}
+
+static void emit_facts(const struct controller_facts *facts)
+{
+	emit("facts", controller_facts_to_json(facts));
+}
+
+static void emit_node(const struct node_reading *reading)
+{
+	emit("node", node_reading_to_json(reading));
+}
+
+static void emit_job(const struct job_record *record)
+{
+	emit("job", job_record_to_json(record));
+}
+
+static void emit_job_gone(uint32_t id)
+{
+	emit("gone", json_integer(id));
+}
+
+static struct read_result answer(struct slurm_reader *reader, const char *line)
+{
+	g_autoptr(json_t) message = json_parse_object(line, NULL);
+	struct read_request request;
+
+	if (!read_request_from_json(message, &request))
+		return (struct read_result){.error = "the probe does not know this request"};
+	return slurm_reader_read(reader, &request);
+}
+
+int main(void)
+{
+	/* libslurm writes to sockets that the controller may have closed. */
+	(void)signal(SIGPIPE, SIG_IGN);
+
+	struct slurm_reader *reader = slurm_reader_create(
+		(struct observation_sink){emit_facts, emit_node, emit_job, emit_job_gone});
+	char *line = NULL;
+	size_t size = 0;
+
+	while (getline(&line, &size, stdin) > 0) {
+		const struct read_result result = answer(reader, line);
+		emit("end", read_result_to_json(&result));
+		if (fflush(stdout) != 0)
+			break;
+	}
+	free(line);
+	slurm_reader_destroy(reader);
+	return EXIT_SUCCESS;
+}
