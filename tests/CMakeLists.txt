@@ -1,0 +1,35 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_program(PYTHON python3 REQUIRED)
+
+file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS units)
+	get_filename_component(name "${source}" NAME_WE)
+	string(REPLACE "test_" "unit." test "${name}")
+	add_executable(${name} "${source}")
+	target_link_libraries(${name} PRIVATE common PkgConfig::CMOCKA)
+	add_test(NAME ${test} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+endforeach()
+
+add_library(model STATIC simulation/model.c simulation/answers.c)
+target_link_libraries(model PUBLIC state)
+add_executable(test_simulation simulation/test_simulation.c)
+target_link_libraries(test_simulation PRIVATE model PkgConfig::CMOCKA)
+add_test(NAME simulation COMMAND test_simulation)
+
+# It is loaded into slurmctld, which is not built with the sanitizers.
+add_library(miscount MODULE lab/miscount.c)
+set_target_properties(miscount PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
+target_link_libraries(miscount PRIVATE ${CMAKE_DL_LIBS})
+
+file(GLOB scenario_files CONFIGURE_DEPENDS scenarios/test_*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scenario_files})
+foreach(file IN LISTS scenario_files)
+	string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" module "${file}")
+	file(STRINGS "${file}" definitions REGEX "^def test_")
+	foreach(definition IN LISTS definitions)
+		string(REGEX REPLACE "def test_([a-z0-9_]+).*" "${module}.\\1" test "${definition}")
+		add_test(NAME ${test} COMMAND "${PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/scenarios/scenario.py" ${test})
+		set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400 LABELS scenario
+			ENVIRONMENT "SLEDGER_BUILD=${PROJECT_BINARY_DIR}")
+	endforeach()
+endforeach()

@@ -1,0 +1,159 @@
+"""Real faults: the daemon and `sledger check` give the same node, resources and amounts."""
+
+import time
+
+from lab import faults
+from lab.cluster import RELEASE, Cluster, wait_for
+from lab.sidecar import Sidecar, check, matching
+from scenario import expect, expect_in, skip_unless
+
+ALERT_SECONDS = 10
+NOT_DRIFT = ("logged_underflow", "hazard")
+
+
+def drift_of(findings):
+    return {(finding["kind"], finding["resource"]): (finding["controller"], finding["ledger"])
+            for finding in findings if finding["kind"] not in NOT_DRIFT and finding["state"] == "open"}
+
+
+def expect_reported(findings, fault):
+    expect(drift_of(findings), fault.drift)
+    for finding in findings:
+        if finding["kind"] in NOT_DRIFT:
+            continue
+        expect((finding["node"], finding["jobs"]), (fault.node, fault.jobs))
+        if finding["kind"] in ("undercount", "leak"):
+            expect(finding["culprit"], fault.culprit)
+            if fault.culprit:
+                expect(finding["cause"], fault.cause)
+
+
+def expect_found(cluster, daemon, fault):
+    for kind, resource in fault.drift:
+        daemon.wait_alert(ALERT_SECONDS, event="opened", kind=kind, resource=resource, node=fault.node)
+    wait_for("the final amounts", lambda: drift_of(daemon.findings()) == fault.drift, 10, 0.3)
+    expect_reported(daemon.findings(state="open"), fault)
+    status, result = check(cluster)
+    expect_reported(result["findings"], fault)
+    critical = any(kind == "undercount" and resource != "cpu" for kind, resource in fault.drift)
+    expect(status, 2 if critical else 1)
+
+
+def provoke(recipe, *arguments, **settings):
+    with Cluster(**settings) as cluster:
+        daemon = Sidecar(cluster).start()
+        expect_found(cluster, daemon, recipe(cluster, *arguments))
+
+
+def test_suspended_job_lost_on_rebuild():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        fault = faults.suspended_job_lost_on_rebuild(cluster)
+        expect_found(cluster, daemon, fault)
+        assert "under" not in cluster.log.read_text()
+
+        innocent = cluster.job("-w n1 --mem=50000")
+        over = daemon.wait_finding(kind="overcommit", resource="mem")
+        expect((over["ledger"], over["capacity"], over["jobs"]), (82000, 64000, [fault.culprit, innocent]))
+        daemon.wait_finding(kind="undercount", controller=50000, ledger=82000)
+        cluster.cancel(fault.culprit)
+        daemon.wait_alert(kind="overcommit", event="closed")
+        daemon.wait_finding(kind="undercount", controller=18000, ledger=50000, culprit=fault.culprit)
+        cluster.cancel(innocent)
+        daemon.wait_alert(kind="undercount", resource="mem", event="closed")
+        expect(len(daemon.findings(kind="undercount", resource="mem")), 1)
+        expect(check(cluster)[0], 0)
+
+
+def test_released_again_after_health_check():
+    with Cluster(**faults.EPILOG) as cluster:
+        daemon = Sidecar(cluster).start()
+        expect_found(cluster, daemon, faults.released_again_after_health_check(cluster))
+        assert "under" not in cluster.log.read_text()
+
+
+def test_released_twice():
+    provoke(faults.released_twice)
+
+
+def test_release_skipped():
+    provoke(faults.release_skipped)
+
+
+def test_release_skipped_without_a_log():
+    provoke(faults.release_skipped, SlurmctldLogFile="/dev/null")
+
+
+def test_shrunk_job_then_reconfigure():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        fault = faults.shrunk_job_then_reconfigure(cluster)
+        expect_found(cluster, daemon, fault)
+
+        newcomer = cluster.job("-w n2 --gres=gpu:2")
+        for findings in ([daemon.wait_finding(kind="double_booked")], check(cluster)[1]["findings"]):
+            booked, = matching(findings, kind="double_booked")
+            expect((booked["node"], booked["jobs"]), ("n2", [fault.culprit, newcomer]))
+            expect_in("index 2-3", booked["detail"])
+        cluster.cancel(newcomer)
+        daemon.wait_alert(kind="double_booked", event="closed")
+
+
+def test_shrunk_job_charged_other_devices():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        neighbour, shrunk = faults.shrink_gpu_job(cluster)
+        cluster.cancel(neighbour)
+        time.sleep(1)
+        cluster.rebuild()
+        for findings in ([daemon.wait_finding(kind="wrong_devices")], check(cluster)[1]["findings"]):
+            wrong, = matching(findings, kind="wrong_devices", severity="critical")
+            expect((wrong["controller_devices"], wrong["ledger_devices"], wrong["culprit"]), ("0-1", "2-3", shrunk))
+
+
+def test_gres_count_lowered_then_rebuild():
+    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    provoke(faults.gres_count_lowered_then_rebuild)
+
+
+def test_released_suspended_job_then_reconfigure():
+    provoke(faults.released_suspended_job_then_reconfigure)
+
+
+def test_resumed_onto_busy_cores():
+    provoke(faults.resumed_onto_busy_cores)
+
+
+def test_mps_gpu_freed_early():
+    skip_unless(RELEASE <= 2205, "later releases do not have this defect")
+    provoke(faults.shared_gpu_freed_early, "mps", **faults.sharing("mps"))
+
+
+def test_shard_gpu_freed_early():
+    skip_unless(RELEASE == 2205, "only 22.05 has both shards and this defect")
+    provoke(faults.shared_gpu_freed_early, "shard", **faults.sharing("shard"))
+
+
+def test_expansion_loses_memory():
+    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    provoke(faults.expansion_loses_memory, nodes=3)
+
+
+def test_untyped_shards_forgotten():
+    skip_unless(RELEASE >= 2411, "the defect came after 22.05")
+    provoke(faults.untyped_shards_forgotten, **faults.sharing("shard", None))
+
+
+def test_linear_resume_leaks_memory():
+    with Cluster(**faults.LINEAR) as cluster:
+        daemon = Sidecar(cluster).start()
+        job = cluster.job("-w n1 --mem=1000")
+        daemon.wait_rounds()
+        expect(daemon.findings(), [])
+        for action in ("suspend", "resume"):
+            cluster.scontrol(f"{action} {job}")
+        cluster.cancel(job)
+        leaked = int(cluster.node("n1", "AllocMem"))
+        daemon.wait_finding(kind="leak", node="n1", resource="mem", controller=leaked, ledger=0)

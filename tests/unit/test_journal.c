@@ -1,0 +1,121 @@
+#include "state/journal/journal.h"
+#include "tests/unit/testing.h"
+
+static struct journal *open_in(const char *folder)
+{
+	g_autofree char *path = g_build_filename(folder, "journal.db", NULL);
+	enum journal_trouble trouble;
+	struct journal *journal = journal_open(path, &trouble, NULL);
+
+	assert_non_null(journal);
+	return journal;
+}
+
+static void put(struct journal *journal, struct journal_row row)
+{
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof row);
+
+	g_array_append_val(rows, row);
+	assert_int_equal(journal_write(journal, rows, NULL), JOURNAL_FINE);
+}
+
+static char *joined(GPtrArray *bodies)
+{
+	g_ptr_array_add(bodies, NULL);
+	return g_strjoinv(" ", (char **)bodies->pdata);
+}
+
+static char *history(struct journal *journal, struct history_filter filter)
+{
+	g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func(g_free);
+
+	assert_int_equal(journal_history(journal, &filter, bodies, NULL), JOURNAL_FINE);
+	return joined(bodies);
+}
+
+static char *findings(struct journal *journal)
+{
+	g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func(g_free);
+
+	assert_int_equal(journal_load(journal, JOURNAL_FINDINGS, 10, bodies, NULL), JOURNAL_FINE);
+	return joined(bodies);
+}
+
+static void history_is_filtered(void **state)
+{
+	struct journal *journal = open_in(*state);
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 10, NULL, 0, "early-rebuild"});
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 20, "n1", 1, "one"});
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 30, "o'2", 2, "two"});
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 25, NULL, 0, "rebuild"});
+	g_ptr_array_add(nodes, "o'2");
+	assert_text(history(journal, (struct history_filter){.nodes = nodes, .limit = 9}),
+		    "early-rebuild rebuild two");
+	assert_text(history(journal, (struct history_filter){.job = 1, .limit = 9}), "one rebuild");
+	assert_text(history(journal, (struct history_filter){.limit = 2}), "rebuild two");
+	assert_text(history(journal, (struct history_filter){.since = 26, .limit = 9}), "two");
+	journal_close(journal);
+}
+
+static void old_rows_go_and_open_findings_stay(void **state)
+{
+	struct journal *journal = open_in(*state);
+
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 10, NULL, 0, "old"});
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 200, NULL, 0, "new"});
+	put(journal, (struct journal_row){JOURNAL_FINDINGS, 1, 0, NULL, 0, "open"});
+	put(journal, (struct journal_row){JOURNAL_FINDINGS, 2, 10, NULL, 0, "long-closed"});
+	put(journal, (struct journal_row){JOURNAL_FINDINGS, 3, 200, NULL, 0, "closed"});
+	for (int pass = 0; pass < 2; pass++)
+		assert_int_equal(
+			journal_trim(journal, (struct journal_limits){100, 1 << 20}, 300, NULL),
+			JOURNAL_FINE);
+	journal_close(journal);
+
+	journal = open_in(*state);
+	assert_text(findings(journal), "open closed");
+	assert_text(history(journal, (struct history_filter){.limit = 9}),
+		    "{\"type\":\"trimmed\",\"time\":200} new");
+	journal_close(journal);
+}
+
+static void the_file_keeps_to_its_size(void **state)
+{
+	enum {
+		LIMIT = 1 << 20
+	};
+	struct journal *journal = open_in(*state);
+	g_autoptr(GArray) rows = journal_rows_create();
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+	GStatBuf status;
+
+	put(journal, (struct journal_row){JOURNAL_FINDINGS, 1, 5, NULL, 0, "closed"});
+	for (uint32_t i = 1; i <= 30000; i++) {
+		const struct journal_row row = {JOURNAL_HISTORY, 0, i,
+						g_strdup("n1"),  i, g_strdup_printf("%0120u", i)};
+		g_array_append_val(rows, row);
+	}
+	assert_int_equal(journal_write(journal, rows, NULL), JOURNAL_FINE);
+	assert_int_equal(journal_trim(journal, (struct journal_limits){0, LIMIT}, 40000, NULL),
+			 JOURNAL_FINE);
+	assert_text(findings(journal), "closed");
+	assert_text(
+		history(journal, (struct history_filter){.job = 30000, .limit = 1, .since = 30000}),
+		g_array_index(rows, struct journal_row, rows->len - 1).body);
+	journal_close(journal);
+	assert_int_equal(g_stat(path, &status), 0);
+	assert_in_range(status.st_size, LIMIT / 2, LIMIT + 16384);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		test_in_folder(history_is_filtered),
+		test_in_folder(old_rows_go_and_open_findings_stay),
+		test_in_folder(the_file_keeps_to_its_size),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
