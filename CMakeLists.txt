@@ -73,7 +73,7 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/audit)
+sledger_sources(state state/base state/books state/audit state/repair)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)

@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 from lab import faults
-from lab.cluster import Cluster
+from lab.cluster import RELEASE, Cluster
 from lab.sidecar import Sidecar
 
 
@@ -19,14 +19,17 @@ def sledger(daemon: Sidecar, *words: str) -> None:
 
 
 def main() -> None:
-    say("Starting a private Slurm: two nodes with 64,000 MB and four fake GPUs each.")
-    with Cluster() as cluster:
+    say("Starting a private Slurm: two nodes with 64,000 MB and fake GPUs.")
+    shares_freed_early = RELEASE <= 2205
+    with Cluster(**faults.sharing("mps") if shares_freed_early else {}) as cluster:
         daemon = Sidecar(cluster).start()
         sledger(daemon, "check")
 
-        say("A job on n1 and n2 gives up n1, and the admin runs 'scontrol reconfigure'. That is a defect "
-            "of this very Slurm: it now takes the job's GPUs on n2 for free.")
-        fault = faults.shrunk_job_then_reconfigure(cluster)
+        say("Two jobs share a GPU through MPS, and one ends. By a defect of its own, Slurm now takes the GPU "
+            "for free." if shares_freed_early else "A job is suspended and a partition is updated. A preloaded "
+            "library brings back the defect of Slurm 15.08, which then forgot the job.")
+        fault = (faults.shared_gpu_freed_early(cluster, "mps") if shares_freed_early
+                 else faults.suspended_job_lost_on_rebuild(cluster))
         alert = daemon.wait_alert(kind="undercount")
         print(f"Underflow lines in Slurm's log so far: {cluster.log.read_text().count('underflow')}")
 
@@ -34,6 +37,13 @@ def main() -> None:
         print(next(line for line in daemon.output().splitlines() if f"{alert['id']} opened" in line))
         sledger(daemon, "show", "findings")
         sledger(daemon, "show", "node", fault.node)
+
+        say("What happened, and what to do about it:")
+        sledger(daemon, "explain", str(alert["id"]))
+        sledger(daemon, "preflight")
+        sledger(daemon, "repair", "--yes")
+        sledger(daemon, "check")
+        assert not daemon.findings(state="open"), "the repair has left a finding"
     say("The private Slurm is stopped and removed.")
 
 

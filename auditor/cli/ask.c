@@ -11,6 +11,8 @@
 #include "protocol/text/time_text.h"
 #include "state/base/error.h"
 
+#define ENTITIES "node, job, findings, config, stats or repair"
+
 static volatile sig_atomic_t interrupted;
 
 static json_t *request_for(const char *command)
@@ -81,9 +83,16 @@ static void print_findings_or_none(const struct invocation *invocation, const js
 
 static answer_printer *plan_show(const struct selection *selection, json_t *request, GError **error)
 {
+	static const struct {
+		const char *keyword;
+		const char *command;
+		answer_printer *print;
+	} singletons[] = {{"config", "config", print_config},
+			  {"stats", "stats", print_stats},
+			  {"statistics", "stats", print_stats},
+			  {"repair", "repair_status", print_repair_status}};
 	const char *name = selection->name;
 	const bool findings = keyword_matches(selection->entity, "findings", 1);
-	const bool config = keyword_matches(selection->entity, "config", 1);
 
 	if (findings && name && strspn(name, "0123456789") == strlen(name)) {
 		json_set_text(request, "command", "findings");
@@ -99,16 +108,16 @@ static answer_printer *plan_show(const struct selection *selection, json_t *requ
 		json_set_text(request, "command", "jobs");
 		return !name || set_id(request, "job", name, error) ? print_jobs : NULL;
 	}
-	if (!config && !keyword_matches(selection->entity, "stats", 1) &&
-	    !keyword_matches(selection->entity, "statistics", 1))
-		fail(error, "cannot show '%.60s'; try node, job, findings, config or stats",
-		     selection->entity);
-	else if (name)
-		fail(error, "'show %s' takes no name", config ? "config" : "stats");
-	json_set_text(request, "command", config ? "config" : "stats");
-	if (*error)
-		return NULL;
-	return config ? print_config : print_stats;
+	for (size_t i = 0; i < G_N_ELEMENTS(singletons); i++) {
+		if (!keyword_matches(selection->entity, singletons[i].keyword, 1))
+			continue;
+		json_set_text(request, "command", singletons[i].command);
+		return !name || fail(error, "'show %s' takes no name", singletons[i].keyword)
+			       ? singletons[i].print
+			       : NULL;
+	}
+	fail(error, "cannot show '%.60s'; try " ENTITIES, selection->entity);
+	return NULL;
 }
 
 enum outcome command_show(const struct invocation *invocation)
@@ -118,8 +127,7 @@ enum outcome command_show(const struct invocation *invocation)
 	struct selection selection = {0};
 
 	if (!invocation->word_count)
-		return complain(invocation, OUTCOME_FAILED,
-				"show what? node, job, findings, config or stats");
+		return complain(invocation, OUTCOME_FAILED, "show what? " ENTITIES);
 	answer_printer *print = select_entity(invocation, &selection, &error)
 					? plan_show(&selection, request, &error)
 					: NULL;

@@ -12,8 +12,7 @@
 #include "state/base/error.h"
 
 enum {
-	GREETING_PATIENCE_MS = 10000,
-	ANSWER_PATIENCE_MS = 60000,
+	GREETING_PATIENCE_MS = 10000
 };
 
 struct client {
@@ -147,9 +146,27 @@ static bool send_request(struct client *client, const json_t *greeting, const js
 	return true;
 }
 
+/* The local socket first. Elsewhere Listen names the host, or else it is one of Slurm's
+ * controllers. */
+static int reach_daemon(const struct config *config, GError **error)
+{
+	const GPtrArray *controllers = config->controller_addresses;
+	g_autofree char *host = NULL;
+	uint16_t port = 0;
+	int fd = socket_connect_unix(config->socket, error);
+
+	if (fd >= 0 || !config->listen || !socket_parse_address(config->listen, &host, &port, NULL))
+		return fd;
+	for (guint i = 0; fd < 0 && i < (host ? 1 : controllers->len); i++) {
+		g_clear_error(error);
+		fd = socket_connect_tcp(host ? host : controllers->pdata[i], port, error);
+	}
+	return fd;
+}
+
 struct client *client_open(const struct config *config, const json_t *request, GError **error)
 {
-	const int fd = socket_connect_unix(config->socket, error);
+	const int fd = reach_daemon(config, error);
 
 	if (fd < 0) {
 		g_prefix_error(error, "sledgerd is not running, or not at ");
@@ -205,7 +222,7 @@ static bool authenticate(struct client *client, const char *credential, const ch
 json_t *client_receive(struct client *client, int patience_ms, GError **error)
 {
 	g_autoptr(json_t) seal = read_object(client, patience_ms, error);
-	const char *line = seal ? read_line(client, ANSWER_PATIENCE_MS, error) : NULL;
+	const char *line = seal ? read_line(client, CLIENT_PATIENCE_MS, error) : NULL;
 	g_autoptr(json_t) body = line ? json_parse_object(line, error) : NULL;
 
 	if (!body)
@@ -224,7 +241,7 @@ json_t *client_receive(struct client *client, int patience_ms, GError **error)
 json_t *client_ask(const struct config *config, const json_t *request, GError **error)
 {
 	struct client *client = client_open(config, request, error);
-	json_t *answer = client ? client_receive(client, ANSWER_PATIENCE_MS, error) : NULL;
+	json_t *answer = client ? client_receive(client, CLIENT_PATIENCE_MS, error) : NULL;
 
 	client_close(client);
 	return answer;

@@ -3,6 +3,10 @@
 
 #include "auditor/common/config.h"
 
+enum {
+	CLIENT_PATIENCE_MS = 60000
+};
+
 struct client;
 
 /* Connects and sends the request. */

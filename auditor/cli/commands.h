@@ -5,6 +5,9 @@
 typedef enum outcome command_function(const struct invocation *invocation);
 
 command_function command_check;
+command_function command_preflight;
+command_function command_drains;
+command_function command_undrain;
 
 /* These ask the daemon. */
 command_function command_show;
@@ -12,6 +15,10 @@ command_function command_history;
 command_function command_watch;
 command_function command_ack;
 command_function command_ping;
+command_function command_explain;
+command_function command_repair;
+
+answer_printer print_repair_status;
 
 /* Sends a request, which it takes over, and prints the answer as JSON or with `print`. */
 enum outcome ask_and_print(const struct invocation *invocation, json_t *request,

@@ -12,12 +12,14 @@ enum long_option {
 	OPTION_JSON = 256,
 	OPTION_SINCE,
 	OPTION_LIMIT,
+	OPTION_DRY_RUN,
 };
 
 static const struct option long_options[] = {
 	{"all", no_argument, NULL, 'a'},
 	{"config", required_argument, NULL, 'f'},
 	{"details", no_argument, NULL, 'd'},
+	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
 	{"help", no_argument, NULL, 'h'},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"limit", required_argument, NULL, OPTION_LIMIT},
@@ -25,6 +27,7 @@ static const struct option long_options[] = {
 	{"quiet", no_argument, NULL, 'Q'},
 	{"since", required_argument, NULL, OPTION_SINCE},
 	{"version", no_argument, NULL, 'V'},
+	{"yes", no_argument, NULL, 'y'},
 	{0},
 };
 
@@ -32,6 +35,8 @@ static void take_option(struct options *options, int option)
 {
 	options->all |= option == 'a';
 	options->details |= option == 'd';
+	options->dry_run |= option == OPTION_DRY_RUN;
+	options->yes |= option == 'y';
 	options->help |= option == 'h';
 	options->json |= option == OPTION_JSON;
 	options->oneliner |= option == 'o';
@@ -52,7 +57,7 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv, GErr
 	optind = 0; /* the prompt parses many times */
 	opterr = 0;
 	for (int option = 0;
-	     (option = getopt_long(argc, argv, ":adf:hoQV", long_options, NULL)) != -1;) {
+	     (option = getopt_long(argc, argv, ":adf:hoQVy", long_options, NULL)) != -1;) {
 		if (parsed && option == ':')
 			parsed = fail(error, "%s needs a value", argv[optind - 1]);
 		else if (parsed && option == '?' && optopt > 0 && optopt < OPTION_JSON)
@@ -80,6 +85,15 @@ bool parse_id(const char *word, const char *what, uint64_t most, uint64_t *id, G
 		return fail(error, "'%.60s' is not a %s", word, what);
 	*id = number;
 	return true;
+}
+
+bool confirm(const char *question)
+{
+	char answer[80];
+
+	(void)fflush(stdout);
+	(void)fprintf(stderr, "%s [y/N] ", question);
+	return fgets(answer, sizeof answer, stdin) && keyword_matches(g_strstrip(answer), "yes", 1);
 }
 
 enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,

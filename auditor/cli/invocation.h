@@ -18,6 +18,8 @@ struct options {
 	bool details;
 	bool all;
 	bool quiet;
+	bool yes;
+	bool dry_run;
 	bool help;
 	bool version;
 	const char *config_path;
@@ -39,6 +41,9 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv, GErr
 bool keyword_matches(const char *word, const char *keyword, size_t shortest);
 
 bool parse_id(const char *word, const char *what, uint64_t most, uint64_t *id, GError **error);
+
+/* Asks on standard error, and reads the answer from standard input. */
+bool confirm(const char *question);
 
 /* Says what went wrong, as JSON too if that was asked for, and returns `outcome`. */
 enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,

@@ -15,6 +15,7 @@ enum {
 
 struct run {
 	struct audit *audit;
+	struct probe_link *link;
 	int64_t first_failure_ms;
 	char *failure;
 };
@@ -47,26 +48,58 @@ static void on_read_failed(void *context, const char *reason)
 	ev_break(EV_DEFAULT, EVBREAK_ONE);
 }
 
-struct audit *live_audit_run(const struct config *config, GError **error)
+static void begin_run(struct run *run, const struct config *config)
 {
-	struct run run = {0};
-
-	run.audit = audit_create(
+	*run = (struct run){0};
+	run->audit = audit_create(
 		(struct planner_settings){60 * MINUTE_MS, WHOLE_BUDGET_PERMILLE}, 1,
-		(struct audit_listener){.context = &run, .round_ended = on_round_ended});
+		(struct audit_listener){.context = run, .round_ended = on_round_ended});
+	ev_now_update(EV_DEFAULT);
+	run->link = probe_link_create(
+		run->audit, config,
+		(struct probe_link_listener){.context = run, .read_failed = on_read_failed});
+}
+
+static void complete_run(const struct run *run)
+{
 	/* A probe that dies is reported, and must not take us with it. */
 	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
-	ev_now_update(EV_DEFAULT);
-	struct probe_link *link = probe_link_create(
-		run.audit, config,
-		(struct probe_link_listener){.context = &run, .read_failed = on_read_failed});
+
 	ev_run(EV_DEFAULT, 0);
-	probe_link_destroy(link);
+	probe_link_destroy(run->link);
 	(void)signal(SIGPIPE, before);
+}
+
+struct audit *live_audit_run(const struct config *config, GError **error)
+{
+	struct run run;
+
+	begin_run(&run, config);
+	complete_run(&run);
+	run.audit->listener = (struct audit_listener){0};
 	if (!run.failure)
 		return run.audit;
 	fail(error, "the controller cannot be read: %s", run.failure);
 	g_free(run.failure);
 	audit_destroy(run.audit);
 	return NULL;
+}
+
+static void on_acted(void *context, const json_t *result)
+{
+	*(json_t **)context = json_deep_copy(result);
+	ev_break(EV_DEFAULT, EVBREAK_ONE);
+}
+
+json_t *live_act(const struct config *config, json_t *request)
+{
+	json_t *result = NULL;
+	struct run run;
+
+	begin_run(&run, config);
+	probe_link_act(run.link, request, on_acted, &result);
+	complete_run(&run);
+	g_free(run.failure);
+	audit_destroy(run.audit);
+	return result;
 }

@@ -7,3 +7,6 @@
 /* Reads until every difference is confirmed or gone, within a few rounds. The caller destroys
  * the audit. */
 struct audit *live_audit_run(const struct config *config, GError **error);
+
+/* Has the probe take one action, and returns its result. Takes over the request. */
+json_t *live_act(const struct config *config, json_t *request);

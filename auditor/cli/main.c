@@ -24,13 +24,23 @@ struct command {
 static const struct command commands[] = {
 	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "check",
 	 "audit the controller once; needs no daemon"},
+	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "preflight",
+	 "would a reconfigure corrupt a counter now?"},
 	{"show", 2, 2, OUTCOME_FAILED, command_show, "show ENTITY [NAME]",
-	 "node [LIST], job [ID], findings [ID|LIST], config, stats"},
+	 "node [LIST], job [ID], findings [ID|LIST], config, stats, repair"},
 	{"history", 2, 2, OUTCOME_FAILED, command_history, "history [node N|job J]",
 	 "postings, rebuilds and findings"},
 	{"watch", 1, 0, OUTCOME_FAILED, command_watch, "watch", "the same as they happen"},
 	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "ack ID [NOTE]",
 	 "mark a finding as seen"},
+	{"explain", 3, 1, OUTCOME_FAILED, command_explain, "explain ID",
+	 "what happened, what is at risk, what to do"},
+	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "repair",
+	 "show the plan, ask, act, verify; or: pause [MIN], resume"},
+	{"drains", 2, 1, OUTCOME_FAILED, command_drains, "drains [LIST]",
+	 "list sledger's drains; needs no daemon"},
+	{"undrain", 3, 1, OUTCOME_FAILED, command_undrain, "undrain [LIST]",
+	 "lift them; needs no daemon"},
 	{"ping", 2, 0, OUTCOME_FAILED, command_ping, "ping", "ask whether sledgerd is up"},
 };
 
@@ -38,16 +48,18 @@ static const char options_help[] =
 	"\nOptions:\n"
 	"  -a, --all              also closed findings and ended jobs\n"
 	"  -d, --details          also each finding's timeline\n"
+	"      --dry-run          only show what repair or undrain would do\n"
 	"  -f, --config=FILE      not $SLEDGER_CONF or the sledger.conf beside slurm.conf\n"
 	"      --json             print JSON\n"
 	"      --limit=N          the last N entries of the history (1000)\n"
 	"  -o, --oneliner         one line for each record\n"
 	"  -Q, --quiet            print only records and errors; check prints nothing\n"
 	"      --since=TIME       from YYYY-MM-DD[THH:MM[:SS]] or now-2hours\n"
+	"  -y, --yes              do not ask before acting\n"
 	"  -h, --help\n"
 	"  -V, --version\n"
 	"\nKeywords can be shortened, in any case. With no command there is a prompt.\n"
-	"check exits 0 if clean, 1 for a warning, 2 if critical, 3 if it could not tell.\n";
+	"check and preflight exit 0 clean, 1 warning, 2 critical, 3 could not tell.\n";
 
 static enum outcome print_help(void)
 {

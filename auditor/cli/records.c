@@ -33,10 +33,13 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 		"LogLines=?lines LinesPerSecond=?lines_per_second BytesPerSecond=?bytes_per_second "
 		"SecondsUntilDiskFull=?seconds_until_disk_full");
 	record_line(&record, finding,
+		    "Certainty=?certainty Until=?@until Triggers=?triggers Releases=?releases");
+	record_line(&record, finding,
 		    "FirstSeen=@first_seen LastSeen=@last_seen ClosedAt=?@closed_at");
 	record_line(&record, finding,
 		    "AcknowledgedBy=?acknowledged_by AcknowledgedAt=?@acknowledged_at Note=?note");
 	record_line(&record, finding, "Detail=detail");
+	record_line(&record, finding, "Repair=?repair");
 	record_line(&record, finding, "Resolution=?resolution");
 	if (invocation->options.details)
 		record_lines(&record, json_object_get(finding, "timeline"),
@@ -58,7 +61,8 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 	const json_t *resources = json_object_get(node, "resources");
 
 	record_line(&record, node,
-		    "NodeName=node State=state LastVerified=@verified_at Findings=?findings");
+		    "NodeName=node State=state LastVerified=@verified_at Contained=contained "
+		    "Findings=?findings");
 	for (size_t i = 0; i < json_array_size(resources); i++) {
 		const json_t *resource = json_array_get(resources, i);
 		const bool bounded = json_get_amount(resource, "ledger_min") !=
@@ -160,7 +164,8 @@ void print_history(const struct invocation *invocation G_GNUC_UNUSED, const json
 	for (size_t i = 0; i < json_array_size(entries); i++) {
 		g_autofree char *line =
 			format_fields(json_array_get(entries, i),
-				      "Time=@time Type=type Event=?event FindingId=?id Kind=?kind "
+				      "Time=@time Type=type Action=?action Event=?event "
+				      "Findings=?findings FindingId=?id Kind=?kind "
 				      "JobId=?job NodeName=?node "
 				      "Resource=?resource Mem=?mem CPUs=?cpus GRES=?gres "
 				      "User=?user Detail=?detail");

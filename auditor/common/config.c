@@ -6,14 +6,21 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "auditor/common/sockets.h"
+#include "protocol/text/hostlist.h"
 #include "protocol/text/key_value.h"
 #include "state/base/error.h"
 #include "state/base/moment.h"
+#include "state/base/names.h"
+#include "state/repair/plan.h"
 
 enum value_type {
 	VALUE_PATH,
 	VALUE_PATH_OR_NONE,
 	VALUE_WORD,
+	VALUE_ADDRESS,
+	VALUE_HOSTS,
+	VALUE_REPAIR_MODE,
 	VALUE_SECONDS, /* kept as milliseconds */
 	VALUE_COUNT,
 };
@@ -32,12 +39,17 @@ struct key {
 static const struct key keys[] = {
 	{"StateDir", VALUE_PATH, AT(state_dir), "/var/lib/sledger", 0, 0},
 	{"Socket", VALUE_PATH, AT(socket), "/run/sledger/sledger.sock", 0, 0},
+	{"Listen", VALUE_ADDRESS, AT(listen), NULL, 0, 0},
 	{"Interval", VALUE_SECONDS, AT(interval_ms), "5", 0.2, 3600},
 	{"LogFile", VALUE_PATH_OR_NONE, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
 	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
 	{"AllowGroup", VALUE_WORD, AT(allow_group), NULL, 0, 0},
 	{"ServiceUser", VALUE_WORD, AT(service_user), NULL, 0, 0},
+	{"Repair", VALUE_REPAIR_MODE, AT(repair), "off", 0, 0},
+	{"RepairInterval", VALUE_SECONDS, AT(repair_interval_ms), "600", 10, 604800},
+	{"RepairExclude", VALUE_HOSTS, AT(repair_exclude), NULL, 0, 0},
+	{"MaxDrainedNodes", VALUE_COUNT, AT(max_drained_nodes), "10", 0, 1000000},
 	{"RetentionDays", VALUE_COUNT, AT(retention_days), "30", 1, 36500},
 	{"JournalSizeMB", VALUE_COUNT, AT(journal_megabytes), "1024", 1, 1000000},
 };
@@ -67,24 +79,49 @@ static bool set_number(const struct key *key, const char *value, int64_t *member
 	return true;
 }
 
+static bool check_text(enum value_type type, const char *value, GError **error)
+{
+	g_autoptr(GPtrArray) hosts = NULL;
+	g_autofree char *host = NULL;
+	uint16_t port = 0;
+
+	switch (type) {
+	case VALUE_PATH:
+	case VALUE_PATH_OR_NONE:
+		return g_path_is_absolute(value) ||
+		       fail(error, "'%.60s' is not an absolute path", value);
+	case VALUE_ADDRESS:
+		return socket_parse_address(value, &host, &port, error);
+	case VALUE_HOSTS:
+		hosts = hostlist_expand(value, error);
+		return hosts != NULL;
+	case VALUE_REPAIR_MODE:
+		return NAME_INDEX(repair_mode_names, value) >= 0 ||
+		       fail(error, "'%.60s' is not off, dry-run, contain or auto", value);
+	default:
+		return true;
+	}
+}
+
 static bool set_value(struct config *config, const struct key *key, const char *value,
 		      GError **error)
 {
+	const size_t socket_limit = sizeof((struct sockaddr_un *)NULL)->sun_path - 1;
 	void *member = (char *)config + key->offset;
 	const bool none = key->type == VALUE_PATH_OR_NONE && g_ascii_strcasecmp(value, "none") == 0;
+	g_autofree char *text = none || key->type == VALUE_REPAIR_MODE ? g_ascii_strdown(value, -1)
+								       : g_strdup(value);
 
-	if (!*value && key->preset)
+	if (!*text && key->preset)
 		return fail(error, "needs a value; leave the line out for %s", key->preset);
 	if (is_number(key))
-		return set_number(key, value, member, error);
-	if (*value && key->type != VALUE_WORD && !none && !g_path_is_absolute(value))
-		return fail(error, "'%.60s' is not an absolute path", value);
-	if (member == &config->socket &&
-	    strlen(value) >= sizeof((struct sockaddr_un *)NULL)->sun_path)
-		return fail(error, "a socket's path can have at most %zu bytes",
-			    sizeof((struct sockaddr_un *)NULL)->sun_path - 1);
+		return set_number(key, text, member, error);
+	if (*text && !none && !check_text(key->type, text, error))
+		return false;
+	if (member == &config->socket && strlen(text) > socket_limit)
+		return fail(error, "a socket's path can have at most %zu bytes", socket_limit);
 	g_free(*(char **)member);
-	*(char **)member = *value ? g_strdup(none ? "none" : value) : NULL;
+	*(char **)member = *text ? g_steal_pointer(&text) : NULL;
 	return true;
 }
 
@@ -133,6 +170,12 @@ static bool take_slurm_pair(void *context, const struct key_value *pair,
 	} else if (g_ascii_strcasecmp(pair->key, "SlurmUser") == 0) {
 		g_free(config->slurm_user);
 		config->slurm_user = g_strdup(pair->value);
+	} else if (g_ascii_strcasecmp(pair->key, "SlurmctldHost") == 0 ||
+		   g_ascii_strcasecmp(pair->key, "ControlMachine") == 0) {
+		const char *bracket = strchr(pair->value, '('); /* name(address) */
+		const char *address = bracket ? bracket + 1 : pair->value;
+		g_ptr_array_add(config->controller_addresses,
+				g_strndup(address, strcspn(address, ")")));
 	} else if (g_ascii_strcasecmp(pair->key, "AuthType") == 0) {
 		config->slurm_uses_munge = strstr(pair->value, "munge") != NULL;
 	}
@@ -148,7 +191,7 @@ static const char *from_environment(const char *name)
 
 static char *find_slurm_conf(void)
 {
-	static const char *const places[] = {SLURM_CONFIG_DIR "/slurm.conf",
+	static const char *const places[] = {(SLURM_CONFIG_DIR "/slurm.conf"),
 					     "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
 					     "/usr/local/etc/slurm.conf",
 					     "/run/slurm/conf/slurm.conf"};
@@ -182,6 +225,7 @@ struct config *config_load(const char *path, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		if (keys[i].preset)
 			set_value(config, &keys[i], keys[i].preset, NULL);
+	config->controller_addresses = g_ptr_array_new_with_free_func(g_free);
 	config->slurm_uses_munge = true;
 	config->slurm_conf = find_slurm_conf();
 	if (config->slurm_conf)
@@ -206,10 +250,16 @@ void config_destroy(struct config *config)
 		if (!is_number(&keys[i]))
 			g_free(*(char **)((char *)config + keys[i].offset));
 	g_free(config->path);
+	g_ptr_array_unref(config->controller_addresses);
 	g_free(config->slurm_conf);
 	g_free(config->munge_socket);
 	g_free(config->slurm_user);
 	g_free(config);
+}
+
+char *config_journal_path(const struct config *config)
+{
+	return g_build_filename(config->state_dir, "journal.db", NULL);
 }
 
 static json_t *value_view(const struct config *config, const struct key *key)

@@ -13,6 +13,11 @@ struct config {
 	char *alert_program;
 	char *allow_group;
 	char *service_user;
+	char *listen;
+	char *repair; /* one of repair_mode_names */
+	char *repair_exclude;
+	int64_t repair_interval_ms;
+	int64_t max_drained_nodes;
 	int64_t interval_ms;
 	int64_t alert_timeout_ms;
 	int64_t retention_days;
@@ -22,12 +27,15 @@ struct config {
 	char *slurm_conf; /* NULL if none was found */
 	char *munge_socket;
 	char *slurm_user;
+	GPtrArray *controller_addresses; /* the primary first */
 	bool slurm_uses_munge;
 };
 
 /* `path` is from -f, or NULL. */
 struct config *config_load(const char *path, GError **error);
 void config_destroy(struct config *config);
+
+char *config_journal_path(const struct config *config);
 
 /* Every key with its value in effect. */
 json_t *config_view(const struct config *config);

@@ -27,6 +27,10 @@ struct probe_link {
 	uint32_t failures;
 	char *garbage; /* a line that the probe should not have sent */
 	int64_t heard_ms;
+	json_t *action; /* not yet sent */
+	bool acting;
+	probe_acted *acted;
+	void *acted_context;
 	ev_timer timer;
 };
 
@@ -66,8 +70,8 @@ void probe_link_poke(struct probe_link *link)
 {
 	const struct planner *planner = &link->audit->planner;
 
-	if (!link->audit->reading)
-		schedule(link, planner->step == STEP_IDLE
+	if (!link->audit->reading && !link->acting)
+		schedule(link, planner->step == STEP_IDLE && !link->action
 				       ? planner_due_ms(planner) - clock_now().steady_ms
 				       : 0);
 }
@@ -79,8 +83,19 @@ static void drop_probe(struct probe_link *link)
 	link->failures = 0;
 }
 
-static void fail_read(struct probe_link *link, const char *reason)
+static void finish_action(struct probe_link *link, const json_t *result)
 {
+	link->acting = false;
+	link->acted(link->acted_context, result);
+	probe_link_poke(link);
+}
+
+static void fail_request(struct probe_link *link, const char *reason)
+{
+	if (link->acting) {
+		g_autoptr(json_t) result = json_pack("{so}", "error", json_text(reason));
+		finish_action(link, result);
+	}
 	if (!link->audit->reading)
 		return;
 	audit_finish_read(link->audit, &(struct read_result){.error = reason}, clock_now());
@@ -96,7 +111,7 @@ static void lose_probe(struct probe_link *link, const char *how)
 	link->choice++;
 	if (link->listener.probe_lost)
 		link->listener.probe_lost(link->listener.context, reason);
-	fail_read(link, reason);
+	fail_request(link, reason);
 	probe_link_poke(link);
 }
 
@@ -127,7 +142,9 @@ static void on_probe_line(void *context, const char *line)
 	link->heard_ms = now.steady_ms;
 	if (end && link->listener.answering)
 		link->listener.answering(link->listener.context);
-	if (!probe_wire_feed(link->audit, message, now)) {
+	if (end && link->acting) {
+		finish_action(link, end);
+	} else if (!probe_wire_feed(link->audit, message, now)) {
 		link->garbage = g_strdup_printf("sent a line that makes no sense: %.80s", line);
 		schedule(link, 0);
 	} else if (end) {
@@ -180,15 +197,29 @@ static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int ev
 	if (link->garbage) {
 		g_autofree char *how = g_steal_pointer(&link->garbage);
 		lose_probe(link, how);
-	} else if (link->audit->reading && clock_now().steady_ms - link->heard_ms > patience_ms) {
+	} else if ((link->audit->reading || link->acting) &&
+		   clock_now().steady_ms - link->heard_ms > patience_ms) {
 		drop_probe(link);
-		fail_read(link, "no answer came, so the probe was restarted");
+		fail_request(link, "no answer came, so the probe was restarted");
 	}
 
-	const struct read_request *request = audit_next_read(link->audit, clock_now());
+	if (link->action && link->audit->planner.step == STEP_IDLE) {
+		link->acting = true;
+		send_request(link, g_steal_pointer(&link->action));
+	}
+	const struct read_request *request =
+		link->acting ? NULL : audit_next_read(link->audit, clock_now());
 	if (request)
 		send_request(link, read_request_to_json(request));
 	schedule(link, SECOND_MS);
+	probe_link_poke(link);
+}
+
+void probe_link_act(struct probe_link *link, json_t *request, probe_acted *acted, void *context)
+{
+	link->action = request;
+	link->acted = acted;
+	link->acted_context = context;
 	probe_link_poke(link);
 }
 
@@ -212,5 +243,6 @@ void probe_link_destroy(struct probe_link *link)
 		return;
 	ev_timer_stop(EV_DEFAULT, &link->timer);
 	drop_probe(link);
+	json_decref(link->action);
 	g_free(link);
 }

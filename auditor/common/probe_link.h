@@ -19,5 +19,11 @@ struct probe_link *probe_link_create(struct audit *audit, const struct config *c
 				     struct probe_link_listener listener);
 void probe_link_destroy(struct probe_link *link);
 
+/* `result` has "error", "declined" and "reason_time". */
+typedef void probe_acted(void *context, const json_t *result);
+
+/* Has the probe change something, between two rounds. One at a time; takes over the request. */
+void probe_link_act(struct probe_link *link, json_t *request, probe_acted *acted, void *context);
+
 /* The core may want a read sooner than it last said. */
 void probe_link_poke(struct probe_link *link);

@@ -1,12 +1,15 @@
 #include "auditor/common/sockets.h"
 
 #include <errno.h>
+#include <netdb.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "state/base/error.h"
+#include "state/base/names.h"
 
 enum {
 	CONNECT_SECONDS = 5
@@ -78,4 +81,57 @@ int socket_listen_unix(const char *path, GError **error)
 	}
 	const int fd = listen_on(&address, sizeof address, path, error);
 	return fd < 0 || chmod(path, 0666) == 0 ? fd : give_up(fd, path, error);
+}
+
+bool socket_parse_address(const char *text, char **host, uint16_t *port, GError **error)
+{
+	static const char *const wildcards[] = {"", "*", "0.0.0.0", "::"};
+	const char *colon = strrchr(text, ':');
+	const bool bracketed = *text == '[' && colon && colon[-1] == ']';
+	g_autofree char *name =
+		g_strndup(text + bracketed, colon ? (gsize)(colon - text - 2 * bracketed) : 0);
+	guint64 number = 0;
+
+	if (!g_ascii_string_to_unsigned(colon ? colon + 1 : text, 10, 1, UINT16_MAX, &number,
+					NULL) ||
+	    strpbrk(name, bracketed ? "/[]" : "/[]:"))
+		return fail(error, "'%.60s' is not PORT, HOST:PORT or [IPv6]:PORT", text);
+	*port = (uint16_t)number;
+	*host = NAME_INDEX(wildcards, name) < 0 ? g_steal_pointer(&name) : NULL;
+	return true;
+}
+
+typedef int socket_opener(const void *address, socklen_t size, const char *where, GError **error);
+
+/* The first of the host's addresses that works. */
+static int open_tcp(const char *host, uint16_t port, socket_opener *opener, GError **error)
+{
+	const struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV,
+				       .ai_socktype = SOCK_STREAM};
+	g_autofree char *service = g_strdup_printf("%u", port);
+	g_autofree char *where = g_strconcat(host ? host : "", ":", service, NULL);
+	struct addrinfo *addresses = NULL;
+	const int status = getaddrinfo(host, service, &hints, &addresses);
+	int fd = -1;
+
+	if (status) {
+		fail(error, "%s: %s", where, gai_strerror(status));
+		return -1;
+	}
+	for (const struct addrinfo *address = addresses; address && fd < 0;
+	     address = address->ai_next)
+		fd = opener(address->ai_addr, address->ai_addrlen, where,
+			    address->ai_next ? NULL : error);
+	freeaddrinfo(addresses);
+	return fd;
+}
+
+int socket_listen_tcp(const char *host, uint16_t port, GError **error)
+{
+	return open_tcp(host, port, listen_on, error);
+}
+
+int socket_connect_tcp(const char *host, uint16_t port, GError **error)
+{
+	return open_tcp(host, port, connect_to, error);
 }

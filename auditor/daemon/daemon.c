@@ -6,10 +6,12 @@
 #include "auditor/common/sockets.h"
 #include "auditor/daemon/persistence.h"
 #include "auditor/daemon/receivers.h"
+#include "auditor/daemon/repairer.h"
 #include "auditor/daemon/report.h"
 #include "auditor/daemon/requests.h"
 #include "protocol/json/alert.h"
 #include "protocol/json/view_json.h"
+#include "state/audit/hazard.h"
 
 enum {
 	DEFAULT_BUDGET_PERMILLE = 10
@@ -79,6 +81,8 @@ static void on_round_ended(void *context)
 	if (audit->stats.rounds == 1)
 		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s", audit->nodes->len,
 		       audit->facts.cluster, audit->facts.version);
+	hazards_follow(daemon->audit);
+	repairer_take_round(daemon->repairer);
 	persist_progress(daemon);
 }
 
@@ -121,7 +125,12 @@ static void on_delivery_trouble(void *context, const char *receiver, const char 
 
 static void on_log_event(void *context, const struct log_event *event, struct moment now)
 {
-	audit_take_log_event(((struct daemon *)context)->audit, event, now);
+	struct daemon *daemon = context;
+
+	if (event->kind >= LOG_EVENT_SCRIPT_FAILED &&
+	    drains_take_log_event(daemon->repair.drains, daemon->audit->ledger, event))
+		persist_repair(daemon);
+	audit_take_log_event(daemon->audit, event, now);
 }
 
 static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
@@ -134,8 +143,10 @@ static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
 
 static void on_log_gap(void *context)
 {
-	const struct daemon *daemon = context;
+	struct daemon *daemon = context;
 
+	if (drains_take_log_gap(daemon->repair.drains))
+		persist_repair(daemon);
 	audit_take_log_gap(daemon->audit, clock_now());
 	probe_link_poke(daemon->probe);
 }
@@ -144,6 +155,21 @@ static void record_lifecycle(struct daemon *daemon, const char *event)
 {
 	daemon_record(daemon, json_pack("{ss sI ss}", "type", "daemon", "time",
 					(json_int_t)moment_seconds(clock_now()), "event", event));
+}
+
+static bool open_tcp_socket(const struct daemon *daemon, GError **error)
+{
+	g_autofree char *host = NULL;
+	uint16_t port = 0;
+	const int fd = socket_parse_address(daemon->config->listen, &host, &port, error)
+			       ? socket_listen_tcp(host, port, error)
+			       : -1;
+
+	if (fd < 0)
+		g_prefix_error(error, "Listen: ");
+	else
+		server_adopt(daemon->server, fd);
+	return fd >= 0;
 }
 
 static bool open_sockets(struct daemon *daemon, GError **error)
@@ -156,7 +182,7 @@ static bool open_sockets(struct daemon *daemon, GError **error)
 	}
 	daemon->listening = true;
 	server_adopt(daemon->server, fd);
-	return true;
+	return !daemon->config->listen || open_tcp_socket(daemon, error);
 }
 
 struct daemon *daemon_start(const struct config *config, GError **error)
@@ -166,6 +192,8 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 	daemon->config = config;
 	daemon->started = clock_now();
 	daemon->stored_state = json_object();
+	repair_memory_init(&daemon->repair);
+	daemon->repairer = repairer_create(daemon);
 	daemon->audit = audit_create(
 		(struct planner_settings){config->interval_ms, DEFAULT_BUDGET_PERMILLE},
 		first_finding_id(daemon->started),
@@ -199,6 +227,7 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 
 void daemon_stop(struct daemon *daemon)
 {
+	repairer_stop(daemon->repairer);
 	server_destroy(g_steal_pointer(&daemon->server));
 	if (daemon->listening)
 		unlink(daemon->config->socket);
@@ -214,6 +243,8 @@ void daemon_stop(struct daemon *daemon)
 	store_close(daemon->store);
 	gate_destroy(daemon->gate);
 	outbox_destroy(daemon->outbox);
+	repairer_destroy(daemon->repairer);
+	repair_memory_clear(&daemon->repair);
 	audit_destroy(daemon->audit);
 	json_decref(daemon->stored_state);
 	g_free(daemon);

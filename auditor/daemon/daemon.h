@@ -7,6 +7,7 @@
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/outbox.h"
 #include "auditor/daemon/server.h"
+#include "state/repair/plan.h"
 
 struct daemon {
 	const struct config *config;
@@ -17,6 +18,8 @@ struct daemon {
 	struct outbox *outbox;
 	struct gate *gate;
 	struct server *server;
+	struct repairer *repairer;
+	struct repair_memory repair;
 	bool listening;
 	struct moment started;
 	int64_t refreshed_ms;

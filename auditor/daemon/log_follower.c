@@ -41,6 +41,7 @@ struct log_follower {
 	json_t *saved;
 	bool from_start; /* a file that appears while we look holds only news */
 	bool catching_up;
+	bool behind;
 	struct log_file current;
 	struct log_file renamed;
 	ev_stat change;
@@ -245,6 +246,7 @@ void log_follower_poll(struct log_follower *follower)
 
 	const bool more =
 		drain(follower, &follower->renamed) || drain(follower, &follower->current);
+	follower->behind = more;
 	follower->catching_up &= more;
 	if (follower->current.offset &&
 	    clock_now().steady_ms - follower->renamed.grew_ms > RENAMED_IDLE_MS)
@@ -326,6 +328,11 @@ json_t *log_follower_position(const struct log_follower *follower)
 	json_set_number(position, "tail",
 			offset == file->offset ? file->tail : tail_hash(file->fd, offset));
 	return position;
+}
+
+bool log_follower_is_current(const struct log_follower *follower)
+{
+	return follower->current.fd >= 0 && !follower->behind;
 }
 
 json_t *log_follower_view(const struct log_follower *follower)

@@ -32,5 +32,8 @@ void log_follower_follow(struct log_follower *follower, const char *path);
 /* Reads what is there now, or a good part of it. */
 void log_follower_poll(struct log_follower *follower);
 
+/* Whether a file is followed and was read to its end at the last poll. */
+bool log_follower_is_current(const struct log_follower *follower);
+
 /* {"path", "followed", "problem"} */
 json_t *log_follower_view(const struct log_follower *follower);

@@ -1,7 +1,7 @@
 #include "auditor/daemon/persistence.h"
 
 #include "auditor/common/clock.h"
-#include "protocol/json/finding_json.h"
+#include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
 #include "state/base/names.h"
 
@@ -13,9 +13,10 @@ enum {
 enum state_row {
 	STATE_FACTS,
 	STATE_LOG_POSITION,
+	STATE_REPAIR,
 };
 
-static const char *const state_names[] = {"facts", "log_position"};
+static const char *const state_names[] = {"facts", "log_position", "repair"};
 
 void persist_job(struct daemon *daemon, const struct ledger_job *job)
 {
@@ -59,6 +60,11 @@ static void persist_state(struct daemon *daemon, enum state_row row, json_t *val
 	json_decref(value);
 }
 
+void persist_repair(struct daemon *daemon)
+{
+	persist_state(daemon, STATE_REPAIR, repair_memory_to_json(&daemon->repair));
+}
+
 void persist_progress(struct daemon *daemon)
 {
 	const struct audit *audit = daemon->audit;
@@ -84,6 +90,7 @@ void persist_everything(void *context)
 	persist_findings(daemon, true);
 	outbox_rewrite(daemon->outbox);
 	json_object_clear(daemon->stored_state);
+	persist_repair(daemon);
 	persist_progress(daemon);
 }
 
@@ -97,6 +104,9 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 		controller_facts_from_json(value, &facts);
 		audit_restore_facts(daemon->audit, &facts);
 		controller_facts_clear(&facts);
+		break;
+	case STATE_REPAIR:
+		repair_memory_from_json(value, &daemon->repair);
 		break;
 	case STATE_LOG_POSITION:
 		log_follower_restore(daemon->log, value);

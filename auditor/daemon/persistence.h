@@ -7,6 +7,8 @@ void persist_job(struct daemon *daemon, const struct ledger_job *job);
 void persist_finding(struct daemon *daemon, const struct finding *finding);
 void persist_open_findings(struct daemon *daemon);
 
+void persist_repair(struct daemon *daemon);
+
 /* The controller's facts and the position in its log, where they have changed. */
 void persist_progress(struct daemon *daemon);
 

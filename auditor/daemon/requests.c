@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
-#include "auditor/daemon/daemon.h"
+#include "auditor/daemon/repair_record.h"
+#include "auditor/daemon/repairer.h"
+#include "protocol/json/repair_json.h"
+#include "protocol/json/stored_job.h"
 #include "protocol/json/view_json.h"
 #include "protocol/text/hostlist.h"
 
@@ -43,6 +46,16 @@ static json_t *ping(const struct call *call)
 	return reply;
 }
 
+static json_t *node_with_containment(const struct daemon *daemon, const struct node_audit *node)
+{
+	json_t *view = node_view(daemon->audit, node);
+
+	json_set_flag(view, "contained",
+		      g_hash_table_contains(daemon->repair.drains, node->name) &&
+			      node_needs_containing(node));
+	return view;
+}
+
 static json_t *show_nodes(const struct call *call)
 {
 	const struct audit *audit = call->daemon->audit;
@@ -53,7 +66,7 @@ static json_t *show_nodes(const struct call *call)
 			call->nodes ? audit_find_node(audit, call->nodes->pdata[i])
 				    : audit->nodes->pdata[i];
 		if (node && audit_node_exists(node))
-			json_array_append_new(views, node_view(audit, node));
+			json_array_append_new(views, node_with_containment(call->daemon, node));
 		else if (call->nodes)
 			return control_error("not_found", "node %s not found%s",
 					     (const char *)call->nodes->pdata[i],
@@ -197,13 +210,23 @@ struct pending_reply {
 	json_t *body;
 };
 
-static void on_acknowledged(void *context, bool landed)
+static void on_stored(void *context, bool landed)
 {
 	struct pending_reply *reply = context;
 
 	json_set_flag(reply->body, "stored", landed);
 	caller_reply(reply->caller, reply->body);
 	g_free(reply);
+}
+
+/* Takes over the body. */
+static json_t *reply_once_stored(const struct call *call, json_t *body)
+{
+	struct pending_reply *reply = g_new(struct pending_reply, 1);
+
+	*reply = (struct pending_reply){call->caller, body};
+	store_commit(call->daemon->store, on_stored, reply);
+	return NULL;
 }
 
 static json_t *acknowledge(const struct call *call)
@@ -228,11 +251,78 @@ static json_t *acknowledge(const struct call *call)
 	json_set_text(entry, "detail", note);
 	daemon_record(call->daemon, entry);
 
-	struct pending_reply *reply = g_new(struct pending_reply, 1);
-	*reply = (struct pending_reply){call->caller,
-					json_pack("{s[o]}", "findings", finding_to_json(finding))};
-	store_commit(call->daemon->store, on_acknowledged, reply);
+	return reply_once_stored(call, json_pack("{s[o]}", "findings", finding_to_json(finding)));
+}
+
+static void on_old_finding(void *context, const GPtrArray *bodies, const char *error)
+{
+	g_autoptr(json_t) documents = bodies ? parse_bodies(bodies) : NULL;
+	struct finding *finding = finding_from_json(json_array_get(documents, 0));
+
+	if (finding)
+		caller_reply(context, explanation_to_json(finding, NULL, NULL));
+	else
+		caller_reply(context,
+			     bodies ? control_error("not_found", "there is no such finding")
+				    : journal_refusal(error));
+	finding_destroy(finding);
+}
+
+static json_t *explain_finding(const struct call *call)
+{
+	const struct audit *audit = call->daemon->audit;
+	const uint64_t id = json_get_amount(call->request, "id");
+	const struct finding *finding = findings_find_id(audit->findings, id);
+
+	if (!finding) {
+		store_find(call->daemon->store, JOURNAL_FINDINGS, (int64_t)id, on_old_finding,
+			   call->caller);
+		return NULL;
+	}
+	g_autoptr(GPtrArray) plan = repairer_preview(call->daemon->repairer);
+	return explanation_to_json(
+		finding, finding->node ? audit_find_node(audit, finding->node) : NULL, plan);
+}
+
+static json_t *first_shares(const struct call *call)
+{
+	const struct ledger_job *job =
+		ledger_find_job(call->daemon->audit->ledger, json_get_u32(call->request, "job"));
+
+	return json_pack("{so}", "job", job ? stored_job_first_shares(job) : json_null());
+}
+
+static json_t *show_repair(const struct call *call)
+{
+	return repair_status(call->daemon);
+}
+
+static json_t *plan_repair(const struct call *call)
+{
+	repairer_request(call->daemon->repairer, call->caller, true, NULL);
 	return NULL;
+}
+
+static json_t *repair(const struct call *call)
+{
+	repairer_request(call->daemon->repairer, call->caller, false,
+			 json_get_text(call->request, "digest"));
+	return NULL;
+}
+
+static json_t *pause_repair(const struct call *call)
+{
+	const int64_t minutes = json_get_u32(call->request, "minutes");
+
+	repair_pause(call->daemon, minutes ? moment_seconds(clock_now()) + minutes * 60 : INT64_MAX,
+		     caller_user(call->caller));
+	return reply_once_stored(call, repair_status(call->daemon));
+}
+
+static json_t *resume_repair(const struct call *call)
+{
+	repair_pause(call->daemon, 0, caller_user(call->caller));
+	return reply_once_stored(call, repair_status(call->daemon));
 }
 
 static const struct {
@@ -240,11 +330,22 @@ static const struct {
 	enum access needs;
 	command_handler *handle;
 } commands[] = {
-	{"ping", ACCESS_READ, ping},          {"nodes", ACCESS_READ, show_nodes},
-	{"jobs", ACCESS_READ, show_jobs},     {"findings", ACCESS_READ, show_findings},
-	{"config", ACCESS_READ, show_config}, {"stats", ACCESS_READ, show_stats},
-	{"history", ACCESS_READ, history},    {"watch", ACCESS_READ, watch},
+	{"ping", ACCESS_READ, ping},
+	{"nodes", ACCESS_READ, show_nodes},
+	{"jobs", ACCESS_READ, show_jobs},
+	{"findings", ACCESS_READ, show_findings},
+	{"config", ACCESS_READ, show_config},
+	{"stats", ACCESS_READ, show_stats},
+	{"history", ACCESS_READ, history},
+	{"watch", ACCESS_READ, watch},
 	{"ack", ACCESS_READ, acknowledge},
+	{"explain", ACCESS_READ, explain_finding},
+	{"first_shares", ACCESS_READ, first_shares},
+	{"repair_status", ACCESS_READ, show_repair},
+	{"plan", ACCESS_ADMIN, plan_repair},
+	{"repair", ACCESS_ADMIN, repair},
+	{"pause", ACCESS_ADMIN, pause_repair},
+	{"resume", ACCESS_ADMIN, resume_repair},
 };
 
 /* A field of the wrong type must not pass for one that is absent. */
@@ -253,8 +354,9 @@ static const char *mistyped_field(const json_t *request)
 	static const struct {
 		const char *key;
 		json_type type;
-	} fields[] = {{"nodes", JSON_STRING}, {"note", JSON_STRING},   {"id", JSON_INTEGER},
-		      {"job", JSON_INTEGER},  {"since", JSON_INTEGER}, {"limit", JSON_INTEGER}};
+	} fields[] = {{"nodes", JSON_STRING},    {"note", JSON_STRING},   {"id", JSON_INTEGER},
+		      {"job", JSON_INTEGER},     {"since", JSON_INTEGER}, {"limit", JSON_INTEGER},
+		      {"minutes", JSON_INTEGER}, {"digest", JSON_STRING}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
 		const json_t *value = json_object_get(request, fields[i].key);
@@ -285,7 +387,7 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const json
 			continue;
 		if (caller_access(caller) < commands[i].needs)
 			return control_error("denied",
-					     "access denied: only root and SlurmUser may %s", name);
+					     "access denied: only root and SlurmUser may repair");
 		return commands[i].handle(&(struct call){daemon, caller, request, nodes});
 	}
 	return control_error("unknown_command", "this sledgerd has no command '%.60s'",

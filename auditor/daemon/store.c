@@ -59,11 +59,6 @@ struct query {
 	GError *error;
 };
 
-char *store_journal_path(const struct config *config)
-{
-	return g_build_filename(config->state_dir, "journal.db", NULL);
-}
-
 /* Returns what to tell the admin, or NULL if the file could not be moved. */
 static char *set_aside(struct store *store, const GError *damage)
 {
@@ -247,7 +242,7 @@ struct store *store_open(const struct config *config, struct store_listener list
 
 	store->config = config;
 	store->listener = listener;
-	store->path = store_journal_path(config);
+	store->path = config_journal_path(config);
 	store->journal = journal_open(store->path, &trouble, &problem);
 	if (trouble == JOURNAL_TOO_NEW) {
 		g_propagate_prefixed_error(error, g_steal_pointer(&problem),

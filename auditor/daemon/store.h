@@ -40,5 +40,3 @@ void store_history(struct store *store, const struct history_filter *filter, sto
 		   void *context);
 void store_find(struct store *store, enum journal_table table, int64_t id, store_answer *answer,
 		void *context);
-
-char *store_journal_path(const struct config *config);

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 
 #include "protocol/json/observation_json.h"
+#include "protocol/slurm/actions.h"
 #include "protocol/slurm/reader.h"
+#include "state/base/names.h"
+#include "state/repair/plan.h"
 
 static void emit(const char *key, json_t *value)
 {
@@ -35,14 +38,33 @@ static void emit_job_gone(uint32_t id)
 	emit("gone", json_integer(id));
 }
 
-static struct read_result answer(struct slurm_reader *reader, const char *line)
+static struct action_result act(const json_t *message)
+{
+	const char *node = json_get_text(message, "node");
+	const char *reason = json_get_text(message, "reason");
+	const int action = NAME_INDEX(repair_action_names, json_get_text(message, "act"));
+
+	if (action == ACTION_REBUILD)
+		return slurm_rebuild_counters();
+	if (action == ACTION_DRAIN && node && reason)
+		return slurm_drain_node(node, reason);
+	if (action == ACTION_LIFT && node && reason)
+		return slurm_lift_drain(node, reason, json_get_number(message, "reason_time"));
+	return (struct action_result){.error = "the probe does not know this request"};
+}
+
+static json_t *answer(struct slurm_reader *reader, const char *line)
 {
 	g_autoptr(json_t) message = json_parse_object(line, NULL);
 	struct read_request request;
 
-	if (!read_request_from_json(message, &request))
-		return (struct read_result){.error = "the probe does not know this request"};
-	return slurm_reader_read(reader, &request);
+	if (read_request_from_json(message, &request)) {
+		const struct read_result result = slurm_reader_read(reader, &request);
+		return read_result_to_json(&result);
+	}
+	const struct action_result result = act(message);
+	return json_pack("{so so sI}", "error", json_text(result.error), "declined",
+			 json_text(result.declined), "reason_time", (json_int_t)result.reason_time);
 }
 
 int main(void)
@@ -56,8 +78,7 @@ int main(void)
 	size_t size = 0;
 
 	while (getline(&line, &size, stdin) > 0) {
-		const struct read_result result = answer(reader, line);
-		emit("end", read_result_to_json(&result));
+		emit("end", answer(reader, line));
 		if (fflush(stdout) != 0)
 			break;
 	}

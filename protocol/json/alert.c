@@ -18,9 +18,11 @@ json_t *alert_create(const struct finding *finding, enum finding_change change, 
 static char *crowd_key(const json_t *alert)
 {
 	const char *resource = json_get_text(alert, "resource");
+	const json_t *action = json_object_get(alert, "action");
 
 	return g_strjoin(" ", json_get_text(alert, "event"), json_get_text(alert, "kind"),
-			 resource ? resource : "", NULL);
+			 resource ? resource : "", json_get_text(action, "action"),
+			 json_get_text(action, "event"), NULL);
 }
 
 static json_t *fold(const json_t *crowd)
@@ -76,13 +78,20 @@ static const char *text_or_empty(const json_t *object, const char *key)
 char *alert_line(const json_t *alert)
 {
 	const json_t *folded = json_object_get(alert, "folded");
+	const json_t *action = json_object_get(alert, "action");
 	const char *resolution = json_get_text(alert, "resolution");
 	g_autoptr(GString) line = g_string_new(NULL);
 
-	g_string_printf(line, "finding %" PRId64 " %s: %s %s: %s", json_get_number(alert, "id"),
-			text_or_empty(alert, "event"), text_or_empty(alert, "severity"),
-			text_or_empty(alert, "kind"), text_or_empty(alert, "detail"));
-	if (resolution)
+	g_string_printf(line, "finding %" PRId64 " %s: ", json_get_number(alert, "id"),
+			text_or_empty(alert, "event"));
+	if (!action)
+		g_string_append_printf(line, "%s %s: %s", text_or_empty(alert, "severity"),
+				       text_or_empty(alert, "kind"),
+				       text_or_empty(alert, "detail"));
+	if (action)
+		g_string_append_printf(line, "%s (asked by %s)", text_or_empty(alert, "repair"),
+				       text_or_empty(action, "user"));
+	else if (resolution)
 		g_string_append_printf(line, " (now: %s)", resolution);
 	else if (json_get_u32(alert, "culprit"))
 		g_string_append_printf(line, " (job %u, %s)", json_get_u32(alert, "culprit"),

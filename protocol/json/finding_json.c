@@ -1,5 +1,6 @@
 #include "protocol/json/finding_json.h"
 
+#include "state/audit/rebuilds.h"
 #include "state/base/names.h"
 
 json_t *job_ids_to_json(const GArray *ids)
@@ -68,6 +69,32 @@ static json_t *timeline_to_json(const GArray *timeline)
 	return array;
 }
 
+static void set_hazard(json_t *object, const struct finding *finding)
+{
+	json_t *triggers = json_array();
+
+	for (enum rebuild_kind kind = 0; kind < REBUILD_OTHER; kind++)
+		if (finding->triggers >> kind & 1)
+			json_array_append_new(triggers, json_string(rebuild_kind_names[kind]));
+	json_set_text(object, "certainty", finding->confirmed ? "exact" : "possible");
+	json_set_text(object, "releases", finding->releases);
+	json_object_set_new(object, "triggers", triggers);
+	json_set_nonzero(object, "until", finding->until);
+}
+
+static void get_hazard(const json_t *object, struct finding *finding)
+{
+	const json_t *triggers = json_object_get(object, "triggers");
+
+	for (size_t i = 0; i < json_array_size(triggers); i++) {
+		const int kind = NAME_INDEX(rebuild_kind_names,
+					    json_string_value(json_array_get(triggers, i)));
+		finding->triggers |= kind < 0 ? 0 : 1U << kind;
+	}
+	finding->releases = g_strdup(json_get_text(object, "releases"));
+	finding->until = json_get_number(object, "until");
+}
+
 json_t *finding_to_json(const struct finding *finding)
 {
 	json_t *object = json_object();
@@ -88,6 +115,9 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_number(object, "first_seen", finding->first_seen);
 	json_set_number(object, "last_seen", finding->last_seen);
 	json_set_text(object, "detail", finding->detail);
+	set_optional_text(object, "repair", finding->repair);
+	if (finding->kind == FINDING_HAZARD)
+		set_hazard(object, finding);
 	if (finding->lines)
 		json_set_amount(object, "lines", finding->lines);
 	if (finding->kind == FINDING_LOG_FLOOD) {
@@ -206,6 +236,8 @@ struct finding *finding_from_json(const json_t *object)
 	finding->note = g_strdup(json_get_text(object, "note"));
 	get_job_ids(object, "jobs", finding->jobs);
 	get_job_ids(object, "candidates", finding->candidates);
+	finding->repair = g_strdup(json_get_text(object, "repair"));
+	get_hazard(object, finding);
 	get_history(object, finding);
 	return finding;
 }

@@ -14,12 +14,22 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 		const struct job_record before = {
 			.id = job->record.id,
 			.phase = JOB_PHASE_RUNNING,
+			.start_time = job->record.start_time,
 			.share_count = job->shares_before_resize->len,
 			.shares = &g_array_index(job->shares_before_resize, struct share, 0),
 		};
 		json_object_set_new(object, "before_resize", job_record_to_json(&before));
 	}
 	return object;
+}
+
+json_t *stored_job_first_shares(const struct ledger_job *job)
+{
+	g_autoptr(json_t) stored = stored_job_to_json(job);
+	json_t *first = job_record_resized(&job->record) ? json_object_get(stored, "before_resize")
+							 : stored;
+
+	return first ? json_incref(first) : json_null();
 }
 
 bool stored_job_restore(const json_t *object, struct ledger *ledger)

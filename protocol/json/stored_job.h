@@ -5,4 +5,7 @@
 #include "state/books/ledger.h"
 
 json_t *stored_job_to_json(const struct ledger_job *job);
+
+/* A record with the shares that the job began with; JSON null if those were not seen. */
+json_t *stored_job_first_shares(const struct ledger_job *job);
 bool stored_job_restore(const json_t *object, struct ledger *ledger);

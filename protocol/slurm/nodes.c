@@ -34,9 +34,7 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 		.registered = node->slurmd_start_time != 0,
 		.power_saving = release_node_is_power_saving(state),
 		.drained = state & NODE_STATE_DRAIN,
-		.out_of_service = (state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
-				  (state & (NODE_STATE_FAIL | NODE_STATE_NO_RESPOND)) ||
-				  release_node_is_leaving(state),
+		.out_of_service = release_node_is_out_of_service(state),
 		.reason_time = node->reason_time,
 	};
 

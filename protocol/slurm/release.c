@@ -65,8 +65,11 @@ bool release_node_is_power_saving(uint32_t state)
 #endif
 }
 
-bool release_node_is_leaving(uint32_t state)
+bool release_node_is_out_of_service(uint32_t state)
 {
+	if ((state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
+	    (state & (NODE_STATE_FAIL | NODE_STATE_NO_RESPOND)))
+		return true;
 #if SLURM_SINCE(21, 8)
 	return state &
 	       (NODE_STATE_REBOOT_REQUESTED | NODE_STATE_REBOOT_ISSUED | NODE_STATE_POWER_DOWN |

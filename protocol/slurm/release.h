@@ -15,7 +15,9 @@ uint32_t release_job_id(const slurm_job_info_t *job);
 int release_load_job(job_info_msg_t **reply, uint32_t id);
 void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus);
 bool release_node_is_power_saving(uint32_t state);
-bool release_node_is_leaving(uint32_t state);
+
+/* Down, failing, silent, rebooting or powering down. */
+bool release_node_is_out_of_service(uint32_t state);
 
 /* Whether a job record itself tells its CPUs and cores on each node. */
 bool release_records_show_cpus(void);

@@ -46,7 +46,7 @@ static bool multiply(GPtrArray **stems, const char **cursor, guint room, GError 
 		if (!take_range(cursor, &range) || (**cursor != ',' && **cursor != ']'))
 			return fail(error, "a bracket holds something other than rising numbers");
 		count += range.last - range.first + 1;
-		if (count > room / (*stems)->len)
+		if (count > room || count * (*stems)->len > room)
 			return fail(error, "it names more than %d hosts", HOSTLIST_LIMIT);
 		g_array_append_val(ranges, range);
 	} while (**cursor == ',');

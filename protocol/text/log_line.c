@@ -106,6 +106,33 @@ static enum log_event_kind parse_gres_error(const char *text, struct log_event *
 	return strstr(text, " count underflow") ? LOG_EVENT_UNDERFLOW : LOG_EVENT_NONE;
 }
 
+static bool is_script_failure(const char *text)
+{
+	static const char *const openings[] = {
+		"Prolog/Epilog failure",           "Epilog failure", "Prolog launch failure",
+		"Prolog or job env setup failure", "Prolog failed",  "epilog error"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
+		if (g_str_has_prefix(text, openings[i]))
+			return true;
+	return g_str_has_prefix(text, "JobId=") && strstr(text, " epilog error");
+}
+
+/* A list of nodes is left unnamed, which a reader must take for any node. */
+static enum log_event_kind parse_script_failure(const char *text, struct log_event *event)
+{
+	static const char *const markers[] = {" on node ", " on host ", " error on ", " Node="};
+
+	event->job = first_job(text);
+	for (size_t i = 0; i < G_N_ELEMENTS(markers) && !*event->node; i++) {
+		const char *at = strstr(text, markers[i]);
+		if (at && skip(&at, markers[i]) && take_name(&at, event->node) &&
+		    strchr(event->node, '['))
+			*event->node = '\0';
+	}
+	return LOG_EVENT_SCRIPT_FAILED;
+}
+
 static enum log_event_kind parse_error(const char *text, struct log_event *event)
 {
 	if (g_str_has_prefix(text, "gres/"))
@@ -116,7 +143,8 @@ static enum log_event_kind parse_error(const char *text, struct log_event *event
 		event->job = first_job(text);
 		return LOG_EVENT_JOB_CHANGED;
 	}
-	return parse_memory_error(text, event);
+	return is_script_failure(text) ? parse_script_failure(text, event)
+				       : parse_memory_error(text, event);
 }
 
 /* Any other line that names a job earns it a read, so new wordings need no change here. */
@@ -130,6 +158,10 @@ static enum log_event_kind parse_notice(const char *text, struct log_event *even
 	if (skip(&text, "_slurm_rpc_suspend(suspend) for ") ||
 	    skip(&text, "_slurm_rpc_suspend(resume) for "))
 		return take_number(&text, &event->job) ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
+	if (skip(&text, "update_node: node "))
+		return take_name(&text, event->node) && skip(&text, " reason set to: ")
+			       ? LOG_EVENT_NODE_REASON
+			       : LOG_EVENT_NONE;
 	if (g_str_has_prefix(text, "select/")) {
 		skip_origin(&text);
 		if (g_str_has_prefix(text, "select_p_reconfigure"))

@@ -292,7 +292,9 @@ static void gather_hypotheses(struct inquiry *inquiry)
 
 	for (guint i = 0; i < books->holders->len; i++) {
 		const struct tenure *tenure = books->holders->pdata[i];
-		if (saw_rebuild(inquiry, tenure->began, INT64_MAX))
+		/* A job whose own record is wrong needs no rebuild to be miscounted. */
+		if (!tenure->job->record.inconsistency &&
+		    saw_rebuild(inquiry, tenure->began, INT64_MAX))
 			propose(inquiry, tenure, CAUSE_LOST_ON_REBUILD, false);
 	}
 	for (guint i = 0; i < books->departed->len; i++) {

@@ -57,6 +57,8 @@ void finding_destroy(struct finding *finding)
 	g_free(finding->resolution);
 	g_free(finding->acknowledged_by);
 	g_free(finding->note);
+	g_free(finding->repair);
+	g_free(finding->releases);
 	g_array_unref(finding->jobs);
 	g_array_unref(finding->candidates);
 	g_array_unref(finding->faults);
@@ -147,6 +149,12 @@ bool job_ids_have(const GArray *ids, uint32_t id)
 		if (g_array_index(ids, uint32_t, i) == id)
 			return true;
 	return false;
+}
+
+bool job_ids_equal(const GArray *a, const GArray *b)
+{
+	return a->len == b->len &&
+	       (!a->len || memcmp(a->data, b->data, a->len * sizeof(uint32_t)) == 0);
 }
 
 char *job_ids_format(const GArray *ids)

@@ -83,6 +83,13 @@ struct finding {
 	GArray *faults;     /* of struct fault */
 	GArray *timeline;   /* of struct timeline_entry, by time */
 
+	char *repair; /* the last word on what is done about it, or why nothing is */
+
+	/* Of a hazard */
+	char *releases;
+	uint32_t triggers; /* a bit for each enum rebuild_kind */
+	int64_t until;     /* its jobs' time limit; 0 if there is none */
+
 	uint64_t lines;
 	uint64_t lines_per_second;
 	uint64_t bytes_per_second;
@@ -116,6 +123,7 @@ void finding_note(struct finding *finding, int64_t time, const char *format, ...
 /* Job id lists are kept sorted and free of repeats. */
 void job_ids_add(GArray *ids, uint32_t id);
 bool job_ids_have(const GArray *ids, uint32_t id);
+bool job_ids_equal(const GArray *a, const GArray *b);
 char *job_ids_format(const GArray *ids);
 
 enum finding_change {

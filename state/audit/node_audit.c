@@ -1,8 +1,5 @@
 #include "state/audit/node_audit.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 #include "state/audit/wording.h"
 
 enum {
@@ -359,9 +356,7 @@ static bool describe(struct finding *finding, const struct node_audit *node,
 		    is_involved(tenure, balance, finding->kind))
 			job_ids_add(finding->jobs, tenure->job_id);
 	}
-	bool changed = before->len != finding->jobs->len ||
-		       (before->len && memcmp(before->data, finding->jobs->data,
-					      before->len * sizeof(uint32_t)) != 0);
+	bool changed = !job_ids_equal(before, finding->jobs);
 	changed |= finding_set_text(&finding->controller_devices,
 				    devices_text(balance, &balance->controller_devices));
 	changed |= finding_set_text(&finding->ledger_devices,

@@ -26,8 +26,9 @@ const char *const doubt_explanations[] = {
 	[DOUBT_LINEAR_GRES] = "select/linear does not report GRES use",
 	[DOUBT_UNREGISTERED] = "the node has not registered, and until then its GresUsed is wrong",
 	[DOUBT_GRES_UNREADABLE] = "the node's GRES text is in a form that sledger does not know",
-	[DOUBT_STALE_TEXT] = "GresUsed may be stale text from before a rebuild, until the next job "
-			     "with this GRES starts there",
+	[DOUBT_STALE_TEXT] =
+		("GresUsed may be stale text from before a rebuild, until the next job "
+		 "with this GRES starts there"),
 	[DOUBT_SHARE_UNKNOWN] = "a job's record does not tell its share of this node",
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the node was read",

@@ -482,8 +482,15 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 	for (uint32_t i = 0; i < record->share_count; i++)
 		g_ptr_array_add(job->tenures,
 				open_tenure(ledger, job, share_copy(&record->shares[i]), began, 0));
-	for (uint32_t i = 0; before_resize && i < before_resize->share_count; i++) {
-		const struct share share = share_copy(&before_resize->shares[i]);
+	if (before_resize)
+		ledger_job_set_first_shares(job, before_resize);
+}
+
+void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first)
+{
+	forget_shares_before_resize(job);
+	for (uint32_t i = 0; i < first->share_count; i++) {
+		const struct share share = share_copy(&first->shares[i]);
 		g_array_append_val(job->shares_before_resize, share);
 	}
 }

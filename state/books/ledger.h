@@ -107,6 +107,9 @@ void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read
 void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 			const struct job_record *before_resize, int64_t last_seen);
 
+/* Gives a resized job the shares that it began with, as someone else saw them. */
+void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first);
+
 /* Drops releases too old to explain anything. */
 void ledger_forget(struct ledger *ledger, int64_t now);
 

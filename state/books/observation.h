@@ -90,6 +90,8 @@ enum log_event_kind {
 	LOG_EVENT_REBUILD,
 	LOG_EVENT_UNDERFLOW,
 	LOG_EVENT_OVERALLOCATED,
+	LOG_EVENT_SCRIPT_FAILED, /* a node's prolog or epilog; the node may be unnamed */
+	LOG_EVENT_NODE_REASON,
 };
 
 enum {

@@ -97,17 +97,17 @@ static bool ask_number(const struct journal *journal, const char *sql, int64_t *
 	return true;
 }
 
-static enum journal_trouble set_up(const struct journal *journal, GError **error)
+static enum journal_trouble check_format(const struct journal *journal, int64_t *tables,
+					 GError **error)
 {
 	int64_t format = 0;
 	int64_t application = 0;
-	int64_t tables = 0;
 
 	sqlite3_busy_timeout(journal->db, BUSY_TIMEOUT_MS);
 	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	if (!ask_number(journal, "PRAGMA user_version", &format) ||
 	    !ask_number(journal, "PRAGMA application_id", &application) ||
-	    !ask_number(journal, "SELECT count(*) FROM sqlite_master", &tables))
+	    !ask_number(journal, "SELECT count(*) FROM sqlite_master", tables))
 		return trouble_of(journal, error);
 	if (format > JOURNAL_FORMAT) {
 		fail(error,
@@ -116,10 +116,20 @@ static enum journal_trouble set_up(const struct journal *journal, GError **error
 		     format, JOURNAL_FORMAT);
 		return JOURNAL_TOO_NEW;
 	}
-	if (tables && application != APPLICATION_ID) {
+	if (*tables && application != APPLICATION_ID) {
 		fail(error, "it is another program's database");
 		return JOURNAL_DAMAGED;
 	}
+	return JOURNAL_FINE;
+}
+
+static enum journal_trouble set_up(const struct journal *journal, GError **error)
+{
+	int64_t tables = 0;
+	const enum journal_trouble trouble = check_format(journal, &tables, error);
+
+	if (trouble)
+		return trouble;
 	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 	if (!run(journal, "PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL;"
 			  "PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216"))
@@ -141,6 +151,19 @@ struct journal *journal_open(const char *path, enum journal_trouble *trouble, GE
 	else
 		*trouble = trouble_of(journal, error);
 	if (*trouble == JOURNAL_FINE)
+		return journal;
+	journal_close(journal);
+	return NULL;
+}
+
+struct journal *journal_open_to_read(const char *path, GError **error)
+{
+	struct journal *journal = g_new0(struct journal, 1);
+	int64_t tables = 0;
+
+	if (sqlite3_open_v2(path, &journal->db, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+		trouble_of(journal, error);
+	else if (check_format(journal, &tables, error) == JOURNAL_FINE)
 		return journal;
 	journal_close(journal);
 	return NULL;

@@ -55,6 +55,7 @@ GArray *journal_rows_create(void);
 
 /* Creates the file if there is none. A newer format is left untouched. */
 struct journal *journal_open(const char *path, enum journal_trouble *trouble, GError **error);
+struct journal *journal_open_to_read(const char *path, GError **error);
 void journal_close(struct journal *journal);
 
 /* Moves a damaged journal aside, and returns its new name. */

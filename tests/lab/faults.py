@@ -75,7 +75,7 @@ def release_skipped(cluster, node="n1"):
 def shrink_gpu_job(cluster, before_shrink=lambda: None):
     """Leaves a job with GPUs 2-3 of n2, which a rebuild takes for the 0-1 that it had on n1."""
     neighbour = cluster.job("-w n2 --gres=gpu:2")
-    shrunk = cluster.job("-k -N2 -w n1,n2 --gres=gpu:2")
+    shrunk = cluster.job("-k -N2 -w n1,n2 -t 60 --gres=gpu:2")
     before_shrink()
     cluster.scontrol(f"update JobId={shrunk} NodeList=n2")
     return neighbour, shrunk

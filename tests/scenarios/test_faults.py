@@ -64,12 +64,48 @@ def test_suspended_job_lost_on_rebuild():
         expect(len(daemon.findings(kind="undercount", resource="mem")), 1)
         expect(check(cluster)[0], 0)
 
+        incident, = daemon.findings(kind="undercount", resource="mem")
+        wait_for("the log line", lambda: "Cleared" in daemon.text("explain", incident["id"]))
+        blamed, = matching(daemon.findings(id=incident["id"])[0]["timeline"], blame="bystander")
+        expect(blamed["job"], innocent)
+        expect(daemon.findings(kind="logged_underflow", resource="mem"), [])
+        daemon.stop()
+        told = daemon.text("explain", incident["id"])
+        expect_in(f"Job {fault.culprit} was lost when the counters were rebuilt", told)
+        expect_in(f"blames job {innocent}, an innocent bystander", told)
+
 
 def test_released_again_after_health_check():
     with Cluster(**faults.EPILOG) as cluster:
         daemon = Sidecar(cluster).start()
         expect_found(cluster, daemon, faults.released_again_after_health_check(cluster))
         assert "under" not in cluster.log.read_text()
+
+
+def test_several_faults_on_one_node():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        cluster.job("-w n1 --mem=30000")
+        jobs = [cluster.job(f"-w n1 --mem={memory}") for memory in (3000, 5000)]
+        for count, job in enumerate(jobs, 1):
+            daemon.wait_rounds()
+            cluster.arm("release-twice")
+            cluster.cancel(job)
+            wait_for("the diagnosis", lambda: [len(found.get("faults", [])) for found in daemon.findings()] == [count])
+        finding, = daemon.findings(controller=22000, ledger=30000, culprit=None, candidates=jobs)
+        expect([fault["culprit"] for fault in finding["faults"]], jobs)
+
+
+def test_jobs_that_fit_alike_are_listed_and_none_named():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        jobs = [cluster.job("-w n1 --mem=9000") for _ in range(2)]
+        for job in jobs:
+            cluster.scontrol(f"suspend {job}")
+        cluster.arm("lose-suspended")
+        cluster.rebuild()
+        finding = daemon.wait_finding(kind="undercount", cause="lost_on_rebuild", culprit=None, candidates=jobs)
+        expect_in("fits jobs 1, 2, but singles out none", daemon.text("explain", finding["id"]))
 
 
 def test_released_twice():

@@ -133,6 +133,14 @@ static void log_lines_are_told_apart(void **state UNUSED)
 		{"sched: _update_job: setting name to error: node n1 memory is under-allocated "
 		 "(0-5) for JobId=7",
 		 LOG_EVENT_JOB_CHANGED, 7, " "},
+		{"error: job_epilog_complete: JobId=7 epilog error on n1, draining the node",
+		 LOG_EVENT_SCRIPT_FAILED, 7, "n1 "},
+		{"error: Epilog failure on host n1, setting DOWN", LOG_EVENT_SCRIPT_FAILED, 0,
+		 "n1 "},
+		{"error: Prolog/Epilog failure on nodes n1,n2, state set to DRAIN",
+		 LOG_EVENT_SCRIPT_FAILED, 0, " "},
+		{"error: Prolog launch failure, JobId=7", LOG_EVENT_SCRIPT_FAILED, 7, " "},
+		{"update_node: node n1 reason set to: fan", LOG_EVENT_NODE_REASON, 0, "n1 "},
 		{"error: gres/gpu: _step_dealloc StepId=7.0 dealloc count underflow",
 		 LOG_EVENT_NONE, 0, NULL},
 		{"error: Node n1 comp_job_cnt underflow, JobId=7", LOG_EVENT_NONE, 0, NULL},
@@ -177,8 +185,8 @@ static void detail_lines_are_not_taken_from_user_text(void **state UNUSED)
 
 static void text_is_made_safe(void **state UNUSED)
 {
-	assert_text(safe_text("caf\xc3\xa9 \x1b[2J\n\xff\xc2\x9b\xe2\x80\xae"),
-		    "caf\xc3\xa9 \\x1b[2J\\x0a\\xff\\xc2\\x9b\\xe2\\x80\\xae");
+	assert_text(safe_text("caf\xc3\xa9 \x1b[2J\n\xff\xc2\x9b\xe2\x80\xae\xe2\x80\xac"),
+		    "caf\xc3\xa9 \\x1b[2J\\x0a\\xff\\xc2\\x9b\\xe2\\x80\\xae\\xe2\\x80\\xac");
 }
 
 static void times_are_read(void **state UNUSED)

@@ -1,0 +1,116 @@
+/* sledger preflight: would a reconfigure or a restart corrupt a counter right now? */
+#include <sys/stat.h>
+
+#include "auditor/cli/client.h"
+#include "auditor/cli/commands.h"
+#include "auditor/cli/live_audit.h"
+#include "auditor/cli/output.h"
+#include "protocol/json/finding_json.h"
+#include "protocol/json/observation_json.h"
+#include "protocol/text/key_value.h"
+#include "state/audit/hazard.h"
+
+/* Only the daemon can know which node a job has lost. Without it such hazards stay "possible". */
+static void borrow_history(const struct config *config, const struct ledger *ledger)
+{
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&jobs, ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		struct ledger_job *job = value;
+		if (!job->tenures->len || !job_record_resized(&job->record))
+			continue;
+		g_autoptr(json_t) request = json_pack("{ss sI}", "command", "first_shares", "job",
+						      (json_int_t)job->record.id);
+		g_autoptr(json_t) answer = client_ask(config, request, NULL);
+		struct job_record first = {0};
+		if (!answer)
+			return;
+		if (job_record_from_json(json_object_get(answer, "job"), &first) &&
+		    first.start_time == job->record.start_time)
+			ledger_job_set_first_shares(job, &first);
+		job_record_clear(&first);
+	}
+}
+
+static bool note_file(void *files, const struct key_value *pair, GError **error G_GNUC_UNUSED)
+{
+	if (!g_ptr_array_find_with_equal_func(files, pair->path, g_str_equal, NULL))
+		g_ptr_array_add(files, g_strdup(pair->path));
+	return true;
+}
+
+static void note_edited_files(const struct config *config, const struct controller_facts *facts,
+			      GPtrArray *notes)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+	struct stat status;
+
+	if (!config->slurm_conf)
+		return;
+	g_autofree char *folder = g_path_get_dirname(config->slurm_conf);
+	g_autofree char *gres_conf = g_build_filename(folder, "gres.conf", NULL);
+	key_value_read(config->slurm_conf, KEY_VALUE_SKIM, note_file, files, NULL);
+	key_value_read(gres_conf, KEY_VALUE_SKIM, note_file, files, NULL);
+	/* Reading the files moves both times, and other things move only one. */
+	for (guint i = 0; i < files->len; i++)
+		if (stat(files->pdata[i], &status) == 0 &&
+		    status.st_mtime > MIN(facts->config_time, facts->partition_time))
+			g_ptr_array_add(notes, g_strdup_printf("%s has been edited since slurmctld "
+							       "read it; this judges the running "
+							       "configuration, not the edit",
+							       (const char *)files->pdata[i]));
+}
+
+static enum outcome report_preflight(const struct invocation *invocation, const struct audit *audit)
+{
+	g_autoptr(GPtrArray) hazards = hazards_collect(audit);
+	g_autoptr(GPtrArray) notes = hazards_stuck_epilogs(audit->ledger, audit->node_read.time);
+	json_t *note_array = json_array();
+
+	for (guint i = 0; i < hazards->len; i++) {
+		struct finding *hazard = hazards->pdata[i];
+		hazard->id = i + 1;
+		hazard->open = true;
+		hazard->first_seen = hazard->last_seen = moment_seconds(audit->now);
+	}
+	note_edited_files(invocation->config, &audit->facts, notes);
+	for (guint i = 0; i < notes->len; i++)
+		json_array_append_new(note_array, json_text(notes->pdata[i]));
+
+	g_autoptr(json_t) result =
+		json_pack("{so so}", "findings", findings_to_json(hazards), "notes", note_array);
+	if (invocation->options.json) {
+		print_json(invocation, result);
+	} else if (!invocation->options.quiet) {
+		if (hazards->len)
+			print_line("WARNING: %u hazard%s; do not reconfigure or restart now",
+				   hazards->len, hazards->len == 1 ? "" : "s");
+		else
+			print_line("OK: no known defect would corrupt a counter in a reconfigure "
+				   "or restart now");
+		for (guint i = 0; i < notes->len; i++)
+			print_line("Note: %s", (const char *)notes->pdata[i]);
+		print_findings(invocation, result);
+	}
+	return hazards->len ? OUTCOME_WARNING : OUTCOME_OK;
+}
+
+enum outcome command_preflight(const struct invocation *invocation)
+{
+	g_autoptr(GError) error = NULL;
+	struct audit *audit = live_audit_run(invocation->config, &error);
+	enum outcome outcome = OUTCOME_UNKNOWN;
+
+	if (!audit)
+		return complain(invocation, outcome, "%s", error->message);
+	if (audit->facts.jobs_hidden) {
+		complain(invocation, outcome, "%s", doubt_explanations[DOUBT_JOBS_HIDDEN]);
+	} else {
+		borrow_history(invocation->config, audit->ledger);
+		outcome = report_preflight(invocation, audit);
+	}
+	audit_destroy(audit);
+	return outcome;
+}

@@ -1,0 +1,289 @@
+#include "state/audit/hazard.h"
+
+#include <string.h>
+
+#include "state/audit/wording.h"
+
+#define ANY_REBUILD ((1U << REBUILD_KINDS) - 1)
+
+struct defect {
+	const char *name;
+	const char *releases;
+	uint32_t first_release;
+	uint32_t triggers;
+};
+
+static const struct defect lost_node = {"lost_node", "all", 0, ANY_REBUILD};
+static const struct defect count_lowered = {"gres_count_lowered", "21.08 and later", 2108,
+					    ANY_REBUILD};
+static const struct defect released_suspended = {"released_suspended", "all", 0, ANY_REBUILD};
+static const struct defect untyped_sharing = {"untyped_sharing", "23.11 and later", 2311,
+					      1U << REBUILD_RESTART | 1U << REBUILD_RECONFIGURE};
+
+static struct finding *add_hazard(GPtrArray *hazards, const struct defect *defect, const char *node,
+				  const char *resource, uint32_t job)
+{
+	g_autofree char *subject =
+		job ? g_strdup_printf("%s job %u", defect->name, job) : g_strdup(defect->name);
+	struct finding *hazard = finding_create(FINDING_HAZARD, node, resource, subject);
+
+	hazard->releases = g_strdup(defect->releases);
+	hazard->triggers = defect->triggers;
+	if (job)
+		job_ids_add(hazard->jobs, job);
+	g_ptr_array_add(hazards, hazard);
+	return hazard;
+}
+
+/* Whether a rebuild since the resize has already shown that it does no harm on this node. */
+static bool survived_a_rebuild(const struct audit *audit, const struct tenure *tenure)
+{
+	const struct node_audit *node = audit_find_node(audit, tenure->share.node);
+
+	if (!node || node->doubt ||
+	    rebuilds_last(&audit->rebuilds)->earliest <= tenure->job->record.resize_time + 1)
+		return false;
+	for (guint i = 0; i < node->comparison.balances->len; i++) {
+		const struct balance *balance =
+			&g_array_index(node->comparison.balances, struct balance, i);
+		if (resource_gres_name(balance->resource) &&
+		    (balance->verdict != VERDICT_AGREES || !balance->exact))
+			return false;
+	}
+	return true;
+}
+
+/* A GRES that can have differed between the job's nodes, or NULL. */
+static const char *gres_that_varies(const struct tenure *tenure)
+{
+	for (uint32_t i = 0; i < tenure->share.gres.length; i++) {
+		const struct gres_item *item = &tenure->share.gres.items[i];
+		if (item->count &&
+		    (item->form != GRES_FORM_COUNT || tenure->job->record.whole_node ||
+		     strcmp(item->name, "gpu") == 0))
+			return item->name;
+	}
+	return NULL;
+}
+
+static const char *gres_that_differs(const struct gres_list *a, const struct gres_list *b)
+{
+	for (uint32_t i = 0; i < a->length; i++) {
+		const struct gres_total left = gres_list_total(a, a->items[i].name);
+		const struct gres_total right = gres_list_total(b, a->items[i].name);
+		if (left.count != right.count || !index_set_equal(&left.devices, &right.devices))
+			return a->items[i].name;
+	}
+	return NULL;
+}
+
+/* A rebuild charges the job's k-th node with the GRES that its k-th node had at the start. */
+static void collect_lost_node(const struct audit *audit, const struct ledger_job *job,
+			      GPtrArray *hazards)
+{
+	const GArray *before = job->shares_before_resize;
+	const uint32_t id = job->record.id;
+
+	for (guint k = 0; k < job->tenures->len; k++) {
+		const struct tenure *tenure = job->tenures->pdata[k];
+		const struct share *share = &tenure->share;
+		const struct share *then =
+			k < before->len ? &g_array_index(before, struct share, k) : NULL;
+		const bool exact = then && then->gres_known && share->gres_known;
+		const char *name = exact ? gres_that_differs(&share->gres, &then->gres)
+					 : gres_that_varies(tenure);
+		if (exact && !name)
+			name = gres_that_differs(&then->gres, &share->gres);
+		if (exact ? !name
+			  : (!name && share->gres_known) || survived_a_rebuild(audit, tenure))
+			continue;
+
+		struct finding *hazard = add_hazard(hazards, &lost_node, share->node,
+						    name ? resource_of_gres(name) : NULL, id);
+		hazard->confirmed = exact;
+		hazard->until = job->record.end_time;
+		hazard->detail = exact ? g_strdup_printf("job %u has lost a node, and until it "
+							 "ends a rebuild charges %s with the "
+							 "%s that it had on %s",
+							 id, share->node, name, then->node)
+				       : g_strdup_printf("job %u has lost a node, and until it "
+							 "ends a rebuild may charge %s with "
+							 "the GRES that it had elsewhere; which "
+							 "node it lost was not seen",
+							 id, share->node);
+	}
+}
+
+static void collect_released_suspended(const struct ledger_job *job, GPtrArray *hazards)
+{
+	for (guint k = 0; k < job->tenures->len; k++) {
+		const char *node = ((const struct tenure *)job->tenures->pdata[k])->share.node;
+		add_hazard(hazards, &released_suspended, node, resource_cpu(), job->record.id)
+			->detail =
+			g_strdup_printf("job %u is suspended but was released, so a rebuild "
+					"charges its idle cores on %s, until it is "
+					"held, resumed or ended",
+					job->record.id, node);
+	}
+}
+
+/* Adds those who hold the resource, and the last of their time limits. */
+static void add_holders(struct finding *hazard, const struct node_audit *node, const char *resource)
+{
+	bool unlimited = false;
+
+	for (guint i = 0; i < node->books->holders->len; i++) {
+		const struct tenure *tenure = node->books->holders->pdata[i];
+		if (!share_amount(&tenure->share, resource))
+			continue;
+		job_ids_add(hazard->jobs, tenure->job_id);
+		unlimited |= !tenure->job->record.end_time;
+		hazard->until = unlimited ? 0 : MAX(hazard->until, tenure->job->record.end_time);
+	}
+}
+
+static void collect_from_node(const struct audit *audit, const struct node_audit *node,
+			      GPtrArray *hazards)
+{
+	const GArray *balances = node->comparison.balances;
+
+	for (guint i = 0; balances && node->books->holders->len && i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		const char *name = balance->held ? resource_gres_name(balance->resource) : NULL;
+		if (!name)
+			continue;
+		/* Jobs that only seem to overlap, because one has ended unread, are no hazard. */
+		const bool too_many = balance->held > balance->capacity &&
+				      node->reading.registered &&
+				      (node->comparison.holders_reread ||
+				       findings_find_open(audit->findings, FINDING_OVERCOMMIT,
+							  node->name, balance->resource, NULL));
+		if (too_many && audit->facts.release >= count_lowered.first_release) {
+			g_autofree char *held = word_amount(balance->resource, balance->held);
+			struct finding *hazard = add_hazard(hazards, &count_lowered, node->name,
+							    balance->resource, 0);
+			add_holders(hazard, node, balance->resource);
+			hazard->detail = g_strdup_printf(
+				"jobs hold %s on %s, which has only %" G_GUINT64_FORMAT
+				", so a rebuild leaves "
+				"out a job, until enough have ended or the count is restored",
+				held, node->name, balance->capacity);
+		}
+		if (gres_is_shared(name) && audit->facts.release >= untyped_sharing.first_release &&
+		    !gres_list_total(&node->reading.gres, name).has_types) {
+			struct finding *hazard = add_hazard(hazards, &untyped_sharing, node->name,
+							    balance->resource, 0);
+			add_holders(hazard, node, balance->resource);
+			hazard->detail =
+				g_strdup_printf("the GPUs of %s have no Type, so a reconfigure or "
+						"restart forgets the %s that "
+						"jobs hold there, until they end",
+						node->name, name);
+		}
+	}
+}
+
+static int compare_hazards(const void *a, const void *b)
+{
+	const struct finding *left = *(const struct finding *const *)a;
+	const struct finding *right = *(const struct finding *const *)b;
+	const int by_node = strverscmp(left->node, right->node);
+
+	return by_node ? by_node : strverscmp(left->subject, right->subject);
+}
+
+static void hazard_free(void *hazard)
+{
+	finding_destroy(hazard);
+}
+
+GPtrArray *hazards_collect(const struct audit *audit)
+{
+	GPtrArray *hazards = g_ptr_array_new_with_free_func(hazard_free);
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	if (audit->facts.linear || audit->facts.jobs_hidden)
+		return hazards;
+	for (g_hash_table_iter_init(&jobs, audit->ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		const struct ledger_job *job = value;
+		if (job_record_resized(&job->record))
+			collect_lost_node(audit, job, hazards);
+		if (job->record.phase == JOB_PHASE_SUSPENDED && job->record.has_priority &&
+		    !audit->facts.gang)
+			collect_released_suspended(job, hazards);
+	}
+	for (guint i = 0; i < audit->nodes->len; i++)
+		collect_from_node(audit, audit->nodes->pdata[i], hazards);
+	g_ptr_array_sort(hazards, compare_hazards);
+	return hazards;
+}
+
+/* Returns whether anything has changed. */
+static bool refresh(struct finding *open, struct finding *now)
+{
+	GArray *jobs = open->jobs;
+	const bool changed = finding_set_text(&open->detail, g_steal_pointer(&now->detail)) ||
+			     open->until != now->until || !job_ids_equal(jobs, now->jobs);
+
+	open->confirmed = now->confirmed;
+	open->until = now->until;
+	open->jobs = now->jobs;
+	now->jobs = jobs;
+	return changed;
+}
+
+void hazards_follow(struct audit *audit)
+{
+	g_autoptr(GPtrArray) hazards = hazards_collect(audit);
+	g_autoptr(GPtrArray) before = findings_list(audit->findings, false);
+	g_autoptr(GHashTable) standing = g_hash_table_new(NULL, NULL);
+	const int64_t now = moment_seconds(audit->now);
+
+	for (guint i = 0; i < hazards->len; i++) {
+		struct finding *hazard = hazards->pdata[i];
+		struct finding *open =
+			findings_find_open(audit->findings, FINDING_HAZARD, hazard->node,
+					   hazard->resource, hazard->subject);
+		if (!open) {
+			findings_open(audit->findings, g_steal_pointer(&hazards->pdata[i]), now);
+			continue;
+		}
+		g_hash_table_add(standing, open);
+		open->last_seen = now;
+		if (refresh(open, hazard))
+			findings_updated(audit->findings, open);
+	}
+	for (guint i = 0; i < before->len && !audit->facts.jobs_hidden; i++) {
+		struct finding *finding = before->pdata[i];
+		if (finding->kind == FINDING_HAZARD && !g_hash_table_contains(standing, finding))
+			findings_close(audit->findings, finding,
+				       "a rebuild no longer does this harm", now);
+	}
+}
+
+GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now)
+{
+	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&jobs, ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		const struct job_record *record = &((const struct ledger_job *)value)->record;
+		/* A job cancelled while suspended has the time of its suspension for its end. */
+		if (record->phase != JOB_PHASE_COMPLETING ||
+		    record->end_time == record->suspend_time ||
+		    now - record->end_time <= STUCK_EPILOG_SECONDS)
+			continue;
+		g_autofree char *duration = word_duration(now - record->end_time);
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf(
+				"job %u has been completing for %s, so its Epilog or health check "
+				"may be stuck; it holds nothing, and a rebuild is safe for it",
+				record->id, duration));
+	}
+	return notes;
+}

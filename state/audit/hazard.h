@@ -1,0 +1,18 @@
+/* What a rebuild of the counters would corrupt right now. */
+#pragma once
+
+#include "state/audit/audit.h"
+
+enum {
+	STUCK_EPILOG_SECONDS = 300
+};
+
+/* New findings of kind `hazard`, without ids. The array owns them. */
+GPtrArray *hazards_collect(const struct audit *audit);
+
+/* Opens, updates and closes the audit's hazard findings to match. */
+void hazards_follow(struct audit *audit);
+
+/* Sentences about Epilogs that have run for too long. They are no hazard: the job has been
+ * released, and a rebuild leaves it out. The array owns them. */
+GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now);

@@ -1,0 +1,119 @@
+#include "state/repair/drains.h"
+
+#include <string.h>
+
+static void drain_free(void *data)
+{
+	struct drain *drain = data;
+
+	g_free(drain->node);
+	g_free(drain->reason);
+	g_free(drain->taint);
+	g_free(drain->told);
+	g_free(drain);
+}
+
+GHashTable *drains_create(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, drain_free);
+}
+
+struct drain *drains_add(GHashTable *drains, const char *node, const char *reason, uint64_t finding)
+{
+	struct drain *drain = g_new0(struct drain, 1);
+
+	drain->node = g_strdup(node);
+	drain->reason = g_strdup(reason);
+	drain->finding = finding;
+	g_hash_table_replace(drains, drain->node, drain);
+	return drain;
+}
+
+bool node_has_our_drain(const struct node_reading *reading)
+{
+	return reading->drained && reading->reason &&
+	       g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX);
+}
+
+static bool taint(struct drain *drain, const char *why)
+{
+	if (!drain || drain->taint)
+		return false;
+	drain->taint = g_strdup(why);
+	return true;
+}
+
+static bool taint_all(GHashTable *drains, const char *why)
+{
+	GHashTableIter each;
+	void *drain = NULL;
+	bool changed = false;
+
+	for (g_hash_table_iter_init(&each, drains); g_hash_table_iter_next(&each, NULL, &drain);)
+		changed |= taint(drain, why);
+	return changed;
+}
+
+bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
+			   const struct log_event *event)
+{
+	static const char failed[] = "a prolog or epilog failed during the drain";
+	struct drain *drain = g_hash_table_lookup(drains, event->node);
+
+	if (event->kind == LOG_EVENT_NODE_REASON && drain && !drain->logged &&
+	    strstr(event->line, drain->reason)) {
+		drain->logged = true;
+		return true;
+	}
+	if (event->kind != LOG_EVENT_SCRIPT_FAILED)
+		return false;
+	if (*event->node)
+		return taint(drain, failed);
+
+	const struct ledger_job *job = ledger_find_job(ledger, event->job);
+	bool changed = false;
+	if (!job || !job->tenures->len)
+		return taint_all(drains, "a prolog or epilog failed during the drain, on a node "
+					 "that the log does not name");
+	for (guint i = 0; i < job->tenures->len; i++)
+		changed |=
+			taint(g_hash_table_lookup(
+				      drains,
+				      ((const struct tenure *)job->tenures->pdata[i])->share.node),
+			      failed);
+	return changed;
+}
+
+bool drains_take_log_gap(GHashTable *drains)
+{
+	return taint_all(
+		drains,
+		"the log has a gap since the drain, which could hide a failed prolog or epilog");
+}
+
+bool finding_needs_containing(const struct finding *finding)
+{
+	return finding_is_drift(finding) && finding_is_critical(finding);
+}
+
+bool node_needs_containing(const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+
+	for (guint i = 0; i < findings->len; i++)
+		if (finding_needs_containing(findings->pdata[i]))
+			return true;
+	return false;
+}
+
+const char *drain_node_objection(const struct audit *audit, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+
+	if (node->reading.out_of_service)
+		return "the node is down, not responding, rebooting or powering down";
+	for (guint i = 0; i < findings->len; i++)
+		if (g_strcmp0(((const struct finding *)findings->pdata[i])->resource, "cpu") != 0)
+			return "its books do not agree yet";
+	return audit_node_doubt(audit, node) ? "its books cannot be verified" : NULL;
+}

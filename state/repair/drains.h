@@ -1,0 +1,39 @@
+/* The drains that sledger has made, and whether each may be lifted without an admin.
+ *
+ * Slurm does not drain a drained node, so a failed Epilog during our drain shows only in its log.
+ * Lifting is safe only if that log was read without a break, from our own drain's line on. */
+#pragma once
+
+#include "state/audit/audit.h"
+
+#define DRAIN_REASON_PREFIX "sledger: finding "
+
+struct drain {
+	char *node;
+	char *reason;
+	int64_t reason_time; /* 0 until the controller is seen to have it */
+	uint64_t finding;
+	bool logged;  /* its own line was seen, so the log that we read is the live one */
+	bool lifting; /* the lift is journalled and may have been done */
+	char *taint;  /* what rules out an unattended lift for good, or NULL */
+	char *told;   /* the last reason announced for leaving it */
+};
+
+/* A table from node names to drains, which it owns. */
+GHashTable *drains_create(void);
+struct drain *drains_add(GHashTable *drains, const char *node, const char *reason,
+			 uint64_t finding);
+
+bool node_has_our_drain(const struct node_reading *reading);
+
+/* These return whether a drain has changed. */
+bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
+			   const struct log_event *event);
+bool drains_take_log_gap(GHashTable *drains);
+
+/* Why the node itself is not fit to be undrained, or NULL. */
+const char *drain_node_objection(const struct audit *audit, const struct node_audit *node);
+
+/* Whether the node still has counters that can oversubscribe it. */
+bool node_needs_containing(const struct node_audit *node);
+bool finding_needs_containing(const struct finding *finding);

@@ -1,0 +1,246 @@
+#include "state/repair/explanation.h"
+
+#include <inttypes.h>
+
+#include "state/audit/wording.h"
+
+static const char *const cause_phrases[] = {
+	[CAUSE_UNKNOWN] = "was miscounted, though how is not certain",
+	[CAUSE_DOUBLE_RELEASE] = "was released twice",
+	[CAUSE_LOST_ON_REBUILD] = "was lost when the counters were rebuilt",
+	[CAUSE_MISSED_RELEASE] = "ended and was never released",
+};
+
+static char *tell_cause(const struct finding *finding)
+{
+	g_autofree char *candidates = job_ids_format(finding->candidates);
+	GString *text = g_string_new(NULL);
+	bool unnamed = false;
+
+	for (guint i = 0; i < finding->faults->len; i++) {
+		const struct fault *fault = &g_array_index(finding->faults, struct fault, i);
+		unnamed |= !fault->culprit;
+		if (fault->culprit)
+			g_string_append_printf(text, "Job %u %s. ", fault->culprit,
+					       cause_phrases[fault->cause]);
+	}
+	if (!text->len && finding->culprit)
+		g_string_printf(text, "Job %u %s.", finding->culprit,
+				cause_phrases[finding->cause]);
+	else if ((unnamed || !text->len) && finding->candidates->len)
+		g_string_append_printf(
+			text, "A job %s. The evidence fits job%s %s, but singles out none.",
+			cause_phrases[finding->cause], finding->candidates->len > 1 ? "s" : "",
+			candidates);
+	else if (!text->len && finding->has_amounts)
+		g_string_assign(text, "Unknown: no job's end or loss fits these amounts.");
+	g_strchomp(text->str);
+	return g_string_free(text, !text->len);
+}
+
+static char *tell_cleared(const struct finding *finding)
+{
+	g_autoptr(GArray) cleared = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	for (guint i = 0; i < finding->timeline->len; i++) {
+		const struct timeline_entry *entry =
+			&g_array_index(finding->timeline, struct timeline_entry, i);
+		if (entry->blame == BLAME_BYSTANDER)
+			job_ids_add(cleared, entry->job);
+	}
+	if (!cleared->len)
+		return NULL;
+	g_autofree char *jobs = job_ids_format(cleared);
+	return cleared->len == 1 ? g_strdup_printf("Slurm's log blames job %s, an innocent "
+						   "bystander: the counter was already short.",
+						   jobs)
+				 : g_strdup_printf("Slurm's log blames jobs %s, innocent "
+						   "bystanders: the counter was already short.",
+						   jobs);
+}
+
+static char *tell_undercount_risk(const struct finding *finding)
+{
+	g_autofree char *gap = word_amount(
+		finding->resource, finding->ledger - MIN(finding->controller, finding->ledger));
+	g_autofree char *excess = word_amount(
+		finding->resource, finding->ledger - MIN(finding->capacity, finding->ledger));
+
+	if (!finding_is_critical(finding))
+		return g_strdup_printf("Slurm can start other jobs on cores in use on %s.",
+				       finding->node);
+	if (finding->ledger > finding->capacity)
+		return g_strdup_printf("Jobs already hold %s more than %s has, and Slurm still "
+				       "takes %s in use for free.",
+				       excess, finding->node, gap);
+	return g_strdup_printf(
+		"Slurm takes %s in use on %s for free, and can give that to other jobs.", gap,
+		finding->node);
+}
+
+static char *tell_risk(const struct finding *finding)
+{
+	static const char *const risks[FINDING_KINDS] = {
+		[FINDING_WRONG_DEVICES] = "Slurm can give a device that is in use to a second job.",
+		[FINDING_DOUBLE_BOOKED] = "These jobs are using the same device now.",
+		[FINDING_OVERCOMMIT] = "These jobs can exhaust the node and fail.",
+		[FINDING_JOB_INCONSISTENT] =
+			"Slurm may miscount the job's nodes when it ends or at a rebuild.",
+		[FINDING_LOGGED_UNDERFLOW] = "A counter was too low when Slurm wrote this. Unless "
+					     "another finding says otherwise, "
+					     "the counters that can be read agree now; a total "
+					     "behind typed GRES cannot be read.",
+		[FINDING_LOG_FLOOD] = "The log's disk can fill up, and slurmctld is slowed.",
+		[FINDING_HAZARD] = "Nothing, until the counters are rebuilt.",
+		[FINDING_BLIND] = "A fault can go unnoticed or unreported.",
+	};
+
+	if (!finding->open)
+		return g_strconcat("Nothing any more: ", finding->resolution, ".", NULL);
+	if (finding->kind == FINDING_UNDERCOUNT)
+		return tell_undercount_risk(finding);
+	if (finding->kind != FINDING_LEAK)
+		return g_strdup(risks[finding->kind]);
+	g_autofree char *lost =
+		word_amount(finding->resource, finding->controller - finding->ledger);
+	return g_strdup_printf("%s on %s cannot be scheduled, even once the node is idle.", lost,
+			       finding->node);
+}
+
+static int64_t time_limit_of(const void *element)
+{
+	const int64_t end = (*(const struct tenure *const *)element)->job->record.end_time;
+
+	return end ? end : INT64_MAX;
+}
+
+static int compare_time_limits(const void *a, const void *b)
+{
+	return (time_limit_of(a) > time_limit_of(b)) - (time_limit_of(a) < time_limit_of(b));
+}
+
+/* The first release that finds too little in the counter is the one that the log blames. */
+static char *tell_forecast(const struct finding *finding, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) holders = g_ptr_array_new();
+	g_autoptr(GArray) at_once = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	const char *resource = g_intern_string(finding->resource);
+	uint64_t left = finding->controller;
+	guint last = 0;
+
+	for (guint i = 0; i < node->books->holders->len; i++) {
+		struct tenure *tenure = node->books->holders->pdata[i];
+		if (share_amount(&tenure->share, resource))
+			g_ptr_array_add(holders, tenure);
+		if (share_amount(&tenure->share, resource) > finding->controller)
+			job_ids_add(at_once, tenure->job_id);
+	}
+	g_ptr_array_sort(holders, compare_time_limits);
+	for (; last < holders->len &&
+	       share_amount(&((struct tenure *)holders->pdata[last])->share, resource) <= left;
+	     last++)
+		left -= share_amount(&((struct tenure *)holders->pdata[last])->share, resource);
+	if (last == holders->len)
+		return NULL;
+
+	const uint32_t job = ((const struct tenure *)holders->pdata[last])->job_id;
+	const char *innocence = finding->candidates->len && !job_ids_have(finding->candidates, job)
+					? ", though it is not at fault"
+					: "";
+	g_autofree char *all = job_ids_format(finding->jobs);
+	g_autofree char *large = job_ids_format(at_once);
+	if (holders->len == 1)
+		return g_strdup_printf(
+			"The end of job %u will underflow, and the log will blame it%s.", job,
+			innocence);
+	if (at_once->len == holders->len)
+		return g_strdup_printf("The end of any of jobs %s will underflow.", all);
+	if (time_limit_of(&holders->pdata[last]) != INT64_MAX)
+		return g_strdup_printf(
+			"If all run to their time limits, the end of job %u will underflow%s.", job,
+			innocence);
+	if (at_once->len)
+		return g_strdup_printf("The end of job %s would underflow now; at the latest, the "
+				       "last of jobs %s to end will.",
+				       large, all);
+	return g_strdup_printf("The end of the last of jobs %s will underflow, or of an earlier "
+			       "one, whoever is at fault.",
+			       all);
+}
+
+static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
+{
+	static const char *const advice[FINDING_KINDS] = {
+		[FINDING_DOUBLE_BOOKED] = "Tell the jobs' owners, and requeue the job that came "
+					  "last. sledger never ends a job.",
+		[FINDING_OVERCOMMIT] =
+			"Requeue the job that came last, or restore the node's configured size.",
+		[FINDING_JOB_INCONSISTENT] =
+			"Let the job end or requeue it; a rebuild does not mend a job's record.",
+		[FINDING_LOGGED_UNDERFLOW] = "Nothing is repaired on log lines alone. If they go "
+					     "on, run 'sledger preflight && scontrol reconfigure'.",
+		[FINDING_LOG_FLOOD] = "Deal with the findings of the nodes that the lines name, "
+				      "and watch the disk.",
+		[FINDING_HAZARD] = "Put off reconfigures, restarts and partition updates until "
+				   "'sledger preflight' passes.",
+		[FINDING_BLIND] = "Mend what is named above. This finding closes by itself.",
+	};
+
+	if (!finding->open)
+		return NULL;
+	if (!finding_is_drift(finding))
+		return g_strdup(advice[finding->kind]);
+	for (guint i = 0; plan && i < plan->len; i++) {
+		const struct repair_step *step = plan->pdata[i];
+		if (!finding_ids_have(step->findings, finding->id))
+			continue;
+		if (step->action == ACTION_REBUILD)
+			return g_strdup("Run 'sledger repair': a name-only partition update cures "
+					"this, and disturbs no job.");
+		return step->action == ACTION_DRAIN
+			       ? g_strdup_printf("Run 'sledger repair' to drain %s, since %s.",
+						 step->node, step->why)
+			       : g_strdup_printf("Wait, since %s.", step->why);
+	}
+	return g_strdup("With sledgerd running, 'sledger repair --dry-run' tells what is safe.");
+}
+
+struct explanation explain(const struct finding *finding, const struct node_audit *node,
+			   const GPtrArray *plan)
+{
+	const bool will_underflow = node && finding->open && finding->kind == FINDING_UNDERCOUNT &&
+				    finding_is_critical(finding);
+
+	return (struct explanation){tell_cause(finding), tell_cleared(finding), tell_risk(finding),
+				    will_underflow ? tell_forecast(finding, node) : NULL,
+				    tell_advice(finding, plan)};
+}
+
+void explanation_clear(struct explanation *explanation)
+{
+	g_free(explanation->cause);
+	g_free(explanation->cleared);
+	g_free(explanation->risk);
+	g_free(explanation->forecast);
+	g_free(explanation->advice);
+}
+
+char *explain_timeline_entry(const struct timeline_entry *entry)
+{
+	static const char *const verdicts[BLAME_COUNT] = {
+		[BLAME_NONE] = "",
+		[BLAME_CULPRIT] = ", the culprit",
+		[BLAME_CANDIDATE] = ", a candidate",
+		[BLAME_BYSTANDER] = ", a bystander",
+		[BLAME_TRIAL] = ", which goes on running: a trial release by the scheduler",
+	};
+
+	if (!entry->lines)
+		return g_strdup(entry->text);
+	g_autofree char *lines =
+		entry->lines == 1 ? g_strdup("an underflow")
+				  : g_strdup_printf("%" PRIu64 " underflow lines", entry->lines);
+	return entry->job ? g_strdup_printf("Slurm logs %s for job %u%s", lines, entry->job,
+					    verdicts[entry->blame])
+			  : g_strdup_printf("Slurm logs %s", lines);
+}

@@ -1,0 +1,21 @@
+/* A finding told in plain sentences. */
+#pragma once
+
+#include "state/repair/plan.h"
+
+/* Any of them may be NULL. */
+struct explanation {
+	char *cause;
+	char *cleared; /* jobs that the log blames, or will, though they did nothing */
+	char *risk;
+	char *forecast;
+	char *advice;
+};
+
+/* Without a live audit, `node` and `plan` are NULL and only the finding itself speaks. */
+struct explanation explain(const struct finding *finding, const struct node_audit *node,
+			   const GPtrArray *plan);
+void explanation_clear(struct explanation *explanation);
+
+/* A timeline entry, with what a log line's blame is worth. */
+char *explain_timeline_entry(const struct timeline_entry *entry);
