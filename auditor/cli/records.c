@@ -146,6 +146,11 @@ void print_stats(const struct invocation *invocation, const json_t *answer)
 		"LogEvents=log_events",
 		"NodeReads=reads.nodes AllJobReads=reads.all_jobs SingleJobReads=reads.single_jobs "
 		"FailedReads=reads.failed WaitedMs=reads.waited_ms",
+		"ControllerPercent=cost.controller_percent NodeReadMs=cost.node_read_ms "
+		"AllJobsReadMs=cost.all_jobs_read_ms",
+		"UndercountDelaySeconds=cost.undercount_delay_seconds "
+		"LeakDelaySeconds=cost.leak_delay_seconds "
+		"SafetyNetSeconds=cost.safety_net_seconds",
 		"LogFollowed=log.followed LogFile=?log.path LogProblem=?log.problem",
 	};
 	const json_t *stats = json_object_get(answer, "stats");

@@ -39,6 +39,7 @@ void print_repair_status(const struct invocation *invocation, const json_t *answ
 	record_line(&record, status,
 		    "Repair=mode Paused=paused PausedUntil=?@paused_until PausedBy=?paused_by "
 		    "LastRebuild=@last_rebuild");
+	record_line(&record, status, "Standby=?standby");
 	record_line(&record, status, "Stopped=?stopped");
 	for (size_t i = 0; i < json_array_size(drains); i++)
 		record_line(&record, json_array_get(drains, i),

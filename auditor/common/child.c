@@ -87,7 +87,9 @@ static void on_exit_status(struct ev_loop *loop, ev_child *watcher, int events G
 	const int status = watcher->rstatus;
 
 	ev_child_stop(loop, watcher);
-	for (int i = 0; i < FINAL_READS && read_stream(child, &child->errors); i++)
+	for (int i = 0; i < FINAL_READS &&
+			(read_stream(child, &child->output) || read_stream(child, &child->errors));
+	     i++)
 		continue;
 	g_autofree char *end =
 		WIFEXITED(status) ? g_strdup_printf("exited with status %d", WEXITSTATUS(status))

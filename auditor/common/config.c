@@ -41,6 +41,8 @@ static const struct key keys[] = {
 	{"Socket", VALUE_PATH, AT(socket), "/run/sledger/sledger.sock", 0, 0},
 	{"Listen", VALUE_ADDRESS, AT(listen), NULL, 0, 0},
 	{"Interval", VALUE_SECONDS, AT(interval_ms), "5", 0.2, 3600},
+	{"BudgetPercent", VALUE_COUNT, AT(budget_percent), "1", 1, 100},
+	{"ControllerNumber", VALUE_COUNT, AT(controller_number), "0", 0, 100},
 	{"LogFile", VALUE_PATH_OR_NONE, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
 	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
@@ -171,8 +173,11 @@ static bool take_slurm_pair(void *context, const struct key_value *pair,
 		g_free(config->slurm_user);
 		config->slurm_user = g_strdup(pair->value);
 	} else if (g_ascii_strcasecmp(pair->key, "SlurmctldHost") == 0 ||
-		   g_ascii_strcasecmp(pair->key, "ControlMachine") == 0) {
+		   g_ascii_strcasecmp(pair->key, "ControlMachine") == 0 ||
+		   g_ascii_strcasecmp(pair->key, "BackupController") == 0) {
 		const char *bracket = strchr(pair->value, '('); /* name(address) */
+		g_ptr_array_add(config->controller_names,
+				g_strndup(pair->value, strcspn(pair->value, "(")));
 		const char *address = bracket ? bracket + 1 : pair->value;
 		g_ptr_array_add(config->controller_addresses,
 				g_strndup(address, strcspn(address, ")")));
@@ -226,6 +231,7 @@ struct config *config_load(const char *path, GError **error)
 		if (keys[i].preset)
 			set_value(config, &keys[i], keys[i].preset, NULL);
 	config->controller_addresses = g_ptr_array_new_with_free_func(g_free);
+	config->controller_names = g_ptr_array_new_with_free_func(g_free);
 	config->slurm_uses_munge = true;
 	config->slurm_conf = find_slurm_conf();
 	if (config->slurm_conf)
@@ -251,6 +257,7 @@ void config_destroy(struct config *config)
 			g_free(*(char **)((char *)config + keys[i].offset));
 	g_free(config->path);
 	g_ptr_array_unref(config->controller_addresses);
+	g_ptr_array_unref(config->controller_names);
 	g_free(config->slurm_conf);
 	g_free(config->munge_socket);
 	g_free(config->slurm_user);

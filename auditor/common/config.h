@@ -18,6 +18,8 @@ struct config {
 	char *repair_exclude;
 	int64_t repair_interval_ms;
 	int64_t max_drained_nodes;
+	int64_t budget_percent;
+	int64_t controller_number; /* from 1; 0 to go by the host name */
 	int64_t interval_ms;
 	int64_t alert_timeout_ms;
 	int64_t retention_days;
@@ -28,6 +30,7 @@ struct config {
 	char *munge_socket;
 	char *slurm_user;
 	GPtrArray *controller_addresses; /* the primary first */
+	GPtrArray *controller_names;
 	bool slurm_uses_munge;
 };
 

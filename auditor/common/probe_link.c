@@ -6,16 +6,15 @@
 
 #include "auditor/common/child.h"
 #include "auditor/common/clock.h"
+#include "auditor/common/probe_builds.h"
 #include "protocol/json/probe_wire.h"
-#include "protocol/text/hostlist.h"
 #include "state/base/error.h"
-
-#define PROBE_PREFIX "sledger-probe-"
 
 enum {
 	/* libslurm keeps the slurm.conf and the protocol that it started with. */
 	FAILURES_BEFORE_RESTART = 2,
 	LEAST_PATIENCE_MS = 30000,
+	VERSION_LIMIT = 80,
 };
 
 struct probe_link {
@@ -26,6 +25,8 @@ struct probe_link {
 	uint32_t choice; /* among the installed builds; moves on when one fails */
 	uint32_t failures;
 	char *garbage; /* a line that the probe should not have sent */
+	struct child *version_query;
+	char *slurm_version; /* as Slurm's own commands gave it when a probe last failed */
 	int64_t heard_ms;
 	json_t *action; /* not yet sent */
 	bool acting;
@@ -33,31 +34,6 @@ struct probe_link {
 	void *acted_context;
 	ev_timer timer;
 };
-
-/* One build for each Slurm release lies under the same prefix as this program. */
-static char *choose_probe(uint32_t choice, GError **error)
-{
-	static const char deleted[] = " (deleted)";
-	g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-	if (!self)
-		return NULL;
-	if (g_str_has_suffix(self, deleted))
-		self[strlen(self) - strlen(deleted)] = '\0';
-
-	g_autofree char *own_folder = g_path_get_dirname(self);
-	g_autofree char *folder = g_canonicalize_filename(PROBE_DIR_FROM_BIN, own_folder);
-	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-	g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(g_free);
-	for (const char *name = NULL; listing && (name = g_dir_read_name(listing));)
-		if (g_str_has_prefix(name, PROBE_PREFIX))
-			g_ptr_array_add(builds, g_build_filename(folder, name, NULL));
-	if (!builds->len) {
-		fail(error, "no " PROBE_PREFIX "* is installed in %s", folder);
-		return NULL;
-	}
-	g_ptr_array_sort(builds, hostlist_compare_names);
-	return g_strdup(builds->pdata[builds->len - 1 - choice % builds->len]);
-}
 
 static void schedule(struct probe_link *link, int64_t delay_ms)
 {
@@ -74,6 +50,36 @@ void probe_link_poke(struct probe_link *link)
 		schedule(link, planner->step == STEP_IDLE && !link->action
 				       ? planner_due_ms(planner) - clock_now().steady_ms
 				       : 0);
+}
+
+static void on_version(void *context, const char *line)
+{
+	struct probe_link *link = context;
+
+	g_free(link->slurm_version);
+	link->slurm_version = g_strdup(line);
+}
+
+static void on_version_exit(void *context, bool succeeded G_GNUC_UNUSED,
+			    const char *how G_GNUC_UNUSED)
+{
+	child_destroy(g_steal_pointer(&((struct probe_link *)context)->version_query));
+}
+
+/* The reason for a failure, with the remedy if Slurm has been upgraded under us. */
+static char *with_advice(struct probe_link *link, const char *reason)
+{
+	g_autofree char *on_path = g_find_program_in_path("sinfo");
+	g_autofree char *advice =
+		link->slurm_version ? probe_build_missing(link->slurm_version) : NULL;
+
+	if (!link->version_query)
+		link->version_query = child_start(
+			(const char *const[]){on_path ? on_path : SLURM_BINARY_DIR "/sinfo",
+					      "--version", NULL},
+			VERSION_LIMIT, (struct child_listener){link, on_version, on_version_exit},
+			NULL);
+	return g_strjoin("; ", reason, advice, NULL);
 }
 
 static void drop_probe(struct probe_link *link)
@@ -105,7 +111,8 @@ static void fail_request(struct probe_link *link, const char *reason)
 
 static void lose_probe(struct probe_link *link, const char *how)
 {
-	g_autofree char *reason = g_strconcat("the probe ", how, NULL);
+	g_autofree char *loss = g_strconcat("the probe ", how, NULL);
+	g_autofree char *reason = with_advice(link, loss);
 
 	drop_probe(link);
 	link->choice++;
@@ -134,12 +141,16 @@ static void on_probe_line(void *context, const char *line)
 {
 	struct probe_link *link = context;
 	g_autoptr(json_t) message = json_parse_object(line, NULL);
-	const json_t *end = json_object_get(message, "end");
+	json_t *end = json_object_get(message, "end");
 	const struct moment now = clock_now();
 
 	if (link->garbage)
 		return;
 	link->heard_ms = now.steady_ms;
+	if (json_get_text(end, "error") && !link->acting) {
+		g_autofree char *reason = with_advice(link, json_get_text(end, "error"));
+		json_set_text(end, "error", reason);
+	}
 	if (end && link->listener.answering)
 		link->listener.answering(link->listener.context);
 	if (end && link->acting) {
@@ -159,7 +170,7 @@ static bool start_probe(struct probe_link *link, GError **error)
 	/* libslurm would wait a minute for the file to appear. */
 	if (slurm_conf && access(slurm_conf, R_OK) != 0)
 		return fail(error, "%s: %s", slurm_conf, g_strerror(errno));
-	g_autofree char *path = choose_probe(link->choice, error);
+	g_autofree char *path = probe_build_choose(link->choice, error);
 	if (path)
 		link->probe = child_start(
 			(const char *const[]){path, NULL}, PROBE_LINE_LIMIT,
@@ -243,6 +254,8 @@ void probe_link_destroy(struct probe_link *link)
 		return;
 	ev_timer_stop(EV_DEFAULT, &link->timer);
 	drop_probe(link);
+	child_destroy(link->version_query);
+	g_free(link->slurm_version);
 	json_decref(link->action);
 	g_free(link);
 }

@@ -13,10 +13,6 @@
 #include "protocol/json/view_json.h"
 #include "state/audit/hazard.h"
 
-enum {
-	DEFAULT_BUDGET_PERMILLE = 10
-};
-
 #define ID_EPOCH_MS INT64_C(1767225600000) /* 2026-01-01 */
 
 /* Counting from the clock, in tenths of a second, keeps ids unique even if the journal is lost. */
@@ -194,13 +190,15 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 	daemon->stored_state = json_object();
 	repair_memory_init(&daemon->repair);
 	daemon->repairer = repairer_create(daemon);
-	daemon->audit = audit_create(
-		(struct planner_settings){config->interval_ms, DEFAULT_BUDGET_PERMILLE},
-		first_finding_id(daemon->started),
-		(struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild, on_finding,
-					on_round_ended});
+	daemon->audit =
+		audit_create((struct planner_settings){config->interval_ms,
+						       (uint32_t)config->budget_percent * 10},
+			     first_finding_id(daemon->started),
+			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
+						     on_finding, on_round_ended});
 	daemon->log = log_follower_create(
 		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
+	daemon->heartbeat = heartbeat_create(config, &daemon->audit->facts);
 	daemon->outbox = outbox_create(on_delivery_trouble, daemon);
 	receivers_add(daemon->outbox, config);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
@@ -243,6 +241,7 @@ void daemon_stop(struct daemon *daemon)
 	store_close(daemon->store);
 	gate_destroy(daemon->gate);
 	outbox_destroy(daemon->outbox);
+	heartbeat_destroy(daemon->heartbeat);
 	repairer_destroy(daemon->repairer);
 	repair_memory_clear(&daemon->repair);
 	audit_destroy(daemon->audit);

@@ -4,6 +4,7 @@
 #include <ev.h>
 
 #include "auditor/common/probe_link.h"
+#include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/outbox.h"
 #include "auditor/daemon/server.h"
@@ -18,6 +19,7 @@ struct daemon {
 	struct outbox *outbox;
 	struct gate *gate;
 	struct server *server;
+	struct heartbeat *heartbeat;
 	struct repairer *repairer;
 	struct repair_memory repair;
 	bool listening;

@@ -114,12 +114,18 @@ static gboolean review_drain(void *name, void *value, void *context)
 	if (reading && node_has_our_drain(reading) &&
 	    g_str_has_prefix(reading->reason, drain->reason) &&
 	    (!drain->reason_time || drain->reason_time == reading->reason_time)) {
-		if (!drain->reason_time)
+		if (!drain->reason_time && !drain->foreign)
 			announce_drain(daemon, drain, ACTION_DRAIN, "done",
 				       "found in place after an interruption");
 		drain->reason_time = reading->reason_time;
 		drain->lifting = false;
 		return FALSE;
+	}
+	/* Its line can come a moment before the node read that shows it. */
+	if (drain->foreign && !drain->lifting) {
+		if (reading && !reading->drained && drain->reason_time)
+			note_override(daemon, node);
+		return drain->reason_time || drain->looks++;
 	}
 	if (!drain->reason_time) {
 		announce_drain(daemon, drain, ACTION_DRAIN, "abandoned",
@@ -164,6 +170,7 @@ void repair_review_drains(struct daemon *daemon)
 			g_ascii_strtoull(node->reading.reason + strlen(DRAIN_REASON_PREFIX), NULL,
 					 10));
 		drain->reason_time = node->reading.reason_time;
+		drain->foreign = true;
 		drain->taint =
 			g_strdup("this sledgerd has no record of making it, nor of the log since");
 	}
@@ -219,6 +226,7 @@ json_t *repair_status(const struct daemon *daemon)
 	json_set_nonzero(status, "paused_until",
 			 paused && memory->paused_until != INT64_MAX ? memory->paused_until : 0);
 	json_set_text(status, "paused_by", paused ? memory->paused_by : NULL);
+	json_set_text(status, "standby", heartbeat_objection(daemon->heartbeat));
 	json_set_text(status, "stopped", memory->stopped);
 	json_set_nonzero(status, "last_rebuild", memory->rebuilt_at);
 	json_object_set_new(status, "drains", drains);

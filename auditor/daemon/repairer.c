@@ -220,9 +220,11 @@ static void on_intent_journalled(void *context, bool landed)
 	const struct drain *drain =
 		step->node ? g_hash_table_lookup(repairer->daemon->repair.drains, step->node)
 			   : NULL;
-	if (!landed) {
+	const char *objection = landed ? heartbeat_objection(repairer->daemon->heartbeat)
+				       : "the journal cannot record it, so it was not done";
+	if (objection) {
 		withdraw_intent(repairer, step);
-		give_up(repairer, "the journal cannot record it, so it was not done");
+		give_up(repairer, objection);
 		return;
 	}
 	log_follower_poll(repairer->daemon->log);
@@ -384,8 +386,8 @@ static bool may_work_unattended(const struct repairer *repairer)
 	const struct repair_memory *memory = &repairer->daemon->repair;
 	const struct moment now = clock_now();
 
-	return repairer->mode != REPAIR_OFF && !memory->stopped &&
-	       memory->paused_until <= moment_seconds(now) &&
+	return repairer->mode != REPAIR_OFF && !heartbeat_objection(repairer->daemon->heartbeat) &&
+	       !memory->stopped && memory->paused_until <= moment_seconds(now) &&
 	       (!repairer->failures ||
 		now.steady_ms - repairer->failed_ms >= 2 * repairer->daemon->config->interval_ms);
 }
@@ -473,6 +475,13 @@ static void on_patience(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
 void repairer_request(struct repairer *repairer, struct caller *caller, bool dry_run,
 		      const char *digest)
 {
+	const char *objection = heartbeat_objection(repairer->daemon->heartbeat);
+
+	if (objection && !dry_run) {
+		caller_reply(caller, control_error("standby", "this sledgerd does not repair: %s",
+						   objection));
+		return;
+	}
 	if (repairer->stage != STAGE_IDLE || repairer->daemon->repair.targets->len) {
 		caller_reply(caller,
 			     control_error("busy",

@@ -38,6 +38,11 @@ static void emit_job_gone(uint32_t id)
 	emit("gone", json_integer(id));
 }
 
+static void emit_job_changed(uint32_t id)
+{
+	emit("changed", json_integer(id));
+}
+
 static struct action_result act(const json_t *message)
 {
 	const char *node = json_get_text(message, "node");
@@ -72,8 +77,8 @@ int main(void)
 	/* libslurm writes to sockets that the controller may have closed. */
 	(void)signal(SIGPIPE, SIG_IGN);
 
-	struct slurm_reader *reader = slurm_reader_create(
-		(struct observation_sink){emit_facts, emit_node, emit_job, emit_job_gone});
+	struct slurm_reader *reader = slurm_reader_create((struct observation_sink){
+		emit_facts, emit_node, emit_job, emit_job_gone, emit_job_changed});
 	char *line = NULL;
 	size_t size = 0;
 

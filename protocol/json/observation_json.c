@@ -28,9 +28,13 @@ struct field {
 static const char *const gres_form_names[] = {"count", "indexes", "shares"};
 
 static const struct field gres_fields[] = {
-	FIELD(gres_item, name, NAME),       FIELD(gres_item, type, NAME),
-	FIELD(gres_item, count, U64),       FIELD(gres_item, has_devices, FLAG),
-	FIELD(gres_item, devices, INDEXES), {0},
+	FIELD(gres_item, name, NAME),
+	FIELD(gres_item, type, NAME),
+	FIELD(gres_item, count, U64),
+	FIELD(gres_item, has_devices, FLAG),
+	FIELD(gres_item, type_unasked, FLAG),
+	FIELD(gres_item, devices, INDEXES),
+	{0},
 };
 
 static const struct field share_fields[] = {
@@ -80,6 +84,10 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, cluster, OWNED_TEXT),
 	FIELD(controller_facts, version, OWNED_TEXT),
 	FIELD(controller_facts, log_file, OWNED_TEXT),
+	FIELD(controller_facts, state_dir, OWNED_TEXT),
+	FIELD(controller_facts, controller_count, U32),
+	FIELD(controller_facts, controller_timeout, U32),
+	FIELD(controller_facts, lists_job_states, FLAG),
 	FIELD(controller_facts, release, U32),
 	FIELD(controller_facts, min_job_age, U32),
 	FIELD(controller_facts, message_timeout, U32),

@@ -45,6 +45,8 @@ bool probe_wire_feed(struct audit *audit, const json_t *line, struct moment now)
 		feed_facts(audit, json_object_get(line, "facts"));
 	} else if (json_get_u32(line, "gone")) {
 		audit_take_job_gone(audit, json_get_u32(line, "gone"), now);
+	} else if (json_get_u32(line, "changed")) {
+		audit_take_job_change(audit, json_get_u32(line, "changed"));
 	} else if (end) {
 		const struct read_result result = read_result_from_json(end);
 		audit_finish_read(audit, &result, now);

@@ -43,6 +43,7 @@ static json_t *drain_to_json(const struct drain *drain)
 	json_set_number(object, "reason_time", drain->reason_time);
 	json_set_amount(object, "finding", drain->finding);
 	json_set_flag(object, "logged", drain->logged);
+	json_set_flag(object, "foreign", drain->foreign);
 	json_set_flag(object, "lifting", drain->lifting);
 	json_set_text(object, "taint", drain->taint);
 	json_set_text(object, "told", drain->told);
@@ -86,6 +87,7 @@ void repair_memory_from_json(const json_t *object, struct repair_memory *memory)
 				   json_get_text(item, "reason"), json_get_amount(item, "finding"));
 		drain->reason_time = json_get_number(item, "reason_time");
 		drain->logged = json_get_flag(item, "logged");
+		drain->foreign = json_get_flag(item, "foreign");
 		drain->lifting = json_get_flag(item, "lifting");
 		drain->taint = g_strdup(json_get_text(item, "taint"));
 		drain->told = g_strdup(json_get_text(item, "told"));

@@ -164,6 +164,30 @@ static void set_coverage(json_t *object, const struct audit *audit, struct momen
 	json_object_set_new(object, "unverified", unverified_view(by_reason));
 }
 
+/* Time spent waiting for the controller is an upper bound on the time that it spent on us. */
+static json_t *cost_view(const struct audit *audit, struct moment now)
+{
+	const struct planner *planner = &audit->planner;
+	const int64_t elapsed_ms = MAX(now.steady_ms - planner->first_round_ms, 1);
+	const int64_t undercount_ms = planner_detection_ms(planner);
+	json_t *cost = json_object();
+
+	json_object_set_new(cost, "controller_percent",
+			    json_real((double)(audit->stats.cost_us * 10 / elapsed_ms) / 100));
+	json_set_number(cost, "node_read_ms", planner->nodes_cost_us / 1000);
+	json_set_number(cost, "all_jobs_read_ms", planner->listing_cost_us / 1000);
+	json_set_number(cost, "undercount_delay_seconds",
+			(undercount_ms + SECOND_MS - 1) / SECOND_MS);
+	json_set_number(cost, "leak_delay_seconds",
+			(undercount_ms + planner_listing_gap_ms(planner) +
+			 2 * planner->listing_cost_us / 1000 + SECOND_MS - 1) /
+				SECOND_MS);
+	json_set_number(cost, "safety_net_seconds",
+			MAX(planner_safety_net_ms(planner) / SECOND_MS, 1));
+	json_set_flag(cost, "lists_job_states", audit->facts.lists_job_states);
+	return cost;
+}
+
 json_t *stats_view(const struct audit *audit, struct moment now)
 {
 	const struct audit_stats *stats = &audit->stats;
@@ -183,10 +207,12 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	json_set_amount(reads, "controller", stats->reads[READ_CONTROLLER]);
 	json_set_amount(reads, "nodes", stats->reads[READ_NODES]);
 	json_set_amount(reads, "all_jobs", stats->reads[READ_ALL_JOBS]);
+	json_set_amount(reads, "all_jobs_unchanged", stats->unchanged_listings);
 	json_set_amount(reads, "single_jobs", stats->single_job_reads);
 	json_set_amount(reads, "failed", stats->failed_reads);
 	json_set_number(reads, "waited_ms", stats->cost_us / 1000);
 	json_object_set_new(object, "reads", reads);
+	json_object_set_new(object, "cost", cost_view(audit, now));
 	return object;
 }
 

@@ -8,7 +8,6 @@
 struct node_status {
 	bool drained;
 	bool out_of_service;
-	bool has_reason;
 	bool reason_matches;
 	int64_t reason_time;
 };
@@ -46,10 +45,10 @@ static bool look_at(const char *name, const char *reason, struct node_status *st
 		return false;
 	const node_info_t *node = reply->record_count == 1 ? &reply->node_array[0] : NULL;
 	if (node)
-		*status = (struct node_status){
-			node->node_state & NODE_STATE_DRAIN,
-			release_node_is_out_of_service(node->node_state), node->reason != NULL,
-			g_strcmp0(node->reason, reason) == 0, node->reason_time};
+		*status = (struct node_status){node->node_state & NODE_STATE_DRAIN,
+					       release_node_is_out_of_service(node->node_state),
+					       g_strcmp0(node->reason, reason) == 0,
+					       node->reason_time};
 	slurm_free_node_info_msg(reply);
 	errno = ESLURM_INVALID_NODE_NAME;
 	return node != NULL;
@@ -74,7 +73,7 @@ struct action_result slurm_drain_node(const char *node, const char *reason)
 	if (!look_at(node, reason, &status))
 		return failure();
 	/* A drain would silently overwrite the reason that is there. */
-	if (status.drained || status.out_of_service || status.has_reason)
+	if (status.drained || status.out_of_service)
 		return (struct action_result){
 			.declined = "the node has just been drained or taken out of service"};
 	if (!set_state(node, NODE_STATE_DRAIN, reason) || !look_at(node, reason, &status))

@@ -37,6 +37,9 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.cluster = g_strdup(config->cluster_name),
 		.version = g_strdup(config->version),
 		.log_file = g_strdup(config->slurmctld_logfile),
+		.state_dir = g_strdup(config->state_save_location),
+		.controller_count = config->control_cnt,
+		.controller_timeout = config->slurmctld_timeout,
 		.release = release_number(config->version),
 		.min_job_age = config->min_job_age,
 		.message_timeout = config->msg_timeout,
@@ -154,7 +157,9 @@ bool slurm_read_facts(struct slurm_reader *reader)
 	const bool done = refresh(reader);
 
 	slurm_reader_charge(reader, began);
-	if (done)
-		reader->sink.facts(&reader->facts);
-	return done;
+	if (!done)
+		return false;
+	slurm_survey_job_states(reader);
+	reader->sink.facts(&reader->facts);
+	return true;
 }

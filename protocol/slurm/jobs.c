@@ -117,6 +117,43 @@ static void check_gpu_total(const slurm_job_info_t *job, struct job_record *reco
 	forget_gres(record);
 }
 
+/* A job that starts before its node has registered can be charged a GRES that its record lacks. */
+static void check_request(const slurm_job_info_t *job, struct job_record *record)
+{
+	struct gres_list request;
+
+	/* 20.11 leaves no_consume GRES out of the record. */
+	if (!SLURM_SINCE(21, 8) || !tres_text_gres_request(job->tres_per_node, &request))
+		return;
+	for (uint32_t k = 0; k < record->share_count; k++) {
+		struct share *share = &record->shares[k];
+		for (uint32_t i = 0; share->gres_known && i < request.length; i++) {
+			const struct gres_item *asked = &request.items[i];
+			if (!asked->count || gres_list_total(&share->gres, asked->name).listed)
+				continue;
+			note_inconsistency(
+				record, share->node,
+				"it asked for %s on each node, but its record shows none on %s",
+				asked->name, share->node);
+			gres_list_append(&share->gres, &(struct gres_item){.name = asked->name,
+									   .type = asked->type,
+									   .count = asked->count});
+		}
+	}
+	gres_list_clear(&request);
+}
+
+static void mark_unasked_types(const char *request, const struct gres_list *list)
+{
+	for (uint32_t i = 0; request && i < list->length; i++) {
+		struct gres_item *item = &list->items[i];
+		if (!item->type || item->form != GRES_FORM_COUNT)
+			continue;
+		g_autofree char *typed = g_strjoin(":", item->name, item->type, NULL);
+		item->type_unasked = strstr(request, item->name) && !strstr(request, typed);
+	}
+}
+
 static void read_gres(const slurm_job_info_t *job, struct job_record *record)
 {
 	struct gres_list total;
@@ -127,6 +164,7 @@ static void read_gres(const slurm_job_info_t *job, struct job_record *record)
 		struct share *share = &record->shares[k];
 		if (detailed) {
 			share->gres_known = gres_text_parse(job->gres_detail_str[k], &share->gres);
+			mark_unasked_types(job->tres_per_node, &share->gres);
 		} else if (!job->gres_detail_cnt && has_total) {
 			/* An ended job keeps only its total, which tells enough of a single node.
 			 */
@@ -138,8 +176,10 @@ static void read_gres(const slurm_job_info_t *job, struct job_record *record)
 		}
 	}
 	gres_list_clear(&total);
-	if (job_phase_holds(record->phase))
-		check_gpu_total(job, record);
+	if (!job_phase_holds(record->phase))
+		return;
+	check_gpu_total(job, record);
+	check_request(job, record);
 }
 
 static void read_cpus(const slurm_job_info_t *job, struct job_record *record)

@@ -26,6 +26,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	controller_facts_clear(&reader->facts);
 	g_array_unref(reader->slots);
 	g_hash_table_unref(reader->splits);
+	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	g_free(reader);
 }
 

@@ -11,6 +11,7 @@ struct observation_sink {
 	void (*node)(const struct node_reading *reading);
 	void (*job)(const struct job_record *record);
 	void (*job_gone)(uint32_t id);
+	void (*job_changed)(uint32_t id); /* it is worth a read */
 };
 
 /* A node as jobs refer to it: by its index in the controller's table. */
@@ -28,6 +29,7 @@ struct slurm_reader {
 	bool nodes_sent;
 	time_t listed_at;   /* of the last listing, or 0 if "no change" since then would mislead */
 	GHashTable *splits; /* job id -> its memory on each node, where that took extra reads */
+	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
 	uint32_t extra_reads_left;
 	bool reloaded_slots;
 	int64_t cost_us;
@@ -41,6 +43,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 /* For the parts of the reader. Those that fail leave the reason in errno. */
 void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us);
 bool slurm_read_facts(struct slurm_reader *reader);
+void slurm_survey_job_states(struct slurm_reader *reader);
 bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result);
 bool slurm_reload_slots(struct slurm_reader *reader);
 bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_result *result);

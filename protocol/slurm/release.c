@@ -132,3 +132,27 @@ bool release_job_cores(const slurm_job_info_t *job, uint32_t k, char *text, size
 }
 
 #endif
+
+/* The call came in the middle of 23.11, which the headers' version number does not show well. */
+#if SLURM_SINCE(24, 5)
+
+bool release_job_states(job_state_visitor *visit, void *context)
+{
+	job_state_response_msg_t *reply = NULL;
+
+	if (slurm_load_job_state(0, NULL, &reply) != SLURM_SUCCESS)
+		return false;
+	for (uint32_t i = 0; visit && i < reply->jobs_count; i++)
+		visit(context, reply->jobs[i].job_id, reply->jobs[i].state);
+	slurm_free_job_state_response_msg(reply);
+	return true;
+}
+
+#else
+
+bool release_job_states(job_state_visitor *visit G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+	return false;
+}
+
+#endif

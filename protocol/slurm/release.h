@@ -29,3 +29,9 @@ bool release_job_cpus(const slurm_job_info_t *job, uint32_t *cpus, uint32_t node
 bool release_job_cores(const slurm_job_info_t *job, uint32_t k, char *text, size_t size);
 
 bool release_counts_memory(uint16_t select_type_parameters);
+
+typedef void job_state_visitor(void *context, uint32_t id, uint32_t state);
+
+/* Asks for the state of every job, which costs the controller little. False if the release cannot
+ * or the read fails. The visitor may be NULL. */
+bool release_job_states(job_state_visitor *visit, void *context);

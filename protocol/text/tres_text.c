@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "protocol/text/gres_text.h"
+
 static bool parse_amount(const char *text, bool in_megabytes, uint64_t *amount)
 {
 	static const char suffixes[] = "KMGTP";
@@ -44,4 +46,25 @@ uint64_t tres_text_memory_per_gpu(const char *text)
 	if (!gpu || !gpu[strlen("gpu")])
 		return 0;
 	return parse_amount(gpu + strlen("gpu:"), true, &amount) ? amount : 0;
+}
+
+bool tres_text_gres_request(const char *text, struct gres_list *list)
+{
+	g_auto(GStrv) entries = g_strsplit(text ? text : "", ",", -1);
+
+	*list = (struct gres_list){0};
+	for (size_t i = 0; entries[i]; i++) {
+		struct gres_list one;
+		if (!g_str_has_prefix(entries[i], "gres:") &&
+		    !g_str_has_prefix(entries[i], "gres/"))
+			continue;
+		g_strdelimit(entries[i], "=", ':');
+		g_autofree char *with_count = g_strconcat(entries[i] + strlen("gres:"), ":1", NULL);
+		if ((gres_text_parse(entries[i] + strlen("gres:"), &one) ||
+		     gres_text_parse(with_count, &one)) &&
+		    one.length && strcmp(one.items[0].name, "none") != 0)
+			gres_list_append(list, &one.items[0]);
+		gres_list_clear(&one);
+	}
+	return list->length > 0;
 }

@@ -302,6 +302,11 @@ void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now)
 	ledger_take_job_gone(audit->ledger, id, stamp_record(audit, now));
 }
 
+void audit_take_job_change(struct audit *audit, uint32_t id)
+{
+	planner_hint(&audit->planner, id);
+}
+
 static void finish_node_read(struct audit *audit, const struct read_result *result)
 {
 	const struct read_stamp previous = audit->node_read;
@@ -372,6 +377,7 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 		return;
 	}
 	audit->stats.reads[request->kind]++;
+	audit->stats.unchanged_listings += request->kind == READ_ALL_JOBS && result->changes_only;
 	audit->stats.single_job_reads += request->job_count;
 	audit->stats.cost_us += result->cost_us;
 	if (result->controller_time)

@@ -25,6 +25,7 @@ struct audit_stats {
 	uint64_t allocations;
 	uint64_t log_events;
 	uint64_t reads[READ_KINDS];
+	uint64_t unchanged_listings;
 	uint64_t failed_reads;
 	uint64_t single_job_reads;
 	int64_t cost_us;
@@ -83,6 +84,9 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 void audit_take_node(struct audit *audit, const struct node_reading *reading);
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now);
 void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now);
+
+/* From a survey of job states, in the read of the facts. */
+void audit_take_job_change(struct audit *audit, uint32_t id);
 void audit_finish_read(struct audit *audit, const struct read_result *result, struct moment now);
 
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now);

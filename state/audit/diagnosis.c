@@ -184,6 +184,13 @@ static enum fit movement_fit(const struct inquiry *inquiry, const struct movemen
 		const int64_t amount = (int64_t)share_amount(share, movement->balance->resource);
 		if (!(movement->gres_name ? share->gres_known : share->memory_known))
 			return direction_fit(inquiry, movement, tried->cause);
+		/* A job that has lost a node is charged what it had there, which can be any amount.
+		 */
+		if (movement->gres_name && amount && count == 1 && tried->tenure->job &&
+		    job_record_resized(&tried->tenure->job->record))
+			return movement->after.amount >= MIN(movement->before.amount, 0) - amount
+				       ? FIT_WHOLLY
+				       : FIT_NONE;
 		effect += tried[i].cause == CAUSE_MISSED_RELEASE ? amount : -amount;
 		still_held += tried[i].tenure->job ? amount : 0;
 	}

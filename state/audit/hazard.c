@@ -20,6 +20,9 @@ static const struct defect released_suspended = {"released_suspended", "all", 0,
 static const struct defect untyped_sharing = {"untyped_sharing", "23.11 and later", 2311,
 					      1U << REBUILD_RESTART | 1U << REBUILD_RECONFIGURE};
 
+static const struct defect type_unasked = {"type_not_requested", "21.08 and later", 2108,
+					   ANY_REBUILD};
+
 static struct finding *add_hazard(GPtrArray *hazards, const struct defect *defect, const char *node,
 				  const char *resource, uint32_t job)
 {
@@ -142,6 +145,65 @@ static void add_holders(struct finding *hazard, const struct node_audit *node, c
 	}
 }
 
+static bool later_job_holds(const struct node_audit *node, uint32_t job,
+			    const struct gres_item *item)
+{
+	for (guint i = 0; i < node->books->holders->len; i++) {
+		const struct tenure *tenure = node->books->holders->pdata[i];
+		if (tenure->job_id > job &&
+		    gres_list_count_of_type(&tenure->share.gres, item->name, item->type))
+			return true;
+	}
+	return false;
+}
+
+/* A rebuild goes through the jobs in order, and gives each the first type that has room. */
+static const char *earlier_type_with_room(const struct node_audit *node, uint32_t job,
+					  const struct gres_item *held)
+{
+	for (uint32_t i = 0; i < node->reading.gres.length; i++) {
+		const struct gres_item *item = &node->reading.gres.items[i];
+		if (item->name != held->name)
+			continue;
+		if (item->type == held->type)
+			break;
+		if (gres_list_count_of_type(&node->reading.gres_used, item->name, item->type) <
+			    item->count ||
+		    later_job_holds(node, job, item))
+			return item->type;
+	}
+	return NULL;
+}
+
+static void collect_unasked_types(const struct audit *audit, const struct ledger_job *job,
+				  GPtrArray *hazards)
+{
+	for (guint k = 0; k < job->tenures->len && !job->record.whole_node; k++) {
+		const struct share *share = &((const struct tenure *)job->tenures->pdata[k])->share;
+		for (uint32_t i = 0; i < share->gres.length; i++) {
+			const struct gres_item *item = &share->gres.items[i];
+			const struct node_audit *node =
+				item->type_unasked && item->count
+					? audit_find_node(audit, share->node)
+					: NULL;
+			const char *other =
+				node ? earlier_type_with_room(node, job->record.id, item) : NULL;
+			if (!other)
+				continue;
+			struct finding *hazard =
+				add_hazard(hazards, &type_unasked, share->node,
+					   resource_of_gres(item->name), job->record.id);
+			hazard->until = job->record.end_time;
+			hazard->detail = g_strdup_printf("job %u asked for any %s and holds type "
+							 "%s on %s, so until it ends a rebuild "
+							 "charges it with type %s",
+							 job->record.id, item->name, item->type,
+							 share->node, other);
+			break;
+		}
+	}
+}
+
 static void collect_from_node(const struct audit *audit, const struct node_audit *node,
 			      GPtrArray *hazards)
 {
@@ -210,6 +272,8 @@ GPtrArray *hazards_collect(const struct audit *audit)
 		const struct ledger_job *job = value;
 		if (job_record_resized(&job->record))
 			collect_lost_node(audit, job, hazards);
+		if (job->has_unasked_types && audit->facts.release >= type_unasked.first_release)
+			collect_unasked_types(audit, job, hazards);
 		if (job->record.phase == JOB_PHASE_SUSPENDED && job->record.has_priority &&
 		    !audit->facts.gang)
 			collect_released_suspended(job, hazards);

@@ -591,7 +591,7 @@ static void carry_forward(struct node_audit *node, const struct judgement *judge
 {
 	for (guint i = 0; i < node->tracks->len; i++)
 		track_at(node, i)->finding->last_seen = moment_seconds(judgement->node_read_at);
-	if (!node->doubt) {
+	if (node->accounted.read.number == node->judged_read) {
 		node->surely_accounted = node->accounted.read;
 		node->accounted.read = judgement->node_read;
 		node->accounted.all_jobs_known = false;
@@ -641,6 +641,7 @@ void node_audit_judge(struct node_audit *node, const struct judgement *judgement
 		carry_forward(node, judgement);
 	else
 		judge_listed(node, judgement);
+	node->judged_read = judgement->node_read.number;
 	if (!node->doubt)
 		node->verified_at = moment_seconds(judgement->node_read_at);
 }

@@ -21,6 +21,7 @@ struct node_audit {
 	/* A settled node need not be compared again until its counters or its books move. */
 	bool settled;
 	uint64_t settled_revision;
+	uint64_t judged_read;
 
 	struct drift_snapshot accounted; /* differences that are diagnosed, or none */
 	struct read_stamp

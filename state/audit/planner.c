@@ -70,6 +70,11 @@ int64_t planner_safety_net_ms(const struct planner *planner)
 		   planner->settings.interval_ms);
 }
 
+int64_t planner_detection_ms(const struct planner *planner)
+{
+	return planner->settings.interval_ms + CONFIRM_MS + 2 * planner->last_round_cost_us / 1000;
+}
+
 int64_t planner_due_ms(const struct planner *planner)
 {
 	const int64_t began = planner->round_began_ms;
@@ -130,8 +135,9 @@ static bool listing_beats(const struct planner *planner, GHashTable *singles)
 {
 	const int64_t count = g_hash_table_size(singles);
 
+	/* The controller's part of the wait is about a half for one job, and a third for all. */
 	return count && (listing_is_cheap(planner) ||
-			 count * planner->single_cost_us >= planner->listing_cost_us);
+			 count * planner->single_cost_us / 2 >= planner->listing_cost_us / 3);
 }
 
 static bool ask_listing(struct planner *planner, bool fresh, struct read_request *request)
@@ -144,9 +150,11 @@ static bool ask_listing(struct planner *planner, bool fresh, struct read_request
 
 static bool plan_jobs_before(struct planner *planner, struct read_request *request)
 {
-	if (planner->must_list || listing_is_cheap(planner) ||
-	    listing_beats(planner, planner->hints))
+	if (planner->must_list || listing_is_cheap(planner))
 		return ask_listing(planner, false, request);
+	/* One listing after the nodes serves for both sides, since records carry their times. */
+	if (planner->thorough || listing_beats(planner, planner->hints))
+		return false;
 	enqueue(planner, planner->hints);
 	return dequeue(planner, request);
 }
@@ -167,8 +175,8 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 	struct read_needs needs = {.jobs = jobs};
 	const int64_t since_listing = now_ms - planner->listed_ms;
 
-	if (planner->thorough)
-		return ask_listing(planner, true, request);
+	if (planner->thorough || listing_beats(planner, planner->hints))
+		return ask_listing(planner, planner->thorough || planner->confirming, request);
 	survey(context, &needs);
 	const bool earned = needs.listing && since_listing >= planner_listing_gap_ms(planner);
 	const bool safety_net = listing_is_cheap(planner)
@@ -183,6 +191,8 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 
 static void begin_round(struct planner *planner, int64_t now_ms)
 {
+	if (!planner->first_round_ms)
+		planner->first_round_ms = now_ms;
 	planner->round_began_ms = now_ms;
 	planner->round_cost_us = 0;
 	planner->urgency = URGENCY_TIMER;

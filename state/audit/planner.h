@@ -42,6 +42,7 @@ struct planner {
 	GHashTable *hints; /* ids of jobs that have changed */
 	GArray *queue;     /* ids still to read in this step */
 
+	int64_t first_round_ms;
 	int64_t round_began_ms;
 	int64_t round_ended_ms;
 	int64_t nodes_read_ms;
@@ -73,6 +74,9 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 void planner_take_result(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms);
 void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms);
+
+/* The longest wait from a drop of a counter to its finding, at the present costs. */
+int64_t planner_detection_ms(const struct planner *planner);
 
 /* The time between reads of all jobs when nothing asks for one. */
 int64_t planner_safety_net_ms(const struct planner *planner);

@@ -188,7 +188,10 @@ static struct balance compare_cpus(const struct comparison_input *input,
 		const bool settled = phase_is_certain(tenure->job, input->node_read);
 		moving |= !settled;
 		if (surely_running(tenure, input->node_read)) {
-			const uint64_t cores = MAX(index_set_count(&share->cores), 1);
+			const uint64_t known =
+				share->cores_known ? index_set_count(&share->cores)
+						   : share->cpus / MAX(reading->cpus_per_core, 1);
+			const uint64_t cores = MAX(known, 1);
 			smallest_running = smallest_running ? MIN(smallest_running, cores) : cores;
 			cores_shared |= index_set_overlaps(&running, &share->cores);
 			index_set_merge(&running, &share->cores);
@@ -324,8 +327,10 @@ static enum doubt gres_counter_doubt(const struct comparison_input *input,
 		return DOUBT_GRES_UNREADABLE;
 	if (input->reading->registered)
 		return DOUBT_NONE;
-	/* A node that is switched off will not register, and has no devices to get wrong. */
-	return input->reading->power_saving && balance->verdict == VERDICT_AGREES
+	/* A node that is switched off will not register, and one that lists its devices has had
+	 * them from gres.conf. Agreement counts there. */
+	return (input->reading->power_saving || balance->by_device) &&
+			       balance->verdict == VERDICT_AGREES
 		       ? DOUBT_NONE
 		       : DOUBT_UNREGISTERED;
 }

@@ -19,6 +19,7 @@ struct gres_item {
 	enum gres_form form;
 	bool has_devices; /* false also when the index list was cut short */
 	struct index_set devices;
+	bool type_unasked; /* a job asked for any type and was given this one */
 };
 
 struct gres_list {

@@ -133,6 +133,8 @@ static struct tenure *open_tenure(struct ledger *ledger, struct ledger_job *job,
 	tenure->share = share;
 	tenure->began = began;
 	tenure->opened_read = read;
+	for (uint32_t i = 0; i < share.gres.length; i++)
+		job->has_unasked_types |= share.gres.items[i].type_unasked;
 	g_ptr_array_add(tenure->node->holders, tenure);
 	return tenure;
 }

@@ -33,7 +33,8 @@ struct ledger_job {
 	GArray *shares_before_resize;
 	uint64_t last_read;
 	int64_t last_seen;
-	bool already_posted; /* it had ended, and was journalled, before it was restored */
+	bool has_unasked_types; /* in any of its shares; spares a search of all jobs' shares */
+	bool already_posted;    /* it had ended, and was journalled, before it was restored */
 };
 
 struct ledger_node {

@@ -65,6 +65,7 @@ struct controller_facts controller_facts_copy(const struct controller_facts *fac
 
 	copy.cluster = g_strdup(facts->cluster);
 	copy.version = g_strdup(facts->version);
+	copy.state_dir = g_strdup(facts->state_dir);
 	copy.log_file = g_strdup(facts->log_file);
 	return copy;
 }
@@ -74,5 +75,6 @@ void controller_facts_clear(struct controller_facts *facts)
 	g_free(facts->cluster);
 	g_free(facts->version);
 	g_free(facts->log_file);
+	g_free(facts->state_dir);
 	*facts = (struct controller_facts){0};
 }

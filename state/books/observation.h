@@ -68,6 +68,9 @@ struct controller_facts {
 	char *cluster;
 	char *version;
 	char *log_file;
+	char *state_dir;
+	uint32_t controller_count;
+	uint32_t controller_timeout;
 	uint32_t release; /* 2205 for 22.05 */
 	uint32_t min_job_age;
 	uint32_t message_timeout;
@@ -80,6 +83,7 @@ struct controller_facts {
 	bool linear;
 	bool gang;
 	bool jobs_hidden;
+	bool lists_job_states; /* so changed jobs are known without the log */
 };
 
 enum log_event_kind {

@@ -60,8 +60,20 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 	static const char failed[] = "a prolog or epilog failed during the drain";
 	struct drain *drain = g_hash_table_lookup(drains, event->node);
 
-	if (event->kind == LOG_EVENT_NODE_REASON && drain && !drain->logged &&
-	    strstr(event->line, drain->reason)) {
+	const char *reason = event->kind == LOG_EVENT_NODE_REASON
+				     ? strstr(event->line, ": " DRAIN_REASON_PREFIX)
+				     : NULL;
+
+	/* Where both controllers write one log, the other sidecar's drain is as well known as ours.
+	 */
+	if (reason && !drain) {
+		reason += strlen(": ");
+		drain = drains_add(
+			drains, event->node, reason,
+			g_ascii_strtoull(reason + strlen(DRAIN_REASON_PREFIX), NULL, 10));
+		drain->foreign = true;
+	}
+	if (reason && drain && !drain->logged && strstr(event->line, drain->reason)) {
 		drain->logged = true;
 		return true;
 	}

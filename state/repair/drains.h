@@ -13,10 +13,12 @@ struct drain {
 	char *reason;
 	int64_t reason_time; /* 0 until the controller is seen to have it */
 	uint64_t finding;
-	bool logged;  /* its own line was seen, so the log that we read is the live one */
-	bool lifting; /* the lift is journalled and may have been done */
-	char *taint;  /* what rules out an unattended lift for good, or NULL */
-	char *told;   /* the last reason announced for leaving it */
+	bool logged;    /* its own line was seen, so the log that we read is the live one */
+	bool lifting;   /* the lift is journalled and may have been done */
+	bool foreign;   /* made by the other controller's sidecar, which also announces it */
+	uint32_t looks; /* node reads since its line was logged, while it has not shown */
+	char *taint;    /* what rules out an unattended lift for good, or NULL */
+	char *told;     /* the last reason announced for leaving it */
 };
 
 /* A table from node names to drains, which it owns. */

@@ -136,7 +136,7 @@ static const char *why_not_drained(const struct planning *planning, const struct
 {
 	if (!finding_needs_containing(finding))
 		return "it cannot oversubscribe memory or GRES, so the node stays in service";
-	if (node->reading.drained || node->reading.out_of_service || node->reading.reason)
+	if (node->reading.drained || node->reading.out_of_service)
 		return "the node is already drained or out of service";
 	if (!planning->policy->attended &&
 	    finding_ids_have(planning->memory->overridden, finding->id))

@@ -153,8 +153,11 @@ class Cluster:
                      [("key-file", "key"), ("socket", "sock"), ("pid-file", "pid"), ("seed-file", "seed")]))
         wait_for("munged", lambda: self.attempt("munge", "-n", "-S", self.dir / "munge.sock").returncode == 0)
 
+    def spawn_controller(self, name, *wrapper):
+        self.spawn(name, *wrapper, "env", f"LD_PRELOAD={BUILD}/tests/libmiscount.so", "slurmctld", "-D", "-i")
+
     def start_controller(self, seconds=30):
-        self.spawn("slurmctld", "slurmctld", "-D", "-i", LD_PRELOAD=str(BUILD / "tests/libmiscount.so"))
+        self.spawn_controller("slurmctld")
         wait_for("slurmctld", lambda: " is UP" in self.attempt("scontrol", "ping").stdout, seconds)
 
     def start_node(self, name, *options):

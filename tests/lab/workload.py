@@ -17,7 +17,8 @@ NODES = {
     "u1": f"{SMALL} Gres=gpu:4,nic:2",
     "c1": SMALL,
     "c2": THREADED,
-    "c3": f"{SMALL} CoreSpecCount=1",
+    # From 24.11 a specialised core can stay charged after its node goes idle, which is real drift.
+    "c3": SMALL + " CoreSpecCount=1" * (RELEASE < 2411),
     "m1": f"{SMALL} Gres=gpu:t4:2,mps:200",
     "s1": f"{SMALL} Gres=gpu:t4:2,{SHARED}:8",
     "quiet": f"{SMALL} Gres=craynetwork:4",

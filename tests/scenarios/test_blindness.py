@@ -4,8 +4,8 @@ import os
 import signal
 
 from lab import faults
-from lab.cluster import Cluster
-from lab.sidecar import Sidecar, as_user, check
+from lab.cluster import RELEASE, Cluster, wait_for
+from lab.sidecar import Sidecar, as_user, check, install
 from scenario import expect, expect_in, needs_root
 
 
@@ -66,6 +66,28 @@ def test_started_while_slurm_conf_is_broken():
         expect_in("configuration file", daemon.wait_finding(subject="probe")["detail"])
         expect(check(cluster)[0], 3)
         expect_blind_spell(daemon, "probe", cluster.write_config)
+
+
+def test_slurm_upgraded_under_the_daemon():
+    """The probe of an earlier release is played by scripts that fail as it would."""
+    unloadable = "echo 'error while loading shared libraries: libslurm.so.34' >&2; exit 127"
+    refused = """while read -r _; do echo '{"end":{"error":"Zero Bytes were transmitted or received"}}'; done"""
+    with Cluster() as cluster:
+        prefix = install(cluster)
+        daemon = Sidecar(cluster).start(program=prefix / "sbin/sledgerd")
+        faults.resumed_onto_busy_cores(cluster)
+        finding = daemon.wait_alert(kind="undercount")
+        probe, = prefix.glob("libexec/sledger/*")
+        expect(probe.name.replace(".", ""), f"sledger-probe-{RELEASE}")
+        for script, subject in [(unloadable, "probe"), (refused, "controller")]:
+            spare = probe.rename(cluster.dir / "probe")
+            cluster.write(str(probe.with_name("sledger-probe-19.05")), f"#!/bin/sh\n{script}", 0o755)
+            os.kill(daemon.probe_pid(), signal.SIGKILL)
+            wait_for("the name of the build", lambda: any(
+                f"needs {probe}" in blind["detail"] for blind in daemon.findings(subject=subject, state="open")))
+            spare.rename(probe)
+            wait_for("sight", lambda: not daemon.findings(kind="blind", state="open"))
+        expect([found["id"] for found in daemon.findings(state="open")], [finding["id"]])
 
 
 def test_jobs_hidden_by_private_data():

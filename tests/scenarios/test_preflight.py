@@ -101,3 +101,15 @@ def test_edited_files_are_noted():
         expect_in("gres.conf has been edited", result["notes"][0])
         cluster.scontrol("reconfigure")
         expect(check(cluster, "preflight")[1]["notes"], [])
+
+
+def test_type_that_was_not_requested():
+    skip_unless(RELEASE > 2011, "20.11 does not show which type an untyped request got")
+    gres_conf = "Name=lic Type=x Count=2 Flags=CountOnly\nName=lic Type=y Count=2 Flags=CountOnly"
+    with Cluster(nodes=1, gres="lic:x:2,lic:y:2", gres_conf=gres_conf, GresTypes="lic") as cluster:
+        first, second = cluster.job("--gres=lic:2"), cluster.job("--gres=lic:1")
+        expect(hazards(cluster), [])
+        cluster.cancel(first)
+        warned = [hazard["jobs"] for hazard in hazards(cluster)]
+        cluster.rebuild()
+        expect(warned, [[second]] if check(cluster)[1]["findings"] else [])

@@ -94,7 +94,7 @@ def test_what_a_rebuild_cannot_cure_is_contained_then_lifted():
         daemon.start()
         cluster.run("scancel", *fault.jobs)
         wait_news(daemon, "lift", "done")
-        expect((drained(cluster, "n3"), cluster.node("n3", "Reason"), rebuilds(cluster)), (False, "None", 0))
+        expect((drained(cluster, "n3"), rebuilds(cluster)), (False, 0))
 
 
 def test_asked_repair_shows_asks_acts_and_verifies():

@@ -57,6 +57,16 @@ static void tres_amounts_are_exact(void **state UNUSED)
 	assert_int_equal(tres_text_memory_per_gpu("gres/gpu:700"), 700);
 }
 
+static void gres_requests_are_read(void **state UNUSED)
+{
+	struct gres_list list;
+
+	assert_true(tres_text_gres_request(
+		"gres:gpu:a100,gres/nic=2,license/x:1,gres:bw:1K,gres:none", &list));
+	assert_text(gres_text_format(&list), "gpu:a100:1,nic:2,bw:1024");
+	gres_list_clear(&list);
+}
+
 static void hostlists_expand_in_order(void **state UNUSED)
 {
 	g_autoptr(GError) error = NULL;
@@ -231,6 +241,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gres_strings_are_read),
 		cmocka_unit_test(tres_amounts_are_exact),
+		cmocka_unit_test(gres_requests_are_read),
 		cmocka_unit_test(hostlists_expand_in_order),
 		cmocka_unit_test(hostlists_survive_a_round_trip),
 		cmocka_unit_test(log_lines_are_told_apart),
