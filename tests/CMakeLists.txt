@@ -16,6 +16,12 @@ add_executable(test_simulation simulation/test_simulation.c)
 target_link_libraries(test_simulation PRIVATE model PkgConfig::CMOCKA)
 add_test(NAME simulation COMMAND test_simulation)
 
+add_executable(benchmark_core benchmark/core.c)
+target_link_libraries(benchmark_core PRIVATE model)
+add_executable(load benchmark/load.c ../protocol/slurm/release.c)
+target_include_directories(load SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
+target_link_libraries(load PRIVATE PkgConfig::GLIB "${SLURM_LIBRARY}")
+
 # It is loaded into slurmctld, which is not built with the sanitizers.
 add_library(miscount MODULE lab/miscount.c)
 set_target_properties(miscount PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
