@@ -1,7 +1,6 @@
 #include "protocol/slurm/actions.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "protocol/slurm/release.h"
 
@@ -62,7 +61,7 @@ static bool set_state(const char *name, uint32_t state, const char *reason)
 	update.node_names = (char *)name;
 	update.node_state = state;
 	update.reason = (char *)reason;
-	update.reason_uid = geteuid();
+	release_sign_reason(&update);
 	return slurm_update_node(&update) == SLURM_SUCCESS;
 }
 

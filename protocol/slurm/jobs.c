@@ -117,19 +117,31 @@ static void check_gpu_total(const slurm_job_info_t *job, struct job_record *reco
 	forget_gres(record);
 }
 
-/* A job that starts before its node has registered can be charged a GRES that its record lacks. */
+/* A no_consume GRES shows as a zero count, or with the devices that it did not take. */
+static bool shows_gres(const struct share *share, const char *name)
+{
+	for (uint32_t i = 0; i < share->gres.length; i++) {
+		const struct gres_item *item = &share->gres.items[i];
+		if (item->name == name &&
+		    (item->count || item->form == GRES_FORM_COUNT || !item->has_devices))
+			return true;
+	}
+	return false;
+}
+
+/* A job that starts just after a takeover, before its node has registered, is charged GPUs that
+ * its record shows as "gpu:0(IDX:)". */
 static void check_request(const slurm_job_info_t *job, struct job_record *record)
 {
 	struct gres_list request;
 
-	/* 20.11 leaves no_consume GRES out of the record. */
-	if (!SLURM_SINCE(21, 8) || !tres_text_gres_request(job->tres_per_node, &request))
+	if (!tres_text_gres_request(job->tres_per_node, &request))
 		return;
 	for (uint32_t k = 0; k < record->share_count; k++) {
 		struct share *share = &record->shares[k];
 		for (uint32_t i = 0; share->gres_known && i < request.length; i++) {
 			const struct gres_item *asked = &request.items[i];
-			if (!asked->count || gres_list_total(&share->gres, asked->name).listed)
+			if (!asked->count || shows_gres(share, asked->name))
 				continue;
 			note_inconsistency(
 				record, share->node,
@@ -154,7 +166,8 @@ static void mark_unasked_types(const char *request, const struct gres_list *list
 	}
 }
 
-static void read_gres(const slurm_job_info_t *job, struct job_record *record)
+static void read_gres(const struct slurm_reader *reader, const slurm_job_info_t *job,
+		      struct job_record *record)
 {
 	struct gres_list total;
 	const bool has_total = gres_text_parse(job->gres_total, &total);
@@ -163,7 +176,9 @@ static void read_gres(const slurm_job_info_t *job, struct job_record *record)
 	for (uint32_t k = 0; k < record->share_count; k++) {
 		struct share *share = &record->shares[k];
 		if (detailed) {
-			share->gres_known = gres_text_parse(job->gres_detail_str[k], &share->gres);
+			share->gres_known = (reader->facts.release < 2108 ? gres_text_parse_old_job
+									  : gres_text_parse)(
+				job->gres_detail_str[k], &share->gres);
 			mark_unasked_types(job->tres_per_node, &share->gres);
 		} else if (!job->gres_detail_cnt && has_total) {
 			/* An ended job keeps only its total, which tells enough of a single node.
@@ -179,7 +194,9 @@ static void read_gres(const slurm_job_info_t *job, struct job_record *record)
 	if (!job_phase_holds(record->phase))
 		return;
 	check_gpu_total(job, record);
-	check_request(job, record);
+	/* 20.11 leaves no_consume GRES out of the record. */
+	if (reader->facts.release >= 2108)
+		check_request(job, record);
 }
 
 static void read_cpus(const slurm_job_info_t *job, struct job_record *record)
@@ -219,7 +236,7 @@ static void read_shares(struct slurm_reader *reader, const slurm_job_info_t *job
 		return;
 	place_shares(reader, job, names, slots, record);
 	if (!reader->facts.linear) {
-		read_gres(job, record);
+		read_gres(reader, job, record);
 		if (job_phase_holds(record->phase))
 			read_cpus(job, record);
 	}

@@ -1,5 +1,7 @@
 #include "protocol/slurm/release.h"
 
+#include <unistd.h>
+
 uint32_t release_job_id(const slurm_job_info_t *job)
 {
 #if SLURM_SINCE(26, 5)
@@ -43,6 +45,13 @@ void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *
 	slurm_get_select_nodeinfo(node->select_nodeinfo, SELECT_NODEDATA_SUBCNT,
 				  NODE_STATE_ALLOCATED, &count);
 	*cpus = count;
+#endif
+}
+
+void release_sign_reason(update_node_msg_t *update G_GNUC_UNUSED)
+{
+#if !SLURM_SINCE(22, 5)
+	update->reason_uid = geteuid();
 #endif
 }
 

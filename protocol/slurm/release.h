@@ -35,3 +35,6 @@ typedef void job_state_visitor(void *context, uint32_t id, uint32_t state);
 /* Asks for the state of every job, which costs the controller little. False if the release cannot
  * or the read fails. The visitor may be NULL. */
 bool release_job_states(job_state_visitor *visit, void *context);
+
+/* Newer controllers take the author of a reason from the credential. */
+void release_sign_reason(update_node_msg_t *update);

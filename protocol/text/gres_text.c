@@ -41,17 +41,16 @@ static bool parse_shares(const char *text, struct gres_item *item)
 	return devices[0] != NULL;
 }
 
-static void parse_indexes(const char *text, struct gres_item *item)
+static void parse_indexes(const char *text, bool count_them, struct gres_item *item)
 {
 	item->form = GRES_FORM_INDEXES;
 	item->has_devices = strcmp(text, "N/A") == 0 || index_set_parse(text, &item->devices);
 
-	/* Old releases print no count beside the indexes, and 20.11 can print 0. */
 	const uint32_t listed = index_set_count(&item->devices);
-	if (!item->count)
+	if (!item->count && count_them)
 		item->count = listed;
-	/* Slurm cuts long lists short. */
-	if (gres_is_shared(item->name) ? item->count && !listed : item->count != listed) {
+	/* Slurm cuts long lists short, and lists devices that a no_consume GRES does not take. */
+	if (gres_is_shared(item->name) ? !item->count != !listed : item->count != listed) {
 		item->has_devices = false;
 		item->devices = (struct index_set){0};
 	}
@@ -75,7 +74,7 @@ static bool is_word(const char *text)
 	return *text && !strpbrk(text, "() \t\r\n");
 }
 
-static bool parse_entry(char *entry, struct gres_item *item)
+static bool parse_entry(char *entry, bool zero_is_unknown, struct gres_item *item)
 {
 	const char *extra = cut_brackets(entry);
 	g_auto(GStrv) fields = g_strsplit(entry, ":", -1);
@@ -99,7 +98,7 @@ static bool parse_entry(char *entry, struct gres_item *item)
 	if (counted_in_brackets)
 		return parse_count(extra + strlen("CNT:"), &item->count);
 	if (extra && g_str_has_prefix(extra, "IDX:")) {
-		parse_indexes(extra + strlen("IDX:"), item);
+		parse_indexes(extra + strlen("IDX:"), zero_is_unknown || !has_count, item);
 		return true;
 	}
 	if (extra && !g_str_has_prefix(extra, "S:"))
@@ -110,7 +109,7 @@ static bool parse_entry(char *entry, struct gres_item *item)
 	return has_count || length == 1;
 }
 
-bool gres_text_parse(const char *text, struct gres_list *list)
+static bool parse_list(const char *text, bool zero_is_unknown, struct gres_list *list)
 {
 	*list = (struct gres_list){0};
 	if (!text || !*text || strcmp(text, "(null)") == 0 || strcmp(text, "N/A") == 0)
@@ -128,7 +127,7 @@ bool gres_text_parse(const char *text, struct gres_list *list)
 			continue;
 		struct gres_item item = {0};
 		*at = '\0';
-		if (depth || !parse_entry(entry, &item)) {
+		if (depth || !parse_entry(entry, zero_is_unknown, &item)) {
 			gres_list_clear(list);
 			return false;
 		}
@@ -137,6 +136,16 @@ bool gres_text_parse(const char *text, struct gres_list *list)
 			return true;
 		entry = at + 1;
 	}
+}
+
+bool gres_text_parse(const char *text, struct gres_list *list)
+{
+	return parse_list(text, false, list);
+}
+
+bool gres_text_parse_old_job(const char *text, struct gres_list *list)
+{
+	return parse_list(text, true, list);
 }
 
 char *gres_text_format(const struct gres_list *list)

@@ -69,5 +69,7 @@ void node_audit_judge(struct node_audit *node, const struct judgement *judgement
 /* Whether a difference was proved once and waits for its second proof. */
 bool node_audit_is_confirming(const struct node_audit *node);
 
+bool node_audit_has_open_drift(const struct node_audit *node);
+
 /* Its open findings. The caller frees the array only. */
 GPtrArray *node_audit_findings(const struct node_audit *node);

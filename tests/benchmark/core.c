@@ -13,9 +13,13 @@ enum {
 
 static double heap_mib(void)
 {
+#if __GLIBC_PREREQ(2, 33)
 	const struct mallinfo2 heap = mallinfo2();
+#else
+	const struct mallinfo heap = mallinfo();
+#endif
 
-	return (double)(heap.uordblks + heap.hblkhd) / (1 << 20);
+	return (double)((size_t)heap.uordblks + (size_t)heap.hblkhd) / (1 << 20);
 }
 
 static double cpu_seconds(void)

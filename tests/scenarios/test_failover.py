@@ -1,31 +1,50 @@
 """A primary and a backup controller, each with its sidecar."""
 
+import contextlib
 import signal
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
-from lab.sidecar import Sidecar
+from lab.sidecar import Sidecar, check
 from scenario import expect, expect_in, needs_root, skip_unless
 from test_repair import drained, wait_news
 
 LABELS = ("cluster", "kind", "severity", "node", "resource")
+ON_SPARE = ["unshare", "--mount", "--uts", "sh", "-ec",
+            "mount --bind hosts /etc/hosts; mount --bind spare.pid slurmctld.pid; "
+            'echo spare > /proc/sys/kernel/hostname; exec "$@"', "sh"]
 
 
-def test_takeover():
+@contextlib.contextmanager
+def cluster_with_backup():
     needs_root("to give the backup a host name of its own")
-    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
     cluster = Cluster(nodes=3, SlurmctldTimeout=8, MessageTimeout=4)
     cluster.settings["SlurmctldHost"] += "\nSlurmctldHost=spare(127.0.0.2)"
     with cluster:
         cluster.write("hosts", f"127.0.0.1 localhost {cluster.host}\n127.0.0.2 spare")
         cluster.write("spare.pid", "")
-        on_spare = ["unshare", "--mount", "--uts", "sh", "-ec",
-                    'mount --bind hosts /etc/hosts; mount --bind spare.pid slurmctld.pid; '
-                    'echo spare > /proc/sys/kernel/hostname; exec "$@"', "sh"]
-        skip_unless(cluster.attempt(*on_spare, "true").returncode == 0, "namespaces are not allowed")
-        cluster.spawn_controller("backup", *on_spare)
+        skip_unless(cluster.attempt(*ON_SPARE, "true").returncode == 0, "namespaces are not allowed")
+        cluster.spawn_controller("backup", *ON_SPARE)
+        yield cluster
+
+
+def test_job_whose_record_lacks_its_gpu():
+    skip_unless(RELEASE == 2205, "this defect was seen on 22.05")
+    with cluster_with_backup() as cluster:
+        cluster.end("slurmctld")
+        job = cluster.job("-w n1 --gres=gpu:1")
+        skip_unless("gpu:a100:0(IDX:)" in cluster.scontrol(f"-d show job {job}"), "the node registered before the job started")
+        wait_for("registration", lambda: "IDX" in cluster.node("n1", "GresUsed"))
+        expect([(found["kind"], found["jobs"]) for found in check(cluster)[1]["findings"]], [("job_inconsistent", [job])])
+        cluster.cancel(job)
+        expect([(found["kind"], found["controller"]) for found in check(cluster)[1]["findings"]], [("leak", 1)])
+
+
+def test_takeover():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with cluster_with_backup() as cluster:
         first = Sidecar(cluster, Repair="contain").start()
-        second = Sidecar(cluster, "sledgerd-spare", Repair="contain").start(*on_spare)
+        second = Sidecar(cluster, "sledgerd-spare", Repair="contain").start(*ON_SPARE)
 
         contained = faults.released_twice(cluster, "n3")
         wait_news(first, "drain", "done")

@@ -96,6 +96,15 @@ def test_memory_that_is_not_consumable():
         expect_clean(cluster, 2)
 
 
+def test_no_consume_devices_are_not_held():
+    skip_unless(RELEASE > 2011, "on 20.11 a record does not tell no_consume devices from held ones")
+    gres_conf = "Name=gpu Type=a100 File={dev}/gpu[0-1]\nName=nic File={dev}/gpu[2-3]"
+    with Cluster(nodes=1, gres="gpu:a100:no_consume:2,nic:no_consume:2", gres_conf=gres_conf, GresTypes="gpu,nic") as cluster:
+        for _ in range(2):
+            cluster.job("--gres=gpu:1,nic:1")
+        expect_clean(cluster, 1)
+
+
 def test_unregistered_node_is_unverified():
     with Cluster(absent=["n2"]) as cluster:
         reason, = expect_clean(cluster, 1)["unverified"]

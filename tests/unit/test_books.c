@@ -119,7 +119,7 @@ static void a_record_does_not_overwrite_its_past(void **state)
 	assert_non_null(
 		strstr(ledger_find_job(*state, 1)->contradiction, "GRES that it was given on n1"));
 	assert_int_equal(balance_of(*state, "gres/gpu", 1000, "gpu:0(IDX:N/A)").low, 2);
-	take(*state, running(1), 1000, "gpu:a100:0(IDX:2-3)", 3);
+	take(*state, running(1), 1000, "gpu:a100:2(IDX:2-3)", 3);
 	assert_null(ledger_find_job(*state, 1)->contradiction);
 }
 

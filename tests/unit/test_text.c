@@ -22,7 +22,7 @@ static void gres_strings_are_read(void **state UNUSED)
 		{"gpu:7g.80gb:4(S:0),gpu:Q8K:2", "gpu:7g.80gb:4,gpu:Q8K:2"},
 		{"gpu:2080:4,gpu:3090(CNT:2),nc(CNT:0)", "gpu:2080:4,gpu:3090:2,nc:0"},
 		{"fs:fast:no_consume:2K,key:no_consume:1,token", "fs:fast:2048,key:1,token:1"},
-		{"gpu(IDX:0-1),gpu:a100:0(IDX:4-5)", "gpu:2(IDX:0-1),gpu:a100:2(IDX:4-5)"},
+		{"gpu(IDX:0-1),gpu:a100:0(IDX:4-5)", "gpu:2(IDX:0-1),gpu:a100:0"},
 		{"shard:t4:5(3/4,0/4,-/4,2/4),mps:30(IDX:1)", "shard:t4:5(IDX:0,3),mps:30(IDX:1)"},
 		{"gpu:9(IDX:0,2,4,6", NULL},
 		{"gpu:9(IDX:0,2,4,)", "gpu:9"},
@@ -40,6 +40,10 @@ static void gres_strings_are_read(void **state UNUSED)
 		assert_text(gres_text_format(&list), cases[i][1] ? cases[i][1] : "");
 		gres_list_clear(&list);
 	}
+	struct gres_list old;
+	assert_true(gres_text_parse_old_job("gpu:a100:0(IDX:4-5)", &old));
+	assert_text(gres_text_format(&old), "gpu:a100:2(IDX:4-5)");
+	gres_list_clear(&old);
 }
 
 static void tres_amounts_are_exact(void **state UNUSED)
