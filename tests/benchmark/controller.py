@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """What sledger costs a large real controller, beside a scontrol script and the floor.
 
 Starting and ending jobs costs the controller far more than watching it does, so a difference of
