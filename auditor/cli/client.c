@@ -93,6 +93,10 @@ static const char *read_line(struct client *client, int patience_ms, GError **er
 
 	while (!(line = line_buffer_next(&client->input, &cut))) {
 		const int ready = poll(&(struct pollfd){client->fd, POLLIN, 0}, 1, patience_ms);
+		/* Only an endless wait gives way to a signal: a probe's SIGCHLD can come at any
+		 * time. */
+		if (ready < 0 && errno == EINTR && patience_ms >= 0)
+			continue;
 		if (ready < 0) {
 			fail(error, "interrupted");
 			return NULL;

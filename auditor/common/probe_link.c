@@ -151,7 +151,7 @@ static void on_probe_line(void *context, const char *line)
 		g_autofree char *reason = with_advice(link, json_get_text(end, "error"));
 		json_set_text(end, "error", reason);
 	}
-	if (end && link->listener.answering)
+	if ((end || json_object_get(message, "facts")) && link->listener.answering)
 		link->listener.answering(link->listener.context);
 	if (end && link->acting) {
 		finish_action(link, end);

@@ -8,7 +8,7 @@
 /* Any of the functions may be NULL. */
 struct probe_link_listener {
 	void *context;
-	void (*answering)(void *context); /* just before the core hears the end of a read */
+	void (*answering)(void *context); /* just before the core hears the facts or a read's end */
 	void (*read_failed)(void *context, const char *reason);
 	void (*probe_lost)(void *context, const char *reason); /* NULL when it answers again */
 };

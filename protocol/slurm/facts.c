@@ -67,7 +67,7 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 		return refusal();
 	*clock = config->last_update;
 	take_config(&reader->facts, config);
-	slurm_free_ctl_conf(config);
+	release_free_config(config);
 	return ANSWER_CHANGED;
 }
 

@@ -193,6 +193,10 @@ static void read_gres(const struct slurm_reader *reader, const slurm_job_info_t 
 	gres_list_clear(&total);
 	if (!job_phase_holds(record->phase))
 		return;
+	/* On 20.11 an exclusive job lists what it asked for on top of the whole node's GRES. */
+	if (reader->facts.release < 2108 && record->whole_node &&
+	    (job->tres_per_node || job->tres_per_job || job->tres_per_socket || job->tres_per_task))
+		forget_gres(record);
 	check_gpu_total(job, record);
 	/* 20.11 leaves no_consume GRES out of the record. */
 	if (reader->facts.release >= 2108)

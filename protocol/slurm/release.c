@@ -31,6 +31,15 @@ int release_load_job(job_info_msg_t **reply, uint32_t id)
 	return slurm_load_job(reply, job_key(id), READ_FLAGS);
 }
 
+void release_free_config(slurm_conf_t *config)
+{
+#if SLURM_SINCE(26, 5)
+	slurm_free_conf(config);
+#else
+	slurm_free_ctl_conf(config);
+#endif
+}
+
 void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus)
 {
 #if SLURM_SINCE(25, 5)

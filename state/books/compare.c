@@ -164,7 +164,7 @@ static void raise_ceiling(struct core_ceiling *ceiling, const struct tenure *ten
 	const struct share *share = &tenure->share;
 
 	if (!tenure->job || tenure->job->record.whole_node || !share->cpus)
-		ceiling->unknown += reading->usable_cores;
+		ceiling->unknown += reading->cpus;
 	else if (share->cores_known)
 		index_set_merge(&ceiling->known, &share->cores);
 	else
@@ -212,7 +212,10 @@ static struct balance compare_cpus(const struct comparison_input *input,
 		.controller = reading->cpus_used,
 		.capacity = reading->cpus,
 		.low = MIN(least, reading->usable_cores) * reading->cpus_per_core,
-		.high = MIN(most, reading->usable_cores) * reading->cpus_per_core,
+		/* Older releases count the specialised cores of an exclusive job too. */
+		.high = MIN(most * reading->cpus_per_core,
+			    MAX(reading->cpus,
+				(uint64_t)reading->usable_cores * reading->cpus_per_core)),
 	};
 	/* select/linear charges the whole node, also while a job completes. */
 	if (input->facts->linear) {

@@ -70,7 +70,7 @@ static uint32_t allocate(int node, int nodes)
 
 static int end_job(uint32_t id)
 {
-#if SLURM_SINCE(26, 5)
+#if SLURM_SINCE(25, 11)
 	slurm_step_id_t key = SLURM_STEP_ID_INITIALIZER;
 	key.job_id = id;
 	return slurm_complete_job(&key, 0) == SLURM_SUCCESS;

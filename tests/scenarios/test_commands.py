@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import time
 from pathlib import Path
 
 from lab import faults
@@ -27,7 +28,7 @@ def test_check_needs_no_config_and_works_when_installed():
 def test_show_reads_like_scontrol():
     with Cluster() as cluster:
         daemon = Sidecar(cluster).start()
-        job = cluster.job("-w n1 -c2 --mem=3000 --gres=gpu:2")
+        job = cluster.job("-w n1 -c2 --mem=3000 --gres=gpu:a100:2")
         daemon.wait_rounds()
         lines = daemon.text("SHO", "No", "n1").splitlines()
         expect(lines[1], "   Resource=mem Controller=3000 Ledger=3000 Capacity=64000 Verdict=agrees")
@@ -70,6 +71,20 @@ def test_watch_and_ack():
         expect_in("Note=seen \\x1b[2J\\x0aKind=forged", daemon.text("show", "findings", finding["id"]))
         watcher.send_signal(signal.SIGINT)
         expect(watcher.wait(10), 0)
+
+
+def test_a_signal_does_not_cut_off_an_answer():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        daemon.process.send_signal(signal.SIGSTOP)
+        # After an audit of its own, the client has a handler for SIGCHLD.
+        asker = cluster.spawn("asker", SLEDGER, "-f", daemon.config, "--json", "drains")
+        for _ in range(30):
+            time.sleep(0.1)
+            asker.send_signal(signal.SIGCHLD)
+        daemon.process.send_signal(signal.SIGCONT)
+        expect(asker.wait(30), 0)
+        assert json.loads((cluster.dir / "asker.out").read_text())["daemon_consulted"]
 
 
 def test_prompt():

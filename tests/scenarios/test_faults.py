@@ -105,7 +105,7 @@ def test_jobs_that_fit_alike_are_listed_and_none_named():
         cluster.arm("lose-suspended")
         cluster.rebuild()
         finding = daemon.wait_finding(kind="undercount", cause="lost_on_rebuild", culprit=None, candidates=jobs)
-        expect_in("fits jobs 1, 2, but singles out none", daemon.text("explain", finding["id"]))
+        expect_in(f"fits jobs {jobs[0]}, {jobs[1]}, but singles out none", daemon.text("explain", finding["id"]))
 
 
 def test_released_twice():
