@@ -98,11 +98,24 @@ static bool derive(const slurm_job_info_t *job, const struct node_slot *const *s
 
 static GArray *run_scontrol(const slurm_job_info_t *job)
 {
-	const char *const fields[] = {
-		job->name,    job->comment,  job->admin_comment, job->system_comment,
-		job->command, job->work_dir, job->std_in,        job->std_out,
-		job->std_err, job->wckey,    job->network,       job->mail_user,
-		job->account, job->features, job->burst_buffer,  job->state_desc};
+	/* The command line goes first, since it repeats the others. */
+	const char *const fields[] = {release_submit_line(job),
+				      job->name,
+				      job->comment,
+				      job->admin_comment,
+				      job->system_comment,
+				      job->command,
+				      job->work_dir,
+				      job->std_in,
+				      job->std_out,
+				      job->std_err,
+				      job->wckey,
+				      job->network,
+				      job->mail_user,
+				      job->account,
+				      job->features,
+				      job->burst_buffer,
+				      job->state_desc};
 	const char *user_texts[G_N_ELEMENTS(fields) + 1] = {0};
 	g_autofree char *id = g_strdup_printf("%" PRIu32, release_job_id(job));
 	g_autofree char *beside_library = g_build_filename(SLURM_BINARY_DIR, "scontrol", NULL);

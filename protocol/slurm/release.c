@@ -31,6 +31,15 @@ int release_load_job(job_info_msg_t **reply, uint32_t id)
 	return slurm_load_job(reply, job_key(id), READ_FLAGS);
 }
 
+const char *release_submit_line(const slurm_job_info_t *job G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(25, 11)
+	return job->submit_line;
+#else
+	return NULL;
+#endif
+}
+
 void release_free_config(slurm_conf_t *config)
 {
 #if SLURM_SINCE(26, 5)

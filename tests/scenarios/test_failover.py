@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
@@ -24,6 +25,7 @@ def cluster_with_backup():
         cluster.write("hosts", f"127.0.0.1 localhost {cluster.host}\n127.0.0.2 spare")
         cluster.write("spare.pid", "")
         skip_unless(cluster.attempt(*ON_SPARE, "true").returncode == 0, "namespaces are not allowed")
+        time.sleep(1.1)  # a start in the same second would pass for the primary's
         cluster.spawn_controller("backup", *ON_SPARE)
         yield cluster
 
