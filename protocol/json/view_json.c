@@ -169,11 +169,11 @@ static json_t *cost_view(const struct audit *audit, struct moment now)
 {
 	const struct planner *planner = &audit->planner;
 	const int64_t elapsed_ms = MAX(now.steady_ms - planner->first_round_ms, 1);
+	const int64_t hundredths = audit->stats.cost_us * 10 / elapsed_ms;
 	const int64_t undercount_ms = planner_detection_ms(planner);
 	json_t *cost = json_object();
 
-	json_object_set_new(cost, "controller_percent",
-			    json_real((double)(audit->stats.cost_us * 10 / elapsed_ms) / 100));
+	json_object_set_new(cost, "controller_percent", json_real((double)hundredths / 100));
 	json_set_number(cost, "node_read_ms", planner->nodes_cost_us / 1000);
 	json_set_number(cost, "all_jobs_read_ms", planner->listing_cost_us / 1000);
 	json_set_number(cost, "undercount_delay_seconds",

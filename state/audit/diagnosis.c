@@ -135,7 +135,10 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 		const struct gres_total held =
 			gres_list_total(&tenure->share.gres, movement->gres_name);
 		if (!tenure->share.gres_known)
-			return FIT_WHOLLY;
+			return index_set_is_empty(tried[i].cause == CAUSE_MISSED_RELEASE ? &missing
+											 : &extra)
+				       ? FIT_WHOLLY
+				       : FIT_NONE;
 		if (!held.count)
 			continue;
 		if (tried[i].cause == CAUSE_MISSED_RELEASE) {

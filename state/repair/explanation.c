@@ -86,10 +86,10 @@ static char *tell_risk(const struct finding *finding)
 		[FINDING_OVERCOMMIT] = "These jobs can exhaust the node and fail.",
 		[FINDING_JOB_INCONSISTENT] =
 			"Slurm may miscount the job's nodes when it ends or at a rebuild.",
-		[FINDING_LOGGED_UNDERFLOW] = "A counter was too low when Slurm wrote this. Unless "
-					     "another finding says otherwise, "
-					     "the counters that can be read agree now; a total "
-					     "behind typed GRES cannot be read.",
+		[FINDING_LOGGED_UNDERFLOW] = ("A counter was too low when Slurm wrote this. Unless "
+					      "another finding says otherwise, "
+					      "the counters that can be read agree now; a total "
+					      "behind typed GRES cannot be read."),
 		[FINDING_LOG_FLOOD] = "The log's disk can fill up, and slurmctld is slowed.",
 		[FINDING_HAZARD] = "Nothing, until the counters are rebuilt.",
 		[FINDING_BLIND] = "A fault can go unnoticed or unreported.",

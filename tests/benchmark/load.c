@@ -124,7 +124,8 @@ static int churn(int nodes, int rate, int seconds)
 		uint32_t *slot = &alive[i % MIN(CHURNING_JOBS, 10 * rate)];
 		g_usleep((gulong)MAX(early, 0));
 		changes += *slot && end_job(*slot);
-		for (int tries = *slot = 0; !*slot && tries < 5; tries++)
+		*slot = 0;
+		for (int tries = 0; !*slot && tries < 5; tries++)
 			*slot = allocate(g_random_int_range(PARTITION_SIZE, nodes), 1);
 		changes += *slot != 0;
 	}

@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 
-from .cluster import RELEASE, Cluster
+from .cluster import RELEASE, Cluster, wait_for
 
 SMALL = "Sockets=1 CoresPerSocket=24 ThreadsPerCore=1 RealMemory=64000"
 THREADED = "Sockets=2 CoresPerSocket=12 ThreadsPerCore=2 RealMemory=96000"
@@ -168,9 +168,15 @@ class Workload:
         return self.attempt("scontrol update PartitionName=main State=UP")
 
     def restart(self):
+        """A GPU job that starts or ends before its node has registered again is miscounted, so only the
+        allocations stay: they end when they are told to."""
+        self.attempt("scancel -n wrap")
+        wait_for("the end of the batch jobs", lambda: not self.attempt("squeue -h -n wrap -t PD,R,S").stdout)
         began = time.time()
         self.cluster.end("slurmctld")
         self.cluster.start_controller()
+        wait_for("registration", lambda: all(self.cluster.node(name, "SlurmdStartTime") != "None"
+                                             for name in NODES if "Gres=" in NODES[name]), 60, 0.3)
         self.outages.append((began, time.time()))
         return True
 
