@@ -89,7 +89,8 @@ class Workload:
             if "gpu" in options[-1] and self.random.random() < 0.3:
                 options[2] = "--mem-per-gpu=900"
         if self.random.random() < 0.06:
-            options.append(pick(["--exclusive", "--hint=nomultithread"]))
+            # 20.11 gives an exclusive job all GRES, even those that suspended jobs hold.
+            options.append(pick(["--exclusive", "--hint=nomultithread"][RELEASE <= 2011:]))
         if self.random.random() < 0.04:
             options[2] = "--mem=0"
         return " ".join(options)
