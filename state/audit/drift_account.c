@@ -5,8 +5,10 @@ bool drift_awaits_diagnosis(const struct node_audit *node, const struct comparis
 {
 	struct drift_snapshot now;
 
-	if (!node_audit_has_open_drift(node) || !drift_snapshot_take(&now, comparison, read))
+	if (!node_audit_has_open_drift(node))
 		return false;
+	if (!drift_snapshot_take(&now, comparison, read))
+		return node->appeared.read.number || !node->accounted.drifts;
 	const bool awaits = node->appeared.read.number ||
 			    (now.drifts && !drift_snapshot_equal(&now, &node->accounted));
 	drift_snapshot_clear(&now);

@@ -5,6 +5,7 @@
 
 enum {
 	PROOF_GAP_MS = 1000,
+	INEXACT_ROUND_LIMIT = 3,
 	SUSPICION_LIFE_MS = 60000,
 };
 
@@ -292,8 +293,10 @@ void node_audit_survey(const struct node_audit *node, const struct judgement *ju
 				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
 		}
 	}
-	needs->listing |= !comparison.all_jobs_known &&
-			  drift_awaits_diagnosis(node, &comparison, judgement->node_read);
+	const bool undiagnosed = drift_awaits_diagnosis(node, &comparison, judgement->node_read);
+	needs->exact_amounts |= undiagnosed || node_audit_is_confirming(node) ||
+				node->inexact_rounds >= INEXACT_ROUND_LIMIT;
+	needs->listing |= undiagnosed && !comparison.all_jobs_known;
 	for (guint i = 0; holders && i < node->books->holders->len; i++) {
 		const struct tenure *tenure = node->books->holders->pdata[i];
 		if (!ledger_job_read_since(judgement->ledger, tenure->job,
@@ -520,6 +523,7 @@ static void judge_listed(struct node_audit *node, const struct judgement *judgem
 		node->partly_verified |= !doubt;
 		still &= balance->exact || balance->verdict == VERDICT_UNVERIFIED;
 	}
+	node->inexact_rounds = still ? 0 : node->inexact_rounds + 1;
 	still &= drift_account(node, judgement);
 	open_new_findings(node, judgement);
 	if (node_audit_is_confirming(node))

@@ -22,6 +22,7 @@ struct node_audit {
 	bool settled;
 	uint64_t settled_revision;
 	uint64_t judged_read;
+	uint32_t inexact_rounds; /* in a row */
 
 	struct drift_snapshot accounted; /* differences that are diagnosed, or none */
 	struct read_stamp
@@ -48,6 +49,7 @@ struct read_needs {
 	GHashTable *jobs; /* a set of ids */
 	bool nodes_moved;
 	bool listing;
+	bool exact_amounts; /* for a diagnosis, or on a node that has long been too busy for them */
 	bool listing_to_confirm; /* a leak is proved once and waits only for this */
 };
 

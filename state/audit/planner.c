@@ -152,9 +152,12 @@ static bool plan_jobs_before(struct planner *planner, struct read_request *reque
 {
 	if (planner->must_list || listing_is_cheap(planner))
 		return ask_listing(planner, false, request);
-	/* One listing after the nodes serves for both sides, since records carry their times. */
-	if (planner->thorough || listing_beats(planner, planner->hints))
-		return false;
+	/* One listing after the nodes serves for both sides, since records carry their times. But
+	 * those are whole seconds, and on a busy node exact amounts need a listing on each side. */
+	if (listing_beats(planner, planner->hints)) {
+		planner->bracketing = planner->wants_exact_amounts || planner->confirming;
+		return planner->bracketing && ask_listing(planner, false, request);
+	}
 	enqueue(planner, planner->hints);
 	return dequeue(planner, request);
 }
@@ -162,7 +165,7 @@ static bool plan_jobs_before(struct planner *planner, struct read_request *reque
 /* Jobs that moved while the nodes were read explain most differences, and are due anyway. */
 static bool plan_hints_after(struct planner *planner, struct read_request *request)
 {
-	if (planner->thorough || listing_beats(planner, planner->hints))
+	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
 		return false;
 	enqueue(planner, planner->hints);
 	return dequeue(planner, request);
@@ -175,9 +178,10 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 	struct read_needs needs = {.jobs = jobs};
 	const int64_t since_listing = now_ms - planner->listed_ms;
 
-	if (planner->thorough || listing_beats(planner, planner->hints))
-		return ask_listing(planner, planner->thorough || planner->confirming, request);
 	survey(context, &needs);
+	planner->wants_exact_amounts = needs.exact_amounts;
+	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
+		return ask_listing(planner, planner->thorough || planner->confirming, request);
 	const bool earned = needs.listing && since_listing >= planner_listing_gap_ms(planner);
 	const bool safety_net = listing_is_cheap(planner)
 					? needs.nodes_moved
@@ -195,6 +199,7 @@ static void begin_round(struct planner *planner, int64_t now_ms)
 		planner->first_round_ms = now_ms;
 	planner->round_began_ms = now_ms;
 	planner->round_cost_us = 0;
+	planner->bracketing = false;
 	planner->urgency = URGENCY_TIMER;
 	planner->failed = false;
 	planner->thorough = planner->thorough_next;

@@ -38,6 +38,8 @@ struct planner {
 	bool must_list;  /* the ledger cannot be trusted until all jobs are read */
 	bool thorough;   /* this round reads all jobs after the nodes, whatever it costs */
 	bool thorough_next;
+	bool wants_exact_amounts; /* as the last round found */
+	bool bracketing;          /* this round lists all jobs on both sides of the nodes */
 	bool failed;
 	GHashTable *hints; /* ids of jobs that have changed */
 	GArray *queue;     /* ids still to read in this step */
