@@ -7,6 +7,7 @@ find_package(Threads REQUIRED)
 
 option(SLEDGER_TESTS "Build the tests" OFF)
 option(SLEDGER_SANITIZE "Build with ASan and UBSan" OFF)
+option(SLEDGER_FUZZ "Link the fuzz targets; see tests/fuzz/run" OFF)
 option(SLEDGER_WERROR "Treat warnings as errors" OFF)
 set(SLURM_PREFIX "" CACHE PATH "Where Slurm is installed, if the compiler does not look there")
 
@@ -22,6 +23,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(MUNGE REQUIRED IMPORTED_TARGET munge)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive>=3.3.3)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 find_library(EV_LIBRARY ev REQUIRED)
 
 # Without a hint, prefer the Slurm whose commands are on the path.
@@ -73,7 +76,7 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/audit state/repair)
+sledger_sources(state state/base state/books state/audit state/repair state/forensics)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)
@@ -81,8 +84,8 @@ sledger_sources(journal state/journal)
 target_link_libraries(journal PUBLIC state PkgConfig::SQLITE)
 
 add_library(protocol STATIC)
-sledger_sources(protocol protocol/text protocol/json)
-target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON)
+sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report)
+target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON PkgConfig::ARCHIVE)
 
 add_library(common STATIC)
 sledger_sources(common auditor/common protocol/control)
@@ -90,7 +93,7 @@ target_link_libraries(common PUBLIC protocol journal PkgConfig::MUNGE "${EV_LIBR
 
 add_executable(sledgerd)
 sledger_sources(sledgerd auditor/daemon)
-target_link_libraries(sledgerd PRIVATE common)
+target_link_libraries(sledgerd PRIVATE common PkgConfig::SYSTEMD)
 sledger_program(sledgerd "${CMAKE_INSTALL_SBINDIR}")
 
 add_executable(sledger)

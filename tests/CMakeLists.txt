@@ -22,6 +22,20 @@ add_executable(load benchmark/load.c ../protocol/slurm/release.c)
 target_include_directories(load SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
 target_link_libraries(load PRIVATE PkgConfig::GLIB "${SLURM_LIBRARY}")
 
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+	get_filename_component(name "${source}" NAME_WE)
+	if(SLEDGER_FUZZ)
+		add_executable(${name} "${source}")
+		target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+		add_dependencies(fuzzers ${name})
+	else()
+		add_library(${name} OBJECT "${source}") # so that it cannot rot
+	endif()
+	target_link_libraries(${name} PRIVATE common)
+endforeach()
+
 # It is loaded into slurmctld, which is not built with the sanitizers.
 add_library(miscount MODULE lab/miscount.c)
 set_target_properties(miscount PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")

@@ -4,7 +4,15 @@
 #include "auditor/cli/commands.h"
 #include "auditor/cli/live_audit.h"
 #include "auditor/cli/output.h"
+#include "auditor/common/clock.h"
+#include "protocol/dump/dump.h"
 #include "protocol/json/view_json.h"
+#include "state/base/error.h"
+
+static const char saved_files_note[] =
+	"two files are not one instant. A job that started or ended between them shows as a "
+	"difference, and so does one that the jobs file lacks. Save both again, as root, and "
+	"believe what stays.";
 
 /* A node that was verified in one round and busy in the next has been verified. */
 static enum doubt final_doubt(const struct audit *audit, const struct node_audit *node)
@@ -40,7 +48,6 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 
 static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
 {
-	static const char *const headlines[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
 	g_autoptr(GPtrArray) findings = findings_list(audit->findings, false);
 	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
 	const struct coverage coverage = add_coverage(result, audit);
@@ -53,23 +60,56 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 		outcome = OUTCOME_UNKNOWN;
 	json_set_text(result, "cluster", audit->facts.cluster);
 	json_set_text(result, "slurm_version", audit->facts.version);
+	g_autofree char *source =
+		invocation->options.nodes
+			? g_strdup("saved files")
+			: g_strdup_printf("cluster %s, Slurm %s", audit->facts.cluster,
+					  audit->facts.version);
+	if (invocation->options.nodes)
+		json_set_text(result, "note", saved_files_note);
 	if (invocation->options.json) {
 		print_json(invocation, result);
 	} else if (!invocation->options.quiet) {
-		print_line("%s: %u finding%s; %u of %u nodes fully verified (cluster %s, Slurm %s)",
-			   headlines[outcome], findings->len, findings->len == 1 ? "" : "s",
-			   coverage.audited, coverage.audited + coverage.unverified,
-			   audit->facts.cluster, audit->facts.version);
+		print_line("%s: %u finding%s; %u of %u nodes fully verified (%s)",
+			   outcome_word(outcome), findings->len, findings->len == 1 ? "" : "s",
+			   coverage.audited, coverage.audited + coverage.unverified, source);
+		if (invocation->options.nodes)
+			print_line("Note: %s", saved_files_note);
 		print_unverified(result);
 		print_findings(invocation, result);
 	}
 	return outcome;
 }
 
+static struct audit *audit_files(const struct options *options, GError **error)
+{
+	struct dump dump;
+	struct audit *audit = NULL;
+
+	if (!options->nodes || !options->jobs) {
+		fail(error, "give both --nodes and --jobs, saved from 'scontrol -a -d show node' "
+			    "and 'scontrol -a -d show job'");
+		return NULL;
+	}
+	dump_init(&dump);
+	g_autoptr(text_file) nodes =
+		text_file_open(options->nodes, (struct text_progress){0}, error);
+	g_autoptr(text_file) jobs =
+		nodes && dump_read_nodes(&dump, nodes, error)
+			? text_file_open(options->jobs, (struct text_progress){0}, error)
+			: NULL;
+	if (jobs && dump_read_jobs(&dump, jobs, error))
+		audit = snapshot_audit(&dump.snapshot, moment_seconds(clock_now()));
+	dump_clear(&dump);
+	return audit;
+}
+
 enum outcome command_check(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
-	struct audit *audit = live_audit_run(invocation->config, &error);
+	struct audit *audit = invocation->options.nodes || invocation->options.jobs
+				      ? audit_files(&invocation->options, &error)
+				      : live_audit_run(invocation->config, &error);
 
 	if (!audit)
 		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);

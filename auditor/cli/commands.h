@@ -6,6 +6,9 @@ typedef enum outcome command_function(const struct invocation *invocation);
 
 command_function command_check;
 command_function command_preflight;
+command_function command_scan;
+command_function command_replay;
+command_function command_report;
 command_function command_drains;
 command_function command_undrain;
 

@@ -5,71 +5,114 @@
 #include <string.h>
 
 #include "auditor/cli/output.h"
-#include "protocol/text/safe_text.h"
 #include "state/base/error.h"
 
-enum long_option {
-	OPTION_JSON = 256,
-	OPTION_SINCE,
-	OPTION_LIMIT,
-	OPTION_DRY_RUN,
+enum option_type {
+	OPTION_FLAG,
+	OPTION_TEXT,
 };
 
-static const struct option long_options[] = {
-	{"all", no_argument, NULL, 'a'},
-	{"config", required_argument, NULL, 'f'},
-	{"details", no_argument, NULL, 'd'},
-	{"dry-run", no_argument, NULL, OPTION_DRY_RUN},
-	{"help", no_argument, NULL, 'h'},
-	{"json", no_argument, NULL, OPTION_JSON},
-	{"limit", required_argument, NULL, OPTION_LIMIT},
-	{"oneliner", no_argument, NULL, 'o'},
-	{"quiet", no_argument, NULL, 'Q'},
-	{"since", required_argument, NULL, OPTION_SINCE},
-	{"version", no_argument, NULL, 'V'},
-	{"yes", no_argument, NULL, 'y'},
-	{0},
+#define AT(member) offsetof(struct options, member)
+
+static const struct {
+	const char *name;
+	char letter;
+	bool universal;
+	enum option_type type;
+	size_t offset;
+} table[] = {
+	{"all", 'a', true, OPTION_FLAG, AT(all)},
+	{"config", 'f', true, OPTION_TEXT, AT(config_path)},
+	{"details", 'd', true, OPTION_FLAG, AT(details)},
+	{"help", 'h', true, OPTION_FLAG, AT(help)},
+	{"json", 0, true, OPTION_FLAG, AT(json)},
+	{"oneliner", 'o', true, OPTION_FLAG, AT(oneliner)},
+	{"quiet", 'Q', true, OPTION_FLAG, AT(quiet)},
+	{"version", 'V', true, OPTION_FLAG, AT(version)},
+	{"yes", 'y', true, OPTION_FLAG, AT(yes)},
+	{"anonymize", 0, false, OPTION_FLAG, AT(anonymize)},
+	{"dry-run", 0, false, OPTION_FLAG, AT(dry_run)},
+	{"jobs", 'j', false, OPTION_TEXT, AT(jobs)},
+	{"limit", 0, false, OPTION_TEXT, AT(limit)},
+	{"nodes", 'N', false, OPTION_TEXT, AT(nodes)},
+	{"output", 0, false, OPTION_TEXT, AT(output)},
+	{"since", 'S', false, OPTION_TEXT, AT(since)},
+	{"slurm-version", 0, false, OPTION_TEXT, AT(slurm_version)},
+	{"until", 'E', false, OPTION_TEXT, AT(until)},
 };
 
-static void take_option(struct options *options, int option)
+enum {
+	FIRST_LONG_CODE = 256
+};
+
+static int code_of(size_t i)
 {
-	options->all |= option == 'a';
-	options->details |= option == 'd';
-	options->dry_run |= option == OPTION_DRY_RUN;
-	options->yes |= option == 'y';
-	options->help |= option == 'h';
-	options->json |= option == OPTION_JSON;
-	options->oneliner |= option == 'o';
-	options->quiet |= option == 'Q';
-	options->version |= option == 'V';
-	if (option == 'f')
-		options->config_path = optarg;
-	else if (option == OPTION_SINCE)
-		options->since = optarg;
-	else if (option == OPTION_LIMIT)
-		options->limit = optarg;
+	return table[i].letter ? table[i].letter : FIRST_LONG_CODE + (int)i;
+}
+
+static bool take_option(struct options *options, size_t i, GError **error G_GNUC_UNUSED)
+{
+	void *member = (char *)options + table[i].offset;
+
+	options->given |= UINT64_C(1) << i;
+	if (table[i].type == OPTION_FLAG)
+		*(bool *)member = true;
+	else
+		*(const char **)member = optarg;
+	return true;
+}
+
+static bool take_code(struct options *options, int code, const char *word, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
+		if (code == code_of(i))
+			return take_option(options, i, error);
+	if (code == ':')
+		return fail(error, "%s needs a value", word);
+	if (optopt > 0 && optopt < FIRST_LONG_CODE)
+		return fail(error, "unknown option -%c; try 'sledger --help'", optopt);
+	return fail(error, "unknown option %s; try 'sledger --help'", word);
 }
 
 bool invocation_parse(struct invocation *invocation, int argc, char **argv, GError **error)
 {
+	struct option long_options[G_N_ELEMENTS(table) + 1] = {{0}};
+	g_autoptr(GString) letters = g_string_new(":");
 	bool parsed = true;
 
+	for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
+		const bool valued = table[i].type != OPTION_FLAG;
+		long_options[i] = (struct option){table[i].name, valued, NULL, code_of(i)};
+		if (table[i].letter)
+			g_string_append_printf(letters, "%c%s", table[i].letter, valued ? ":" : "");
+	}
 	optind = 0; /* the prompt parses many times */
 	opterr = 0;
-	for (int option = 0;
-	     (option = getopt_long(argc, argv, ":adf:hoQVy", long_options, NULL)) != -1;) {
-		if (parsed && option == ':')
-			parsed = fail(error, "%s needs a value", argv[optind - 1]);
-		else if (parsed && option == '?' && optopt > 0 && optopt < OPTION_JSON)
-			parsed = fail(error, "unknown option -%c; try 'sledger --help'", optopt);
-		else if (parsed && option == '?')
-			parsed = fail(error, "unknown option %s; try 'sledger --help'",
-				      argv[optind - 1]);
-		take_option(&invocation->options, option);
-	}
+	for (int code = 0;
+	     (code = getopt_long(argc, argv, letters->str, long_options, NULL)) != -1;)
+		parsed &= take_code(&invocation->options, code, argv[optind - 1],
+				    parsed ? error : NULL);
 	invocation->words = argv + optind;
 	invocation->word_count = (uint32_t)(argc - optind);
 	return parsed;
+}
+
+const char *options_find_stray(const struct options *options, const char *allowed)
+{
+	g_auto(GStrv) names = g_strsplit(allowed, " ", -1);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
+		if ((options->given >> i & 1) && !table[i].universal &&
+		    !g_strv_contains((const char *const *)names, table[i].name))
+			return table[i].name;
+	return NULL;
+}
+
+const char *outcome_word(enum outcome outcome)
+{
+	static const char *const words[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+
+	return words[outcome];
 }
 
 bool keyword_matches(const char *word, const char *keyword, size_t shortest)
@@ -104,8 +147,7 @@ enum outcome complain(const struct invocation *invocation, enum outcome outcome,
 	va_start(arguments, format);
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_autofree char *safe = safe_text(message);
-	(void)fprintf(stderr, "sledger: %s\n", safe);
+	print_warning("%s", message);
 	if (invocation->options.json) {
 		g_autoptr(json_t) document =
 			json_pack("{s{so}}", "error", "message", json_text(message));

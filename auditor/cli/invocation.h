@@ -22,9 +22,16 @@ struct options {
 	bool dry_run;
 	bool help;
 	bool version;
+	bool anonymize;
 	const char *config_path;
 	const char *since;
+	const char *until;
 	const char *limit;
+	const char *nodes;
+	const char *jobs;
+	const char *output;
+	const char *slurm_version;
+	uint64_t given; /* a bit for each option, by its place in the table */
 };
 
 struct invocation {
@@ -36,6 +43,13 @@ struct invocation {
 
 /* Takes options from anywhere among the arguments, and leaves the other words. */
 bool invocation_parse(struct invocation *invocation, int argc, char **argv, GError **error);
+
+/* The name of an option that was given, is not for every command, and is not among the `allowed`
+ * words; NULL if there is none. */
+const char *options_find_stray(const struct options *options, const char *allowed);
+
+/* OK, WARNING, CRITICAL or UNKNOWN. */
+const char *outcome_word(enum outcome outcome);
 
 /* Whether `word` is `keyword` or at least `shortest` letters of it, in any case. */
 bool keyword_matches(const char *word, const char *keyword, size_t shortest);

@@ -17,49 +17,62 @@ struct command {
 	uint32_t most_words;
 	enum outcome misuse; /* its exit status for bad usage */
 	command_function *run;
+	const char *options; /* beyond those of every command */
 	const char *synopsis;
 	const char *summary;
 };
 
 static const struct command commands[] = {
-	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "check",
-	 "audit the controller once; needs no daemon"},
-	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "preflight",
+	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "nodes jobs", "check",
+	 "audit the controller once, or files given with --nodes and --jobs"},
+	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "", "preflight",
 	 "would a reconfigure corrupt a counter now?"},
-	{"show", 2, 2, OUTCOME_FAILED, command_show, "show ENTITY [NAME]",
+	{"show", 2, 2, OUTCOME_FAILED, command_show, "", "show ENTITY [NAME]",
 	 "node [LIST], job [ID], findings [ID|LIST], config, stats, repair"},
-	{"history", 2, 2, OUTCOME_FAILED, command_history, "history [node N|job J]",
+	{"history", 2, 2, OUTCOME_FAILED, command_history, "since limit", "history [node N|job J]",
 	 "postings, rebuilds and findings"},
-	{"watch", 1, 0, OUTCOME_FAILED, command_watch, "watch", "the same as they happen"},
-	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "ack ID [NOTE]",
+	{"watch", 1, 0, OUTCOME_FAILED, command_watch, "", "watch", "the same as they happen"},
+	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "", "ack ID [NOTE]",
 	 "mark a finding as seen"},
-	{"explain", 3, 1, OUTCOME_FAILED, command_explain, "explain ID",
+	{"explain", 3, 1, OUTCOME_FAILED, command_explain, "", "explain ID",
 	 "what happened, what is at risk, what to do"},
-	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "repair",
+	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "dry-run", "repair",
 	 "show the plan, ask, act, verify; or: pause [MIN], resume"},
-	{"drains", 2, 1, OUTCOME_FAILED, command_drains, "drains [LIST]",
+	{"drains", 2, 1, OUTCOME_FAILED, command_drains, "", "drains [LIST]",
 	 "list sledger's drains; needs no daemon"},
-	{"undrain", 3, 1, OUTCOME_FAILED, command_undrain, "undrain [LIST]",
+	{"undrain", 3, 1, OUTCOME_FAILED, command_undrain, "dry-run", "undrain [LIST]",
 	 "lift them; needs no daemon"},
-	{"ping", 2, 0, OUTCOME_FAILED, command_ping, "ping", "ask whether sledgerd is up"},
+	{"scan", 2, ANY_NUMBER, OUTCOME_UNKNOWN, command_scan, "since until slurm-version",
+	 "scan [LOG]...", "find the incidents in old slurmctld logs"},
+	{"report", 4, ANY_NUMBER, OUTCOME_FAILED, command_report,
+	 "output anonymize since until slurm-version", "report ID [LOG]...",
+	 "write a page on a finding, or on an incident of a scan"},
+	{"replay", 4, 1, OUTCOME_UNKNOWN, command_replay, "", "replay FILE",
+	 "audit again what sledgerd has recorded"},
+	{"ping", 2, 0, OUTCOME_FAILED, command_ping, "", "ping", "ask whether sledgerd is up"},
 };
 
 static const char options_help[] =
 	"\nOptions:\n"
 	"  -a, --all              also closed findings and ended jobs\n"
+	"      --anonymize        replace the names of hosts and users in a report\n"
 	"  -d, --details          also each finding's timeline\n"
 	"      --dry-run          only show what repair or undrain would do\n"
 	"  -f, --config=FILE      not $SLEDGER_CONF or the sledger.conf beside slurm.conf\n"
 	"      --json             print JSON\n"
 	"      --limit=N          the last N entries of the history (1000)\n"
+	"      --nodes=F --jobs=F saved 'scontrol -a -d show node' and 'show job', for check\n"
+	"      --output=FILE      where report writes its page\n"
 	"  -o, --oneliner         one line for each record\n"
 	"  -Q, --quiet            print only records and errors; check prints nothing\n"
-	"      --since=TIME       from YYYY-MM-DD[THH:MM[:SS]] or now-2hours\n"
+	"  -S, --since=TIME       from YYYY-MM-DD[THH:MM[:SS]] or now-2hours\n"
+	"  -E, --until=TIME       up to that time\n"
+	"      --slurm-version=V  for a log that does not give it\n"
 	"  -y, --yes              do not ask before acting\n"
 	"  -h, --help\n"
 	"  -V, --version\n"
 	"\nKeywords can be shortened, in any case. With no command there is a prompt.\n"
-	"check and preflight exit 0 clean, 1 warning, 2 critical, 3 could not tell.\n";
+	"check, preflight and scan exit 0 clean, 1 warning, 2 critical, 3 could not tell.\n";
 
 static enum outcome print_help(void)
 {
@@ -102,6 +115,11 @@ static enum outcome run_command(struct invocation invocation, const GError *misu
 	if (--invocation.word_count > command->most_words)
 		return complain(&invocation, command->misuse, "too many arguments; usage: %s",
 				command->synopsis);
+
+	const char *stray = options_find_stray(&invocation.options, command->options);
+	if (stray)
+		return complain(&invocation, command->misuse, "%s does not take --%s",
+				command->name, stray);
 
 	struct config *config = config_load(invocation.options.config_path, &error);
 	if (!config)

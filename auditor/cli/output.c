@@ -17,15 +17,32 @@ void print_json(const struct invocation *invocation, const json_t *document)
 	putchar('\n');
 }
 
+static void G_GNUC_PRINTF(3, 0)
+	print_safely(FILE *stream, const char *prefix, const char *format, va_list arguments)
+{
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	g_autofree char *safe = safe_text(line);
+
+	(void)fprintf(stream, "%s%s\n", prefix, safe);
+}
+
 void print_line(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	print_safely(stdout, "", format, arguments);
 	va_end(arguments);
-	g_autofree char *safe = safe_text(line);
-	puts(safe);
+}
+
+void print_warning(const char *format, ...)
+{
+	va_list arguments;
+
+	(void)fflush(stdout);
+	va_start(arguments, format);
+	print_safely(stderr, "sledger: ", format, arguments);
+	va_end(arguments);
 }
 
 char *format_time(int64_t seconds)

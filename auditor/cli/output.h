@@ -6,6 +6,9 @@
 void print_json(const struct invocation *invocation, const json_t *document);
 void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* On standard error, after what has been printed. */
+void print_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 /* Local time as Slurm prints it; the caller frees it. */
 char *format_time(int64_t seconds);
 

@@ -17,6 +17,8 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 		json_get_amount(finding, "ledger_min") != json_get_amount(finding, "ledger_max");
 
 	record_line(&record, finding, "FindingId=id Kind=kind Severity=severity State=state");
+	if (!json_get_flag(finding, "confirmed") && !json_get_text(finding, "certainty"))
+		record_line(&record, finding, "Confirmed=confirmed");
 	record_line(&record, finding,
 		    "NodeName=?node Resource=?resource Subject=?subject Controller=?controller "
 		    "Ledger=?ledger Capacity=?capacity Jobs=?jobs");

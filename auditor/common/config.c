@@ -16,7 +16,7 @@
 
 enum value_type {
 	VALUE_PATH,
-	VALUE_PATH_OR_NONE,
+	VALUE_LOG,
 	VALUE_WORD,
 	VALUE_ADDRESS,
 	VALUE_HOSTS,
@@ -43,7 +43,7 @@ static const struct key keys[] = {
 	{"Interval", VALUE_SECONDS, AT(interval_ms), "5", 0.2, 3600},
 	{"BudgetPercent", VALUE_COUNT, AT(budget_percent), "1", 1, 100},
 	{"ControllerNumber", VALUE_COUNT, AT(controller_number), "0", 0, 100},
-	{"LogFile", VALUE_PATH_OR_NONE, AT(log_file), NULL, 0, 0},
+	{"LogFile", VALUE_LOG, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
 	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
 	{"AllowGroup", VALUE_WORD, AT(allow_group), NULL, 0, 0},
@@ -54,6 +54,8 @@ static const struct key keys[] = {
 	{"MaxDrainedNodes", VALUE_COUNT, AT(max_drained_nodes), "10", 0, 1000000},
 	{"RetentionDays", VALUE_COUNT, AT(retention_days), "30", 1, 36500},
 	{"JournalSizeMB", VALUE_COUNT, AT(journal_megabytes), "1024", 1, 1000000},
+	{"RecordFile", VALUE_PATH, AT(record_file), NULL, 0, 0},
+	{"RecordSizeMB", VALUE_COUNT, AT(record_megabytes), "1024", 1, 1000000},
 };
 
 struct loader {
@@ -88,8 +90,12 @@ static bool check_text(enum value_type type, const char *value, GError **error)
 	uint16_t port = 0;
 
 	switch (type) {
+	case VALUE_LOG:
+		return g_path_is_absolute(value) || g_str_has_prefix(value, "journal:/") ||
+		       fail(error,
+			    "'%.60s' is not an absolute path, journal, journal:/FOLDER or none",
+			    value);
 	case VALUE_PATH:
-	case VALUE_PATH_OR_NONE:
 		return g_path_is_absolute(value) ||
 		       fail(error, "'%.60s' is not an absolute path", value);
 	case VALUE_ADDRESS:
@@ -110,15 +116,17 @@ static bool set_value(struct config *config, const struct key *key, const char *
 {
 	const size_t socket_limit = sizeof((struct sockaddr_un *)NULL)->sun_path - 1;
 	void *member = (char *)config + key->offset;
-	const bool none = key->type == VALUE_PATH_OR_NONE && g_ascii_strcasecmp(value, "none") == 0;
-	g_autofree char *text = none || key->type == VALUE_REPAIR_MODE ? g_ascii_strdown(value, -1)
-								       : g_strdup(value);
+	const bool keyword = key->type == VALUE_LOG && (g_ascii_strcasecmp(value, "none") == 0 ||
+							g_ascii_strcasecmp(value, "journal") == 0);
+	g_autofree char *text = keyword || key->type == VALUE_REPAIR_MODE
+					? g_ascii_strdown(value, -1)
+					: g_strdup(value);
 
 	if (!*text && key->preset)
 		return fail(error, "needs a value; leave the line out for %s", key->preset);
 	if (is_number(key))
 		return set_number(key, text, member, error);
-	if (*text && !none && !check_text(key->type, text, error))
+	if (*text && !keyword && !check_text(key->type, text, error))
 		return false;
 	if (member == &config->socket && strlen(text) > socket_limit)
 		return fail(error, "a socket's path can have at most %zu bytes", socket_limit);

@@ -9,7 +9,8 @@ struct config {
 	char *path; /* NULL if there is no file */
 	char *state_dir;
 	char *socket;
-	char *log_file; /* NULL: the controller's own; "none" */
+	char *log_file; /* NULL: the controller's own; "none"; "journal[:FOLDER]" */
+	char *record_file;
 	char *alert_program;
 	char *allow_group;
 	char *service_user;
@@ -24,6 +25,7 @@ struct config {
 	int64_t alert_timeout_ms;
 	int64_t retention_days;
 	int64_t journal_megabytes;
+	int64_t record_megabytes;
 
 	/* From slurm.conf */
 	char *slurm_conf; /* NULL if none was found */

@@ -96,6 +96,22 @@ static void finish_action(struct probe_link *link, const json_t *result)
 	probe_link_poke(link);
 }
 
+static void tell(const struct probe_link *link, enum recorded kind, json_t *value,
+		 struct moment now)
+{
+	if (link->listener.told)
+		link->listener.told(link->listener.context, kind, value, now);
+}
+
+static bool feed(const struct probe_link *link, json_t *message, struct moment now)
+{
+	const bool understood = probe_wire_feed(link->audit, message, now);
+
+	if (understood)
+		tell(link, RECORDED_ANSWER, message, now);
+	return understood;
+}
+
 static void fail_request(struct probe_link *link, const char *reason)
 {
 	if (link->acting) {
@@ -104,7 +120,8 @@ static void fail_request(struct probe_link *link, const char *reason)
 	}
 	if (!link->audit->reading)
 		return;
-	audit_finish_read(link->audit, &(struct read_result){.error = reason}, clock_now());
+	g_autoptr(json_t) end = json_pack("{s{so}}", "end", "error", json_text(reason));
+	feed(link, end, clock_now());
 	if (link->listener.read_failed)
 		link->listener.read_failed(link->listener.context, reason);
 }
@@ -155,7 +172,7 @@ static void on_probe_line(void *context, const char *line)
 		link->listener.answering(link->listener.context);
 	if (end && link->acting) {
 		finish_action(link, end);
-	} else if (!probe_wire_feed(link->audit, message, now)) {
+	} else if (!feed(link, message, now)) {
 		link->garbage = g_strdup_printf("sent a line that makes no sense: %.80s", line);
 		schedule(link, 0);
 	} else if (end) {
@@ -199,6 +216,19 @@ static void send_request(struct probe_link *link, json_t *request)
 	child_send(link->probe, "\n", false);
 }
 
+static void advance(struct probe_link *link)
+{
+	const struct moment now = clock_now();
+
+	tell(link, RECORDED_TICK, NULL, now);
+	const struct read_request *request = audit_next_read(link->audit, now);
+	if (!request)
+		return;
+	json_t *message = read_request_to_json(request);
+	tell(link, RECORDED_READ, message, now);
+	send_request(link, message);
+}
+
 static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
 {
 	struct probe_link *link = timer->data;
@@ -218,10 +248,8 @@ static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int ev
 		link->acting = true;
 		send_request(link, g_steal_pointer(&link->action));
 	}
-	const struct read_request *request =
-		link->acting ? NULL : audit_next_read(link->audit, clock_now());
-	if (request)
-		send_request(link, read_request_to_json(request));
+	if (!link->acting)
+		advance(link);
 	schedule(link, SECOND_MS);
 	probe_link_poke(link);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
-#include "state/audit/audit.h"
+#include "protocol/json/recording.h"
 
 /* Any of the functions may be NULL. */
 struct probe_link_listener {
@@ -11,6 +11,8 @@ struct probe_link_listener {
 	void (*answering)(void *context); /* just before the core hears the facts or a read's end */
 	void (*read_failed)(void *context, const char *reason);
 	void (*probe_lost)(void *context, const char *reason); /* NULL when it answers again */
+	/* What the core is told, in order. The value is borrowed, and may be NULL. */
+	void (*told)(void *context, enum recorded kind, json_t *value, struct moment now);
 };
 
 struct probe_link;

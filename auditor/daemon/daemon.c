@@ -66,6 +66,8 @@ static void follow_log(const struct daemon *daemon)
 	const char *path =
 		daemon->config->log_file ? daemon->config->log_file : daemon->audit->facts.log_file;
 
+	if (!path && daemon->audit->has_facts)
+		path = "journal";
 	log_follower_follow(daemon->log, g_strcmp0(path, "none") == 0 ? NULL : path);
 }
 
@@ -77,6 +79,7 @@ static void on_round_ended(void *context)
 	if (audit->stats.rounds == 1)
 		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s", audit->nodes->len,
 		       audit->facts.cluster, audit->facts.version);
+	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit->now);
 	hazards_follow(daemon->audit);
 	repairer_take_round(daemon->repairer);
 	persist_progress(daemon);
@@ -93,7 +96,24 @@ static void on_answering(void *context)
 
 static void set_blind(void *context, const char *subject, const char *reason)
 {
-	audit_set_blind(((struct daemon *)context)->audit, subject, reason, clock_now());
+	const struct daemon *daemon = context;
+	const struct moment now = clock_now();
+
+	if (reason ||
+	    findings_find_open(daemon->audit->findings, FINDING_BLIND, NULL, NULL, subject))
+		recorder_add(daemon->recorder, RECORDED_BLIND,
+			     json_pack("[so]", subject, json_text(reason)), now);
+	audit_set_blind(daemon->audit, subject, reason, now);
+}
+
+static void on_told(void *context, enum recorded kind, json_t *value, struct moment now)
+{
+	recorder_add(((struct daemon *)context)->recorder, kind, json_incref(value), now);
+}
+
+static void on_recorder_trouble(void *context, const char *reason)
+{
+	set_blind(context, "recording", reason);
 }
 
 static void on_probe_lost(void *context, const char *reason)
@@ -126,6 +146,8 @@ static void on_log_event(void *context, const struct log_event *event, struct mo
 	if (event->kind >= LOG_EVENT_SCRIPT_FAILED &&
 	    drains_take_log_event(daemon->repair.drains, daemon->audit->ledger, event))
 		persist_repair(daemon);
+	if (daemon->recorder)
+		recorder_add(daemon->recorder, RECORDED_LOG, json_text(event->line), now);
 	audit_take_log_event(daemon->audit, event, now);
 }
 
@@ -133,6 +155,8 @@ static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
 {
 	const struct daemon *daemon = context;
 
+	recorder_add(daemon->recorder, RECORDED_GROWTH,
+		     json_pack("[II]", (json_int_t)bytes, (json_int_t)free_bytes), clock_now());
 	log_audit_take_growth(daemon->audit->log, bytes, free_bytes);
 	probe_link_poke(daemon->probe);
 }
@@ -181,6 +205,18 @@ static bool open_sockets(struct daemon *daemon, GError **error)
 	return !daemon->config->listen || open_tcp_socket(daemon, error);
 }
 
+static bool start_recording(struct daemon *daemon, GError **error)
+{
+	if (!daemon->config->record_file)
+		return true;
+	daemon->recorder = recorder_open(daemon->config, on_recorder_trouble, daemon, error);
+	recorder_add(daemon->recorder, RECORDED_START,
+		     json_pack("{si ss sI}", "format", RECORDING_FORMAT, "version", SLEDGER_VERSION,
+			       "first_id", (json_int_t)first_finding_id(daemon->started)),
+		     daemon->started);
+	return daemon->recorder != NULL;
+}
+
 struct daemon *daemon_start(const struct config *config, GError **error)
 {
 	struct daemon *daemon = g_new0(struct daemon, 1);
@@ -197,13 +233,14 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
 						     on_finding, on_round_ended});
 	daemon->log = log_follower_create(
+		config->slurm_user,
 		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
 	daemon->heartbeat = heartbeat_create(config, &daemon->audit->facts);
 	daemon->outbox = outbox_create(on_delivery_trouble, daemon);
 	receivers_add(daemon->outbox, config);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
-	if (open_sockets(daemon, error))
+	if (open_sockets(daemon, error) && start_recording(daemon, error))
 		daemon->store = store_open(
 			config,
 			(struct store_listener){daemon, on_journal_trouble, persist_everything},
@@ -215,10 +252,11 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 	outbox_start(daemon->outbox, daemon->store);
 	if (!config->alert_program)
 		set_blind(daemon, PROGRAM_RECEIVER, NULL);
+	set_blind(daemon, "recording", NULL);
 	record_lifecycle(daemon, "started");
 	daemon->probe = probe_link_create(
 		daemon->audit, config,
-		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost});
+		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
 	follow_log(daemon);
 	return daemon;
 }
@@ -230,7 +268,9 @@ void daemon_stop(struct daemon *daemon)
 	if (daemon->listening)
 		unlink(daemon->config->socket);
 	if (daemon->store) {
-		log_audit_flush(daemon->audit->log, clock_now());
+		const struct moment now = clock_now();
+		recorder_add(daemon->recorder, RECORDED_STOP, NULL, now);
+		log_audit_flush(daemon->audit->log, now);
 		persist_progress(daemon);
 		persist_open_findings(daemon);
 		record_lifecycle(daemon, "stopped");
@@ -241,6 +281,7 @@ void daemon_stop(struct daemon *daemon)
 	store_close(daemon->store);
 	gate_destroy(daemon->gate);
 	outbox_destroy(daemon->outbox);
+	recorder_close(daemon->recorder);
 	heartbeat_destroy(daemon->heartbeat);
 	repairer_destroy(daemon->repairer);
 	repair_memory_clear(&daemon->repair);

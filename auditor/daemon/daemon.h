@@ -7,6 +7,7 @@
 #include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/outbox.h"
+#include "auditor/daemon/recorder.h"
 #include "auditor/daemon/server.h"
 #include "state/repair/plan.h"
 
@@ -15,6 +16,7 @@ struct daemon {
 	struct audit *audit;
 	struct probe_link *probe;
 	struct log_follower *log;
+	struct recorder *recorder; /* may be NULL */
 	struct store *store;
 	struct outbox *outbox;
 	struct gate *gate;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/daemon/journal_follower.h"
 #include "auditor/daemon/report.h"
 #include "protocol/text/line_buffer.h"
 #include "protocol/text/log_line.h"
@@ -44,6 +45,9 @@ struct log_follower {
 	bool behind;
 	struct log_file current;
 	struct log_file renamed;
+	char *slurm_user;
+	struct journal_follower *journal;
+	ev_io journal_change;
 	ev_stat change;
 	ev_timer timer;
 };
@@ -146,16 +150,21 @@ static void watch_target(struct log_follower *follower)
 	ev_stat_start(EV_DEFAULT, &follower->change);
 }
 
-static void open_current(struct log_follower *follower)
+static void set_problem(struct log_follower *follower, const char *problem)
 {
-	const char *problem = open_file(&follower->current, follower->path);
-	const bool absent = problem && !g_file_test(follower->path, G_FILE_TEST_EXISTS);
-
 	if (problem && g_strcmp0(problem, follower->problem) != 0)
 		report(LOG_NOTICE, "cannot follow %s (%s); auditing on the timer alone",
 		       follower->path, problem);
 	g_free(follower->problem);
 	follower->problem = g_strdup(problem);
+}
+
+static void open_current(struct log_follower *follower)
+{
+	const char *problem = open_file(&follower->current, follower->path);
+	const bool absent = problem && !g_file_test(follower->path, G_FILE_TEST_EXISTS);
+
+	set_problem(follower, problem);
 	if (problem) {
 		follower->from_start |= absent;
 		return;
@@ -235,10 +244,40 @@ static void poll_in(struct log_follower *follower, int64_t delay_ms)
 	ev_timer_start(EV_DEFAULT, &follower->timer);
 }
 
+static void open_journal(struct log_follower *follower)
+{
+	const char *colon = strchr(follower->path, ':');
+	g_autoptr(GError) error = NULL;
+
+	follower->journal = journal_follower_create(colon ? colon + 1 : NULL, follower->slurm_user,
+						    json_get_text(follower->saved, "cursor"),
+						    follower->listener, &error);
+	set_problem(follower, error ? error->message : NULL);
+	if (!follower->journal)
+		return;
+	g_clear_pointer(&follower->saved, json_decref);
+	ev_io_set(&follower->journal_change, journal_follower_fd(follower->journal), EV_READ);
+	follower->listener.gap(follower->listener.context);
+}
+
+static void poll_journal(struct log_follower *follower)
+{
+	if (!follower->journal)
+		open_journal(follower);
+	const bool more = follower->journal && journal_follower_poll(follower->journal);
+	if (follower->journal && !more)
+		ev_io_start(EV_DEFAULT, &follower->journal_change);
+	poll_in(follower, more ? 0 : POLL_EVERY_MS);
+}
+
 void log_follower_poll(struct log_follower *follower)
 {
 	if (!follower->path)
 		return;
+	if (g_str_has_prefix(follower->path, "journal")) {
+		poll_journal(follower);
+		return;
+	}
 	if (follower->current.fd >= 0)
 		notice_rotation(follower);
 	if (follower->current.fd < 0)
@@ -268,7 +307,13 @@ static void on_change(struct ev_loop *loop, ev_stat *change, int events G_GNUC_U
 	poll_in(change->data, WAKE_DELAY_MS);
 }
 
-struct log_follower *log_follower_create(struct log_listener listener)
+static void on_journal_change(struct ev_loop *loop, ev_io *change, int events G_GNUC_UNUSED)
+{
+	ev_io_stop(loop, change);
+	poll_in(change->data, WAKE_DELAY_MS);
+}
+
+struct log_follower *log_follower_create(const char *slurm_user, struct log_listener listener)
 {
 	struct log_follower *follower = g_new0(struct log_follower, 1);
 
@@ -278,7 +323,9 @@ struct log_follower *log_follower_create(struct log_listener listener)
 	line_buffer_init(&follower->renamed.lines, LOG_LINE_LIMIT);
 	ev_init(&follower->change, on_change);
 	ev_init(&follower->timer, on_timer);
-	follower->change.data = follower->timer.data = follower;
+	ev_init(&follower->journal_change, on_journal_change);
+	follower->slurm_user = g_strdup(slurm_user);
+	follower->journal_change.data = follower->change.data = follower->timer.data = follower;
 	return follower;
 }
 
@@ -290,6 +337,7 @@ void log_follower_destroy(struct log_follower *follower)
 	line_buffer_clear(&follower->current.lines);
 	line_buffer_clear(&follower->renamed.lines);
 	json_decref(follower->saved);
+	g_free(follower->slurm_user);
 	g_free(follower);
 }
 
@@ -304,6 +352,8 @@ void log_follower_follow(struct log_follower *follower, const char *path)
 		return;
 	ev_stat_stop(EV_DEFAULT, &follower->change);
 	ev_timer_stop(EV_DEFAULT, &follower->timer);
+	ev_io_stop(EV_DEFAULT, &follower->journal_change);
+	journal_follower_destroy(g_steal_pointer(&follower->journal));
 	close_file(&follower->current);
 	close_file(&follower->renamed);
 	g_clear_pointer(&follower->watched, g_free);
@@ -318,6 +368,9 @@ json_t *log_follower_position(const struct log_follower *follower)
 {
 	const struct log_file *file = &follower->current;
 
+	if (follower->journal)
+		return json_pack("{so}", "cursor",
+				 json_text(journal_follower_cursor(follower->journal)));
 	if (file->fd < 0)
 		return NULL;
 	const off_t offset = file->offset - (off_t)line_buffer_pending(&file->lines);
@@ -340,7 +393,7 @@ json_t *log_follower_view(const struct log_follower *follower)
 	json_t *view = json_object();
 
 	json_set_text(view, "path", follower->path);
-	json_set_flag(view, "followed", follower->current.fd >= 0);
+	json_set_flag(view, "followed", follower->current.fd >= 0 || follower->journal);
 	json_set_text(view, "problem", follower->problem);
 	return view;
 }

@@ -17,7 +17,7 @@ struct log_listener {
 
 struct log_follower;
 
-struct log_follower *log_follower_create(struct log_listener listener);
+struct log_follower *log_follower_create(const char *slurm_user, struct log_listener listener);
 void log_follower_destroy(struct log_follower *follower);
 
 /* Where the last run stopped. Without it, a log that exists is followed from its end. */
@@ -26,7 +26,7 @@ void log_follower_restore(struct log_follower *follower, json_t *position);
 /* NULL while no file is followed. */
 json_t *log_follower_position(const struct log_follower *follower);
 
-/* NULL follows nothing. */
+/* NULL follows nothing; "journal" or "journal:FOLDER" follows the systemd journal. */
 void log_follower_follow(struct log_follower *follower, const char *path);
 
 /* Reads what is there now, or a good part of it. */

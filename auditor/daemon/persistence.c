@@ -9,13 +9,6 @@ enum {
 	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
 };
 
-/* The ids of the state table's rows are part of the journal's format. */
-enum state_row {
-	STATE_FACTS,
-	STATE_LOG_POSITION,
-	STATE_REPAIR,
-};
-
 static const char *const state_names[] = {"facts", "log_position", "repair"};
 
 void persist_job(struct daemon *daemon, const struct ledger_job *job)
@@ -62,7 +55,7 @@ static void persist_state(struct daemon *daemon, enum state_row row, json_t *val
 
 void persist_repair(struct daemon *daemon)
 {
-	persist_state(daemon, STATE_REPAIR, repair_memory_to_json(&daemon->repair));
+	persist_state(daemon, STATE_ROW_REPAIR, repair_memory_to_json(&daemon->repair));
 }
 
 void persist_progress(struct daemon *daemon)
@@ -70,10 +63,10 @@ void persist_progress(struct daemon *daemon)
 	const struct audit *audit = daemon->audit;
 
 	if (audit->has_facts)
-		persist_state(daemon, STATE_FACTS, controller_facts_to_json(&audit->facts));
+		persist_state(daemon, STATE_ROW_FACTS, controller_facts_to_json(&audit->facts));
 	/* Lines that are in no finding yet must be read again after a crash. */
 	if (!log_audit_has_waiting_lines(audit->log))
-		persist_state(daemon, STATE_LOG_POSITION, log_follower_position(daemon->log));
+		persist_state(daemon, STATE_ROW_LOG_POSITION, log_follower_position(daemon->log));
 	if (clock_now().steady_ms - daemon->refreshed_ms >= REFRESH_EVERY_MS)
 		persist_open_findings(daemon);
 }
@@ -100,15 +93,16 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 	struct controller_facts facts = {0};
 
 	switch (NAME_INDEX(state_names, json_get_text(document, "name"))) {
-	case STATE_FACTS:
+	case STATE_ROW_FACTS:
+		recorder_add(daemon->recorder, RECORDED_FACTS, json_incref(value), daemon->started);
 		controller_facts_from_json(value, &facts);
 		audit_restore_facts(daemon->audit, &facts);
 		controller_facts_clear(&facts);
 		break;
-	case STATE_REPAIR:
+	case STATE_ROW_REPAIR:
 		repair_memory_from_json(value, &daemon->repair);
 		break;
-	case STATE_LOG_POSITION:
+	case STATE_ROW_LOG_POSITION:
 		log_follower_restore(daemon->log, value);
 		break;
 	default:
@@ -124,11 +118,17 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 	switch (table) {
 	case JOURNAL_FINDINGS:
 		finding = finding_from_json(document);
-		if (finding)
-			audit_restore_finding(daemon->audit, finding);
+		if (!finding)
+			break;
+		if (finding->open)
+			recorder_add(daemon->recorder, RECORDED_FINDING, json_deep_copy(document),
+				     daemon->started);
+		audit_restore_finding(daemon->audit, finding);
 		break;
 	case JOURNAL_JOBS:
-		stored_job_restore(document, daemon->audit->ledger);
+		if (stored_job_restore(document, daemon->audit->ledger) && daemon->recorder)
+			recorder_add(daemon->recorder, RECORDED_JOB, json_deep_copy(document),
+				     daemon->started);
 		break;
 	case JOURNAL_ALERTS:
 		outbox_restore(daemon->outbox, document);

@@ -10,12 +10,10 @@
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
 #include "protocol/json/view_json.h"
-#include "protocol/text/hostlist.h"
 
 enum {
 	HISTORY_DEFAULT = 1000,
 	HISTORY_LIMIT = 100000,
-	NODES_NAMED_LIMIT = 200000,
 	NOTE_LIMIT = 1000,
 };
 
@@ -110,16 +108,6 @@ static json_t *show_jobs(const struct call *call)
 	return json_pack("{so}", "jobs", views);
 }
 
-static json_t *parse_bodies(const GPtrArray *bodies)
-{
-	json_t *documents = json_array();
-
-	for (guint i = 0; i < bodies->len; i++)
-		if (bodies->pdata[i])
-			json_array_append_new(documents, json_parse_object(bodies->pdata[i], NULL));
-	return documents;
-}
-
 static json_t *journal_refusal(const char *error)
 {
 	return control_error("unavailable", "the journal cannot be read: %s", error);
@@ -132,7 +120,7 @@ static void on_finding_found(void *context, const GPtrArray *bodies, const char 
 	else if (!bodies->len)
 		caller_reply(context, control_error("not_found", "there is no such finding"));
 	else
-		caller_reply(context, json_pack("{so}", "findings", parse_bodies(bodies)));
+		caller_reply(context, json_pack("{so}", "findings", json_parse_objects(bodies)));
 }
 
 static json_t *show_findings(const struct call *call)
@@ -167,6 +155,11 @@ static json_t *show_config(const struct call *call)
 	return json_pack("{so}", "config", config_view(call->daemon->config));
 }
 
+static json_t *show_facts(const struct call *call)
+{
+	return json_pack("{so}", "facts", controller_facts_to_json(&call->daemon->audit->facts));
+}
+
 static json_t *show_stats(const struct call *call)
 {
 	const struct daemon *daemon = call->daemon;
@@ -181,7 +174,7 @@ static json_t *show_stats(const struct call *call)
 
 static void on_history(void *context, const GPtrArray *bodies, const char *error)
 {
-	caller_reply(context, bodies ? json_pack("{so}", "history", parse_bodies(bodies))
+	caller_reply(context, bodies ? json_pack("{so}", "history", json_parse_objects(bodies))
 				     : journal_refusal(error));
 }
 
@@ -256,7 +249,7 @@ static json_t *acknowledge(const struct call *call)
 
 static void on_old_finding(void *context, const GPtrArray *bodies, const char *error)
 {
-	g_autoptr(json_t) documents = bodies ? parse_bodies(bodies) : NULL;
+	g_autoptr(json_t) documents = bodies ? json_parse_objects(bodies) : NULL;
 	struct finding *finding = finding_from_json(json_array_get(documents, 0));
 
 	if (finding)
@@ -336,6 +329,7 @@ static const struct {
 	{"findings", ACCESS_READ, show_findings},
 	{"config", ACCESS_READ, show_config},
 	{"stats", ACCESS_READ, show_stats},
+	{"facts", ACCESS_READ, show_facts},
 	{"history", ACCESS_READ, history},
 	{"watch", ACCESS_READ, watch},
 	{"ack", ACCESS_READ, acknowledge},
@@ -348,53 +342,24 @@ static const struct {
 	{"resume", ACCESS_ADMIN, resume_repair},
 };
 
-/* A field of the wrong type must not pass for one that is absent. */
-static const char *mistyped_field(const json_t *request)
+static json_t *dispatch(struct daemon *daemon, struct caller *caller, const struct request *request)
 {
-	static const struct {
-		const char *key;
-		json_type type;
-	} fields[] = {{"nodes", JSON_STRING},    {"note", JSON_STRING},   {"id", JSON_INTEGER},
-		      {"job", JSON_INTEGER},     {"since", JSON_INTEGER}, {"limit", JSON_INTEGER},
-		      {"minutes", JSON_INTEGER}, {"digest", JSON_STRING}};
+	const char *name = request->command;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-		const json_t *value = json_object_get(request, fields[i].key);
-		if (value &&
-		    (json_typeof(value) != fields[i].type || json_integer_value(value) < 0))
-			return fields[i].key;
-	}
-	return NULL;
-}
-
-static json_t *dispatch(struct daemon *daemon, struct caller *caller, const json_t *request)
-{
-	const char *name = json_get_text(request, "command");
-	const char *hostlist = json_get_text(request, "nodes");
-	g_autoptr(GError) error = NULL;
-	g_autoptr(GPtrArray) nodes = hostlist ? hostlist_expand(hostlist, &error) : NULL;
-
-	if (error)
-		return control_error("bad_request", "%s", error->message);
-	if (nodes && nodes->len > NODES_NAMED_LIMIT)
-		return control_error("too_large", "a request can name at most %d nodes",
-				     NODES_NAMED_LIMIT);
-	if (mistyped_field(request))
-		return control_error("bad_request", "\"%s\" has the wrong type",
-				     mistyped_field(request));
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 		if (g_strcmp0(name, commands[i].name) != 0)
 			continue;
 		if (caller_access(caller) < commands[i].needs)
 			return control_error("denied",
 					     "access denied: only root and SlurmUser may repair");
-		return commands[i].handle(&(struct call){daemon, caller, request, nodes});
+		return commands[i].handle(
+			&(struct call){daemon, caller, request->body, request->nodes});
 	}
 	return control_error("unknown_command", "this sledgerd has no command '%.60s'",
 			     name ? name : "");
 }
 
-void requests_handle(void *context, struct caller *caller, const json_t *request)
+void requests_handle(void *context, struct caller *caller, const struct request *request)
 {
 	json_t *reply = dispatch(context, caller, request);
 

@@ -4,4 +4,4 @@
 #include "auditor/daemon/server.h"
 
 /* A server_handler; the context is the daemon. */
-void requests_handle(void *context, struct caller *caller, const json_t *request);
+void requests_handle(void *context, struct caller *caller, const struct request *request);

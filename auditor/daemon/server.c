@@ -227,7 +227,6 @@ void server_broadcast(struct server *server, const json_t *entry)
 static void on_decided(void *context, const struct admission *admission)
 {
 	struct caller *caller = context;
-	g_autoptr(GError) error = NULL;
 
 	if (!come_back(caller))
 		return;
@@ -250,32 +249,22 @@ static void on_decided(void *context, const struct admission *admission)
 	caller->access = admission->access;
 	caller->holds++;
 
-	g_autoptr(json_t) request = json_parse_object(caller->body, &error);
-	if (request)
-		server->handler(server->context, caller, request);
+	struct request request;
+	json_t *refusal = request_read_body(caller->body, &request);
+	if (refusal)
+		caller_reply(caller, refusal);
 	else
-		caller_reply(caller,
-			     control_error("bad_request", "the request is %s", error->message));
+		server->handler(server->context, caller, &request);
+	request_clear(&request);
 }
 
 static void take_seal(struct caller *caller, const char *line)
 {
-	g_autoptr(GError) error = NULL;
+	json_t *refusal = request_read_seal(line, &caller->seal);
 
-	caller->seal = json_parse_object(line, &error);
 	caller->stage = STAGE_BODY;
-	const char *nonce = json_get_text(caller->seal, "nonce");
-	if (!caller->seal)
-		refuse(caller, control_error("bad_request", "the seal is %s", error->message));
-	else if (json_get_number(caller->seal, "version") != CONTROL_VERSION)
-		refuse(caller,
-		       control_error("bad_version", "this sledgerd speaks protocol version %d",
-				     CONTROL_VERSION));
-	else if (json_get_text(caller->seal, "credential") &&
-		 (!nonce || strlen(nonce) > CONTROL_NONCE_LIMIT))
-		refuse(caller, control_error("bad_request",
-					     "a credential needs a nonce of at most %d bytes",
-					     CONTROL_NONCE_LIMIT));
+	if (refusal)
+		refuse(caller, refusal);
 }
 
 static void take_body(struct caller *caller, const char *line)

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "auditor/daemon/gate.h"
+#include "protocol/control/request.h"
 
 struct server;
 struct caller;
 
 /* Must lead to one caller_reply() or caller_subscribe(), now or later. */
-typedef void server_handler(void *context, struct caller *caller, const json_t *request);
+typedef void server_handler(void *context, struct caller *caller, const struct request *request);
 
 struct server *server_create(struct gate *gate, server_handler *handler, void *context);
 

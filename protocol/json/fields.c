@@ -92,3 +92,13 @@ json_t *json_parse_object(const char *text, GError **error)
 	json_decref(value);
 	return NULL;
 }
+
+json_t *json_parse_objects(const GPtrArray *texts)
+{
+	json_t *documents = json_array();
+
+	for (guint i = 0; i < texts->len; i++)
+		if (texts->pdata[i])
+			json_array_append_new(documents, json_parse_object(texts->pdata[i], NULL));
+	return documents;
+}

@@ -30,3 +30,6 @@ char *json_line(const json_t *value);
 
 /* An object, or NULL with the reason. */
 json_t *json_parse_object(const char *text, GError **error);
+
+/* An array of those texts that are objects. */
+json_t *json_parse_objects(const GPtrArray *texts);

@@ -49,6 +49,20 @@ static json_t *faults_to_json(const GArray *faults)
 	return array;
 }
 
+static json_t *samples_to_json(const GArray *samples)
+{
+	json_t *array = json_array();
+
+	for (guint i = 0; i < samples->len; i++) {
+		const struct sample *sample = &g_array_index(samples, struct sample, i);
+		json_array_append_new(array,
+				      json_pack("{sI sI sI}", "time", (json_int_t)sample->time,
+						"controller", (json_int_t)sample->controller,
+						"ledger", (json_int_t)sample->ledger));
+	}
+	return array;
+}
+
 static json_t *timeline_to_json(const GArray *timeline)
 {
 	json_t *array = json_array();
@@ -138,6 +152,8 @@ json_t *finding_to_json(const struct finding *finding)
 		json_set_text(object, "acknowledged_by", finding->acknowledged_by);
 		json_set_text(object, "note", finding->note);
 	}
+	if (finding->samples->len)
+		json_object_set_new(object, "samples", samples_to_json(finding->samples));
 	if (finding->faults->len)
 		json_object_set_new(object, "faults", faults_to_json(finding->faults));
 	if (finding->timeline->len)
@@ -173,7 +189,15 @@ static void get_history(const json_t *object, struct finding *finding)
 {
 	const json_t *faults = json_object_get(object, "faults");
 	const json_t *timeline = json_object_get(object, "timeline");
+	const json_t *samples = json_object_get(object, "samples");
 
+	for (size_t i = 0; finding->node && finding->resource && i < json_array_size(samples);
+	     i++) {
+		const json_t *item = json_array_get(samples, i);
+		finding_add_sample(finding, (struct sample){json_get_number(item, "time"),
+							    json_get_amount(item, "controller"),
+							    json_get_amount(item, "ledger")});
+	}
 	for (size_t i = 0; i < json_array_size(faults); i++) {
 		const json_t *item = json_array_get(faults, i);
 		const struct fault fault = {json_get_number(item, "time"), get_cause(item),

@@ -85,6 +85,7 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, version, OWNED_TEXT),
 	FIELD(controller_facts, log_file, OWNED_TEXT),
 	FIELD(controller_facts, state_dir, OWNED_TEXT),
+	FIELD(controller_facts, settings, OWNED_TEXT),
 	FIELD(controller_facts, controller_count, U32),
 	FIELD(controller_facts, controller_timeout, U32),
 	FIELD(controller_facts, lists_job_states, FLAG),

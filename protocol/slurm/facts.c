@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "protocol/slurm/reader.h"
+#include "state/base/version.h"
 
 enum answer {
 	ANSWER_UNCHANGED,
@@ -22,12 +23,29 @@ static enum answer refusal(void)
 	return errno == SLURM_NO_CHANGE_IN_DATA ? ANSWER_UNCHANGED : ANSWER_FAILED;
 }
 
-static uint32_t release_number(const char *version)
+/* Paths can name people and sites, so only their presence is told. */
+static char *describe_settings(const slurm_conf_t *config)
 {
-	char *end = NULL;
-	const uint64_t major = g_ascii_strtoull(version ? version : "", &end, 10);
+	const char *const texts[][2] = {
+		{"SelectType", config->select_type},
+		{"ConsumableMemory",
+		 release_counts_memory(config->select_type_param) ? "yes" : "no"},
+		{"GresTypes", config->gres_plugins},
+		{"SchedulerType", config->schedtype},
+		{"SchedulerParameters", config->sched_params},
+		{"PreemptType", config->preempt_type},
+		{"Gang", config->preempt_mode & PREEMPT_MODE_GANG ? "yes" : "no"},
+		{"Epilog", config->epilog ? "set" : NULL},
+		{"EpilogSlurmctld", config->epilog_slurmctld ? "set" : NULL},
+		{"HealthCheckProgram", config->health_check_program ? "set" : NULL},
+	};
+	GString *words = g_string_new(NULL);
 
-	return *end == '.' ? (uint32_t)(major * 100 + g_ascii_strtoull(end + 1, NULL, 10)) : 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		g_string_append_printf(words, "%s=%s ", texts[i][0],
+				       texts[i][1] ? texts[i][1] : "none");
+	g_string_append_printf(words, "MinJobAge=%u", config->min_job_age);
+	return g_string_free(words, FALSE);
 }
 
 static void take_config(struct controller_facts *facts, const slurm_conf_t *config)
@@ -38,9 +56,10 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.version = g_strdup(config->version),
 		.log_file = g_strdup(config->slurmctld_logfile),
 		.state_dir = g_strdup(config->state_save_location),
+		.settings = describe_settings(config),
 		.controller_count = config->control_cnt,
 		.controller_timeout = config->slurmctld_timeout,
-		.release = release_number(config->version),
+		.release = version_number(config->version) / 100,
 		.min_job_age = config->min_job_age,
 		.message_timeout = config->msg_timeout,
 		.time_slice = config->sched_time_slice,

@@ -35,7 +35,8 @@ static bool take_range(const char **cursor, struct range *range)
 }
 
 /* Replaces each stem by the stem followed by every number of the bracket at the cursor. */
-static bool multiply(GPtrArray **stems, const char **cursor, guint room, GError **error)
+static bool multiply(GPtrArray **stems, const char **cursor, guint room, guint limit,
+		     GError **error)
 {
 	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct range));
 	uint64_t count = 0;
@@ -47,7 +48,7 @@ static bool multiply(GPtrArray **stems, const char **cursor, guint room, GError 
 			return fail(error, "a bracket holds something other than rising numbers");
 		count += range.last - range.first + 1;
 		if (count > room || count * (*stems)->len > room)
-			return fail(error, "it names more than %d hosts", HOSTLIST_LIMIT);
+			return fail(error, "it names more than %u hosts", limit);
 		g_array_append_val(ranges, range);
 	} while (**cursor == ',');
 	++*cursor;
@@ -67,12 +68,12 @@ static bool multiply(GPtrArray **stems, const char **cursor, guint room, GError 
 	return true;
 }
 
-static bool expand_one(GPtrArray *names, const char **cursor, GError **error)
+static bool expand_one(GPtrArray *names, const char **cursor, guint limit, GError **error)
 {
 	g_autoptr(GPtrArray) stems = g_ptr_array_new_with_free_func(g_free);
 
-	if (names->len == HOSTLIST_LIMIT)
-		return fail(error, "it names more than %d hosts", HOSTLIST_LIMIT);
+	if (names->len == limit)
+		return fail(error, "it names more than %u hosts", limit);
 	g_ptr_array_add(stems, g_strdup(""));
 	while (**cursor && !strchr(", \t\r\n", **cursor)) {
 		const size_t literal = strcspn(*cursor, "[], \t\r\n");
@@ -80,7 +81,7 @@ static bool expand_one(GPtrArray *names, const char **cursor, GError **error)
 			return fail(error, "a name is longer than %d characters", HOST_NAME_LIMIT);
 		if (**cursor == ']')
 			return fail(error, "a bracket is closed that was not opened");
-		if (!literal && !multiply(&stems, cursor, HOSTLIST_LIMIT - names->len, error))
+		if (!literal && !multiply(&stems, cursor, limit - names->len, limit, error))
 			return false;
 		for (guint i = 0; literal && i < stems->len; i++) {
 			g_autofree char *stem = stems->pdata[i];
@@ -95,11 +96,16 @@ static bool expand_one(GPtrArray *names, const char **cursor, GError **error)
 
 GPtrArray *hostlist_expand(const char *text, GError **error)
 {
+	return hostlist_expand_at_most(text, HOSTLIST_LIMIT, error);
+}
+
+GPtrArray *hostlist_expand_at_most(const char *text, guint limit, GError **error)
+{
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	const char *cursor = text ? text : "";
 
 	while (*(cursor += strspn(cursor, ", \t\r\n"))) {
-		if (!expand_one(names, &cursor, error)) {
+		if (!expand_one(names, &cursor, limit, error)) {
 			g_prefix_error(error, "bad host list '%.60s': ", text);
 			return NULL;
 		}

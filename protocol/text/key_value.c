@@ -1,9 +1,9 @@
 #include "protocol/text/key_value.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "protocol/text/text_file.h"
+#include "protocol/text/tidy.h"
 #include "state/base/error.h"
 
 #define BLANKS " \t"
@@ -31,72 +31,33 @@ static void source_free(void *data)
 	g_free(source);
 }
 
-static GString *slurp(const char *path, GError **error)
-{
-	FILE *file = fopen(path, "re");
-	g_autoptr(GString) text = g_string_new(NULL);
-	char block[BUFSIZ];
-	size_t got = 0;
-
-	while (file && text->len <= KEY_VALUE_FILE_LIMIT &&
-	       (got = fread(block, 1, sizeof block, file)))
-		g_string_append_len(text, block, (gssize)got);
-	const int problem = !file || ferror(file) ? errno : 0;
-	if (file)
-		(void)fclose(file);
-	if (problem)
-		fail(error, "%s: %s", path, g_strerror(problem));
-	else if (text->len > KEY_VALUE_FILE_LIMIT)
-		fail(error, "%s: larger than %d MiB", path, KEY_VALUE_FILE_LIMIT >> 20);
-	else
-		return g_steal_pointer(&text);
-	return NULL;
-}
-
-/* Line ends become \n, and the spaces and quotes of word processors their plain kin. */
-static char *normalise(const char *text)
-{
-	static const char *const spellings[][2] = {
-		{"\r\n", "\n"},         {"\r", "\n"},      {"\xef\xbb\xbf", ""},
-		{"\xe2\x80\x8b", ""},   {"\xc2\xa0", " "}, {"\xe2\x80\x9c", "\""},
-		{"\xe2\x80\x9d", "\""},
-	};
-	GString *plain = g_string_sized_new(strlen(text));
-
-	while (*text) {
-		size_t i = *text == '\r' || (*text & 0x80) ? 0 : G_N_ELEMENTS(spellings);
-		while (i < G_N_ELEMENTS(spellings) &&
-		       strncmp(text, spellings[i][0], strlen(spellings[i][0])) != 0)
-			i++;
-		if (i == G_N_ELEMENTS(spellings)) {
-			g_string_append_c(plain, *text++);
-			continue;
-		}
-		g_string_append(plain, spellings[i][1]);
-		text += strlen(spellings[i][0]);
-	}
-	return g_string_free(plain, FALSE);
-}
-
 static bool push_source(const struct reader *reader, const char *path, GError **error)
 {
 	if (reader->sources->len > KEY_VALUE_INCLUDE_DEPTH)
 		return fail(error, "Include is nested more than %d deep", KEY_VALUE_INCLUDE_DEPTH);
-	g_autoptr(GString) bytes = slurp(path, error);
-	if (!bytes)
-		return false;
+	g_autoptr(text_file) file = text_file_open(path, (struct text_progress){0}, error);
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+	size_t size = 0;
 
-	const bool wide = g_str_has_prefix(bytes->str, "\xff\xfe") ||
-			  g_str_has_prefix(bytes->str, "\xfe\xff");
-	g_autofree char *converted = wide ? g_convert(bytes->str, (gssize)bytes->len, "UTF-8",
-						      "UTF-16", NULL, NULL, NULL)
-					  : NULL;
-	if (!converted && strlen(bytes->str) != bytes->len)
+	for (char *line = NULL; file && (line = text_file_next(file));) {
+		size += strlen(line) + 1;
+		if (size > KEY_VALUE_FILE_LIMIT)
+			return fail(error, "%s: larger than %d MiB", path,
+				    KEY_VALUE_FILE_LIMIT >> 20);
+		if (text_file_line_was_cut(file))
+			return text_file_fail(file, error, "the line is longer than %d MiB",
+					      TEXT_LINE_LIMIT >> 20);
+		g_ptr_array_add(lines, g_strdup(text_tidy(line)));
+	}
+	if (!file || !text_file_check(file, error))
+		return false;
+	if (text_file_had_nul(file))
 		return fail(error, "%s: not a text file", path);
 
-	g_autofree char *text = normalise(converted ? converted : bytes->str);
 	struct source *source = g_new(struct source, 1);
-	*source = (struct source){g_strdup(path), g_strsplit(text, "\n", -1), 0};
+	g_ptr_array_add(lines, NULL);
+	*source = (struct source){g_strdup(path),
+				  (GStrv)g_ptr_array_free(g_steal_pointer(&lines), FALSE), 0};
 	g_ptr_array_add(reader->sources, source);
 	return true;
 }

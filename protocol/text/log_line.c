@@ -1,72 +1,50 @@
 #include "protocol/text/log_line.h"
 
-#include <string.h>
-
-static bool skip(const char **cursor, const char *prefix)
-{
-	const size_t length = strlen(prefix);
-
-	if (strncmp(*cursor, prefix, length) != 0)
-		return false;
-	*cursor += length;
-	return true;
-}
-
-static bool take_number(const char **cursor, uint32_t *number)
-{
-	const char *at = *cursor;
-	uint64_t value = 0;
-
-	while (g_ascii_isdigit(*at) && value <= UINT32_MAX)
-		value = value * 10 + (uint64_t)(*at++ - '0');
-	if (at == *cursor || value > UINT32_MAX)
-		return false;
-	*cursor = at;
-	*number = (uint32_t)value;
-	return true;
-}
+#include "protocol/text/cursor.h"
+#include "protocol/text/log_frame.h"
 
 static bool take_name(const char **cursor, char name[LOG_NAME_SIZE])
 {
+	const char *text = *cursor;
 	size_t length = 0;
 
-	while (g_ascii_isgraph((*cursor)[length]) && !strchr(":,", (*cursor)[length]))
+	while (g_ascii_isgraph(text[length]) && text[length] != ':' && text[length] != ',')
 		length++;
 	if (!length || length >= LOG_NAME_SIZE)
 		return false;
-	g_strlcpy(name, *cursor, length + 1);
+	memcpy(name, text, length);
+	name[length] = '\0';
 	*cursor += length;
 	return true;
 }
 
 /* "job N", "JobId=N", or "JobId=A_T(N)" and "JobId=H+O(N)", where N is the record's own id. */
-static uint32_t job_at(const char *text)
+static bool take_job(const char **cursor, uint32_t *id)
 {
-	uint32_t id = 0;
-
-	if (!(skip(&text, "JobId=") || skip(&text, "JobID=") || skip(&text, "job ")) ||
-	    !take_number(&text, &id))
-		return 0;
-	if (*text == '_' || *text == '+') {
-		text += 1 + strspn(text + 1, "0123456789");
-		if (skip(&text, "("))
-			take_number(&text, &id);
-	}
-	return id;
+	if (!(skip(cursor, "JobId=") || skip(cursor, "JobID=") || skip(cursor, "job ")) ||
+	    !take_number(cursor, id))
+		return false;
+	if (**cursor != '_' && **cursor != '+')
+		return true;
+	const char *own = *cursor + 1 + strspn(*cursor + 1, "0123456789");
+	if (skip(&own, "(") && take_number(&own, id))
+		*cursor = own + (*own == ')');
+	return true;
 }
 
 static uint32_t job_after(const char *text, const char *marker)
 {
-	const char *at = strstr(text, marker);
+	uint32_t id = 0;
 
-	return at ? job_at(at + strlen(marker)) : 0;
+	return skip_past(&text, marker) && take_job(&text, &id) ? id : 0;
 }
 
 static uint32_t first_job(const char *text)
 {
-	const char *at = strstr(text, "JobId=");
+	const char *at = strstr(text, "JobI");
+	uint32_t id = 0;
 
-	return at ? job_at(at) : 0;
+	return at && take_job(&at, &id) ? id : 0;
 }
 
 /* Passes one of the "plugin: " and "function: " prefixes, which differ by release. */
@@ -80,30 +58,90 @@ static bool skip_origin(const char **cursor)
 	return true;
 }
 
+/* "(A-B)", "(A<B)", "(A < B)", "(A B)", "(A > B)" or "(A)". */
+static void take_amounts(const char *text, struct log_event *event)
+{
+	skip_blanks(&text);
+	if (!skip(&text, "(") || !take_amount(&text, &event->counter))
+		return;
+	text += strspn(text, " -<>");
+	take_amount(&text, &event->amount);
+	event->has_amounts = *text == ')';
+}
+
+/* "StepId=J.S", "JobId=J StepId=S", "step J.S" or "J.S". */
+static enum log_event_kind parse_step_underflow(const char *text, struct log_event *event)
+{
+	event->happening = HAPPENING_STEP_UNDERFLOW;
+	if (take_job(&text, &event->job))
+		return LOG_EVENT_UNPLACED_UNDERFLOW;
+	if (!skip(&text, "StepId="))
+		skip(&text, "step ");
+	return take_number(&text, &event->job) ? LOG_EVENT_UNPLACED_UNDERFLOW : LOG_EVENT_NONE;
+}
+
+static enum log_event_kind parse_node_memory(const char *text, struct log_event *event)
+{
+	if (skip(&text, "already overallocated")) {
+		take_amounts(text, event);
+		event->job = job_after(text, "). ");
+		event->happening = HAPPENING_REFUSAL;
+		return LOG_EVENT_OVERALLOCATED;
+	}
+	const bool over = skip(&text, "overallocated");
+	if (!over && !skip(&text, "under-allocated") && !skip(&text, "underallocated"))
+		return LOG_EVENT_NONE;
+	take_amounts(text, event);
+	event->job = job_after(text, ") for ");
+	return over ? LOG_EVENT_OVERALLOCATED : LOG_EVENT_UNDERFLOW;
+}
+
 static enum log_event_kind parse_memory_error(const char *text, struct log_event *event)
 {
 	g_strlcpy(event->resource, "mem", LOG_NAME_SIZE);
+	if (skip(&text, "node "))
+		return take_name(&text, event->node) && skip(&text, " memory is ")
+			       ? parse_node_memory(text, event)
+			       : LOG_EVENT_NONE;
 	if (skip(&text, "memory underflow for node "))
 		return take_name(&text, event->node) ? LOG_EVENT_UNDERFLOW : LOG_EVENT_NONE;
-	if (!skip(&text, "node ") || !take_name(&text, event->node) || !skip(&text, " memory is "))
-		return LOG_EVENT_NONE;
-	event->job = job_after(text, ") for ");
-	if (skip(&text, "under-allocated") || skip(&text, "underallocated"))
-		return LOG_EVENT_UNDERFLOW;
-	return skip(&text, "overallocated") ? LOG_EVENT_OVERALLOCATED : LOG_EVENT_NONE;
+	/* That node is an index into the controller's table, not a name. */
+	if (skip(&text, "memory underflow on node ")) {
+		event->job = first_job(text);
+		return LOG_EVENT_UNPLACED_UNDERFLOW;
+	}
+	if (skip(&text, "mem underflow for ") || skip(&text, "Allocated memory underflow for "))
+		return parse_step_underflow(text, event);
+	return LOG_EVENT_NONE;
 }
 
 static enum log_event_kind parse_gres_error(const char *text, struct log_event *event)
 {
-	if (!take_name(&text, event->resource) || !skip(&text, ": job ") ||
-	    !take_number(&text, &event->job))
+	if (!take_name(&text, event->resource) || !skip(&text, ": "))
+		return LOG_EVENT_NONE;
+	if (!skip(&text, "job ")) {
+		const char *step = strchr(text, ' ');
+		return step && strstr(step, " dealloc count underflow")
+			       ? parse_step_underflow(begins(text, "step ") ? text : step + 1,
+						      event)
+			       : LOG_EVENT_NONE;
+	}
+	if (!take_number(&text, &event->job))
 		return LOG_EVENT_NONE;
 	skip(&text, " dealloc");
 	if (!skip(&text, " node ") || !take_name(&text, event->node))
 		return LOG_EVENT_NONE;
-	if (skip(&text, " overallocated resources"))
+	if (skip(&text, " overallocated resources")) {
+		if (skip_past(&text, ","))
+			take_amounts(text, event);
 		return LOG_EVENT_OVERALLOCATED;
-	return strstr(text, " count underflow") ? LOG_EVENT_UNDERFLOW : LOG_EVENT_NONE;
+	}
+	if (begins(text, " topo") || begins(text, " type "))
+		event->happening = HAPPENING_DEVICE_UNDERFLOW;
+	if (!skip_past(&text, " count underflow"))
+		return LOG_EVENT_NONE;
+	take_amounts(text, event);
+	return LOG_EVENT_UNDERFLOW;
 }
 
 static bool is_script_failure(const char *text)
@@ -113,9 +151,9 @@ static bool is_script_failure(const char *text)
 		"Prolog or job env setup failure", "Prolog failed",  "epilog error"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
-		if (g_str_has_prefix(text, openings[i]))
+		if (begins(text, openings[i]))
 			return true;
-	return g_str_has_prefix(text, "JobId=") && strstr(text, " epilog error");
+	return begins(text, "JobId=") && strstr(text, " epilog error");
 }
 
 /* A list of nodes is left unnamed, which a reader must take for any node. */
@@ -125,8 +163,8 @@ static enum log_event_kind parse_script_failure(const char *text, struct log_eve
 
 	event->job = first_job(text);
 	for (size_t i = 0; i < G_N_ELEMENTS(markers) && !*event->node; i++) {
-		const char *at = strstr(text, markers[i]);
-		if (at && skip(&at, markers[i]) && take_name(&at, event->node) &&
+		const char *at = text;
+		if (skip_past(&at, markers[i]) && take_name(&at, event->node) &&
 		    strchr(event->node, '['))
 			*event->node = '\0';
 	}
@@ -135,56 +173,155 @@ static enum log_event_kind parse_script_failure(const char *text, struct log_eve
 
 static enum log_event_kind parse_error(const char *text, struct log_event *event)
 {
-	if (g_str_has_prefix(text, "gres/"))
-		return parse_gres_error(text, event);
-	while (skip_origin(&text))
+	while (!begins(text, "gres/") && skip_origin(&text))
 		continue;
-	if (g_str_has_prefix(text, "Removing failed node ")) {
+	if (begins(text, "gres/"))
+		return parse_gres_error(text, event);
+	if (begins(text, "Removing failed node ")) {
 		event->job = first_job(text);
+		event->happening = HAPPENING_SHRINK;
 		return LOG_EVENT_JOB_CHANGED;
 	}
 	return is_script_failure(text) ? parse_script_failure(text, event)
 				       : parse_memory_error(text, event);
 }
 
-/* Any other line that names a job earns it a read, so new wordings need no change here. */
-static enum log_event_kind parse_notice(const char *text, struct log_event *event)
+/* `text` begins with the job. "JobId=A_T" alone does not tell which record is meant. */
+static enum log_event_kind parse_job_news(const char *text, enum happening happening,
+					  struct log_event *event)
 {
-	static const char *const idle[] = {"debug", "_slurm_rpc_submit_batch", "Recovered JobId"};
+	if (!take_job(&text, &event->job))
+		return LOG_EVENT_NONE;
+	if (happening == HAPPENING_CLEANUP && begins(text, " WEXITSTATUS"))
+		happening = HAPPENING_EXIT;
+	if (*text != '_' && *text != '+')
+		event->happening = happening;
+	if (happening == HAPPENING_START && (skip(&text, " NodeList=") || skip_past(&text, " on ")))
+		event->word = text;
+	if (event->word && *event->word == '(')
+		return LOG_EVENT_NONE;
+	return happening == HAPPENING_CANCEL ? LOG_EVENT_JOB_ENDED : LOG_EVENT_JOB_CHANGED;
+}
 
-	for (size_t i = 0; i < G_N_ELEMENTS(idle); i++)
-		if (g_str_has_prefix(text, idle[i]))
-			return LOG_EVENT_NONE;
-	if (skip(&text, "_slurm_rpc_suspend(suspend) for ") ||
-	    skip(&text, "_slurm_rpc_suspend(resume) for "))
+/* Any other line that names a job earns it a read, so new wordings need no change here. */
+static enum log_event_kind parse_mention(const char *text, struct log_event *event)
+{
+	event->job = first_job(text);
+	return event->job ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
+}
+
+static enum log_event_kind parse_scheduler(const char *text, struct log_event *event)
+{
+	if (skip(&text, "Allocate ") || skip(&text, "_start_job: Started ") ||
+	    skip(&text, "Started ") || skip(&text, "_slurm_rpc_allocate_resources "))
+		return parse_job_news(text, HAPPENING_START, event);
+	skip(&text, "_");
+	if (!skip(&text, "update_job: setting nodes to "))
+		return parse_mention(text, event);
+	event->happening = HAPPENING_SHRINK;
+	event->word = text;
+	if (skip_past(&text, " for job_id "))
 		return take_number(&text, &event->job) ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
+	return parse_mention(text, event);
+}
+
+static enum log_event_kind parse_request(const char *text, struct log_event *event)
+{
+	if (begins(text, "submit_batch"))
+		return LOG_EVENT_NONE;
+	if (skip(&text, "kill_job: REQUEST_KILL_JOB ") ||
+	    skip(&text, "kill_job2: REQUEST_KILL_JOB "))
+		return parse_job_news(text, HAPPENING_CANCEL, event);
+	const bool suspend = skip(&text, "suspend(suspend) for ");
+	if (!suspend && !skip(&text, "suspend(resume) for "))
+		return parse_mention(text, event);
+	if (!take_number(&text, &event->job))
+		return LOG_EVENT_NONE;
+	/* A request that failed has the error in place of the time. */
+	if (begins(text, " usec="))
+		event->happening = suspend ? HAPPENING_SUSPEND : HAPPENING_RESUME;
+	return LOG_EVENT_JOB_CHANGED;
+}
+
+static enum log_event_kind parse_controller_news(const char *text, struct log_event *event)
+{
+	if (skip(&text, "slurmctld version ")) {
+		event->happening = HAPPENING_RESTART;
+		event->word = text;
+		return LOG_EVENT_CONTROLLER;
+	}
+	if (begins(text, "Processing Reconfiguration Request") ||
+	    begins(text, "Processing RPC: REQUEST_RECONFIGURE") ||
+	    begins(text, "Reconfigure signal")) {
+		event->happening = HAPPENING_RECONFIGURE;
+		return LOG_EVENT_CONTROLLER;
+	}
 	if (skip(&text, "update_node: node "))
 		return take_name(&text, event->node) && skip(&text, " reason set to: ")
 			       ? LOG_EVENT_NODE_REASON
 			       : LOG_EVENT_NONE;
-	if (g_str_has_prefix(text, "select/")) {
-		skip_origin(&text);
-		if (g_str_has_prefix(text, "select_p_reconfigure"))
-			return LOG_EVENT_REBUILD;
+	if ((begins(text, "select/") || begins(text, "cons_")) && skip_origin(&text) &&
+	    begins(text, "select_p_reconfigure")) {
+		event->happening = HAPPENING_REBUILD;
+		return LOG_EVENT_REBUILD;
 	}
-	event->job = first_job(text);
-	if (!event->job || strstr(text, " NodeList=(null)"))
+	const char *rest = text;
+	if (((skip(&rest, "Job ") && take_number(&rest, &event->job)) ||
+	     take_job(&rest, &event->job)) &&
+	    begins(rest, " NHC hung")) {
+		event->happening = HAPPENING_HEALTH_CHECK_HUNG;
+		return LOG_EVENT_JOB_CHANGED;
+	}
+	return parse_mention(text, event);
+}
+
+/* select/linear reports its underflow at the end of a job only as a debug message. */
+static enum log_event_kind parse_debug(const char *text, struct log_event *event)
+{
+	skip_blanks(&text);
+	if (*text != '_' && !begins(text, "select/"))
 		return LOG_EVENT_NONE;
-	if (g_str_has_prefix(text, "_slurm_rpc_kill_job: "))
-		return LOG_EVENT_JOB_ENDED;
-	return LOG_EVENT_JOB_CHANGED;
+	while (skip_origin(&text))
+		continue;
+	return begins(text, "memory underflow for node ") ? parse_memory_error(text, event)
+							  : LOG_EVENT_NONE;
+}
+
+static enum log_event_kind parse_message(const char *text, struct log_event *event)
+{
+	if (skip(&text, "_slurm_rpc_"))
+		return parse_request(text, event);
+	if (skip(&text, "_job_complete: ") || skip(&text, "job_complete: "))
+		return parse_job_news(text, HAPPENING_CLEANUP, event);
+	if (skip(&text, "sched: ") || skip(&text, "sched/backfill: ") || skip(&text, "backfill: "))
+		return parse_scheduler(text, event);
+	if (skip(&text, "error: "))
+		return parse_error(text, event);
+	if (skip(&text, "debug"))
+		return skip(&text, ":") ? parse_debug(text, event) : LOG_EVENT_NONE;
+	if (skip(&text, "Time limit exhausted for "))
+		return parse_job_news(text, HAPPENING_TIME_LIMIT, event);
+	if (skip(&text, "Requeuing ") || skip(&text, "preempted ") || skip(&text, "Killing ") ||
+	    skip(&text, "requeue job "))
+		return begins(text, "JobI") ? parse_job_news(text, HAPPENING_EVICTION, event)
+					    : parse_mention(text, event);
+	return begins(text, "Recovered JobI") ? LOG_EVENT_NONE : parse_controller_news(text, event);
+}
+
+bool log_message_parse(const char *message, struct log_event *event)
+{
+	event->happening = HAPPENING_UNTOLD;
+	event->job = 0;
+	event->has_amounts = false;
+	event->counter = event->amount = 0;
+	event->line = message;
+	event->word = NULL;
+	event->node[0] = event->resource[0] = '\0';
+	event->kind = parse_message(message, event);
+	return event->kind != LOG_EVENT_NONE;
 }
 
 bool log_line_parse(const char *line, struct log_event *event)
 {
-	const char *stamp_end = *line == '[' ? strchr(line, ']') : NULL;
-	const char *text = stamp_end ? stamp_end + 1 : line;
-
-	text += strspn(text, " ");
-	skip(&text, "slurmctld: ");
-	event->line = text;
-	event->job = 0;
-	event->node[0] = event->resource[0] = '\0';
-	event->kind = skip(&text, "error: ") ? parse_error(text, event) : parse_notice(text, event);
-	return event->kind != LOG_EVENT_NONE;
+	return log_message_parse(log_frame_split(line).message, event);
 }

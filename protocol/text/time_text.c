@@ -50,3 +50,14 @@ bool time_text_parse(const char *text, int64_t now, int64_t *seconds, GError **e
 	return fail(error, "'%.60s' is not a time; write YYYY-MM-DD[THH:MM[:SS]] or now-2hours",
 		    text);
 }
+
+bool time_window_parse(const char *since, const char *until, int64_t now,
+		       struct time_window *window, GError **error)
+{
+	*window = (struct time_window){0};
+	if ((since && !time_text_parse(since, now, &window->since, error)) ||
+	    (until && !time_text_parse(until, now, &window->until, error)))
+		return false;
+	return !until || window->since <= window->until ||
+	       fail(error, "the window ends before it begins");
+}

@@ -7,3 +7,13 @@
 
 /* YYYY-MM-DD[THH:MM[:SS]] in local time unless a zone follows, "now", or "now-2hours". */
 bool time_text_parse(const char *text, int64_t now, int64_t *seconds, GError **error);
+
+/* 0 is no bound. */
+struct time_window {
+	int64_t since;
+	int64_t until;
+};
+
+/* Either text may be NULL. */
+bool time_window_parse(const char *since, const char *until, int64_t now,
+		       struct time_window *window, GError **error);

@@ -169,11 +169,12 @@ static void survey(void *context, struct read_needs *needs)
 	job_audit_survey(&audit->jobs, &judgement, needs);
 }
 
-static void judge_round(struct audit *audit)
+void audit_judge_round(struct audit *audit, struct moment now)
 {
 	const struct judgement judgement = judgement_of(audit);
 	bool confirming = false;
 
+	audit->now = now;
 	audit->failing_since_ms = 0;
 	audit_set_blind(audit, CONTROLLER, NULL, audit->now);
 	audit_set_blind(audit, "jobs",
@@ -217,28 +218,39 @@ static int64_t controller_time(const struct audit *audit, struct moment now)
 	return (now.wall_ms + audit->controller_clock_offset_ms) / SECOND_MS;
 }
 
-const struct read_request *audit_next_read(struct audit *audit, struct moment now)
+void audit_pass_time(struct audit *audit, struct moment now)
 {
-	struct planner *planner = &audit->planner;
-
 	audit->now = now;
 	log_audit_settle(audit->log, 0, now);
-	if (audit->reading) {
+	if (audit->reading)
 		watch_silence(audit);
-		return NULL;
-	}
-	if (!planner_next(planner, now.steady_ms, survey, audit, &audit->request)) {
-		if (planner->step == STEP_JUDGE)
-			judge_round(audit);
-		return NULL;
-	}
+}
+
+void audit_begin_read(struct audit *audit, const struct read_request *request, struct moment now)
+{
+	audit->request = *request;
 	audit->reading = true;
-	audit->read_began = now;
+	audit->now = audit->read_began = now;
 	audit->read.number++;
 	audit->read.time = audit->read.asked = controller_time(audit, now);
-	if (planner->step == STEP_FACTS)
+	if (request->kind == READ_CONTROLLER)
 		audit->round_first_read = audit->read.number;
-	return &audit->request;
+}
+
+const struct read_request *audit_next_read(struct audit *audit, struct moment now)
+{
+	struct read_request request;
+
+	audit_pass_time(audit, now);
+	if (audit->reading)
+		return NULL;
+	if (planner_next(&audit->planner, now.steady_ms, survey, audit, &request)) {
+		audit_begin_read(audit, &request, now);
+		return &audit->request;
+	}
+	if (audit->planner.step == STEP_JUDGE)
+		audit_judge_round(audit, now);
+	return NULL;
 }
 
 static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)

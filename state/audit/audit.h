@@ -80,6 +80,11 @@ void audit_restore_facts(struct audit *audit, const struct controller_facts *fac
 /* Lets time pass, and returns the read to make now, if any. Call it at least once a second. */
 const struct read_request *audit_next_read(struct audit *audit, struct moment now);
 
+/* The parts of audit_next_read(), for a caller that has its reads already: a recording or files. */
+void audit_pass_time(struct audit *audit, struct moment now);
+void audit_begin_read(struct audit *audit, const struct read_request *request, struct moment now);
+void audit_judge_round(struct audit *audit, struct moment now);
+
 void audit_take_facts(struct audit *audit, const struct controller_facts *facts);
 void audit_take_node(struct audit *audit, const struct node_reading *reading);
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now);

@@ -37,6 +37,7 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 	finding->subject = g_strdup(subject);
 	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	finding->candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	finding->samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
 	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
 	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
@@ -62,6 +63,7 @@ void finding_destroy(struct finding *finding)
 	g_array_unref(finding->jobs);
 	g_array_unref(finding->candidates);
 	g_array_unref(finding->faults);
+	g_array_unref(finding->samples);
 	g_array_unref(finding->timeline);
 	g_free(finding);
 }
@@ -94,6 +96,19 @@ bool finding_set_text(char **field, char *text)
 	g_free(*field);
 	*field = text;
 	return changed;
+}
+
+void finding_add_sample(struct finding *finding, struct sample sample)
+{
+	GArray *samples = finding->samples;
+	const struct sample *last =
+		samples->len ? &g_array_index(samples, struct sample, samples->len - 1) : NULL;
+
+	if (last && last->controller == sample.controller && last->ledger == sample.ledger)
+		return;
+	if (samples->len == TIMELINE_LIMIT)
+		g_array_remove_index(samples, TIMELINE_LIMIT / 2);
+	g_array_append_val(samples, sample);
 }
 
 void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry)

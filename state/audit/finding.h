@@ -56,6 +56,13 @@ struct fault {
 	uint32_t culprit; /* 0 if the evidence singles out no job */
 };
 
+/* The two amounts, each time that one of them has changed. */
+struct sample {
+	int64_t time;
+	uint64_t controller;
+	uint64_t ledger;
+};
+
 struct finding {
 	uint64_t id;
 	enum finding_kind kind;
@@ -74,7 +81,8 @@ struct finding {
 	uint64_t capacity;
 	char *controller_devices;
 	char *ledger_devices;
-	GArray *jobs; /* of uint32_t */
+	GArray *samples; /* of struct sample */
+	GArray *jobs;    /* of uint32_t */
 	char *detail;
 
 	enum cause cause;
@@ -114,6 +122,8 @@ bool finding_is_drift(const struct finding *finding);
 
 /* Takes over `text`. Returns whether the field changed. */
 bool finding_set_text(char **field, char *text);
+
+void finding_add_sample(struct finding *finding, struct sample sample);
 
 /* Takes over entry.text. An entry that is there already only adds its lines. */
 void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry);

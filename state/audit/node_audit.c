@@ -340,6 +340,9 @@ static bool describe(struct finding *finding, const struct node_audit *node,
 	finding->ledger_min = balance->low;
 	finding->ledger_max = balance->high;
 	finding->capacity = balance->capacity;
+	finding_add_sample(finding,
+			   (struct sample){finding->samples->len ? read.time : finding->first_seen,
+					   finding->controller, finding->ledger});
 	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	for (guint i = 0; i < node->books->holders->len; i++) {
 		const struct tenure *tenure = node->books->holders->pdata[i];
@@ -425,6 +428,13 @@ static enum doubt judge_balance(struct node_audit *node, const struct judgement 
 			take_proof(node, judgement, balance, node_kinds[k], track);
 			break;
 		case EVIDENCE_REFUTED:
+			if (track->finding && balance->verdict != VERDICT_UNVERIFIED)
+				finding_add_sample(
+					track->finding,
+					(struct sample){judgement->node_read.time,
+							balance->controller,
+							CLAMP(balance->controller, balance->low,
+							      balance->high)});
 			drop_track(node, track, resolution(track, balance), judgement);
 			break;
 		case EVIDENCE_NEEDS_HOLDERS:

@@ -89,11 +89,11 @@ int64_t planner_due_ms(const struct planner *planner)
 	if (planner->urgency == URGENCY_TIMER)
 		return due;
 
-	/* Early rounds are a courtesy, so they too keep to the budget; alarms to five times it. */
+	/* Early rounds are a courtesy, so they keep to half the budget; alarms to five times it. */
 	const int64_t gap =
 		planner->urgency == URGENCY_ALARM
 			? MAX(ALARM_GAP_MS, earned_ms(planner, planner->nodes_cost_us) / 5)
-			: MAX(NEWS_GAP_MS, earned_ms(planner, planner->last_round_cost_us));
+			: MAX(NEWS_GAP_MS, 2 * earned_ms(planner, planner->last_round_cost_us));
 	return MIN(due, MAX(began + gap, planner->woken_ms + DEBOUNCE_MS));
 }
 

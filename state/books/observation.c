@@ -67,6 +67,7 @@ struct controller_facts controller_facts_copy(const struct controller_facts *fac
 	copy.version = g_strdup(facts->version);
 	copy.state_dir = g_strdup(facts->state_dir);
 	copy.log_file = g_strdup(facts->log_file);
+	copy.settings = g_strdup(facts->settings);
 	return copy;
 }
 
@@ -76,5 +77,6 @@ void controller_facts_clear(struct controller_facts *facts)
 	g_free(facts->version);
 	g_free(facts->log_file);
 	g_free(facts->state_dir);
+	g_free(facts->settings);
 	*facts = (struct controller_facts){0};
 }

@@ -4,6 +4,7 @@
 
 #include "state/base/moment.h"
 #include "state/books/gres.h"
+#include "state/books/log_event.h"
 
 /* What one job holds on one node. */
 struct share {
@@ -69,6 +70,7 @@ struct controller_facts {
 	char *version;
 	char *log_file;
 	char *state_dir;
+	char *settings; /* those that bear on the counters, as Key=Value words for a report */
 	uint32_t controller_count;
 	uint32_t controller_timeout;
 	uint32_t release; /* 2205 for 22.05 */
@@ -84,31 +86,6 @@ struct controller_facts {
 	bool gang;
 	bool jobs_hidden;
 	bool lists_job_states; /* so changed jobs are known without the log */
-};
-
-enum log_event_kind {
-	LOG_EVENT_NONE,
-	LOG_EVENT_JOB_STARTED,
-	LOG_EVENT_JOB_ENDED,
-	LOG_EVENT_JOB_CHANGED,
-	LOG_EVENT_REBUILD,
-	LOG_EVENT_UNDERFLOW,
-	LOG_EVENT_OVERALLOCATED,
-	LOG_EVENT_SCRIPT_FAILED, /* a node's prolog or epilog; the node may be unnamed */
-	LOG_EVENT_NODE_REASON,
-};
-
-enum {
-	LOG_NAME_SIZE = 128
-};
-
-/* One line of slurmctld's log. Names from a log are copied, not interned: anything can be there. */
-struct log_event {
-	enum log_event_kind kind;
-	uint32_t job; /* 0 if the line names none */
-	char node[LOG_NAME_SIZE];
-	char resource[LOG_NAME_SIZE];
-	const char *line; /* borrowed for the call */
 };
 
 enum read_kind {

@@ -20,6 +20,13 @@ enum journal_table {
 	JOURNAL_TABLES,
 };
 
+/* The ids of the state table's rows are part of the format. */
+enum state_row {
+	STATE_ROW_FACTS,
+	STATE_ROW_LOG_POSITION,
+	STATE_ROW_REPAIR,
+};
+
 struct journal_row {
 	enum journal_table table;
 	int64_t id;   /* not for history */

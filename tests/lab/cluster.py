@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-BUILD = Path(os.environ.get("SLEDGER_BUILD", Path(__file__).resolve().parents[2] / "build"))
+from .offline import BUILD
+
 PATH = os.environ["PATH"] + ":/usr/local/sbin:/usr/sbin:/sbin"
 PORTS_PER_CLUSTER = 20
 HARDWARE = "Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=64000"

@@ -5,9 +5,9 @@ import pwd
 import signal
 from pathlib import Path
 
-from .cluster import BUILD, wait_for
+from .cluster import wait_for
+from .offline import BUILD, SLEDGER
 
-SLEDGER = BUILD / "bin/sledger"
 SLEDGERD = BUILD / "sbin/sledgerd"
 
 

@@ -156,10 +156,10 @@ static void log_lines_are_told_apart(void **state UNUSED)
 		{"error: Prolog launch failure, JobId=7", LOG_EVENT_SCRIPT_FAILED, 7, " "},
 		{"update_node: node n1 reason set to: fan", LOG_EVENT_NODE_REASON, 0, "n1 "},
 		{"error: gres/gpu: _step_dealloc StepId=7.0 dealloc count underflow",
-		 LOG_EVENT_NONE, 0, NULL},
+		 LOG_EVENT_UNPLACED_UNDERFLOW, 7, " gres/gpu"},
 		{"error: Node n1 comp_job_cnt underflow, JobId=7", LOG_EVENT_NONE, 0, NULL},
 		{"error: select_p_job_mem_reduce: memory underflow on node 17 for JobId=7",
-		 LOG_EVENT_NONE, 0, NULL},
+		 LOG_EVENT_UNPLACED_UNDERFLOW, 7, " mem"},
 		{"_slurm_rpc_submit_batch_job: JobId=7 InitPrio=1 usec=5", LOG_EVENT_NONE, 0, NULL},
 		{"debug2: Spawning RPC agent for JobId=7", LOG_EVENT_NONE, 0, NULL},
 	};

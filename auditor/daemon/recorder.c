@@ -1,0 +1,123 @@
+#include "auditor/daemon/recorder.h"
+
+#include <errno.h>
+#include <ev.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "auditor/daemon/worker.h"
+#include "state/base/error.h"
+
+enum {
+	WAITING_LIMIT = 256 << 20
+};
+
+struct recorder {
+	int fd;
+	int64_t room;
+	struct worker *worker;
+	GString *waiting;
+	GString *writing; /* the thread's while it is not NULL */
+	int write_error;
+	bool stopped;
+	recorder_trouble *trouble;
+	void *context;
+	ev_timer timer;
+};
+
+static void write_lines(void *data)
+{
+	struct recorder *recorder = data;
+	const GString *lines = recorder->writing;
+
+	for (size_t done = 0; done < lines->len && !recorder->write_error;) {
+		const ssize_t written = write(recorder->fd, lines->str + done, lines->len - done);
+		if (written > 0)
+			done += (size_t)written;
+		else if (errno != EINTR)
+			recorder->write_error = errno;
+	}
+}
+
+static void on_written(void *data)
+{
+	g_string_free(g_steal_pointer(&((struct recorder *)data)->writing), TRUE);
+}
+
+static const char *problem_of(const struct recorder *recorder)
+{
+	if (recorder->write_error)
+		return g_strerror(recorder->write_error);
+	return recorder->room < 0 ? "it has reached RecordSizeMB" : "its disk is too slow";
+}
+
+/* Trouble is told from here, since a caller of recorder_add() is in the middle of the core. */
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events G_GNUC_UNUSED)
+{
+	struct recorder *recorder = timer->data;
+
+	if (recorder->writing)
+		return;
+	if (recorder->waiting->len && !recorder->write_error) {
+		recorder->writing = recorder->waiting;
+		recorder->waiting = g_string_new(NULL);
+		worker_submit(recorder->worker, write_lines, on_written, recorder);
+	} else if (recorder->stopped || recorder->write_error) {
+		g_autofree char *reason = g_strconcat(
+			"recording to RecordFile has stopped: ", problem_of(recorder), NULL);
+		recorder->stopped = true;
+		ev_timer_stop(loop, timer);
+		recorder->trouble(recorder->context, reason);
+	}
+}
+
+struct recorder *recorder_open(const struct config *config, recorder_trouble *trouble,
+			       void *context, GError **error)
+{
+	const int fd =
+		open(config->record_file,
+		     O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+
+	if (fd < 0) {
+		fail(error, "RecordFile: %s: %s", config->record_file, g_strerror(errno));
+		return NULL;
+	}
+	const off_t size = lseek(fd, 0, SEEK_END);
+	struct recorder *recorder = g_new(struct recorder, 1);
+	*recorder = (struct recorder){.fd = fd,
+				      .room = (config->record_megabytes << 20) - size,
+				      .worker = worker_create(1),
+				      .waiting = g_string_new(size > 0 ? "\n" : ""),
+				      .trouble = trouble,
+				      .context = context};
+	ev_timer_init(&recorder->timer, on_timer, 0.5, 0.5);
+	recorder->timer.data = recorder;
+	ev_timer_start(EV_DEFAULT, &recorder->timer);
+	return recorder;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	ev_timer_stop(EV_DEFAULT, &recorder->timer);
+	worker_destroy(recorder->worker);
+	recorder->writing = recorder->waiting;
+	write_lines(recorder);
+	on_written(recorder);
+	close(recorder->fd);
+	g_free(recorder);
+}
+
+void recorder_add(struct recorder *recorder, enum recorded kind, json_t *value, struct moment now)
+{
+	if (!recorder || recorder->stopped) {
+		json_decref(value);
+		return;
+	}
+	g_autofree char *line = recording_line(kind, value, now);
+	recorder->room -= (int64_t)strlen(line) + 1;
+	recorder->stopped = recorder->room < 0 || recorder->waiting->len > WAITING_LIMIT;
+	if (!recorder->stopped)
+		g_string_append_c(g_string_append(recorder->waiting, line), '\n');
+}

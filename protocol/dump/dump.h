@@ -1,0 +1,24 @@
+/* Saved `scontrol -d show node` and `show job` output, from 15.08 on, as observations. */
+#pragma once
+
+#include "protocol/text/text_file.h"
+#include "state/audit/snapshot.h"
+
+enum {
+	DUMP_SHARE_LIMIT = 2000000 /* nodes of all running jobs together */
+};
+
+struct dump {
+	struct snapshot snapshot;
+	GHashTable *threads;    /* node name -> threads for each core */
+	GHashTable *unconsumed; /* the names of no_consume GRES */
+	GHashTable *job_ids;
+	uint64_t shares;
+};
+
+void dump_init(struct dump *dump);
+void dump_clear(struct dump *dump);
+
+/* The nodes first. */
+bool dump_read_nodes(struct dump *dump, struct text_file *file, GError **error);
+bool dump_read_jobs(struct dump *dump, struct text_file *file, GError **error);

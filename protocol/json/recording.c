@@ -1,0 +1,179 @@
+#include "protocol/json/recording.h"
+
+#include <inttypes.h>
+
+#include "protocol/json/finding_json.h"
+#include "protocol/json/probe_wire.h"
+#include "protocol/json/stored_job.h"
+#include "protocol/text/log_line.h"
+#include "state/audit/hazard.h"
+#include "state/base/error.h"
+#include "state/base/names.h"
+
+#define TIME_LIMIT_MS (INT64_C(1) << 50)
+
+static const char *const keys[RECORDED_KINDS] = {"start", "finding", "job",   "facts",
+						 "read",  "answer",  "judge", "tick",
+						 "log",   "growth",  "blind", "stop"};
+
+char *recording_line(enum recorded kind, json_t *value, struct moment now)
+{
+	g_autoptr(json_t) line =
+		json_pack("{s[II] so}", "at", (json_int_t)now.wall_ms, (json_int_t)now.steady_ms,
+			  keys[kind], value ? value : json_null());
+
+	return json_line(line);
+}
+
+struct player {
+	struct replay *replay;
+	struct audit *audit;
+};
+
+static void keep_finding(void *context, const struct finding *finding,
+			 enum finding_change change G_GNUC_UNUSED)
+{
+	g_autofree char *id = g_strdup_printf("%" PRIu64, finding->id);
+
+	json_object_set_new(((struct player *)context)->replay->findings, id,
+			    finding_to_json(finding));
+}
+
+static void end_run(struct player *player)
+{
+	if (!player->audit)
+		return;
+	g_autoptr(GPtrArray) open = findings_list(player->audit->findings, false);
+	for (guint i = 0; i < open->len; i++)
+		keep_finding(player, open->pdata[i], FINDING_UPDATED);
+	audit_destroy(g_steal_pointer(&player->audit));
+}
+
+static bool restore_finding(struct audit *audit, const json_t *value)
+{
+	struct finding *finding = finding_from_json(value);
+
+	if (finding && !findings_find_id(audit->findings, finding->id)) {
+		audit_restore_finding(audit, finding);
+		return true;
+	}
+	finding_destroy(finding);
+	return false;
+}
+
+static bool restore(struct audit *audit, enum recorded kind, const json_t *value)
+{
+	struct controller_facts facts = {0};
+
+	if (audit->read.number)
+		return false;
+	if (kind == RECORDED_FINDING)
+		return restore_finding(audit, value);
+	if (kind == RECORDED_JOB)
+		return stored_job_restore(value, audit->ledger);
+	controller_facts_from_json(value, &facts);
+	audit_restore_facts(audit, &facts);
+	controller_facts_clear(&facts);
+	return true;
+}
+
+static bool play(struct player *player, enum recorded kind, const json_t *value, struct moment now)
+{
+	struct audit *audit = player->audit;
+	const json_t *first = json_array_get(value, 0);
+	struct read_request request;
+	struct log_event event;
+
+	switch (kind) {
+	case RECORDED_READ:
+		if (audit->reading || !read_request_from_json(value, &request))
+			return false;
+		audit_begin_read(audit, &request, now);
+		return true;
+	case RECORDED_ANSWER:
+		return probe_wire_feed(audit, value, now);
+	case RECORDED_JUDGE:
+		if (audit->reading || !audit->has_facts || !audit->node_read.number)
+			return false;
+		audit_judge_round(audit, now);
+		hazards_follow(audit);
+		player->replay->rounds++;
+		return true;
+	case RECORDED_TICK:
+		audit_pass_time(audit, now);
+		return true;
+	case RECORDED_LOG:
+		if (json_is_string(value) && log_message_parse(json_string_value(value), &event))
+			audit_take_log_event(audit, &event, now);
+		return true;
+	case RECORDED_GROWTH:
+		log_audit_take_growth(audit->log, (uint64_t)json_integer_value(first),
+				      json_integer_value(json_array_get(value, 1)));
+		return true;
+	case RECORDED_BLIND:
+		if (json_is_string(first))
+			audit_set_blind(audit, json_string_value(first),
+					json_string_value(json_array_get(value, 1)), now);
+		return json_is_string(first);
+	case RECORDED_STOP:
+		log_audit_flush(audit->log, now);
+		return true;
+	default:
+		return restore(audit, kind, value);
+	}
+}
+
+static bool play_line(struct player *player, const json_t *line, GError **error)
+{
+	const json_t *at = json_object_get(line, "at");
+	const json_t *start = json_object_get(line, keys[RECORDED_START]);
+	const struct moment now = {json_integer_value(json_array_get(at, 0)),
+				   json_integer_value(json_array_get(at, 1))};
+
+	if (json_get_number(start, "format") > RECORDING_FORMAT)
+		return fail(error, "it has format %" PRId64 ", from a later sledger than this",
+			    json_get_number(start, "format"));
+	if (start) {
+		end_run(player);
+		player->audit = audit_create(
+			(struct planner_settings){0}, MAX(json_get_amount(start, "first_id"), 1),
+			(struct audit_listener){.context = player,
+						.finding_changed = keep_finding});
+		return true;
+	}
+	if (!player->audit)
+		return fail(error, "this is no recording of sledgerd");
+	if (now.wall_ms <= 0 || now.wall_ms > TIME_LIMIT_MS || now.steady_ms < 0 ||
+	    now.steady_ms > TIME_LIMIT_MS)
+		return fail(error, "the line has no valid time");
+	for (enum recorded kind = RECORDED_FINDING; kind < RECORDED_KINDS; kind++)
+		if (json_object_get(line, keys[kind]) &&
+		    play(player, kind, json_object_get(line, keys[kind]), now))
+			return true;
+	return fail(error, "the line makes no sense here");
+}
+
+bool recording_replay(struct text_file *file, struct replay *replay, GError **error)
+{
+	struct player player = {.replay = replay};
+	g_autoptr(GError) reason = NULL;
+
+	*replay = (struct replay){.findings = json_object()};
+	for (const char *text = NULL; !reason && (text = text_file_next(file));) {
+		g_autoptr(json_t) line = json_parse_object(text, NULL);
+		/* A daemon that was killed leaves half a line, and the next one starts after it. */
+		const bool after_crash = replay->cut_short;
+		replay->cut_short = *text ? !line && player.audit : after_crash;
+		if (*text && after_crash && !json_object_get(line, keys[RECORDED_START]))
+			fail(&reason, "the line before this one is damaged, or longer than %d MiB",
+			     TEXT_LINE_LIMIT >> 20);
+		else if (*text && !replay->cut_short)
+			play_line(&player, line, &reason);
+	}
+	const bool began = player.audit != NULL;
+	end_run(&player);
+	if (reason)
+		return text_file_fail(file, error, "%s", reason->message);
+	return text_file_check(file, error) &&
+	       (began || fail(error, "%s: it is empty", text_file_name(file)));
+}

@@ -1,0 +1,112 @@
+/* A report holds no job names or accounts, and free text only in cells marked private. What is
+ * left to replace are hosts, users and the cluster, wherever they stand as a word. */
+#include <string.h>
+
+#include "protocol/report/report.h"
+#include "protocol/text/hostlist.h"
+
+struct aliases {
+	GHashTable *of_name;
+	uint32_t hosts;
+	uint32_t users;
+};
+
+static const char *alias_of(struct aliases *aliases, const char *class, const char *name)
+{
+	if (!g_hash_table_contains(aliases->of_name, name)) {
+		char *alias = NULL;
+		if (strcmp(class, "host") == 0)
+			alias = g_strdup_printf("node%u", ++aliases->hosts);
+		else
+			alias = strcmp(class, "user") == 0
+					? g_strdup_printf("user%u", ++aliases->users)
+					: g_strdup("cluster1");
+		g_hash_table_insert(aliases->of_name, g_strdup(name), alias);
+	}
+	return g_hash_table_lookup(aliases->of_name, name);
+}
+
+/* A name, or a host list's brackets with the commas in them. A full stop after it is not part. */
+static size_t word_length(const char *text)
+{
+	size_t length = 0;
+
+	while (g_ascii_isalnum(text[length]) || (text[length] & 0x80) ||
+	       (length && text[length] && strchr("-_.[", text[length])))
+		length += text[length] == '[' ? strspn(text + length, "[0123456789,-]") : 1;
+	while (length && strchr(".,", text[length - 1]))
+		length--;
+	return length;
+}
+
+static void append_word(GString *out, struct aliases *aliases, const char *word)
+{
+	g_autoptr(GPtrArray) names = strchr(word, '[') && !g_str_has_prefix(word, "topo_gres")
+					     ? hostlist_expand(word, NULL)
+					     : NULL;
+	const bool asker = g_str_has_suffix(
+		out->str + out->len - MIN(out->len, strlen("asked by ")), "asked by ");
+
+	if (names) {
+		for (guint i = 0; i < names->len; i++) {
+			g_autofree char *name = names->pdata[i];
+			names->pdata[i] = g_strdup(alias_of(aliases, "host", name));
+		}
+		g_ptr_array_sort(names, hostlist_compare_names);
+		g_autofree char *list = hostlist_compress(names);
+		g_string_append(out, list);
+	} else {
+		g_string_append(out, asker || g_hash_table_contains(aliases->of_name, word)
+					     ? alias_of(aliases, "user", word)
+					     : word);
+	}
+}
+
+static void replace_in_text(json_t *text, struct aliases *aliases)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	const char *whole = g_hash_table_lookup(aliases->of_name, json_string_value(text));
+
+	for (const char *at = json_string_value(text); *at && !whole;) {
+		const size_t length = word_length(at);
+		g_autofree char *word = g_strndup(at, MAX(length, 1));
+		/* A path, in the reason for a failure, can hold any name. */
+		if (*at == '/' && (!out->len || out->str[out->len - 1] == ' ')) {
+			g_string_append(out, "PATH");
+			at += strcspn(at, " :");
+			continue;
+		}
+		append_word(out, aliases, word);
+		at += strlen(word);
+	}
+	json_string_set(text, whole ? whole : out->str);
+}
+
+void report_anonymize(json_t *report)
+{
+	g_autoptr(GHashTable) of_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autoptr(GPtrArray) pending = g_ptr_array_new();
+	struct aliases aliases = {.of_name = of_name};
+	const char *key = NULL;
+	json_t *value = NULL;
+
+	json_object_foreach (json_object_get(report, "names"), key, value)
+		for (size_t i = 0; i < json_array_size(value); i++)
+			alias_of(&aliases, key, json_string_value(json_array_get(value, i)));
+	json_object_del(report, "names");
+
+	g_ptr_array_add(pending, report);
+	for (guint next = 0; next < pending->len; next++) {
+		json_t *item = pending->pdata[next];
+		if (json_object_get(item, "private"))
+			json_set_text(item, "private", "(left out)");
+		if (json_is_string(item))
+			replace_in_text(item, &aliases);
+		for (size_t i = 0; i < json_array_size(item); i++)
+			g_ptr_array_add(pending, json_array_get(item, i));
+		json_object_foreach (item, key, value)
+			g_ptr_array_add(pending, value);
+	}
+	json_set_flag(report, "anonymized", true);
+}

@@ -1,0 +1,13 @@
+/* What the page and its plots share. */
+#pragma once
+
+#include "protocol/json/fields.h"
+
+/* Whatever the text holds, it stays text. NULL appends nothing. */
+void markup_append_text(GString *page, const char *text);
+
+/* Local time, in a format of g_date_time_format(). */
+void markup_append_time(GString *page, int64_t seconds, const char *format);
+
+/* An SVG figure, with the events marked by their numbers. */
+void markup_append_plot(GString *page, const json_t *plot, const json_t *events);

@@ -1,0 +1,244 @@
+/* The report on a finding of the daemon. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "protocol/json/finding_json.h"
+#include "protocol/report/report.h"
+#include "protocol/text/gres_text.h"
+#include "state/audit/wording.h"
+
+enum {
+	POSTINGS_BEFORE = 12,
+	JOB_LIMIT = 200,
+};
+
+static bool has_value(const json_t *object, const char *key, const char *value)
+{
+	return g_strcmp0(json_get_text(object, key), value) == 0;
+}
+
+/* What a history entry added to the ledger's amount of a resource. */
+static int64_t posted_amount(const json_t *entry, const char *resource)
+{
+	const bool release = has_value(entry, "event", "release");
+	const char *name = resource_gres_name(g_intern_string(resource));
+	uint64_t amount = strcmp(resource, "mem") == 0 ? json_get_amount(entry, "mem") : 0;
+	struct gres_list gres;
+
+	if (!has_value(entry, "type", "posting") ||
+	    !(release || has_value(entry, "event", "allocate")))
+		return 0;
+	if (name && gres_text_parse(json_get_text(entry, "gres"), &gres)) {
+		amount = gres_list_total(&gres, name).count;
+		gres_list_clear(&gres);
+	}
+	return release ? -(int64_t)amount : (int64_t)amount;
+}
+
+/* Before the fault the two agreed, so the postings give both, back from the first sample. */
+static void add_past(json_t *report, json_t *plot, const struct finding *finding,
+		     const json_t *history)
+{
+	const struct sample *first = &g_array_index(finding->samples, struct sample, 0);
+	const int64_t fault_time = finding->faults->len
+					   ? g_array_index(finding->faults, struct fault, 0).time
+					   : first->time;
+	int64_t amount = (int64_t)first->ledger;
+	int64_t earliest = first->time;
+	uint32_t shown = 0;
+
+	for (size_t i = json_array_size(history); i-- > 0 && shown < POSTINGS_BEFORE;) {
+		const json_t *entry = json_array_get(history, i);
+		const int64_t time = json_get_number(entry, "time");
+		const int64_t change = posted_amount(entry, finding->resource);
+		if (!change || time > earliest || amount < change)
+			continue;
+		json_array_insert_new(json_object_get(plot, "ledger"), 0,
+				      json_pack("[II]", (json_int_t)time, (json_int_t)amount));
+		/* A release in the second of the fault may be the fault. */
+		if (time < fault_time || (time == fault_time && change > 0))
+			json_array_insert_new(
+				json_object_get(plot, "controller"), 0,
+				json_pack("[II]", (json_int_t)time, (json_int_t)amount));
+		if (change > 0) {
+			g_autofree char *text =
+				g_strdup_printf("job %u starts", json_get_u32(entry, "job"));
+			report_add_event(report, time, text);
+		}
+		amount -= change;
+		earliest = time;
+		shown++;
+	}
+}
+
+static void add_plot(json_t *report, const struct finding *finding, const json_t *history)
+{
+	if (!finding->samples->len)
+		return;
+	g_autofree char *title =
+		g_strdup_printf("%s on %s%s", finding->resource, finding->node,
+				strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
+	json_t *plot = json_pack("{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
+				 (json_int_t)finding->capacity, "ledger_label", "Held by jobs",
+				 "ledger", "controller", "joined", true, "note",
+				 "From the first difference on, both lines are as read. Before it "
+				 "they agreed, and are drawn from the journal's postings.");
+	const struct sample *last =
+		&g_array_index(finding->samples, struct sample, finding->samples->len - 1);
+
+	add_past(report, plot, finding, history);
+	for (guint i = 0; i <= finding->samples->len; i++) {
+		const struct sample *sample =
+			i < finding->samples->len
+				? &g_array_index(finding->samples, struct sample, i)
+				: last;
+		const int64_t time = i < finding->samples->len
+					     ? sample->time
+					     : MAX(last->time, finding->last_seen);
+		report_add_point(json_object_get(plot, "ledger"), time, sample->ledger);
+		report_add_point(json_object_get(plot, "controller"), time, sample->controller);
+	}
+	json_array_append_new(json_object_get(report, "plots"), plot);
+}
+
+static const char *role_of(const struct finding *finding, uint32_t job)
+{
+	if (job == finding->culprit)
+		return "culprit";
+	if (job_ids_have(finding->candidates, job))
+		return "candidate";
+	return job_ids_have(finding->jobs, job) ? "holder" : NULL;
+}
+
+static json_t *job_row(const struct finding *finding, uint32_t job, const json_t *history)
+{
+	const json_t *allocation = NULL;
+	int64_t ended = 0;
+
+	for (size_t i = 0; i < json_array_size(history); i++) {
+		const json_t *entry = json_array_get(history, i);
+		if (json_get_u32(entry, "job") != job)
+			continue;
+		if (has_value(entry, "event", "allocate")) {
+			allocation = entry;
+			ended = 0;
+		} else if (has_value(entry, "event", "release")) {
+			ended = json_get_number(entry, "time");
+		}
+	}
+	g_autofree char *id = g_strdup_printf("%u", job);
+	g_autofree char *memory = json_is_integer(json_object_get(allocation, "mem"))
+					  ? word_amount("mem", json_get_amount(allocation, "mem"))
+					  : NULL;
+	return json_pack(
+		"[ssoooo]", id, role_of(finding, job) ? role_of(finding, job) : "named in the log",
+		json_text(memory), json_text(json_get_text(allocation, "gres")),
+		report_time_cell(json_get_number(allocation, "time")), report_time_cell(ended));
+}
+
+static void add_jobs(json_t *report, const struct finding *finding, const json_t *history)
+{
+	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	json_t *rows =
+		report_add_section(report, "Jobs and devices",
+				   (const char *const[]){"Job", "Role", "Memory",
+							 "GRES and devices", "Start", "End", NULL});
+
+	g_array_append_vals(ids, finding->jobs->data, finding->jobs->len);
+	for (guint i = 0; i < finding->candidates->len; i++)
+		job_ids_add(ids, g_array_index(finding->candidates, uint32_t, i));
+	if (finding->culprit)
+		job_ids_add(ids, finding->culprit);
+	for (guint i = 0; i < finding->timeline->len; i++)
+		if (g_array_index(finding->timeline, struct timeline_entry, i).job)
+			job_ids_add(ids,
+				    g_array_index(finding->timeline, struct timeline_entry, i).job);
+	for (guint i = 0; i < MIN(ids->len, JOB_LIMIT); i++)
+		json_array_append_new(rows,
+				      job_row(finding, g_array_index(ids, uint32_t, i), history));
+}
+
+static void add_summary(json_t *report, const struct finding *finding, const json_t *explanation)
+{
+	static const char *const parts[][2] = {{"Cause", "cause"},
+					       {"Cleared", "cleared"},
+					       {"At risk", "risk"},
+					       {"Next", "forecast"},
+					       {"To do", "advice"}};
+	g_autofree char *identity = g_strdup_printf("%" PRIu64 ", %s, %s", finding->id,
+						    finding_kind_names[finding->kind],
+						    finding->open ? "open" : "closed");
+	json_t *rows = report_add_section(report, "Summary", NULL);
+
+	report_add_fact(rows, "Finding", identity);
+	json_array_append_new(
+		rows, json_pack("[so]", "First seen", report_time_cell(finding->first_seen)));
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		report_add_fact(rows, parts[i][0], json_get_text(explanation, parts[i][1]));
+	report_add_fact(rows, "Devices that slurmctld marks", finding->controller_devices);
+	report_add_fact(rows, "Devices that jobs hold", finding->ledger_devices);
+	report_add_fact(rows, "Resolution", finding->resolution);
+	if (finding->note)
+		json_array_append_new(
+			rows, json_pack("[s{so}]", "Note", "private", json_text(finding->note)));
+}
+
+static void add_evidence(json_t *report, const struct finding *finding)
+{
+	json_t *rows = report_add_section(
+		report, "Evidence in slurmctld's log",
+		(const char *const[]){"Time", "Lines", "The job named", "First line", NULL});
+
+	for (guint i = 0; i < finding->timeline->len; i++) {
+		const struct timeline_entry *entry =
+			&g_array_index(finding->timeline, struct timeline_entry, i);
+		g_autofree char *lines = g_strdup_printf("%" PRIu64, entry->lines);
+		if (entry->lines)
+			json_array_append_new(rows,
+					      json_pack("[oss{so}]", report_time_cell(entry->time),
+							lines, blame_names[entry->blame], "code",
+							json_text(entry->text)));
+	}
+}
+
+static void add_settings(json_t *report, const json_t *facts)
+{
+	const char *settings = json_get_text(facts, "settings");
+	g_auto(GStrv) words = g_strsplit(settings ? settings : "", " ", -1);
+	json_t *rows = report_add_section(report, "Slurm, as last read", NULL);
+
+	report_add_fact(rows, "Version", json_get_text(facts, "version"));
+	report_add_fact(rows, "ClusterName", json_get_text(facts, "cluster"));
+	report_add_name(report, "cluster", json_get_text(facts, "cluster"));
+	for (size_t i = 0; words[i]; i++) {
+		g_auto(GStrv) pair = g_strsplit(words[i], "=", 2);
+		if (pair[0])
+			report_add_fact(rows, pair[0], pair[1]);
+	}
+}
+
+json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts)
+{
+	const json_t *document = json_array_get(json_object_get(explained, "findings"), 0);
+	const json_t *explanation = json_object_get(explained, "explanation");
+	const json_t *timeline = json_object_get(explanation, "timeline");
+	struct finding *finding = finding_from_json(document);
+
+	if (!finding)
+		return NULL;
+	json_t *report = report_create(finding->detail, json_get_text(document, "severity"));
+	report_add_name(report, "host", finding->node);
+	report_add_name(report, "user", finding->acknowledged_by);
+	for (size_t i = 0; i < json_array_size(history); i++)
+		report_add_name(report, "user", json_get_text(json_array_get(history, i), "user"));
+	add_summary(report, finding, explanation);
+	add_plot(report, finding, history);
+	for (size_t i = 0; i < json_array_size(timeline); i++)
+		report_add_event(report, json_get_number(json_array_get(timeline, i), "time"),
+				 json_get_text(json_array_get(timeline, i), "text"));
+	add_jobs(report, finding, history);
+	add_evidence(report, finding);
+	add_settings(report, facts);
+	finding_destroy(finding);
+	return report;
+}

@@ -1,0 +1,35 @@
+/* One incident as a page: the content, where it comes from, and how it is shown. */
+#pragma once
+
+#include "protocol/json/fields.h"
+#include "state/forensics/incident.h"
+
+/* The content is JSON, so that one pass can anonymize all of it:
+ *
+ *   "title", "severity"
+ *   "sections": [{"heading", "columns": [...], "rows": [[cell, ...]]}]
+ *   "plots": [{"title", "capacity", "ledger_label", "ledger": [[time, amount]],
+ *              "controller": [[time, amount]], "joined": bool, "note"}]
+ *   "events": [{"time", "text"}]
+ *   "names": {"host" | "user" | "cluster": [...]}, those that occur anywhere in it
+ *
+ * A cell is a string, {"time": seconds}, {"code": text}, or {"private": someone's free text}. */
+json_t *report_create(const char *title, const char *severity);
+
+/* Returns the section's array of rows. `columns` is NULL for a list of labels and values. */
+json_t *report_add_section(json_t *report, const char *heading, const char *const *columns);
+void report_add_fact(json_t *rows, const char *label, const char *text);
+void report_add_event(json_t *report, int64_t time, const char *text);
+void report_add_name(json_t *report, const char *class, const char *name);
+void report_add_point(json_t *series, int64_t time, uint64_t amount);
+json_t *report_time_cell(int64_t time);
+
+/* From the answers to `explain`, `history` of the node and `facts`. The last two may be NULL. */
+json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts);
+json_t *report_of_incident(const struct incident *incident, const struct log_history *history);
+
+/* Replaces every name by one such as node1, the same way everywhere. */
+void report_anonymize(json_t *report);
+
+/* A page with no script and no link to anything, for g_free(). */
+char *report_html(const json_t *report);

@@ -1,0 +1,200 @@
+#include "protocol/text/log_scanner.h"
+
+#include "protocol/text/cursor.h"
+#include "protocol/text/log_frame.h"
+#include "protocol/text/log_line.h"
+#include "protocol/text/log_time.h"
+#include "protocol/text/tidy.h"
+
+enum {
+	CONTINUATION_LIMIT = 4,
+	WRAPPED_SIZE_LIMIT = 1024,
+	LINES_SEARCHED_FOR_TIME = 200,
+};
+
+struct scanner {
+	struct log_history *history;
+	struct log_clock clock;
+	struct scan_summary summary;
+
+	/* An error is held back until the next line shows whether it goes on there. */
+	GString *held;
+	struct log_event held_event;
+	struct log_origin held_origin;
+	uint32_t continuations;
+};
+
+/* How much of a counter's message was there. */
+static uint32_t completeness(const struct log_event *event)
+{
+	return event->kind == LOG_EVENT_NONE ? 0 : 1U + (event->job != 0) + event->has_amounts;
+}
+
+static bool speaks_of_node_counter(const char *text)
+{
+	return (begins(text, "error: gres/") && strstr(text, " node ") &&
+		(strstr(text, " underflow") || strstr(text, " overallocated"))) ||
+	       strstr(text, " memory is under") || strstr(text, " memory is overallocated");
+}
+
+static void release_held(struct scanner *scanner)
+{
+	const struct log_event *event = &scanner->held_event;
+
+	if (event->kind != LOG_EVENT_NONE) {
+		scanner->summary.is_controller_log = true;
+		log_history_take(scanner->history, event, &scanner->held_origin);
+	} else if (speaks_of_node_counter(scanner->held->str) && !scanner->summary.unreadable++) {
+		scanner->summary.first_unreadable = scanner->held_origin.line;
+	}
+	g_string_truncate(scanner->held, 0);
+}
+
+static uint32_t completeness_with(const GString *held, const char *glue, const char *rest)
+{
+	g_autofree char *joined = g_strconcat(held->str, glue, rest, NULL);
+	struct log_event event;
+
+	log_message_parse(joined, &event);
+	return completeness(&event);
+}
+
+/* A mail program breaks a line at a space, and a terminal anywhere. */
+static bool continue_held(struct scanner *scanner, const char *line)
+{
+	GString *held = scanner->held;
+	const char *rest = line + strspn(line, "> \t");
+	const uint32_t before = completeness(&scanner->held_event);
+
+	if (!*rest || begins(rest, "error: ") || scanner->continuations == CONTINUATION_LIMIT ||
+	    held->len + strlen(rest) > WRAPPED_SIZE_LIMIT)
+		return false;
+	const bool broke_at_space = held->str[held->len - 1] == ' ';
+	const bool broke_number =
+		is_digit(held->str[held->len - 1]) && !rest[strspn(rest, "0123456789")];
+	const uint32_t glued = completeness_with(held, "", rest);
+	const uint32_t spaced = completeness_with(held, broke_at_space ? "" : " ", rest);
+	const bool lacks_job = before && !scanner->held_event.job && strchr(held->str, '(');
+	if (before && !lacks_job && !broke_number && MAX(glued, spaced) <= before)
+		return false;
+	if (!broke_at_space && !broke_number && spaced >= glued)
+		g_string_append_c(held, ' ');
+	g_string_append(held, rest);
+	scanner->continuations++;
+	log_message_parse(held->str, &scanner->held_event);
+	return true;
+}
+
+static void recognise(struct scan_summary *summary, const struct log_frame *frame)
+{
+	static const char *const of_controller[] = {"_slurm_rpc_",
+						    "sched: ",
+						    "sched/",
+						    "backfill",
+						    "SchedulerParameters=",
+						    "_job_complete",
+						    "job_complete",
+						    "Recovered ",
+						    "_assoc_",
+						    "_qos_",
+						    "acct_policy",
+						    "_cnt underflow",
+						    "ot responding",
+						    "now responding",
+						    "update_node",
+						    "select/cons",
+						    "cons_res: "};
+	static const char *const of_node[] = {"slurmd version ", "Launching batch job",
+					      "launch task ",    ".batch] ",
+					      ".extern] ",       "task/affinity: "};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(of_node); i++)
+		summary->is_node_log |= strstr(frame->message, of_node[i]) != NULL;
+	summary->is_controller_log |= frame->tagged;
+	for (size_t i = 0;
+	     frame->headed && !summary->is_node_log && i < G_N_ELEMENTS(of_controller); i++)
+		summary->is_controller_log |= strstr(frame->message, of_controller[i]) != NULL;
+}
+
+static struct log_origin origin_of(struct scanner *scanner, const struct log_frame *frame)
+{
+	return (struct log_origin){.time_ms = log_time_read(&scanner->clock, frame->stamp),
+				   .line = scanner->summary.lines,
+				   .repeats = frame->repeats,
+				   .echo = frame->echo};
+}
+
+static void hold(struct scanner *scanner, const struct log_frame *frame)
+{
+	g_string_append_len(scanner->held, frame->message,
+			    (gssize)strnlen(frame->message, LOG_LINE_LIMIT));
+	/* rsyslog closes the bracket of "message repeated N times: [". */
+	if (frame->repeats && scanner->held->str[scanner->held->len - 1] == ']')
+		g_string_truncate(scanner->held, scanner->held->len - 1);
+	text_tidy(scanner->held->str);
+	g_string_truncate(scanner->held, strlen(scanner->held->str));
+	scanner->held_origin = origin_of(scanner, frame);
+	scanner->continuations = 0;
+	log_message_parse(scanner->held->str, &scanner->held_event);
+}
+
+static void take_frame(struct scanner *scanner, const struct log_frame *frame)
+{
+	struct log_event event;
+
+	if (!scanner->summary.is_controller_log)
+		recognise(&scanner->summary, frame);
+	if (begins(frame->message, "error:")) {
+		hold(scanner, frame);
+	} else if (log_message_parse(frame->message, &event) &&
+		   (event.happening || event.kind == LOG_EVENT_UNDERFLOW)) {
+		const struct log_origin origin = origin_of(scanner, frame);
+		scanner->summary.is_controller_log = true;
+		log_history_take(scanner->history, &event, &origin);
+	}
+}
+
+static void take_line(struct scanner *scanner, char *line)
+{
+	/* Slurm's own file is most of the input, and needs none of the cleaning. */
+	struct log_frame frame = *line == '[' ? log_frame_split(line) : (struct log_frame){0};
+	const bool plain = frame.headed && g_ascii_isgraph(*frame.message);
+	g_autofree char *unpacked = plain ? NULL : log_frame_unpack_json(line);
+
+	if (!plain)
+		frame = log_frame_split(text_tidy(unpacked ? unpacked : line));
+	if (scanner->held->len && !frame.headed && !unpacked && continue_held(scanner, line))
+		return;
+	if (scanner->held->len)
+		release_held(scanner);
+	take_frame(scanner, &frame);
+}
+
+struct scan_summary log_scan(struct text_file *file, int64_t latest, struct log_history *history)
+{
+	g_autoptr(GString) held = g_string_new(NULL);
+	struct scanner scanner = {.history = history, .clock = {.latest = latest}, .held = held};
+
+	log_history_begin_file(history, text_file_name(file));
+	for (char *line = NULL; (line = text_file_next(file));) {
+		scanner.summary.lines++;
+		take_line(&scanner, line);
+	}
+	if (held->len)
+		release_held(&scanner);
+	return scanner.summary;
+}
+
+int64_t log_scan_first_time(struct text_file *file, int64_t latest)
+{
+	struct log_clock clock = {.latest = latest};
+	int64_t time_ms = 0;
+	char *line = NULL;
+
+	for (uint32_t i = 0;
+	     !time_ms && i < LINES_SEARCHED_FOR_TIME && (line = text_file_next(file)); i++) {
+		g_autofree char *unpacked = log_frame_unpack_json(line);
+		time_ms = log_time_read(&clock, log_frame_split(unpacked ? unpacked : line).stamp);
+	}
+	return time_ms;
+}

@@ -1,0 +1,20 @@
+/* The time stamps of Slurm, syslog, journalctl, containers and dmesg. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct log_clock {
+	int64_t latest; /* a stamp without a year gets the last one that is not after this */
+	/* Local time is slow to convert, so the last hour is remembered. */
+	int64_t hour_key;
+	int64_t hour_start;
+};
+
+/* Where the stamp that begins at `text` ends, or NULL if none does:
+ * 2031-07-14T03:12:55[.fraction][zone], also with a space for the T; Jul 14 03:12:55[.fraction]
+ * [year]; either after a weekday; or seconds since 1970 with a fraction. */
+const char *log_time_end(const char *text);
+
+/* Milliseconds since 1970, or 0 if `text` is NULL or no valid time. */
+int64_t log_time_read(struct log_clock *clock, const char *text);

@@ -1,0 +1,52 @@
+/* Reads a file that a person has saved, a line at a time and in constant memory: plain, gz, xz,
+ * zstd or bzip2; UTF-8 or UTF-16; with any line ends. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	TEXT_LINE_LIMIT = 1 << 20,  /* the rest of a longer line is passed over */
+	TEXT_RUN_LIMIT = 64 << 20,  /* without a line end; past it the file is refused */
+	TEXT_EXPANSION_LIMIT = 2000 /* times its compressed size, once past 2 GiB */
+};
+
+struct text_file;
+
+/* Told how many more of the file's own bytes have been read. */
+struct text_progress {
+	void *context;
+	void (*advanced)(void *context, uint64_t bytes);
+};
+
+/* "-" is standard input. */
+struct text_file *text_file_open(const char *path, struct text_progress progress, GError **error);
+
+/* The bytes must outlive the file. */
+struct text_file *text_file_from_bytes(const void *bytes, size_t size, GError **error);
+void text_file_close(struct text_file *file);
+
+typedef struct text_file text_file;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(text_file, text_file_close)
+
+/* The next line without its end. It may be changed, and is valid until the next call. NULL at the
+ * end of the file, or after a failure. */
+char *text_file_next(struct text_file *file);
+
+/* Whether all that was read so far was sound. */
+bool text_file_check(const struct text_file *file, GError **error);
+
+/* Fails with the file's name and the number of the last line before the reason. */
+bool text_file_fail(const struct text_file *file, GError **error, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
+const char *text_file_name(const struct text_file *file);
+uint64_t text_file_line_number(const struct text_file *file);
+
+/* Whether the last line was too long, or was the last one and had no end. */
+bool text_file_line_was_cut(const struct text_file *file);
+bool text_file_line_was_open(const struct text_file *file);
+
+/* A log has them after a crash; in any other text they are a sign of the wrong file. */
+bool text_file_had_nul(const struct text_file *file);

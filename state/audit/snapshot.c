@@ -1,0 +1,76 @@
+#include "state/audit/snapshot.h"
+
+static void clear_node(void *reading)
+{
+	node_reading_clear(reading);
+}
+
+static void clear_job(void *record)
+{
+	job_record_clear(record);
+}
+
+void snapshot_init(struct snapshot *snapshot)
+{
+	snapshot->nodes = g_array_new(FALSE, FALSE, sizeof(struct node_reading));
+	snapshot->jobs = g_array_new(FALSE, FALSE, sizeof(struct job_record));
+	g_array_set_clear_func(snapshot->nodes, clear_node);
+	g_array_set_clear_func(snapshot->jobs, clear_job);
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+	g_array_unref(snapshot->nodes);
+	g_array_unref(snapshot->jobs);
+}
+
+static void answer(struct audit *audit, const struct snapshot *snapshot, enum read_kind kind,
+		   struct moment now)
+{
+	struct controller_facts facts = {
+		.counts_memory = true, .boot_time = 1, .config_time = 1, .partition_time = 1};
+
+	audit_begin_read(audit, &(struct read_request){.kind = kind}, now);
+	for (guint i = 0; i < snapshot->jobs->len; i++) {
+		const struct job_record *record =
+			&g_array_index(snapshot->jobs, struct job_record, i);
+		/* The files do not tell whether a suspended job keeps its cores. */
+		facts.gang |= record->phase == JOB_PHASE_SUSPENDED;
+		if (kind == READ_ALL_JOBS)
+			audit_take_job(audit, record, now);
+	}
+	for (guint i = 0; kind == READ_NODES && i < snapshot->nodes->len; i++)
+		audit_take_node(audit, &g_array_index(snapshot->nodes, struct node_reading, i));
+	if (kind == READ_CONTROLLER)
+		audit_take_facts(audit, &facts);
+	audit_finish_read(audit, &(struct read_result){.controller_time = moment_seconds(now)},
+			  now);
+}
+
+struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
+{
+	static const enum read_kind round[] = {READ_CONTROLLER, READ_ALL_JOBS, READ_NODES,
+					       READ_ALL_JOBS};
+	struct audit *audit =
+		audit_create((struct planner_settings){0}, 1, (struct audit_listener){0});
+
+	for (int64_t second = now - 1; second <= now; second++) {
+		const struct moment moment = {second * SECOND_MS, second * SECOND_MS};
+		for (size_t i = 0; i < G_N_ELEMENTS(round); i++)
+			answer(audit, snapshot, round[i], moment);
+		audit_judge_round(audit, moment);
+	}
+
+	g_autoptr(GPtrArray) findings = findings_list(audit->findings, false);
+	for (guint i = 0; i < findings->len; i++) {
+		struct finding *finding = findings->pdata[i];
+		finding->confirmed = false;
+		finding->cause = CAUSE_UNKNOWN;
+		finding->culprit = 0;
+		g_array_set_size(finding->candidates, 0);
+		g_array_set_size(finding->faults, 0);
+		g_array_set_size(finding->timeline, 0);
+		g_array_set_size(finding->samples, 0);
+	}
+	return audit;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdint.h>
+
+/* 220508 for "22.05.8", 220500 for "22.05" or "22.05.0rc1"; 0 for NULL or any other text. */
+uint32_t version_number(const char *text);

@@ -1,0 +1,373 @@
+#include "state/forensics/incident.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "state/base/moment.h"
+#include "state/base/version.h"
+#include "state/forensics/defect.h"
+
+#define SAME_INCIDENT_MS (MINUTE_MS * 60 * 24)
+
+enum {
+	SAME_MOMENT_MS = 2000,
+	/* A killed job is reported complete only once its processes are gone. */
+	CLEANUP_DELAY_MS = 300000,
+	/* A job is released once, or at worst twice. */
+	OCCASIONS_OF_TRIALS = 3,
+	TIME_LIMIT_BEFORE_MS = 60000,
+	DISTURBANCES_SEARCHED = 200,
+	INCIDENTS_SEARCHED = 1000,
+	DISTURBANCES_KEPT = 10,
+};
+
+const char *const scan_verdict_names[] = {"undetermined",         "step_counter", "trial_release",
+					  "finished_job_release", "flood",        "overcommit"};
+
+const char *const scan_verdict_meanings[] = {
+	[SCAN_UNDETERMINED] =
+		("A counter was below a job's share. The log does not show whether the job had "
+		 "ended, or the scheduler only tried out its release."),
+	[SCAN_STEP_COUNTER] =
+		("A counter of a job step underflowed. That is inside one job, and says nothing of "
+		 "the node's counters."),
+	[SCAN_TRIAL_RELEASE] = ("The scheduler tried out the release of a job that was still "
+				"running, on a copy of "
+				"the counters. Nothing was released twice, but the real counter "
+				"was already too low."),
+	[SCAN_FINISHED_JOB_RELEASE] =
+		("A job ended, and the counter was below its share. The counter went wrong "
+		 "earlier, so the job in the line need not be the cause."),
+	[SCAN_FLOOD] = ("The same release underflows again and again, as when the scheduler keeps "
+			"trying it out. "
+			"The counter is too low, and the log's disk is at risk."),
+	[SCAN_OVERCOMMIT] = "The controller counted more than the node has.",
+};
+
+const char *const happening_names[HAPPENINGS] = {
+	[HAPPENING_START] = "start",
+	[HAPPENING_SUSPEND] = "suspend",
+	[HAPPENING_RESUME] = "resume",
+	[HAPPENING_SHRINK] = "shrink",
+	[HAPPENING_HEALTH_CHECK_HUNG] = "health_check_hung",
+	[HAPPENING_EXIT] = "exit",
+	[HAPPENING_CANCEL] = "cancel",
+	[HAPPENING_TIME_LIMIT] = "time_limit",
+	[HAPPENING_EVICTION] = "eviction",
+	[HAPPENING_CLEANUP] = "complete",
+	[HAPPENING_RECONFIGURE] = "reconfigure",
+	[HAPPENING_RESTART] = "restart",
+	[HAPPENING_REBUILD] = "rebuild",
+};
+
+static const struct milestone *milestone_at(const GArray *milestones, guint i)
+{
+	return i < milestones->len ? &g_array_index(milestones, struct milestone, i) : NULL;
+}
+
+/* How many of them come before the place. */
+static guint count_before(const GArray *milestones, struct log_place place)
+{
+	guint low = 0;
+	guint high = milestones->len;
+
+	while (low < high) {
+		const guint middle = (low + high) / 2;
+		if (log_place_before(g_array_index(milestones, struct milestone, middle).place,
+				     place))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct milestone *last_before(const GArray *milestones, struct log_place place)
+{
+	return milestone_at(milestones, count_before(milestones, place) - 1);
+}
+
+static const struct logged_job *job_of(const struct log_history *history, uint32_t id)
+{
+	return g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(id));
+}
+
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place)
+{
+	return last_before(job_of(history, job)->milestones, place);
+}
+
+static enum scan_verdict judge_moment(const GArray *life, struct log_place place)
+{
+	const guint past = count_before(life, place);
+	const struct milestone *before = milestone_at(life, past - 1);
+	const struct milestone *after = milestone_at(life, past);
+
+	if (before && happening_ends_job(before->happening))
+		return SCAN_FINISHED_JOB_RELEASE;
+	if (!after || !happening_ends_job(after->happening) || !after->place.time_ms ||
+	    !place.time_ms)
+		return SCAN_UNDETERMINED;
+	const int64_t wait_ms = after->place.time_ms - place.time_ms;
+	if (wait_ms <= SAME_MOMENT_MS)
+		return SCAN_FINISHED_JOB_RELEASE;
+	return after->happening != HAPPENING_CLEANUP || wait_ms > CLEANUP_DELAY_MS
+		       ? SCAN_TRIAL_RELEASE
+		       : SCAN_UNDETERMINED;
+}
+
+enum scan_verdict symptom_verdict(const struct log_history *history, const struct symptom *symptom)
+{
+	if (symptom->overallocated)
+		return SCAN_OVERCOMMIT;
+	if (symptom->of_step)
+		return SCAN_STEP_COUNTER;
+
+	const GArray *life = job_of(history, symptom->job)->milestones;
+	const enum scan_verdict verdict =
+		MAX(judge_moment(life, symptom->first), judge_moment(life, symptom->last));
+	return !verdict && symptom->job && symptom->occasions >= OCCASIONS_OF_TRIALS
+		       ? SCAN_TRIAL_RELEASE
+		       : verdict;
+}
+
+static guint find_root(guint *parents, guint i)
+{
+	while (parents[i] != i)
+		i = parents[i] = parents[parents[i]];
+	return i;
+}
+
+/* Without a rebuild between them, lines about one node can come from one wrong counter. */
+static bool may_be_same_drift(const struct log_history *history, const struct symptom *earlier,
+			      const struct symptom *later)
+{
+	const bool timed = earlier->last.time_ms && later->first.time_ms;
+
+	return count_before(history->rebuilds, later->first) <=
+		       count_before(history->rebuilds, earlier->last) &&
+	       (!timed || later->first.time_ms - earlier->last.time_ms <= SAME_INCIDENT_MS);
+}
+
+/* Joins symptoms of one sort that share a job or a node's drift. The root is the earliest. */
+static void join_symptoms(const struct log_history *history, bool overallocated, bool of_step,
+			  guint *parents)
+{
+	g_autoptr(GHashTable) by_job = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_node = g_hash_table_new(NULL, NULL);
+	const struct symptom *const *symptoms =
+		(const struct symptom *const *)history->symptoms->pdata;
+
+	for (guint i = 0; i < history->symptoms->len; i++) {
+		const struct symptom *symptom = symptoms[i];
+		if (symptom->overallocated != overallocated || symptom->of_step != of_step)
+			continue;
+		guint kin[] = {GPOINTER_TO_UINT(
+				       g_hash_table_lookup(by_job, GUINT_TO_POINTER(symptom->job))),
+			       GPOINTER_TO_UINT(g_hash_table_lookup(by_node, symptom->node))};
+		if (kin[1] && !may_be_same_drift(history, symptoms[kin[1] - 1], symptom))
+			kin[1] = 0;
+		for (size_t k = 0; k < G_N_ELEMENTS(kin); k++) {
+			const guint ours = find_root(parents, i);
+			const guint theirs = kin[k] ? find_root(parents, kin[k] - 1) : ours;
+			parents[MAX(ours, theirs)] = MIN(ours, theirs);
+		}
+		if (symptom->job)
+			g_hash_table_insert(by_job, GUINT_TO_POINTER(symptom->job),
+					    GUINT_TO_POINTER(i + 1));
+		if (symptom->node &&
+		    (!kin[1] || log_place_before(symptoms[kin[1] - 1]->last, symptom->last)))
+			g_hash_table_insert(by_node, (void *)symptom->node,
+					    GUINT_TO_POINTER(i + 1));
+	}
+}
+
+static void incident_free(void *data)
+{
+	struct incident *incident = data;
+
+	g_ptr_array_unref(incident->symptoms);
+	g_ptr_array_unref(incident->disturbances);
+	g_array_unref(incident->jobs);
+	g_array_unref(incident->victims);
+	g_array_unref(incident->suspects);
+	g_free(incident);
+}
+
+static struct incident *incident_create(const struct symptom *first)
+{
+	struct incident *incident = g_new(struct incident, 1);
+
+	*incident = (struct incident){.first = first->first,
+				      .last = first->last,
+				      .symptoms = g_ptr_array_new(),
+				      .disturbances = g_ptr_array_new(),
+				      .jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+				      .victims = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+				      .suspects = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+	return incident;
+}
+
+static void add_symptom(struct incident *incident, const struct log_history *history,
+			struct symptom *symptom)
+{
+	g_ptr_array_add(incident->symptoms, symptom);
+	if (symptom->job)
+		job_ids_add(symptom->refused ? incident->victims : incident->jobs, symptom->job);
+	if (log_place_before(incident->last, symptom->last))
+		incident->last = symptom->last;
+	incident->lines += symptom->lines;
+	incident->events += symptom_events(symptom);
+	incident->verdict = MAX(incident->verdict, symptom_verdict(history, symptom));
+	if (symptom_events(symptom) > LINES_OF_ONE_RELEASE)
+		incident->peak_lines =
+			MAX(incident->peak_lines, job_of(history, symptom->job)->peak_lines);
+	if (incident->peak_lines >= SCAN_FLOOD_LINES && !symptom->of_step)
+		incident->verdict = MAX(incident->verdict, SCAN_FLOOD);
+}
+
+static void find_disturbances(struct incident *incident, const struct log_history *history,
+			      hostlist_query *names_any)
+{
+	g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
+	const guint past = count_before(history->disturbances, incident->first);
+
+	for (guint i = 0; i < incident->symptoms->len; i++) {
+		const struct symptom *symptom = incident->symptoms->pdata[i];
+		if (symptom->node)
+			g_hash_table_add(nodes, (void *)symptom->node);
+	}
+	for (guint i = past; i > 0 && past - i < DISTURBANCES_SEARCHED &&
+			     incident->disturbances->len < DISTURBANCES_KEPT;
+	     i--) {
+		const struct milestone *milestone = milestone_at(history->disturbances, i - 1);
+		if (job_ids_have(incident->jobs, milestone->job) ||
+		    (milestone->word && names_any(milestone->word, nodes)))
+			g_ptr_array_insert(incident->disturbances, 0, (void *)milestone);
+	}
+}
+
+static void find_context(struct incident *incident, const struct log_history *history)
+{
+	const struct milestone *time_limit = last_before(history->time_limits, incident->first);
+
+	incident->rebuild_before = last_before(history->rebuilds, incident->first);
+	incident->rebuild_after =
+		milestone_at(history->rebuilds, count_before(history->rebuilds, incident->last));
+	if (time_limit &&
+	    incident->first.time_ms - time_limit->place.time_ms <= TIME_LIMIT_BEFORE_MS)
+		incident->time_limit = time_limit;
+}
+
+/* The same jobs, the same rebuild and the same defect are one incident, on whatever nodes. */
+static void join_by_defect(GPtrArray *incidents, const struct log_history *history)
+{
+	struct incident *earlier = NULL;
+
+	for (guint i = 0; i < incidents->len; i++) {
+		struct incident *incident = incidents->pdata[i];
+		incident->id = i + 1;
+		if (!incident->suspects->len)
+			continue;
+		if (!earlier || earlier->defect != incident->defect ||
+		    earlier->rebuild_before != incident->rebuild_before ||
+		    !job_ids_equal(earlier->suspects, incident->suspects)) {
+			earlier = incident;
+			continue;
+		}
+		for (guint k = 0; k < incident->symptoms->len; k++)
+			add_symptom(earlier, history, incident->symptoms->pdata[k]);
+		g_ptr_array_remove_index(incidents, i--);
+	}
+}
+
+GPtrArray *incidents_find(const struct log_history *history, const char *version,
+			  hostlist_query *names_any)
+{
+	const guint count = history->symptoms->len;
+	GPtrArray *incidents = g_ptr_array_new_with_free_func(incident_free);
+	g_autofree guint *parents = g_new(guint, count);
+	g_autofree struct incident **of_root = g_new0(struct incident *, count);
+	guint rebuilds_passed = 0;
+
+	for (guint i = 0; i < count; i++)
+		parents[i] = i;
+	join_symptoms(history, false, false, parents);
+	join_symptoms(history, false, true, parents);
+	join_symptoms(history, true, false, parents);
+	for (guint i = 0; i < count; i++) {
+		const guint root = find_root(parents, i);
+		if (!of_root[root]) {
+			of_root[root] = incident_create(history->symptoms->pdata[i]);
+			g_ptr_array_add(incidents, of_root[root]);
+		}
+		add_symptom(of_root[root], history, history->symptoms->pdata[i]);
+	}
+	for (guint i = 0; i < incidents->len; i++) {
+		struct incident *incident = incidents->pdata[i];
+		for (; rebuilds_passed < count_before(history->rebuilds, incident->first);
+		     rebuilds_passed++)
+			if (milestone_at(history->rebuilds, rebuilds_passed)->version)
+				version = milestone_at(history->rebuilds, rebuilds_passed)->word;
+		incident->version = version;
+		find_context(incident, history);
+		if (i < INCIDENTS_SEARCHED)
+			find_disturbances(incident, history, names_any);
+		incident->defect = defect_match(incident, history, version_number(version));
+	}
+	join_by_defect(incidents, history);
+	return incidents;
+}
+
+static void finding_free(void *finding)
+{
+	finding_destroy(finding);
+}
+
+static struct finding *finding_for(const struct incident *incident, const struct symptom *symptom)
+{
+	enum finding_kind kind =
+		incident->verdict == SCAN_FLOOD ? FINDING_LOG_FLOOD : FINDING_LOGGED_UNDERFLOW;
+	struct finding *finding = finding_create(symptom->overallocated ? FINDING_OVERCOMMIT : kind,
+						 symptom->node, symptom->resource, NULL);
+
+	finding->open = true;
+	finding->confirmed = false;
+	finding->first_seen = symptom->first.time_ms / SECOND_MS;
+	finding->detail = g_strdup(scan_verdict_meanings[incident->verdict]);
+	finding->lines_per_second = incident->peak_lines * SECOND_MS / SCAN_FLOOD_WINDOW_MS;
+	if (incident->defect) {
+		finding->cause = incident->defect->cause;
+		g_array_append_vals(finding->candidates, incident->suspects->data,
+				    incident->suspects->len);
+		finding->culprit = incident->suspects->len == 1
+					   ? g_array_index(incident->suspects, uint32_t, 0)
+					   : 0;
+	}
+	return finding;
+}
+
+GPtrArray *incident_findings(const struct incident *incident, uint64_t first_id)
+{
+	g_autoptr(GHashTable) by_place =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
+
+	for (guint i = 0; i < incident->symptoms->len; i++) {
+		const struct symptom *symptom = incident->symptoms->pdata[i];
+		g_autofree char *key = g_strjoin(" ", symptom->resource, symptom->node, NULL);
+		struct finding *finding = g_hash_table_lookup(by_place, key);
+		if (!finding) {
+			finding = finding_for(incident, symptom);
+			finding->id = first_id + findings->len;
+			g_ptr_array_add(findings, finding);
+			g_hash_table_insert(by_place, g_steal_pointer(&key), finding);
+		}
+		finding->lines += symptom->lines;
+		finding->last_seen = MAX(finding->last_seen, symptom->last.time_ms / SECOND_MS);
+		if (symptom->job && !symptom->refused)
+			job_ids_add(finding->jobs, symptom->job);
+	}
+	return findings;
+}

@@ -1,0 +1,62 @@
+/* Groups what a log says into incidents, and judges each no further than the evidence goes. */
+#pragma once
+
+#include "state/audit/finding.h"
+#include "state/forensics/log_history.h"
+
+enum scan_verdict {
+	SCAN_UNDETERMINED,
+	SCAN_STEP_COUNTER,
+	SCAN_TRIAL_RELEASE,
+	SCAN_FINISHED_JOB_RELEASE,
+	SCAN_FLOOD,
+	SCAN_OVERCOMMIT,
+	SCAN_VERDICTS,
+};
+
+extern const char *const scan_verdict_names[SCAN_VERDICTS];
+extern const char *const scan_verdict_meanings[SCAN_VERDICTS];
+extern const char *const happening_names[HAPPENINGS];
+
+struct defect;
+
+/* It points into the history. */
+struct incident {
+	uint32_t id;
+	enum scan_verdict verdict;
+	GPtrArray *symptoms;
+	GArray *jobs;    /* that the lines name, without victims */
+	GArray *victims; /* that were refused for it */
+	struct log_place first;
+	struct log_place last;
+	uint64_t lines;
+	uint64_t events;
+	uint64_t peak_lines; /* in SCAN_FLOOD_WINDOW_MS */
+
+	/* Each of these may be NULL. */
+	const struct milestone *rebuild_before;
+	const struct milestone *rebuild_after; /* after which no more lines came */
+	const struct milestone *time_limit;
+	const char *version;
+	const struct defect *defect;
+
+	GPtrArray *disturbances; /* of struct milestone: on its nodes, before it */
+	GArray *suspects;        /* jobs that fit a known defect's pattern */
+};
+
+/* Whether `nodes`, a host list, names a node in the set. It keeps the core free of that syntax. */
+typedef bool hostlist_query(const char *nodes, GHashTable *names);
+
+/* An array of struct incident, by time. `version` stands in where the log gives none. */
+GPtrArray *incidents_find(const struct log_history *history, const char *version,
+			  hostlist_query *names_any);
+
+/* What the lines of one symptom were: a trial, a real release, or it cannot be told. */
+enum scan_verdict symptom_verdict(const struct log_history *history, const struct symptom *symptom);
+
+/* The last start or end of the job before a place; NULL if none. */
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place);
+
+/* One finding for each of its nodes and resources, in an array that owns them. */
+GPtrArray *incident_findings(const struct incident *incident, uint64_t first_id);

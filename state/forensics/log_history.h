@@ -1,0 +1,123 @@
+/* What old logs say, kept in bounded memory: the lines about wrong counters, the lives of the jobs
+ * that they name, and the rebuilds, suspensions and shrinks that could be behind them. */
+#pragma once
+
+#include <glib.h>
+
+#include "state/books/log_event.h"
+
+enum {
+	SYMPTOM_LIMIT = 50000,
+	QUOTED_SYMPTOM_LIMIT = 5000,
+	MILESTONE_LIMIT = 10000, /* of each list; the oldest half goes */
+	JOB_MILESTONE_LIMIT = 12,
+	/* A release prints a line for each device at most. Many more, and fast, are a flood. */
+	LINES_OF_ONE_RELEASE = 20,
+	SCAN_FLOOD_WINDOW_MS = 10000,
+	SCAN_FLOOD_LINES = 100,
+};
+
+struct log_origin {
+	int64_t time_ms; /* 0 if unreadable */
+	uint64_t line;
+	uint32_t repeats;
+	bool echo;
+};
+
+/* Where and when a line was written. */
+struct log_place {
+	int64_t time_ms;
+	uint64_t order; /* among the lines of all files; 0 for no place */
+};
+
+/* Something that happened to a job or to the controller. */
+struct milestone {
+	struct log_place place;
+	enum happening happening;
+	uint32_t job;
+	uint32_t version; /* of Slurm, at a restart */
+	char *word;       /* the job's nodes, or the version; may be NULL */
+};
+
+/* All lines of one kind about one node, resource and job. */
+struct symptom {
+	const char *node; /* NULL if not named */
+	const char *resource;
+	uint32_t job;
+	bool overallocated;
+	bool of_step;
+	bool of_device;
+	bool refused; /* the job is a victim */
+	bool has_amounts;
+	bool has_total_amounts; /* they are the node's, not one device's */
+	uint64_t counter;
+	uint64_t amount;
+	struct log_place amounts_place;
+	struct log_place first;
+	struct log_place last;
+	uint64_t lines;
+	uint64_t messages[2]; /* written directly; echoed on standard error */
+	uint32_t occasions;   /* bursts that are seconds apart */
+	char *quote;          /* its first line; NULL past the limit */
+};
+
+/* A job that a symptom names. */
+struct logged_job {
+	GArray *milestones;
+	int64_t window_start_ms;
+	uint64_t window_lines;
+	uint64_t peak_lines; /* in one window, beyond those of one release */
+};
+
+struct log_source {
+	char *name;
+	uint64_t first_order;
+};
+
+/* The fields are for reading. */
+struct log_history {
+	int64_t since_ms; /* symptoms outside these are left out; 0 for no bound */
+	int64_t until_ms;
+	GPtrArray *symptoms_as_read;
+	GPtrArray *symptoms;    /* the same, by time once finished */
+	GHashTable *jobs;       /* id -> struct logged_job */
+	GArray *rebuilds;       /* of struct milestone, as are the next two */
+	GArray *disturbances;   /* suspensions, resumptions, shrinks and hung health checks */
+	GArray *time_limits;    /* those shortly before a symptom */
+	GArray *sources;        /* of struct log_source */
+	uint64_t dropped_lines; /* past SYMPTOM_LIMIT */
+
+	GHashTable *symptom_index;
+	GStringChunk *names;
+	struct recent_jobs *recent;
+	struct milestone last_time_limit;
+	uint32_t awaited; /* a bit for each happening that is still part of the last rebuild */
+	uint64_t order;
+};
+
+struct log_history *log_history_create(int64_t since_ms, int64_t until_ms);
+void log_history_destroy(struct log_history *history);
+
+void log_history_begin_file(struct log_history *history, const char *name);
+void log_history_take(struct log_history *history, const struct log_event *event,
+		      const struct log_origin *origin);
+
+/* Puts the lists in the order of time. Call it after the last line. */
+void log_history_finish(struct log_history *history);
+
+/* The file of a place, and in *line the line there. */
+const char *log_history_locate(const struct log_history *history, struct log_place place,
+			       uint64_t *line);
+
+/* By time, or by position where a time is missing or both are the same. */
+static inline bool log_place_before(struct log_place a, struct log_place b)
+{
+	return a.time_ms && b.time_ms && a.time_ms != b.time_ms ? a.time_ms < b.time_ms
+								: a.order < b.order;
+}
+
+/* The journal keeps each message twice if slurmctld also writes to standard error. */
+static inline uint64_t symptom_events(const struct symptom *symptom)
+{
+	return MAX(symptom->messages[0], symptom->messages[1]);
+}

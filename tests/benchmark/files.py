@@ -1,0 +1,83 @@
+"""What reading large files costs, beside grep and awk in the same run."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from lab.offline import ENVIRONMENT, SLEDGER, scratch
+
+GIB = 1 << 30
+
+
+def cost(*command):
+    """The median CPU seconds of three runs, and the peak in MiB."""
+    runs = []
+    for _ in range(3):
+        # grep stops at the first match if its output is /dev/null.
+        done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
+                              capture_output=True, text=True)
+        user, system, peak = done.stderr.split()[-3:]
+        runs.append((float(user) + float(system), int(peak) / 1024))
+    return statistics.median(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+
+
+def busy_second(second, draw):
+    """Sixteen jobs come and go, among the other lines of a controller at the info level."""
+    for job in range(1000000 + 16 * second, 1000016 + 16 * second):
+        node = f"cn{draw.randrange(10000):05}"
+        yield f"_slurm_rpc_submit_batch_job: JobId={job + 900} InitPrio={draw.randrange(99999)} usec={draw.randrange(2000)}"
+        yield (f"sched: Allocate JobId={job} NodeList={node} #CPUs=8 Partition=general" if job % 3 else
+               f"sched/backfill: _start_job: Started JobId={job} in general on {node}")
+        ending = job - 20000
+        if job % 11 == 0:
+            yield f"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId={ending} uid 41007"
+        elif job % 23 == 0:
+            yield f"Time limit exhausted for JobId={ending}"
+        yield f"_job_complete: JobId={ending} WEXITSTATUS 0"
+        yield f"_job_complete: JobId={ending} done"
+    yield f"error: Nodes {node} not responding"
+    yield f"Node {node} now responding"
+    yield f"_slurm_rpc_update_job: complete JobId={job} uid=41007 usec=866"
+    if second % 500 == 0:
+        yield f"error: node {node} memory is under-allocated (0-64000) for JobId={ending}"
+    if second % 20000 == 0:
+        yield "Processing Reconfiguration Request"
+
+
+def flooded_second(second, draw):
+    for node in range(2000):
+        yield f"error: gres/craynetwork: job {51200 + node // 500} node nid{node:05} gres count underflow (0 1)"
+        yield f"error: cons_res: node nid{node:05} memory is under-allocated (0-64000) for job {51200 + node // 500}"
+
+
+def write_log(path, lines_of, size):
+    draw = random.Random(1)
+    with open(path, "w") as log:
+        for second in range(size):
+            stamp = time.strftime("[%FT%T", time.gmtime(1930000000 + second)) + f".{second % 1000:03}] "
+            log.write(stamp + f"\n{stamp}".join(lines_of(second, draw)) + "\n")
+            if second % 64 == 0 and log.tell() >= size:
+                return
+
+
+def benchmark_scan(folder):
+    print(f"{'log':8}{'MiB':>6}{'scan s':>8}{'grep s':>8}{'scan/grep':>11}{'s/GiB':>7}{'peak MiB':>10}")
+    log = folder / "slurmctld.log"
+    for name, lines_of in (("busy", busy_second), ("flood", flooded_second)):
+        write_log(log, lines_of, GIB)
+        for size in (GIB, GIB // 2, GIB // 4):
+            os.truncate(log, size)
+            seconds, peak = cost(SLEDGER, "scan", log)
+            baseline, _ = cost("grep", "-cE", "underflow|under-?allocated|overallocated", log)
+            print(f"{name:8}{size >> 20:6}{seconds:8.2f}{baseline:8.2f}{seconds / baseline:11.2f}"
+                  f"{seconds * GIB / size:7.2f}{peak:10.0f}", flush=True)
+
+
+if __name__ == "__main__":
+    with scratch() as temporary:
+        globals()[f"benchmark_{sys.argv[1]}"](temporary)
