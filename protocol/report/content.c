@@ -28,6 +28,10 @@ void report_add_event(json_t *report, int64_t time, const char *text)
 	json_t *events = json_object_get(report, "events");
 	size_t position = json_array_size(events);
 
+	for (size_t i = 0; i < position; i++)
+		if (json_get_number(json_array_get(events, i), "time") == time &&
+		    g_strcmp0(json_get_text(json_array_get(events, i), "text"), text) == 0)
+			return;
 	while (time && position &&
 	       json_get_number(json_array_get(events, position - 1), "time") > time)
 		position--;

@@ -19,6 +19,7 @@ static const char head[] =
 	"th,td{text-align:left;vertical-align:top;padding:.25em .9em .25em 0;border-top:1px solid "
 	"#dfe3e8}\n"
 	"th{color:#525c6b;font-weight:600;white-space:nowrap}\n"
+	"th~td:last-child{width:100%}\n"
 	"time{white-space:nowrap}\n"
 	"code{font-size:.9em;overflow-wrap:anywhere}\n"
 	"figure{margin:0}\n"

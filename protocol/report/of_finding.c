@@ -36,8 +36,7 @@ static int64_t posted_amount(const json_t *entry, const char *resource)
 }
 
 /* Before the fault the two agreed, so the postings give both, back from the first sample. */
-static void add_past(json_t *report, json_t *plot, const struct finding *finding,
-		     const json_t *history)
+static void add_past(json_t *plot, const struct finding *finding, const json_t *history)
 {
 	const struct sample *first = &g_array_index(finding->samples, struct sample, 0);
 	const int64_t fault_time = finding->faults->len
@@ -60,11 +59,7 @@ static void add_past(json_t *report, json_t *plot, const struct finding *finding
 			json_array_insert_new(
 				json_object_get(plot, "controller"), 0,
 				json_pack("[II]", (json_int_t)time, (json_int_t)amount));
-		if (change > 0) {
-			g_autofree char *text =
-				g_strdup_printf("job %u starts", json_get_u32(entry, "job"));
-			report_add_event(report, time, text);
-		}
+
 		amount -= change;
 		earliest = time;
 		shown++;
@@ -86,7 +81,7 @@ static void add_plot(json_t *report, const struct finding *finding, const json_t
 	const struct sample *last =
 		&g_array_index(finding->samples, struct sample, finding->samples->len - 1);
 
-	add_past(report, plot, finding, history);
+	add_past(plot, finding, history);
 	for (guint i = 0; i <= finding->samples->len; i++) {
 		const struct sample *sample =
 			i < finding->samples->len
@@ -110,7 +105,8 @@ static const char *role_of(const struct finding *finding, uint32_t job)
 	return job_ids_have(finding->jobs, job) ? "holder" : NULL;
 }
 
-static json_t *job_row(const struct finding *finding, uint32_t job, const json_t *history)
+static json_t *job_row(json_t *report, const struct finding *finding, uint32_t job,
+		       const json_t *history)
 {
 	const json_t *allocation = NULL;
 	int64_t ended = 0;
@@ -126,6 +122,9 @@ static json_t *job_row(const struct finding *finding, uint32_t job, const json_t
 			ended = json_get_number(entry, "time");
 		}
 	}
+	g_autofree char *start = g_strdup_printf("job %u starts", job);
+	if (allocation && finding->jobs->len <= POSTINGS_BEFORE)
+		report_add_event(report, json_get_number(allocation, "time"), start);
 	g_autofree char *id = g_strdup_printf("%u", job);
 	g_autofree char *memory = json_is_integer(json_object_get(allocation, "mem"))
 					  ? word_amount("mem", json_get_amount(allocation, "mem"))
@@ -154,8 +153,8 @@ static void add_jobs(json_t *report, const struct finding *finding, const json_t
 			job_ids_add(ids,
 				    g_array_index(finding->timeline, struct timeline_entry, i).job);
 	for (guint i = 0; i < MIN(ids->len, JOB_LIMIT); i++)
-		json_array_append_new(rows,
-				      job_row(finding, g_array_index(ids, uint32_t, i), history));
+		json_array_append_new(
+			rows, job_row(report, finding, g_array_index(ids, uint32_t, i), history));
 }
 
 static void add_summary(json_t *report, const struct finding *finding, const json_t *explanation)

@@ -150,6 +150,9 @@ void markup_append_plot(GString *page, const json_t *plot, const json_t *events)
 	const json_t *ledger = json_object_get(plot, "ledger");
 	const json_t *controller = json_object_get(plot, "controller");
 	const bool joined = json_get_flag(plot, "joined");
+	const char *counter_stroke = joined ? "stroke=\"" CONTROLLER_COLOUR "\" stroke-width=\"2\""
+					    : "stroke=\"" CONTROLLER_COLOUR
+					      "\" stroke-width=\"11\"";
 	g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	struct axes axes = {.times = times, .highest = MAX(json_get_amount(plot, "capacity"), 1)};
 
@@ -168,17 +171,15 @@ void markup_append_plot(GString *page, const json_t *plot, const json_t *events)
 	append_series(page, &axes, ledger, "ledger",
 		      "stroke=\"" LEDGER_COLOUR "\" stroke-width=\"6\" stroke-opacity=\".55\"",
 		      true);
-	append_series(page, &axes, controller, "controller",
-		      joined ? "stroke=\"" CONTROLLER_COLOUR "\" stroke-width=\"2\""
-			     : "stroke=\"" CONTROLLER_COLOUR "\" stroke-width=\"11\"",
-		      joined);
+	append_series(page, &axes, controller, "controller", counter_stroke, joined);
 	g_string_append_printf(
 		page,
-		"<path d=\"M%d 12h24\" stroke=\"" CONTROLLER_COLOUR
-		"\" stroke-width=\"2\"/><text x=\"%d\" y=\"16\">slurmctld's counter</text>\n"
+		"<path d=\"M%d 12h%d\" stroke-linecap=\"round\" %s/><text x=\"%d\" "
+		"y=\"16\">slurmctld's counter</text>\n"
 		"<path d=\"M%d 12h24\" stroke=\"" LEDGER_COLOUR
 		"\" stroke-width=\"6\" stroke-opacity=\".55\"/><text x=\"%d\" y=\"16\">",
-		LEFT, LEFT + 30, LEFT + 180, LEFT + 210);
+		joined ? LEFT : LEFT + 18, joined ? 24 : 0, counter_stroke, LEFT + 30, LEFT + 180,
+		LEFT + 210);
 	markup_append_text(page, json_get_text(plot, "ledger_label"));
 	g_string_append(page, "</text>\n</svg>\n<figcaption>The numbers above the plot are the "
 			      "events. Time is not to scale. ");

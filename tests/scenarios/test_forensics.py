@@ -1,7 +1,6 @@
 """What a real controller and the daemon leave behind: its log, saved output, a recording, a report."""
 
 import json
-import os
 import shutil
 import socket
 import threading
@@ -108,8 +107,6 @@ def test_report_of_a_finding():
         live = daemon.text("report", finding["id"], "--output=-")
         daemon.stop()
         stored = daemon.text("report", finding["id"], "--output=-")
-        if "SLEDGER_KEEP_PAGE" in os.environ:
-            daemon.text("report", finding["id"], "--anonymize", "--output", os.environ["SLEDGER_KEEP_PAGE"])
         for html in (live, stored):
             page = Page(html)
             for part in ("culprit", "craynetwork:1", "under-allocated (18000-50000)", "select/cons_tres", "hornbeam",

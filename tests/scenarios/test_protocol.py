@@ -58,7 +58,7 @@ def test_bad_requests_are_refused():
         expect(Connection(address).refusal(frame("x" * 70_000)), "too_large")
         for request, code in [({"command": "reboot"}, "unknown_command"), ("[" * 5000, "bad_request"),
                               ({"command": "jobs", "job": "7"}, "bad_request"),
-                              ({"command": "nodes", "nodes": "n[1-99999999999]"}, "bad_request"),
+                              ({"command": "nodes", "nodes": "n[1-99999999999]"}, "too_large"),
                               ({"command": "nodes", "nodes": "nowhere"}, "not_found"),
                               ({"command": "history", "limit": 10**9}, "too_large"),
                               ({"command": "ack", "id": 1}, "not_found")]:
