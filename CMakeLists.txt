@@ -76,7 +76,7 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/audit state/repair state/forensics)
+sledger_sources(state state/base state/books state/audit state/repair state/forensics state/accounting)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)
@@ -84,7 +84,7 @@ sledger_sources(journal state/journal)
 target_link_libraries(journal PUBLIC state PkgConfig::SQLITE)
 
 add_library(protocol STATIC)
-sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report)
+sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report protocol/accounting)
 target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON PkgConfig::ARCHIVE)
 
 add_library(common STATIC)

@@ -7,6 +7,7 @@ typedef enum outcome command_function(const struct invocation *invocation);
 command_function command_check;
 command_function command_preflight;
 command_function command_scan;
+command_function command_acct;
 command_function command_replay;
 command_function command_report;
 command_function command_drains;

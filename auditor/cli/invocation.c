@@ -10,6 +10,7 @@
 enum option_type {
 	OPTION_FLAG,
 	OPTION_TEXT,
+	OPTION_TEXTS,
 };
 
 #define AT(member) offsetof(struct options, member)
@@ -39,6 +40,15 @@ static const struct {
 	{"since", 'S', false, OPTION_TEXT, AT(since)},
 	{"slurm-version", 0, false, OPTION_TEXT, AT(slurm_version)},
 	{"until", 'E', false, OPTION_TEXT, AT(until)},
+	{"boot-time", 0, false, OPTION_TEXT, AT(boot_time)},
+	{"endtime", 0, false, OPTION_TEXT, AT(until)},
+	{"kernel-log", 0, false, OPTION_TEXTS, AT(kernel_logs)},
+	{"nodelist", 0, false, OPTION_TEXT, AT(nodes)},
+	{"sacct", 0, false, OPTION_TEXT, AT(sacct)},
+	{"slurm-config", 0, false, OPTION_TEXT, AT(slurm_config)},
+	{"slurmd-log", 0, false, OPTION_TEXTS, AT(slurmd_logs)},
+	{"starttime", 0, false, OPTION_TEXT, AT(since)},
+	{"user", 'u', false, OPTION_TEXT, AT(user)},
 };
 
 enum {
@@ -50,15 +60,21 @@ static int code_of(size_t i)
 	return table[i].letter ? table[i].letter : FIRST_LONG_CODE + (int)i;
 }
 
-static bool take_option(struct options *options, size_t i, GError **error G_GNUC_UNUSED)
+static bool take_option(struct options *options, size_t i, GError **error)
 {
 	void *member = (char *)options + table[i].offset;
+	struct option_values *list = member;
 
 	options->given |= UINT64_C(1) << i;
 	if (table[i].type == OPTION_FLAG)
 		*(bool *)member = true;
-	else
+	else if (table[i].type == OPTION_TEXT)
 		*(const char **)member = optarg;
+	else if (list->count < OPTION_VALUE_LIMIT)
+		list->values[list->count++] = optarg;
+	else
+		return fail(error, "--%s can be given %d times at most", table[i].name,
+			    OPTION_VALUE_LIMIT);
 	return true;
 }
 

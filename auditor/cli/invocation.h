@@ -12,6 +12,16 @@ enum outcome {
 	OUTCOME_UNKNOWN = 3,
 };
 
+enum {
+	OPTION_VALUE_LIMIT = 1024
+};
+
+/* Of an option that can be given several times. */
+struct option_values {
+	uint32_t count;
+	const char *values[OPTION_VALUE_LIMIT];
+};
+
 struct options {
 	bool json;
 	bool oneliner;
@@ -31,6 +41,12 @@ struct options {
 	const char *jobs;
 	const char *output;
 	const char *slurm_version;
+	const char *user;
+	const char *sacct;
+	const char *slurm_config;
+	const char *boot_time;
+	struct option_values kernel_logs;
+	struct option_values slurmd_logs;
 	uint64_t given; /* a bit for each option, by its place in the table */
 };
 

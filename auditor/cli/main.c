@@ -44,6 +44,10 @@ static const struct command commands[] = {
 	 "lift them; needs no daemon"},
 	{"scan", 2, ANY_NUMBER, OUTCOME_UNKNOWN, command_scan, "since until slurm-version",
 	 "scan [LOG]...", "find the incidents in old slurmctld logs"},
+	{"acct", 3, 0, OUTCOME_UNKNOWN, command_acct,
+	 ("jobs user nodes nodelist since starttime until endtime sacct slurm-config slurmd-log "
+	  "kernel-log boot-time"),
+	 "acct", "tell which job accounting records are false"},
 	{"report", 4, ANY_NUMBER, OUTCOME_FAILED, command_report,
 	 "output anonymize since until slurm-version", "report ID [LOG]...",
 	 "write a page on a finding, or on an incident of a scan"},
@@ -71,8 +75,15 @@ static const char options_help[] =
 	"  -y, --yes              do not ask before acting\n"
 	"  -h, --help\n"
 	"  -V, --version\n"
+	"\nFor acct:\n"
+	"  -j JOBS, -u USERS, -N NODES, -S TIME, -E TIME   as for sacct\n"
+	"      --sacct=FILE       saved sacct output, in place of slurmdbd\n"
+	"      --slurm-config=F   saved 'scontrol show config'\n"
+	"      --slurmd-log=FILE  may be repeated\n"
+	"      --kernel-log=[NODELIST=|ALL=]FILE   dmesg, syslog or journalctl; may be repeated\n"
+	"      --boot-time=TIME   of the node, for dmesg without dates\n"
 	"\nKeywords can be shortened, in any case. With no command there is a prompt.\n"
-	"check, preflight and scan exit 0 clean, 1 warning, 2 critical, 3 could not tell.\n";
+	"check, preflight, scan and acct exit 0 clean, 1 warning, 2 critical, 3 could not tell.\n";
 
 static enum outcome print_help(void)
 {

@@ -2,20 +2,16 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "auditor/cli/progress.h"
 #include "auditor/common/clock.h"
 #include "protocol/json/incident_json.h"
 #include "protocol/text/log_scanner.h"
+#include "protocol/text/log_time.h"
 #include "protocol/text/time_text.h"
 #include "state/base/error.h"
 #include "state/base/version.h"
-
-enum {
-	YEAR_SECONDS = 364 * 86400
-};
 
 struct input {
 	const char *path;
@@ -23,27 +19,17 @@ struct input {
 	int64_t first_ms;
 };
 
-/* A stamp without a year is taken to lie before the file's last change, and near the times asked
- * for. */
-static struct input survey(const char *path, int64_t since, int64_t until, bool among_several)
+static struct input survey(const char *path, struct time_window window, bool among_several)
 {
-	struct input input = {.path = path, .latest = moment_seconds(clock_now())};
-	struct stat status;
-	const bool regular =
-		strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+	const int64_t latest = log_time_latest(path, window.since ? window.since : window.until,
+					       moment_seconds(clock_now()));
+	/* A pipe can be read only once. */
+	const bool peek = among_several && strcmp(path, "-") != 0 &&
+			  g_file_test(path, G_FILE_TEST_IS_REGULAR);
+	g_autoptr(text_file) file =
+		peek ? text_file_open(path, (struct text_progress){0}, NULL) : NULL;
 
-	if (regular)
-		input.latest = status.st_mtime;
-	if (until && (until < input.latest - YEAR_SECONDS || until > input.latest + YEAR_SECONDS))
-		input.latest = until + YEAR_SECONDS / 2;
-	else if (since > input.latest)
-		input.latest = since + YEAR_SECONDS / 2;
-
-	g_autoptr(text_file) file = regular && among_several
-					    ? text_file_open(path, (struct text_progress){0}, NULL)
-					    : NULL;
-	input.first_ms = file ? log_scan_first_time(file, input.latest) : 0;
-	return input;
+	return (struct input){path, latest, file ? log_scan_first_time(file, latest) : 0};
 }
 
 static int compare_inputs(const void *a, const void *b)
@@ -99,8 +85,8 @@ bool old_logs_read(struct old_logs *logs, char *const *paths, const struct optio
 	if (!paths[0] && isatty(STDIN_FILENO))
 		return fail(error, "name a log, or pipe one in");
 	for (size_t i = 0; paths[i] || !i; i++) {
-		const struct input input = survey(paths[i] ? paths[i] : "-", window.since,
-						  window.until, paths[0] && paths[1]);
+		const struct input input =
+			survey(paths[i] ? paths[i] : "-", window, paths[0] && paths[1]);
 		g_array_append_val(inputs, input);
 		size += progress_size_of(input.path);
 		if (!paths[i])

@@ -30,10 +30,10 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 		record_line(&record, finding, "Cause=cause Culprit=culprit");
 	else if (json_is_integer(json_object_get(finding, "controller")))
 		record_line(&record, finding, "Cause=cause Candidates=?candidates");
-	record_line(
-		&record, finding,
-		"LogLines=?lines LinesPerSecond=?lines_per_second BytesPerSecond=?bytes_per_second "
-		"SecondsUntilDiskFull=?seconds_until_disk_full");
+	record_line(&record, finding,
+		    "Records=?records LogLines=?lines LinesPerSecond=?lines_per_second "
+		    "BytesPerSecond=?bytes_per_second "
+		    "SecondsUntilDiskFull=?seconds_until_disk_full");
 	record_line(&record, finding,
 		    "Certainty=?certainty Until=?@until Triggers=?triggers Releases=?releases");
 	record_line(&record, finding,
@@ -153,6 +153,8 @@ void print_stats(const struct invocation *invocation, const json_t *answer)
 		"UndercountDelaySeconds=cost.undercount_delay_seconds "
 		"LeakDelaySeconds=cost.leak_delay_seconds "
 		"SafetyNetSeconds=cost.safety_net_seconds",
+		"AccountingChecked=accounting.active AccountingSteps=accounting.steps "
+		"AccountingUntil=?@accounting.checked_until",
 		"LogFollowed=log.followed LogFile=?log.path LogProblem=?log.problem",
 	};
 	const json_t *stats = json_object_get(answer, "stats");

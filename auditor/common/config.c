@@ -52,6 +52,7 @@ static const struct key keys[] = {
 	{"RepairInterval", VALUE_SECONDS, AT(repair_interval_ms), "600", 10, 604800},
 	{"RepairExclude", VALUE_HOSTS, AT(repair_exclude), NULL, 0, 0},
 	{"MaxDrainedNodes", VALUE_COUNT, AT(max_drained_nodes), "10", 0, 1000000},
+	{"AccountingInterval", VALUE_SECONDS, AT(accounting_interval_ms), "300", 0, 86400},
 	{"RetentionDays", VALUE_COUNT, AT(retention_days), "30", 1, 36500},
 	{"JournalSizeMB", VALUE_COUNT, AT(journal_megabytes), "1024", 1, 1000000},
 	{"RecordFile", VALUE_PATH, AT(record_file), NULL, 0, 0},
@@ -189,6 +190,8 @@ static bool take_slurm_pair(void *context, const struct key_value *pair,
 		const char *address = bracket ? bracket + 1 : pair->value;
 		g_ptr_array_add(config->controller_addresses,
 				g_strndup(address, strcspn(address, ")")));
+	} else if (g_ascii_strcasecmp(pair->key, "AccountingStorageType") == 0) {
+		config->slurm_uses_database = strstr(pair->value, "slurmdbd") != NULL;
 	} else if (g_ascii_strcasecmp(pair->key, "AuthType") == 0) {
 		config->slurm_uses_munge = strstr(pair->value, "munge") != NULL;
 	}
@@ -242,6 +245,8 @@ struct config *config_load(const char *path, GError **error)
 	config->controller_names = g_ptr_array_new_with_free_func(g_free);
 	config->slurm_uses_munge = true;
 	config->slurm_conf = find_slurm_conf();
+	/* Without a file, only the controller can tell. */
+	config->slurm_uses_database = !config->slurm_conf;
 	if (config->slurm_conf)
 		key_value_read(config->slurm_conf, KEY_VALUE_SKIM, take_slurm_pair, config, NULL);
 	config->path = find_own_conf(path, config->slurm_conf);

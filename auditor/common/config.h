@@ -23,6 +23,7 @@ struct config {
 	int64_t controller_number; /* from 1; 0 to go by the host name */
 	int64_t interval_ms;
 	int64_t alert_timeout_ms;
+	int64_t accounting_interval_ms; /* 0 for never */
 	int64_t retention_days;
 	int64_t journal_megabytes;
 	int64_t record_megabytes;
@@ -34,6 +35,7 @@ struct config {
 	GPtrArray *controller_addresses; /* the primary first */
 	GPtrArray *controller_names;
 	bool slurm_uses_munge;
+	bool slurm_uses_database;
 };
 
 /* `path` is from -f, or NULL. */

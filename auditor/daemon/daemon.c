@@ -50,6 +50,9 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 
 	persist_finding(daemon, finding);
+	if (finding->kind == FINDING_FALSE_RECORD)
+		recorder_add(daemon->recorder, RECORDED_FALSE_RECORD, finding_to_json(finding),
+			     clock_now());
 	if (change != FINDING_UPDATED) {
 		store_append_history(daemon->store, entry);
 		outbox_post(daemon->outbox,
@@ -124,6 +127,16 @@ static void on_probe_lost(void *context, const char *reason)
 static void on_journal_trouble(void *context, const char *reason)
 {
 	set_blind(context, "journal", reason);
+}
+
+static void on_accounting_trouble(void *context, const char *reason)
+{
+	set_blind(context, "accounting", reason);
+}
+
+static void on_accounting_advanced(void *context)
+{
+	persist_progress(context);
 }
 
 static void on_munge_trouble(void *context, const char *reason)
@@ -236,6 +249,10 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 		config->slurm_user,
 		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
 	daemon->heartbeat = heartbeat_create(config, &daemon->audit->facts);
+	daemon->accountant =
+		accountant_create(config, daemon->audit->findings,
+				  (struct accountant_listener){daemon, on_accounting_advanced,
+							       on_accounting_trouble});
 	daemon->outbox = outbox_create(on_delivery_trouble, daemon);
 	receivers_add(daemon->outbox, config);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
@@ -281,6 +298,7 @@ void daemon_stop(struct daemon *daemon)
 	store_close(daemon->store);
 	gate_destroy(daemon->gate);
 	outbox_destroy(daemon->outbox);
+	accountant_destroy(daemon->accountant);
 	recorder_close(daemon->recorder);
 	heartbeat_destroy(daemon->heartbeat);
 	repairer_destroy(daemon->repairer);

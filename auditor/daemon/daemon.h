@@ -4,6 +4,7 @@
 #include <ev.h>
 
 #include "auditor/common/probe_link.h"
+#include "auditor/daemon/accountant.h"
 #include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/outbox.h"
@@ -22,6 +23,7 @@ struct daemon {
 	struct gate *gate;
 	struct server *server;
 	struct heartbeat *heartbeat;
+	struct accountant *accountant;
 	struct repairer *repairer;
 	struct repair_memory repair;
 	bool listening;

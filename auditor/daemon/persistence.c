@@ -9,7 +9,7 @@ enum {
 	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
 };
 
-static const char *const state_names[] = {"facts", "log_position", "repair"};
+static const char *const state_names[] = {"facts", "log_position", "repair", "accounting"};
 
 void persist_job(struct daemon *daemon, const struct ledger_job *job)
 {
@@ -64,6 +64,7 @@ void persist_progress(struct daemon *daemon)
 
 	if (audit->has_facts)
 		persist_state(daemon, STATE_ROW_FACTS, controller_facts_to_json(&audit->facts));
+	persist_state(daemon, STATE_ROW_ACCOUNTING, accountant_position(daemon->accountant));
 	/* Lines that are in no finding yet must be read again after a crash. */
 	if (!log_audit_has_waiting_lines(audit->log))
 		persist_state(daemon, STATE_ROW_LOG_POSITION, log_follower_position(daemon->log));
@@ -102,6 +103,9 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 	case STATE_ROW_REPAIR:
 		repair_memory_from_json(value, &daemon->repair);
 		break;
+	case STATE_ROW_ACCOUNTING:
+		accountant_restore(daemon->accountant, value);
+		break;
 	case STATE_ROW_LOG_POSITION:
 		log_follower_restore(daemon->log, value);
 		break;
@@ -121,8 +125,10 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 		if (!finding)
 			break;
 		if (finding->open)
-			recorder_add(daemon->recorder, RECORDED_FINDING, json_deep_copy(document),
-				     daemon->started);
+			recorder_add(daemon->recorder,
+				     finding->kind == FINDING_FALSE_RECORD ? RECORDED_FALSE_RECORD
+									   : RECORDED_FINDING,
+				     json_deep_copy(document), daemon->started);
 		audit_restore_finding(daemon->audit, finding);
 		break;
 	case JOURNAL_JOBS:

@@ -168,6 +168,7 @@ static json_t *show_stats(const struct call *call)
 	json_set_number(stats, "started", moment_seconds(daemon->started));
 	json_set_number(stats, "undelivered_alerts", outbox_undelivered(daemon->outbox));
 	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
+	json_object_set_new(stats, "accounting", accountant_view(daemon->accountant));
 	json_object_set_new(stats, "log", log_follower_view(daemon->log));
 	return json_pack("{so}", "stats", stats);
 }

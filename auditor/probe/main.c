@@ -6,6 +6,7 @@
 
 #include "protocol/json/observation_json.h"
 #include "protocol/slurm/actions.h"
+#include "protocol/slurm/database.h"
 #include "protocol/slurm/reader.h"
 #include "state/base/names.h"
 #include "state/repair/plan.h"
@@ -63,6 +64,8 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 	g_autoptr(json_t) message = json_parse_object(line, NULL);
 	struct read_request request;
 
+	if (json_get_text(message, "acct"))
+		return slurm_answer_accounting(message, emit);
 	if (read_request_from_json(message, &request)) {
 		const struct read_result result = slurm_reader_read(reader, &request);
 		return read_result_to_json(&result);

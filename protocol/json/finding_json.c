@@ -132,6 +132,8 @@ json_t *finding_to_json(const struct finding *finding)
 	set_optional_text(object, "repair", finding->repair);
 	if (finding->kind == FINDING_HAZARD)
 		set_hazard(object, finding);
+	if (finding->records)
+		json_set_amount(object, "records", finding->records);
 	if (finding->lines)
 		json_set_amount(object, "lines", finding->lines);
 	if (finding->kind == FINDING_LOG_FLOOD) {
@@ -245,6 +247,7 @@ struct finding *finding_from_json(const json_t *object)
 	finding->detail = g_strdup(json_get_text(object, "detail"));
 	finding->cause = get_cause(object);
 	finding->culprit = json_get_u32(object, "culprit");
+	finding->records = json_get_amount(object, "records");
 	finding->lines = json_get_amount(object, "lines");
 	finding->lines_per_second = json_get_amount(object, "lines_per_second");
 	finding->bytes_per_second = json_get_amount(object, "bytes_per_second");

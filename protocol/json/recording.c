@@ -12,9 +12,9 @@
 
 #define TIME_LIMIT_MS (INT64_C(1) << 50)
 
-static const char *const keys[RECORDED_KINDS] = {"start", "finding", "job",   "facts",
-						 "read",  "answer",  "judge", "tick",
-						 "log",   "growth",  "blind", "stop"};
+static const char *const keys[RECORDED_KINDS] = {
+	"start", "finding", "job",    "facts", "read",         "answer", "judge",
+	"tick",  "log",     "growth", "blind", "false_record", "stop"};
 
 char *recording_line(enum recorded kind, json_t *value, struct moment now)
 {
@@ -53,7 +53,8 @@ static bool restore_finding(struct audit *audit, const json_t *value)
 {
 	struct finding *finding = finding_from_json(value);
 
-	if (finding && !findings_find_id(audit->findings, finding->id)) {
+	if (finding && finding->kind != FINDING_FALSE_RECORD &&
+	    !findings_find_id(audit->findings, finding->id)) {
 		audit_restore_finding(audit, finding);
 		return true;
 	}
@@ -75,6 +76,19 @@ static bool restore(struct audit *audit, enum recorded kind, const json_t *value
 	audit_restore_facts(audit, &facts);
 	controller_facts_clear(&facts);
 	return true;
+}
+
+static bool take_false_record(struct player *player, const json_t *value)
+{
+	struct finding *finding = finding_from_json(value);
+	struct findings *findings = player->audit->findings;
+
+	if (finding) {
+		keep_finding(player, finding, FINDING_UPDATED);
+		findings->next_id = MAX(findings->next_id, finding->id + 1);
+	}
+	finding_destroy(finding);
+	return finding != NULL;
 }
 
 static bool play(struct player *player, enum recorded kind, const json_t *value, struct moment now)
@@ -115,6 +129,8 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 			audit_set_blind(audit, json_string_value(first),
 					json_string_value(json_array_get(value, 1)), now);
 		return json_is_string(first);
+	case RECORDED_FALSE_RECORD:
+		return take_false_record(player, value);
 	case RECORDED_STOP:
 		log_audit_flush(audit->log, now);
 		return true;

@@ -21,9 +21,10 @@ enum recorded {
 	RECORDED_ANSWER, /* a line from it */
 	RECORDED_JUDGE,  /* the end of a round */
 	RECORDED_TICK,
-	RECORDED_LOG,    /* a message */
-	RECORDED_GROWTH, /* of the log: [bytes, free bytes] */
-	RECORDED_BLIND,  /* [subject, detail] */
+	RECORDED_LOG,          /* a message */
+	RECORDED_GROWTH,       /* of the log: [bytes, free bytes] */
+	RECORDED_BLIND,        /* [subject, detail] */
+	RECORDED_FALSE_RECORD, /* the finding, since accounting records are not kept */
 	RECORDED_STOP,
 	RECORDED_KINDS,
 };

@@ -49,6 +49,14 @@ void release_free_config(slurm_conf_t *config)
 #endif
 }
 
+/* libslurm exports this, but its public header does not declare it. */
+extern void slurm_free_stats_response_msg(stats_info_response_msg_t *statistics);
+
+void release_free_statistics(stats_info_response_msg_t *statistics)
+{
+	slurm_free_stats_response_msg(statistics);
+}
+
 void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus)
 {
 #if SLURM_SINCE(25, 5)

@@ -15,6 +15,7 @@ uint32_t release_job_id(const slurm_job_info_t *job);
 int release_load_job(job_info_msg_t **reply, uint32_t id);
 const char *release_submit_line(const slurm_job_info_t *job); /* NULL if it is not kept */
 void release_free_config(slurm_conf_t *config);
+void release_free_statistics(stats_info_response_msg_t *statistics);
 void release_node_usage(const node_info_t *node, uint64_t *memory_mb, uint32_t *cpus);
 bool release_node_is_power_saving(uint32_t state);
 

@@ -66,12 +66,14 @@ static bool take_program(const char **cursor, size_t length, struct log_frame *f
 	else
 		return false;
 	frame->tagged = ours;
+	frame->program = word;
 	return true;
 }
 
 /* Returns where the header ends, or NULL if the line has none that is known. */
 static const char *walk_header(const char *text, struct log_frame *frame)
 {
+	skip_blanks(&text);
 	for (uint32_t words = 0; *text && words < HEADER_WORD_LIMIT; words++) {
 		const char *end = log_time_end(text);
 		const size_t length = end ? (size_t)(end - text) : strcspn(text, " \t");

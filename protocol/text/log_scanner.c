@@ -5,6 +5,7 @@
 #include "protocol/text/log_line.h"
 #include "protocol/text/log_time.h"
 #include "protocol/text/tidy.h"
+#include "protocol/text/time_text.h"
 
 enum {
 	CONTINUATION_LIMIT = 4,
@@ -197,4 +198,21 @@ int64_t log_scan_first_time(struct text_file *file, int64_t latest)
 		time_ms = log_time_read(&clock, log_frame_split(unpacked ? unpacked : line).stamp);
 	}
 	return time_ms;
+}
+
+void log_scan_ends(struct text_file *file, int64_t latest, GHashTable *runs)
+{
+	struct log_clock clock = {.latest = latest};
+	struct log_event event;
+
+	for (const char *line = NULL; (line = text_file_next(file));) {
+		const struct log_frame frame = log_frame_split(line);
+		if (!log_message_parse(frame.message, &event) ||
+		    !happening_ends_job(event.happening))
+			continue;
+		struct time_window *run = g_hash_table_lookup(runs, GUINT_TO_POINTER(event.job));
+		const int64_t time = log_time_read(&clock, frame.stamp) / 1000;
+		if (run && !run->until && time >= run->since)
+			run->until = time;
+	}
 }

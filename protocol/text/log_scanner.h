@@ -18,3 +18,7 @@ struct scan_summary log_scan(struct text_file *file, int64_t latest, struct log_
 
 /* The first time near the top of the file, in milliseconds; 0 if there is none. */
 int64_t log_scan_first_time(struct text_file *file, int64_t latest);
+
+/* `runs` has a struct time_window for each job id. Sets `until` to the job's first end from `since`
+ * on. */
+void log_scan_ends(struct text_file *file, int64_t latest, GHashTable *runs);

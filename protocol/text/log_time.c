@@ -1,5 +1,6 @@
 #include "protocol/text/log_time.h"
 
+#include <sys/stat.h>
 #include <time.h>
 
 #include "protocol/text/cursor.h"
@@ -7,6 +8,7 @@
 
 enum {
 	DAY_SECONDS = 86400,
+	YEAR_SECONDS = 364 * DAY_SECONDS,
 	EPOCH_DIGITS = 10,
 };
 
@@ -193,4 +195,18 @@ int64_t log_time_read(struct log_clock *clock, const char *text)
 	const int64_t seconds = clock->hour_start +
 				(stamp.minute - stamp.zone_minutes) * INT64_C(60) + stamp.second;
 	return seconds > 0 ? seconds * SECOND_MS + stamp.millisecond : 0;
+}
+
+int64_t log_time_latest(const char *path, int64_t of_interest, int64_t now)
+{
+	struct stat status;
+	const int64_t changed =
+		strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+			? status.st_mtime
+			: now;
+
+	return of_interest && (of_interest > changed + YEAR_SECONDS / 2 ||
+			       of_interest < changed - YEAR_SECONDS)
+		       ? of_interest + YEAR_SECONDS / 2
+		       : changed;
 }

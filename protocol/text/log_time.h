@@ -18,3 +18,7 @@ const char *log_time_end(const char *text);
 
 /* Milliseconds since 1970, or 0 if `text` is NULL or no valid time. */
 int64_t log_time_read(struct log_clock *clock, const char *text);
+
+/* The `latest` for a file: its last change, unless the time of interest, which may be 0, is far
+ * from that. */
+int64_t log_time_latest(const char *path, int64_t of_interest, int64_t now);

@@ -14,6 +14,7 @@ const char *const finding_kind_names[] = {
 	"overcommit",       "job_inconsistent",
 	"logged_underflow", "log_flood",
 	"hazard",           "blind",
+	"false_record",
 };
 const char *const cause_names[] = {"unknown", "double_release", "lost_on_rebuild",
 				   "missed_release"};

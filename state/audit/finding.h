@@ -16,6 +16,7 @@ enum finding_kind {
 	FINDING_LOG_FLOOD,
 	FINDING_HAZARD,
 	FINDING_BLIND,
+	FINDING_FALSE_RECORD,
 	FINDING_KINDS,
 };
 
@@ -98,6 +99,7 @@ struct finding {
 	uint32_t triggers; /* a bit for each enum rebuild_kind */
 	int64_t until;     /* its jobs' time limit; 0 if there is none */
 
+	uint64_t records; /* false ones, of accounting */
 	uint64_t lines;
 	uint64_t lines_per_second;
 	uint64_t bytes_per_second;

@@ -25,6 +25,7 @@ enum state_row {
 	STATE_ROW_FACTS,
 	STATE_ROW_LOG_POSITION,
 	STATE_ROW_REPAIR,
+	STATE_ROW_ACCOUNTING,
 };
 
 struct journal_row {

@@ -92,6 +92,7 @@ static char *tell_risk(const struct finding *finding)
 					      "behind typed GRES cannot be read."),
 		[FINDING_LOG_FLOOD] = "The log's disk can fill up, and slurmctld is slowed.",
 		[FINDING_HAZARD] = "Nothing, until the counters are rebuilt.",
+		[FINDING_FALSE_RECORD] = "Reports and decisions that rest on these records.",
 		[FINDING_BLIND] = "A fault can go unnoticed or unreported.",
 	};
 
@@ -183,6 +184,8 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 				      "and watch the disk.",
 		[FINDING_HAZARD] = "Put off reconfigures, restarts and partition updates until "
 				   "'sledger preflight' passes.",
+		[FINDING_FALSE_RECORD] =
+			"See 'sledger acct' for all such jobs, and 'sledger acct -j JOB' for one.",
 		[FINDING_BLIND] = "Mend what is named above. This finding closes by itself.",
 	};
 

@@ -132,6 +132,7 @@ def time_alert(cluster, daemon, node, staying_mb):
     leaving = cluster.job(f"-p p0 -w {node} --mem=20000")
     time.sleep(7.3)
     cluster.processes["churn"].send_signal(signal.SIGSTOP)
+    time.sleep(1)
     cluster.run("scontrol", "ping")
     cluster.arm("release-twice")
     cluster.run("scancel", leaving)

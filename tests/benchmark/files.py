@@ -2,6 +2,8 @@
 
 import os
 import random
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -9,7 +11,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from lab.offline import ENVIRONMENT, SLEDGER, scratch
+from lab.offline import CASES, ENVIRONMENT, SLEDGER, scratch
 
 GIB = 1 << 30
 
@@ -76,6 +78,24 @@ def benchmark_scan(folder):
             baseline, _ = cost("grep", "-cE", "underflow|under-?allocated|overallocated", log)
             print(f"{name:8}{size >> 20:6}{seconds:8.2f}{baseline:8.2f}{seconds / baseline:11.2f}"
                   f"{seconds * GIB / size:7.2f}{peak:10.0f}", flush=True)
+
+
+def benchmark_acct(folder):
+    """The rows of a real capture with all its 23 columns, again and again under new job ids."""
+    capture = CASES / "acct/22.05-linux"
+    header, *rows = (capture / "sacct-P.txt").read_text().splitlines(keepends=True)
+    pieces = [re.match(r"(\d+)([^|]*\|)(\d+)(.*)", row, re.DOTALL).groups() for row in rows]
+    print(f"{Path(shutil.which('awk')).resolve().name}\n{'rows':>9}{'acct s':>8}{'awk s':>7}{'acct/awk':>10}{'peak MiB':>10}")
+    for count in (500000, 1000000, 2000000):
+        with open(folder / "sacct", "w") as file:
+            file.write(header)
+            for i in range(count):
+                shown, middle, raw, rest = pieces[i % len(rows)]
+                step = i // len(rows) * 100
+                file.write(f"{int(shown) + step}{middle}{int(raw) + step}{rest}")
+        seconds, peak = cost(SLEDGER, "acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt")
+        baseline, _ = cost("awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct")
+        print(f"{count:9}{seconds:8.2f}{baseline:7.2f}{seconds / baseline:10.2f}{peak:10.0f}", flush=True)
 
 
 if __name__ == "__main__":

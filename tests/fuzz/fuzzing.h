@@ -7,6 +7,21 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* GLib leaks its old tables of interned strings on purpose, which would hide real leaks. */
+const gchar *g_intern_string(const gchar *string)
+{
+	static GStringChunk *interned;
+
+	if (!interned)
+		interned = g_string_chunk_new(4096);
+	return string ? g_string_chunk_insert_const(interned, string) : NULL;
+}
+
+const gchar *g_intern_static_string(const gchar *string)
+{
+	return g_intern_string(string);
+}
+
 /* A few bytes can name a million hosts. That is within the limits, but would leave the fuzzer no
  * time for anything else; the unit tests try the limits themselves. */
 static inline bool names_many_hosts(const uint8_t *data, size_t size)

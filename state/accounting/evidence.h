@@ -1,0 +1,74 @@
+/* What kernel and slurmd logs say about memory kills. Times are seconds, and 0 if unknown. */
+#pragma once
+
+#include "state/accounting/record.h"
+
+enum {
+	EVIDENCE_LIMIT = 1000000 /* entries of each kind */
+};
+
+/* The nodes that some kernel lines stand for, and when. */
+struct kernel_span {
+	GHashTable *nodes; /* NULL if they are not known */
+	bool all_nodes;
+	int64_t first;
+	int64_t last;
+};
+
+struct oom_kill {
+	const struct kernel_span *span;
+	int64_t time;
+	uint32_t job;   /* 0 where the cgroup is named by SLUID, or not at all */
+	uint64_t sluid; /* 0 unless it is */
+	int32_t step;
+	const char *node; /* from the cgroup's path; may be NULL */
+	int64_t usage_bytes;
+};
+
+enum slurmd_note_kind {
+	NOTE_LIMIT_SET,
+	NOTE_LIMIT_TOUCHED,
+	NOTE_EVENT_COUNT,
+	NOTE_KILL_DETECTED,
+};
+
+struct slurmd_note {
+	enum slurmd_note_kind kind;
+	int64_t time;
+	int32_t step;
+	int64_t limit_bytes;
+};
+
+/* Expands a host list into an array of names; NULL if it cannot be read. */
+typedef GPtrArray *hostlist_reader(const char *nodes, GError **error);
+
+struct acct_evidence {
+	GPtrArray *spans;
+	GHashTable *kills_by_job; /* a job id or SLUID -> array of struct oom_kill */
+	GArray *sluid_kills;      /* the same kills again, if by SLUID */
+	GArray *bare_kills;       /* with no cgroup named */
+	GHashTable *notes_by_job; /* job id -> array of struct slurmd_note */
+	GStringChunk *names;
+	uint32_t kills;
+	uint32_t notes;
+	uint32_t slurmd_version;
+	hostlist_reader *expand;
+};
+
+void acct_evidence_init(struct acct_evidence *evidence, hostlist_reader *expand);
+void acct_evidence_clear(struct acct_evidence *evidence);
+
+/* Takes over the set of nodes. */
+struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHashTable *nodes,
+					   bool all_nodes);
+
+/* These are false past the limit. */
+bool acct_evidence_add_kill(struct acct_evidence *evidence, struct oom_kill kill);
+bool acct_evidence_add_note(struct acct_evidence *evidence, uint32_t job, struct slurmd_note note);
+
+/* Of the job in any of its runs; NULL if there are none. */
+const GArray *acct_evidence_kills(const struct acct_evidence *evidence, const struct acct_row *row);
+const GArray *acct_evidence_notes(const struct acct_evidence *evidence, const struct acct_row *row);
+
+/* Whether both times are known, and this one lies within the row's, give or take `slack`. */
+bool acct_row_spans(const struct acct_row *row, int64_t time, int64_t slack);

@@ -1,0 +1,235 @@
+#include "state/accounting/kills.h"
+
+#include <string.h>
+
+enum {
+	CLOCK_SLACK = 2,
+	NEARBY_SECONDS = 5,
+};
+
+struct inquiry {
+	const struct acct_evidence *evidence;
+	const struct acct_row *step;
+	GPtrArray *nodes; /* NULL if unknown */
+};
+
+struct sightings {
+	const struct oom_kill *own;
+	const struct oom_kill *sibling;
+	bool own_untimed;
+	bool own_elsewhere; /* at another time or node */
+	bool any;
+};
+
+static bool span_names_any(const struct kernel_span *span, const GPtrArray *nodes)
+{
+	for (guint i = 0; span->nodes && nodes && i < nodes->len; i++)
+		if (g_hash_table_contains(span->nodes, nodes->pdata[i]))
+			return true;
+	return !span->nodes || !nodes;
+}
+
+static bool may_be_on_its_nodes(const struct inquiry *inquiry, const struct oom_kill *kill)
+{
+	if (kill->node && inquiry->nodes)
+		return g_ptr_array_find_with_equal_func(inquiry->nodes, kill->node, g_str_equal,
+							NULL);
+	return span_names_any(kill->span, inquiry->nodes);
+}
+
+static struct sightings look_for_kills(const struct inquiry *inquiry)
+{
+	const struct acct_row *step = inquiry->step;
+	const GArray *kills = acct_evidence_kills(inquiry->evidence, step);
+	struct sightings seen = {.any = kills != NULL};
+
+	for (guint i = 0; kills && i < kills->len; i++) {
+		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
+		const bool there = may_be_on_its_nodes(inquiry, kill);
+		const bool then = acct_row_spans(step, kill->time, CLOCK_SLACK);
+		const bool unplaced =
+			kill->step == STEP_UNREADABLE || step->step == STEP_UNREADABLE;
+		if (kill->step != step->step && !unplaced)
+			seen.sibling = then && !seen.sibling ? kill : seen.sibling;
+		else if (there && then && !unplaced)
+			seen.own = seen.own ? seen.own : kill;
+		else if (there && !unplaced && (!kill->time || !step->start || !step->end))
+			seen.own_untimed = true;
+		else
+			seen.own_elsewhere = true;
+	}
+	return seen;
+}
+
+static bool node_is_covered(const struct inquiry *inquiry, const char *node)
+{
+	const GPtrArray *spans = inquiry->evidence->spans;
+
+	for (guint i = 0; i < spans->len; i++) {
+		const struct kernel_span *span = spans->pdata[i];
+		if (span->first && span->first < inquiry->step->start &&
+		    span->last > inquiry->step->end &&
+		    (span->all_nodes ||
+		     (node && span->nodes && g_hash_table_contains(span->nodes, node))))
+			return true;
+	}
+	return false;
+}
+
+static bool is_covered(const struct inquiry *inquiry)
+{
+	const struct acct_row *step = inquiry->step;
+
+	if (!step->job || !step->start || !step->end)
+		return false;
+	for (guint i = 0; inquiry->nodes && i < inquiry->nodes->len; i++)
+		if (!node_is_covered(inquiry, inquiry->nodes->pdata[i]))
+			return false;
+	return (inquiry->nodes && inquiry->nodes->len) || node_is_covered(inquiry, NULL);
+}
+
+static bool any_nearby(const struct inquiry *inquiry, const GArray *kills)
+{
+	for (guint i = 0; i < kills->len; i++) {
+		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
+		if ((!kill->time || acct_row_spans(inquiry->step, kill->time, NEARBY_SECONDS)) &&
+		    may_be_on_its_nodes(inquiry, kill))
+			return true;
+	}
+	return false;
+}
+
+/* A kill by SLUID may be any job's until the row's SLUID is known. */
+static bool stranger_killed_nearby(const struct inquiry *inquiry)
+{
+	return any_nearby(inquiry, inquiry->evidence->bare_kills) ||
+	       (!inquiry->step->sluid && any_nearby(inquiry, inquiry->evidence->sluid_kills));
+}
+
+static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row *step)
+{
+	if (step->step != STEP_EXTERN || !run->job || run->job->state == ROW_OUT_OF_MEMORY)
+		return false;
+	for (uint32_t i = 0; i < run->step_count; i++)
+		if (&run->steps[i] != step && run->steps[i].state == ROW_OUT_OF_MEMORY)
+			return false;
+	return true;
+}
+
+static struct acct_verdict judge_uncovered(const struct inquiry *inquiry,
+					   const struct acct_settings *settings,
+					   const struct acct_run *run)
+{
+	const uint32_t version = inquiry->evidence->slurmd_version
+					 ? inquiry->evidence->slurmd_version
+					 : settings->version;
+	const bool may_invent =
+		(version ? version_invents_ooms(version) : !run->from_21_08) &&
+		(settings->gatherer == GATHER_CGROUP || settings->gatherer == GATHER_UNKNOWN);
+
+	if (!may_invent || !only_extern_is_oom(run, inquiry->step))
+		return (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG};
+	return (struct acct_verdict){.reason = REASON_RELEASE_INVENTS_OOMS,
+				     .assumption = version && settings->gatherer ? ASSUMES_NO_KILL
+										 : ASSUMES_RELEASE};
+}
+
+static struct acct_verdict verdict_on_kill(enum acct_reason reason, const struct oom_kill *kill)
+{
+	return (struct acct_verdict){
+		.reason = reason, .victim = kill->step, .kill_time = kill->time};
+}
+
+/* Of a step that is OUT_OF_MEMORY, and that no kill names. */
+static struct acct_verdict judge_oom(const struct inquiry *inquiry, const struct sightings *seen,
+				     const struct acct_settings *settings,
+				     const struct acct_run *run)
+{
+	if (seen->own_elsewhere || (seen->any && !seen->sibling))
+		return (struct acct_verdict){.reason = REASON_KILL_NOT_MATCHED};
+	if (!is_covered(inquiry))
+		return seen->any ? (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG}
+				 : judge_uncovered(inquiry, settings, run);
+	if (stranger_killed_nearby(inquiry))
+		return (struct acct_verdict){.reason = REASON_UNATTRIBUTED_KILL};
+	return seen->sibling ? verdict_on_kill(REASON_OTHER_STEP_KILLED, seen->sibling)
+			     : (struct acct_verdict){.reason = REASON_NO_KILL};
+}
+
+/* Of a step that is not OUT_OF_MEMORY. Returns false if slurmd says nothing of it that needs an
+ * answer. */
+static bool judge_notes(const struct inquiry *inquiry, const struct acct_run *run,
+			struct acct_verdict *verdict)
+{
+	const struct acct_row *step = inquiry->step;
+	const GArray *notes = acct_evidence_notes(inquiry->evidence, step);
+	bool mentioned = false;
+	bool only_extern_count = true;
+
+	for (uint32_t i = 0; notes && i < run->step_count; i++)
+		if (run->steps[i].state == ROW_OUT_OF_MEMORY)
+			return false;
+	for (guint i = 0; notes && i < notes->len; i++) {
+		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+		if (note->kind == NOTE_LIMIT_SET ||
+		    (note->time && step->start &&
+		     !acct_row_spans(step, note->time, NEARBY_SECONDS)))
+			continue;
+		if (note->kind == NOTE_KILL_DETECTED)
+			return false;
+		mentioned |= note->step == step->step;
+		only_extern_count &= note->kind == NOTE_EVENT_COUNT && note->step == STEP_EXTERN;
+	}
+	if (!mentioned)
+		return false;
+	const bool stranger = stranger_killed_nearby(inquiry);
+	const bool cleared = is_covered(inquiry) && !stranger;
+	verdict->reason = cleared || (only_extern_count && !stranger) ? REASON_LOG_NOISE
+								      : REASON_LIMIT_TOUCHED;
+	verdict->assumption =
+		verdict->reason == REASON_LOG_NOISE && !cleared ? ASSUMES_NO_KILL : ASSUMES_NOTHING;
+	return true;
+}
+
+static GPtrArray *nodes_of(const struct acct_evidence *evidence, const struct acct_row *step)
+{
+	return step->nodes && evidence->spans->len ? evidence->expand(step->nodes, NULL) : NULL;
+}
+
+bool kills_check(const struct acct_evidence *evidence, const struct acct_settings *settings,
+		 const struct acct_run *run, const struct acct_row *step,
+		 struct acct_verdict *verdict)
+{
+	const bool oom = step->state == ROW_OUT_OF_MEMORY;
+
+	if (!oom && !acct_evidence_kills(evidence, step) && !acct_evidence_notes(evidence, step))
+		return false;
+	g_autoptr(GPtrArray) nodes = nodes_of(evidence, step);
+	const struct inquiry inquiry = {evidence, step, nodes};
+	const struct sightings seen = look_for_kills(&inquiry);
+	struct acct_verdict found = {0};
+
+	if (seen.own && step->state == ROW_STATE_UNKNOWN)
+		return false;
+	if (oom && (seen.own || seen.own_untimed))
+		return true;
+	if (oom)
+		found = judge_oom(&inquiry, &seen, settings, run);
+	else if (seen.own)
+		found = verdict_on_kill(REASON_KILL_NOT_RECORDED, seen.own);
+	else if (seen.own_untimed)
+		found.reason = REASON_KILL_WITHOUT_TIME;
+	else if (seen.any || !judge_notes(&inquiry, run, &found))
+		return false;
+	found.row = step;
+	*verdict = found;
+	return found.reason <= REASON_LOG_NOISE;
+}
+
+int64_t kills_usage_of(const struct acct_evidence *evidence, const struct acct_row *step)
+{
+	g_autoptr(GPtrArray) nodes = nodes_of(evidence, step);
+	const struct oom_kill *kill = look_for_kills(&(struct inquiry){evidence, step, nodes}).own;
+
+	return kill ? kill->usage_bytes : 0;
+}

@@ -1,0 +1,95 @@
+/* Rows of the accounting database. Texts are borrowed, and may be NULL. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define AMOUNT_UNKNOWN INT64_C(-1)
+
+/* Numbered steps count from 0. */
+enum step_number {
+	STEP_OF_JOB = -1, /* the job's own row */
+	STEP_BATCH = -2,
+	STEP_EXTERN = -3,
+	STEP_INTERACTIVE = -4,
+	STEP_UNREADABLE = -5,
+};
+
+enum row_state {
+	ROW_ENDED,
+	ROW_OPEN, /* pending, running or suspended */
+	ROW_OUT_OF_MEMORY,
+	ROW_RESIZED,
+	ROW_STATE_UNKNOWN,
+};
+
+enum memory_basis {
+	MEMORY_FOR_JOB,
+	MEMORY_PER_NODE,
+	MEMORY_PER_CPU,
+};
+
+/* Numbers are AMOUNT_UNKNOWN, and times 0, where the row does not tell. */
+struct acct_row {
+	const char *label; /* the job as sacct names it, such as 12_3 */
+	const char *name;
+	const char *user;
+	const char *nodes;
+	const char *state_name;
+	uint32_t job; /* raw; 0 if unknown */
+	int32_t step;
+	uint64_t sluid; /* 0 if unknown */
+	enum row_state state;
+	enum memory_basis request_basis;
+	bool lacks_columns; /* or some that the rules need are cut off */
+	int64_t submit;
+	int64_t start;
+	int64_t end;
+	int64_t elapsed_ms;
+	int64_t node_count;
+	int64_t tasks;
+	int64_t cpus;
+	int64_t request_bytes;
+	int64_t allocated_bytes; /* on all its nodes */
+	int64_t max_rss_bytes;
+	int64_t total_cpu_ms;
+	int64_t busiest_task_ms; /* these two keep each task's highest sample */
+	int64_t idlest_task_ms;
+	int64_t last_sample_ms; /* of all tasks together */
+};
+
+/* One run of a job: its own row, if there is one, and then its steps. */
+struct acct_run {
+	const struct acct_row *job;
+	const struct acct_row *steps;
+	uint32_t step_count;
+	bool from_21_08; /* as the form of the text shows */
+};
+
+typedef void acct_run_handler(void *context, const struct acct_run *run);
+
+/* Collects rows into runs. */
+struct run_builder {
+	GArray *rows;
+	GStringChunk *texts;
+	bool from_21_08;
+	acct_run_handler *handler;
+	void *context;
+};
+
+struct acct_row acct_row_blank(void);
+
+/* "1041.batch", with the raw id if it is known. For g_free(). */
+char *acct_row_id(const struct acct_row *row);
+
+/* Reads "batch", "extern", "interactive" or a number, and moves past it. */
+int32_t step_number_take(const char **cursor);
+
+void run_builder_init(struct run_builder *builder, acct_run_handler *handler, void *context);
+void run_builder_clear(struct run_builder *builder);
+
+/* Whether the row names the job of the run under way. */
+bool run_builder_continues(const struct run_builder *builder, const struct acct_row *row);
+void run_builder_add(struct run_builder *builder, const struct acct_row *row);
+void run_builder_flush(struct run_builder *builder);

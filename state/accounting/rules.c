@@ -1,0 +1,233 @@
+#include "state/accounting/rules.h"
+
+#include "state/accounting/kills.h"
+
+#define MEBIBYTE (INT64_C(1) << 20)
+
+enum {
+	RSS_MARGIN_MB = 32,
+	/* sacct rounds samples down to seconds, and the last moments are never sampled. */
+	CPU_MARGIN_MS = 2000,
+	TASK_LIMIT = 1 << 20,
+	SECONDS_BEFORE_START = 30, /* slurmd sets a limit before the step's clock starts */
+};
+
+static int64_t requested_bytes(const struct acct_row *row)
+{
+	if (row->request_bytes <= 0 || row->request_basis != MEMORY_PER_CPU)
+		return row->request_bytes;
+	return row->cpus > 0 && row->request_bytes < INT64_MAX / row->cpus
+		       ? row->request_bytes * row->cpus
+		       : AMOUNT_UNKNOWN;
+}
+
+/* The most that the step can have been given on one node. Only a request for each node tells how
+ * a total was split. The row of a resized job may show less than its steps had. */
+static int64_t granted_bytes(const struct acct_run *run, const struct acct_row *step)
+{
+	const struct acct_row *job = run->job ? run->job : step;
+	const int64_t of_job = job->allocated_bytes > 0 && job != step ? job->allocated_bytes
+								       : requested_bytes(job);
+
+	if (job->state == ROW_RESIZED)
+		return step->allocated_bytes;
+	const int64_t bytes = step->allocated_bytes > 0 ? step->allocated_bytes : of_job;
+	return job->request_basis == MEMORY_PER_NODE && job->request_bytes > 0 &&
+			       step->node_count != 1
+		       ? MIN(bytes, job->request_bytes)
+		       : bytes;
+}
+
+static int64_t logged_limit(const struct acct_judge *judge, const struct acct_row *step)
+{
+	const GArray *notes =
+		step->node_count == 1 ? acct_evidence_notes(judge->evidence, step) : NULL;
+	int64_t limit = AMOUNT_UNKNOWN;
+
+	for (guint i = 0; notes && i < notes->len; i++) {
+		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+		if (note->kind == NOTE_LIMIT_SET && note->step == step->step &&
+		    acct_row_spans(step, note->time, SECONDS_BEFORE_START))
+			limit = MAX(limit, note->limit_bytes);
+	}
+	return limit;
+}
+
+static int64_t configured_limit(const struct acct_settings *settings, int64_t granted)
+{
+	const double percent =
+		settings->allowed_ram_percent +
+		(settings->constrains_ram == SWITCH_ON ? 0 : settings->allowed_swap_percent);
+	const double limit = MIN((double)granted * percent / 100, 0x1p60);
+
+	return granted > 0 ? MAX((int64_t)limit, settings->least_ram_mb * MEBIBYTE)
+			   : AMOUNT_UNKNOWN;
+}
+
+/* Each check returns whether it could be made, and fills in a verdict's row if it fires. */
+static bool check_memory(const struct acct_judge *judge, const struct acct_run *run,
+			 const struct acct_row *step, struct acct_verdict *verdict)
+{
+	const struct acct_settings *settings = &judge->settings;
+	const enum switch_state enforced = acct_settings_enforce_memory(settings);
+
+	if (step->max_rss_bytes < 0 || enforced == SWITCH_OFF)
+		return false;
+	const int64_t logged = logged_limit(judge, step);
+	const int64_t limit =
+		logged > 0 ? logged : configured_limit(settings, granted_bytes(run, step));
+	if (limit <= 0 || step->max_rss_bytes <= limit + MAX(limit / 10, RSS_MARGIN_MB * MEBIBYTE))
+		return limit > 0;
+	*verdict = (struct acct_verdict){
+		.row = step,
+		.reason = settings->uses_pss || settings->gatherer == GATHER_CGROUP
+				  ? REASON_CHARGED_ELSEWHERE
+				  : REASON_SUMMED_PROCESSES,
+		.assumption =
+			enforced == SWITCH_ON ? ASSUMES_PRESENT_SETTINGS : ASSUMES_ENFORCEMENT,
+		.bound = limit,
+		.kill_usage_bytes = kills_usage_of(judge->evidence, step),
+	};
+	if (logged > 0 && enforced == SWITCH_ON)
+		verdict->assumption = ASSUMES_NOTHING;
+	return true;
+}
+
+static bool falls_short(int64_t recorded_ms, int64_t sampled_ms, int64_t tasks)
+{
+	return sampled_ms - recorded_ms > CPU_MARGIN_MS * tasks &&
+	       sampled_ms - recorded_ms > sampled_ms / 10;
+}
+
+static bool check_cpu(const struct acct_row *step, struct acct_verdict *verdict)
+{
+	const int64_t tasks = CLAMP(step->tasks, 1, TASK_LIMIT);
+	const int64_t busiest = MAX(step->busiest_task_ms, step->idlest_task_ms);
+	const int64_t least = busiest + (tasks - 1) * MAX(step->idlest_task_ms, 0);
+	/* The sum of the last sample can count a process that the extern step has adopted twice. */
+	const int64_t last = step->busiest_task_ms < 0 && step->step != STEP_EXTERN
+				     ? step->last_sample_ms
+				     : AMOUNT_UNKNOWN;
+
+	if (step->total_cpu_ms < 0 || MAX(busiest, last) < 0)
+		return false;
+	const bool proved = falls_short(step->total_cpu_ms, busiest, 1) ||
+			    falls_short(step->total_cpu_ms, least, tasks);
+	if (proved || falls_short(step->total_cpu_ms, last, tasks))
+		*verdict = (struct acct_verdict){
+			.row = step,
+			.reason = step->total_cpu_ms ? REASON_UNWAITED_CHILDREN
+						     : REASON_TOTAL_NOT_STORED,
+			.assumption = proved ? ASSUMES_NOTHING : ASSUMES_LAST_SAMPLE,
+			.bound = proved ? least : last};
+	return true;
+}
+
+/* ACCT_REASONS if the statistics can be believed as far as they go. */
+static enum acct_reason doubt_about(const struct acct_judge *judge, const struct acct_row *step)
+{
+	const struct acct_settings *settings = &judge->settings;
+
+	if (step->lacks_columns)
+		return REASON_MISSING_COLUMNS;
+	if (step->max_rss_bytes < 0 && step->busiest_task_ms < 0 && step->idlest_task_ms < 0)
+		return REASON_NO_STATISTICS;
+	const bool unsampled = settings->has_sample_interval && step->elapsed_ms >= 0 &&
+			       (!settings->sample_seconds ||
+				step->elapsed_ms < settings->sample_seconds * INT64_C(1000));
+	return unsampled ? REASON_SHORT_STEP : ACCT_REASONS;
+}
+
+static void judge_step(struct acct_judge *judge, const struct acct_run *run,
+		       const struct acct_row *step)
+{
+	struct acct_verdict verdicts[3];
+	const enum acct_reason doubt = doubt_about(judge, step);
+	bool spoken = false;
+
+	verdicts[0].row = verdicts[1].row = verdicts[2].row = NULL;
+	const bool kill_checked =
+		kills_check(judge->evidence, &judge->settings, run, step, &verdicts[0]);
+	const bool memory_checked = check_memory(judge, run, step, &verdicts[1]);
+	const bool cpu_checked = check_cpu(step, &verdicts[2]);
+	judge->steps++;
+	judge->verified +=
+		kill_checked || ((memory_checked || cpu_checked) && doubt != REASON_SHORT_STEP);
+	for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
+		if (verdicts[i].row)
+			judge->handler(judge->context, &verdicts[i]);
+		spoken |= verdicts[i].row != NULL;
+	}
+	if (!spoken && !kill_checked && doubt != ACCT_REASONS)
+		judge->handler(judge->context,
+			       &(struct acct_verdict){.row = step, .reason = doubt});
+}
+
+void acct_judge_run(struct acct_judge *judge, const struct acct_run *run)
+{
+	judge->jobs += run->job != NULL;
+	for (uint32_t i = 0; i < run->step_count; i++)
+		if (run->steps[i].state != ROW_OPEN)
+			judge_step(judge, run, &run->steps[i]);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
+	       (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+}
+
+/* A row for each step that the notes name, with what they tell of its state and times. */
+static GArray *rows_of_notes(uint32_t job, const GArray *notes)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct acct_row));
+	g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < notes->len; i++) {
+		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+		if (!g_hash_table_contains(positions, GINT_TO_POINTER(note->step))) {
+			struct acct_row fresh = acct_row_blank();
+			fresh.job = job;
+			fresh.step = note->step;
+			fresh.start = g_array_index(notes, struct slurmd_note, 0).time;
+			g_hash_table_insert(positions, GINT_TO_POINTER(note->step),
+					    GUINT_TO_POINTER(rows->len));
+			g_array_append_val(rows, fresh);
+		}
+		struct acct_row *row =
+			&g_array_index(rows, struct acct_row,
+				       GPOINTER_TO_UINT(g_hash_table_lookup(
+					       positions, GINT_TO_POINTER(note->step))));
+		row->end = note->time;
+		if (note->kind == NOTE_KILL_DETECTED)
+			row->state = ROW_OUT_OF_MEMORY;
+	}
+	return rows;
+}
+
+void acct_judge_notes(struct acct_judge *judge)
+{
+	g_autoptr(GList) jobs =
+		g_list_sort(g_hash_table_get_keys(judge->evidence->notes_by_job), compare_ids);
+
+	for (const GList *link = jobs; link; link = link->next) {
+		g_autoptr(GArray) rows = rows_of_notes(
+			GPOINTER_TO_UINT(link->data),
+			g_hash_table_lookup(judge->evidence->notes_by_job, link->data));
+		const struct acct_run run = {.steps = &g_array_index(rows, struct acct_row, 0),
+					     .step_count = rows->len};
+		judge->jobs++;
+		for (guint i = 0; i < rows->len; i++) {
+			struct acct_verdict verdict = {0};
+			judge->steps++;
+			judge->verified += kills_check(judge->evidence, &judge->settings, &run,
+						       &run.steps[i], &verdict);
+			/* The notes may not reach back to the step's start, so absence proves
+			 * nothing. */
+			if (verdict.reason == REASON_NO_KILL)
+				verdict.reason = REASON_NO_KERNEL_LOG;
+			if (verdict.row)
+				judge->handler(judge->context, &verdict);
+		}
+	}
+}

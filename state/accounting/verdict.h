@@ -1,0 +1,90 @@
+/* What can be said of an accounting record, and why. */
+#pragma once
+
+#include "state/accounting/record.h"
+
+/* Each reason belongs to one verdict. The false records come first. */
+enum acct_reason {
+	REASON_SUMMED_PROCESSES,
+	REASON_CHARGED_ELSEWHERE,
+	REASON_UNWAITED_CHILDREN,
+	REASON_TOTAL_NOT_STORED,
+	REASON_NO_KILL,
+	REASON_RELEASE_INVENTS_OOMS,
+	REASON_OTHER_STEP_KILLED,
+	REASON_KILL_NOT_RECORDED,
+	REASON_END_NEVER_STORED,
+	REASON_LOG_NOISE,
+	REASON_NO_KERNEL_LOG,
+	REASON_UNATTRIBUTED_KILL,
+	REASON_KILL_NOT_MATCHED,
+	REASON_KILL_WITHOUT_TIME,
+	REASON_LIMIT_TOUCHED,
+	REASON_SHORT_STEP,
+	REASON_NO_STATISTICS,
+	REASON_MISSING_COLUMNS,
+	REASON_OPEN_ROW,
+	REASON_BACKLOG,
+	REASON_CONTROLLER_UNKNOWN,
+	ACCT_REASONS,
+};
+
+struct reason_text {
+	const char *verdict;
+	const char *cause;
+	const char *meaning;
+	const char *advice;
+	const char *command; /* that would fetch missing evidence; may be NULL */
+};
+
+extern const struct reason_text reason_texts[ACCT_REASONS];
+
+/* What a verdict takes for granted, because the input does not tell. */
+enum assumption {
+	ASSUMES_NOTHING,
+	ASSUMES_PRESENT_SETTINGS,
+	ASSUMES_ENFORCEMENT,
+	ASSUMES_LAST_SAMPLE,
+	ASSUMES_RELEASE,
+	ASSUMES_NO_KILL,
+	ASSUMPTIONS,
+};
+
+extern const char *const assumption_texts[ASSUMPTIONS];
+
+/* Has every column that the rules read. */
+extern const char sacct_command[];
+
+struct acct_verdict {
+	const struct acct_row *row;
+	enum acct_reason reason;
+	enum assumption assumption;
+	/* Bytes for MaxRSS, milliseconds for TotalCPU, or a runaway's end; may be AMOUNT_UNKNOWN.
+	 */
+	int64_t bound;
+	int64_t kill_time;
+	int64_t kill_usage_bytes;
+	int32_t victim; /* a step of the same job */
+};
+
+typedef void verdict_handler(void *context, const struct acct_verdict *verdict);
+
+static inline bool reason_is_false_record(enum acct_reason reason)
+{
+	return reason < REASON_LOG_NOISE;
+}
+
+static inline bool verdict_is_confirmed(const struct acct_verdict *verdict)
+{
+	return verdict->reason <= REASON_LOG_NOISE &&
+	       verdict->reason != REASON_RELEASE_INVENTS_OOMS &&
+	       verdict->assumption <= ASSUMES_PRESENT_SETTINGS;
+}
+
+/* Sentences, for g_free(); NULL if there is nothing to say. */
+char *verdict_evidence(const struct acct_verdict *verdict);
+char *verdict_correction(const struct acct_verdict *verdict);
+
+/* "546 MiB", "1-02:03:04" or "5.00 s". */
+char *word_bytes(int64_t bytes);
+char *word_cpu_time(int64_t milliseconds);

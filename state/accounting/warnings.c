@@ -1,0 +1,70 @@
+#include "state/accounting/warnings.h"
+
+#include <inttypes.h>
+
+enum {
+	JOBS_KEPT = 20
+};
+
+static void keep_job(struct finding *finding, uint32_t job)
+{
+	job_ids_add(finding->jobs, job);
+	if (finding->jobs->len > JOBS_KEPT)
+		g_array_remove_index(finding->jobs, 0);
+}
+
+static char *subject_of(enum acct_reason reason)
+{
+	return g_strjoin("/", reason_texts[reason].verdict, reason_texts[reason].cause, NULL);
+}
+
+void false_records_take(struct false_records *batch, const struct acct_verdict *verdict)
+{
+	struct finding **finding = &batch->of_reason[verdict->reason];
+
+	/* A guess about the settings is no ground for an alert. */
+	if (!reason_is_false_record(verdict->reason) || verdict->assumption == ASSUMES_ENFORCEMENT)
+		return;
+	if (!*finding) {
+		g_autofree char *subject = subject_of(verdict->reason);
+		*finding = finding_create(FINDING_FALSE_RECORD, NULL, NULL, subject);
+		(*finding)->confirmed = verdict_is_confirmed(verdict);
+	}
+	g_autofree char *step = acct_row_id(verdict->row);
+	g_autofree char *evidence = verdict_evidence(verdict);
+	const struct reason_text *text = &reason_texts[verdict->reason];
+	finding_set_text(&(*finding)->detail,
+			 g_strdup_printf("%s The latest is step %s: %s %s", text->meaning, step,
+					 evidence, text->advice));
+	(*finding)->records++;
+	keep_job(*finding, verdict->row->job);
+}
+
+void false_records_discard(struct false_records *batch)
+{
+	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++)
+		finding_destroy(g_steal_pointer(&batch->of_reason[reason]));
+}
+
+void false_records_publish(struct false_records *batch, struct findings *findings, int64_t now)
+{
+	for (enum acct_reason reason = 0; reason_is_false_record(reason); reason++) {
+		g_autofree char *subject = subject_of(reason);
+		struct finding *open =
+			findings_find_open(findings, FINDING_FALSE_RECORD, NULL, NULL, subject);
+		struct finding *news = batch->of_reason[reason];
+		if (news && !open) {
+			findings_open(findings, g_steal_pointer(&batch->of_reason[reason]), now);
+		} else if (news) {
+			open->records += news->records;
+			open->last_seen = now;
+			finding_set_text(&open->detail, g_steal_pointer(&news->detail));
+			for (guint i = 0; i < news->jobs->len; i++)
+				keep_job(open, g_array_index(news->jobs, uint32_t, i));
+			findings_updated(findings, open);
+		} else if (open && now - open->last_seen > FALSE_RECORD_QUIET_SECONDS) {
+			findings_close(findings, open, "no such record has come for a day", now);
+		}
+	}
+	false_records_discard(batch);
+}

@@ -1,0 +1,19 @@
+/* The daemon's findings on false records: one for each cause, however many jobs it touches. */
+#pragma once
+
+#include "state/accounting/verdict.h"
+#include "state/audit/finding.h"
+
+enum {
+	FALSE_RECORD_QUIET_SECONDS = 86400
+};
+
+struct false_records {
+	struct finding *of_reason[ACCT_REASONS]; /* what one batch has found */
+};
+
+void false_records_take(struct false_records *batch, const struct acct_verdict *verdict);
+void false_records_discard(struct false_records *batch);
+
+/* Opens or updates findings from a whole batch, and closes those that have long had nothing new. */
+void false_records_publish(struct false_records *batch, struct findings *findings, int64_t now);
