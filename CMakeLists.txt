@@ -25,6 +25,8 @@ pkg_check_modules(MUNGE REQUIRED IMPORTED_TARGET munge)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive>=3.3.3)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.59)
 find_library(EV_LIBRARY ev REQUIRED)
 
 # Without a hint, prefer the Slurm whose commands are on the path.
@@ -49,10 +51,13 @@ set(PROBE_DIR "${CMAKE_INSTALL_LIBEXECDIR}/sledger")
 file(RELATIVE_PATH PROBE_DIR_FROM_BIN "${CMAKE_INSTALL_FULL_BINDIR}"
 	"${CMAKE_INSTALL_FULL_LIBEXECDIR}/sledger")
 
+file(RELATIVE_PATH DAEMON_FROM_BIN "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_SBINDIR}/sledgerd")
+
 include_directories("${PROJECT_SOURCE_DIR}")
 add_compile_definitions(_GNU_SOURCE
 	GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_58 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_58
 	SLEDGER_VERSION="${PROJECT_VERSION}" PROBE_DIR_FROM_BIN="${PROBE_DIR_FROM_BIN}"
+	DAEMON_FROM_BIN="${DAEMON_FROM_BIN}" RUNBOOK_PATH="${CMAKE_INSTALL_FULL_DOCDIR}/runbook.md"
 	SLURM_CONFIG_DIR="${SLURM_CONFIG_DIR}" SLURM_BINARY_DIR="${SLURM_PREFIX}/bin")
 # libev's macros pun types.
 add_compile_options(-Wall -fno-strict-aliasing -fstack-protector-strong)
@@ -84,7 +89,8 @@ sledger_sources(journal state/journal)
 target_link_libraries(journal PUBLIC state PkgConfig::SQLITE)
 
 add_library(protocol STATIC)
-sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report protocol/accounting)
+sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report protocol/accounting
+	protocol/export)
 target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON PkgConfig::ARCHIVE)
 
 add_library(common STATIC)
@@ -92,8 +98,8 @@ sledger_sources(common auditor/common protocol/control)
 target_link_libraries(common PUBLIC protocol journal PkgConfig::MUNGE "${EV_LIBRARY}" Threads::Threads)
 
 add_executable(sledgerd)
-sledger_sources(sledgerd auditor/daemon)
-target_link_libraries(sledgerd PRIVATE common PkgConfig::SYSTEMD)
+sledger_sources(sledgerd auditor/daemon auditor/daemon/alerts)
+target_link_libraries(sledgerd PRIVATE common PkgConfig::SYSTEMD PkgConfig::CURL PkgConfig::MICROHTTPD)
 sledger_program(sledgerd "${CMAKE_INSTALL_SBINDIR}")
 
 add_executable(sledger)
@@ -125,6 +131,9 @@ else()
 	message(WARNING "No Slurm headers were found, so nothing built here can read a controller. "
 		"Install libslurm-dev or set SLURM_PREFIX.")
 endif()
+
+add_subdirectory(contrib)
+add_subdirectory(docs)
 
 if(SLEDGER_TESTS)
 	enable_testing()

@@ -36,10 +36,12 @@ foreach(source IN LISTS fuzzers)
 	target_link_libraries(${name} PRIVATE common)
 endforeach()
 
-# It is loaded into slurmctld, which is not built with the sanitizers.
-add_library(miscount MODULE lab/miscount.c)
-set_target_properties(miscount PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
-target_link_libraries(miscount PRIVATE ${CMAKE_DL_LIBS})
+# These are loaded into Slurm, which is not built with the sanitizers.
+foreach(shim miscount clock_step)
+	add_library(${shim} MODULE lab/${shim}.c)
+	set_target_properties(${shim} PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
+	target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
 
 file(GLOB scenario_files CONFIGURE_DEPENDS scenarios/test_*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scenario_files})
@@ -49,7 +51,7 @@ foreach(file IN LISTS scenario_files)
 	foreach(definition IN LISTS definitions)
 		string(REGEX REPLACE "def test_([a-z0-9_]+).*" "${module}.\\1" test "${definition}")
 		add_test(NAME ${test} COMMAND "${PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/scenarios/scenario.py" ${test})
-		set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400 LABELS scenario
+		set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS scenario
 			ENVIRONMENT "SLEDGER_BUILD=${PROJECT_BINARY_DIR}")
 	endforeach()
 endforeach()

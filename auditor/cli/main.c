@@ -53,6 +53,10 @@ static const struct command commands[] = {
 	 "write a page on a finding, or on an incident of a scan"},
 	{"replay", 4, 1, OUTCOME_UNKNOWN, command_replay, "", "replay FILE",
 	 "audit again what sledgerd has recorded"},
+	{"doctor", 2, 0, OUTCOME_UNKNOWN, command_doctor, "", "doctor",
+	 "check access to the controller, log, munged and state"},
+	{"alert", 2, 1, OUTCOME_FAILED, command_alert, "", "alert test",
+	 "send a test alert to each receiver"},
 	{"ping", 2, 0, OUTCOME_FAILED, command_ping, "", "ping", "ask whether sledgerd is up"},
 };
 

@@ -77,15 +77,6 @@ static void append_value(GString *text, const json_t *value)
 	}
 }
 
-static const json_t *field_at(const json_t *object, const char *path)
-{
-	g_auto(GStrv) keys = g_strsplit(path, ".", -1);
-
-	for (size_t i = 0; keys[i]; i++)
-		object = json_object_get(object, keys[i]);
-	return object;
-}
-
 char *format_fields(const json_t *object, const char *layout)
 {
 	g_auto(GStrv) fields = g_strsplit(layout, " ", -1);
@@ -96,7 +87,7 @@ char *format_fields(const json_t *object, const char *layout)
 		const char *path = fields[i] + label_length;
 		const bool optional = *path == '?';
 		const bool is_time = path[optional] == '@';
-		const json_t *value = field_at(object, path + optional + is_time);
+		const json_t *value = json_get_path(object, path + optional + is_time);
 		if (optional && (!value || json_is_null(value) ||
 				 (json_is_array(value) && !json_array_size(value))))
 			continue;

@@ -9,6 +9,7 @@
 #include "auditor/common/sockets.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/key_value.h"
+#include "protocol/text/url.h"
 #include "state/base/error.h"
 #include "state/base/moment.h"
 #include "state/base/names.h"
@@ -19,6 +20,8 @@ enum value_type {
 	VALUE_LOG,
 	VALUE_WORD,
 	VALUE_ADDRESS,
+	VALUE_URL,
+	VALUE_URLS,
 	VALUE_HOSTS,
 	VALUE_REPAIR_MODE,
 	VALUE_SECONDS, /* kept as milliseconds */
@@ -46,6 +49,13 @@ static const struct key keys[] = {
 	{"LogFile", VALUE_LOG, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
 	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
+	{"AlertmanagerURL", VALUE_URLS, AT(alertmanager_url), NULL, 0, 0},
+	{"AlertmanagerAuthFile", VALUE_PATH, AT(alertmanager_auth_file), NULL, 0, 0},
+	{"WebhookURL", VALUE_URL, AT(webhook_url), NULL, 0, 0},
+	{"WebhookURLFile", VALUE_PATH, AT(webhook_url_file), NULL, 0, 0},
+	{"TLSCAFile", VALUE_PATH, AT(tls_ca_file), NULL, 0, 0},
+	{"RunbookURL", VALUE_WORD, AT(runbook_url), RUNBOOK_PATH, 0, 0},
+	{"MetricsAddr", VALUE_ADDRESS, AT(metrics_addr), NULL, 0, 0},
 	{"AllowGroup", VALUE_WORD, AT(allow_group), NULL, 0, 0},
 	{"ServiceUser", VALUE_WORD, AT(service_user), NULL, 0, 0},
 	{"Repair", VALUE_REPAIR_MODE, AT(repair), "off", 0, 0},
@@ -84,6 +94,18 @@ static bool set_number(const struct key *key, const char *value, int64_t *member
 	return true;
 }
 
+/* The value is left out of the message, since it can be a secret. */
+static bool check_urls(const char *value, bool several, GError **error)
+{
+	g_auto(GStrv) urls = g_strsplit(value, ",", several ? -1 : 1);
+
+	for (size_t i = 0; urls[i]; i++)
+		if (!url_is_usable(g_strstrip(urls[i])))
+			return fail(error, "not an http:// or https:// URL");
+	return g_strv_length(urls) <= ALERTMANAGER_LIMIT ||
+	       fail(error, "more than %d URLs", ALERTMANAGER_LIMIT);
+}
+
 static bool check_text(enum value_type type, const char *value, GError **error)
 {
 	g_autoptr(GPtrArray) hosts = NULL;
@@ -101,6 +123,9 @@ static bool check_text(enum value_type type, const char *value, GError **error)
 		       fail(error, "'%.60s' is not an absolute path", value);
 	case VALUE_ADDRESS:
 		return socket_parse_address(value, &host, &port, error);
+	case VALUE_URL:
+	case VALUE_URLS:
+		return check_urls(value, type == VALUE_URLS, error);
 	case VALUE_HOSTS:
 		hosts = hostlist_expand(value, error);
 		return hosts != NULL;
@@ -140,6 +165,10 @@ static bool take_pair(void *context, const struct key_value *pair, GError **erro
 {
 	struct loader *loader = context;
 
+	if (!pair->key) {
+		g_ptr_array_add(loader->config->files, g_strdup(pair->path));
+		return true;
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
 		if (g_ascii_strcasecmp(pair->key, keys[i].name) != 0)
 			continue;
@@ -175,7 +204,10 @@ static bool take_slurm_pair(void *context, const struct key_value *pair,
 {
 	struct config *config = context;
 
-	if (g_ascii_strcasecmp(pair->key, "AuthInfo") == 0) {
+	if (g_ascii_strcasecmp(pair->key, "ClusterName") == 0) {
+		g_free(config->cluster_name);
+		config->cluster_name = g_ascii_strdown(pair->value, -1);
+	} else if (g_ascii_strcasecmp(pair->key, "AuthInfo") == 0) {
 		g_free(config->munge_socket);
 		config->munge_socket = munge_socket_of(pair->value);
 	} else if (g_ascii_strcasecmp(pair->key, "SlurmUser") == 0) {
@@ -243,6 +275,9 @@ struct config *config_load(const char *path, GError **error)
 			set_value(config, &keys[i], keys[i].preset, NULL);
 	config->controller_addresses = g_ptr_array_new_with_free_func(g_free);
 	config->controller_names = g_ptr_array_new_with_free_func(g_free);
+	config->files = g_ptr_array_new_with_free_func(g_free);
+	config->asked_path =
+		path || from_environment("SLEDGER_CONF") ? find_own_conf(path, NULL) : NULL;
 	config->slurm_uses_munge = true;
 	config->slurm_conf = find_slurm_conf();
 	/* Without a file, only the controller can tell. */
@@ -255,7 +290,9 @@ struct config *config_load(const char *path, GError **error)
 							    take_pair, &loader, error);
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		g_free(loader.first_set[i]);
-	if (loaded)
+	if (loaded && config->webhook_url && config->webhook_url_file)
+		fail(error, "%s: set either WebhookURL or WebhookURLFile", config->path);
+	else if (loaded)
 		return config;
 	config_destroy(config);
 	return NULL;
@@ -269,6 +306,9 @@ void config_destroy(struct config *config)
 		if (!is_number(&keys[i]))
 			g_free(*(char **)((char *)config + keys[i].offset));
 	g_free(config->path);
+	g_free(config->asked_path);
+	g_free(config->cluster_name);
+	g_ptr_array_unref(config->files);
 	g_ptr_array_unref(config->controller_addresses);
 	g_ptr_array_unref(config->controller_names);
 	g_free(config->slurm_conf);
@@ -282,10 +322,38 @@ char *config_journal_path(const struct config *config)
 	return g_build_filename(config->state_dir, "journal.db", NULL);
 }
 
+GStrv config_alertmanagers(const struct config *config)
+{
+	GStrv urls = g_strsplit(config->alertmanager_url ? config->alertmanager_url : "", ",", -1);
+
+	for (size_t i = 0; urls[i]; i++)
+		g_strstrip(urls[i]);
+	return urls;
+}
+
+const char *config_cluster(const struct config *config, const char *reported)
+{
+	return reported ? reported : config->cluster_name;
+}
+
+static json_t *origins_view(const char *value, bool several)
+{
+	g_auto(GStrv) urls = g_strsplit(value, ",", several ? -1 : 1);
+
+	for (size_t i = 0; urls[i]; i++) {
+		g_autofree char *url = urls[i];
+		urls[i] = url_origin(g_strstrip(url));
+	}
+	g_autofree char *origins = g_strjoinv(",", urls);
+	return json_text(origins);
+}
+
 static json_t *value_view(const struct config *config, const struct key *key)
 {
 	const void *member = (const char *)config + key->offset;
 
+	if ((key->type == VALUE_URL || key->type == VALUE_URLS) && *(const char *const *)member)
+		return origins_view(*(const char *const *)member, key->type == VALUE_URLS);
 	if (!is_number(key))
 		return json_text(*(const char *const *)member);
 	const int64_t number = *(const int64_t *)member;

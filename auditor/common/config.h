@@ -5,13 +5,26 @@
 
 #include "protocol/json/fields.h"
 
+enum {
+	ALERTMANAGER_LIMIT = 8
+};
+
 struct config {
-	char *path; /* NULL if there is no file */
+	char *asked_path; /* with -f, or NULL */
+	GPtrArray *files; /* that were read: `path` and what it includes */
+	char *path;       /* NULL if there is no file */
 	char *state_dir;
 	char *socket;
 	char *log_file; /* NULL: the controller's own; "none"; "journal[:FOLDER]" */
 	char *record_file;
 	char *alert_program;
+	char *alertmanager_url; /* several, between commas */
+	char *alertmanager_auth_file;
+	char *webhook_url;
+	char *webhook_url_file;
+	char *tls_ca_file;
+	char *runbook_url;
+	char *metrics_addr;
 	char *allow_group;
 	char *service_user;
 	char *listen;
@@ -30,6 +43,7 @@ struct config {
 
 	/* From slurm.conf */
 	char *slurm_conf; /* NULL if none was found */
+	char *cluster_name;
 	char *munge_socket;
 	char *slurm_user;
 	GPtrArray *controller_addresses; /* the primary first */
@@ -44,7 +58,14 @@ void config_destroy(struct config *config);
 
 char *config_journal_path(const struct config *config);
 
-/* Every key with its value in effect. */
+/* An empty list if there are none. */
+GStrv config_alertmanagers(const struct config *config);
+
+/* The name that the controller gave, or else slurm.conf's, so that labels stay the same while the
+ * controller is down. */
+const char *config_cluster(const struct config *config, const char *reported);
+
+/* Every key with its value in effect. Of a URL that can hold a secret, only the host is shown. */
 json_t *config_view(const struct config *config);
 
 /* Whether the user of that name, which may be NULL, has that id. May block on a directory. */

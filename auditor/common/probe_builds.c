@@ -7,17 +7,17 @@
 
 #define PROBE_PREFIX "sledger-probe-"
 
-static char *probe_folder(void)
+char *installed_path(const char *from_bin)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *own_folder = g_path_get_dirname(self ? self : "/");
 
-	return g_canonicalize_filename(PROBE_DIR_FROM_BIN, own_folder);
+	return g_canonicalize_filename(from_bin, own_folder);
 }
 
 char *probe_build_choose(uint32_t choice, GError **error)
 {
-	g_autofree char *folder = probe_folder();
+	g_autofree char *folder = installed_path(PROBE_DIR_FROM_BIN);
 	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 	g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(g_free);
 
@@ -38,7 +38,7 @@ char *probe_build_missing(const char *slurm_version)
 
 	if (!number || !g_regex_match_simple("^[0-9][0-9]\\.[0-9][0-9]", number, 0, 0))
 		return NULL;
-	g_autofree char *folder = probe_folder();
+	g_autofree char *folder = installed_path(PROBE_DIR_FROM_BIN);
 	g_autofree char *path = g_strdup_printf("%s/" PROBE_PREFIX "%.5s", folder, number);
 	if (g_file_test(path, G_FILE_TEST_EXISTS))
 		return NULL;

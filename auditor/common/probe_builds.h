@@ -10,3 +10,6 @@ char *probe_build_choose(uint32_t choice, GError **error);
 /* Advice naming the build that a Slurm needs, from the output of `sinfo --version`; NULL if that
  * build is installed or the text names no release. */
 char *probe_build_missing(const char *slurm_version);
+
+/* A part of this installation, wherever that has been moved. For g_free(). */
+char *installed_path(const char *from_bin);

@@ -1,15 +1,13 @@
 #include "auditor/daemon/daemon.h"
 
-#include <unistd.h>
-
 #include "auditor/common/clock.h"
-#include "auditor/common/sockets.h"
+#include "auditor/common/trust.h"
+#include "auditor/daemon/listeners.h"
 #include "auditor/daemon/persistence.h"
-#include "auditor/daemon/receivers.h"
 #include "auditor/daemon/repairer.h"
 #include "auditor/daemon/report.h"
 #include "auditor/daemon/requests.h"
-#include "protocol/json/alert.h"
+#include "protocol/export/alert.h"
 #include "protocol/json/view_json.h"
 #include "state/audit/hazard.h"
 
@@ -49,15 +47,17 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 	struct daemon *daemon = context;
 	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 
+	if (change != FINDING_UPDATED)
+		outbox_post(
+			daemon->outbox,
+			alert_create(finding, change,
+				     config_cluster(daemon->config, daemon->audit->facts.cluster)));
 	persist_finding(daemon, finding);
 	if (finding->kind == FINDING_FALSE_RECORD)
 		recorder_add(daemon->recorder, RECORDED_FALSE_RECORD, finding_to_json(finding),
 			     clock_now());
-	if (change != FINDING_UPDATED) {
+	if (change != FINDING_UPDATED)
 		store_append_history(daemon->store, entry);
-		outbox_post(daemon->outbox,
-			    alert_create(finding, change, daemon->audit->facts.cluster));
-	}
 	if (daemon->server && server_has_subscribers(daemon->server)) {
 		json_object_set_new(entry, "finding", finding_to_json(finding));
 		server_broadcast(daemon->server, entry);
@@ -139,6 +139,11 @@ static void on_accounting_advanced(void *context)
 	persist_progress(context);
 }
 
+static void on_writing(void *context)
+{
+	outbox_store_gathered(((struct daemon *)context)->outbox);
+}
+
 static void on_munge_trouble(void *context, const char *reason)
 {
 	set_blind(context, "munge", reason);
@@ -190,34 +195,6 @@ static void record_lifecycle(struct daemon *daemon, const char *event)
 					(json_int_t)moment_seconds(clock_now()), "event", event));
 }
 
-static bool open_tcp_socket(const struct daemon *daemon, GError **error)
-{
-	g_autofree char *host = NULL;
-	uint16_t port = 0;
-	const int fd = socket_parse_address(daemon->config->listen, &host, &port, error)
-			       ? socket_listen_tcp(host, port, error)
-			       : -1;
-
-	if (fd < 0)
-		g_prefix_error(error, "Listen: ");
-	else
-		server_adopt(daemon->server, fd);
-	return fd >= 0;
-}
-
-static bool open_sockets(struct daemon *daemon, GError **error)
-{
-	const int fd = socket_listen_unix(daemon->config->socket, error);
-
-	if (fd < 0) {
-		g_prefix_error(error, "Socket: ");
-		return false;
-	}
-	daemon->listening = true;
-	server_adopt(daemon->server, fd);
-	return !daemon->config->listen || open_tcp_socket(daemon, error);
-}
-
 static bool start_recording(struct daemon *daemon, GError **error)
 {
 	if (!daemon->config->record_file)
@@ -230,19 +207,25 @@ static bool start_recording(struct daemon *daemon, GError **error)
 	return daemon->recorder != NULL;
 }
 
-struct daemon *daemon_start(const struct config *config, GError **error)
+static struct planner_settings planner_settings_of(const struct config *config)
+{
+	return (struct planner_settings){config->interval_ms,
+					 (uint32_t)config->budget_percent * 10};
+}
+
+struct daemon *daemon_start(struct config *config, GError **error)
 {
 	struct daemon *daemon = g_new0(struct daemon, 1);
 
 	daemon->config = config;
 	daemon->started = clock_now();
 	daemon->stored_state = json_object();
+	daemon->repair_counts = json_object();
+	daemon->reloaded = true;
 	repair_memory_init(&daemon->repair);
 	daemon->repairer = repairer_create(daemon);
 	daemon->audit =
-		audit_create((struct planner_settings){config->interval_ms,
-						       (uint32_t)config->budget_percent * 10},
-			     first_finding_id(daemon->started),
+		audit_create(planner_settings_of(config), first_finding_id(daemon->started),
 			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
 						     on_finding, on_round_ended});
 	daemon->log = log_follower_create(
@@ -253,22 +236,19 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 		accountant_create(config, daemon->audit->findings,
 				  (struct accountant_listener){daemon, on_accounting_advanced,
 							       on_accounting_trouble});
-	daemon->outbox = outbox_create(on_delivery_trouble, daemon);
-	receivers_add(daemon->outbox, config);
+	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
-	if (open_sockets(daemon, error) && start_recording(daemon, error))
-		daemon->store = store_open(
-			config,
-			(struct store_listener){daemon, on_journal_trouble, persist_everything},
-			persistence_restore, error);
+	if (listeners_open(daemon, error) && start_recording(daemon, error))
+		daemon->store = store_open(config,
+					   (struct store_listener){daemon, on_journal_trouble,
+								   persist_everything, on_writing},
+					   persistence_restore, error);
 	if (!daemon->store) {
 		daemon_stop(daemon);
 		return NULL;
 	}
 	outbox_start(daemon->outbox, daemon->store);
-	if (!config->alert_program)
-		set_blind(daemon, PROGRAM_RECEIVER, NULL);
 	set_blind(daemon, "recording", NULL);
 	record_lifecycle(daemon, "started");
 	daemon->probe = probe_link_create(
@@ -278,12 +258,49 @@ struct daemon *daemon_start(const struct config *config, GError **error)
 	return daemon;
 }
 
+static void keep_setting(const char *key, char **next, const char *present)
+{
+	if (finding_set_text(next, g_strdup(present)))
+		report(LOG_WARNING, "%s changes only at the next start", key);
+}
+
+void daemon_reload(struct daemon *daemon)
+{
+	g_autoptr(GError) error = NULL;
+	struct config *config = daemon->config;
+	struct config *next = config_load(config->asked_path, &error);
+
+	daemon->reloaded = next && trust_config(next, &error) && trust_receivers(next, &error) &&
+			   listeners_move(daemon, next, &error);
+	if (!daemon->reloaded) {
+		report(LOG_ERR, "the configuration is not reloaded, and the old one stays: %s",
+		       error->message);
+		config_destroy(next);
+		return;
+	}
+	keep_setting("StateDir", &next->state_dir, config->state_dir);
+	keep_setting("Socket", &next->socket, config->socket);
+	keep_setting("RecordFile", &next->record_file, config->record_file);
+
+	/* Every part holds the address of the configuration, so its content is exchanged. */
+	const struct config old = *config;
+	*config = *next;
+	*next = old;
+	config_destroy(next);
+	daemon->audit->planner.settings = planner_settings_of(config);
+	repairer_take_config(daemon->repairer);
+	outbox_take_config(daemon->outbox);
+	follow_log(daemon);
+	probe_link_poke(daemon->probe);
+	record_lifecycle(daemon, "reloaded");
+	report(LOG_INFO, "the configuration is reloaded");
+}
+
 void daemon_stop(struct daemon *daemon)
 {
 	repairer_stop(daemon->repairer);
-	server_destroy(g_steal_pointer(&daemon->server));
-	if (daemon->listening)
-		unlink(daemon->config->socket);
+	requests_stop(daemon);
+	listeners_close(daemon);
 	if (daemon->store) {
 		const struct moment now = clock_now();
 		recorder_add(daemon->recorder, RECORDED_STOP, NULL, now);
@@ -305,5 +322,6 @@ void daemon_stop(struct daemon *daemon)
 	repair_memory_clear(&daemon->repair);
 	audit_destroy(daemon->audit);
 	json_decref(daemon->stored_state);
+	json_decref(daemon->repair_counts);
 	g_free(daemon);
 }

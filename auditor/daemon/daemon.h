@@ -5,15 +5,17 @@
 
 #include "auditor/common/probe_link.h"
 #include "auditor/daemon/accountant.h"
+#include "auditor/daemon/alerts/outbox.h"
+#include "auditor/daemon/alerts/trial.h"
 #include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
-#include "auditor/daemon/outbox.h"
+#include "auditor/daemon/metrics_server.h"
 #include "auditor/daemon/recorder.h"
 #include "auditor/daemon/server.h"
 #include "state/repair/plan.h"
 
 struct daemon {
-	const struct config *config;
+	struct config *config;
 	struct audit *audit;
 	struct probe_link *probe;
 	struct log_follower *log;
@@ -26,13 +28,21 @@ struct daemon {
 	struct accountant *accountant;
 	struct repairer *repairer;
 	struct repair_memory repair;
+	struct metrics_server *metrics; /* may be NULL */
+	struct trial *trial;            /* of the receivers, while one is under way */
+	struct caller *trial_caller;
+	json_t *repair_counts; /* action -> event -> how often */
+	bool reloaded;         /* unless the last reload was refused */
 	bool listening;
 	struct moment started;
 	int64_t refreshed_ms;
 	json_t *stored_state; /* name -> the document last written under it */
 };
 
-struct daemon *daemon_start(const struct config *config, GError **error);
+struct daemon *daemon_start(struct config *config, GError **error);
+
+/* Reads the configuration again. If anything is wrong with it, all stays as it was. */
+void daemon_reload(struct daemon *daemon);
 void daemon_stop(struct daemon *daemon);
 
 /* Journals a history entry and shows it to those who watch. Takes over the entry. */

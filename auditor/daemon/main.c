@@ -1,21 +1,17 @@
-/* sledgerd: options, the single-instance lock, detaching and signals. */
-#include <errno.h>
-#include <fcntl.h>
+/* sledgerd: options and signals. */
 #include <getopt.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "auditor/common/trust.h"
 #include "auditor/daemon/daemon.h"
+#include "auditor/daemon/process.h"
 #include "auditor/daemon/report.h"
-#include "state/base/error.h"
 
-enum {
-	DESCRIPTORS_WANTED = 4096
+enum task {
+	TASK_SERVE,
+	TASK_TEST_CONFIG = 't',
+	TASK_TEST_ALERTS = 256,
 };
 
 static const char usage[] =
@@ -24,108 +20,48 @@ static const char usage[] =
 	"  -D, --foreground   do not detach, and log to standard error\n"
 	"  -f, --config=FILE  read FILE, not $SLEDGER_CONF or the sledger.conf\n"
 	"                     beside slurm.conf\n"
+	"  -t, --test-config  check the configuration and exit\n"
+	"      --test-alerts  send a test alert to each receiver, print JSON and exit\n"
 	"  -h, --help         print this help\n"
 	"  -V, --version      print the version\n";
 
-/* Holds the lock until the process ends. A StateDir that cannot be written is the journal's to
- * report: auditing goes on without it. */
-static bool lock_state_dir(const char *state_dir, GError **error)
+static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events G_GNUC_UNUSED)
 {
-	if (g_mkdir_with_parents(state_dir, 0700) != 0 &&
-	    !g_file_test(state_dir, G_FILE_TEST_IS_DIR))
-		return fail(error, "StateDir: %s: %s", state_dir, g_strerror(errno));
-
-	const int fd = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return fail(error, "StateDir: %s: %s", state_dir, g_strerror(errno));
-	if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-		return fail(error, "StateDir: %s: another sledgerd is using it", state_dir);
-	return true;
+	if (watcher->signum == SIGHUP)
+		daemon_reload(*(struct daemon **)watcher->data);
+	else
+		ev_break(loop, EVBREAK_ALL);
 }
 
-/* Returns, in the child, a pipe on which to say that it has started. The parent exits when it
- * knows, so a mistake still reaches the terminal and the exit status. */
-static int detach(void)
+static bool serve(struct config *config, bool foreground, GError **error)
 {
-	int ends[2];
-	char started = 0;
+	static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+	ev_signal watchers[G_N_ELEMENTS(signals)];
+	struct daemon *daemon = NULL;
+	g_autoptr(GError) lack = NULL;
 
-	const pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-	if (child < 0) {
-		report(LOG_ERR, "cannot detach: %s", g_strerror(errno));
-		exit(EXIT_FAILURE);
-	}
-	if (child > 0) {
-		close(ends[1]);
-		_exit(read(ends[0], &started, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
-	}
-	close(ends[0]);
-	setsid();
-	return ends[1];
-}
-
-static void leave_terminal(int started)
-{
-	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	report_to_stderr(false);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	close(null);
-	if (chdir("/") != 0 || write(started, "", 1) != 1)
-		report(LOG_WARNING, "while detaching: %s", g_strerror(errno));
-	close(started);
-}
-
-static void prepare_process(const struct config *config)
-{
-	struct rlimit files;
-
-	(void)signal(SIGPIPE, SIG_IGN);
-	(void)signal(SIGXFSZ, SIG_IGN);
-	(void)signal(SIGHUP, SIG_IGN);
-	umask(022);
-	openlog("sledgerd", LOG_PID, LOG_DAEMON);
-	if (g_getenv("SLURM_CONF") && config->slurm_conf)
-		g_setenv("SLURM_CONF", config->slurm_conf,
-			 TRUE); /* absolute, for after the chdir */
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < DESCRIPTORS_WANTED) {
-		files.rlim_cur = MIN(files.rlim_max, DESCRIPTORS_WANTED);
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-}
-
-static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher G_GNUC_UNUSED,
-			   int events G_GNUC_UNUSED)
-{
-	ev_break(loop, EVBREAK_ALL);
-}
-
-static bool serve(const struct config *config, bool foreground, GError **error)
-{
-	static const int stop_signals[] = {SIGTERM, SIGINT};
-	ev_signal watchers[G_N_ELEMENTS(stop_signals)];
-
-	prepare_process(config);
-	if (!lock_state_dir(config->state_dir, error))
+	if (!process_lock(config->state_dir, error))
 		return false;
-	const int started = foreground ? -1 : detach();
+	if (!trust_receivers(config, &lack))
+		report(LOG_WARNING, "%s", lack->message);
+	const int started = foreground ? -1 : process_detach();
 	for (size_t i = 0; i < G_N_ELEMENTS(watchers); i++) {
-		ev_signal_init(&watchers[i], on_stop_signal, stop_signals[i]);
+		ev_signal_init(&watchers[i], on_signal, signals[i]);
+		watchers[i].data = &daemon;
 		ev_signal_start(EV_DEFAULT, &watchers[i]);
 	}
-
-	struct daemon *daemon = daemon_start(config, error);
+	daemon = daemon_start(config, error);
 	if (daemon) {
-		if (!foreground)
-			leave_terminal(started);
+		process_announce_start(started);
 		report(LOG_INFO, "version %s started, answering on %s", SLEDGER_VERSION,
 		       config->socket);
 		ev_run(EV_DEFAULT, 0);
+		process_announce_stop();
 	}
-	/* From here a second signal ends the process at once. */
+	/* From here a second signal to stop ends the process at once. */
 	for (size_t i = 0; i < G_N_ELEMENTS(watchers); i++)
 		ev_signal_stop(EV_DEFAULT, &watchers[i]);
+	(void)signal(SIGHUP, SIG_IGN);
 	if (!daemon)
 		return false;
 	daemon_stop(daemon);
@@ -133,26 +69,68 @@ static bool serve(const struct config *config, bool foreground, GError **error)
 	return true;
 }
 
+static void on_trial_finished(void *context, json_t *result)
+{
+	const json_t *receivers = json_object_get(result, "receivers");
+	g_autofree char *line = json_line(result);
+
+	for (size_t i = 0; i < json_array_size(receivers); i++)
+		*(bool *)context &= json_get_flag(json_array_get(receivers, i), "delivered");
+	g_print("%s\n", line);
+	json_decref(result);
+	ev_break(EV_DEFAULT, EVBREAK_ALL);
+}
+
+static bool run(enum task task, struct config *config, bool foreground, GError **error)
+{
+	bool delivered = true;
+
+	if (!trust_config(config, error))
+		return false;
+	process_prepare(config);
+	if (task == TASK_SERVE)
+		return serve(config, foreground, error);
+	if (task == TASK_TEST_CONFIG) {
+		if (!trust_receivers(config, error))
+			return false;
+		g_print("%s\n", config->path ? "The configuration is valid."
+					     : "There is no sledger.conf; the defaults are valid.");
+		return true;
+	}
+	struct trial *trial =
+		trial_start(config, NULL, g_get_user_name(), on_trial_finished, &delivered);
+	ev_run(EV_DEFAULT, 0);
+	trial_destroy(trial);
+	return delivered;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{"foreground", no_argument, NULL, 'D'},
 		{"config", required_argument, NULL, 'f'},
+		{"test-config", no_argument, NULL, TASK_TEST_CONFIG},
+		{"test-alerts", no_argument, NULL, TASK_TEST_ALERTS},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{0},
 	};
 	g_autoptr(GError) error = NULL;
 	const char *path = NULL;
+	enum task task = TASK_SERVE;
 	bool foreground = false;
 
-	for (int option = 0; (option = getopt_long(argc, argv, "Df:hV", options, NULL)) != -1;) {
+	for (int option = 0; (option = getopt_long(argc, argv, "Df:thV", options, NULL)) != -1;) {
 		switch (option) {
 		case 'D':
 			foreground = true;
 			break;
 		case 'f':
 			path = optarg;
+			break;
+		case TASK_TEST_CONFIG:
+		case TASK_TEST_ALERTS:
+			task = (enum task)option;
 			break;
 		case 'h':
 			g_print("%s", usage);
@@ -171,8 +149,8 @@ int main(int argc, char **argv)
 	}
 
 	struct config *config = config_load(path, &error);
-	const bool served = config && serve(config, foreground, &error);
-	if (!served)
+	const bool served = config && run(task, config, foreground, &error);
+	if (error)
 		report(LOG_ERR, "%s", error->message);
 	config_destroy(config);
 	return served ? EXIT_SUCCESS : EXIT_FAILURE;

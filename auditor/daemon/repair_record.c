@@ -5,7 +5,7 @@
 
 #include "auditor/common/clock.h"
 #include "auditor/daemon/persistence.h"
-#include "protocol/json/alert.h"
+#include "protocol/export/alert.h"
 #include "protocol/json/repair_json.h"
 
 json_t *repair_record(struct daemon *daemon, const struct repair_news *news)
@@ -21,6 +21,12 @@ json_t *repair_record(struct daemon *daemon, const struct repair_news *news)
 	json_set_text(entry, "user", news->asked_by);
 	json_set_text(entry, "detail", news->detail);
 	daemon_record(daemon, json_incref(entry));
+
+	const char *action = repair_action_names[news->action];
+	if (!json_object_get(daemon->repair_counts, action))
+		json_object_set_new(daemon->repair_counts, action, json_object());
+	json_t *counts = json_object_get(daemon->repair_counts, action);
+	json_set_number(counts, news->outcome, json_get_number(counts, news->outcome) + 1);
 	return entry;
 }
 

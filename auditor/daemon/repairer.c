@@ -497,16 +497,24 @@ void repairer_request(struct repairer *repairer, struct caller *caller, bool dry
 	look(repairer, STAGE_LOOKING);
 }
 
+void repairer_take_config(struct repairer *repairer)
+{
+	const struct config *config = repairer->daemon->config;
+	g_autoptr(GPtrArray) excluded = hostlist_expand(config->repair_exclude, NULL);
+
+	repairer->mode = (enum repair_mode)NAME_INDEX(repair_mode_names, config->repair);
+	g_hash_table_remove_all(repairer->excluded);
+	for (guint i = 0; i < excluded->len; i++)
+		g_hash_table_add(repairer->excluded, g_steal_pointer(&excluded->pdata[i]));
+}
+
 struct repairer *repairer_create(struct daemon *daemon)
 {
 	struct repairer *repairer = g_new0(struct repairer, 1);
-	g_autoptr(GPtrArray) excluded = hostlist_expand(daemon->config->repair_exclude, NULL);
 
 	repairer->daemon = daemon;
-	repairer->mode = (enum repair_mode)NAME_INDEX(repair_mode_names, daemon->config->repair);
 	repairer->excluded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	for (guint i = 0; i < excluded->len; i++)
-		g_hash_table_add(repairer->excluded, g_steal_pointer(&excluded->pdata[i]));
+	repairer_take_config(repairer);
 	repairer->results = json_array();
 	ev_init(&repairer->patience, on_patience);
 	repairer->patience.data = repairer;

@@ -13,6 +13,7 @@ struct repairer *repairer_create(struct daemon *daemon);
 void repairer_stop(struct repairer *repairer);
 void repairer_destroy(struct repairer *repairer);
 
+void repairer_take_config(struct repairer *repairer);
 void repairer_take_round(struct repairer *repairer);
 
 /* Answers the caller with a fresh plan, or with what came of carrying it out. `digest` is that

@@ -160,9 +160,8 @@ static json_t *show_facts(const struct call *call)
 	return json_pack("{so}", "facts", controller_facts_to_json(&call->daemon->audit->facts));
 }
 
-static json_t *show_stats(const struct call *call)
+json_t *requests_stats(const struct daemon *daemon)
 {
-	const struct daemon *daemon = call->daemon;
 	json_t *stats = stats_view(daemon->audit, clock_now());
 
 	json_set_number(stats, "started", moment_seconds(daemon->started));
@@ -170,7 +169,17 @@ static json_t *show_stats(const struct call *call)
 	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
 	json_object_set_new(stats, "accounting", accountant_view(daemon->accountant));
 	json_object_set_new(stats, "log", log_follower_view(daemon->log));
-	return json_pack("{so}", "stats", stats);
+	json_object_set_new(stats, "interval_seconds",
+			    json_real(clock_seconds(daemon->config->interval_ms)));
+	json_object_set(stats, "repairs", daemon->repair_counts);
+	json_set_number(stats, "drained_nodes", g_hash_table_size(daemon->repair.drains));
+	json_set_flag(stats, "reloaded", daemon->reloaded);
+	return stats;
+}
+
+static json_t *show_stats(const struct call *call)
+{
+	return json_pack("{so}", "stats", requests_stats(call->daemon));
 }
 
 static void on_history(void *context, const GPtrArray *bodies, const char *error)
@@ -319,6 +328,32 @@ static json_t *resume_repair(const struct call *call)
 	return reply_once_stored(call, repair_status(call->daemon));
 }
 
+static void on_trial_finished(void *context, json_t *result)
+{
+	struct daemon *daemon = context;
+
+	trial_destroy(g_steal_pointer(&daemon->trial));
+	caller_reply(daemon->trial_caller, result);
+}
+
+static json_t *test_alerts(const struct call *call)
+{
+	struct daemon *daemon = call->daemon;
+
+	if (daemon->trial)
+		return control_error("busy", "another test of the alerts is under way");
+	daemon->trial_caller = call->caller;
+	daemon->trial = trial_start(daemon->config, daemon->audit->facts.cluster,
+				    caller_user(call->caller), on_trial_finished, daemon);
+	return NULL;
+}
+
+void requests_stop(struct daemon *daemon)
+{
+	if (daemon->trial)
+		on_trial_finished(daemon, control_error("unavailable", "sledgerd is stopping"));
+}
+
 static const struct {
 	const char *name;
 	enum access needs;
@@ -337,6 +372,7 @@ static const struct {
 	{"explain", ACCESS_READ, explain_finding},
 	{"first_shares", ACCESS_READ, first_shares},
 	{"repair_status", ACCESS_READ, show_repair},
+	{"alert_test", ACCESS_ADMIN, test_alerts},
 	{"plan", ACCESS_ADMIN, plan_repair},
 	{"repair", ACCESS_ADMIN, repair},
 	{"pause", ACCESS_ADMIN, pause_repair},
@@ -351,8 +387,9 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const stru
 		if (g_strcmp0(name, commands[i].name) != 0)
 			continue;
 		if (caller_access(caller) < commands[i].needs)
-			return control_error("denied",
-					     "access denied: only root and SlurmUser may repair");
+			return control_error(
+				"denied",
+				"access denied: only root and SlurmUser may repair or send alerts");
 		return commands[i].handle(
 			&(struct call){daemon, caller, request->body, request->nodes});
 	}

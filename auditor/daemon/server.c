@@ -423,6 +423,11 @@ static void listener_free(void *data)
 	g_free(listener);
 }
 
+void server_drop_last_listener(struct server *server)
+{
+	g_ptr_array_remove_index(server->listeners, server->listeners->len - 1);
+}
+
 struct server *server_create(struct gate *gate, server_handler *handler, void *context)
 {
 	struct server *server = g_new0(struct server, 1);

@@ -21,6 +21,8 @@ void server_destroy(struct server *server);
 /* Takes over a listening, non-blocking socket. */
 void server_adopt(struct server *server, int fd);
 
+void server_drop_last_listener(struct server *server);
+
 bool server_has_subscribers(const struct server *server);
 void server_broadcast(struct server *server, const json_t *entry);
 

@@ -32,7 +32,7 @@ struct store {
 	bool failing;
 	bool rows_lost;
 	bool closing;
-	char *notice; /* of a journal set aside at the start */
+	char *notice; /* of a journal set aside, until it has been told */
 	int64_t trimmed_ms;
 	ev_timer timer;
 };
@@ -57,6 +57,7 @@ struct query {
 	void *context;
 	GPtrArray *bodies;
 	GError *error;
+	char *notice;
 };
 
 /* Returns what to tell the admin, or NULL if the file could not be moved. */
@@ -96,13 +97,17 @@ static void run_query(void *data)
 {
 	struct query *query = data;
 	struct journal *journal = query->store->journal;
+	enum journal_trouble trouble = JOURNAL_FINE;
 
 	if (journal && query->table == JOURNAL_HISTORY)
-		journal_history(journal, &query->filter, query->bodies, &query->error);
+		trouble = journal_history(journal, &query->filter, query->bodies, &query->error);
 	else if (journal)
-		journal_find(journal, query->table, query->id, query->bodies, &query->error);
+		trouble = journal_find(journal, query->table, query->id, query->bodies,
+				       &query->error);
 	else
 		g_clear_pointer(&query->bodies, g_ptr_array_unref);
+	if (trouble == JOURNAL_DAMAGED)
+		query->notice = set_aside(query->store, query->error);
 }
 
 static void answer_query(void *data)
@@ -115,6 +120,11 @@ static void answer_query(void *data)
 		g_ptr_array_unref(query->bodies);
 	if (query->filter.nodes)
 		g_ptr_array_unref((GPtrArray *)query->filter.nodes);
+	if (query->notice) {
+		g_free(query->store->notice);
+		query->store->notice = query->notice;
+		query->store->rows_lost = query->store->failing = true;
+	}
 	g_clear_error(&query->error);
 	g_free(query);
 }
@@ -178,6 +188,9 @@ static void start_writing(struct store *store)
 
 	if (store->writing)
 		return;
+	store->writing = true;
+	store->listener.writing(store->listener.context);
+
 	struct batch *batch = g_new0(struct batch, 1);
 	batch->store = store;
 	batch->rows = store->rows;
@@ -190,7 +203,6 @@ static void start_writing(struct store *store)
 		store->trimmed_ms = now.steady_ms;
 	store->rows = journal_rows_create();
 	store->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
-	store->writing = true;
 	worker_submit(store->worker, write_batch, finish_batch, batch);
 	while (store->queries.length)
 		worker_submit(store->worker, run_query, answer_query,

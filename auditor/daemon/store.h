@@ -11,6 +11,7 @@ struct store_listener {
 	void *context;
 	void (*trouble)(void *context, const char *reason); /* NULL when it is over */
 	void (*rewrite)(void *context); /* rows were lost: put everything that is current again */
+	void (*writing)(void *context); /* the last chance to put rows into this transaction */
 };
 
 /* `bodies` is NULL on failure. */

@@ -102,3 +102,12 @@ json_t *json_parse_objects(const GPtrArray *texts)
 			json_array_append_new(documents, json_parse_object(texts->pdata[i], NULL));
 	return documents;
 }
+
+const json_t *json_get_path(const json_t *object, const char *path)
+{
+	g_auto(GStrv) keys = g_strsplit(path, ".", -1);
+
+	for (size_t i = 0; keys[i]; i++)
+		object = json_object_get(object, keys[i]);
+	return object;
+}

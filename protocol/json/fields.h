@@ -25,6 +25,9 @@ uint64_t json_get_amount(const json_t *object, const char *key);
 uint32_t json_get_u32(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);
 
+/* "a.b" reaches into an object. */
+const json_t *json_get_path(const json_t *object, const char *path);
+
 /* One line without its end, for g_free(). */
 char *json_line(const json_t *value);
 

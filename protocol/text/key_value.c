@@ -59,7 +59,8 @@ static bool push_source(const struct reader *reader, const char *path, GError **
 	*source = (struct source){g_strdup(path),
 				  (GStrv)g_ptr_array_free(g_steal_pointer(&lines), FALSE), 0};
 	g_ptr_array_add(reader->sources, source);
-	return true;
+	return reader->mode != KEY_VALUE_STRICT ||
+	       reader->handler(reader->context, &(struct key_value){.path = path}, error);
 }
 
 /* Returns whether the line goes on in the next. */
@@ -106,25 +107,33 @@ static char *take_value(const char **cursor, GError **error)
 	return g_strndup(start, length);
 }
 
+/* How much of a text a message may quote. What follows a URL's scheme can be a secret. */
+static int quotable(const char *text)
+{
+	const char *address = strstr(text, "://");
+
+	return (int)MIN(address ? (size_t)(address - text) + strlen("://") : strlen(text), 60);
+}
+
 static bool take_pairs(const struct reader *reader, const char *path, uint32_t line,
 		       const char *text, GError **error)
 {
 	while (*(text += strspn(text, BLANKS))) {
 		g_autofree char *key = g_strndup(text, strcspn(text, "=" BLANKS));
 		if (!*key || !begins_pair(text))
-			return fail(error, "expected Key=Value, not '%.40s'", text);
+			return fail(error, "expected Key=Value, not '%.*s'", quotable(text), text);
 		text = strchr(text, '=') + 1;
 		g_autofree char *value = take_value(&text, error);
 		const char *rest = text + strspn(text, BLANKS);
 		const bool taken =
 			value &&
 			(!*rest || begins_pair(rest) ||
-			 fail(error, "'%.40s' follows the value; put a value with spaces in quotes",
-			      rest)) &&
+			 fail(error, "'%.*s' follows the value; put a value with spaces in quotes",
+			      quotable(rest), rest)) &&
 			reader->handler(reader->context,
 					&(struct key_value){path, line, key, value}, error);
 		if (!taken) {
-			g_prefix_error(error, "%.60s: ", key);
+			g_prefix_error(error, "%.*s: ", quotable(key), key);
 			return false;
 		}
 	}

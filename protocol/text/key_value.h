@@ -14,7 +14,7 @@ enum {
 struct key_value {
 	const char *path;
 	uint32_t line;
-	const char *key;
+	const char *key; /* NULL, in a strict read, once for each file when it is opened */
 	const char *value;
 };
 

@@ -4,6 +4,7 @@ enum {
 	/* A restart or a reconfigure fails a read or two; that is not yet blindness. */
 	BLIND_AFTER_FAILING_MS = 8000,
 	BLIND_AFTER_SILENCE_MS = 20000,
+	BLIND_FOR_STEP_SECONDS = 60,
 	FORGET_EVERY_MS = 60000,
 	EXPECTED_ENDS_LIMIT = 100000,
 };
@@ -152,8 +153,9 @@ void audit_set_blind(struct audit *audit, const char *subject, const char *detai
 static struct judgement judgement_of(struct audit *audit)
 {
 	return (struct judgement){
-		audit->ledger,    &audit->facts,       &audit->rebuilds,    audit->findings,
-		audit->node_read, audit->node_read_at, audit->listing_time, audit->jobs_known_since,
+		audit->ledger,       &audit->facts,           &audit->rebuilds,
+		audit->findings,     audit->node_read,        audit->node_read_at,
+		audit->listing_time, audit->jobs_known_since, audit->clock.frozen,
 	};
 }
 
@@ -179,6 +181,12 @@ void audit_judge_round(struct audit *audit, struct moment now)
 	audit_set_blind(audit, CONTROLLER, NULL, audit->now);
 	audit_set_blind(audit, "jobs",
 			audit->facts.jobs_hidden ? doubt_explanations[DOUBT_JOBS_HIDDEN] : NULL,
+			audit->now);
+	audit_set_blind(audit, "clock",
+			audit->clock.frozen && audit->clock.reached - audit->node_read.time >
+						       BLIND_FOR_STEP_SECONDS
+				? doubt_explanations[DOUBT_CLOCK_STEPPED]
+				: NULL,
 			audit->now);
 	if (!audit->facts.jobs_hidden) {
 		for (guint i = 0; i < audit->nodes->len; i++) {
@@ -253,11 +261,21 @@ const struct read_request *audit_next_read(struct audit *audit, struct moment no
 	return NULL;
 }
 
+static void unsettle_nodes(const struct audit *audit)
+{
+	for (guint i = 0; i < audit->nodes->len; i++)
+		((struct node_audit *)audit->nodes->pdata[i])->settled = false;
+}
+
 static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 {
 	if (!rebuild)
 		return;
 	audit->planner.must_list |= rebuild->kind == REBUILD_RESTART;
+	if (rebuild->kind == REBUILD_RESTART) {
+		clock_watch_take_restart(&audit->clock);
+		unsettle_nodes(audit);
+	}
 	for (guint i = 0; i < audit->nodes->len; i++)
 		node_audit_take_rebuild(audit->nodes->pdata[i], rebuild, audit->findings);
 	log_audit_take_rebuild(audit->log, rebuild->earliest, audit->now);
@@ -275,8 +293,9 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 				   facts->counts_memory != audit->facts.counts_memory ||
 				   facts->jobs_hidden != audit->facts.jobs_hidden;
 
-	for (guint i = 0; rules_changed && i < audit->nodes->len; i++)
-		((struct node_audit *)audit->nodes->pdata[i])->settled = false;
+	if (rules_changed)
+		unsettle_nodes(audit);
+	clock_watch_take_stamp(&audit->clock, facts->boot_time, false);
 	audit->planner.must_list |= rules_changed;
 	audit_restore_facts(audit, facts);
 	take_rebuild(audit, rebuild);
@@ -305,6 +324,8 @@ void audit_take_job(struct audit *audit, const struct job_record *record, struct
 	if (g_hash_table_remove(audit->expected_ends, GUINT_TO_POINTER(record->id)) &&
 	    job_phase_holds(record->phase))
 		planner_hint(&audit->planner, record->id);
+	if (record->share_count)
+		clock_watch_take_stamp(&audit->clock, record->start_time, true);
 	ledger_take_job(audit->ledger, record, stamp_record(audit, now));
 }
 
@@ -333,6 +354,9 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 	audit->node_read = (struct read_stamp){audit->read.number, result->controller_time,
 					       result->controller_time};
 	audit->node_read_at = audit->now;
+	if (clock_watch_take_node_read(&audit->clock, result->controller_time, audit->read_began,
+				       audit->now))
+		unsettle_nodes(audit);
 	take_rebuild(audit, rebuilds_take_nodes(
 				    &audit->rebuilds, previous.number && audit->node_set_changed,
 				    audit->round_first_read, previous, audit->node_read));

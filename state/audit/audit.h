@@ -5,6 +5,7 @@
  * audit_take_*(), and end it with audit_finish_read(). Log events may come at any point. */
 #pragma once
 
+#include "state/audit/clock_watch.h"
 #include "state/audit/job_audit.h"
 #include "state/audit/log_audit.h"
 #include "state/audit/planner.h"
@@ -46,6 +47,7 @@ struct audit {
 	struct controller_facts facts;
 	bool has_facts;
 	struct rebuilds rebuilds;
+	struct clock_watch clock;
 	struct planner planner;
 	struct job_audit jobs;
 	struct log_audit *log;

@@ -188,7 +188,7 @@ static struct comparison compare(const struct node_audit *node, const struct jud
 {
 	const struct comparison comparison = compare_node(&(struct comparison_input){
 		judgement->ledger, node->books, &node->reading, judgement->facts,
-		judgement->node_read, judgement->listing_time});
+		judgement->node_read, judgement->listing_time, judgement->report_frozen});
 
 	for (guint i = 0; i < comparison.balances->len; i++) {
 		struct balance *balance = &g_array_index(comparison.balances, struct balance, i);

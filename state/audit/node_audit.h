@@ -42,6 +42,7 @@ struct judgement {
 	struct moment node_read_at;
 	int64_t listing_time;
 	int64_t jobs_known_since;
+	bool report_frozen;
 };
 
 /* The reads that would settle the nodes in doubt. */

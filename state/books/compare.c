@@ -11,6 +11,7 @@ const char *const doubt_names[] = {
 	[DOUBT_UNREGISTERED] = "unregistered",
 	[DOUBT_GRES_UNREADABLE] = "gres_unreadable",
 	[DOUBT_STALE_TEXT] = "stale_text",
+	[DOUBT_CLOCK_STEPPED] = "clock_stepped",
 	[DOUBT_SHARE_UNKNOWN] = "share_unknown",
 	[DOUBT_UNTYPED_USE] = "untyped_use",
 	[DOUBT_JOBS_MOVING] = "jobs_moving",
@@ -29,6 +30,9 @@ const char *const doubt_explanations[] = {
 	[DOUBT_STALE_TEXT] =
 		("GresUsed may be stale text from before a rebuild, until the next job "
 		 "with this GRES starts there"),
+	[DOUBT_CLOCK_STEPPED] =
+		("the controller's clock has stepped back, and it reports old memory and CPU "
+		 "counts until the clock has caught up and a job has started"),
 	[DOUBT_SHARE_UNKNOWN] = "a job's record does not tell its share of this node",
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the node was read",
@@ -457,6 +461,9 @@ struct comparison compare_node(const struct comparison_input *input)
 	}
 	balance = compare_cpus(input, &present);
 	g_array_append_val(comparison.balances, balance);
+	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)
+		give_up(&g_array_index(comparison.balances, struct balance, i),
+			DOUBT_CLOCK_STEPPED);
 	for (guint i = 0; i < names->len; i++) {
 		balance = compare_gres(input, &present, names->pdata[i]);
 		g_array_append_val(comparison.balances, balance);

@@ -24,6 +24,7 @@ enum doubt {
 	DOUBT_UNREGISTERED,
 	DOUBT_GRES_UNREADABLE,
 	DOUBT_STALE_TEXT,
+	DOUBT_CLOCK_STEPPED,
 	DOUBT_SHARE_UNKNOWN,
 	DOUBT_UNTYPED_USE,
 	DOUBT_JOBS_MOVING,
@@ -65,6 +66,7 @@ struct comparison_input {
 	const struct controller_facts *facts;
 	struct read_stamp node_read;
 	int64_t listing_time; /* of the ledger's last complete read */
+	bool report_frozen;   /* the memory and CPUs that were read may be old ones */
 };
 
 enum presence {

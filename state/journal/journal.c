@@ -1,9 +1,11 @@
 #include "state/journal/journal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "state/base/error.h"
 
@@ -145,6 +147,10 @@ struct journal *journal_open(const char *path, enum journal_trouble *trouble, GE
 {
 	struct journal *journal = g_new0(struct journal, 1);
 
+	/* It holds job data. SQLite gives its other files the mode of this one. */
+	const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		close(fd);
 	if (sqlite3_open_v2(path, &journal->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL) ==
 	    SQLITE_OK)
 		*trouble = set_up(journal, error);

@@ -87,7 +87,7 @@ class Cluster:
                      if not key.startswith(("SLURM", "SBATCH", "SALLOC", "SQUEUE", "SINFO", "SCONTROL",
                                             "SCANCEL", "SLEDGER_CONF"))}
         self.env = inherited | {"PATH": PATH, "SLURM_CONF": str(self.dir / "slurm.conf"),
-                                "MISCOUNT_DIR": str(self.dir)}
+                                "MISCOUNT_DIR": str(self.dir), "no_proxy": "*"}
 
     def default_settings(self):
         user = pwd.getpwuid(os.geteuid()).pw_name
@@ -155,7 +155,8 @@ class Cluster:
         wait_for("munged", lambda: self.attempt("munge", "-n", "-S", self.dir / "munge.sock").returncode == 0)
 
     def spawn_controller(self, name, *wrapper):
-        self.spawn(name, *wrapper, "env", f"LD_PRELOAD={BUILD}/tests/libmiscount.so", "slurmctld", "-D", "-i")
+        shims = f"{BUILD}/tests/libmiscount.so {self.env.get('LD_PRELOAD', '')}"
+        self.spawn(name, *wrapper, "env", f"LD_PRELOAD={shims}", "slurmctld", "-D", "-i")
 
     def start_controller(self, seconds=30):
         self.spawn_controller("slurmctld")

@@ -58,8 +58,11 @@ class Sidecar:
     def set_alert_program(self, command):
         return self.cluster.write(f"{self.name}-alert", f"#!/bin/sh\n{command}", 0o755)
 
-    def start(self, *wrapper, audited=True, seconds=30, program=SLEDGERD):
+    def spawn(self, *wrapper, program=SLEDGERD):
         self.process = self.cluster.spawn(self.name, *wrapper, program, "-D", "-f", self.config)
+
+    def start(self, *wrapper, audited=True, seconds=30, program=SLEDGERD):
+        self.spawn(*wrapper, program=program)
         wait_for("sledgerd", lambda: self.attempt("ping").returncode == 0, seconds)
         if audited:
             wait_for("first audit", lambda: self.stats()["rounds"], seconds)
@@ -68,6 +71,15 @@ class Sidecar:
     def stop(self):
         status = self.cluster.end(self.name)
         assert status == 0, f"sledgerd exited with {status}:\n{self.output()}"
+
+    def reload(self, **settings):
+        """Returns whether the daemon took the new configuration."""
+        self.settings |= settings
+        self.write_config()
+        before = self.output().count(" reloaded")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for("the reload", lambda: self.output().count(" reloaded") > before)
+        return "not reloaded" not in [line for line in self.output().splitlines() if " reloaded" in line][-1]
 
     def kill(self):
         self.cluster.end(self.name, signal.SIGKILL)

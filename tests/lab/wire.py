@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pwd
 import socket
 
 
@@ -9,8 +10,9 @@ def digest(body):
     return hashlib.sha256(body.encode()).hexdigest()
 
 
-def munge(cluster, claim, *options):
-    return cluster.run("munge", "-S", cluster.dir / "munge.sock", "-s", claim, *options).strip()
+def munge(cluster, claim, *options, user=None):
+    as_user = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--clear-groups"] if user else []
+    return cluster.run(*as_user, "munge", "-S", cluster.dir / "munge.sock", "-s", claim, *options).strip()
 
 
 def frame(body, credential=None, nonce="n0nce", version=1):
@@ -41,6 +43,6 @@ class Connection:
     def refusal(self, text):
         return self.exchange(text)["error"]["code"]
 
-    def ask(self, cluster, request):
+    def ask(self, cluster, request, user=None):
         body = request if isinstance(request, str) else json.dumps(request)
-        return self.exchange(frame(body, munge(cluster, self.claim(body))))
+        return self.exchange(frame(body, munge(cluster, self.claim(body), user=user)))

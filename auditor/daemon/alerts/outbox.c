@@ -1,11 +1,11 @@
-#include "auditor/daemon/outbox.h"
+#include "auditor/daemon/alerts/outbox.h"
 
 #include <ev.h>
 #include <string.h>
 
 #include "auditor/common/clock.h"
 #include "auditor/daemon/report.h"
-#include "protocol/json/alert.h"
+#include "protocol/export/alert.h"
 
 enum {
 	GATHER_MS = 20,
@@ -26,15 +26,19 @@ struct letter {
 struct receiver {
 	struct outbox *outbox;
 	char *name;
-	const struct receiver_methods *methods;
-	void *context;
+	const struct sender_kind *kind;
+	struct sender_setup setup;
+	void *sender;
 	GQueue letters;
 	bool delivering;
+	bool refreshing; /* the delivery is of no letter */
+	ev_timer idle;
 	uint32_t failures;
 	ev_timer retry;
 };
 
 struct outbox {
+	const struct config *config;
 	struct store *store;
 	outbox_trouble *trouble;
 	void *context;
@@ -72,15 +76,47 @@ static void restart_timer(ev_timer *timer, int64_t delay_ms)
 	ev_timer_start(EV_DEFAULT, timer);
 }
 
+static void on_delivered(void *context, const char *error);
+
+static bool is_configured(const struct receiver *receiver)
+{
+	return receiver->kind->is_configured(&receiver->setup);
+}
+
+static void retire(struct receiver *receiver)
+{
+	const struct outbox *outbox = receiver->outbox;
+
+	if (receiver->letters.length)
+		report(LOG_WARNING, "%u undelivered alerts are dropped: %s is no longer configured",
+		       receiver->letters.length, receiver->name);
+	while (receiver->letters.length) {
+		struct letter *letter = g_queue_pop_head(&receiver->letters);
+		store_put(outbox->store, JOURNAL_ALERTS, letter->id, 0, NULL);
+		letter_free(letter);
+	}
+	receiver->failures = 0;
+	ev_timer_stop(EV_DEFAULT, &receiver->idle);
+	outbox->trouble(outbox->context, receiver->name, NULL);
+}
+
 static void deliver_next(struct receiver *receiver)
 {
 	const struct letter *letter = g_queue_peek_head(&receiver->letters);
 
-	if (!letter || letter->id > receiver->outbox->released_id || receiver->delivering ||
-	    ev_is_active(&receiver->retry) || receiver->outbox->stopped)
+	if (receiver->delivering || ev_is_active(&receiver->retry) || receiver->outbox->stopped)
+		return;
+	if (!is_configured(receiver)) {
+		retire(receiver);
+		return;
+	}
+	if (letter ? letter->id > receiver->outbox->released_id
+		   : !receiver->kind->idle_ms || ev_is_active(&receiver->idle))
 		return;
 	receiver->delivering = true;
-	receiver->methods->deliver(receiver->context, receiver, letter->alert);
+	receiver->refreshing = !letter;
+	receiver->kind->deliver(receiver->sender, letter ? letter->alert : NULL,
+				(struct delivery){receiver, on_delivered});
 }
 
 static void on_retry(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
@@ -105,8 +141,9 @@ static void yield(struct receiver *receiver)
 	}
 }
 
-void receiver_finished(struct receiver *receiver, const char *error)
+static void on_delivered(void *context, const char *error)
 {
+	struct receiver *receiver = context;
 	const struct outbox *outbox = receiver->outbox;
 	int64_t delay_ms = 0;
 
@@ -114,17 +151,19 @@ void receiver_finished(struct receiver *receiver, const char *error)
 	if (error) {
 		delay_ms = MIN((int64_t)FIRST_RETRY_MS << MIN(receiver->failures, 8),
 			       LONGEST_RETRY_MS);
-		if (++receiver->failures >= FAILURES_BEFORE_YIELDING)
+		if (++receiver->failures >= FAILURES_BEFORE_YIELDING && !receiver->refreshing)
 			yield(receiver);
-	} else {
+	} else if (!receiver->refreshing) {
 		struct letter *letter = g_queue_pop_head(&receiver->letters);
 		store_put(outbox->store, JOURNAL_ALERTS, letter->id, 0, NULL);
 		letter_free(letter);
-		receiver->failures = 0;
 	}
+	receiver->failures = error ? receiver->failures : 0;
 	if (outbox->stopped)
 		return;
-	if (receiver->failures >= FAILURES_BEFORE_TROUBLE || !receiver->letters.length)
+	if (!error && receiver->kind->idle_ms)
+		restart_timer(&receiver->idle, receiver->kind->idle_ms);
+	if (error ? receiver->failures >= FAILURES_BEFORE_TROUBLE : !receiver->letters.length)
 		outbox->trouble(outbox->context, receiver->name, error);
 	restart_timer(&receiver->retry, delay_ms);
 }
@@ -160,14 +199,18 @@ static void address(struct outbox *outbox, struct receiver *receiver, json_t *al
 	store_letter(receiver, enqueue(receiver, ++outbox->last_id, alert));
 }
 
-static void address_gathered(struct outbox *outbox)
+void outbox_store_gathered(struct outbox *outbox)
 {
+	if (!json_array_size(outbox->gathered) || !outbox->store)
+		return;
 	g_autoptr(json_t) alerts = alerts_fold(outbox->gathered);
 
 	json_array_clear(outbox->gathered);
 	for (size_t i = 0; i < json_array_size(alerts); i++)
 		for (guint k = 0; k < outbox->receivers->len; k++)
-			address(outbox, outbox->receivers->pdata[k], json_array_get(alerts, i));
+			if (is_configured(outbox->receivers->pdata[k]))
+				address(outbox, outbox->receivers->pdata[k],
+					json_array_get(alerts, i));
 }
 
 static void release(struct outbox *outbox, int64_t id)
@@ -201,7 +244,7 @@ static void on_gathered(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
 {
 	struct outbox *outbox = timer->data;
 
-	address_gathered(outbox);
+	outbox_store_gathered(outbox);
 	if (!ev_is_active(&outbox->patience))
 		restart_timer(&outbox->patience, COMMIT_PATIENCE_MS);
 	if (outbox->committing_id)
@@ -210,7 +253,24 @@ static void on_gathered(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
 	store_commit(outbox->store, on_committed, outbox);
 }
 
-struct outbox *outbox_create(outbox_trouble *trouble, void *context)
+static void add_receiver(struct outbox *outbox, const struct sender_kind *kind,
+			 struct sender_setup setup)
+{
+	struct receiver *receiver = g_new(struct receiver, 1);
+
+	*receiver = (struct receiver){.outbox = outbox,
+				      .name = sender_name(kind, setup.slot),
+				      .kind = kind,
+				      .setup = setup,
+				      .sender = kind->create(setup)};
+	ev_init(&receiver->retry, on_retry);
+	ev_init(&receiver->idle, on_retry);
+	receiver->retry.data = receiver->idle.data = receiver;
+	g_ptr_array_add(outbox->receivers, receiver);
+}
+
+struct outbox *outbox_create(const struct config *config, const struct audit *audit,
+			     outbox_trouble *trouble, void *context)
 {
 	struct outbox *outbox = g_new0(struct outbox, 1);
 
@@ -224,6 +284,10 @@ struct outbox *outbox_create(outbox_trouble *trouble, void *context)
 	ev_init(&outbox->gather, on_gathered);
 	ev_init(&outbox->patience, on_patience);
 	outbox->gather.data = outbox->patience.data = outbox;
+	outbox->config = config;
+	for (const struct sender_kind *const *kind = sender_kinds; *kind; kind++)
+		for (uint32_t slot = 0; slot < (*kind)->slots; slot++)
+			add_receiver(outbox, *kind, (struct sender_setup){config, audit, slot});
 	return outbox;
 }
 
@@ -232,12 +296,12 @@ void outbox_stop(struct outbox *outbox)
 	outbox->stopped = true;
 	ev_timer_stop(EV_DEFAULT, &outbox->gather);
 	ev_timer_stop(EV_DEFAULT, &outbox->patience);
-	if (outbox->store)
-		address_gathered(outbox);
+	outbox_store_gathered(outbox);
 	for (guint i = 0; i < outbox->receivers->len; i++) {
 		struct receiver *receiver = outbox->receivers->pdata[i];
 		ev_timer_stop(EV_DEFAULT, &receiver->retry);
-		receiver->methods->destroy(receiver->context);
+		ev_timer_stop(EV_DEFAULT, &receiver->idle);
+		receiver->kind->destroy(receiver->sender);
 	}
 }
 
@@ -249,18 +313,13 @@ void outbox_destroy(struct outbox *outbox)
 	g_free(outbox);
 }
 
-void outbox_add_receiver(struct outbox *outbox, const char *name,
-			 const struct receiver_methods *methods, void *context)
+void outbox_take_config(struct outbox *outbox)
 {
-	struct receiver *receiver = g_new0(struct receiver, 1);
-
-	receiver->outbox = outbox;
-	receiver->name = g_strdup(name);
-	receiver->methods = methods;
-	receiver->context = context;
-	ev_init(&receiver->retry, on_retry);
-	receiver->retry.data = receiver;
-	g_ptr_array_add(outbox->receivers, receiver);
+	for (guint i = 0; i < outbox->receivers->len; i++) {
+		struct receiver *receiver = outbox->receivers->pdata[i];
+		ev_timer_stop(EV_DEFAULT, &receiver->idle);
+		restart_timer(&receiver->retry, 0);
+	}
 }
 
 void outbox_restore(struct outbox *outbox, const json_t *document)
@@ -287,7 +346,8 @@ void outbox_start(struct outbox *outbox, struct store *store)
 			  NULL);
 	if (outbox->orphans->len)
 		report(LOG_WARNING,
-		       "%u undelivered alerts are dropped: their receiver is no longer configured",
+		       "%u undelivered alerts are dropped: this release does not know their "
+		       "receiver",
 		       outbox->orphans->len);
 	release(outbox, outbox->last_id);
 }
@@ -303,6 +363,7 @@ void outbox_rewrite(const struct outbox *outbox)
 
 void outbox_post(struct outbox *outbox, json_t *alert)
 {
+	alert_add_runbook(alert, outbox->config->runbook_url);
 	json_array_append_new(outbox->gathered, alert);
 	if (!ev_is_active(&outbox->gather) && !outbox->stopped)
 		restart_timer(&outbox->gather, GATHER_MS);

@@ -10,8 +10,16 @@ enum {
 json_t *alert_create(const struct finding *finding, enum finding_change change,
 		     const char *cluster);
 
+json_t *alert_for_test(const char *cluster, const char *user, int64_t now);
+
+/* Names its kind's entry in the runbook at that URL or path. */
+void alert_add_runbook(json_t *alert, const char *runbook);
+
 /* The same alerts, with each crowd replaced by its first and a "folded" summary of all. */
 json_t *alerts_fold(const json_t *alerts);
 
 /* One line of plain text, for syslog. */
 char *alert_line(const json_t *alert);
+
+/* {"text"} as Slack and Mattermost take it, with the alert beside it for other receivers. */
+json_t *alert_for_webhook(const json_t *alert);

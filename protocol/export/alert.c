@@ -1,4 +1,4 @@
-#include "protocol/json/alert.h"
+#include "protocol/export/alert.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,6 +13,25 @@ json_t *alert_create(const struct finding *finding, enum finding_change change, 
 	json_set_text(alert, "event", finding_change_names[change]);
 	json_set_text(alert, "cluster", cluster);
 	return alert;
+}
+
+json_t *alert_for_test(const char *cluster, const char *user, int64_t now)
+{
+	g_autofree char *detail =
+		g_strconcat("this is a test of sledger's alerts, asked by ", user, NULL);
+
+	return json_pack("{si ss ss ss ss so sn sn sn sn s[] ss sn sI sI so}", "id", 0, "kind",
+			 "test", "severity", "warning", "state", "open", "event", "test", "cluster",
+			 json_text(cluster), "node", "resource", "controller", "ledger", "jobs",
+			 "cause", "unknown", "culprit", "first_seen", (json_int_t)now, "last_seen",
+			 (json_int_t)now, "detail", json_text(detail));
+}
+
+void alert_add_runbook(json_t *alert, const char *runbook)
+{
+	g_autofree char *entry = g_strjoin("#", runbook, json_get_text(alert, "kind"), NULL);
+
+	json_set_text(alert, "runbook", entry);
 }
 
 static char *crowd_key(const json_t *alert)
@@ -100,5 +119,27 @@ char *alert_line(const json_t *alert)
 		g_string_append_printf(line, "; one of %" PRId64 " like it, on %.500s",
 				       json_get_number(folded, "count"),
 				       text_or_empty(folded, "nodes"));
+	if (!action && !resolution && json_get_text(alert, "runbook"))
+		g_string_append_printf(line, "; see %s", json_get_text(alert, "runbook"));
 	return safe_text(line->str);
+}
+
+/* In a code block neither service formats anything or notifies a name. Slack reads its <!channel>
+ * even there, unless the brackets are entities. */
+json_t *alert_for_webhook(const json_t *alert)
+{
+	g_autofree char *line = alert_line(alert);
+	g_autofree char *cluster = safe_text(text_or_empty(alert, "cluster"));
+	g_autofree char *plain =
+		g_strdelimit(g_strconcat("sledger on ", cluster, ": ", line, NULL), "`", '\'');
+	g_autoptr(GString) text = g_string_new("```\n");
+
+	for (const char *at = plain; *at; at++) {
+		if (*at == '&' || *at == '<' || *at == '>')
+			g_string_append(text, *at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;");
+		else
+			g_string_append_c(text, *at);
+	}
+	g_string_append(text, "\n```");
+	return json_pack("{so sO}", "text", json_text(text->str), "alert", alert);
 }

@@ -1,0 +1,82 @@
+#include "auditor/common/child.h"
+#include "auditor/common/clock.h"
+#include "auditor/common/trust.h"
+#include "auditor/daemon/alerts/sender.h"
+
+struct sender {
+	const struct config *config;
+	struct delivery delivery;
+	char *program; /* that is running; the configuration may change meanwhile */
+	struct child *child;
+	ev_timer deadline;
+};
+
+static bool is_configured(const struct sender_setup *setup)
+{
+	return setup->config->alert_program != NULL;
+}
+
+static void finish(struct sender *self, const char *how)
+{
+	g_autofree char *error = how ? g_strjoin(" ", self->program, how, NULL) : NULL;
+
+	ev_timer_stop(EV_DEFAULT, &self->deadline);
+	child_destroy(g_steal_pointer(&self->child));
+	self->delivery.finished(self->delivery.context, error);
+}
+
+static void on_exit_of_program(void *context, bool succeeded, const char *how)
+{
+	finish(context, succeeded ? NULL : how);
+}
+
+static void on_deadline(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
+			int events G_GNUC_UNUSED)
+{
+	finish(timer->data, "did not finish within AlertTimeout and was killed");
+}
+
+static void *create(struct sender_setup setup)
+{
+	struct sender *self = g_new0(struct sender, 1);
+
+	self->config = setup.config;
+	ev_init(&self->deadline, on_deadline);
+	self->deadline.data = self;
+	return self;
+}
+
+static void deliver(void *sender, const json_t *alert, struct delivery delivery)
+{
+	struct sender *self = sender;
+	g_autofree char *line = json_line(alert);
+	g_autoptr(GError) error = NULL;
+
+	self->delivery = delivery;
+	finding_set_text(&self->program, g_strdup(self->config->alert_program));
+	if (trust_path(self->config, self->program, &error))
+		self->child = child_start((const char *const[]){self->program, NULL}, 0,
+					  (struct child_listener){self, NULL, on_exit_of_program},
+					  &error);
+	if (!self->child) {
+		delivery.finished(delivery.context, error->message);
+		return;
+	}
+	child_send(self->child, line, false);
+	child_send(self->child, "\n", true);
+	ev_timer_set(&self->deadline, clock_seconds(self->config->alert_timeout_ms), 0);
+	ev_timer_start(EV_DEFAULT, &self->deadline);
+}
+
+static void destroy(void *sender)
+{
+	struct sender *self = sender;
+
+	ev_timer_stop(EV_DEFAULT, &self->deadline);
+	child_destroy(self->child);
+	g_free(self->program);
+	g_free(self);
+}
+
+const struct sender_kind program_sender = {"AlertProgram", 1,       0,      is_configured,
+					   create,         deliver, destroy};

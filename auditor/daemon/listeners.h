@@ -1,0 +1,10 @@
+/* The daemon's sockets: control on Unix and TCP, and metrics. */
+#pragma once
+
+#include "auditor/daemon/daemon.h"
+
+bool listeners_open(struct daemon *daemon, GError **error);
+
+/* Moves to the addresses of `next`, which is not yet in effect. On failure nothing has changed. */
+bool listeners_move(struct daemon *daemon, const struct config *next, GError **error);
+void listeners_close(struct daemon *daemon);

@@ -1,0 +1,65 @@
+# Prometheus rules for sledger. They expect a scrape job named "sledger".
+#
+# If sledgerd has AlertmanagerURL it reports findings itself, node by node. Keep only the second
+# group then.
+groups:
+  - name: sledger-findings
+    rules:
+      - alert: SledgerFindings
+        # The sidecars of a primary and a backup controller report the same.
+        expr: max by (cluster, kind, severity) (sledger_findings) > 0
+        annotations:
+          summary: "{{ $value }} open {{ $labels.kind }} on {{ $labels.cluster }}; see 'sledger show findings'"
+          runbook: "runbook.md#{{ $labels.kind }}"
+
+  - name: sledger-health
+    rules:
+      - alert: SledgerSilent
+        expr: up{job="sledger"} == 0 or absent(up{job="sledger"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: sledgerd does not answer, so wrong counters go unnoticed
+          runbook: runbook.md#silent
+      - alert: SledgerStalled
+        expr: time() - sledger_last_round_timestamp_seconds > 120 + 2 * sledger_interval_seconds
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "sledgerd answers, but has stopped auditing {{ $labels.cluster }}"
+          runbook: runbook.md#silent
+      - alert: SledgerAlertsStuck
+        expr: sledger_undelivered_alerts > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} alerts cannot be delivered; try 'sledger alert test'"
+          runbook: runbook.md#blind
+      - alert: SledgerCoverageLow
+        expr: |
+          sum without (state) (sledger_nodes{state="unverified"}) / sum without (state) (sledger_nodes) > 0.2
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the nodes are unverified; see 'sledger show stats'"
+          runbook: findings.md#unverified-nodes
+      - alert: SledgerCostHigh
+        expr: rate(sledger_controller_wait_seconds_total[15m]) > 0.25
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "sledgerd waits for the controller {{ $value | humanizePercentage }} of the time"
+          runbook: cost.md
+      - alert: SledgerReloadFailed
+        expr: sledger_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "sledger.conf is wrong, and the next start will fail; see 'sledgerd -t'"
+          runbook: runbook.md#silent

@@ -1,0 +1,133 @@
+sledger(1)
+
+# NAME
+
+sledger - audit a Slurm controller's memory and GRES counters, and its job records
+
+# SYNOPSIS
+
+*sledger* [_OPTION_]... [_COMMAND_]
+
+# DESCRIPTION
+
+*sledger* inspects the ledger that *sledgerd*(8) keeps, and audits a controller, old logs and
+accounting records by itself. As with *scontrol*(1), keywords can be shortened in any case, nodes
+are host lists, and with no command there is a prompt.
+
+# COMMANDS
+
+These ask the daemon:
+
+*show* *node* [_LIST_] | *job* [_ID_] | *findings* [_ID_|_LIST_] | *stats* | *config* | *repair*
+	The ledger beside the controller's counters; findings; coverage and cost; settings; drains.
+
+*history* [*node* _LIST_ | *job* _ID_], *watch*
+	Postings, rebuilds, findings and repairs; the same as they happen.
+
+*ack* _ID_ [_NOTE_]
+	Mark a finding as seen.
+
+*explain* _ID_
+	What happened, what is at risk and what to do. Without the daemon it reads the journal.
+
+*repair* [*pause* [_MINUTES_] | *resume*]
+	Show the plan, ask, act and verify; or hold and release unattended repair.
+
+*ping*
+	Tell whether the daemon answers.
+
+These need no daemon:
+
+*check* [*--nodes* _FILE_ *--jobs* _FILE_]
+	Audit the controller once, or saved output of *scontrol -a -d show node* and *show job*.
+
+*preflight*
+	Tell whether a reconfigure or restart would corrupt a counter now.
+
+*drains* [_LIST_], *undrain* [_LIST_]
+	List or lift the drains that sledger has made.
+
+*scan* [_LOG_]...
+	Find the incidents in old logs of slurmctld, or in standard input.
+
+*report* _ID_ [_LOG_]... *--output* _FILE_
+	Write an HTML page on a finding, or with logs on that incident of their scan.
+
+*replay* _FILE_
+	Audit again what the daemon has saved in its RecordFile.
+
+*acct*
+	Tell which job accounting records are false.
+
+*doctor*
+	Check access to the controller, its log, munged and StateDir, and tell how to mend each.
+
+*alert test*
+	Send a test alert to each receiver.
+
+# OPTIONS
+
+*-a*, *--all*
+	Also closed findings and ended jobs.
+
+*-d*, *--details*
+	Also timelines and evidence.
+
+*-f*, *--config* _FILE_
+	The *sledger.conf*(5) to read.
+
+*--json*, *-o*, *--oneliner*, *-Q*, *--quiet*
+	JSON; one line for each record; only records and errors.
+
+*--dry-run*, *-y*, *--yes*
+	For *repair* and *undrain*: only show; do not ask.
+
+*-S*, *--since* _TIME_, *-E*, *--until* _TIME_
+	YYYY-MM-DD[THH:MM[:SS]] or now-2hours.
+
+*--limit* _N_
+	The last _N_ entries of *history*.
+
+*--slurm-version* _VERSION_
+	For a log that does not give it.
+
+*--anonymize*
+	Replace the names of hosts, users and the cluster in a report.
+
+*-j*, *--jobs* _LIST_, *-u*, *--user* _LIST_, *-N*, *--nodelist* _LIST_, *--starttime*, *--endtime*
+	For *acct*, as for *sacct*(1).
+
+*--sacct* _FILE_, *--slurm-config* _FILE_
+	For *acct*: saved output of sacct, in place of slurmdbd, and of *scontrol show config*.
+
+*--slurmd-log* _FILE_, *--kernel-log* [_NODELIST_=|ALL=]_FILE_, *--boot-time* _TIME_
+	For *acct*: evidence of memory kills. Raw dmesg needs the node's boot time.
+
+*-h*, *--help*, *-V*, *--version*
+	Print help or the version.
+
+# EXIT STATUS
+
+*check*, *preflight*, *scan*, *replay*, *acct* and *doctor* exit 0 if all is clean, 1 for a
+warning, 2 for something critical, and 3 if they could not tell. The others exit 0 or 1.
+
+# AUTHORIZATION
+
+Root and SlurmUser may do everything. Members of AllowGroup may read and acknowledge.
+
+# ENVIRONMENT VARIABLES
+
+*SLURM_CONF*, *SLEDGER_CONF*
+	The paths of slurm.conf and sledger.conf.
+
+# EXAMPLES
+
+```
+sledger preflight && scontrol reconfigure
+sledger scan /var/log/slurm/slurmctld.log*
+sledger acct -j 1041
+```
+
+# SEE ALSO
+
+*sledgerd*(8), *sledger.conf*(5), and the manual in share/doc/sledger.

@@ -1,0 +1,108 @@
+sledger.conf(5)
+
+# NAME
+
+sledger.conf - configuration of sledgerd and sledger
+
+# DESCRIPTION
+
+The file is optional. It is looked for at *-f* _FILE_, then $SLEDGER_CONF, then beside slurm.conf.
+The syntax is that of *slurm.conf*(5): Key=Value with keys in any case, # comments, quotes and
+Include. A reload applies every key but StateDir, Socket, RecordFile and RecordSizeMB.
+
+# ALERTS AND METRICS
+
+*AlertProgram*
+	Absolute path of a program that gets each alert as JSON on standard input.
+
+*AlertmanagerURL*
+	Base URLs of up to eight Alertmanager instances, between commas.
+
+*AlertmanagerAuthFile*
+	A file with USER:PASSWORD or a bearer token for them. Others must not be able to read it.
+
+*WebhookURL*, *WebhookURLFile*
+	Where to post each alert for Slack or Mattermost; or a file, unreadable by others, with that URL.
+
+*TLSCAFile*
+	Certificates to verify https receivers by. Default: the system's.
+
+*AlertTimeout*
+	Seconds that one delivery may take. Default: 10.
+
+*RunbookURL*
+	Where alerts say the runbook is. Default: the installed runbook.md.
+
+*MetricsAddr*
+	Serve /metrics on PORT, HOST:PORT or [IPv6]:PORT. Default: off.
+
+# ACCESS
+
+*AllowGroup*
+	A group that may read and acknowledge, besides root and SlurmUser.
+
+*Listen*
+	Also answer *sledger* on TCP, at an address as above. Default: off.
+
+*ServiceUser*
+	The daemon's user, if neither root nor SlurmUser. Clients believe its answers.
+
+# REPAIR
+
+*Repair*
+	off, dry-run, contain or auto. Default: off.
+
+*RepairInterval*
+	Least seconds between unattended rebuilds. Default: 600.
+
+*RepairExclude*
+	Nodes that are never drained and never the reason for a rebuild.
+
+*MaxDrainedNodes*
+	Most nodes drained by sledger at one time. Default: 10.
+
+# AUDITING
+
+*Interval*
+	Seconds between audits when the log shows nothing sooner. Default: 5.
+
+*BudgetPercent*
+	Part of the controller's time for reads of all jobs that nothing forces. Default: 1.
+
+*AccountingInterval*
+	Seconds between checks of newly finished jobs in slurmdbd; 0 for never. Default: 300.
+
+*LogFile*
+	A path, journal, journal:/FOLDER or none. Default: SlurmctldLogFile, or else journal.
+
+*ControllerNumber*
+	Which SlurmctldHost line, from 1, is this host. Default: by its name.
+
+# FILES
+
+*StateDir*
+	Holds the journal, on a local file system. Default: /var/lib/sledger.
+
+*Socket*
+	The control socket. Default: /run/sledger/sledger.sock.
+
+*RetentionDays*, *JournalSizeMB*
+	Age and size past which history and closed findings are removed. Defaults: 30 and 1024.
+
+*RecordFile*, *RecordSizeMB*
+	Append every observation to this file, for *sledger replay*, up to that size. Defaults: none
+	and 1024.
+
+# EXAMPLES
+
+```
+AlertmanagerURL=http://localhost:9093
+MetricsAddr=127.0.0.1:9825
+AllowGroup=hpc-admins
+```
+
+share/sledger/sledger.conf.example has every key.
+
+# SEE ALSO
+
+*sledger*(1), *sledgerd*(8)

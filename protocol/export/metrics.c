@@ -1,0 +1,209 @@
+#include "protocol/export/metrics.h"
+
+#include <string.h>
+
+#include "state/repair/plan.h"
+
+struct page {
+	GString *text;
+	const char *cluster;
+	const char *name; /* of the family being written */
+};
+
+struct shortfall {
+	const char *resource;
+	double undercounted;
+	double leaked;
+};
+
+static void begin_family(struct page *page, const char *name, const char *help)
+{
+	page->name = name;
+	g_string_append_printf(page->text, "# HELP sledger_%s %s\n# TYPE sledger_%s %s\n", name,
+			       help, name, g_str_has_suffix(name, "_total") ? "counter" : "gauge");
+}
+
+static void append_label(GString *text, const char *name, const char *value)
+{
+	g_autofree char *valid = g_utf8_make_valid(value ? value : "", -1);
+
+	g_string_append_printf(text, "%s=\"", name);
+	for (const char *at = valid; *at; at++) {
+		if (strchr("\\\"\n", *at))
+			g_string_append_c(text, '\\');
+		g_string_append_c(text, *at == '\n' ? 'n' : *at);
+	}
+	g_string_append_c(text, '"');
+}
+
+/* `labels` are names and values in turn, up to a NULL name. */
+static void add_sample(const struct page *page, double value, const char *const *labels)
+{
+	g_string_append_printf(page->text, "sledger_%s{", page->name);
+	append_label(page->text, "cluster", page->cluster);
+	for (size_t i = 0; labels && labels[i]; i += 2) {
+		g_string_append_c(page->text, ',');
+		append_label(page->text, labels[i], labels[i + 1]);
+	}
+	g_string_append_printf(page->text, "} %.15g\n", value);
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static double number_at(const json_t *stats, const char *path)
+{
+	const json_t *value = json_get_path(stats, path);
+
+	return json_is_true(value) ? 1 : json_number_value(value);
+}
+
+static void add_findings(struct page *page, const GPtrArray *open)
+{
+	uint32_t counts[FINDING_KINDS][2] = {{0}};
+
+	for (guint i = 0; i < open->len; i++)
+		counts[((const struct finding *)open->pdata[i])->kind]
+		      [finding_is_critical(open->pdata[i])]++;
+	begin_family(page, "findings", "Open findings.");
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
+		const bool critical = finding_is_critical(&(struct finding){.kind = kind});
+		if (critical)
+			add_sample(
+				page, counts[kind][1],
+				LABELS("kind", finding_kind_names[kind], "severity", "critical"));
+		if (!critical || kind == FINDING_UNDERCOUNT)
+			add_sample(page, counts[kind][0],
+				   LABELS("kind", finding_kind_names[kind], "severity", "warning"));
+	}
+}
+
+static struct shortfall *shortfall_of(struct shortfall *all, size_t size, const char *resource)
+{
+	size_t i = 0;
+
+	while (i + 1 < size && all[i].resource && strcmp(all[i].resource, resource) != 0)
+		i++;
+	all[i].resource = i + 1 < size ? resource : "gres/other";
+	return &all[i];
+}
+
+static void add_drift(struct page *page, const GPtrArray *open)
+{
+	struct shortfall all[METRIC_GRES_LIMIT + 3] = {{.resource = "mem"}, {.resource = "cpu"}};
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		const double difference = (double)finding->ledger - (double)finding->controller;
+		if (finding->kind == FINDING_UNDERCOUNT)
+			shortfall_of(all, G_N_ELEMENTS(all), finding->resource)->undercounted +=
+				difference;
+		else if (finding->kind == FINDING_LEAK)
+			shortfall_of(all, G_N_ELEMENTS(all), finding->resource)->leaked -=
+				difference;
+	}
+	begin_family(page, "undercounted",
+		     "What jobs hold beyond the controller's counters: MB of mem, or units.");
+	for (size_t i = 0; i < G_N_ELEMENTS(all) && all[i].resource; i++)
+		add_sample(page, all[i].undercounted, LABELS("resource", all[i].resource));
+	begin_family(page, "lost_capacity",
+		     "What the controller counts and no job holds: MB of mem, or units.");
+	for (size_t i = 0; i < G_N_ELEMENTS(all) && all[i].resource; i++)
+		add_sample(page, all[i].leaked, LABELS("resource", all[i].resource));
+}
+
+static void add_coverage(struct page *page, const json_t *stats)
+{
+	const json_t *reasons = json_object_get(stats, "unverified");
+
+	begin_family(page, "nodes",
+		     "Nodes, by whether every counter was verified in the last round.");
+	add_sample(page, number_at(stats, "nodes.audited"), LABELS("state", "verified"));
+	add_sample(page, number_at(stats, "nodes.unverified"), LABELS("state", "unverified"));
+	begin_family(page, "unverified_nodes", "Unverified nodes, by reason.");
+	for (enum doubt doubt = DOUBT_NOT_READ; doubt < DOUBT_COUNT; doubt++) {
+		double count = 0;
+		for (size_t i = 0; i < json_array_size(reasons); i++)
+			if (g_strcmp0(json_get_text(json_array_get(reasons, i), "reason"),
+				      doubt_names[doubt]) == 0)
+				count = number_at(json_array_get(reasons, i), "count");
+		add_sample(page, count, LABELS("reason", doubt_names[doubt]));
+	}
+}
+
+static void add_repairs(struct page *page, const json_t *stats)
+{
+	static const char *const events[] = {"done",        "failed",  "abandoned",
+					     "withheld",    "dry_run", "cured",
+					     "unconfirmed", "no_help", "new_finding"};
+
+	begin_family(page, "repairs_total", "Repair events since the daemon started.");
+	for (enum repair_action action = 0; action < ACTION_COUNT; action++) {
+		const json_t *counts = json_object_get(json_object_get(stats, "repairs"),
+						       repair_action_names[action]);
+		for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
+			add_sample(
+				page, number_at(counts, events[i]),
+				LABELS("action", repair_action_names[action], "event", events[i]));
+	}
+}
+
+static void add_reads(struct page *page, const json_t *stats)
+{
+	static const char *const kinds[] = {"controller", "nodes", "all_jobs", "single_jobs",
+					    "failed"};
+
+	begin_family(page, "reads_total", "Reads of the controller.");
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		add_sample(page, number_at(json_object_get(stats, "reads"), kinds[i]),
+			   LABELS("kind", kinds[i]));
+}
+
+char *metrics_render(const struct audit *audit, const json_t *stats, const char *cluster)
+{
+	static const struct {
+		const char *name;
+		const char *path;
+		double scale;
+		const char *help;
+	} plain[] = {
+		{"start_time_seconds", "started", 1, "When the daemon started."},
+		{"last_round_timestamp_seconds", "last_round", 1,
+		 "When the nodes were last read; 0 if never."},
+		{"interval_seconds", "interval_seconds", 1, "The configured Interval."},
+		{"rounds_total", "rounds", 1, "Completed audits of all nodes."},
+		{"oldest_verification_age_seconds", "nodes.oldest_verification_seconds", 1,
+		 "Age of the oldest of the nodes' last verifications."},
+		{"never_verified_nodes", "nodes.never_verified", 1,
+		 "Nodes that have not been fully verified since the start."},
+		{"jobs", "jobs", 1, "Jobs in the ledger."},
+		{"controller_wait_seconds_total", "reads.waited_ms", 0.001,
+		 "Time spent waiting for the controller, an upper bound on our cost to it."},
+		{"undercount_delay_seconds", "cost.undercount_delay_seconds", 1,
+		 "Longest time to find an undercount at the present costs."},
+		{"leak_delay_seconds", "cost.leak_delay_seconds", 1,
+		 "Longest time to find a leak at the present costs."},
+		{"drained_nodes", "drained_nodes", 1, "Nodes that sledger has drained."},
+		{"undelivered_alerts", "undelivered_alerts", 1, "Alerts that wait for a receiver."},
+		{"log_followed", "log.followed", 1, "Whether slurmctld's log is being followed."},
+		{"last_reload_successful", "reloaded", 1,
+		 "Whether the configuration in use is the one last asked for."},
+		{"accounting_steps_total", "accounting.steps", 1,
+		 "Job steps whose records were checked."},
+	};
+	g_autoptr(GPtrArray) open = findings_list(audit->findings, false);
+	struct page page = {.text = g_string_new(NULL), .cluster = cluster};
+
+	begin_family(&page, "info", "The versions of sledger and Slurm.");
+	add_sample(&page, 1,
+		   LABELS("version", SLEDGER_VERSION, "slurm_version", audit->facts.version));
+	add_findings(&page, open);
+	add_drift(&page, open);
+	add_coverage(&page, stats);
+	add_repairs(&page, stats);
+	add_reads(&page, stats);
+	for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
+		begin_family(&page, plain[i].name, plain[i].help);
+		add_sample(&page, number_at(stats, plain[i].path) * plain[i].scale, NULL);
+	}
+	return g_string_free(page.text, FALSE);
+}

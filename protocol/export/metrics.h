@@ -1,0 +1,13 @@
+/* Prometheus's text format. No label holds a node, job or user, so the number of series does not
+ * grow with the cluster. */
+#pragma once
+
+#include "protocol/json/fields.h"
+#include "state/audit/audit.h"
+
+enum {
+	METRIC_GRES_LIMIT = 16 /* further names share resource="gres/other" */
+};
+
+/* `stats` is the answer to `show stats`. For g_free(). */
+char *metrics_render(const struct audit *audit, const json_t *stats, const char *cluster);

@@ -1,0 +1,30 @@
+/* Notices that the controller's clock has stepped back.
+ *
+ * slurmctld recomputes the memory and CPUs that it reports only if its nodes have changed at a
+ * later time than at the last report. After a step back it reports the old numbers until the clock
+ * has caught up and a node has changed again, although it counts correctly all the while. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "state/base/moment.h"
+
+/* Times are seconds on the controller's clock. */
+struct clock_watch {
+	bool frozen;
+	int64_t reached;      /* what the clock may have shown before the step */
+	int64_t newest_stamp; /* in any record so far */
+	int64_t newest_start;
+	int64_t last_time; /* of the last node read */
+	struct moment last_ended;
+};
+
+/* A time at which the controller says that something has happened. */
+void clock_watch_take_stamp(struct clock_watch *watch, int64_t time, bool is_job_start);
+
+/* A new process has no earlier report. */
+void clock_watch_take_restart(struct clock_watch *watch);
+
+/* Returns whether `frozen` has changed. */
+bool clock_watch_take_node_read(struct clock_watch *watch, int64_t time, struct moment began,
+				struct moment ended);
