@@ -12,17 +12,23 @@ static inline bool is_digit(char letter)
 	return letter >= '0' && letter <= '9';
 }
 
-static inline bool skip(const char **cursor, const char *prefix)
+/* Unrolled for a literal prefix, this takes a third of the time of a call to strncmp(). */
+__attribute__((always_inline)) static inline bool skip(const char **cursor, const char *prefix)
 {
 	const size_t length = strlen(prefix);
+	const char *text = *cursor;
 
-	if (**cursor != *prefix || strncmp(*cursor, prefix, length) != 0)
-		return false;
-	*cursor += length;
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
+#pragma GCC unroll 32
+#endif
+	for (size_t i = 0; i < length; i++)
+		if (text[i] != prefix[i])
+			return false;
+	*cursor = text + length;
 	return true;
 }
 
-static inline bool begins(const char *text, const char *prefix)
+__attribute__((always_inline)) static inline bool begins(const char *text, const char *prefix)
 {
 	return skip(&text, prefix);
 }

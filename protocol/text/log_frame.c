@@ -19,10 +19,12 @@ static inline bool take_bracket(const char **cursor, struct log_frame *frame)
 
 	if (!close || close - inside > BRACKET_LIMIT)
 		return false;
-	if ((is_digit(*inside) && close - inside > 4 && inside[4] == '-') || log_time_end(inside))
+	if ((is_digit(*inside) && close - inside > 4 && inside[4] == '-') || log_time_end(inside)) {
 		frame->stamp = inside;
-	else if (close == inside || inside + strspn(inside, "0123456789. ") != close)
+		frame->stamp_length = (uint32_t)(close - inside);
+	} else if (close == inside || inside + strspn(inside, "0123456789. ") != close) {
 		return false;
+	}
 	frame->headed = true;
 	*cursor = close + 1;
 	return true;

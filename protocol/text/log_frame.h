@@ -8,13 +8,14 @@
 /* The texts point into the line. */
 struct log_frame {
 	const char *message;
-	const char *stamp;   /* for log_time_read(); may be NULL */
-	const char *host;    /* up to a space, as syslog gives it; may be NULL */
-	const char *program; /* likewise, with its colon */
-	bool headed;         /* it has a stamp or a program's name, so it continues no other line */
-	bool tagged;         /* with slurmctld's name */
-	bool echo;           /* from standard error, which the journal keeps beside syslog's copy */
-	uint32_t repeats;    /* that syslog folded into this line, or 0 */
+	const char *stamp;     /* for log_time_read(); may be NULL */
+	uint32_t stamp_length; /* if it is in brackets; else 0 */
+	const char *host;      /* up to a space, as syslog gives it; may be NULL */
+	const char *program;   /* likewise, with its colon */
+	bool headed;      /* it has a stamp or a program's name, so it continues no other line */
+	bool tagged;      /* with slurmctld's name */
+	bool echo;        /* from standard error, which the journal keeps beside syslog's copy */
+	uint32_t repeats; /* that syslog folded into this line, or 0 */
 };
 
 struct log_frame log_frame_split(const char *line);

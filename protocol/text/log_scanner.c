@@ -119,7 +119,8 @@ static void recognise(struct scan_summary *summary, const struct log_frame *fram
 
 static struct log_origin origin_of(struct scanner *scanner, const struct log_frame *frame)
 {
-	return (struct log_origin){.time_ms = log_time_read(&scanner->clock, frame->stamp),
+	return (struct log_origin){.time_ms = log_time_read_quickly(&scanner->clock, frame->stamp,
+								    frame->stamp_length),
 				   .line = scanner->summary.lines,
 				   .repeats = frame->repeats,
 				   .echo = frame->echo};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct log_clock {
@@ -9,6 +10,9 @@ struct log_clock {
 	/* Local time is slow to convert, so the last hour is remembered. */
 	int64_t hour_key;
 	int64_t hour_start;
+	/* And most lines of a log have the minute of the line before. */
+	char minute_text[sizeof "YYYY-MM-DDTHH:MM:"];
+	int64_t minute_start_ms;
 };
 
 /* Where the stamp that begins at `text` ends, or NULL if none does:
@@ -22,3 +26,6 @@ int64_t log_time_read(struct log_clock *clock, const char *text);
 /* The `latest` for a file: its last change, unless the time of interest, which may be 0, is far
  * from that. */
 int64_t log_time_latest(const char *path, int64_t of_interest, int64_t now);
+
+/* The same, but faster, if `length` bytes of the text are known to be there. */
+int64_t log_time_read_quickly(struct log_clock *clock, const char *text, size_t length);

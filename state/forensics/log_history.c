@@ -175,7 +175,7 @@ static struct recent_job *recall(struct log_history *history, uint32_t id)
 	bool is_new = false;
 	struct recent_job *job = recent_jobs_claim(history->recent, id, &is_new);
 
-	if (is_new && g_hash_table_size(history->jobs))
+	if (is_new && job->held_named)
 		job->named = g_hash_table_contains(history->jobs, GUINT_TO_POINTER(id));
 	return job;
 }
@@ -237,7 +237,7 @@ static void name_job(struct log_history *history, uint32_t id)
 
 	job->milestones = milestones_create();
 	g_hash_table_insert(history->jobs, GUINT_TO_POINTER(id), job);
-	recent->named = true;
+	recent->named = recent->held_named = true;
 	if (recent->started.order)
 		add_to_life(history, recent, job, recent->started, HAPPENING_START);
 	if (recent->ended.order)

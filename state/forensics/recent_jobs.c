@@ -32,7 +32,7 @@ struct recent_job *recent_jobs_claim(struct recent_jobs *jobs, uint32_t id, bool
 
 	*is_new = job->id != id;
 	if (*is_new)
-		*job = (struct recent_job){.id = id};
+		*job = (struct recent_job){.id = id, .held_named = job->held_named};
 	return job;
 }
 

@@ -11,8 +11,9 @@ enum {
 
 struct recent_job {
 	uint32_t id;
-	uint8_t ending; /* an enum happening */
-	bool named;     /* by a symptom */
+	uint8_t ending;  /* an enum happening */
+	bool named;      /* by a symptom */
+	bool held_named; /* the slot has had such a job, which spares most jobs a search */
 	struct log_place started;
 	struct log_place ended;
 	uint64_t nodes_at; /* counts all bytes ever written; 0 if unknown */

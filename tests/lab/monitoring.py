@@ -42,11 +42,11 @@ class Webhook:
 
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         server.handle_error = lambda *_: None
-        self.url = f"http{'s' * tls}://127.0.0.1:{server.server_port}"
+        self.url = f"{'https://localhost' if tls else 'http://127.0.0.1'}:{server.server_port}"
         if tls:
             self.certificate, key = cluster.dir / "certificate.pem", cluster.dir / "key.pem"
-            cluster.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1", "-days", 1,
-                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", self.certificate)
+            cluster.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost", "-days", 1,
+                        "-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", self.certificate)
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(self.certificate, key)
             server.socket = context.wrap_socket(server.socket, server_side=True)

@@ -39,7 +39,8 @@ static void drive(struct http *http, curl_socket_t fd, int events)
 	curl_easy_getinfo(http->transfer, CURLINFO_RESPONSE_CODE, &status);
 
 	g_autofree char *error = NULL;
-	if (message->data.result != CURLE_OK)
+	/* Once it has said yes, a broken connection must not make us send the alert again. */
+	if (message->data.result != CURLE_OK && status / 100 != 2)
 		error = g_strdup_printf("%s: %s", http->origin,
 					curl_easy_strerror(message->data.result));
 	else if (status / 100 != 2)
