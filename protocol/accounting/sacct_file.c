@@ -270,10 +270,10 @@ static bool looks_like_row(const struct reader *reader, const char *line)
 
 static bool take_line(struct reader *reader, char *line, GError **error)
 {
-	const bool plain = reader->layout.count && is_digit(*line) && *reader->layout.delimiter;
+	const bool plain =
+		is_digit(*text_tidy(line)) && reader->layout.count && *reader->layout.delimiter;
 
 	if (!plain) {
-		text_tidy(line);
 		while (*line == '>')
 			line += 1 + (line[1] == ' ');
 		if (sacct_layout_from_header(&reader->layout, line))

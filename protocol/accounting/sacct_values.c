@@ -32,8 +32,8 @@ bool sacct_read_count(const char *text, int64_t *count)
 		*count = number;
 		return true;
 	}
-	/* sacct prints 2048 nodes as "2K". */
-	if (at > text && *at == 'K')
+	/* sacct prints 2048 nodes as "2K", and a spreadsheet 2 as "2.0". */
+	if (at > text)
 		return sacct_read_size(text, count);
 	return give_up(text, false, count);
 }
@@ -50,8 +50,8 @@ static bool take_size(const char **cursor, bool in_list, uint32_t bare_shift, in
 	const size_t decimals = **cursor == '.' || (**cursor == ',' && !in_list)
 					? strspn(*cursor + 1, "0123456789")
 					: 0;
-	/* "2,777" may be thousands; a unit or an exponent shows that it is not. */
-	if (decimals && (*cursor)[1 + decimals]) {
+	/* "2,777" may be thousands, unless a unit or an exponent follows. */
+	if (decimals ? decimals != 3 || (*cursor)[1 + decimals] : begins(*cursor, "E+")) {
 		g_autofree char *number =
 			g_strdelimit(g_strndup(start, 64), in_list ? "." : ",", '.');
 		char *end = NULL;
@@ -187,7 +187,7 @@ static const char *find_in_list(const char *list, const char *key)
 
 bool sacct_read_tres_memory(const char *list, int64_t *bytes)
 {
-	const char *value = find_in_list(list, "mem=");
+	const char *value = strchr(list, '=') ? find_in_list(list, "mem=") : list;
 	const char *at = value;
 
 	return (take_size(&at, true, 20, bytes) && (!*at || *at == ',')) ||
@@ -196,7 +196,7 @@ bool sacct_read_tres_memory(const char *list, int64_t *bytes)
 
 bool sacct_read_tres_cpu(const char *list, int64_t *milliseconds)
 {
-	const char *value = find_in_list(list, "cpu=");
+	const char *value = strchr(list, '=') ? find_in_list(list, "cpu=") : list;
 	const char *at = value;
 
 	return (take_duration(&at, true, milliseconds) && (!*at || *at == ',')) ||

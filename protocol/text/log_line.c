@@ -138,6 +138,8 @@ static enum log_event_kind parse_gres_error(const char *text, struct log_event *
 	}
 	if (begins(text, " topo") || begins(text, " type "))
 		event->happening = HAPPENING_DEVICE_UNDERFLOW;
+	else if (!begins(text, " gres ") && !begins(text, " GRES "))
+		return LOG_EVENT_NONE;
 	if (!skip_past(&text, " count underflow"))
 		return LOG_EVENT_NONE;
 	take_amounts(text, event);

@@ -70,17 +70,15 @@ static bool continue_held(struct scanner *scanner, const char *line)
 	if (!*rest || begins(rest, "error: ") || scanner->continuations == CONTINUATION_LIMIT ||
 	    held->len + strlen(rest) > WRAPPED_SIZE_LIMIT)
 		return false;
-	const bool broke_at_space = held->str[held->len - 1] == ' ';
 	const bool broke_number =
 		is_digit(held->str[held->len - 1]) && !rest[strspn(rest, "0123456789")];
+	g_string_truncate(held, strlen(g_strchomp(held->str)));
 	const uint32_t glued = completeness_with(held, "", rest);
-	const uint32_t spaced = completeness_with(held, broke_at_space ? "" : " ", rest);
+	const uint32_t spaced = completeness_with(held, " ", rest);
 	const bool lacks_job = before && !scanner->held_event.job && strchr(held->str, '(');
 	if (before && !lacks_job && !broke_number && MAX(glued, spaced) <= before)
 		return false;
-	if (!broke_at_space && !broke_number && spaced >= glued)
-		g_string_append_c(held, ' ');
-	g_string_append(held, rest);
+	g_string_append_printf(held, "%s%s", broke_number || glued > spaced ? "" : " ", rest);
 	scanner->continuations++;
 	log_message_parse(held->str, &scanner->held_event);
 	return true;

@@ -87,6 +87,7 @@ def test_every_dress_gives_the_same():
         "csv": rewrite(rows), "semicolons": rewrite(rows, delimiter=";", quoting=csv.QUOTE_ALL),
         "shuffled": rewrite([[row[i] for i in order] for row in rows], delimiter="|"),
         "bars in names": text.replace("|m_fork|", "|m|fo\"rk|"), "space in times": re.sub(r"(\d)T(\d)", r"\1 \2", text),
+        "counts as reals": text.replace("|1|1|1|", "|1.0|1E+00|1|"), "colours": text.replace("cpu=00:00:05", "\x1b[1mcpu\x1b[m=00:00:05"),
         "step 0 as a number": re.sub(r"(?m)(^|\|)(\d+)\.0(?=\|)", r"\1\2", text),
     }
     for name, dress in dresses.items():

@@ -152,7 +152,7 @@ def test_every_dress_of_a_log_gives_the_same_incident():
         "short-full": each(lambda stamp, message: f"Fri {stamp[:10]} {stamp[11:19]} UTC ctl slurmctld[9]: {message}"),
         "zone": each(lambda stamp, message: f"[{stamp.replace('T09', 'T11')}+02:00] {message}"),
         "json": each(as_journal_json),
-    } | {f"wrapped at {width}": wrapped(width, "\n") for width in range(40, 100, 3)}
+    } | {f"wrapped at {width}": wrapped(width, glue) for width in range(40, 100) for glue in ["\n" if width % 2 else "  \n> "]}
     for name, dress in dresses.items():
         expect((name, essence(scan(dress))), (name, wanted))
 

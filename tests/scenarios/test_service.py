@@ -18,6 +18,17 @@ from scenario import expect, expect_in, needs_root, skip_unless
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def test_a_natural_fault_is_found_and_repaired():
+    """It needs only what is installed, so tests/install runs it too."""
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        expect((check(cluster)[0], daemon.attempt("doctor").returncode), (0, 0))
+        faults.resumed_onto_busy_cores(cluster)
+        finding = daemon.wait_alert(kind="undercount", node="n1")
+        daemon.text("repair", "--yes")
+        daemon.wait_alert(id=finding["id"], event="closed")
+
+
 def test_reload_applies_a_good_config_and_keeps_the_old_for_a_bad_one():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, LogFile="none", Interval=3600).start()
