@@ -56,5 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	time_text_parse(text, 2000000000, &seconds, NULL);
 	socket_parse_address(text, &host, &port, NULL);
 	g_autoptr(GArray) memory = job_detail_memory(text, 1, (const char *const[]){"a\nb", NULL});
+	if (memory && !memory->len)
+		abort();
 	return 0;
 }

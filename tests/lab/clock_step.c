@@ -35,7 +35,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return status;
 }
 
-int gettimeofday(struct timeval *now, void *zone)
+int gettimeofday(struct timeval *now, void *zone __attribute__((unused)))
 {
 	struct timespec exact;
 

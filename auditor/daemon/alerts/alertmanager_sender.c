@@ -36,8 +36,9 @@ static void *create(struct sender_setup setup)
 
 static json_t *open_alerts(const struct sender_setup *setup)
 {
-	g_autoptr(GPtrArray) findings =
-		setup->audit ? findings_list(setup->audit->findings, false) : g_ptr_array_new();
+	if (!setup->audit)
+		return json_array();
+	g_autoptr(GPtrArray) findings = findings_list(setup->audit->findings, false);
 	g_autoptr(json_t) alerts = json_array();
 
 	for (guint i = 0; i < findings->len; i++) {
