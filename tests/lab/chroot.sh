@@ -27,6 +27,8 @@ run_in_root() {
 	shift
 	mkdir -p "$root/sledger" "$root/build"
 	printf '127.0.0.1 localhost %s %s\n' "$(uname -n)" "$(uname -n | cut -d. -f1)" >"$root/etc/hosts"
+	# The mirror is this machine's, and so are the settings that go with it.
+	apt-config dump Acquire::http Acquire::Check-Valid-Until Acquire::Check-Date >"$root/etc/apt/apt.conf.d/90mirror"
 	# shellcheck disable=SC2016 # the inner shell expands these
 	unshare --mount bash -ec '
 		mount --bind "$0" "$0"
