@@ -1,5 +1,6 @@
 /* sledger doctor: can this user reach all that sledgerd needs, and if not, what would mend it? */
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -92,11 +93,17 @@ static json_t *check_controller(struct visit *visit)
 		acct_database_ask(&link, json_pack("{ss}", "acct", "settings"), ignore_line, NULL);
 
 	acct_database_close(&link);
-	if (json_get_text(site, "error"))
+	const char *error = json_get_text(site, "error");
+	if (error && strstr(error, "libslurm.so"))
+		record(visit, "controller", OUTCOME_CRITICAL,
+		       "Install the package of that library, or build sledger against the "
+		       "installed Slurm.",
+		       "%s", error);
+	else if (error)
 		record(visit, "controller", OUTCOME_CRITICAL,
 		       "Try 'scontrol ping'. If that works, set SLURM_CONF, or build sledger "
 		       "against the installed Slurm.",
-		       "%s", json_get_text(site, "error"));
+		       "%s", error);
 	else if (json_get_flag(site, "hidden"))
 		record(visit, "controller", OUTCOME_CRITICAL, "Run as root or SlurmUser.",
 		       "PrivateData hides other users' jobs");

@@ -6,6 +6,7 @@ import secrets
 import shutil
 from pathlib import Path
 
+from . import Unavailable
 from .cluster import PATH, RELEASE, Cluster, wait_for
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -60,7 +61,12 @@ class AccountingCluster(Cluster):
 
     def start_slurmdbd(self):
         self.spawn("slurmdbd", "slurmdbd", "-D")
-        wait_for("slurmdbd", lambda: self.attempt("sacctmgr", "-n", "show", "cluster").returncode == 0, 90)
+        process = self.processes["slurmdbd"]
+        wait_for("slurmdbd", lambda: process.poll() is not None or self.attempt("sacctmgr", "-n", "show", "cluster").returncode == 0, 90)
+        output = (self.dir / "slurmdbd.out").read_text()
+        if "allowed number of columns (=0)" in output:
+            raise Unavailable("this MariaDB client library refuses every query of slurmdbd")
+        assert process.poll() is None, output
 
     def prepare(self):
         super().prepare()

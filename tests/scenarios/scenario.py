@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from lab import Unavailable
+
 SKIPPED = 77
 
 
@@ -31,4 +33,7 @@ def expect_in(part, text):
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     module, function = sys.argv[1].split(".")
-    getattr(importlib.import_module(f"test_{module}"), f"test_{function}")()
+    try:
+        getattr(importlib.import_module(f"test_{module}"), f"test_{function}")()
+    except Unavailable as reason:
+        skip_unless(False, reason)

@@ -141,7 +141,7 @@ def test_state_disk_read_only_and_full():
             daemon.wait_alert(id=blind["id"], event="closed")
             expect(len(daemon.history(id=finding["id"], event="opened")), 1)
 
-        spell("n1", "cannot be written", lambda: cluster.run("nsenter", "-m", "-t", daemon.process.pid, "mount", "-o", "remount,rw", daemon.state))
+        spell("n1", "cannot be written", lambda: cluster.run("nsenter", "-m", "-r", "-t", daemon.process.pid, "mount", "-o", "remount,rw", daemon.state))
         with contextlib.suppress(OSError), open(filler, "wb", buffering=0) as file:
             while file.write(b"x" * 4096):
                 pass
