@@ -106,7 +106,8 @@ const struct reason_text reason_texts[] = {
 	[REASON_NO_STATISTICS] =
 		{"unverified", "no_statistics",
 		 "The step has no statistics, so its use of memory and CPU is unknown.",
-		 "This is usual after a requeue or a node failure, and without JobAcctGatherType.",
+		 "If it has only just ended, ask again in a minute. Otherwise this is usual after "
+		 "a requeue or a node failure, and without JobAcctGatherType.",
 		 NULL},
 	[REASON_MISSING_COLUMNS] = {"unverified", "missing_columns",
 				    "Columns that the checks need are missing or cut off.",

@@ -45,6 +45,8 @@ def test_false_records_and_their_look_alikes():
         wait_for("the burners", lambda: len(list(cluster.dir.glob("*-done"))) == 2, 240)
         cluster.run("scancel", child, own, sleeper)
         cluster.wait_stored(forking, fitting, child, own, sleeper, killed)
+        # 26.05 closes the steps of a cancelled job before their statistics arrive.
+        wait_for("the statistics", lambda: all(any(cluster.stored(f"{job}.batch", "TRESUsageInMax")) for job in (child, own, sleeper)), 60, 0.5)
 
         status, verdicts, result = acct(cluster)
         bystanders = {f"{killed}.extern": "oom_unverified"} if RELEASE < 2205 else {}
