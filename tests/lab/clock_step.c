@@ -58,8 +58,11 @@ time_t time(time_t *out)
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 			   const struct timespec *deadline)
 {
+	/* Asked without a version, an older glibc gives the one for its first condition variables.
+	 */
+	void *current = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
 	int (*real)(pthread_cond_t *, pthread_mutex_t *, const struct timespec *) =
-		dlsym(RTLD_NEXT, "pthread_cond_timedwait");
+		current ? current : dlsym(RTLD_NEXT, "pthread_cond_timedwait");
 	struct timespec shifted = *deadline;
 
 	if (shifted.tv_sec > 1000000000)
