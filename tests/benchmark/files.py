@@ -16,13 +16,14 @@ from lab.offline import CASES, ENVIRONMENT, SLEDGER, scratch
 GIB = 1 << 30
 
 
-def cost(*command):
+def cost(statuses, *command):
     """The median CPU seconds of three runs, and the peak in MiB."""
     runs = []
     for _ in range(3):
         # grep stops at the first match if its output is /dev/null.
         done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
                               capture_output=True, text=True)
+        assert done.returncode in statuses, done.stderr
         user, system, peak = done.stderr.split()[-3:]
         runs.append((float(user) + float(system), int(peak) / 1024))
     return statistics.median(seconds for seconds, _ in runs), max(peak for _, peak in runs)
@@ -74,8 +75,8 @@ def benchmark_scan(folder):
         write_log(log, lines_of, GIB)
         for size in (GIB, GIB // 2, GIB // 4):
             os.truncate(log, size)
-            seconds, peak = cost(SLEDGER, "scan", log)
-            baseline, _ = cost("grep", "-cE", "underflow|under-?allocated|overallocated", log)
+            seconds, peak = cost([1], SLEDGER, "scan", log)
+            baseline, _ = cost([0], "grep", "-cE", "underflow|under-?allocated|overallocated", log)
             print(f"{name:8}{size >> 20:6}{seconds:8.2f}{baseline:8.2f}{seconds / baseline:11.2f}"
                   f"{seconds * GIB / size:7.2f}{peak:10.0f}", flush=True)
 
@@ -93,8 +94,8 @@ def benchmark_acct(folder):
                 shown, middle, raw, rest = pieces[i % len(rows)]
                 step = i // len(rows) * 100
                 file.write(f"{int(shown) + step}{middle}{int(raw) + step}{rest}")
-        seconds, peak = cost(SLEDGER, "acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt")
-        baseline, _ = cost("awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct")
+        seconds, peak = cost([1], SLEDGER, "acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt")
+        baseline, _ = cost([0], "awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct")
         print(f"{count:9}{seconds:8.2f}{baseline:7.2f}{seconds / baseline:10.2f}{peak:10.0f}", flush=True)
 
 
