@@ -5,7 +5,8 @@
 
 enum {
 	PROOF_GAP_MS = 1000,
-	INEXACT_ROUND_LIMIT = 3,
+	/* Among a thousand busy nodes, fewer would be reached by chance every few rounds. */
+	INEXACT_ROUND_LIMIT = 6,
 	SUSPICION_LIFE_MS = 60000,
 };
 

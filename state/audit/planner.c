@@ -136,8 +136,8 @@ static bool listing_beats(const struct planner *planner, GHashTable *singles)
 	const int64_t count = g_hash_table_size(singles);
 
 	/* The controller's part of the wait is about a half for one job, and a third for all. */
-	return count && (listing_is_cheap(planner) ||
-			 count * planner->single_cost_us / 2 >= planner->listing_cost_us / 3);
+	return count && (listing_is_cheap(planner) || count * planner->single_cost_us / 2 >=
+							      planner->typical_listing_cost_us / 3);
 }
 
 static bool ask_listing(struct planner *planner, bool fresh, struct read_request *request)
@@ -246,6 +246,13 @@ static int64_t blend_cautiously(int64_t estimate, int64_t sample)
 	return sample > estimate ? sample : (estimate + sample) / 2;
 }
 
+/* Falls at once and rises slowly: a read that waited for a lock did not cost the controller more.
+ */
+static int64_t blend_past_outliers(int64_t estimate, int64_t sample)
+{
+	return !estimate || sample < estimate ? sample : estimate + (sample - estimate) / 4;
+}
+
 static void abandon_round(struct planner *planner, const struct read_request *request,
 			  int64_t now_ms)
 {
@@ -282,6 +289,8 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		planner->listing_records = result->records;
 		planner->listing_cost_us =
 			blend_cautiously(planner->listing_cost_us, result->cost_us);
+		planner->typical_listing_cost_us =
+			blend_past_outliers(planner->typical_listing_cost_us, result->cost_us);
 		break;
 	case READ_JOBS:
 		planner->single_cost_us +=

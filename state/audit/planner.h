@@ -51,7 +51,8 @@ struct planner {
 	int64_t listed_ms;
 	int64_t round_cost_us;
 	int64_t last_round_cost_us;
-	int64_t listing_cost_us;
+	int64_t listing_cost_us;         /* errs high, for the budget */
+	int64_t typical_listing_cost_us; /* errs low, for the choice between kinds of read */
 	int64_t single_cost_us;
 	int64_t nodes_cost_us;
 	uint32_t listing_records;

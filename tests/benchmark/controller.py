@@ -69,21 +69,22 @@ def memory_mib(pids, field):
                if line.startswith(field)) / 1024
 
 
-def price(cluster, action, count, runs=3):
-    """The median CPU of the controller and of the client, for one of `count` reads."""
+def price(cluster, what, count):
+    """The CPU of the controller and of the client, for one of `count` reads."""
     pid = cluster.processes["slurmctld"].pid
-    samples = []
-    for _ in range(runs):
-        before = cpu_ms(pid), children_cpu_ms()
-        action()
-        samples.append(((cpu_ms(pid) - before[0]) / count, (children_cpu_ms() - before[1]) / count))
-    return [statistics.median(column) for column in zip(*samples)]
+    before = cpu_ms(pid), children_cpu_ms()
+    if what == "baseline":
+        cluster.attempt(Path(__file__).with_name("baseline"), seconds=600).check_returncode()
+    else:
+        cluster.load("read", what, count)
+    return (cpu_ms(pid) - before[0]) / count, (children_cpu_ms() - before[1]) / count
 
 
 def measure_prices(cluster):
-    counts = {"nodes": 10, "job": 300, "unchanged": 300, "jobs": 1} | ({"states": 20} if RELEASE >= 2405 else {})
-    prices = {what: price(cluster, lambda: cluster.load("read", what, count), count) for what, count in counts.items()}
-    prices["baseline"] = price(cluster, lambda: cluster.attempt(Path(__file__).with_name("baseline"), seconds=600), 1)
+    """Medians. The kinds take turns, since a shared machine's speed drifts."""
+    counts = {"nodes": 10, "job": 300, "unchanged": 300, "jobs": 1, "baseline": 1} | ({"states": 20} if RELEASE >= 2405 else {})
+    turns = [{what: price(cluster, what, count) for what, count in counts.items()} for _ in range(max(5, 41000 // cluster.size))]
+    prices = {what: [statistics.median(turn[what][side] for turn in turns) for side in (0, 1)] for what in counts}
     print("Prices, controller / client ms: " + ", ".join(f"{what} {a:.2f} / {b:.2f}" for what, (a, b) in prices.items()))
     return prices
 

@@ -16,17 +16,21 @@ from lab.offline import CASES, ENVIRONMENT, SLEDGER, scratch
 GIB = 1 << 30
 
 
-def cost(statuses, *command):
-    """The median CPU seconds of three runs, and the peak in MiB."""
-    runs = []
-    for _ in range(3):
-        # grep stops at the first match if its output is /dev/null.
-        done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
-                              capture_output=True, text=True)
-        assert done.returncode in statuses, done.stderr
-        user, system, peak = done.stderr.split()[-3:]
-        runs.append((float(user) + float(system), int(peak) / 1024))
-    return statistics.median(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+def cost(status, command):
+    """CPU seconds, and the peak in MiB."""
+    # grep stops at the first match if its output is /dev/null.
+    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
+                          capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    user, system, peak = done.stderr.split()[-3:]
+    return float(user) + float(system), int(peak) / 1024
+
+
+def compare(words, baseline):
+    """The median CPU of each and sledger's peak. They take turns, since a shared machine's speed drifts."""
+    os.sync()
+    ours, theirs = zip(*((cost(1, [SLEDGER, *words]), cost(0, baseline)) for _ in range(7)))
+    return (*(statistics.median(seconds for seconds, _ in runs) for runs in (ours, theirs)), max(peak for _, peak in ours))
 
 
 def busy_second(second, draw):
@@ -75,8 +79,7 @@ def benchmark_scan(folder):
         write_log(log, lines_of, GIB)
         for size in (GIB, GIB // 2, GIB // 4):
             os.truncate(log, size)
-            seconds, peak = cost([1], SLEDGER, "scan", log)
-            baseline, _ = cost([0], "grep", "-cE", "underflow|under-?allocated|overallocated", log)
+            seconds, baseline, peak = compare(["scan", log], ["grep", "-cE", "underflow|under-?allocated|overallocated", log])
             print(f"{name:8}{size >> 20:6}{seconds:8.2f}{baseline:8.2f}{seconds / baseline:11.2f}"
                   f"{seconds * GIB / size:7.2f}{peak:10.0f}", flush=True)
 
@@ -94,8 +97,8 @@ def benchmark_acct(folder):
                 shown, middle, raw, rest = pieces[i % len(rows)]
                 step = i // len(rows) * 100
                 file.write(f"{int(shown) + step}{middle}{int(raw) + step}{rest}")
-        seconds, peak = cost([1], SLEDGER, "acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt")
-        baseline, _ = cost([0], "awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct")
+        seconds, baseline, peak = compare(["acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt"],
+                                          ["awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct"])
         print(f"{count:9}{seconds:8.2f}{baseline:7.2f}{seconds / baseline:10.2f}{peak:10.0f}", flush=True)
 
 
