@@ -3,6 +3,7 @@
 import signal
 import sys
 import textwrap
+import time
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster
@@ -24,6 +25,8 @@ def main() -> None:
     with Cluster(**faults.sharing("mps") if shares_freed_early else {}) as cluster:
         daemon = Sidecar(cluster).start()
         sledger(daemon, "check")
+        # Slurm's times are whole seconds, and the controller's start must not pass for the cause.
+        time.sleep(3)
 
         say("Two jobs share a GPU through MPS, and one ends. By a defect of its own, Slurm now takes the GPU "
             "for free." if shares_freed_early else "A job is suspended and a partition is updated. A preloaded "

@@ -29,9 +29,11 @@ static char *tell_cause(const struct finding *finding)
 				cause_phrases[finding->cause]);
 	else if ((unnamed || !text->len) && finding->candidates->len)
 		g_string_append_printf(
-			text, "A job %s. The evidence fits job%s %s, but singles out none.",
-			cause_phrases[finding->cause], finding->candidates->len > 1 ? "s" : "",
-			candidates);
+			text,
+			finding->candidates->len > 1
+				? "A job %s. The evidence fits jobs %s, but singles out none."
+				: "A job %s. The evidence points to job %s, but does not prove it.",
+			cause_phrases[finding->cause], candidates);
 	else if (!text->len && finding->has_amounts)
 		g_string_assign(text, "Unknown: no job's end or loss fits these amounts.");
 	g_strchomp(text->str);
