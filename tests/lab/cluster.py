@@ -53,8 +53,9 @@ def reserve_ports():
 
 
 def end_process(process, how=signal.SIGTERM, seconds=30):
-    process.send_signal(how)
+    # Sent later, SIGCONT can cancel the stop that LeakSanitizer waits for at exit, and hang it.
     process.send_signal(signal.SIGCONT)
+    process.send_signal(how)
     try:
         return process.wait(seconds)
     except subprocess.TimeoutExpired:
