@@ -59,14 +59,18 @@ class AccountingCluster(Cluster):
                    "--bind-address=127.0.0.1", "--skip-name-resolve", f"--init-file={grants}")
         wait_for("MariaDB", lambda: "ready for connections" in (self.dir / "mariadb.out").read_text(), 90)
 
-    def start_slurmdbd(self):
-        self.spawn("slurmdbd", "slurmdbd", "-D")
+    def start_slurmdbd(self, *environment):
+        self.spawn("slurmdbd", "env", *environment, "slurmdbd", "-D")
         process = self.processes["slurmdbd"]
         wait_for("slurmdbd", lambda: process.poll() is not None or self.attempt("sacctmgr", "-n", "show", "cluster").returncode == 0, 90)
         output = (self.dir / "slurmdbd.out").read_text()
-        if "allowed number of columns (=0)" in output:
-            raise Unavailable("this MariaDB client library refuses every query of slurmdbd")
-        assert process.poll() is None, output
+        if process.poll() is not None and "allowed number of columns (=0)" in output:
+            spare = os.environ.get("SLEDGER_SPARE_LIBRARIES")
+            if environment or not spare:
+                raise Unavailable("this MariaDB client library refuses every query of slurmdbd")
+            self.start_slurmdbd(f"LD_LIBRARY_PATH={spare}")
+        else:
+            assert process.poll() is None, output
 
     def prepare(self):
         super().prepare()
