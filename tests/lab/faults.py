@@ -122,6 +122,15 @@ def resumed_onto_busy_cores(cluster):
     return Fault("n1", {("undercount", "cpu"): (0, 8)}, [resumed])
 
 
+def shrink_keeps_cores(cluster):
+    """Slurm puts off freeing the cores until the nodes are next read, and forgets it if a job ends first."""
+    shrunk = cluster.job("-N2 -n2 -c4 -w n[1-2] --mem=1000")
+    other = cluster.job("-w n1 --mem=1000")
+    cluster.scontrol(f"update JobId={shrunk} NodeList=n1")
+    cluster.run("scancel", other)
+    return Fault("n2", {("leak", "cpu"): (4, 0)}, [])
+
+
 def shared_gpu_freed_early(cluster, kind):
     leaving = cluster.job(f"-w n1 --gres={kind}:2")
     # Shards go to the least busy GPU, so fill that one for a moment.

@@ -34,6 +34,7 @@ NodeName=u1 Name=nic File={{dev}}/gpu[4-5]
 NodeName=m1,s1 Name=gpu Type=t4 File={{dev}}/gpu[0-1]
 NodeName=m1 Name=mps Count=200
 NodeName=s1 Name={SHARED} Count=8"""
+OVERTIME = 70  # longer than a hung Epilog keeps a node from new jobs
 GENERAL = "g[1-2],u1,c[1-3]"
 MEMORY = ["--mem=1500", "--mem=2G", "--mem=1234567K", "--mem-per-cpu=700", "--mem-per-cpu=1G", ""]
 GRES = ["--gres=gpu:1", "--gres=gpu:a100:1", "--gres=gpu:1g.5gb:2", "--gres=gpu:3", "--gpus=3",
@@ -59,7 +60,7 @@ class Workload:
         self.cluster = cluster
         self.random = random.Random(seed)
         self.done = Counter()
-        self.later = []  # (time, command)
+        self.later = []  # (time, commands)
         self.busy_until = Counter()
         self.dynamic = 0
         self.requests = 0
@@ -70,8 +71,8 @@ class Workload:
     def attempt(self, command):
         return self.cluster.attempt(*command.split(), seconds=120)
 
-    def after(self, seconds, command):
-        self.later.append((time.monotonic() + seconds, command))
+    def after(self, seconds, *commands):
+        self.later.append((time.monotonic() + seconds, commands))
 
     def claim(self, what, seconds):
         """Keeps apart the steps that together are a known defect."""
@@ -140,11 +141,13 @@ class Workload:
         return job
 
     def shrink(self):
-        """Any node may go from a job without GRES."""
-        job = self.allocate(f"-k -N3 -n{self.random.choice([3, 5])} -w c[1-3] {self.random.choice(MEMORY)}", 6)
-        kept = self.random.choice(["c[1-2]", "c3", "c1,c3"])
+        """Any node may go from a job without GRES. Reading the nodes averts faults.shrink_keeps_cores."""
+        job = self.allocate(f"-k -N3 -n{self.random.choice([3, 5])} {self.random.choice(MEMORY)}", 6)
         if job:
-            self.after(self.random.choice([0, 2]), f"scontrol update JobId={job} NodeList={kept}")
+            nodes = self.attempt(f"squeue -h -t all -j {job} -o %N").stdout
+            kept = ",".join(self.random.sample(self.attempt(f"scontrol show hostnames {nodes}").stdout.split(),
+                                               self.random.choice([1, 2])))
+            self.after(self.random.choice([0, 2]), f"scontrol update JobId={job} NodeList={kept}", "sinfo")
         return job
 
     def suspend_and_resume(self):
@@ -210,14 +213,15 @@ class Workload:
         self.done.update({step.__name__: 0 for step in weights})
         end = time.monotonic() + seconds
         looked = 0
-        while (now := time.monotonic()) < end:
+        # Everything happens once even in a short run, which may take a little longer for that.
+        while (now := time.monotonic()) < end + (0 if all(self.done.values()) else OVERTIME):
             due = sorted(item for item in self.later if item[0] <= now)
             self.later = [item for item in self.later if item[0] > now]
-            for _, command in due:
-                self.attempt(command)
-            # Everything happens once even in a short run.
+            for _, commands in due:
+                for command in commands:
+                    self.attempt(command)
             untried = [step for step in weights if not self.done[step.__name__]]
-            if untried and self.random.random() < 0.2:
+            if untried and (now >= end or self.random.random() < 0.2):
                 step = self.random.choice(untried)
             else:
                 step, = self.random.choices(list(weights), list(weights.values()))

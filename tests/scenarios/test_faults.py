@@ -162,6 +162,17 @@ def test_resumed_onto_busy_cores():
     provoke(faults.resumed_onto_busy_cores)
 
 
+def test_shrink_keeps_cores():
+    skip_unless(RELEASE >= 2405, "the defect came with 24.05")
+    with Cluster() as cluster:
+        fault = faults.shrink_keeps_cores(cluster)
+        # Started sooner, the daemon could prevent the fault with a read of the nodes.
+        daemon = Sidecar(cluster).start()
+        expect_found(cluster, daemon, fault)
+        daemon.text("repair", "--yes")
+        expect((cluster.node("n2", "CPUAlloc"), daemon.findings(state="open")), ("0", []))
+
+
 def test_mps_gpu_freed_early():
     skip_unless(RELEASE <= 2205, "later releases do not have this defect")
     provoke(faults.shared_gpu_freed_early, "mps", **faults.sharing("mps"))
