@@ -17,6 +17,8 @@ enum {
 
 struct client {
 	const struct config *config;
+	char *request;
+	bool lacked_credential;
 	int fd;
 	struct line_buffer input;
 	char *nonce;
@@ -123,15 +125,14 @@ static json_t *read_object(struct client *client, int patience_ms, GError **erro
 	return object;
 }
 
-static bool send_request(struct client *client, const json_t *greeting, const json_t *request,
-			 GError **error)
+static bool send_request(struct client *client, const json_t *greeting, GError **error)
 {
+	const char *body = client->request;
 	const char *challenge = json_get_text(greeting, "challenge");
 	struct identity peer;
 
 	if (!challenge)
 		return fail(error, "what answers there is not sledgerd");
-	g_autofree char *body = json_line(request);
 	if (strlen(body) > CONTROL_REQUEST_LIMIT)
 		return fail(error, "a request can have at most %d bytes", CONTROL_REQUEST_LIMIT);
 
@@ -168,22 +169,34 @@ static int reach_daemon(const struct config *config, GError **error)
 	return fd;
 }
 
-struct client *client_open(const struct config *config, const json_t *request, GError **error)
+static bool connect_and_send(struct client *client, GError **error)
 {
-	const int fd = reach_daemon(config, error);
-
-	if (fd < 0) {
-		g_prefix_error(error, "sledgerd is not running, or not at ");
-		return NULL;
-	}
-	struct client *client = g_new0(struct client, 1);
-	client->config = config;
-	client->fd = fd;
 	client->nonce = seal_random_token();
 	line_buffer_init(&client->input, CONTROL_REPLY_LIMIT);
-
+	client->fd = reach_daemon(client->config, error);
+	if (client->fd < 0) {
+		g_prefix_error(error, "sledgerd is not running, or not at ");
+		return false;
+	}
 	g_autoptr(json_t) greeting = read_object(client, GREETING_PATIENCE_MS, error);
-	if (greeting && send_request(client, greeting, request, error))
+	return greeting && send_request(client, greeting, error);
+}
+
+static void hang_up(struct client *client)
+{
+	if (client->fd >= 0)
+		close(client->fd);
+	line_buffer_clear(&client->input);
+	g_free(client->nonce);
+}
+
+struct client *client_open(const struct config *config, const json_t *request, GError **error)
+{
+	struct client *client = g_new0(struct client, 1);
+
+	client->config = config;
+	client->request = json_line(request);
+	if (connect_and_send(client, error))
 		return client;
 	client_close(client);
 	return NULL;
@@ -193,9 +206,8 @@ void client_close(struct client *client)
 {
 	if (!client)
 		return;
-	close(client->fd);
-	line_buffer_clear(&client->input);
-	g_free(client->nonce);
+	hang_up(client);
+	g_free(client->request);
 	g_free(client);
 }
 
@@ -223,7 +235,7 @@ static bool authenticate(struct client *client, const char *credential, const ch
 		    sender.uid);
 }
 
-json_t *client_receive(struct client *client, int patience_ms, GError **error)
+static json_t *receive(struct client *client, int patience_ms, GError **error)
 {
 	g_autoptr(json_t) seal = read_object(client, patience_ms, error);
 	const char *line = seal ? read_line(client, CLIENT_PATIENCE_MS, error) : NULL;
@@ -231,15 +243,30 @@ json_t *client_receive(struct client *client, int patience_ms, GError **error)
 
 	if (!body)
 		return NULL;
+	const json_t *refusal = json_object_get(body, "error");
+	client->lacked_credential =
+		g_strcmp0(json_get_text(refusal, "code"), "unauthenticated") == 0;
 	/* A refusal needs no proof: all that a forged one can do is make the command fail. */
-	if (json_object_get(body, "error")) {
-		const char *message = json_get_text(json_object_get(body, "error"), "message");
+	if (refusal) {
+		const char *message = json_get_text(refusal, "message");
 		fail(error, "%s", message ? message : "refused");
 		return NULL;
 	}
 	return authenticate(client, json_get_text(seal, "credential"), line, error)
 		       ? g_steal_pointer(&body)
 		       : NULL;
+}
+
+json_t *client_receive(struct client *client, int patience_ms, GError **error)
+{
+	json_t *body = receive(client, patience_ms, error);
+
+	if (!client->lacked_credential || client->sequence)
+		return body;
+	/* munged has come back since the greeting. Nothing was done, so it is safe to ask again. */
+	g_clear_error(error);
+	hang_up(client);
+	return connect_and_send(client, error) ? receive(client, patience_ms, error) : NULL;
 }
 
 json_t *client_ask(const struct config *config, const json_t *request, GError **error)

@@ -118,6 +118,29 @@ def test_munged_stopped_and_frozen():
         expect({finding["kind"] for finding in daemon.findings()}, {"blind"})
 
 
+def test_munged_returns_between_greeting_and_request():
+    """A relay plays that moment: its greetings say that there is no munged while there is."""
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        relayed = Sidecar(cluster, "relay")
+        relay = socket.socket(socket.AF_UNIX)
+        relay.bind(str(relayed.socket))
+        relay.listen()
+
+        def serve():
+            for has_munge in (False, True, False, False):
+                with relay.accept()[0].makefile("rw") as client, socket.socket(socket.AF_UNIX) as upstream:
+                    upstream.connect(str(daemon.socket))
+                    server = upstream.makefile("r")
+                    print(json.dumps(json.loads(server.readline()) | {"munge": has_munge}), file=client, flush=True)
+                    upstream.sendall((client.readline() + client.readline()).encode())
+                    client.write(server.readline() + server.readline())
+
+        threading.Thread(target=serve, daemon=True).start()
+        expect(relayed.ask("ping")["status"], "up")
+        expect_in("has no MUNGE credential", relayed.attempt("ping").stderr)
+
+
 def test_client_refuses_a_forged_reply():
     with Cluster() as cluster:
         daemon = Sidecar(cluster)
