@@ -19,7 +19,7 @@ static void borrow_history(const struct config *config, const struct ledger *led
 	for (g_hash_table_iter_init(&jobs, ledger->jobs);
 	     g_hash_table_iter_next(&jobs, NULL, &value);) {
 		struct ledger_job *job = value;
-		if (!job->tenures->len || !job_record_resized(&job->record))
+		if (!job->holdings->len || !job_record_resized(&job->record))
 			continue;
 		g_autoptr(json_t) request = json_pack("{ss sI}", "command", "first_shares", "job",
 						      (json_int_t)job->record.id);

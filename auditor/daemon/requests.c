@@ -101,7 +101,7 @@ static json_t *show_jobs(const struct call *call)
 	json_t *views = json_array();
 	for (const GList *link = jobs; link; link = link->next) {
 		const struct ledger_job *job = link->data;
-		if (job->tenures->len || job->record.phase == JOB_PHASE_COMPLETING ||
+		if (job->holdings->len || job->record.phase == JOB_PHASE_COMPLETING ||
 		    json_get_flag(call->request, "all"))
 			json_array_append_new(views, job_view(job));
 	}

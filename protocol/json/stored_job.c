@@ -5,10 +5,10 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 	json_t *object = job_record_to_json(&job->record);
 	json_t *shares = json_object_get(object, "shares");
 
-	for (guint i = 0; i < job->tenures->len; i++)
+	for (guint i = 0; i < job->holdings->len; i++)
 		json_array_append_new(
 			shares,
-			share_to_json(&((const struct tenure *)job->tenures->pdata[i])->share));
+			share_to_json(&((const struct holding *)job->holdings->pdata[i])->share));
 	json_set_number(object, "last_seen", job->last_seen);
 	if (job->shares_before_resize->len) {
 		const struct job_record before = {

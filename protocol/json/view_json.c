@@ -59,10 +59,10 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 		json_array_append_new(resources,
 				      balance_view(&g_array_index(balances, struct balance, i)));
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)tenure->job_id, "phase",
-					   job_phase_names[tenure->job->record.phase]);
-		set_share(holder, &tenure->share);
+		const struct holding *holding = node->books->holders->pdata[i];
+		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)holding->job_id, "phase",
+					   job_phase_names[holding->job->record.phase]);
+		set_share(holder, &holding->share);
 		json_array_append_new(holders, holder);
 	}
 	for (guint i = 0; i < findings->len; i++)
@@ -85,8 +85,9 @@ json_t *job_view(const struct ledger_job *job)
 	json_t *object = json_object();
 	json_t *shares = json_array();
 
-	for (guint i = 0; i < job->tenures->len; i++) {
-		const struct share *share = &((const struct tenure *)job->tenures->pdata[i])->share;
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct share *share =
+			&((const struct holding *)job->holdings->pdata[i])->share;
 		json_t *entry = json_object();
 		json_set_text(entry, "node", share->node);
 		set_share(entry, share);

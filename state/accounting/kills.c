@@ -7,7 +7,7 @@ enum {
 	NEARBY_SECONDS = 5,
 };
 
-struct inquiry {
+struct search {
 	const struct acct_evidence *evidence;
 	const struct acct_row *step;
 	GPtrArray *nodes; /* NULL if unknown */
@@ -29,23 +29,23 @@ static bool span_names_any(const struct kernel_span *span, const GPtrArray *node
 	return !span->nodes || !nodes;
 }
 
-static bool may_be_on_its_nodes(const struct inquiry *inquiry, const struct oom_kill *kill)
+static bool may_be_on_its_nodes(const struct search *search, const struct oom_kill *kill)
 {
-	if (kill->node && inquiry->nodes)
-		return g_ptr_array_find_with_equal_func(inquiry->nodes, kill->node, g_str_equal,
+	if (kill->node && search->nodes)
+		return g_ptr_array_find_with_equal_func(search->nodes, kill->node, g_str_equal,
 							NULL);
-	return span_names_any(kill->span, inquiry->nodes);
+	return span_names_any(kill->span, search->nodes);
 }
 
-static struct sightings look_for_kills(const struct inquiry *inquiry)
+static struct sightings look_for_kills(const struct search *search)
 {
-	const struct acct_row *step = inquiry->step;
-	const GArray *kills = acct_evidence_kills(inquiry->evidence, step);
+	const struct acct_row *step = search->step;
+	const GArray *kills = acct_evidence_kills(search->evidence, step);
 	struct sightings seen = {.any = kills != NULL};
 
 	for (guint i = 0; kills && i < kills->len; i++) {
 		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
-		const bool there = may_be_on_its_nodes(inquiry, kill);
+		const bool there = may_be_on_its_nodes(search, kill);
 		const bool then = acct_row_spans(step, kill->time, CLOCK_SLACK);
 		const bool unplaced =
 			kill->step == STEP_UNREADABLE || step->step == STEP_UNREADABLE;
@@ -61,14 +61,14 @@ static struct sightings look_for_kills(const struct inquiry *inquiry)
 	return seen;
 }
 
-static bool node_is_covered(const struct inquiry *inquiry, const char *node)
+static bool node_is_covered(const struct search *search, const char *node)
 {
-	const GPtrArray *spans = inquiry->evidence->spans;
+	const GPtrArray *spans = search->evidence->spans;
 
 	for (guint i = 0; i < spans->len; i++) {
 		const struct kernel_span *span = spans->pdata[i];
-		if (span->first && span->first < inquiry->step->start &&
-		    span->last > inquiry->step->end &&
+		if (span->first && span->first < search->step->start &&
+		    span->last > search->step->end &&
 		    (span->all_nodes ||
 		     (node && span->nodes && g_hash_table_contains(span->nodes, node))))
 			return true;
@@ -76,34 +76,34 @@ static bool node_is_covered(const struct inquiry *inquiry, const char *node)
 	return false;
 }
 
-static bool is_covered(const struct inquiry *inquiry)
+static bool is_covered(const struct search *search)
 {
-	const struct acct_row *step = inquiry->step;
+	const struct acct_row *step = search->step;
 
 	if (!step->job || !step->start || !step->end)
 		return false;
-	for (guint i = 0; inquiry->nodes && i < inquiry->nodes->len; i++)
-		if (!node_is_covered(inquiry, inquiry->nodes->pdata[i]))
+	for (guint i = 0; search->nodes && i < search->nodes->len; i++)
+		if (!node_is_covered(search, search->nodes->pdata[i]))
 			return false;
-	return (inquiry->nodes && inquiry->nodes->len) || node_is_covered(inquiry, NULL);
+	return (search->nodes && search->nodes->len) || node_is_covered(search, NULL);
 }
 
-static bool any_nearby(const struct inquiry *inquiry, const GArray *kills)
+static bool any_nearby(const struct search *search, const GArray *kills)
 {
 	for (guint i = 0; i < kills->len; i++) {
 		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
-		if ((!kill->time || acct_row_spans(inquiry->step, kill->time, NEARBY_SECONDS)) &&
-		    may_be_on_its_nodes(inquiry, kill))
+		if ((!kill->time || acct_row_spans(search->step, kill->time, NEARBY_SECONDS)) &&
+		    may_be_on_its_nodes(search, kill))
 			return true;
 	}
 	return false;
 }
 
 /* A kill by SLUID may be any job's until the row's SLUID is known. */
-static bool stranger_killed_nearby(const struct inquiry *inquiry)
+static bool stranger_killed_nearby(const struct search *search)
 {
-	return any_nearby(inquiry, inquiry->evidence->bare_kills) ||
-	       (!inquiry->step->sluid && any_nearby(inquiry, inquiry->evidence->sluid_kills));
+	return any_nearby(search, search->evidence->bare_kills) ||
+	       (!search->step->sluid && any_nearby(search, search->evidence->sluid_kills));
 }
 
 static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row *step)
@@ -116,18 +116,17 @@ static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row
 	return true;
 }
 
-static struct acct_verdict judge_uncovered(const struct inquiry *inquiry,
+static struct acct_verdict judge_uncovered(const struct search *search,
 					   const struct acct_settings *settings,
 					   const struct acct_run *run)
 {
-	const uint32_t version = inquiry->evidence->slurmd_version
-					 ? inquiry->evidence->slurmd_version
-					 : settings->version;
+	const uint32_t version = search->evidence->slurmd_version ? search->evidence->slurmd_version
+								  : settings->version;
 	const bool may_invent =
 		(version ? version_invents_ooms(version) : !run->from_21_08) &&
 		(settings->gatherer == GATHER_CGROUP || settings->gatherer == GATHER_UNKNOWN);
 
-	if (!may_invent || !only_extern_is_oom(run, inquiry->step))
+	if (!may_invent || !only_extern_is_oom(run, search->step))
 		return (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG};
 	return (struct acct_verdict){.reason = REASON_RELEASE_INVENTS_OOMS,
 				     .assumption = version && settings->gatherer ? ASSUMES_NO_KILL
@@ -141,16 +140,16 @@ static struct acct_verdict verdict_on_kill(enum acct_reason reason, const struct
 }
 
 /* Of a step that is OUT_OF_MEMORY, and that no kill names. */
-static struct acct_verdict judge_oom(const struct inquiry *inquiry, const struct sightings *seen,
+static struct acct_verdict judge_oom(const struct search *search, const struct sightings *seen,
 				     const struct acct_settings *settings,
 				     const struct acct_run *run)
 {
 	if (seen->own_elsewhere || (seen->any && !seen->sibling))
 		return (struct acct_verdict){.reason = REASON_KILL_NOT_MATCHED};
-	if (!is_covered(inquiry))
+	if (!is_covered(search))
 		return seen->any ? (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG}
-				 : judge_uncovered(inquiry, settings, run);
-	if (stranger_killed_nearby(inquiry))
+				 : judge_uncovered(search, settings, run);
+	if (stranger_killed_nearby(search))
 		return (struct acct_verdict){.reason = REASON_UNATTRIBUTED_KILL};
 	return seen->sibling ? verdict_on_kill(REASON_OTHER_STEP_KILLED, seen->sibling)
 			     : (struct acct_verdict){.reason = REASON_NO_KILL};
@@ -158,11 +157,11 @@ static struct acct_verdict judge_oom(const struct inquiry *inquiry, const struct
 
 /* Of a step that is not OUT_OF_MEMORY. Returns false if slurmd says nothing of it that needs an
  * answer. */
-static bool judge_notes(const struct inquiry *inquiry, const struct acct_run *run,
+static bool judge_notes(const struct search *search, const struct acct_run *run,
 			struct acct_verdict *verdict)
 {
-	const struct acct_row *step = inquiry->step;
-	const GArray *notes = acct_evidence_notes(inquiry->evidence, step);
+	const struct acct_row *step = search->step;
+	const GArray *notes = acct_evidence_notes(search->evidence, step);
 	bool mentioned = false;
 	bool only_extern_count = true;
 
@@ -182,8 +181,8 @@ static bool judge_notes(const struct inquiry *inquiry, const struct acct_run *ru
 	}
 	if (!mentioned)
 		return false;
-	const bool stranger = stranger_killed_nearby(inquiry);
-	const bool cleared = is_covered(inquiry) && !stranger;
+	const bool stranger = stranger_killed_nearby(search);
+	const bool cleared = is_covered(search) && !stranger;
 	verdict->reason = cleared || (only_extern_count && !stranger) ? REASON_LOG_NOISE
 								      : REASON_LIMIT_TOUCHED;
 	verdict->assumption =
@@ -205,8 +204,8 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 	if (!oom && !acct_evidence_kills(evidence, step) && !acct_evidence_notes(evidence, step))
 		return false;
 	g_autoptr(GPtrArray) nodes = nodes_of(evidence, step);
-	const struct inquiry inquiry = {evidence, step, nodes};
-	const struct sightings seen = look_for_kills(&inquiry);
+	const struct search search = {evidence, step, nodes};
+	const struct sightings seen = look_for_kills(&search);
 	struct acct_verdict found = {0};
 
 	if (seen.own && step->state == ROW_STATE_UNKNOWN)
@@ -214,12 +213,12 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 	if (oom && (seen.own || seen.own_untimed))
 		return true;
 	if (oom)
-		found = judge_oom(&inquiry, &seen, settings, run);
+		found = judge_oom(&search, &seen, settings, run);
 	else if (seen.own)
 		found = verdict_on_kill(REASON_KILL_NOT_RECORDED, seen.own);
 	else if (seen.own_untimed)
 		found.reason = REASON_KILL_WITHOUT_TIME;
-	else if (seen.any || !judge_notes(&inquiry, run, &found))
+	else if (seen.any || !judge_notes(&search, run, &found))
 		return false;
 	found.row = step;
 	*verdict = found;
@@ -229,7 +228,7 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 int64_t kills_usage_of(const struct acct_evidence *evidence, const struct acct_row *step)
 {
 	g_autoptr(GPtrArray) nodes = nodes_of(evidence, step);
-	const struct oom_kill *kill = look_for_kills(&(struct inquiry){evidence, step, nodes}).own;
+	const struct oom_kill *kill = look_for_kills(&(struct search){evidence, step, nodes}).own;
 
 	return kill ? kill->usage_bytes : 0;
 }

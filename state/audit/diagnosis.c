@@ -6,7 +6,7 @@ enum {
 };
 
 struct hypothesis {
-	const struct tenure *tenure;
+	const struct holding *holding;
 	enum cause cause;
 	bool late; /* a second release long after the job's end */
 };
@@ -22,7 +22,7 @@ struct movement {
 	bool needs_fault;
 };
 
-struct inquiry {
+struct search {
 	const struct diagnosis_input *input;
 	struct read_stamp from;
 	struct read_stamp until;
@@ -111,7 +111,7 @@ static bool can_become(const struct movement *movement, int64_t from, int64_t to
 	       is_sum_of_some((uint64_t)-to - movement->floor, movement->transients);
 }
 
-static bool amount_fits(const struct inquiry *inquiry, const struct movement *movement,
+static bool amount_fits(const struct search *search, const struct movement *movement,
 			int64_t effect, bool clamping)
 {
 	const int64_t before = movement->before.amount;
@@ -119,7 +119,7 @@ static bool amount_fits(const struct inquiry *inquiry, const struct movement *mo
 
 	return can_become(movement, before + effect, after, clamping) ||
 	       (effect > 0 && can_become(movement, before, after - effect, clamping)) ||
-	       (inquiry->rebuilt && can_become(movement, effect, after, clamping));
+	       (search->rebuilt && can_become(movement, effect, after, clamping));
 }
 
 static enum fit devices_fit(const struct movement *movement, const struct hypothesis *tried,
@@ -131,10 +131,10 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 	enum fit fit = FIT_WHOLLY;
 
 	for (uint32_t i = 0; i < count; i++) {
-		const struct tenure *tenure = tried[i].tenure;
+		const struct holding *holding = tried[i].holding;
 		const struct gres_total held =
-			gres_list_total(&tenure->share.gres, movement->gres_name);
-		if (!tenure->share.gres_known)
+			gres_list_total(&holding->share.gres, movement->gres_name);
+		if (!holding->share.gres_known)
 			return index_set_is_empty(tried[i].cause == CAUSE_MISSED_RELEASE ? &missing
 											 : &extra)
 				       ? FIT_WHOLLY
@@ -149,11 +149,11 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 						 : (struct index_set){0};
 			continue;
 		}
-		if (tried[i].cause == CAUSE_LOST_ON_REBUILD && tenure->job) {
+		if (tried[i].cause == CAUSE_LOST_ON_REBUILD && holding->job) {
 			if (!index_set_overlaps(&held.devices, &movement->after.missing))
 				fit = FIT_PARTLY;
 			/* A job that has lost a node is charged that node's devices instead. */
-			if (job_record_resized(&tenure->job->record))
+			if (job_record_resized(&holding->job->record))
 				extra = (struct index_set){0};
 		}
 		missing = held.has_devices ? index_set_without(&missing, &held.devices)
@@ -163,10 +163,10 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 }
 
 /* All that can be said of a job whose amount is unknown. */
-static enum fit direction_fit(const struct inquiry *inquiry, const struct movement *movement,
+static enum fit direction_fit(const struct search *search, const struct movement *movement,
 			      enum cause cause)
 {
-	const int64_t start = inquiry->rebuilt ? 0 : movement->before.amount;
+	const int64_t start = search->rebuilt ? 0 : movement->before.amount;
 
 	return !movement->needs_fault ||
 			       (movement->after.amount > start) == (cause == CAUSE_MISSED_RELEASE)
@@ -174,7 +174,7 @@ static enum fit direction_fit(const struct inquiry *inquiry, const struct moveme
 		       : FIT_NONE;
 }
 
-static enum fit movement_fit(const struct inquiry *inquiry, const struct movement *movement,
+static enum fit movement_fit(const struct search *search, const struct movement *movement,
 			     const struct hypothesis *tried, uint32_t count, bool clamping)
 {
 	int64_t effect = 0;
@@ -183,56 +183,56 @@ static enum fit movement_fit(const struct inquiry *inquiry, const struct movemen
 	if (movement->balance->by_device)
 		return devices_fit(movement, tried, count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct share *share = &tried[i].tenure->share;
+		const struct share *share = &tried[i].holding->share;
 		const int64_t amount = (int64_t)share_amount(share, movement->balance->resource);
 		if (!(movement->gres_name ? share->gres_known : share->memory_known))
-			return direction_fit(inquiry, movement, tried->cause);
+			return direction_fit(search, movement, tried->cause);
 		/* A job that has lost a node is charged what it had there, which can be any amount.
 		 */
-		if (movement->gres_name && amount && count == 1 && tried->tenure->job &&
-		    job_record_resized(&tried->tenure->job->record))
+		if (movement->gres_name && amount && count == 1 && tried->holding->job &&
+		    job_record_resized(&tried->holding->job->record))
 			return movement->after.amount >= MIN(movement->before.amount, 0) - amount
 				       ? FIT_WHOLLY
 				       : FIT_NONE;
 		effect += tried[i].cause == CAUSE_MISSED_RELEASE ? amount : -amount;
-		still_held += tried[i].tenure->job ? amount : 0;
+		still_held += tried[i].holding->job ? amount : 0;
 	}
 	/* A lost job that has not ended is among those that the counter is short of. */
-	if (amount_fits(inquiry, movement, effect,
+	if (amount_fits(search, movement, effect,
 			clamping && (!still_held || -movement->after.amount >= still_held)))
 		return FIT_WHOLLY;
 	return movement->needs_fault ? FIT_NONE : FIT_PARTLY;
 }
 
-static enum fit fit_of(const struct inquiry *inquiry, const struct hypothesis *tried,
-		       uint32_t count, bool clamping)
+static enum fit fit_of(const struct search *search, const struct hypothesis *tried, uint32_t count,
+		       bool clamping)
 {
 	enum fit fit = FIT_WHOLLY;
 
-	for (guint i = 0; i < inquiry->movements->len && fit != FIT_NONE; i++) {
+	for (guint i = 0; i < search->movements->len && fit != FIT_NONE; i++) {
 		const struct movement *movement =
-			&g_array_index(inquiry->movements, struct movement, i);
-		const enum fit here = movement_fit(inquiry, movement, tried, count, clamping);
+			&g_array_index(search->movements, struct movement, i);
+		const enum fit here = movement_fit(search, movement, tried, count, clamping);
 		fit = MIN(fit, here);
 	}
 	return fit;
 }
 
-static bool was_in_window(const struct inquiry *inquiry, const struct tenure *tenure)
+static bool was_in_window(const struct search *search, const struct holding *holding)
 {
-	return tenure->began <= inquiry->until.time &&
-	       tenure_presence(tenure, inquiry->from) != PRESENCE_NO;
+	return holding->began <= search->until.time &&
+	       holding_presence(holding, search->from) != PRESENCE_NO;
 }
 
-static void measure_levels(const struct inquiry *inquiry, struct movement *movement,
-			   const GPtrArray *tenures)
+static void measure_levels(const struct search *search, struct movement *movement,
+			   const GPtrArray *holdings)
 {
-	for (guint i = 0; i < tenures->len; i++) {
-		const struct tenure *tenure = tenures->pdata[i];
-		const uint64_t amount = share_amount(&tenure->share, movement->balance->resource);
-		if (!amount || !was_in_window(inquiry, tenure))
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const uint64_t amount = share_amount(&holding->share, movement->balance->resource);
+		if (!amount || !was_in_window(search, holding))
 			continue;
-		if (tenure->job && tenure_presence(tenure, inquiry->from) == PRESENCE_YES)
+		if (holding->job && holding_presence(holding, search->from) == PRESENCE_YES)
 			movement->floor += amount;
 		else
 			g_array_append_val(movement->transients, amount);
@@ -244,9 +244,9 @@ static void movement_clear(void *data)
 	g_array_unref(((struct movement *)data)->transients);
 }
 
-static void measure_movements(struct inquiry *inquiry)
+static void measure_movements(struct search *search)
 {
-	const struct diagnosis_input *input = inquiry->input;
+	const struct diagnosis_input *input = search->input;
 	const GArray *balances = input->comparison->balances;
 
 	for (guint i = 0; i < balances->len; i++) {
@@ -261,10 +261,10 @@ static void measure_movements(struct inquiry *inquiry)
 			.transients = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 			.needs_fault = true,
 		};
-		measure_levels(inquiry, &movement, input->books->holders);
-		measure_levels(inquiry, &movement, input->books->departed);
-		movement.needs_fault = movement_fit(inquiry, &movement, NULL, 0, true) == FIT_NONE;
-		g_array_append_val(inquiry->movements, movement);
+		measure_levels(search, &movement, input->books->holders);
+		measure_levels(search, &movement, input->books->departed);
+		movement.needs_fault = movement_fit(search, &movement, NULL, 0, true) == FIT_NONE;
+		g_array_append_val(search->movements, movement);
 	}
 }
 
@@ -273,66 +273,65 @@ static bool rebuild_in_window(const struct rebuild *rebuild, int64_t from, int64
 	return rebuild->latest >= from && rebuild->earliest <= until;
 }
 
-/* Whether a rebuild in the window can have come while the tenure lasted. */
-static bool saw_rebuild(const struct inquiry *inquiry, int64_t began, int64_t ended)
+/* Whether a rebuild in the window can have come while the holding lasted. */
+static bool saw_rebuild(const struct search *search, int64_t began, int64_t ended)
 {
-	const GArray *recent = inquiry->input->rebuilds->recent;
+	const GArray *recent = search->input->rebuilds->recent;
 
 	for (guint i = 0; i < recent->len; i++) {
 		const struct rebuild *rebuild = &g_array_index(recent, struct rebuild, i);
-		if (rebuild->noticed_read > inquiry->from.number &&
-		    rebuild_in_window(rebuild, MAX(began, inquiry->from.time),
-				      MIN(ended, inquiry->until.time)))
+		if (rebuild->noticed_read > search->from.number &&
+		    rebuild_in_window(rebuild, MAX(began, search->from.time),
+				      MIN(ended, search->until.time)))
 			return true;
 	}
 	return false;
 }
 
-static void propose(struct inquiry *inquiry, const struct tenure *tenure, enum cause cause,
+static void propose(struct search *search, const struct holding *holding, enum cause cause,
 		    bool late)
 {
-	const struct hypothesis hypothesis = {tenure, cause, late};
+	const struct hypothesis hypothesis = {holding, cause, late};
 
-	g_array_append_val(inquiry->hypotheses, hypothesis);
+	g_array_append_val(search->hypotheses, hypothesis);
 }
 
-static void gather_hypotheses(struct inquiry *inquiry)
+static void gather_hypotheses(struct search *search)
 {
-	const struct ledger_node *books = inquiry->input->books;
+	const struct ledger_node *books = search->input->books;
 
 	for (guint i = 0; i < books->holders->len; i++) {
-		const struct tenure *tenure = books->holders->pdata[i];
+		const struct holding *holding = books->holders->pdata[i];
 		/* A job whose own record is wrong needs no rebuild to be miscounted. */
-		if (!tenure->job->record.inconsistency &&
-		    saw_rebuild(inquiry, tenure->began, INT64_MAX))
-			propose(inquiry, tenure, CAUSE_LOST_ON_REBUILD, false);
+		if (!holding->job->record.inconsistency &&
+		    saw_rebuild(search, holding->began, INT64_MAX))
+			propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
 	}
 	for (guint i = 0; i < books->departed->len; i++) {
-		const struct tenure *tenure = books->departed->pdata[i];
+		const struct holding *holding = books->departed->pdata[i];
 		/* A job that ran for less than a second is not taken to have met a rebuild. */
-		if (tenure->began < tenure->ended_latest &&
-		    saw_rebuild(inquiry, tenure->began, tenure->ended_latest))
-			propose(inquiry, tenure, CAUSE_LOST_ON_REBUILD, false);
-		if (tenure->ended_earliest > (inquiry->input->proved_time
-						      ? inquiry->input->proved_time
-						      : inquiry->until.time))
+		if (holding->began < holding->ended_latest &&
+		    saw_rebuild(search, holding->began, holding->ended_latest))
+			propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
+		if (holding->ended_earliest >
+		    (search->input->proved_time ? search->input->proved_time : search->until.time))
 			continue;
-		if (was_in_window(inquiry, tenure))
-			propose(inquiry, tenure, CAUSE_MISSED_RELEASE, false);
-		propose(inquiry, tenure, CAUSE_DOUBLE_RELEASE,
-			!tenure->completing &&
-				tenure->completed + SECOND_RELEASE_SECONDS < inquiry->from.time);
+		if (was_in_window(search, holding))
+			propose(search, holding, CAUSE_MISSED_RELEASE, false);
+		propose(search, holding, CAUSE_DOUBLE_RELEASE,
+			!holding->completing &&
+				holding->completed + SECOND_RELEASE_SECONDS < search->from.time);
 	}
 }
 
-static bool misjudged_among(struct read_stamp read, const GPtrArray *tenures)
+static bool misjudged_among(struct read_stamp read, const GPtrArray *holdings)
 {
-	for (guint i = 0; i < tenures->len; i++) {
-		const struct tenure *tenure = tenures->pdata[i];
-		const bool ended_after = tenure->job || tenure->ended_earliest > read.time;
-		if (!tenure->job && tenure->closed_read < read.number)
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const bool ended_after = holding->job || holding->ended_earliest > read.time;
+		if (!holding->job && holding->closed_read < read.number)
 			continue;
-		if (tenure->opened_read < read.number ? !ended_after : tenure->began <= read.time)
+		if (holding->opened_read < read.number ? !ended_after : holding->began <= read.time)
 			return true;
 	}
 	return false;
@@ -346,30 +345,30 @@ bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
 		misjudged_among(snapshot->read, books->departed));
 }
 
-static bool unplaced_run_could_fit(const struct inquiry *inquiry)
+static bool unplaced_run_could_fit(const struct search *search)
 {
-	const GArray *runs = inquiry->input->ledger->unplaced;
+	const GArray *runs = search->input->ledger->unplaced;
 
 	for (guint i = 0; i < runs->len; i++) {
 		const struct unplaced_run *run = &g_array_index(runs, struct unplaced_run, i);
-		const struct tenure stand_in = {.share = {.memory_mb = run->memory_mb,
-							  .memory_known = run->memory_mb != 0}};
-		if (run->ended_latest + SECOND_RELEASE_SECONDS >= inquiry->from.time &&
-		    (fit_of(inquiry, &(struct hypothesis){&stand_in, CAUSE_DOUBLE_RELEASE, false},
-			    1, true) == FIT_WHOLLY ||
-		     fit_of(inquiry, &(struct hypothesis){&stand_in, CAUSE_MISSED_RELEASE, false},
-			    1, true) == FIT_WHOLLY))
+		const struct holding stand_in = {.share = {.memory_mb = run->memory_mb,
+							   .memory_known = run->memory_mb != 0}};
+		if (run->ended_latest + SECOND_RELEASE_SECONDS >= search->from.time &&
+		    (fit_of(search, &(struct hypothesis){&stand_in, CAUSE_DOUBLE_RELEASE, false}, 1,
+			    true) == FIT_WHOLLY ||
+		     fit_of(search, &(struct hypothesis){&stand_in, CAUSE_MISSED_RELEASE, false}, 1,
+			    true) == FIT_WHOLLY))
 			return true;
 	}
 	return false;
 }
 
 /* Before 23.11 any release of a shared GPU marks it free, which is no fault of that job. */
-static bool only_shared_devices_moved(const struct inquiry *inquiry)
+static bool only_shared_devices_moved(const struct search *search)
 {
-	for (guint i = 0; i < inquiry->movements->len; i++) {
+	for (guint i = 0; i < search->movements->len; i++) {
 		const struct movement *movement =
-			&g_array_index(inquiry->movements, struct movement, i);
+			&g_array_index(search->movements, struct movement, i);
 		if (movement->needs_fault &&
 		    !(movement->balance->by_device && gres_is_shared(movement->gres_name)))
 			return false;
@@ -377,40 +376,40 @@ static bool only_shared_devices_moved(const struct inquiry *inquiry)
 	return true;
 }
 
-static bool history_is_whole(const struct inquiry *inquiry)
+static bool history_is_whole(const struct search *search)
 {
-	const struct diagnosis_input *input = inquiry->input;
-	const int64_t from = inquiry->from.time;
+	const struct diagnosis_input *input = search->input;
+	const int64_t from = search->from.time;
 
 	return input->jobs_known_since <= from && input->books->forgotten_until < from &&
-	       !unplaced_run_could_fit(inquiry);
+	       !unplaced_run_could_fit(search);
 }
 
-static void collect_fits(const struct inquiry *inquiry, enum fit wanted, bool late, GArray *fits)
+static void collect_fits(const struct search *search, enum fit wanted, bool late, GArray *fits)
 {
-	for (guint i = 0; i < inquiry->hypotheses->len; i++) {
+	for (guint i = 0; i < search->hypotheses->len; i++) {
 		const struct hypothesis *tried =
-			&g_array_index(inquiry->hypotheses, struct hypothesis, i);
+			&g_array_index(search->hypotheses, struct hypothesis, i);
 		/* A release takes back everything; only a rebuild loses a part of a job. */
 		if (tried->late != late ||
 		    (wanted == FIT_PARTLY && tried->cause != CAUSE_LOST_ON_REBUILD))
 			continue;
-		if (fit_of(inquiry, tried, 1, true) == wanted)
+		if (fit_of(search, tried, 1, true) == wanted)
 			g_array_append_val(fits, *tried);
 	}
 }
 
 /* Two faults at once. Against a job that fits alone, only one defect striking twice counts, and
  * only if it gives the very amounts. */
-static void collect_pairs(const struct inquiry *inquiry, bool as_rivals, GArray *fits)
+static void collect_pairs(const struct search *search, bool as_rivals, GArray *fits)
 {
 	g_autoptr(GArray) unfit = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
 
-	for (guint i = 0; i < inquiry->hypotheses->len && unfit->len < PAIR_LIMIT; i++) {
+	for (guint i = 0; i < search->hypotheses->len && unfit->len < PAIR_LIMIT; i++) {
 		const struct hypothesis *tried =
-			&g_array_index(inquiry->hypotheses, struct hypothesis, i);
-		if (!tried->late && tried->tenure->share.memory_known &&
-		    tried->tenure->share.gres_known && fit_of(inquiry, tried, 1, true) == FIT_NONE)
+			&g_array_index(search->hypotheses, struct hypothesis, i);
+		if (!tried->late && tried->holding->share.memory_known &&
+		    tried->holding->share.gres_known && fit_of(search, tried, 1, true) == FIT_NONE)
 			g_array_append_val(unfit, *tried);
 	}
 	for (guint i = 0; i < unfit->len; i++) {
@@ -418,26 +417,26 @@ static void collect_pairs(const struct inquiry *inquiry, bool as_rivals, GArray 
 			const struct hypothesis pair[] = {
 				g_array_index(unfit, struct hypothesis, i),
 				g_array_index(unfit, struct hypothesis, k)};
-			if (pair[0].tenure != pair[1].tenure &&
+			if (pair[0].holding != pair[1].holding &&
 			    (!as_rivals || pair[0].cause == pair[1].cause) &&
-			    fit_of(inquiry, pair, 2, !as_rivals) == FIT_WHOLLY)
+			    fit_of(search, pair, 2, !as_rivals) == FIT_WHOLLY)
 				g_array_append_vals(fits, pair, 2);
 		}
 	}
 }
 
-static void conclude(const struct inquiry *inquiry, struct diagnosis *diagnosis)
+static void conclude(const struct search *search, struct diagnosis *diagnosis)
 {
 	g_autoptr(GArray) fits = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
 
-	collect_fits(inquiry, FIT_WHOLLY, false, fits);
+	collect_fits(search, FIT_WHOLLY, false, fits);
 	if (!fits->len)
-		collect_fits(inquiry, FIT_WHOLLY, true, fits);
+		collect_fits(search, FIT_WHOLLY, true, fits);
 	const bool partly = !fits->len;
 	if (partly)
-		collect_fits(inquiry, FIT_PARTLY, false, fits);
+		collect_fits(search, FIT_PARTLY, false, fits);
 	const guint singles = fits->len;
-	collect_pairs(inquiry, singles > 0, fits);
+	collect_pairs(search, singles > 0, fits);
 	if (!fits->len)
 		return;
 
@@ -446,19 +445,19 @@ static void conclude(const struct inquiry *inquiry, struct diagnosis *diagnosis)
 	for (guint i = 0; i < fits->len; i++) {
 		const struct hypothesis *fit = &g_array_index(fits, struct hypothesis, i);
 		one_cause &= fit->cause == first->cause;
-		job_ids_add(diagnosis->candidates, fit->tenure->job_id);
-		if (!g_ptr_array_find(diagnosis->suspects, fit->tenure, NULL))
-			g_ptr_array_add(diagnosis->suspects, (void *)fit->tenure);
+		job_ids_add(diagnosis->candidates, fit->holding->job_id);
+		if (!g_ptr_array_find(diagnosis->suspects, fit->holding, NULL))
+			g_ptr_array_add(diagnosis->suspects, (void *)fit->holding);
 	}
 	/* No release by a job that we missed would have spared the other counters. */
-	const bool unseen_job_could_fit = !(partly && singles) && !history_is_whole(inquiry);
+	const bool unseen_job_could_fit = !(partly && singles) && !history_is_whole(search);
 	if (unseen_job_could_fit ||
-	    (first->cause != CAUSE_LOST_ON_REBUILD && only_shared_devices_moved(inquiry)))
+	    (first->cause != CAUSE_LOST_ON_REBUILD && only_shared_devices_moved(search)))
 		return;
 	if (one_cause)
 		diagnosis->fault.cause = first->cause;
 	if (singles && diagnosis->candidates->len == 1)
-		diagnosis->fault.culprit = first->tenure->job_id;
+		diagnosis->fault.culprit = first->holding->job_id;
 }
 
 struct diagnosis diagnose(const struct diagnosis_input *input)
@@ -466,28 +465,27 @@ struct diagnosis diagnose(const struct diagnosis_input *input)
 	g_autoptr(GArray) movements = g_array_new(FALSE, FALSE, sizeof(struct movement));
 	g_autoptr(GArray) hypotheses = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
 	const bool raced = drift_snapshot_misjudged(input->before, input->books);
-	struct inquiry inquiry = {input,
-				  raced ? input->surely_before : input->before->read,
-				  input->after->read,
-				  false,
-				  movements,
-				  hypotheses};
+	struct search search = {input,
+				raced ? input->surely_before : input->before->read,
+				input->after->read,
+				false,
+				movements,
+				hypotheses};
 
 	/* With no earlier comparison, the counters were last computed afresh at the last rebuild.
 	 */
-	if (!inquiry.from.number)
-		inquiry.from.time =
-			MIN(rebuilds_last(input->rebuilds)->earliest, inquiry.until.time);
-	inquiry.rebuilt = saw_rebuild(&inquiry, 0, INT64_MAX);
+	if (!search.from.number)
+		search.from.time = MIN(rebuilds_last(input->rebuilds)->earliest, search.until.time);
+	search.rebuilt = saw_rebuild(&search, 0, INT64_MAX);
 	g_array_set_clear_func(movements, movement_clear);
-	measure_movements(&inquiry);
+	measure_movements(&search);
 
 	struct diagnosis diagnosis = {
-		.fault.time = inquiry.until.time,
+		.fault.time = search.until.time,
 		.candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.suspects = g_ptr_array_new(),
 		.resources = g_ptr_array_new(),
-		.since = inquiry.from.time,
+		.since = search.from.time,
 	};
 	for (guint i = 0; i < movements->len; i++) {
 		const struct movement *movement = &g_array_index(movements, struct movement, i);
@@ -496,8 +494,8 @@ struct diagnosis diagnose(const struct diagnosis_input *input)
 	}
 	diagnosis.is_fault = diagnosis.resources->len > 0;
 	if (diagnosis.is_fault) {
-		gather_hypotheses(&inquiry);
-		conclude(&inquiry, &diagnosis);
+		gather_hypotheses(&search);
+		conclude(&search, &diagnosis);
 	}
 	return diagnosis;
 }
@@ -509,23 +507,23 @@ void diagnosis_clear(struct diagnosis *diagnosis)
 	g_clear_pointer(&diagnosis->resources, g_ptr_array_unref);
 }
 
-static void tell_story(struct finding *finding, const struct tenure *tenure)
+static void tell_story(struct finding *finding, const struct holding *holding)
 {
-	const struct job_record *record = tenure->job ? &tenure->job->record : NULL;
-	const uint32_t job = tenure->job_id;
+	const struct job_record *record = holding->job ? &holding->job->record : NULL;
+	const uint32_t job = holding->job_id;
 
-	finding_note(finding, record ? record->start_time : tenure->began, "job %u starts", job);
+	finding_note(finding, record ? record->start_time : holding->began, "job %u starts", job);
 	if (record && job_record_resized(record))
 		finding_note(finding, record->resize_time, "job %u is resized", job);
-	if (record ? record->phase == JOB_PHASE_SUSPENDED : tenure->suspended != 0)
-		finding_note(finding, record ? record->suspend_time : tenure->suspended,
+	if (record ? record->phase == JOB_PHASE_SUSPENDED : holding->suspended != 0)
+		finding_note(finding, record ? record->suspend_time : holding->suspended,
 			     "job %u is suspended", job);
 	if (record)
 		return;
-	finding_note(finding, tenure->ended_latest, "job %u ends and is due for release", job);
-	if (tenure->completing || tenure->completed > tenure->ended_latest + 1)
-		finding_note(finding, tenure->completed, "the Epilog (health check) of job %u %s",
-			     job, tenure->completing ? "is still running" : "has finished");
+	finding_note(finding, holding->ended_latest, "job %u ends and is due for release", job);
+	if (holding->completing || holding->completed > holding->ended_latest + 1)
+		finding_note(finding, holding->completed, "the Epilog (health check) of job %u %s",
+			     job, holding->completing ? "is still running" : "has finished");
 }
 
 void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *rebuilds,
@@ -544,10 +542,10 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 		job_ids_add(finding->candidates, g_array_index(diagnosis->candidates, uint32_t, i));
 
 	for (guint i = 0; i < MIN(diagnosis->suspects->len, STORIES_TOLD); i++) {
-		const struct tenure *tenure = diagnosis->suspects->pdata[i];
-		tell_story(finding, tenure);
-		if (!tenure->job)
-			story_begins = MIN(story_begins, tenure->ended_earliest);
+		const struct holding *holding = diagnosis->suspects->pdata[i];
+		tell_story(finding, holding);
+		if (!holding->job)
+			story_begins = MIN(story_begins, holding->ended_earliest);
 	}
 	for (guint i = 0; i < rebuilds->recent->len; i++) {
 		const struct rebuild *rebuild = &g_array_index(rebuilds->recent, struct rebuild, i);

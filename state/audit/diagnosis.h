@@ -55,7 +55,7 @@ struct diagnosis {
 	bool is_fault; /* false if a rebuild or a counter stopping at zero explains the change */
 	struct fault fault;
 	GArray *candidates;   /* of uint32_t */
-	GPtrArray *suspects;  /* their tenures; valid until the ledger changes */
+	GPtrArray *suspects;  /* their holdings; valid until the ledger changes */
 	GPtrArray *resources; /* the counters that the fault moved */
 	int64_t since;        /* the books were last accounted for */
 };

@@ -34,7 +34,7 @@ enum blame {
 	BLAME_CULPRIT,
 	BLAME_CANDIDATE,
 	BLAME_BYSTANDER,
-	BLAME_TRIAL, /* the scheduler only tried out the release; the job goes on */
+	BLAME_DRY_RUN, /* the scheduler only tried out the release; the job goes on */
 	BLAME_COUNT,
 };
 

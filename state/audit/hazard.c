@@ -39,12 +39,12 @@ static struct finding *add_hazard(GPtrArray *hazards, const struct defect *defec
 }
 
 /* Whether a rebuild since the resize has already shown that it does no harm on this node. */
-static bool survived_a_rebuild(const struct audit *audit, const struct tenure *tenure)
+static bool survived_a_rebuild(const struct audit *audit, const struct holding *holding)
 {
-	const struct node_audit *node = audit_find_node(audit, tenure->share.node);
+	const struct node_audit *node = audit_find_node(audit, holding->share.node);
 
 	if (!node || node->doubt ||
-	    rebuilds_last(&audit->rebuilds)->earliest <= tenure->job->record.resize_time + 1)
+	    rebuilds_last(&audit->rebuilds)->earliest <= holding->job->record.resize_time + 1)
 		return false;
 	for (guint i = 0; i < node->comparison.balances->len; i++) {
 		const struct balance *balance =
@@ -57,12 +57,12 @@ static bool survived_a_rebuild(const struct audit *audit, const struct tenure *t
 }
 
 /* A GRES that can have differed between the job's nodes, or NULL. */
-static const char *gres_that_varies(const struct tenure *tenure)
+static const char *gres_that_varies(const struct holding *holding)
 {
-	for (uint32_t i = 0; i < tenure->share.gres.length; i++) {
-		const struct gres_item *item = &tenure->share.gres.items[i];
+	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
+		const struct gres_item *item = &holding->share.gres.items[i];
 		if (item->count &&
-		    (item->form != GRES_FORM_COUNT || tenure->job->record.whole_node ||
+		    (item->form != GRES_FORM_COUNT || holding->job->record.whole_node ||
 		     strcmp(item->name, "gpu") == 0))
 			return item->name;
 	}
@@ -87,18 +87,18 @@ static void collect_lost_node(const struct audit *audit, const struct ledger_job
 	const GArray *before = job->shares_before_resize;
 	const uint32_t id = job->record.id;
 
-	for (guint k = 0; k < job->tenures->len; k++) {
-		const struct tenure *tenure = job->tenures->pdata[k];
-		const struct share *share = &tenure->share;
+	for (guint k = 0; k < job->holdings->len; k++) {
+		const struct holding *holding = job->holdings->pdata[k];
+		const struct share *share = &holding->share;
 		const struct share *then =
 			k < before->len ? &g_array_index(before, struct share, k) : NULL;
 		const bool exact = then && then->gres_known && share->gres_known;
 		const char *name = exact ? gres_that_differs(&share->gres, &then->gres)
-					 : gres_that_varies(tenure);
+					 : gres_that_varies(holding);
 		if (exact && !name)
 			name = gres_that_differs(&then->gres, &share->gres);
 		if (exact ? !name
-			  : (!name && share->gres_known) || survived_a_rebuild(audit, tenure))
+			  : (!name && share->gres_known) || survived_a_rebuild(audit, holding))
 			continue;
 
 		struct finding *hazard = add_hazard(hazards, &lost_node, share->node,
@@ -119,8 +119,8 @@ static void collect_lost_node(const struct audit *audit, const struct ledger_job
 
 static void collect_released_suspended(const struct ledger_job *job, GPtrArray *hazards)
 {
-	for (guint k = 0; k < job->tenures->len; k++) {
-		const char *node = ((const struct tenure *)job->tenures->pdata[k])->share.node;
+	for (guint k = 0; k < job->holdings->len; k++) {
+		const char *node = ((const struct holding *)job->holdings->pdata[k])->share.node;
 		add_hazard(hazards, &released_suspended, node, resource_cpu(), job->record.id)
 			->detail =
 			g_strdup_printf("job %u is suspended but was released, so a rebuild "
@@ -136,12 +136,12 @@ static void add_holders(struct finding *hazard, const struct node_audit *node, c
 	bool unlimited = false;
 
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		if (!share_amount(&tenure->share, resource))
+		const struct holding *holding = node->books->holders->pdata[i];
+		if (!share_amount(&holding->share, resource))
 			continue;
-		job_ids_add(hazard->jobs, tenure->job_id);
-		unlimited |= !tenure->job->record.end_time;
-		hazard->until = unlimited ? 0 : MAX(hazard->until, tenure->job->record.end_time);
+		job_ids_add(hazard->jobs, holding->job_id);
+		unlimited |= !holding->job->record.end_time;
+		hazard->until = unlimited ? 0 : MAX(hazard->until, holding->job->record.end_time);
 	}
 }
 
@@ -149,9 +149,9 @@ static bool later_job_holds(const struct node_audit *node, uint32_t job,
 			    const struct gres_item *item)
 {
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		if (tenure->job_id > job &&
-		    gres_list_count_of_type(&tenure->share.gres, item->name, item->type))
+		const struct holding *holding = node->books->holders->pdata[i];
+		if (holding->job_id > job &&
+		    gres_list_count_of_type(&holding->share.gres, item->name, item->type))
 			return true;
 	}
 	return false;
@@ -178,8 +178,9 @@ static const char *earlier_type_with_room(const struct node_audit *node, uint32_
 static void collect_unasked_types(const struct audit *audit, const struct ledger_job *job,
 				  GPtrArray *hazards)
 {
-	for (guint k = 0; k < job->tenures->len && !job->record.whole_node; k++) {
-		const struct share *share = &((const struct tenure *)job->tenures->pdata[k])->share;
+	for (guint k = 0; k < job->holdings->len && !job->record.whole_node; k++) {
+		const struct share *share =
+			&((const struct holding *)job->holdings->pdata[k])->share;
 		for (uint32_t i = 0; i < share->gres.length; i++) {
 			const struct gres_item *item = &share->gres.items[i];
 			const struct node_audit *node =

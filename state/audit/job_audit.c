@@ -96,7 +96,7 @@ bool job_audit_judge(struct job_audit *audit, const struct judgement *judgement)
 		if (!inconsistency(job)) {
 			if (finding)
 				findings_close(judgement->findings, finding,
-					       job && job->tenures->len
+					       job && job->holdings->len
 						       ? "the record is consistent again"
 						       : "the job has ended",
 					       moment_seconds(now));

@@ -165,10 +165,10 @@ static bool job_still_holds(const struct log_audit *log, const struct waiting_li
 
 	if (!job || !ledger_job_read_since(log->ledger, job, lines->after_read))
 		return false;
-	for (guint i = 0; i < job->tenures->len; i++) {
-		const struct tenure *tenure = job->tenures->pdata[i];
-		if (strcmp(tenure->share.node, lines->event.node) == 0)
-			return tenure->began < moment_seconds(lines->since);
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
+		if (strcmp(holding->share.node, lines->event.node) == 0)
+			return holding->began < moment_seconds(lines->since);
 	}
 	return false;
 }
@@ -179,7 +179,7 @@ static enum blame assign_blame(const struct log_audit *log, const struct waiting
 	const uint32_t job = lines->event.job;
 
 	if (job_still_holds(log, lines))
-		return BLAME_TRIAL;
+		return BLAME_DRY_RUN;
 	if (!job || !incident)
 		return BLAME_NONE;
 	for (guint i = 0; i < incident->faults->len; i++)

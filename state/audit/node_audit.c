@@ -299,23 +299,23 @@ void node_audit_survey(const struct node_audit *node, const struct judgement *ju
 				node->inexact_rounds >= INEXACT_ROUND_LIMIT;
 	needs->listing |= undiagnosed && !comparison.all_jobs_known;
 	for (guint i = 0; holders && i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		if (!ledger_job_read_since(judgement->ledger, tenure->job,
+		const struct holding *holding = node->books->holders->pdata[i];
+		if (!ledger_job_read_since(judgement->ledger, holding->job,
 					   judgement->node_read.number))
-			g_hash_table_add(needs->jobs, GUINT_TO_POINTER(tenure->job_id));
+			g_hash_table_add(needs->jobs, GUINT_TO_POINTER(holding->job_id));
 	}
 	comparison_clear(&comparison);
 }
 
-static bool is_involved(const struct tenure *tenure, const struct balance *balance,
+static bool is_involved(const struct holding *holding, const struct balance *balance,
 			enum finding_kind kind)
 {
 	if (kind != FINDING_DOUBLE_BOOKED)
 		return balance->resource == resource_cpu() ||
-		       share_amount(&tenure->share, balance->resource);
+		       share_amount(&holding->share, balance->resource);
 	const char *name = resource_gres_name(balance->resource);
-	for (uint32_t i = 0; i < tenure->share.gres.length; i++) {
-		const struct gres_item *item = &tenure->share.gres.items[i];
+	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
+		const struct gres_item *item = &holding->share.gres.items[i];
 		if ((item->name == name || gres_is_shared(item->name)) &&
 		    index_set_overlaps(&item->devices, &balance->contested))
 			return true;
@@ -346,10 +346,10 @@ static bool describe(struct finding *finding, const struct node_audit *node,
 					   finding->controller, finding->ledger});
 	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		if (tenure_presence(tenure, read) == PRESENCE_YES &&
-		    is_involved(tenure, balance, finding->kind))
-			job_ids_add(finding->jobs, tenure->job_id);
+		const struct holding *holding = node->books->holders->pdata[i];
+		if (holding_presence(holding, read) == PRESENCE_YES &&
+		    is_involved(holding, balance, finding->kind))
+			job_ids_add(finding->jobs, holding->job_id);
 	}
 	bool changed = !job_ids_equal(before, finding->jobs);
 	changed |= finding_set_text(&finding->controller_devices,

@@ -40,23 +40,24 @@ const char *const doubt_explanations[] = {
 	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
 };
 
-/* The tenures that matter to one read. */
-struct attendance {
+/* The holdings that matter to one read. */
+struct present_holdings {
 	GPtrArray *certain;
 	GPtrArray *possible;
 };
 
-enum presence tenure_presence(const struct tenure *tenure, struct read_stamp read)
+enum presence holding_presence(const struct holding *holding, struct read_stamp read)
 {
 	/* Slurm takes the time a little before it acts, hence a second's margin. */
-	if (!tenure->job)
-		return tenure->closed_read < read.number || tenure->ended_latest + 1 < read.time
+	if (!holding->job)
+		return holding->closed_read < read.number || holding->ended_latest + 1 < read.time
 			       ? PRESENCE_NO
 			       : PRESENCE_MAYBE;
-	if (tenure->job->record.resizing)
+	if (holding->job->record.resizing)
 		return PRESENCE_MAYBE;
-	return tenure->opened_read < read.number || tenure->began + 1 < read.time ? PRESENCE_YES
-										  : PRESENCE_MAYBE;
+	return holding->opened_read < read.number || holding->began + 1 < read.time
+		       ? PRESENCE_YES
+		       : PRESENCE_MAYBE;
 }
 
 bool is_sum_of_some(uint64_t amount, const GArray *parts)
@@ -122,14 +123,14 @@ static bool phase_is_certain(const struct ledger_job *job, struct read_stamp rea
 	return job->record.suspend_time + 1 < read.time;
 }
 
-static bool surely_running(const struct tenure *tenure, struct read_stamp read)
+static bool surely_running(const struct holding *holding, struct read_stamp read)
 {
-	return tenure->job->record.phase == JOB_PHASE_RUNNING &&
-	       phase_is_certain(tenure->job, read);
+	return holding->job->record.phase == JOB_PHASE_RUNNING &&
+	       phase_is_certain(holding->job, read);
 }
 
 static struct balance compare_memory(const struct comparison_input *input,
-				     const struct attendance *present)
+				     const struct present_holdings *present)
 {
 	struct balance balance = {.resource = resource_memory(),
 				  .controller = input->reading->memory_used_mb,
@@ -138,36 +139,36 @@ static struct balance compare_memory(const struct comparison_input *input,
 	bool some_unknown = false;
 
 	for (guint i = 0; i < present->certain->len; i++) {
-		const struct tenure *tenure = present->certain->pdata[i];
-		some_unknown |= !tenure->share.memory_known;
+		const struct holding *holding = present->certain->pdata[i];
+		some_unknown |= !holding->share.memory_known;
 		/* select/linear releases a suspended job's memory, and a rebuild puts it back. */
-		if (input->facts->linear && !surely_running(tenure, input->node_read))
-			g_array_append_val(uncertain, tenure->share.memory_mb);
+		if (input->facts->linear && !surely_running(holding, input->node_read))
+			g_array_append_val(uncertain, holding->share.memory_mb);
 		else
-			balance.low += tenure->share.memory_mb;
+			balance.low += holding->share.memory_mb;
 	}
 	for (guint i = 0; i < present->possible->len; i++) {
-		const struct tenure *tenure = present->possible->pdata[i];
-		some_unknown |= !tenure->share.memory_known;
-		g_array_append_val(uncertain, tenure->share.memory_mb);
+		const struct holding *holding = present->possible->pdata[i];
+		some_unknown |= !holding->share.memory_known;
+		g_array_append_val(uncertain, holding->share.memory_mb);
 	}
 	balance.held = balance.low;
 	judge_sum(&balance, uncertain, some_unknown);
 	return balance;
 }
 
-/* The most cores that a set of tenures can occupy. */
+/* The most cores that a set of holdings can occupy. */
 struct core_ceiling {
 	struct index_set known;
 	uint64_t unknown;
 };
 
-static void raise_ceiling(struct core_ceiling *ceiling, const struct tenure *tenure,
+static void raise_ceiling(struct core_ceiling *ceiling, const struct holding *holding,
 			  const struct node_reading *reading)
 {
-	const struct share *share = &tenure->share;
+	const struct share *share = &holding->share;
 
-	if (!tenure->job || tenure->job->record.whole_node || !share->cpus)
+	if (!holding->job || holding->job->record.whole_node || !share->cpus)
 		ceiling->unknown += reading->cpus;
 	else if (share->cores_known)
 		index_set_merge(&ceiling->known, &share->cores);
@@ -177,7 +178,7 @@ static void raise_ceiling(struct core_ceiling *ceiling, const struct tenure *ten
 
 /* CPUAlloc is the size of a union of cores, not a sum. */
 static struct balance compare_cpus(const struct comparison_input *input,
-				   const struct attendance *present)
+				   const struct present_holdings *present)
 {
 	const struct node_reading *reading = input->reading;
 	struct core_ceiling ceiling = {0};
@@ -187,11 +188,11 @@ static struct balance compare_cpus(const struct comparison_input *input,
 	bool moving = present->possible->len > 0;
 
 	for (guint i = 0; i < present->certain->len; i++) {
-		const struct tenure *tenure = present->certain->pdata[i];
-		const struct share *share = &tenure->share;
-		const bool settled = phase_is_certain(tenure->job, input->node_read);
+		const struct holding *holding = present->certain->pdata[i];
+		const struct share *share = &holding->share;
+		const bool settled = phase_is_certain(holding->job, input->node_read);
 		moving |= !settled;
-		if (surely_running(tenure, input->node_read)) {
+		if (surely_running(holding, input->node_read)) {
 			const uint64_t known =
 				share->cores_known ? index_set_count(&share->cores)
 						   : share->cpus / MAX(reading->cpus_per_core, 1);
@@ -202,7 +203,7 @@ static struct balance compare_cpus(const struct comparison_input *input,
 		} else if (settled && !input->facts->gang) {
 			continue; /* only gang scheduling keeps a suspended job's cores */
 		}
-		raise_ceiling(&ceiling, tenure, reading);
+		raise_ceiling(&ceiling, holding, reading);
 	}
 	for (guint i = 0; i < present->possible->len; i++)
 		raise_ceiling(&ceiling, present->possible->pdata[i], reading);
@@ -231,13 +232,13 @@ static struct balance compare_cpus(const struct comparison_input *input,
 	return balance;
 }
 
-static struct index_set devices_held(const GPtrArray *tenures, const char *name)
+static struct index_set devices_held(const GPtrArray *holdings, const char *name)
 {
 	struct index_set devices = {0};
 
-	for (guint i = 0; i < tenures->len; i++) {
-		const struct tenure *tenure = tenures->pdata[i];
-		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const struct gres_total total = gres_list_total(&holding->share.gres, name);
 		index_set_merge(&devices, &total.devices);
 	}
 	return devices;
@@ -256,8 +257,8 @@ static struct index_set contested_devices(const GPtrArray *certain, const char *
 		index_set_merge(&taken, &mps);
 	}
 	for (guint i = 0; i < certain->len; i++) {
-		const struct tenure *tenure = certain->pdata[i];
-		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
+		const struct holding *holding = certain->pdata[i];
+		const struct gres_total total = gres_list_total(&holding->share.gres, name);
 		const struct index_set again = index_set_common(&taken, &total.devices);
 		index_set_merge(&contested, &again);
 		index_set_merge(&taken, &total.devices);
@@ -274,8 +275,8 @@ static bool types_agree(const struct node_reading *reading, const GPtrArray *cer
 		if (counter->name != name)
 			continue;
 		for (guint i = 0; i < certain->len; i++) {
-			const struct tenure *tenure = certain->pdata[i];
-			held += gres_list_count_of_type(&tenure->share.gres, name, counter->type);
+			const struct holding *holding = certain->pdata[i];
+			held += gres_list_count_of_type(&holding->share.gres, name, counter->type);
 		}
 		if (held != gres_list_count_of_type(&reading->gres_used, name, counter->type))
 			return false;
@@ -292,13 +293,13 @@ struct gres_claims {
 	bool some_untyped;
 };
 
-static void add_claims(struct gres_claims *claims, const GPtrArray *tenures, const char *name,
+static void add_claims(struct gres_claims *claims, const GPtrArray *holdings, const char *name,
 		       bool certain)
 {
-	for (guint i = 0; i < tenures->len; i++) {
-		const struct tenure *tenure = tenures->pdata[i];
-		const struct gres_total total = gres_list_total(&tenure->share.gres, name);
-		claims->some_unknown |= !tenure->share.gres_known;
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const struct gres_total total = gres_list_total(&holding->share.gres, name);
+		claims->some_unknown |= !holding->share.gres_known;
 		claims->have_devices &= total.has_devices;
 		claims->some_untyped |= total.has_untyped_use;
 		if (certain)
@@ -309,7 +310,7 @@ static void add_claims(struct gres_claims *claims, const GPtrArray *tenures, con
 }
 
 static void judge_shared_devices(struct balance *balance, const struct gres_claims *claims,
-				 const struct attendance *present, const char *name)
+				 const struct present_holdings *present, const char *name)
 {
 	struct index_set possible = devices_held(present->possible, name);
 
@@ -343,7 +344,7 @@ static enum doubt gres_counter_doubt(const struct comparison_input *input,
 }
 
 static struct balance compare_gres(const struct comparison_input *input,
-				   const struct attendance *present, const char *name)
+				   const struct present_holdings *present, const char *name)
 {
 	const struct node_reading *reading = input->reading;
 	const struct gres_total counter = gres_list_total(&reading->gres_used, name);
@@ -395,15 +396,15 @@ static void collect_names(GPtrArray *names, const struct gres_list *list, bool a
 	}
 }
 
-static void take_attendance(struct attendance *present, const GPtrArray *tenures,
-			    struct read_stamp read)
+static void sort_by_presence(struct present_holdings *present, const GPtrArray *holdings,
+			     struct read_stamp read)
 {
-	for (guint i = 0; i < tenures->len; i++) {
-		const enum presence presence = tenure_presence(tenures->pdata[i], read);
+	for (guint i = 0; i < holdings->len; i++) {
+		const enum presence presence = holding_presence(holdings->pdata[i], read);
 		if (presence != PRESENCE_NO)
 			g_ptr_array_add(presence == PRESENCE_YES ? present->certain
 								 : present->possible,
-					tenures->pdata[i]);
+					holdings->pdata[i]);
 	}
 }
 
@@ -434,7 +435,7 @@ struct comparison compare_node(const struct comparison_input *input)
 	g_autoptr(GPtrArray) certain = g_ptr_array_new();
 	g_autoptr(GPtrArray) possible = g_ptr_array_new();
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
-	struct attendance present = {certain, possible};
+	struct present_holdings present = {certain, possible};
 	struct comparison comparison = {
 		.holders_reread = true,
 		.all_jobs_known = all_jobs_known(input),
@@ -442,15 +443,15 @@ struct comparison compare_node(const struct comparison_input *input)
 	};
 	struct balance balance;
 
-	take_attendance(&present, input->books->holders, input->node_read);
-	take_attendance(&present, input->books->departed, input->node_read);
+	sort_by_presence(&present, input->books->holders, input->node_read);
+	sort_by_presence(&present, input->books->departed, input->node_read);
 	collect_names(names, &input->reading->gres, true);
 	collect_names(names, &input->reading->gres_used, false);
 	for (guint i = 0; i < certain->len; i++) {
-		const struct tenure *tenure = certain->pdata[i];
+		const struct holding *holding = certain->pdata[i];
 		comparison.holders_reread &=
-			ledger_job_read_since(input->ledger, tenure->job, input->node_read.number);
-		collect_names(names, &tenure->share.gres, false);
+			ledger_job_read_since(input->ledger, holding->job, input->node_read.number);
+		collect_names(names, &holding->share.gres, false);
 	}
 	if (!input->reading->gres_readable && !names->len)
 		g_ptr_array_add(names, (void *)g_intern_static_string("unknown"));

@@ -75,8 +75,8 @@ enum presence {
 	PRESENCE_YES,
 };
 
-/* Whether the tenure was on its node during a read, if its job is still as last read. */
-enum presence tenure_presence(const struct tenure *tenure, struct read_stamp read);
+/* Whether the holding was on its node during a read, if its job is still as last read. */
+enum presence holding_presence(const struct holding *holding, struct read_stamp read);
 
 struct comparison compare_node(const struct comparison_input *input);
 void comparison_clear(struct comparison *comparison);

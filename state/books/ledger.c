@@ -8,12 +8,12 @@ enum {
 
 const char *const posting_kind_names[] = {"allocate", "release", "suspend", "resume", "complete"};
 
-static void tenure_free(void *data)
+static void holding_free(void *data)
 {
-	struct tenure *tenure = data;
+	struct holding *holding = data;
 
-	share_clear(&tenure->share);
-	g_free(tenure);
+	share_clear(&holding->share);
+	g_free(holding);
 }
 
 static void node_free(void *data)
@@ -36,9 +36,9 @@ static void job_free(void *data)
 {
 	struct ledger_job *job = data;
 
-	for (guint i = 0; i < job->tenures->len; i++)
-		tenure_free(job->tenures->pdata[i]);
-	g_ptr_array_unref(job->tenures);
+	for (guint i = 0; i < job->holdings->len; i++)
+		holding_free(job->holdings->pdata[i]);
+	g_ptr_array_unref(job->holdings);
 	forget_shares_before_resize(job);
 	g_array_unref(job->shares_before_resize);
 	job_record_clear(&job->record);
@@ -80,7 +80,7 @@ struct ledger_node *ledger_node(struct ledger *ledger, const char *interned_name
 		node = g_new0(struct ledger_node, 1);
 		node->name = interned_name;
 		node->holders = g_ptr_array_new();
-		node->departed = g_ptr_array_new_with_free_func(tenure_free);
+		node->departed = g_ptr_array_new_with_free_func(holding_free);
 		g_hash_table_insert(ledger->nodes, (void *)interned_name, node);
 	}
 	return node;
@@ -96,7 +96,7 @@ static struct ledger_job *add_job(struct ledger *ledger, uint32_t id)
 	struct ledger_job *job = g_new0(struct ledger_job, 1);
 
 	job->record.id = id;
-	job->tenures = g_ptr_array_new();
+	job->holdings = g_ptr_array_new();
 	job->shares_before_resize = g_array_new(FALSE, FALSE, sizeof(struct share));
 	g_hash_table_insert(ledger->jobs, GUINT_TO_POINTER(id), job);
 	return job;
@@ -111,84 +111,84 @@ static void set_record(struct ledger_job *job, const struct job_record *record)
 	job->record.share_count = 0;
 }
 
-static void post(const struct ledger *ledger, enum posting_kind kind, const struct tenure *tenure,
+static void post(const struct ledger *ledger, enum posting_kind kind, const struct holding *holding,
 		 int64_t time)
 {
-	const struct posting posting = {kind, time, tenure->job_id, &tenure->share};
+	const struct posting posting = {kind, time, holding->job_id, &holding->share};
 
-	tenure->node->revision++;
+	holding->node->revision++;
 	if (!ledger->muted)
 		ledger->listener.posted(ledger->listener.context, &posting);
 }
 
 /* Takes over `share`. */
-static struct tenure *open_tenure(struct ledger *ledger, struct ledger_job *job, struct share share,
-				  int64_t began, uint64_t read)
+static struct holding *open_holding(struct ledger *ledger, struct ledger_job *job,
+				    struct share share, int64_t began, uint64_t read)
 {
-	struct tenure *tenure = g_new0(struct tenure, 1);
+	struct holding *holding = g_new0(struct holding, 1);
 
-	tenure->job_id = job->record.id;
-	tenure->job = job;
-	tenure->node = ledger_node(ledger, share.node);
-	tenure->share = share;
-	tenure->began = began;
-	tenure->opened_read = read;
+	holding->job_id = job->record.id;
+	holding->job = job;
+	holding->node = ledger_node(ledger, share.node);
+	holding->share = share;
+	holding->began = began;
+	holding->opened_read = read;
 	for (uint32_t i = 0; i < share.gres.length; i++)
 		job->has_unasked_types |= share.gres.items[i].type_unasked;
-	g_ptr_array_add(tenure->node->holders, tenure);
-	return tenure;
+	g_ptr_array_add(holding->node->holders, holding);
+	return holding;
 }
 
 static void forget_oldest_departure(struct ledger_node *node)
 {
-	const struct tenure *oldest = node->departed->pdata[0];
+	const struct holding *oldest = node->departed->pdata[0];
 
 	node->forgotten_until = MAX(node->forgotten_until, oldest->completed);
 	g_ptr_array_remove_index(node->departed, 0);
 }
 
 /* When the job released what it held. `now` is NULL if no record of that run is left. */
-static void bound_release(struct tenure *tenure, const struct job_record *now,
+static void bound_release(struct holding *holding, const struct job_record *now,
 			  struct read_stamp read)
 {
-	tenure->ended_earliest = MAX(tenure->began, tenure->job->last_seen);
-	tenure->ended_latest = read.time;
+	holding->ended_earliest = MAX(holding->began, holding->job->last_seen);
+	holding->ended_latest = read.time;
 	if (!now)
 		return;
 	const int64_t stated = job_phase_holds(now->phase) ? now->resize_time : now->end_time;
-	if (stated < tenure->ended_earliest || stated > read.time)
+	if (stated < holding->ended_earliest || stated > read.time)
 		return;
-	tenure->ended_earliest = stated;
+	holding->ended_earliest = stated;
 	/* A job that ends while suspended is given the time of its suspension. */
 	if (stated != now->suspend_time)
-		tenure->ended_latest = stated;
+		holding->ended_latest = stated;
 }
 
-static void close_tenure(struct ledger *ledger, struct tenure *tenure, const struct job_record *now,
-			 struct read_stamp read)
+static void close_holding(struct ledger *ledger, struct holding *holding,
+			  const struct job_record *now, struct read_stamp read)
 {
-	struct ledger_node *node = tenure->node;
+	struct ledger_node *node = holding->node;
 
-	bound_release(tenure, now, read);
-	tenure->completing = now && now->phase == JOB_PHASE_COMPLETING;
-	tenure->completed = tenure->completing ? read.time : tenure->ended_latest;
-	if (tenure->job->record.phase == JOB_PHASE_SUSPENDED)
-		tenure->suspended = tenure->job->record.suspend_time;
-	tenure->closed_read = read.number;
-	tenure->job = NULL;
-	g_ptr_array_remove(node->holders, tenure);
+	bound_release(holding, now, read);
+	holding->completing = now && now->phase == JOB_PHASE_COMPLETING;
+	holding->completed = holding->completing ? read.time : holding->ended_latest;
+	if (holding->job->record.phase == JOB_PHASE_SUSPENDED)
+		holding->suspended = holding->job->record.suspend_time;
+	holding->closed_read = read.number;
+	holding->job = NULL;
+	g_ptr_array_remove(node->holders, holding);
 	if (node->departed->len == DEPARTED_LIMIT)
 		forget_oldest_departure(node);
-	g_ptr_array_add(node->departed, tenure);
-	post(ledger, POSTING_RELEASE, tenure, tenure->ended_latest);
+	g_ptr_array_add(node->departed, holding);
+	post(ledger, POSTING_RELEASE, holding, holding->ended_latest);
 }
 
 static void release_all(struct ledger *ledger, struct ledger_job *job, const struct job_record *now,
 			struct read_stamp read)
 {
-	for (guint i = 0; i < job->tenures->len; i++)
-		close_tenure(ledger, job->tenures->pdata[i], now, read);
-	g_ptr_array_set_size(job->tenures, 0);
+	for (guint i = 0; i < job->holdings->len; i++)
+		close_holding(ledger, job->holdings->pdata[i], now, read);
+	g_ptr_array_set_size(job->holdings, 0);
 	forget_shares_before_resize(job);
 	g_clear_pointer(&job->contradiction, g_free);
 }
@@ -246,9 +246,9 @@ static struct share share_with_past(struct ledger_job *job, const struct share *
 
 static void remember_shares_before_resize(struct ledger_job *job)
 {
-	for (guint i = 0; i < job->tenures->len; i++) {
-		const struct tenure *tenure = job->tenures->pdata[i];
-		const struct share share = share_copy(&tenure->share);
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
+		const struct share share = share_copy(&holding->share);
 		g_array_append_val(job->shares_before_resize, share);
 	}
 }
@@ -256,18 +256,18 @@ static void remember_shares_before_resize(struct ledger_job *job)
 /* The common case of a job read again and found as it was, without building an index. */
 static bool holds_exactly(const struct ledger_job *job, const struct job_record *record)
 {
-	if (job->tenures->len != record->share_count)
+	if (job->holdings->len != record->share_count)
 		return false;
 	for (uint32_t i = 0; i < record->share_count; i++) {
-		const struct tenure *tenure = job->tenures->pdata[i];
-		if (tenure->share.node != record->shares[i].node ||
-		    !share_same_amounts(&tenure->share, &record->shares[i]))
+		const struct holding *holding = job->holdings->pdata[i];
+		if (holding->share.node != record->shares[i].node ||
+		    !share_same_amounts(&holding->share, &record->shares[i]))
 			return false;
 	}
 	return true;
 }
 
-/* Brings the tenures in line with a record that holds. Returns whether any changed. */
+/* Brings the holdings in line with a record that holds. Returns whether any changed. */
 static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct job_record *record,
 		   struct read_stamp read)
 {
@@ -278,44 +278,45 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 	/* A new start time with other shares is another allocation, as after a crash. */
 	const bool trust_past = record->start_time == job->record.start_time;
 	const bool resized = record->resize_time != job->record.resize_time ||
-			     record->share_count != job->tenures->len;
+			     record->share_count != job->holdings->len;
 	const int64_t began = MAX(record->start_time, record->resize_time);
-	g_autoptr(GPtrArray) before = job->tenures;
+	g_autoptr(GPtrArray) before = job->holdings;
 	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
 	bool changed = false;
 
 	if (trust_past && resized && !job_record_resized(&job->record))
 		remember_shares_before_resize(job);
 	for (guint i = 0; i < before->len; i++) {
-		struct tenure *tenure = before->pdata[i];
-		g_hash_table_insert(unmatched, (void *)tenure->share.node, tenure);
+		struct holding *holding = before->pdata[i];
+		g_hash_table_insert(unmatched, (void *)holding->share.node, holding);
 	}
-	job->tenures = g_ptr_array_sized_new(record->share_count);
+	job->holdings = g_ptr_array_sized_new(record->share_count);
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const struct share *recorded = &record->shares[i];
-		struct tenure *tenure = g_hash_table_lookup(unmatched, recorded->node);
-		struct share share = tenure && trust_past ? share_with_past(job, recorded,
-									    &tenure->share, resized)
-							  : share_copy(recorded);
+		struct holding *holding = g_hash_table_lookup(unmatched, recorded->node);
+		struct share share =
+			holding && trust_past
+				? share_with_past(job, recorded, &holding->share, resized)
+				: share_copy(recorded);
 		g_hash_table_remove(unmatched, recorded->node);
-		if (tenure && share_same_amounts(&tenure->share, &share)) {
+		if (holding && share_same_amounts(&holding->share, &share)) {
 			share_clear(&share);
 		} else {
-			const bool replaces = tenure && !resized;
-			if (tenure)
-				close_tenure(ledger, tenure, record, read);
-			tenure = open_tenure(ledger, job, share, replaces ? read.time : began,
-					     read.number);
-			post(ledger, POSTING_ALLOCATE, tenure, tenure->began);
+			const bool replaces = holding && !resized;
+			if (holding)
+				close_holding(ledger, holding, record, read);
+			holding = open_holding(ledger, job, share, replaces ? read.time : began,
+					       read.number);
+			post(ledger, POSTING_ALLOCATE, holding, holding->began);
 			changed = true;
 		}
-		g_ptr_array_add(job->tenures, tenure);
+		g_ptr_array_add(job->holdings, holding);
 	}
 	GHashTableIter rest;
 	void *lost = NULL;
 	for (g_hash_table_iter_init(&rest, unmatched);
 	     g_hash_table_iter_next(&rest, NULL, &lost);) {
-		close_tenure(ledger, lost, record, read);
+		close_holding(ledger, lost, record, read);
 		changed = true;
 	}
 	return changed;
@@ -327,13 +328,13 @@ static void post_phase(const struct ledger *ledger, const struct ledger_job *job
 	const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
 	const bool was_suspended = job->record.phase == JOB_PHASE_SUSPENDED;
 
-	for (guint i = 0; i < job->tenures->len; i++) {
-		const struct tenure *tenure = job->tenures->pdata[i];
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
 		if (suspended != was_suspended)
-			post(ledger, suspended ? POSTING_SUSPEND : POSTING_RESUME, tenure,
+			post(ledger, suspended ? POSTING_SUSPEND : POSTING_RESUME, holding,
 			     record->suspend_time);
 		else
-			tenure->node->revision++;
+			holding->node->revision++;
 	}
 }
 
@@ -361,10 +362,10 @@ static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
 {
 	ledger->muted = job->already_posted;
 	for (uint32_t i = 0; i < record->share_count; i++) {
-		struct tenure *tenure = open_tenure(ledger, job, share_copy(&record->shares[i]),
-						    record->start_time, read.number);
-		post(ledger, POSTING_ALLOCATE, tenure, tenure->began);
-		close_tenure(ledger, tenure, record, read);
+		struct holding *holding = open_holding(ledger, job, share_copy(&record->shares[i]),
+						       record->start_time, read.number);
+		post(ledger, POSTING_ALLOCATE, holding, holding->began);
+		close_holding(ledger, holding, record, read);
 	}
 	ledger->muted = false;
 	if (record->nodes_missing || (record->share_count && job_record_resized(record)))
@@ -378,13 +379,13 @@ static void follow_completion(struct ledger *ledger, const struct job_record *re
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const GPtrArray *departed = ledger_node(ledger, record->shares[i].node)->departed;
 		for (guint k = 0; k < departed->len; k++) {
-			struct tenure *tenure = departed->pdata[k];
-			if (tenure->job_id != record->id || !tenure->completing)
+			struct holding *holding = departed->pdata[k];
+			if (holding->job_id != record->id || !holding->completing)
 				continue;
-			tenure->completed = read.time;
-			tenure->completing = record->phase == JOB_PHASE_COMPLETING;
-			if (!tenure->completing)
-				post(ledger, POSTING_COMPLETE, tenure, read.time);
+			holding->completed = read.time;
+			holding->completing = record->phase == JOB_PHASE_COMPLETING;
+			if (!holding->completing)
+				post(ledger, POSTING_COMPLETE, holding, read.time);
 		}
 	}
 }
@@ -482,8 +483,9 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 	}
 	job->last_seen = last_seen;
 	for (uint32_t i = 0; i < record->share_count; i++)
-		g_ptr_array_add(job->tenures,
-				open_tenure(ledger, job, share_copy(&record->shares[i]), began, 0));
+		g_ptr_array_add(
+			job->holdings,
+			open_holding(ledger, job, share_copy(&record->shares[i]), began, 0));
 	if (before_resize)
 		ledger_job_set_first_shares(job, before_resize);
 }
@@ -506,7 +508,7 @@ void ledger_forget(struct ledger *ledger, int64_t now)
 	     g_hash_table_iter_next(&nodes, NULL, &value);) {
 		struct ledger_node *node = value;
 		while (node->departed->len) {
-			const struct tenure *oldest = node->departed->pdata[0];
+			const struct holding *oldest = node->departed->pdata[0];
 			if (oldest->completed > now - REMEMBER_SECONDS)
 				break;
 			forget_oldest_departure(node);

@@ -1,6 +1,6 @@
 /* What every job holds on every node, from job records alone.
  *
- * Reads are numbered in the order in which they were made. Each tenure remembers the reads that
+ * Reads are numbered in the order in which they were made. Each holding remembers the reads that
  * first and last showed it, so that a comparison can tell who held a node while it was read.
  * A record that contradicts what the same run of the job held before does not overwrite it. */
 #pragma once
@@ -8,7 +8,7 @@
 #include "state/books/observation.h"
 
 /* One job's stay on one node with unchanged amounts. */
-struct tenure {
+struct holding {
 	uint32_t job_id;
 	struct ledger_job *job; /* NULL once released */
 	struct ledger_node *node;
@@ -25,8 +25,8 @@ struct tenure {
 };
 
 struct ledger_job {
-	struct job_record record; /* without shares: the tenures have them */
-	GPtrArray *tenures;       /* of struct tenure, in the controller's node order */
+	struct job_record record; /* without shares: the holdings have them */
+	GPtrArray *holdings;      /* of struct holding, in the controller's node order */
 	char *contradiction;      /* how the record differs from the job's past, or NULL */
 	const char *contradicted_node;
 	/* Its shares before it first lost a node; empty if that was not seen. */
@@ -39,10 +39,10 @@ struct ledger_job {
 
 struct ledger_node {
 	const char *name;
-	GPtrArray *holders;      /* of struct tenure */
-	GPtrArray *departed;     /* released tenures, oldest first */
+	GPtrArray *holders;      /* of struct holding */
+	GPtrArray *departed;     /* released holdings, oldest first */
 	int64_t forgotten_until; /* releases up to this time are no longer in `departed` */
-	uint64_t revision;       /* moves whenever the tenures or a holder's phase change */
+	uint64_t revision;       /* moves whenever the holdings or a holder's phase change */
 };
 
 enum posting_kind {

@@ -14,7 +14,7 @@ enum {
 	/* A killed job is reported complete only once its processes are gone. */
 	CLEANUP_DELAY_MS = 300000,
 	/* A job is released once, or at worst twice. */
-	OCCASIONS_OF_TRIALS = 3,
+	OCCASIONS_OF_DRY_RUNS = 3,
 	TIME_LIMIT_BEFORE_MS = 60000,
 	DISTURBANCES_SEARCHED = 200,
 	INCIDENTS_SEARCHED = 1000,
@@ -31,10 +31,10 @@ const char *const scan_verdict_meanings[] = {
 	[SCAN_STEP_COUNTER] =
 		("A counter of a job step underflowed. That is inside one job, and says nothing of "
 		 "the node's counters."),
-	[SCAN_TRIAL_RELEASE] = ("The scheduler tried out the release of a job that was still "
-				"running, on a copy of "
-				"the counters. Nothing was released twice, but the real counter "
-				"was already too low."),
+	[SCAN_DRY_RUN_RELEASE] = ("The scheduler tried out the release of a job that was still "
+				  "running, on a copy of "
+				  "the counters. Nothing was released twice, but the real counter "
+				  "was already too low."),
 	[SCAN_FINISHED_JOB_RELEASE] =
 		("A job ended, and the counter was below its share. The counter went wrong "
 		 "earlier, so the job in the line need not be the cause."),
@@ -113,7 +113,7 @@ static enum scan_verdict judge_moment(const GArray *life, struct log_place place
 	if (wait_ms <= SAME_MOMENT_MS)
 		return SCAN_FINISHED_JOB_RELEASE;
 	return after->happening != HAPPENING_CLEANUP || wait_ms > CLEANUP_DELAY_MS
-		       ? SCAN_TRIAL_RELEASE
+		       ? SCAN_DRY_RUN_RELEASE
 		       : SCAN_UNDETERMINED;
 }
 
@@ -127,8 +127,8 @@ enum scan_verdict symptom_verdict(const struct log_history *history, const struc
 	const GArray *life = job_of(history, symptom->job)->milestones;
 	const enum scan_verdict verdict =
 		MAX(judge_moment(life, symptom->first), judge_moment(life, symptom->last));
-	return !verdict && symptom->job && symptom->occasions >= OCCASIONS_OF_TRIALS
-		       ? SCAN_TRIAL_RELEASE
+	return !verdict && symptom->job && symptom->occasions >= OCCASIONS_OF_DRY_RUNS
+		       ? SCAN_DRY_RUN_RELEASE
 		       : verdict;
 }
 

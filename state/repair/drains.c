@@ -84,15 +84,15 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 
 	const struct ledger_job *job = ledger_find_job(ledger, event->job);
 	bool changed = false;
-	if (!job || !job->tenures->len)
+	if (!job || !job->holdings->len)
 		return taint_all(drains, "a prolog or epilog failed during the drain, on a node "
 					 "that the log does not name");
-	for (guint i = 0; i < job->tenures->len; i++)
-		changed |=
-			taint(g_hash_table_lookup(
-				      drains,
-				      ((const struct tenure *)job->tenures->pdata[i])->share.node),
-			      failed);
+	for (guint i = 0; i < job->holdings->len; i++)
+		changed |= taint(
+			g_hash_table_lookup(
+				drains,
+				((const struct holding *)job->holdings->pdata[i])->share.node),
+			failed);
 	return changed;
 }
 

@@ -112,7 +112,7 @@ static char *tell_risk(const struct finding *finding)
 
 static int64_t time_limit_of(const void *element)
 {
-	const int64_t end = (*(const struct tenure *const *)element)->job->record.end_time;
+	const int64_t end = (*(const struct holding *const *)element)->job->record.end_time;
 
 	return end ? end : INT64_MAX;
 }
@@ -132,21 +132,21 @@ static char *tell_forecast(const struct finding *finding, const struct node_audi
 	guint last = 0;
 
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		struct tenure *tenure = node->books->holders->pdata[i];
-		if (share_amount(&tenure->share, resource))
-			g_ptr_array_add(holders, tenure);
-		if (share_amount(&tenure->share, resource) > finding->controller)
-			job_ids_add(at_once, tenure->job_id);
+		struct holding *holding = node->books->holders->pdata[i];
+		if (share_amount(&holding->share, resource))
+			g_ptr_array_add(holders, holding);
+		if (share_amount(&holding->share, resource) > finding->controller)
+			job_ids_add(at_once, holding->job_id);
 	}
 	g_ptr_array_sort(holders, compare_time_limits);
 	for (; last < holders->len &&
-	       share_amount(&((struct tenure *)holders->pdata[last])->share, resource) <= left;
+	       share_amount(&((struct holding *)holders->pdata[last])->share, resource) <= left;
 	     last++)
-		left -= share_amount(&((struct tenure *)holders->pdata[last])->share, resource);
+		left -= share_amount(&((struct holding *)holders->pdata[last])->share, resource);
 	if (last == holders->len)
 		return NULL;
 
-	const uint32_t job = ((const struct tenure *)holders->pdata[last])->job_id;
+	const uint32_t job = ((const struct holding *)holders->pdata[last])->job_id;
 	const char *innocence = finding->candidates->len && !job_ids_have(finding->candidates, job)
 					? ", though it is not at fault"
 					: "";
@@ -237,7 +237,7 @@ char *explain_timeline_entry(const struct timeline_entry *entry)
 		[BLAME_CULPRIT] = ", the culprit",
 		[BLAME_CANDIDATE] = ", a candidate",
 		[BLAME_BYSTANDER] = ", a bystander",
-		[BLAME_TRIAL] = ", which goes on running: a trial release by the scheduler",
+		[BLAME_DRY_RUN] = ", which goes on running: a trial release by the scheduler",
 	};
 
 	if (!entry->lines)

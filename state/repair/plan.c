@@ -100,12 +100,12 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 	struct index_set taken = {0};
 
 	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct tenure *tenure = node->books->holders->pdata[i];
-		if (tenure->job->record.phase != JOB_PHASE_RUNNING)
+		const struct holding *holding = node->books->holders->pdata[i];
+		if (holding->job->record.phase != JOB_PHASE_RUNNING)
 			continue;
-		if (index_set_overlaps(&taken, &tenure->share.cores))
+		if (index_set_overlaps(&taken, &holding->share.cores))
 			return true;
-		index_set_merge(&taken, &tenure->share.cores);
+		index_set_merge(&taken, &holding->share.cores);
 	}
 	return false;
 }
