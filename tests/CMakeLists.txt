@@ -36,8 +36,8 @@ foreach(source IN LISTS fuzzers)
 	target_link_libraries(${name} PRIVATE common)
 endforeach()
 
-# These are loaded into Slurm, which is not built with the sanitizers.
-foreach(shim miscount clock_step)
+# These are preloaded, also into programs that are not built with the sanitizers.
+foreach(shim miscount clock_step stall)
 	add_library(${shim} MODULE lab/${shim}.c)
 	set_target_properties(${shim} PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
 	target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
