@@ -19,7 +19,7 @@ static enum doubt final_doubt(const struct audit *audit, const struct node_audit
 {
 	const enum doubt doubt = audit_node_doubt(audit, node);
 
-	return doubt >= DOUBT_JOBS_MOVING && node->verified_at ? DOUBT_NONE : doubt;
+	return doubt_is_passing(doubt) && node->subject.verified_at ? DOUBT_NONE : doubt;
 }
 
 static struct coverage add_coverage(json_t *result, const struct audit *audit)
@@ -27,16 +27,16 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 	g_autoptr(json_t) by_reason = json_object();
 	struct coverage coverage = {0};
 
-	for (guint i = 0; i < audit->nodes->len; i++) {
-		const struct node_audit *node = audit->nodes->pdata[i];
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
 		const enum doubt doubt = final_doubt(audit, node);
 		if (!audit_node_exists(node))
 			continue;
 		if (doubt)
-			unverified_add(by_reason, node->name, doubt);
+			unverified_add(by_reason, node->subject.name, doubt);
 		coverage.audited += !doubt;
 		coverage.unverified += doubt != DOUBT_NONE;
-		coverage.partly += doubt && node->partly_verified;
+		coverage.partly += doubt && node->subject.partly_verified;
 	}
 	json_object_set_new(result, "nodes",
 			    json_pack("{sI sI sI}", "audited", (json_int_t)coverage.audited,
@@ -48,7 +48,7 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 
 static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
 {
-	g_autoptr(GPtrArray) findings = findings_list(audit->findings, false);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
 	const struct coverage coverage = add_coverage(result, audit);
 	enum outcome outcome = findings->len ? OUTCOME_WARNING : OUTCOME_OK;
@@ -56,15 +56,16 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	for (guint i = 0; i < findings->len; i++)
 		if (finding_is_critical(findings->pdata[i]))
 			outcome = OUTCOME_CRITICAL;
-	if (audit->facts.jobs_hidden || (!findings->len && !coverage.audited && !coverage.partly))
+	if (audit_facts(audit)->jobs_hidden ||
+	    (!findings->len && !coverage.audited && !coverage.partly))
 		outcome = OUTCOME_UNKNOWN;
-	json_set_text(result, "cluster", audit->facts.cluster);
-	json_set_text(result, "slurm_version", audit->facts.version);
+	json_set_text(result, "cluster", audit_facts(audit)->cluster);
+	json_set_text(result, "slurm_version", audit_facts(audit)->version);
 	g_autofree char *source =
 		invocation->options.nodes
 			? g_strdup("saved files")
-			: g_strdup_printf("cluster %s, Slurm %s", audit->facts.cluster,
-					  audit->facts.version);
+			: g_strdup_printf("cluster %s, Slurm %s", audit_facts(audit)->cluster,
+					  audit_facts(audit)->version);
 	if (invocation->options.nodes)
 		json_set_text(result, "note", saved_files_note);
 	if (invocation->options.json) {

@@ -21,10 +21,10 @@ static const char *daemon_objection(const json_t *status, const char *node)
 static json_t *drain_view(const struct audit *audit, const struct node_audit *node,
 			  const json_t *status)
 {
-	const char *objection = daemon_objection(status, node->name);
+	const char *objection = daemon_objection(status, node->subject.name);
 	json_t *drain = json_object();
 
-	json_set_text(drain, "node", node->name);
+	json_set_text(drain, "node", node->subject.name);
 	json_set_number(drain, "reason_time", node->reading.reason_time);
 	json_set_text(drain, "reason", node->reading.reason);
 	json_set_text(drain, "objection",
@@ -43,10 +43,11 @@ static json_t *find_drains(const struct invocation *invocation, const struct aud
 
 	if (!names)
 		return NULL;
-	for (guint i = 0; i < (invocation->word_count ? names->len : audit->nodes->len); i++) {
+	for (guint i = 0; i < (invocation->word_count ? names->len : audit_node_count(audit));
+	     i++) {
 		const struct node_audit *node = invocation->word_count
 							? audit_find_node(audit, names->pdata[i])
-							: audit->nodes->pdata[i];
+							: audit_node_at(audit, i);
 		if (node && node_has_our_drain(&node->reading)) {
 			json_array_append_new(drains, drain_view(audit, node, status));
 		} else if (invocation->word_count) {

@@ -24,13 +24,13 @@ static void on_round_ended(void *context)
 {
 	const struct run *run = context;
 	struct audit *audit = run->audit;
-	bool again = audit->planner.confirming;
+	bool again = audit_is_confirming(audit);
 
-	for (guint i = 0; i < audit->nodes->len; i++) {
-		const struct node_audit *node = audit->nodes->pdata[i];
-		again |= node->doubt >= DOUBT_JOBS_MOVING && !node->verified_at;
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		again |= doubt_is_passing(node->subject.doubt) && !node->subject.verified_at;
 	}
-	if (again && audit->stats.rounds < ROUND_LIMIT)
+	if (again && audit_stats(audit)->rounds < ROUND_LIMIT)
 		audit_request_thorough_round(audit);
 	else
 		ev_break(EV_DEFAULT, EVBREAK_ONE);
@@ -41,8 +41,9 @@ static void on_read_failed(void *context, const char *reason)
 	struct run *run = context;
 
 	if (!run->first_failure_ms)
-		run->first_failure_ms = run->audit->read_began.steady_ms;
-	if (run->audit->now.steady_ms - run->first_failure_ms < RETRY_WITHIN_MS || run->failure)
+		run->first_failure_ms = audit_read_began(run->audit).steady_ms;
+	if (audit_now(run->audit).steady_ms - run->first_failure_ms < RETRY_WITHIN_MS ||
+	    run->failure)
 		return;
 	run->failure = g_strdup(reason);
 	ev_break(EV_DEFAULT, EVBREAK_ONE);
@@ -76,7 +77,7 @@ struct audit *live_audit_run(const struct config *config, GError **error)
 
 	begin_run(&run, config);
 	complete_run(&run);
-	run.audit->listener = (struct audit_listener){0};
+	audit_mute(run.audit);
 	if (!run.failure)
 		return run.audit;
 	fail(error, "the controller cannot be read: %s", run.failure);

@@ -66,16 +66,17 @@ static void note_edited_files(const struct config *config, const struct controll
 static enum outcome report_preflight(const struct invocation *invocation, const struct audit *audit)
 {
 	g_autoptr(GPtrArray) hazards = hazards_collect(audit);
-	g_autoptr(GPtrArray) notes = hazards_stuck_epilogs(audit->ledger, audit->node_read.time);
+	g_autoptr(GPtrArray) notes =
+		hazards_stuck_epilogs(audit_ledger(audit), audit_node_read(audit).time);
 	json_t *note_array = json_array();
 
 	for (guint i = 0; i < hazards->len; i++) {
 		struct finding *hazard = hazards->pdata[i];
 		hazard->id = i + 1;
 		hazard->open = true;
-		hazard->first_seen = hazard->last_seen = moment_seconds(audit->now);
+		hazard->first_seen = hazard->last_seen = moment_seconds(audit_now(audit));
 	}
-	note_edited_files(invocation->config, &audit->facts, notes);
+	note_edited_files(invocation->config, audit_facts(audit), notes);
 	for (guint i = 0; i < notes->len; i++)
 		json_array_append_new(note_array, json_text(notes->pdata[i]));
 
@@ -105,10 +106,10 @@ enum outcome command_preflight(const struct invocation *invocation)
 
 	if (!audit)
 		return complain(invocation, outcome, "%s", error->message);
-	if (audit->facts.jobs_hidden) {
+	if (audit_facts(audit)->jobs_hidden) {
 		complain(invocation, outcome, "%s", doubt_explanations[DOUBT_JOBS_HIDDEN]);
 	} else {
-		borrow_history(invocation->config, audit->ledger);
+		borrow_history(invocation->config, audit_ledger(audit));
 		outcome = report_preflight(invocation, audit);
 	}
 	audit_destroy(audit);

@@ -44,11 +44,9 @@ static void schedule(struct probe_link *link, int64_t delay_ms)
 
 void probe_link_poke(struct probe_link *link)
 {
-	const struct planner *planner = &link->audit->planner;
-
-	if (!link->audit->reading && !link->acting)
-		schedule(link, planner->step == STEP_IDLE && !link->action
-				       ? planner_due_ms(planner) - clock_now().steady_ms
+	if (!audit_is_reading(link->audit) && !link->acting)
+		schedule(link, audit_is_between_rounds(link->audit) && !link->action
+				       ? audit_next_round_ms(link->audit) - clock_now().steady_ms
 				       : 0);
 }
 
@@ -118,7 +116,7 @@ static void fail_request(struct probe_link *link, const char *reason)
 		g_autoptr(json_t) result = json_pack("{so}", "error", json_text(reason));
 		finish_action(link, result);
 	}
-	if (!link->audit->reading)
+	if (!audit_is_reading(link->audit))
 		return;
 	g_autoptr(json_t) end = json_pack("{s{so}}", "end", "error", json_text(reason));
 	feed(link, end, clock_now());
@@ -233,18 +231,18 @@ static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int ev
 {
 	struct probe_link *link = timer->data;
 	const int64_t patience_ms =
-		MAX(LEAST_PATIENCE_MS, 3 * SECOND_MS * link->audit->facts.message_timeout);
+		MAX(LEAST_PATIENCE_MS, 3 * SECOND_MS * audit_facts(link->audit)->message_timeout);
 
 	if (link->garbage) {
 		g_autofree char *how = g_steal_pointer(&link->garbage);
 		lose_probe(link, how);
-	} else if ((link->audit->reading || link->acting) &&
+	} else if ((audit_is_reading(link->audit) || link->acting) &&
 		   clock_now().steady_ms - link->heard_ms > patience_ms) {
 		drop_probe(link);
 		fail_request(link, "no answer came, so the probe was restarted");
 	}
 
-	if (link->action && link->audit->planner.step == STEP_IDLE) {
+	if (link->action && audit_is_between_rounds(link->audit)) {
 		link->acting = true;
 		send_request(link, g_steal_pointer(&link->action));
 	}

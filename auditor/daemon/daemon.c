@@ -48,10 +48,10 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 
 	if (change != FINDING_UPDATED)
-		outbox_post(
-			daemon->outbox,
-			alert_create(finding, change,
-				     config_cluster(daemon->config, daemon->audit->facts.cluster)));
+		outbox_post(daemon->outbox,
+			    alert_create(finding, change,
+					 config_cluster(daemon->config,
+							audit_facts(daemon->audit)->cluster)));
 	persist_finding(daemon, finding);
 	if (finding->kind == FINDING_FALSE_RECORD)
 		recorder_add(daemon->recorder, RECORDED_FALSE_RECORD, finding_to_json(finding),
@@ -66,10 +66,10 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 
 static void follow_log(const struct daemon *daemon)
 {
-	const char *path =
-		daemon->config->log_file ? daemon->config->log_file : daemon->audit->facts.log_file;
+	const char *path = daemon->config->log_file ? daemon->config->log_file
+						    : audit_facts(daemon->audit)->log_file;
 
-	if (!path && daemon->audit->has_facts)
+	if (!path && audit_has_facts(daemon->audit))
 		path = "journal";
 	log_follower_follow(daemon->log, g_strcmp0(path, "none") == 0 ? NULL : path);
 }
@@ -79,10 +79,11 @@ static void on_round_ended(void *context)
 	struct daemon *daemon = context;
 	const struct audit *audit = daemon->audit;
 
-	if (audit->stats.rounds == 1)
-		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s", audit->nodes->len,
-		       audit->facts.cluster, audit->facts.version);
-	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit->now);
+	if (audit_stats(audit)->rounds == 1)
+		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s",
+		       audit_node_count(audit), audit_facts(audit)->cluster,
+		       audit_facts(audit)->version);
+	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit_now(audit));
 	hazards_follow(daemon->audit);
 	repairer_take_round(daemon->repairer);
 	persist_progress(daemon);
@@ -103,7 +104,7 @@ static void set_blind(void *context, const char *subject, const char *reason)
 	const struct moment now = clock_now();
 
 	if (reason ||
-	    findings_find_open(daemon->audit->findings, FINDING_BLIND, NULL, NULL, subject))
+	    findings_find_open(audit_findings(daemon->audit), FINDING_BLIND, NULL, NULL, subject))
 		recorder_add(daemon->recorder, RECORDED_BLIND,
 			     json_pack("[so]", subject, json_text(reason)), now);
 	audit_set_blind(daemon->audit, subject, reason, now);
@@ -162,7 +163,7 @@ static void on_log_event(void *context, const struct log_event *event, struct mo
 	struct daemon *daemon = context;
 
 	if (event->kind >= LOG_EVENT_SCRIPT_FAILED &&
-	    drains_take_log_event(daemon->repair.drains, daemon->audit->ledger, event))
+	    drains_take_log_event(daemon->repair.drains, audit_ledger(daemon->audit), event))
 		persist_repair(daemon);
 	if (daemon->recorder)
 		recorder_add(daemon->recorder, RECORDED_LOG, json_text(event->line), now);
@@ -175,7 +176,7 @@ static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
 
 	recorder_add(daemon->recorder, RECORDED_GROWTH,
 		     json_pack("[II]", (json_int_t)bytes, (json_int_t)free_bytes), clock_now());
-	log_audit_take_growth(daemon->audit->log, bytes, free_bytes);
+	audit_take_log_growth(daemon->audit, bytes, free_bytes);
 	probe_link_poke(daemon->probe);
 }
 
@@ -231,9 +232,9 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->log = log_follower_create(
 		config->slurm_user,
 		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
-	daemon->heartbeat = heartbeat_create(config, &daemon->audit->facts);
+	daemon->heartbeat = heartbeat_create(config, audit_facts(daemon->audit));
 	daemon->accountant =
-		accountant_create(config, daemon->audit->findings,
+		accountant_create(config, audit_findings(daemon->audit),
 				  (struct accountant_listener){daemon, on_accounting_advanced,
 							       on_accounting_trouble});
 	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
@@ -287,7 +288,7 @@ void daemon_reload(struct daemon *daemon)
 	*config = *next;
 	*next = old;
 	config_destroy(next);
-	daemon->audit->planner.settings = planner_settings_of(config);
+	audit_set_pace(daemon->audit, planner_settings_of(config));
 	repairer_take_config(daemon->repairer);
 	outbox_take_config(daemon->outbox);
 	follow_log(daemon);
@@ -304,7 +305,7 @@ void daemon_stop(struct daemon *daemon)
 	if (daemon->store) {
 		const struct moment now = clock_now();
 		recorder_add(daemon->recorder, RECORDED_STOP, NULL, now);
-		log_audit_flush(daemon->audit->log, now);
+		audit_flush_log(daemon->audit, now);
 		persist_progress(daemon);
 		persist_open_findings(daemon);
 		record_lifecycle(daemon, "stopped");

@@ -26,7 +26,7 @@ static char *render_metrics(void *context)
 	g_autoptr(json_t) stats = requests_stats(daemon);
 
 	return metrics_render(daemon->audit, stats,
-			      config_cluster(daemon->config, daemon->audit->facts.cluster));
+			      config_cluster(daemon->config, audit_facts(daemon->audit)->cluster));
 }
 
 static bool move_from(struct daemon *daemon, const struct config *present,

@@ -29,7 +29,7 @@ void persist_finding(struct daemon *daemon, const struct finding *finding)
 
 static void persist_findings(struct daemon *daemon, bool also_closed)
 {
-	g_autoptr(GPtrArray) findings = findings_list(daemon->audit->findings, also_closed);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(daemon->audit), also_closed);
 
 	for (guint i = 0; i < findings->len; i++)
 		persist_finding(daemon, findings->pdata[i]);
@@ -62,11 +62,12 @@ void persist_progress(struct daemon *daemon)
 {
 	const struct audit *audit = daemon->audit;
 
-	if (audit->has_facts)
-		persist_state(daemon, STATE_ROW_FACTS, controller_facts_to_json(&audit->facts));
+	if (audit_has_facts(audit))
+		persist_state(daemon, STATE_ROW_FACTS,
+			      controller_facts_to_json(audit_facts(audit)));
 	persist_state(daemon, STATE_ROW_ACCOUNTING, accountant_position(daemon->accountant));
 	/* Lines that are in no finding yet must be read again after a crash. */
-	if (!log_audit_has_waiting_lines(audit->log))
+	if (!audit_has_waiting_lines(audit))
 		persist_state(daemon, STATE_ROW_LOG_POSITION, log_follower_position(daemon->log));
 	if (clock_now().steady_ms - daemon->refreshed_ms >= REFRESH_EVERY_MS)
 		persist_open_findings(daemon);
@@ -78,7 +79,7 @@ void persist_everything(void *context)
 	GHashTableIter jobs;
 	void *job = NULL;
 
-	for (g_hash_table_iter_init(&jobs, daemon->audit->ledger->jobs);
+	for (g_hash_table_iter_init(&jobs, audit_ledger(daemon->audit)->jobs);
 	     g_hash_table_iter_next(&jobs, NULL, &job);)
 		persist_job(daemon, job);
 	persist_findings(daemon, true);
@@ -132,7 +133,7 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 		audit_restore_finding(daemon->audit, finding);
 		break;
 	case JOURNAL_JOBS:
-		if (stored_job_restore(document, daemon->audit->ledger) && daemon->recorder)
+		if (stored_job_restore(document, audit_ledger(daemon->audit)) && daemon->recorder)
 			recorder_add(daemon->recorder, RECORDED_JOB, json_deep_copy(document),
 				     daemon->started);
 		break;

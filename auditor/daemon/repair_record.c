@@ -45,17 +45,17 @@ json_t *repair_announce(struct daemon *daemon, const struct repair_news *news)
 
 	for (guint i = 0; i < news->findings->len; i++) {
 		struct finding *finding = findings_find_id(
-			daemon->audit->findings, g_array_index(news->findings, uint64_t, i));
+			audit_findings(daemon->audit), g_array_index(news->findings, uint64_t, i));
 		if (!finding)
 			continue;
 		finding_set_text(&finding->repair, g_strdup(summary));
 		if (news->action != ACTION_LEAVE)
 			finding_note(finding, json_get_number(entry, "time"), "%s (asked by %s)",
 				     summary, news->asked_by);
-		findings_updated(daemon->audit->findings, finding);
+		findings_updated(audit_findings(daemon->audit), finding);
 		alert = alert ? alert
 			      : alert_create(finding, FINDING_UPDATED,
-					     daemon->audit->facts.cluster);
+					     audit_facts(daemon->audit)->cluster);
 	}
 	/* A drain can outlive our record of its finding. */
 	if (!alert)
@@ -63,7 +63,7 @@ json_t *repair_announce(struct daemon *daemon, const struct repair_news *news)
 				  json_array_get(json_object_get(entry, "findings"), 0), "kind",
 				  "undercount", "severity", "warning", "state", "closed", "node",
 				  json_text(news->node), "cluster",
-				  json_text(daemon->audit->facts.cluster));
+				  json_text(audit_facts(daemon->audit)->cluster));
 	json_set_text(alert, "event", "repair");
 	json_set_text(alert, "repair", summary);
 	json_object_set(alert, "action", entry);
@@ -77,7 +77,7 @@ void repair_announce_once(struct daemon *daemon, const struct repair_step *step,
 	const struct repair_news news = {step->action,   outcome,    step->node,
 					 step->findings, UNATTENDED, step->why};
 	const struct finding *finding = findings_find_id(
-		daemon->audit->findings, g_array_index(step->findings, uint64_t, 0));
+		audit_findings(daemon->audit), g_array_index(step->findings, uint64_t, 0));
 	struct drain *drain =
 		step->about_drain ? g_hash_table_lookup(daemon->repair.drains, step->node) : NULL;
 	g_autofree char *summary = summarise(&news);
@@ -101,7 +101,7 @@ static void announce_drain(struct daemon *daemon, const struct drain *drain,
 /* An admin who lifts our drain has overruled us, for as long as those findings last. */
 static void note_override(struct daemon *daemon, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
 	for (guint i = 0; i < findings->len; i++)
 		g_array_append_val(daemon->repair.overridden,
@@ -114,7 +114,7 @@ static gboolean review_drain(void *name, void *value, void *context)
 	struct daemon *daemon = context;
 	struct drain *drain = value;
 	const struct node_audit *node = audit_find_node(daemon->audit, name);
-	const struct node_reading *reading = node && node->listed ? &node->reading : NULL;
+	const struct node_reading *reading = node && node->subject.listed ? &node->reading : NULL;
 
 	/* Some releases append to the reason of a node that stops responding. */
 	if (reading && node_has_our_drain(reading) &&
@@ -163,16 +163,15 @@ static void forget_closed(const struct findings *findings, GArray *ids)
 void repair_review_drains(struct daemon *daemon)
 {
 	struct repair_memory *memory = &daemon->repair;
-	const GPtrArray *nodes = daemon->audit->nodes;
 
 	g_hash_table_foreach_remove(memory->drains, review_drain, daemon);
-	for (guint i = 0; i < nodes->len; i++) {
-		const struct node_audit *node = nodes->pdata[i];
-		if (!node->listed || !node_has_our_drain(&node->reading) ||
-		    g_hash_table_contains(memory->drains, node->name))
+	for (guint i = 0; i < audit_node_count(daemon->audit); i++) {
+		const struct node_audit *node = audit_node_at(daemon->audit, i);
+		if (!node->subject.listed || !node_has_our_drain(&node->reading) ||
+		    g_hash_table_contains(memory->drains, node->subject.name))
 			continue;
 		struct drain *drain = drains_add(
-			memory->drains, node->name, node->reading.reason,
+			memory->drains, node->subject.name, node->reading.reason,
 			g_ascii_strtoull(node->reading.reason + strlen(DRAIN_REASON_PREFIX), NULL,
 					 10));
 		drain->reason_time = node->reading.reason_time;
@@ -180,8 +179,8 @@ void repair_review_drains(struct daemon *daemon)
 		drain->taint =
 			g_strdup("this sledgerd has no record of making it, nor of the log since");
 	}
-	forget_closed(daemon->audit->findings, memory->tried);
-	forget_closed(daemon->audit->findings, memory->overridden);
+	forget_closed(audit_findings(daemon->audit), memory->tried);
+	forget_closed(audit_findings(daemon->audit), memory->overridden);
 }
 
 void repair_stop(struct daemon *daemon, const char *why)

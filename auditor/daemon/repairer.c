@@ -134,12 +134,12 @@ static void note_intent(const struct repairer *repairer, const struct repair_ste
 
 	if (step->action == ACTION_REBUILD) {
 		g_array_append_vals(memory->targets, step->findings->data, step->findings->len);
-		memory->first_new_id = daemon->audit->findings->next_id;
+		memory->first_new_id = audit_findings(daemon->audit)->next_id;
 		memory->rebuilt_before = memory->rebuilt_at;
 		memory->rebuilt_at = moment_seconds(clock_now());
 		finding_set_text(&memory->asked_by, g_strdup(asker(repairer)));
 	} else if (step->action == ACTION_DRAIN) {
-		const struct finding *finding = findings_find_id(daemon->audit->findings, id);
+		const struct finding *finding = findings_find_id(audit_findings(daemon->audit), id);
 		g_autofree char *reason =
 			g_strdup_printf(DRAIN_REASON_PREFIX "%" PRIu64 " %s of %s", id,
 					finding_kind_names[finding->kind], finding->resource);
@@ -243,8 +243,9 @@ static void on_intent_journalled(void *context, bool landed)
 
 static bool still_wanted(const struct repairer *repairer, const struct repair_step *step)
 {
-	const struct finding *finding = findings_find_id(
-		repairer->daemon->audit->findings, g_array_index(step->findings, uint64_t, 0));
+	const struct finding *finding =
+		findings_find_id(audit_findings(repairer->daemon->audit),
+				 g_array_index(step->findings, uint64_t, 0));
 
 	return step->action == ACTION_DRAIN ? finding && finding->open
 					    : step->action != ACTION_LEAVE;
@@ -282,11 +283,11 @@ struct review {
 
 static void review_target(const struct audit *audit, uint64_t id, struct review *review)
 {
-	const struct finding *finding = findings_find_id(audit->findings, id);
+	const struct finding *finding = findings_find_id(audit_findings(audit), id);
 	const struct node_audit *node = finding ? audit_find_node(audit, finding->node) : NULL;
-	const struct balance *balance =
-		node ? comparison_find(&node->comparison, g_intern_string(finding->resource))
-		     : NULL;
+	const struct balance *balance = node ? comparison_find(&node->subject.comparison,
+							       g_intern_string(finding->resource))
+					     : NULL;
 	GArray *group =
 		balance && balance->doubt == DOUBT_STALE_TEXT ? review->unconfirmed : review->cured;
 
@@ -299,13 +300,12 @@ static void review_target(const struct audit *audit, uint64_t id, struct review 
 
 static const struct finding *find_new_damage(const struct daemon *daemon)
 {
-	g_autoptr(GPtrArray) open = findings_list(daemon->audit->findings, false);
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(daemon->audit), false);
 
 	for (guint i = 0; i < open->len; i++) {
 		const struct finding *finding = open->pdata[i];
 		/* A suspicion from before the rebuild may have been confirmed since. */
-		if (finding->id >= daemon->repair.first_new_id &&
-		    finding->kind <= FINDING_JOB_INCONSISTENT &&
+		if (finding->id >= daemon->repair.first_new_id && finding_is_damage(finding) &&
 		    finding->first_seen >= daemon->repair.rebuilt_at)
 			return finding;
 	}
@@ -354,7 +354,7 @@ static void verify(struct repairer *repairer)
 	g_autoptr(GArray) cured = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GArray) unconfirmed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GArray) remaining = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	struct review review = {cured, unconfirmed, remaining, !audit->planner.confirming};
+	struct review review = {cured, unconfirmed, remaining, !audit_is_confirming(audit)};
 
 	for (guint i = 0; i < targets->len; i++)
 		review_target(audit, g_array_index(targets, uint64_t, i), &review);
@@ -370,7 +370,7 @@ static void take_up_rebuild(struct repairer *repairer)
 	struct repair_memory *memory = &repairer->daemon->repair;
 
 	repairer->asked_by = g_strdup(memory->asked_by);
-	if (rebuilds_last(&repairer->daemon->audit->rebuilds)->latest >= memory->rebuilt_at) {
+	if (rebuilds_last(audit_rebuilds(repairer->daemon->audit))->latest >= memory->rebuilt_at) {
 		look(repairer, STAGE_VERIFYING);
 		return;
 	}
@@ -434,16 +434,16 @@ static void work_as_asked(struct repairer *repairer)
 void repairer_take_round(struct repairer *repairer)
 {
 	struct daemon *daemon = repairer->daemon;
-	const struct planner *planner = &daemon->audit->planner;
 	const bool fresh_look = repairer->stage == STAGE_LOOKING;
 
 	/* A round that began before it was asked for proves nothing. */
-	if (repairer->stage == STAGE_ACTING || planner->thorough_next)
+	if (repairer->stage == STAGE_ACTING || audit_owes_thorough_round(daemon->audit))
 		return;
 	repair_review_drains(daemon);
 	if (repairer->stage == STAGE_VERIFYING)
 		verify(repairer);
-	else if (fresh_look && planner->confirming && ++repairer->rounds < VERIFY_ROUND_LIMIT)
+	else if (fresh_look && audit_is_confirming(daemon->audit) &&
+		 ++repairer->rounds < VERIFY_ROUND_LIMIT)
 		look(repairer, STAGE_LOOKING);
 	else if (fresh_look && repairer->asked_by)
 		work_as_asked(repairer);

@@ -37,10 +37,9 @@ static json_t *ping(const struct call *call)
 	json_set_text(reply, "version", SLEDGER_VERSION);
 	json_set_number(reply, "pid", getpid());
 	json_set_number(reply, "started", moment_seconds(daemon->started));
-	json_set_text(reply, "cluster", audit->facts.cluster);
-	json_set_flag(reply, "controller_readable",
-		      audit->stats.rounds && !audit->failing_since_ms);
-	json_set_number(reply, "open_findings", g_hash_table_size(audit->findings->open));
+	json_set_text(reply, "cluster", audit_facts(audit)->cluster);
+	json_set_flag(reply, "controller_readable", audit_sees_controller(audit));
+	json_set_number(reply, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	return reply;
 }
 
@@ -49,7 +48,7 @@ static json_t *node_with_containment(const struct daemon *daemon, const struct n
 	json_t *view = node_view(daemon->audit, node);
 
 	json_set_flag(view, "contained",
-		      g_hash_table_contains(daemon->repair.drains, node->name) &&
+		      g_hash_table_contains(daemon->repair.drains, node->subject.name) &&
 			      node_needs_containing(node));
 	return view;
 }
@@ -59,16 +58,16 @@ static json_t *show_nodes(const struct call *call)
 	const struct audit *audit = call->daemon->audit;
 	g_autoptr(json_t) views = json_array();
 
-	for (guint i = 0; i < (call->nodes ? call->nodes->len : audit->nodes->len); i++) {
+	for (guint i = 0; i < (call->nodes ? call->nodes->len : audit_node_count(audit)); i++) {
 		const struct node_audit *node =
 			call->nodes ? audit_find_node(audit, call->nodes->pdata[i])
-				    : audit->nodes->pdata[i];
+				    : audit_node_at(audit, i);
 		if (node && audit_node_exists(node))
 			json_array_append_new(views, node_with_containment(call->daemon, node));
 		else if (call->nodes)
 			return control_error("not_found", "node %s not found%s",
 					     (const char *)call->nodes->pdata[i],
-					     audit->stats.rounds
+					     audit_stats(audit)->rounds
 						     ? ""
 						     : "; the controller has not been read yet");
 	}
@@ -85,7 +84,7 @@ static int compare_job_ids(const void *a, const void *b)
 
 static json_t *show_jobs(const struct call *call)
 {
-	const struct ledger *ledger = call->daemon->audit->ledger;
+	const struct ledger *ledger = audit_ledger(call->daemon->audit);
 	const uint32_t id = json_get_u32(call->request, "job");
 
 	if (json_object_get(call->request, "job")) {
@@ -125,7 +124,7 @@ static void on_finding_found(void *context, const GPtrArray *bodies, const char 
 
 static json_t *show_findings(const struct call *call)
 {
-	const struct findings *findings = call->daemon->audit->findings;
+	const struct findings *findings = audit_findings(call->daemon->audit);
 	const uint64_t id = json_get_amount(call->request, "id");
 
 	if (findings_find_id(findings, id))
@@ -157,7 +156,8 @@ static json_t *show_config(const struct call *call)
 
 static json_t *show_facts(const struct call *call)
 {
-	return json_pack("{so}", "facts", controller_facts_to_json(&call->daemon->audit->facts));
+	return json_pack("{so}", "facts",
+			 controller_facts_to_json(audit_facts(call->daemon->audit)));
 }
 
 json_t *requests_stats(const struct daemon *daemon)
@@ -234,7 +234,7 @@ static json_t *reply_once_stored(const struct call *call, json_t *body)
 
 static json_t *acknowledge(const struct call *call)
 {
-	const struct findings *findings = call->daemon->audit->findings;
+	const struct findings *findings = audit_findings(call->daemon->audit);
 	const uint64_t id = json_get_amount(call->request, "id");
 	const char *note = json_get_text(call->request, "note");
 	struct finding *finding = findings_find_id(findings, id);
@@ -275,7 +275,7 @@ static json_t *explain_finding(const struct call *call)
 {
 	const struct audit *audit = call->daemon->audit;
 	const uint64_t id = json_get_amount(call->request, "id");
-	const struct finding *finding = findings_find_id(audit->findings, id);
+	const struct finding *finding = findings_find_id(audit_findings(audit), id);
 
 	if (!finding) {
 		store_find(call->daemon->store, JOURNAL_FINDINGS, (int64_t)id, on_old_finding,
@@ -289,8 +289,8 @@ static json_t *explain_finding(const struct call *call)
 
 static json_t *first_shares(const struct call *call)
 {
-	const struct ledger_job *job =
-		ledger_find_job(call->daemon->audit->ledger, json_get_u32(call->request, "job"));
+	const struct ledger_job *job = ledger_find_job(audit_ledger(call->daemon->audit),
+						       json_get_u32(call->request, "job"));
 
 	return json_pack("{so}", "job", job ? stored_job_first_shares(job) : json_null());
 }
@@ -343,7 +343,7 @@ static json_t *test_alerts(const struct call *call)
 	if (daemon->trial)
 		return control_error("busy", "another test of the alerts is under way");
 	daemon->trial_caller = call->caller;
-	daemon->trial = trial_start(daemon->config, daemon->audit->facts.cluster,
+	daemon->trial = trial_start(daemon->config, audit_facts(daemon->audit)->cluster,
 				    caller_user(call->caller), on_trial_finished, daemon);
 	return NULL;
 }

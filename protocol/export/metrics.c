@@ -93,7 +93,10 @@ static void add_drift(struct page *page, const GPtrArray *open)
 
 	for (guint i = 0; i < open->len; i++) {
 		const struct finding *finding = open->pdata[i];
-		const double difference = (double)finding->ledger - (double)finding->controller;
+		if (!finding_is_drift(finding))
+			continue;
+		const double difference =
+			(double)finding->counter.ledger - (double)finding->counter.controller;
 		if (finding->kind == FINDING_UNDERCOUNT)
 			shortfall_of(all, G_N_ELEMENTS(all), finding->resource)->undercounted +=
 				difference;
@@ -190,12 +193,13 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 		{"accounting_steps_total", "accounting.steps", 1,
 		 "Job steps whose records were checked."},
 	};
-	g_autoptr(GPtrArray) open = findings_list(audit->findings, false);
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 	struct page page = {.text = g_string_new(NULL), .cluster = cluster};
 
 	begin_family(&page, "info", "The versions of sledger and Slurm.");
-	add_sample(&page, 1,
-		   LABELS("version", SLEDGER_VERSION, "slurm_version", audit->facts.version));
+	add_sample(
+		&page, 1,
+		LABELS("version", SLEDGER_VERSION, "slurm_version", audit_facts(audit)->version));
 	add_findings(&page, open);
 	add_drift(&page, open);
 	add_coverage(&page, stats);

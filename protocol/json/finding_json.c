@@ -1,7 +1,7 @@
 #include "protocol/json/finding_json.h"
 
-#include "state/audit/rebuilds.h"
 #include "state/base/names.h"
+#include "state/books/rebuilds.h"
 
 json_t *job_ids_to_json(const GArray *ids)
 {
@@ -20,18 +20,18 @@ static void set_optional_text(json_t *object, const char *key, const char *text)
 
 static void set_amounts(json_t *object, const struct finding *finding)
 {
-	if (!finding->has_amounts) {
+	if (!finding_has_amounts(finding)) {
 		json_object_set_new(object, "controller", json_null());
 		json_object_set_new(object, "ledger", json_null());
 		return;
 	}
-	json_set_amount(object, "controller", finding->controller);
-	json_set_amount(object, "ledger", finding->ledger);
-	json_set_amount(object, "ledger_min", finding->ledger_min);
-	json_set_amount(object, "ledger_max", finding->ledger_max);
-	json_set_amount(object, "capacity", finding->capacity);
-	set_optional_text(object, "controller_devices", finding->controller_devices);
-	set_optional_text(object, "ledger_devices", finding->ledger_devices);
+	json_set_amount(object, "controller", finding->counter.controller);
+	json_set_amount(object, "ledger", finding->counter.ledger);
+	json_set_amount(object, "ledger_min", finding->counter.ledger_min);
+	json_set_amount(object, "ledger_max", finding->counter.ledger_max);
+	json_set_amount(object, "capacity", finding->counter.capacity);
+	set_optional_text(object, "controller_devices", finding->counter.controller_devices);
+	set_optional_text(object, "ledger_devices", finding->counter.ledger_devices);
 }
 
 static json_t *faults_to_json(const GArray *faults)
@@ -87,13 +87,13 @@ static void set_hazard(json_t *object, const struct finding *finding)
 {
 	json_t *triggers = json_array();
 
-	for (enum rebuild_kind kind = 0; kind < REBUILD_OTHER; kind++)
-		if (finding->triggers >> kind & 1)
+	for (enum rebuild_kind kind = 0; kind < REBUILD_KINDS; kind++)
+		if (kind != REBUILD_OTHER && rebuild_kinds_have(finding->hazard.triggers, kind))
 			json_array_append_new(triggers, json_string(rebuild_kind_names[kind]));
 	json_set_text(object, "certainty", finding->confirmed ? "exact" : "possible");
-	json_set_text(object, "releases", finding->releases);
+	json_set_text(object, "releases", finding->hazard.releases);
 	json_object_set_new(object, "triggers", triggers);
-	json_set_nonzero(object, "until", finding->until);
+	json_set_nonzero(object, "until", finding->hazard.until);
 }
 
 static void get_hazard(const json_t *object, struct finding *finding)
@@ -103,10 +103,10 @@ static void get_hazard(const json_t *object, struct finding *finding)
 	for (size_t i = 0; i < json_array_size(triggers); i++) {
 		const int kind = NAME_INDEX(rebuild_kind_names,
 					    json_string_value(json_array_get(triggers, i)));
-		finding->triggers |= kind < 0 ? 0 : 1U << kind;
+		finding->hazard.triggers |= kind < 0 ? 0 : 1U << kind;
 	}
-	finding->releases = g_strdup(json_get_text(object, "releases"));
-	finding->until = json_get_number(object, "until");
+	finding->hazard.releases = g_strdup(json_get_text(object, "releases"));
+	finding->hazard.until = json_get_number(object, "until");
 }
 
 json_t *finding_to_json(const struct finding *finding)
@@ -121,9 +121,12 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_text(object, "node", finding->node);
 	json_set_text(object, "resource", finding->resource);
 	set_optional_text(object, "subject", finding->subject);
+	if (finding_is_about_counter(finding))
+		json_set_text(object, "scope", finding->counter.scope);
 	set_amounts(object, finding);
 	json_object_set_new(object, "jobs", job_ids_to_json(finding->jobs));
 	json_set_text(object, "cause", cause_names[finding->cause]);
+	json_set_text(object, "defect", finding->defect);
 	json_set_nonzero(object, "culprit", finding->culprit);
 	json_object_set_new(object, "candidates", job_ids_to_json(finding->candidates));
 	json_set_number(object, "first_seen", finding->first_seen);
@@ -132,17 +135,17 @@ json_t *finding_to_json(const struct finding *finding)
 	set_optional_text(object, "repair", finding->repair);
 	if (finding->kind == FINDING_HAZARD)
 		set_hazard(object, finding);
-	if (finding->records)
-		json_set_amount(object, "records", finding->records);
+	if (finding->kind == FINDING_FALSE_RECORD && finding->false_record.records)
+		json_set_amount(object, "records", finding->false_record.records);
 	if (finding->lines)
 		json_set_amount(object, "lines", finding->lines);
 	if (finding->kind == FINDING_LOG_FLOOD) {
-		json_set_amount(object, "lines_per_second", finding->lines_per_second);
-		json_set_amount(object, "bytes_per_second", finding->bytes_per_second);
+		json_set_amount(object, "lines_per_second", finding->flood.lines_per_second);
+		json_set_amount(object, "bytes_per_second", finding->flood.bytes_per_second);
 		json_object_set_new(object, "seconds_until_disk_full",
-				    finding->seconds_until_disk_full < 0
+				    finding->flood.seconds_until_disk_full < 0
 					    ? json_null()
-					    : json_integer(finding->seconds_until_disk_full));
+					    : json_integer(finding->flood.seconds_until_disk_full));
 	}
 	if (!finding->open) {
 		json_set_number(object, "closed_at", finding->closed_at);
@@ -154,8 +157,8 @@ json_t *finding_to_json(const struct finding *finding)
 		json_set_text(object, "acknowledged_by", finding->acknowledged_by);
 		json_set_text(object, "note", finding->note);
 	}
-	if (finding->samples->len)
-		json_object_set_new(object, "samples", samples_to_json(finding->samples));
+	if (finding_is_about_counter(finding) && finding->counter.samples->len)
+		json_object_set_new(object, "samples", samples_to_json(finding->counter.samples));
 	if (finding->faults->len)
 		json_object_set_new(object, "faults", faults_to_json(finding->faults));
 	if (finding->timeline->len)
@@ -191,15 +194,7 @@ static void get_history(const json_t *object, struct finding *finding)
 {
 	const json_t *faults = json_object_get(object, "faults");
 	const json_t *timeline = json_object_get(object, "timeline");
-	const json_t *samples = json_object_get(object, "samples");
 
-	for (size_t i = 0; finding->node && finding->resource && i < json_array_size(samples);
-	     i++) {
-		const json_t *item = json_array_get(samples, i);
-		finding_add_sample(finding, (struct sample){json_get_number(item, "time"),
-							    json_get_amount(item, "controller"),
-							    json_get_amount(item, "ledger")});
-	}
 	for (size_t i = 0; i < json_array_size(faults); i++) {
 		const json_t *item = json_array_get(faults, i);
 		const struct fault fault = {json_get_number(item, "time"), get_cause(item),
@@ -220,6 +215,49 @@ static void get_history(const json_t *object, struct finding *finding)
 	}
 }
 
+static void get_counter(const json_t *object, struct finding *finding)
+{
+	const json_t *samples = json_object_get(object, "samples");
+	struct counter_part *counter = &finding->counter;
+
+	if (json_get_text(object, "scope"))
+		counter->scope = g_intern_string(json_get_text(object, "scope"));
+	counter->has_amounts = json_is_integer(json_object_get(object, "controller"));
+	counter->controller = json_get_amount(object, "controller");
+	counter->ledger = json_get_amount(object, "ledger");
+	counter->ledger_min = json_get_amount(object, "ledger_min");
+	counter->ledger_max = json_get_amount(object, "ledger_max");
+	counter->capacity = json_get_amount(object, "capacity");
+	counter->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
+	counter->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));
+	for (size_t i = 0; i < json_array_size(samples); i++) {
+		const json_t *item = json_array_get(samples, i);
+		finding_add_sample(finding, (struct sample){json_get_number(item, "time"),
+							    json_get_amount(item, "controller"),
+							    json_get_amount(item, "ledger")});
+	}
+}
+
+static void get_flood(const json_t *object, struct flood_part *flood)
+{
+	flood->lines_per_second = json_get_amount(object, "lines_per_second");
+	flood->bytes_per_second = json_get_amount(object, "bytes_per_second");
+	if (json_is_integer(json_object_get(object, "seconds_until_disk_full")))
+		flood->seconds_until_disk_full = json_get_number(object, "seconds_until_disk_full");
+}
+
+static void get_part(const json_t *object, struct finding *finding)
+{
+	if (finding_is_about_counter(finding))
+		get_counter(object, finding);
+	else if (finding->kind == FINDING_HAZARD)
+		get_hazard(object, finding);
+	else if (finding->kind == FINDING_LOG_FLOOD)
+		get_flood(object, &finding->flood);
+	else if (finding->kind == FINDING_FALSE_RECORD)
+		finding->false_record.records = json_get_amount(object, "records");
+}
+
 struct finding *finding_from_json(const json_t *object)
 {
 	const int kind = NAME_INDEX(finding_kind_names, json_get_text(object, "kind"));
@@ -229,31 +267,19 @@ struct finding *finding_from_json(const json_t *object)
 	struct finding *finding =
 		finding_create((enum finding_kind)kind, json_get_text(object, "node"),
 			       json_get_text(object, "resource"), json_get_text(object, "subject"));
-	if (finding->kind <= FINDING_OVERCOMMIT && (!finding->node || !finding->resource)) {
+	get_part(object, finding);
+	if (finding_is_about_counter(finding) && !finding_names_its_counter(finding)) {
 		finding_destroy(finding);
 		return NULL;
 	}
 	finding->id = json_get_amount(object, "id");
 	finding->open = g_strcmp0(json_get_text(object, "state"), "open") == 0;
 	finding->confirmed = json_get_flag(object, "confirmed");
-	finding->has_amounts = json_is_integer(json_object_get(object, "controller"));
-	finding->controller = json_get_amount(object, "controller");
-	finding->ledger = json_get_amount(object, "ledger");
-	finding->ledger_min = json_get_amount(object, "ledger_min");
-	finding->ledger_max = json_get_amount(object, "ledger_max");
-	finding->capacity = json_get_amount(object, "capacity");
-	finding->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
-	finding->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));
 	finding->detail = g_strdup(json_get_text(object, "detail"));
 	finding->cause = get_cause(object);
+	finding->defect = g_strdup(json_get_text(object, "defect"));
 	finding->culprit = json_get_u32(object, "culprit");
-	finding->records = json_get_amount(object, "records");
 	finding->lines = json_get_amount(object, "lines");
-	finding->lines_per_second = json_get_amount(object, "lines_per_second");
-	finding->bytes_per_second = json_get_amount(object, "bytes_per_second");
-	if (json_is_integer(json_object_get(object, "seconds_until_disk_full")))
-		finding->seconds_until_disk_full =
-			json_get_number(object, "seconds_until_disk_full");
 	finding->first_seen = json_get_number(object, "first_seen");
 	finding->last_seen = json_get_number(object, "last_seen");
 	finding->closed_at = json_get_number(object, "closed_at");
@@ -264,7 +290,6 @@ struct finding *finding_from_json(const json_t *object)
 	get_job_ids(object, "jobs", finding->jobs);
 	get_job_ids(object, "candidates", finding->candidates);
 	finding->repair = g_strdup(json_get_text(object, "repair"));
-	get_hazard(object, finding);
 	get_history(object, finding);
 	return finding;
 }

@@ -35,7 +35,7 @@ bool probe_wire_feed(struct audit *audit, const json_t *line, struct moment now)
 {
 	const json_t *end = json_object_get(line, "end");
 
-	if (!audit->reading)
+	if (!audit_is_reading(audit))
 		return false;
 	if (json_object_get(line, "job"))
 		return feed_job(audit, json_object_get(line, "job"), now);

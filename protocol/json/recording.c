@@ -43,7 +43,7 @@ static void end_run(struct player *player)
 {
 	if (!player->audit)
 		return;
-	g_autoptr(GPtrArray) open = findings_list(player->audit->findings, false);
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(player->audit), false);
 	for (guint i = 0; i < open->len; i++)
 		keep_finding(player, open->pdata[i], FINDING_UPDATED);
 	audit_destroy(g_steal_pointer(&player->audit));
@@ -54,7 +54,7 @@ static bool restore_finding(struct audit *audit, const json_t *value)
 	struct finding *finding = finding_from_json(value);
 
 	if (finding && finding->kind != FINDING_FALSE_RECORD &&
-	    !findings_find_id(audit->findings, finding->id)) {
+	    !findings_find_id(audit_findings(audit), finding->id)) {
 		audit_restore_finding(audit, finding);
 		return true;
 	}
@@ -66,12 +66,12 @@ static bool restore(struct audit *audit, enum recorded kind, const json_t *value
 {
 	struct controller_facts facts = {0};
 
-	if (audit->read.number)
+	if (audit_has_begun(audit))
 		return false;
 	if (kind == RECORDED_FINDING)
 		return restore_finding(audit, value);
 	if (kind == RECORDED_JOB)
-		return stored_job_restore(value, audit->ledger);
+		return stored_job_restore(value, audit_ledger(audit));
 	controller_facts_from_json(value, &facts);
 	audit_restore_facts(audit, &facts);
 	controller_facts_clear(&facts);
@@ -81,7 +81,7 @@ static bool restore(struct audit *audit, enum recorded kind, const json_t *value
 static bool take_false_record(struct player *player, const json_t *value)
 {
 	struct finding *finding = finding_from_json(value);
-	struct findings *findings = player->audit->findings;
+	struct findings *findings = audit_findings(player->audit);
 
 	if (finding) {
 		keep_finding(player, finding, FINDING_UPDATED);
@@ -100,14 +100,14 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 
 	switch (kind) {
 	case RECORDED_READ:
-		if (audit->reading || !read_request_from_json(value, &request))
+		if (audit_is_reading(audit) || !read_request_from_json(value, &request))
 			return false;
 		audit_begin_read(audit, &request, now);
 		return true;
 	case RECORDED_ANSWER:
 		return probe_wire_feed(audit, value, now);
 	case RECORDED_JUDGE:
-		if (audit->reading || !audit->has_facts || !audit->node_read.number)
+		if (!audit_can_judge(audit))
 			return false;
 		audit_judge_round(audit, now);
 		hazards_follow(audit);
@@ -121,7 +121,7 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 			audit_take_log_event(audit, &event, now);
 		return true;
 	case RECORDED_GROWTH:
-		log_audit_take_growth(audit->log, (uint64_t)json_integer_value(first),
+		audit_take_log_growth(audit, (uint64_t)json_integer_value(first),
 				      json_integer_value(json_array_get(value, 1)));
 		return true;
 	case RECORDED_BLIND:
@@ -132,7 +132,7 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 	case RECORDED_FALSE_RECORD:
 		return take_false_record(player, value);
 	case RECORDED_STOP:
-		log_audit_flush(audit->log, now);
+		audit_flush_log(audit, now);
 		return true;
 	default:
 		return restore(audit, kind, value);

@@ -46,9 +46,9 @@ static json_t *balance_view(const struct balance *balance)
 
 json_t *node_view(const struct audit *audit, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	const enum doubt doubt = audit_node_doubt(audit, node);
-	const GArray *balances = node->comparison.balances;
+	const GArray *balances = node->subject.comparison.balances;
 	const char *state = doubt ? "unverified" : "verified";
 	json_t *object = json_object();
 	json_t *resources = json_array();
@@ -58,8 +58,8 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 	for (guint i = 0; balances && i < balances->len; i++)
 		json_array_append_new(resources,
 				      balance_view(&g_array_index(balances, struct balance, i)));
-	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct holding *holding = node->books->holders->pdata[i];
+	for (guint i = 0; i < node->subject.books->holders->len; i++) {
+		const struct holding *holding = node->subject.books->holders->pdata[i];
 		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)holding->job_id, "phase",
 					   job_phase_names[holding->job->record.phase]);
 		set_share(holder, &holding->share);
@@ -68,11 +68,11 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 	for (guint i = 0; i < findings->len; i++)
 		json_array_append_new(
 			ids, json_integer((json_int_t)((struct finding *)findings->pdata[i])->id));
-	json_set_text(object, "node", node->name);
+	json_set_text(object, "node", node->subject.name);
 	json_set_text(object, "state", findings->len ? "wrong" : state);
 	json_set_text(object, "reason", doubt ? doubt_names[doubt] : NULL);
 	json_set_text(object, "explanation", doubt ? doubt_explanations[doubt] : NULL);
-	json_set_nonzero(object, "verified_at", node->verified_at);
+	json_set_nonzero(object, "verified_at", node->subject.verified_at);
 	json_object_set_new(object, "findings", ids);
 	json_object_set_new(object, "resources", resources);
 	json_object_set_new(object, "holders", holders);
@@ -104,7 +104,7 @@ json_t *job_view(const struct ledger_job *job)
 	json_set_nonzero(object, "resize_time",
 			 job_record_resized(record) ? record->resize_time : 0);
 	json_set_nonzero(object, "end_time",
-			 record->phase >= JOB_PHASE_COMPLETING ? record->end_time : 0);
+			 job_phase_is_over(record->phase) ? record->end_time : 0);
 	json_set_text(object, "inconsistency",
 		      job->contradiction ? job->contradiction : record->inconsistency);
 	json_object_set_new(object, "shares", shares);
@@ -146,15 +146,16 @@ static void set_coverage(json_t *object, const struct audit *audit, struct momen
 	int64_t oldest = moment_seconds(now);
 	int64_t never = 0;
 
-	for (guint i = 0; i < audit->nodes->len; i++) {
-		const struct node_audit *node = audit->nodes->pdata[i];
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
 		if (!audit_node_exists(node))
 			continue;
 		if (audit_node_doubt(audit, node))
-			unverified_add(by_reason, node->name, audit_node_doubt(audit, node));
-		never += !node->verified_at;
-		if (node->verified_at)
-			oldest = MIN(oldest, node->verified_at);
+			unverified_add(by_reason, node->subject.name,
+				       audit_node_doubt(audit, node));
+		never += !node->subject.verified_at;
+		if (node->subject.verified_at)
+			oldest = MIN(oldest, node->subject.verified_at);
 	}
 	json_object_set_new(object, "nodes",
 			    json_pack("{sI sI sI sI}", "audited", (json_int_t)coverage.audited,
@@ -168,40 +169,36 @@ static void set_coverage(json_t *object, const struct audit *audit, struct momen
 /* Time spent waiting for the controller is an upper bound on the time that it spent on us. */
 static json_t *cost_view(const struct audit *audit, struct moment now)
 {
-	const struct planner *planner = &audit->planner;
-	const int64_t elapsed_ms = MAX(now.steady_ms - planner->first_round_ms, 1);
-	const int64_t hundredths = audit->stats.cost_us * 10 / elapsed_ms;
-	const int64_t undercount_ms = planner_detection_ms(planner);
+	const struct audit_costs costs = audit_costs(audit);
+	const int64_t elapsed_ms = MAX(now.steady_ms - costs.since_ms, 1);
+	const int64_t hundredths = audit_stats(audit)->cost_us * 10 / elapsed_ms;
 	json_t *cost = json_object();
 
 	json_object_set_new(cost, "controller_percent", json_real((double)hundredths / 100));
-	json_set_number(cost, "node_read_ms", planner->nodes_cost_us / 1000);
-	json_set_number(cost, "all_jobs_read_ms", planner->listing_cost_us / 1000);
+	json_set_number(cost, "node_read_ms", costs.node_read_us / 1000);
+	json_set_number(cost, "all_jobs_read_ms", costs.listing_us / 1000);
 	json_set_number(cost, "undercount_delay_seconds",
-			(undercount_ms + SECOND_MS - 1) / SECOND_MS);
+			(costs.undercount_delay_ms + SECOND_MS - 1) / SECOND_MS);
 	json_set_number(cost, "leak_delay_seconds",
-			(undercount_ms + planner_listing_gap_ms(planner) +
-			 2 * planner->listing_cost_us / 1000 + SECOND_MS - 1) /
-				SECOND_MS);
-	json_set_number(cost, "safety_net_seconds",
-			MAX(planner_safety_net_ms(planner) / SECOND_MS, 1));
-	json_set_flag(cost, "lists_job_states", audit->facts.lists_job_states);
+			(costs.leak_delay_ms + SECOND_MS - 1) / SECOND_MS);
+	json_set_number(cost, "safety_net_seconds", MAX(costs.safety_net_ms / SECOND_MS, 1));
+	json_set_flag(cost, "lists_job_states", audit_facts(audit)->lists_job_states);
 	return cost;
 }
 
 json_t *stats_view(const struct audit *audit, struct moment now)
 {
-	const struct audit_stats *stats = &audit->stats;
+	const struct audit_stats *stats = audit_stats(audit);
 	json_t *object = json_object();
 	json_t *reads = json_object();
 
-	json_set_text(object, "cluster", audit->facts.cluster);
-	json_set_text(object, "slurm_version", audit->facts.version);
+	json_set_text(object, "cluster", audit_facts(audit)->cluster);
+	json_set_text(object, "slurm_version", audit_facts(audit)->version);
 	set_coverage(object, audit, now);
-	json_set_number(object, "jobs", g_hash_table_size(audit->ledger->jobs));
-	json_set_number(object, "open_findings", g_hash_table_size(audit->findings->open));
+	json_set_number(object, "jobs", g_hash_table_size(audit_ledger(audit)->jobs));
+	json_set_number(object, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	json_set_amount(object, "rounds", stats->rounds);
-	json_set_nonzero(object, "last_round", moment_seconds(audit->node_read_at));
+	json_set_nonzero(object, "last_round", moment_seconds(audit_nodes_read_at(audit)));
 	json_set_amount(object, "comparisons", stats->comparisons);
 	json_set_amount(object, "allocations", stats->allocations);
 	json_set_amount(object, "log_events", stats->log_events);

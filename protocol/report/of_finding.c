@@ -38,7 +38,7 @@ static int64_t posted_amount(const json_t *entry, const char *resource)
 /* Before the fault the two agreed, so the postings give both, back from the first sample. */
 static void add_past(json_t *plot, const struct finding *finding, const json_t *history)
 {
-	const struct sample *first = &g_array_index(finding->samples, struct sample, 0);
+	const struct sample *first = &g_array_index(finding->counter.samples, struct sample, 0);
 	const int64_t fault_time = finding->faults->len
 					   ? g_array_index(finding->faults, struct fault, 0).time
 					   : first->time;
@@ -68,26 +68,26 @@ static void add_past(json_t *plot, const struct finding *finding, const json_t *
 
 static void add_plot(json_t *report, const struct finding *finding, const json_t *history)
 {
-	if (!finding->samples->len)
+	if (!finding_is_about_counter(finding) || !finding->counter.samples->len)
 		return;
 	g_autofree char *title =
 		g_strdup_printf("%s on %s%s", finding->resource, finding->node,
 				strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
 	json_t *plot = json_pack("{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
-				 (json_int_t)finding->capacity, "ledger_label", "Held by jobs",
-				 "ledger", "controller", "joined", true, "note",
+				 (json_int_t)finding->counter.capacity, "ledger_label",
+				 "Held by jobs", "ledger", "controller", "joined", true, "note",
 				 "From the first difference on, both lines are as read. Before it "
 				 "they agreed, and are drawn from the journal's postings.");
-	const struct sample *last =
-		&g_array_index(finding->samples, struct sample, finding->samples->len - 1);
+	const struct sample *last = &g_array_index(finding->counter.samples, struct sample,
+						   finding->counter.samples->len - 1);
 
 	add_past(plot, finding, history);
-	for (guint i = 0; i <= finding->samples->len; i++) {
+	for (guint i = 0; i <= finding->counter.samples->len; i++) {
 		const struct sample *sample =
-			i < finding->samples->len
-				? &g_array_index(finding->samples, struct sample, i)
+			i < finding->counter.samples->len
+				? &g_array_index(finding->counter.samples, struct sample, i)
 				: last;
-		const int64_t time = i < finding->samples->len
+		const int64_t time = i < finding->counter.samples->len
 					     ? sample->time
 					     : MAX(last->time, finding->last_seen);
 		report_add_point(json_object_get(plot, "ledger"), time, sample->ledger);
@@ -174,8 +174,11 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 		rows, json_pack("[so]", "First seen", report_time_cell(finding->first_seen)));
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		report_add_fact(rows, parts[i][0], json_get_text(explanation, parts[i][1]));
-	report_add_fact(rows, "Devices that slurmctld marks", finding->controller_devices);
-	report_add_fact(rows, "Devices that jobs hold", finding->ledger_devices);
+	if (finding_is_about_counter(finding)) {
+		report_add_fact(rows, "Devices that slurmctld marks",
+				finding->counter.controller_devices);
+		report_add_fact(rows, "Devices that jobs hold", finding->counter.ledger_devices);
+	}
 	report_add_fact(rows, "Resolution", finding->resolution);
 	if (finding->note)
 		json_array_append_new(

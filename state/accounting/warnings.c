@@ -36,7 +36,7 @@ void false_records_take(struct false_records *batch, const struct acct_verdict *
 	finding_set_text(&(*finding)->detail,
 			 g_strdup_printf("%s The latest is step %s: %s %s", text->meaning, step,
 					 evidence, text->advice));
-	(*finding)->records++;
+	(*finding)->false_record.records++;
 	keep_job(*finding, verdict->row->job);
 }
 
@@ -56,7 +56,7 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 		if (news && !open) {
 			findings_open(findings, g_steal_pointer(&batch->of_reason[reason]), now);
 		} else if (news) {
-			open->records += news->records;
+			open->false_record.records += news->false_record.records;
 			open->last_seen = now;
 			finding_set_text(&open->detail, g_steal_pointer(&news->detail));
 			for (guint i = 0; i < news->jobs->len; i++)

@@ -1,5 +1,9 @@
 #include "state/audit/audit.h"
 
+#include "state/audit/clock_watch.h"
+#include "state/audit/job_audit.h"
+#include "state/audit/log_audit.h"
+
 enum {
 	/* A restart or a reconfigure fails a read or two; that is not yet blindness. */
 	BLIND_AFTER_FAILING_MS = 8000,
@@ -10,6 +14,38 @@ enum {
 };
 
 #define CONTROLLER "controller"
+
+struct audit {
+	struct ledger *ledger;
+	struct findings *findings;
+	GHashTable *nodes_by_name;
+	GPtrArray *nodes; /* of struct node_audit, in the order first seen */
+	struct controller_facts facts;
+	bool has_facts;
+	struct rebuilds rebuilds;
+	struct clock_watch clock;
+	struct planner planner;
+	struct job_audit jobs;
+	struct log_audit *log;
+	struct audit_stats stats;
+	struct audit_listener listener;
+
+	struct moment now;
+	struct read_request request;
+	bool reading;
+	struct moment read_began;
+	struct read_stamp read; /* the one under way, or the last */
+	int64_t controller_clock_offset_ms;
+	uint64_t round_first_read;
+	struct read_stamp node_read;
+	struct moment node_read_at;
+	bool node_set_changed;
+	int64_t listing_time;
+	int64_t jobs_known_since;
+	int64_t failing_since_ms; /* 0 while reads succeed */
+	int64_t forgot_ms;
+	GHashTable *expected_ends; /* jobs that the log says are ending */
+};
 
 struct node_audit *audit_find_node(const struct audit *audit, const char *name)
 {
@@ -59,7 +95,7 @@ static bool node_is_confirming(const void *context, const char *name)
 {
 	const struct node_audit *node = audit_find_node(context, name);
 
-	return node && node_audit_is_confirming(node);
+	return node && subject_audit_is_confirming(&node->subject);
 }
 
 static void node_free(void *node)
@@ -102,19 +138,30 @@ void audit_destroy(struct audit *audit)
 	g_free(audit);
 }
 
+void audit_set_pace(struct audit *audit, struct planner_settings settings)
+{
+	audit->planner.settings = settings;
+}
+
+void audit_mute(struct audit *audit)
+{
+	audit->listener = (struct audit_listener){0};
+}
+
 void audit_restore_finding(struct audit *audit, struct finding *finding)
 {
-	const bool about_counters = finding->kind <= FINDING_OVERCOMMIT;
+	const bool of_node = finding_is_about_counter(finding) &&
+			     finding->counter.scope == scope_name_of_nodes();
 
 	/* A journal that was out of reach for a while can hold the same finding twice. */
-	if (finding->open && findings_find_open(audit->findings, finding->kind, finding->node,
-						finding->resource, finding->subject)) {
+	if (finding->open && findings_find_like(audit->findings, finding)) {
 		finding->open = false;
 		finding->closed_at = finding->last_seen;
 		finding->resolution = g_strdup("another finding reports the same");
 	}
-	if (finding->open && about_counters)
-		node_audit_adopt(node_named(audit, g_intern_string(finding->node)), finding);
+	if (finding->open && of_node)
+		subject_audit_adopt(
+			&node_named(audit, finding_counter_key(finding).subject)->subject, finding);
 	if (finding->open && finding->kind == FINDING_JOB_INCONSISTENT)
 		job_audit_adopt(&audit->jobs, finding);
 	findings_restore(audit->findings, finding);
@@ -167,7 +214,7 @@ static void survey(void *context, struct read_needs *needs)
 	if (audit->facts.jobs_hidden)
 		return;
 	for (guint i = 0; i < audit->nodes->len; i++)
-		node_audit_survey(audit->nodes->pdata[i], &judgement, needs);
+		subject_audit_survey(&audit_node_at(audit, i)->subject, &judgement, needs);
 	job_audit_survey(&audit->jobs, &judgement, needs);
 }
 
@@ -176,6 +223,7 @@ void audit_judge_round(struct audit *audit, struct moment now)
 	const struct judgement judgement = judgement_of(audit);
 	bool confirming = false;
 
+	g_assert(audit_can_judge(audit));
 	audit->now = now;
 	audit->failing_since_ms = 0;
 	audit_set_blind(audit, CONTROLLER, NULL, audit->now);
@@ -191,9 +239,9 @@ void audit_judge_round(struct audit *audit, struct moment now)
 	if (!audit->facts.jobs_hidden) {
 		for (guint i = 0; i < audit->nodes->len; i++) {
 			struct node_audit *node = audit->nodes->pdata[i];
-			node_audit_judge(node, &judgement);
-			confirming |= node_audit_is_confirming(node);
-			audit->stats.comparisons += !node->doubt;
+			subject_audit_judge(&node->subject, &judgement);
+			confirming |= subject_audit_is_confirming(&node->subject);
+			audit->stats.comparisons += !node->subject.doubt;
 		}
 		confirming |= job_audit_judge(&audit->jobs, &judgement);
 	}
@@ -236,6 +284,7 @@ void audit_pass_time(struct audit *audit, struct moment now)
 
 void audit_begin_read(struct audit *audit, const struct read_request *request, struct moment now)
 {
+	g_assert(!audit->reading);
 	audit->request = *request;
 	audit->reading = true;
 	audit->now = audit->read_began = now;
@@ -264,7 +313,7 @@ const struct read_request *audit_next_read(struct audit *audit, struct moment no
 static void unsettle_nodes(const struct audit *audit)
 {
 	for (guint i = 0; i < audit->nodes->len; i++)
-		((struct node_audit *)audit->nodes->pdata[i])->settled = false;
+		audit_node_at(audit, i)->subject.settled = false;
 }
 
 static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
@@ -277,7 +326,8 @@ static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 		unsettle_nodes(audit);
 	}
 	for (guint i = 0; i < audit->nodes->len; i++)
-		node_audit_take_rebuild(audit->nodes->pdata[i], rebuild, audit->findings);
+		subject_audit_take_rebuild(&audit_node_at(audit, i)->subject, rebuild,
+					   audit->findings);
 	log_audit_take_rebuild(audit->log, rebuild->earliest, audit->now);
 	if (audit->listener.rebuilt)
 		audit->listener.rebuilt(audit->listener.context, rebuild);
@@ -306,7 +356,7 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 	struct node_audit *node = node_named(audit, reading->name);
 
 	/* Cloud nodes come and go from the list as they are powered, and that rebuilds nothing. */
-	audit->node_set_changed |= !node->listed && !reading->power_saving;
+	audit->node_set_changed |= !node->subject.listed && !reading->power_saving;
 	node_audit_take_reading(node, reading, audit->read.number);
 }
 
@@ -346,9 +396,9 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 
 	for (guint i = 0; !result->changes_only && i < audit->nodes->len; i++) {
 		struct node_audit *node = audit->nodes->pdata[i];
-		if (!node->listed || node->listed_read == audit->read.number)
+		if (!node->subject.listed || node->listed_read == audit->read.number)
 			continue;
-		node->listed = false;
+		node->subject.listed = false;
 		audit->node_set_changed |= !node->reading.power_saving;
 	}
 	audit->node_read = (struct read_stamp){audit->read.number, result->controller_time,
@@ -405,6 +455,7 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 {
 	const struct read_request *request = &audit->request;
 
+	g_assert(audit->reading);
 	audit->now = now;
 	audit->reading = false;
 	planner_take_result(&audit->planner, request, result, now.steady_ms);
@@ -454,6 +505,16 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	planner_wake(&audit->planner, urgency, now.steady_ms);
 }
 
+void audit_take_log_growth(struct audit *audit, uint64_t bytes, int64_t free_bytes)
+{
+	log_audit_take_growth(audit->log, bytes, free_bytes);
+}
+
+void audit_flush_log(struct audit *audit, struct moment now)
+{
+	log_audit_flush(audit->log, now);
+}
+
 void audit_take_log_gap(struct audit *audit, struct moment now)
 {
 	audit->planner.must_list = true;
@@ -467,14 +528,14 @@ void audit_request_thorough_round(struct audit *audit)
 
 bool audit_node_exists(const struct node_audit *node)
 {
-	return node->listed || node->books->holders->len;
+	return node->subject.listed || node->subject.books->holders->len;
 }
 
 enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node)
 {
 	if (audit->failing_since_ms)
 		return DOUBT_NOT_READ;
-	return audit->facts.jobs_hidden ? DOUBT_JOBS_HIDDEN : node->doubt;
+	return audit->facts.jobs_hidden ? DOUBT_JOBS_HIDDEN : node->subject.doubt;
 }
 
 struct coverage audit_coverage(const struct audit *audit)
@@ -488,7 +549,130 @@ struct coverage audit_coverage(const struct audit *audit)
 			continue;
 		coverage.audited += !doubt;
 		coverage.unverified += doubt != DOUBT_NONE;
-		coverage.partly += doubt && doubt == node->doubt && node->partly_verified;
+		coverage.partly +=
+			doubt && doubt == node->subject.doubt && node->subject.partly_verified;
 	}
 	return coverage;
+}
+
+const struct controller_facts *audit_facts(const struct audit *audit)
+{
+	return &audit->facts;
+}
+
+bool audit_has_facts(const struct audit *audit)
+{
+	return audit->has_facts;
+}
+
+struct ledger *audit_ledger(const struct audit *audit)
+{
+	return audit->ledger;
+}
+
+struct findings *audit_findings(const struct audit *audit)
+{
+	return audit->findings;
+}
+
+const struct rebuilds *audit_rebuilds(const struct audit *audit)
+{
+	return &audit->rebuilds;
+}
+
+const struct audit_stats *audit_stats(const struct audit *audit)
+{
+	return &audit->stats;
+}
+
+struct moment audit_now(const struct audit *audit)
+{
+	return audit->now;
+}
+
+struct moment audit_nodes_read_at(const struct audit *audit)
+{
+	return audit->node_read_at;
+}
+
+struct read_stamp audit_node_read(const struct audit *audit)
+{
+	return audit->node_read;
+}
+
+bool audit_sees_controller(const struct audit *audit)
+{
+	return audit->stats.rounds && !audit->failing_since_ms;
+}
+
+bool audit_has_begun(const struct audit *audit)
+{
+	return audit->read.number != 0;
+}
+
+bool audit_is_reading(const struct audit *audit)
+{
+	return audit->reading;
+}
+
+struct moment audit_read_began(const struct audit *audit)
+{
+	return audit->read_began;
+}
+
+bool audit_can_judge(const struct audit *audit)
+{
+	return !audit->reading && audit->has_facts && audit->node_read.number;
+}
+
+bool audit_is_between_rounds(const struct audit *audit)
+{
+	return audit->planner.step == STEP_IDLE;
+}
+
+int64_t audit_next_round_ms(const struct audit *audit)
+{
+	return planner_due_ms(&audit->planner);
+}
+
+bool audit_is_confirming(const struct audit *audit)
+{
+	return audit->planner.confirming;
+}
+
+bool audit_owes_thorough_round(const struct audit *audit)
+{
+	return audit->planner.thorough_next;
+}
+
+bool audit_has_waiting_lines(const struct audit *audit)
+{
+	return log_audit_has_waiting_lines(audit->log);
+}
+
+uint32_t audit_node_count(const struct audit *audit)
+{
+	return audit->nodes->len;
+}
+
+struct node_audit *audit_node_at(const struct audit *audit, uint32_t index)
+{
+	g_assert(index < audit->nodes->len);
+	return audit->nodes->pdata[index];
+}
+
+struct audit_costs audit_costs(const struct audit *audit)
+{
+	const struct planner *planner = &audit->planner;
+	const int64_t undercount_ms = planner_detection_ms(planner);
+
+	return (struct audit_costs){
+		.since_ms = planner->first_round_ms,
+		.node_read_us = planner->nodes_cost_us,
+		.listing_us = planner->listing_cost_us,
+		.undercount_delay_ms = undercount_ms,
+		.leak_delay_ms = undercount_ms + planner_listing_gap_ms(planner) +
+				 2 * planner->listing_cost_us / 1000,
+		.safety_net_ms = planner_safety_net_ms(planner),
+	};
 }

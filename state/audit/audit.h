@@ -5,9 +5,7 @@
  * audit_take_*(), and end it with audit_finish_read(). Log events may come at any point. */
 #pragma once
 
-#include "state/audit/clock_watch.h"
-#include "state/audit/job_audit.h"
-#include "state/audit/log_audit.h"
+#include "state/audit/node_audit.h"
 #include "state/audit/planner.h"
 
 /* Any of the functions may be NULL. */
@@ -38,42 +36,26 @@ struct coverage {
 	uint32_t partly;     /* of those, with some counter verified */
 };
 
-/* The fields are for reading. */
-struct audit {
-	struct ledger *ledger;
-	struct findings *findings;
-	GHashTable *nodes_by_name;
-	GPtrArray *nodes; /* of struct node_audit, in the order first seen */
-	struct controller_facts facts;
-	bool has_facts;
-	struct rebuilds rebuilds;
-	struct clock_watch clock;
-	struct planner planner;
-	struct job_audit jobs;
-	struct log_audit *log;
-	struct audit_stats stats;
-	struct audit_listener listener;
-
-	struct moment now;
-	struct read_request request;
-	bool reading;
-	struct moment read_began;
-	struct read_stamp read; /* the one under way, or the last */
-	int64_t controller_clock_offset_ms;
-	uint64_t round_first_read;
-	struct read_stamp node_read;
-	struct moment node_read_at;
-	bool node_set_changed;
-	int64_t listing_time;
-	int64_t jobs_known_since;
-	int64_t failing_since_ms; /* 0 while reads succeed */
-	int64_t forgot_ms;
-	GHashTable *expected_ends; /* jobs that the log says are ending */
+/* What the reads cost the controller, and the delays that follow. */
+struct audit_costs {
+	int64_t since_ms; /* the first round, on the steady clock */
+	int64_t node_read_us;
+	int64_t listing_us;
+	int64_t undercount_delay_ms;
+	int64_t leak_delay_ms;
+	int64_t safety_net_ms;
 };
+
+struct audit;
 
 struct audit *audit_create(struct planner_settings settings, uint64_t first_finding_id,
 			   struct audit_listener listener);
 void audit_destroy(struct audit *audit);
+
+void audit_set_pace(struct audit *audit, struct planner_settings settings);
+
+/* Tells its listener nothing more. */
+void audit_mute(struct audit *audit);
 
 /* Before the first read. The finding is taken over. */
 void audit_restore_finding(struct audit *audit, struct finding *finding);
@@ -98,6 +80,12 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now);
 
+/* `free_bytes` of the log's file system is negative if unknown. */
+void audit_take_log_growth(struct audit *audit, uint64_t bytes, int64_t free_bytes);
+
+/* Puts every waiting log line into a finding, as before a shutdown. */
+void audit_flush_log(struct audit *audit, struct moment now);
+
 /* Lines may have been lost, so the next round reads all jobs. */
 void audit_take_log_gap(struct audit *audit, struct moment now);
 
@@ -108,9 +96,46 @@ void audit_request_thorough_round(struct audit *audit);
 void audit_set_blind(struct audit *audit, const char *subject, const char *detail,
 		     struct moment now);
 
+/* Questions. The facts are all zero until some are read or restored. */
+const struct controller_facts *audit_facts(const struct audit *audit);
+bool audit_has_facts(const struct audit *audit);
+struct ledger *audit_ledger(const struct audit *audit);
+struct findings *audit_findings(const struct audit *audit);
+const struct rebuilds *audit_rebuilds(const struct audit *audit);
+const struct audit_stats *audit_stats(const struct audit *audit);
+
+/* The time that it was last told, and those of the last read of the nodes. */
+struct moment audit_now(const struct audit *audit);
+struct moment audit_nodes_read_at(const struct audit *audit);
+struct read_stamp audit_node_read(const struct audit *audit);
+
+/* Whether a round has been judged, and reads have not been failing since. */
+bool audit_sees_controller(const struct audit *audit);
+
+/* Where the round stands. */
+bool audit_has_begun(const struct audit *audit);
+bool audit_is_reading(const struct audit *audit);
+struct moment audit_read_began(const struct audit *audit);
+bool audit_can_judge(const struct audit *audit);
+bool audit_is_between_rounds(const struct audit *audit);
+int64_t audit_next_round_ms(const struct audit *audit);
+
+/* Whether a suspicion waits for its second proof. */
+bool audit_is_confirming(const struct audit *audit);
+
+/* Whether a thorough round was asked for and has not begun. */
+bool audit_owes_thorough_round(const struct audit *audit);
+
+/* Whether log lines are in no finding yet. */
+bool audit_has_waiting_lines(const struct audit *audit);
+
+/* Nodes are numbered in the order first seen. */
+uint32_t audit_node_count(const struct audit *audit);
+struct node_audit *audit_node_at(const struct audit *audit, uint32_t index);
 struct node_audit *audit_find_node(const struct audit *audit, const char *name);
 
 /* Whether the node is one that the controller lists or a job holds. */
 bool audit_node_exists(const struct node_audit *node);
 enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node);
 struct coverage audit_coverage(const struct audit *audit);
+struct audit_costs audit_costs(const struct audit *audit);

@@ -298,7 +298,7 @@ static void propose(struct search *search, const struct holding *holding, enum c
 
 static void gather_hypotheses(struct search *search)
 {
-	const struct ledger_node *books = search->input->books;
+	const struct subject_books *books = search->input->books;
 
 	for (guint i = 0; i < books->holders->len; i++) {
 		const struct holding *holding = books->holders->pdata[i];
@@ -338,7 +338,7 @@ static bool misjudged_among(struct read_stamp read, const GPtrArray *holdings)
 }
 
 bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
-			      const struct ledger_node *books)
+			      const struct subject_books *books)
 {
 	return snapshot->read.number && !snapshot->all_jobs_known &&
 	       (misjudged_among(snapshot->read, books->holders) ||

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "state/audit/finding.h"
-#include "state/audit/rebuilds.h"
 #include "state/books/compare.h"
+#include "state/books/rebuilds.h"
 
 /* A second release is put down to a job's end only this long after its Epilog has finished. */
 enum {
@@ -37,11 +37,11 @@ void drift_snapshot_clear(struct drift_snapshot *snapshot);
 
 /* Whether it may have been taken in ignorance of a start or an end, and agreed by chance. */
 bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
-			      const struct ledger_node *books);
+			      const struct subject_books *books);
 
 struct diagnosis_input {
 	const struct ledger *ledger;
-	const struct ledger_node *books;
+	const struct subject_books *books;
 	const struct rebuilds *rebuilds;
 	const struct comparison *comparison;
 	struct read_stamp surely_before; /* to fall back on if `before` raced with a job */

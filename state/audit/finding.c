@@ -5,7 +5,6 @@
 enum {
 	CLOSED_LIMIT = 10000,
 	TIMELINE_LIMIT = 64,
-	JOB_IDS_SHOWN = 20,
 };
 
 const char *const finding_kind_names[] = {
@@ -16,8 +15,6 @@ const char *const finding_kind_names[] = {
 	"hazard",           "blind",
 	"false_record",
 };
-const char *const cause_names[] = {"unknown", "double_release", "lost_on_rebuild",
-				   "missed_release"};
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
 
@@ -36,37 +33,77 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 	finding->node = g_strdup(node);
 	finding->resource = g_strdup(resource);
 	finding->subject = g_strdup(subject);
-	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	finding->candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	finding->samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	finding->jobs = job_ids_create();
+	finding->candidates = job_ids_create();
 	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
 	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
 	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
-	finding->seconds_until_disk_full = -1;
+	if (finding_is_about_counter(finding))
+		finding->counter = (struct counter_part){
+			.scope = scope_name_of_nodes(),
+			.samples = g_array_new(FALSE, FALSE, sizeof(struct sample))};
+	else if (kind == FINDING_LOG_FLOOD)
+		finding->flood.seconds_until_disk_full = -1;
 	return finding;
+}
+
+/* A node has a field of its own, since findings of other kinds name one too. */
+struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key)
+{
+	const bool of_node = key.scope == scope_name_of_nodes();
+	struct finding *finding = finding_create(kind, of_node ? key.subject : NULL, key.resource,
+						 of_node ? NULL : key.subject);
+
+	g_assert(finding_is_about_counter(finding));
+	finding->counter.scope = key.scope;
+	return finding;
+}
+
+bool finding_names_its_counter(const struct finding *finding)
+{
+	return finding->resource &&
+	       (finding->counter.scope == scope_name_of_nodes() ? finding->node : finding->subject);
+}
+
+struct counter_key finding_counter_key(const struct finding *finding)
+{
+	g_assert(finding_is_about_counter(finding));
+	return (struct counter_key){
+		finding->counter.scope,
+		g_intern_string(finding->node ? finding->node : finding->subject),
+		g_intern_string(finding->resource)};
 }
 
 void finding_destroy(struct finding *finding)
 {
 	if (!finding)
 		return;
+	if (finding_is_about_counter(finding)) {
+		g_free(finding->counter.controller_devices);
+		g_free(finding->counter.ledger_devices);
+		g_array_unref(finding->counter.samples);
+	} else if (finding->kind == FINDING_HAZARD) {
+		g_free(finding->hazard.releases);
+	}
 	g_free(finding->node);
 	g_free(finding->resource);
 	g_free(finding->subject);
-	g_free(finding->controller_devices);
-	g_free(finding->ledger_devices);
 	g_free(finding->detail);
+	g_free(finding->defect);
 	g_free(finding->resolution);
 	g_free(finding->acknowledged_by);
 	g_free(finding->note);
 	g_free(finding->repair);
-	g_free(finding->releases);
 	g_array_unref(finding->jobs);
 	g_array_unref(finding->candidates);
 	g_array_unref(finding->faults);
-	g_array_unref(finding->samples);
 	g_array_unref(finding->timeline);
 	g_free(finding);
+}
+
+void finding_free(void *finding)
+{
+	finding_destroy(finding);
 }
 
 bool finding_is_critical(const struct finding *finding)
@@ -90,6 +127,22 @@ bool finding_is_drift(const struct finding *finding)
 	       finding->kind == FINDING_WRONG_DEVICES;
 }
 
+bool finding_is_about_counter(const struct finding *finding)
+{
+	return finding_is_drift(finding) || finding->kind == FINDING_DOUBLE_BOOKED ||
+	       finding->kind == FINDING_OVERCOMMIT;
+}
+
+bool finding_is_damage(const struct finding *finding)
+{
+	return finding_is_about_counter(finding) || finding->kind == FINDING_JOB_INCONSISTENT;
+}
+
+bool finding_has_amounts(const struct finding *finding)
+{
+	return finding_is_about_counter(finding) && finding->counter.has_amounts;
+}
+
 bool finding_set_text(char **field, char *text)
 {
 	const bool changed = g_strcmp0(*field, text) != 0;
@@ -101,7 +154,8 @@ bool finding_set_text(char **field, char *text)
 
 void finding_add_sample(struct finding *finding, struct sample sample)
 {
-	GArray *samples = finding->samples;
+	g_assert(finding_is_about_counter(finding));
+	GArray *samples = finding->counter.samples;
 	const struct sample *last =
 		samples->len ? &g_array_index(samples, struct sample, samples->len - 1) : NULL;
 
@@ -149,57 +203,19 @@ void finding_note(struct finding *finding, int64_t time, const char *format, ...
 	va_end(arguments);
 }
 
-void job_ids_add(GArray *ids, uint32_t id)
+static char *identity(enum finding_kind kind, const char *scope, const char *node,
+		      const char *resource, const char *subject)
 {
-	guint position = ids->len;
-
-	while (position && g_array_index(ids, uint32_t, position - 1) > id)
-		position--;
-	if (!position || g_array_index(ids, uint32_t, position - 1) != id)
-		g_array_insert_val(ids, position, id);
-}
-
-bool job_ids_have(const GArray *ids, uint32_t id)
-{
-	for (guint i = 0; i < ids->len; i++)
-		if (g_array_index(ids, uint32_t, i) == id)
-			return true;
-	return false;
-}
-
-bool job_ids_equal(const GArray *a, const GArray *b)
-{
-	return a->len == b->len &&
-	       (!a->len || memcmp(a->data, b->data, a->len * sizeof(uint32_t)) == 0);
-}
-
-char *job_ids_format(const GArray *ids)
-{
-	GString *text = g_string_new(NULL);
-
-	for (guint i = 0; i < MIN(ids->len, JOB_IDS_SHOWN); i++)
-		g_string_append_printf(text, "%s%u", i ? ", " : "",
-				       g_array_index(ids, uint32_t, i));
-	if (ids->len > JOB_IDS_SHOWN)
-		g_string_append_printf(text, " and %u more", ids->len - JOB_IDS_SHOWN);
-	return g_string_free(text, FALSE);
-}
-
-static char *identity(enum finding_kind kind, const char *node, const char *resource,
-		      const char *subject)
-{
-	return g_strjoin("\n", finding_kind_names[kind], node ? node : "", resource ? resource : "",
-			 subject ? subject : "", NULL);
+	return g_strjoin("\n", finding_kind_names[kind], scope, node ? node : "",
+			 resource ? resource : "", subject ? subject : "", NULL);
 }
 
 static char *identity_of(const struct finding *finding)
 {
-	return identity(finding->kind, finding->node, finding->resource, finding->subject);
-}
-
-static void finding_free(void *data)
-{
-	finding_destroy(data);
+	return identity(finding->kind,
+			finding_is_about_counter(finding) ? finding->counter.scope
+							  : scope_name_of_nodes(),
+			finding->node, finding->resource, finding->subject);
 }
 
 struct findings *findings_create(uint64_t first_id, finding_listener *listener, void *context)
@@ -227,7 +243,14 @@ void findings_destroy(struct findings *findings)
 struct finding *findings_find_open(const struct findings *findings, enum finding_kind kind,
 				   const char *node, const char *resource, const char *subject)
 {
-	g_autofree char *key = identity(kind, node, resource, subject);
+	g_autofree char *key = identity(kind, scope_name_of_nodes(), node, resource, subject);
+
+	return g_hash_table_lookup(findings->open, key);
+}
+
+struct finding *findings_find_like(const struct findings *findings, const struct finding *finding)
+{
+	g_autofree char *key = identity_of(finding);
 
 	return g_hash_table_lookup(findings->open, key);
 }
@@ -283,6 +306,7 @@ void findings_restore(struct findings *findings, struct finding *finding)
 
 void findings_open(struct findings *findings, struct finding *finding, int64_t now)
 {
+	g_assert(!finding->id && !findings_find_like(findings, finding));
 	finding->id = findings->next_id;
 	finding->open = true;
 	finding->last_seen = now;
@@ -302,6 +326,7 @@ void findings_close(struct findings *findings, struct finding *finding, const ch
 {
 	g_autofree char *key = identity_of(finding);
 
+	g_assert(finding->open);
 	g_hash_table_remove(findings->open, key);
 	finding->open = false;
 	finding->closed_at = now;

@@ -1,9 +1,9 @@
 /* Something that sledger reports, and the register that numbers, opens and closes them. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "state/base/job_ids.h"
+#include "state/books/counter.h"
+#include "state/defects/cause.h"
 
 enum finding_kind {
 	FINDING_UNDERCOUNT,
@@ -20,14 +20,6 @@ enum finding_kind {
 	FINDING_KINDS,
 };
 
-enum cause {
-	CAUSE_UNKNOWN,
-	CAUSE_DOUBLE_RELEASE,
-	CAUSE_LOST_ON_REBUILD,
-	CAUSE_MISSED_RELEASE,
-	CAUSE_COUNT,
-};
-
 /* What a job named in an underflow line had to do with the incident. */
 enum blame {
 	BLAME_NONE,
@@ -39,7 +31,6 @@ enum blame {
 };
 
 extern const char *const finding_kind_names[FINDING_KINDS];
-extern const char *const cause_names[CAUSE_COUNT];
 extern const char *const blame_names[BLAME_COUNT];
 
 struct timeline_entry {
@@ -64,6 +55,36 @@ struct sample {
 	uint64_t ledger;
 };
 
+/* Of the kinds that finding_is_about_counter() names. */
+struct counter_part {
+	const char *scope; /* interned */
+	bool has_amounts;  /* an old log can tell of an overcommit without them */
+	uint64_t controller;
+	uint64_t ledger;
+	uint64_t ledger_min;
+	uint64_t ledger_max;
+	uint64_t capacity;
+	char *controller_devices;
+	char *ledger_devices;
+	GArray *samples; /* of struct sample */
+};
+
+struct hazard_part {
+	char *releases;
+	uint32_t triggers; /* a bit for each enum rebuild_kind */
+	int64_t until;     /* its jobs' time limit; 0 if there is none */
+};
+
+struct flood_part {
+	uint64_t lines_per_second;
+	uint64_t bytes_per_second;
+	int64_t seconds_until_disk_full; /* -1 if unknown */
+};
+
+struct false_record_part {
+	uint64_t records;
+};
+
 struct finding {
 	uint64_t id;
 	enum finding_kind kind;
@@ -74,36 +95,18 @@ struct finding {
 	char *resource;
 	char *subject;
 
-	bool has_amounts;
-	uint64_t controller;
-	uint64_t ledger;
-	uint64_t ledger_min;
-	uint64_t ledger_max;
-	uint64_t capacity;
-	char *controller_devices;
-	char *ledger_devices;
-	GArray *samples; /* of struct sample */
-	GArray *jobs;    /* of uint32_t */
 	char *detail;
+	GArray *jobs;     /* of uint32_t */
+	GArray *timeline; /* of struct timeline_entry, by time */
+	uint64_t lines;   /* of the log that it accounts for */
 
 	enum cause cause;
+	char *defect; /* its name in the catalogue, or NULL */
 	uint32_t culprit;
 	GArray *candidates; /* of uint32_t */
 	GArray *faults;     /* of struct fault */
-	GArray *timeline;   /* of struct timeline_entry, by time */
 
 	char *repair; /* the last word on what is done about it, or why nothing is */
-
-	/* Of a hazard */
-	char *releases;
-	uint32_t triggers; /* a bit for each enum rebuild_kind */
-	int64_t until;     /* its jobs' time limit; 0 if there is none */
-
-	uint64_t records; /* false ones, of accounting */
-	uint64_t lines;
-	uint64_t lines_per_second;
-	uint64_t bytes_per_second;
-	int64_t seconds_until_disk_full; /* -1 if unknown */
 
 	int64_t first_seen;
 	int64_t last_seen;
@@ -112,15 +115,40 @@ struct finding {
 	int64_t acknowledged_at;
 	char *acknowledged_by;
 	char *note;
+
+	/* Only the part of its kind may be used. */
+	union {
+		struct counter_part counter;
+		struct hazard_part hazard;
+		struct flood_part flood;
+		struct false_record_part false_record;
+	};
 };
 
 struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
 			       const char *subject);
+struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key);
 void finding_destroy(struct finding *finding);
+
+/* For containers that own findings. */
+void finding_free(void *finding);
+
 bool finding_is_critical(const struct finding *finding);
 
 /* Whether it reports a controller counter that differs from the ledger. */
 bool finding_is_drift(const struct finding *finding);
+
+/* Whether it is about one counter: a drift, or jobs that do not fit what is counted. */
+bool finding_is_about_counter(const struct finding *finding);
+
+/* Whether the controller's state is wrong, in a counter or in a job's record. */
+bool finding_is_damage(const struct finding *finding);
+
+bool finding_has_amounts(const struct finding *finding);
+
+/* Of a finding about a counter. One that comes from a file may lack a part of the key. */
+bool finding_names_its_counter(const struct finding *finding);
+struct counter_key finding_counter_key(const struct finding *finding);
 
 /* Takes over `text`. Returns whether the field changed. */
 bool finding_set_text(char **field, char *text);
@@ -131,12 +159,6 @@ void finding_add_sample(struct finding *finding, struct sample sample);
 void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry);
 void finding_note(struct finding *finding, int64_t time, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
-
-/* Job id lists are kept sorted and free of repeats. */
-void job_ids_add(GArray *ids, uint32_t id);
-bool job_ids_have(const GArray *ids, uint32_t id);
-bool job_ids_equal(const GArray *a, const GArray *b);
-char *job_ids_format(const GArray *ids);
 
 enum finding_change {
 	FINDING_OPENED,
@@ -163,6 +185,9 @@ void findings_destroy(struct findings *findings);
 
 struct finding *findings_find_open(const struct findings *findings, enum finding_kind kind,
 				   const char *node, const char *resource, const char *subject);
+
+/* The open finding that reports the same thing. */
+struct finding *findings_find_like(const struct findings *findings, const struct finding *finding);
 struct finding *findings_find_id(const struct findings *findings, uint64_t id);
 
 /* By id. The caller frees the array only. */

@@ -4,8 +4,6 @@
 
 #include "state/audit/wording.h"
 
-#define ANY_REBUILD ((1U << REBUILD_KINDS) - 1)
-
 struct defect {
 	const char *name;
 	const char *releases;
@@ -30,8 +28,8 @@ static struct finding *add_hazard(GPtrArray *hazards, const struct defect *defec
 		job ? g_strdup_printf("%s job %u", defect->name, job) : g_strdup(defect->name);
 	struct finding *hazard = finding_create(FINDING_HAZARD, node, resource, subject);
 
-	hazard->releases = g_strdup(defect->releases);
-	hazard->triggers = defect->triggers;
+	hazard->hazard.releases = g_strdup(defect->releases);
+	hazard->hazard.triggers = defect->triggers;
 	if (job)
 		job_ids_add(hazard->jobs, job);
 	g_ptr_array_add(hazards, hazard);
@@ -43,12 +41,12 @@ static bool survived_a_rebuild(const struct audit *audit, const struct holding *
 {
 	const struct node_audit *node = audit_find_node(audit, holding->share.node);
 
-	if (!node || node->doubt ||
-	    rebuilds_last(&audit->rebuilds)->earliest <= holding->job->record.resize_time + 1)
+	if (!node || node->subject.doubt ||
+	    rebuilds_last(audit_rebuilds(audit))->earliest <= holding->job->record.resize_time + 1)
 		return false;
-	for (guint i = 0; i < node->comparison.balances->len; i++) {
+	for (guint i = 0; i < node->subject.comparison.balances->len; i++) {
 		const struct balance *balance =
-			&g_array_index(node->comparison.balances, struct balance, i);
+			&g_array_index(node->subject.comparison.balances, struct balance, i);
 		if (resource_gres_name(balance->resource) &&
 		    (balance->verdict != VERDICT_AGREES || !balance->exact))
 			return false;
@@ -104,7 +102,7 @@ static void collect_lost_node(const struct audit *audit, const struct ledger_job
 		struct finding *hazard = add_hazard(hazards, &lost_node, share->node,
 						    name ? resource_of_gres(name) : NULL, id);
 		hazard->confirmed = exact;
-		hazard->until = job->record.end_time;
+		hazard->hazard.until = job->record.end_time;
 		hazard->detail = exact ? g_strdup_printf("job %u has lost a node, and until it "
 							 "ends a rebuild charges %s with the "
 							 "%s that it had on %s",
@@ -135,21 +133,22 @@ static void add_holders(struct finding *hazard, const struct node_audit *node, c
 {
 	bool unlimited = false;
 
-	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct holding *holding = node->books->holders->pdata[i];
+	for (guint i = 0; i < node->subject.books->holders->len; i++) {
+		const struct holding *holding = node->subject.books->holders->pdata[i];
 		if (!share_amount(&holding->share, resource))
 			continue;
 		job_ids_add(hazard->jobs, holding->job_id);
 		unlimited |= !holding->job->record.end_time;
-		hazard->until = unlimited ? 0 : MAX(hazard->until, holding->job->record.end_time);
+		hazard->hazard.until =
+			unlimited ? 0 : MAX(hazard->hazard.until, holding->job->record.end_time);
 	}
 }
 
 static bool later_job_holds(const struct node_audit *node, uint32_t job,
 			    const struct gres_item *item)
 {
-	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct holding *holding = node->books->holders->pdata[i];
+	for (guint i = 0; i < node->subject.books->holders->len; i++) {
+		const struct holding *holding = node->subject.books->holders->pdata[i];
 		if (holding->job_id > job &&
 		    gres_list_count_of_type(&holding->share.gres, item->name, item->type))
 			return true;
@@ -194,7 +193,7 @@ static void collect_unasked_types(const struct audit *audit, const struct ledger
 			struct finding *hazard =
 				add_hazard(hazards, &type_unasked, share->node,
 					   resource_of_gres(item->name), job->record.id);
-			hazard->until = job->record.end_time;
+			hazard->hazard.until = job->record.end_time;
 			hazard->detail = g_strdup_printf("job %u asked for any %s and holds type "
 							 "%s on %s, so until it ends a rebuild "
 							 "charges it with type %s",
@@ -208,40 +207,42 @@ static void collect_unasked_types(const struct audit *audit, const struct ledger
 static void collect_from_node(const struct audit *audit, const struct node_audit *node,
 			      GPtrArray *hazards)
 {
-	const GArray *balances = node->comparison.balances;
+	const GArray *balances = node->subject.comparison.balances;
 
-	for (guint i = 0; balances && node->books->holders->len && i < balances->len; i++) {
+	for (guint i = 0; balances && node->subject.books->holders->len && i < balances->len; i++) {
 		const struct balance *balance = &g_array_index(balances, struct balance, i);
 		const char *name = balance->held ? resource_gres_name(balance->resource) : NULL;
 		if (!name)
 			continue;
 		/* Jobs that only seem to overlap, because one has ended unread, are no hazard. */
-		const bool too_many = balance->held > balance->capacity &&
-				      node->reading.registered &&
-				      (node->comparison.holders_reread ||
-				       findings_find_open(audit->findings, FINDING_OVERCOMMIT,
-							  node->name, balance->resource, NULL));
-		if (too_many && audit->facts.release >= count_lowered.first_release) {
+		const bool too_many =
+			balance->held > balance->capacity && node->reading.registered &&
+			(node->subject.comparison.holders_reread ||
+			 findings_find_open(audit_findings(audit), FINDING_OVERCOMMIT,
+					    node->subject.name, balance->resource, NULL));
+		if (too_many && audit_facts(audit)->release >= count_lowered.first_release) {
 			g_autofree char *held = word_amount(balance->resource, balance->held);
-			struct finding *hazard = add_hazard(hazards, &count_lowered, node->name,
-							    balance->resource, 0);
+			struct finding *hazard = add_hazard(
+				hazards, &count_lowered, node->subject.name, balance->resource, 0);
 			add_holders(hazard, node, balance->resource);
 			hazard->detail = g_strdup_printf(
 				"jobs hold %s on %s, which has only %" G_GUINT64_FORMAT
 				", so a rebuild leaves "
 				"out a job, until enough have ended or the count is restored",
-				held, node->name, balance->capacity);
+				held, node->subject.name, balance->capacity);
 		}
-		if (gres_is_shared(name) && audit->facts.release >= untyped_sharing.first_release &&
+		if (gres_is_shared(name) &&
+		    audit_facts(audit)->release >= untyped_sharing.first_release &&
 		    !gres_list_total(&node->reading.gres, name).has_types) {
-			struct finding *hazard = add_hazard(hazards, &untyped_sharing, node->name,
-							    balance->resource, 0);
+			struct finding *hazard =
+				add_hazard(hazards, &untyped_sharing, node->subject.name,
+					   balance->resource, 0);
 			add_holders(hazard, node, balance->resource);
 			hazard->detail =
 				g_strdup_printf("the GPUs of %s have no Type, so a reconfigure or "
 						"restart forgets the %s that "
 						"jobs hold there, until they end",
-						node->name, name);
+						node->subject.name, name);
 		}
 	}
 }
@@ -255,32 +256,28 @@ static int compare_hazards(const void *a, const void *b)
 	return by_node ? by_node : strverscmp(left->subject, right->subject);
 }
 
-static void hazard_free(void *hazard)
-{
-	finding_destroy(hazard);
-}
-
 GPtrArray *hazards_collect(const struct audit *audit)
 {
-	GPtrArray *hazards = g_ptr_array_new_with_free_func(hazard_free);
+	GPtrArray *hazards = g_ptr_array_new_with_free_func(finding_free);
 	GHashTableIter jobs;
 	void *value = NULL;
 
-	if (audit->facts.linear || audit->facts.jobs_hidden)
+	if (audit_facts(audit)->linear || audit_facts(audit)->jobs_hidden)
 		return hazards;
-	for (g_hash_table_iter_init(&jobs, audit->ledger->jobs);
+	for (g_hash_table_iter_init(&jobs, audit_ledger(audit)->jobs);
 	     g_hash_table_iter_next(&jobs, NULL, &value);) {
 		const struct ledger_job *job = value;
 		if (job_record_resized(&job->record))
 			collect_lost_node(audit, job, hazards);
-		if (job->has_unasked_types && audit->facts.release >= type_unasked.first_release)
+		if (job->has_unasked_types &&
+		    audit_facts(audit)->release >= type_unasked.first_release)
 			collect_unasked_types(audit, job, hazards);
 		if (job->record.phase == JOB_PHASE_SUSPENDED && job->record.has_priority &&
-		    !audit->facts.gang)
+		    !audit_facts(audit)->gang)
 			collect_released_suspended(job, hazards);
 	}
-	for (guint i = 0; i < audit->nodes->len; i++)
-		collect_from_node(audit, audit->nodes->pdata[i], hazards);
+	for (guint i = 0; i < audit_node_count(audit); i++)
+		collect_from_node(audit, audit_node_at(audit, i), hazards);
 	g_ptr_array_sort(hazards, compare_hazards);
 	return hazards;
 }
@@ -290,10 +287,11 @@ static bool refresh(struct finding *open, struct finding *now)
 {
 	GArray *jobs = open->jobs;
 	const bool changed = finding_set_text(&open->detail, g_steal_pointer(&now->detail)) ||
-			     open->until != now->until || !job_ids_equal(jobs, now->jobs);
+			     open->hazard.until != now->hazard.until ||
+			     !job_ids_equal(jobs, now->jobs);
 
 	open->confirmed = now->confirmed;
-	open->until = now->until;
+	open->hazard.until = now->hazard.until;
 	open->jobs = now->jobs;
 	now->jobs = jobs;
 	return changed;
@@ -302,28 +300,29 @@ static bool refresh(struct finding *open, struct finding *now)
 void hazards_follow(struct audit *audit)
 {
 	g_autoptr(GPtrArray) hazards = hazards_collect(audit);
-	g_autoptr(GPtrArray) before = findings_list(audit->findings, false);
+	g_autoptr(GPtrArray) before = findings_list(audit_findings(audit), false);
 	g_autoptr(GHashTable) standing = g_hash_table_new(NULL, NULL);
-	const int64_t now = moment_seconds(audit->now);
+	const int64_t now = moment_seconds(audit_now(audit));
 
 	for (guint i = 0; i < hazards->len; i++) {
 		struct finding *hazard = hazards->pdata[i];
 		struct finding *open =
-			findings_find_open(audit->findings, FINDING_HAZARD, hazard->node,
+			findings_find_open(audit_findings(audit), FINDING_HAZARD, hazard->node,
 					   hazard->resource, hazard->subject);
 		if (!open) {
-			findings_open(audit->findings, g_steal_pointer(&hazards->pdata[i]), now);
+			findings_open(audit_findings(audit), g_steal_pointer(&hazards->pdata[i]),
+				      now);
 			continue;
 		}
 		g_hash_table_add(standing, open);
 		open->last_seen = now;
 		if (refresh(open, hazard))
-			findings_updated(audit->findings, open);
+			findings_updated(audit_findings(audit), open);
 	}
-	for (guint i = 0; i < before->len && !audit->facts.jobs_hidden; i++) {
+	for (guint i = 0; i < before->len && !audit_facts(audit)->jobs_hidden; i++) {
 		struct finding *finding = before->pdata[i];
 		if (finding->kind == FINDING_HAZARD && !g_hash_table_contains(standing, finding))
-			findings_close(audit->findings, finding,
+			findings_close(audit_findings(audit), finding,
 				       "a rebuild no longer does this harm", now);
 	}
 }

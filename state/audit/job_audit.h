@@ -1,7 +1,7 @@
 /* Reports jobs whose records contradict themselves or their past, once a second read agrees. */
 #pragma once
 
-#include "state/audit/node_audit.h"
+#include "state/audit/judgement.h"
 
 struct job_audit {
 	GHashTable *suspects; /* job id -> when it was first seen to be inconsistent */

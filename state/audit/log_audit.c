@@ -291,12 +291,12 @@ static void settle_waiting(struct log_audit *log, uint64_t first_read, int64_t o
 static char *word_flood(const struct finding *flood)
 {
 	g_autofree char *rate =
-		g_format_size_full(flood->bytes_per_second, G_FORMAT_SIZE_IEC_UNITS);
-	g_autofree char *left = word_duration(flood->seconds_until_disk_full);
-	const bool known = flood->seconds_until_disk_full >= 0;
+		g_format_size_full(flood->flood.bytes_per_second, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *left = word_duration(flood->flood.seconds_until_disk_full);
+	const bool known = flood->flood.seconds_until_disk_full >= 0;
 
 	return g_strdup_printf("slurmctld logs %" PRIu64 " underflow lines and %s a second%s%s",
-			       flood->lines_per_second, rate,
+			       flood->flood.lines_per_second, rate,
 			       known ? "; at that rate the log's disk is full in " : "",
 			       known ? left : "");
 }
@@ -308,11 +308,11 @@ static void report_flood(struct log_audit *log, struct finding *flood, struct mo
 	if (!flood)
 		flood = finding_create(FINDING_LOG_FLOOD, NULL, NULL, NULL);
 	flood->lines += log->window_lines;
-	flood->lines_per_second = log->window_lines * SECOND_MS / elapsed_ms;
-	flood->bytes_per_second = log->window_bytes * SECOND_MS / elapsed_ms;
-	flood->seconds_until_disk_full =
-		log->free_bytes >= 0 && flood->bytes_per_second
-			? log->free_bytes / (int64_t)flood->bytes_per_second
+	flood->flood.lines_per_second = log->window_lines * SECOND_MS / elapsed_ms;
+	flood->flood.bytes_per_second = log->window_bytes * SECOND_MS / elapsed_ms;
+	flood->flood.seconds_until_disk_full =
+		log->free_bytes >= 0 && flood->flood.bytes_per_second
+			? log->free_bytes / (int64_t)flood->flood.bytes_per_second
 			: -1;
 	flood->last_seen = moment_seconds(now);
 	finding_set_text(&flood->detail, word_flood(flood));

@@ -5,7 +5,7 @@
  * the controller less; reads of all jobs that nothing forces stay within a budget. */
 #pragma once
 
-#include "state/audit/node_audit.h"
+#include "state/audit/judgement.h"
 
 struct planner_settings {
 	int64_t interval_ms;

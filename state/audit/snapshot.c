@@ -61,7 +61,7 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 		audit_judge_round(audit, moment);
 	}
 
-	g_autoptr(GPtrArray) findings = findings_list(audit->findings, false);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	for (guint i = 0; i < findings->len; i++) {
 		struct finding *finding = findings->pdata[i];
 		finding->confirmed = false;
@@ -70,7 +70,8 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 		g_array_set_size(finding->candidates, 0);
 		g_array_set_size(finding->faults, 0);
 		g_array_set_size(finding->timeline, 0);
-		g_array_set_size(finding->samples, 0);
+		if (finding_is_about_counter(finding))
+			g_array_set_size(finding->counter.samples, 0);
 	}
 	return audit;
 }

@@ -29,13 +29,13 @@ char *word_duration(int64_t seconds)
 	return g_strdup_printf("%" PRId64 " days", hours / 24);
 }
 
-char *word_node_finding(const struct finding *finding, const struct index_set *contested)
+char *word_node_finding(const struct finding *finding, const struct balance *balance)
 {
-	g_autofree char *counted = word_amount(finding->resource, finding->controller);
-	g_autofree char *held = word_amount(finding->resource, finding->ledger);
-	g_autofree char *capacity = word_amount(finding->resource, finding->capacity);
+	g_autofree char *counted = word_amount(finding->resource, finding->counter.controller);
+	g_autofree char *held = word_amount(finding->resource, finding->counter.ledger);
+	g_autofree char *capacity = word_amount(finding->resource, finding->counter.capacity);
 	g_autofree char *jobs = job_ids_format(finding->jobs);
-	g_autofree char *devices = index_set_format(contested);
+	g_autofree char *devices = index_set_format(&balance->contested);
 	const char *node = finding->node;
 	const char *bound = finding->kind == FINDING_LEAK ? "at most " : "at least ";
 
@@ -46,18 +46,19 @@ char *word_node_finding(const struct finding *finding, const struct index_set *c
 	case FINDING_OVERCOMMIT:
 		return g_strdup_printf("jobs hold %s on %s, which has %s", held, node, capacity);
 	case FINDING_WRONG_DEVICES:
-		if (!finding->controller_devices)
+		if (!finding->counter.controller_devices)
 			return g_strdup_printf(
 				"slurmctld counts the %s that jobs hold on %s under other "
 				"types than theirs",
 				held, node);
 		return g_strdup_printf(
 			"slurmctld marks %s index %s in use on %s, but jobs hold index %s",
-			finding->resource, finding->controller_devices, node,
-			finding->ledger_devices);
+			finding->resource, finding->counter.controller_devices, node,
+			finding->counter.ledger_devices);
 	default:
 		return g_strdup_printf(
 			"slurmctld counts %s in use on %s, but jobs hold %s%s", counted, node,
-			finding->ledger_min == finding->ledger_max ? "" : bound, held);
+			finding->counter.ledger_min == finding->counter.ledger_max ? "" : bound,
+			held);
 	}
 }

@@ -36,6 +36,13 @@ enum doubt {
 extern const char *const doubt_names[DOUBT_COUNT];
 extern const char *const doubt_explanations[DOUBT_COUNT];
 
+/* Whether the next rounds will settle it by themselves. */
+static inline bool doubt_is_passing(enum doubt doubt)
+{
+	return doubt == DOUBT_JOBS_MOVING || doubt == DOUBT_UNEXPLAINED ||
+	       doubt == DOUBT_CONFIRMING;
+}
+
 struct balance {
 	const char *resource;
 	enum verdict verdict;
@@ -43,6 +50,7 @@ struct balance {
 	bool exact;       /* no job's presence or amount was in question */
 	bool cached_text; /* the controller may be showing this counter from a cache */
 	bool by_device;   /* the counter is printed from a device bitmap */
+	bool capacity_known;
 	uint64_t controller;
 	uint64_t low;
 	uint64_t high;
@@ -61,7 +69,7 @@ struct comparison {
 
 struct comparison_input {
 	const struct ledger *ledger;
-	const struct ledger_node *books;
+	const struct subject_books *books;
 	const struct node_reading *reading;
 	const struct controller_facts *facts;
 	struct read_stamp node_read;

@@ -18,7 +18,7 @@ static void holding_free(void *data)
 
 static void node_free(void *data)
 {
-	struct ledger_node *node = data;
+	struct subject_books *node = data;
 
 	g_ptr_array_unref(node->holders);
 	g_ptr_array_unref(node->departed);
@@ -72,12 +72,12 @@ struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id)
 	return g_hash_table_lookup(ledger->jobs, GUINT_TO_POINTER(id));
 }
 
-struct ledger_node *ledger_node(struct ledger *ledger, const char *interned_name)
+struct subject_books *ledger_node(struct ledger *ledger, const char *interned_name)
 {
-	struct ledger_node *node = g_hash_table_lookup(ledger->nodes, interned_name);
+	struct subject_books *node = g_hash_table_lookup(ledger->nodes, interned_name);
 
 	if (!node) {
-		node = g_new0(struct ledger_node, 1);
+		node = g_new0(struct subject_books, 1);
 		node->name = interned_name;
 		node->holders = g_ptr_array_new();
 		node->departed = g_ptr_array_new_with_free_func(holding_free);
@@ -139,7 +139,7 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 	return holding;
 }
 
-static void forget_oldest_departure(struct ledger_node *node)
+static void forget_oldest_departure(struct subject_books *node)
 {
 	const struct holding *oldest = node->departed->pdata[0];
 
@@ -167,7 +167,7 @@ static void bound_release(struct holding *holding, const struct job_record *now,
 static void close_holding(struct ledger *ledger, struct holding *holding,
 			  const struct job_record *now, struct read_stamp read)
 {
-	struct ledger_node *node = holding->node;
+	struct subject_books *node = holding->node;
 
 	bound_release(holding, now, read);
 	holding->completing = now && now->phase == JOB_PHASE_COMPLETING;
@@ -506,7 +506,7 @@ void ledger_forget(struct ledger *ledger, int64_t now)
 
 	for (g_hash_table_iter_init(&nodes, ledger->nodes);
 	     g_hash_table_iter_next(&nodes, NULL, &value);) {
-		struct ledger_node *node = value;
+		struct subject_books *node = value;
 		while (node->departed->len) {
 			const struct holding *oldest = node->departed->pdata[0];
 			if (oldest->completed > now - REMEMBER_SECONDS)

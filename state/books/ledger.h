@@ -11,7 +11,7 @@
 struct holding {
 	uint32_t job_id;
 	struct ledger_job *job; /* NULL once released */
-	struct ledger_node *node;
+	struct subject_books *node;
 	struct share share;
 	uint64_t opened_read;
 	uint64_t closed_read;
@@ -37,7 +37,8 @@ struct ledger_job {
 	bool already_posted;    /* it had ended, and was journalled, before it was restored */
 };
 
-struct ledger_node {
+/* Who is charged to one subject of a scope, such as a node. */
+struct subject_books {
 	const char *name;
 	GPtrArray *holders;      /* of struct holding */
 	GPtrArray *departed;     /* released holdings, oldest first */
@@ -78,7 +79,7 @@ struct unplaced_run {
 
 struct ledger {
 	GHashTable *jobs;       /* id -> struct ledger_job */
-	GHashTable *nodes;      /* name -> struct ledger_node */
+	GHashTable *nodes;      /* name -> struct subject_books */
 	uint64_t complete_read; /* the last read that listed all jobs */
 	GArray *unplaced;       /* of struct unplaced_run, by read */
 	bool muted;
@@ -95,7 +96,7 @@ struct ledger *ledger_create(struct ledger_listener listener);
 void ledger_destroy(struct ledger *ledger);
 
 struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id);
-struct ledger_node *ledger_node(struct ledger *ledger, const char *interned_name);
+struct subject_books *ledger_node(struct ledger *ledger, const char *interned_name);
 
 void ledger_take_job(struct ledger *ledger, const struct job_record *record,
 		     struct read_stamp read);

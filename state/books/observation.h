@@ -124,6 +124,11 @@ static inline bool job_phase_holds(enum job_phase phase)
 	return phase == JOB_PHASE_RUNNING || phase == JOB_PHASE_SUSPENDED;
 }
 
+static inline bool job_phase_is_over(enum job_phase phase)
+{
+	return phase == JOB_PHASE_COMPLETING || phase == JOB_PHASE_ENDED;
+}
+
 struct share share_copy(const struct share *share);
 void share_clear(struct share *share);
 bool share_same_amounts(const struct share *a, const struct share *b);

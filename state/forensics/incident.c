@@ -320,11 +320,6 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 	return incidents;
 }
 
-static void finding_free(void *finding)
-{
-	finding_destroy(finding);
-}
-
 static struct finding *finding_for(const struct incident *incident, const struct symptom *symptom)
 {
 	enum finding_kind kind =
@@ -336,7 +331,9 @@ static struct finding *finding_for(const struct incident *incident, const struct
 	finding->confirmed = false;
 	finding->first_seen = symptom->first.time_ms / SECOND_MS;
 	finding->detail = g_strdup(scan_verdict_meanings[incident->verdict]);
-	finding->lines_per_second = incident->peak_lines * SECOND_MS / SCAN_FLOOD_WINDOW_MS;
+	if (finding->kind == FINDING_LOG_FLOOD)
+		finding->flood.lines_per_second =
+			incident->peak_lines * SECOND_MS / SCAN_FLOOD_WINDOW_MS;
 	if (incident->defect) {
 		finding->cause = incident->defect->cause;
 		g_array_append_vals(finding->candidates, incident->suspects->data,

@@ -110,7 +110,7 @@ bool finding_needs_containing(const struct finding *finding)
 
 bool node_needs_containing(const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
 	for (guint i = 0; i < findings->len; i++)
 		if (finding_needs_containing(findings->pdata[i]))
@@ -120,7 +120,7 @@ bool node_needs_containing(const struct node_audit *node)
 
 const char *drain_node_objection(const struct audit *audit, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
 	if (node->reading.out_of_service)
 		return "the node is down, not responding, rebooting or powering down";

@@ -34,7 +34,7 @@ static char *tell_cause(const struct finding *finding)
 				? "A job %s. The evidence fits jobs %s, but singles out none."
 				: "A job %s. The evidence points to job %s, but does not prove it.",
 			cause_phrases[finding->cause], candidates);
-	else if (!text->len && finding->has_amounts)
+	else if (!text->len && finding_has_amounts(finding))
 		g_string_assign(text, "Unknown: no job's end or loss fits these amounts.");
 	g_strchomp(text->str);
 	return g_string_free(text, !text->len);
@@ -64,14 +64,16 @@ static char *tell_cleared(const struct finding *finding)
 static char *tell_undercount_risk(const struct finding *finding)
 {
 	g_autofree char *gap = word_amount(
-		finding->resource, finding->ledger - MIN(finding->controller, finding->ledger));
+		finding->resource, finding->counter.ledger - MIN(finding->counter.controller,
+								 finding->counter.ledger));
 	g_autofree char *excess = word_amount(
-		finding->resource, finding->ledger - MIN(finding->capacity, finding->ledger));
+		finding->resource,
+		finding->counter.ledger - MIN(finding->counter.capacity, finding->counter.ledger));
 
 	if (!finding_is_critical(finding))
 		return g_strdup_printf("Slurm can start other jobs on cores in use on %s.",
 				       finding->node);
-	if (finding->ledger > finding->capacity)
+	if (finding->counter.ledger > finding->counter.capacity)
 		return g_strdup_printf("Jobs already hold %s more than %s has, and Slurm still "
 				       "takes %s in use for free.",
 				       excess, finding->node, gap);
@@ -104,8 +106,8 @@ static char *tell_risk(const struct finding *finding)
 		return tell_undercount_risk(finding);
 	if (finding->kind != FINDING_LEAK)
 		return g_strdup(risks[finding->kind]);
-	g_autofree char *lost =
-		word_amount(finding->resource, finding->controller - finding->ledger);
+	g_autofree char *lost = word_amount(finding->resource,
+					    finding->counter.controller - finding->counter.ledger);
 	return g_strdup_printf("%s on %s cannot be scheduled, even once the node is idle.", lost,
 			       finding->node);
 }
@@ -128,14 +130,14 @@ static char *tell_forecast(const struct finding *finding, const struct node_audi
 	g_autoptr(GPtrArray) holders = g_ptr_array_new();
 	g_autoptr(GArray) at_once = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	const char *resource = g_intern_string(finding->resource);
-	uint64_t left = finding->controller;
+	uint64_t left = finding->counter.controller;
 	guint last = 0;
 
-	for (guint i = 0; i < node->books->holders->len; i++) {
-		struct holding *holding = node->books->holders->pdata[i];
+	for (guint i = 0; i < node->subject.books->holders->len; i++) {
+		struct holding *holding = node->subject.books->holders->pdata[i];
 		if (share_amount(&holding->share, resource))
 			g_ptr_array_add(holders, holding);
-		if (share_amount(&holding->share, resource) > finding->controller)
+		if (share_amount(&holding->share, resource) > finding->counter.controller)
 			job_ids_add(at_once, holding->job_id);
 	}
 	g_ptr_array_sort(holders, compare_time_limits);

@@ -79,7 +79,7 @@ static struct repair_step *add_step(const struct planning *planning, enum repair
 static char *find_rebuild_obstacle(const struct planning *planning, const struct finding *hazard,
 				   int64_t now)
 {
-	const struct controller_facts *facts = &planning->audit->facts;
+	const struct controller_facts *facts = audit_facts(planning->audit);
 	const struct repair_policy *policy = planning->policy;
 	const int64_t slices = policy->attended ? ATTENDED_GANG_SLICES : UNATTENDED_GANG_SLICES;
 	const int64_t gap = MAX(policy->attended ? 0 : policy->rebuild_gap_seconds,
@@ -99,8 +99,8 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 {
 	struct index_set taken = {0};
 
-	for (guint i = 0; i < node->books->holders->len; i++) {
-		const struct holding *holding = node->books->holders->pdata[i];
+	for (guint i = 0; i < node->subject.books->holders->len; i++) {
+		const struct holding *holding = node->subject.books->holders->pdata[i];
 		if (holding->job->record.phase != JOB_PHASE_RUNNING)
 			continue;
 		if (index_set_overlaps(&taken, &holding->share.cores))
@@ -114,11 +114,12 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 static char *why_not_cured(const struct planning *planning, const struct node_audit *node,
 			   const struct finding *finding)
 {
-	const struct finding *hazard = g_hash_table_lookup(planning->hazard_by_node, node->name);
+	const struct finding *hazard =
+		g_hash_table_lookup(planning->hazard_by_node, node->subject.name);
 
 	if (hazard && g_strcmp0(hazard->resource, finding->resource) == 0)
 		return g_strconcat("a rebuild cannot cure it: ", hazard->detail, NULL);
-	if (g_hash_table_contains(planning->inconsistent_nodes, node->name))
+	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
 		return g_strdup("a rebuild cannot cure it: a job's own record is wrong there, "
 				"until that job ends");
 	if (finding->kind == FINDING_UNDERCOUNT && !finding_is_critical(finding) &&
@@ -148,7 +149,7 @@ static const char *why_not_drained(const struct planning *planning, const struct
 static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
-	g_autoptr(GPtrArray) findings = node_audit_findings(node);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	const enum doubt doubt = audit_node_doubt(planning->audit, node);
 	struct repair_step *drain = NULL;
 
@@ -157,10 +158,11 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 		if (!finding_is_drift(finding))
 			continue;
 		/* A node that is only busy, or being looked at, is judged again in a moment. */
-		if (doubt >= DOUBT_JOBS_MOVING && !planning->policy->attended)
+		if (doubt_is_passing(doubt) && !planning->policy->attended)
 			continue;
-		if (doubt || g_hash_table_contains(planning->policy->excluded, node->name)) {
-			add_step(planning, ACTION_LEAVE, node->name, finding->id,
+		if (doubt ||
+		    g_hash_table_contains(planning->policy->excluded, node->subject.name)) {
+			add_step(planning, ACTION_LEAVE, node->subject.name, finding->id,
 				 doubt ? g_strconcat("the node is unverified: ",
 						     doubt_explanations[doubt], NULL)
 				       : g_strdup("the node is in RepairExclude"));
@@ -168,7 +170,7 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 		}
 		g_autofree char *uncured = why_not_cured(planning, node, finding);
 		const bool contained =
-			g_hash_table_contains(planning->memory->drains, node->name) &&
+			g_hash_table_contains(planning->memory->drains, node->subject.name) &&
 			finding_needs_containing(finding);
 		const char *undrained = why_not_drained(planning, node, finding);
 		if (!uncured && *rebuild) {
@@ -182,12 +184,12 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 		} else if (contained && !planning->policy->attended) {
 			continue; /* the drain has said it all */
 		} else if (contained || undrained) {
-			add_step(planning, ACTION_LEAVE, node->name, finding->id,
+			add_step(planning, ACTION_LEAVE, node->subject.name, finding->id,
 				 g_strjoin("; ", uncured,
 					   contained ? "our drain contains the node" : undrained,
 					   NULL));
 		} else {
-			drain = add_step(planning, ACTION_DRAIN, node->name, finding->id,
+			drain = add_step(planning, ACTION_DRAIN, node->subject.name, finding->id,
 					 g_steal_pointer(&uncured));
 			planning->drained++;
 		}
@@ -206,13 +208,13 @@ static void plan_lift(const struct planning *planning, const struct node_audit *
 		objection = "without slurmctld's log, a failed prolog or epilog during the drain "
 			    "cannot be ruled out";
 	if (!objection)
-		add_step(planning, ACTION_LIFT, node->name, drain->finding,
+		add_step(planning, ACTION_LIFT, node->subject.name, drain->finding,
 			 g_strdup("the books agree again"))
 			->about_drain = true;
-	else if (planning->policy->attended || node->doubt < DOUBT_JOBS_MOVING)
-		add_step(planning, ACTION_LEAVE, node->name, drain->finding,
+	else if (planning->policy->attended || !doubt_is_passing(node->subject.doubt))
+		add_step(planning, ACTION_LEAVE, node->subject.name, drain->finding,
 			 g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it",
-					 objection, node->name))
+					 objection, node->subject.name))
 			->about_drain = true;
 }
 
@@ -221,7 +223,7 @@ GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *me
 {
 	g_autoptr(GHashTable) hazard_by_node = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) inconsistent_nodes = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GPtrArray) open = findings_list(audit->findings, false);
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 	struct planning planning = {audit,          memory,
 				    policy,         g_ptr_array_new_with_free_func(step_free),
 				    hazard_by_node, inconsistent_nodes,
@@ -234,16 +236,16 @@ GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *me
 		if (finding->kind == FINDING_JOB_INCONSISTENT && finding->node)
 			g_hash_table_add(inconsistent_nodes, finding->node);
 		if (finding->kind == FINDING_HAZARD &&
-		    (finding->triggers >> REBUILD_PARTITION_UPDATE & 1)) {
+		    rebuild_kinds_have(finding->hazard.triggers, REBUILD_PARTITION_UPDATE)) {
 			g_hash_table_insert(hazard_by_node, finding->node, finding);
 			first_hazard = first_hazard ? first_hazard : finding;
 		}
 	}
 	planning.rebuild_obstacle = find_rebuild_obstacle(&planning, first_hazard, now);
-	for (guint i = 0; i < audit->nodes->len; i++) {
-		const struct node_audit *node = audit->nodes->pdata[i];
-		const struct drain *drain = g_hash_table_lookup(memory->drains, node->name);
-		if (node->tracks->len)
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		const struct drain *drain = g_hash_table_lookup(memory->drains, node->subject.name);
+		if (node->subject.tracks->len)
 			plan_node(&planning, node, &rebuild);
 		if (drain)
 			plan_lift(&planning, node, drain);

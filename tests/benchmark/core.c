@@ -40,10 +40,10 @@ static void measure(uint32_t nodes)
 	const double began = cpu_seconds();
 	struct audit *audit = audit_create((struct planner_settings){INTERVAL_MS, 10}, 1,
 					   (struct audit_listener){0});
-	while (!audit->stats.rounds)
+	while (!audit_stats(audit)->rounds)
 		model_run(model, audit, 100);
 	const double loaded = cpu_seconds();
-	const uint32_t jobs = g_hash_table_size(audit->ledger->jobs);
+	const uint32_t jobs = g_hash_table_size(audit_ledger(audit)->jobs);
 	for (uint32_t round = 0; round < ROUNDS; round++) {
 		for (uint32_t i = 0; i < nodes / 100; i++)
 			model_end_job(model, model->active->pdata[round * (nodes / 100) + i], 1, 0);

@@ -104,10 +104,10 @@ static void run_healthy(struct run *run)
 			if (!pick(run, 6))
 				model_rebuild(run->model, (enum rebuild_kind)pick(run, 3), NULL);
 		}
-		for (guint i = 0; i < run->audit->nodes->len; i++) {
-			const struct node_audit *node = run->audit->nodes->pdata[i];
-			require(run, node->verified_at >= began, "%s was not verified for a minute",
-				node->name);
+		for (guint i = 0; i < audit_node_count(run->audit); i++) {
+			const struct node_audit *node = audit_node_at(run->audit, i);
+			require(run, node->subject.verified_at >= began,
+				"%s was not verified for a minute", node->subject.name);
 		}
 	}
 }
@@ -156,7 +156,8 @@ static struct injection inject(const struct run *run)
 	injection.time_ms = model->now_ms;
 	const int64_t unverified_for =
 		model_moment(model).wall_ms -
-		audit_find_node(run->audit, model->nodes[node].name)->verified_at * SECOND_MS;
+		audit_find_node(run->audit, model->nodes[node].name)->subject.verified_at *
+			SECOND_MS;
 	injection.unwatched_ms = model->now_ms - unverified_for - INTERVAL_MS;
 	run->tainted[node] = true;
 	return injection;
@@ -165,7 +166,7 @@ static struct injection inject(const struct run *run)
 static const struct finding *memory_finding(const struct run *run,
 					    const struct injection *injection)
 {
-	return findings_find_open(run->audit->findings,
+	return findings_find_open(audit_findings(run->audit),
 				  injection->cause == CAUSE_MISSED_RELEASE ? FINDING_LEAK
 									   : FINDING_UNDERCOUNT,
 				  run->model->nodes[injection->node].name, "mem", NULL);
@@ -177,7 +178,7 @@ static bool reports_the_truth(const struct run *run, const struct injection *inj
 	const struct finding *finding = memory_finding(run, injection);
 
 	return finding && finding->faults->len &&
-	       (int64_t)(finding->controller - finding->ledger) ==
+	       (int64_t)(finding->counter.controller - finding->counter.ledger) ==
 		       node->counters.memory - node->held.memory;
 }
 
@@ -185,7 +186,7 @@ static void cure(struct run *run)
 {
 	model_rebuild(run->model, REBUILD_PARTITION_UPDATE, NULL);
 	for (int64_t waited = 0;
-	     waited < 15 * SECOND_MS || g_hash_table_size(run->audit->findings->open);
+	     waited < 15 * SECOND_MS || g_hash_table_size(audit_findings(run->audit)->open);
 	     waited += SECOND_MS) {
 		require(run, waited < PATIENCE_MS, "%s", "a finding outlives its cure");
 		model_run(run->model, run->audit, SECOND_MS);
@@ -297,7 +298,7 @@ static struct tally {
 static void judge_diagnosis(const struct run *run, const struct injection *injection,
 			    bool ambiguous)
 {
-	g_autoptr(GPtrArray) findings = findings_list(run->audit->findings, false);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(run->audit), false);
 
 	for (guint i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];

@@ -38,13 +38,13 @@ static json_t *open_alerts(const struct sender_setup *setup)
 {
 	if (!setup->audit)
 		return json_array();
-	g_autoptr(GPtrArray) findings = findings_list(setup->audit->findings, false);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(setup->audit), false);
 	g_autoptr(json_t) alerts = json_array();
 
 	for (guint i = 0; i < findings->len; i++) {
-		json_t *alert =
-			alert_create(findings->pdata[i], FINDING_OPENED,
-				     config_cluster(setup->config, setup->audit->facts.cluster));
+		json_t *alert = alert_create(
+			findings->pdata[i], FINDING_OPENED,
+			config_cluster(setup->config, audit_facts(setup->audit)->cluster));
 		alert_add_runbook(alert, setup->config->runbook_url);
 		json_array_append_new(alerts, alert);
 	}

@@ -1,4 +1,4 @@
-#include "state/audit/rebuilds.h"
+#include "state/books/rebuilds.h"
 
 enum {
 	RECENT_LIMIT = 64

@@ -19,6 +19,15 @@ enum rebuild_kind {
 extern const char *const rebuild_kind_names[REBUILD_KINDS];
 extern const char *const rebuild_kind_phrases[REBUILD_KINDS];
 
+/* Sets of kinds have a bit for each. */
+#define REBUILD_BIT(kind) (UINT32_C(1) << (kind))
+#define ANY_REBUILD (REBUILD_BIT(REBUILD_KINDS) - 1)
+
+static inline bool rebuild_kinds_have(uint32_t kinds, enum rebuild_kind kind)
+{
+	return kinds & REBUILD_BIT(kind);
+}
+
 struct rebuild {
 	enum rebuild_kind kind;
 	int64_t earliest; /* controller seconds */

@@ -1,0 +1,27 @@
+/* What the parts of a round pass each other. */
+#pragma once
+
+#include "state/audit/finding.h"
+#include "state/books/rebuilds.h"
+
+/* What is the same for all subjects in one round. */
+struct judgement {
+	const struct ledger *ledger;
+	const struct controller_facts *facts;
+	const struct rebuilds *rebuilds;
+	struct findings *findings;
+	struct read_stamp node_read; /* of the counters */
+	struct moment node_read_at;
+	int64_t listing_time;
+	int64_t jobs_known_since; /* every job that ended after this has been read */
+	bool report_frozen;
+};
+
+/* The reads that would settle the subjects in doubt. */
+struct read_needs {
+	GHashTable *jobs; /* a set of ids */
+	bool nodes_moved;
+	bool listing;
+	bool exact_amounts; /* for a diagnosis, or on a node that has long been too busy for them */
+	bool listing_to_confirm; /* a leak is proved once and waits only for this */
+};

@@ -1,0 +1,495 @@
+#include "state/audit/subject_audit.h"
+
+enum {
+	PROOF_GAP_MS = 1000,
+	/* Among a thousand busy nodes, fewer would be reached by chance every few rounds. */
+	INEXACT_ROUND_LIMIT = 6,
+	SUSPICION_LIFE_MS = 60000,
+};
+
+struct track {
+	enum finding_kind kind;
+	const char *resource;
+	struct finding *finding; /* NULL while it is only a suspicion */
+	struct moment first_proof;
+	bool rebuilt; /* since it was last proved */
+};
+
+enum evidence {
+	EVIDENCE_PROVED,
+	EVIDENCE_REFUTED,
+	EVIDENCE_NEEDS_HOLDERS,
+	EVIDENCE_NEEDS_LISTING,
+	EVIDENCE_NONE,
+};
+
+void subject_audit_init(struct subject_audit *subject, const struct scope *scope,
+			struct subject_books *books)
+{
+	*subject = (struct subject_audit){
+		.scope = scope,
+		.name = books->name,
+		.books = books,
+		.doubt = DOUBT_NOT_READ,
+		.tracks = g_array_new(FALSE, FALSE, sizeof(struct track)),
+	};
+}
+
+void subject_audit_clear(struct subject_audit *subject)
+{
+	comparison_clear(&subject->comparison);
+	drift_account_clear(&subject->account);
+	g_array_unref(subject->tracks);
+}
+
+static struct track *track_at(const struct subject_audit *subject, guint i)
+{
+	return &g_array_index(subject->tracks, struct track, i);
+}
+
+static struct track *find_track(const struct subject_audit *subject, enum finding_kind kind,
+				const char *resource)
+{
+	for (guint i = 0; i < subject->tracks->len; i++)
+		if (track_at(subject, i)->kind == kind &&
+		    track_at(subject, i)->resource == resource)
+			return track_at(subject, i);
+	return NULL;
+}
+
+GPtrArray *subject_audit_findings(const struct subject_audit *subject)
+{
+	GPtrArray *findings = g_ptr_array_new();
+
+	for (guint i = 0; i < subject->tracks->len; i++)
+		if (track_at(subject, i)->finding)
+			g_ptr_array_add(findings, track_at(subject, i)->finding);
+	return findings;
+}
+
+struct finding *subject_audit_finding(const struct subject_audit *subject, enum finding_kind kind,
+				      const char *resource)
+{
+	const struct track *track = find_track(subject, kind, resource);
+
+	return track ? track->finding : NULL;
+}
+
+bool subject_audit_is_confirming(const struct subject_audit *subject)
+{
+	for (guint i = 0; i < subject->tracks->len; i++)
+		if (!track_at(subject, i)->finding)
+			return true;
+	return false;
+}
+
+void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
+{
+	const struct track track = {.kind = finding->kind,
+				    .resource = g_intern_string(finding->resource),
+				    .finding = finding};
+
+	g_array_append_val(subject->tracks, track);
+}
+
+void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,
+				struct findings *findings)
+{
+	if (posting->kind != POSTING_RELEASE)
+		return;
+	for (guint i = 0; i < subject->tracks->len; i++) {
+		struct finding *finding = track_at(subject, i)->finding;
+		if (!finding || !job_ids_have(finding->candidates, posting->job))
+			continue;
+		finding_note(finding, posting->time, "job %u ends and is due for release",
+			     posting->job);
+		findings_updated(findings, finding);
+	}
+}
+
+void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebuild *rebuild,
+				struct findings *findings)
+{
+	for (guint i = subject->tracks->len; i-- > 0;) {
+		struct track *track = track_at(subject, i);
+		subject->settled = false;
+		track->rebuilt = true;
+		if (track->finding) {
+			finding_note(track->finding, rebuild->latest, "%s recomputes the counters",
+				     rebuild_kind_phrases[rebuild->kind]);
+			findings_updated(findings, track->finding);
+		} else if (rebuild->kind == REBUILD_RESTART) {
+			/* A crash can take jobs back in time, so the first proof is void. */
+			g_array_remove_index(subject->tracks, i);
+		}
+	}
+}
+
+static bool shows(const struct balance *balance, enum finding_kind kind)
+{
+	switch (kind) {
+	case FINDING_UNDERCOUNT:
+		return balance->verdict == VERDICT_BELOW;
+	case FINDING_LEAK:
+		return balance->verdict == VERDICT_ABOVE;
+	case FINDING_WRONG_DEVICES:
+		return balance->verdict == VERDICT_OTHER_DEVICES;
+	case FINDING_DOUBLE_BOOKED:
+		return !index_set_is_empty(&balance->contested);
+	default:
+		return balance->capacity_known && balance->held > balance->capacity;
+	}
+}
+
+static uint64_t ledger_amount(const struct balance *balance, enum finding_kind kind)
+{
+	if (kind == FINDING_OVERCOMMIT)
+		return balance->held;
+	return kind == FINDING_LEAK ? balance->high : balance->low;
+}
+
+static enum evidence weigh(const struct comparison *comparison, const struct balance *balance,
+			   enum finding_kind kind, const struct track *track)
+{
+	const struct finding *finding = track ? track->finding : NULL;
+
+	if (shows(balance, kind)) {
+		/* A known difference that has only been carried along needs no new proof. */
+		if (finding && balance->exact &&
+		    balance->controller != ledger_amount(balance, kind) &&
+		    finding->counter.controller - finding->counter.ledger ==
+			    balance->controller - ledger_amount(balance, kind))
+			return EVIDENCE_PROVED;
+		if (kind == FINDING_LEAK)
+			return comparison->all_jobs_known ? EVIDENCE_PROVED
+							  : EVIDENCE_NEEDS_LISTING;
+		return comparison->holders_reread ? EVIDENCE_PROVED : EVIDENCE_NEEDS_HOLDERS;
+	}
+	if (!track)
+		return EVIDENCE_NONE;
+	if (balance->doubt == DOUBT_STALE_TEXT)
+		return EVIDENCE_REFUTED;
+	if (!balance->exact)
+		return EVIDENCE_NONE;
+	/* A job that we have not seen can make up for an undercount. */
+	if (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt)
+		return comparison->all_jobs_known ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_LISTING;
+	return comparison->holders_reread ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_HOLDERS;
+}
+
+static bool is_settled(const struct subject_audit *subject)
+{
+	return subject->settled && subject->settled_revision == subject->books->revision;
+}
+
+static bool has_open_drift(const struct subject_audit *subject)
+{
+	for (guint i = 0; i < subject->tracks->len; i++)
+		if (track_at(subject, i)->finding &&
+		    finding_is_drift(track_at(subject, i)->finding))
+			return true;
+	return false;
+}
+
+void subject_audit_survey(const struct subject_audit *subject, const struct judgement *judgement,
+			  struct read_needs *needs)
+{
+	if (!subject->listed || is_settled(subject))
+		return;
+	struct comparison comparison = subject->scope->compare(subject, judgement);
+	bool holders = false;
+
+	needs->nodes_moved = true;
+	for (guint i = 0; i < comparison.balances->len; i++) {
+		const struct balance *balance =
+			&g_array_index(comparison.balances, struct balance, i);
+		holders |= balance->doubt == DOUBT_JOBS_MOVING;
+		for (size_t k = 0; k < subject->scope->kind_count; k++) {
+			const struct track *track =
+				find_track(subject, subject->scope->kinds[k], balance->resource);
+			const enum evidence evidence =
+				weigh(&comparison, balance, subject->scope->kinds[k], track);
+			holders |= evidence == EVIDENCE_NEEDS_HOLDERS;
+			needs->listing |= evidence == EVIDENCE_NEEDS_LISTING;
+			needs->listing_to_confirm |=
+				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
+		}
+	}
+	const bool undiagnosed = has_open_drift(subject) &&
+				 drift_account_awaits_diagnosis(&subject->account, &comparison,
+								judgement->node_read);
+	needs->exact_amounts |= undiagnosed || subject_audit_is_confirming(subject) ||
+				subject->inexact_rounds >= INEXACT_ROUND_LIMIT;
+	needs->listing |= undiagnosed && !comparison.all_jobs_known;
+	for (guint i = 0; holders && i < subject->books->holders->len; i++) {
+		const struct holding *holding = subject->books->holders->pdata[i];
+		if (!ledger_job_read_since(judgement->ledger, holding->job,
+					   judgement->node_read.number))
+			g_hash_table_add(needs->jobs, GUINT_TO_POINTER(holding->job_id));
+	}
+	comparison_clear(&comparison);
+}
+
+static bool is_involved(const struct holding *holding, const struct balance *balance,
+			enum finding_kind kind)
+{
+	if (kind != FINDING_DOUBLE_BOOKED)
+		return balance->resource == resource_cpu() ||
+		       share_amount(&holding->share, balance->resource);
+	const char *name = resource_gres_name(balance->resource);
+	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
+		const struct gres_item *item = &holding->share.gres.items[i];
+		if ((item->name == name || gres_is_shared(item->name)) &&
+		    index_set_overlaps(&item->devices, &balance->contested))
+			return true;
+	}
+	return false;
+}
+
+static char *devices_text(const struct balance *balance, const struct index_set *devices)
+{
+	return balance->by_device || !index_set_is_empty(devices) ? index_set_format(devices)
+								  : NULL;
+}
+
+/* Returns whether anything that a reader would notice has changed. */
+static bool describe(struct finding *finding, const struct subject_audit *subject,
+		     const struct balance *balance, struct read_stamp read)
+{
+	g_autoptr(GArray) before = finding->jobs;
+
+	finding->counter.has_amounts = true;
+	finding->counter.controller = balance->controller;
+	finding->counter.ledger = ledger_amount(balance, finding->kind);
+	finding->counter.ledger_min = balance->low;
+	finding->counter.ledger_max = balance->high;
+	finding->counter.capacity = balance->capacity;
+	finding_add_sample(
+		finding,
+		(struct sample){finding->counter.samples->len ? read.time : finding->first_seen,
+				finding->counter.controller, finding->counter.ledger});
+	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	for (guint i = 0; i < subject->books->holders->len; i++) {
+		const struct holding *holding = subject->books->holders->pdata[i];
+		if (holding_presence(holding, read) == PRESENCE_YES &&
+		    is_involved(holding, balance, finding->kind))
+			job_ids_add(finding->jobs, holding->job_id);
+	}
+	bool changed = !job_ids_equal(before, finding->jobs);
+	changed |= finding_set_text(&finding->counter.controller_devices,
+				    devices_text(balance, &balance->controller_devices));
+	changed |= finding_set_text(&finding->counter.ledger_devices,
+				    devices_text(balance, &balance->ledger_devices));
+	changed |= finding_set_text(&finding->detail, subject->scope->word(finding, balance));
+	return changed;
+}
+
+static const char *resolution(const struct track *track, const struct balance *balance)
+{
+	if (!balance)
+		return "the node no longer has this resource";
+	if (balance->doubt == DOUBT_STALE_TEXT)
+		return "a rebuild should have cured it, but stale GresUsed text cannot confirm "
+		       "that yet";
+	if (track->kind == FINDING_DOUBLE_BOOKED || track->kind == FINDING_OVERCOMMIT)
+		return "the jobs fit the node again";
+	if (balance->verdict != VERDICT_AGREES)
+		return "the counter is now wrong in another way";
+	if (track->rebuilt)
+		return "the counter agrees after a rebuild";
+	return balance->controller ? "the counter agrees again"
+				   : "the last holder has ended, and the counter stopped at zero";
+}
+
+static void drop_track(struct subject_audit *subject, struct track *track, const char *why,
+		       const struct judgement *judgement)
+{
+	if (track->finding)
+		findings_close(judgement->findings, track->finding, why,
+			       moment_seconds(judgement->node_read_at));
+	g_array_remove_index(subject->tracks, (guint)(track - track_at(subject, 0)));
+	drift_account_take_cure(&subject->account, !has_open_drift(subject));
+}
+
+/* A new finding gets its number only after the diagnosis, so that the first alert is complete. */
+static void take_proof(struct subject_audit *subject, const struct judgement *judgement,
+		       const struct balance *balance, enum finding_kind kind, struct track *track)
+{
+	const struct moment now = judgement->node_read_at;
+
+	if (!track) {
+		const struct track suspicion = {kind, balance->resource, NULL, now, false};
+		if (!subject->tracks->len && balance->resource != resource_cpu())
+			subject->account.proved_time = judgement->node_read.time;
+		g_array_append_val(subject->tracks, suspicion);
+		return;
+	}
+	track->rebuilt = false;
+	if (track->finding) {
+		track->finding->last_seen = moment_seconds(now);
+		if (balance->exact &&
+		    describe(track->finding, subject, balance, judgement->node_read))
+			findings_updated(judgement->findings, track->finding);
+	} else if (now.steady_ms - track->first_proof.steady_ms >= PROOF_GAP_MS) {
+		track->finding = finding_create_for_counter(
+			kind, (struct counter_key){g_intern_static_string(subject->scope->name),
+						   subject->name, balance->resource});
+		track->finding->first_seen = moment_seconds(track->first_proof);
+		describe(track->finding, subject, balance, judgement->node_read);
+	}
+}
+
+/* Returns what still keeps this counter from counting as verified. */
+static enum doubt judge_balance(struct subject_audit *subject, const struct judgement *judgement,
+				const struct balance *balance)
+{
+	enum doubt doubt = balance->doubt;
+
+	for (size_t k = 0; k < subject->scope->kind_count; k++) {
+		struct track *track =
+			find_track(subject, subject->scope->kinds[k], balance->resource);
+		switch (weigh(&subject->comparison, balance, subject->scope->kinds[k], track)) {
+		case EVIDENCE_PROVED:
+			take_proof(subject, judgement, balance, subject->scope->kinds[k], track);
+			break;
+		case EVIDENCE_REFUTED:
+			if (track->finding && balance->verdict != VERDICT_UNVERIFIED)
+				finding_add_sample(
+					track->finding,
+					(struct sample){judgement->node_read.time,
+							balance->controller,
+							CLAMP(balance->controller, balance->low,
+							      balance->high)});
+			drop_track(subject, track, resolution(track, balance), judgement);
+			break;
+		case EVIDENCE_NEEDS_HOLDERS:
+			doubt = DOUBT_JOBS_MOVING;
+			break;
+		case EVIDENCE_NEEDS_LISTING:
+			doubt = DOUBT_UNEXPLAINED;
+			break;
+		case EVIDENCE_NONE:
+			break;
+		}
+	}
+	return doubt;
+}
+
+static void drop_lapsed_tracks(struct subject_audit *subject, const struct judgement *judgement)
+{
+	for (guint i = subject->tracks->len; i-- > 0;) {
+		struct track *track = track_at(subject, i);
+		const int64_t age =
+			judgement->node_read_at.steady_ms - track->first_proof.steady_ms;
+		if (!comparison_find(&subject->comparison, track->resource) ||
+		    (!track->finding && age > SUSPICION_LIFE_MS))
+			drop_track(subject, track, resolution(track, NULL), judgement);
+	}
+}
+
+/* Two jobs on one device, or more than the node has, follow from the undercount beside them. */
+static void inherit_diagnosis(const struct subject_audit *subject, struct finding *finding)
+{
+	const struct track *source =
+		find_track(subject, FINDING_UNDERCOUNT, g_intern_string(finding->resource));
+
+	if (finding_is_drift(finding) || !source || !source->finding)
+		return;
+	finding->cause = source->finding->cause;
+	finding->culprit = source->finding->culprit;
+	g_array_append_vals(finding->candidates, source->finding->candidates->data,
+			    source->finding->candidates->len);
+	for (guint i = 0; i < source->finding->timeline->len; i++) {
+		struct timeline_entry entry =
+			g_array_index(source->finding->timeline, struct timeline_entry, i);
+		entry.text = g_strdup(entry.text);
+		finding_add_to_timeline(finding, entry);
+	}
+	finding_note(source->finding, finding->first_seen, "%s", finding->detail);
+}
+
+static void open_new_findings(const struct subject_audit *subject,
+			      const struct judgement *judgement)
+{
+	for (guint i = 0; i < subject->tracks->len; i++) {
+		struct finding *finding = track_at(subject, i)->finding;
+		if (!finding || finding->id)
+			continue;
+		inherit_diagnosis(subject, finding);
+		findings_open(judgement->findings, finding,
+			      moment_seconds(judgement->node_read_at));
+	}
+}
+
+static void carry_forward(struct subject_audit *subject, const struct judgement *judgement)
+{
+	for (guint i = 0; i < subject->tracks->len; i++)
+		track_at(subject, i)->finding->last_seen = moment_seconds(judgement->node_read_at);
+	drift_account_carry_forward(&subject->account, subject->judged_read, judgement->node_read);
+}
+
+static void judge_unlisted(struct subject_audit *subject, const struct judgement *judgement)
+{
+	subject->doubt = DOUBT_NODE_HIDDEN;
+	subject->partly_verified = false;
+	comparison_clear(&subject->comparison);
+	while (subject->tracks->len)
+		drop_track(subject, track_at(subject, 0), "the controller no longer lists the node",
+			   judgement);
+}
+
+static bool account_for_drift(struct subject_audit *subject, const struct judgement *judgement)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(subject);
+
+	return drift_account_take(&subject->account,
+				  &(struct drift_state){subject->books, &subject->comparison,
+							findings, has_open_drift(subject),
+							subject_audit_is_confirming(subject)},
+				  judgement);
+}
+
+/* A passing doubt outranks a lasting one, since it calls for another look. */
+static enum doubt graver_doubt(enum doubt known, enum doubt next)
+{
+	return !known || (doubt_is_passing(next) && known != DOUBT_UNEXPLAINED) ? next : known;
+}
+
+static void judge_listed(struct subject_audit *subject, const struct judgement *judgement)
+{
+	bool still = true;
+
+	comparison_clear(&subject->comparison);
+	subject->comparison = subject->scope->compare(subject, judgement);
+	subject->doubt = DOUBT_NONE;
+	subject->partly_verified = false;
+	drop_lapsed_tracks(subject, judgement);
+	for (guint i = 0; i < subject->comparison.balances->len; i++) {
+		const struct balance *balance =
+			&g_array_index(subject->comparison.balances, struct balance, i);
+		const enum doubt doubt = judge_balance(subject, judgement, balance);
+		subject->doubt = graver_doubt(subject->doubt, doubt);
+		subject->partly_verified |= !doubt;
+		still &= balance->exact || balance->verdict == VERDICT_UNVERIFIED;
+	}
+	subject->inexact_rounds = still ? 0 : subject->inexact_rounds + 1;
+	still &= account_for_drift(subject, judgement);
+	open_new_findings(subject, judgement);
+	if (subject_audit_is_confirming(subject))
+		subject->doubt = DOUBT_CONFIRMING;
+	subject->settled = still && !doubt_is_passing(subject->doubt);
+	subject->settled_revision = subject->books->revision;
+}
+
+void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement)
+{
+	if (!subject->listed)
+		judge_unlisted(subject, judgement);
+	else if (is_settled(subject))
+		carry_forward(subject, judgement);
+	else
+		judge_listed(subject, judgement);
+	subject->judged_read = judgement->node_read.number;
+	if (!subject->doubt)
+		subject->verified_at = moment_seconds(judgement->node_read_at);
+}

@@ -1,0 +1,12 @@
+/* Lists of job ids: arrays of uint32_t, kept sorted and free of repeats. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+GArray *job_ids_create(void);
+void job_ids_add(GArray *ids, uint32_t id);
+bool job_ids_have(const GArray *ids, uint32_t id);
+bool job_ids_equal(const GArray *a, const GArray *b);
+char *job_ids_format(const GArray *ids);
