@@ -53,7 +53,7 @@ void acct_printer_take(void *context, const struct acct_verdict *verdict)
 		tally->examples = g_ptr_array_new_with_free_func(g_free);
 	if (tally->count <= EXAMPLES)
 		g_ptr_array_add(tally->examples, acct_row_id(verdict->row));
-	tally->assumption = MAX(tally->assumption, verdict->assumption);
+	tally->assumption = assumption_bolder(tally->assumption, verdict->assumption);
 	if (printer->invocation->options.json)
 		json_stream_item(&printer->stream, acct_verdict_to_json(verdict));
 	else if (!shows_pages(&printer->invocation->options))
@@ -84,9 +84,9 @@ static struct usage add_up(const struct acct_run *run, const GArray *verdicts)
 	for (guint i = 0; i < verdicts->len; i++) {
 		const struct acct_verdict *verdict =
 			&g_array_index(verdicts, struct acct_verdict, i);
-		if (verdict->reason <= REASON_CHARGED_ELSEWHERE)
+		if (reason_is_about_memory(verdict->reason))
 			usage.most_bytes = MAX(usage.most_bytes, verdict->bound);
-		else if (verdict->reason <= REASON_TOTAL_NOT_STORED)
+		else if (reason_is_about_cpu(verdict->reason))
 			usage.least_cpu_ms += verdict->bound - verdict->row->total_cpu_ms;
 	}
 	return usage;
@@ -214,7 +214,7 @@ enum outcome acct_printer_end(struct acct_printer *printer, const struct acct_ju
 	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++) {
 		struct acct_tally *tally = &printer->tallies[reason];
 		false_records += reason_is_false_record(reason) ? tally->count : 0;
-		unverified += reason > REASON_LOG_NOISE ? tally->count : 0;
+		unverified += reason_is_unverified(reason) ? tally->count : 0;
 		if (tally->count)
 			json_array_append_new(summary, tally_to_json(tally, reason));
 		g_clear_pointer(&tally->examples, g_ptr_array_unref);

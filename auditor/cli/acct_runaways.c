@@ -113,7 +113,9 @@ bool acct_database_find_runaways(struct acct_database *database, verdict_handler
 	if (reason != REASON_CONTROLLER_UNKNOWN && json_object_size(database->open_rows)) {
 		sleep(SECOND_LOOK_SECONDS);
 		const enum acct_reason again = ask_controller(database);
-		reason = MAX(reason, again);
+		/* A doubt from either look stands. */
+		if (again != REASON_END_NEVER_STORED)
+			reason = again;
 		if (!keep_those_still_open(database, error))
 			return false;
 	}

@@ -33,7 +33,7 @@ static void G_GNUC_PRINTF(5, 6) record(struct visit *visit, const char *name, en
 	va_start(arguments, format);
 	g_autofree char *detail = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	visit->outcome = MAX(visit->outcome, outcome);
+	visit->outcome = outcome_worse(visit->outcome, outcome);
 	json_array_append_new(visit->checks,
 			      json_pack("{ss ss so so}", "check", name, "status", status, "detail",
 					json_text(detail), "fix", json_text(fix)));

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "auditor/cli/output.h"
 #include "state/base/error.h"
 
 enum option_type {
@@ -124,6 +123,16 @@ const char *options_find_stray(const struct options *options, const char *allowe
 	return NULL;
 }
 
+enum outcome outcome_worse(enum outcome a, enum outcome b)
+{
+	static const uint8_t gravity[] = {[OUTCOME_OK] = 0,
+					  [OUTCOME_UNKNOWN] = 1,
+					  [OUTCOME_WARNING] = 2,
+					  [OUTCOME_CRITICAL] = 3};
+
+	return gravity[b] > gravity[a] ? b : a;
+}
+
 const char *outcome_word(enum outcome outcome)
 {
 	static const char *const words[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
@@ -153,21 +162,4 @@ bool confirm(const char *question)
 	(void)fflush(stdout);
 	(void)fprintf(stderr, "%s [y/N] ", question);
 	return fgets(answer, sizeof answer, stdin) && keyword_matches(g_strstrip(answer), "yes", 1);
-}
-
-enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
-		      ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	print_warning("%s", message);
-	if (invocation->options.json) {
-		g_autoptr(json_t) document =
-			json_pack("{s{so}}", "error", "message", json_text(message));
-		print_json(invocation, document);
-	}
-	return outcome;
 }

@@ -64,6 +64,9 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv, GErr
  * words; NULL if there is none. */
 const char *options_find_stray(const struct options *options, const char *allowed);
 
+/* Critical, else a warning, else unknown. */
+enum outcome outcome_worse(enum outcome a, enum outcome b);
+
 /* OK, WARNING, CRITICAL or UNKNOWN. */
 const char *outcome_word(enum outcome outcome);
 
@@ -74,7 +77,3 @@ bool parse_id(const char *word, const char *what, uint64_t most, uint64_t *id, G
 
 /* Asks on standard error, and reads the answer from standard input. */
 bool confirm(const char *question);
-
-/* Says what went wrong, as JSON too if that was asked for, and returns `outcome`. */
-enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
-		      ...) G_GNUC_PRINTF(3, 4);

@@ -130,3 +130,20 @@ void record_end(const struct record *record)
 {
 	printf(record->oneliner ? "\n" : "\n\n");
 }
+
+enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
+		      ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	print_warning("%s", message);
+	if (invocation->options.json) {
+		g_autoptr(json_t) document =
+			json_pack("{s{so}}", "error", "message", json_text(message));
+		print_json(invocation, document);
+	}
+	return outcome;
+}

@@ -9,6 +9,10 @@ void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* On standard error, after what has been printed. */
 void print_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Says what went wrong, as JSON too if that was asked for, and returns `outcome`. */
+enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
+		      ...) G_GNUC_PRINTF(3, 4);
+
 /* Local time as Slurm prints it; the caller frees it. */
 char *format_time(int64_t seconds);
 

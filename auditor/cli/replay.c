@@ -21,7 +21,8 @@ static enum outcome print_replay(const struct invocation *invocation, const stru
 			g_strcmp0(json_get_text(finding, "severity"), "critical") == 0;
 		open += is_open;
 		if (is_open)
-			outcome = MAX(outcome, critical ? OUTCOME_CRITICAL : OUTCOME_WARNING);
+			outcome = outcome_worse(outcome,
+						critical ? OUTCOME_CRITICAL : OUTCOME_WARNING);
 		if (is_open || invocation->options.all)
 			json_array_append(json_object_get(result, "findings"), finding);
 	}

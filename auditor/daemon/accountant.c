@@ -1,9 +1,8 @@
 #include "auditor/daemon/accountant.h"
 
-#include <ev.h>
-
 #include "auditor/common/acct_link.h"
 #include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "protocol/accounting/acct_json.h"
 #include "protocol/text/hostlist.h"
 #include "state/accounting/rules.h"
@@ -38,22 +37,15 @@ struct accountant {
 	int64_t batch_until;
 	int64_t created;
 	uint32_t failures;
-	ev_timer timer;
+	struct timer timer;
 };
-
-static void wait_for(struct accountant *accountant, int64_t delay_ms)
-{
-	ev_timer_stop(EV_DEFAULT, &accountant->timer);
-	ev_timer_set(&accountant->timer, clock_seconds(delay_ms), 0);
-	ev_timer_start(EV_DEFAULT, &accountant->timer);
-}
 
 static void rest(struct accountant *accountant)
 {
 	acct_link_rest(accountant->link);
-	wait_for(accountant, accountant->config->accounting_interval_ms
-				     ? accountant->config->accounting_interval_ms
-				     : MINUTE_MS);
+	timer_start(&accountant->timer, accountant->config->accounting_interval_ms
+						? accountant->config->accounting_interval_ms
+						: MINUTE_MS);
 }
 
 static void on_verdict(void *context, const struct acct_verdict *verdict)
@@ -102,7 +94,7 @@ static void on_batch(void *context, const json_t *end)
 	listener->advanced(listener->context);
 	listener->trouble(listener->context, NULL);
 	if (accountant->checked_until < accountant->stored_until)
-		wait_for(accountant, CATCH_UP_PAUSE_MS);
+		timer_start(&accountant->timer, CATCH_UP_PAUSE_MS);
 	else
 		rest(accountant);
 }
@@ -155,9 +147,9 @@ static void on_settings(void *context, const json_t *end)
 			      (struct acct_answer){accountant, NULL, on_queue});
 }
 
-static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	struct accountant *accountant = timer->data;
+	struct accountant *accountant = context;
 
 	if (accountant->config->accounting_interval_ms && accountant->config->slurm_uses_database) {
 		acct_link_ask(accountant->link, json_pack("{ss}", "acct", "settings"),
@@ -183,9 +175,8 @@ struct accountant *accountant_create(const struct config *config, struct finding
 	accountant->judge = (struct acct_judge){
 		.evidence = &accountant->evidence, .handler = on_verdict, .context = accountant};
 	run_builder_init(&accountant->builder, on_run, accountant);
-	ev_init(&accountant->timer, on_timer);
-	accountant->timer.data = accountant;
-	wait_for(accountant, 0);
+	timer_init(&accountant->timer, on_timer, accountant);
+	timer_start(&accountant->timer, 0);
 	return accountant;
 }
 
@@ -193,7 +184,7 @@ void accountant_destroy(struct accountant *accountant)
 {
 	if (!accountant)
 		return;
-	ev_timer_stop(EV_DEFAULT, &accountant->timer);
+	timer_stop(&accountant->timer);
 	acct_link_destroy(accountant->link);
 	run_builder_clear(&accountant->builder);
 	false_records_discard(&accountant->batch);

@@ -6,7 +6,7 @@
 #include "auditor/common/probe_link.h"
 #include "auditor/daemon/accountant.h"
 #include "auditor/daemon/alerts/outbox.h"
-#include "auditor/daemon/alerts/trial.h"
+#include "auditor/daemon/alerts/receiver_test.h"
 #include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/metrics_server.h"
@@ -28,9 +28,9 @@ struct daemon {
 	struct accountant *accountant;
 	struct repairer *repairer;
 	struct repair_memory repair;
-	struct metrics_server *metrics; /* may be NULL */
-	struct trial *trial;            /* of the receivers, while one is under way */
-	struct caller *trial_caller;
+	struct metrics_server *metrics;      /* may be NULL */
+	struct receiver_test *receiver_test; /* while one is under way */
+	struct caller *receiver_test_caller;
 	json_t *repair_counts; /* action -> event -> how often */
 	bool reloaded;         /* unless the last reload was refused */
 	bool listening;

@@ -1,12 +1,12 @@
 #include "auditor/daemon/gate.h"
 
-#include <ev.h>
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "auditor/daemon/worker.h"
 
 enum {
@@ -29,7 +29,7 @@ struct gate {
 	bool closing;
 	int64_t answered_ms;
 	char *problem;
-	ev_timer timer;
+	struct timer timer;
 };
 
 struct munge_outcome {
@@ -53,10 +53,10 @@ struct munge_call {
 	GError *error;
 	munge_finished *finished;
 	void *context;
-	ev_timer patience;
+	struct timer patience;
 };
 
-struct inquiry {
+struct access_check {
 	struct gate *gate;
 	bool has_credential;
 	bool has_peer;
@@ -89,7 +89,7 @@ static void conclude_call(struct munge_call *call, const struct munge_outcome *o
 {
 	struct gate *gate = call->gate;
 
-	ev_timer_stop(EV_DEFAULT, &call->patience);
+	timer_stop(&call->patience);
 	g_atomic_int_set(&call->abandoned, 1);
 	gate->has_munge = outcome->status != SEAL_NO_MUNGE;
 	if (gate->has_munge) {
@@ -116,11 +116,10 @@ static void finish_call(void *data)
 	g_free(call);
 }
 
-static void on_patience(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-			int events G_GNUC_UNUSED)
+static void on_patience(void *context)
 {
-	conclude_call(timer->data, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
-							   .reason = "it does not answer"});
+	conclude_call(context, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
+						       .reason = "it does not answer"});
 }
 
 static void call_munge(struct gate *gate, const char *claim, const char *credential,
@@ -135,14 +134,14 @@ static void call_munge(struct gate *gate, const char *claim, const char *credent
 	call->finished = finished;
 	call->context = context;
 	ev_now_update(EV_DEFAULT);
-	ev_timer_init(&call->patience, on_patience, clock_seconds(MUNGE_PATIENCE_MS), 0);
-	ev_set_priority(&call->patience, EV_MINPRI); /* an answer that has come goes first */
-	call->patience.data = call;
-	ev_timer_start(EV_DEFAULT, &call->patience);
+	timer_init(&call->patience, on_patience, call);
+	ev_set_priority(&call->patience.watcher,
+			EV_MINPRI); /* an answer that has come goes first */
+	timer_start(&call->patience, MUNGE_PATIENCE_MS);
 	worker_submit(gate->munge, run_call, finish_call, call);
 }
 
-static bool is_member(const struct inquiry *inquiry, const struct passwd *user)
+static bool is_member(const struct access_check *check, const struct passwd *user)
 {
 	g_autofree char *storage = g_malloc(DIRECTORY_ENTRY_SIZE);
 	struct group entry;
@@ -150,10 +149,9 @@ static bool is_member(const struct inquiry *inquiry, const struct passwd *user)
 	gid_t groups[GROUP_LIMIT];
 	int count = GROUP_LIMIT;
 
-	if (getgrnam_r(inquiry->group, &entry, storage, DIRECTORY_ENTRY_SIZE, &group) != 0 ||
-	    !group)
+	if (getgrnam_r(check->group, &entry, storage, DIRECTORY_ENTRY_SIZE, &group) != 0 || !group)
 		return false;
-	if (inquiry->who.gid == group->gr_gid)
+	if (check->who.gid == group->gr_gid)
 		return true;
 	if (!user || getgrouplist(user->pw_name, user->pw_gid, groups, &count) < 0)
 		return false;
@@ -165,55 +163,54 @@ static bool is_member(const struct inquiry *inquiry, const struct passwd *user)
 
 static void look_up(void *data)
 {
-	struct inquiry *inquiry = data;
-	const uid_t uid = inquiry->who.uid;
+	struct access_check *check = data;
+	const uid_t uid = check->who.uid;
 	struct passwd entry;
 	struct passwd *user = NULL;
 	char storage[4096];
 
 	getpwuid_r(uid, &entry, storage, sizeof storage, &user);
-	inquiry->name = user ? g_strdup(user->pw_name) : g_strdup_printf("uid %u", uid);
-	if (uid == 0 || user_has_id(inquiry->slurm_user, uid))
-		inquiry->access = ACCESS_ADMIN;
-	else if (uid == geteuid() || (inquiry->group && is_member(inquiry, user)))
-		inquiry->access = ACCESS_READ;
+	check->name = user ? g_strdup(user->pw_name) : g_strdup_printf("uid %u", uid);
+	if (uid == 0 || user_has_id(check->slurm_user, uid))
+		check->access = ACCESS_ADMIN;
+	else if (uid == geteuid() || (check->group && is_member(check, user)))
+		check->access = ACCESS_READ;
 }
 
-static void inquiry_free(struct inquiry *inquiry)
+static void check_free(struct access_check *check)
 {
-	g_free(inquiry->slurm_user);
-	g_free(inquiry->group);
-	g_free(inquiry->name);
-	g_free(inquiry);
+	g_free(check->slurm_user);
+	g_free(check->group);
+	g_free(check->name);
+	g_free(check);
 }
 
 /* Takes over the refusal. */
-static void decide(struct inquiry *inquiry, json_t *refusal)
+static void decide(struct access_check *check, json_t *refusal)
 {
-	inquiry->decided(inquiry->context,
-			 &(struct admission){inquiry->access, inquiry->name, refusal});
+	check->decided(check->context, &(struct admission){check->access, check->name, refusal});
 	json_decref(refusal);
-	inquiry_free(inquiry);
+	check_free(check);
 }
 
 static void finish_look_up(void *data)
 {
-	struct inquiry *inquiry = data;
+	struct access_check *check = data;
 
-	decide(inquiry,
-	       inquiry->access
+	decide(check,
+	       check->access
 		       ? NULL
 		       : control_error("denied",
 				       "access denied: %s is not root, SlurmUser or in AllowGroup",
-				       inquiry->name));
+				       check->name));
 }
 
-static void authorise(struct inquiry *inquiry)
+static void authorise(struct access_check *check)
 {
-	const struct gate *gate = inquiry->gate;
-	const bool local = inquiry->who.uid == 0 || inquiry->who.uid == geteuid();
+	const struct gate *gate = check->gate;
+	const bool local = check->who.uid == 0 || check->who.uid == geteuid();
 
-	worker_submit(local ? gate->local : gate->directory, look_up, finish_look_up, inquiry);
+	worker_submit(local ? gate->local : gate->directory, look_up, finish_look_up, check);
 }
 
 static void on_verified(void *context, const struct munge_outcome *outcome)
@@ -222,60 +219,59 @@ static void on_verified(void *context, const struct munge_outcome *outcome)
 					    [SEAL_FORGED] = "forged",
 					    [SEAL_EXPIRED] = "expired",
 					    [SEAL_REPLAYED] = "replayed"};
-	struct inquiry *inquiry = context;
+	struct access_check *check = context;
 
-	if (outcome->status == SEAL_GOOD && !inquiry->has_credential) {
-		decide(inquiry,
+	if (outcome->status == SEAL_GOOD && !check->has_credential) {
+		decide(check,
 		       control_error("unauthenticated", "the request has no MUNGE credential"));
 	} else if (outcome->status == SEAL_GOOD) {
-		inquiry->who = outcome->signer;
-		authorise(inquiry);
-	} else if (outcome->status == SEAL_NO_MUNGE && inquiry->has_peer) {
-		authorise(inquiry);
+		check->who = outcome->signer;
+		authorise(check);
+	} else if (outcome->status == SEAL_NO_MUNGE && check->has_peer) {
+		authorise(check);
 	} else {
-		decide(inquiry,
+		decide(check,
 		       control_error(codes[outcome->status],
 				     "MUNGE does not vouch for the request: %s", outcome->reason));
 	}
 }
 
-void gate_admit(struct gate *gate, const struct petition *petition, gate_decided *decided,
+void gate_admit(struct gate *gate, const struct credentials *credentials, gate_decided *decided,
 		void *context)
 {
-	struct inquiry *inquiry = g_new0(struct inquiry, 1);
+	struct access_check *check = g_new0(struct access_check, 1);
 
-	inquiry->gate = gate;
-	inquiry->has_credential = petition->credential != NULL;
-	inquiry->has_peer = petition->peer != NULL;
-	inquiry->slurm_user = g_strdup(gate->config->slurm_user);
-	inquiry->group = g_strdup(gate->config->allow_group);
-	inquiry->decided = decided;
-	inquiry->context = context;
-	if (petition->peer)
-		inquiry->who = *petition->peer;
+	check->gate = gate;
+	check->has_credential = credentials->credential != NULL;
+	check->has_peer = credentials->peer != NULL;
+	check->slurm_user = g_strdup(gate->config->slurm_user);
+	check->group = g_strdup(gate->config->allow_group);
+	check->decided = decided;
+	check->context = context;
+	if (credentials->peer)
+		check->who = *credentials->peer;
 	/* Without a credential the call only finds out whether munged is really gone. */
-	if (gate->has_munge || petition->credential || !petition->peer)
-		call_munge(gate, petition->claim, petition->credential, on_verified, inquiry);
+	if (gate->has_munge || credentials->credential || !credentials->peer)
+		call_munge(gate, credentials->claim, credentials->credential, on_verified, check);
 	else
-		authorise(inquiry);
+		authorise(check);
 }
 
 static void on_signed(void *context, const struct munge_outcome *outcome)
 {
-	struct inquiry *inquiry = context;
+	struct access_check *check = context;
 
-	inquiry->sealed(inquiry->context,
-			outcome->status == SEAL_GOOD ? outcome->credential : NULL);
-	inquiry_free(inquiry);
+	check->sealed(check->context, outcome->status == SEAL_GOOD ? outcome->credential : NULL);
+	check_free(check);
 }
 
 void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *context)
 {
-	struct inquiry *inquiry = g_new0(struct inquiry, 1);
+	struct access_check *check = g_new0(struct access_check, 1);
 
-	inquiry->sealed = sealed;
-	inquiry->context = context;
-	call_munge(gate, claim, NULL, on_signed, inquiry);
+	check->sealed = sealed;
+	check->context = context;
+	call_munge(gate, claim, NULL, on_signed, check);
 }
 
 static void on_checked(void *context, const struct munge_outcome *outcome G_GNUC_UNUSED)
@@ -291,9 +287,9 @@ static void on_checked(void *context, const struct munge_outcome *outcome G_GNUC
 		gate->trouble(gate->context, gate->problem);
 }
 
-static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	struct gate *gate = timer->data;
+	struct gate *gate = context;
 
 	if (gate->checking)
 		return;
@@ -313,9 +309,8 @@ struct gate *gate_create(const struct config *config, gate_trouble *trouble, voi
 	gate->local = worker_create(1);
 	gate->has_munge = true;
 	gate->answered_ms = clock_now().steady_ms;
-	ev_timer_init(&gate->timer, on_timer, 0, clock_seconds(CHECK_EVERY_MS));
-	gate->timer.data = gate;
-	ev_timer_start(EV_DEFAULT, &gate->timer);
+	timer_init(&gate->timer, on_timer, gate);
+	timer_repeat(&gate->timer, 0, CHECK_EVERY_MS);
 	return gate;
 }
 
@@ -324,7 +319,7 @@ void gate_destroy(struct gate *gate)
 	if (!gate)
 		return;
 	gate->closing = true;
-	ev_timer_stop(EV_DEFAULT, &gate->timer);
+	timer_stop(&gate->timer);
 	worker_destroy(gate->munge);
 	worker_destroy(gate->directory);
 	worker_destroy(gate->local);

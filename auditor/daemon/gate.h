@@ -13,13 +13,19 @@ enum access {
 	ACCESS_ADMIN, /* root and SlurmUser */
 };
 
+static inline bool access_allows(enum access held, enum access needed)
+{
+	return held == needed || held == ACCESS_ADMIN || needed == ACCESS_NONE;
+}
+
 struct admission {
 	enum access access;
 	const char *user;
 	json_t *refusal; /* NULL if admitted */
 };
 
-struct petition {
+/* What a request brings to prove who sent it. */
+struct credentials {
 	const char *credential; /* may be NULL */
 	const char *claim;
 	const struct identity *peer; /* NULL unless the kernel vouches for it */
@@ -38,6 +44,6 @@ struct gate *gate_create(const struct config *config, gate_trouble *trouble, voi
 void gate_destroy(struct gate *gate);
 
 bool gate_has_munge(const struct gate *gate);
-void gate_admit(struct gate *gate, const struct petition *petition, gate_decided *decided,
+void gate_admit(struct gate *gate, const struct credentials *credentials, gate_decided *decided,
 		void *context);
 void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *context);

@@ -1,9 +1,9 @@
 #include "auditor/daemon/heartbeat.h"
 
-#include <ev.h>
 #include <string.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "auditor/daemon/worker.h"
 
 enum {
@@ -23,7 +23,7 @@ struct heartbeat {
 	const struct config *config;
 	const struct controller_facts *facts;
 	struct worker *worker;
-	ev_timer timer;
+	struct timer timer;
 	char *path; /* set while the worker has it and `reading` */
 	struct beat reading;
 	struct beat last; /* time 0 if the file could not be read */
@@ -54,9 +54,9 @@ static void take_beat(void *data)
 	g_clear_pointer(&heartbeat->path, g_free);
 }
 
-static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	struct heartbeat *heartbeat = timer->data;
+	struct heartbeat *heartbeat = context;
 
 	if (heartbeat->path || heartbeat->facts->controller_count < 2 ||
 	    !heartbeat->facts->state_dir)
@@ -73,15 +73,14 @@ struct heartbeat *heartbeat_create(const struct config *config,
 	heartbeat->config = config;
 	heartbeat->facts = facts;
 	heartbeat->worker = worker_create(1);
-	ev_timer_init(&heartbeat->timer, on_timer, 0, clock_seconds(READ_EVERY_MS));
-	heartbeat->timer.data = heartbeat;
-	ev_timer_start(EV_DEFAULT, &heartbeat->timer);
+	timer_init(&heartbeat->timer, on_timer, heartbeat);
+	timer_repeat(&heartbeat->timer, 0, READ_EVERY_MS);
 	return heartbeat;
 }
 
 void heartbeat_destroy(struct heartbeat *heartbeat)
 {
-	ev_timer_stop(EV_DEFAULT, &heartbeat->timer);
+	timer_stop(&heartbeat->timer);
 	worker_destroy(heartbeat->worker);
 	g_free(heartbeat);
 }

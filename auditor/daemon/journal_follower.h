@@ -2,7 +2,7 @@
  * entries of root and SlurmUser count, since anyone can log under that name. */
 #pragma once
 
-#include "auditor/daemon/log_follower.h"
+#include "auditor/daemon/log_listener.h"
 
 struct journal_follower;
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "auditor/daemon/journal_follower.h"
 #include "auditor/daemon/report.h"
 #include "protocol/text/line_buffer.h"
@@ -49,7 +50,7 @@ struct log_follower {
 	struct journal_follower *journal;
 	ev_io journal_change;
 	ev_stat change;
-	ev_timer timer;
+	struct timer timer;
 };
 
 static uint32_t tail_hash(int fd, off_t offset)
@@ -237,13 +238,6 @@ static bool drain(const struct log_follower *follower, struct log_file *file)
 	return got > 0;
 }
 
-static void poll_in(struct log_follower *follower, int64_t delay_ms)
-{
-	ev_timer_stop(EV_DEFAULT, &follower->timer);
-	ev_timer_set(&follower->timer, clock_seconds(delay_ms), 0);
-	ev_timer_start(EV_DEFAULT, &follower->timer);
-}
-
 static void open_journal(struct log_follower *follower)
 {
 	const char *colon = strchr(follower->path, ':');
@@ -267,7 +261,7 @@ static void poll_journal(struct log_follower *follower)
 	const bool more = follower->journal && journal_follower_poll(follower->journal);
 	if (follower->journal && !more)
 		ev_io_start(EV_DEFAULT, &follower->journal_change);
-	poll_in(follower, more ? 0 : POLL_EVERY_MS);
+	timer_start(&follower->timer, more ? 0 : POLL_EVERY_MS);
 }
 
 void log_follower_poll(struct log_follower *follower)
@@ -292,25 +286,25 @@ void log_follower_poll(struct log_follower *follower)
 		close_file(&follower->renamed);
 	if (follower->watched && !more)
 		ev_stat_start(EV_DEFAULT, &follower->change);
-	poll_in(follower, more ? 0 : POLL_EVERY_MS);
+	timer_start(&follower->timer, more ? 0 : POLL_EVERY_MS);
 }
 
-static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	log_follower_poll(timer->data);
+	log_follower_poll(context);
 }
 
 /* The watcher rests until the poll, so a busy log does not wake us for every line. */
 static void on_change(struct ev_loop *loop, ev_stat *change, int events G_GNUC_UNUSED)
 {
 	ev_stat_stop(loop, change);
-	poll_in(change->data, WAKE_DELAY_MS);
+	timer_start(&((struct log_follower *)change->data)->timer, WAKE_DELAY_MS);
 }
 
 static void on_journal_change(struct ev_loop *loop, ev_io *change, int events G_GNUC_UNUSED)
 {
 	ev_io_stop(loop, change);
-	poll_in(change->data, WAKE_DELAY_MS);
+	timer_start(&((struct log_follower *)change->data)->timer, WAKE_DELAY_MS);
 }
 
 struct log_follower *log_follower_create(const char *slurm_user, struct log_listener listener)
@@ -322,10 +316,10 @@ struct log_follower *log_follower_create(const char *slurm_user, struct log_list
 	line_buffer_init(&follower->current.lines, LOG_LINE_LIMIT);
 	line_buffer_init(&follower->renamed.lines, LOG_LINE_LIMIT);
 	ev_init(&follower->change, on_change);
-	ev_init(&follower->timer, on_timer);
+	timer_init(&follower->timer, on_timer, follower);
 	ev_init(&follower->journal_change, on_journal_change);
 	follower->slurm_user = g_strdup(slurm_user);
-	follower->journal_change.data = follower->change.data = follower->timer.data = follower;
+	follower->journal_change.data = follower->change.data = follower;
 	return follower;
 }
 
@@ -351,7 +345,7 @@ void log_follower_follow(struct log_follower *follower, const char *path)
 	if (g_strcmp0(path, follower->path) == 0)
 		return;
 	ev_stat_stop(EV_DEFAULT, &follower->change);
-	ev_timer_stop(EV_DEFAULT, &follower->timer);
+	timer_stop(&follower->timer);
 	ev_io_stop(EV_DEFAULT, &follower->journal_change);
 	journal_follower_destroy(g_steal_pointer(&follower->journal));
 	close_file(&follower->current);

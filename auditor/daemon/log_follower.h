@@ -5,15 +5,8 @@
  * Only regular files are opened: a FIFO has another reader. */
 #pragma once
 
+#include "auditor/daemon/log_listener.h"
 #include "protocol/json/fields.h"
-#include "state/books/observation.h"
-
-struct log_listener {
-	void *context;
-	void (*event)(void *context, const struct log_event *event, struct moment now);
-	void (*grew)(void *context, uint64_t bytes, int64_t free_bytes); /* after the events */
-	void (*gap)(void *context); /* lines may have been missed */
-};
 
 struct log_follower;
 

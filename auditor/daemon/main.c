@@ -69,7 +69,7 @@ static bool serve(struct config *config, bool foreground, GError **error)
 	return true;
 }
 
-static void on_trial_finished(void *context, json_t *result)
+static void on_receiver_test_finished(void *context, json_t *result)
 {
 	const json_t *receivers = json_object_get(result, "receivers");
 	g_autofree char *line = json_line(result);
@@ -97,10 +97,10 @@ static bool run(enum task task, struct config *config, bool foreground, GError *
 					     : "There is no sledger.conf; the defaults are valid.");
 		return true;
 	}
-	struct trial *trial =
-		trial_start(config, NULL, g_get_user_name(), on_trial_finished, &delivered);
+	struct receiver_test *test = receiver_test_start(config, NULL, g_get_user_name(),
+							 on_receiver_test_finished, &delivered);
 	ev_run(EV_DEFAULT, 0);
-	trial_destroy(trial);
+	receiver_test_destroy(test);
 	return delivered;
 }
 

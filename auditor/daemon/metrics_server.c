@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "state/base/error.h"
 
 #if MHD_VERSION >= 0x00097002
@@ -29,7 +30,7 @@ struct metrics_server {
 	int64_t rendered_ms;
 	GQueue clients; /* descriptors, oldest first */
 	ev_io watcher;
-	ev_timer timer;
+	struct timer timer;
 };
 
 static http_result respond(struct MHD_Connection *connection, unsigned status, const char *text)
@@ -87,11 +88,10 @@ static void serve(struct metrics_server *server)
 	MHD_UNSIGNED_LONG_LONG delay_ms = 0;
 
 	MHD_run(server->http);
-	ev_timer_stop(EV_DEFAULT, &server->timer);
-	if (MHD_get_timeout(server->http, &delay_ms) != MHD_YES)
-		return;
-	ev_timer_set(&server->timer, clock_seconds((int64_t)delay_ms), 0);
-	ev_timer_start(EV_DEFAULT, &server->timer);
+	if (MHD_get_timeout(server->http, &delay_ms) == MHD_YES)
+		timer_start(&server->timer, (int64_t)delay_ms);
+	else
+		timer_stop(&server->timer);
 }
 
 static void on_ready(struct ev_loop *loop G_GNUC_UNUSED, ev_io *watcher, int events G_GNUC_UNUSED)
@@ -99,10 +99,9 @@ static void on_ready(struct ev_loop *loop G_GNUC_UNUSED, ev_io *watcher, int eve
 	serve(watcher->data);
 }
 
-static void on_timeout(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-		       int events G_GNUC_UNUSED)
+static void on_timeout(void *context)
 {
-	serve(timer->data);
+	serve(context);
 }
 
 struct metrics_server *metrics_server_create(int fd, metrics_source *source, void *context,
@@ -125,8 +124,8 @@ struct metrics_server *metrics_server_create(int fd, metrics_source *source, voi
 	}
 	ev_io_init(&server->watcher, on_ready,
 		   MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EV_READ);
-	ev_init(&server->timer, on_timeout);
-	server->watcher.data = server->timer.data = server;
+	timer_init(&server->timer, on_timeout, server);
+	server->watcher.data = server;
 	ev_io_start(EV_DEFAULT, &server->watcher);
 	serve(server);
 	return server;
@@ -137,7 +136,7 @@ void metrics_server_destroy(struct metrics_server *server)
 	if (!server)
 		return;
 	ev_io_stop(EV_DEFAULT, &server->watcher);
-	ev_timer_stop(EV_DEFAULT, &server->timer);
+	timer_stop(&server->timer);
 	MHD_stop_daemon(server->http);
 	g_queue_clear(&server->clients);
 	g_free(server->page);

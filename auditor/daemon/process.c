@@ -1,7 +1,6 @@
 #include "auditor/daemon/process.h"
 
 #include <errno.h>
-#include <ev.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "auditor/common/timer.h"
 #include "auditor/daemon/report.h"
 #include "state/base/error.h"
 
@@ -18,7 +18,7 @@ enum {
 	DESCRIPTORS_WANTED = 4096
 };
 
-static ev_timer watchdog;
+static struct timer watchdog;
 
 bool process_lock(const char *state_dir, GError **error)
 {
@@ -84,8 +84,7 @@ void process_prepare(const struct config *config)
 	}
 }
 
-static void feed_watchdog(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer G_GNUC_UNUSED,
-			  int events G_GNUC_UNUSED)
+static void feed_watchdog(void *context G_GNUC_UNUSED)
 {
 	sd_notify(0, "WATCHDOG=1");
 }
@@ -99,14 +98,14 @@ void process_announce_start(int started)
 	else if (g_log_writer_is_journald(STDERR_FILENO))
 		report_to_stderr(false); /* syslog reaches it too, and with priorities */
 	if (sd_watchdog_enabled(0, &microseconds) > 0) {
-		ev_timer_init(&watchdog, feed_watchdog, 0, (double)microseconds / 3e6);
-		ev_timer_start(EV_DEFAULT, &watchdog);
+		timer_init(&watchdog, feed_watchdog, NULL);
+		timer_repeat(&watchdog, 0, MAX((int64_t)(microseconds / 3000), 1));
 	}
 	sd_notify(0, "READY=1");
 }
 
 void process_announce_stop(void)
 {
-	ev_timer_stop(EV_DEFAULT, &watchdog);
+	timer_stop(&watchdog);
 	sd_notify(0, "STOPPING=1");
 }

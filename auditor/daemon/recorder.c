@@ -1,15 +1,16 @@
 #include "auditor/daemon/recorder.h"
 
 #include <errno.h>
-#include <ev.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "auditor/common/timer.h"
 #include "auditor/daemon/worker.h"
 #include "state/base/error.h"
 
 enum {
-	WAITING_LIMIT = 256 << 20
+	WAITING_LIMIT = 256 << 20,
+	WRITE_EVERY_MS = 500,
 };
 
 struct recorder {
@@ -22,7 +23,7 @@ struct recorder {
 	bool stopped;
 	recorder_trouble *trouble;
 	void *context;
-	ev_timer timer;
+	struct timer timer;
 };
 
 static void write_lines(void *data)
@@ -52,9 +53,9 @@ static const char *problem_of(const struct recorder *recorder)
 }
 
 /* Trouble is told from here, since a caller of recorder_add() is in the middle of the core. */
-static void on_timer(struct ev_loop *loop, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	struct recorder *recorder = timer->data;
+	struct recorder *recorder = context;
 
 	if (recorder->writing)
 		return;
@@ -66,7 +67,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events G_GNUC_UN
 		g_autofree char *reason = g_strconcat(
 			"recording to RecordFile has stopped: ", problem_of(recorder), NULL);
 		recorder->stopped = true;
-		ev_timer_stop(loop, timer);
+		timer_stop(&recorder->timer);
 		recorder->trouble(recorder->context, reason);
 	}
 }
@@ -90,9 +91,8 @@ struct recorder *recorder_open(const struct config *config, recorder_trouble *tr
 				      .waiting = g_string_new(size > 0 ? "\n" : ""),
 				      .trouble = trouble,
 				      .context = context};
-	ev_timer_init(&recorder->timer, on_timer, 0.5, 0.5);
-	recorder->timer.data = recorder;
-	ev_timer_start(EV_DEFAULT, &recorder->timer);
+	timer_init(&recorder->timer, on_timer, recorder);
+	timer_repeat(&recorder->timer, WRITE_EVERY_MS, WRITE_EVERY_MS);
 	return recorder;
 }
 
@@ -100,7 +100,7 @@ void recorder_close(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	ev_timer_stop(EV_DEFAULT, &recorder->timer);
+	timer_stop(&recorder->timer);
 	worker_destroy(recorder->worker);
 	recorder->writing = recorder->waiting;
 	write_lines(recorder);

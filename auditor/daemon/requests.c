@@ -328,30 +328,32 @@ static json_t *resume_repair(const struct call *call)
 	return reply_once_stored(call, repair_status(call->daemon));
 }
 
-static void on_trial_finished(void *context, json_t *result)
+static void on_receiver_test_finished(void *context, json_t *result)
 {
 	struct daemon *daemon = context;
 
-	trial_destroy(g_steal_pointer(&daemon->trial));
-	caller_reply(daemon->trial_caller, result);
+	receiver_test_destroy(g_steal_pointer(&daemon->receiver_test));
+	caller_reply(daemon->receiver_test_caller, result);
 }
 
 static json_t *test_alerts(const struct call *call)
 {
 	struct daemon *daemon = call->daemon;
 
-	if (daemon->trial)
+	if (daemon->receiver_test)
 		return control_error("busy", "another test of the alerts is under way");
-	daemon->trial_caller = call->caller;
-	daemon->trial = trial_start(daemon->config, audit_facts(daemon->audit)->cluster,
-				    caller_user(call->caller), on_trial_finished, daemon);
+	daemon->receiver_test_caller = call->caller;
+	daemon->receiver_test =
+		receiver_test_start(daemon->config, audit_facts(daemon->audit)->cluster,
+				    caller_user(call->caller), on_receiver_test_finished, daemon);
 	return NULL;
 }
 
 void requests_stop(struct daemon *daemon)
 {
-	if (daemon->trial)
-		on_trial_finished(daemon, control_error("unavailable", "sledgerd is stopping"));
+	if (daemon->receiver_test)
+		on_receiver_test_finished(daemon,
+					  control_error("unavailable", "sledgerd is stopping"));
 }
 
 static const struct {
@@ -386,7 +388,7 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const stru
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 		if (g_strcmp0(name, commands[i].name) != 0)
 			continue;
-		if (caller_access(caller) < commands[i].needs)
+		if (!access_allows(caller_access(caller), commands[i].needs))
 			return control_error(
 				"denied",
 				"access denied: only root and SlurmUser may repair or send alerts");

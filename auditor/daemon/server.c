@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "protocol/text/line_buffer.h"
 
 enum {
@@ -30,7 +30,7 @@ enum stage {
 
 struct listener {
 	ev_io watcher;
-	ev_timer pause;
+	struct timer pause;
 	struct server *server;
 	GQueue strangers; /* oldest first */
 };
@@ -42,7 +42,7 @@ struct server {
 	GPtrArray *listeners;
 	GQueue members;
 	uint32_t subscribers;
-	ev_timer broadcast;
+	struct timer broadcast;
 };
 
 struct caller {
@@ -53,7 +53,8 @@ struct caller {
 	enum stage stage;
 	ev_io reader;
 	ev_io writer;
-	ev_timer deadline;
+	struct timer deadline;
+	int64_t write_patience_ms;
 	struct line_buffer input;
 	GString *output;
 	size_t sent;
@@ -85,7 +86,7 @@ static void hang_up(struct caller *caller)
 {
 	ev_io_stop(EV_DEFAULT, &caller->reader);
 	ev_io_stop(EV_DEFAULT, &caller->writer);
-	ev_timer_stop(EV_DEFAULT, &caller->deadline);
+	timer_stop(&caller->deadline);
 	close(caller->reader.fd);
 	caller->server->subscribers -= caller->stage == STAGE_SUBSCRIBED;
 	g_queue_unlink(caller->queue, &caller->link);
@@ -103,19 +104,20 @@ static bool come_back(struct caller *caller)
 	return connected;
 }
 
-static void set_deadline(struct caller *caller, int64_t delay_ms)
+static bool is_receiving(const struct caller *caller)
 {
-	caller->deadline.repeat = clock_seconds(delay_ms);
-	ev_timer_again(EV_DEFAULT, &caller->deadline);
+	return caller->stage == STAGE_SEAL || caller->stage == STAGE_BODY;
 }
 
-static void queue_message(struct caller *caller, const char *credential, const char *body)
+static void queue_message(struct caller *caller, const char *credential, const char *body,
+			  int64_t patience_ms)
 {
 	g_autofree char *frame = seal_frame(credential, NULL, body);
 
 	g_string_append(caller->output, frame);
 	ev_io_start(EV_DEFAULT, &caller->writer);
-	set_deadline(caller, REPLY_DEADLINE_MS);
+	caller->write_patience_ms = patience_ms;
+	timer_start(&caller->deadline, patience_ms);
 }
 
 /* Takes over the refusal, which goes unsealed: a stranger must not be able to keep munged busy. */
@@ -126,8 +128,7 @@ static void refuse(struct caller *caller, json_t *refusal)
 	json_decref(refusal);
 	caller->stage = STAGE_ANSWERED;
 	ev_io_stop(EV_DEFAULT, &caller->reader);
-	queue_message(caller, NULL, body);
-	set_deadline(caller, REQUEST_DEADLINE_MS);
+	queue_message(caller, NULL, body, REQUEST_DEADLINE_MS);
 }
 
 static void on_sealed(void *context, const char *credential)
@@ -137,7 +138,7 @@ static void on_sealed(void *context, const char *credential)
 	if (!come_back(caller))
 		return;
 	caller->sealing = false;
-	queue_message(caller, credential, caller->body);
+	queue_message(caller, credential, caller->body, REPLY_DEADLINE_MS);
 	g_clear_pointer(&caller->body, g_free);
 }
 
@@ -186,9 +187,9 @@ void caller_subscribe(struct caller *caller)
 	send_events(caller);
 }
 
-static void on_broadcast(struct ev_loop *loop, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_broadcast(void *context)
 {
-	const struct server *server = timer->data;
+	struct server *server = context;
 	bool waiting = false;
 
 	for (GList *link = server->members.head; link; link = link->next) {
@@ -197,8 +198,8 @@ static void on_broadcast(struct ev_loop *loop, ev_timer *timer, int events G_GNU
 			send_events(caller);
 		waiting |= caller->events->len > 0;
 	}
-	if (!waiting)
-		ev_timer_stop(loop, timer);
+	if (waiting)
+		timer_start(&server->broadcast, BROADCAST_DELAY_MS);
 }
 
 bool server_has_subscribers(const struct server *server)
@@ -221,7 +222,8 @@ void server_broadcast(struct server *server, const json_t *entry)
 		if (caller->events->len + caller->output->len > BACKLOG_LIMIT)
 			hang_up(caller);
 	}
-	ev_timer_start(EV_DEFAULT, &server->broadcast);
+	if (!timer_is_running(&server->broadcast))
+		timer_start(&server->broadcast, BROADCAST_DELAY_MS);
 }
 
 static void on_decided(void *context, const struct admission *admission)
@@ -244,7 +246,7 @@ static void on_decided(void *context, const struct admission *admission)
 	g_queue_unlink(caller->queue, &caller->link);
 	caller->queue = &server->members;
 	g_queue_push_tail_link(caller->queue, &caller->link);
-	ev_timer_stop(EV_DEFAULT, &caller->deadline);
+	timer_stop(&caller->deadline);
 	caller->user = g_strdup(admission->user);
 	caller->access = admission->access;
 	caller->holds++;
@@ -272,15 +274,15 @@ static void take_body(struct caller *caller, const char *line)
 	const char *nonce = json_get_text(caller->seal, "nonce");
 	g_autofree char *claim = seal_request_claim(caller->challenge, nonce ? nonce : "", line);
 	struct identity peer;
-	const struct petition petition = {json_get_text(caller->seal, "credential"), claim,
-					  seal_peer(caller->reader.fd, &peer) ? &peer : NULL};
+	const struct credentials credentials = {json_get_text(caller->seal, "credential"), claim,
+						seal_peer(caller->reader.fd, &peer) ? &peer : NULL};
 
 	caller->body = g_strdup(line);
 	caller->stage = STAGE_WORKING;
 	caller->holds++;
 	ev_io_stop(EV_DEFAULT, &caller->reader);
-	set_deadline(caller, REPLY_DEADLINE_MS);
-	gate_admit(caller->server->gate, &petition, on_decided, caller);
+	timer_start(&caller->deadline, REPLY_DEADLINE_MS);
+	gate_admit(caller->server->gate, &credentials, on_decided, caller);
 }
 
 static void on_readable(struct ev_loop *loop G_GNUC_UNUSED, ev_io *reader, int events G_GNUC_UNUSED)
@@ -296,7 +298,7 @@ static void on_readable(struct ev_loop *loop G_GNUC_UNUSED, ev_io *reader, int e
 		hang_up(caller);
 		return;
 	}
-	while (caller->stage <= STAGE_BODY && (line = line_buffer_next(&caller->input, &cut))) {
+	while (is_receiving(caller) && (line = line_buffer_next(&caller->input, &cut))) {
 		if (cut)
 			refuse(caller,
 			       control_error("too_large",
@@ -323,23 +325,22 @@ static void on_writable(struct ev_loop *loop, ev_io *writer, int events G_GNUC_U
 	}
 	caller->sent += (size_t)sent;
 	if (caller->sent < output->len) {
-		ev_timer_again(loop, &caller->deadline);
+		timer_start(&caller->deadline, caller->write_patience_ms);
 		return;
 	}
 	g_string_truncate(output, caller->sent = 0);
 	ev_io_stop(loop, writer);
 	if (caller->stage == STAGE_SUBSCRIBED)
-		ev_timer_stop(loop, &caller->deadline);
+		timer_stop(&caller->deadline);
 	else if (caller->stage == STAGE_ANSWERED && !caller->sealing)
 		hang_up(caller);
 }
 
-static void on_deadline(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-			int events G_GNUC_UNUSED)
+static void on_deadline(void *context)
 {
-	struct caller *caller = timer->data;
+	struct caller *caller = context;
 
-	if (caller->stage <= STAGE_BODY)
+	if (is_receiving(caller))
 		refuse(caller, control_error("timeout", "the request did not arrive within %d s",
 					     REQUEST_DEADLINE_MS / 1000));
 	else
@@ -357,6 +358,7 @@ static void greet(struct listener *listener, int fd)
 	caller->link.data = caller;
 	g_queue_push_tail_link(caller->queue, &caller->link);
 	line_buffer_init(&caller->input, CONTROL_REQUEST_LIMIT);
+	caller->write_patience_ms = REQUEST_DEADLINE_MS;
 	caller->challenge = seal_random_token();
 	caller->events = g_string_new(NULL);
 	caller->output = g_string_new(NULL);
@@ -367,16 +369,16 @@ static void greet(struct listener *listener, int fd)
 		gate_has_munge(caller->server->gate) ? "true" : "false");
 	ev_io_init(&caller->reader, on_readable, fd, EV_READ);
 	ev_io_init(&caller->writer, on_writable, fd, EV_WRITE);
-	ev_init(&caller->deadline, on_deadline);
-	caller->reader.data = caller->writer.data = caller->deadline.data = caller;
+	timer_init(&caller->deadline, on_deadline, caller);
+	caller->reader.data = caller->writer.data = caller;
 	ev_io_start(EV_DEFAULT, &caller->reader);
 	ev_io_start(EV_DEFAULT, &caller->writer);
-	set_deadline(caller, REQUEST_DEADLINE_MS);
+	timer_start(&caller->deadline, REQUEST_DEADLINE_MS);
 }
 
-static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_pause_over(void *context)
 {
-	ev_io_start(loop, &((struct listener *)timer->data)->watcher);
+	ev_io_start(EV_DEFAULT, &((struct listener *)context)->watcher);
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events G_GNUC_UNUSED)
@@ -395,8 +397,7 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events G_GNU
 	}
 	/* The connection stays pending, and would wake us again at once. */
 	ev_io_stop(loop, watcher);
-	ev_timer_set(&listener->pause, clock_seconds(ACCEPT_PAUSE_MS), 0);
-	ev_timer_start(loop, &listener->pause);
+	timer_start(&listener->pause, ACCEPT_PAUSE_MS);
 }
 
 void server_adopt(struct server *server, int fd)
@@ -405,8 +406,8 @@ void server_adopt(struct server *server, int fd)
 
 	listener->server = server;
 	ev_io_init(&listener->watcher, on_connection, fd, EV_READ);
-	ev_init(&listener->pause, on_pause_over);
-	listener->watcher.data = listener->pause.data = listener;
+	timer_init(&listener->pause, on_pause_over, listener);
+	listener->watcher.data = listener;
 	ev_io_start(EV_DEFAULT, &listener->watcher);
 	g_ptr_array_add(server->listeners, listener);
 }
@@ -418,7 +419,7 @@ static void listener_free(void *data)
 	while (listener->strangers.length)
 		hang_up(g_queue_peek_head(&listener->strangers));
 	ev_io_stop(EV_DEFAULT, &listener->watcher);
-	ev_timer_stop(EV_DEFAULT, &listener->pause);
+	timer_stop(&listener->pause);
 	close(listener->watcher.fd);
 	g_free(listener);
 }
@@ -436,9 +437,7 @@ struct server *server_create(struct gate *gate, server_handler *handler, void *c
 	server->handler = handler;
 	server->context = context;
 	server->listeners = g_ptr_array_new_with_free_func(listener_free);
-	ev_timer_init(&server->broadcast, on_broadcast, clock_seconds(BROADCAST_DELAY_MS),
-		      clock_seconds(BROADCAST_DELAY_MS));
-	server->broadcast.data = server;
+	timer_init(&server->broadcast, on_broadcast, server);
 	return server;
 }
 
@@ -446,7 +445,7 @@ void server_destroy(struct server *server)
 {
 	if (!server)
 		return;
-	ev_timer_stop(EV_DEFAULT, &server->broadcast);
+	timer_stop(&server->broadcast);
 	g_ptr_array_unref(server->listeners);
 	while (server->members.length)
 		hang_up(g_queue_peek_head(&server->members));

@@ -74,11 +74,11 @@ static void set_amounts(json_t *object, const struct acct_verdict *verdict)
 	struct acct_row victim = *row;
 
 	victim.step = verdict->victim;
-	if (verdict->reason <= REASON_CHARGED_ELSEWHERE) {
+	if (reason_is_about_memory(verdict->reason)) {
 		json_set_number(object, "max_rss_bytes", row->max_rss_bytes);
 		json_set_number(object, "limit_bytes", verdict->bound);
 		json_set_nonzero(object, "charged_bytes", verdict->kill_usage_bytes);
-	} else if (verdict->reason <= REASON_TOTAL_NOT_STORED) {
+	} else if (reason_is_about_cpu(verdict->reason)) {
 		json_object_set_new(object, "total_cpu_seconds",
 				    json_real((double)row->total_cpu_ms / 1000));
 		json_object_set_new(object, "least_cpu_seconds",
@@ -107,8 +107,7 @@ json_t *acct_verdict_to_json(const struct acct_verdict *verdict)
 	json_set_text(object, "evidence", evidence);
 	json_set_text(object, "corrected", correction);
 	json_set_text(object, "assumption", assumption_texts[verdict->assumption]);
-	if (!reason_texts[verdict->reason].command &&
-	    verdict->assumption > ASSUMES_PRESENT_SETTINGS)
+	if (!reason_texts[verdict->reason].command && assumption_is_guess(verdict->assumption))
 		json_set_text(object, "command",
 			      verdict->assumption == ASSUMES_NO_KILL
 				      ? reason_texts[REASON_NO_KERNEL_LOG].command

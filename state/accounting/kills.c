@@ -222,7 +222,7 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 		return false;
 	found.row = step;
 	*verdict = found;
-	return found.reason <= REASON_LOG_NOISE;
+	return !reason_is_unverified(found.reason);
 }
 
 int64_t kills_usage_of(const struct acct_evidence *evidence, const struct acct_row *step)

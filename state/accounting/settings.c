@@ -81,7 +81,8 @@ enum switch_state acct_settings_enforce_memory(const struct acct_settings *setti
 
 	if (settings->task_cgroup == SWITCH_OFF || limited == SWITCH_OFF)
 		return SWITCH_OFF;
-	return MIN(settings->task_cgroup, limited);
+	return settings->task_cgroup == SWITCH_ON && limited == SWITCH_ON ? SWITCH_ON
+									  : SWITCH_UNKNOWN;
 }
 
 bool version_invents_ooms(uint32_t version)

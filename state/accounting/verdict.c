@@ -144,6 +144,58 @@ const char *const assumption_texts[] = {
 			    "Only the kernel's log can tell.",
 };
 
+bool reason_is_about_memory(enum acct_reason reason)
+{
+	return reason == REASON_SUMMED_PROCESSES || reason == REASON_CHARGED_ELSEWHERE;
+}
+
+bool reason_is_about_cpu(enum acct_reason reason)
+{
+	return reason == REASON_UNWAITED_CHILDREN || reason == REASON_TOTAL_NOT_STORED;
+}
+
+bool reason_is_false_record(enum acct_reason reason)
+{
+	switch (reason) {
+	case REASON_NO_KILL:
+	case REASON_RELEASE_INVENTS_OOMS:
+	case REASON_OTHER_STEP_KILLED:
+	case REASON_KILL_NOT_RECORDED:
+	case REASON_END_NEVER_STORED:
+		return true;
+	default:
+		return reason_is_about_memory(reason) || reason_is_about_cpu(reason);
+	}
+}
+
+bool reason_is_unverified(enum acct_reason reason)
+{
+	return !reason_is_false_record(reason) && reason != REASON_LOG_NOISE;
+}
+
+bool assumption_is_guess(enum assumption assumption)
+{
+	return assumption != ASSUMES_NOTHING && assumption != ASSUMES_PRESENT_SETTINGS;
+}
+
+enum assumption assumption_bolder(enum assumption a, enum assumption b)
+{
+	static const uint8_t doubt[ASSUMPTIONS] = {[ASSUMES_PRESENT_SETTINGS] = 1,
+						   [ASSUMES_ENFORCEMENT] = 2,
+						   [ASSUMES_LAST_SAMPLE] = 3,
+						   [ASSUMES_RELEASE] = 4,
+						   [ASSUMES_NO_KILL] = 5};
+
+	return doubt[b] > doubt[a] ? b : a;
+}
+
+bool verdict_is_confirmed(const struct acct_verdict *verdict)
+{
+	return !reason_is_unverified(verdict->reason) &&
+	       verdict->reason != REASON_RELEASE_INVENTS_OOMS &&
+	       !assumption_is_guess(verdict->assumption);
+}
+
 char *word_bytes(int64_t bytes)
 {
 	const double mebibytes = (double)bytes / (1 << 20);

@@ -3,7 +3,7 @@
 
 #include "state/accounting/record.h"
 
-/* Each reason belongs to one verdict. The false records come first. */
+/* Each reason belongs to one verdict. */
 enum acct_reason {
 	REASON_SUMMED_PROCESSES,
 	REASON_CHARGED_ELSEWHERE,
@@ -69,17 +69,18 @@ struct acct_verdict {
 
 typedef void verdict_handler(void *context, const struct acct_verdict *verdict);
 
-static inline bool reason_is_false_record(enum acct_reason reason)
-{
-	return reason < REASON_LOG_NOISE;
-}
+bool reason_is_false_record(enum acct_reason reason);
+/* Neither a false record nor a right one: evidence is missing. */
+bool reason_is_unverified(enum acct_reason reason);
+bool reason_is_about_memory(enum acct_reason reason);
+bool reason_is_about_cpu(enum acct_reason reason);
 
-static inline bool verdict_is_confirmed(const struct acct_verdict *verdict)
-{
-	return verdict->reason <= REASON_LOG_NOISE &&
-	       verdict->reason != REASON_RELEASE_INVENTS_OOMS &&
-	       verdict->assumption <= ASSUMES_PRESENT_SETTINGS;
-}
+/* Whether it takes more evidence to confirm a verdict that rests on it. */
+bool assumption_is_guess(enum assumption assumption);
+/* The one that leaves more in doubt. */
+enum assumption assumption_bolder(enum assumption a, enum assumption b);
+
+bool verdict_is_confirmed(const struct acct_verdict *verdict);
 
 /* Sentences, for g_free(); NULL if there is nothing to say. */
 char *verdict_evidence(const struct acct_verdict *verdict);

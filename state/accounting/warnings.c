@@ -48,7 +48,9 @@ void false_records_discard(struct false_records *batch)
 
 void false_records_publish(struct false_records *batch, struct findings *findings, int64_t now)
 {
-	for (enum acct_reason reason = 0; reason_is_false_record(reason); reason++) {
+	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++) {
+		if (!reason_is_false_record(reason))
+			continue;
 		g_autofree char *subject = subject_of(reason);
 		struct finding *open =
 			findings_find_open(findings, FINDING_FALSE_RECORD, NULL, NULL, subject);

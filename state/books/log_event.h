@@ -63,5 +63,7 @@ struct log_event {
 
 static inline bool happening_ends_job(enum happening happening)
 {
-	return happening >= HAPPENING_EXIT && happening <= HAPPENING_CLEANUP;
+	return happening == HAPPENING_EXIT || happening == HAPPENING_CANCEL ||
+	       happening == HAPPENING_TIME_LIMIT || happening == HAPPENING_EVICTION ||
+	       happening == HAPPENING_CLEANUP;
 }

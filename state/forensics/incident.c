@@ -98,6 +98,17 @@ const struct milestone *job_milestone_before(const struct log_history *history, 
 	return last_before(job_of(history, job)->milestones, place);
 }
 
+/* The one that says more about the node's counters. */
+static enum scan_verdict stronger(enum scan_verdict a, enum scan_verdict b)
+{
+	static const uint8_t strength[SCAN_VERDICTS] = {
+		[SCAN_UNDETERMINED] = 0,    [SCAN_STEP_COUNTER] = 1,
+		[SCAN_DRY_RUN_RELEASE] = 2, [SCAN_FINISHED_JOB_RELEASE] = 3,
+		[SCAN_FLOOD] = 4,           [SCAN_OVERCOMMIT] = 5};
+
+	return strength[b] > strength[a] ? b : a;
+}
+
 static enum scan_verdict judge_moment(const GArray *life, struct log_place place)
 {
 	const guint past = count_before(life, place);
@@ -126,8 +137,9 @@ enum scan_verdict symptom_verdict(const struct log_history *history, const struc
 
 	const GArray *life = job_of(history, symptom->job)->milestones;
 	const enum scan_verdict verdict =
-		MAX(judge_moment(life, symptom->first), judge_moment(life, symptom->last));
-	return !verdict && symptom->job && symptom->occasions >= OCCASIONS_OF_DRY_RUNS
+		stronger(judge_moment(life, symptom->first), judge_moment(life, symptom->last));
+	return verdict == SCAN_UNDETERMINED && symptom->job &&
+			       symptom->occasions >= OCCASIONS_OF_DRY_RUNS
 		       ? SCAN_DRY_RUN_RELEASE
 		       : verdict;
 }
@@ -219,12 +231,12 @@ static void add_symptom(struct incident *incident, const struct log_history *his
 		incident->last = symptom->last;
 	incident->lines += symptom->lines;
 	incident->events += symptom_events(symptom);
-	incident->verdict = MAX(incident->verdict, symptom_verdict(history, symptom));
+	incident->verdict = stronger(incident->verdict, symptom_verdict(history, symptom));
 	if (symptom_events(symptom) > LINES_OF_ONE_RELEASE)
 		incident->peak_lines =
 			MAX(incident->peak_lines, job_of(history, symptom->job)->peak_lines);
 	if (incident->peak_lines >= SCAN_FLOOD_LINES && !symptom->of_step)
-		incident->verdict = MAX(incident->verdict, SCAN_FLOOD);
+		incident->verdict = stronger(incident->verdict, SCAN_FLOOD);
 }
 
 static void find_disturbances(struct incident *incident, const struct log_history *history,

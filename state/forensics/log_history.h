@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "state/books/log_event.h"
+#include "state/forensics/log_place.h"
 
 enum {
 	SYMPTOM_LIMIT = 50000,
@@ -22,12 +23,6 @@ struct log_origin {
 	uint64_t line;
 	uint32_t repeats;
 	bool echo;
-};
-
-/* Where and when a line was written. */
-struct log_place {
-	int64_t time_ms;
-	uint64_t order; /* among the lines of all files; 0 for no place */
 };
 
 /* Something that happened to a job or to the controller. */
@@ -108,13 +103,6 @@ void log_history_finish(struct log_history *history);
 /* The file of a place, and in *line the line there. */
 const char *log_history_locate(const struct log_history *history, struct log_place place,
 			       uint64_t *line);
-
-/* By time, or by position where a time is missing or both are the same. */
-static inline bool log_place_before(struct log_place a, struct log_place b)
-{
-	return a.time_ms && b.time_ms && a.time_ms != b.time_ms ? a.time_ms < b.time_ms
-								: a.order < b.order;
-}
 
 /* The journal keeps each message twice if slurmctld also writes to standard error. */
 static inline uint64_t symptom_events(const struct symptom *symptom)

@@ -1,5 +1,6 @@
 #include "state/forensics/recent_jobs.h"
 
+#include <glib.h>
 #include <string.h>
 
 enum {

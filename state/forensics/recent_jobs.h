@@ -2,7 +2,7 @@
  * later line will name. A job is forgotten when its slot, or the room for its nodes, is needed. */
 #pragma once
 
-#include "state/forensics/log_history.h"
+#include "state/forensics/log_place.h"
 
 enum {
 	RECENT_JOB_SLOTS = 1 << 18,

@@ -4,7 +4,7 @@
 #include <ev.h>
 #include <string.h>
 
-#include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "protocol/text/url.h"
 
 struct http {
@@ -15,7 +15,7 @@ struct http {
 	char *origin;
 	struct delivery delivery;
 	GHashTable *watchers; /* by descriptor */
-	ev_timer timer;
+	struct timer timer;
 };
 
 static void end_transfer(struct http *http)
@@ -56,10 +56,9 @@ static void on_ready(struct ev_loop *loop G_GNUC_UNUSED, ev_io *watcher, int eve
 		      (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_timeout(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-		       int events G_GNUC_UNUSED)
+static void on_timeout(void *context)
 {
-	drive(timer->data, CURL_SOCKET_TIMEOUT, 0);
+	drive(context, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static void watcher_free(void *watcher)
@@ -89,10 +88,10 @@ static int set_timeout(CURLM *multi G_GNUC_UNUSED, long delay_ms, void *context)
 {
 	struct http *http = context;
 
-	ev_timer_stop(EV_DEFAULT, &http->timer);
-	ev_timer_set(&http->timer, clock_seconds(delay_ms), 0);
 	if (delay_ms >= 0)
-		ev_timer_start(EV_DEFAULT, &http->timer);
+		timer_start(&http->timer, delay_ms);
+	else
+		timer_stop(&http->timer);
 	return 0;
 }
 
@@ -102,8 +101,7 @@ struct http *http_create(const struct config *config)
 
 	http->config = config;
 	http->watchers = g_hash_table_new_full(NULL, NULL, NULL, watcher_free);
-	ev_init(&http->timer, on_timeout);
-	http->timer.data = http;
+	timer_init(&http->timer, on_timeout, http);
 	return http;
 }
 
@@ -114,7 +112,7 @@ void http_destroy(struct http *http)
 		curl_multi_cleanup(http->multi);
 		curl_global_cleanup();
 	}
-	ev_timer_stop(EV_DEFAULT, &http->timer);
+	timer_stop(&http->timer);
 	g_hash_table_unref(http->watchers);
 	g_free(http);
 }

@@ -1,9 +1,8 @@
 #include "auditor/daemon/alerts/outbox.h"
 
-#include <ev.h>
 #include <string.h>
 
-#include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "auditor/daemon/report.h"
 #include "protocol/export/alert.h"
 
@@ -18,7 +17,7 @@ enum {
 	QUEUE_LIMIT = 10000,
 };
 
-struct letter {
+struct queued_alert {
 	int64_t id;
 	json_t *alert;
 };
@@ -29,12 +28,12 @@ struct receiver {
 	const struct sender_kind *kind;
 	struct sender_setup setup;
 	void *sender;
-	GQueue letters;
+	GQueue queue;
 	bool delivering;
-	bool refreshing; /* the delivery is of no letter */
-	ev_timer idle;
+	bool refreshing; /* the delivery is of no alert */
+	struct timer idle;
 	uint32_t failures;
-	ev_timer retry;
+	struct timer retry;
 };
 
 struct outbox {
@@ -44,18 +43,18 @@ struct outbox {
 	void *context;
 	GPtrArray *receivers;
 	json_t *gathered;
-	GArray *orphans; /* ids of stored letters whose receiver is no longer configured */
+	GArray *orphans; /* ids of stored alerts whose receiver is no longer configured */
 	int64_t last_id;
-	int64_t released_id; /* letters up to this one may go out */
+	int64_t released_id; /* alerts up to this one may go out */
 	int64_t committing_id;
 	bool stopped;
-	ev_timer gather;
-	ev_timer patience;
+	struct timer gather;
+	struct timer patience;
 };
 
-static void letter_free(void *data)
+static void queued_alert_free(void *data)
 {
-	json_decref(((struct letter *)data)->alert);
+	json_decref(((struct queued_alert *)data)->alert);
 	g_free(data);
 }
 
@@ -63,17 +62,10 @@ static void receiver_free(void *data)
 {
 	struct receiver *receiver = data;
 
-	while (receiver->letters.length)
-		letter_free(g_queue_pop_head(&receiver->letters));
+	while (receiver->queue.length)
+		queued_alert_free(g_queue_pop_head(&receiver->queue));
 	g_free(receiver->name);
 	g_free(receiver);
-}
-
-static void restart_timer(ev_timer *timer, int64_t delay_ms)
-{
-	ev_timer_stop(EV_DEFAULT, timer);
-	ev_timer_set(timer, clock_seconds(delay_ms), 0);
-	ev_timer_start(EV_DEFAULT, timer);
 }
 
 static void on_delivered(void *context, const char *error);
@@ -87,55 +79,56 @@ static void retire(struct receiver *receiver)
 {
 	const struct outbox *outbox = receiver->outbox;
 
-	if (receiver->letters.length)
+	if (receiver->queue.length)
 		report(LOG_WARNING, "%u undelivered alerts are dropped: %s is no longer configured",
-		       receiver->letters.length, receiver->name);
-	while (receiver->letters.length) {
-		struct letter *letter = g_queue_pop_head(&receiver->letters);
-		store_put(outbox->store, JOURNAL_ALERTS, letter->id, 0, NULL);
-		letter_free(letter);
+		       receiver->queue.length, receiver->name);
+	while (receiver->queue.length) {
+		struct queued_alert *queued = g_queue_pop_head(&receiver->queue);
+		store_put(outbox->store, JOURNAL_ALERTS, queued->id, 0, NULL);
+		queued_alert_free(queued);
 	}
 	receiver->failures = 0;
-	ev_timer_stop(EV_DEFAULT, &receiver->idle);
+	timer_stop(&receiver->idle);
 	outbox->trouble(outbox->context, receiver->name, NULL);
 }
 
 static void deliver_next(struct receiver *receiver)
 {
-	const struct letter *letter = g_queue_peek_head(&receiver->letters);
+	const struct queued_alert *queued = g_queue_peek_head(&receiver->queue);
 
-	if (receiver->delivering || ev_is_active(&receiver->retry) || receiver->outbox->stopped)
+	if (receiver->delivering || timer_is_running(&receiver->retry) || receiver->outbox->stopped)
 		return;
 	if (!is_configured(receiver)) {
 		retire(receiver);
 		return;
 	}
-	if (letter ? letter->id > receiver->outbox->released_id
-		   : !receiver->kind->idle_ms || ev_is_active(&receiver->idle))
+	if (queued ? queued->id > receiver->outbox->released_id
+		   : !receiver->kind->idle_ms || timer_is_running(&receiver->idle))
 		return;
 	receiver->delivering = true;
-	receiver->refreshing = !letter;
-	receiver->kind->deliver(receiver->sender, letter ? letter->alert : NULL,
+	receiver->refreshing = !queued;
+	receiver->kind->deliver(receiver->sender, queued ? queued->alert : NULL,
 				(struct delivery){receiver, on_delivered});
 }
 
-static void on_retry(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_retry(void *context)
 {
-	deliver_next(timer->data);
+	deliver_next(context);
 }
 
-/* Moves the first letter's finding, with all its later letters, behind the others. */
+/* Moves the first alert's finding, with all its later alerts, behind the others. */
 static void yield(struct receiver *receiver)
 {
-	const struct letter *first = g_queue_peek_head(&receiver->letters);
+	const struct queued_alert *first = g_queue_peek_head(&receiver->queue);
 	const int64_t finding = json_get_number(first->alert, "id");
-	GList *link = receiver->letters.head;
+	GList *link = receiver->queue.head;
 
-	for (guint left = receiver->letters.length; left; left--) {
+	for (guint left = receiver->queue.length; left; left--) {
 		GList *next = link->next;
-		if (json_get_number(((const struct letter *)link->data)->alert, "id") == finding) {
-			g_queue_unlink(&receiver->letters, link);
-			g_queue_push_tail_link(&receiver->letters, link);
+		if (json_get_number(((const struct queued_alert *)link->data)->alert, "id") ==
+		    finding) {
+			g_queue_unlink(&receiver->queue, link);
+			g_queue_push_tail_link(&receiver->queue, link);
 		}
 		link = next;
 	}
@@ -154,49 +147,49 @@ static void on_delivered(void *context, const char *error)
 		if (++receiver->failures >= FAILURES_BEFORE_YIELDING && !receiver->refreshing)
 			yield(receiver);
 	} else if (!receiver->refreshing) {
-		struct letter *letter = g_queue_pop_head(&receiver->letters);
-		store_put(outbox->store, JOURNAL_ALERTS, letter->id, 0, NULL);
-		letter_free(letter);
+		struct queued_alert *queued = g_queue_pop_head(&receiver->queue);
+		store_put(outbox->store, JOURNAL_ALERTS, queued->id, 0, NULL);
+		queued_alert_free(queued);
 	}
 	receiver->failures = error ? receiver->failures : 0;
 	if (outbox->stopped)
 		return;
 	if (!error && receiver->kind->idle_ms)
-		restart_timer(&receiver->idle, receiver->kind->idle_ms);
-	if (error ? receiver->failures >= FAILURES_BEFORE_TROUBLE : !receiver->letters.length)
+		timer_start(&receiver->idle, receiver->kind->idle_ms);
+	if (error ? receiver->failures >= FAILURES_BEFORE_TROUBLE : !receiver->queue.length)
 		outbox->trouble(outbox->context, receiver->name, error);
-	restart_timer(&receiver->retry, delay_ms);
+	timer_start(&receiver->retry, delay_ms);
 }
 
-static void store_letter(const struct receiver *receiver, const struct letter *letter)
+static void store_alert(const struct receiver *receiver, const struct queued_alert *queued)
 {
-	g_autoptr(json_t) document = json_pack("{sI ss sO}", "id", (json_int_t)letter->id,
-					       "receiver", receiver->name, "alert", letter->alert);
+	g_autoptr(json_t) document = json_pack("{sI ss sO}", "id", (json_int_t)queued->id,
+					       "receiver", receiver->name, "alert", queued->alert);
 
-	store_put(receiver->outbox->store, JOURNAL_ALERTS, letter->id, 0, document);
+	store_put(receiver->outbox->store, JOURNAL_ALERTS, queued->id, 0, document);
 }
 
-static struct letter *enqueue(struct receiver *receiver, int64_t id, json_t *alert)
+static struct queued_alert *enqueue(struct receiver *receiver, int64_t id, json_t *alert)
 {
-	struct letter *letter = g_new(struct letter, 1);
+	struct queued_alert *queued = g_new(struct queued_alert, 1);
 
-	*letter = (struct letter){id, json_incref(alert)};
-	g_queue_push_tail(&receiver->letters, letter);
-	return letter;
+	*queued = (struct queued_alert){id, json_incref(alert)};
+	g_queue_push_tail(&receiver->queue, queued);
+	return queued;
 }
 
 static void address(struct outbox *outbox, struct receiver *receiver, json_t *alert)
 {
 	/* The newest alerts tell how things stand, so the oldest but the one in hand makes room. */
-	if (receiver->letters.length >= QUEUE_LIMIT) {
-		struct letter *oldest = g_queue_pop_nth(&receiver->letters, 1);
+	if (receiver->queue.length >= QUEUE_LIMIT) {
+		struct queued_alert *oldest = g_queue_pop_nth(&receiver->queue, 1);
 		report(LOG_ERR,
 		       "%s has %d alerts waiting; that for finding %" G_GINT64_FORMAT " is dropped",
 		       receiver->name, QUEUE_LIMIT, json_get_number(oldest->alert, "id"));
 		store_put(outbox->store, JOURNAL_ALERTS, oldest->id, 0, NULL);
-		letter_free(oldest);
+		queued_alert_free(oldest);
 	}
-	store_letter(receiver, enqueue(receiver, ++outbox->last_id, alert));
+	store_alert(receiver, enqueue(receiver, ++outbox->last_id, alert));
 }
 
 void outbox_store_gathered(struct outbox *outbox)
@@ -224,29 +217,27 @@ static void on_committed(void *context, bool landed G_GNUC_UNUSED)
 {
 	struct outbox *outbox = context;
 
-	ev_timer_stop(EV_DEFAULT, &outbox->patience);
+	timer_stop(&outbox->patience);
 	release(outbox, outbox->committing_id);
 	outbox->committing_id = 0;
 	if (outbox->released_id < outbox->last_id && !outbox->stopped)
-		restart_timer(&outbox->gather, 0);
+		timer_start(&outbox->gather, 0);
 }
 
-static void on_patience(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-			int events G_GNUC_UNUSED)
+static void on_patience(void *context)
 {
-	struct outbox *outbox = timer->data;
+	struct outbox *outbox = context;
 
 	release(outbox, outbox->last_id);
 }
 
-static void on_gathered(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-			int events G_GNUC_UNUSED)
+static void on_gathered(void *context)
 {
-	struct outbox *outbox = timer->data;
+	struct outbox *outbox = context;
 
 	outbox_store_gathered(outbox);
-	if (!ev_is_active(&outbox->patience))
-		restart_timer(&outbox->patience, COMMIT_PATIENCE_MS);
+	if (!timer_is_running(&outbox->patience))
+		timer_start(&outbox->patience, COMMIT_PATIENCE_MS);
 	if (outbox->committing_id)
 		return;
 	outbox->committing_id = outbox->last_id;
@@ -263,9 +254,8 @@ static void add_receiver(struct outbox *outbox, const struct sender_kind *kind,
 				      .kind = kind,
 				      .setup = setup,
 				      .sender = kind->create(setup)};
-	ev_init(&receiver->retry, on_retry);
-	ev_init(&receiver->idle, on_retry);
-	receiver->retry.data = receiver->idle.data = receiver;
+	timer_init(&receiver->retry, on_retry, receiver);
+	timer_init(&receiver->idle, on_retry, receiver);
 	g_ptr_array_add(outbox->receivers, receiver);
 }
 
@@ -281,9 +271,8 @@ struct outbox *outbox_create(const struct config *config, const struct audit *au
 	outbox->orphans = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	/* Above every stored id, even if the journal cannot be read at present. */
 	outbox->last_id = g_get_real_time();
-	ev_init(&outbox->gather, on_gathered);
-	ev_init(&outbox->patience, on_patience);
-	outbox->gather.data = outbox->patience.data = outbox;
+	timer_init(&outbox->gather, on_gathered, outbox);
+	timer_init(&outbox->patience, on_patience, outbox);
 	outbox->config = config;
 	for (const struct sender_kind *const *kind = sender_kinds; *kind; kind++)
 		for (uint32_t slot = 0; slot < (*kind)->slots; slot++)
@@ -294,13 +283,13 @@ struct outbox *outbox_create(const struct config *config, const struct audit *au
 void outbox_stop(struct outbox *outbox)
 {
 	outbox->stopped = true;
-	ev_timer_stop(EV_DEFAULT, &outbox->gather);
-	ev_timer_stop(EV_DEFAULT, &outbox->patience);
+	timer_stop(&outbox->gather);
+	timer_stop(&outbox->patience);
 	outbox_store_gathered(outbox);
 	for (guint i = 0; i < outbox->receivers->len; i++) {
 		struct receiver *receiver = outbox->receivers->pdata[i];
-		ev_timer_stop(EV_DEFAULT, &receiver->retry);
-		ev_timer_stop(EV_DEFAULT, &receiver->idle);
+		timer_stop(&receiver->retry);
+		timer_stop(&receiver->idle);
 		receiver->kind->destroy(receiver->sender);
 	}
 }
@@ -317,8 +306,8 @@ void outbox_take_config(struct outbox *outbox)
 {
 	for (guint i = 0; i < outbox->receivers->len; i++) {
 		struct receiver *receiver = outbox->receivers->pdata[i];
-		ev_timer_stop(EV_DEFAULT, &receiver->idle);
-		restart_timer(&receiver->retry, 0);
+		timer_stop(&receiver->idle);
+		timer_start(&receiver->retry, 0);
 	}
 }
 
@@ -356,8 +345,8 @@ void outbox_rewrite(const struct outbox *outbox)
 {
 	for (guint i = 0; i < outbox->receivers->len; i++) {
 		const struct receiver *receiver = outbox->receivers->pdata[i];
-		for (const GList *link = receiver->letters.head; link; link = link->next)
-			store_letter(receiver, link->data);
+		for (const GList *link = receiver->queue.head; link; link = link->next)
+			store_alert(receiver, link->data);
 	}
 }
 
@@ -365,8 +354,8 @@ void outbox_post(struct outbox *outbox, json_t *alert)
 {
 	alert_add_runbook(alert, outbox->config->runbook_url);
 	json_array_append_new(outbox->gathered, alert);
-	if (!ev_is_active(&outbox->gather) && !outbox->stopped)
-		restart_timer(&outbox->gather, GATHER_MS);
+	if (!timer_is_running(&outbox->gather) && !outbox->stopped)
+		timer_start(&outbox->gather, GATHER_MS);
 }
 
 uint32_t outbox_undelivered(const struct outbox *outbox)
@@ -374,6 +363,6 @@ uint32_t outbox_undelivered(const struct outbox *outbox)
 	uint32_t count = 0;
 
 	for (guint i = 0; i < outbox->receivers->len; i++)
-		count += ((const struct receiver *)outbox->receivers->pdata[i])->letters.length;
+		count += ((const struct receiver *)outbox->receivers->pdata[i])->queue.length;
 	return count;
 }

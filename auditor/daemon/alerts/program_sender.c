@@ -1,5 +1,5 @@
 #include "auditor/common/child.h"
-#include "auditor/common/clock.h"
+#include "auditor/common/timer.h"
 #include "auditor/common/trust.h"
 #include "auditor/daemon/alerts/sender.h"
 
@@ -8,7 +8,7 @@ struct sender {
 	struct delivery delivery;
 	char *program; /* that is running; the configuration may change meanwhile */
 	struct child *child;
-	ev_timer deadline;
+	struct timer deadline;
 };
 
 static bool is_configured(const struct sender_setup *setup)
@@ -20,7 +20,7 @@ static void finish(struct sender *self, const char *how)
 {
 	g_autofree char *error = how ? g_strjoin(" ", self->program, how, NULL) : NULL;
 
-	ev_timer_stop(EV_DEFAULT, &self->deadline);
+	timer_stop(&self->deadline);
 	child_destroy(g_steal_pointer(&self->child));
 	self->delivery.finished(self->delivery.context, error);
 }
@@ -30,10 +30,9 @@ static void on_exit_of_program(void *context, bool succeeded, const char *how)
 	finish(context, succeeded ? NULL : how);
 }
 
-static void on_deadline(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer,
-			int events G_GNUC_UNUSED)
+static void on_deadline(void *context)
 {
-	finish(timer->data, "did not finish within AlertTimeout and was killed");
+	finish(context, "did not finish within AlertTimeout and was killed");
 }
 
 static void *create(struct sender_setup setup)
@@ -41,8 +40,7 @@ static void *create(struct sender_setup setup)
 	struct sender *self = g_new0(struct sender, 1);
 
 	self->config = setup.config;
-	ev_init(&self->deadline, on_deadline);
-	self->deadline.data = self;
+	timer_init(&self->deadline, on_deadline, self);
 	return self;
 }
 
@@ -64,15 +62,14 @@ static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 	}
 	child_send(self->child, line, false);
 	child_send(self->child, "\n", true);
-	ev_timer_set(&self->deadline, clock_seconds(self->config->alert_timeout_ms), 0);
-	ev_timer_start(EV_DEFAULT, &self->deadline);
+	timer_start(&self->deadline, self->config->alert_timeout_ms);
 }
 
 static void destroy(void *sender)
 {
 	struct sender *self = sender;
 
-	ev_timer_stop(EV_DEFAULT, &self->deadline);
+	timer_stop(&self->deadline);
 	child_destroy(self->child);
 	g_free(self->program);
 	g_free(self);
