@@ -54,6 +54,20 @@ struct worker *worker_create(int threads)
 	return worker;
 }
 
+bool worker_wait(struct worker *worker, int64_t patience_ms)
+{
+	const int64_t deadline_us = g_get_monotonic_time() + patience_ms * G_TIME_SPAN_MILLISECOND;
+
+	while (worker->outstanding) {
+		struct task *task = g_async_queue_timeout_pop(
+			worker->finished, (guint64)MAX(deadline_us - g_get_monotonic_time(), 0));
+		if (!task)
+			return false;
+		finish_task(worker, task);
+	}
+	return true;
+}
+
 void worker_destroy(struct worker *worker)
 {
 	if (!worker)

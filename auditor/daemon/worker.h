@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef void worker_task(void *data);
 
@@ -9,6 +10,11 @@ struct worker;
 
 /* With one thread, tasks run in order. */
 struct worker *worker_create(int threads);
+
+/* Blocks until the tasks that were submitted are done, and calls their `done`. Returns false if
+ * some are not after that long. A worker that hangs cannot be destroyed: leave it, and what its
+ * tasks use, to the end of the process. */
+bool worker_wait(struct worker *worker, int64_t patience_ms);
 
 /* Waits for the tasks that were submitted, and calls their `done`. */
 void worker_destroy(struct worker *worker);
