@@ -19,17 +19,9 @@ static uint64_t first_finding_id(struct moment now)
 	return (uint64_t)MAX((now.wall_ms - ID_EPOCH_MS) / 100, 1);
 }
 
-void daemon_record(struct daemon *daemon, json_t *entry)
-{
-	store_append_history(daemon->store, entry);
-	if (daemon->server)
-		server_broadcast(daemon->server, entry);
-	json_decref(entry);
-}
-
 static void on_posting(void *context, const struct posting *posting)
 {
-	daemon_record(context, posting_entry(posting));
+	persist_history(context, posting_entry(posting));
 }
 
 static void on_job_changed(void *context, const struct ledger_job *job)
@@ -39,7 +31,7 @@ static void on_job_changed(void *context, const struct ledger_job *job)
 
 static void on_rebuild(void *context, const struct rebuild *rebuild)
 {
-	daemon_record(context, rebuild_entry(rebuild));
+	persist_history(context, rebuild_entry(rebuild));
 }
 
 static void on_finding(void *context, const struct finding *finding, enum finding_change change)
@@ -192,8 +184,8 @@ static void on_log_gap(void *context)
 
 static void record_lifecycle(struct daemon *daemon, const char *event)
 {
-	daemon_record(daemon, json_pack("{ss sI ss}", "type", "daemon", "time",
-					(json_int_t)moment_seconds(clock_now()), "event", event));
+	persist_history(daemon, json_pack("{ss sI ss}", "type", "daemon", "time",
+					  (json_int_t)moment_seconds(clock_now()), "event", event));
 }
 
 static bool start_recording(struct daemon *daemon, GError **error)

@@ -1,7 +1,7 @@
 /* The daemon's sockets: control on Unix and TCP, and metrics. */
 #pragma once
 
-#include "auditor/daemon/daemon.h"
+#include "auditor/daemon/parts.h"
 
 bool listeners_open(struct daemon *daemon, GError **error);
 

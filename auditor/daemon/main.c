@@ -1,9 +1,11 @@
 /* sledgerd: options and signals. */
+#include <ev.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "auditor/common/trust.h"
+#include "auditor/daemon/alerts/receiver_test.h"
 #include "auditor/daemon/daemon.h"
 #include "auditor/daemon/process.h"
 #include "auditor/daemon/report.h"

@@ -11,6 +11,14 @@ enum {
 
 static const char *const state_names[] = {"facts", "log_position", "repair", "accounting"};
 
+void persist_history(struct daemon *daemon, json_t *entry)
+{
+	store_append_history(daemon->store, entry);
+	if (daemon->server)
+		server_broadcast(daemon->server, entry);
+	json_decref(entry);
+}
+
 void persist_job(struct daemon *daemon, const struct ledger_job *job)
 {
 	g_autoptr(json_t) document =

@@ -1,7 +1,10 @@
 /* What the daemon keeps in the journal, and how it comes back at a start. */
 #pragma once
 
-#include "auditor/daemon/daemon.h"
+#include "auditor/daemon/parts.h"
+
+/* Journals a history entry and shows it to those who watch. Takes over the entry. */
+void persist_history(struct daemon *daemon, json_t *entry);
 
 void persist_job(struct daemon *daemon, const struct ledger_job *job);
 void persist_finding(struct daemon *daemon, const struct finding *finding);

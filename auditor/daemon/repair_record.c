@@ -20,7 +20,7 @@ json_t *repair_record(struct daemon *daemon, const struct repair_news *news)
 	json_set_text(entry, "event", news->outcome);
 	json_set_text(entry, "user", news->asked_by);
 	json_set_text(entry, "detail", news->detail);
-	daemon_record(daemon, json_incref(entry));
+	persist_history(daemon, json_incref(entry));
 
 	const char *action = repair_action_names[news->action];
 	if (!json_object_get(daemon->repair_counts, action))
@@ -204,9 +204,9 @@ void repair_pause(struct daemon *daemon, int64_t until, const char *user)
 		audit_set_blind(daemon->audit, "repair", NULL, clock_now());
 	}
 	persist_repair(daemon);
-	daemon_record(daemon, json_pack("{ss sI ss so}", "type", "repair", "time",
-					(json_int_t)moment_seconds(clock_now()), "event",
-					until ? "paused" : "resumed", "user", json_text(user)));
+	persist_history(daemon, json_pack("{ss sI ss so}", "type", "repair", "time",
+					  (json_int_t)moment_seconds(clock_now()), "event",
+					  until ? "paused" : "resumed", "user", json_text(user)));
 }
 
 json_t *repair_status(const struct daemon *daemon)

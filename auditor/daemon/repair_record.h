@@ -1,7 +1,7 @@
 /* The repairer's account of itself: in the journal, in alerts, and against what the nodes show. */
 #pragma once
 
-#include "auditor/daemon/daemon.h"
+#include "auditor/daemon/parts.h"
 
 #define UNATTENDED "sledgerd"
 

@@ -4,7 +4,7 @@
  * action is in the journal before it is sent; if that write fails, it is not sent. */
 #pragma once
 
-#include "auditor/daemon/daemon.h"
+#include "auditor/daemon/parts.h"
 #include "state/repair/plan.h"
 
 struct repairer *repairer_create(struct daemon *daemon);

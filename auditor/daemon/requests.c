@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/daemon/persistence.h"
 #include "auditor/daemon/repair_record.h"
 #include "auditor/daemon/repairer.h"
 #include "protocol/json/repair_json.h"
@@ -252,7 +253,7 @@ static json_t *acknowledge(const struct call *call)
 	json_set_text(entry, "event", "acknowledged");
 	json_set_text(entry, "user", finding->acknowledged_by);
 	json_set_text(entry, "detail", note);
-	daemon_record(call->daemon, entry);
+	persist_history(call->daemon, entry);
 
 	return reply_once_stored(call, json_pack("{s[o]}", "findings", finding_to_json(finding)));
 }

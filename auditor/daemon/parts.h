@@ -1,0 +1,40 @@
+/* sledgerd's parts, for the modules that work with several of them. */
+#pragma once
+
+#include <ev.h>
+
+#include "auditor/common/probe_link.h"
+#include "auditor/daemon/accountant.h"
+#include "auditor/daemon/alerts/outbox.h"
+#include "auditor/daemon/alerts/receiver_test.h"
+#include "auditor/daemon/heartbeat.h"
+#include "auditor/daemon/log_follower.h"
+#include "auditor/daemon/metrics_server.h"
+#include "auditor/daemon/recorder.h"
+#include "auditor/daemon/server.h"
+#include "state/repair/plan.h"
+
+struct daemon {
+	struct config *config;
+	struct audit *audit;
+	struct probe_link *probe;
+	struct log_follower *log;
+	struct recorder *recorder; /* may be NULL */
+	struct store *store;
+	struct outbox *outbox;
+	struct gate *gate;
+	struct server *server;
+	struct heartbeat *heartbeat;
+	struct accountant *accountant;
+	struct repairer *repairer;
+	struct repair_memory repair;
+	struct metrics_server *metrics;      /* may be NULL */
+	struct receiver_test *receiver_test; /* while one is under way */
+	struct caller *receiver_test_caller;
+	json_t *repair_counts; /* action -> event -> how often */
+	bool reloaded;         /* unless the last reload was refused */
+	bool listening;
+	struct moment started;
+	int64_t refreshed_ms;
+	json_t *stored_state; /* name -> the document last written under it */
+};
