@@ -1,14 +1,11 @@
 #include "auditor/common/probe_link.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "auditor/common/child.h"
 #include "auditor/common/clock.h"
 #include "auditor/common/probe_builds.h"
+#include "auditor/common/probe_supervisor.h"
+#include "auditor/common/timer.h"
 #include "protocol/json/probe_wire.h"
-#include "state/base/error.h"
 
 enum {
 	/* libslurm keeps the slurm.conf and the protocol that it started with. */
@@ -19,27 +16,21 @@ enum {
 
 struct probe_link {
 	struct audit *audit;
-	const struct config *config;
 	struct probe_link_listener listener;
-	struct child *probe;
-	uint32_t choice; /* among the installed builds; moves on when one fails */
+	struct probe_supervisor *probe;
 	uint32_t failures;
-	char *garbage; /* a line that the probe should not have sent */
 	struct child *version_query;
 	char *slurm_version; /* as Slurm's own commands gave it when a probe last failed */
-	int64_t heard_ms;
-	json_t *action; /* not yet sent */
+	json_t *action;      /* not yet sent */
 	bool acting;
 	probe_acted *acted;
 	void *acted_context;
-	ev_timer timer;
+	struct timer timer;
 };
 
 static void schedule(struct probe_link *link, int64_t delay_ms)
 {
-	ev_timer_stop(EV_DEFAULT, &link->timer);
-	ev_timer_set(&link->timer, clock_seconds(CLAMP(delay_ms, 0, SECOND_MS)), 0);
-	ev_timer_start(EV_DEFAULT, &link->timer);
+	timer_start(&link->timer, MIN(delay_ms, SECOND_MS));
 }
 
 void probe_link_poke(struct probe_link *link)
@@ -67,24 +58,17 @@ static void on_version_exit(void *context, bool succeeded G_GNUC_UNUSED,
 /* The reason for a failure, with the remedy if Slurm has been upgraded under us. */
 static char *with_advice(struct probe_link *link, const char *reason)
 {
-	g_autofree char *on_path = g_find_program_in_path("sinfo");
+	/* The child searches the path, since Slurm may lie on a file system that hangs. */
+	static const char *const ask_version[] = {
+		"/bin/sh", "-c", "PATH=$PATH:$0 exec sinfo --version", (SLURM_BINARY_DIR), NULL};
 	g_autofree char *advice =
 		link->slurm_version ? probe_build_missing(link->slurm_version) : NULL;
 
 	if (!link->version_query)
 		link->version_query = child_start(
-			(const char *const[]){on_path ? on_path : SLURM_BINARY_DIR "/sinfo",
-					      "--version", NULL},
-			VERSION_LIMIT, (struct child_listener){link, on_version, on_version_exit},
-			NULL);
+			ask_version, VERSION_LIMIT,
+			(struct child_listener){link, on_version, on_version_exit}, NULL);
 	return g_strjoin("; ", reason, advice, NULL);
-}
-
-static void drop_probe(struct probe_link *link)
-{
-	child_destroy(g_steal_pointer(&link->probe));
-	g_clear_pointer(&link->garbage, g_free);
-	link->failures = 0;
 }
 
 static void finish_action(struct probe_link *link, const json_t *result)
@@ -124,22 +108,16 @@ static void fail_request(struct probe_link *link, const char *reason)
 		link->listener.read_failed(link->listener.context, reason);
 }
 
-static void lose_probe(struct probe_link *link, const char *how)
+static void on_lost(void *context, enum probe_loss loss, const char *how)
 {
-	g_autofree char *loss = g_strconcat("the probe ", how, NULL);
-	g_autofree char *reason = with_advice(link, loss);
+	struct probe_link *link = context;
+	g_autofree char *reason = loss == PROBE_BROKE ? with_advice(link, how) : g_strdup(how);
 
-	drop_probe(link);
-	link->choice++;
-	if (link->listener.probe_lost)
+	link->failures = 0;
+	if (loss == PROBE_BROKE && link->listener.probe_lost)
 		link->listener.probe_lost(link->listener.context, reason);
 	fail_request(link, reason);
 	probe_link_poke(link);
-}
-
-static void on_probe_exit(void *context, bool succeeded G_GNUC_UNUSED, const char *how)
-{
-	lose_probe(context, how);
 }
 
 static void take_end(struct probe_link *link, const char *error)
@@ -152,66 +130,38 @@ static void take_end(struct probe_link *link, const char *error)
 	probe_link_poke(link);
 }
 
-static void on_probe_line(void *context, const char *line)
+static bool on_message(void *context, json_t *message)
 {
 	struct probe_link *link = context;
-	g_autoptr(json_t) message = json_parse_object(line, NULL);
 	json_t *end = json_object_get(message, "end");
 	const struct moment now = clock_now();
 
-	if (link->garbage)
-		return;
-	link->heard_ms = now.steady_ms;
 	if (json_get_text(end, "error") && !link->acting) {
 		g_autofree char *reason = with_advice(link, json_get_text(end, "error"));
 		json_set_text(end, "error", reason);
 	}
 	if ((end || json_object_get(message, "facts")) && link->listener.answering)
 		link->listener.answering(link->listener.context);
-	if (end && link->acting) {
+	if (end && link->acting)
 		finish_action(link, end);
-	} else if (!feed(link, message, now)) {
-		link->garbage = g_strdup_printf("sent a line that makes no sense: %.80s", line);
-		schedule(link, 0);
-	} else if (end) {
+	else if (!feed(link, message, now))
+		return false;
+	else if (end)
 		take_end(link, json_get_text(end, "error"));
-	}
-}
-
-static bool start_probe(struct probe_link *link, GError **error)
-{
-	const char *slurm_conf = link->config->slurm_conf;
-
-	/* libslurm would wait a minute for the file to appear. */
-	if (slurm_conf && access(slurm_conf, R_OK) != 0)
-		return fail(error, "%s: %s", slurm_conf, g_strerror(errno));
-	g_autofree char *path = probe_build_choose(link->choice, error);
-	if (path)
-		link->probe = child_start(
-			(const char *const[]){path, NULL}, PROBE_LINE_LIMIT,
-			(struct child_listener){link, on_probe_line, on_probe_exit}, error);
-	return link->probe != NULL;
+	return true;
 }
 
 /* Takes over the request. */
 static void send_request(struct probe_link *link, json_t *request)
 {
-	g_autofree char *line = json_line(request);
-	g_autoptr(GError) error = NULL;
-
-	json_decref(request);
 	if (link->failures >= FAILURES_BEFORE_RESTART) {
-		drop_probe(link);
-		link->choice++;
+		link->failures = 0;
+		probe_supervisor_try_next_build(link->probe);
 	}
-	if (!link->probe && !start_probe(link, &error)) {
-		g_autofree char *how = g_strconcat("cannot start: ", error->message, NULL);
-		lose_probe(link, how);
-		return;
-	}
-	link->heard_ms = clock_now().steady_ms;
-	child_send(link->probe, line, false);
-	child_send(link->probe, "\n", false);
+	probe_supervisor_ask(
+		link->probe, request,
+		MAX(LEAST_PATIENCE_MS, 3 * SECOND_MS * audit_facts(link->audit)->message_timeout));
+	json_decref(request);
 }
 
 static void advance(struct probe_link *link)
@@ -227,20 +177,9 @@ static void advance(struct probe_link *link)
 	send_request(link, message);
 }
 
-static void on_timer(struct ev_loop *loop G_GNUC_UNUSED, ev_timer *timer, int events G_GNUC_UNUSED)
+static void on_timer(void *context)
 {
-	struct probe_link *link = timer->data;
-	const int64_t patience_ms =
-		MAX(LEAST_PATIENCE_MS, 3 * SECOND_MS * audit_facts(link->audit)->message_timeout);
-
-	if (link->garbage) {
-		g_autofree char *how = g_steal_pointer(&link->garbage);
-		lose_probe(link, how);
-	} else if ((audit_is_reading(link->audit) || link->acting) &&
-		   clock_now().steady_ms - link->heard_ms > patience_ms) {
-		drop_probe(link);
-		fail_request(link, "no answer came, so the probe was restarted");
-	}
+	struct probe_link *link = context;
 
 	if (link->action && audit_is_between_rounds(link->audit)) {
 		link->acting = true;
@@ -266,10 +205,10 @@ struct probe_link *probe_link_create(struct audit *audit, const struct config *c
 	struct probe_link *link = g_new0(struct probe_link, 1);
 
 	link->audit = audit;
-	link->config = config;
+	link->probe =
+		probe_supervisor_create(config, (struct probe_listener){link, on_message, on_lost});
 	link->listener = listener;
-	ev_init(&link->timer, on_timer);
-	link->timer.data = link;
+	timer_init(&link->timer, on_timer, link);
 	schedule(link, 0);
 	return link;
 }
@@ -278,8 +217,8 @@ void probe_link_destroy(struct probe_link *link)
 {
 	if (!link)
 		return;
-	ev_timer_stop(EV_DEFAULT, &link->timer);
-	drop_probe(link);
+	timer_stop(&link->timer);
+	probe_supervisor_destroy(link->probe);
 	child_destroy(link->version_query);
 	g_free(link->slurm_version);
 	json_decref(link->action);

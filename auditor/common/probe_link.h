@@ -1,5 +1,5 @@
-/* Runs the core against a live controller: starts the probe, sends it the reads that the core
- * wants, and replaces it when it dies, hangs or keeps failing. */
+/* Runs the core against a live controller: sends the probe the reads that the core wants, and
+ * has it replaced when it keeps failing. */
 #pragma once
 
 #include "auditor/common/config.h"

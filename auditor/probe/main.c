@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "protocol/json/observation_json.h"
 #include "protocol/slurm/actions.h"
@@ -75,8 +76,13 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 			 json_text(result.declined), "reason_time", (json_int_t)result.reason_time);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	/* The argument is slurm.conf, for which libslurm would wait a minute to appear. */
+	if (argc > 1 && access(argv[1], R_OK) != 0) {
+		perror(argv[1]);
+		return EXIT_FAILURE;
+	}
 	/* libslurm writes to sockets that the controller may have closed. */
 	(void)signal(SIGPIPE, SIG_IGN);
 
