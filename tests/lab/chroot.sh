@@ -1,6 +1,8 @@
-# Debian chroots for tests/matrix and tests/install. Source it from the top of the tree.
+# Debian chroots for tests/matrix, tests/install and tests/chaos/run. Source it from the top of the tree.
 # shellcheck shell=bash
 
+# shellcheck disable=SC2034 # for those who source this
+declare -A suites=([20.11]=bullseye [22.05]=bookworm [24.11]=trixie [26.05]=sid)
 roots=${SLEDGER_ROOTS:-/var/tmp/sledger-roots}
 ((EUID == 0)) || { echo "$0: chroots need root" >&2; exit 2; }
 contrib/install-dependencies debootstrap

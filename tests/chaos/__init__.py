@@ -1,0 +1,1 @@
+"""Random operations on real Slurm, with an oracle of their own that judges sledger."""

@@ -1,0 +1,78 @@
+"""Which jobs can truly be called the culprit of a drift.
+
+The job whose start or end brings a drift to light is often innocent: a job that was resumed onto
+busy cores goes uncounted only once their other holder ends. So a job with something in its past
+that bears on the resource comes first, and the jobs of the last operation only if there is none."""
+
+from .records import SHARED
+
+CPU_MARKS = {"undercount": {"expanded", "resumed_onto_busy_cores", "shared_cores_at_rebuild", "suspended_by_both"},
+             "leak": {"expanded", "released_while_suspended", "suspended_by_both"}}
+MEMORY_MARKS = {"shrunk", "expanded", "memory_lowered"}
+GRES_MARKS = {"shrunk", "moved_before_registration"}
+
+
+def has_had(run, resource):
+    return any(share.amount(resource).count for share in run.ever.values())
+
+
+def could_be_left_out(run, holders, drift):
+    """Whether the counter is what it would be without this job, and perhaps without others too."""
+    amount, difference = run.shares[drift.node].amount(drift.resource), drift.difference
+    if difference.missing:
+        return bool(difference.missing & {*amount.devices, *amount.types})
+    sums = {amount.count}
+    for other in holders:
+        if other is not run:
+            sums |= {total + other.shares[drift.node].amount(drift.resource).count for total in sums}
+    return difference.controller == 0 or difference.truth - difference.controller in sums
+
+
+def marked(runs, marks):
+    return {run.id: "+".join(sorted(run.marks & marks)) for run in runs if run.marks & marks}
+
+
+def cpu_suspects(memory, drift, present):
+    reasons = marked(present, CPU_MARKS[drift.kind])
+    if drift.kind == "leak":
+        return {run.id: "shrunk" for run in present if drift.node not in run.shares and "shrunk" in run.marks} | reasons
+    # A job is left out on all its nodes, so the job that pushed it out need not be on this one.
+    rivals = {rival for run in present if "shared_cores_at_rebuild" in run.marks for rival in run.rivals}
+    return marked([run for run in memory.runs.values() if run.id in rivals],
+                  {"expanded", "resumed_onto_busy_cores", "released_while_suspended"}) | reasons
+
+
+def suspects(oracle, drift, present, moved, holders):
+    node, resource = drift.node, drift.resource
+    reasons = marked(present, MEMORY_MARKS if resource == "mem" else GRES_MARKS)
+    freed_early = {run.id: "left a shared device" for run in moved
+                   if resource in SHARED and not (run.holds and node in run.shares)
+                   and drift.difference.missing & set(run.ever[node].amount(resource).devices)}
+    # Cached text, or another job on the same devices, can hide what a rebuild did until later.
+    left_out = {run.id: "left out by a rebuild" for run in holders if run.first_step <= oracle.rebuilt_step
+                and drift.kind != "leak" and could_be_left_out(run, holders, drift)}
+    return (freed_early or left_out) | reasons
+
+
+def culprits(oracle, drift, rebuilt):
+    """Their ids, and a few words on why."""
+    node, resource, memory = drift.node, drift.resource, oracle.memory
+    agreed = oracle.agreed_step[node, resource]
+    # Cores and devices that have leaked can lie hidden under another job's until the next rebuild.
+    since = min(agreed, oracle.rebuilt_step) if drift.kind == "leak" or drift.difference.extra else agreed
+    present = [run for run in memory.runs.values() if node in run.ever and run.last_step >= since and has_had(run, resource)]
+    holders = [run for run in memory.holders(node) if run.shares[node].amount(resource).count]
+    moved = [run for run in present if run.changed_step > agreed and run.last_step >= agreed]
+    if drift.kind in ("lost_capacity", "overcommit", "double_booked"):
+        earlier = {job for other in oracle.drifts if other.node == node for job in other.culprits}
+        return {run.id for run in present} | (set() if drift.kind == "lost_capacity" else earlier), "holder"
+
+    reasons = cpu_suspects(memory, drift, present) if resource == "cpu" else suspects(oracle, drift, present, moved, holders)
+    for other in oracle.drifts:
+        if other is not drift and other.key[:2] == drift.key[:2] and (other.ended or float("inf")) > drift.began:
+            for job in other.culprits if other.kind in ("undercount", "leak", "wrong_devices") else ():
+                reasons.setdefault(job, "earlier drift")
+    if not reasons:
+        reasons = {run.id: "holder" for run in holders} if rebuilt else {}
+        reasons |= {run.id: "moved" for run in moved}
+    return set(reasons), ", ".join(sorted(set(reasons.values())))

@@ -1,0 +1,96 @@
+"""Carries out operations on a cluster, and reads its jobs, nodes and log."""
+
+import re
+import shlex
+import signal
+import time
+
+from lab.cluster import wait_for
+
+from .records import parse_jobs, parse_nodes
+
+SLOW_EPILOG = "[ ! -e {dir}/slow.$SLURM_JOB_ID ] || sleep 3"
+
+
+class ControllerDied(Exception):
+    """slurmctld has ended by itself."""
+
+
+def eventually(look, seconds, pause=0.1):
+    """The first true result of look(), or its last."""
+    deadline = time.monotonic() + seconds
+    while not (seen := look()) and time.monotonic() < deadline:
+        time.sleep(pause)
+    return seen
+
+
+class Driver:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.has_spare_partition = False
+        self.outages = []  # (from, until)
+        self.log_offset = 0
+        self.underflow_nodes = set()
+        cluster.set_epilog(SLOW_EPILOG)
+        self.rebuilds_logged()
+
+    def show(self, what):
+        def attempt():
+            if self.cluster.processes["slurmctld"].poll() is not None:
+                raise ControllerDied(f"slurmctld ended with status {self.cluster.processes['slurmctld'].returncode}")
+            done = self.cluster.attempt("scontrol", "-a", "-d", "-o", "show", what)
+            return done.returncode == 0 and done.stdout
+        return wait_for(f"answer to 'show {what}'", attempt, 60)
+
+    def jobs(self):
+        return parse_jobs(self.show("job"))
+
+    def nodes(self):
+        return parse_nodes(self.show("node"))
+
+    def look_at_partitions(self):
+        self.has_spare_partition = "PartitionName=spare" in self.show("partition")
+
+    def rebuilds_logged(self):
+        """How many the log has gained since the last call."""
+        with open(self.cluster.log, "rb") as log:
+            log.seek(self.log_offset)
+            text = log.read().rpartition(b"\n")[0]
+        self.log_offset += len(text)
+        lines = text.decode(errors="replace")
+        self.underflow_nodes.update(re.findall(r"node (n\d) .*under(?:flow|-?allocated)", lines))
+        return lines.count("select_p_reconfigure")
+
+    def wait_registered(self):
+        eventually(lambda: all(node.registered for name, node in self.nodes().items() if name in self.cluster.nodes), 15, 0.5)
+
+    def restart_controller(self, how):
+        began = time.time()
+        self.cluster.end("slurmctld", how)
+        self.cluster.spawn_controller("slurmctld")
+        self.show("partition")
+        self.outages.append((began, time.time()))
+
+    def reboot(self, node):
+        before = self.nodes()[node].slurmd_started
+        self.cluster.end(f"slurmd-{node}", signal.SIGKILL)
+        # Its new start is told from the old one by whole seconds.
+        eventually(lambda: time.strftime("%Y-%m-%dT%H:%M:%S") != before, 2)
+        self.cluster.start_node(node, "-b")
+        return eventually(lambda: self.nodes()[node].slurmd_started != before, 10, 0.3)
+
+    def perform(self, command, jobs):
+        """Returns why it was refused, or nothing."""
+        values = {job.name: job.id for job in jobs.values()} | {"spare_port": self.cluster.spare_port}
+        if absent := set(re.findall(r"\$(\w+)", command)) - set(values):
+            return f"no job {absent.pop()}"
+        for part in re.sub(r"\$(\w+)", lambda name: str(values[name[1]]), command).split("; "):
+            words = shlex.split(part)
+            if words[:2] == ["restart", "slurmctld"]:
+                self.restart_controller(signal.SIGKILL if "-9" in words else signal.SIGTERM)
+            elif words[:2] == ["restart", "slurmd"]:
+                if not self.reboot(words[3]):
+                    return "the node did not register"
+            elif (done := self.cluster.attempt(*words)).returncode:
+                return (done.stderr + done.stdout).strip().rpartition("\n")[2] or "failed"
+        return None
