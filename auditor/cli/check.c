@@ -7,6 +7,7 @@
 #include "auditor/common/clock.h"
 #include "protocol/dump/dump.h"
 #include "protocol/json/view_json.h"
+#include "state/audit/coverage_watch.h"
 #include "state/base/error.h"
 
 static const char saved_files_note[] =
@@ -26,6 +27,7 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 {
 	g_autoptr(json_t) by_reason = json_object();
 	struct coverage coverage = {0};
+	uint32_t verifiable = 0;
 
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
@@ -34,6 +36,7 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 			continue;
 		if (doubt)
 			unverified_add(by_reason, node->subject.name, doubt);
+		verifiable += node_is_verifiable(node, doubt);
 		coverage.audited += !doubt;
 		coverage.unverified += doubt != DOUBT_NONE;
 		coverage.partly += doubt && node->subject.partly_verified;
@@ -43,6 +46,7 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 				      "unverified", (json_int_t)coverage.unverified,
 				      "partly_verified", (json_int_t)coverage.partly));
 	json_object_set_new(result, "unverified", unverified_view(by_reason));
+	json_set_flag(result, "low_coverage", coverage_is_low(coverage.audited, verifiable));
 	return coverage;
 }
 
@@ -71,9 +75,12 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	if (invocation->options.json) {
 		print_json(invocation, result);
 	} else if (!invocation->options.quiet) {
-		print_line("%s: %u finding%s; %u of %u nodes fully verified (%s)",
+		print_line("%s: %u finding%s; %u of %u nodes fully verified (%s)%s",
 			   outcome_word(outcome), findings->len, findings->len == 1 ? "" : "s",
-			   coverage.audited, coverage.audited + coverage.unverified, source);
+			   coverage.audited, coverage.audited + coverage.unverified, source,
+			   json_get_flag(result, "low_coverage")
+				   ? "; fewer than half of the verifiable nodes were verified"
+				   : "");
 		if (invocation->options.nodes)
 			print_line("Note: %s", saved_files_note);
 		print_unverified(result);

@@ -8,6 +8,10 @@
 #include "protocol/text/tres_text.h"
 #include "state/base/error.h"
 
+enum {
+	CPU_IDS_CUT_AT = 120 /* scontrol cuts the list at 127 bytes, or at a range before that */
+};
+
 /* How a release shows a job's GRES on each node. */
 enum gres_style {
 	GRES_STYLE_REQUEST_ONLY,   /* to 16.05 */
@@ -60,7 +64,8 @@ static void read_cpus(const struct job_text *job, const char *ids, struct share 
 		MAX(GPOINTER_TO_UINT(g_hash_table_lookup(job->dump->threads, share->node)), 1);
 	struct index_set cpus;
 
-	share->cores_known = ids && *ids && index_set_parse(ids, &cpus);
+	share->cores_known =
+		ids && *ids && strlen(ids) < CPU_IDS_CUT_AT && index_set_parse(ids, &cpus);
 	share->cpus = share->cores_known ? index_set_count(&cpus) : 0;
 	for (uint32_t cpu = 0; share->cores_known && cpu < INDEX_SET_LIMIT; cpu++)
 		if (index_set_has(&cpus, cpu))

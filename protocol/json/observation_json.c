@@ -50,6 +50,7 @@ static const struct field job_fields[] = {
 	FIELD(job_record, restarts, U32),
 	FIELD(job_record, has_priority, FLAG),
 	FIELD(job_record, whole_node, FLAG),
+	FIELD(job_record, needs_idle_cores, FLAG),
 	FIELD(job_record, resizing, FLAG),
 	FIELD(job_record, nodes_missing, FLAG),
 	FIELD(job_record, memory_on_each_node_mb, U64),
@@ -301,9 +302,12 @@ json_t *read_result_to_json(const struct read_result *result)
 
 	json_set_text(object, "error", result->error);
 	json_set_flag(object, "changes_only", result->changes_only);
+	json_set_flag(object, "omits_unchanged", result->omits_unchanged);
 	json_set_number(object, "records", result->records);
 	json_set_number(object, "controller_time", result->controller_time);
 	json_set_number(object, "cost_us", result->cost_us);
+	json_set_number(object, "extra_reads", result->extra_reads);
+	json_set_number(object, "extra_listings", result->extra_listings);
 	return object;
 }
 
@@ -312,8 +316,11 @@ struct read_result read_result_from_json(const json_t *object)
 	return (struct read_result){
 		.error = json_get_text(object, "error"),
 		.changes_only = json_get_flag(object, "changes_only"),
+		.omits_unchanged = json_get_flag(object, "omits_unchanged"),
 		.records = json_get_u32(object, "records"),
 		.controller_time = json_get_number(object, "controller_time"),
 		.cost_us = json_get_number(object, "cost_us"),
+		.extra_reads = json_get_u32(object, "extra_reads"),
+		.extra_listings = json_get_u32(object, "extra_listings"),
 	};
 }

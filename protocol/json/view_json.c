@@ -207,6 +207,7 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	json_set_amount(reads, "all_jobs", stats->reads[READ_ALL_JOBS]);
 	json_set_amount(reads, "all_jobs_unchanged", stats->unchanged_listings);
 	json_set_amount(reads, "single_jobs", stats->single_job_reads);
+	json_set_amount(reads, "cores", stats->reads[READ_CORES]);
 	json_set_amount(reads, "failed", stats->failed_reads);
 	json_set_number(reads, "waited_ms", stats->cost_us / 1000);
 	json_object_set_new(object, "reads", reads);

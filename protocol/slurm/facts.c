@@ -90,14 +90,20 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 	return ANSWER_CHANGED;
 }
 
-static enum answer partitions_changed(struct slurm_reader *reader G_GNUC_UNUSED, time_t since,
-				      time_t *clock)
+static enum answer partitions_changed(struct slurm_reader *reader, time_t since, time_t *clock)
 {
 	partition_info_msg_t *partitions = NULL;
 
 	if (slurm_load_partitions(since, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
 		return refusal();
 	*clock = partitions->last_update;
+	g_hash_table_remove_all(reader->unshared_partitions);
+	for (uint32_t i = 0; i < partitions->record_count; i++) {
+		const partition_info_t *partition = &partitions->partition_array[i];
+		/* 0 is OverSubscribe=EXCLUSIVE, 1 is NO, and FORCE sets a high bit. */
+		if (partition->name && partition->max_share <= 1)
+			g_hash_table_add(reader->unshared_partitions, g_strdup(partition->name));
+	}
 	slurm_free_partition_info_msg(partitions);
 	return ANSWER_CHANGED;
 }

@@ -1,16 +1,15 @@
-/* A job's memory on each of its nodes.
+/* A job's memory on each of its nodes, derived from what it asked for.
  *
- * A record gives only the total. The split is derived from what the job asked for, and believed
- * if it adds up and no other reading of the request does. Otherwise scontrol is asked. */
+ * A record gives only the total. A split is believed if it adds up and no other reading of the
+ * request does. */
 #pragma once
 
-#include "protocol/slurm/reader.h"
+#include "protocol/slurm/release.h"
+#include "protocol/text/tres_text.h"
+#include "state/books/observation.h"
 
-GHashTable *job_memory_cache_create(void);
+#define MEMORY_UNKNOWN UINT64_MAX
 
-/* Drops what is cached for jobs that were not read since the last call. */
-void job_memory_cache_sweep(GHashTable *cache);
-
-/* Fills in the shares, whose GRES must be set. `slots` has each share's node, or NULL. */
-void job_memory_split(struct slurm_reader *reader, const slurm_job_info_t *job,
-		      const struct node_slot *const *slots, struct job_record *record);
+/* The shares' GRES and CPUs must be set. `usable_mb` and `megabytes` have an entry for each. */
+bool job_memory_derive(const slurm_job_info_t *job, const struct job_record *record,
+		       const uint64_t *usable_mb, struct tres_memory total, uint64_t *megabytes);

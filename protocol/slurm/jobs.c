@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "protocol/slurm/fingerprint.h"
 #include "protocol/slurm/job_memory.h"
+#include "protocol/slurm/reader.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/tres_text.h"
-
-enum {
-	CORE_TEXT_SIZE = 2048
-};
 
 static enum job_phase phase_of(uint32_t state)
 {
@@ -74,19 +72,6 @@ static void place_shares(struct slurm_reader *reader, const slurm_job_info_t *jo
 	}
 }
 
-static void G_GNUC_PRINTF(3, 4)
-	note_inconsistency(struct job_record *record, const char *node, const char *format, ...)
-{
-	va_list arguments;
-
-	if (record->inconsistency)
-		return;
-	va_start(arguments, format);
-	record->inconsistency = g_strdup_vprintf(format, arguments);
-	record->inconsistent_node = node;
-	va_end(arguments);
-}
-
 static void forget_gres(struct job_record *record)
 {
 	for (uint32_t k = 0; k < record->share_count; k++) {
@@ -111,9 +96,9 @@ static void check_gpu_total(const slurm_job_info_t *job, struct job_record *reco
 	}
 	if (detailed == total)
 		return;
-	note_inconsistency(record, record->share_count == 1 ? record->shares[0].node : NULL,
-			   "its nodes add up to %" PRIu64 " GPUs, but its total is %" PRIu64,
-			   detailed, total);
+	job_record_note_inconsistency(
+		record, record->share_count == 1 ? record->shares[0].node : NULL,
+		"its nodes add up to %" PRIu64 " GPUs, but its total is %" PRIu64, detailed, total);
 	forget_gres(record);
 }
 
@@ -143,7 +128,7 @@ static void check_request(const slurm_job_info_t *job, struct job_record *record
 			const struct gres_item *asked = &request.items[i];
 			if (!asked->count || shows_gres(share, asked->name))
 				continue;
-			note_inconsistency(
+			job_record_note_inconsistency(
 				record, share->node,
 				"it asked for %s on each node, but its record shows none on %s",
 				asked->name, share->node);
@@ -203,51 +188,62 @@ static void read_gres(const struct slurm_reader *reader, const slurm_job_info_t 
 		check_request(job, record);
 }
 
-static void read_cpus(const slurm_job_info_t *job, struct job_record *record)
-{
-	g_autofree uint32_t *cpus = g_new0(uint32_t, record->share_count);
-	char cores[CORE_TEXT_SIZE];
-
-	if (!release_records_show_cpus() || !release_job_cpus(job, cpus, record->share_count)) {
-		if (record->share_count == 1)
-			record->shares[0].cpus = job->num_cpus;
-		return;
-	}
-	for (uint32_t k = 0; k < record->share_count; k++) {
-		struct share *share = &record->shares[k];
-		share->cpus = cpus[k];
-		if (!cpus[k])
-			note_inconsistency(record, share->node,
-					   "%s is in its node list, but it has no CPU there",
-					   share->node);
-		else if (release_job_cores(job, k, cores, sizeof cores))
-			share->cores_known = index_set_parse(cores, &share->cores);
-	}
-}
-
-static void read_shares(struct slurm_reader *reader, const slurm_job_info_t *job,
+/* Returns false if something is left for a later read. */
+static bool read_shares(struct slurm_reader *reader, const slurm_job_info_t *job,
 			struct job_record *record)
 {
 	g_autoptr(GPtrArray) names = hostlist_expand(job->nodes, NULL);
 	const guint count = names ? names->len : 0;
 	g_autofree const struct node_slot **slots = g_new0(const struct node_slot *, count);
+	g_autofree uint64_t *usable_mb = g_new(uint64_t, count);
 	uint64_t allocated = 0;
 
 	/* While a job completes, its list names only the nodes that have not finished. */
 	tres_text_get(job->tres_alloc_str, "node", &allocated);
 	record->nodes_missing = !job_phase_holds(record->phase) && count < allocated;
 	if (!count)
-		return;
+		return true;
 	place_shares(reader, job, names, slots, record);
-	if (!reader->facts.linear) {
+	if (!reader->facts.linear)
 		read_gres(reader, job, record);
-		if (job_phase_holds(record->phase))
-			read_cpus(job, record);
-	}
-	job_memory_split(reader, job, slots, record);
+	for (guint k = 0; k < count; k++)
+		usable_mb[k] = slots[k] ? slots[k]->usable_memory_mb : MEMORY_UNKNOWN;
+	return allocations_fill(reader->allocations, job, &reader->facts, usable_mb, record);
 }
 
-static void pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
+/* Of all that a record is made from. A rebuild can change what is not to be seen here. */
+static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	const uint64_t numbers[] = {
+		(uint64_t)reader->facts.boot_time,
+		(uint64_t)reader->facts.config_time,
+		(uint64_t)reader->facts.partition_time,
+		(uint64_t)job->start_time,
+		(uint64_t)job->end_time,
+		(uint64_t)job->suspend_time,
+		(uint64_t)job->resize_time,
+		job->job_state,
+		job->user_id,
+		job->restart_cnt,
+		job->priority != 0,
+		job->shared,
+		job->core_spec,
+		job->time_limit,
+		job->num_cpus,
+		job->pn_min_memory,
+		job->gres_detail_cnt,
+	};
+	const char *const texts[] = {job->nodes,         job->partition,    job->tres_alloc_str,
+				     job->tres_per_node, job->mem_per_tres, job->gres_total};
+	const uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
+						texts, G_N_ELEMENTS(texts));
+
+	return GSIZE_TO_POINTER(fingerprint_texts(hash, (const char *const *)job->gres_detail_str,
+						  job->gres_detail_str ? job->gres_detail_cnt : 0));
+}
+
+/* Returns the fingerprint, or NULL if the next listing must pass the job on again. */
+static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 {
 	struct job_record record = {
 		.id = release_job_id(job),
@@ -256,6 +252,9 @@ static void pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 		.phase = phase_of(job->job_state),
 		.has_priority = job->priority != 0,
 		.whole_node = job->shared == JOB_SHARED_NONE || job->core_spec != NO_VAL16,
+		.needs_idle_cores =
+			job->partition &&
+			g_hash_table_contains(reader->unshared_partitions, job->partition),
 		.resizing = job->job_state & JOB_RESIZING,
 		.start_time = job->start_time,
 		.end_time = job->end_time,
@@ -271,10 +270,43 @@ static void pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 	/* A federation's job that runs on another cluster holds nothing here. */
 	if (job->job_state & JOB_REVOKED)
 		record.phase = JOB_PHASE_PENDING;
-	if (record.phase != JOB_PHASE_PENDING)
-		read_shares(reader, job, &record);
+	const bool complete =
+		record.phase == JOB_PHASE_PENDING || read_shares(reader, job, &record);
+	/* The ledger notes until when an Epilog is seen to run. */
+	const bool again = !complete || record.phase == JOB_PHASE_COMPLETING;
+
+	if (!complete)
+		reader->listed_at = 0;
 	reader->sink.job(&record);
 	job_record_clear(&record);
+	return again ? NULL : fingerprint(reader, job);
+}
+
+static void pass_on_gone(void *id, void *print G_GNUC_UNUSED, void *context)
+{
+	const struct slurm_reader *reader = context;
+
+	allocations_forget(reader->allocations, GPOINTER_TO_UINT(id));
+	reader->sink.job_gone(GPOINTER_TO_UINT(id));
+}
+
+static void pass_on_changes(struct slurm_reader *reader, const job_info_msg_t *reply)
+{
+	g_autoptr(GHashTable) before = reader->jobs_sent;
+
+	reader->jobs_sent = g_hash_table_new(NULL, NULL);
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		const slurm_job_info_t *job = &reply->job_array[i];
+		if (phase_of(job->job_state) == JOB_PHASE_PENDING && !job->restart_cnt)
+			continue;
+		void *id = GUINT_TO_POINTER(release_job_id(job));
+		void *print = g_hash_table_lookup(before, id);
+		if (!print || print != fingerprint(reader, job))
+			print = pass_on(reader, job);
+		g_hash_table_insert(reader->jobs_sent, id, print);
+		g_hash_table_remove(before, id);
+	}
+	g_hash_table_foreach(before, pass_on_gone, reader);
 }
 
 bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_result *result)
@@ -288,15 +320,12 @@ bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_re
 		result->changes_only = errno == SLURM_NO_CHANGE_IN_DATA;
 		return result->changes_only;
 	}
-	result->records = reply->record_count;
+	result->records = reader->listed_records = reply->record_count;
 	result->controller_time = reader->listed_at = reply->last_update;
-	for (uint32_t i = 0; i < reply->record_count; i++) {
-		const slurm_job_info_t *job = &reply->job_array[i];
-		if (phase_of(job->job_state) != JOB_PHASE_PENDING || job->restart_cnt)
-			pass_on(reader, job);
-	}
+	result->omits_unchanged = reader->all_jobs_sent;
+	pass_on_changes(reader, reply);
+	reader->all_jobs_sent = true;
 	slurm_free_job_info_msg(reply);
-	job_memory_cache_sweep(reader->splits);
 	return true;
 }
 
@@ -312,11 +341,15 @@ bool slurm_read_job(struct slurm_reader *reader, uint32_t id)
 		return false;
 	/* The id of an array or a heterogeneous job brings all its records. */
 	for (uint32_t i = 0; reply && i < reply->record_count; i++) {
-		found |= release_job_id(&reply->job_array[i]) == id;
-		pass_on(reader, &reply->job_array[i]);
+		const slurm_job_info_t *job = &reply->job_array[i];
+		found |= release_job_id(job) == id;
+		g_hash_table_insert(reader->jobs_sent, GUINT_TO_POINTER(release_job_id(job)),
+				    pass_on(reader, job));
 	}
-	if (!found)
-		reader->sink.job_gone(id);
+	if (!found) {
+		g_hash_table_remove(reader->jobs_sent, GUINT_TO_POINTER(id));
+		pass_on_gone(GUINT_TO_POINTER(id), NULL, reader);
+	}
 	if (reply)
 		slurm_free_job_info_msg(reply);
 	return true;

@@ -2,22 +2,9 @@
  *
  * The read is never conditional: after a partition update the controller says "no change"
  * although the counters have moved. Nor is it for a single node, which gives stale memory. */
+#include "protocol/slurm/fingerprint.h"
 #include "protocol/slurm/reader.h"
 #include "protocol/text/gres_text.h"
-
-/* FNV-1a, a word or a byte at a time. */
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * UINT64_C(0x100000001b3);
-	return hash ^ hash >> 32;
-}
-
-static uint64_t mix_text(uint64_t hash, const char *text)
-{
-	for (; text && *text; text++)
-		hash = mix(hash, (unsigned char)*text);
-	return mix(hash, 0);
-}
 
 /* Everything but the GRES lists and the reason, which cost more. */
 static struct node_reading read_counters(const node_info_t *node, const char *name)
@@ -50,11 +37,10 @@ static uint64_t fingerprint(const node_info_t *node, const struct node_reading *
 		reading->registered,     reading->power_saving,          reading->drained,
 		reading->out_of_service, (uint64_t)reading->reason_time,
 	};
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	const char *const texts[] = {node->gres, node->gres_used, node->reason};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		hash = mix(hash, numbers[i]);
-	return mix_text(mix_text(mix_text(hash, node->gres), node->gres_used), node->reason);
+	return fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)), texts,
+				 G_N_ELEMENTS(texts));
 }
 
 static void pass_on(const struct slurm_reader *reader, const node_info_t *node,

@@ -3,12 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "protocol/slurm/job_memory.h"
-
-enum {
-	EXTRA_READS_LIMIT = 32 /* runs of scontrol in one read; the other jobs wait for the next */
-};
-
 struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 {
 	struct slurm_reader *reader = g_new0(struct slurm_reader, 1);
@@ -17,7 +11,9 @@ struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 	reader->sink = sink;
 	reader->slots = g_array_new(FALSE, TRUE, sizeof(struct node_slot));
 	reader->slots_stale = true;
-	reader->splits = job_memory_cache_create();
+	reader->jobs_sent = g_hash_table_new(NULL, NULL);
+	reader->allocations = allocations_create();
+	reader->unshared_partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return reader;
 }
 
@@ -25,7 +21,9 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 {
 	controller_facts_clear(&reader->facts);
 	g_array_unref(reader->slots);
-	g_hash_table_unref(reader->splits);
+	g_hash_table_unref(reader->jobs_sent);
+	allocations_destroy(reader->allocations);
+	g_hash_table_unref(reader->unshared_partitions);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	g_free(reader);
 }
@@ -53,7 +51,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 	bool done = false;
 
 	reader->cost_us = 0;
-	reader->extra_reads_left = EXTRA_READS_LIMIT;
+	allocations_begin_read(reader->allocations, request, reader->listed_records);
 	reader->reloaded_slots = false;
 	switch (request->kind) {
 	case READ_CONTROLLER:
@@ -76,6 +74,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 	/* A listing of a large cluster takes hundreds of MiB, which malloc would keep. */
 	if (request->kind == READ_ALL_JOBS && !result.changes_only)
 		malloc_trim(0);
+	allocations_end_read(reader->allocations, &result);
 	result.cost_us = reader->cost_us;
 	return result;
 }

@@ -3,8 +3,7 @@
  * libslurm blocks and may exit the process, so only the probe links this. */
 #pragma once
 
-#include "protocol/slurm/release.h"
-#include "state/books/observation.h"
+#include "protocol/slurm/allocations.h"
 
 struct observation_sink {
 	void (*facts)(const struct controller_facts *facts);
@@ -27,10 +26,13 @@ struct slurm_reader {
 	GArray *slots;    /* of struct node_slot */
 	bool slots_stale; /* a rebuild may have moved the indexes */
 	bool nodes_sent;
-	time_t listed_at;   /* of the last listing, or 0 if "no change" since then would mislead */
-	GHashTable *splits; /* job id -> its memory on each node, where that took extra reads */
+	time_t listed_at; /* of the last listing, or 0 if "no change" since then would mislead */
+	uint32_t listed_records;
+	GHashTable *jobs_sent; /* job id -> the fingerprint of what was last passed on, or 0 */
+	bool all_jobs_sent;
+	struct allocations *allocations;
+	GHashTable *unshared_partitions; /* the names of those without OverSubscribe */
 	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
-	uint32_t extra_reads_left;
 	bool reloaded_slots;
 	int64_t cost_us;
 };

@@ -5,6 +5,10 @@
 
 #include "protocol/text/gres_text.h"
 
+enum {
+	HALF_UNIT = 512
+};
+
 static bool parse_amount(const char *text, bool in_megabytes, uint64_t *amount)
 {
 	static const char suffixes[] = "KMGTP";
@@ -26,16 +30,46 @@ static bool parse_amount(const char *text, bool in_megabytes, uint64_t *amount)
 	return true;
 }
 
-bool tres_text_get(const char *text, const char *name, uint64_t *amount)
+static const char *find_value(const char *text, const char *name)
 {
 	const size_t length = strlen(name);
 
 	for (const char *at = text; at; at = strchr(at, ',')) {
 		at += *at == ',';
 		if (strncmp(at, name, length) == 0 && at[length] == '=')
-			return parse_amount(at + length + 1, strcmp(name, "mem") == 0, amount);
+			return at + length + 1;
 	}
-	return false;
+	return NULL;
+}
+
+bool tres_text_get(const char *text, const char *name, uint64_t *amount)
+{
+	const char *value = find_value(text, name);
+
+	return value && parse_amount(value, strcmp(name, "mem") == 0, amount);
+}
+
+struct tres_memory tres_text_memory(const char *text)
+{
+	const char *value = find_value(text, "mem");
+	uint64_t megabytes = 0;
+
+	if (!value || !parse_amount(value, true, &megabytes))
+		return (struct tres_memory){0};
+	const char unit = value[strspn(value, "0123456789.")];
+	const bool has_decimals = value[strspn(value, "0123456789")] == '.';
+	/* Half of each smaller unit, down to half a gigabyte, can have been dropped. */
+	const uint64_t dropped = unit == 'P' ? HALF_UNIT * 1024 + HALF_UNIT : HALF_UNIT;
+
+	return (struct tres_memory){
+		megabytes,
+		megabytes + (has_decimals && (unit == 'T' || unit == 'P') ? dropped : 0)};
+}
+
+bool tres_memory_fits(struct tres_memory total, uint64_t megabytes)
+{
+	return megabytes >= total.least_mb && megabytes <= total.most_mb &&
+	       (megabytes - total.least_mb) % HALF_UNIT == 0;
 }
 
 uint64_t tres_text_memory_per_gpu(const char *text)

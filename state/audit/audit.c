@@ -1,6 +1,7 @@
 #include "state/audit/audit.h"
 
 #include "state/audit/clock_watch.h"
+#include "state/audit/coverage_watch.h"
 #include "state/audit/job_audit.h"
 #include "state/audit/log_audit.h"
 
@@ -14,6 +15,7 @@ enum {
 };
 
 #define CONTROLLER "controller"
+#define COVERAGE "coverage"
 
 struct audit {
 	struct ledger *ledger;
@@ -24,6 +26,7 @@ struct audit {
 	bool has_facts;
 	struct rebuilds rebuilds;
 	struct clock_watch clock;
+	struct coverage_watch coverage;
 	struct planner planner;
 	struct job_audit jobs;
 	struct log_audit *log;
@@ -117,6 +120,7 @@ struct audit *audit_create(struct planner_settings settings, uint64_t first_find
 	audit->expected_ends = g_hash_table_new(NULL, NULL);
 	rebuilds_init(&audit->rebuilds);
 	planner_init(&audit->planner, settings);
+	coverage_watch_init(&audit->coverage);
 	job_audit_init(&audit->jobs);
 	return audit;
 }
@@ -126,6 +130,7 @@ void audit_destroy(struct audit *audit)
 	if (!audit)
 		return;
 	job_audit_clear(&audit->jobs);
+	coverage_watch_clear(&audit->coverage);
 	planner_clear(&audit->planner);
 	rebuilds_clear(&audit->rebuilds);
 	g_hash_table_unref(audit->expected_ends);
@@ -218,6 +223,16 @@ static void survey(void *context, struct read_needs *needs)
 	job_audit_survey(&audit->jobs, &judgement, needs);
 }
 
+static void watch_coverage(struct audit *audit)
+{
+	g_autofree char *loss = coverage_watch_take_round(
+		&audit->coverage, audit->nodes,
+		findings_find_open(audit->findings, FINDING_BLIND, NULL, NULL, COVERAGE) != NULL,
+		audit->now.steady_ms);
+
+	audit_set_blind(audit, COVERAGE, loss, audit->now);
+}
+
 void audit_judge_round(struct audit *audit, struct moment now)
 {
 	const struct judgement judgement = judgement_of(audit);
@@ -244,6 +259,7 @@ void audit_judge_round(struct audit *audit, struct moment now)
 			audit->stats.comparisons += !node->subject.doubt;
 		}
 		confirming |= job_audit_judge(&audit->jobs, &judgement);
+		watch_coverage(audit);
 	}
 	log_audit_settle(audit->log, audit->round_first_read, audit->now);
 	if (audit->now.steady_ms - audit->forgot_ms >= FORGET_EVERY_MS) {
@@ -413,6 +429,16 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 	audit->node_set_changed = false;
 }
 
+static gboolean hint_if_holding(void *id, void *value G_GNUC_UNUSED, void *context)
+{
+	struct audit *audit = context;
+	const struct ledger_job *job = ledger_find_job(audit->ledger, GPOINTER_TO_UINT(id));
+
+	if (job && job_phase_holds(job->record.phase))
+		planner_hint(&audit->planner, job->record.id);
+	return TRUE;
+}
+
 static void finish_listing(struct audit *audit, const struct read_result *result)
 {
 	const struct read_stamp read = stamp_record(audit, audit->now);
@@ -422,8 +448,8 @@ static void finish_listing(struct audit *audit, const struct read_result *result
 	if (kept_for && !result->changes_only && read.time - audit->listing_time >= kept_for)
 		audit->jobs_known_since = read.time - kept_for;
 	audit->listing_time = result->changes_only ? read.time : result->controller_time;
-	ledger_finish_listing(audit->ledger, result->changes_only, read);
-	g_hash_table_remove_all(audit->expected_ends);
+	ledger_finish_listing(audit->ledger, result->changes_only || result->omits_unchanged, read);
+	g_hash_table_foreach_remove(audit->expected_ends, hint_if_holding, audit);
 }
 
 static void take_failure(struct audit *audit, const char *error)
@@ -466,7 +492,9 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 	audit->stats.reads[request->kind]++;
 	audit->stats.unchanged_listings += request->kind == READ_ALL_JOBS && result->changes_only;
 	audit->stats.single_job_reads += request->job_count;
-	audit->stats.cost_us += result->cost_us;
+	audit->stats.single_job_reads += result->extra_reads;
+	audit->stats.reads[READ_ALL_JOBS] += result->extra_listings;
+	audit->stats.cost_us += result->cost_us + planner_extra_cost_us(&audit->planner, result);
 	if (result->controller_time)
 		follow_controller_clock(audit, result->controller_time);
 	if (request->kind == READ_NODES)
@@ -671,7 +699,7 @@ struct audit_costs audit_costs(const struct audit *audit)
 		.node_read_us = planner->nodes_cost_us,
 		.listing_us = planner->listing_cost_us,
 		.undercount_delay_ms = undercount_ms,
-		.leak_delay_ms = undercount_ms + planner_listing_gap_ms(planner) +
+		.leak_delay_ms = undercount_ms + planner_leak_wait_ms(planner) +
 				 2 * planner->listing_cost_us / 1000,
 		.safety_net_ms = planner_safety_net_ms(planner),
 	};

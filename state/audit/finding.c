@@ -110,9 +110,9 @@ bool finding_is_critical(const struct finding *finding)
 {
 	switch (finding->kind) {
 	case FINDING_UNDERCOUNT:
+	case FINDING_DOUBLE_BOOKED:
 		return g_strcmp0(finding->resource, "cpu") != 0;
 	case FINDING_WRONG_DEVICES:
-	case FINDING_DOUBLE_BOOKED:
 	case FINDING_OVERCOMMIT:
 	case FINDING_BLIND:
 		return true;

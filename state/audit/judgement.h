@@ -19,9 +19,12 @@ struct judgement {
 
 /* The reads that would settle the subjects in doubt. */
 struct read_needs {
-	GHashTable *jobs; /* a set of ids */
+	GHashTable *jobs;  /* a set of ids */
+	GHashTable *cores; /* the jobs whose cores to read */
+	bool all_cores;    /* set by the planner: of every holder, not only where they are needed */
 	bool nodes_moved;
 	bool listing;
+	bool listing_overdue; /* for the same subject in the last round too */
 	bool exact_amounts; /* for a diagnosis, or on a node that has long been too busy for them */
 	bool listing_to_confirm; /* a leak is proved once and waits only for this */
 };

@@ -75,7 +75,8 @@ static struct comparison compare(const struct subject_audit *subject,
 	const struct node_audit *node = (const struct node_audit *)subject;
 	const struct comparison comparison = compare_node(&(struct comparison_input){
 		judgement->ledger, subject->books, &node->reading, judgement->facts,
-		judgement->node_read, judgement->listing_time, judgement->report_frozen});
+		judgement->node_read, judgement->listing_time, judgement->report_frozen,
+		subject_audit_finding(subject, FINDING_DOUBLE_BOOKED, resource_cpu()) != NULL});
 
 	for (guint i = 0; i < comparison.balances->len; i++) {
 		struct balance *balance = &g_array_index(comparison.balances, struct balance, i);

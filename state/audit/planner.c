@@ -5,6 +5,9 @@ enum {
 	CHEAP_LISTING_RECORDS = 500,
 	/* The safety net uses this fraction of the budget and leaves the rest for real doubts. */
 	SAFETY_NET_SHARE = 8,
+	CORES_SHARE = 2,
+	CORES_SAVINGS_MS = 30000, /* unused budget is kept for this long */
+	READS_FOR_CORES = 3,      /* of one job: ours, and two by scontrol */
 	HINT_LIMIT = 100000,
 	DEBOUNCE_MS = 100, /* Slurm logs some events just before it acts on them */
 	CONFIRM_MS = 1050,
@@ -21,6 +24,8 @@ void planner_init(struct planner *planner, struct planner_settings settings)
 		.must_list = true,
 		.hints = g_hash_table_new(NULL, NULL),
 		.queue = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.cores_owed = g_hash_table_new(NULL, NULL),
+		.cores_paid_ms = INT64_MIN / 2,
 		.single_cost_us = FIRST_SINGLE_COST_US,
 		.round_began_ms = INT64_MIN / 2,
 	};
@@ -30,6 +35,7 @@ void planner_clear(struct planner *planner)
 {
 	g_clear_pointer(&planner->hints, g_hash_table_unref);
 	g_clear_pointer(&planner->queue, g_array_unref);
+	g_clear_pointer(&planner->cores_owed, g_hash_table_unref);
 }
 
 void planner_hint(struct planner *planner, uint32_t job)
@@ -59,15 +65,27 @@ static bool listing_is_cheap(const struct planner *planner)
 	return planner->listing_records <= CHEAP_LISTING_RECORDS;
 }
 
-int64_t planner_listing_gap_ms(const struct planner *planner)
+static int64_t listing_gap_ms(const struct planner *planner)
 {
 	return listing_is_cheap(planner) ? 0 : earned_ms(planner, planner->listing_cost_us);
 }
 
 int64_t planner_safety_net_ms(const struct planner *planner)
 {
-	return MAX(planner_listing_gap_ms(planner) * SAFETY_NET_SHARE,
-		   planner->settings.interval_ms);
+	return MAX(listing_gap_ms(planner) * SAFETY_NET_SHARE, planner->settings.interval_ms);
+}
+
+int64_t planner_leak_wait_ms(const struct planner *planner)
+{
+	return planner->round_ended_ms >= planner->borrow_after_ms
+		       ? MIN(listing_gap_ms(planner), planner->settings.interval_ms)
+		       : listing_gap_ms(planner) + planner->listing_debt_ms;
+}
+
+int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result)
+{
+	return result->extra_reads * planner->single_cost_us +
+	       result->extra_listings * planner->typical_listing_cost_us;
 }
 
 int64_t planner_detection_ms(const struct planner *planner)
@@ -122,7 +140,8 @@ static bool dequeue(struct planner *planner, struct read_request *request)
 {
 	GArray *queue = planner->queue;
 
-	*request = (struct read_request){.kind = READ_JOBS};
+	*request =
+		(struct read_request){.kind = planner->step == STEP_CORES ? READ_CORES : READ_JOBS};
 	while (queue->len && request->job_count < READ_BATCH_LIMIT) {
 		request->job_ids[request->job_count++] =
 			g_array_index(queue, uint32_t, queue->len - 1);
@@ -175,21 +194,69 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 			    void *context, struct read_request *request)
 {
 	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
-	struct read_needs needs = {.jobs = jobs};
-	const int64_t since_listing = now_ms - planner->listed_ms;
+	g_autoptr(GHashTable) cores = g_hash_table_new(NULL, NULL);
+	struct read_needs needs = {.jobs = jobs, .cores = cores};
+	const int64_t since_listing = now_ms - planner->listed_ms - planner->listing_debt_ms;
 
 	survey(context, &needs);
 	planner->wants_exact_amounts = needs.exact_amounts;
 	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
 		return ask_listing(planner, planner->thorough || planner->confirming, request);
-	const bool earned = needs.listing && since_listing >= planner_listing_gap_ms(planner);
+	const bool earned = needs.listing && since_listing >= listing_gap_ms(planner);
 	const bool safety_net = listing_is_cheap(planner)
 					? needs.nodes_moved
 					: since_listing >= planner_safety_net_ms(planner);
 	/* "No change" rests on the controller's clock, which can step: it confirms nothing. */
 	if (earned || safety_net || needs.listing_to_confirm || listing_beats(planner, jobs))
 		return ask_listing(planner, planner->confirming, request);
+	/* A race is over by the next round. What stays is a leak, unless starts go unannounced. */
+	planner->borrowing = needs.listing_overdue && now_ms >= planner->borrow_after_ms;
+	if (planner->borrowing)
+		return ask_listing(planner, false, request);
 	enqueue(planner, jobs);
+	return dequeue(planner, request);
+}
+
+static int64_t affordable_cores(const struct planner *planner, int64_t now_ms)
+{
+	const int64_t saved_us = MIN(now_ms - planner->cores_paid_ms, CORES_SAVINGS_MS) *
+				 planner->settings.budget_permille / CORES_SHARE;
+
+	return listing_is_cheap(planner)
+		       ? CHEAP_LISTING_RECORDS
+		       : MIN(saved_us / MAX(READS_FOR_CORES * planner->single_cost_us, 1),
+			     CHEAP_LISTING_RECORDS);
+}
+
+static void move_ids(GHashTable *from, GHashTable *into, int64_t limit)
+{
+	GHashTableIter each;
+	void *id = NULL;
+
+	for (g_hash_table_iter_init(&each, from);
+	     g_hash_table_size(into) < limit && g_hash_table_iter_next(&each, &id, NULL);) {
+		g_hash_table_add(into, id);
+		g_hash_table_iter_remove(&each);
+	}
+}
+
+/* The jobs have been read by now, so a difference that remains is no race. A node asks once for
+ * each time that it changes, which also bounds the attempts where scontrol cannot tell. */
+static bool plan_cores(struct planner *planner, int64_t now_ms, planner_survey *survey,
+		       void *context, struct read_request *request)
+{
+	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+	const int64_t affordable = affordable_cores(planner, now_ms);
+
+	survey(context, &(struct read_needs){.jobs = jobs,
+					     .cores = wanted,
+					     .all_cores = listing_is_cheap(planner)});
+	move_ids(wanted, chosen, affordable);
+	move_ids(planner->cores_owed, chosen, affordable);
+	move_ids(wanted, planner->cores_owed, HINT_LIMIT);
+	enqueue(planner, chosen);
 	return dequeue(planner, request);
 }
 
@@ -200,6 +267,7 @@ static void begin_round(struct planner *planner, int64_t now_ms)
 	planner->round_began_ms = now_ms;
 	planner->round_cost_us = 0;
 	planner->bracketing = false;
+	planner->borrowing = false;
 	planner->urgency = URGENCY_TIMER;
 	planner->failed = false;
 	planner->thorough = planner->thorough_next;
@@ -233,6 +301,9 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 		case STEP_JOBS_AFTER:
 			planned = plan_jobs_after(planner, now_ms, survey, context, request);
 			break;
+		case STEP_CORES:
+			planned = plan_cores(planner, now_ms, survey, context, request);
+			break;
 		default:
 			break;
 		}
@@ -253,13 +324,33 @@ static int64_t blend_past_outliers(int64_t estimate, int64_t sample)
 	return !estimate || sample < estimate ? sample : estimate + (sample - estimate) / 4;
 }
 
+static void charge_cores(struct planner *planner, const struct read_request *request,
+			 const struct read_result *result, int64_t now_ms)
+{
+	const int64_t cost_us = planner_extra_cost_us(planner, result) +
+				(request->kind == READ_CORES ? result->cost_us : 0);
+
+	/* The lookups of a start do not wait for the budget, and nothing waits for them. */
+	if (!planner->must_list)
+		planner->cores_paid_ms = MAX(planner->cores_paid_ms, now_ms - CORES_SAVINGS_MS) +
+					 CORES_SHARE * earned_ms(planner, cost_us);
+}
+
+static void postpone(struct planner *planner, uint32_t job)
+{
+	if (planner->step == STEP_CORES)
+		g_hash_table_add(planner->cores_owed, GUINT_TO_POINTER(job));
+	else
+		planner_hint(planner, job);
+}
+
 static void abandon_round(struct planner *planner, const struct read_request *request,
 			  int64_t now_ms)
 {
 	for (uint32_t i = 0; i < request->job_count; i++)
-		planner_hint(planner, request->job_ids[i]);
+		postpone(planner, request->job_ids[i]);
 	for (guint i = 0; i < planner->queue->len; i++)
-		planner_hint(planner, g_array_index(planner->queue, uint32_t, i));
+		postpone(planner, g_array_index(planner->queue, uint32_t, i));
 	g_array_set_size(planner->queue, 0);
 	planner->must_list |= request->kind == READ_ALL_JOBS;
 	planner->thorough_next |= planner->thorough;
@@ -275,7 +366,8 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		abandon_round(planner, request, now_ms);
 		return;
 	}
-	planner->round_cost_us += result->cost_us;
+	planner->round_cost_us += result->cost_us + planner_extra_cost_us(planner, result);
+	charge_cores(planner, request, result, now_ms);
 	switch (request->kind) {
 	case READ_NODES:
 		planner->nodes_read_ms = now_ms;
@@ -284,6 +376,7 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 	case READ_ALL_JOBS:
 		planner->must_list = false;
 		planner->listed_ms = now_ms;
+		planner->listing_debt_ms = 0;
 		if (result->changes_only)
 			break;
 		planner->listing_records = result->records;
@@ -304,6 +397,11 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 
 void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms)
 {
+	/* A read that showed no leak is paid back, and not tried again for long. */
+	if (planner->borrowing && !confirming) {
+		planner->listing_debt_ms = listing_gap_ms(planner);
+		planner->borrow_after_ms = now_ms + planner_safety_net_ms(planner);
+	}
 	planner->step = STEP_IDLE;
 	planner->confirming = confirming;
 	planner->round_ended_ms = now_ms;

@@ -2,7 +2,9 @@
  *
  * A round reads the controller's facts, the jobs known to have changed, all nodes, and then
  * whatever the comparison still needs. Jobs are read one by one or all at once, whichever costs
- * the controller less; reads of all jobs that nothing forces stay within a budget. */
+ * the controller less; reads of all jobs that nothing forces stay within a budget. Last come the
+ * cores of jobs whose records lack them: all on a small cluster, else those that are needed, within
+ * the budget too. */
 #pragma once
 
 #include "state/audit/judgement.h"
@@ -19,6 +21,7 @@ enum round_step {
 	STEP_NODES,
 	STEP_HINTS_AFTER,
 	STEP_JOBS_AFTER,
+	STEP_CORES,
 	STEP_JUDGE,
 };
 
@@ -41,8 +44,13 @@ struct planner {
 	bool wants_exact_amounts; /* as the last round found */
 	bool bracketing;          /* this round lists all jobs on both sides of the nodes */
 	bool failed;
-	GHashTable *hints; /* ids of jobs that have changed */
-	GArray *queue;     /* ids still to read in this step */
+	GHashTable *hints;      /* ids of jobs that have changed */
+	GArray *queue;          /* ids still to read in this step */
+	GHashTable *cores_owed; /* ids of jobs whose cores the budget has not yet allowed */
+	int64_t cores_paid_ms;  /* the budget up to this time has gone into cores and lookups */
+	bool borrowing;         /* this round reads all jobs before the budget has earned it */
+	int64_t borrow_after_ms;
+	int64_t listing_debt_ms;
 
 	int64_t first_round_ms;
 	int64_t round_began_ms;
@@ -84,5 +92,8 @@ int64_t planner_detection_ms(const struct planner *planner);
 /* The time between reads of all jobs when nothing asks for one. */
 int64_t planner_safety_net_ms(const struct planner *planner);
 
-/* The shortest time between reads of all jobs for an unexplained difference. */
-int64_t planner_listing_gap_ms(const struct planner *planner);
+/* The longest that a counter above its known jobs waits for a read of all jobs. */
+int64_t planner_leak_wait_ms(const struct planner *planner);
+
+/* The price of the reads that were made on the side. */
+int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result);

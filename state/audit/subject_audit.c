@@ -211,6 +211,8 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 				weigh(&comparison, balance, subject->scope->kinds[k], track);
 			holders |= evidence == EVIDENCE_NEEDS_HOLDERS;
 			needs->listing |= evidence == EVIDENCE_NEEDS_LISTING;
+			needs->listing_overdue |= evidence == EVIDENCE_NEEDS_LISTING && !track &&
+						  subject->doubt == DOUBT_UNEXPLAINED;
 			needs->listing_to_confirm |=
 				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
 		}
@@ -221,10 +223,14 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 	needs->exact_amounts |= undiagnosed || subject_audit_is_confirming(subject) ||
 				subject->inexact_rounds >= INEXACT_ROUND_LIMIT;
 	needs->listing |= undiagnosed && !comparison.all_jobs_known;
-	for (guint i = 0; holders && i < subject->books->holders->len; i++) {
+	const bool cores =
+		(needs->all_cores || comparison.needs_cores) && !judgement->facts->linear;
+	for (guint i = 0; (holders || cores) && i < subject->books->holders->len; i++) {
 		const struct holding *holding = subject->books->holders->pdata[i];
-		if (!ledger_job_read_since(judgement->ledger, holding->job,
-					   judgement->node_read.number))
+		if (cores && !holding->share.cores_known)
+			g_hash_table_add(needs->cores, GUINT_TO_POINTER(holding->job_id));
+		if (holders && !ledger_job_read_since(judgement->ledger, holding->job,
+						      judgement->node_read.number))
 			g_hash_table_add(needs->jobs, GUINT_TO_POINTER(holding->job_id));
 	}
 	comparison_clear(&comparison);
@@ -236,6 +242,9 @@ static bool is_involved(const struct holding *holding, const struct balance *bal
 	if (kind != FINDING_DOUBLE_BOOKED)
 		return balance->resource == resource_cpu() ||
 		       share_amount(&holding->share, balance->resource);
+	if (balance->resource == resource_cpu())
+		return holding->job->record.phase == JOB_PHASE_RUNNING &&
+		       index_set_overlaps(&holding->share.cores, &balance->contested);
 	const char *name = resource_gres_name(balance->resource);
 	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
 		const struct gres_item *item = &holding->share.gres.items[i];

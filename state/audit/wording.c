@@ -41,6 +41,11 @@ char *word_node_finding(const struct finding *finding, const struct balance *bal
 
 	switch (finding->kind) {
 	case FINDING_DOUBLE_BOOKED:
+		if (balance->resource == resource_cpu())
+			return g_strdup_printf(
+				"core index %s on %s was given out while in use, and "
+				"is held by jobs %s",
+				devices, node, jobs);
 		return g_strdup_printf("%s index %s on %s is held more than once, by jobs %s",
 				       finding->resource, devices, node, jobs);
 	case FINDING_OVERCOMMIT:

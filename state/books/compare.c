@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/books/cores.h"
+
 const char *const doubt_names[] = {
 	[DOUBT_NONE] = "none",
 	[DOUBT_NOT_READ] = "not_read",
@@ -116,17 +118,10 @@ static void judge_sum(struct balance *balance, const GArray *uncertain, bool som
 		give_up(balance, DOUBT_JOBS_MOVING);
 }
 
-static bool phase_is_certain(const struct ledger_job *job, struct read_stamp read)
-{
-	/* A suspend and a resume within one second leave the record as it was, so only the time of
-	 * the last one tells. */
-	return job->record.suspend_time + 1 < read.time;
-}
-
 static bool surely_running(const struct holding *holding, struct read_stamp read)
 {
 	return holding->job->record.phase == JOB_PHASE_RUNNING &&
-	       phase_is_certain(holding->job, read);
+	       job_phase_is_certain(&holding->job->record, read.time);
 }
 
 static struct balance compare_memory(const struct comparison_input *input,
@@ -157,79 +152,41 @@ static struct balance compare_memory(const struct comparison_input *input,
 	return balance;
 }
 
-/* The most cores that a set of holdings can occupy. */
-struct core_ceiling {
-	struct index_set known;
-	uint64_t unknown;
-};
-
-static void raise_ceiling(struct core_ceiling *ceiling, const struct holding *holding,
-			  const struct node_reading *reading)
+static struct balance compare_cpus(const struct node_reading *reading,
+				   const struct cores_account *cores)
 {
-	const struct share *share = &holding->share;
+	struct balance balance = {.resource = resource_cpu(),
+				  .controller = reading->cpus_used,
+				  .capacity = reading->cpus,
+				  .low = cores->low,
+				  .high = cores->high,
+				  .contested = cores->contested};
 
-	if (!holding->job || holding->job->record.whole_node || !share->cpus)
-		ceiling->unknown += reading->cpus;
-	else if (share->cores_known)
-		index_set_merge(&ceiling->known, &share->cores);
-	else
-		ceiling->unknown += share->cpus; /* at worst one thread of each core */
+	judge_bounds(&balance);
+	balance.exact = !cores->moving;
+	return balance;
 }
 
-/* CPUAlloc is the size of a union of cores, not a sum. */
-static struct balance compare_cpus(const struct comparison_input *input,
-				   const struct present_holdings *present)
+static bool has_history(const GPtrArray *holders)
 {
-	const struct node_reading *reading = input->reading;
-	struct core_ceiling ceiling = {0};
-	struct index_set running = {0};
-	uint64_t smallest_running = 0;
-	bool cores_shared = input->facts->gang;
-	bool moving = present->possible->len > 0;
-
-	for (guint i = 0; i < present->certain->len; i++) {
-		const struct holding *holding = present->certain->pdata[i];
-		const struct share *share = &holding->share;
-		const bool settled = phase_is_certain(holding->job, input->node_read);
-		moving |= !settled;
-		if (surely_running(holding, input->node_read)) {
-			const uint64_t known =
-				share->cores_known ? index_set_count(&share->cores)
-						   : share->cpus / MAX(reading->cpus_per_core, 1);
-			const uint64_t cores = MAX(known, 1);
-			smallest_running = smallest_running ? MIN(smallest_running, cores) : cores;
-			cores_shared |= index_set_overlaps(&running, &share->cores);
-			index_set_merge(&running, &share->cores);
-		} else if (settled && !input->facts->gang) {
-			continue; /* only gang scheduling keeps a suspended job's cores */
-		}
-		raise_ceiling(&ceiling, holding, reading);
+	for (guint i = 0; i < holders->len; i++) {
+		const struct job_record *record =
+			&((const struct holding *)holders->pdata[i])->job->record;
+		if (record->suspend_time || job_record_resized(record))
+			return true;
 	}
-	for (guint i = 0; i < present->possible->len; i++)
-		raise_ceiling(&ceiling, present->possible->pdata[i], reading);
+	return false;
+}
 
-	/* Where jobs share cores Slurm may leave one out of its core map, and then only the
-	 * smallest running job is a safe floor. */
-	const uint64_t least = MAX(smallest_running, cores_shared ? 0 : index_set_count(&running));
-	const uint64_t most = index_set_count(&ceiling.known) + ceiling.unknown;
-	struct balance balance = {
-		.resource = resource_cpu(),
-		.controller = reading->cpus_used,
-		.capacity = reading->cpus,
-		.low = MIN(least, reading->usable_cores) * reading->cpus_per_core,
-		/* Older releases count the specialised cores of an exclusive job too. */
-		.high = MIN(most * reading->cpus_per_core,
-			    MAX(reading->cpus,
-				(uint64_t)reading->usable_cores * reading->cpus_per_core)),
-	};
-	/* select/linear charges the whole node, also while a job completes. */
-	if (input->facts->linear) {
-		balance.low = MIN(least, 1);
-		balance.high = MAX(reading->cpus, reading->cpus_used);
-	}
-	judge_bounds(&balance);
-	balance.exact = !moving;
-	return balance;
+static bool needs_cores(const struct comparison_input *input, const struct comparison *comparison,
+			const struct cores_account *cores)
+{
+	const struct balance *memory = comparison_find(comparison, resource_memory());
+	const bool job_unseen = cores->above_sum && !comparison->all_jobs_known &&
+				(!memory || memory->verdict == VERDICT_ABOVE);
+
+	/* A suspend, a resume or a resize is where Slurm loses cores, at once or at a rebuild. */
+	return (cores->in_doubt && !job_unseen) || has_history(input->books->holders);
 }
 
 static struct index_set devices_held(const GPtrArray *holdings, const char *name)
@@ -315,6 +272,7 @@ static void judge_shared_devices(struct balance *balance, const struct gres_clai
 	struct index_set possible = devices_held(present->possible, name);
 
 	index_set_merge(&possible, &balance->ledger_devices);
+	balance->counts_devices = true;
 	balance->low = index_set_count(&balance->ledger_devices);
 	balance->high = index_set_count(&possible);
 	judge_bounds(balance);
@@ -350,6 +308,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 	const struct gres_total counter = gres_list_total(&reading->gres_used, name);
 	g_autoptr(GArray) uncertain = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	struct gres_claims claims = {.uncertain = uncertain, .have_devices = true};
+	/* "shard:v100:1(1/4,0/4)" is the first V100, and nothing tells which GPU that is. */
+	const bool numbered_by_type = counter.form == GRES_FORM_SHARES && counter.entries > 1;
 
 	add_claims(&claims, present->certain, name, true);
 	add_claims(&claims, present->possible, name, false);
@@ -361,11 +321,15 @@ static struct balance compare_gres(const struct comparison_input *input,
 		.held = claims.certain,
 		.cached_text = counter.form == GRES_FORM_COUNT,
 		.by_device = counter.form == GRES_FORM_INDEXES,
-		.controller_devices = counter.devices,
 		.ledger_devices = devices_held(present->certain, name),
 		.contested = contested_devices(present->certain, name),
 	};
 
+	if (!numbered_by_type)
+		balance.controller_devices = counter.devices;
+	if (gres_is_shared(name))
+		balance.device_capacity =
+			gres_list_total(&reading->gres, g_intern_static_string("gpu")).count;
 	if (gres_is_shared(name) && balance.by_device)
 		judge_shared_devices(&balance, &claims, present, name);
 	else
@@ -377,7 +341,11 @@ static struct balance compare_gres(const struct comparison_input *input,
 	} else if (balance.verdict == VERDICT_AGREES && balance.exact) {
 		const bool comparable =
 			!balance.cached_text && counter.has_devices && claims.have_devices;
-		if (comparable ? !index_set_equal(&counter.devices, &balance.ledger_devices)
+		const bool same_devices =
+			numbered_by_type
+				? counter.device_count == index_set_count(&balance.ledger_devices)
+				: index_set_equal(&counter.devices, &balance.ledger_devices);
+		if (comparable ? !same_devices
 			       : typed_text && !types_agree(reading, present->certain, name))
 			balance.verdict = VERDICT_OTHER_DEVICES;
 	}
@@ -456,12 +424,17 @@ struct comparison compare_node(const struct comparison_input *input)
 	if (!input->reading->gres_readable && !names->len)
 		g_ptr_array_add(names, (void *)g_intern_static_string("unknown"));
 
-	if (input->facts->counts_memory) {
-		balance = compare_memory(input, &present);
+	/* cons_tres goes on counting the memory of jobs that started under other settings. */
+	balance = compare_memory(input, &present);
+	if (input->facts->counts_memory ||
+	    (!input->facts->linear && (balance.controller || balance.high)))
 		g_array_append_val(comparison.balances, balance);
-	}
-	balance = compare_cpus(input, &present);
+	const struct cores_account cores = cores_account(
+		&(struct cores_input){input->reading, input->facts, certain, possible,
+				      input->node_read.time, input->cores_were_contested});
+	balance = compare_cpus(input->reading, &cores);
 	g_array_append_val(comparison.balances, balance);
+	comparison.needs_cores = needs_cores(input, &comparison, &cores);
 	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)
 		give_up(&g_array_index(comparison.balances, struct balance, i),
 			DOUBT_CLOCK_STEPPED);

@@ -46,24 +46,27 @@ static inline bool doubt_is_passing(enum doubt doubt)
 struct balance {
 	const char *resource;
 	enum verdict verdict;
-	enum doubt doubt; /* why, if unverified */
-	bool exact;       /* no job's presence or amount was in question */
-	bool cached_text; /* the controller may be showing this counter from a cache */
-	bool by_device;   /* the counter is printed from a device bitmap */
+	enum doubt doubt;    /* why, if unverified */
+	bool exact;          /* no job's presence or amount was in question */
+	bool cached_text;    /* the controller may be showing this counter from a cache */
+	bool by_device;      /* the counter is printed from a device bitmap */
+	bool counts_devices; /* `controller`, `low` and `high` are GPUs, not shards or MPS units */
 	bool capacity_known;
 	uint64_t controller;
 	uint64_t low;
 	uint64_t high;
-	uint64_t held; /* certain units; differs from `low` where the counter counts devices */
-	uint64_t capacity;
+	uint64_t held;     /* certain units; differs from `low` where the counter counts devices */
+	uint64_t capacity; /* units */
+	uint64_t device_capacity; /* of shards and MPS: the node's GPUs */
 	struct index_set controller_devices;
 	struct index_set ledger_devices;
-	struct index_set contested; /* devices given out twice */
+	struct index_set contested; /* devices or cores given out twice */
 };
 
 struct comparison {
 	bool holders_reread; /* every job counted as certain was read again after the node */
 	bool all_jobs_known; /* and no other job can have been there */
+	bool needs_cores;    /* of all its holders, where they are not yet known */
 	GArray *balances;    /* of struct balance */
 };
 
@@ -75,6 +78,7 @@ struct comparison_input {
 	struct read_stamp node_read;
 	int64_t listing_time; /* of the ledger's last complete read */
 	bool report_frozen;   /* the memory and CPUs that were read may be old ones */
+	bool cores_were_contested;
 };
 
 enum presence {

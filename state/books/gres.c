@@ -34,6 +34,8 @@ struct gres_total gres_list_total(const struct gres_list *list, const char *name
 		if (item->name != name)
 			continue;
 		total.listed = true;
+		total.entries++;
+		total.device_count += index_set_count(&item->devices);
 		total.count += item->count;
 		total.form = MAX(total.form, item->form);
 		total.has_types |= item->type != NULL;

@@ -35,6 +35,8 @@ struct gres_total {
 	bool has_types;
 	enum gres_form form;
 	uint64_t count;
+	uint32_t entries;
+	uint32_t device_count; /* summed over the entries */
 	struct index_set devices;
 };
 

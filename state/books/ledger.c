@@ -121,6 +121,12 @@ static void post(const struct ledger *ledger, enum posting_kind kind, const stru
 		ledger->listener.posted(ledger->listener.context, &posting);
 }
 
+static void note_unasked_types(struct ledger_job *job, const struct share *share)
+{
+	for (uint32_t i = 0; i < share->gres.length; i++)
+		job->has_unasked_types |= share->gres.items[i].type_unasked;
+}
+
 /* Takes over `share`. */
 static struct holding *open_holding(struct ledger *ledger, struct ledger_job *job,
 				    struct share share, int64_t began, uint64_t read)
@@ -133,8 +139,7 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 	holding->share = share;
 	holding->began = began;
 	holding->opened_read = read;
-	for (uint32_t i = 0; i < share.gres.length; i++)
-		job->has_unasked_types |= share.gres.items[i].type_unasked;
+	note_unasked_types(job, &share);
 	g_ptr_array_add(holding->node->holders, holding);
 	return holding;
 }
@@ -234,6 +239,12 @@ static struct share share_with_past(struct ledger_job *job, const struct share *
 		share.memory_known = true;
 		share.memory_mb = past->memory_mb;
 	}
+	if (!resized && !recorded->cpus)
+		share.cpus = past->cpus;
+	if (!resized && !recorded->cores_known) {
+		share.cores_known = past->cores_known;
+		share.cores = past->cores;
+	}
 	if (past->gres_known && (gres_moved || !recorded->gres_known)) {
 		if (gres_moved)
 			contradict(job, "GRES", past->node);
@@ -256,14 +267,42 @@ static void remember_shares_before_resize(struct ledger_job *job)
 /* The common case of a job read again and found as it was, without building an index. */
 static bool holds_exactly(const struct ledger_job *job, const struct job_record *record)
 {
+	const bool same_run = record->start_time == job->record.start_time &&
+			      record->resize_time == job->record.resize_time;
+
 	if (job->holdings->len != record->share_count)
 		return false;
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const struct holding *holding = job->holdings->pdata[i];
 		if (holding->share.node != record->shares[i].node ||
-		    !share_same_amounts(&holding->share, &record->shares[i]))
+		    !share_covers(&holding->share, &record->shares[i]) ||
+		    (!same_run && !share_covers(&record->shares[i], &holding->share)))
 			return false;
 	}
+	return true;
+}
+
+/* Whether `share` is what the holding had all along. More of it may be known now, and after a
+ * resize its cores may have to be read again. */
+static bool continues(const struct holding *holding, const struct share *share)
+{
+	struct share known = holding->share;
+
+	known.cores_known &= share->cores_known;
+	return share_covers(share, &known);
+}
+
+/* Takes over `share`, and posts nothing. Returns whether that changed what is known. */
+static bool refine_holding(struct holding *holding, struct share share)
+{
+	if (share_covers(&holding->share, &share) && share_covers(&share, &holding->share)) {
+		share_clear(&share);
+		return false;
+	}
+	share_clear(&holding->share);
+	holding->share = share;
+	holding->node->revision++;
+	note_unasked_types(holding->job, &share);
 	return true;
 }
 
@@ -299,8 +338,8 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 				? share_with_past(job, recorded, &holding->share, resized)
 				: share_copy(recorded);
 		g_hash_table_remove(unmatched, recorded->node);
-		if (holding && share_same_amounts(&holding->share, &share)) {
-			share_clear(&share);
+		if (holding && continues(holding, &share)) {
+			changed |= refine_holding(holding, share);
 		} else {
 			const bool replaces = holding && !resized;
 			if (holding)

@@ -1,7 +1,7 @@
 #include "state/books/observation.h"
 
 const char *const job_phase_names[] = {"pending", "running", "suspended", "completing", "ended"};
-const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs"};
+const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs", "cores"};
 
 struct share share_copy(const struct share *share)
 {
@@ -16,11 +16,12 @@ void share_clear(struct share *share)
 	gres_list_clear(&share->gres);
 }
 
-bool share_same_amounts(const struct share *a, const struct share *b)
+bool share_covers(const struct share *a, const struct share *b)
 {
-	return a->memory_known == b->memory_known && a->memory_mb == b->memory_mb &&
-	       a->gres_known == b->gres_known && gres_list_agrees(&a->gres, &b->gres) &&
-	       a->cpus == b->cpus && index_set_equal(&a->cores, &b->cores);
+	return (!b->memory_known || (a->memory_known && a->memory_mb == b->memory_mb)) &&
+	       (!b->gres_known || (a->gres_known && gres_list_agrees(&a->gres, &b->gres))) &&
+	       (!b->cpus || a->cpus == b->cpus) &&
+	       (!b->cores_known || (a->cores_known && index_set_equal(&a->cores, &b->cores)));
 }
 
 uint64_t share_amount(const struct share *share, const char *resource)
@@ -30,6 +31,19 @@ uint64_t share_amount(const struct share *share, const char *resource)
 	if (gres_name)
 		return gres_list_total(&share->gres, gres_name).count;
 	return resource == resource_memory() ? share->memory_mb : share->cpus;
+}
+
+void job_record_note_inconsistency(struct job_record *record, const char *node, const char *format,
+				   ...)
+{
+	va_list arguments;
+
+	if (record->inconsistency)
+		return;
+	va_start(arguments, format);
+	record->inconsistency = g_strdup_vprintf(format, arguments);
+	record->inconsistent_node = node;
+	va_end(arguments);
 }
 
 void job_record_clear(struct job_record *record)

@@ -32,9 +32,10 @@ struct job_record {
 	uint32_t restarts;
 	enum job_phase phase;
 	bool has_priority;
-	bool whole_node;    /* may be charged cores beyond its own */
-	bool resizing;      /* the record may be ahead of the counters */
-	bool nodes_missing; /* it has ended, and `shares` no longer names all its nodes */
+	bool whole_node;       /* may be charged cores beyond its own */
+	bool needs_idle_cores; /* its partition has no OverSubscribe */
+	bool resizing;         /* the record may be ahead of the counters */
+	bool nodes_missing;    /* it has ended, and `shares` no longer names all its nodes */
 	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */
 	int64_t start_time;
 	int64_t end_time; /* of a job that still holds: its time limit; 0 if none */
@@ -92,7 +93,8 @@ enum read_kind {
 	READ_CONTROLLER,
 	READ_NODES,
 	READ_ALL_JOBS,
-	READ_JOBS, /* each named job on its own */
+	READ_JOBS,  /* each named job on its own */
+	READ_CORES, /* the same with its cores, which from 24.11 takes a run of scontrol */
 	READ_KINDS,
 };
 
@@ -111,9 +113,13 @@ struct read_request {
 struct read_result {
 	const char *error; /* NULL on success; borrowed for the call */
 	bool changes_only; /* whatever was not listed is as it was in the last read of this kind */
-	uint32_t records;  /* in the controller's reply, listed or not */
+	bool omits_unchanged; /* the same, though the controller did send all jobs */
+	uint32_t records;     /* in the controller's reply, listed or not */
 	int64_t controller_time;
 	int64_t cost_us; /* spent waiting for the controller */
+	/* Made on the side and not timed: lookups of allocations, and what scontrol has read. */
+	uint32_t extra_reads;
+	uint32_t extra_listings;
 };
 
 extern const char *const job_phase_names[JOB_PHASE_ENDED + 1];
@@ -131,7 +137,9 @@ static inline bool job_phase_is_over(enum job_phase phase)
 
 struct share share_copy(const struct share *share);
 void share_clear(struct share *share);
-bool share_same_amounts(const struct share *a, const struct share *b);
+
+/* Whether `a` knows all that `b` does, and agrees. */
+bool share_covers(const struct share *a, const struct share *b);
 
 /* Memory in MB, or GRES units. */
 uint64_t share_amount(const struct share *share, const char *resource);
@@ -141,6 +149,17 @@ static inline bool job_record_resized(const struct job_record *record)
 {
 	return record->resize_time && record->resize_time >= record->start_time;
 }
+
+/* A suspend and a resume within one second leave the record as it was, so only the time of the last
+ * one tells whether the job had its present phase during a read. */
+static inline bool job_phase_is_certain(const struct job_record *record, int64_t read_time)
+{
+	return record->suspend_time + 1 < read_time;
+}
+
+/* Keeps the first. */
+void job_record_note_inconsistency(struct job_record *record, const char *node, const char *format,
+				   ...) G_GNUC_PRINTF(3, 4);
 
 void job_record_clear(struct job_record *record);
 struct node_reading node_reading_copy(const struct node_reading *reading);

@@ -1,0 +1,191 @@
+#include "state/books/cores.h"
+
+enum {
+	ENUMERATION_LIMIT = 10 /* suspended jobs on one node */
+};
+
+enum charge {
+	CHARGE_NONE,
+	CHARGE_SURE,
+	CHARGE_MOVING,
+	/* Slurm keeps the cores of a job that its gang scheduler has suspended, and frees those of
+	 * one that an admin has. Only the priority tells the two apart, and hold and release change
+	 * that without touching the cores. */
+	CHARGE_EITHER,
+};
+
+static enum charge charge_of(const struct holding *holding, const struct cores_input *input)
+{
+	const struct job_record *record = &holding->job->record;
+
+	if (!job_phase_is_certain(record, input->read_time))
+		return CHARGE_MOVING;
+	if (record->phase == JOB_PHASE_RUNNING)
+		return CHARGE_SURE;
+	return input->facts->gang ? CHARGE_EITHER : CHARGE_NONE;
+}
+
+static uint32_t cpus_per_core(const struct node_reading *reading)
+{
+	return MAX(reading->cpus_per_core, 1);
+}
+
+static uint64_t as_cpus(const struct node_reading *reading, uint64_t cores)
+{
+	return MIN(cores, reading->usable_cores) * cpus_per_core(reading);
+}
+
+/* 20.11 counts specialised cores too, when a job has them. */
+static bool counter_shows(const struct node_reading *reading, uint64_t cores)
+{
+	return reading->cpus_used == as_cpus(reading, cores) ||
+	       reading->cpus_used == cores * cpus_per_core(reading);
+}
+
+static uint64_t fewest_cores(const struct share *share, const struct node_reading *reading)
+{
+	const uint32_t threads = cpus_per_core(reading);
+
+	return share->cores_known ? index_set_count(&share->cores)
+				  : MAX(((uint64_t)share->cpus + threads - 1) / threads, 1);
+}
+
+struct tally {
+	struct index_set sure;
+	uint64_t largest_sure;
+	struct index_set at_most;
+	uint64_t at_most_unknown;
+	uint64_t sum; /* as if no two jobs shared a core */
+	bool some_unknown;
+	bool some_whole_node;
+	bool moving;
+	uint32_t either_count;
+	const struct holding *either[ENUMERATION_LIMIT];
+};
+
+static void add_holding(struct tally *tally, const struct holding *holding, enum charge charge,
+			const struct node_reading *reading)
+{
+	const struct share *share = &holding->share;
+	const bool whole_node = !holding->job || holding->job->record.whole_node;
+
+	if (charge == CHARGE_NONE)
+		return;
+	tally->moving |= charge == CHARGE_MOVING;
+	tally->some_unknown |= !share->cores_known;
+	tally->some_whole_node |= whole_node;
+	tally->sum += fewest_cores(share, reading);
+	index_set_merge(&tally->at_most, &share->cores);
+	if (!share->cores_known) /* at worst one thread of each core */
+		tally->at_most_unknown += share->cpus ? share->cpus : reading->cpus;
+	if (charge == CHARGE_SURE) {
+		index_set_merge(&tally->sure, &share->cores);
+		tally->largest_sure = MAX(tally->largest_sure, fewest_cores(share, reading));
+	} else if (charge == CHARGE_EITHER && tally->either_count++ < ENUMERATION_LIMIT) {
+		tally->either[tally->either_count - 1] = holding;
+	}
+}
+
+static uint64_t cores_with(const struct tally *tally, uint32_t chosen)
+{
+	struct index_set cores = tally->sure;
+
+	for (uint32_t i = 0; i < tally->either_count; i++)
+		if (chosen >> i & 1)
+			index_set_merge(&cores, &tally->either[i]->share.cores);
+	return index_set_count(&cores);
+}
+
+/* The counter itself if the jobs can make it, else what a rebuild should. */
+static uint64_t exact_cpus(const struct tally *tally, const struct node_reading *reading)
+{
+	uint32_t with_priority = 0;
+
+	/* An exclusive job is charged the cores that --core-spec keeps from it. But a record also
+	 * looks exclusive when its partition has become so since it started. */
+	if (tally->some_whole_node &&
+	    counter_shows(reading, reading->cpus / cpus_per_core(reading)))
+		return reading->cpus_used;
+	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
+		if (counter_shows(reading, cores_with(tally, chosen)))
+			return reading->cpus_used;
+	for (uint32_t i = 0; i < tally->either_count; i++)
+		with_priority |= (uint32_t)tally->either[i]->job->record.has_priority << i;
+	return as_cpus(reading, cores_with(tally, with_priority));
+}
+
+/* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. None of these
+ * lets a job of a partition without OverSubscribe start on the cores of one that is running. */
+static bool started_on_top(const struct job_record *later, const struct job_record *earlier,
+			   const struct cores_input *input)
+{
+	const int64_t started = later->start_time;
+	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
+
+	/* A record tells of today's settings, which may not be those of its start. */
+	if (input->facts->gang || !later->needs_idle_cores ||
+	    (started <= settings_since && !input->was_contested))
+		return false;
+	if (later->phase != JOB_PHASE_RUNNING || earlier->phase != JOB_PHASE_RUNNING ||
+	    job_record_resized(later) ||
+	    MAX(earlier->suspend_time, earlier->resize_time) >= started)
+		return false;
+	/* Within one second either can have been first. */
+	return earlier->start_time == started ? earlier->needs_idle_cores && !later->suspend_time
+					      : earlier->start_time < started;
+}
+
+static struct index_set contested_cores(const struct cores_input *input)
+{
+	struct index_set contested = {0};
+
+	for (guint i = 0; i < input->certain->len; i++) {
+		const struct holding *later = input->certain->pdata[i];
+		for (guint k = 0; k < input->certain->len; k++) {
+			const struct holding *earlier = input->certain->pdata[k];
+			if (i == k ||
+			    !started_on_top(&later->job->record, &earlier->job->record, input))
+				continue;
+			const struct index_set both =
+				index_set_common(&later->share.cores, &earlier->share.cores);
+			index_set_merge(&contested, &both);
+		}
+	}
+	return contested;
+}
+
+struct cores_account cores_account(const struct cores_input *input)
+{
+	const struct node_reading *reading = input->reading;
+	struct tally tally = {0};
+
+	for (guint i = 0; i < input->certain->len; i++)
+		add_holding(&tally, input->certain->pdata[i],
+			    charge_of(input->certain->pdata[i], input), reading);
+	for (guint i = 0; i < input->possible->len; i++)
+		add_holding(&tally, input->possible->pdata[i], CHARGE_MOVING, reading);
+	/* select/linear charges the whole node, also while a job completes. */
+	if (input->facts->linear)
+		return (struct cores_account){.low = MIN(tally.largest_sure, 1),
+					      .high = MAX(reading->cpus, reading->cpus_used),
+					      .moving = tally.moving};
+
+	const uint64_t whole = MAX(reading->cpus, as_cpus(reading, reading->usable_cores));
+	const uint64_t most = index_set_count(&tally.at_most) + tally.at_most_unknown;
+	struct cores_account account = {
+		.low = as_cpus(reading, MAX(tally.largest_sure, index_set_count(&tally.sure))),
+		.high = tally.some_whole_node ? whole : MIN(most * cpus_per_core(reading), whole),
+		.moving = tally.moving,
+	};
+
+	if (!tally.moving && tally.some_unknown) {
+		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
+				   tally.sum > reading->usable_cores;
+		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
+	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
+		account.low = account.high = exact_cpus(&tally, reading);
+	}
+	if (tally.sum > index_set_count(&tally.at_most) && !index_set_is_empty(&tally.at_most))
+		account.contested = contested_cores(input);
+	return account;
+}

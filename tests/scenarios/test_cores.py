@@ -1,0 +1,137 @@
+"""CPUAlloc against the union of the jobs' cores."""
+
+import time
+
+from lab.cluster import Cluster, wait_for
+from lab.sidecar import Sidecar, check
+from scenario import expect
+
+THREADED = "Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 RealMemory=64000"
+GANG = {"PreemptMode": "GANG", "SchedulerTimeSlice": 5}
+
+
+def cpu_counter(daemon, node):
+    return next((counter for counter in daemon.node(node)["resources"] if counter["resource"] == "cpu"), {})
+
+
+def expect_exact(cluster, daemon, **cpus):
+    """The ledger has no bounds left, and agrees."""
+    for node, count in cpus.items():
+        wanted = {"controller": count, "ledger_min": count, "ledger_max": count}
+        wait_for(f"{wanted} on {node}", lambda: wanted.items() <= cpu_counter(daemon, node).items())
+    daemon.wait_rounds(3)
+    expect(drift(daemon.findings()), [])
+    expect(drift(check(cluster)[1]["findings"]), [])
+
+
+def drift(findings):
+    return [finding for finding in findings if finding["kind"] != "hazard"]
+
+
+def watch(cluster):
+    return Sidecar(cluster, Interval=0.5).start()
+
+
+def test_threads_and_specialised_cores():
+    nodes = {"n1": THREADED, "n2": THREADED, "n3": f"{THREADED} CoreSpecCount=1", "n4": f"CPUs=4 {THREADED}"}
+    with Cluster(nodes=nodes, gres_conf="", AllowSpecResourcesUsage="YES") as cluster:
+        daemon = watch(cluster)
+        cluster.job("-N2 -w n1,n4 -c1")
+        cluster.job("-w n1 -c2 --threads-per-core=1")
+        cluster.job("-w n2 --core-spec=1")
+        cluster.job("-w n3 --exclusive")
+        expect_exact(cluster, daemon, **{node: int(cluster.node(node, "CPUAlloc")) for node in nodes})
+        expect([posting["event"] for posting in daemon.history(type="posting")], ["allocate"] * 5)
+
+
+def test_single_threads_as_the_unit():
+    with Cluster(nodes={"n1": THREADED}, gres_conf="", SelectTypeParameters="CR_CPU_Memory") as cluster:
+        daemon = watch(cluster)
+        for cpus in (1, 3):
+            cluster.job(f"-c{cpus}")
+        expect_exact(cluster, daemon, n1=6)
+
+
+def test_oversubscribed_cores_count_once():
+    with Cluster(nodes=1, partitions=["main Nodes=ALL Default=YES OverSubscribe=FORCE:3"]) as cluster:
+        daemon = watch(cluster)
+        jobs = [cluster.job(f"-c{cpus}") for cpus in (8, 3, 2)]
+        expect_exact(cluster, daemon, n1=8)
+        cluster.cancel(jobs[0])
+        expect_exact(cluster, daemon, n1=int(cluster.node("n1", "CPUAlloc")))
+
+
+def test_sharing_from_before_a_change_of_the_partition():
+    with Cluster(nodes=1, partitions=["main Nodes=ALL Default=YES OverSubscribe=FORCE:2"]) as cluster:
+        daemon = watch(cluster)
+        for _ in range(2):
+            cluster.job("-c8")
+            time.sleep(1.1)
+        cluster.scontrol("update PartitionName=main OverSubscribe=NO")
+        expect_exact(cluster, daemon, n1=8)
+
+
+def test_partition_that_has_become_exclusive():
+    with Cluster(nodes=1) as cluster:
+        daemon = watch(cluster)
+        cluster.job("-c2")
+        cluster.scontrol("update PartitionName=main OverSubscribe=EXCLUSIVE")
+        expect_exact(cluster, daemon, n1=2)
+
+
+def test_gang_keeps_the_cores_of_suspended_jobs():
+    with Cluster(nodes=1, partitions=["main Nodes=ALL Default=YES OverSubscribe=FORCE:2"], **GANG) as cluster:
+        daemon = watch(cluster)
+        jobs = [cluster.submit(f"-c{cpus}") for cpus in (6, 4)]
+        wait_for("a time slice", lambda: sorted(map(cluster.job_state, jobs)) == ["RUNNING", "SUSPENDED"])
+        expect_exact(cluster, daemon, n1=int(cluster.node("n1", "CPUAlloc")))
+
+
+def test_preempted_job_keeps_its_cores():
+    partitions = ["main Nodes=ALL Default=YES OverSubscribe=FORCE:1 PriorityTier=1",
+                  "urgent Nodes=ALL OverSubscribe=FORCE:1 PriorityTier=2"]
+    with Cluster(nodes=1, partitions=partitions, PreemptType="preempt/partition_prio",
+                 PreemptMode="SUSPEND,GANG") as cluster:
+        daemon = watch(cluster)
+        preempted = cluster.batch_job("-c8")
+        cluster.batch_job("-p urgent -c2")
+        cluster.wait_job(preempted, "SUSPENDED")
+        expect_exact(cluster, daemon, n1=8)
+        cluster.scontrol(f"suspend {preempted}")
+        expect_exact(cluster, daemon, n1=8)
+        cluster.rebuild()
+        expect_exact(cluster, daemon, n1=2)
+
+
+def resume_onto(cluster, resumed_cpus, other_cpus):
+    resumed = cluster.job(f"-c{resumed_cpus}")
+    cluster.scontrol(f"suspend {resumed}")
+    other = cluster.job(f"-c{other_cpus}")
+    cluster.scontrol(f"resume {resumed}")
+    return resumed, other
+
+
+def test_resume_onto_fewer_busy_cores_is_an_undercount():
+    with Cluster(nodes=1) as cluster:
+        daemon = watch(cluster)
+        resume_onto(cluster, 6, 2)
+        daemon.wait_finding(kind="undercount", resource="cpu", controller=2, ledger=6, severity="warning")
+        expect(daemon.findings(kind="double_booked"), [])
+
+
+def test_cores_lost_on_a_rebuild_and_given_out_twice():
+    with Cluster(nodes=1) as cluster:
+        daemon = watch(cluster)
+        _, victim = resume_onto(cluster, 2, 8)
+        expect_exact(cluster, daemon, n1=8)
+        cluster.rebuild()
+        daemon.wait_finding(kind="undercount", resource="cpu", controller=2, ledger=8)
+        intruder = cluster.job("-c6")
+        twice = daemon.wait_finding(kind="double_booked", resource="cpu", severity="warning", jobs=[victim, intruder])
+        status, result = check(cluster)
+        expect((status, [finding["kind"] for finding in drift(result["findings"])]), (1, ["double_booked"]))
+        cluster.rebuild()
+        daemon.wait_rounds(4)
+        expect(daemon.findings(id=twice["id"])[0]["state"], "open")
+        cluster.cancel(intruder)
+        daemon.wait_finding(id=twice["id"], state="closed")
