@@ -86,21 +86,32 @@ struct audit *live_audit_run(const struct config *config, GError **error)
 	return NULL;
 }
 
+struct action {
+	json_t *request;
+	json_t *result;
+};
+
+static json_t *on_probe_free(void *context)
+{
+	return g_steal_pointer(&((struct action *)context)->request);
+}
+
 static void on_acted(void *context, const json_t *result)
 {
-	*(json_t **)context = json_deep_copy(result);
+	((struct action *)context)->result = json_deep_copy(result);
 	ev_break(EV_DEFAULT, EVBREAK_ONE);
 }
 
 json_t *live_act(const struct config *config, json_t *request)
 {
-	json_t *result = NULL;
+	struct action action = {request, NULL};
 	struct run run;
 
 	begin_run(&run, config);
-	probe_link_act(run.link, request, on_acted, &result);
+	probe_link_act(run.link, on_probe_free, on_acted, &action);
 	complete_run(&run);
 	g_free(run.failure);
 	audit_destroy(run.audit);
-	return result;
+	json_decref(action.request);
+	return action.result;
 }

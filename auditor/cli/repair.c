@@ -41,6 +41,8 @@ void print_repair_status(const struct invocation *invocation, const json_t *answ
 		    "LastRebuild=@last_rebuild");
 	record_line(&record, status, "Standby=?standby");
 	record_line(&record, status, "Stopped=?stopped");
+	if (json_is_false(json_object_get(answer, "stored")))
+		record_line(&record, answer, "Stored=stored");
 	for (size_t i = 0; i < json_array_size(drains); i++)
 		record_line(&record, json_array_get(drains, i),
 			    "Drained=node FindingId=finding Objection=?objection");

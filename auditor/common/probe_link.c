@@ -20,8 +20,8 @@ struct probe_link {
 	struct probe_supervisor *probe;
 	uint32_t failures;
 	struct child *version_query;
-	char *slurm_version; /* as Slurm's own commands gave it when a probe last failed */
-	json_t *action;      /* not yet sent */
+	char *slurm_version;    /* as Slurm's own commands gave it when a probe last failed */
+	probe_compose *compose; /* while an action waits for the probe */
 	bool acting;
 	probe_acted *acted;
 	void *acted_context;
@@ -36,7 +36,7 @@ static void schedule(struct probe_link *link, int64_t delay_ms)
 void probe_link_poke(struct probe_link *link)
 {
 	if (!audit_is_reading(link->audit) && !link->acting)
-		schedule(link, audit_is_between_rounds(link->audit) && !link->action
+		schedule(link, audit_is_between_rounds(link->audit) && !link->compose
 				       ? audit_next_round_ms(link->audit) - clock_now().steady_ms
 				       : 0);
 }
@@ -177,13 +177,24 @@ static void advance(struct probe_link *link)
 	send_request(link, message);
 }
 
+static json_t *take_action(struct probe_link *link)
+{
+	probe_compose *compose = link->compose;
+
+	link->compose = NULL;
+	return compose(link->acted_context);
+}
+
 static void on_timer(void *context)
 {
 	struct probe_link *link = context;
+	json_t *action = link->compose && audit_is_between_rounds(link->audit) && !link->acting
+				 ? take_action(link)
+				 : NULL;
 
-	if (link->action && audit_is_between_rounds(link->audit)) {
+	if (action) {
 		link->acting = true;
-		send_request(link, g_steal_pointer(&link->action));
+		send_request(link, action);
 	}
 	if (!link->acting)
 		advance(link);
@@ -191,9 +202,10 @@ static void on_timer(void *context)
 	probe_link_poke(link);
 }
 
-void probe_link_act(struct probe_link *link, json_t *request, probe_acted *acted, void *context)
+void probe_link_act(struct probe_link *link, probe_compose *compose, probe_acted *acted,
+		    void *context)
 {
-	link->action = request;
+	link->compose = compose;
 	link->acted = acted;
 	link->acted_context = context;
 	probe_link_poke(link);
@@ -221,6 +233,5 @@ void probe_link_destroy(struct probe_link *link)
 	probe_supervisor_destroy(link->probe);
 	child_destroy(link->version_query);
 	g_free(link->slurm_version);
-	json_decref(link->action);
 	g_free(link);
 }

@@ -24,8 +24,12 @@ void probe_link_destroy(struct probe_link *link);
 /* `result` has "error", "declined" and "reason_time". */
 typedef void probe_acted(void *context, const json_t *result);
 
-/* Has the probe change something, between two rounds. One at a time; takes over the request. */
-void probe_link_act(struct probe_link *link, json_t *request, probe_acted *acted, void *context);
+/* Returns the request, which is sent at once, or NULL for none. */
+typedef json_t *probe_compose(void *context);
+
+/* Has the probe change something, between two rounds and one at a time. */
+void probe_link_act(struct probe_link *link, probe_compose *compose, probe_acted *acted,
+		    void *context);
 
 /* The core may want a read sooner than it last said. */
 void probe_link_poke(struct probe_link *link);

@@ -137,6 +137,22 @@ static void on_writing(void *context)
 	outbox_store_gathered(((struct daemon *)context)->outbox);
 }
 
+static void on_loaded(void *context)
+{
+	struct daemon *daemon = context;
+	g_autoptr(json_t) repair = persistence_finish_restoring(daemon);
+	const struct finding *recording = findings_find_open(
+		audit_findings(daemon->audit), FINDING_BLIND, NULL, NULL, "recording");
+
+	outbox_start(daemon->outbox, daemon->store);
+	repairer_load(daemon->repairer, repair);
+	if (recording && recording->last_seen <= moment_seconds(daemon->started))
+		set_blind(daemon, "recording", NULL); /* that was the last run's */
+	/* A journal that came late may have brought jobs that have ended. */
+	if (audit_has_begun(daemon->audit))
+		audit_request_thorough_round(daemon->audit);
+}
+
 static void on_munge_trouble(void *context, const char *reason)
 {
 	set_blind(context, "munge", reason);
@@ -154,9 +170,7 @@ static void on_log_event(void *context, const struct log_event *event, struct mo
 {
 	struct daemon *daemon = context;
 
-	if (event->kind >= LOG_EVENT_SCRIPT_FAILED &&
-	    drains_take_log_event(daemon->repair.drains, audit_ledger(daemon->audit), event))
-		persist_repair(daemon);
+	repair_take_log_event(daemon->repair, event);
 	if (daemon->recorder)
 		recorder_add(daemon->recorder, RECORDED_LOG, json_text(event->line), now);
 	audit_take_log_event(daemon->audit, event, now);
@@ -176,8 +190,7 @@ static void on_log_gap(void *context)
 {
 	struct daemon *daemon = context;
 
-	if (drains_take_log_gap(daemon->repair.drains))
-		persist_repair(daemon);
+	repair_take_log_gap(daemon->repair);
 	audit_take_log_gap(daemon->audit, clock_now());
 	probe_link_poke(daemon->probe);
 }
@@ -215,12 +228,12 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->stored_state = json_object();
 	daemon->repair_counts = json_object();
 	daemon->reloaded = true;
-	repair_memory_init(&daemon->repair);
-	daemon->repairer = repairer_create(daemon);
+	daemon->displaced = g_ptr_array_new();
 	daemon->audit =
 		audit_create(planner_settings_of(config), first_finding_id(daemon->started),
 			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
 						     on_finding, on_round_ended});
+	daemon->repairer = repairer_create(daemon);
 	daemon->log = log_follower_create(
 		config->slurm_user,
 		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
@@ -233,16 +246,16 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
 	if (listeners_open(daemon, error) && start_recording(daemon, error))
-		daemon->store = store_open(config,
-					   (struct store_listener){daemon, on_journal_trouble,
-								   persist_everything, on_writing},
-					   persistence_restore, error);
-	if (!daemon->store) {
+		daemon->store = store_create(
+			config, (struct store_listener){daemon, persistence_restore, on_loaded,
+							on_journal_trouble, persist_everything,
+							on_writing});
+	if (!daemon->store || !store_open(daemon->store, error)) {
 		daemon_stop(daemon);
 		return NULL;
 	}
-	outbox_start(daemon->outbox, daemon->store);
-	set_blind(daemon, "recording", NULL);
+	if (!store_is_loaded(daemon->store))
+		outbox_start(daemon->outbox, daemon->store);
 	record_lifecycle(daemon, "started");
 	daemon->probe = probe_link_create(
 		daemon->audit, config,
@@ -294,7 +307,7 @@ void daemon_stop(struct daemon *daemon)
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
 	listeners_close(daemon);
-	if (daemon->store) {
+	if (daemon->probe) {
 		const struct moment now = clock_now();
 		recorder_add(daemon->recorder, RECORDED_STOP, NULL, now);
 		audit_flush_log(daemon->audit, now);
@@ -312,7 +325,7 @@ void daemon_stop(struct daemon *daemon)
 	recorder_close(daemon->recorder);
 	heartbeat_destroy(daemon->heartbeat);
 	repairer_destroy(daemon->repairer);
-	repair_memory_clear(&daemon->repair);
+	g_ptr_array_unref(daemon->displaced);
 	audit_destroy(daemon->audit);
 	json_decref(daemon->stored_state);
 	json_decref(daemon->repair_counts);

@@ -12,7 +12,7 @@
 #include "auditor/daemon/metrics_server.h"
 #include "auditor/daemon/recorder.h"
 #include "auditor/daemon/server.h"
-#include "state/repair/plan.h"
+#include "state/repair/machine.h"
 
 struct daemon {
 	struct config *config;
@@ -27,7 +27,7 @@ struct daemon {
 	struct heartbeat *heartbeat;
 	struct accountant *accountant;
 	struct repairer *repairer;
-	struct repair_memory repair;
+	struct repair_machine *repair;
 	struct metrics_server *metrics;      /* may be NULL */
 	struct receiver_test *receiver_test; /* while one is under way */
 	struct caller *receiver_test_caller;
@@ -36,5 +36,7 @@ struct daemon {
 	bool listening;
 	struct moment started;
 	int64_t refreshed_ms;
-	json_t *stored_state; /* name -> the document last written under it */
+	json_t *stored_state;    /* name -> the document last written under it */
+	json_t *restored_repair; /* these two while the journal is being restored */
+	GPtrArray *displaced;    /* stored findings whose id has been given out again */
 };

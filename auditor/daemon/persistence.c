@@ -61,9 +61,9 @@ static void persist_state(struct daemon *daemon, enum state_row row, json_t *val
 	json_decref(value);
 }
 
-void persist_repair(struct daemon *daemon)
+void persist_repair(struct daemon *daemon, const struct repair_memory *memory)
 {
-	persist_state(daemon, STATE_ROW_REPAIR, repair_memory_to_json(&daemon->repair));
+	persist_state(daemon, STATE_ROW_REPAIR, repair_memory_to_json(memory));
 }
 
 void persist_progress(struct daemon *daemon)
@@ -93,34 +93,64 @@ void persist_everything(void *context)
 	persist_findings(daemon, true);
 	outbox_rewrite(daemon->outbox);
 	json_object_clear(daemon->stored_state);
-	persist_repair(daemon);
+	g_assert(repair_is_loaded(daemon->repair));
+	persist_repair(daemon, repair_memory_of(daemon->repair));
 	persist_progress(daemon);
 }
 
+/* The journal may come late. What the daemon has read for itself since is newer, and stays. */
 static void restore_state(struct daemon *daemon, const json_t *document)
 {
 	json_t *value = json_object_get(document, "value");
+	g_autoptr(json_t) position = log_follower_position(daemon->log);
 	struct controller_facts facts = {0};
 
 	switch (NAME_INDEX(state_names, json_get_text(document, "name"))) {
 	case STATE_ROW_FACTS:
+		if (audit_has_facts(daemon->audit))
+			break;
 		recorder_add(daemon->recorder, RECORDED_FACTS, json_incref(value), daemon->started);
 		controller_facts_from_json(value, &facts);
 		audit_restore_facts(daemon->audit, &facts);
 		controller_facts_clear(&facts);
 		break;
 	case STATE_ROW_REPAIR:
-		repair_memory_from_json(value, &daemon->repair);
+		json_decref(daemon->restored_repair);
+		daemon->restored_repair = json_incref(value);
 		break;
 	case STATE_ROW_ACCOUNTING:
 		accountant_restore(daemon->accountant, value);
 		break;
 	case STATE_ROW_LOG_POSITION:
-		log_follower_restore(daemon->log, value);
+		if (!position)
+			log_follower_restore(daemon->log, value);
 		break;
 	default:
 		break;
 	}
+}
+
+static void restore_finding(struct daemon *daemon, struct finding *finding)
+{
+	if (finding->open && daemon->recorder)
+		recorder_add(daemon->recorder,
+			     finding->kind == FINDING_FALSE_RECORD ? RECORDED_FALSE_RECORD
+								   : RECORDED_FINDING,
+			     finding_to_json(finding), daemon->started);
+	audit_restore_finding(daemon->audit, finding);
+}
+
+static void restore_job(struct daemon *daemon, const json_t *document)
+{
+	struct ledger *ledger = audit_ledger(daemon->audit);
+	const uint32_t id = json_get_u32(document, "id");
+
+	/* The first round has read all jobs, so this one is gone. */
+	if (audit_stats(daemon->audit)->rounds && !ledger_find_job(ledger, id))
+		store_put(daemon->store, JOURNAL_JOBS, id, 0, NULL);
+	else if (stored_job_restore(document, ledger) && daemon->recorder)
+		recorder_add(daemon->recorder, RECORDED_JOB, json_deep_copy(document),
+			     daemon->started);
 }
 
 void persistence_restore(void *context, enum journal_table table, const json_t *document)
@@ -131,19 +161,13 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 	switch (table) {
 	case JOURNAL_FINDINGS:
 		finding = finding_from_json(document);
-		if (!finding)
-			break;
-		if (finding->open)
-			recorder_add(daemon->recorder,
-				     finding->kind == FINDING_FALSE_RECORD ? RECORDED_FALSE_RECORD
-									   : RECORDED_FINDING,
-				     json_deep_copy(document), daemon->started);
-		audit_restore_finding(daemon->audit, finding);
+		if (finding && findings_find_id(audit_findings(daemon->audit), finding->id))
+			g_ptr_array_add(daemon->displaced, finding);
+		else if (finding)
+			restore_finding(daemon, finding);
 		break;
 	case JOURNAL_JOBS:
-		if (stored_job_restore(document, audit_ledger(daemon->audit)) && daemon->recorder)
-			recorder_add(daemon->recorder, RECORDED_JOB, json_deep_copy(document),
-				     daemon->started);
+		restore_job(daemon, document);
 		break;
 	case JOURNAL_ALERTS:
 		outbox_restore(daemon->outbox, document);
@@ -152,4 +176,15 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 		restore_state(daemon, document);
 		break;
 	}
+}
+
+json_t *persistence_finish_restoring(struct daemon *daemon)
+{
+	for (guint i = 0; i < daemon->displaced->len; i++) {
+		struct finding *finding = daemon->displaced->pdata[i];
+		finding->id = audit_findings(daemon->audit)->next_id;
+		restore_finding(daemon, finding);
+	}
+	g_ptr_array_set_size(daemon->displaced, 0);
+	return g_steal_pointer(&daemon->restored_repair);
 }

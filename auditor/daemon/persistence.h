@@ -10,7 +10,7 @@ void persist_job(struct daemon *daemon, const struct ledger_job *job);
 void persist_finding(struct daemon *daemon, const struct finding *finding);
 void persist_open_findings(struct daemon *daemon);
 
-void persist_repair(struct daemon *daemon);
+void persist_repair(struct daemon *daemon, const struct repair_memory *memory);
 
 /* The controller's facts and the position in its log, where they have changed. */
 void persist_progress(struct daemon *daemon);
@@ -18,3 +18,6 @@ void persist_progress(struct daemon *daemon);
 /* These take the daemon as their context. */
 void persist_everything(void *context);
 void persistence_restore(void *context, enum journal_table table, const json_t *document);
+
+/* After the last row has been restored. Returns the stored repair document, or NULL. */
+json_t *persistence_finish_restoring(struct daemon *daemon);

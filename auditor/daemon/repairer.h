@@ -1,25 +1,30 @@
-/* Carries out repair plans, unattended or on request, one at a time.
- *
- * A rebuild follows a fresh read of everything and is followed by an audit of all nodes. Every
- * action is in the journal before it is sent; if that write fails, it is not sent. */
+/* Passes events to the repair machine, and carries out its effects. It decides nothing. */
 #pragma once
 
 #include "auditor/daemon/parts.h"
-#include "state/repair/plan.h"
 
+/* These two set and clear daemon->repair as well. */
 struct repairer *repairer_create(struct daemon *daemon);
+void repairer_destroy(struct repairer *repairer);
 
 /* Ends the work in hand; what is journalled is taken up at the next start. */
 void repairer_stop(struct repairer *repairer);
-void repairer_destroy(struct repairer *repairer);
 
 void repairer_take_config(struct repairer *repairer);
 void repairer_take_round(struct repairer *repairer);
+
+/* `document` is NULL if the journal has none. */
+void repairer_load(struct repairer *repairer, const json_t *document);
 
 /* Answers the caller with a fresh plan, or with what came of carrying it out. `digest` is that
  * of the plan that the caller agreed to, or NULL for any. */
 void repairer_request(struct repairer *repairer, struct caller *caller, bool dry_run,
 		      const char *digest);
+
+/* `until` 0 ends a pause, and a stop too. */
+void repairer_pause(struct repairer *repairer, int64_t until, const char *user);
+
+json_t *repairer_status(const struct repairer *repairer);
 
 /* What an admin's `sledger repair` would do now, without a fresh read. */
 GPtrArray *repairer_preview(const struct repairer *repairer);

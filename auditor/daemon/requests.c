@@ -6,7 +6,6 @@
 
 #include "auditor/common/clock.h"
 #include "auditor/daemon/persistence.h"
-#include "auditor/daemon/repair_record.h"
 #include "auditor/daemon/repairer.h"
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
@@ -49,7 +48,8 @@ static json_t *node_with_containment(const struct daemon *daemon, const struct n
 	json_t *view = node_view(daemon->audit, node);
 
 	json_set_flag(view, "contained",
-		      g_hash_table_contains(daemon->repair.drains, node->subject.name) &&
+		      g_hash_table_contains(repair_memory_of(daemon->repair)->drains,
+					    node->subject.name) &&
 			      node_needs_containing(node));
 	return view;
 }
@@ -173,7 +173,8 @@ json_t *requests_stats(const struct daemon *daemon)
 	json_object_set_new(stats, "interval_seconds",
 			    json_real(clock_seconds(daemon->config->interval_ms)));
 	json_object_set(stats, "repairs", daemon->repair_counts);
-	json_set_number(stats, "drained_nodes", g_hash_table_size(daemon->repair.drains));
+	json_set_number(stats, "drained_nodes",
+			g_hash_table_size(repair_memory_of(daemon->repair)->drains));
 	json_set_flag(stats, "reloaded", daemon->reloaded);
 	return stats;
 }
@@ -298,7 +299,7 @@ static json_t *first_shares(const struct call *call)
 
 static json_t *show_repair(const struct call *call)
 {
-	return repair_status(call->daemon);
+	return repairer_status(call->daemon->repairer);
 }
 
 static json_t *plan_repair(const struct call *call)
@@ -318,15 +319,16 @@ static json_t *pause_repair(const struct call *call)
 {
 	const int64_t minutes = json_get_u32(call->request, "minutes");
 
-	repair_pause(call->daemon, minutes ? moment_seconds(clock_now()) + minutes * 60 : INT64_MAX,
-		     caller_user(call->caller));
-	return reply_once_stored(call, repair_status(call->daemon));
+	repairer_pause(call->daemon->repairer,
+		       minutes ? moment_seconds(clock_now()) + minutes * 60 : INT64_MAX,
+		       caller_user(call->caller));
+	return reply_once_stored(call, repairer_status(call->daemon->repairer));
 }
 
 static json_t *resume_repair(const struct call *call)
 {
-	repair_pause(call->daemon, 0, caller_user(call->caller));
-	return reply_once_stored(call, repair_status(call->daemon));
+	repairer_pause(call->daemon->repairer, 0, caller_user(call->caller));
+	return reply_once_stored(call, repairer_status(call->daemon->repairer));
 }
 
 static void on_receiver_test_finished(void *context, json_t *result)

@@ -1,7 +1,16 @@
 /* Keeps the journal up to date from a thread of its own.
  *
  * Rows are written in order, many to a transaction. While the journal cannot be written they
- * wait, up to a limit, and the daemon goes on without it. A damaged file is set aside. */
+ * wait, up to a limit, and the daemon goes on without it. A damaged file is set aside.
+ *
+ * Nothing is written before what is stored has been read, because of this race:
+ *
+ *   backup   locks the journal, which holds a pause
+ *   daemon   starts, cannot read it, and puts the repair state that it has: none
+ *   backup   unlocks it
+ *   store    would write that row over the pause
+ *
+ * So until then only history is kept; afterwards the listener is asked for the rest again. */
 #pragma once
 
 #include "auditor/common/config.h"
@@ -9,6 +18,8 @@
 
 struct store_listener {
 	void *context;
+	void (*restore)(void *context, enum journal_table table, const json_t *document);
+	void (*loaded)(void *context);                      /* once, after the last `restore` */
 	void (*trouble)(void *context, const char *reason); /* NULL when it is over */
 	void (*rewrite)(void *context); /* rows were lost: put everything that is current again */
 	void (*writing)(void *context); /* the last chance to put rows into this transaction */
@@ -17,15 +28,20 @@ struct store_listener {
 /* `bodies` is NULL on failure. */
 typedef void store_answer(void *context, const GPtrArray *bodies, const char *error);
 typedef void store_committed(void *context, bool landed);
-typedef void store_restore(void *context, enum journal_table table, const json_t *document);
 
 struct store;
 
-/* Blocks while it passes what is stored to `restore`. Fails only for a journal that is too new. */
-struct store *store_open(const struct config *config, struct store_listener listener,
-			 store_restore *restore, GError **error);
+struct store *store_create(const struct config *config, struct store_listener listener);
 
-/* Writes what is waiting first. */
+/* Blocks for a while to load what is stored. If that is not enough, it is loaded when it can be.
+ * Fails only for a journal that is too new. */
+bool store_open(struct store *store, GError **error);
+bool store_is_loaded(const struct store *store);
+
+/* Whether the disk has long left a call unanswered. Commits and queries fail meanwhile. */
+bool store_hangs(const struct store *store);
+
+/* Writes what is waiting first, unless that takes too long. */
 void store_close(struct store *store);
 
 /* A NULL document deletes the row. */

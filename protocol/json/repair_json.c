@@ -18,7 +18,7 @@ static void ids_from_json(const json_t *array, GArray *ids)
 	}
 }
 
-json_t *repair_step_to_json(const struct repair_step *step)
+static json_t *repair_step_to_json(const struct repair_step *step)
 {
 	return json_pack("{ss so so so}", "action", repair_action_names[step->action], "node",
 			 json_text(step->node), "findings", ids_to_json(step->findings), "why",
@@ -32,6 +32,60 @@ json_t *repair_plan_to_json(const GPtrArray *plan)
 	for (guint i = 0; i < plan->len; i++)
 		json_array_append_new(array, repair_step_to_json(plan->pdata[i]));
 	return array;
+}
+
+json_t *repair_news_to_json(const struct repair_news *news)
+{
+	json_t *entry = json_pack("{ss so so}", "action", repair_action_names[news->action], "node",
+				  json_text(news->node), "findings", ids_to_json(news->findings));
+
+	json_set_text(entry, "type", "repair");
+	json_set_number(entry, "time", news->time);
+	json_set_text(entry, "event", repair_outcome_names[news->outcome]);
+	json_set_text(entry, "user", news->asked_by);
+	json_set_text(entry, "detail", news->detail);
+	return entry;
+}
+
+json_t *repair_answer_to_json(const struct repair_answer *answer)
+{
+	g_autofree char *digest = repair_plan_digest(answer->plan);
+	json_t *results = json_array();
+
+	for (guint i = 0; i < answer->results->len; i++)
+		json_array_append_new(results, repair_news_to_json(answer->results->pdata[i]));
+	return json_pack("{so ss so sb}", "plan", repair_plan_to_json(answer->plan), "digest",
+			 digest, "results", results, "succeeded", answer->succeeded);
+}
+
+json_t *repair_status_to_json(const struct repair_memory *memory, const char *mode,
+			      const char *objection, int64_t now)
+{
+	const bool paused = memory->paused_until > now;
+	json_t *status = json_object();
+	json_t *drains = json_array();
+	GHashTableIter each;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, memory->drains);
+	     g_hash_table_iter_next(&each, NULL, &value);) {
+		const struct drain *drain = value;
+		json_array_append_new(drains,
+				      json_pack("{so sI so}", "node", json_text(drain->node),
+						"finding", (json_int_t)drain->finding, "objection",
+						json_text(drain->taint)));
+	}
+	json_set_text(status, "mode", mode);
+	json_set_flag(status, "paused", paused);
+	json_set_nonzero(status, "paused_until",
+			 paused && memory->paused_until != INT64_MAX ? memory->paused_until : 0);
+	json_set_text(status, "paused_by", paused ? memory->paused_by : NULL);
+	json_set_text(status, "standby", objection);
+	json_set_text(status, "stopped", memory->stopped);
+	json_set_flag(status, "still_contains", memory->still_contains);
+	json_set_nonzero(status, "last_rebuild", memory->rebuilt_at);
+	json_object_set_new(status, "drains", drains);
+	return json_pack("{so}", "repair", status);
 }
 
 static json_t *drain_to_json(const struct drain *drain)
@@ -70,6 +124,7 @@ json_t *repair_memory_to_json(const struct repair_memory *memory)
 	json_set_number(object, "paused_until", memory->paused_until);
 	json_set_text(object, "paused_by", memory->paused_by);
 	json_set_text(object, "stopped", memory->stopped);
+	json_set_flag(object, "still_contains", memory->still_contains);
 	json_set_text(object, "asked_by", memory->asked_by);
 	return object;
 }
@@ -101,6 +156,7 @@ void repair_memory_from_json(const json_t *object, struct repair_memory *memory)
 	memory->paused_until = json_get_number(object, "paused_until");
 	memory->paused_by = g_strdup(json_get_text(object, "paused_by"));
 	memory->stopped = g_strdup(json_get_text(object, "stopped"));
+	memory->still_contains = memory->stopped && json_get_flag(object, "still_contains");
 	memory->asked_by = g_strdup(json_get_text(object, "asked_by"));
 }
 

@@ -3,9 +3,19 @@
 
 #include "protocol/json/finding_json.h"
 #include "state/repair/explanation.h"
+#include "state/repair/machine.h"
 
-json_t *repair_step_to_json(const struct repair_step *step);
 json_t *repair_plan_to_json(const GPtrArray *plan);
+
+/* An entry of the history. */
+json_t *repair_news_to_json(const struct repair_news *news);
+
+/* For an answer that is no refusal. */
+json_t *repair_answer_to_json(const struct repair_answer *answer);
+
+/* What `show repair` prints. `objection` may be NULL. */
+json_t *repair_status_to_json(const struct repair_memory *memory, const char *mode,
+			      const char *objection, int64_t now);
 
 json_t *repair_memory_to_json(const struct repair_memory *memory);
 void repair_memory_from_json(const json_t *object, struct repair_memory *memory);

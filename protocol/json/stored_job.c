@@ -32,6 +32,14 @@ json_t *stored_job_first_shares(const struct ledger_job *job)
 	return first ? json_incref(first) : json_null();
 }
 
+/* The controller was read before the journal, and no longer tells what the job began with. */
+static void recall_first_shares(struct ledger_job *job, const struct job_record *first)
+{
+	if (job_record_resized(&job->record) && first->share_count &&
+	    first->start_time == job->record.start_time)
+		ledger_job_set_first_shares(job, first);
+}
+
 bool stored_job_restore(const json_t *object, struct ledger *ledger)
 {
 	struct job_record record = {0};
@@ -39,8 +47,12 @@ bool stored_job_restore(const json_t *object, struct ledger *ledger)
 	const bool readable = job_record_from_json(object, &record);
 	const bool has_past =
 		job_record_from_json(json_object_get(object, "before_resize"), &before);
+	struct ledger_job *known = readable ? ledger_find_job(ledger, record.id) : NULL;
 
-	if (readable)
+	if (known)
+		recall_first_shares(known,
+				    has_past || job_record_resized(&record) ? &before : &record);
+	else if (readable)
 		ledger_restore_job(ledger, &record, has_past ? &before : NULL,
 				   json_get_number(object, "last_seen"));
 	job_record_clear(&record);

@@ -153,13 +153,25 @@ void audit_mute(struct audit *audit)
 	audit->listener = (struct audit_listener){0};
 }
 
+static void inherit(struct finding *heir, const struct finding *stored)
+{
+	heir->first_seen = MIN(heir->first_seen, stored->first_seen);
+	if (heir->acknowledged_at)
+		return;
+	heir->acknowledged_at = stored->acknowledged_at;
+	finding_set_text(&heir->acknowledged_by, g_strdup(stored->acknowledged_by));
+	finding_set_text(&heir->note, g_strdup(stored->note));
+}
+
 void audit_restore_finding(struct audit *audit, struct finding *finding)
 {
 	const bool of_node = finding_is_about_counter(finding) &&
 			     finding->counter.scope == scope_name_of_nodes();
 
 	/* A journal that was out of reach for a while can hold the same finding twice. */
-	if (finding->open && findings_find_like(audit->findings, finding)) {
+	struct finding *twin = finding->open ? findings_find_like(audit->findings, finding) : NULL;
+	if (twin) {
+		inherit(twin, finding);
 		finding->open = false;
 		finding->closed_at = finding->last_seen;
 		finding->resolution = g_strdup("another finding reports the same");

@@ -57,7 +57,7 @@ void audit_set_pace(struct audit *audit, struct planner_settings settings);
 /* Tells its listener nothing more. */
 void audit_mute(struct audit *audit);
 
-/* Before the first read. The finding is taken over. */
+/* A finding can be restored at any time, and is taken over; facts only before the first read. */
 void audit_restore_finding(struct audit *audit, struct finding *finding);
 void audit_restore_facts(struct audit *audit, const struct controller_facts *facts);
 

@@ -88,8 +88,13 @@ void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
 	const struct track track = {.kind = finding->kind,
 				    .resource = g_intern_string(finding->resource),
 				    .finding = finding};
+	struct track *suspicion = find_track(subject, track.kind, track.resource);
 
-	g_array_append_val(subject->tracks, track);
+	subject->settled = false;
+	if (suspicion)
+		*suspicion = track;
+	else
+		g_array_append_val(subject->tracks, track);
 }
 
 void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,

@@ -252,6 +252,13 @@ enum journal_trouble journal_write(struct journal *journal, const GArray *rows, 
 	return trouble;
 }
 
+enum journal_trouble journal_touch(struct journal *journal, GError **error)
+{
+	return run(journal, "PRAGMA application_id=%d", APPLICATION_ID)
+		       ? JOURNAL_FINE
+		       : trouble_of(journal, error);
+}
+
 static bool trim_to_size(const struct journal *journal, int64_t limit, int64_t *removed)
 {
 	for (int step = 0; step < TRIM_STEPS; step++) {

@@ -72,6 +72,9 @@ char *journal_set_aside(const char *path, int64_t now, GError **error);
 /* All rows or none. */
 enum journal_trouble journal_write(struct journal *journal, const GArray *rows, GError **error);
 
+/* Goes to the disk as a write does, and changes nothing. */
+enum journal_trouble journal_touch(struct journal *journal, GError **error);
+
 /* Removes history and closed findings past the limits, and records in the history that it did. */
 enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
 				  int64_t now, GError **error);

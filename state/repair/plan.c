@@ -22,13 +22,18 @@ struct planning {
 	uint32_t drained;
 };
 
+bool repair_mode_acts(enum repair_mode mode)
+{
+	return mode == REPAIR_CONTAIN || mode == REPAIR_AUTO;
+}
+
 void repair_memory_init(struct repair_memory *memory)
 {
 	*memory = (struct repair_memory){
 		.drains = drains_create(),
-		.tried = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-		.overridden = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-		.targets = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+		.tried = finding_ids_create(),
+		.overridden = finding_ids_create(),
+		.targets = finding_ids_create(),
 	};
 }
 
@@ -41,6 +46,11 @@ void repair_memory_clear(struct repair_memory *memory)
 	g_free(memory->paused_by);
 	g_free(memory->stopped);
 	g_free(memory->asked_by);
+}
+
+GArray *finding_ids_create(void)
+{
+	return g_array_new(FALSE, FALSE, sizeof(uint64_t));
 }
 
 bool finding_ids_have(const GArray *ids, uint64_t id)
@@ -69,7 +79,7 @@ static struct repair_step *add_step(const struct planning *planning, enum repair
 
 	step->action = action;
 	step->node = g_strdup(node);
-	step->findings = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	step->findings = finding_ids_create();
 	step->why = why;
 	g_array_append_val(step->findings, finding);
 	g_ptr_array_add(planning->plan, step);
@@ -87,8 +97,8 @@ static char *find_rebuild_obstacle(const struct planning *planning, const struct
 
 	if (hazard)
 		return g_strconcat("a rebuild would do harm: ", hazard->detail, NULL);
-	if (!policy->may_rebuild)
-		return g_strdup("Repair=contain does not rebuild");
+	if (policy->rebuild_ban)
+		return g_strdup(policy->rebuild_ban);
 	if (ABS(now - planning->memory->rebuilt_at) >= gap)
 		return NULL;
 	g_autofree char *duration = word_duration(gap);
@@ -151,11 +161,13 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	const enum doubt doubt = audit_node_doubt(planning->audit, node);
+	const GArray *being_cured = planning->policy->being_cured;
 	struct repair_step *drain = NULL;
 
 	for (guint i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
-		if (!finding_is_drift(finding))
+		if (!finding_is_drift(finding) ||
+		    (being_cured && finding_ids_have(being_cured, finding->id)))
 			continue;
 		/* A node that is only busy, or being looked at, is judged again in a moment. */
 		if (doubt_is_passing(doubt) && !planning->policy->attended)
@@ -165,7 +177,8 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 			add_step(planning, ACTION_LEAVE, node->subject.name, finding->id,
 				 doubt ? g_strconcat("the node is unverified: ",
 						     doubt_explanations[doubt], NULL)
-				       : g_strdup("the node is in RepairExclude"));
+				       : g_strdup("the node is in RepairExclude"))
+				->for_now = doubt_is_passing(doubt);
 			continue;
 		}
 		g_autofree char *uncured = why_not_cured(planning, node, finding);
@@ -201,21 +214,23 @@ static void plan_lift(const struct planning *planning, const struct node_audit *
 {
 	const char *objection =
 		drain->taint ? drain->taint : drain_node_objection(planning->audit, node);
+	const bool passing = doubt_is_passing(node->subject.doubt);
 
 	if (node_needs_containing(node) && !drain->taint)
 		return;
 	if (!objection && !(drain->logged && planning->policy->log_is_current))
 		objection = "without slurmctld's log, a failed prolog or epilog during the drain "
 			    "cannot be ruled out";
-	if (!objection)
-		add_step(planning, ACTION_LIFT, node->subject.name, drain->finding,
-			 g_strdup("the books agree again"))
-			->about_drain = true;
-	else if (planning->policy->attended || !doubt_is_passing(node->subject.doubt))
-		add_step(planning, ACTION_LEAVE, node->subject.name, drain->finding,
-			 g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it",
-					 objection, node->subject.name))
-			->about_drain = true;
+	if (objection && passing && !planning->policy->attended)
+		return;
+	struct repair_step *step = add_step(
+		planning, objection ? ACTION_LEAVE : ACTION_LIFT, node->subject.name,
+		drain->finding,
+		objection ? g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it",
+					    objection, node->subject.name)
+			  : g_strdup("the books agree again"));
+	step->about_drain = true;
+	step->for_now = objection && passing;
 }
 
 GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *memory,

@@ -28,11 +28,12 @@ extern const char *const repair_action_names[ACTION_COUNT];
 
 struct repair_policy {
 	bool attended; /* an admin has asked, so the stops for unattended work do not apply */
-	bool may_rebuild;
+	const char *rebuild_ban; /* why no rebuild may be planned, or NULL */
 	bool log_is_current;
 	int64_t rebuild_gap_seconds;
 	uint32_t drain_limit;
-	GHashTable *excluded; /* a set of node names */
+	GHashTable *excluded;      /* a set of node names */
+	const GArray *being_cured; /* ids of findings that need no step; may be NULL */
 };
 
 /* What outlives a restart. */
@@ -43,7 +44,8 @@ struct repair_memory {
 	int64_t rebuilt_at;
 	int64_t paused_until; /* INT64_MAX until further notice */
 	char *paused_by;
-	char *stopped; /* why unattended repair has stopped, or NULL */
+	char *stopped;       /* why unattended repair has stopped, or NULL */
+	bool still_contains; /* the stop is for damage, and holds back only rebuilds */
 
 	/* A rebuild that is journalled and not yet verified. */
 	GArray *targets;        /* of uint64_t; empty if there is none */
@@ -58,10 +60,16 @@ struct repair_step {
 	GArray *findings; /* of uint64_t */
 	char *why;
 	bool about_drain; /* of ours that is in place, rather than about the findings */
+	bool for_now;     /* it leaves a node alone that is judged again in a moment */
 };
+
+/* Whether the daemon changes anything by itself. */
+bool repair_mode_acts(enum repair_mode mode);
 
 void repair_memory_init(struct repair_memory *memory);
 void repair_memory_clear(struct repair_memory *memory);
+
+GArray *finding_ids_create(void);
 bool finding_ids_have(const GArray *ids, uint64_t id);
 
 /* An array of struct repair_step that owns them. */

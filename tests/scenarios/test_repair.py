@@ -8,11 +8,14 @@ import re
 import signal
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
+from lab.stall import Stall
 from lab.wire import Connection, frame
 from scenario import expect, expect_in, needs_root, skip_unless
 
@@ -247,13 +250,15 @@ def test_cap_exclusions_and_pause():
         expect([drained(cluster, node) for node in cluster.nodes], [False, True, False])
 
 
-def expect_stop(cluster, daemon, outcome):
+def expect_stop(cluster, daemon, outcome, contained=False):
     wait_news(daemon, "rebuild", outcome)
     stop = daemon.wait_alert(kind="blind", subject="repair", event="opened")
     made = rebuilds(cluster)
+    if contained:
+        expect_in("rebuilds have stopped", wait_news(daemon, "drain", "done")["repair"])
     daemon.stop()
     daemon.start().wait_rounds(3)
-    expect((rebuilds(cluster), drained(cluster), drained(cluster, "n2")), (made, False, False))
+    expect((rebuilds(cluster), drained(cluster), drained(cluster, "n2")), (made, False, contained))
     daemon.text("repair", "resume")
     daemon.wait_alert(id=stop["id"], event="closed")
 
@@ -269,13 +274,13 @@ def test_stops_when_a_rebuild_does_not_help():
         expect_in("a rebuild has been tried", wait_news(daemon, "drain", "done")["repair"])
 
 
-def test_stops_when_a_rebuild_brings_a_new_finding():
+def test_damage_stops_rebuilds_and_is_contained():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Repair="auto").start()
         cluster.scontrol(f"suspend {cluster.job('-w n2 --mem=5000')}")
         cluster.arm("lose-suspended")
         faults.release_skipped(cluster)
-        expect_stop(cluster, daemon, "new_finding")
+        expect_stop(cluster, daemon, "new_finding", contained=True)
 
 
 def test_cure_that_stale_text_cannot_confirm_is_not_repeated():
@@ -300,6 +305,126 @@ def test_nothing_is_done_that_the_journal_cannot_record():
         done = daemon.attempt("repair", "--yes")
         expect((done.returncode, rebuilds(cluster)), (1, 0))
         expect_in("the journal cannot record it", done.stdout)
+
+
+@contextmanager
+def rebuild_stalled_in_its_commit(cluster, daemon):
+    stall = Stall(cluster)
+    daemon.start(*stall.wrapper).text("repair", "pause")
+    job = cluster.job("-w n1 --mem=5000")
+    cluster.arm("skip-release")
+    cluster.cancel(job)
+    daemon.wait_finding(kind="leak", resource="mem")
+    with ThreadPoolExecutor() as background, stall.of("disk"):
+        background.submit(daemon.attempt, "repair", "resume")  # it is answered once that is stored
+        wait_for("the intent", lambda: "intended" in daemon.stats()["repairs"].get("rebuild", {}))
+        yield background
+
+
+def wait_outcome_of_rebuild(daemon):
+    return wait_for("the outcome", lambda: [alert["action"] for alert in daemon.alerts(event="repair")
+                                            if alert["action"]["action"] == "rebuild"])[0]
+
+
+def test_hazard_that_opens_during_a_stalled_commit_holds_the_rebuild():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Repair="auto", Interval=1)
+        with rebuild_stalled_in_its_commit(cluster, daemon):
+            _, shrunk = faults.shrink_gpu_job(cluster)
+            daemon.wait_finding(kind="hazard")
+        wait_outcome_of_rebuild(daemon)
+        expect(rebuilds(cluster), 0)
+        wait_said(daemon, f"a rebuild would do harm: job {shrunk}")
+        cluster.cancel(shrunk)
+        wait_news(daemon, "rebuild", "cured")
+
+
+def test_pause_during_a_stalled_commit_holds_the_rebuild():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Repair="auto", Interval=1)
+        with rebuild_stalled_in_its_commit(cluster, daemon) as background:
+            background.submit(daemon.attempt, "repair", "pause")
+            wait_for("the pause", lambda: daemon.ask("show", "repair")["repair"]["paused"])
+        wait_outcome_of_rebuild(daemon)
+        daemon.wait_rounds()
+        expect(rebuilds(cluster), 0)
+
+
+@contextmanager
+def journal_locked(daemon):
+    with closing(sqlite3.connect(daemon.state / "journal.db", isolation_level=None)) as locker:
+        locker.execute("PRAGMA locking_mode=EXCLUSIVE")
+        locker.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+def test_pause_survives_a_journal_that_is_locked_at_the_start():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Repair="auto", Interval=1).start()
+        daemon.text("repair", "pause")
+        faults.released_twice(cluster)
+        stored = daemon.wait_alert(kind="undercount", resource="mem")["id"]
+        daemon.text("ack", stored)
+        daemon.stop()
+        with journal_locked(daemon):
+            daemon.start()
+            blind = daemon.wait_alert(kind="blind", subject="journal", event="opened")
+        daemon.wait_alert(id=blind["id"], event="closed")
+        for _ in range(2):
+            daemon.wait_rounds(3)
+            expect((daemon.ask("show", "repair")["repair"]["paused"], rebuilds(cluster)), (True, 0))
+            finding, = daemon.findings(kind="undercount", resource="mem", state="open")
+            assert finding["acknowledged_by"] and daemon.findings(id=stored)
+            daemon.stop()
+            daemon.start()
+        daemon.text("repair", "resume")
+        wait_news(daemon, "rebuild", "cured")
+
+
+def test_jobs_and_alerts_survive_a_journal_that_is_locked_at_the_start():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1)
+        daemon.set_alert_program("exit 1")
+        daemon.start()
+        _, shrunk = faults.shrink_gpu_job(cluster, daemon.wait_rounds)
+        stored = daemon.wait_finding(kind="hazard", confirmed=True)["id"]
+        daemon.stop()
+        daemon.set_alert_program(f"cat >> {daemon.alert_file}")
+        with journal_locked(daemon):
+            daemon.start().wait_finding(kind="hazard", confirmed=False)
+        # Only the journal knows which node the job has lost.
+        expect(daemon.wait_finding(kind="hazard", state="open", confirmed=True)["jobs"], [shrunk])
+        daemon.wait_alert(id=stored, event="opened")
+
+
+def test_journal_that_hangs_is_reported_and_holds_nothing_up():
+    with Cluster() as cluster:
+        stall = Stall(cluster)
+        daemon = Sidecar(cluster, Interval=1).start(*stall.wrapper)
+        daemon.wait_rounds(3)
+        with stall.of("disk"):
+            blind = daemon.wait_alert(60, kind="blind", subject="journal", event="opened")
+            expect_in("hangs", blind["detail"])
+            expect_in("it hangs", daemon.attempt("history").stderr)
+            expect_in("Stored=No", daemon.text("repair", "pause"))
+            faults.released_twice(cluster)
+            finding = daemon.wait_alert(kind="undercount", resource="mem")
+        daemon.wait_alert(id=blind["id"], event="closed")
+        expect(len(daemon.history(id=finding["id"], event="opened")), 1)
+
+
+def test_daemon_starts_and_stops_on_a_disk_that_hangs():
+    with Cluster() as cluster:
+        stall = Stall(cluster)
+        daemon = Sidecar(cluster, Repair="auto")
+        with stall.of("disk"):
+            daemon.start(*stall.wrapper)
+            expect_in("has not been read yet", daemon.attempt("repair", "--yes").stderr)
+        wait_for("the journal", lambda: not daemon.ask("show", "repair")["repair"]["standby"])
+        with stall.of("disk"):
+            daemon.process.terminate()
+            expect(daemon.process.wait(40), 0)
+        expect_in("hangs, so the last entries may be lost", daemon.output())
 
 
 def kill_halfway(cluster, daemon, request):

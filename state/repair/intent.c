@@ -1,0 +1,145 @@
+#include "state/repair/intent.h"
+
+#include <inttypes.h>
+
+static const struct finding *open_finding(const struct audit *audit, const GArray *ids, guint index)
+{
+	const struct finding *finding =
+		findings_find_id(audit_findings(audit), g_array_index(ids, uint64_t, index));
+
+	return finding && finding->open ? finding : NULL;
+}
+
+static struct drain *drain_of(const struct repair_memory *memory, const char *node)
+{
+	struct drain *drain = g_hash_table_lookup(memory->drains, node);
+
+	g_assert(drain);
+	return drain;
+}
+
+bool intent_is_possible(const struct audit *audit, const struct repair_memory *memory,
+			const struct repair_step *step)
+{
+	if (step->action == ACTION_DRAIN)
+		return open_finding(audit, step->findings, 0) &&
+		       !g_hash_table_contains(memory->drains, step->node);
+	return step->action != ACTION_LEAVE;
+}
+
+static void note_rebuild(const struct audit *audit, struct repair_memory *memory,
+			 const GArray *targets, int64_t now)
+{
+	g_array_set_size(memory->targets, 0);
+	g_array_append_vals(memory->targets, targets->data, targets->len);
+	memory->first_new_id = audit_findings(audit)->next_id;
+	memory->rebuilt_at = now;
+}
+
+void intent_note(const struct audit *audit, struct repair_memory *memory,
+		 const struct repair_step *step, const char *asked_by, int64_t now)
+{
+	g_assert(intent_is_possible(audit, memory, step));
+	if (step->action == ACTION_REBUILD) {
+		g_assert(!memory->targets->len);
+		memory->rebuilt_before = memory->rebuilt_at;
+		finding_set_text(&memory->asked_by, g_strdup(asked_by));
+		note_rebuild(audit, memory, step->findings, now);
+	} else if (step->action == ACTION_DRAIN) {
+		const struct finding *finding = open_finding(audit, step->findings, 0);
+		g_autofree char *reason =
+			g_strdup_printf(DRAIN_REASON_PREFIX "%" PRIu64 " %s of %s", finding->id,
+					finding_kind_names[finding->kind], finding->resource);
+		drains_add(memory->drains, step->node, reason, finding->id);
+	} else {
+		drain_of(memory, step->node)->lifting = true;
+	}
+}
+
+void intent_withdraw(struct repair_memory *memory, enum repair_action action, const char *node)
+{
+	if (action == ACTION_REBUILD) {
+		g_array_set_size(memory->targets, 0);
+		memory->rebuilt_at = memory->rebuilt_before;
+	} else if (action == ACTION_DRAIN) {
+		g_hash_table_remove(memory->drains, node);
+	} else {
+		drain_of(memory, node)->lifting = false;
+	}
+}
+
+static GPtrArray *plan_without_intent(const struct audit *audit, struct repair_memory *memory,
+				      const struct repair_policy *policy,
+				      const struct repair_step *step, int64_t now)
+{
+	struct repair_memory before = *memory;
+	struct repair_policy next = *policy;
+	struct drain *drain = step->action == ACTION_DRAIN ? drain_of(memory, step->node) : NULL;
+
+	if (step->action == ACTION_REBUILD)
+		before.rebuilt_at = memory->rebuilt_before;
+	else
+		next.being_cured = memory->targets;
+	if (drain)
+		g_hash_table_steal(memory->drains, drain->node);
+	GPtrArray *plan = repair_plan(audit, &before, &next, now);
+	if (drain)
+		g_hash_table_insert(memory->drains, drain->node, drain);
+	return plan;
+}
+
+/* Whether the two steps are about the same drain, or share a finding. */
+static bool same_concern(const struct repair_step *a, const struct repair_step *b)
+{
+	if (a->about_drain || b->about_drain)
+		return a->about_drain == b->about_drain && g_strcmp0(a->node, b->node) == 0;
+	for (guint i = 0; i < a->findings->len; i++)
+		if (finding_ids_have(b->findings, g_array_index(a->findings, uint64_t, i)))
+			return true;
+	return false;
+}
+
+/* For a step of which the plan says nothing. */
+static enum standing standing_in_silence(const struct audit *audit, const struct repair_step *step,
+					 char **why)
+{
+	bool open = step->action == ACTION_LIFT;
+
+	for (guint i = 0; i < step->findings->len; i++)
+		open |= open_finding(audit, step->findings, i) != NULL;
+	*why = g_strdup(open ? "the books could not be verified again"
+			     : "what it was meant for has ended meanwhile");
+	return open ? STANDING_UNCLEAR : STANDING_NEEDLESS;
+}
+
+enum standing intent_reconsider(const struct audit *audit, struct repair_memory *memory,
+				const struct repair_policy *policy, const struct repair_step *step,
+				int64_t now, char **why)
+{
+	g_autoptr(GPtrArray) plan = plan_without_intent(audit, memory, policy, step, now);
+	const struct repair_step *instead = NULL;
+
+	for (guint i = 0; i < plan->len; i++) {
+		const struct repair_step *other = plan->pdata[i];
+		if (!same_concern(step, other))
+			continue;
+		if (other->action == step->action)
+			return STANDING_PLANNED;
+		instead = instead ? instead : other;
+	}
+	if (!instead)
+		return standing_in_silence(audit, step, why);
+	*why = g_strdup(instead->action == ACTION_REBUILD ? "a rebuild can cure it now"
+							  : instead->why);
+	return instead->for_now ? STANDING_UNCLEAR : STANDING_OPPOSED;
+}
+
+void intent_date_rebuild(const struct audit *audit, struct repair_memory *memory,
+			 struct repair_step *step, int64_t now)
+{
+	for (guint i = step->findings->len; i-- > 0;)
+		if (!open_finding(audit, step->findings, i))
+			g_array_remove_index(step->findings, i);
+	g_assert(step->findings->len > 0);
+	note_rebuild(audit, memory, step->findings, now);
+}

@@ -1,0 +1,30 @@
+/* What is remembered of an action before it is sent, so that a restart can find out its fate. */
+#pragma once
+
+#include "state/repair/plan.h"
+
+/* Whether the step can still be intended: earlier steps of its plan have taken time. */
+bool intent_is_possible(const struct audit *audit, const struct repair_memory *memory,
+			const struct repair_step *step);
+void intent_note(const struct audit *audit, struct repair_memory *memory,
+		 const struct repair_step *step, const char *asked_by, int64_t now);
+
+/* For an action that is known not to have happened. `node` is NULL for a rebuild. */
+void intent_withdraw(struct repair_memory *memory, enum repair_action action, const char *node);
+
+enum standing {
+	STANDING_PLANNED,
+	STANDING_UNCLEAR, /* its nodes are being looked at; another round may tell */
+	STANDING_OPPOSED,
+	STANDING_NEEDLESS,
+};
+
+/* Plans again, as if the step's intent were not noted, and tells how the step stands in that plan.
+ * Unless it is planned, `why` gets the reason, which the caller frees. */
+enum standing intent_reconsider(const struct audit *audit, struct repair_memory *memory,
+				const struct repair_policy *policy, const struct repair_step *step,
+				int64_t now, char **why);
+
+/* A rebuild goes out now. What has closed or opened since its intent is not its doing. */
+void intent_date_rebuild(const struct audit *audit, struct repair_memory *memory,
+			 struct repair_step *step, int64_t now);

@@ -1,0 +1,391 @@
+#include "state/repair/machine.h"
+
+#include <string.h>
+
+#include "state/repair/review.h"
+#include "state/repair/work.h"
+
+enum {
+	CALLER_PATIENCE_MS = 45000,
+	/* The journal and the probe give up sooner. This is for when they do not even do that. */
+	STAGE_PATIENCE_MS = 120000,
+	MESSAGES_PER_ACTION = 3,
+};
+
+static bool stage_has_step(enum stage stage)
+{
+	return stage == STAGE_COMMITTING || stage == STAGE_RECHECKING || stage == STAGE_QUEUED ||
+	       stage == STAGE_SENT;
+}
+
+static void begin_event(struct repair_machine *machine, const struct repair_situation *situation)
+{
+	g_assert(!machine->situation);
+	machine->situation = situation;
+}
+
+static void end_event(struct repair_machine *machine)
+{
+	const struct work *work = &machine->work;
+	const struct repair_memory *memory = &machine->memory;
+
+	if (stage_has_step(machine->stage)) {
+		g_assert(machine->loaded && work->plan && !work->dry_run);
+		g_assert(work->committed == (machine->stage != STAGE_COMMITTING));
+	} else if (machine->stage == STAGE_VERIFYING) {
+		g_assert(memory->targets->len > 0);
+	} else if (machine->stage == STAGE_LOOKING) {
+		g_assert(!work->plan && work->attended == (work->caller != NULL));
+	} else {
+		g_assert(!work->plan && !work->caller && !work->attended);
+	}
+	g_assert(machine->loaded || (!memory->targets->len && !g_hash_table_size(memory->drains)));
+	g_assert(memory->stopped || !memory->still_contains);
+	machine->situation = NULL;
+}
+
+struct repair_machine *repair_machine_create(struct audit *audit, struct repair_settings settings,
+					     struct repair_effects effects)
+{
+	struct repair_machine *machine = g_new0(struct repair_machine, 1);
+
+	machine->audit = audit;
+	machine->settings = settings;
+	g_hash_table_ref(settings.excluded);
+	machine->effects = effects;
+	machine->announcer =
+		(struct announcer){audit_findings(audit), effects.announce, effects.context};
+	machine->work.results = repair_news_list_create();
+	repair_memory_init(&machine->memory);
+	return machine;
+}
+
+void repair_machine_destroy(struct repair_machine *machine)
+{
+	if (!machine)
+		return;
+	g_assert(machine->stage == STAGE_CLOSED);
+	repair_memory_clear(&machine->memory);
+	g_hash_table_unref(machine->settings.excluded);
+	g_ptr_array_unref(machine->work.results);
+	g_free(machine);
+}
+
+void repair_take_settings(struct repair_machine *machine, struct repair_settings settings)
+{
+	g_hash_table_ref(settings.excluded);
+	g_hash_table_unref(machine->settings.excluded);
+	machine->settings = settings;
+}
+
+static void end_stop(struct repair_memory *memory)
+{
+	g_clear_pointer(&memory->stopped, g_free);
+	memory->still_contains = false;
+}
+
+void repair_take_memory(struct repair_machine *machine, struct repair_memory *stored,
+			const struct repair_situation *situation)
+{
+	struct repair_memory *memory = &machine->memory;
+
+	begin_event(machine, situation);
+	g_assert(!machine->loaded);
+	/* What an admin has said since the start is newer than what was stored. */
+	if (machine->paused_unloaded || machine->resumed_unloaded) {
+		stored->paused_until = memory->paused_until;
+		finding_set_text(&stored->paused_by, g_steal_pointer(&memory->paused_by));
+	}
+	if (machine->resumed_unloaded)
+		end_stop(stored);
+	if (machine->log_read_unloaded)
+		drains_take_log_gap(stored->drains);
+	repair_memory_clear(memory);
+	*memory = *stored;
+	*stored = (struct repair_memory){0};
+	machine->loaded = true;
+	review_finding_ids(machine->announcer.findings, memory);
+	work_store(machine);
+	work_show_stop(machine);
+	end_event(machine);
+}
+
+void repair_take_pause(struct repair_machine *machine, int64_t until, const char *user,
+		       const struct repair_situation *situation)
+{
+	struct repair_memory *memory = &machine->memory;
+
+	begin_event(machine, situation);
+	memory->paused_until = until;
+	finding_set_text(&memory->paused_by, until ? g_strdup(user) : NULL);
+	machine->paused_unloaded |= !machine->loaded && until;
+	machine->resumed_unloaded |= !machine->loaded && !until;
+	if (!until) {
+		end_stop(memory);
+		work_show_stop(machine);
+	}
+	work_store(machine);
+	end_event(machine);
+}
+
+const char *repair_objection(const struct repair_machine *machine,
+			     const struct repair_situation *situation)
+{
+	return machine->loaded ? situation->standby
+			       : "the journal, which may hold a pause, has not been read yet";
+}
+
+static void turn_away(const struct repair_machine *machine, void *caller, const char *code,
+		      const char *message)
+{
+	machine->effects.answer(machine->effects.context, caller,
+				&(struct repair_answer){.refusal = code, .message = message});
+}
+
+void repair_take_request(struct repair_machine *machine, const struct repair_request *request,
+			 const struct repair_situation *situation)
+{
+	const char *objection = repair_objection(machine, situation);
+	struct work *work = &machine->work;
+
+	begin_event(machine, situation);
+	g_assert(request->caller);
+	if (objection && !request->dry_run) {
+		g_autofree char *message =
+			g_strconcat("this sledgerd does not repair: ", objection, NULL);
+		turn_away(machine, request->caller, "standby", message);
+	} else if (machine->stage != STAGE_IDLE || machine->memory.targets->len) {
+		turn_away(machine, request->caller, "busy",
+			  "another repair is under way; try again in a moment");
+	} else {
+		work->attended = true;
+		work->caller = request->caller;
+		work->asked_ms = situation->now.steady_ms;
+		work->asked_by = g_strdup(request->user);
+		work->dry_run = request->dry_run;
+		work->digest = g_strdup(request->digest);
+		work_look(machine, STAGE_LOOKING);
+	}
+	end_event(machine);
+}
+
+static GPtrArray *make_plan(const struct repair_machine *machine,
+			    const struct repair_situation *situation, bool attended)
+{
+	const struct repair_policy policy = work_policy(machine, situation, attended);
+
+	return repair_plan(machine->audit, &machine->memory, &policy,
+			   moment_seconds(situation->now));
+}
+
+GPtrArray *repair_preview(const struct repair_machine *machine,
+			  const struct repair_situation *situation)
+{
+	return make_plan(machine, situation, true);
+}
+
+static void work_as_asked(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+
+	work->plan = make_plan(machine, machine->situation, true);
+	g_autofree char *digest = repair_plan_digest(work->plan);
+	const bool changed = work->digest && strcmp(work->digest, digest) != 0;
+
+	if (changed)
+		work_refuse(machine, "plan_changed",
+			    "the cluster has changed since that plan was shown, so nothing was "
+			    "done; ask again");
+	if (changed || work->dry_run)
+		work_finish(machine);
+	else
+		work_carry_out(machine);
+}
+
+static bool may_work_unattended(const struct repair_machine *machine)
+{
+	const struct repair_situation *situation = machine->situation;
+
+	/* Each try on a journal that hangs would fail, and three would stop repair for good. */
+	return machine->settings.mode != REPAIR_OFF && !repair_objection(machine, situation) &&
+	       !situation->journal_hangs && !work_hold(machine) &&
+	       (!machine->failures ||
+		situation->now.steady_ms - machine->failed_ms >= 2 * machine->settings.interval_ms);
+}
+
+static void work_unattended(struct repair_machine *machine)
+{
+	g_autoptr(GPtrArray) plan = make_plan(machine, machine->situation, false);
+	const bool acts = repair_mode_acts(machine->settings.mode);
+
+	/* Most hazards show here, before anything is journalled or announced. */
+	if (acts && machine->stage != STAGE_LOOKING && repair_plan_has(plan, ACTION_REBUILD)) {
+		work_look(machine, STAGE_LOOKING);
+		return;
+	}
+	for (guint i = 0; i < plan->len; i++) {
+		const struct repair_step *step = plan->pdata[i];
+		if (step->action == ACTION_LEAVE || !acts)
+			announce_once(&machine->announcer, machine->memory.drains, step,
+				      step->action == ACTION_LEAVE ? REPAIR_WITHHELD
+								   : REPAIR_REHEARSED,
+				      moment_seconds(machine->situation->now));
+	}
+	machine->work.plan = g_steal_pointer(&plan);
+	if (acts)
+		work_carry_out(machine);
+	else
+		work_finish(machine);
+}
+
+/* For a round that ends while no step is on its way. */
+static void choose_work(struct repair_machine *machine)
+{
+	const bool looking = machine->stage == STAGE_LOOKING;
+
+	if (machine->loaded)
+		review_drains(machine->audit, &machine->memory, &machine->announcer,
+			      moment_seconds(machine->situation->now));
+	if (machine->stage == STAGE_VERIFYING)
+		work_verify(machine);
+	else if (looking && audit_is_confirming(machine->audit) && machine->work.looks < LOOK_LIMIT)
+		work_look(machine, STAGE_LOOKING);
+	else if (machine->work.attended)
+		work_as_asked(machine);
+	else if (machine->memory.targets->len)
+		work_take_up_rebuild(machine);
+	else if (may_work_unattended(machine))
+		work_unattended(machine);
+	else
+		work_finish(machine);
+	work_store(machine);
+}
+
+void repair_take_round(struct repair_machine *machine, const struct repair_situation *situation)
+{
+	/* A round that began before it was asked for proves nothing. */
+	if (machine->stage == STAGE_CLOSED || audit_owes_thorough_round(machine->audit))
+		return;
+	begin_event(machine, situation);
+	machine->judged_ms = situation->now.steady_ms;
+	if (machine->stage == STAGE_RECHECKING)
+		work_take_recheck(machine);
+	else if (!stage_has_step(machine->stage))
+		choose_work(machine);
+	/* Only a read of all jobs renews the look that a rebuild waits on. */
+	else if (machine->stage == STAGE_QUEUED)
+		machine->work.look_outdated = true;
+	end_event(machine);
+}
+
+void repair_take_commit(struct repair_machine *machine, uint64_t ticket, bool landed,
+			const struct repair_situation *situation)
+{
+	begin_event(machine, situation);
+	if (machine->stage == STAGE_COMMITTING && ticket == machine->ticket)
+		work_take_commit(machine, landed);
+	end_event(machine);
+}
+
+void repair_take_free_probe(struct repair_machine *machine,
+			    const struct repair_situation *situation)
+{
+	begin_event(machine, situation);
+	if (machine->stage == STAGE_QUEUED)
+		work_send(machine);
+	end_event(machine);
+}
+
+/* A result that comes too late cannot pass for the next action's: the probe is not free before. */
+void repair_take_result(struct repair_machine *machine, const struct repair_result *result,
+			const struct repair_situation *situation)
+{
+	begin_event(machine, situation);
+	if (machine->stage == STAGE_SENT)
+		work_take_result(machine, result);
+	end_event(machine);
+}
+
+static void end_wait(struct repair_machine *machine)
+{
+	switch (machine->stage) {
+	case STAGE_COMMITTING:
+		work_take_commit(machine, false);
+		break;
+	case STAGE_RECHECKING:
+	case STAGE_QUEUED:
+		work_fail_unsent(machine,
+				 "the controller could not be read in time, so it was not done");
+		break;
+	case STAGE_SENT:
+		work_take_result(machine, &(struct repair_result){.error = "no answer came"});
+		break;
+	default:
+		work_finish(machine); /* the next round takes up an unverified rebuild */
+		break;
+	}
+}
+
+void repair_take_time(struct repair_machine *machine, const struct repair_situation *situation)
+{
+	const int64_t now_ms = situation->now.steady_ms;
+	const int64_t patience_ms =
+		STAGE_PATIENCE_MS +
+		MESSAGES_PER_ACTION * SECOND_MS * audit_facts(machine->audit)->message_timeout;
+
+	begin_event(machine, situation);
+	if (machine->work.caller && now_ms - machine->work.asked_ms >= CALLER_PATIENCE_MS) {
+		const bool begun = machine->stage != STAGE_LOOKING;
+		work_refuse(
+			machine, "timeout",
+			begun ? "the repair is still under way; 'sledger history' will show its "
+				"outcome"
+			      : "the controller could not be read in time, so nothing was done");
+		if (!begun)
+			work_finish(machine);
+	}
+	if (!repair_is_idle(machine) && now_ms - machine->stage_began_ms >= patience_ms)
+		end_wait(machine);
+	end_event(machine);
+}
+
+void repair_take_log_event(struct repair_machine *machine, const struct log_event *event)
+{
+	machine->work.look_outdated |= event->happening == HAPPENING_SHRINK;
+	if (event->kind != LOG_EVENT_SCRIPT_FAILED && event->kind != LOG_EVENT_NODE_REASON)
+		return;
+	if (!machine->loaded)
+		machine->log_read_unloaded = true;
+	else if (drains_take_log_event(machine->memory.drains, audit_ledger(machine->audit), event))
+		work_store(machine);
+}
+
+void repair_take_log_gap(struct repair_machine *machine)
+{
+	if (!machine->loaded)
+		machine->log_read_unloaded = true;
+	else if (drains_take_log_gap(machine->memory.drains))
+		work_store(machine);
+}
+
+void repair_take_shutdown(struct repair_machine *machine)
+{
+	work_refuse(machine, "unavailable", "sledgerd is stopping");
+	work_finish(machine);
+	machine->stage = STAGE_CLOSED;
+}
+
+const struct repair_memory *repair_memory_of(const struct repair_machine *machine)
+{
+	return &machine->memory;
+}
+
+bool repair_is_loaded(const struct repair_machine *machine)
+{
+	return machine->loaded;
+}
+
+bool repair_is_idle(const struct repair_machine *machine)
+{
+	return machine->stage == STAGE_IDLE || machine->stage == STAGE_CLOSED;
+}

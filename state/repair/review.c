@@ -1,0 +1,175 @@
+#include "state/repair/review.h"
+
+#include <string.h>
+
+struct drain_review {
+	const struct audit *audit;
+	struct repair_memory *memory;
+	const struct announcer *announcer;
+	int64_t now;
+};
+
+static void announce_drain(const struct drain_review *review, const struct drain *drain,
+			   enum repair_action action, enum repair_outcome outcome,
+			   const char *detail)
+{
+	g_autoptr(GArray) findings = finding_ids_create();
+
+	g_array_append_val(findings, drain->finding);
+	announce(review->announcer, &(struct repair_news){action, outcome, drain->node, findings,
+							  UNATTENDED, detail, review->now});
+}
+
+/* An admin who lifts our drain has overruled us, for as long as those findings last. */
+static void note_override(struct repair_memory *memory, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+
+	for (guint i = 0; i < findings->len; i++)
+		g_array_append_val(memory->overridden,
+				   ((const struct finding *)findings->pdata[i])->id);
+}
+
+/* Returns whether the drain is gone or no longer ours. */
+static gboolean review_drain(void *name, void *value, void *context)
+{
+	const struct drain_review *review = context;
+	struct drain *drain = value;
+	const struct node_audit *node = audit_find_node(review->audit, name);
+	const struct node_reading *reading = node && node->subject.listed ? &node->reading : NULL;
+
+	/* Some releases append to the reason of a node that stops responding. */
+	if (reading && node_has_our_drain(reading) &&
+	    g_str_has_prefix(reading->reason, drain->reason) &&
+	    (!drain->reason_time || drain->reason_time == reading->reason_time)) {
+		if (!drain->reason_time && !drain->foreign)
+			announce_drain(review, drain, ACTION_DRAIN, REPAIR_DONE,
+				       "found in place after an interruption");
+		drain->reason_time = reading->reason_time;
+		drain->lifting = false;
+		return FALSE;
+	}
+	/* Its line can come a moment before the node read that shows it. */
+	if (drain->foreign && !drain->lifting) {
+		if (reading && !reading->drained && drain->reason_time)
+			note_override(review->memory, node);
+		return drain->reason_time || drain->looks++;
+	}
+	if (!drain->reason_time) {
+		announce_drain(review, drain, ACTION_DRAIN, REPAIR_ABANDONED,
+			       "it was interrupted before it took effect");
+	} else if (reading && reading->drained) {
+		announce_drain(review, drain, ACTION_LEAVE, REPAIR_WITHHELD,
+			       "someone else's drain has replaced ours, and stays");
+	} else if (drain->lifting) {
+		announce_drain(review, drain, ACTION_LIFT, REPAIR_DONE,
+			       "found lifted after an interruption");
+	} else if (reading) {
+		note_override(review->memory, node);
+		announce_drain(review, drain, ACTION_LEAVE, REPAIR_WITHHELD,
+			       "someone else has lifted our drain");
+	}
+	return TRUE;
+}
+
+static void forget_closed(const struct findings *findings, GArray *ids)
+{
+	for (guint i = ids->len; i-- > 0;) {
+		const struct finding *finding =
+			findings_find_id(findings, g_array_index(ids, uint64_t, i));
+		if (!finding || !finding->open)
+			g_array_remove_index_fast(ids, i);
+	}
+}
+
+void review_drains(const struct audit *audit, struct repair_memory *memory,
+		   const struct announcer *announcer, int64_t now)
+{
+	g_hash_table_foreach_remove(memory->drains, review_drain,
+				    &(struct drain_review){audit, memory, announcer, now});
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		if (!node->subject.listed || !node_has_our_drain(&node->reading) ||
+		    g_hash_table_contains(memory->drains, node->subject.name))
+			continue;
+		struct drain *drain = drains_add(
+			memory->drains, node->subject.name, node->reading.reason,
+			g_ascii_strtoull(node->reading.reason + strlen(DRAIN_REASON_PREFIX), NULL,
+					 10));
+		drain->reason_time = node->reading.reason_time;
+		drain->foreign = true;
+		drain->taint =
+			g_strdup("this sledgerd has no record of making it, nor of the log since");
+	}
+	forget_closed(audit_findings(audit), memory->tried);
+	forget_closed(audit_findings(audit), memory->overridden);
+}
+
+static void review_target(const struct audit *audit, uint64_t id, struct rebuild_review *review)
+{
+	const struct finding *finding = findings_find_id(audit_findings(audit), id);
+	const struct node_audit *node = finding ? audit_find_node(audit, finding->node) : NULL;
+	const struct balance *balance = node ? comparison_find(&node->subject.comparison,
+							       g_intern_string(finding->resource))
+					     : NULL;
+	GArray *group =
+		balance && balance->doubt == DOUBT_STALE_TEXT ? review->unconfirmed : review->cured;
+
+	if (finding && finding->open) {
+		group = review->remaining;
+		review->settled &= balance && balance->exact;
+	}
+	g_array_append_val(group, id);
+}
+
+static const struct finding *find_damage(const struct audit *audit,
+					 const struct repair_memory *memory)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		/* A suspicion from before the rebuild may have been confirmed since. */
+		if (finding->id >= memory->first_new_id && finding_is_damage(finding) &&
+		    finding->first_seen >= memory->rebuilt_at &&
+		    !finding_ids_have(memory->targets, finding->id))
+			return finding;
+	}
+	return NULL;
+}
+
+struct rebuild_review review_rebuild(const struct audit *audit, const struct repair_memory *memory)
+{
+	struct rebuild_review review = {finding_ids_create(), finding_ids_create(),
+					finding_ids_create(), find_damage(audit, memory),
+					!audit_is_confirming(audit)};
+
+	for (guint i = 0; i < memory->targets->len; i++)
+		review_target(audit, g_array_index(memory->targets, uint64_t, i), &review);
+	return review;
+}
+
+void rebuild_review_clear(struct rebuild_review *review)
+{
+	g_array_unref(review->cured);
+	g_array_unref(review->unconfirmed);
+	g_array_unref(review->remaining);
+}
+
+static void follow_successors(const struct findings *findings, GArray *ids)
+{
+	for (guint i = 0; i < ids->len; i++) {
+		const struct finding *old =
+			findings_find_id(findings, g_array_index(ids, uint64_t, i));
+		const struct finding *successor = old ? findings_find_like(findings, old) : NULL;
+		if (successor)
+			g_array_index(ids, uint64_t, i) = successor->id;
+	}
+}
+
+void review_finding_ids(const struct findings *findings, struct repair_memory *memory)
+{
+	follow_successors(findings, memory->tried);
+	follow_successors(findings, memory->overridden);
+	follow_successors(findings, memory->targets);
+}

@@ -1,0 +1,399 @@
+#include "state/repair/work.h"
+
+#include <inttypes.h>
+
+#include "state/repair/intent.h"
+#include "state/repair/review.h"
+
+enum {
+	FAILURES_BEFORE_STOP = 3,
+	FRESH_MS = 2000, /* from the end of a round to an action that rests on it */
+};
+
+static int64_t seconds_now(const struct repair_machine *machine)
+{
+	return moment_seconds(machine->situation->now);
+}
+
+static const char *rebuild_ban(const struct repair_machine *machine)
+{
+	if (machine->settings.mode == REPAIR_CONTAIN)
+		return "Repair=contain does not rebuild";
+	return machine->memory.stopped ? "rebuilds have stopped, since one did damage" : NULL;
+}
+
+struct repair_policy work_policy(const struct repair_machine *machine,
+				 const struct repair_situation *situation, bool attended)
+{
+	return (struct repair_policy){
+		.attended = attended,
+		.rebuild_ban = attended ? NULL : rebuild_ban(machine),
+		.log_is_current = situation->log_is_current,
+		.rebuild_gap_seconds = machine->settings.rebuild_gap_seconds,
+		.drain_limit = machine->settings.drain_limit,
+		.excluded = machine->settings.excluded,
+	};
+}
+
+const char *work_hold(const struct repair_machine *machine)
+{
+	const struct repair_memory *memory = &machine->memory;
+
+	if (memory->paused_until > seconds_now(machine))
+		return "unattended repair is paused";
+	return memory->stopped && !memory->still_contains ? "unattended repair has stopped" : NULL;
+}
+
+void work_store(const struct repair_machine *machine)
+{
+	if (machine->loaded)
+		machine->effects.store(machine->effects.context, &machine->memory);
+}
+
+static void enter(struct repair_machine *machine, enum stage stage)
+{
+	machine->stage = stage;
+	machine->stage_began_ms = machine->situation->now.steady_ms;
+}
+
+void work_look(struct repair_machine *machine, enum stage stage)
+{
+	enter(machine, stage);
+	machine->work.looks++;
+	machine->work.look_outdated = false;
+	audit_request_thorough_round(machine->audit);
+	machine->effects.look(machine->effects.context);
+}
+
+void work_show_stop(const struct repair_machine *machine)
+{
+	const struct repair_memory *memory = &machine->memory;
+	g_autofree char *detail =
+		memory->stopped
+			? g_strdup_printf("unattended repair has stopped%s, until 'sledger repair "
+					  "resume': %s",
+					  memory->still_contains ? " rebuilding" : "",
+					  memory->stopped)
+			: NULL;
+
+	audit_set_blind(machine->audit, "repair", detail, machine->situation->now);
+}
+
+static void stop(struct repair_machine *machine, const char *why, bool still_contains)
+{
+	finding_set_text(&machine->memory.stopped, g_strdup(why));
+	machine->memory.still_contains = still_contains;
+	work_store(machine);
+	work_show_stop(machine);
+}
+
+static void answer_caller(struct repair_machine *machine, const struct repair_answer *answer)
+{
+	if (machine->work.caller)
+		machine->effects.answer(machine->effects.context,
+					g_steal_pointer(&machine->work.caller), answer);
+}
+
+void work_refuse(struct repair_machine *machine, const char *code, const char *message)
+{
+	answer_caller(machine, &(struct repair_answer){.refusal = code, .message = message});
+}
+
+void work_finish(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+
+	g_assert(work->plan || !work->caller);
+	answer_caller(machine, &(struct repair_answer){.plan = work->plan,
+						       .results = work->results,
+						       .succeeded = !work->failed});
+	g_clear_pointer(&work->plan, g_ptr_array_unref);
+	g_free(work->asked_by);
+	g_free(work->digest);
+	g_ptr_array_set_size(work->results, 0);
+	*work = (struct work){.results = work->results};
+	machine->stage = STAGE_IDLE;
+}
+
+static const char *asker(const struct repair_machine *machine)
+{
+	return machine->work.asked_by ? machine->work.asked_by : UNATTENDED;
+}
+
+static void tell(struct repair_machine *machine, const struct repair_step *step,
+		 enum repair_outcome outcome, const char *detail)
+{
+	const struct repair_news news = {step->action,        outcome,        step->node,
+					 step->findings,      asker(machine), detail,
+					 seconds_now(machine)};
+
+	announce(&machine->announcer, &news);
+	if (machine->work.caller && outcome != REPAIR_INTENDED)
+		repair_news_list_add(machine->work.results, &news);
+}
+
+static void tell_of_rebuild(struct repair_machine *machine, GArray *ids,
+			    enum repair_outcome outcome, const char *detail)
+{
+	if (ids->len)
+		tell(machine, &(struct repair_step){.action = ACTION_REBUILD, .findings = ids},
+		     outcome, detail);
+}
+
+static struct repair_step *present_step(const struct repair_machine *machine)
+{
+	g_assert(machine->work.next_step < machine->work.plan->len);
+	return machine->work.plan->pdata[machine->work.next_step];
+}
+
+/* Why the work in hand may send nothing more, or NULL. */
+static const char *hold_on_work(const struct repair_machine *machine)
+{
+	if (machine->work.attended)
+		return NULL;
+	return repair_mode_acts(machine->settings.mode) ? work_hold(machine)
+							: "Repair= has been changed";
+}
+
+static void take_next_step(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+
+	while (work->next_step < work->plan->len &&
+	       (hold_on_work(machine) ||
+		!intent_is_possible(machine->audit, &machine->memory, present_step(machine))))
+		work->next_step++;
+	work->looks = 0;
+	work->committed = false;
+	if (work->next_step < work->plan->len) {
+		const struct repair_step *step = present_step(machine);
+		intent_note(machine->audit, &machine->memory, step, asker(machine),
+			    seconds_now(machine));
+		work_store(machine);
+		tell(machine, step, REPAIR_INTENDED, step->why);
+		enter(machine, STAGE_COMMITTING);
+		machine->effects.commit(machine->effects.context, ++machine->ticket);
+	} else if (machine->memory.targets->len) {
+		work_look(machine, STAGE_VERIFYING);
+	} else {
+		work_finish(machine);
+	}
+}
+
+void work_carry_out(struct repair_machine *machine)
+{
+	g_assert(machine->loaded && !machine->memory.targets->len && !machine->work.next_step);
+	take_next_step(machine);
+}
+
+static void end_step(struct repair_machine *machine, enum repair_outcome outcome,
+		     const char *detail)
+{
+	tell(machine, present_step(machine), outcome, detail);
+	work_store(machine);
+	machine->work.next_step++;
+	take_next_step(machine);
+}
+
+static void withdraw(struct repair_machine *machine)
+{
+	const struct repair_step *step = present_step(machine);
+
+	intent_withdraw(&machine->memory, step->action, step->node);
+}
+
+static void withhold(struct repair_machine *machine, const char *why)
+{
+	withdraw(machine);
+	end_step(machine, REPAIR_WITHHELD, why);
+}
+
+static void give_up(struct repair_machine *machine, const char *why)
+{
+	tell(machine, present_step(machine), REPAIR_FAILED, why);
+	machine->work.failed = true;
+	machine->failed_ms = machine->situation->now.steady_ms;
+	if (!machine->work.attended && ++machine->failures >= FAILURES_BEFORE_STOP)
+		stop(machine, why, false);
+	work_store(machine);
+	work_finish(machine);
+}
+
+void work_fail_unsent(struct repair_machine *machine, const char *why)
+{
+	withdraw(machine);
+	give_up(machine, why);
+}
+
+static void await_probe(struct repair_machine *machine)
+{
+	enter(machine, STAGE_QUEUED);
+	machine->effects.await_probe(machine->effects.context);
+}
+
+void work_take_commit(struct repair_machine *machine, bool landed)
+{
+	g_assert(machine->stage == STAGE_COMMITTING);
+	machine->work.committed = landed;
+	if (!landed)
+		work_fail_unsent(machine, "the journal cannot record it, so it was not done");
+	else if (present_step(machine)->action == ACTION_REBUILD)
+		work_look(machine,
+			  STAGE_RECHECKING); /* only a read of all jobs shows all hazards */
+	else
+		await_probe(machine);
+}
+
+void work_take_recheck(struct repair_machine *machine)
+{
+	g_assert(machine->stage == STAGE_RECHECKING);
+	if (audit_is_confirming(machine->audit) && machine->work.looks < LOOK_LIMIT)
+		work_look(machine, STAGE_RECHECKING);
+	else
+		await_probe(machine);
+}
+
+static bool look_is_fresh(const struct repair_machine *machine)
+{
+	return machine->situation->now.steady_ms - machine->judged_ms <= FRESH_MS &&
+	       !(present_step(machine)->action == ACTION_REBUILD && machine->work.look_outdated);
+}
+
+static enum standing reconsider(struct repair_machine *machine, char **why)
+{
+	const struct repair_policy policy =
+		work_policy(machine, machine->situation, machine->work.attended);
+
+	if (hold_on_work(machine)) {
+		*why = g_strdup(hold_on_work(machine));
+		return STANDING_OPPOSED;
+	}
+	if (!look_is_fresh(machine)) {
+		*why = g_strdup("no read of the controller stayed current for long enough");
+		return STANDING_UNCLEAR;
+	}
+	return intent_reconsider(machine->audit, &machine->memory, &policy, present_step(machine),
+				 seconds_now(machine), why);
+}
+
+static void send_step(struct repair_machine *machine)
+{
+	struct repair_step *step = present_step(machine);
+	struct repair_order order = {step->action, step->node, NULL, 0};
+
+	g_assert(machine->loaded && machine->work.committed);
+	if (step->action == ACTION_REBUILD) {
+		intent_date_rebuild(machine->audit, &machine->memory, step, seconds_now(machine));
+		work_store(machine);
+	} else {
+		const struct drain *drain = g_hash_table_lookup(machine->memory.drains, step->node);
+		g_assert(drain &&
+			 (step->action == ACTION_DRAIN || (drain->lifting && !drain->taint)));
+		order.reason = drain->reason;
+		order.reason_time = drain->reason_time;
+	}
+	enter(machine, STAGE_SENT);
+	machine->effects.send(machine->effects.context, &order);
+}
+
+void work_send(struct repair_machine *machine)
+{
+	g_autofree char *why = NULL;
+
+	g_assert(machine->stage == STAGE_QUEUED);
+	if (machine->situation->standby) {
+		work_fail_unsent(machine, machine->situation->standby);
+		return;
+	}
+	const enum standing standing = reconsider(machine, &why);
+	if (standing == STANDING_PLANNED) {
+		send_step(machine);
+	} else if (standing == STANDING_UNCLEAR && machine->work.looks < LOOK_LIMIT) {
+		work_look(machine, STAGE_RECHECKING);
+	} else {
+		/* A drain that stays harms no job. */
+		machine->work.failed |= standing != STANDING_NEEDLESS &&
+					present_step(machine)->action != ACTION_LIFT;
+		withhold(machine, why);
+	}
+}
+
+void work_take_result(struct repair_machine *machine, const struct repair_result *result)
+{
+	const struct repair_step *step = present_step(machine);
+	GHashTable *drains = machine->memory.drains;
+
+	g_assert(machine->stage == STAGE_SENT);
+	/* The action may still have happened, so its intent stands until the next read. */
+	if (result->error) {
+		give_up(machine, result->error);
+		return;
+	}
+	machine->failures = 0;
+	if (result->declined) {
+		withhold(machine, result->declined);
+		return;
+	}
+	if (step->action == ACTION_DRAIN)
+		((struct drain *)g_hash_table_lookup(drains, step->node))->reason_time =
+			result->reason_time;
+	else if (step->action == ACTION_LIFT)
+		g_hash_table_remove(drains, step->node);
+	end_step(machine, REPAIR_DONE, step->why);
+}
+
+static void conclude(struct repair_machine *machine, const struct rebuild_review *review)
+{
+	struct repair_memory *memory = &machine->memory;
+	g_autofree char *harm =
+		review->damage ? g_strdup_printf("finding %" PRIu64 " came after a rebuild: %s",
+						 review->damage->id, review->damage->detail)
+			       : NULL;
+	const bool fell_short = harm || review->remaining->len;
+
+	tell_of_rebuild(machine, review->cured, REPAIR_CURED,
+			"an audit of all nodes shows these counters right");
+	tell_of_rebuild(machine, review->unconfirmed, REPAIR_UNCONFIRMED,
+			"stale GresUsed text cannot confirm the cure until the next job with this "
+			"GRES starts there; it is not repeated");
+	tell_of_rebuild(machine, review->remaining, REPAIR_NO_HELP, "the counters are still wrong");
+	if (harm)
+		tell_of_rebuild(machine, memory->targets, REPAIR_NEW_FINDING, harm);
+	g_array_append_vals(memory->tried, review->remaining->data, review->remaining->len);
+	g_array_set_size(memory->targets, 0);
+	machine->work.failed |= fell_short;
+	/* An admin's rebuild during a stop neither loosens that stop nor ends containment. */
+	if (fell_short && repair_mode_acts(machine->settings.mode))
+		stop(machine, harm ? harm : "a rebuild did not cure what it was made for",
+		     memory->stopped ? memory->still_contains : harm != NULL);
+	work_store(machine);
+	work_finish(machine);
+}
+
+void work_verify(struct repair_machine *machine)
+{
+	struct rebuild_review review = review_rebuild(machine->audit, &machine->memory);
+
+	g_assert(machine->stage == STAGE_VERIFYING && machine->memory.targets->len);
+	if (!review.settled && machine->work.looks < LOOK_LIMIT)
+		work_look(machine, STAGE_VERIFYING);
+	else
+		conclude(machine, &review);
+	rebuild_review_clear(&review);
+}
+
+void work_take_up_rebuild(struct repair_machine *machine)
+{
+	struct repair_memory *memory = &machine->memory;
+
+	g_assert(machine->stage == STAGE_IDLE);
+	machine->work.asked_by = g_strdup(memory->asked_by);
+	if (rebuilds_last(audit_rebuilds(machine->audit))->latest >= memory->rebuilt_at) {
+		work_look(machine, STAGE_VERIFYING);
+		return;
+	}
+	tell_of_rebuild(machine, memory->targets, REPAIR_ABANDONED,
+			"it was interrupted before it took effect");
+	intent_withdraw(memory, ACTION_REBUILD, NULL);
+	work_finish(machine);
+}

@@ -1,0 +1,87 @@
+/* The inside of the repair machine. machine.c decides when work begins; this carries a plan through
+ * its steps and the audit after a rebuild. */
+#pragma once
+
+#include "state/repair/machine.h"
+
+enum {
+	LOOK_LIMIT = 8 /* in a row, for books that do not come to rest */
+};
+
+/* What the machine waits for. */
+enum stage {
+	STAGE_IDLE,
+	STAGE_LOOKING,    /* a round to plan on */
+	STAGE_COMMITTING, /* the commit of a step's intent */
+	STAGE_RECHECKING, /* a round to plan that step again on */
+	STAGE_QUEUED,     /* the probe */
+	STAGE_SENT,       /* the action's result */
+	STAGE_VERIFYING,  /* a round after a rebuild */
+	STAGE_CLOSED,
+};
+
+struct work {
+	bool attended;
+	void *caller; /* NULL if nobody waits */
+	int64_t asked_ms;
+	char *asked_by;
+	bool dry_run;
+	char *digest;
+	GPtrArray *plan;
+	guint next_step;
+	uint32_t looks;     /* for the present plan, step or verification */
+	bool committed;     /* the present step's intent */
+	bool look_outdated; /* the log shows a new hazard since the last look was asked for */
+	GPtrArray *results;
+	bool failed;
+};
+
+struct repair_machine {
+	struct audit *audit;
+	struct repair_settings settings;
+	struct repair_effects effects;
+	struct announcer announcer;
+	struct repair_memory memory;
+	bool loaded;
+	bool paused_unloaded; /* these three happened before the memory was loaded */
+	bool resumed_unloaded;
+	bool log_read_unloaded;
+
+	const struct repair_situation *situation; /* during an event */
+	enum stage stage;
+	int64_t stage_began_ms;
+	int64_t judged_ms; /* when the last round ended */
+	uint64_t ticket;   /* of the last commit */
+	uint32_t failures; /* of unattended actions, in a row */
+	int64_t failed_ms;
+	struct work work;
+};
+
+struct repair_policy work_policy(const struct repair_machine *machine,
+				 const struct repair_situation *situation, bool attended);
+
+/* Why no unattended action is to be taken, or NULL. */
+const char *work_hold(const struct repair_machine *machine);
+
+void work_store(const struct repair_machine *machine);
+void work_look(struct repair_machine *machine, enum stage stage);
+void work_show_stop(const struct repair_machine *machine);
+
+/* Answers the caller, if one waits, and lets the work go on. */
+void work_refuse(struct repair_machine *machine, const char *code, const char *message);
+
+/* Answers the caller, if one waits, and becomes idle. */
+void work_finish(struct repair_machine *machine);
+
+void work_carry_out(struct repair_machine *machine);
+void work_take_commit(struct repair_machine *machine, bool landed);
+void work_take_recheck(struct repair_machine *machine);
+void work_send(struct repair_machine *machine);
+void work_take_result(struct repair_machine *machine, const struct repair_result *result);
+void work_verify(struct repair_machine *machine);
+
+/* The present step has waited too long, and was not sent. */
+void work_fail_unsent(struct repair_machine *machine, const char *why);
+
+/* A rebuild was journalled, and a crash or an error hid its result. */
+void work_take_up_rebuild(struct repair_machine *machine);
