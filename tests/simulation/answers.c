@@ -74,6 +74,9 @@ static void answer_nodes(struct model *model, struct audit *audit, struct read_r
 			.cpus_per_core = 1,
 			.usable_cores = MODEL_CORES,
 			.registered = true,
+			.drained = *node->reason != 0,
+			.reason = *node->reason ? g_strdup(node->reason) : NULL,
+			.reason_time = node->reason_time,
 			.gres_readable = true,
 			.gres = as_gres(&all, false),
 			.gres_used = as_gres(&node->counters, true)};

@@ -42,6 +42,8 @@ struct model_node {
 	uint32_t suspended_cores; /* kept free, as resuming onto busy cores is a fault of its own */
 	uint32_t faults;          /* since the last rebuild */
 	bool changed;             /* since the last node read */
+	char reason[80];          /* empty unless it is drained */
+	int64_t reason_time;
 };
 
 struct model_settings {

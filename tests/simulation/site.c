@@ -1,0 +1,677 @@
+#include "tests/simulation/site.h"
+
+#include "protocol/json/observation_json.h"
+#include "protocol/json/repair_json.h"
+#include "state/audit/hazard.h"
+#include "tests/unit/testing.h"
+
+enum {
+	LONG_LIFE_MS = 100000000,
+	/* A look, and the time for which it counts as fresh. A younger hazard cannot be known. */
+	UNKNOWABLE_MS = 6000,
+	CALLER_LIMIT_MS = 50000,
+	WAIT_LIMIT_MS = 125000,
+	PROBE_PATIENCE_MS = 30000,
+	HANG_MS = 25000,
+};
+
+enum fate {
+	FATE_PROMPT,
+	FATE_SLOW,
+	FATE_FAILED,
+	FATE_LOST,
+};
+
+struct write {
+	struct snapshot snapshot;
+	int64_t began_ms;
+	int64_t due_ms;
+	bool lands;
+	uint64_t ticket; /* 0 if nobody is told */
+};
+
+uint64_t tallies[TALLIES];
+
+void site_fail(const struct site *site, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *what = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	fail_msg("%s: %s", site->name, what);
+}
+
+bool site_chance(const struct site *site, double probability)
+{
+	return g_rand_double(site->random) < probability;
+}
+
+int32_t site_between(const struct site *site, int32_t least, int32_t most)
+{
+	return g_rand_int_range(site->random, least, most + 1);
+}
+
+static enum fate draw_fate(const struct site *site)
+{
+	static const enum fate fates[] = {FATE_SLOW,   FATE_SLOW,   FATE_SLOW,
+					  FATE_FAILED, FATE_FAILED, FATE_LOST};
+
+	return site_chance(site, site->mischance)
+		       ? fates[site_between(site, 0, G_N_ELEMENTS(fates) - 1)]
+		       : FATE_PROMPT;
+}
+
+static int64_t now_ms(const struct site *site)
+{
+	return site->model->now_ms;
+}
+
+static int64_t due_ms(const struct site *site, enum fate fate)
+{
+	return now_ms(site) + (fate == FATE_SLOW ? site_between(site, 500, 28000) : 1);
+}
+
+static struct repair_situation situation_of(const struct site *site)
+{
+	const struct write *oldest = site->writes.head ? site->writes.head->data : NULL;
+
+	return (struct repair_situation){
+		model_moment(site->model),
+		now_ms(site) < site->standby_until_ms ? "it is the backup's" : NULL, true,
+		oldest && now_ms(site) - oldest->began_ms > HANG_MS};
+}
+
+/* Returns whether the daemon lives to take the step. */
+static bool step(struct site *site)
+{
+	if (site->dead)
+		return false;
+	tallies[TALLY_STEPS]++;
+	site->progress_ms = now_ms(site);
+	if (++site->steps != site->twist_step)
+		return true;
+	if (site->twist == TWIST_HAZARD)
+		site_open_hazard(site);
+	site->pause_due = site->twist == TWIST_PAUSE;
+	site->dead = site->twist == TWIST_CRASH;
+	return !site->dead;
+}
+
+static struct snapshot snapshot_copy(const struct snapshot *snapshot)
+{
+	struct snapshot copy = *snapshot;
+
+	json_incref(copy.repair);
+	json_incref(copy.facts);
+	copy.findings = json_copy(copy.findings);
+	return copy;
+}
+
+static void snapshot_clear(struct snapshot *snapshot)
+{
+	json_decref(snapshot->repair);
+	json_decref(snapshot->findings);
+	json_decref(snapshot->facts);
+	*snapshot = (struct snapshot){0};
+}
+
+static void begin_write(struct site *site, uint64_t ticket, enum fate fate)
+{
+	struct write *write = g_new(struct write, 1);
+
+	*write = (struct write){snapshot_copy(&site->memory), now_ms(site), due_ms(site, fate),
+				fate == FATE_LOST ? site_chance(site, 0.5) : fate != FATE_FAILED,
+				fate == FATE_LOST ? 0 : ticket};
+	g_queue_push_tail(&site->writes, write);
+	site->flushed_ms = 0;
+}
+
+static void finish_writes(struct site *site)
+{
+	while (!site->dead && site->writes.length &&
+	       ((const struct write *)g_queue_peek_head(&site->writes))->due_ms <= now_ms(site)) {
+		g_autofree struct write *write = g_queue_pop_head(&site->writes);
+		if (write->lands) {
+			snapshot_clear(&site->disk);
+			site->disk = write->snapshot;
+		} else {
+			snapshot_clear(&write->snapshot);
+		}
+		if (!write->ticket || !step(site))
+			continue;
+		const struct repair_situation situation = situation_of(site);
+		site->committed_ms = now_ms(site);
+		repair_take_commit(site->machine, write->ticket, write->lands, &situation);
+	}
+}
+
+/* What has changed is written within a second, unless the disk is busy. */
+static void note_change(struct site *site)
+{
+	if (!site->flushed_ms)
+		site->flushed_ms = now_ms(site);
+}
+
+static void on_look(void *context)
+{
+	step(context);
+}
+
+static void on_store(void *context, const struct repair_memory *memory)
+{
+	struct site *site = context;
+	g_autoptr(json_t) document = repair_memory_to_json(memory);
+
+	require(site, site->loaded, "the memory is stored before the stored one is read");
+	if (json_equal(document, site->memory.repair) || !step(site))
+		return;
+	json_decref(site->memory.repair);
+	site->memory.repair = json_incref(document);
+	note_change(site);
+}
+
+static void on_commit(void *context, uint64_t ticket)
+{
+	struct site *site = context;
+
+	if (!step(site))
+		return;
+	const enum fate fate = draw_fate(site);
+	tallies[TALLY_SLOW_COMMITS] += fate == FATE_SLOW;
+	tallies[TALLY_FAILED_COMMITS] += fate == FATE_FAILED;
+	tallies[TALLY_LOST_COMMITS] += fate == FATE_LOST;
+	begin_write(site, ticket, fate);
+}
+
+static void on_await_probe(void *context)
+{
+	struct site *site = context;
+
+	if (step(site))
+		site->probe_free_ms = due_ms(site, draw_fate(site));
+}
+
+static uint32_t node_index(const char *name)
+{
+	return (uint32_t)g_ascii_strtoull(name + 1, NULL, 10);
+}
+
+static bool disk_has_intent(const struct site *site, const struct repair_order *order)
+{
+	struct repair_memory stored;
+
+	repair_memory_init(&stored);
+	repair_memory_from_json(site->disk.repair, &stored);
+	const struct drain *drain =
+		order->node ? g_hash_table_lookup(stored.drains, order->node) : NULL;
+	const bool has = order->action == ACTION_REBUILD
+				 ? stored.targets->len > 0
+				 : drain && g_strcmp0(drain->reason, order->reason) == 0 &&
+					   drain->lifting == (order->action == ACTION_LIFT);
+	repair_memory_clear(&stored);
+	return has && site->disk.intents == site->memory.intents;
+}
+
+static void check_rebuild(const struct site *site)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(site->audit), false);
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		require(site,
+			finding->kind != FINDING_HAZARD ||
+				!rebuild_kinds_have(finding->hazard.triggers,
+						    REBUILD_PARTITION_UPDATE),
+			"a rebuild is sent while a hazard is open: %s", finding->detail);
+	}
+	require(site,
+		!site->hazard ||
+			site->hazard_ms >= MAX(site->committed_ms, now_ms(site) - UNKNOWABLE_MS),
+		"a rebuild is sent on a look that is older than a hazard");
+}
+
+static void check_order(const struct site *site, const struct repair_order *order)
+{
+	const struct promise *promise = &site->memory.promise;
+	const enum repair_mode mode = site->settings.mode;
+	const bool rebuild = order->action == ACTION_REBUILD;
+
+	require(site, site->loaded, "an action is sent before the stored memory is read");
+	require(site, disk_has_intent(site, order),
+		"an action is sent before its intent is committed");
+	require(site, now_ms(site) >= site->standby_until_ms, "a standby sends an action");
+	if (rebuild)
+		check_rebuild(site);
+	else if (order->action == ACTION_DRAIN)
+		require(site, !g_hash_table_contains(site->settings.excluded, order->node),
+			"an excluded node is drained");
+	else
+		require(site, !site->nodes[node_index(order->node)].script_failed,
+			"a drain that hides a failed script is lifted");
+	if (site->intent_attended)
+		return;
+	require(site, promise->paused_until <= moment_seconds(model_moment(site->model)),
+		"an action is sent during a pause");
+	require(site, !promise->no_actions && !(rebuild && promise->no_rebuilds),
+		"an action is sent during a stop");
+	require(site, mode == REPAIR_AUTO || (mode == REPAIR_CONTAIN && !rebuild),
+		"an action is sent that Repair=%s rules out", repair_mode_names[mode]);
+}
+
+static void write_log(struct site *site, enum log_event_kind kind, uint32_t node)
+{
+	struct log_event event = {
+		.kind = kind,
+		.line = g_strconcat("reason set to: ", site->model->nodes[node].reason, NULL)};
+
+	g_strlcpy(event.node, site->model->nodes[node].name, sizeof event.node);
+	g_array_append_val(site->log, event);
+}
+
+void site_set_reason(struct site *site, uint32_t node, const char *reason)
+{
+	struct model_node *changed = &site->model->nodes[node];
+
+	g_strlcpy(changed->reason, reason, sizeof changed->reason);
+	changed->reason_time = *reason ? moment_seconds(model_moment(site->model)) : 0;
+	changed->changed = true;
+	site->nodes[node].script_failed = false;
+	if (*reason)
+		write_log(site, LOG_EVENT_NODE_REASON, node);
+}
+
+void site_fail_script(struct site *site, uint32_t node)
+{
+	site->nodes[node].script_failed = *site->model->nodes[node].reason;
+	write_log(site, LOG_EVENT_SCRIPT_FAILED, node);
+}
+
+static void rebuild(struct site *site)
+{
+	struct model *model = site->model;
+	struct model_amounts before[SITE_NODES];
+
+	for (uint32_t i = 0; i < SITE_NODES; i++)
+		before[i] = model->nodes[i].counters;
+	model_rebuild(model, REBUILD_PARTITION_UPDATE,
+		      site->next_rebuild == NEXT_REBUILD_DAMAGES
+			      ? site->nodes[site_between(site, 0, SITE_NODES - 1)].anchor
+			      : NULL);
+	for (uint32_t i = 0; site->next_rebuild == NEXT_REBUILD_CHANGES_NOTHING && i < SITE_NODES;
+	     i++)
+		model->nodes[i].counters = before[i];
+	site->next_rebuild = NEXT_REBUILD_CURES;
+	tallies[TALLY_REBUILDS]++;
+}
+
+/* As the probe does it. */
+static struct repair_result act(struct site *site, const struct repair_order *order)
+{
+	if (order->action == ACTION_REBUILD) {
+		rebuild(site);
+		return (struct repair_result){0};
+	}
+	const bool drain = order->action == ACTION_DRAIN;
+	const uint32_t index = node_index(order->node);
+	const struct model_node *node = &site->model->nodes[index];
+
+	if (drain ? *node->reason != 0
+		  : strcmp(node->reason, order->reason) != 0 ||
+			    node->reason_time != order->reason_time)
+		return (struct repair_result){.declined = "the node is not as it was"};
+	site_set_reason(site, index, drain ? order->reason : "");
+	tallies[drain ? TALLY_DRAINS : TALLY_LIFTS]++;
+	tallies[TALLY_CONTAINED_AFTER_DAMAGE] +=
+		drain && site->memory.promise.contains_damage && !site->intent_attended;
+	return (struct repair_result){.reason_time = node->reason_time};
+}
+
+static void on_send(void *context, const struct repair_order *order)
+{
+	struct site *site = context;
+
+	if (!step(site))
+		return;
+	check_order(site, order);
+	const enum fate fate = draw_fate(site);
+	const bool answered = fate == FATE_PROMPT || fate == FATE_SLOW;
+	if (answered || site_chance(site, 0.5))
+		site->result = act(site, order);
+	if (!answered)
+		site->result = (struct repair_result){.error = "the connection broke"};
+	site->result_lost = fate == FATE_LOST;
+	site->result_ms = site->result_lost ? now_ms(site) + PROBE_PATIENCE_MS : due_ms(site, fate);
+	tallies[TALLY_SLOW_ANSWERS] += fate == FATE_SLOW;
+	tallies[TALLY_FAILED_ANSWERS] += fate == FATE_FAILED;
+	tallies[TALLY_LOST_ANSWERS] += fate == FATE_LOST;
+}
+
+static void on_news(void *context, const struct repair_news *news, const char *summary)
+{
+	struct site *site = context;
+	struct promise *promise = &site->memory.promise;
+	const bool harm = news->outcome == REPAIR_NEW_FINDING;
+
+	if (!step(site))
+		return;
+	if (g_getenv("SLEDGER_VERBOSE"))
+		print_message("%" G_GINT64_FORMAT " %s\n", now_ms(site),
+			      summary ? summary : "intended");
+	if (news->outcome == REPAIR_INTENDED) {
+		site->memory.intents++;
+		site->intent_attended = strcmp(news->asked_by, UNATTENDED) != 0;
+	}
+	if ((harm || news->outcome == REPAIR_NO_HELP) && repair_mode_acts(site->settings.mode)) {
+		promise->no_rebuilds = true;
+		promise->contains_damage |= harm && !promise->no_actions;
+	}
+	site->rebuild_went_wrong |= harm || news->outcome == REPAIR_NO_HELP;
+	site->failures += news->outcome == REPAIR_FAILED;
+	if (news->action == ACTION_REBUILD && news->outcome == REPAIR_WITHHELD) {
+		tallies[TALLY_HELD_BY_HAZARD] += strstr(news->detail, "would do harm") != NULL;
+		tallies[TALLY_HELD_BY_PAUSE] += strstr(news->detail, "paused") != NULL;
+	}
+}
+
+static void on_answer(void *context, void *caller, const struct repair_answer *answer)
+{
+	struct site *site = context;
+	int64_t *asked_ms = caller;
+
+	require(site, *asked_ms, "a caller is answered twice");
+	*asked_ms = 0;
+	if (step(site) && !answer->refusal)
+		json_decref(repair_answer_to_json(answer));
+}
+
+static void store_finding(struct site *site, const struct finding *finding)
+{
+	g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT, finding->id);
+
+	json_object_set_new(site->memory.findings, key, finding_to_json(finding));
+	note_change(site);
+}
+
+static void on_finding(void *context, const struct finding *finding,
+		       enum finding_change change UNUSED)
+{
+	struct site *site = context;
+
+	if (site->dead || !site->loaded)
+		return;
+	store_finding(site, finding);
+	if (!finding->open || g_strcmp0(finding->subject, "repair") != 0)
+		return;
+	require(site, site->rebuild_went_wrong || site->failures >= 3,
+		"repair stops for no reason");
+	/* Three failures are a reason to stop containing too. */
+	if (!strstr(finding->detail, "stopped rebuilding")) {
+		site->memory.promise.no_actions = true;
+		site->memory.promise.contains_damage &= site->failures < 3;
+	}
+}
+
+static void on_round(void *context)
+{
+	struct site *site = context;
+	const struct repair_situation situation = situation_of(site);
+	const struct controller_facts *facts = audit_facts(site->audit);
+
+	if (site->dead)
+		return;
+	hazards_follow(site->audit);
+	repair_take_round(site->machine, &situation);
+	if (site->loaded &&
+	    json_get_number(site->memory.facts, "partition_time") != facts->partition_time) {
+		json_decref(site->memory.facts);
+		site->memory.facts = controller_facts_to_json(facts);
+		note_change(site);
+	}
+}
+
+static json_t *through_text(const json_t *document)
+{
+	g_autofree char *line = document ? json_line(document) : NULL;
+
+	return line ? json_parse_object(line, NULL) : NULL;
+}
+
+static void load(struct site *site)
+{
+	const struct repair_situation situation = situation_of(site);
+	g_autoptr(json_t) repair = through_text(site->disk.repair);
+	g_autoptr(json_t) findings = through_text(site->disk.findings);
+	struct repair_memory stored;
+
+	if (site->disk.facts && !audit_has_facts(site->audit)) {
+		struct controller_facts facts = {0};
+		controller_facts_from_json(site->disk.facts, &facts);
+		audit_restore_facts(site->audit, &facts);
+		controller_facts_clear(&facts);
+	}
+	for (void *each = json_object_iter(findings); each;
+	     each = json_object_iter_next(findings, each))
+		audit_restore_finding(site->audit, finding_from_json(json_object_iter_value(each)));
+	site->loaded = true;
+	g_autoptr(GPtrArray) all = findings_list(audit_findings(site->audit), true);
+	for (guint i = 0; i < all->len; i++)
+		store_finding(site, all->pdata[i]);
+	repair_memory_init(&stored);
+	repair_memory_from_json(repair, &stored);
+	repair_take_memory(site->machine, &stored, &situation);
+}
+
+static void start_daemon(struct site *site)
+{
+	site->audit = audit_create(
+		(struct planner_settings){SITE_INTERVAL_MS, 10}, (uint64_t)now_ms(site),
+		(struct audit_listener){
+			.context = site, .finding_changed = on_finding, .round_ended = on_round});
+	site->machine = repair_machine_create(site->audit, site->settings,
+					      (struct repair_effects){site, on_look, on_store,
+								      on_commit, on_await_probe,
+								      on_send, on_news, on_answer});
+	site->memory = snapshot_copy(&site->disk);
+	site->dead = site->loaded = false;
+	site->probe_free_ms = site->result_ms = site->flushed_ms = 0;
+	site->model->nodes_sent = false;
+	g_array_set_size(site->model->log, 0);
+	if (!site_chance(site, site->mischance)) {
+		load(site);
+		return;
+	}
+	tallies[TALLY_LATE_LOADS]++;
+	site->load_ms = due_ms(site, FATE_SLOW);
+	site->memory.log_position = site->log->len;
+	repair_take_log_gap(site->machine);
+}
+
+static void end_daemon(struct site *site)
+{
+	site->dead = true;
+	repair_take_shutdown(site->machine);
+	for (size_t i = 0; i < SITE_CALLERS; i++)
+		require(site, !site->asked_ms[i], "a caller is never answered");
+	repair_machine_destroy(site->machine);
+	audit_destroy(site->audit);
+	snapshot_clear(&site->memory);
+	while (site->writes.length) {
+		g_autofree struct write *write = g_queue_pop_head(&site->writes);
+		snapshot_clear(&write->snapshot);
+	}
+}
+
+void site_crash(struct site *site)
+{
+	tallies[TALLY_CRASHES]++;
+	end_daemon(site);
+	model_advance(site->model, site_between(site, 100, 3000));
+	start_daemon(site);
+}
+
+void site_open_hazard(struct site *site)
+{
+	struct model_job *job =
+		site->hazard ? NULL : model_start_job(site->model, SITE_NODES - 1, 1, LONG_LIFE_MS);
+
+	if (!job)
+		return;
+	/* A rebuild charges the cores of a suspended job that was released. */
+	model_suspend(site->model, job);
+	job->record.has_priority = job->pinned = true;
+	site->hazard = job;
+	site->hazard_ms = now_ms(site);
+	tallies[TALLY_HAZARDS]++;
+}
+
+void site_close_hazard(struct site *site)
+{
+	if (site->hazard)
+		model_end_job(site->model, g_steal_pointer(&site->hazard), 1, 20);
+}
+
+void site_pause(struct site *site, int64_t until)
+{
+	const struct repair_situation situation = situation_of(site);
+
+	if (!until)
+		site->memory.promise = (struct promise){0};
+	site->memory.promise.paused_until = until;
+	repair_take_pause(site->machine, until, "admin", &situation);
+}
+
+void site_ask(struct site *site, bool dry_run, const char *digest)
+{
+	const struct repair_situation situation = situation_of(site);
+
+	for (size_t i = 0; i < SITE_CALLERS; i++) {
+		if (site->asked_ms[i])
+			continue;
+		site->asked_ms[i] = now_ms(site);
+		repair_take_request(
+			site->machine,
+			&(struct repair_request){&site->asked_ms[i], "admin", dry_run, digest},
+			&situation);
+		return;
+	}
+}
+
+static void serve_probe(struct site *site)
+{
+	const struct repair_situation situation = situation_of(site);
+
+	if (site->result_ms && site->result_ms <= now_ms(site)) {
+		site->result_ms = 0;
+		if (!site->result_lost && step(site))
+			repair_take_result(site->machine, &site->result, &situation);
+	} else if (site->probe_free_ms && site->probe_free_ms <= now_ms(site) && !site->result_ms &&
+		   audit_is_between_rounds(site->audit)) {
+		site->probe_free_ms = 0;
+		if (step(site))
+			repair_take_free_probe(site->machine, &situation);
+	}
+}
+
+static void tick(struct site *site)
+{
+	const struct repair_situation situation = situation_of(site);
+
+	site->ticked_ms = now_ms(site);
+	repair_take_time(site->machine, &situation);
+	require(site,
+		site->dead || repair_is_idle(site->machine) ||
+			now_ms(site) - site->progress_ms <= WAIT_LIMIT_MS,
+		"a wait does not end");
+	for (size_t i = 0; i < SITE_CALLERS; i++)
+		require(site,
+			!site->asked_ms[i] || now_ms(site) - site->asked_ms[i] <= CALLER_LIMIT_MS,
+			"a caller waits for too long");
+	if (site->loaded && !site->dead && site->flushed_ms && !site->writes.length)
+		begin_write(site, 0,
+			    site_chance(site, site->mischance / 4) ? FATE_SLOW : FATE_PROMPT);
+}
+
+static void pass_time(struct site *site)
+{
+	const bool due = !audit_is_between_rounds(site->audit) ||
+			 audit_next_round_ms(site->audit) <= now_ms(site);
+
+	if (due && !site->result_ms && now_ms(site) >= site->unreadable_until_ms) {
+		model_run(site->model, site->audit, 1);
+		return;
+	}
+	model_advance(site->model, 250);
+	for (guint i = 0; i < site->model->log->len; i++)
+		audit_take_log_event(site->audit,
+				     &g_array_index(site->model->log, struct log_event, i),
+				     model_moment(site->model));
+	g_array_set_size(site->model->log, 0);
+}
+
+void site_run(struct site *site, int64_t milliseconds)
+{
+	for (const int64_t end = now_ms(site) + milliseconds; site->dead || now_ms(site) < end;) {
+		if (site->dead)
+			site_crash(site);
+		if (!site->loaded && now_ms(site) >= site->load_ms && step(site))
+			load(site);
+		while (site->memory.log_position < site->log->len)
+			repair_take_log_event(site->machine,
+					      &g_array_index(site->log, struct log_event,
+							     site->memory.log_position++));
+		finish_writes(site);
+		if (site->pause_due)
+			site_pause(site, INT64_MAX);
+		site->pause_due = false;
+		serve_probe(site);
+		if (now_ms(site) - site->ticked_ms >= SECOND_MS)
+			tick(site);
+		pass_time(site);
+	}
+}
+
+static void log_event_clear(void *event)
+{
+	g_free((char *)((struct log_event *)event)->line);
+}
+
+struct site *site_create(uint32_t seed, enum twist twist, uint32_t twist_step)
+{
+	static const char *const twist_names[TWISTS] = {"crash", "hazard", "pause"};
+	struct site *site = g_new0(struct site, 1);
+
+	site->name = g_strdup_printf("SLEDGER_SEED=%u (%s at step %u)", seed, twist_names[twist],
+				     twist_step);
+	site->random = g_rand_new_with_seed(seed);
+	site->twist = twist;
+	site->twist_step = twist_step;
+	site->model = model_create((struct model_settings){.nodes = SITE_NODES,
+							   .starts_per_second = seed % 4 ? 0 : 0.2,
+							   .short_jobs = 0.3},
+				   seed);
+	site->log = g_array_new(FALSE, FALSE, sizeof(struct log_event));
+	g_array_set_clear_func(site->log, log_event_clear);
+	for (uint32_t i = 0; i < SITE_NODES; i++) {
+		site->nodes[i].anchor = model_start_job(site->model, i, 1, LONG_LIFE_MS);
+		site->nodes[i].anchor->pinned = true;
+	}
+	site->settings = (struct repair_settings){REPAIR_AUTO, SITE_GAP_SECONDS, SITE_INTERVAL_MS,
+						  SITE_DRAIN_LIMIT,
+						  g_hash_table_new(g_str_hash, g_str_equal)};
+	site->disk.findings = json_object();
+	start_daemon(site);
+	return site;
+}
+
+void site_destroy(struct site *site)
+{
+	end_daemon(site);
+	snapshot_clear(&site->disk);
+	g_hash_table_unref(site->settings.excluded);
+	g_array_unref(site->log);
+	model_destroy(site->model);
+	g_rand_free(site->random);
+	g_free(site->name);
+	g_free(site);
+}

@@ -1,0 +1,145 @@
+/* All that surrounds the repair machine: the model controller, the production audit, and a journal
+ * and a probe that can be slow, fail or lose an answer. It checks each effect as it comes.
+ *
+ * A step is an effect, or an event that the machine has waited for. A run has a twist at one of
+ * them. After a crash, the next daemon has only what the disk had committed. */
+#pragma once
+
+#include <jansson.h>
+
+#include "state/repair/machine.h"
+#include "tests/simulation/model.h"
+
+enum {
+	SITE_NODES = 4,
+	SITE_INTERVAL_MS = 5000,
+	SITE_DRAIN_LIMIT = 2,
+	SITE_GAP_SECONDS = 20,
+	SITE_CALLERS = 8,
+};
+
+enum tally {
+	TALLY_STEPS,
+	TALLY_CRASHES,
+	TALLY_LATE_LOADS,
+	TALLY_HAZARDS,
+	TALLY_SLOW_COMMITS,
+	TALLY_FAILED_COMMITS,
+	TALLY_LOST_COMMITS,
+	TALLY_SLOW_ANSWERS,
+	TALLY_FAILED_ANSWERS,
+	TALLY_LOST_ANSWERS,
+	TALLY_REBUILDS,
+	TALLY_DRAINS,
+	TALLY_LIFTS,
+	TALLY_HELD_BY_HAZARD,
+	TALLY_HELD_BY_PAUSE,
+	TALLY_CONTAINED_AFTER_DAMAGE,
+	TALLIES,
+};
+
+extern uint64_t tallies[TALLIES];
+
+/* What the admin may rely on. It is kept apart from the machine's memory, to judge that by. */
+struct promise {
+	int64_t paused_until;
+	bool no_rebuilds;
+	bool no_actions;
+	bool contains_damage;
+};
+
+struct snapshot {
+	json_t *repair;
+	json_t *findings; /* by id */
+	json_t *facts;
+	guint log_position;
+	uint64_t intents; /* announced so far */
+	struct promise promise;
+};
+
+enum next_rebuild {
+	NEXT_REBUILD_CURES,
+	NEXT_REBUILD_DAMAGES,
+	NEXT_REBUILD_CHANGES_NOTHING,
+};
+
+enum twist {
+	TWIST_CRASH,
+	TWIST_HAZARD,
+	TWIST_PAUSE,
+	TWISTS,
+};
+
+struct site_node {
+	struct model_job *anchor;
+	bool script_failed; /* since our drain */
+	bool overruled;     /* an admin has lifted our drain at some time */
+};
+
+struct site {
+	char *name; /* of the run, for a failure */
+	GRand *random;
+	struct model *model;
+	struct site_node nodes[SITE_NODES];
+	GArray *log;      /* of struct log_event: drains and failed scripts */
+	double mischance; /* that a commit, a load or an action goes other than promptly and well */
+	enum next_rebuild next_rebuild;
+	bool rebuild_went_wrong;
+	struct model_job *hazard; /* NULL if there is none */
+	int64_t hazard_ms;
+	int64_t unreadable_until_ms;
+	int64_t standby_until_ms;
+	struct repair_settings settings;
+
+	uint32_t steps;
+	enum twist twist;
+	uint32_t twist_step; /* 0 for none */
+	bool pause_due;
+
+	struct snapshot disk;
+	uint32_t failures; /* announced in the whole run */
+
+	/* The daemon. All of this is lost in a crash. */
+	struct audit *audit;
+	struct repair_machine *machine;
+	bool dead;
+	bool loaded;
+	int64_t load_ms;
+	struct snapshot memory;
+	GQueue writes;
+	int64_t flushed_ms;
+	int64_t ticked_ms;
+	int64_t progress_ms;
+	int64_t committed_ms;
+	bool intent_attended;
+	int64_t probe_free_ms; /* 0 unless the machine waits for it */
+	int64_t result_ms;     /* 0 unless the probe is acting */
+	bool result_lost;
+	struct repair_result result;
+	int64_t asked_ms[SITE_CALLERS]; /* 0 where nobody waits */
+};
+
+#define require(site, condition, ...)                                                              \
+	do {                                                                                       \
+		if (!(condition))                                                                  \
+			site_fail(site, __VA_ARGS__);                                              \
+	} while (0)
+
+void site_fail(const struct site *site, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+struct site *site_create(uint32_t seed, enum twist twist, uint32_t twist_step);
+void site_destroy(struct site *site);
+
+bool site_chance(const struct site *site, double probability);
+int32_t site_between(const struct site *site, int32_t least, int32_t most);
+void site_run(struct site *site, int64_t milliseconds);
+
+void site_crash(struct site *site);
+void site_open_hazard(struct site *site);
+void site_close_hazard(struct site *site);
+void site_set_reason(struct site *site, uint32_t node, const char *reason);
+void site_fail_script(struct site *site, uint32_t node);
+
+/* What an admin can do. */
+void site_pause(struct site *site, int64_t until);
+void site_ask(struct site *site, bool dry_run, const char *digest);
