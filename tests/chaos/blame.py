@@ -9,11 +9,11 @@ from .records import SHARED
 CPU_MARKS = {"undercount": {"expanded", "resumed_onto_busy_cores", "shared_cores_at_rebuild", "suspended_by_both"},
              "leak": {"expanded", "released_while_suspended", "suspended_by_both"}}
 MEMORY_MARKS = {"shrunk", "expanded", "memory_lowered"}
-GRES_MARKS = {"shrunk", "moved_before_registration"}
+GRES_MARKS = {"shrunk", "moved_before_registration", "type_not_requested"}
 
 
 def has_had(run, resource):
-    return any(share.amount(resource).count for share in run.ever.values())
+    return resource in run.blank or any(share.amount(resource).count for share in run.ever.values())
 
 
 def could_be_left_out(run, holders, drift):
@@ -29,13 +29,15 @@ def could_be_left_out(run, holders, drift):
 
 
 def marked(runs, marks):
-    return {run.id: "+".join(sorted(run.marks & marks)) for run in runs if run.marks & marks}
+    return {run.id: ", ".join(run.marks & marks) for run in runs if run.marks & marks}
 
 
-def cpu_suspects(memory, drift, present):
+def cpu_suspects(memory, drift, present, agreed):
     reasons = marked(present, CPU_MARKS[drift.kind])
     if drift.kind == "leak":
-        return {run.id: "shrunk" for run in present if drift.node not in run.shares and "shrunk" in run.marks} | reasons
+        left = [run for run in present if drift.node in run.lost_step]
+        lately = [run for run in left if run.lost_step[drift.node] > agreed]
+        return {run.id: "shrunk" for run in lately or (left if not reasons else [])} | reasons
     # A job is left out on all its nodes, so the job that pushed it out need not be on this one.
     rivals = {rival for run in present if "shared_cores_at_rebuild" in run.marks for rival in run.rivals}
     return marked([run for run in memory.runs.values() if run.id in rivals],
@@ -63,11 +65,14 @@ def culprits(oracle, drift, rebuilt):
     present = [run for run in memory.runs.values() if node in run.ever and run.last_step >= since and has_had(run, resource)]
     holders = [run for run in memory.holders(node) if run.shares[node].amount(resource).count]
     moved = [run for run in present if run.changed_step > agreed and run.last_step >= agreed]
-    if drift.kind in ("lost_capacity", "overcommit", "double_booked"):
-        earlier = {job for other in oracle.drifts if other.node == node for job in other.culprits}
-        return {run.id for run in present} | (set() if drift.kind == "lost_capacity" else earlier), "holder"
+    if drift.kind == "lost_capacity":
+        typed = marked(present, {"typed_sharing"})
+        return set(typed or (run.id for run in present)), "typed_sharing" if typed else "holder"
+    if drift.kind in ("overcommit", "double_booked"):
+        earlier = {job for other in oracle.drifts if other.node == node and other.resource != "cpu" for job in other.culprits}
+        return {run.id for run in present + memory.holders(node)} | earlier, "holder"
 
-    reasons = cpu_suspects(memory, drift, present) if resource == "cpu" else suspects(oracle, drift, present, moved, holders)
+    reasons = cpu_suspects(memory, drift, present, agreed) if resource == "cpu" else suspects(oracle, drift, present, moved, holders)
     for other in oracle.drifts:
         if other is not drift and other.key[:2] == drift.key[:2] and (other.ended or float("inf")) > drift.began:
             for job in other.culprits if other.kind in ("undercount", "leak", "wrong_devices") else ():
@@ -75,4 +80,4 @@ def culprits(oracle, drift, rebuilt):
     if not reasons:
         reasons = {run.id: "holder" for run in holders} if rebuilt else {}
         reasons |= {run.id: "moved" for run in moved}
-    return set(reasons), ", ".join(sorted(set(reasons.values())))
+    return set(reasons), ", ".join(sorted({word for reason in reasons.values() for word in reason.split(", ")}))

@@ -9,10 +9,12 @@ from .records import gres_amounts
 from .script import REBUILDS, Operation
 
 WEIGHTS = {"submit": 30, "submit_batch": 5, "submit_expansion": 2, "preempt": 2, "cancel": 13, "end": 4, "slow_epilog": 1.5,
-           "requeue": 3, "suspend": 6, "resume": 7, "hold": 2, "release": 3, "shrink": 6, "expand": 8, "lower_memory": 2,
-           "fail_node": 1, "return_node": 8, "reboot_node": 0.6, "change_count": 1.2, "update_partition": 2,
+           "requeue": 3, "suspend": 6, "resume": 7, "hold": 2, "release": 3, "shrink": 8, "expand": 8, "lower_memory": 2,
+           "fail_node": 1.5, "return_node": 8, "reboot_node": 0.6, "change_count": 1.2, "update_partition": 2,
            "create_partition": 0.6, "delete_partition": 0.8, "set_debug_flags": 0.6, "create_node": 0.5, "delete_node": 0.8,
            "reconfigure": 1, "restart": 0.7, "kill_9": 0.5}
+FAMILIES = [("suspend",), ("hold", "release"), ("shrink", "fail_node"), ("submit_expansion",), ("change_count",),
+            ("submit_batch", "requeue")]
 STARTS_CONTROLLER = ("restart", "kill_9") + ("reconfigure",) * (RELEASE >= 2311)
 SPARE_NODE = "a0"  # sorts before the others, so their indexes move
 MOST_PENDING = 3
@@ -25,12 +27,17 @@ class Chooser:
         self.random = random.Random(f"operations {seed}")
         self.pick = self.random.choice
         self.oracle, self.memory, self.layout, self.driver = oracle, oracle.memory, oracle.layout, driver
+        # With one mix for all seeds, the commonest fault would cover up the others.
+        factors = {family: self.pick([0.1, 0.3, 1, 2]) for family in FAMILIES}
+        self.weights = [weight * next((factor for family, factor in factors.items() if kind in family), 1)
+                        for kind, weight in WEIGHTS.items()]
+        self.gres_share = self.pick([0.4, 0.7, 0.95])
         self.submitted = 0
         self.debug_flag = False
 
     def first(self, at_once=False):
         while True:
-            kind, = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            kind, = self.random.choices(list(WEIGHTS), self.weights)
             if not (at_once and kind in REBUILDS) and (command := getattr(self, kind)()):
                 return Operation(kind, command, at_once)
 
@@ -50,12 +57,15 @@ class Chooser:
         job = self.some_job(wanted)
         return job and command.replace("JOB", f"${job.name}")
 
+    def can_be_updated(self, job):
+        """Without slurmdbd, older releases refuse to update a resized job until they are restarted."""
+        return RELEASE > 2205 or job.resized < self.driver.controller_started
+
     def free_cpus(self, name):
         return self.layout.usable_cpus(name) - self.oracle.nodes[name].cpus
 
     def open_nodes(self):
-        return [name for name in self.layout.nodes
-                if self.oracle.nodes[name].in_service and "COMPLETING" not in self.oracle.nodes[name].state]
+        return [name for name in self.layout.nodes if self.oracle.nodes[name].takes_jobs]
 
     def gres_request(self, nodes):
         """Of a GRES that all the nodes have, and by their counters mostly have free."""
@@ -88,7 +98,7 @@ class Chooser:
         nodes = sorted(self.random.sample(candidates, min(self.pick([1, 1, 1, 2, 2, 3]), len(candidates))))
         room = min(map(self.layout.usable_cpus if crowd else self.free_cpus, nodes))
         cpus = min(self.pick([2, 4, 6, 8] if crowd else [1, 1, 2, 2, 3, 4, 8]), room)
-        gres = self.gres_request(nodes) if with_gres and self.chance(0.65) else ""
+        gres = self.gres_request(nodes) if with_gres and self.chance(self.gres_share) else ""
         free_memory = min(MEMORY - self.oracle.nodes[name].memory for name in nodes)
         memory = self.pick([f"--mem={max(100, min(size, free_memory))}" for size in (1000, 1000, 2500, 7000, 20000)]
                            + ["--mem-per-cpu=700", ""] + ["--mem-per-gpu=900"] * 2 * ("gpu" in gres))
@@ -111,7 +121,7 @@ class Chooser:
         """Behind all allocations, which would otherwise be refused while it waits."""
         waiting = sum(job.state == "PENDING" for job in self.memory.jobs.values())
         request = waiting < MOST_PENDING and self.request(crowd=self.chance(0.2))
-        return request and f"sbatch -o /dev/null --nice=100000 {request} --wrap 'exec sleep 3600'"
+        return request and f"sbatch -o /dev/null --nice=1000 {request} --wrap 'exec sleep 3600'"
 
     def submit_expansion(self):
         job = self.some_job(lambda job: job.state == "RUNNING" and job.partition == "main"
@@ -152,16 +162,18 @@ class Chooser:
         return self.on_job("scontrol resume JOB", lambda job: job.state == "SUSPENDED")
 
     def hold(self):
-        return self.on_job("scontrol hold JOB", lambda job: not job.held)
+        return self.on_job("scontrol hold JOB", lambda job: not job.held and self.can_be_updated(job))
 
     def release(self):
-        return self.on_job("scontrol release JOB", lambda job: job.held)
+        return self.on_job("scontrol release JOB", lambda job: job.held and self.can_be_updated(job))
 
     def shrink(self):
-        job = self.some_job(lambda job: job.state == "RUNNING" and len(job.nodes) > 1)
+        job = self.some_job(lambda job: job.state == "RUNNING" and len(job.nodes) > 1 and self.can_be_updated(job))
         if not job:
             return None
         kept = sorted(self.random.sample(job.nodes, self.random.randrange(1, len(job.nodes))))
+        if job.batch and job.nodes[0] not in kept:
+            kept = sorted([job.nodes[0], *kept[1:]])  # its script runs there
         size = f"NumNodes={len(kept)}" if self.chance(0.2) else f"NodeList={','.join(kept)}"
         return f"scontrol update JobId=${job.name} {size}"
 
@@ -183,7 +195,13 @@ class Chooser:
         # A drain of sledger's is mostly left for it to lift.
         nodes = [name for name in self.layout.nodes if not self.oracle.nodes[name].in_service
                  and (not self.oracle.nodes[name].reason.startswith("sledger") or self.chance(0.1))]
-        return nodes and f"scontrol update NodeName={self.pick(nodes)} State=RESUME"
+        if not nodes:
+            return None
+        node = self.pick(nodes)
+        resume = f"scontrol update NodeName={node} State=RESUME"
+        if "INVAL" in self.oracle.nodes[node].state:
+            return f"scontrol update NodeName={node} Gres={self.layout.gres(node)}; restart slurmd -N {node}; {resume}"
+        return resume
 
     def reboot_node(self):
         return f"restart slurmd -N {self.pick(list(self.layout.nodes))} -b"

@@ -16,6 +16,10 @@ class ControllerDied(Exception):
     """slurmctld has ended by itself."""
 
 
+def timestamp():
+    return time.strftime("%Y-%m-%dT%H:%M:%S")
+
+
 def eventually(look, seconds, pause=0.1):
     """The first true result of look(), or its last."""
     deadline = time.monotonic() + seconds
@@ -29,6 +33,7 @@ class Driver:
         self.cluster = cluster
         self.has_spare_partition = False
         self.outages = []  # (from, until)
+        self.controller_started = timestamp()
         self.log_offset = 0
         self.underflow_nodes = set()
         cluster.set_epilog(SLOW_EPILOG)
@@ -69,14 +74,15 @@ class Driver:
         self.cluster.end("slurmctld", how)
         self.cluster.spawn_controller("slurmctld")
         self.show("partition")
+        self.controller_started = timestamp()
         self.outages.append((began, time.time()))
 
-    def reboot(self, node):
+    def restart_node(self, node, *options):
         before = self.nodes()[node].slurmd_started
         self.cluster.end(f"slurmd-{node}", signal.SIGKILL)
         # Its new start is told from the old one by whole seconds.
-        eventually(lambda: time.strftime("%Y-%m-%dT%H:%M:%S") != before, 2)
-        self.cluster.start_node(node, "-b")
+        eventually(lambda: timestamp() != before, 2)
+        self.cluster.start_node(node, *options)
         return eventually(lambda: self.nodes()[node].slurmd_started != before, 10, 0.3)
 
     def perform(self, command, jobs):
@@ -89,7 +95,7 @@ class Driver:
             if words[:2] == ["restart", "slurmctld"]:
                 self.restart_controller(signal.SIGKILL if "-9" in words else signal.SIGTERM)
             elif words[:2] == ["restart", "slurmd"]:
-                if not self.reboot(words[3]):
+                if not self.restart_node(*words[3:]):
                     return "the node did not register"
             elif (done := self.cluster.attempt(*words)).returncode:
                 return (done.stderr + done.stdout).strip().rpartition("\n")[2] or "failed"

@@ -31,7 +31,7 @@ NODE_OPERATIONS = ("fail_node", "return_node", "change_count")
 # These overwrite what a job was given. Here jobs live for moments, so sledger is first given a round to read them.
 RESIZES = ("shrink", "expand", "fail_node")
 # These are carried out some time after the command has returned.
-DELAYED_SECONDS = {"end": 3, "submit_batch": 0.3}
+DELAYED_SECONDS = {"end": 3, "submit_batch": 0.3, "lower_memory": 2}
 
 
 @dataclass(frozen=True)
@@ -180,15 +180,16 @@ class Episode:
             done.append((kind, refusal))
             if kind in REBUILDS and not refusal:
                 self.oracle.note_rebuild()
-            if operation is not first and first.kind in STARTS_CONTROLLER:
-                for run in self.memory.runs.values():
-                    if run.changed_step == self.memory.step:
-                        run.marks.add("moved_before_registration")
             if not (operation := following(operation.kind)):
                 break
         rebuilt = is_rebuild and not done[0][1]
         if first.kind in STARTS_CONTROLLER:
             self.driver.wait_registered()
+            self.memory.take(self.driver.jobs())
+            for run in self.memory.runs.values():
+                if self.memory.step in (run.first_step, *run.lost_step.values()) or (
+                        not run.holds and run.changed_step == self.memory.step):
+                    run.marks.add("moved_before_registration")
         effective = [kind for kind, refusal in done if not refusal]
         harmed = self.look("+".join(effective) or "none", rebuilt)
         for kind, refusal in done:

@@ -94,6 +94,7 @@ class Layout:
             partitions.append(f"urgent Nodes={nodes} PriorityTier=2 PreemptMode=off"
                               + " OverSubscribe=FORCE:1" * ("gang" in self.options))
         settings = {"GresTypes": "gpu,craynetwork,lic,mps" + ",shard" * (RELEASE >= 2205), "TreeWidth": 65533,
+                    "PriorityType": "priority/multifactor", "PriorityWeightPartition": 10000,
                     "MaxNodeCount": 8 if RELEASE >= 2205 else None,
                     "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=2,"
                                            "permit_job_expansion"}

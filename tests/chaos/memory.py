@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from .layout import CORES
 from .records import Job, Share, gres_amounts
 
+REQUEST_MARKS = {"type_not_requested": r"--gres=lic:\d", "typed_sharing": r"--gres=(shard|mps):[a-z]"}
+
 
 @dataclass(eq=False)
 class Run:
@@ -19,10 +21,12 @@ class Run:
     holds: bool = True
     exclusive: bool = False
     trusted: bool = True  # false if it had been resized before it was first seen
+    blank: frozenset = frozenset()  # GRES that it asked for, of which its record has never shown any
     cores: str = "held"  # while suspended also "freed", or "either" where the records cannot tell
     altered: bool = False  # its record has at some time differed from what it was given
     rivals: set = field(default_factory=set)  # ids of the jobs that have wanted the same cores at once
     seen_at: float = field(default_factory=time.time)
+    lost_step: dict = field(default_factory=dict)  # node: the step in which it lost that node
     first_step: int = 0
     last_step: int = 0  # in which it held anything
     changed_step: int = 0
@@ -57,7 +61,8 @@ class Memory:
         self.jobs = {}
         self.runs = {}
         self.step = 0
-        self.exclusive_names = set()
+        self.requests = {}  # name of a job: the command that submitted it
+        self.lowered = set()  # (name of a job, memory that it was to be lowered to)
         self.expands = {}  # name of a job: name of the job that it is to be merged into
 
     def holders(self, node=None):
@@ -90,9 +95,10 @@ class Memory:
                 run.marks -= {"shared_cores_at_rebuild", "resumed_onto_busy_cores"}
 
     def note_command(self, command):
+        if lowering := re.search(r"\$(\w+) MinMemoryNode=(\d+)", command):
+            self.lowered.add((lowering[1], int(lowering[2])))
         if name := re.search(r"-J (\w+)", command):
-            if "--exclusive" in command or "--core-spec" in command:
-                self.exclusive_names.add(name[1])
+            self.requests[name[1]] = command
             if target := re.search(r"expand:\$(\w+)", command):
                 self.expands[name[1]] = target[1]
 
@@ -117,9 +123,14 @@ class Memory:
         return before != jobs
 
     def begin(self, job):
+        request = self.requests.get(job.name, "")
         run = Run(job, dict(job.shares), dict(job.shares), {(job.nodes, job.tres): dict(job.shares)},
-                  exclusive=job.name in self.exclusive_names, trusted=not job.resized and set(job.nodes) == set(job.shares),
+                  marks={mark for mark, pattern in REQUEST_MARKS.items() if re.search(pattern, request)},
+                  exclusive="--exclusive" in request, trusted=not job.resized and set(job.nodes) == set(job.shares),
                   first_step=self.step, changed_step=self.step)
+        asked = {f"gres/{name}" for name in re.findall(r"(?:--gres=|--|,)(gpu|shard|mps|lic|craynetwork)", request)}
+        run.blank = frozenset(name for name in asked if not all(share.amount(name).count for share in job.shares.values()))
+        run.altered = bool(run.blank)
         self.runs[job.run] = run
         return run
 
@@ -132,10 +143,13 @@ class Memory:
             donor.marks.add("expanded")
         elif kind == "kill_9":
             run.shares = run.sizes.get((job.nodes, job.tres), run.shares)
-        elif kind == "lower_memory" and is_target:
-            run.shares = {node: replace(share, memory=job.shares.get(node, share).memory) for node, share in run.shares.items()}
-            run.marks.add("memory_lowered")
-        if set(run.shares) - set(job.nodes):
+        for node, share in run.shares.items():
+            # It takes effect once the nodes have answered.
+            if (shown := job.shares.get(node)) and shown.memory < share.memory and (job.name, shown.memory) in self.lowered:
+                run.shares = run.shares | {node: replace(share, memory=shown.memory)}
+                run.marks.add("memory_lowered")
+        for node in set(run.shares) - set(job.nodes):
+            run.lost_step[node] = self.step
             run.marks.add("shrunk")
         run.shares = {node: share for node, share in run.shares.items() if node in job.nodes}
         run.trusted &= set(run.shares) == set(job.nodes)
@@ -166,6 +180,6 @@ class Memory:
                 run.marks.add("released_while_suspended")
         elif kind == "suspend" and old.state == "RUNNING" and not self.rivals(run):
             run.cores = "freed"
-        elif kind == "suspend" or job.held != old.held or (job.held and run.cores == "held") or (kind and run.marks):
+        elif kind == "suspend" or job.held != old.held or (job.held and run.cores == "held") or (kind and run.cores != "held"):
             run.cores = "either"
             run.marks.add("suspended_by_both")

@@ -93,10 +93,12 @@ class Oracle:
             self.compare_memory(node, holders, comparison)
             self.compare_cpus(node, holders, comparison)
             for resource in resources[2:]:
-                if node.registered:
-                    self.compare_gres(node, resource, holders, comparison)
-                else:
+                if not node.registered:
                     comparison.unshown[name, resource] = "node not registered"
+                elif any(resource in run.blank for run in holders):
+                    comparison.unshown[name, resource] = "job's record shows none"
+                else:
+                    self.compare_gres(node, resource, holders, comparison)
         return comparison
 
     @staticmethod

@@ -85,7 +85,7 @@ class Job:
 
     @property
     def holds(self):
-        return self.state in ("RUNNING", "SUSPENDED", "CONFIGURING")
+        return self.state in ("RUNNING", "SUSPENDED", "CONFIGURING", "RESIZING")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -122,6 +122,10 @@ class Node:
     @property
     def in_service(self):
         return not re.search("DOWN|DRAIN|FAIL|INVAL", self.state)
+
+    @property
+    def takes_jobs(self):
+        return self.in_service and not re.search("COMPLETING|NOT_RESPONDING", self.state)
 
     def __str__(self):
         return (f"{self.name} {self.state} CPUAlloc={self.cpus} AllocMem={self.memory} Gres={self.gres} "
