@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "auditor/common/sockets.h"
+#include "auditor/common/users.h"
 #include "protocol/control/seal.h"
 #include "protocol/text/line_buffer.h"
 #include "state/base/error.h"

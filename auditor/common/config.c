@@ -1,7 +1,6 @@
 #include "auditor/common/config.h"
 
 #include <inttypes.h>
-#include <pwd.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/un.h>
@@ -373,18 +372,4 @@ json_t *config_view(const struct config *config)
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		json_object_set_new(view, keys[i].name, value_view(config, &keys[i]));
 	return view;
-}
-
-bool user_has_id(const char *name, uid_t uid)
-{
-	struct passwd entry;
-	struct passwd *found = NULL;
-	char storage[4096];
-	guint64 number = 0;
-
-	if (!name)
-		return false;
-	if (getpwnam_r(name, &entry, storage, sizeof storage, &found) == 0 && found)
-		return found->pw_uid == uid;
-	return g_ascii_string_to_unsigned(name, 10, 0, UINT32_MAX, &number, NULL) && number == uid;
 }

@@ -1,8 +1,6 @@
 /* sledger.conf, and the few settings of slurm.conf that are needed without libslurm. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "protocol/json/fields.h"
 
 enum {
@@ -67,6 +65,3 @@ const char *config_cluster(const struct config *config, const char *reported);
 
 /* Every key with its value in effect. Of a URL that can hold a secret, only the host is shown. */
 json_t *config_view(const struct config *config);
-
-/* Whether the user of that name, which may be NULL, has that id. May block on a directory. */
-bool user_has_id(const char *name, uid_t uid);

@@ -1,35 +1,40 @@
 #include "auditor/common/trust.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "auditor/common/users.h"
 #include "protocol/text/text_file.h"
-#include "protocol/text/tidy.h"
 #include "protocol/text/url.h"
 #include "state/base/error.h"
 
 enum {
-	SECRET_LIMIT = 8192
+	SECRET_LIMIT = 8192,
+	LINK_LIMIT = 40,
 };
 
-static bool is_trusted_owner(const struct config *config, uid_t owner)
+struct trusted_users trusted_users_of(const struct config *config)
 {
-	return owner == 0 || owner == geteuid() || user_has_id(config->slurm_user, owner) ||
-	       user_has_id(config->service_user, owner);
+	return (struct trusted_users){config->slurm_user, config->service_user};
+}
+
+static bool is_trusted_owner(struct trusted_users users, uid_t owner)
+{
+	return owner == 0 || owner == geteuid() ||
+	       user_is_known_to_have_id(users.service_user, owner) ||
+	       user_has_id(users.slurm_user, owner) || user_has_id(users.service_user, owner);
 }
 
 /* In a sticky folder such as /tmp, nobody can replace another's entry. */
-static bool trust_entry(const struct config *config, const char *path, bool is_above,
-			GError **error)
+static bool trust_entry(struct trusted_users users, const char *path, bool is_above, GError **error)
 {
 	struct stat status;
 
 	if (lstat(path, &status) != 0)
 		return true;
-	if (!is_trusted_owner(config, status.st_uid))
+	if (!is_trusted_owner(users, status.st_uid))
 		return fail(error,
 			    "%s is unsafe: it belongs to uid %u, who is not root, SlurmUser or "
 			    "ServiceUser; chown it",
@@ -46,34 +51,42 @@ static bool trust_entry(const struct config *config, const char *path, bool is_a
 	return true;
 }
 
-static bool trust_chain(const struct config *config, const char *path, GError **error)
+/* Walks the path as the kernel does, so that every link and folder on the way is judged. */
+bool trust_path(struct trusted_users users, const char *path, GError **error)
 {
-	g_autofree char *part = g_canonicalize_filename(path, NULL);
-	bool is_above = false;
+	g_autofree char *reached = g_strdup("/"); /* has no link in it */
+	g_autoptr(GString) ahead = g_string_new(path);
 
-	for (char *slash = NULL; (slash = strrchr(part, '/')); is_above = true) {
-		if (!trust_entry(config, part, is_above, error))
-			return false;
-		*slash = '\0';
+	if (!g_path_is_absolute(path)) {
+		g_autofree char *here = g_get_current_dir();
+		g_string_prepend(g_string_prepend_c(ahead, '/'), here);
 	}
-	return trust_entry(config, "/", true, error);
+	if (!trust_entry(users, reached, true, error))
+		return false;
+	for (uint32_t links = 0; ahead->len;) {
+		const size_t length = strcspn(ahead->str, "/");
+		g_autofree char *name = g_strndup(ahead->str, length);
+		g_autofree char *entry = g_canonicalize_filename(name, reached);
+		g_autofree char *target = g_file_read_link(entry, NULL);
+
+		g_string_erase(ahead, 0, (gssize)MIN(length + 1, ahead->len));
+		if (!trust_entry(users, entry, true, error))
+			return false;
+		if (!target) {
+			g_free(reached);
+			reached = g_steal_pointer(&entry);
+			continue;
+		}
+		if (++links > LINK_LIMIT)
+			return true; /* the kernel gives up too, and whoever opens it says so */
+		g_string_prepend(g_string_prepend_c(ahead, '/'), target);
+		if (g_path_is_absolute(target))
+			reached[1] = '\0';
+	}
+	return trust_entry(users, reached, false, error);
 }
 
-/* Links are followed too, from the longest part of the path that exists. */
-bool trust_path(const struct config *config, const char *path, GError **error)
-{
-	g_autofree char *part = g_canonicalize_filename(path, NULL);
-	g_autofree char *whole = g_strdup(part);
-	char *target = NULL;
-
-	while (!(target = realpath(*part ? part : "/", NULL)) && *part)
-		*strrchr(part, '/') = '\0';
-	g_autofree char *real = g_strconcat(target ? target : "", whole + strlen(part), NULL);
-	free(target);
-	return trust_chain(config, whole, error) && trust_chain(config, real, error);
-}
-
-static bool trust_secret(const struct config *config, const char *path, GError **error)
+static bool trust_secret(struct trusted_users users, const char *path, GError **error)
 {
 	struct stat status;
 
@@ -82,14 +95,32 @@ static bool trust_secret(const struct config *config, const char *path, GError *
 			error,
 			"%s is unsafe: it holds a secret, and everyone can read it; chmod o-r it",
 			path);
-	return trust_path(config, path, error);
+	return trust_path(users, path, error);
 }
 
-char *trust_read_secret(const struct config *config, const char *path, GError **error)
+/* Takes off the blanks around a line, with the invisible ones that pasting brings along. */
+static char *trim(char *line)
+{
+	static const char *const blanks[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x8b",
+					     "\xef\xbb\xbf"};
+
+	for (size_t before = 0; strlen(g_strstrip(line)) != before;) {
+		before = strlen(line);
+		for (size_t i = 0; i < G_N_ELEMENTS(blanks); i++) {
+			if (g_str_has_suffix(line, blanks[i]))
+				line[strlen(line) - strlen(blanks[i])] = '\0';
+			if (g_str_has_prefix(line, blanks[i]))
+				memset(line, ' ', strlen(blanks[i]));
+		}
+	}
+	return line;
+}
+
+char *trust_read_secret(struct trusted_users users, const char *path, GError **error)
 {
 	g_autofree char *secret = NULL;
 
-	if (!trust_secret(config, path, error))
+	if (!trust_secret(users, path, error))
 		return NULL;
 	if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
 		fail(error, "%s: not a regular file", path);
@@ -97,7 +128,7 @@ char *trust_read_secret(const struct config *config, const char *path, GError **
 	}
 	g_autoptr(text_file) file = text_file_open(path, (struct text_progress){0}, error);
 	for (char *line = NULL; file && (line = text_file_next(file));) {
-		if (!*g_strstrip(text_tidy(line)))
+		if (!*trim(line))
 			continue;
 		if (secret || strlen(line) > SECRET_LIMIT || strchr(line, '\r')) {
 			fail(error, "%s: it must have one line, of at most %d bytes", path,
@@ -111,15 +142,12 @@ char *trust_read_secret(const struct config *config, const char *path, GError **
 	return g_steal_pointer(&secret);
 }
 
-char *trust_webhook_url(const struct config *config, GError **error)
+char *trust_read_url(struct trusted_users users, const char *path, GError **error)
 {
-	g_autofree char *url = config->webhook_url_file
-				       ? trust_read_secret(config, config->webhook_url_file, error)
-				       : g_strdup(config->webhook_url);
+	g_autofree char *url = trust_read_secret(users, path, error);
 
 	if (url && !url_is_usable(url)) {
-		fail(error, "%s: it does not hold an http:// or https:// URL",
-		     config->webhook_url_file);
+		fail(error, "%s: it does not hold an http:// or https:// URL", path);
 		return NULL;
 	}
 	return g_steal_pointer(&url);
@@ -134,11 +162,12 @@ static bool with_key(const char *key, bool passed, GError **error)
 
 bool trust_config(const struct config *config, GError **error)
 {
+	const struct trusted_users users = trusted_users_of(config);
 	g_autofree char *journal = config_journal_path(config);
 	const struct {
 		const char *key;
 		const char *path;
-		bool (*check)(const struct config *config, const char *path, GError **error);
+		bool (*check)(struct trusted_users users, const char *path, GError **error);
 	} named[] = {
 		{"StateDir", config->state_dir, trust_path},
 		{"StateDir", journal, trust_path},
@@ -150,11 +179,11 @@ bool trust_config(const struct config *config, GError **error)
 	};
 
 	for (guint i = 0; i < config->files->len; i++)
-		if (!trust_path(config, config->files->pdata[i], error))
+		if (!trust_path(users, config->files->pdata[i], error))
 			return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
 		if (named[i].path &&
-		    !with_key(named[i].key, named[i].check(config, named[i].path, error), error))
+		    !with_key(named[i].key, named[i].check(users, named[i].path, error), error))
 			return false;
 	return true;
 }
@@ -169,15 +198,18 @@ static bool can_use(const char *key, const char *path, int how, GError **error)
 
 bool trust_receivers(const struct config *config, GError **error)
 {
+	const struct trusted_users users = trusted_users_of(config);
 	g_autofree char *url = NULL;
 	g_autofree char *credential = NULL;
 
 	if (config->webhook_url_file &&
-	    !with_key("WebhookURLFile", (url = trust_webhook_url(config, error)) != NULL, error))
+	    !with_key("WebhookURLFile",
+		      (url = trust_read_url(users, config->webhook_url_file, error)) != NULL,
+		      error))
 		return false;
 	if (config->alertmanager_auth_file &&
 	    !with_key("AlertmanagerAuthFile",
-		      (credential = trust_read_secret(config, config->alertmanager_auth_file,
+		      (credential = trust_read_secret(users, config->alertmanager_auth_file,
 						      error)) != NULL,
 		      error))
 		return false;

@@ -1,17 +1,27 @@
-/* Whether files are safe for a daemon that may run as root to obey. */
+/* Whether files are safe for a daemon that may run as root to obey. All of it can block, on the
+ * file system or the user directory. */
 #pragma once
 
 #include "auditor/common/config.h"
 
-/* Only root, SlurmUser, ServiceUser and this process's user can change the file, or a folder above
- * it. What does not exist yet is judged by its folders. */
-bool trust_path(const struct config *config, const char *path, GError **error);
+/* Besides root and this process's user. Either may be NULL. */
+struct trusted_users {
+	const char *slurm_user;
+	const char *service_user;
+};
 
-/* The only line of a file that is trusted, and that others cannot read either. For g_free(). */
-char *trust_read_secret(const struct config *config, const char *path, GError **error);
+struct trusted_users trusted_users_of(const struct config *config);
 
-/* From WebhookURL or WebhookURLFile, for g_free(). */
-char *trust_webhook_url(const struct config *config, GError **error);
+/* Only trusted users can change the file, or any link or folder on the way to it. What does not
+ * exist yet is judged by its folders. */
+bool trust_path(struct trusted_users users, const char *path, GError **error);
+
+/* The only line of a file that is trusted, and that others cannot read either, without the blanks
+ * around it. For g_free(). */
+char *trust_read_secret(struct trusted_users users, const char *path, GError **error);
+
+/* A secret that must be a URL. */
+char *trust_read_url(struct trusted_users users, const char *path, GError **error);
 
 /* The modes of the configuration's own files and of all that it names. */
 bool trust_config(const struct config *config, GError **error);

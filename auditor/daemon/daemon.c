@@ -1,7 +1,6 @@
 #include "auditor/daemon/daemon.h"
 
 #include "auditor/common/clock.h"
-#include "auditor/common/trust.h"
 #include "auditor/daemon/listeners.h"
 #include "auditor/daemon/persistence.h"
 #include "auditor/daemon/repairer.h"
@@ -195,6 +194,13 @@ static void on_log_gap(void *context)
 	probe_link_poke(daemon->probe);
 }
 
+/* Without a LogFile, nobody was promised a log: the timer does. */
+static void on_log_trouble(void *context, const char *reason)
+{
+	set_blind(context, "log",
+		  ((const struct daemon *)context)->config->log_file ? reason : NULL);
+}
+
 static void record_lifecycle(struct daemon *daemon, const char *event)
 {
 	persist_history(daemon, json_pack("{ss sI ss}", "type", "daemon", "time",
@@ -219,68 +225,22 @@ static struct planner_settings planner_settings_of(const struct config *config)
 					 (uint32_t)config->budget_percent * 10};
 }
 
-struct daemon *daemon_start(struct config *config, GError **error)
-{
-	struct daemon *daemon = g_new0(struct daemon, 1);
-
-	daemon->config = config;
-	daemon->started = clock_now();
-	daemon->stored_state = json_object();
-	daemon->repair_counts = json_object();
-	daemon->reloaded = true;
-	daemon->displaced = g_ptr_array_new();
-	daemon->audit =
-		audit_create(planner_settings_of(config), first_finding_id(daemon->started),
-			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
-						     on_finding, on_round_ended});
-	daemon->repairer = repairer_create(daemon);
-	daemon->log = log_follower_create(
-		config->slurm_user,
-		(struct log_listener){daemon, on_log_event, on_log_growth, on_log_gap});
-	daemon->heartbeat = heartbeat_create(config, audit_facts(daemon->audit));
-	daemon->accountant =
-		accountant_create(config, audit_findings(daemon->audit),
-				  (struct accountant_listener){daemon, on_accounting_advanced,
-							       on_accounting_trouble});
-	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
-	daemon->gate = gate_create(config, on_munge_trouble, daemon);
-	daemon->server = server_create(daemon->gate, requests_handle, daemon);
-	if (listeners_open(daemon, error) && start_recording(daemon, error))
-		daemon->store = store_create(
-			config, (struct store_listener){daemon, persistence_restore, on_loaded,
-							on_journal_trouble, persist_everything,
-							on_writing});
-	if (!daemon->store || !store_open(daemon->store, error)) {
-		daemon_stop(daemon);
-		return NULL;
-	}
-	if (!store_is_loaded(daemon->store))
-		outbox_start(daemon->outbox, daemon->store);
-	record_lifecycle(daemon, "started");
-	daemon->probe = probe_link_create(
-		daemon->audit, config,
-		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
-	follow_log(daemon);
-	return daemon;
-}
-
 static void keep_setting(const char *key, char **next, const char *present)
 {
 	if (finding_set_text(next, g_strdup(present)))
 		report(LOG_WARNING, "%s changes only at the next start", key);
 }
 
-void daemon_reload(struct daemon *daemon)
+static void on_reloaded(void *context, struct config *next, struct ports ports, const char *problem)
 {
-	g_autoptr(GError) error = NULL;
+	struct daemon *daemon = context;
 	struct config *config = daemon->config;
-	struct config *next = config_load(config->asked_path, &error);
+	g_autoptr(GError) error = NULL;
 
-	daemon->reloaded = next && trust_config(next, &error) && trust_receivers(next, &error) &&
-			   listeners_move(daemon, next, &error);
+	daemon->reloaded = next && listeners_move(daemon, next, ports, &error);
 	if (!daemon->reloaded) {
 		report(LOG_ERR, "the configuration is not reloaded, and the old one stays: %s",
-		       error->message);
+		       next ? error->message : problem);
 		config_destroy(next);
 		return;
 	}
@@ -302,8 +262,60 @@ void daemon_reload(struct daemon *daemon)
 	report(LOG_INFO, "the configuration is reloaded");
 }
 
+struct daemon *daemon_start(struct config *config, GError **error)
+{
+	struct daemon *daemon = g_new0(struct daemon, 1);
+
+	daemon->config = config;
+	daemon->started = clock_now();
+	daemon->stored_state = json_object();
+	daemon->repair_counts = json_object();
+	daemon->reloaded = true;
+	daemon->displaced = g_ptr_array_new();
+	daemon->audit =
+		audit_create(planner_settings_of(config), first_finding_id(daemon->started),
+			     (struct audit_listener){daemon, on_posting, on_job_changed, on_rebuild,
+						     on_finding, on_round_ended});
+	daemon->repairer = repairer_create(daemon);
+	daemon->log = log_follower_create(config->slurm_user,
+					  (struct log_listener){daemon, on_log_event, on_log_growth,
+								on_log_gap, on_log_trouble});
+	daemon->heartbeat = heartbeat_create(config, audit_facts(daemon->audit));
+	daemon->accountant =
+		accountant_create(config, audit_findings(daemon->audit),
+				  (struct accountant_listener){daemon, on_accounting_advanced,
+							       on_accounting_trouble});
+	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
+	daemon->reloader = reloader_create(config, on_reloaded, daemon);
+	daemon->gate = gate_create(config, on_munge_trouble, daemon);
+	daemon->server = server_create(daemon->gate, requests_handle, daemon);
+	if (listeners_open(daemon, error) && start_recording(daemon, error))
+		daemon->store = store_create(
+			config, (struct store_listener){daemon, persistence_restore, on_loaded,
+							on_journal_trouble, persist_everything,
+							on_writing});
+	if (!daemon->store || !store_open(daemon->store, error)) {
+		daemon_stop(daemon);
+		return NULL;
+	}
+	if (!store_is_loaded(daemon->store))
+		outbox_start(daemon->outbox, daemon->store);
+	record_lifecycle(daemon, "started");
+	daemon->probe = probe_link_create(
+		daemon->audit, config,
+		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
+	follow_log(daemon);
+	return daemon;
+}
+
+void daemon_reload(struct daemon *daemon)
+{
+	reloader_start(daemon->reloader);
+}
+
 void daemon_stop(struct daemon *daemon)
 {
+	reloader_destroy(daemon->reloader);
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
 	listeners_close(daemon);

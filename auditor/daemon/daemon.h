@@ -7,6 +7,7 @@ struct daemon;
 
 struct daemon *daemon_start(struct config *config, GError **error);
 
-/* Reads the configuration again. If anything is wrong with it, all stays as it was. */
+/* Reads the configuration again, and takes it a moment later. If anything is wrong with it, all
+ * stays as it was. */
 void daemon_reload(struct daemon *daemon);
 void daemon_stop(struct daemon *daemon);

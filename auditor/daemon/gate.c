@@ -7,12 +7,15 @@
 
 #include "auditor/common/clock.h"
 #include "auditor/common/timer.h"
-#include "auditor/daemon/worker.h"
+#include "auditor/common/users.h"
+#include "auditor/daemon/errands.h"
 
 enum {
 	THREADS = 4,
 	CHECK_EVERY_MS = 3000,
 	TROUBLE_AFTER_MS = 6000, /* a restart of munged is no cause for alarm */
+	DIRECTORY_PATIENCE_MS = 20000,
+	KNOWN_USER_PATIENCE_MS = 2000, /* for one who gets in without the directory too */
 	GROUP_LIMIT = 4096,
 	DIRECTORY_ENTRY_SIZE = 1 << 20,
 };
@@ -21,9 +24,9 @@ struct gate {
 	const struct config *config;
 	gate_trouble *trouble;
 	void *context;
-	struct worker *munge;
-	struct worker *directory;
-	struct worker *local; /* for those who need no directory lookup, which can hang */
+	struct errands *munge;
+	struct errands *directory;
+	struct errands *local; /* for root, who needs no directory */
 	bool has_munge;
 	bool checking;
 	bool closing;
@@ -47,13 +50,11 @@ struct munge_call {
 	char *socket;
 	char *claim;
 	char *credential;
-	gint abandoned;
 	enum seal_status status;
 	struct identity signer;
 	GError *error;
 	munge_finished *finished;
 	void *context;
-	struct timer patience;
 };
 
 struct access_check {
@@ -63,9 +64,13 @@ struct access_check {
 	struct identity who;
 	char *slurm_user;
 	char *group;
-	char *name;
+	char *name; /* these two are the lookup's to write */
 	enum access access;
 	gate_decided *decided;
+	void *context;
+};
+
+struct signing {
 	gate_signed *sealed;
 	void *context;
 };
@@ -74,8 +79,6 @@ static void run_call(void *data)
 {
 	struct munge_call *call = data;
 
-	if (g_atomic_int_get(&call->abandoned))
-		return;
 	if (call->credential) {
 		call->status = seal_verify(call->socket, call->credential, call->claim,
 					   &call->signer, &call->error);
@@ -89,8 +92,6 @@ static void conclude_call(struct munge_call *call, const struct munge_outcome *o
 {
 	struct gate *gate = call->gate;
 
-	timer_stop(&call->patience);
-	g_atomic_int_set(&call->abandoned, 1);
 	gate->has_munge = outcome->status != SEAL_NO_MUNGE;
 	if (gate->has_munge) {
 		gate->answered_ms = clock_now().steady_ms;
@@ -101,25 +102,28 @@ static void conclude_call(struct munge_call *call, const struct munge_outcome *o
 	call->finished(call->context, outcome);
 }
 
-static void finish_call(void *data)
+static void finish_call(void *data, bool in_time)
 {
 	struct munge_call *call = data;
 
-	if (!g_atomic_int_get(&call->abandoned))
+	if (in_time)
 		conclude_call(call,
 			      &(struct munge_outcome){call->status, call->credential, call->signer,
 						      call->error ? call->error->message : NULL});
+	else
+		conclude_call(call, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
+							    .reason = "it does not answer"});
+}
+
+static void free_call(void *data)
+{
+	struct munge_call *call = data;
+
 	g_clear_error(&call->error);
 	g_free(call->socket);
 	g_free(call->claim);
 	g_free(call->credential);
 	g_free(call);
-}
-
-static void on_patience(void *context)
-{
-	conclude_call(context, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
-						       .reason = "it does not answer"});
 }
 
 static void call_munge(struct gate *gate, const char *claim, const char *credential,
@@ -133,12 +137,8 @@ static void call_munge(struct gate *gate, const char *claim, const char *credent
 	call->credential = g_strdup(credential);
 	call->finished = finished;
 	call->context = context;
-	ev_now_update(EV_DEFAULT);
-	timer_init(&call->patience, on_patience, call);
-	ev_set_priority(&call->patience.watcher,
-			EV_MINPRI); /* an answer that has come goes first */
-	timer_start(&call->patience, MUNGE_PATIENCE_MS);
-	worker_submit(gate->munge, run_call, finish_call, call);
+	errands_start(gate->munge, (struct errand_steps){run_call, finish_call, free_call}, call,
+		      MUNGE_PATIENCE_MS);
 }
 
 static bool is_member(const struct access_check *check, const struct passwd *user)
@@ -169,16 +169,23 @@ static void look_up(void *data)
 	struct passwd *user = NULL;
 	char storage[4096];
 
+	if (uid == 0) {
+		check->name = g_strdup("root");
+		check->access = ACCESS_ADMIN;
+		return;
+	}
 	getpwuid_r(uid, &entry, storage, sizeof storage, &user);
-	check->name = user ? g_strdup(user->pw_name) : g_strdup_printf("uid %u", uid);
-	if (uid == 0 || user_has_id(check->slurm_user, uid))
+	check->name = user ? g_strdup(user->pw_name) : NULL;
+	if (user_has_id(check->slurm_user, uid))
 		check->access = ACCESS_ADMIN;
 	else if (uid == geteuid() || (check->group && is_member(check, user)))
 		check->access = ACCESS_READ;
 }
 
-static void check_free(struct access_check *check)
+static void check_free(void *data)
 {
+	struct access_check *check = data;
+
 	g_free(check->slurm_user);
 	g_free(check->group);
 	g_free(check->name);
@@ -186,31 +193,48 @@ static void check_free(struct access_check *check)
 }
 
 /* Takes over the refusal. */
-static void decide(struct access_check *check, json_t *refusal)
+static void refuse(const struct access_check *check, json_t *refusal)
 {
-	check->decided(check->context, &(struct admission){check->access, check->name, refusal});
+	check->decided(check->context, &(struct admission){.refusal = refusal});
 	json_decref(refusal);
-	check_free(check);
 }
 
-static void finish_look_up(void *data)
+static enum access access_without_directory(const struct access_check *check)
 {
-	struct access_check *check = data;
+	const uid_t uid = check->who.uid;
 
-	decide(check,
-	       check->access
-		       ? NULL
-		       : control_error("denied",
-				       "access denied: %s is not root, SlurmUser or in AllowGroup",
-				       check->name));
+	if (uid == 0 || user_is_known_to_have_id(check->slurm_user, uid))
+		return ACCESS_ADMIN;
+	return uid == geteuid() ? ACCESS_READ : ACCESS_NONE;
+}
+
+static void finish_look_up(void *data, bool in_time)
+{
+	const struct access_check *check = data;
+	const enum access access = in_time ? check->access : access_without_directory(check);
+	g_autofree char *name = in_time && check->name ? g_strdup(check->name)
+						       : g_strdup_printf("uid %u", check->who.uid);
+
+	if (access != ACCESS_NONE)
+		check->decided(check->context, &(struct admission){access, name, NULL});
+	else if (in_time)
+		refuse(check,
+		       control_error("denied",
+				     "access denied: %s is not root, SlurmUser or in AllowGroup",
+				     name));
+	else
+		refuse(check, control_error("unavailable",
+					    "the user directory does not answer for %s", name));
 }
 
 static void authorise(struct access_check *check)
 {
 	const struct gate *gate = check->gate;
-	const bool local = check->who.uid == 0 || check->who.uid == geteuid();
 
-	worker_submit(local ? gate->local : gate->directory, look_up, finish_look_up, check);
+	errands_start(check->who.uid == 0 ? gate->local : gate->directory,
+		      (struct errand_steps){look_up, finish_look_up, check_free}, check,
+		      access_without_directory(check) == ACCESS_NONE ? DIRECTORY_PATIENCE_MS
+								     : KNOWN_USER_PATIENCE_MS);
 }
 
 static void on_verified(void *context, const struct munge_outcome *outcome)
@@ -221,18 +245,19 @@ static void on_verified(void *context, const struct munge_outcome *outcome)
 					    [SEAL_REPLAYED] = "replayed"};
 	struct access_check *check = context;
 
-	if (outcome->status == SEAL_GOOD && !check->has_credential) {
-		decide(check,
-		       control_error("unauthenticated", "the request has no MUNGE credential"));
-	} else if (outcome->status == SEAL_GOOD) {
+	if (outcome->status == SEAL_GOOD && check->has_credential) {
 		check->who = outcome->signer;
 		authorise(check);
 	} else if (outcome->status == SEAL_NO_MUNGE && check->has_peer) {
 		authorise(check);
 	} else {
-		decide(check,
-		       control_error(codes[outcome->status],
-				     "MUNGE does not vouch for the request: %s", outcome->reason));
+		refuse(check, outcome->status == SEAL_GOOD
+				      ? control_error("unauthenticated",
+						      "the request has no MUNGE credential")
+				      : control_error(codes[outcome->status],
+						      "MUNGE does not vouch for the request: %s",
+						      outcome->reason));
+		check_free(check);
 	}
 }
 
@@ -259,19 +284,18 @@ void gate_admit(struct gate *gate, const struct credentials *credentials, gate_d
 
 static void on_signed(void *context, const struct munge_outcome *outcome)
 {
-	struct access_check *check = context;
+	g_autofree struct signing *signing = context;
 
-	check->sealed(check->context, outcome->status == SEAL_GOOD ? outcome->credential : NULL);
-	check_free(check);
+	signing->sealed(signing->context,
+			outcome->status == SEAL_GOOD ? outcome->credential : NULL);
 }
 
 void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *context)
 {
-	struct access_check *check = g_new0(struct access_check, 1);
+	struct signing *signing = g_new(struct signing, 1);
 
-	check->sealed = sealed;
-	check->context = context;
-	call_munge(gate, claim, NULL, on_signed, check);
+	*signing = (struct signing){sealed, context};
+	call_munge(gate, claim, NULL, on_signed, signing);
 }
 
 static void on_checked(void *context, const struct munge_outcome *outcome G_GNUC_UNUSED)
@@ -304,9 +328,9 @@ struct gate *gate_create(const struct config *config, gate_trouble *trouble, voi
 	gate->config = config;
 	gate->trouble = trouble;
 	gate->context = context;
-	gate->munge = worker_create(THREADS);
-	gate->directory = worker_create(THREADS);
-	gate->local = worker_create(1);
+	gate->munge = errands_create(THREADS);
+	gate->directory = errands_create(THREADS);
+	gate->local = errands_create(1);
 	gate->has_munge = true;
 	gate->answered_ms = clock_now().steady_ms;
 	timer_init(&gate->timer, on_timer, gate);
@@ -320,9 +344,9 @@ void gate_destroy(struct gate *gate)
 		return;
 	gate->closing = true;
 	timer_stop(&gate->timer);
-	worker_destroy(gate->munge);
-	worker_destroy(gate->directory);
-	worker_destroy(gate->local);
+	errands_destroy(gate->munge);
+	errands_destroy(gate->directory);
+	errands_destroy(gate->local);
 	g_free(gate->problem);
 	g_free(gate);
 }

@@ -1,7 +1,8 @@
 /* Who is asking, and whether they may; and the seal on the answer. Nothing here blocks the loop.
  *
  * MUNGE decides while munged answers. When it does not, the kernel's word on a Unix socket's peer
- * serves, so that an admin can still see the `blind` finding that says so. */
+ * serves, so that an admin can still see the `blind` finding that says so. While the user
+ * directory hangs, those who are known without it still get in. */
 #pragma once
 
 #include "auditor/common/config.h"

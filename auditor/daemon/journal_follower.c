@@ -1,6 +1,5 @@
 #include "auditor/daemon/journal_follower.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-journal.h>
@@ -22,10 +21,9 @@ struct journal_follower {
 	bool catching_up;
 };
 
-static void add_matches(sd_journal *journal, const char *slurm_user)
+static void add_matches(sd_journal *journal, uid_t slurm_uid)
 {
-	const struct passwd *account = slurm_user ? getpwnam(slurm_user) : NULL;
-	g_autofree char *owner = g_strdup_printf("_UID=%u", account ? account->pw_uid : 0);
+	g_autofree char *owner = g_strdup_printf("_UID=%u", slurm_uid);
 
 	sd_journal_add_match(journal, "SYSLOG_IDENTIFIER=slurmctld", 0);
 	sd_journal_add_match(journal, "_UID=0", 0);
@@ -41,7 +39,7 @@ static bool resume(struct journal_follower *follower, const char *cursor)
 	       sd_journal_get_cursor(journal, &follower->cursor) >= 0;
 }
 
-struct journal_follower *journal_follower_create(const char *folder, const char *slurm_user,
+struct journal_follower *journal_follower_create(const char *folder, uid_t slurm_uid,
 						 const char *cursor, struct log_listener listener,
 						 GError **error)
 {
@@ -60,7 +58,7 @@ struct journal_follower *journal_follower_create(const char *folder, const char 
 		return NULL;
 	}
 	sd_journal_set_data_threshold(follower->journal, LOG_LINE_LIMIT);
-	add_matches(follower->journal, slurm_user);
+	add_matches(follower->journal, slurm_uid);
 	follower->catching_up = resume(follower, cursor);
 	if (!follower->catching_up) {
 		sd_journal_seek_tail(follower->journal);

@@ -2,13 +2,15 @@
  * entries of root and SlurmUser count, since anyone can log under that name. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "auditor/daemon/log_listener.h"
 
 struct journal_follower;
 
 /* `folder` is NULL for this machine's journal. `cursor` is where the last run stopped; without
  * one, it follows from now. */
-struct journal_follower *journal_follower_create(const char *folder, const char *slurm_user,
+struct journal_follower *journal_follower_create(const char *folder, uid_t slurm_uid,
 						 const char *cursor, struct log_listener listener,
 						 GError **error);
 void journal_follower_destroy(struct journal_follower *follower);

@@ -6,20 +6,6 @@
 #include "auditor/daemon/requests.h"
 #include "protocol/export/metrics.h"
 
-/* A NULL address opens nothing, and leaves -1. */
-static bool listen_at(const char *key, const char *address, int *fd, GError **error)
-{
-	g_autofree char *host = NULL;
-	uint16_t port = 0;
-
-	*fd = address && socket_parse_address(address, &host, &port, error)
-		      ? socket_listen_tcp(host, port, error)
-		      : -1;
-	if (address && *fd < 0)
-		g_prefix_error(error, "%s: ", key);
-	return !address || *fd >= 0;
-}
-
 static char *render_metrics(void *context)
 {
 	const struct daemon *daemon = context;
@@ -30,22 +16,16 @@ static char *render_metrics(void *context)
 }
 
 static bool move_from(struct daemon *daemon, const struct config *present,
-		      const struct config *next, GError **error)
+		      const struct config *next, struct ports ports, GError **error)
 {
 	const bool control_moves = g_strcmp0(present->listen, next->listen) != 0;
 	const bool metrics_move = g_strcmp0(present->metrics_addr, next->metrics_addr) != 0;
 	struct metrics_server *metrics = NULL;
-	int control_fd = -1;
-	int metrics_fd = -1;
 
-	if (!listen_at("Listen", control_moves ? next->listen : NULL, &control_fd, error))
-		return false;
-	if (!listen_at("MetricsAddr", metrics_move ? next->metrics_addr : NULL, &metrics_fd,
-		       error) ||
-	    (metrics_fd >= 0 &&
-	     !(metrics = metrics_server_create(metrics_fd, render_metrics, daemon, error)))) {
-		if (control_fd >= 0)
-			close(control_fd);
+	if (ports.metrics >= 0 &&
+	    !(metrics = metrics_server_create(ports.metrics, render_metrics, daemon, error))) {
+		if (ports.control >= 0)
+			close(ports.control);
 		return false;
 	}
 	if (metrics_move) {
@@ -54,14 +34,15 @@ static bool move_from(struct daemon *daemon, const struct config *present,
 	}
 	if (control_moves && present->listen)
 		server_drop_last_listener(daemon->server);
-	if (control_fd >= 0)
-		server_adopt(daemon->server, control_fd);
+	if (ports.control >= 0)
+		server_adopt(daemon->server, ports.control);
 	return true;
 }
 
 bool listeners_open(struct daemon *daemon, GError **error)
 {
 	const int fd = socket_listen_unix(daemon->config->socket, error);
+	struct ports ports;
 
 	if (fd < 0) {
 		g_prefix_error(error, "Socket: ");
@@ -69,12 +50,14 @@ bool listeners_open(struct daemon *daemon, GError **error)
 	}
 	daemon->listening = true;
 	server_adopt(daemon->server, fd);
-	return move_from(daemon, &(struct config){0}, daemon->config, error);
+	return ports_open(&ports, NULL, NULL, daemon->config, error) &&
+	       move_from(daemon, &(struct config){0}, daemon->config, ports, error);
 }
 
-bool listeners_move(struct daemon *daemon, const struct config *next, GError **error)
+bool listeners_move(struct daemon *daemon, const struct config *next, struct ports ports,
+		    GError **error)
 {
-	return move_from(daemon, daemon->config, next, error);
+	return move_from(daemon, daemon->config, next, ports, error);
 }
 
 void listeners_close(struct daemon *daemon)

@@ -5,6 +5,8 @@
 
 bool listeners_open(struct daemon *daemon, GError **error);
 
-/* Moves to the addresses of `next`, which is not yet in effect. On failure nothing has changed. */
-bool listeners_move(struct daemon *daemon, const struct config *next, GError **error);
+/* Moves to the addresses of `next`, which is not yet in effect, and takes over its ports. On
+ * failure nothing has changed. */
+bool listeners_move(struct daemon *daemon, const struct config *next, struct ports ports,
+		    GError **error);
 void listeners_close(struct daemon *daemon);

@@ -1,3 +1,12 @@
+/* The log is rotated while we read it:
+ *
+ *   logrotate   renames the file
+ *   slurmctld   goes on writing to it, so it is drained whether or not the name is back
+ *   logrotate   creates its successor, which is read from its start beside the renamed one
+ *   slurmctld   is told to reopen; the renamed file is closed once it has long been idle
+ *
+ * With copytruncate the file is emptied instead, and can grow past our position before the next
+ * look. A hash of the bytes before that position tells. */
 #include "auditor/daemon/log_follower.h"
 
 #include <errno.h>
@@ -11,6 +20,8 @@
 
 #include "auditor/common/clock.h"
 #include "auditor/common/timer.h"
+#include "auditor/common/users.h"
+#include "auditor/daemon/errands.h"
 #include "auditor/daemon/journal_follower.h"
 #include "auditor/daemon/report.h"
 #include "protocol/text/line_buffer.h"
@@ -23,6 +34,8 @@ enum {
 	READS_PER_POLL = 16,
 	TAIL_SIZE = 128,
 	RENAMED_IDLE_MS = 300000,
+	TROUBLE_AFTER_MS = 30000, /* a rotation, or a late mount at boot, is no cause for alarm */
+	DIRECTORY_PATIENCE_MS = 10000,
 };
 
 struct log_file {
@@ -46,11 +59,22 @@ struct log_follower {
 	bool behind;
 	struct log_file current;
 	struct log_file renamed;
+	int64_t in_reach_ms; /* when the path last led to a log, or was set */
 	char *slurm_user;
+	uid_t slurm_uid;
+	bool has_slurm_uid;
+	bool looking_up;
+	struct errands *directory;
 	struct journal_follower *journal;
 	ev_io journal_change;
 	ev_stat change;
 	struct timer timer;
+};
+
+struct user_lookup {
+	struct log_follower *follower;
+	char *name;
+	uid_t uid;
 };
 
 static uint32_t tail_hash(int fd, off_t offset)
@@ -177,20 +201,23 @@ static void open_current(struct log_follower *follower)
 	follower->from_start = true;
 }
 
-static void notice_rotation(struct log_follower *follower)
+/* Returns why the name leads nowhere, or NULL. */
+static const char *notice_rotation(struct log_follower *follower)
 {
 	struct log_file *current = &follower->current;
 	struct stat status;
 
 	/* While the name is missing, slurmctld still writes to the file that we have. */
-	if (stat(follower->path, &status) != 0 ||
-	    (status.st_dev == current->device && status.st_ino == current->inode))
-		return;
+	if (stat(follower->path, &status) != 0)
+		return g_strerror(errno);
+	if (status.st_dev == current->device && status.st_ino == current->inode)
+		return NULL;
 	close_file(&follower->renamed);
 	const struct log_file spare = follower->renamed;
 	follower->renamed = *current;
 	follower->renamed.grew_ms = clock_now().steady_ms;
 	*current = spare;
+	return NULL;
 }
 
 static void take_lines(const struct log_follower *follower, struct log_file *file,
@@ -238,12 +265,67 @@ static bool drain(const struct log_follower *follower, struct log_file *file)
 	return got > 0;
 }
 
+static void judge_reach(struct log_follower *follower, const char *problem)
+{
+	const int64_t now_ms = clock_now().steady_ms;
+
+	if (!problem) {
+		follower->in_reach_ms = now_ms;
+		follower->listener.trouble(follower->listener.context, NULL);
+	} else if (now_ms - follower->in_reach_ms >= TROUBLE_AFTER_MS) {
+		g_autofree char *reason = g_strdup_printf("LogFile %s cannot be followed: %s",
+							  follower->path, problem);
+		follower->listener.trouble(follower->listener.context, reason);
+	}
+}
+
+static void look_up_user(void *data)
+{
+	struct user_lookup *lookup = data;
+
+	if (!user_find(lookup->name, &lookup->uid))
+		lookup->uid = 0;
+}
+
+static void on_user_found(void *data, bool in_time)
+{
+	const struct user_lookup *lookup = data;
+	struct log_follower *follower = lookup->follower;
+
+	follower->looking_up = false;
+	if (!in_time)
+		return;
+	follower->slurm_uid = lookup->uid;
+	follower->has_slurm_uid = true;
+	log_follower_poll(follower);
+}
+
+static void user_lookup_free(void *data)
+{
+	g_free(((struct user_lookup *)data)->name);
+	g_free(data);
+}
+
+static void ask_for_slurm_uid(struct log_follower *follower)
+{
+	if (follower->looking_up)
+		return;
+	struct user_lookup *lookup = g_new(struct user_lookup, 1);
+
+	*lookup =
+		(struct user_lookup){.follower = follower, .name = g_strdup(follower->slurm_user)};
+	follower->looking_up = true;
+	errands_start(follower->directory,
+		      (struct errand_steps){look_up_user, on_user_found, user_lookup_free}, lookup,
+		      DIRECTORY_PATIENCE_MS);
+}
+
 static void open_journal(struct log_follower *follower)
 {
 	const char *colon = strchr(follower->path, ':');
 	g_autoptr(GError) error = NULL;
 
-	follower->journal = journal_follower_create(colon ? colon + 1 : NULL, follower->slurm_user,
+	follower->journal = journal_follower_create(colon ? colon + 1 : NULL, follower->slurm_uid,
 						    json_get_text(follower->saved, "cursor"),
 						    follower->listener, &error);
 	set_problem(follower, error ? error->message : NULL);
@@ -256,8 +338,13 @@ static void open_journal(struct log_follower *follower)
 
 static void poll_journal(struct log_follower *follower)
 {
-	if (!follower->journal)
+	if (!follower->has_slurm_uid)
+		ask_for_slurm_uid(follower);
+	else if (!follower->journal)
 		open_journal(follower);
+	judge_reach(follower, follower->has_slurm_uid
+				      ? follower->problem
+				      : "the user directory does not answer for SlurmUser");
 	const bool more = follower->journal && journal_follower_poll(follower->journal);
 	if (follower->journal && !more)
 		ev_io_start(EV_DEFAULT, &follower->journal_change);
@@ -266,16 +353,18 @@ static void poll_journal(struct log_follower *follower)
 
 void log_follower_poll(struct log_follower *follower)
 {
-	if (!follower->path)
+	if (!follower->path) {
+		judge_reach(follower, NULL);
 		return;
+	}
 	if (g_str_has_prefix(follower->path, "journal")) {
 		poll_journal(follower);
 		return;
 	}
-	if (follower->current.fd >= 0)
-		notice_rotation(follower);
+	const char *missing = follower->current.fd >= 0 ? notice_rotation(follower) : NULL;
 	if (follower->current.fd < 0)
 		open_current(follower);
+	judge_reach(follower, missing ? missing : follower->problem);
 
 	const bool more =
 		drain(follower, &follower->renamed) || drain(follower, &follower->current);
@@ -319,15 +408,30 @@ struct log_follower *log_follower_create(const char *slurm_user, struct log_list
 	timer_init(&follower->timer, on_timer, follower);
 	ev_init(&follower->journal_change, on_journal_change);
 	follower->slurm_user = g_strdup(slurm_user);
+	follower->directory = errands_create(1);
 	follower->journal_change.data = follower->change.data = follower;
 	return follower;
+}
+
+static void stop_following(struct log_follower *follower)
+{
+	ev_stat_stop(EV_DEFAULT, &follower->change);
+	timer_stop(&follower->timer);
+	ev_io_stop(EV_DEFAULT, &follower->journal_change);
+	journal_follower_destroy(g_steal_pointer(&follower->journal));
+	close_file(&follower->current);
+	close_file(&follower->renamed);
+	g_clear_pointer(&follower->watched, g_free);
+	g_clear_pointer(&follower->problem, g_free);
 }
 
 void log_follower_destroy(struct log_follower *follower)
 {
 	if (!follower)
 		return;
-	log_follower_follow(follower, NULL);
+	stop_following(follower);
+	g_free(follower->path);
+	errands_destroy(follower->directory);
 	line_buffer_clear(&follower->current.lines);
 	line_buffer_clear(&follower->renamed.lines);
 	json_decref(follower->saved);
@@ -344,17 +448,11 @@ void log_follower_follow(struct log_follower *follower, const char *path)
 {
 	if (g_strcmp0(path, follower->path) == 0)
 		return;
-	ev_stat_stop(EV_DEFAULT, &follower->change);
-	timer_stop(&follower->timer);
-	ev_io_stop(EV_DEFAULT, &follower->journal_change);
-	journal_follower_destroy(g_steal_pointer(&follower->journal));
-	close_file(&follower->current);
-	close_file(&follower->renamed);
-	g_clear_pointer(&follower->watched, g_free);
-	g_clear_pointer(&follower->problem, g_free);
+	stop_following(follower);
 	g_free(follower->path);
 	follower->path = g_strdup(path);
 	follower->from_start = false;
+	follower->in_reach_ms = clock_now().steady_ms;
 	log_follower_poll(follower);
 }
 

@@ -1,7 +1,5 @@
 /* Follows slurmctld's log through rotation, truncation and a change of its symlink.
  *
- * A renamed file is drained beside its successor, since slurmctld writes to it until it is told
- * to reopen. Truncation followed by regrowth is noticed from the bytes before the read position.
  * Only regular files are opened: a FIFO has another reader. */
 #pragma once
 

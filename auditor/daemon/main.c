@@ -68,6 +68,7 @@ static bool serve(struct config *config, bool foreground, GError **error)
 		return false;
 	daemon_stop(daemon);
 	report(LOG_INFO, "stopped");
+	report_end();
 	return true;
 }
 

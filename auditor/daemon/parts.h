@@ -11,6 +11,7 @@
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/metrics_server.h"
 #include "auditor/daemon/recorder.h"
+#include "auditor/daemon/reloader.h"
 #include "auditor/daemon/server.h"
 #include "state/repair/machine.h"
 
@@ -22,6 +23,7 @@ struct daemon {
 	struct recorder *recorder; /* may be NULL */
 	struct store *store;
 	struct outbox *outbox;
+	struct reloader *reloader;
 	struct gate *gate;
 	struct server *server;
 	struct heartbeat *heartbeat;

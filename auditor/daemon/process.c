@@ -57,7 +57,6 @@ static void leave_terminal(int started)
 {
 	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	report_to_stderr(false);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
 	close(null);
@@ -93,10 +92,10 @@ void process_announce_start(int started)
 {
 	uint64_t microseconds = 0;
 
+	/* syslog reaches the systemd journal too, and with priorities. */
+	report_begin(started >= 0 || g_log_writer_is_journald(STDERR_FILENO));
 	if (started >= 0)
 		leave_terminal(started);
-	else if (g_log_writer_is_journald(STDERR_FILENO))
-		report_to_stderr(false); /* syslog reaches it too, and with priorities */
 	if (sd_watchdog_enabled(0, &microseconds) > 0) {
 		timer_init(&watchdog, feed_watchdog, NULL);
 		timer_repeat(&watchdog, 0, MAX((int64_t)(microseconds / 3000), 1));

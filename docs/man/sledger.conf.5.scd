@@ -74,6 +74,7 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 
 *LogFile*
 	A path, journal, journal:/FOLDER or none. Default: SlurmctldLogFile, or else journal.
+	One that is set here, and cannot be followed for 30 s, opens a blind finding.
 
 *ControllerNumber*
 	Which SlurmctldHost line, from 1, is this host. Default: by its name.

@@ -37,7 +37,8 @@ Run it on the controller's host as SlurmUser or root. Any other user can audit b
 # SIGNALS
 
 *SIGHUP*
-	Reload. A configuration that is wrong is logged, and the old one stays.
+	Reload. A configuration that is wrong, or cannot be read and checked within 20 s, is logged,
+	and the old one stays. Auditing goes on meanwhile.
 
 *SIGTERM*, *SIGINT*
 	Stop. Undelivered alerts go out after the next start.
@@ -54,7 +55,7 @@ _/etc/default/sledgerd_, _/etc/sysconfig/sledgerd_
 	The unit's environment, for SLURM_CONF or https_proxy.
 
 It does not start if its configuration, StateDir or AlertProgram could be changed by anyone but
-root, SlurmUser, ServiceUser or its own user.
+root, SlurmUser, ServiceUser or its own user. That goes for every link and folder on the way to them.
 
 # SEE ALSO
 

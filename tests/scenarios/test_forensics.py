@@ -1,17 +1,17 @@
 """What a real controller and the daemon leave behind: its log, saved output, a recording, a report."""
 
 import json
-import shutil
 import socket
 import threading
 import time
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
+from lab.journald import start_journald
 from lab.offline import ask, run
 from lab.page import Page
 from lab.sidecar import Sidecar, check
-from scenario import expect, expect_in, needs_root, skip_unless
+from scenario import expect, expect_in, skip_unless
 
 
 def saved_check(cluster, *options):
@@ -128,27 +128,15 @@ def forward_to_journal(cluster, address, stop):
 
 
 def test_the_systemd_journal_is_followed():
-    needs_root("for a private journald")
-    journald = "/lib/systemd/systemd-journald"
-    skip_unless(shutil.which(journald), "systemd-journald is not installed")
     with Cluster() as cluster:
-        private = cluster.dir / "run"
-        (private / "systemd/journal").mkdir(parents=True)
-        (private / "etc").mkdir()
-        (private / "etc/machine-id").write_text("5" * 32 + "\n")
-        (private / "etc/systemd").mkdir()
-        (private / "etc/systemd/journald.conf").write_text("[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\n")
-        cluster.spawn("journald", "unshare", "--mount", "--net", "sh", "-ec",
-                      f"mount --bind {private} /run; mount --bind /run/etc /etc; exec {journald}")
-        address = str(private / "systemd/journal/socket")
-        wait_for("journald", lambda: list(private.glob("log/journal/*/system.journal")))
+        folder, address = start_journald(cluster)
         stop = threading.Event()
         forwarder = threading.Thread(target=forward_to_journal, args=(cluster, address, stop))
         forwarder.start()
         cluster.cleanups.callback(forwarder.join)
         cluster.cleanups.callback(stop.set)
 
-        daemon = Sidecar(cluster, LogFile=f"journal:{private}/log/journal", Interval=600).start()
+        daemon = Sidecar(cluster, LogFile=f"journal:{folder}", Interval=600).start()
         expect(daemon.stats()["log"]["followed"], True)
         forged = "SYSLOG_IDENTIFIER=slurmctld\nMESSAGE=error: node n2 memory is under-allocated (0-5) for JobId=99\n"
         cluster.attempt("/usr/bin/python3", "-c", "import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)"

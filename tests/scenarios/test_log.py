@@ -69,6 +69,26 @@ def test_fifo_is_not_read():
         daemon.wait_alert(kind="undercount")
 
 
+def test_a_log_file_out_of_reach_is_blindness():
+    with Cluster() as cluster:
+        late, gone = cluster.dir / "late.log", cluster.write("gone.log", "")
+        waiting = Sidecar(cluster, "sledgerd-late", LogFile=late).start()
+        bereft = Sidecar(cluster, "sledgerd-gone", LogFile=gone).start()
+        unpromised = Sidecar(cluster).start()
+        gone.unlink()
+        cluster.log.unlink()
+        for daemon, path in [(waiting, late), (bereft, gone)]:
+            blind = daemon.wait_alert(60, kind="blind", subject="log", event="opened")
+            expect_in(f"{path} cannot be followed: No such file", blind["detail"])
+        late.touch()
+        waiting.wait_alert(subject="log", event="closed")
+        bereft.stop()
+        bereft.settings["LogFile"] = "none"
+        bereft.write_config()
+        bereft.start().wait_alert(id=blind["id"], event="closed")
+        expect(unpromised.findings(), [])
+
+
 def test_lines_are_counted_once_across_a_restart():
     with Cluster() as cluster:
         cluster.append_log(underflow())  # from before the first start, so not counted

@@ -1,5 +1,6 @@
 """sledgerd as a service: its checks at the start, reloads, systemd, the doctor, and what is installed."""
 
+import base64
 import os
 import pwd
 import re
@@ -83,6 +84,36 @@ def test_unsafe_files_are_refused():
         cluster.run(SLEDGERD, "-t", "-f", daemon.config)
         linked.chmod(0o777)
         expect_in("is unsafe", daemon.attempt("alert", "test").stdout)
+
+
+def test_every_link_on_the_way_to_a_file_is_checked():
+    with Cluster() as cluster:
+        pager, shared = cluster.write("pager", "#!/bin/sh", 0o755), cluster.dir / "shared"
+        (shared / "deep").mkdir(parents=True)
+        shutil.copy(pager, shared)
+        for name, target in [("shared/hop", pager), ("first", "shared/hop"), ("shared/up", ".."), ("folder", "shared/up"),
+                             ("deep", "shared/deep"), ("loop", "loop")]:
+            (cluster.dir / name).symlink_to(target)
+        for path in ("first", "folder/pager", "deep/../pager"):
+            daemon = Sidecar(cluster, AlertProgram=f"{cluster.dir}/{path}")
+            shared.chmod(0o755)
+            cluster.run(SLEDGERD, "-t", "-f", daemon.config)
+            shared.chmod(0o777)
+            expect_in(f"{shared} is unsafe", cluster.attempt(SLEDGERD, "-t", "-f", daemon.config).stderr)
+        daemon = Sidecar(cluster, AlertProgram=cluster.dir / "loop")
+        expect_in("Too many levels of symbolic links", cluster.attempt(SLEDGERD, "-t", "-f", daemon.config).stderr)
+
+
+def test_a_secret_is_sent_as_it_was_written():
+    secret = "a\u2013b\u2019c\xa0d\u200be\x1b[1mf:\u201cg\u201d"
+    with Cluster() as cluster:
+        manager, path = Webhook(cluster), cluster.write("secret", "", 0o600)
+        daemon = Sidecar(cluster, AlertmanagerURL=manager.url, AlertmanagerAuthFile=path)
+        for form, encoding in [("{}", "utf-8"), ("{}\n", "utf-8"), ("\n \t{} \r\n\r\n", "utf-8"), ("{}\r\n", "utf-8-sig"),
+                               ("{}\r\n", "utf-16"), ("\u200b{}\xa0 \n\xa0\n", "utf-8")]:
+            path.write_bytes(form.format(secret).encode(encoding))
+            cluster.run(SLEDGERD, "--test-alerts", "-f", daemon.config)
+            expect(base64.b64decode(manager.posts.pop()["headers"]["Authorization"].split()[1]).decode(), secret)
 
 
 def test_systemd_hears_of_readiness_and_life():

@@ -2,8 +2,8 @@
  * open, and what has stopped in the last minutes. An alert from the outbox only makes a post go
  * now, and adds what the present state no longer shows. */
 #include "auditor/common/clock.h"
-#include "auditor/common/trust.h"
 #include "auditor/daemon/alerts/http.h"
+#include "auditor/daemon/alerts/receiver_file.h"
 #include "protocol/export/alert.h"
 #include "protocol/export/alertmanager.h"
 
@@ -15,7 +15,10 @@ struct sender {
 	struct sender_setup setup;
 	struct http *http;
 	struct alertmanager_memory memory;
+	struct errands *errands;
 	struct delivery delivery;
+	const json_t *alert;
+	char *url; /* of this delivery; the configuration may change meanwhile */
 };
 
 static bool is_configured(const struct sender_setup *setup)
@@ -29,7 +32,8 @@ static void *create(struct sender_setup setup)
 {
 	struct sender *self = g_new(struct sender, 1);
 
-	*self = (struct sender){.setup = setup, .http = http_create(setup.config)};
+	*self = (struct sender){
+		.setup = setup, .http = http_create(setup.config), .errands = errands_create(1)};
 	alertmanager_memory_init(&self->memory);
 	return self;
 }
@@ -60,32 +64,42 @@ static void on_posted(void *context, const char *error)
 	self->delivery.finished(self->delivery.context, error);
 }
 
+static void post(void *context, const char *secret, const char *error)
+{
+	struct sender *self = context;
+
+	if (error) {
+		self->delivery.finished(self->delivery.context, error);
+		return;
+	}
+	g_autoptr(json_t) open = open_alerts(&self->setup);
+	http_post(self->http, self->url, secret,
+		  alertmanager_post(&self->memory, open, self->alert, clock_now()),
+		  (struct delivery){self, on_posted});
+}
+
 static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 {
 	struct sender *self = sender;
 	const struct config *config = self->setup.config;
 	g_auto(GStrv) urls = config_alertmanagers(config);
-	g_autofree char *url = alertmanager_endpoint(urls[self->setup.slot]);
-	g_autoptr(GError) error = NULL;
-	g_autofree char *secret =
-		config->alertmanager_auth_file
-			? trust_read_secret(config, config->alertmanager_auth_file, &error)
-			: NULL;
-	g_autoptr(json_t) open = open_alerts(&self->setup);
 
 	self->delivery = delivery;
-	if (error)
-		delivery.finished(delivery.context, error->message);
+	self->alert = alert;
+	finding_set_text(&self->url, alertmanager_endpoint(urls[self->setup.slot]));
+	if (config->alertmanager_auth_file)
+		receiver_file_check(self->errands, config, FILE_OF_SECRET,
+				    config->alertmanager_auth_file, post, self);
 	else
-		http_post(self->http, url, secret,
-			  alertmanager_post(&self->memory, open, alert, clock_now()),
-			  (struct delivery){self, on_posted});
+		post(self, NULL, NULL);
 }
 
 static void destroy(void *sender)
 {
 	struct sender *self = sender;
 
+	errands_destroy(self->errands);
+	g_free(self->url);
 	http_destroy(self->http);
 	alertmanager_memory_clear(&self->memory);
 	g_free(self);

@@ -1,11 +1,13 @@
 #include "auditor/common/child.h"
 #include "auditor/common/timer.h"
-#include "auditor/common/trust.h"
+#include "auditor/daemon/alerts/receiver_file.h"
 #include "auditor/daemon/alerts/sender.h"
 
 struct sender {
 	const struct config *config;
+	struct errands *errands;
 	struct delivery delivery;
+	const json_t *alert;
 	char *program; /* that is running; the configuration may change meanwhile */
 	struct child *child;
 	struct timer deadline;
@@ -40,29 +42,39 @@ static void *create(struct sender_setup setup)
 	struct sender *self = g_new0(struct sender, 1);
 
 	self->config = setup.config;
+	self->errands = errands_create(1);
 	timer_init(&self->deadline, on_deadline, self);
 	return self;
+}
+
+static void on_checked(void *context, const char *secret G_GNUC_UNUSED, const char *problem)
+{
+	struct sender *self = context;
+	g_autoptr(GError) error = NULL;
+
+	if (!problem)
+		self->child = child_start((const char *const[]){self->program, NULL}, 0,
+					  (struct child_listener){self, NULL, on_exit_of_program},
+					  &error);
+	if (!self->child) {
+		self->delivery.finished(self->delivery.context, problem ? problem : error->message);
+		return;
+	}
+	g_autofree char *line = json_line(self->alert);
+	child_send(self->child, line, false);
+	child_send(self->child, "\n", true);
+	timer_start(&self->deadline, self->config->alert_timeout_ms);
 }
 
 static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 {
 	struct sender *self = sender;
-	g_autofree char *line = json_line(alert);
-	g_autoptr(GError) error = NULL;
 
 	self->delivery = delivery;
+	self->alert = alert;
 	finding_set_text(&self->program, g_strdup(self->config->alert_program));
-	if (trust_path(self->config, self->program, &error))
-		self->child = child_start((const char *const[]){self->program, NULL}, 0,
-					  (struct child_listener){self, NULL, on_exit_of_program},
-					  &error);
-	if (!self->child) {
-		delivery.finished(delivery.context, error->message);
-		return;
-	}
-	child_send(self->child, line, false);
-	child_send(self->child, "\n", true);
-	timer_start(&self->deadline, self->config->alert_timeout_ms);
+	receiver_file_check(self->errands, self->config, FILE_OF_PROGRAM, self->program, on_checked,
+			    self);
 }
 
 static void destroy(void *sender)
@@ -70,6 +82,7 @@ static void destroy(void *sender)
 	struct sender *self = sender;
 
 	timer_stop(&self->deadline);
+	errands_destroy(self->errands);
 	child_destroy(self->child);
 	g_free(self->program);
 	g_free(self);

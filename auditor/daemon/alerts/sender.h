@@ -24,7 +24,7 @@ struct sender_kind {
 	void *(*create)(struct sender_setup setup);
 	/* Leads to one `finished`, now or later. The alert lives until then. */
 	void (*deliver)(void *sender, const json_t *alert, struct delivery delivery);
-	/* Abandons a delivery under way. */
+	/* Abandons a delivery under way, which may be told that it failed. */
 	void (*destroy)(void *sender);
 };
 

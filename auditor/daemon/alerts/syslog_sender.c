@@ -1,14 +1,21 @@
+/* syslog() blocks when the logger is behind, which counts as a failed delivery. Between alerts the
+ * sender looks whether the daemon's own messages are stuck there. */
 #include "auditor/daemon/alerts/sender.h"
+#include "auditor/daemon/errands.h"
 #include "auditor/daemon/report.h"
-#include "auditor/daemon/worker.h"
 #include "protocol/export/alert.h"
 
-/* syslog() blocks when the logger is behind. */
+#define HANGS "syslog hangs"
+
 struct sender {
-	struct worker *worker;
+	struct errands *errands;
+	char *echoed; /* last on standard error, where a retry must not repeat it */
+};
+
+struct entry {
 	struct delivery delivery;
 	int priority;
-	char *line;
+	char *line; /* NULL only finds out whether the thread is free */
 };
 
 static bool always(const struct sender_setup *setup G_GNUC_UNUSED)
@@ -18,46 +25,66 @@ static bool always(const struct sender_setup *setup G_GNUC_UNUSED)
 
 static void *create(struct sender_setup setup G_GNUC_UNUSED)
 {
-	struct sender *self = g_new0(struct sender, 1);
+	struct sender *self = g_new(struct sender, 1);
 
-	self->worker = worker_create(1);
+	*self = (struct sender){.errands = errands_create(1)};
 	return self;
 }
 
-static void write_line(void *data)
+static void write_entry(void *data)
 {
-	const struct sender *self = data;
+	const struct entry *entry = data;
 
-	syslog(self->priority, "%s", self->line);
+	if (entry->line)
+		syslog(entry->priority, "%s", entry->line);
 }
 
-static void on_written(void *data)
+static void on_written(void *data, bool in_time)
 {
-	struct sender *self = data;
+	const struct entry *entry = data;
 
-	g_clear_pointer(&self->line, g_free);
-	self->delivery.finished(self->delivery.context, NULL);
+	entry->delivery.finished(entry->delivery.context, in_time ? NULL : HANGS);
+}
+
+static void entry_free(void *data)
+{
+	g_free(((struct entry *)data)->line);
+	g_free(data);
+}
+
+static int priority_of(const json_t *alert)
+{
+	if (g_strcmp0(json_get_text(alert, "state"), "open") != 0)
+		return LOG_NOTICE;
+	return g_strcmp0(json_get_text(alert, "severity"), "critical") == 0 ? LOG_CRIT
+									    : LOG_WARNING;
 }
 
 static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 {
 	struct sender *self = sender;
-	const bool critical = g_strcmp0(json_get_text(alert, "severity"), "critical") == 0;
 
-	self->delivery = delivery;
-	self->line = alert_line(alert);
-	self->priority = critical ? LOG_CRIT : LOG_WARNING;
-	if (g_strcmp0(json_get_text(alert, "state"), "open") != 0)
-		self->priority = LOG_NOTICE;
-	if (report_goes_to_stderr())
-		report(self->priority, "%s", self->line);
-	worker_submit(self->worker, write_line, on_written, self);
+	if (report_syslog_hangs()) {
+		delivery.finished(delivery.context, HANGS);
+		return;
+	}
+	struct entry *entry = g_new(struct entry, 1);
+	*entry = (struct entry){delivery, priority_of(alert), alert ? alert_line(alert) : NULL};
+	if (alert && report_goes_to_stderr() &&
+	    finding_set_text(&self->echoed, g_strdup(entry->line)))
+		report(entry->priority, "%s", entry->line);
+	errands_start(self->errands, (struct errand_steps){write_entry, on_written, entry_free},
+		      entry, SYSLOG_PATIENCE_MS);
 }
 
 static void destroy(void *sender)
 {
-	worker_destroy(((struct sender *)sender)->worker);
-	g_free(sender);
+	struct sender *self = sender;
+
+	errands_destroy(self->errands);
+	g_free(self->echoed);
+	g_free(self);
 }
 
-const struct sender_kind syslog_sender = {"syslog", 1, 0, always, create, deliver, destroy};
+const struct sender_kind syslog_sender = {"syslog", 1,      SYSLOG_PATIENCE_MS, always, create,
+					  deliver,  destroy};

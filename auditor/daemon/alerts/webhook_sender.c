@@ -1,10 +1,13 @@
-#include "auditor/common/trust.h"
 #include "auditor/daemon/alerts/http.h"
+#include "auditor/daemon/alerts/receiver_file.h"
 #include "protocol/export/alert.h"
 
 struct sender {
 	const struct config *config;
 	struct http *http;
+	struct errands *errands;
+	struct delivery delivery;
+	const json_t *alert;
 };
 
 static bool is_configured(const struct sender_setup *setup)
@@ -16,27 +19,43 @@ static void *create(struct sender_setup setup)
 {
 	struct sender *self = g_new(struct sender, 1);
 
-	*self = (struct sender){setup.config, http_create(setup.config)};
+	*self = (struct sender){.config = setup.config,
+				.http = http_create(setup.config),
+				.errands = errands_create(1)};
 	return self;
 }
 
-/* The secret is read each time, so that it can be changed without a reload. */
+static void post(void *context, const char *url, const char *error)
+{
+	const struct sender *self = context;
+
+	if (error)
+		self->delivery.finished(self->delivery.context, error);
+	else
+		http_post(self->http, url, NULL, alert_for_webhook(self->alert), self->delivery);
+}
+
 static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 {
-	const struct sender *self = sender;
-	g_autoptr(GError) error = NULL;
-	g_autofree char *url = trust_webhook_url(self->config, &error);
+	struct sender *self = sender;
+	const struct config *config = self->config;
 
-	if (url)
-		http_post(self->http, url, NULL, alert_for_webhook(alert), delivery);
+	self->delivery = delivery;
+	self->alert = alert;
+	if (config->webhook_url_file)
+		receiver_file_check(self->errands, config, FILE_OF_URL, config->webhook_url_file,
+				    post, self);
 	else
-		delivery.finished(delivery.context, error->message);
+		post(self, config->webhook_url, NULL);
 }
 
 static void destroy(void *sender)
 {
-	http_destroy(((struct sender *)sender)->http);
-	g_free(sender);
+	struct sender *self = sender;
+
+	errands_destroy(self->errands);
+	http_destroy(self->http);
+	g_free(self);
 }
 
 const struct sender_kind webhook_sender = {"Webhook", 1,       0,      is_configured,
