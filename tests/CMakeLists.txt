@@ -40,11 +40,16 @@ foreach(source IN LISTS fuzzers)
 endforeach()
 
 # These are preloaded, also into programs that are not built with the sanitizers.
-foreach(shim miscount clock_step stall)
+foreach(shim miscount clock_step stall misbehave)
 	add_library(${shim} MODULE lab/${shim}.c)
 	set_target_properties(${shim} PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
 	target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
+if(SLEDGER_SANITIZE)
+	# Its checks call the runtime of the program that it is loaded into.
+	target_compile_options(misbehave PRIVATE -fsanitize=signed-integer-overflow -fno-sanitize-recover=all)
+	target_link_options(misbehave PRIVATE LINKER:-z,lazy)
+endif()
 
 file(GLOB scenario_files CONFIGURE_DEPENDS scenarios/test_*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scenario_files})

@@ -1,6 +1,5 @@
 """Hangs sledgerd's disk, syslog or user directory, through stall.c."""
 
-import os
 from contextlib import contextmanager
 
 from .cluster import wait_for
@@ -14,8 +13,7 @@ class Stall:
         self.dir = cluster.dir / "stall"
         self.dir.mkdir()
         self.syslog = self.dir / "syslog"
-        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        self.wrapper = ["env", f"LD_PRELOAD={BUILD}/tests/libstall.so", f"STALL_DIR={self.dir}", f"ASAN_OPTIONS={sanitizer}"]
+        self.wrapper = ["env", f"LD_PRELOAD={BUILD}/tests/libstall.so", f"STALL_DIR={self.dir}"]
 
     @contextmanager
     def of(self, what):

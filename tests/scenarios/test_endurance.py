@@ -218,8 +218,7 @@ def clock_step(seconds):
     cluster = Cluster()
     offset = cluster.dir / "clock"
     offset.write_bytes(bytes(8))
-    cluster.env |= {"LD_PRELOAD": str(BUILD / "tests/libclock_step.so"), "CLOCK_STEP_FILE": str(offset),
-                    "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    cluster.env |= {"LD_PRELOAD": str(BUILD / "tests/libclock_step.so"), "CLOCK_STEP_FILE": str(offset)}
 
     def some_jobs():
         with churn(cluster, "n2"):
