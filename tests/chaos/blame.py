@@ -6,10 +6,11 @@ that bears on the resource comes first, and the jobs of the last operation only 
 
 from .records import SHARED
 
-CPU_MARKS = {"undercount": {"expanded", "resumed_onto_busy_cores", "shared_cores_at_rebuild", "suspended_by_both"},
-             "leak": {"expanded", "released_while_suspended", "suspended_by_both"}}
-MEMORY_MARKS = {"shrunk", "expanded", "memory_lowered"}
-GRES_MARKS = {"shrunk", "moved_before_registration", "type_not_requested"}
+CPU_MARKS = {"undercount": {"expanded", "resumed_onto_busy_cores", "shared_cores_at_rebuild", "suspended_by_both",
+                            "resumed_while_charged"},
+             "leak": {"expanded", "released_while_suspended", "suspended_by_both", "resumed_while_charged"}}
+MEMORY_MARKS = {"expanded", "memory_lowered"}
+GRES_MARKS = {"moved_before_registration", "type_not_requested"}
 
 
 def has_had(run, resource):
@@ -47,6 +48,8 @@ def cpu_suspects(memory, drift, present, agreed):
 def suspects(oracle, drift, present, moved, holders):
     node, resource = drift.node, drift.resource
     reasons = marked(present, MEMORY_MARKS if resource == "mem" else GRES_MARKS)
+    # Losing a node moves only the shares of the nodes after it.
+    reasons |= {run.id: "shrunk" for run in present if any(lost <= node for lost in run.lost_step)}
     freed_early = {run.id: "left a shared device" for run in moved
                    if resource in SHARED and not (run.holds and node in run.shares)
                    and drift.difference.missing & set(run.ever[node].amount(resource).devices)}

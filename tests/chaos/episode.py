@@ -188,7 +188,7 @@ class Episode:
             self.memory.take(self.driver.jobs())
             for run in self.memory.runs.values():
                 if self.memory.step in (run.first_step, *run.lost_step.values()) or (
-                        not run.holds and run.changed_step == self.memory.step):
+                        len(done) > 1 and not run.holds and run.changed_step == self.memory.step):
                     run.marks.add("moved_before_registration")
         effective = [kind for kind, refusal in done if not refusal]
         harmed = self.look("+".join(effective) or "none", rebuilt)

@@ -4,7 +4,6 @@ import re
 import time
 from dataclasses import dataclass, field, replace
 
-from .layout import CORES
 from .records import Job, Share, gres_amounts
 
 REQUEST_MARKS = {"type_not_requested": r"--gres=lic:\d", "typed_sharing": r"--gres=(shard|mps):[a-z]"}
@@ -19,7 +18,6 @@ class Run:
     sizes: dict = field(default_factory=dict)  # its shares at each size, as kill -9 can bring one back
     marks: set = field(default_factory=set)  # what has been done to it that is out of the ordinary
     holds: bool = True
-    exclusive: bool = False
     trusted: bool = True  # false if it had been resized before it was first seen
     blank: frozenset = frozenset()  # GRES that it asked for, of which its record has never shown any
     cores: str = "held"  # while suspended also "freed", or "either" where the records cannot tell
@@ -68,13 +66,9 @@ class Memory:
     def holders(self, node=None):
         return [run for run in self.runs.values() if run.holds and (node is None or node in run.shares)]
 
-    def cpus(self, run, node):
-        """Slurm charges an exclusive job with every core, also those that it may not use."""
-        return frozenset(range(CORES * self.layout.threads(node))) if run.exclusive else run.ever[node].cpus
-
     def claimed_cpus(self, run, node):
         """Also those that only its record names, which after an expansion can be others."""
-        return self.cpus(run, node) | run.record.shares.get(node, run.ever[node]).cpus
+        return run.ever[node].cpus | run.record.shares.get(node, run.ever[node]).cpus
 
     def rivals(self, run):
         """The jobs that slurmctld may be charging with any of this one's cores."""
@@ -126,7 +120,7 @@ class Memory:
         request = self.requests.get(job.name, "")
         run = Run(job, dict(job.shares), dict(job.shares), {(job.nodes, job.tres): dict(job.shares)},
                   marks={mark for mark, pattern in REQUEST_MARKS.items() if re.search(pattern, request)},
-                  exclusive="--exclusive" in request, trusted=not job.resized and set(job.nodes) == set(job.shares),
+                  trusted=not job.resized and set(job.nodes) == set(job.shares),
                   first_step=self.step, changed_step=self.step)
         asked = {f"gres/{name}" for name in re.findall(r"(?:--gres=|--|,)(gpu|shard|mps|lic|craynetwork)", request)}
         run.blank = frozenset(name for name in asked if not all(share.amount(name).count for share in job.shares.values()))
@@ -173,6 +167,8 @@ class Memory:
                 run.rivals = self.rivals(run)
                 run.marks -= {"resumed_onto_busy_cores", "shared_cores_at_rebuild"}
                 run.marks.add("resumed_onto_busy_cores" if run.rivals else "resumed")
+            if kind == "resume" and run.cores != "freed":
+                run.marks.add("resumed_while_charged")
             run.cores = "held"
         elif not gang:
             run.cores = "freed"

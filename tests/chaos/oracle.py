@@ -112,7 +112,7 @@ class Oracle:
 
     def compare_cpus(self, node, holders, comparison):
         def union(*states):
-            cpus = set().union(*(self.memory.cpus(run, node.name) for run in holders if run.cores in states))
+            cpus = set().union(*(run.shares[node.name].cpus for run in holders if run.cores in states))
             return min(len(cpus), self.layout.usable_cpus(node.name))
 
         least, most = union("held"), union("held", "either")
