@@ -7,6 +7,7 @@ clock, and the reads that sledgerd really makes are charged at those prices."""
 import argparse
 import ctypes
 import resource
+import shutil
 import signal
 import statistics
 import subprocess
@@ -15,12 +16,13 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from lab.cluster import BUILD, RELEASE, Cluster, wait_for
+from lab.cluster import BUILD, RELEASE, Cluster, end_process, wait_for
 from lab.sidecar import Sidecar
 
 INTERVAL = 5
 RATE = 16
 LOAD = BUILD / "tests/load"
+KEPT_SECONDS = 86400  # the jobs' time limit is two days
 
 
 class LargeCluster(Cluster):
@@ -33,6 +35,7 @@ class LargeCluster(Cluster):
             SlurmdTimeout=0, MessageTimeout=60, TreeWidth=65533, MaxJobCount=200000,
             SchedulerType="sched/builtin", SchedulerParameters="sched_min_interval=2000000")
         self.size = size
+        self.kept = BUILD / f"benchmark-state/{RELEASE}-{size}"
 
     def node_lines(self):
         state = "IDLE" if RELEASE >= 2605 else "CLOUD"
@@ -40,11 +43,29 @@ class LargeCluster(Cluster):
                 f"State={state} Sockets=2 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=256000 Gres=gpu:a100:4"]
 
     def start(self):
-        # For cloud nodes slurmctld reads gres.conf itself, and a second start takes them for powered up.
         self.prepare()
+        self.start_node("n1")
+        if not self.kept.exists() or time.time() - self.kept.stat().st_mtime > KEPT_SECONDS:
+            self.fill()
+        shutil.rmtree(self.dir / "state")
+        shutil.copytree(self.kept, self.dir / "state")
+        self.start_and_settle()
+
+    def fill(self):
+        """This takes minutes, so the controller's state is kept for the next runs."""
+        # For cloud nodes slurmctld reads gres.conf itself, and a second start takes them for powered up.
         self.start_controller(300)
         self.end("slurmctld")
-        self.start_node("n1")
+        self.start_and_settle()
+        self.load("fill", self.size, max(2 * self.size, 3000))
+        self.load("pend", self.size, self.size)
+        assert end_process(self.processes.pop("slurmctld"), seconds=300) == 0
+        shutil.rmtree(self.kept.with_suffix(".new"), ignore_errors=True)
+        draft = shutil.copytree(self.dir / "state", self.kept.with_suffix(".new"))
+        shutil.rmtree(self.kept, ignore_errors=True)
+        draft.rename(self.kept).touch()
+
+    def start_and_settle(self):
         self.start_controller(300)
         time.sleep(5)
         threads = Path(f"/proc/{self.processes['slurmctld'].pid}/task")
@@ -127,7 +148,7 @@ def watch(daemon, prices, label, seconds, workload=None):
   nodes: {after['nodes']}; findings: {len(daemon.findings())}""", flush=True)
 
 
-def time_alert(cluster, daemon, node, staying_mb):
+def time_alert(cluster, daemon, node, fault, staying_mb):
     """The fault strikes whichever job ends next, so the churn is held for that moment."""
     cluster.job(f"-p p0 -w {node} --mem={staying_mb}")
     leaving = cluster.job(f"-p p0 -w {node} --mem=20000")
@@ -135,24 +156,52 @@ def time_alert(cluster, daemon, node, staying_mb):
     cluster.processes["churn"].send_signal(signal.SIGSTOP)
     time.sleep(1)
     cluster.run("scontrol", "ping")
-    cluster.arm("release-twice")
+    cluster.arm(fault)
     cluster.run("scancel", leaving)
     struck = time.monotonic()
     cluster.processes["churn"].send_signal(signal.SIGCONT)
-    daemon.wait_alert(120, kind="undercount", node=node)
+    daemon.wait_alert(600, kind="leak" if fault == "skip-release" else "undercount", node=node, resource="mem")
     return round(time.monotonic() - struck, 1)
+
+
+def time_lost_cores(cluster, daemon, node):
+    """The counter is no lower than any one job, so only the cores show that it is wrong."""
+    resumed = cluster.job(f"-p p0 -w {node} -c2 --mem=1000")
+    cluster.scontrol(f"suspend {resumed}")
+    leaving = cluster.job(f"-p p0 -w {node} -c2 --mem=1000")
+    cluster.job(f"-p p0 -w {node} -c4 --mem=1000")
+    cluster.scontrol(f"resume {resumed}")
+    time.sleep(7.3)
+    cluster.run("scancel", leaving)
+    struck = time.monotonic()
+    daemon.wait_alert(600, kind="undercount", node=node, resource="cpu", controller=4, ledger=6)
+    return round(time.monotonic() - struck, 1)
+
+
+def time_alerts(cluster, daemon, turns):
+    trials = {"a double release, with no underflow line": lambda node: time_alert(cluster, daemon, node, "release-twice", 30000),
+              "a double release, with one": lambda node: time_alert(cluster, daemon, node, "release-twice", 10000),
+              "a missed release": lambda node: time_alert(cluster, daemon, node, "skip-release", 30000),
+              "cores left out of the core map": lambda node: time_lost_cores(cluster, daemon, node)}
+    nodes = [f"n{2 + i}" for i in range(turns * len(trials))]
+    print("\nSeconds from a fault to its alert, under churn")
+    for i, (what, trial) in enumerate(trials.items()):
+        print(f"  {what}:", [trial(node) for node in nodes[i * turns:(i + 1) * turns]], flush=True)
+    false = [finding for finding in daemon.findings() if finding["node"] not in nodes]
+    print(f"False alarms: {len(false)}", *(finding["detail"] for finding in false[:5]), sep="\n  ")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("nodes", type=int, help="a multiple of 100")
     parser.add_argument("--seconds", type=int, default=120, help="of churn")
+    parser.add_argument("--faults", type=int, default=3, choices=range(25), metavar="N", help="of each kind")
     options = parser.parse_args()
     size = options.nodes
     with LargeCluster(size) as cluster:
-        running, pending = cluster.load("fill", size, max(2 * size, 3000)), cluster.load("pend", size, size)
-        print(f"{cluster.run('sinfo', '-V').strip()}: {size} nodes, {running} running and {pending} pending jobs", flush=True)
-        time.sleep(10)
+        states = cluster.run("squeue", "-h", "-o", "%T").split()
+        print(f"{cluster.run('sinfo', '-V').strip()}: {size} nodes, {states.count('RUNNING')} running and "
+              f"{states.count('PENDING')} pending jobs", flush=True)
         prices = measure_prices(cluster)
         daemon = Sidecar(cluster).start(seconds=300)
         daemon.wait_rounds()
@@ -160,12 +209,8 @@ def main():
         churn = [str(word) for word in (LOAD, "churn", size, RATE)]
         watch(daemon, prices, "Churn", options.seconds,
               subprocess.Popen([*churn, str(options.seconds)], env=cluster.env, stdout=subprocess.PIPE))
-        cluster.spawn("churn", *churn, 600)
-        print("\nSeconds from a double release to its alert, under churn")
-        print("  with no underflow line:", [time_alert(cluster, daemon, f"n{i}", 30000) for i in (2, 3, 4)])
-        print("  with one:", [time_alert(cluster, daemon, f"n{i}", 10000) for i in (5, 6, 7)])
-        false = [finding for finding in daemon.findings() if finding["node"] not in [f"n{i}" for i in range(2, 8)]]
-        print(f"False alarms: {len(false)}", *(finding["detail"] for finding in false[:5]), sep="\n  ")
+        cluster.spawn("churn", *churn, 7200)
+        time_alerts(cluster, daemon, options.faults)
 
 
 if __name__ == "__main__":
