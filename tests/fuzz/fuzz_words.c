@@ -1,5 +1,6 @@
 /* Slurm's small text forms. What is read must survive being written and read again. */
 #include "auditor/common/sockets.h"
+#include "protocol/json/job_layout.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/job_detail.h"
@@ -34,6 +35,7 @@ static void try_amounts(const char *text)
 	tres_text_gres_request(text, &list);
 	gres_list_clear(&list);
 	tres_text_get(text, "mem", &amount);
+	tres_text_memory(text);
 	tres_text_memory_per_gpu(text);
 	index_set_parse(text, &set);
 	version_number(text);
@@ -56,6 +58,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	time_text_parse(text, 2000000000, &seconds, NULL);
 	socket_parse_address(text, &host, &port, NULL);
 	g_autoptr(GArray) memory = job_detail_memory(text, 1, (const char *const[]){"a\nb", NULL});
+	g_autoptr(GHashTable) layouts = job_layouts_parse(text);
+	if (layouts && g_hash_table_size(layouts) > size)
+		abort();
 	if (memory && !memory->len)
 		abort();
 	return 0;

@@ -1,10 +1,13 @@
 """CPUAlloc against the union of the jobs' cores."""
 
+import os
+import re
 import time
+from pathlib import Path
 
-from lab.cluster import Cluster, wait_for
+from lab.cluster import RELEASE, Cluster, wait_for
 from lab.sidecar import Sidecar, check
-from scenario import expect
+from scenario import expect, skip_unless
 
 THREADED = "Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 RealMemory=64000"
 GANG = {"PreemptMode": "GANG", "SchedulerTimeSlice": 5}
@@ -135,3 +138,33 @@ def test_cores_lost_on_a_rebuild_and_given_out_twice():
         expect(daemon.findings(id=twice["id"])[0]["state"], "open")
         cluster.cancel(intruder)
         daemon.wait_finding(id=twice["id"], state="closed")
+
+
+def test_bounds_remain_without_a_json_plugin():
+    skip_unless(RELEASE >= 2411, "before 24.11 a job's record has its cores")
+    with Cluster(nodes={"n1": THREADED}, gres_conf="") as cluster:
+        plugins = cluster.dir / "plugins"
+        plugins.mkdir()
+        for plugin in Path(re.search(r"PluginDir += (\S+)", cluster.scontrol("show config"))[1]).glob("*.so"):
+            if not plugin.name.startswith("data_parser"):
+                (plugins / plugin.name).symlink_to(plugin)
+        cluster.settings["PluginDir"] = plugins
+        cluster.write_config()
+        jobs = [cluster.job("-c2") for _ in range(2)]
+        assert "job_resources" not in cluster.attempt("scontrol", "--json", "show", "job").stdout
+        daemon = watch(cluster)
+        wait_for("bounds", lambda: (cpu_counter(daemon, "n1").get("ledger_min"), daemon.node("n1")["state"]) == (2, "verified"))
+        expect(cpu_counter(daemon, "n1")["ledger_max"], 8)
+        cluster.arm("skip-release")
+        cluster.cancel(*jobs)
+        daemon.wait_finding(kind="leak", resource="cpu", controller=2, ledger=0)
+
+
+def test_cores_of_many_jobs_come_from_one_listing():
+    skip_unless(RELEASE >= 2411, "before 24.11 a job's record has its cores")
+    with Cluster(nodes={"n1": "Sockets=2 CoresPerSocket=40 ThreadsPerCore=2 RealMemory=640000"}, gres_conf="") as cluster:
+        for _ in range(70):
+            cluster.job("-c1", os.fsdecode(b'--job-name=\xff"}]'))
+        daemon = watch(cluster)
+        expect_exact(cluster, daemon, n1=140)
+        assert daemon.stats()["reads"]["single_jobs"] < 2 * 70

@@ -27,7 +27,8 @@ static struct gres_list as_gres(const struct model_amounts *amounts, bool with_d
 	return list;
 }
 
-static void answer_job(const struct model *model, const struct model_job *job, struct audit *audit)
+static void answer_job(const struct model *model, const struct model_job *job, bool with_cores,
+		       struct audit *audit)
 {
 	struct job_record record = job->record;
 	const bool holds = job_phase_holds(record.phase);
@@ -45,9 +46,9 @@ static void answer_job(const struct model *model, const struct model_job *job, s
 		share->gres_known = holds || job->share_count == 1;
 		if (share->gres_known)
 			share->gres = as_gres(amounts, holds);
-		share->cores_known = holds;
-		share->cores = as_set(holds ? amounts->cores : 0);
-		share->cpus = index_set_count(&share->cores);
+		share->cores_known = holds && (with_cores || !model->settings.hides_cores);
+		share->cores = as_set(share->cores_known ? amounts->cores : 0);
+		share->cpus = holds ? (uint32_t)__builtin_popcount(amounts->cores) : 0;
 	}
 	audit_take_job(audit, &record, model_moment(model));
 	job_record_clear(&record);
@@ -73,10 +74,11 @@ static void answer_nodes(struct model *model, struct audit *audit, struct read_r
 			.cpus_used = (uint32_t)__builtin_popcount(node->counters.cores),
 			.cpus_per_core = 1,
 			.usable_cores = MODEL_CORES,
-			.registered = true,
 			.drained = *node->reason != 0,
 			.reason = *node->reason ? g_strdup(node->reason) : NULL,
 			.reason_time = node->reason_time,
+			.registered = !node->unregistered,
+			.out_of_service = node->down,
 			.gres_readable = true,
 			.gres = as_gres(&all, false),
 			.gres_used = as_gres(&node->counters, true)};
@@ -98,9 +100,9 @@ static void answer_listing(struct model *model, bool fresh, struct audit *audit,
 	result->records = g_hash_table_size(model->jobs) + model->settings.padding_records;
 	result->cost_us += (int64_t)result->records * COST_PER_RECORD_US;
 	for (guint i = 0; i < model->active->len; i++)
-		answer_job(model, model->active->pdata[i], audit);
+		answer_job(model, model->active->pdata[i], false, audit);
 	for (const GList *link = model->finished.head; link; link = link->next)
-		answer_job(model, link->data, audit);
+		answer_job(model, link->data, false, audit);
 }
 
 static void pass_log(const struct model *model, struct audit *audit)
@@ -123,7 +125,15 @@ static void answer(struct model *model, const struct read_request *request, stru
 	lag(model);
 	struct read_result result = {.cost_us =
 					     SINGLE_COST_US * (int64_t)MAX(request->job_count, 1)};
+	const bool with_cores = request->kind == READ_CORES && !model->settings.without_json;
 
+	if (model->failing_reads >> request->kind & 1) {
+		audit_finish_read(audit, &(struct read_result){.error = "no answer"},
+				  model_moment(model));
+		return;
+	}
+	if (with_cores)
+		result.extra_reads = 2 * request->job_count;
 	if (request->kind == READ_NODES || request->kind == READ_ALL_JOBS)
 		result.controller_time = moment_seconds(model_moment(model));
 	if (request->kind == READ_CONTROLLER)
@@ -136,7 +146,7 @@ static void answer(struct model *model, const struct read_request *request, stru
 		const struct model_job *job =
 			g_hash_table_lookup(model->jobs, GUINT_TO_POINTER(request->job_ids[i]));
 		if (job)
-			answer_job(model, job, audit);
+			answer_job(model, job, with_cores, audit);
 		else
 			audit_take_job_gone(audit, request->job_ids[i], model_moment(model));
 		model_advance(model, 1);

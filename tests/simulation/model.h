@@ -44,6 +44,8 @@ struct model_node {
 	bool changed;             /* since the last node read */
 	char reason[80];          /* empty unless it is drained */
 	int64_t reason_time;
+	bool unregistered;
+	bool down;
 };
 
 struct model_settings {
@@ -54,6 +56,8 @@ struct model_settings {
 	double requeues;          /* the part of ends */
 	uint32_t padding_records; /* pending jobs, which make a listing dear */
 	bool round_sizes;         /* jobs come in a few sizes, so that many look alike */
+	bool hides_cores;         /* as from 24.11: only a read of the cores tells them */
+	bool without_json;        /* and not even that */
 };
 
 enum model_step_kind {
@@ -80,8 +84,9 @@ struct model {
 	GHashTable *jobs;
 	uint32_t last_id;
 	struct controller_facts facts;
-	GArray *log;   /* of struct log_event, not yet read */
-	GArray *steps; /* NULL unless wanted */
+	GArray *log;            /* of struct log_event, not yet read */
+	GArray *steps;          /* NULL unless wanted */
+	uint32_t failing_reads; /* a bit for each enum read_kind */
 	bool jobs_changed;
 	bool nodes_sent;
 };

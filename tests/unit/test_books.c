@@ -137,6 +137,37 @@ static void a_gpu_held_whole_and_shared_is_contested(void **state)
 			 VERDICT_AGREES);
 }
 
+static void shared_gpus_are_numbered_within_their_type(void **state)
+{
+	take(*state, running(1), 0, "shard:1(0/4,0/4,1/4,0/4)", 1);
+	take(*state, running(2), 0, "shard:1(0/4,0/4,0/4,1/4)", 1);
+	assert_int_equal(
+		balance_of(*state, "gres/shard", 0, "shard:a:0(0/4,0/4),shard:b:2(1/4,1/4)")
+			.verdict,
+		VERDICT_AGREES);
+	assert_int_equal(
+		balance_of(*state, "gres/shard", 0, "shard:a:1(1/4,0/4),shard:b:1(1/4,0/4)")
+			.verdict,
+		VERDICT_AGREES);
+	assert_int_equal(
+		balance_of(*state, "gres/shard", 0, "shard:a:0(0/4,0/4),shard:b:2(2/4,0/4)")
+			.verdict,
+		VERDICT_OTHER_DEVICES);
+	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:a:2(1/4,1/4,0/4,0/4)").verdict,
+			 VERDICT_OTHER_DEVICES);
+}
+
+static void a_counter_says_when_it_counts_devices(void **state)
+{
+	take(*state, running(1), 0, "mps:30(IDX:0)", 1);
+	const struct balance devices = balance_of(*state, "gres/mps", 0, "mps:1(IDX:0)");
+
+	assert_true(devices.counts_devices);
+	assert_int_equal(devices.low, 1);
+	assert_int_equal(devices.held, 30);
+	assert_false(balance_of(*state, "gres/mps", 0, "mps:30(30/100)").counts_devices);
+}
+
 static void types_of_a_counted_gres_are_compared(void **state)
 {
 	take(*state, running(1), 0, "lic:x(CNT:2)", 1);
@@ -173,6 +204,8 @@ int main(void)
 		test_with_ledger(an_unseen_requeued_run_rules_out_a_leak),
 		test_with_ledger(a_record_does_not_overwrite_its_past),
 		test_with_ledger(a_gpu_held_whole_and_shared_is_contested),
+		test_with_ledger(shared_gpus_are_numbered_within_their_type),
+		test_with_ledger(a_counter_says_when_it_counts_devices),
 		test_with_ledger(types_of_a_counted_gres_are_compared),
 		test_with_ledger(a_stuck_epilog_is_noted_after_five_minutes),
 	};

@@ -61,6 +61,17 @@ static void tres_amounts_are_exact(void **state UNUSED)
 	assert_int_equal(tres_text_memory_per_gpu("gres/gpu:700"), 700);
 }
 
+static void a_total_in_terabytes_may_be_rounded(void **state UNUSED)
+{
+	assert_true(tres_memory_is_exact(tres_text_memory("cpu=1,mem=62.50G")));
+	assert_true(tres_memory_is_exact(tres_text_memory("mem=2T,node=1")));
+	assert_int_equal(tres_text_memory("cpu=1").most_mb, 0);
+	assert_true(tres_memory_fits(tres_text_memory("mem=1.00T"), 1049088));
+	assert_false(tres_memory_fits(tres_text_memory("mem=1.00T"), 1049000));
+	assert_false(tres_memory_fits(tres_text_memory("mem=1.00T"), 1049600));
+	assert_true(tres_memory_fits(tres_text_memory("mem=1.50T"), 1572864));
+}
+
 static void gres_requests_are_read(void **state UNUSED)
 {
 	struct gres_list list;
@@ -245,6 +256,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gres_strings_are_read),
 		cmocka_unit_test(tres_amounts_are_exact),
+		cmocka_unit_test(a_total_in_terabytes_may_be_rounded),
 		cmocka_unit_test(gres_requests_are_read),
 		cmocka_unit_test(hostlists_expand_in_order),
 		cmocka_unit_test(hostlists_survive_a_round_trip),

@@ -1,0 +1,300 @@
+/* CPUAlloc against the jobs' cores, and where those come from. */
+#include "protocol/json/job_layout.h"
+#include "state/books/compare.h"
+#include "tests/unit/testing.h"
+
+enum {
+	NOW = 5000,
+	NODE_READ = 1000,
+};
+
+struct node {
+	struct ledger *ledger;
+	struct node_reading reading;
+	struct controller_facts facts;
+	bool was_contested;
+	uint64_t reads;
+	uint32_t postings;
+	bool needs_cores; /* as the last comparison found */
+};
+
+static void count_posting(void *context, const struct posting *posting UNUSED)
+{
+	((struct node *)context)->postings++;
+}
+
+static void ignore_job(void *context UNUSED, const struct ledger_job *job UNUSED)
+{
+}
+
+static int make_node(void **state)
+{
+	struct node *node = *state = g_new0(struct node, 1);
+
+	node->ledger = ledger_create((struct ledger_listener){node, count_posting, ignore_job});
+	node->reading = (struct node_reading){.name = g_intern_string("n1"),
+					      .cpus = 8,
+					      .cpus_per_core = 1,
+					      .usable_cores = 8,
+					      .gres_readable = true};
+	return 0;
+}
+
+static int destroy_node(void **state)
+{
+	ledger_destroy(((struct node *)*state)->ledger);
+	g_free(*state);
+	return 0;
+}
+
+static struct job_record started(uint32_t id, int64_t time)
+{
+	return (struct job_record){.id = id,
+				   .phase = JOB_PHASE_RUNNING,
+				   .has_priority = true,
+				   .needs_idle_cores = true,
+				   .start_time = time};
+}
+
+static struct job_record suspended(uint32_t id, bool has_priority)
+{
+	struct job_record record = started(id, 100);
+
+	record.phase = JOB_PHASE_SUSPENDED;
+	record.has_priority = has_priority;
+	record.suspend_time = 150;
+	return record;
+}
+
+static void take_share(struct node *node, struct job_record record, struct share share)
+{
+	share.node = node->reading.name;
+	record.share_count = 1;
+	record.shares = &share;
+	ledger_take_job(node->ledger, &record, (struct read_stamp){++node->reads, NOW, NOW});
+}
+
+/* `cores` is NULL if they are unknown. */
+static void take(struct node *node, struct job_record record, uint32_t cpus, const char *cores)
+{
+	struct share share = {.cpus = cpus, .memory_known = true, .gres_known = true};
+
+	share.cores_known = cores && index_set_parse(cores, &share.cores);
+	take_share(node, record, share);
+}
+
+static struct balance cpus_with(struct node *node, uint32_t counter)
+{
+	node->reading.cpus_used = counter;
+	struct comparison comparison = compare_node(
+		&(struct comparison_input){.ledger = node->ledger,
+					   .books = ledger_node(node->ledger, node->reading.name),
+					   .reading = &node->reading,
+					   .facts = &node->facts,
+					   .node_read = {NODE_READ, NOW, NOW},
+					   .cores_were_contested = node->was_contested});
+	const struct balance balance = *comparison_find(&comparison, resource_cpu());
+
+	node->needs_cores = comparison.needs_cores;
+	comparison_clear(&comparison);
+	return balance;
+}
+
+#define assert_cpus(node, counter, wanted_verdict, wanted_low, wanted_high)                        \
+	do {                                                                                       \
+		const struct balance balance = cpus_with(node, counter);                           \
+		assert_int_equal(balance.verdict, wanted_verdict);                                 \
+		assert_int_equal(balance.low, wanted_low);                                         \
+		assert_int_equal(balance.high, wanted_high);                                       \
+	} while (0)
+
+static char *contested(struct node *node)
+{
+	const struct balance balance = cpus_with(node, 8);
+
+	return index_set_format(&balance.contested);
+}
+
+static void shared_cores_count_once(void **state)
+{
+	take(*state, started(1, 100), 2, "0-1");
+	take(*state, started(2, 100), 5, "1-5");
+	take(*state, suspended(3, true), 2, "6-7");
+	assert_cpus(*state, 2, VERDICT_BELOW, 6, 6);
+	assert_cpus(*state, 6, VERDICT_AGREES, 6, 6);
+	assert_cpus(*state, 8, VERDICT_ABOVE, 6, 6);
+}
+
+static void under_gang_a_suspended_job_is_counted_whole_or_not_at_all(void **state)
+{
+	struct node *node = *state;
+
+	node->facts.gang = true;
+	take(node, started(1, 100), 2, "0-1");
+	take(node, suspended(2, true), 4, "0-3");
+	take(node, suspended(3, false), 3, "5-7");
+	for (uint32_t counter = 0; counter <= 8; counter++) {
+		const bool possible = counter == 2 || counter == 4 || counter == 5 || counter == 7;
+		const struct balance balance = cpus_with(node, counter);
+		assert_int_equal(balance.verdict == VERDICT_AGREES, possible);
+		assert_int_equal(balance.low, possible ? counter : 4);
+		assert_int_equal(balance.high, balance.low);
+	}
+	for (uint32_t id = 4; id < 20; id++)
+		take(node, suspended(id, true), 1, "0");
+	assert_cpus(node, 3, VERDICT_AGREES, 2, 7);
+}
+
+static void an_exclusive_job_can_be_charged_specialised_cores(void **state)
+{
+	struct node *node = *state;
+	struct job_record exclusive = started(1, 100);
+
+	exclusive.whole_node = true;
+	node->reading.cpus = 16;
+	node->reading.cpus_per_core = 2;
+	node->reading.usable_cores = 7;
+	take(node, exclusive, 10, "0-4");
+	assert_cpus(node, 10, VERDICT_AGREES, 10, 10);
+	assert_cpus(node, 12, VERDICT_ABOVE, 10, 10);
+	assert_cpus(node, 14, VERDICT_AGREES, 14, 14);
+	assert_cpus(node, 16, VERDICT_AGREES, 16, 16);
+}
+
+static void cores_are_needed_unless_the_counter_is_the_sum(void **state)
+{
+	struct node *node = *state;
+
+	node->reading.cpus_per_core = 2;
+	node->reading.cpus = 16;
+	take(node, started(1, 100), 1, NULL);
+	take(node, started(2, 100), 4, NULL);
+	assert_cpus(node, 6, VERDICT_AGREES, 4, 10);
+	assert_false(node->needs_cores);
+	assert_cpus(node, 4, VERDICT_AGREES, 4, 10);
+	assert_true(node->needs_cores);
+	/* More likely a job not yet seen, until all jobs have been read. */
+	assert_cpus(node, 8, VERDICT_AGREES, 4, 10);
+	assert_false(node->needs_cores);
+	node->ledger->complete_read = NODE_READ + 1;
+	cpus_with(node, 8);
+	assert_true(node->needs_cores);
+}
+
+static void only_a_start_on_a_running_job_is_double_booking(void **state)
+{
+	struct node *node = *state;
+	struct job_record resumed = started(1, 100);
+	struct job_record sharing = started(2, 200);
+
+	take(node, started(1, 100), 8, "0-7");
+	take(node, started(2, 200), 2, "2-3");
+	assert_text(contested(node), "2-3");
+
+	node->facts.partition_time = 300;
+	assert_text(contested(node), "");
+	node->was_contested = true;
+	assert_text(contested(node), "2-3");
+
+	node->facts.gang = true;
+	assert_text(contested(node), "");
+	node->facts.gang = false;
+
+	resumed.suspend_time = 200;
+	take(node, resumed, 8, "0-7");
+	assert_text(contested(node), "");
+	resumed.suspend_time = 199;
+	take(node, resumed, 8, "0-7");
+	assert_text(contested(node), "2-3");
+
+	sharing.needs_idle_cores = false;
+	take(node, sharing, 2, "2-3");
+	assert_text(contested(node), "");
+}
+
+static void a_resume_in_the_second_of_both_starts_is_no_double_booking(void **state)
+{
+	struct job_record resumed = started(1, 100);
+
+	resumed.suspend_time = 100;
+	take(*state, resumed, 2, "0-1");
+	take(*state, started(2, 100), 8, "0-7");
+	assert_text(contested(*state), "");
+}
+
+static void what_becomes_known_later_posts_nothing(void **state)
+{
+	struct node *node = *state;
+	struct job_record record = started(1, 100);
+	struct share whole = {.cpus = 2, .memory_mb = 900, .memory_known = true};
+
+	take_share(node, record, (struct share){0});
+	const struct holding *holding = ledger_find_job(node->ledger, 1)->holdings->pdata[0];
+	const uint64_t revision = holding->node->revision;
+
+	whole.cores_known = index_set_parse("4-5", &whole.cores);
+	take_share(node, record, whole);
+	assert_true(holding->node->revision > revision);
+	take_share(node, record, (struct share){.gres_known = true});
+	assert_true(holding->share.gres_known && share_covers(&holding->share, &whole));
+
+	/* A resize can move cores, so they are read again. */
+	record.resize_time = 200;
+	take_share(node, record, (struct share){.cpus = 2, .memory_mb = 900, .memory_known = true});
+	assert_false(holding->share.cores_known);
+	assert_int_equal(node->postings, 1);
+	assert_null(ledger_find_job(node->ledger, 1)->contradiction);
+
+	record.resize_time = 300;
+	take_share(node, record, (struct share){.cpus = 3, .memory_mb = 900, .memory_known = true});
+	assert_int_equal(node->postings, 3);
+}
+
+#define FREE "{'status':['UNALLOCATED']}"
+#define TAKEN "{'status':['IN_USE','ALLOCATED']}"
+#define TIMES "'start_time':{'number':100},'resize_time':{'number':0}"
+
+static GHashTable *parse(const char *text)
+{
+	g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
+
+	return job_layouts_parse(json);
+}
+
+static void cores_are_numbered_across_sockets(void **state UNUSED)
+{
+	g_autoptr(GHashTable) layouts = parse(
+		"{'jobs':[{'job_id':6," TIMES ",'job_resources':null},"
+		"{'job_id':7,'name':'\xff\\u0000','sluid':18446744073709551614," TIMES
+		",'job_resources':{'nodes':{'allocation':[{'cpus':{'count':4},"
+		"'memory':{'allocated':1049088},'sockets':[{'cores':[" FREE "," TAKEN "]},"
+		"{'cores':[" TAKEN "," FREE "]}]}]}}},"
+		"{'job_id':8," TIMES ",'job_resources':{'nodes':{'allocation':[{'cpus':2}]}}}]}");
+	const struct job_layout *layout = g_hash_table_lookup(layouts, GUINT_TO_POINTER(7));
+
+	assert_int_equal(g_hash_table_size(layouts), 1);
+	assert_int_equal(layout->start_time, 100);
+	assert_int_equal(layout->node_count, 1);
+	assert_int_equal(layout->nodes[0].memory_mb, 1049088);
+	assert_text(index_set_format(&layout->nodes[0].cores), "1-2");
+	assert_null(parse(""));
+	assert_null(parse("JobId=7 JobName={'jobs':[]}"));
+}
+
+#define test_with_node(test) cmocka_unit_test_setup_teardown(test, make_node, destroy_node)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		test_with_node(shared_cores_count_once),
+		test_with_node(under_gang_a_suspended_job_is_counted_whole_or_not_at_all),
+		test_with_node(an_exclusive_job_can_be_charged_specialised_cores),
+		test_with_node(cores_are_needed_unless_the_counter_is_the_sum),
+		test_with_node(only_a_start_on_a_running_job_is_double_booking),
+		test_with_node(a_resume_in_the_second_of_both_starts_is_no_double_booking),
+		test_with_node(what_becomes_known_later_posts_nothing),
+		cmocka_unit_test(cores_are_numbered_across_sockets),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
