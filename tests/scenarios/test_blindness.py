@@ -5,6 +5,7 @@ import signal
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
+from lab.offline import SLEDGER
 from lab.sidecar import Sidecar, as_user, check, install
 from scenario import expect, expect_in, needs_root
 
@@ -99,3 +100,11 @@ def test_jobs_hidden_by_private_data():
         expect_in("Unverified: n[1-2]: PrivateData", done.stdout)
         assert "leak" not in done.stdout
         expect(check(cluster)[0], 0)
+
+
+def test_check_says_when_it_verified_few_nodes():
+    with Cluster(nodes=3, absent=["n2", "n3"], SlurmdTimeout=0) as cluster:
+        expect_in("fewer than half", cluster.run(SLEDGER, "check").splitlines()[0])
+        expect(check(cluster)[1]["low_coverage"], True)
+        cluster.scontrol("update NodeName=n3 State=DOWN Reason=maintenance")
+        expect(check(cluster)[1]["low_coverage"], False)
