@@ -20,7 +20,7 @@ def has_had(run, resource):
 def could_be_left_out(run, holders, drift):
     """Whether the counter is what it would be without this job, and perhaps without others too."""
     amount, difference = run.shares[drift.node].amount(drift.resource), drift.difference
-    if difference.missing:
+    if difference.missing and (amount.devices or amount.types):
         return bool(difference.missing & {*amount.devices, *amount.types})
     sums = {amount.count}
     for other in holders:
@@ -56,7 +56,8 @@ def suspects(oracle, drift, present, moved, holders):
     # Cached text, or another job on the same devices, can hide what a rebuild did until later.
     left_out = {run.id: "left out by a rebuild" for run in holders if run.first_step <= oracle.rebuilt_step
                 and drift.kind != "leak" and could_be_left_out(run, holders, drift)}
-    return (freed_early or left_out) | reasons
+    just_rebuilt = oracle.rebuilt_step == oracle.memory.step
+    return ((left_out or freed_early) if just_rebuilt else (freed_early or left_out)) | reasons
 
 
 def culprits(oracle, drift, rebuilt):

@@ -157,8 +157,9 @@ class Oracle:
                 differ("double_booked", Difference(0, 0, twice))
 
         if shown.form == "indexes":
-            # A bitmap: shards and MPS count as the devices that they are on, and so does a GPU held twice.
-            truth, wanted, given = len(held.devices), Counter(set(held.devices)), shown.devices
+            # A bitmap, in which shards and MPS count as the devices that they are on.
+            truth = len(held.devices) if resource in SHARED else held.count
+            wanted, given = Counter(set(held.devices)), shown.devices
         elif shown.form == "units":
             truth, wanted, given = held.count, held.devices, shown.devices
         elif shown.types and sum(held.types.values()) == held.count:
@@ -166,7 +167,7 @@ class Oracle:
         else:
             truth, wanted, given = held.count, Counter(), Counter()
         difference = Difference(shown.count, truth, frozenset(wanted - given), frozenset(given - wanted),
-                                exact=truth == held.count)
+                                exact=shown.form != "indexes" or resource not in SHARED)
         if shown.form == "count" and shown.count > truth and self.text_may_be_stale(node.name, resource):
             comparison.unshown[node.name, resource] = "cached text"
         elif shown.count != truth:
