@@ -43,9 +43,9 @@ static void end_run(struct player *player)
 {
 	if (!player->audit)
 		return;
-	g_autoptr(GPtrArray) open = findings_list(audit_findings(player->audit), false);
-	for (guint i = 0; i < open->len; i++)
-		keep_finding(player, open->pdata[i], FINDING_UPDATED);
+	g_autoptr(GPtrArray) all = findings_list(audit_findings(player->audit), true);
+	for (guint i = 0; i < all->len; i++)
+		keep_finding(player, all->pdata[i], FINDING_UPDATED);
 	audit_destroy(g_steal_pointer(&player->audit));
 }
 
@@ -66,12 +66,16 @@ static bool restore(struct audit *audit, enum recorded kind, const json_t *value
 {
 	struct controller_facts facts = {0};
 
-	if (audit_has_begun(audit))
-		return false;
+	/* The journal can be read late, when it adds no facts and no job that a round has missed.
+	 */
 	if (kind == RECORDED_FINDING)
 		return restore_finding(audit, value);
 	if (kind == RECORDED_JOB)
-		return stored_job_restore(value, audit_ledger(audit));
+		return (!audit_stats(audit)->rounds ||
+			ledger_find_job(audit_ledger(audit), json_get_u32(value, "id"))) &&
+		       stored_job_restore(value, audit_ledger(audit));
+	if (audit_has_facts(audit))
+		return false;
 	controller_facts_from_json(value, &facts);
 	audit_restore_facts(audit, &facts);
 	controller_facts_clear(&facts);

@@ -91,7 +91,7 @@ void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
 	struct track *suspicion = find_track(subject, track.kind, track.resource);
 
 	subject->settled = false;
-	if (suspicion)
+	if (suspicion && !suspicion->finding)
 		*suspicion = track;
 	else
 		g_array_append_val(subject->tracks, track);

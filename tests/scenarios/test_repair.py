@@ -383,7 +383,8 @@ def test_pause_survives_a_journal_that_is_locked_at_the_start():
 
 def test_jobs_and_alerts_survive_a_journal_that_is_locked_at_the_start():
     with Cluster() as cluster:
-        daemon = Sidecar(cluster, Interval=1)
+        recording = cluster.dir / "recording"
+        daemon = Sidecar(cluster, Interval=1, RecordFile=recording)
         daemon.set_alert_program("exit 1")
         daemon.start()
         _, shrunk = faults.shrink_gpu_job(cluster, daemon.wait_rounds)
@@ -395,6 +396,8 @@ def test_jobs_and_alerts_survive_a_journal_that_is_locked_at_the_start():
         # Only the journal knows which node the job has lost.
         expect(daemon.wait_finding(kind="hazard", state="open", confirmed=True)["jobs"], [shrunk])
         daemon.wait_alert(id=stored, event="opened")
+        daemon.stop()
+        expect(daemon.attempt("replay", recording).stdout.count("Kind=hazard Severity=warning State=open"), 1)
 
 
 def test_journal_that_hangs_is_reported_and_holds_nothing_up():
