@@ -188,8 +188,11 @@ static void on_await_probe(void *context)
 {
 	struct site *site = context;
 
-	if (step(site))
-		site->probe_free_ms = due_ms(site, draw_fate(site));
+	if (!step(site))
+		return;
+	site->probe_free_ms = due_ms(site, draw_fate(site));
+	if (site_chance(site, 0.5)) /* no round comes in between */
+		site->unreadable_until_ms = MAX(site->unreadable_until_ms, site->probe_free_ms);
 }
 
 static uint32_t node_index(const char *name)
@@ -229,6 +232,8 @@ static void check_rebuild(const struct site *site)
 		!site->hazard ||
 			site->hazard_ms >= MAX(site->committed_ms, now_ms(site) - UNKNOWABLE_MS),
 		"a rebuild is sent on a look that is older than a hazard");
+	require(site, !site->hazard || site->memory.log_position <= site->hazard_line,
+		"a rebuild is sent though the log has shown a hazard");
 }
 
 static void check_order(const struct site *site, const struct repair_order *order)
@@ -517,11 +522,19 @@ void site_open_hazard(struct site *site)
 
 	if (!job)
 		return;
-	/* A rebuild charges the cores of a suspended job that was released. */
+	/* A rebuild charges the cores of a suspended job that was released. Some of these are
+	 * logged as a shrink is, which the model cannot make harmful. */
 	model_suspend(site->model, job);
 	job->record.has_priority = job->pinned = true;
 	site->hazard = job;
 	site->hazard_ms = now_ms(site);
+	site->hazard_line = G_MAXUINT;
+	if (site_chance(site, 0.3)) {
+		const struct log_event shrink = {.kind = LOG_EVENT_JOB_CHANGED,
+						 .happening = HAPPENING_SHRINK};
+		site->hazard_line = site->log->len;
+		g_array_append_val(site->log, shrink);
+	}
 	tallies[TALLY_HAZARDS]++;
 }
 

@@ -81,12 +81,13 @@ struct site {
 	GRand *random;
 	struct model *model;
 	struct site_node nodes[SITE_NODES];
-	GArray *log;      /* of struct log_event: drains and failed scripts */
+	GArray *log;      /* of struct log_event: drains, failed scripts and hazards */
 	double mischance; /* that a commit, a load or an action goes other than promptly and well */
 	enum next_rebuild next_rebuild;
 	bool rebuild_went_wrong;
 	struct model_job *hazard; /* NULL if there is none */
 	int64_t hazard_ms;
+	guint hazard_line; /* in the log, or G_MAXUINT if the log does not show it */
 	int64_t unreadable_until_ms;
 	int64_t standby_until_ms;
 	struct repair_settings settings;

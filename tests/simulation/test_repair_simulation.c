@@ -164,6 +164,25 @@ static bool all_is_well(const struct site *site)
 	       !g_hash_table_size(audit_findings(site->audit)->open);
 }
 
+/* A node whose GresUsed text may be stale is unverified, and left alone, until a job starts there.
+ */
+static void run_an_interval(struct site *site)
+{
+	struct model_job *jobs[SITE_NODES] = {0};
+
+	for (uint32_t i = 0; i < SITE_NODES; i++) {
+		const struct node_audit *node =
+			audit_find_node(site->audit, site->model->nodes[i].name);
+		if (node && node->subject.doubt == DOUBT_STALE_TEXT &&
+		    (jobs[i] = model_start_job(site->model, i, 1, MINUTE_MS)))
+			jobs[i]->pinned = true;
+	}
+	site_run(site, SITE_INTERVAL_MS);
+	for (uint32_t i = 0; i < SITE_NODES; i++)
+		if (jobs[i])
+			model_end_job(site->model, jobs[i], 1, 20);
+}
+
 /* The faults cease, and an admin does what the manual says: no more than that. */
 static void calm_down(struct site *site)
 {
@@ -187,7 +206,7 @@ static void calm_down(struct site *site)
 		else if (!loose && memory->tried->len && repair_is_idle(site->machine))
 			site_ask(site, false,
 				 NULL); /* no finding gets a second unattended rebuild */
-		site_run(site, SITE_INTERVAL_MS);
+		run_an_interval(site);
 	}
 }
 
