@@ -1,5 +1,12 @@
 /* A job is a runaway if its row is open, the controller does not know it, and nothing is on its way
- * to slurmdbd; and if all that still holds a little later. */
+ * to slurmdbd. A job that ends as we look can seem so:
+ *
+ *   we           read its row, which is open
+ *   slurmctld    sends its end, and forgets it
+ *   we           find no such job, and an empty queue
+ *   slurmdbd     commits the end only after its CommitDelay
+ *
+ * So all of it must still hold a little later. */
 #include <unistd.h>
 
 #include "auditor/cli/acct_database.h"

@@ -1,3 +1,10 @@
+/* A child's exit races with its last output, and with our wish to kill it:
+ *
+ *   child    writes, and exits
+ *   libev    collects the exit, after which the id may become another process's
+ *   owner    may destroy the child before it has been told, and then nothing is killed
+ *   we       otherwise read what is left in the pipes, and only then tell of the exit
+ */
 #include "auditor/common/child.h"
 
 #include <errno.h>

@@ -1,3 +1,10 @@
+/* A job's record reaches the database some time after its end:
+ *
+ *   slurmctld   ends the job, and queues that for slurmdbd
+ *   we          ask for the jobs that have ended until now, and would never ask for that time again
+ *   slurmdbd    stores the job, and a little later its steps
+ *
+ * So we ask only up to a time that is well before the queue was last seen empty. */
 #include "auditor/daemon/accountant.h"
 
 #include "auditor/common/acct_link.h"

@@ -1,3 +1,9 @@
+/* A caller can leave while the gate or a handler works for it:
+ *
+ *   caller   sends its request, and the server takes a hold on it for the call that will come back
+ *   caller   hangs up, or meets its deadline; it is closed, but stays in memory
+ *   gate     comes back, finds it closed, and ends the hold, which frees it
+ */
 #include "auditor/daemon/server.h"
 
 #include <errno.h>

@@ -20,6 +20,11 @@ enum gres_style {
 	GRES_STYLE_FULL,
 };
 
+static bool style_has_gres_field(enum gres_style style)
+{
+	return style == GRES_STYLE_WITHOUT_COUNTS || style == GRES_STYLE_FULL;
+}
+
 struct job_text {
 	struct dump *dump;
 	const char *own;  /* Slurm's own fields */
@@ -175,7 +180,7 @@ static bool add_undetailed_nodes(struct job_text *job, GError **error)
 static struct gres_list read_request(const struct job_text *job)
 {
 	g_autofree char *old =
-		job->style <= GRES_STYLE_DEVICES_ONLY ? dump_word(job->tail, "Gres=") : NULL;
+		!style_has_gres_field(job->style) ? dump_word(job->tail, "Gres=") : NULL;
 	g_autofree char *text = old ? g_steal_pointer(&old) : dump_word(job->tail, "TresPerNode=");
 	g_auto(GStrv) entries = g_strsplit(text && *text != '(' ? text : "", ",", -1);
 	g_autoptr(GString) prefixed = g_string_new(NULL);
@@ -205,7 +210,7 @@ static void complete_gres(const struct job_text *job)
 			if (!asked->count || gres_list_total(&share->gres, asked->name).listed ||
 			    g_hash_table_contains(job->dump->unconsumed, asked->name))
 				continue;
-			if (job->style <= GRES_STYLE_DEVICES_ONLY)
+			if (!style_has_gres_field(job->style))
 				gres_list_append(&share->gres, asked);
 			else
 				share->gres_known = false; /* as under select/linear */
@@ -235,7 +240,7 @@ static void make_uncertain(struct job_text *job)
 {
 	job->record.resizing = true;
 	g_clear_pointer(&job->record.inconsistency, g_free);
-	for (guint k = 0; job->style > GRES_STYLE_DEVICES_ONLY && k < job->shares->len; k++) {
+	for (guint k = 0; style_has_gres_field(job->style) && k < job->shares->len; k++) {
 		struct share *share = &g_array_index(job->shares, struct share, k);
 		gres_list_clear(&share->gres);
 		*share = (struct share){

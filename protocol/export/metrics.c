@@ -180,7 +180,7 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 		 "Nodes that have not been fully verified since the start."},
 		{"jobs", "jobs", 1, "Jobs in the ledger."},
 		{"controller_wait_seconds_total", "reads.waited_ms", 0.001,
-		 "Time spent waiting for the controller, an upper bound on our cost to it."},
+		 "Time that the audit's reads of the controller have taken, in part estimated."},
 		{"undercount_delay_seconds", "cost.undercount_delay_seconds", 1,
 		 "Longest time to find an undercount at the present costs."},
 		{"leak_delay_seconds", "cost.leak_delay_seconds", 1,

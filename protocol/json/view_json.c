@@ -166,7 +166,8 @@ static void set_coverage(json_t *object, const struct audit *audit, struct momen
 	json_object_set_new(object, "unverified", unverified_view(by_reason));
 }
 
-/* Time spent waiting for the controller is an upper bound on the time that it spent on us. */
+/* The time that the audit's reads take stands in for the time that the controller spends on them.
+ */
 static json_t *cost_view(const struct audit *audit, struct moment now)
 {
 	const struct audit_costs costs = audit_costs(audit);

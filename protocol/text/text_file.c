@@ -39,7 +39,6 @@ struct text_file {
 	uint64_t passed_over; /* of a line that is too long */
 	uint64_t nul_run;
 	bool cut;
-	bool open_line;
 	bool had_nul;
 };
 
@@ -238,10 +237,10 @@ char *text_file_next(struct text_file *file)
 		file->had_nul = true;
 	}
 	char *line = file->next;
-	file->open_line = end == file->filled;
-	file->had_nul |= !*end && !file->open_line;
+	const bool open_line = end == file->filled;
+	file->had_nul |= !*end && !open_line;
 	file->nul_run = 0;
-	file->next = end + !file->open_line;
+	file->next = end + !open_line;
 	file->line_number++;
 	if (end - line > TEXT_LINE_LIMIT) {
 		file->cut = true;
@@ -281,11 +280,6 @@ uint64_t text_file_line_number(const struct text_file *file)
 bool text_file_line_was_cut(const struct text_file *file)
 {
 	return file->cut;
-}
-
-bool text_file_line_was_open(const struct text_file *file)
-{
-	return file->open_line;
 }
 
 bool text_file_had_nul(const struct text_file *file)

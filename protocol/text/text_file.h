@@ -44,9 +44,8 @@ bool text_file_fail(const struct text_file *file, GError **error, const char *fo
 const char *text_file_name(const struct text_file *file);
 uint64_t text_file_line_number(const struct text_file *file);
 
-/* Whether the last line was too long, or was the last one and had no end. */
+/* Whether the last line was too long. */
 bool text_file_line_was_cut(const struct text_file *file);
-bool text_file_line_was_open(const struct text_file *file);
 
 /* A log has them after a crash; in any other text they are a sign of the wrong file. */
 bool text_file_had_nul(const struct text_file *file);

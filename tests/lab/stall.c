@@ -1,12 +1,13 @@
 /* Preloaded into sledgerd to hang what it depends on. Each kind of call waits while its file exists
- * in $STALL_DIR: stall-disk, stall-syslog or stall-users. A call that waits creates the file's name
- * with ".reached" appended, so that a test knows when. */
+ * in $STALL_DIR: stall-disk, stall-syslog, stall-names or stall-users. A call that waits creates
+ * the file's name with ".reached" appended, so that a test knows when. */
 #undef _FORTIFY_SOURCE /* it would define syslog() as well */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <netdb.h>
 #include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -43,6 +44,11 @@ static void stall(const char *what)
 /* NOLINTBEGIN: the names of these functions and of their parameters are libc's. */
 STALLED("disk", int, fsync, (int fd), fd)
 STALLED("disk", int, fdatasync, (int fd), fd)
+
+STALLED("names", int, getaddrinfo,
+	(const char *host, const char *service, const struct addrinfo *hints,
+	 struct addrinfo **found),
+	host, service, hints, found)
 
 STALLED("users", struct passwd *, getpwnam, (const char *name), name)
 STALLED("users", struct passwd *, getpwuid, (uid_t uid), uid)

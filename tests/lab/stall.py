@@ -1,4 +1,4 @@
-"""Hangs sledgerd's disk, syslog or user directory, through stall.c."""
+"""Hangs sledgerd's disk, syslog, name server or user directory, through stall.c."""
 
 from contextlib import contextmanager
 
@@ -17,7 +17,7 @@ class Stall:
 
     @contextmanager
     def of(self, what):
-        """`what` is "disk", "syslog" or "users"."""
+        """`what` is "disk", "syslog", "names" or "users"."""
         (self.dir / f"stall-{what}.reached").unlink(missing_ok=True)
         (self.dir / f"stall-{what}").touch()
         try:

@@ -1,4 +1,4 @@
-"""A syslog or a user directory that hangs stops neither audits, alerts, ping nor the daemon's stop."""
+"""A syslog, name server or user directory that hangs stops neither audits, alerts, ping nor the daemon's stop."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ import struct
 from lab import faults
 from lab.cluster import Cluster, wait_for
 from lab.journald import start_journald
-from lab.monitoring import Webhook
+from lab.monitoring import Webhook, fetch
 from lab.sidecar import SLEDGERD, Sidecar, as_user, install
 from lab.stall import Stall
 from scenario import expect, expect_in, needs_root
@@ -88,6 +88,19 @@ def test_user_directory_at_a_reload_and_under_alerts():
             ask_for_reload(daemon, ServiceUser="sys")
             stall.wait_reached("users")
             daemon.stop()
+
+
+def test_name_server_at_a_reload():
+    with Cluster() as cluster:
+        stall = Stall(cluster)
+        daemon = Sidecar(cluster, LogFile="none", Interval=3600).start(*stall.wrapper)
+        with stall.of("names"):
+            ask_for_reload(daemon, MetricsAddr=f"127.0.0.1:{cluster.spare_port}")
+            stall.wait_reached("names")
+            ask_for_reload(daemon, Interval=7)
+            expect(daemon.attempt("ping", seconds=15).returncode, 0)
+        wait_for("the second reload", lambda: daemon.ask("show", "config")["config"]["Interval"] == 7)
+        expect_in("sledger_last_reload_successful", fetch(cluster.spare_port, "/metrics"))
 
 
 def test_user_directory_and_the_systemd_journal():

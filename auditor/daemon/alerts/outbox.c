@@ -1,3 +1,12 @@
+/* An alert races with its commit:
+ *
+ *   the core   opens a finding; its alert is gathered with others for a moment
+ *   outbox     stores the alert in the finding's transaction, and asks for the commit
+ *   journal    lands it, fails or hangs
+ *   outbox     lets the alert go out then, or when its patience ends
+ *   receiver   takes it, and only now is it deleted from the journal
+ *
+ * So a crash can repeat an alert, and loses none whose finding was stored. */
 #include "auditor/daemon/alerts/outbox.h"
 
 #include <string.h>
