@@ -3,10 +3,19 @@
 #include <errno.h>
 #include <malloc.h>
 
+enum {
+	KEPT_LISTING_RECORDS = 10000,
+	KEPT_ROUNDS = 3,
+	KEPT_HEAP_BYTES = 128 << 20,
+	HEAP_BLOCK_BYTES = 32 << 20, /* the most that malloc allows */
+};
+
 struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 {
 	struct slurm_reader *reader = g_new0(struct slurm_reader, 1);
 
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+	mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_BYTES);
 	slurm_init(NULL);
 	reader->sink = sink;
 	reader->slots = g_array_new(FALSE, TRUE, sizeof(struct node_slot));
@@ -44,6 +53,20 @@ static bool read_jobs(struct slurm_reader *reader, const struct read_request *re
 	return true;
 }
 
+/* A listing of a large cluster takes hundreds of MiB, which malloc would keep. But where every
+ * round has a listing, getting its pages anew is a large part of the work. */
+static void give_back_memory(struct slurm_reader *reader, enum read_kind kind,
+			     const struct read_result *result)
+{
+	const bool listed = kind == READ_ALL_JOBS && !result->changes_only;
+
+	if (listed)
+		reader->rounds_since_listing = 0;
+	if (listed ? result->records > KEPT_LISTING_RECORDS
+		   : kind == READ_NODES && ++reader->rounds_since_listing == KEPT_ROUNDS)
+		malloc_trim(0);
+}
+
 struct read_result slurm_reader_read(struct slurm_reader *reader,
 				     const struct read_request *request)
 {
@@ -71,9 +94,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 		result.error = slurm_strerror(errno);
 		reader->listed_at = 0;
 	}
-	/* A listing of a large cluster takes hundreds of MiB, which malloc would keep. */
-	if (request->kind == READ_ALL_JOBS && !result.changes_only)
-		malloc_trim(0);
+	give_back_memory(reader, request->kind, &result);
 	allocations_end_read(reader->allocations, &result);
 	result.cost_us = reader->cost_us;
 	return result;

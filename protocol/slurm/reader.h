@@ -28,6 +28,7 @@ struct slurm_reader {
 	bool nodes_sent;
 	time_t listed_at; /* of the last listing, or 0 if "no change" since then would mislead */
 	uint32_t listed_records;
+	uint64_t rounds_since_listing;
 	GHashTable *jobs_sent; /* job id -> the fingerprint of what was last passed on, or 0 */
 	bool all_jobs_sent;
 	struct allocations *allocations;
