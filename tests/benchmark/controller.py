@@ -104,7 +104,7 @@ def price(cluster, what, count):
 def measure_prices(cluster):
     """Medians. The kinds take turns, since a shared machine's speed drifts."""
     counts = {"nodes": 10, "job": 300, "unchanged": 300, "jobs": 1, "baseline": 1} | ({"states": 20} if RELEASE >= 2405 else {})
-    turns = [{what: price(cluster, what, count) for what, count in counts.items()} for _ in range(max(5, 41000 // cluster.size))]
+    turns = [{what: price(cluster, what, count) for what, count in counts.items()} for _ in range(max(3, 11000 // cluster.size))]
     prices = {what: [statistics.median(turn[what][side] for turn in turns) for side in (0, 1)] for what in counts}
     print("Prices, controller / client ms: " + ", ".join(f"{what} {a:.2f} / {b:.2f}" for what, (a, b) in prices.items()))
     return prices
@@ -134,6 +134,10 @@ def watch(daemon, prices, label, seconds, workload=None):
     after, ours, elapsed = daemon.stats(), sum(map(cpu_ms, pids)) - cpu_before, time.monotonic() - began
     periods = elapsed / INTERVAL
     changes = int(workload.communicate()[0]) / periods if workload else 0
+    if workload:
+        # Ended jobs stay in the listings for MinJobAge, so prices rise while the churn lasts.
+        later = measure_prices(daemon.cluster)
+        prices = {what: [statistics.mean(pair) for pair in zip(prices[what], later[what])] for what in prices}
     floor = [prices["nodes"][side] + changes * prices["job"][side] for side in (0, 1)]
     cost = controller_cost(prices, before, after, elapsed) / periods
     fifth = max(len(memory) // 5, 1)
