@@ -12,6 +12,7 @@ endforeach()
 
 add_library(model STATIC simulation/model.c simulation/answers.c)
 target_link_libraries(model PUBLIC state)
+target_link_libraries(test_repair PRIVATE model)
 add_executable(test_simulation simulation/test_simulation.c)
 target_link_libraries(test_simulation PRIVATE model PkgConfig::CMOCKA)
 add_test(NAME simulation COMMAND test_simulation)

@@ -1,3 +1,5 @@
+#include <sqlite3.h>
+
 #include "state/journal/journal.h"
 #include "tests/unit/testing.h"
 
@@ -109,12 +111,113 @@ static void the_file_keeps_to_its_size(void **state)
 	assert_in_range(status.st_size, LIMIT / 2, LIMIT + 16384);
 }
 
+/* As another program. The caller closes it. */
+static sqlite3 *meddle(const char *path, const char *sql)
+{
+	sqlite3 *db = NULL;
+
+	assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+	return db;
+}
+
+static void assert_refused(const char *path, enum journal_trouble wanted, const char *words)
+{
+	g_autoptr(GError) error = NULL;
+	enum journal_trouble trouble = JOURNAL_FINE;
+
+	assert_null(journal_open(path, &trouble, &error));
+	assert_int_equal(trouble, wanted);
+	assert_error(&error, words);
+	assert_null(journal_open_to_read(path, &error));
+	assert_error(&error, words);
+}
+
+static void a_locked_journal_is_not_taken_for_a_damaged_one(void **state)
+{
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GArray) rows = journal_rows_create();
+	struct journal *journal = open_in(*state);
+	sqlite3 *other = meddle(path, "BEGIN IMMEDIATE");
+
+	assert_int_equal(journal_write(journal, rows, &error), JOURNAL_UNAVAILABLE);
+	assert_error(&error, "locked");
+	assert_int_equal(journal_touch(journal, NULL), JOURNAL_UNAVAILABLE);
+	sqlite3_close(other);
+	assert_int_equal(journal_touch(journal, NULL), JOURNAL_FINE);
+	journal_close(journal);
+}
+
+static void a_newer_or_foreign_file_is_refused(void **state)
+{
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+
+	sqlite3_close(meddle(path, "CREATE TABLE other (id)"));
+	assert_refused(path, JOURNAL_DAMAGED, "another program's");
+	sqlite3_close(meddle(path, "PRAGMA user_version=99"));
+	assert_refused(path, JOURNAL_TOO_NEW, "format 99");
+}
+
+static void each_damaged_file_is_kept(void **state)
+{
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+
+	for (int64_t time = 7; time <= 8; time++) {
+		g_autofree char *wanted =
+			g_strdup_printf("%s.damaged-%" G_GINT64_FORMAT, path, time);
+		assert_true(g_file_set_contents(
+			path, "this is no database, but long enough for one", -1, NULL));
+		assert_refused(path, JOURNAL_DAMAGED, "not a database");
+		assert_text(journal_set_aside(path, 7, NULL), wanted);
+		assert_true(g_file_test(wanted, G_FILE_TEST_EXISTS));
+	}
+	journal_close(open_in(*state));
+}
+
+static void a_write_that_fails_leaves_no_row(void **state)
+{
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct journal_row));
+	const struct journal_row both[] = {{JOURNAL_FINDINGS, 1, 0, NULL, 0, "finding"},
+					   {JOURNAL_ALERTS, 1, 0, NULL, 0, "alert"}};
+	struct journal *journal = open_in(*state);
+
+	sqlite3_close(meddle(path, "DROP TABLE alerts"));
+	g_array_append_vals(rows, both, G_N_ELEMENTS(both));
+	assert_int_equal(journal_write(journal, rows, NULL), JOURNAL_DAMAGED);
+	assert_text(findings(journal), "");
+	journal_close(journal);
+}
+
+static void a_reader_finds_a_row_until_it_is_deleted(void **state)
+{
+	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+	g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func(g_free);
+	struct journal *journal = open_in(*state);
+	struct journal *reader = journal_open_to_read(path, NULL);
+
+	put(journal, (struct journal_row){JOURNAL_JOBS, 4, 0, NULL, 0, "four"});
+	put(journal, (struct journal_row){JOURNAL_JOBS, 5, 0, NULL, 0, "five"});
+	assert_int_equal(journal_find(reader, JOURNAL_JOBS, 5, bodies, NULL), JOURNAL_FINE);
+	put(journal, (struct journal_row){JOURNAL_JOBS, 5, 0, NULL, 0, NULL});
+	assert_int_equal(journal_load(reader, JOURNAL_JOBS, 0, bodies, NULL), JOURNAL_FINE);
+	assert_text(joined(bodies), "five four");
+	journal_close(reader);
+	journal_close(journal);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test_in_folder(history_is_filtered),
 		test_in_folder(old_rows_go_and_open_findings_stay),
 		test_in_folder(the_file_keeps_to_its_size),
+		test_in_folder(a_locked_journal_is_not_taken_for_a_damaged_one),
+		test_in_folder(a_newer_or_foreign_file_is_refused),
+		test_in_folder(each_damaged_file_is_kept),
+		test_in_folder(a_write_that_fails_leaves_no_row),
+		test_in_folder(a_reader_finds_a_row_until_it_is_deleted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,262 @@
+#include "protocol/json/repair_json.h"
+#include "tests/simulation/model.h"
+#include "tests/unit/testing.h"
+
+/* Two nodes. On n0 one job stays, and another one has been released `releases` times. */
+struct scene {
+	struct model *model;
+	struct audit *audit;
+	struct model_job *staying;
+	struct finding *finding; /* about its memory */
+	struct repair_memory memory;
+	struct repair_policy policy;
+};
+
+static struct model_job *start_job(const struct scene *scene, uint32_t node)
+{
+	struct model_job *job = model_start_job(scene->model, node, 1, MINUTE_MS);
+
+	model_run(scene->model, scene->audit, 10 * SECOND_MS);
+	return job;
+}
+
+static struct scene set_scene(int releases)
+{
+	struct scene scene = {
+		.model = model_create((struct model_settings){.nodes = 2}, 1),
+		.audit = audit_create((struct planner_settings){5000, 10}, 1,
+				      (struct audit_listener){0}),
+		.policy = {.attended = true,
+			   .log_is_current = true,
+			   .drain_limit = 1,
+			   .excluded = g_hash_table_new(g_str_hash, g_str_equal)},
+	};
+
+	repair_memory_init(&scene.memory);
+	scene.staying = start_job(&scene, 0);
+	model_end_job(scene.model, start_job(&scene, 0), releases, 0);
+	model_run(scene.model, scene.audit, 20 * SECOND_MS);
+	scene.finding =
+		findings_find_open(audit_findings(scene.audit),
+				   releases ? FINDING_UNDERCOUNT : FINDING_LEAK, "n0", "mem", NULL);
+	assert_non_null(scene.finding);
+	return scene;
+}
+
+static void end_scene(struct scene *scene)
+{
+	repair_memory_clear(&scene->memory);
+	g_hash_table_unref(scene->policy.excluded);
+	audit_destroy(scene->audit);
+	model_destroy(scene->model);
+}
+
+static void assert_has(const char *text, const char *part)
+{
+	if (!text || !strstr(text, part))
+		fail_msg("wanted '%s' in '%s'", part, text ? text : "nothing");
+}
+
+/* Checks one part of the explanation, under the plan of the moment. */
+static void assert_told(const struct scene *scene, const char *key, const char *part)
+{
+	g_autoptr(GPtrArray) plan = repair_plan(scene->audit, &scene->memory, &scene->policy,
+						moment_seconds(model_moment(scene->model)));
+	g_autoptr(json_t) answer =
+		explanation_to_json(scene->finding, audit_find_node(scene->audit, "n0"), plan);
+
+	assert_has(json_get_text(json_object_get(answer, "explanation"), key), part);
+}
+
+static void advice_follows_the_plan(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+
+	assert_told(&scene, "advice", "a name-only partition update cures this");
+	scene.policy.rebuild_ban = "it is banned";
+	assert_told(&scene, "advice", "to drain n0, since it is banned");
+	scene.policy.drain_limit = 0;
+	assert_told(&scene, "advice", "Wait, since it is banned; MaxDrainedNodes is reached");
+	g_hash_table_add(scene.policy.excluded, "n0");
+	assert_told(&scene, "advice", "RepairExclude");
+	end_scene(&scene);
+}
+
+static void no_rebuild_is_planned_for_a_job_whose_record_is_wrong(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+
+	findings_open(audit_findings(scene.audit),
+		      finding_create(FINDING_JOB_INCONSISTENT, "n0", NULL, "job 1"), 1);
+	assert_told(&scene, "advice",
+		    "to drain n0, since a rebuild cannot cure it: a job's own record");
+	end_scene(&scene);
+}
+
+static void an_undercount_is_explained(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+	struct counter_part *counter = &scene.finding->counter;
+
+	assert_told(&scene, "cause", "Job 2 was released twice.");
+	assert_told(&scene, "risk", "in use on n0 for free");
+	assert_told(&scene, "forecast",
+		    "The end of job 1 will underflow, and the log will blame it");
+	counter->capacity = counter->ledger - 5;
+	assert_told(&scene, "risk", "Jobs already hold 5 MB more than n0 has");
+
+	struct model_job *third = start_job(&scene, 0);
+	const uint64_t smaller = (uint64_t)MIN(third->shares[0].amounts.memory,
+					       scene.staying->shares[0].amounts.memory);
+	const uint64_t larger = (uint64_t)MAX(third->shares[0].amounts.memory,
+					      scene.staying->shares[0].amounts.memory);
+	counter->controller = 0;
+	assert_told(&scene, "forecast", "The end of any of jobs 1, 3 will underflow");
+	counter->controller = smaller;
+	assert_told(&scene, "forecast", "would underflow now");
+	counter->controller = larger;
+	assert_told(&scene, "forecast", "The end of the last of jobs 1, 3");
+	ledger_find_job(audit_ledger(scene.audit), 1)->record.end_time = 20;
+	ledger_find_job(audit_ledger(scene.audit), 3)->record.end_time = 10;
+	assert_told(&scene, "forecast", "time limits, the end of job 1 will underflow");
+	end_scene(&scene);
+}
+
+static void a_leak_is_explained_until_it_is_cured(void **state UNUSED)
+{
+	struct scene scene = set_scene(0);
+
+	assert_told(&scene, "cause", "Job 2 ended and was never released.");
+	assert_told(&scene, "risk", "on n0 cannot be scheduled");
+	model_rebuild(scene.model, REBUILD_PARTITION_UPDATE, NULL);
+	model_run(scene.model, scene.audit, 20 * SECOND_MS);
+	assert_told(&scene, "risk", "Nothing any more");
+	end_scene(&scene);
+}
+
+static void no_job_is_blamed_beyond_the_evidence(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+	struct finding *finding = scene.finding;
+	const struct timeline_entry line = {.job = 7, .blame = BLAME_BYSTANDER, .lines = 3};
+
+	g_array_set_size(finding->faults, 0);
+	g_array_set_size(finding->candidates, 0);
+	finding->culprit = 0;
+	assert_told(&scene, "cause", "Unknown");
+	job_ids_add(finding->candidates, 2);
+	assert_told(&scene, "cause", "points to job 2, but does not prove it");
+	job_ids_add(finding->candidates, 5);
+	assert_told(&scene, "cause", "fits jobs 2, 5, but singles out none");
+	finding_add_to_timeline(finding, line);
+	assert_told(&scene, "cleared", "blames job 7, an innocent bystander");
+	assert_text(explain_timeline_entry(&line),
+		    "Slurm logs 3 underflow lines for job 7, a bystander");
+	end_scene(&scene);
+}
+
+static void a_failed_script_taints_the_drains_that_it_may_concern(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+	GHashTable *drains = scene.memory.drains;
+	const struct ledger *ledger = audit_ledger(scene.audit);
+	const struct drain *first = drains_add(drains, "n0", "reason", 1);
+	const struct drain *second = drains_add(drains, "n1", "reason", 1);
+	struct log_event event = {.kind = LOG_EVENT_SCRIPT_FAILED, .job = 1};
+
+	assert_true(drains_take_log_event(drains, ledger, &event));
+	assert_non_null(first->taint);
+	assert_null(second->taint);
+	assert_false(drains_take_log_event(drains, ledger, &event));
+	event.job = 99;
+	assert_true(drains_take_log_event(drains, ledger, &event));
+	assert_has(second->taint, "a node that the log does not name");
+	end_scene(&scene);
+}
+
+static void the_other_sidecars_drain_is_known_from_the_log(void **state UNUSED)
+{
+	g_autoptr(GHashTable) drains = drains_create();
+	const struct log_event event = {
+		.kind = LOG_EVENT_NODE_REASON,
+		.node = "n1",
+		.line = "reason set to: sledger: finding 42 undercount of mem"};
+
+	assert_true(drains_take_log_event(drains, NULL, &event));
+	const struct drain *drain = g_hash_table_lookup(drains, "n1");
+	assert_true(drain->foreign && drain->logged && !drain->taint);
+	assert_int_equal(drain->finding, 42);
+}
+
+static void keep_document(void *context, const struct repair_memory *memory)
+{
+	json_decref(*(json_t **)context);
+	*(json_t **)context = repair_memory_to_json(memory);
+}
+
+/* What is stored after a late load of a paused and stopped memory, as the first release wrote it.
+ * `until` is what an admin has said before that, if not negative. */
+static json_t *load_late(int64_t until)
+{
+	g_autoptr(json_t) released =
+		json_parse_object("{\"paused_until\": 500, \"paused_by\": \"before\", \"stopped\": "
+				  "\"why\", \"drains\": []}",
+				  NULL);
+	g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
+	const struct repair_situation situation = {.now = {SECOND_MS, SECOND_MS}};
+	struct audit *audit =
+		audit_create((struct planner_settings){5000, 10}, 1, (struct audit_listener){0});
+	json_t *document = NULL;
+	struct repair_machine *machine = repair_machine_create(
+		audit, (struct repair_settings){.mode = REPAIR_AUTO, .excluded = excluded},
+		(struct repair_effects){.context = &document, .store = keep_document});
+	struct repair_memory stored;
+
+	if (until >= 0)
+		repair_take_pause(machine, until, "since", &situation);
+	assert_null(document);
+	assert_has(repair_objection(machine, &situation), "has not been read");
+	repair_memory_init(&stored);
+	repair_memory_from_json(released, &stored);
+	repair_take_memory(machine, &stored, &situation);
+	assert_null(repair_objection(machine, &situation));
+	assert_int_equal(findings_find_open(audit_findings(audit), FINDING_BLIND, NULL, NULL,
+					    "repair") != NULL,
+			 until != 0);
+	repair_take_shutdown(machine);
+	repair_machine_destroy(machine);
+	audit_destroy(audit);
+	return document;
+}
+
+static void the_admins_last_word_outlives_a_late_load(void **state UNUSED)
+{
+	g_autoptr(json_t) untouched = load_late(-1);
+	g_autoptr(json_t) paused = load_late(900);
+	g_autoptr(json_t) resumed = load_late(0);
+
+	assert_int_equal(json_get_number(untouched, "paused_until"), 500);
+	assert_string_equal(json_get_text(untouched, "stopped"), "why");
+	assert_false(json_get_flag(untouched, "still_contains"));
+	assert_int_equal(json_get_number(paused, "paused_until"), 900);
+	assert_string_equal(json_get_text(paused, "paused_by"), "since");
+	assert_string_equal(json_get_text(paused, "stopped"), "why");
+	assert_int_equal(json_get_number(resumed, "paused_until"), 0);
+	assert_null(json_get_text(resumed, "stopped"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(advice_follows_the_plan),
+		cmocka_unit_test(no_rebuild_is_planned_for_a_job_whose_record_is_wrong),
+		cmocka_unit_test(an_undercount_is_explained),
+		cmocka_unit_test(a_leak_is_explained_until_it_is_cured),
+		cmocka_unit_test(no_job_is_blamed_beyond_the_evidence),
+		cmocka_unit_test(a_failed_script_taints_the_drains_that_it_may_concern),
+		cmocka_unit_test(the_other_sidecars_drain_is_known_from_the_log),
+		cmocka_unit_test(the_admins_last_word_outlives_a_late_load),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
