@@ -4,6 +4,7 @@ import random
 
 from lab.cluster import RELEASE
 
+from .driver import SPARE_NODE
 from .layout import MEMORY
 from .records import gres_amounts
 from .script import REBUILDS, Operation
@@ -16,7 +17,6 @@ WEIGHTS = {"submit": 30, "submit_batch": 5, "submit_expansion": 2, "preempt": 2,
 FAMILIES = [("suspend",), ("hold", "release"), ("shrink", "fail_node"), ("submit_expansion",), ("change_count",),
             ("submit_batch", "requeue")]
 STARTS_CONTROLLER = ("restart", "kill_9") + ("reconfigure",) * (RELEASE >= 2311)
-SPARE_NODE = "a0"  # sorts before the others, so their indexes move
 MOST_PENDING = 3
 
 
@@ -229,11 +229,11 @@ class Chooser:
         return f"scontrol setdebugflags {'+' if self.debug_flag else '-'}Triggers"
 
     def create_node(self):
-        return RELEASE >= 2205 and SPARE_NODE not in self.oracle.nodes and (
+        return RELEASE >= 2205 and not self.driver.has_spare_node and (
             f"scontrol create NodeName={SPARE_NODE} State=CLOUD CPUs=4 RealMemory=8000 NodeAddr=127.0.0.1 Port=$spare_port")
 
     def delete_node(self):
-        return SPARE_NODE in self.oracle.nodes and f"scontrol delete NodeName={SPARE_NODE}"
+        return self.driver.has_spare_node and f"scontrol delete NodeName={SPARE_NODE}"
 
     def reconfigure(self):
         return "scontrol reconfigure"

@@ -7,8 +7,10 @@ import time
 
 from lab.cluster import wait_for
 
+from .reader import Reader
 from .records import parse_jobs, parse_nodes
 
+SPARE_NODE = "a0"  # sorts before the others, so their indexes move
 SLOW_EPILOG = "[ ! -e {dir}/slow.$SLURM_JOB_ID ] || sleep 3"
 
 
@@ -31,7 +33,8 @@ def eventually(look, seconds, pause=0.1):
 class Driver:
     def __init__(self, cluster):
         self.cluster = cluster
-        self.has_spare_partition = False
+        self.reader = Reader(cluster)
+        self.has_spare_partition = self.has_spare_node = False
         self.outages = []  # (from, until)
         self.controller_started = timestamp()
         self.log_offset = 0
@@ -43,18 +46,18 @@ class Driver:
         def attempt():
             if self.cluster.processes["slurmctld"].poll() is not None:
                 raise ControllerDied(f"slurmctld ended with status {self.cluster.processes['slurmctld'].returncode}")
-            done = self.cluster.attempt("scontrol", "-a", "-d", "-o", "show", what)
-            return done.returncode == 0 and done.stdout
+            return self.reader.show(what)
         return wait_for(f"answer to 'show {what}'", attempt, 60)
 
     def jobs(self):
         return parse_jobs(self.show("job"))
 
     def nodes(self):
-        return parse_nodes(self.show("node"))
+        return {name: node for name, node in parse_nodes(self.show("node")).items() if name != SPARE_NODE}
 
-    def look_at_partitions(self):
+    def look_for_spares(self):
         self.has_spare_partition = "PartitionName=spare" in self.show("partition")
+        self.has_spare_node = "NodeName=" in self.cluster.attempt("scontrol", "-a", "show", "node", SPARE_NODE).stdout
 
     def rebuilds_logged(self):
         """How many the log has gained since the last call."""
@@ -67,7 +70,7 @@ class Driver:
         return lines.count("select_p_reconfigure")
 
     def wait_registered(self):
-        eventually(lambda: all(node.registered for name, node in self.nodes().items() if name in self.cluster.nodes), 15, 0.5)
+        eventually(lambda: all(node.registered for node in self.nodes().values()), 15, 0.25)
 
     def restart_controller(self, how):
         began = time.time()

@@ -20,12 +20,11 @@ from lab.sidecar import Sidecar
 from . import script
 from .choice import STARTS_CONTROLLER, Chooser
 from .driver import ControllerDied, Driver, eventually
-from .judge import Judge, brief, hazard_name
+from .judge import INTERVAL, Judge, brief, hazard_name
 from .oracle import DRIFT_KINDS, Oracle
 from .score import Event, Score
 from .script import REBUILDS
 
-INTERVAL = 0.5
 STORY_LINES = 14
 NODE_OPERATIONS = ("fail_node", "return_node", "change_count")
 # These overwrite what a job was given. Here jobs live for moments, so sledger is first given a round to read them.
@@ -141,7 +140,7 @@ class Episode:
         if kind in REBUILDS:
             logged = not refusal and eventually(self.driver.rebuilds_logged, 10)
             refusal = refusal or (None if logged else "no rebuild was logged")
-            self.driver.look_at_partitions()
+            self.driver.look_for_spares()
             if kind == "reconfigure" and RELEASE >= 2311:
                 self.driver.outages.append((began, time.time()))
         eventually(has_moved, 0 if refusal else DELAYED_SECONDS.get(kind, 0), 0.15)

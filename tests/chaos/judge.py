@@ -8,11 +8,12 @@ from lab.cluster import RELEASE
 from .oracle import DRIFT_KINDS
 from .script import REBUILDS
 
+INTERVAL = 0.5
 # A finding takes two reads a second apart. Both limits must pass, so a slow machine fails nothing.
 PATIENCE_SECONDS = 4
 PATIENCE_ROUNDS = 6
 HUNG_SECONDS = 90
-POLL_SECONDS = 0.35
+POLL_SECONDS = 0.5
 # Findings have their times in whole seconds.
 SLACK_SECONDS = 1.5
 SHOWN_FIELDS = ("id", "state", "kind", "node", "resource", "subject", "controller", "ledger", "cause", "defect", "culprit",
@@ -64,7 +65,7 @@ class Judge:
     def wait_round(self):
         """Until a whole round has begun and ended."""
         began, goal, deadline = time.time(), self.rounds() + 2, time.monotonic() + HUNG_SECONDS
-        time.sleep(POLL_SECONDS)
+        time.sleep(INTERVAL)
         while True:
             time.sleep(POLL_SECONDS)
             if self.rounds() >= goal:
