@@ -134,9 +134,12 @@ def watch(daemon, prices, label, seconds, workload=None):
     after, ours, elapsed = daemon.stats(), sum(map(cpu_ms, pids)) - cpu_before, time.monotonic() - began
     periods = elapsed / INTERVAL
     changes = int(workload.communicate()[0]) / periods if workload else 0
+    peak, findings = memory_mib(pids, "VmHWM"), len(daemon.findings())
     if workload:
         # Ended jobs stay in the listings for MinJobAge, so prices rise while the churn lasts.
+        daemon.stop()
         later = measure_prices(daemon.cluster)
+        daemon.start(seconds=300)
         prices = {what: [statistics.mean(pair) for pair in zip(prices[what], later[what])] for what in prices}
     floor = [prices["nodes"][side] + changes * prices["job"][side] for side in (0, 1)]
     cost = controller_cost(prices, before, after, elapsed) / periods
@@ -147,9 +150,9 @@ def watch(daemon, prices, label, seconds, workload=None):
   controller {cost:8.1f} {floor[0]:9.1f} {prices['baseline'][0]:9.1f} {cost / floor[0]:15.2f} {prices['baseline'][0] / cost:17.2f}
   client     {ours / periods:8.1f} {floor[1]:9.1f} {prices['baseline'][1]:9.1f} {ours / periods / floor[1]:15.2f} {prices['baseline'][1] * periods / ours:17.2f}
   reads: { {kind: after['reads'][kind] - before['reads'][kind] for kind in after['reads']} }
-  memory of daemon and probe, median of each fifth: {[round(statistics.median(memory[i * fifth:(i + 1) * fifth])) for i in range(5)]} MiB; peak {memory_mib(pids, 'VmHWM'):.0f} MiB
+  memory of daemon and probe, median of each fifth: {[round(statistics.median(memory[i * fifth:(i + 1) * fifth])) for i in range(5)]} MiB; peak {peak:.0f} MiB
   show node: median {statistics.median(answers):.0f} ms, 99th percentile {statistics.quantiles(answers, n=100, method='inclusive')[98]:.0f} ms, slowest {max(answers):.0f} ms
-  nodes: {after['nodes']}; findings: {len(daemon.findings())}""", flush=True)
+  nodes: {after['nodes']}; findings: {findings}""", flush=True)
 
 
 def time_alert(cluster, daemon, node, fault, staying_mb):
