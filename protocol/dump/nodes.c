@@ -47,6 +47,8 @@ static void read_shape(const char *record, struct node_reading *reading)
 		(uint32_t)(cores - MIN(dump_count(record, "CoreSpecCount="), cores));
 	reading->registered = !begins(dump_find(record, "SlurmdStartTime="), "None");
 	reading->power_saving = strstr(state, "POWER") != NULL;
+	reading->down = begins(state, "DOWN");
+	reading->drained = strstr(state, "DRAIN") != NULL;
 }
 
 static bool take_node(void *context, const char *record, GError **error)

@@ -21,6 +21,7 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 		.registered = node->slurmd_start_time != 0,
 		.power_saving = release_node_is_power_saving(state),
 		.drained = state & NODE_STATE_DRAIN,
+		.down = (state & NODE_STATE_BASE) == NODE_STATE_DOWN,
 		.out_of_service = release_node_is_out_of_service(state),
 		.reason_time = node->reason_time,
 	};
@@ -32,10 +33,10 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 static uint64_t fingerprint(const node_info_t *node, const struct node_reading *reading)
 {
 	const uint64_t numbers[] = {
-		reading->memory_mb,      reading->memory_used_mb,        reading->cpus,
-		reading->cpus_used,      reading->cpus_per_core,         reading->usable_cores,
-		reading->registered,     reading->power_saving,          reading->drained,
-		reading->out_of_service, (uint64_t)reading->reason_time,
+		reading->memory_mb,  reading->memory_used_mb, reading->cpus,
+		reading->cpus_used,  reading->cpus_per_core,  reading->usable_cores,
+		reading->registered, reading->power_saving,   reading->drained,
+		reading->down,       reading->out_of_service, (uint64_t)reading->reason_time,
 	};
 	const char *const texts[] = {node->gres, node->gres_used, node->reason};
 

@@ -18,8 +18,8 @@ bool node_is_verifiable(const struct node_audit *node, enum doubt doubt)
 		return false;
 	if (node->subject.books->holders->len)
 		return true;
-	return node->subject.listed &&
-	       (!doubt || (!node->reading.out_of_service && !node->reading.power_saving));
+	return node->subject.listed && (!doubt || !(node->reading.down || node->reading.drained ||
+						    node->reading.power_saving));
 }
 
 char *coverage_watch_take_round(struct coverage_watch *watch, const GPtrArray *nodes, bool was_lost,

@@ -15,8 +15,9 @@ void coverage_watch_clear(struct coverage_watch *watch);
 char *coverage_watch_take_round(struct coverage_watch *watch, const GPtrArray *nodes, bool was_lost,
 				int64_t now_ms);
 
-/* Whether a node with this doubt is one that should be verified. An idle node that is down or
- * powered off is not, nor is one whose counters this Slurm never shows. */
+/* Whether a node with this doubt is one that should be verified. An idle node that is down, drained
+ * or powered off is not, nor is one whose counters this Slurm never shows. One that merely does not
+ * respond is. */
 bool node_is_verifiable(const struct node_audit *node, enum doubt doubt);
 
 static inline bool coverage_is_low(uint32_t verified, uint32_t verifiable)

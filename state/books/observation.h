@@ -59,6 +59,7 @@ struct node_reading {
 	bool power_saving; /* powered down, or on its way up or down */
 	bool gres_readable;
 	bool drained;
+	bool down;
 	bool out_of_service; /* down, failing, silent, rebooting or powering down */
 	char *reason;
 	int64_t reason_time;

@@ -78,6 +78,7 @@ static void answer_nodes(struct model *model, struct audit *audit, struct read_r
 			.reason = *node->reason ? g_strdup(node->reason) : NULL,
 			.reason_time = node->reason_time,
 			.registered = !node->unregistered,
+			.down = node->down,
 			.out_of_service = node->down,
 			.gres_readable = true,
 			.gres = as_gres(&all, false),
