@@ -77,7 +77,8 @@ def culprits(oracle, drift, rebuilt):
         return {run.id for run in present + memory.holders(node)} | earlier, "holder"
 
     reasons = cpu_suspects(memory, drift, present, agreed) if resource == "cpu" else suspects(oracle, drift, present, moved, holders)
-    for other in oracle.drifts:
+    # Devices that were charged wrongly are released wrongly, which turns one drift into another.
+    for other in oracle.drifts if resource != "cpu" else ():
         if other is not drift and other.key[:2] == drift.key[:2] and (other.ended or float("inf")) > drift.began:
             for job in other.culprits if other.kind in ("undercount", "leak", "wrong_devices") else ():
                 reasons.setdefault(job, "earlier drift")

@@ -204,15 +204,16 @@ class Judge:
                                f"job {innocent.pop()} is blamed: {brief(finding)}, but {drifts[-1]}")
 
     def check_diagnoses(self):
-        def lacks_diagnosis(drift):
-            return (finding := self.finding_for(drift)) and not is_diagnosed(finding, drift)
-
-        drifts, self.unjudged = [drift for drift in self.unjudged if drift.kind in DRIFT_KINDS], []
-        if any(map(lacks_diagnosis, drifts)):
+        found = {drift: self.finding_for(drift) for drift in self.unjudged
+                 if drift.kind in DRIFT_KINDS and drift not in self.excused}
+        self.unjudged = []
+        if any(finding and not is_diagnosed(finding, drift) for drift, finding in found.items()):
             self.wait_round()
-            self.findings = self.ask("show", "findings", "--all")["findings"]
-        for drift in (drift for drift in drifts if drift not in self.excused):
-            finding, name = self.finding_for(drift), f"{drift.kind} {drift.resource}"
+            later = {finding["id"]: finding for finding in self.ask("show", "findings", "--all")["findings"]}
+            found = {drift: finding if not finding or is_diagnosed(finding, drift) else later[finding["id"]]
+                     for drift, finding in found.items()}
+        for drift, finding in found.items():
+            name = f"{drift.kind} {drift.resource}"
             if not finding and ("missed", drift) not in self.faulted:
                 self.episode.note("aside", drift.operation, f"{name}: gone before it could be confirmed", str(drift), drift.node)
                 continue
