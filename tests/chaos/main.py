@@ -1,13 +1,11 @@
 """The chaos test on the Slurm of this machine. tests/chaos/run starts it."""
 
 import argparse
-import multiprocessing
 import resource
-import signal
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from .layout import Layout
 from .records import numbers
 from .reduce import nature, reduce
 from .score import FAILURES, SHORTFALLS, Score
+from .workers import workers
 
 
 def parse_arguments():
@@ -47,11 +46,6 @@ def parse_arguments():
     return arguments
 
 
-def workers(count):
-    """Forked from this process, so that their CPU time and their clusters' comes back to it."""
-    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"))
-
-
 def play(title, layout, settings, operations, seed=None):
     began = time.monotonic()
     episode = Episode(layout, replace(settings, keep=settings.keep and settings.keep / f"{RELEASE}-{title.replace(' ', '-')}"))
@@ -67,22 +61,19 @@ def main():
     plays = [(title, layout, settings, operations) for title, (layout, operations) in arguments.scripts.items()] or [
         (f"seed {seed}", Layout.from_seed(seed), settings, arguments.operations, seed) for seed in arguments.seeds]
     total, printed, earliest, cluster_seconds, began = Score(), Counter(), {}, 0, time.monotonic()
-    with workers(arguments.parallel) as pool:
-        try:
-            for finished in as_completed([pool.submit(play, *each) for each in plays]):
-                title, layout, operations, score, seconds = finished.result()
-                total.add(score)
-                cluster_seconds += seconds
-                print(f"{title}: {score.total('done')} operations, {score.total('drift')} drifts, "
-                      f"{sum(map(score.total, FAILURES))} failures, {seconds:.0f} s on {layout}")
-                for event in (event for event in score.events if event.category in arguments.show):
-                    printed[event.category, event.sort] += 1
-                    if printed[event.category, event.sort] <= arguments.examples:
-                        print(report.event_text(title, event))
-                    if nature(event) not in earliest or event.position < earliest[nature(event)][0].position:
-                        earliest[nature(event)] = event, layout, operations
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with workers(arguments.parallel) as submit:
+        for finished in as_completed([submit(play, *each) for each in plays]):
+            title, layout, operations, score, seconds = finished.result()
+            total.add(score)
+            cluster_seconds += seconds
+            print(f"{title}: {score.total('done')} operations, {score.total('drift')} drifts, "
+                  f"{sum(map(score.total, FAILURES))} failures, {seconds:.0f} s on {layout}")
+            for event in (event for event in score.events if event.category in arguments.show):
+                printed[event.category, event.sort] += 1
+                if printed[event.category, event.sort] <= arguments.examples:
+                    print(report.event_text(title, event))
+                if nature(event) not in earliest or event.position < earliest[nature(event)][0].position:
+                    earliest[nature(event)] = event, layout, operations
 
     done, usage = max(1, total.total("done")), resource.getrusage(resource.RUSAGE_CHILDREN)
     failed = report.failed_categories(total)
@@ -93,10 +84,10 @@ def main():
 
     wanted = [each for each in earliest.values() if each[0].category in {*failed, "drift", "aside"} - {"broken"}]
     wanted.sort(key=lambda each: (each[0].category not in FAILURES, each[0].position))
-    with workers(arguments.parallel) as pool:
+    with workers(arguments.parallel) as submit:
         for event, layout, operations in wanted[:arguments.reduce]:
             trial = Settings(settings.repair, settings.sledger and event.category != "drift")
-            short = reduce(event, layout, operations, trial, pool, arguments.parallel, arguments.reduce_seconds)
+            short = reduce(event, layout, operations, trial, submit, arguments.parallel, arguments.reduce_seconds)
             print(f"\n# {event.category}: {event.sort}\n" + "# It did not come again, so this is not cut down.\n" * (not short)
                   + script.write(layout, short or operations[:event.position]))
     return int(bool(failed))
@@ -104,5 +95,4 @@ def main():
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     sys.exit(main())

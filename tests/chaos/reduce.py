@@ -27,12 +27,12 @@ def without(operations, dropped):
     return kept
 
 
-def reduce(event, layout, operations, settings, pool, width, seconds):
+def reduce(event, layout, operations, settings, submit, width, seconds):
     """Tries `width` cuts at a time, ever finer. Returns None if the event does not come again."""
     deadline = time.monotonic() + seconds
 
     def shortest(candidates):
-        trials = [pool.submit(position_of, event, layout, candidate, settings) for candidate in candidates]
+        trials = [submit(position_of, event, layout, candidate, settings) for candidate in candidates]
         return min((candidate[:trial.result()] for candidate, trial in zip(candidates, trials) if trial.result()),
                    key=len, default=None)
 
@@ -42,10 +42,10 @@ def reduce(event, layout, operations, settings, pool, width, seconds):
     best = shortest(tails) or shortest([whole])
     size = len(best) // 2 if best else 0
     while size and time.monotonic() < deadline:
-        start = 0
+        start, length = 0, len(best)
         while start < len(best) and time.monotonic() < deadline:
             starts = range(start, len(best), size)[:width]
             shorter = shortest([cut for first in starts if (cut := without(best, range(first, first + size)))])
             best, start = (shorter, start) if shorter else (best, starts[-1] + size)
-        size = min(size // 2, len(best) // 2) or int(size > 1)
+        size = min(size // 2, len(best) // 2) or int(size > 1 or len(best) < length)
     return best
