@@ -6,9 +6,6 @@
 #include "tests/unit/testing.h"
 
 enum {
-	LONG_LIFE_MS = 100000000,
-	/* A look, and the time for which it counts as fresh. A younger hazard cannot be known. */
-	UNKNOWABLE_MS = 6000,
 	CALLER_LIMIT_MS = 50000,
 	WAIT_LIMIT_MS = 125000,
 	PROBE_PATIENCE_MS = 30000,
@@ -31,16 +28,6 @@ struct write {
 };
 
 uint64_t tallies[TALLIES];
-
-void site_fail(const struct site *site, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *what = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	fail_msg("%s: %s", site->name, what);
-}
 
 bool site_chance(const struct site *site, double probability)
 {
@@ -195,154 +182,17 @@ static void on_await_probe(void *context)
 		site->unreadable_until_ms = MAX(site->unreadable_until_ms, site->probe_free_ms);
 }
 
-static uint32_t node_index(const char *name)
-{
-	return (uint32_t)g_ascii_strtoull(name + 1, NULL, 10);
-}
-
-static bool disk_has_intent(const struct site *site, const struct repair_order *order)
-{
-	struct repair_memory stored;
-
-	repair_memory_init(&stored);
-	repair_memory_from_json(site->disk.repair, &stored);
-	const struct drain *drain =
-		order->node ? g_hash_table_lookup(stored.drains, order->node) : NULL;
-	const bool has = order->action == ACTION_REBUILD
-				 ? stored.targets->len > 0
-				 : drain && g_strcmp0(drain->reason, order->reason) == 0 &&
-					   drain->lifting == (order->action == ACTION_LIFT);
-	repair_memory_clear(&stored);
-	return has && site->disk.intents == site->memory.intents;
-}
-
-static void check_rebuild(const struct site *site)
-{
-	g_autoptr(GPtrArray) open = findings_list(audit_findings(site->audit), false);
-
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
-		require(site,
-			finding->kind != FINDING_HAZARD ||
-				!rebuild_kinds_have(finding->hazard.triggers,
-						    REBUILD_PARTITION_UPDATE),
-			"a rebuild is sent while a hazard is open: %s", finding->detail);
-	}
-	require(site,
-		!site->hazard ||
-			site->hazard_ms >= MAX(site->committed_ms, now_ms(site) - UNKNOWABLE_MS),
-		"a rebuild is sent on a look that is older than a hazard");
-	require(site, !site->hazard || site->memory.log_position <= site->hazard_line,
-		"a rebuild is sent though the log has shown a hazard");
-}
-
-static void check_order(const struct site *site, const struct repair_order *order)
-{
-	const struct promise *promise = &site->memory.promise;
-	const enum repair_mode mode = site->settings.mode;
-	const bool rebuild = order->action == ACTION_REBUILD;
-
-	require(site, site->loaded, "an action is sent before the stored memory is read");
-	require(site, disk_has_intent(site, order),
-		"an action is sent before its intent is committed");
-	require(site, now_ms(site) >= site->standby_until_ms, "a standby sends an action");
-	if (rebuild)
-		check_rebuild(site);
-	else if (order->action == ACTION_DRAIN)
-		require(site, !g_hash_table_contains(site->settings.excluded, order->node),
-			"an excluded node is drained");
-	else
-		require(site, !site->nodes[node_index(order->node)].script_failed,
-			"a drain that hides a failed script is lifted");
-	if (site->intent_attended)
-		return;
-	require(site, promise->paused_until <= moment_seconds(model_moment(site->model)),
-		"an action is sent during a pause");
-	require(site, !promise->no_actions && !(rebuild && promise->no_rebuilds),
-		"an action is sent during a stop");
-	require(site, mode == REPAIR_AUTO || (mode == REPAIR_CONTAIN && !rebuild),
-		"an action is sent that Repair=%s rules out", repair_mode_names[mode]);
-}
-
-static void write_log(struct site *site, enum log_event_kind kind, uint32_t node)
-{
-	struct log_event event = {
-		.kind = kind,
-		.line = g_strconcat("reason set to: ", site->model->nodes[node].reason, NULL)};
-
-	g_strlcpy(event.node, site->model->nodes[node].name, sizeof event.node);
-	g_array_append_val(site->log, event);
-}
-
-void site_set_reason(struct site *site, uint32_t node, const char *reason)
-{
-	struct model_node *changed = &site->model->nodes[node];
-
-	g_strlcpy(changed->reason, reason, sizeof changed->reason);
-	changed->reason_time = *reason ? moment_seconds(model_moment(site->model)) : 0;
-	changed->changed = true;
-	site->nodes[node].script_failed = false;
-	if (*reason)
-		write_log(site, LOG_EVENT_NODE_REASON, node);
-}
-
-void site_fail_script(struct site *site, uint32_t node)
-{
-	site->nodes[node].script_failed = *site->model->nodes[node].reason;
-	write_log(site, LOG_EVENT_SCRIPT_FAILED, node);
-}
-
-static void rebuild(struct site *site)
-{
-	struct model *model = site->model;
-	struct model_amounts before[SITE_NODES];
-
-	for (uint32_t i = 0; i < SITE_NODES; i++)
-		before[i] = model->nodes[i].counters;
-	model_rebuild(model, REBUILD_PARTITION_UPDATE,
-		      site->next_rebuild == NEXT_REBUILD_DAMAGES
-			      ? site->nodes[site_between(site, 0, SITE_NODES - 1)].anchor
-			      : NULL);
-	for (uint32_t i = 0; site->next_rebuild == NEXT_REBUILD_CHANGES_NOTHING && i < SITE_NODES;
-	     i++)
-		model->nodes[i].counters = before[i];
-	site->next_rebuild = NEXT_REBUILD_CURES;
-	tallies[TALLY_REBUILDS]++;
-}
-
-/* As the probe does it. */
-static struct repair_result act(struct site *site, const struct repair_order *order)
-{
-	if (order->action == ACTION_REBUILD) {
-		rebuild(site);
-		return (struct repair_result){0};
-	}
-	const bool drain = order->action == ACTION_DRAIN;
-	const uint32_t index = node_index(order->node);
-	const struct model_node *node = &site->model->nodes[index];
-
-	if (drain ? *node->reason != 0
-		  : strcmp(node->reason, order->reason) != 0 ||
-			    node->reason_time != order->reason_time)
-		return (struct repair_result){.declined = "the node is not as it was"};
-	site_set_reason(site, index, drain ? order->reason : "");
-	tallies[drain ? TALLY_DRAINS : TALLY_LIFTS]++;
-	tallies[TALLY_CONTAINED_AFTER_DAMAGE] +=
-		drain && site->memory.promise.contains_damage && !site->intent_attended;
-	return (struct repair_result){.reason_time = node->reason_time};
-}
-
 static void on_send(void *context, const struct repair_order *order)
 {
 	struct site *site = context;
 
 	if (!step(site))
 		return;
-	check_order(site, order);
+	site_check_order(site, order);
 	const enum fate fate = draw_fate(site);
 	const bool answered = fate == FATE_PROMPT || fate == FATE_SLOW;
 	if (answered || site_chance(site, 0.5))
-		site->result = act(site, order);
+		site->result = site_act(site, order);
 	if (!answered)
 		site->result = (struct repair_result){.error = "the connection broke"};
 	site->result_lost = fate == FATE_LOST;
@@ -515,35 +365,6 @@ void site_crash(struct site *site)
 	start_daemon(site);
 }
 
-void site_open_hazard(struct site *site)
-{
-	struct model_job *job =
-		site->hazard ? NULL : model_start_job(site->model, SITE_NODES - 1, 1, LONG_LIFE_MS);
-
-	if (!job)
-		return;
-	/* A rebuild charges the cores of a suspended job that was released. Some of these are
-	 * logged as a shrink is, which the model cannot make harmful. */
-	model_suspend(site->model, job);
-	job->record.has_priority = job->pinned = true;
-	site->hazard = job;
-	site->hazard_ms = now_ms(site);
-	site->hazard_line = G_MAXUINT;
-	if (site_chance(site, 0.3)) {
-		const struct log_event shrink = {.kind = LOG_EVENT_JOB_CHANGED,
-						 .happening = HAPPENING_SHRINK};
-		site->hazard_line = site->log->len;
-		g_array_append_val(site->log, shrink);
-	}
-	tallies[TALLY_HAZARDS]++;
-}
-
-void site_close_hazard(struct site *site)
-{
-	if (site->hazard)
-		model_end_job(site->model, g_steal_pointer(&site->hazard), 1, 20);
-}
-
 void site_pause(struct site *site, int64_t until)
 {
 	const struct repair_situation situation = situation_of(site);
@@ -666,7 +487,7 @@ struct site *site_create(uint32_t seed, enum twist twist, uint32_t twist_step)
 	site->log = g_array_new(FALSE, FALSE, sizeof(struct log_event));
 	g_array_set_clear_func(site->log, log_event_clear);
 	for (uint32_t i = 0; i < SITE_NODES; i++) {
-		site->nodes[i].anchor = model_start_job(site->model, i, 1, LONG_LIFE_MS);
+		site->nodes[i].anchor = model_start_job(site->model, i, 1, SITE_LONG_LIFE_MS);
 		site->nodes[i].anchor->pinned = true;
 	}
 	site->settings = (struct repair_settings){REPAIR_AUTO, SITE_GAP_SECONDS, SITE_INTERVAL_MS,

@@ -16,6 +16,7 @@ enum {
 	SITE_DRAIN_LIMIT = 2,
 	SITE_GAP_SECONDS = 20,
 	SITE_CALLERS = 8,
+	SITE_LONG_LIFE_MS = 100000000,
 };
 
 enum tally {
@@ -134,6 +135,16 @@ void site_destroy(struct site *site);
 bool site_chance(const struct site *site, double probability);
 int32_t site_between(const struct site *site, int32_t least, int32_t most);
 void site_run(struct site *site, int64_t milliseconds);
+
+static inline uint32_t site_node_index(const char *name)
+{
+	return (uint32_t)g_ascii_strtoull(name + 1, NULL, 10);
+}
+
+void site_check_order(const struct site *site, const struct repair_order *order);
+
+/* As the probe does it. */
+struct repair_result site_act(struct site *site, const struct repair_order *order);
 
 void site_crash(struct site *site);
 void site_open_hazard(struct site *site);
