@@ -6,6 +6,7 @@ typedef enum outcome command_function(const struct invocation *invocation);
 
 command_function command_check;
 command_function command_preflight;
+command_function command_defects;
 command_function command_doctor;
 command_function command_alert;
 command_function command_scan;

@@ -23,6 +23,7 @@ static void print_explanation(const json_t *answer)
 	if (json_get_flag(answer, "from_journal"))
 		print_line("sledgerd does not answer; this is as its journal last had it.");
 	print_part(explanation, "Cause:", "cause");
+	print_part(explanation, "Defect:", "defect");
 	print_part(explanation, "Cleared:", "cleared");
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
 		g_autofree char *time =

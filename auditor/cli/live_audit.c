@@ -18,6 +18,7 @@ struct run {
 	struct probe_link *link;
 	int64_t first_failure_ms;
 	char *failure;
+	bool facts_suffice;
 };
 
 static void on_round_ended(void *context)
@@ -49,6 +50,14 @@ static void on_read_failed(void *context, const char *reason)
 	ev_break(EV_DEFAULT, EVBREAK_ONE);
 }
 
+static void on_answering(void *context)
+{
+	const struct run *run = context;
+
+	if (run->facts_suffice && audit_has_facts(run->audit))
+		ev_break(EV_DEFAULT, EVBREAK_ONE);
+}
+
 static void begin_run(struct run *run, const struct config *config)
 {
 	*run = (struct run){0};
@@ -56,9 +65,10 @@ static void begin_run(struct run *run, const struct config *config)
 		(struct planner_settings){60 * MINUTE_MS, WHOLE_BUDGET_PERMILLE}, 1,
 		(struct audit_listener){.context = run, .round_ended = on_round_ended});
 	ev_now_update(EV_DEFAULT);
-	run->link = probe_link_create(
-		run->audit, config,
-		(struct probe_link_listener){.context = run, .read_failed = on_read_failed});
+	run->link = probe_link_create(run->audit, config,
+				      (struct probe_link_listener){.context = run,
+								   .answering = on_answering,
+								   .read_failed = on_read_failed});
 }
 
 static void complete_run(const struct run *run)
@@ -71,11 +81,13 @@ static void complete_run(const struct run *run)
 	(void)signal(SIGPIPE, before);
 }
 
-struct audit *live_audit_run(const struct config *config, GError **error)
+static struct audit *read_controller(const struct config *config, bool facts_suffice,
+				     GError **error)
 {
 	struct run run;
 
 	begin_run(&run, config);
+	run.facts_suffice = facts_suffice;
 	complete_run(&run);
 	audit_mute(run.audit);
 	if (!run.failure)
@@ -84,6 +96,20 @@ struct audit *live_audit_run(const struct config *config, GError **error)
 	g_free(run.failure);
 	audit_destroy(run.audit);
 	return NULL;
+}
+
+struct audit *live_audit_run(const struct config *config, GError **error)
+{
+	return read_controller(config, false, error);
+}
+
+char *live_version(const struct config *config, GError **error)
+{
+	struct audit *audit = read_controller(config, true, error);
+	char *version = audit ? g_strdup(audit_facts(audit)->version) : NULL;
+
+	audit_destroy(audit);
+	return version;
 }
 
 struct action {

@@ -8,5 +8,8 @@
  * the audit. */
 struct audit *live_audit_run(const struct config *config, GError **error);
 
+/* The controller's version, without reading its nodes or jobs. The caller frees it. */
+char *live_version(const struct config *config, GError **error);
+
 /* Has the probe take one action, and returns its result. Takes over the request. */
 json_t *live_act(const struct config *config, json_t *request);

@@ -27,6 +27,8 @@ static const struct command commands[] = {
 	 "audit the controller once, or files given with --nodes and --jobs"},
 	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "", "preflight",
 	 "would a reconfigure corrupt a counter now?"},
+	{"defects", 2, 1, OUTCOME_FAILED, command_defects, "", "defects [RELEASE]",
+	 "what can go wrong on this Slurm, and how to avoid it"},
 	{"show", 2, 2, OUTCOME_FAILED, command_show, "", "show ENTITY [NAME]",
 	 "node [LIST], job [ID], findings [ID|LIST], config, stats, repair"},
 	{"history", 2, 2, OUTCOME_FAILED, command_history, "since limit", "history [node N|job J]",
@@ -62,7 +64,7 @@ static const struct command commands[] = {
 
 static const char options_help[] =
 	"\nOptions:\n"
-	"  -a, --all              also closed findings and ended jobs\n"
+	"  -a, --all              also closed findings, ended jobs and other releases' defects\n"
 	"      --anonymize        replace the names of hosts and users in a report\n"
 	"  -d, --details          also each finding's timeline\n"
 	"      --dry-run          only show what repair or undrain would do\n"

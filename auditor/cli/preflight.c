@@ -34,6 +34,41 @@ static void borrow_history(const struct config *config, const struct ledger *led
 	}
 }
 
+static json_t *ask_daemon(const struct config *config, const char *command)
+{
+	g_autoptr(json_t) request = json_pack("{ss}", "command", command);
+
+	return client_ask(config, request, NULL);
+}
+
+/* The daemon has seen more than one look can: its hazards stand, and so do its proofs. */
+static GPtrArray *collect_hazards(const struct config *config, struct audit *audit)
+{
+	g_autoptr(json_t) stats = ask_daemon(config, "stats");
+	const bool same_cluster =
+		g_strcmp0(json_string_value(json_get_path(stats, "stats.cluster")),
+			  audit_facts(audit)->cluster) == 0;
+
+	if (same_cluster) {
+		audit_restore_proved_rebuild(
+			audit, json_integer_value(json_get_path(stats, "stats.rebuilt_since")));
+		borrow_history(config, audit_ledger(audit));
+	}
+	g_autoptr(json_t) answer = stats ? ask_daemon(config, "findings") : NULL;
+	const json_t *open = json_object_get(answer, "findings");
+	GPtrArray *hazards = hazards_collect(audit);
+
+	for (size_t i = 0; i < json_array_size(open); i++) {
+		struct finding *finding = finding_from_json(json_array_get(open, i));
+		if (finding && finding->kind == FINDING_HAZARD && finding->node && finding->subject)
+			g_ptr_array_add(hazards, finding);
+		else
+			finding_destroy(finding);
+	}
+	hazards_tidy(hazards);
+	return hazards;
+}
+
 static bool note_file(void *files, const struct key_value *pair, GError **error G_GNUC_UNUSED)
 {
 	if (!g_ptr_array_find_with_equal_func(files, pair->path, g_str_equal, NULL))
@@ -63,9 +98,9 @@ static void note_edited_files(const struct config *config, const struct controll
 							       (const char *)files->pdata[i]));
 }
 
-static enum outcome report_preflight(const struct invocation *invocation, const struct audit *audit)
+static enum outcome report_preflight(const struct invocation *invocation, struct audit *audit)
 {
-	g_autoptr(GPtrArray) hazards = hazards_collect(audit);
+	g_autoptr(GPtrArray) hazards = collect_hazards(invocation->config, audit);
 	g_autoptr(GPtrArray) notes =
 		hazards_stuck_epilogs(audit_ledger(audit), audit_node_read(audit).time);
 	json_t *note_array = json_array();
@@ -106,12 +141,10 @@ enum outcome command_preflight(const struct invocation *invocation)
 
 	if (!audit)
 		return complain(invocation, outcome, "%s", error->message);
-	if (audit_facts(audit)->jobs_hidden) {
+	if (audit_facts(audit)->jobs_hidden)
 		complain(invocation, outcome, "%s", doubt_explanations[DOUBT_JOBS_HIDDEN]);
-	} else {
-		borrow_history(invocation->config, audit_ledger(audit));
+	else
 		outcome = report_preflight(invocation, audit);
-	}
 	audit_destroy(audit);
 	return outcome;
 }

@@ -10,26 +10,37 @@ static void record_lines(struct record *record, const json_t *array, const char 
 		record_line(record, json_array_get(array, i), layout);
 }
 
+static const char *ledger_label(const json_t *finding)
+{
+	if (!json_get_flag(finding, "ledger_is_bound"))
+		return "Ledger";
+	return g_strcmp0(json_get_text(finding, "kind"), "leak") == 0 ? "LedgerAtMost"
+								      : "LedgerAtLeast";
+}
+
 static void print_finding(const struct invocation *invocation, const json_t *finding)
 {
 	struct record record = record_begin(invocation);
 	const bool bounded =
 		json_get_amount(finding, "ledger_min") != json_get_amount(finding, "ledger_max");
+	g_autofree char *amounts = g_strdup_printf(
+		"NodeName=?node Resource=?resource Subject=?subject Controller=?controller "
+		"%s=?ledger Capacity=?capacity %sJobs=?jobs",
+		ledger_label(finding),
+		json_get_flag(finding, "counts_devices") ? "CountsGPUs=counts_devices " : "");
 
 	record_line(&record, finding, "FindingId=id Kind=kind Severity=severity State=state");
 	if (!json_get_flag(finding, "confirmed") && !json_get_text(finding, "certainty"))
 		record_line(&record, finding, "Confirmed=confirmed");
-	record_line(&record, finding,
-		    "NodeName=?node Resource=?resource Subject=?subject Controller=?controller "
-		    "Ledger=?ledger Capacity=?capacity Jobs=?jobs");
+	record_line(&record, finding, amounts);
 	if (bounded)
 		record_line(&record, finding, "LedgerMin=ledger_min LedgerMax=ledger_max");
 	record_line(&record, finding,
 		    "ControllerDevices=?controller_devices LedgerDevices=?ledger_devices");
 	if (json_get_u32(finding, "culprit"))
-		record_line(&record, finding, "Cause=cause Culprit=culprit");
+		record_line(&record, finding, "Cause=cause Culprit=culprit Defect=?defect");
 	else if (json_is_integer(json_object_get(finding, "controller")))
-		record_line(&record, finding, "Cause=cause Candidates=?candidates");
+		record_line(&record, finding, "Cause=cause Candidates=?candidates Defect=?defect");
 	record_line(&record, finding,
 		    "Records=?records LogLines=?lines LinesPerSecond=?lines_per_second "
 		    "BytesPerSecond=?bytes_per_second "
@@ -72,6 +83,8 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 		g_autofree char *layout = g_strconcat(
 			"Resource=resource Controller=controller ",
 			bounded ? "LedgerMin=ledger_min LedgerMax=ledger_max" : "Ledger=ledger",
+			json_get_flag(resource, "counts_devices") ? " CountsGPUs=counts_devices"
+								  : "",
 			" Capacity=capacity ControllerDevices=?controller_devices "
 			"LedgerDevices=?ledger_devices"
 			" Verdict=verdict",

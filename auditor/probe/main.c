@@ -45,14 +45,24 @@ static void emit_job_changed(uint32_t id)
 	emit("changed", json_integer(id));
 }
 
-static struct action_result act(const json_t *message)
+/* The answer is the only proof of the rebuild where there is no log. */
+static struct action_result rebuild(struct slurm_reader *reader)
+{
+	const struct action_result result = slurm_rebuild_counters();
+
+	if (!result.error)
+		reader->facts.own_rebuild_time = g_get_real_time() / G_USEC_PER_SEC;
+	return result;
+}
+
+static struct action_result act(struct slurm_reader *reader, const json_t *message)
 {
 	const char *node = json_get_text(message, "node");
 	const char *reason = json_get_text(message, "reason");
 	const int action = NAME_INDEX(repair_action_names, json_get_text(message, "act"));
 
 	if (action == ACTION_REBUILD)
-		return slurm_rebuild_counters();
+		return rebuild(reader);
 	if (action == ACTION_DRAIN && node && reason)
 		return slurm_drain_node(node, reason);
 	if (action == ACTION_LIFT && node && reason)
@@ -71,7 +81,7 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 		const struct read_result result = slurm_reader_read(reader, &request);
 		return read_result_to_json(&result);
 	}
-	const struct action_result result = act(message);
+	const struct action_result result = act(reader, message);
 	return json_pack("{so so sI}", "error", json_text(result.error), "declined",
 			 json_text(result.declined), "reason_time", (json_int_t)result.reason_time);
 }

@@ -1,7 +1,7 @@
 #include "protocol/json/finding_json.h"
 
+#include "protocol/json/defect_json.h"
 #include "state/base/names.h"
-#include "state/books/rebuilds.h"
 
 json_t *job_ids_to_json(const GArray *ids)
 {
@@ -29,6 +29,8 @@ static void set_amounts(json_t *object, const struct finding *finding)
 	json_set_amount(object, "ledger", finding->counter.ledger);
 	json_set_amount(object, "ledger_min", finding->counter.ledger_min);
 	json_set_amount(object, "ledger_max", finding->counter.ledger_max);
+	json_set_flag(object, "ledger_is_bound", finding->counter.ledger_is_bound);
+	json_set_flag(object, "counts_devices", finding->counter.counts_devices);
 	json_set_amount(object, "capacity", finding->counter.capacity);
 	set_optional_text(object, "controller_devices", finding->counter.controller_devices);
 	set_optional_text(object, "ledger_devices", finding->counter.ledger_devices);
@@ -44,6 +46,7 @@ static json_t *faults_to_json(const GArray *faults)
 		json_set_number(object, "time", fault->time);
 		json_set_text(object, "cause", cause_names[fault->cause]);
 		json_set_nonzero(object, "culprit", fault->culprit);
+		json_set_text(object, "defect", fault->defect);
 		json_array_append_new(array, object);
 	}
 	return array;
@@ -85,14 +88,9 @@ static json_t *timeline_to_json(const GArray *timeline)
 
 static void set_hazard(json_t *object, const struct finding *finding)
 {
-	json_t *triggers = json_array();
-
-	for (enum rebuild_kind kind = 0; kind < REBUILD_KINDS; kind++)
-		if (kind != REBUILD_OTHER && rebuild_kinds_have(finding->hazard.triggers, kind))
-			json_array_append_new(triggers, json_string(rebuild_kind_names[kind]));
 	json_set_text(object, "certainty", finding->confirmed ? "exact" : "possible");
 	json_set_text(object, "releases", finding->hazard.releases);
-	json_object_set_new(object, "triggers", triggers);
+	json_object_set_new(object, "triggers", rebuild_kinds_to_json(finding->hazard.triggers));
 	json_set_nonzero(object, "until", finding->hazard.until);
 }
 
@@ -198,7 +196,8 @@ static void get_history(const json_t *object, struct finding *finding)
 	for (size_t i = 0; i < json_array_size(faults); i++) {
 		const json_t *item = json_array_get(faults, i);
 		const struct fault fault = {json_get_number(item, "time"), get_cause(item),
-					    json_get_u32(item, "culprit")};
+					    json_get_u32(item, "culprit"),
+					    g_intern_string(json_get_text(item, "defect"))};
 		g_array_append_val(finding->faults, fault);
 	}
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
@@ -227,6 +226,9 @@ static void get_counter(const json_t *object, struct finding *finding)
 	counter->ledger = json_get_amount(object, "ledger");
 	counter->ledger_min = json_get_amount(object, "ledger_min");
 	counter->ledger_max = json_get_amount(object, "ledger_max");
+	counter->ledger_is_bound = json_get_flag(object, "ledger_is_bound") ||
+				   counter->ledger_min != counter->ledger_max;
+	counter->counts_devices = json_get_flag(object, "counts_devices");
 	counter->capacity = json_get_amount(object, "capacity");
 	counter->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
 	counter->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));

@@ -3,7 +3,7 @@
 #include "protocol/json/finding_json.h"
 #include "protocol/text/hostlist.h"
 #include "state/base/moment.h"
-#include "state/forensics/defect.h"
+#include "state/defects/catalogue.h"
 
 enum {
 	SYMPTOMS_DETAILED = 200
@@ -146,6 +146,14 @@ static void set_symptoms(json_t *object, const struct incident *incident,
 			(int64_t)(incident->symptoms->len - json_array_size(evidence)));
 }
 
+static json_t *defect_to_json(const struct defect *defect)
+{
+	g_autofree char *fixed_in = defect_fixed_in(defect);
+
+	return json_pack("{ss ss so}", "name", defect->scan_name ? defect->scan_name : defect->name,
+			 "description", defect->description, "fixed_in", json_text(fixed_in));
+}
+
 json_t *incident_to_json(const struct incident *incident, const struct log_history *history)
 {
 	const struct defect *defect = incident->defect;
@@ -162,11 +170,7 @@ json_t *incident_to_json(const struct incident *incident, const struct log_histo
 	json_set_amount(object, "lines", incident->lines);
 	json_set_amount(object, "events", incident->events);
 	json_set_text(object, "slurm_version", incident->version);
-	json_object_set_new(object, "defect",
-			    defect ? json_pack("{ss ss so}", "name", defect->name, "description",
-					       defect->description, "fixed_in",
-					       json_text(defect->fixed_in))
-				   : json_null());
+	json_object_set_new(object, "defect", defect ? defect_to_json(defect) : json_null());
 	json_object_set_new(object, "before", before_to_json(incident, history));
 	json_object_set_new(object, "rebuild_after",
 			    milestone_to_json(incident->rebuild_after, history));

@@ -28,13 +28,10 @@ struct field {
 static const char *const gres_form_names[] = {"count", "indexes", "shares"};
 
 static const struct field gres_fields[] = {
-	FIELD(gres_item, name, NAME),
-	FIELD(gres_item, type, NAME),
-	FIELD(gres_item, count, U64),
-	FIELD(gres_item, has_devices, FLAG),
-	FIELD(gres_item, type_unasked, FLAG),
-	FIELD(gres_item, devices, INDEXES),
-	{0},
+	FIELD(gres_item, name, NAME),         FIELD(gres_item, type, NAME),
+	FIELD(gres_item, count, U64),         FIELD(gres_item, has_devices, FLAG),
+	FIELD(gres_item, type_unasked, FLAG), FIELD(gres_item, type_asked, FLAG),
+	FIELD(gres_item, devices, INDEXES),   {0},
 };
 
 static const struct field share_fields[] = {
@@ -50,10 +47,12 @@ static const struct field job_fields[] = {
 	FIELD(job_record, restarts, U32),
 	FIELD(job_record, has_priority, FLAG),
 	FIELD(job_record, whole_node, FLAG),
-	FIELD(job_record, needs_idle_cores, FLAG),
 	FIELD(job_record, resizing, FLAG),
 	FIELD(job_record, nodes_missing, FLAG),
 	FIELD(job_record, memory_on_each_node_mb, U64),
+	FIELD(job_record, partition, NAME),
+	FIELD(job_record, core_rows, U32),
+	FIELD(job_record, nodes_unchanged, FLAG),
 	FIELD(job_record, start_time, TIME),
 	FIELD(job_record, end_time, TIME),
 	FIELD(job_record, suspend_time, TIME),
@@ -90,6 +89,8 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, boot_time, TIME),
 	FIELD(controller_facts, config_time, TIME),
 	FIELD(controller_facts, partition_time, TIME),
+	FIELD(controller_facts, own_rebuild_time, TIME),
+	FIELD(controller_facts, logs_rebuilds, FLAG),
 	FIELD(controller_facts, debug_flags, U64),
 	FIELD(controller_facts, counts_memory, FLAG),
 	FIELD(controller_facts, linear, FLAG),
@@ -244,6 +245,7 @@ json_t *node_reading_to_json(const struct node_reading *reading)
 
 	set_gres(object, "gres", &reading->gres);
 	set_gres(object, "gres_used", &reading->gres_used);
+	set_gres(object, "gres_configured", &reading->gres_configured);
 	return object;
 }
 
@@ -251,7 +253,8 @@ bool node_reading_from_json(const json_t *object, struct node_reading *reading)
 {
 	return fields_from_json(object, reading, node_fields) && reading->name &&
 	       get_gres(object, "gres", &reading->gres) &&
-	       get_gres(object, "gres_used", &reading->gres_used);
+	       get_gres(object, "gres_used", &reading->gres_used) &&
+	       get_gres(object, "gres_configured", &reading->gres_configured);
 }
 
 json_t *controller_facts_to_json(const struct controller_facts *facts)

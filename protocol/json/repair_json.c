@@ -176,6 +176,7 @@ json_t *explanation_to_json(const struct finding *finding, const struct node_aud
 						json_text(text)));
 	}
 	json_set_text(told, "cause", explanation.cause);
+	json_set_text(told, "defect", explanation.defect);
 	json_set_text(told, "cleared", explanation.cleared);
 	json_object_set_new(told, "timeline", timeline);
 	json_set_text(told, "risk", explanation.risk);

@@ -34,7 +34,9 @@ static json_t *balance_view(const struct balance *balance)
 	json_set_amount(object, "ledger", CLAMP(balance->controller, balance->low, balance->high));
 	json_set_amount(object, "ledger_min", balance->low);
 	json_set_amount(object, "ledger_max", balance->high);
-	json_set_amount(object, "capacity", balance->capacity);
+	json_set_amount(object, "capacity",
+			balance->counts_devices ? balance->device_capacity : balance->capacity);
+	json_set_flag(object, "counts_devices", balance->counts_devices);
 	if (balance->by_device) {
 		set_indexes(object, "controller_devices", &balance->controller_devices);
 		set_indexes(object, "ledger_devices", &balance->ledger_devices);
@@ -200,6 +202,7 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	json_set_number(object, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	json_set_amount(object, "rounds", stats->rounds);
 	json_set_nonzero(object, "last_round", moment_seconds(audit_nodes_read_at(audit)));
+	json_set_nonzero(object, "rebuilt_since", audit_rebuilds(audit)->proved_since);
 	json_set_amount(object, "comparisons", stats->comparisons);
 	json_set_amount(object, "allocations", stats->allocations);
 	json_set_amount(object, "log_events", stats->log_events);
@@ -233,7 +236,10 @@ json_t *posting_entry(const struct posting *posting)
 
 json_t *rebuild_entry(const struct rebuild *rebuild)
 {
-	return entry("rebuild", rebuild->latest, rebuild_kind_names[rebuild->kind]);
+	json_t *object = entry("rebuild", rebuild->latest, rebuild_kind_names[rebuild->kind]);
+
+	json_set_flag(object, "proved", rebuild->proved);
+	return object;
 }
 
 json_t *finding_entry(const struct finding *finding, enum finding_change change, int64_t now)

@@ -6,7 +6,7 @@
 #include "protocol/report/report.h"
 #include "state/audit/wording.h"
 #include "state/base/moment.h"
-#include "state/forensics/defect.h"
+#include "state/defects/catalogue.h"
 
 enum {
 	PLOT_LIMIT = 4,
@@ -156,9 +156,9 @@ static void add_summary(json_t *report, const struct incident *incident, const j
 	report_add_fact(rows, "Slurm's version",
 			incident->version ? incident->version : "not in the log");
 	if (defect) {
+		g_autofree char *fixed_in = defect_fixed_in(defect);
 		report_add_fact(rows, "Matches a known defect", defect->description);
-		report_add_fact(rows, "Fixed in",
-				defect->fixed_in ? defect->fixed_in : "no release yet");
+		report_add_fact(rows, "Fixed in", fixed_in ? fixed_in : "no release yet");
 		report_add_fact(rows, "Jobs that fit it",
 				incident->suspects->len ? suspects : NULL);
 	}

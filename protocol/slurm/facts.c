@@ -9,6 +9,10 @@
 #include "protocol/slurm/reader.h"
 #include "state/base/version.h"
 
+enum {
+	DEBUG_LEVEL_INFO = 3
+};
+
 enum answer {
 	ANSWER_UNCHANGED,
 	ANSWER_CHANGED,
@@ -66,6 +70,10 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.boot_time = config->boot_time,
 		.config_time = facts->config_time,
 		.partition_time = facts->partition_time,
+		.own_rebuild_time = facts->own_rebuild_time,
+		.logs_rebuilds = config->slurmctld_logfile &&
+				 config->slurmctld_debug >= DEBUG_LEVEL_INFO &&
+				 config->select_type && strstr(config->select_type, "cons_"),
 		.debug_flags = config->debug_flags,
 		.counts_memory = release_counts_memory(config->select_type_param),
 		.linear = config->select_type && strstr(config->select_type, "linear"),
@@ -86,6 +94,9 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 		return refusal();
 	*clock = config->last_update;
 	take_config(&reader->facts, config);
+	reader->preempts_by_qos = config->preempt_type && strstr(config->preempt_type, "qos");
+	configured_gres_destroy(reader->configured_gres);
+	reader->configured_gres = configured_gres_create(config->slurm_conf);
 	release_free_config(config);
 	return ANSWER_CHANGED;
 }
@@ -97,12 +108,14 @@ static enum answer partitions_changed(struct slurm_reader *reader, time_t since,
 	if (slurm_load_partitions(since, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
 		return refusal();
 	*clock = partitions->last_update;
-	g_hash_table_remove_all(reader->unshared_partitions);
+	g_hash_table_remove_all(reader->core_rows);
 	for (uint32_t i = 0; i < partitions->record_count; i++) {
 		const partition_info_t *partition = &partitions->partition_array[i];
 		/* 0 is OverSubscribe=EXCLUSIVE, 1 is NO, and FORCE sets a high bit. */
-		if (partition->name && partition->max_share <= 1)
-			g_hash_table_add(reader->unshared_partitions, g_strdup(partition->name));
+		const uint32_t rows = MAX(partition->max_share & (SHARED_FORCE - 1), 1);
+		if (partition->name)
+			g_hash_table_insert(reader->core_rows, g_strdup(partition->name),
+					    GUINT_TO_POINTER(rows + reader->preempts_by_qos));
 	}
 	slurm_free_partition_info_msg(partitions);
 	return ANSWER_CHANGED;

@@ -140,14 +140,18 @@ static void check_request(const slurm_job_info_t *job, struct job_record *record
 	gres_list_clear(&request);
 }
 
-static void mark_unasked_types(const char *request, const struct gres_list *list)
+static void mark_requested_types(const char *request, const struct gres_list *list)
 {
 	for (uint32_t i = 0; request && i < list->length; i++) {
 		struct gres_item *item = &list->items[i];
-		if (!item->type || item->form != GRES_FORM_COUNT)
-			continue;
-		g_autofree char *typed = g_strjoin(":", item->name, item->type, NULL);
-		item->type_unasked = strstr(request, item->name) && !strstr(request, typed);
+		struct gres_list asked;
+		if (gres_is_shared(item->name) && tres_text_gres_request(request, &asked)) {
+			item->type_asked = gres_list_total(&asked, item->name).has_types;
+			gres_list_clear(&asked);
+		} else if (item->type && item->form == GRES_FORM_COUNT) {
+			g_autofree char *typed = g_strjoin(":", item->name, item->type, NULL);
+			item->type_unasked = strstr(request, item->name) && !strstr(request, typed);
+		}
 	}
 }
 
@@ -164,7 +168,7 @@ static void read_gres(const struct slurm_reader *reader, const slurm_job_info_t 
 			share->gres_known = (reader->facts.release < 2108 ? gres_text_parse_old_job
 									  : gres_text_parse)(
 				job->gres_detail_str[k], &share->gres);
-			mark_unasked_types(job->tres_per_node, &share->gres);
+			mark_requested_types(job->tres_per_node, &share->gres);
 		} else if (!job->gres_detail_cnt && has_total) {
 			/* An ended job keeps only its total, which tells enough of a single node.
 			 */
@@ -242,6 +246,15 @@ static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info
 						  job->gres_detail_str ? job->gres_detail_cnt : 0));
 }
 
+static bool has_its_first_nodes(struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	const int64_t began = g_get_monotonic_time();
+	g_autofree char *first = release_job_first_nodes(job);
+
+	slurm_reader_charge(reader, began);
+	return first && g_strcmp0(first, job->nodes) == 0;
+}
+
 /* Returns the fingerprint, or NULL if the next listing must pass the job on again. */
 static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 {
@@ -252,9 +265,10 @@ static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 		.phase = phase_of(job->job_state),
 		.has_priority = job->priority != 0,
 		.whole_node = job->shared == JOB_SHARED_NONE || job->core_spec != NO_VAL16,
-		.needs_idle_cores =
-			job->partition &&
-			g_hash_table_contains(reader->unshared_partitions, job->partition),
+		.partition = g_intern_string(job->partition),
+		.core_rows = job->partition ? GPOINTER_TO_UINT(g_hash_table_lookup(
+						      reader->core_rows, job->partition))
+					    : 0,
 		.resizing = job->job_state & JOB_RESIZING,
 		.start_time = job->start_time,
 		.end_time = job->end_time,
@@ -264,6 +278,8 @@ static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 
 	if (!(job->pn_min_memory & MEM_PER_CPU) && !job->mem_per_tres)
 		record.memory_on_each_node_mb = job->pn_min_memory;
+	if (job_phase_holds(record.phase) && job_record_resized(&record))
+		record.nodes_unchanged = has_its_first_nodes(reader, job);
 	/* Slurm gives a job without a time limit an end a year ahead. */
 	if (job_phase_holds(record.phase) && job->time_limit == INFINITE)
 		record.end_time = 0;

@@ -50,6 +50,10 @@ static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 	reading->reason = g_strdup(node->reason);
 	reading->gres_readable = gres_text_parse(node->gres, &reading->gres);
 	reading->gres_readable &= gres_text_parse(node->gres_used, &reading->gres_used);
+	if (reading->registered && gres_list_has_empty_item(&reading->gres))
+		configured_gres_get(reader->configured_gres, reading->name,
+				    MIN(reader->facts.config_time, reader->facts.partition_time),
+				    &reading->gres_configured);
 	reader->sink.node(reading);
 	node_reading_clear(reading);
 }

@@ -22,7 +22,7 @@ struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 	reader->slots_stale = true;
 	reader->jobs_sent = g_hash_table_new(NULL, NULL);
 	reader->allocations = allocations_create();
-	reader->unshared_partitions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	reader->core_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return reader;
 }
 
@@ -32,8 +32,9 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_array_unref(reader->slots);
 	g_hash_table_unref(reader->jobs_sent);
 	allocations_destroy(reader->allocations);
-	g_hash_table_unref(reader->unshared_partitions);
+	g_hash_table_unref(reader->core_rows);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
+	configured_gres_destroy(reader->configured_gres);
 	g_free(reader);
 }
 

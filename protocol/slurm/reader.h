@@ -4,6 +4,7 @@
 #pragma once
 
 #include "protocol/slurm/allocations.h"
+#include "protocol/text/configured_gres.h"
 
 struct observation_sink {
 	void (*facts)(const struct controller_facts *facts);
@@ -32,7 +33,9 @@ struct slurm_reader {
 	GHashTable *jobs_sent; /* job id -> the fingerprint of what was last passed on, or 0 */
 	bool all_jobs_sent;
 	struct allocations *allocations;
-	GHashTable *unshared_partitions; /* the names of those without OverSubscribe */
+	GHashTable *core_rows; /* partition -> how many of its jobs may be on a core */
+	bool preempts_by_qos;  /* which adds a row to each */
+	struct configured_gres *configured_gres;
 	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
 	bool reloaded_slots;
 	int64_t cost_us;

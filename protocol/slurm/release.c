@@ -81,6 +81,25 @@ void release_sign_reason(update_node_msg_t *update G_GNUC_UNUSED)
 #endif
 }
 
+char *release_job_first_nodes(const slurm_job_info_t *job G_GNUC_UNUSED)
+{
+	char *nodes = NULL;
+#if SLURM_SINCE(26, 5)
+	job_step_info_response_msg_t *reply = NULL;
+	slurm_step_id_t step = SLURM_STEP_ID_INITIALIZER;
+
+	step.job_id = release_job_id(job);
+	step.step_id = SLURM_EXTERN_CONT;
+	if (slurm_get_job_steps(&step, &reply, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS || !reply)
+		return NULL;
+	for (uint32_t i = 0; !nodes && i < reply->job_step_count; i++)
+		if (reply->job_steps[i].step_id.step_id == SLURM_EXTERN_CONT)
+			nodes = g_strdup(reply->job_steps[i].nodes);
+	slurm_free_job_step_info_response_msg(reply);
+#endif
+	return nodes;
+}
+
 bool release_counts_memory(uint16_t select_type_parameters)
 {
 #ifdef CR_MEMORY

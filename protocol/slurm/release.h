@@ -31,6 +31,11 @@ bool release_job_cpus(const slurm_job_info_t *job, uint32_t *cpus, uint32_t node
 /* The job's core indexes on its k-th node, which must be one where it has CPUs. */
 bool release_job_cores(const slurm_job_info_t *job, uint32_t k, char *text, size_t size);
 
+/* From 26.05 a job's resize time also moves when it gives up memory. That takes an extern step,
+ * which keeps the nodes that the job started on. NULL without one, and on older releases. The
+ * caller frees it. */
+char *release_job_first_nodes(const slurm_job_info_t *job);
+
 bool release_counts_memory(uint16_t select_type_parameters);
 
 typedef void job_state_visitor(void *context, uint32_t id, uint32_t state);

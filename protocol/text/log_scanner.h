@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/text/text_file.h"
-#include "state/forensics/log_history.h"
+#include "state/books/log_history.h"
 
 struct scan_summary {
 	uint64_t lines;

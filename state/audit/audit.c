@@ -193,6 +193,11 @@ void audit_restore_facts(struct audit *audit, const struct controller_facts *fac
 	audit->has_facts = true;
 }
 
+void audit_restore_proved_rebuild(struct audit *audit, int64_t since)
+{
+	rebuilds_take_proof(&audit->rebuilds, since);
+}
+
 void audit_set_blind(struct audit *audit, const char *subject, const char *detail,
 		     struct moment now)
 {
@@ -348,24 +353,24 @@ static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 {
 	if (!rebuild)
 		return;
-	audit->planner.must_list |= rebuild->kind == REBUILD_RESTART;
-	if (rebuild->kind == REBUILD_RESTART) {
+	audit->planner.must_list |= rebuild->new_process;
+	if (rebuild->new_process) {
 		clock_watch_take_restart(&audit->clock);
 		unsettle_nodes(audit);
 	}
 	for (guint i = 0; i < audit->nodes->len; i++)
 		subject_audit_take_rebuild(&audit_node_at(audit, i)->subject, rebuild,
 					   audit->findings);
-	log_audit_take_rebuild(audit->log, rebuild->earliest, audit->now);
+	if (rebuild->proved)
+		log_audit_take_rebuild(audit->log, rebuild->earliest, audit->now);
 	if (audit->listener.rebuilt)
 		audit->listener.rebuilt(audit->listener.context, rebuild);
 }
 
 void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 {
-	const struct rebuild *rebuild =
-		rebuilds_take_facts(&audit->rebuilds, audit->has_facts ? &audit->facts : NULL,
-				    facts, audit->read.number);
+	const struct rebuild *rebuild = rebuilds_take_facts(
+		&audit->rebuilds, audit->has_facts ? &audit->facts : NULL, facts, audit->read);
 	const bool rules_changed = facts->gang != audit->facts.gang ||
 				   facts->linear != audit->facts.linear ||
 				   facts->counts_memory != audit->facts.counts_memory ||
@@ -435,9 +440,9 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 	if (clock_watch_take_node_read(&audit->clock, result->controller_time, audit->read_began,
 				       audit->now))
 		unsettle_nodes(audit);
-	take_rebuild(audit, rebuilds_take_nodes(
-				    &audit->rebuilds, previous.number && audit->node_set_changed,
-				    audit->round_first_read, previous, audit->node_read));
+	take_rebuild(audit, rebuilds_take_nodes(&audit->rebuilds,
+						previous.number && audit->node_set_changed,
+						previous, audit->node_read));
 	audit->node_set_changed = false;
 }
 
@@ -520,6 +525,7 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	enum urgency urgency = URGENCY_NEWS;
 
 	audit->stats.log_events++;
+	rebuilds_take_log_event(&audit->rebuilds, event, audit->read);
 	switch (event->kind) {
 	case LOG_EVENT_UNDERFLOW:
 		if (!log_audit_take_underflow(audit->log, event, audit->read.number, now))
@@ -527,9 +533,6 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 		urgency = URGENCY_ALARM;
 		break;
 	case LOG_EVENT_REBUILD:
-		rebuilds_take_log_line(&audit->rebuilds, audit->read);
-		urgency = URGENCY_ALARM;
-		break;
 	case LOG_EVENT_OVERALLOCATED:
 		urgency = URGENCY_ALARM;
 		break;
@@ -547,6 +550,7 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 
 void audit_take_log_growth(struct audit *audit, uint64_t bytes, int64_t free_bytes)
 {
+	rebuilds_take_log_growth(&audit->rebuilds);
 	log_audit_take_growth(audit->log, bytes, free_bytes);
 }
 

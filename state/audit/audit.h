@@ -61,6 +61,9 @@ void audit_mute(struct audit *audit);
 void audit_restore_finding(struct audit *audit, struct finding *finding);
 void audit_restore_facts(struct audit *audit, const struct controller_facts *facts);
 
+/* One who has watched for longer knows of a rebuild at or after that time. */
+void audit_restore_proved_rebuild(struct audit *audit, int64_t since);
+
 /* Lets time pass, and returns the read to make now, if any. Call it at least once a second. */
 const struct read_request *audit_next_read(struct audit *audit, struct moment now);
 

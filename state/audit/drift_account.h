@@ -10,20 +10,24 @@
 #pragma once
 
 #include "state/audit/diagnosis.h"
+#include "state/audit/drift_snapshot.h"
 #include "state/audit/judgement.h"
+#include "state/audit/origins.h"
 
 struct drift_account {
 	struct drift_snapshot accounted; /* differences that are diagnosed, or none */
 	/* The last read that showed them and raced with no job. */
 	struct read_stamp surely_accounted;
-	struct drift_snapshot appeared; /* when the present ones were first seen */
-	int64_t proved_time;            /* when a difference was first proved since then, or 0 */
+	struct drift_snapshot appeared;    /* when the present ones were first seen */
+	int64_t proved_time;               /* when a difference was first proved since then, or 0 */
+	struct read_stamp cores_accounted; /* the same for CPUs */
+	int64_t cores_difference;
+	struct origins origins;
 };
 
 /* The subject as just compared. */
 struct drift_state {
-	const struct subject_books *books;
-	const struct comparison *comparison;
+	const struct live_case *live;
 	const GPtrArray *findings; /* open, or about to be */
 	bool has_drift;            /* among them */
 	bool confirming;

@@ -13,7 +13,7 @@ const char *const finding_kind_names[] = {
 	"overcommit",       "job_inconsistent",
 	"logged_underflow", "log_flood",
 	"hazard",           "blind",
-	"false_record",
+	"false_record",     "lost_capacity",
 };
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
@@ -130,7 +130,7 @@ bool finding_is_drift(const struct finding *finding)
 bool finding_is_about_counter(const struct finding *finding)
 {
 	return finding_is_drift(finding) || finding->kind == FINDING_DOUBLE_BOOKED ||
-	       finding->kind == FINDING_OVERCOMMIT;
+	       finding->kind == FINDING_OVERCOMMIT || finding->kind == FINDING_LOST_CAPACITY;
 }
 
 bool finding_is_damage(const struct finding *finding)

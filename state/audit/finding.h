@@ -17,6 +17,7 @@ enum finding_kind {
 	FINDING_HAZARD,
 	FINDING_BLIND,
 	FINDING_FALSE_RECORD,
+	FINDING_LOST_CAPACITY,
 	FINDING_KINDS,
 };
 
@@ -45,7 +46,8 @@ struct timeline_entry {
 struct fault {
 	int64_t time;
 	enum cause cause;
-	uint32_t culprit; /* 0 if the evidence singles out no job */
+	uint32_t culprit;   /* 0 if the evidence singles out no job */
+	const char *defect; /* interned; NULL if none in the catalogue fits */
 };
 
 /* The two amounts, each time that one of them has changed. */
@@ -57,8 +59,10 @@ struct sample {
 
 /* Of the kinds that finding_is_about_counter() names. */
 struct counter_part {
-	const char *scope; /* interned */
-	bool has_amounts;  /* an old log can tell of an overcommit without them */
+	const char *scope;    /* interned */
+	bool has_amounts;     /* an old log can tell of an overcommit without them */
+	bool counts_devices;  /* the amounts are GPUs, not shards or MPS */
+	bool ledger_is_bound; /* jobs hold at least that, or beside a leak at most */
 	uint64_t controller;
 	uint64_t ledger;
 	uint64_t ledger_min;

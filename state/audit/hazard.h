@@ -10,6 +10,9 @@ enum {
 /* New findings of kind `hazard`, without ids. The array owns them. */
 GPtrArray *hazards_collect(const struct audit *audit);
 
+/* Sorts such an array, and of two that are the same keeps the earlier. */
+void hazards_tidy(GPtrArray *hazards);
+
 /* Opens, updates and closes the audit's hazard findings to match. */
 void hazards_follow(struct audit *audit);
 

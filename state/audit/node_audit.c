@@ -50,7 +50,7 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	const struct rebuild *rebuild = rebuilds_last(judgement->rebuilds);
 
 	if (!balance->cached_text || balance->verdict != VERDICT_ABOVE || balance->low ||
-	    rebuild->kind == REBUILD_RESTART)
+	    rebuild->new_process)
 		return false;
 
 	const struct finding *leak =
@@ -60,6 +60,8 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	const struct balance *memory = comparison_find(comparison, resource_memory());
 	int64_t written = release ? release->time : 0;
 
+	if (leak && !subject_audit_was_rebuilt_since(&node->subject, leak))
+		return false;
 	if (leak)
 		written = MAX(written, leak->first_seen - 1);
 	/* Within one second the order shows in the memory, which a later rebuild would have cured.
@@ -67,6 +69,28 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	if (written == rebuild->latest)
 		return !memory || memory->verdict != VERDICT_ABOVE;
 	return written < rebuild->latest;
+}
+
+/* An admin who sets a count to 0 takes the GRES off the list, so one that is listed with 0 and
+ * configured with more has dropped by itself. Without the files, what jobs hold is a floor. */
+static void check_capacity(const struct node_reading *reading, struct balance *balance)
+{
+	const char *name = resource_gres_name(balance->resource);
+
+	balance->capacity_known = balance->resource == resource_memory() ||
+				  (reading->registered && reading->gres_readable);
+	for (uint32_t i = 0; name && balance->capacity_known && i < reading->gres.length; i++) {
+		if (reading->gres.items[i].name != name || reading->gres.items[i].count)
+			continue;
+		const struct gres_total configured =
+			gres_list_total(&reading->gres_configured, name);
+		const uint64_t least = configured.listed ? configured.count : balance->held;
+		if (least <= balance->capacity)
+			return;
+		balance->configured = least;
+		balance->configured_is_bound = !configured.listed;
+		balance->capacity_known = false;
+	}
 }
 
 static struct comparison compare(const struct subject_audit *subject,
@@ -80,8 +104,7 @@ static struct comparison compare(const struct subject_audit *subject,
 
 	for (guint i = 0; i < comparison.balances->len; i++) {
 		struct balance *balance = &g_array_index(comparison.balances, struct balance, i);
-		balance->capacity_known = balance->resource == resource_memory() ||
-					  (node->reading.registered && node->reading.gres_readable);
+		check_capacity(&node->reading, balance);
 		if (text_may_be_stale(node, judgement, &comparison, balance)) {
 			balance->verdict = VERDICT_UNVERIFIED;
 			balance->doubt = DOUBT_STALE_TEXT;
@@ -90,9 +113,9 @@ static struct comparison compare(const struct subject_audit *subject,
 	return comparison;
 }
 
-static const enum finding_kind node_kinds[] = {FINDING_UNDERCOUNT, FINDING_LEAK,
+static const enum finding_kind node_kinds[] = {FINDING_UNDERCOUNT,    FINDING_LEAK,
 					       FINDING_WRONG_DEVICES, FINDING_DOUBLE_BOOKED,
-					       FINDING_OVERCOMMIT};
+					       FINDING_OVERCOMMIT,    FINDING_LOST_CAPACITY};
 
 static const struct scope node_scope = {"node", node_kinds, G_N_ELEMENTS(node_kinds), compare,
 					word_node_finding};
@@ -102,6 +125,7 @@ struct node_audit *node_audit_create(struct subject_books *books)
 	struct node_audit *node = g_new0(struct node_audit, 1);
 
 	subject_audit_init(&node->subject, &node_scope, books);
+	node->subject.node = &node->reading;
 	node->gres_releases = g_array_new(FALSE, FALSE, sizeof(struct gres_release));
 	return node;
 }

@@ -67,6 +67,7 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 		finding->confirmed = false;
 		finding->cause = CAUSE_UNKNOWN;
 		finding->culprit = 0;
+		g_clear_pointer(&finding->defect, g_free);
 		g_array_set_size(finding->candidates, 0);
 		g_array_set_size(finding->faults, 0);
 		g_array_set_size(finding->timeline, 0);

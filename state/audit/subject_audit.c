@@ -1,5 +1,7 @@
 #include "state/audit/subject_audit.h"
 
+#include "state/audit/wording.h"
+
 enum {
 	PROOF_GAP_MS = 1000,
 	/* Among a thousand busy nodes, fewer would be reached by chance every few rounds. */
@@ -75,6 +77,21 @@ struct finding *subject_audit_finding(const struct subject_audit *subject, enum 
 	return track ? track->finding : NULL;
 }
 
+bool subject_audit_was_rebuilt_since(const struct subject_audit *subject,
+				     const struct finding *finding)
+{
+	return find_track(subject, finding->kind, g_intern_string(finding->resource))->rebuilt;
+}
+
+struct live_case subject_audit_case(const struct subject_audit *subject,
+				    const struct controller_facts *facts,
+				    const struct ledger *ledger, const struct rebuilds *rebuilds)
+{
+	return (struct live_case){
+		facts,         ledger,         rebuilds, subject->books, &subject->comparison,
+		subject->node, !subject->doubt};
+}
+
 bool subject_audit_is_confirming(const struct subject_audit *subject)
 {
 	for (guint i = 0; i < subject->tracks->len; i++)
@@ -95,6 +112,8 @@ void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
 		*suspicion = track;
 	else
 		g_array_append_val(subject->tracks, track);
+	if (finding_is_drift(finding))
+		origins_note(&subject->account.origins, finding);
 }
 
 void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,
@@ -106,8 +125,8 @@ void subject_audit_take_posting(struct subject_audit *subject, const struct post
 		struct finding *finding = track_at(subject, i)->finding;
 		if (!finding || !job_ids_have(finding->candidates, posting->job))
 			continue;
-		finding_note(finding, posting->time, "job %u ends and is due for release",
-			     posting->job);
+		finding_note(finding, posting->time, "job %u %s", posting->job,
+			     word_departure(posting->departure));
 		findings_updated(findings, finding);
 	}
 }
@@ -118,12 +137,12 @@ void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebu
 	for (guint i = subject->tracks->len; i-- > 0;) {
 		struct track *track = track_at(subject, i);
 		subject->settled = false;
-		track->rebuilt = true;
+		track->rebuilt |= rebuild->proved;
 		if (track->finding) {
-			finding_note(track->finding, rebuild->latest, "%s recomputes the counters",
-				     rebuild_kind_phrases[rebuild->kind]);
+			g_autofree char *sentence = rebuild_sentence(rebuild);
+			finding_note(track->finding, rebuild->latest, "%s", sentence);
 			findings_updated(findings, track->finding);
-		} else if (rebuild->kind == REBUILD_RESTART) {
+		} else if (rebuild->new_process) {
 			/* A crash can take jobs back in time, so the first proof is void. */
 			g_array_remove_index(subject->tracks, i);
 		}
@@ -141,6 +160,8 @@ static bool shows(const struct balance *balance, enum finding_kind kind)
 		return balance->verdict == VERDICT_OTHER_DEVICES;
 	case FINDING_DOUBLE_BOOKED:
 		return !index_set_is_empty(&balance->contested);
+	case FINDING_LOST_CAPACITY:
+		return balance->configured > balance->capacity;
 	default:
 		return balance->capacity_known && balance->held > balance->capacity;
 	}
@@ -148,6 +169,8 @@ static bool shows(const struct balance *balance, enum finding_kind kind)
 
 static uint64_t ledger_amount(const struct balance *balance, enum finding_kind kind)
 {
+	if (kind == FINDING_LOST_CAPACITY)
+		return balance->configured;
 	if (kind == FINDING_OVERCOMMIT)
 		return balance->held;
 	return kind == FINDING_LEAK ? balance->high : balance->low;
@@ -266,18 +289,31 @@ static char *devices_text(const struct balance *balance, const struct index_set 
 								  : NULL;
 }
 
+static void set_amounts(struct finding *finding, const struct balance *balance)
+{
+	struct counter_part *counter = &finding->counter;
+	const bool of_capacity = finding->kind == FINDING_LOST_CAPACITY;
+	const bool in_units = of_capacity || finding->kind == FINDING_OVERCOMMIT;
+
+	counter->has_amounts = true;
+	counter->counts_devices = balance->counts_devices && !in_units;
+	counter->controller = of_capacity ? balance->capacity : balance->controller;
+	counter->ledger = ledger_amount(balance, finding->kind);
+	counter->ledger_is_bound = of_capacity ? balance->configured_is_bound
+					       : !balance->exact || balance->low != balance->high;
+	const bool own_bounds = of_capacity || (in_units && balance->counts_devices);
+	counter->ledger_min = own_bounds ? counter->ledger : balance->low;
+	counter->ledger_max = own_bounds ? counter->ledger : balance->high;
+	counter->capacity = counter->counts_devices ? balance->device_capacity : balance->capacity;
+}
+
 /* Returns whether anything that a reader would notice has changed. */
 static bool describe(struct finding *finding, const struct subject_audit *subject,
 		     const struct balance *balance, struct read_stamp read)
 {
 	g_autoptr(GArray) before = finding->jobs;
 
-	finding->counter.has_amounts = true;
-	finding->counter.controller = balance->controller;
-	finding->counter.ledger = ledger_amount(balance, finding->kind);
-	finding->counter.ledger_min = balance->low;
-	finding->counter.ledger_max = balance->high;
-	finding->counter.capacity = balance->capacity;
+	set_amounts(finding, balance);
 	finding_add_sample(
 		finding,
 		(struct sample){finding->counter.samples->len ? read.time : finding->first_seen,
@@ -302,6 +338,8 @@ static const char *resolution(const struct track *track, const struct balance *b
 {
 	if (!balance)
 		return "the node no longer has this resource";
+	if (track->kind == FINDING_LOST_CAPACITY)
+		return "the controller offers it all again";
 	if (balance->doubt == DOUBT_STALE_TEXT)
 		return "a rebuild should have cured it, but stale GresUsed text cannot confirm "
 		       "that yet";
@@ -309,6 +347,8 @@ static const char *resolution(const struct track *track, const struct balance *b
 		return "the jobs fit the node again";
 	if (balance->verdict != VERDICT_AGREES)
 		return "the counter is now wrong in another way";
+	if (!index_set_is_empty(&balance->contested))
+		return "the counter agrees only because what it left out was given to another job";
 	if (track->rebuilt)
 		return "the counter agrees after a rebuild";
 	return balance->controller ? "the counter agrees again"
@@ -353,6 +393,14 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	}
 }
 
+static bool has_track_of(const struct subject_audit *subject, const char *resource)
+{
+	for (guint i = 0; i < subject->tracks->len; i++)
+		if (track_at(subject, i)->resource == resource)
+			return true;
+	return false;
+}
+
 /* Returns what still keeps this counter from counting as verified. */
 static enum doubt judge_balance(struct subject_audit *subject, const struct judgement *judgement,
 				const struct balance *balance)
@@ -367,7 +415,8 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			take_proof(subject, judgement, balance, subject->scope->kinds[k], track);
 			break;
 		case EVIDENCE_REFUTED:
-			if (track->finding && balance->verdict != VERDICT_UNVERIFIED)
+			if (track->finding && balance->verdict != VERDICT_UNVERIFIED &&
+			    track->kind != FINDING_LOST_CAPACITY)
 				finding_add_sample(
 					track->finding,
 					(struct sample){judgement->node_read.time,
@@ -386,6 +435,9 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			break;
 		}
 	}
+	if (balance->verdict == VERDICT_AGREES && balance->exact && !doubt &&
+	    !has_track_of(subject, balance->resource))
+		origins_forget(&subject->account.origins, balance->resource);
 	return doubt;
 }
 
@@ -401,27 +453,6 @@ static void drop_lapsed_tracks(struct subject_audit *subject, const struct judge
 	}
 }
 
-/* Two jobs on one device, or more than the node has, follow from the undercount beside them. */
-static void inherit_diagnosis(const struct subject_audit *subject, struct finding *finding)
-{
-	const struct track *source =
-		find_track(subject, FINDING_UNDERCOUNT, g_intern_string(finding->resource));
-
-	if (finding_is_drift(finding) || !source || !source->finding)
-		return;
-	finding->cause = source->finding->cause;
-	finding->culprit = source->finding->culprit;
-	g_array_append_vals(finding->candidates, source->finding->candidates->data,
-			    source->finding->candidates->len);
-	for (guint i = 0; i < source->finding->timeline->len; i++) {
-		struct timeline_entry entry =
-			g_array_index(source->finding->timeline, struct timeline_entry, i);
-		entry.text = g_strdup(entry.text);
-		finding_add_to_timeline(finding, entry);
-	}
-	finding_note(source->finding, finding->first_seen, "%s", finding->detail);
-}
-
 static void open_new_findings(const struct subject_audit *subject,
 			      const struct judgement *judgement)
 {
@@ -429,7 +460,10 @@ static void open_new_findings(const struct subject_audit *subject,
 		struct finding *finding = track_at(subject, i)->finding;
 		if (!finding || finding->id)
 			continue;
-		inherit_diagnosis(subject, finding);
+		struct finding *undercount = subject_audit_finding(subject, FINDING_UNDERCOUNT,
+								   track_at(subject, i)->resource);
+		if (undercount && !finding_is_drift(finding))
+			finding_note(undercount, finding->first_seen, "%s", finding->detail);
 		findings_open(judgement->findings, finding,
 			      moment_seconds(judgement->node_read_at));
 	}
@@ -455,10 +489,11 @@ static void judge_unlisted(struct subject_audit *subject, const struct judgement
 static bool account_for_drift(struct subject_audit *subject, const struct judgement *judgement)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(subject);
+	const struct live_case live = subject_audit_case(subject, judgement->facts,
+							 judgement->ledger, judgement->rebuilds);
 
 	return drift_account_take(&subject->account,
-				  &(struct drift_state){subject->books, &subject->comparison,
-							findings, has_open_drift(subject),
+				  &(struct drift_state){&live, findings, has_open_drift(subject),
 							subject_audit_is_confirming(subject)},
 				  judgement);
 }

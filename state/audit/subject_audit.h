@@ -30,9 +30,10 @@ struct subject_audit {
 	const struct scope *scope;
 	const char *name;
 	struct subject_books *books;
-	bool listed;                  /* in the last read of its scope */
-	struct comparison comparison; /* the last one */
-	enum doubt doubt;             /* DOUBT_NONE if every counter was verified */
+	const struct node_reading *node; /* for the catalogue; NULL in other scopes */
+	bool listed;                     /* in the last read of its scope */
+	struct comparison comparison;    /* the last one */
+	enum doubt doubt;                /* DOUBT_NONE if every counter was verified */
 	bool partly_verified;
 	int64_t verified_at; /* wall seconds; 0 if never */
 	GArray *tracks;      /* its suspicions and open findings */
@@ -60,8 +61,16 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 			  struct read_needs *needs);
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
+struct live_case subject_audit_case(const struct subject_audit *subject,
+				    const struct controller_facts *facts,
+				    const struct ledger *ledger, const struct rebuilds *rebuilds);
+
 /* Whether a difference was proved once and waits for its second proof. */
 bool subject_audit_is_confirming(const struct subject_audit *subject);
+
+/* Whether a proved rebuild has come since the open finding was last proved. */
+bool subject_audit_was_rebuilt_since(const struct subject_audit *subject,
+				     const struct finding *finding);
 
 /* Its open findings. The caller frees the array only. */
 GPtrArray *subject_audit_findings(const struct subject_audit *subject);

@@ -1,69 +1,69 @@
 #include "state/audit/wording.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-char *word_amount(const char *resource, uint64_t amount)
+char *word_counter_amount(const struct finding *finding, uint64_t amount)
 {
-	const char *slash = strchr(resource, '/');
-	const char *unit = "MB";
-
-	if (slash)
-		unit = slash + 1;
-	else if (strcmp(resource, "cpu") == 0)
-		unit = amount == 1 ? "CPU" : "CPUs";
-	return g_strdup_printf("%" PRIu64 " %s", amount, unit);
+	if (!finding->counter.counts_devices)
+		return word_amount(finding->resource, amount);
+	return g_strdup_printf("%" G_GUINT64_FORMAT " GPU%s with %s", amount,
+			       amount == 1 ? "" : "s", resource_gres_name(finding->resource));
 }
 
-char *word_duration(int64_t seconds)
+const char *word_departure(enum departure departure)
 {
-	const int64_t minutes = seconds / 60;
-	const int64_t hours = minutes / 60;
+	static const char *const phrases[] = {
+		[DEPARTURE_END] = "ends and is due for release",
+		[DEPARTURE_REQUEUE] = "is requeued and due for release",
+		[DEPARTURE_RESIZE] = "goes on, but what it held here is due for release",
+	};
 
-	if (minutes < 2)
-		return g_strdup_printf("%" PRId64 " s", seconds);
-	if (hours < 2)
-		return g_strdup_printf("%" PRId64 " min", minutes);
-	if (hours < 48)
-		return g_strdup_printf("%" PRId64 " h", hours);
-	return g_strdup_printf("%" PRId64 " days", hours / 24);
+	return phrases[departure];
+}
+
+static char *word_wrong_devices(const struct finding *finding, const struct balance *balance)
+{
+	const struct counter_part *counter = &finding->counter;
+	g_autofree char *held = word_counter_amount(finding, counter->ledger);
+
+	if (counter->controller_devices)
+		return g_strdup_printf(
+			"slurmctld marks %s index %s in use on %s, but jobs hold index %s",
+			finding->resource, counter->controller_devices, finding->node,
+			counter->ledger_devices);
+	return g_strdup_printf("slurmctld counts the %s that jobs hold on %s %s than theirs", held,
+			       finding->node,
+			       balance->cached_text ? "under other types" : "on other GPUs");
 }
 
 char *word_node_finding(const struct finding *finding, const struct balance *balance)
 {
-	g_autofree char *counted = word_amount(finding->resource, finding->counter.controller);
-	g_autofree char *held = word_amount(finding->resource, finding->counter.ledger);
-	g_autofree char *capacity = word_amount(finding->resource, finding->counter.capacity);
+	const struct counter_part *counter = &finding->counter;
+	g_autofree char *counted = word_counter_amount(finding, counter->controller);
+	g_autofree char *held = word_counter_amount(finding, counter->ledger);
+	g_autofree char *capacity = word_counter_amount(finding, counter->capacity);
 	g_autofree char *jobs = job_ids_format(finding->jobs);
 	g_autofree char *devices = index_set_format(&balance->contested);
 	const char *node = finding->node;
-	const char *bound = finding->kind == FINDING_LEAK ? "at most " : "at least ";
+	const char *direction = finding->kind == FINDING_LEAK ? "at most " : "at least ";
+	const char *bound = counter->ledger_is_bound ? direction : "";
 
 	switch (finding->kind) {
 	case FINDING_DOUBLE_BOOKED:
 		if (balance->resource == resource_cpu())
-			return g_strdup_printf(
-				"core index %s on %s was given out while in use, and "
-				"is held by jobs %s",
-				devices, node, jobs);
+			return g_strdup_printf("core index %s on %s was given out while in use, "
+					       "and is held by jobs %s",
+					       devices, node, jobs);
 		return g_strdup_printf("%s index %s on %s is held more than once, by jobs %s",
 				       finding->resource, devices, node, jobs);
 	case FINDING_OVERCOMMIT:
-		return g_strdup_printf("jobs hold %s on %s, which has %s", held, node, capacity);
+		return g_strdup_printf("jobs hold %s%s on %s, which has %s", bound, held, node,
+				       capacity);
+	case FINDING_LOST_CAPACITY:
+		return g_strdup_printf("slurmctld offers %s on %s, which is configured with %s%s",
+				       counted, node, bound, held);
 	case FINDING_WRONG_DEVICES:
-		if (!finding->counter.controller_devices)
-			return g_strdup_printf(
-				"slurmctld counts the %s that jobs hold on %s under other "
-				"types than theirs",
-				held, node);
-		return g_strdup_printf(
-			"slurmctld marks %s index %s in use on %s, but jobs hold index %s",
-			finding->resource, finding->counter.controller_devices, node,
-			finding->counter.ledger_devices);
+		return word_wrong_devices(finding, balance);
 	default:
-		return g_strdup_printf(
-			"slurmctld counts %s in use on %s, but jobs hold %s%s", counted, node,
-			finding->counter.ledger_min == finding->counter.ledger_max ? "" : bound,
-			held);
+		return g_strdup_printf("slurmctld counts %s in use on %s, but jobs hold %s%s",
+				       counted, node, bound, held);
 	}
 }

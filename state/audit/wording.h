@@ -2,12 +2,13 @@
 #pragma once
 
 #include "state/audit/finding.h"
+#include "state/base/words.h"
 #include "state/books/compare.h"
 
-/* "32000 MB", "4 CPUs", "2 gpu". */
-char *word_amount(const char *resource, uint64_t amount);
+/* An amount of the finding's counter, in what that counts. */
+char *word_counter_amount(const struct finding *finding, uint64_t amount);
 
-/* "45 s", "12 min", "3 h", "9 days". */
-char *word_duration(int64_t seconds);
+/* What follows "job 7". It is not to be freed. */
+const char *word_departure(enum departure departure);
 
 char *word_node_finding(const struct finding *finding, const struct balance *balance);

@@ -19,3 +19,12 @@ uint32_t version_number(const char *text)
 		return 0;
 	return parts == 2 ? number * 100 : number;
 }
+
+char *version_text(uint32_t version)
+{
+	const uint32_t year = version / 10000;
+	const uint32_t month = version / 100 % 100;
+
+	return version % 100 ? g_strdup_printf("%u.%02u.%u", year, month, version % 100)
+			     : g_strdup_printf("%u.%02u", year, month);
+}

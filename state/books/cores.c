@@ -123,7 +123,7 @@ static bool started_on_top(const struct job_record *later, const struct job_reco
 	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
 
 	/* A record tells of today's settings, which may not be those of its start. */
-	if (input->facts->gang || !later->needs_idle_cores ||
+	if (input->facts->gang || later->core_rows != 1 ||
 	    (started <= settings_since && !input->was_contested))
 		return false;
 	if (later->phase != JOB_PHASE_RUNNING || earlier->phase != JOB_PHASE_RUNNING ||
@@ -131,7 +131,7 @@ static bool started_on_top(const struct job_record *later, const struct job_reco
 	    MAX(earlier->suspend_time, earlier->resize_time) >= started)
 		return false;
 	/* Within one second either can have been first. */
-	return earlier->start_time == started ? earlier->needs_idle_cores && !later->suspend_time
+	return earlier->start_time == started ? earlier->core_rows == 1 && !later->suspend_time
 					      : earlier->start_time < started;
 }
 

@@ -56,6 +56,14 @@ uint64_t gres_list_count_of_type(const struct gres_list *list, const char *name,
 	return count;
 }
 
+bool gres_list_has_empty_item(const struct gres_list *list)
+{
+	for (uint32_t i = 0; i < list->length; i++)
+		if (!list->items[i].count)
+			return true;
+	return false;
+}
+
 bool gres_list_is_idle(const struct gres_list *list)
 {
 	for (uint32_t i = 0; i < list->length; i++)

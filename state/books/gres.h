@@ -20,6 +20,7 @@ struct gres_item {
 	bool has_devices; /* false also when the index list was cut short */
 	struct index_set devices;
 	bool type_unasked; /* a job asked for any type and was given this one */
+	bool type_asked;   /* a job asked for shards or MPS of one type */
 };
 
 struct gres_list {
@@ -46,6 +47,7 @@ void gres_list_clear(struct gres_list *list);
 
 struct gres_total gres_list_total(const struct gres_list *list, const char *name);
 uint64_t gres_list_count_of_type(const struct gres_list *list, const char *name, const char *type);
+bool gres_list_has_empty_item(const struct gres_list *list);
 bool gres_list_is_idle(const struct gres_list *list);
 
 /* Whether both hold the same amounts, and the same devices wherever both name them. */

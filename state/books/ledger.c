@@ -114,17 +114,12 @@ static void set_record(struct ledger_job *job, const struct job_record *record)
 static void post(const struct ledger *ledger, enum posting_kind kind, const struct holding *holding,
 		 int64_t time)
 {
-	const struct posting posting = {kind, time, holding->job_id, &holding->share};
+	const struct posting posting = {kind, time, holding->job_id, &holding->share,
+					holding->departure};
 
 	holding->node->revision++;
 	if (!ledger->muted)
 		ledger->listener.posted(ledger->listener.context, &posting);
-}
-
-static void note_unasked_types(struct ledger_job *job, const struct share *share)
-{
-	for (uint32_t i = 0; i < share->gres.length; i++)
-		job->has_unasked_types |= share->gres.items[i].type_unasked;
 }
 
 /* Takes over `share`. */
@@ -139,7 +134,6 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 	holding->share = share;
 	holding->began = began;
 	holding->opened_read = read;
-	note_unasked_types(job, &share);
 	g_ptr_array_add(holding->node->holders, holding);
 	return holding;
 }
@@ -179,6 +173,13 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	holding->completed = holding->completing ? read.time : holding->ended_latest;
 	if (holding->job->record.phase == JOB_PHASE_SUSPENDED)
 		holding->suspended = holding->job->record.suspend_time;
+	if (now && job_phase_holds(now->phase))
+		holding->departure = DEPARTURE_RESIZE;
+	const struct job_record *last = now ? now : &holding->job->record;
+	holding->nodes_changed = job_record_may_have_changed_nodes(last) ? last->resize_time : 0;
+	holding->partition = last->partition;
+	holding->core_rows = last->core_rows;
+	holding->was_ever_suspended = last->suspend_time >= last->start_time;
 	holding->closed_read = read.number;
 	holding->job = NULL;
 	g_ptr_array_remove(node->holders, holding);
@@ -302,7 +303,6 @@ static bool refine_holding(struct holding *holding, struct share share)
 	share_clear(&holding->share);
 	holding->share = share;
 	holding->node->revision++;
-	note_unasked_types(holding->job, &share);
 	return true;
 }
 
@@ -346,6 +346,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 				close_holding(ledger, holding, record, read);
 			holding = open_holding(ledger, job, share, replaces ? read.time : began,
 					       read.number);
+			holding->inconsistent = record->inconsistency != NULL;
 			post(ledger, POSTING_ALLOCATE, holding, holding->began);
 			changed = true;
 		}
@@ -448,6 +449,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 			      job_phase_holds(record->phase) ? record->start_time : read.time,
 			      read);
 	if (held && (requeued || !job_phase_holds(record->phase))) {
+		for (guint i = 0; requeued && i < job->holdings->len; i++)
+			((struct holding *)job->holdings->pdata[i])->departure = DEPARTURE_REQUEUE;
 		release_all(ledger, job, requeued ? NULL : record, read);
 		changed = true;
 	}
@@ -466,6 +469,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	job->already_posted = false;
 	job->last_read = read.number;
 	job->last_seen = read.asked;
+	if (changed)
+		job->changed_read = read.number;
 	if (changed || job->contradiction || record->inconsistency)
 		ledger->listener.job_changed(ledger->listener.context, job);
 }

@@ -7,6 +7,12 @@
 
 #include "state/books/observation.h"
 
+enum departure {
+	DEPARTURE_END,
+	DEPARTURE_REQUEUE,
+	DEPARTURE_RESIZE, /* the job went on without the node, or with other amounts there */
+};
+
 /* One job's stay on one node with unchanged amounts. */
 struct holding {
 	uint32_t job_id;
@@ -19,8 +25,14 @@ struct holding {
 	int64_t began;
 	int64_t ended_earliest;
 	int64_t ended_latest;
-	int64_t completed; /* when its Epilog was last seen unfinished, else ended_latest */
-	int64_t suspended; /* when it was suspended, if it was released in that phase */
+	int64_t completed;     /* when its Epilog was last seen unfinished, else ended_latest */
+	int64_t suspended;     /* when it was suspended, if it was released in that phase */
+	int64_t nodes_changed; /* once released: when its job may last have lost or gained a node */
+	enum departure departure;
+	const char *partition; /* these three are its job's */
+	uint32_t core_rows;
+	bool was_ever_suspended;
+	bool inconsistent; /* its job's record was, when it was booked */
 	bool completing;
 };
 
@@ -32,9 +44,9 @@ struct ledger_job {
 	/* Its shares before it first lost a node; empty if that was not seen. */
 	GArray *shares_before_resize;
 	uint64_t last_read;
+	uint64_t changed_read; /* the last that showed other shares or another phase */
 	int64_t last_seen;
-	bool has_unasked_types; /* in any of its shares; spares a search of all jobs' shares */
-	bool already_posted;    /* it had ended, and was journalled, before it was restored */
+	bool already_posted; /* it had ended, and was journalled, before it was restored */
 };
 
 /* Who is charged to one subject of a scope, such as a node. */
@@ -61,6 +73,7 @@ struct posting {
 	int64_t time;
 	uint32_t job;
 	const struct share *share;
+	enum departure departure; /* of a release */
 };
 
 struct ledger_listener {

@@ -62,6 +62,7 @@ struct node_reading node_reading_copy(const struct node_reading *reading)
 	copy.reason = g_strdup(reading->reason);
 	copy.gres = gres_list_copy(&reading->gres);
 	copy.gres_used = gres_list_copy(&reading->gres_used);
+	copy.gres_configured = gres_list_copy(&reading->gres_configured);
 	return copy;
 }
 
@@ -70,6 +71,7 @@ void node_reading_clear(struct node_reading *reading)
 	g_free(reading->reason);
 	gres_list_clear(&reading->gres);
 	gres_list_clear(&reading->gres_used);
+	gres_list_clear(&reading->gres_configured);
 	*reading = (struct node_reading){0};
 }
 

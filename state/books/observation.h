@@ -32,11 +32,13 @@ struct job_record {
 	uint32_t restarts;
 	enum job_phase phase;
 	bool has_priority;
-	bool whole_node;       /* may be charged cores beyond its own */
-	bool needs_idle_cores; /* its partition has no OverSubscribe */
-	bool resizing;         /* the record may be ahead of the counters */
-	bool nodes_missing;    /* it has ended, and `shares` no longer names all its nodes */
+	bool whole_node;    /* may be charged cores beyond its own */
+	bool resizing;      /* the record may be ahead of the counters */
+	bool nodes_missing; /* it has ended, and `shares` no longer names all its nodes */
 	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */
+	const char *partition;           /* interned */
+	uint32_t core_rows;   /* how many of its partition's jobs fit on a core; 0 if unknown */
+	bool nodes_unchanged; /* proved to be those that it started on, despite a resize */
 	int64_t start_time;
 	int64_t end_time; /* of a job that still holds: its time limit; 0 if none */
 	int64_t suspend_time;
@@ -65,6 +67,7 @@ struct node_reading {
 	int64_t reason_time;
 	struct gres_list gres;
 	struct gres_list gres_used;
+	struct gres_list gres_configured; /* read only where `gres` lists a count of 0 */
 };
 
 struct controller_facts {
@@ -82,11 +85,13 @@ struct controller_facts {
 	int64_t boot_time;
 	int64_t config_time;
 	int64_t partition_time;
+	int64_t own_rebuild_time; /* when the controller last accepted a rebuild of ours, or 0 */
 	uint64_t debug_flags;
 	bool counts_memory;
 	bool linear;
 	bool gang;
 	bool jobs_hidden;
+	bool logs_rebuilds;    /* its log file has a line for each */
 	bool lists_job_states; /* so changed jobs are known without the log */
 };
 
@@ -145,7 +150,7 @@ bool share_covers(const struct share *a, const struct share *b);
 /* Memory in MB, or GRES units. */
 uint64_t share_amount(const struct share *share, const char *resource);
 
-/* Whether this run of the job has lost or gained nodes. */
+/* Whether this run of the job has lost or gained nodes, or from 26.05 given up memory. */
 static inline bool job_record_resized(const struct job_record *record)
 {
 	return record->resize_time && record->resize_time >= record->start_time;
@@ -161,6 +166,19 @@ static inline bool job_phase_is_certain(const struct job_record *record, int64_t
 /* Keeps the first. */
 void job_record_note_inconsistency(struct job_record *record, const char *node, const char *format,
 				   ...) G_GNUC_PRINTF(3, 4);
+
+static inline bool job_record_may_have_changed_nodes(const struct job_record *record)
+{
+	return job_record_resized(record) && !record->nodes_unchanged;
+}
+
+/* When this run was last resumed, or 0. */
+static inline int64_t job_record_resume_time(const struct job_record *record)
+{
+	return record->phase == JOB_PHASE_RUNNING && record->suspend_time >= record->start_time
+		       ? record->suspend_time
+		       : 0;
+}
 
 void job_record_clear(struct job_record *record);
 struct node_reading node_reading_copy(const struct node_reading *reading);

@@ -1,4 +1,27 @@
 #include "state/defects/cause.h"
 
-const char *const cause_names[] = {"unknown", "double_release", "lost_on_rebuild",
-				   "missed_release"};
+const char *const cause_names[] = {
+	[CAUSE_UNKNOWN] = "unknown",
+	[CAUSE_DOUBLE_RELEASE] = "double_release",
+	[CAUSE_LOST_ON_REBUILD] = "lost_on_rebuild",
+	[CAUSE_MISSED_RELEASE] = "missed_release",
+	[CAUSE_EARLY_RELEASE] = "early_release",
+	[CAUSE_LOST_ON_RESUME] = "lost_on_resume",
+	[CAUSE_LOST_ON_RESIZE] = "lost_on_resize",
+	[CAUSE_CHARGED_ON_REBUILD] = "charged_on_rebuild",
+	[CAUSE_DOUBLE_CHARGE] = "double_charge",
+	[CAUSE_MISCOUNTED_AT_START] = "miscounted_at_start",
+};
+
+const char *const cause_phrases[] = {
+	[CAUSE_UNKNOWN] = "was miscounted, though how is not certain",
+	[CAUSE_DOUBLE_RELEASE] = "was released twice",
+	[CAUSE_LOST_ON_REBUILD] = "was lost when the counters were rebuilt",
+	[CAUSE_MISSED_RELEASE] = "left the node and was never released",
+	[CAUSE_EARLY_RELEASE] = "freed something that was still in use",
+	[CAUSE_LOST_ON_RESUME] = "was not charged when it was resumed",
+	[CAUSE_LOST_ON_RESIZE] = "was no longer charged in full after its nodes changed",
+	[CAUSE_CHARGED_ON_REBUILD] = "was charged by a rebuild for what it does not hold",
+	[CAUSE_DOUBLE_CHARGE] = "was charged twice",
+	[CAUSE_MISCOUNTED_AT_START] = "was miscounted when it started",
+};

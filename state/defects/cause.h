@@ -6,7 +6,16 @@ enum cause {
 	CAUSE_DOUBLE_RELEASE,
 	CAUSE_LOST_ON_REBUILD,
 	CAUSE_MISSED_RELEASE,
+	CAUSE_EARLY_RELEASE,
+	CAUSE_LOST_ON_RESUME,
+	CAUSE_LOST_ON_RESIZE,
+	CAUSE_CHARGED_ON_REBUILD,
+	CAUSE_DOUBLE_CHARGE,
+	CAUSE_MISCOUNTED_AT_START,
 	CAUSE_COUNT,
 };
 
 extern const char *const cause_names[CAUSE_COUNT];
+
+/* What follows "Job 7" in a sentence. */
+extern const char *const cause_phrases[CAUSE_COUNT];

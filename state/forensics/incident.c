@@ -5,7 +5,7 @@
 
 #include "state/base/moment.h"
 #include "state/base/version.h"
-#include "state/forensics/defect.h"
+#include "state/defects/catalogue.h"
 
 #define SAME_INCIDENT_MS (MINUTE_MS * 60 * 24)
 
@@ -60,42 +60,9 @@ const char *const happening_names[HAPPENINGS] = {
 	[HAPPENING_REBUILD] = "rebuild",
 };
 
-static const struct milestone *milestone_at(const GArray *milestones, guint i)
-{
-	return i < milestones->len ? &g_array_index(milestones, struct milestone, i) : NULL;
-}
-
-/* How many of them come before the place. */
-static guint count_before(const GArray *milestones, struct log_place place)
-{
-	guint low = 0;
-	guint high = milestones->len;
-
-	while (low < high) {
-		const guint middle = (low + high) / 2;
-		if (log_place_before(g_array_index(milestones, struct milestone, middle).place,
-				     place))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static const struct milestone *last_before(const GArray *milestones, struct log_place place)
-{
-	return milestone_at(milestones, count_before(milestones, place) - 1);
-}
-
 static const struct logged_job *job_of(const struct log_history *history, uint32_t id)
 {
 	return g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(id));
-}
-
-const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
-					     struct log_place place)
-{
-	return last_before(job_of(history, job)->milestones, place);
 }
 
 /* The one that says more about the node's counters. */
@@ -111,7 +78,7 @@ static enum scan_verdict stronger(enum scan_verdict a, enum scan_verdict b)
 
 static enum scan_verdict judge_moment(const GArray *life, struct log_place place)
 {
-	const guint past = count_before(life, place);
+	const guint past = milestones_before(life, place);
 	const struct milestone *before = milestone_at(life, past - 1);
 	const struct milestone *after = milestone_at(life, past);
 
@@ -157,8 +124,8 @@ static bool may_be_same_drift(const struct log_history *history, const struct sy
 {
 	const bool timed = earlier->last.time_ms && later->first.time_ms;
 
-	return count_before(history->rebuilds, later->first) <=
-		       count_before(history->rebuilds, earlier->last) &&
+	return milestones_before(history->rebuilds, later->first) <=
+		       milestones_before(history->rebuilds, earlier->last) &&
 	       (!timed || later->first.time_ms - earlier->last.time_ms <= SAME_INCIDENT_MS);
 }
 
@@ -243,7 +210,7 @@ static void find_disturbances(struct incident *incident, const struct log_histor
 			      hostlist_query *names_any)
 {
 	g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
-	const guint past = count_before(history->disturbances, incident->first);
+	const guint past = milestones_before(history->disturbances, incident->first);
 
 	for (guint i = 0; i < incident->symptoms->len; i++) {
 		const struct symptom *symptom = incident->symptoms->pdata[i];
@@ -262,11 +229,12 @@ static void find_disturbances(struct incident *incident, const struct log_histor
 
 static void find_context(struct incident *incident, const struct log_history *history)
 {
-	const struct milestone *time_limit = last_before(history->time_limits, incident->first);
+	const struct milestone *time_limit =
+		milestone_last_before(history->time_limits, incident->first);
 
-	incident->rebuild_before = last_before(history->rebuilds, incident->first);
-	incident->rebuild_after =
-		milestone_at(history->rebuilds, count_before(history->rebuilds, incident->last));
+	incident->rebuild_before = milestone_last_before(history->rebuilds, incident->first);
+	incident->rebuild_after = milestone_at(
+		history->rebuilds, milestones_before(history->rebuilds, incident->last));
 	if (time_limit &&
 	    incident->first.time_ms - time_limit->place.time_ms <= TIME_LIMIT_BEFORE_MS)
 		incident->time_limit = time_limit;
@@ -318,7 +286,7 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 	}
 	for (guint i = 0; i < incidents->len; i++) {
 		struct incident *incident = incidents->pdata[i];
-		for (; rebuilds_passed < count_before(history->rebuilds, incident->first);
+		for (; rebuilds_passed < milestones_before(history->rebuilds, incident->first);
 		     rebuilds_passed++)
 			if (milestone_at(history->rebuilds, rebuilds_passed)->version)
 				version = milestone_at(history->rebuilds, rebuilds_passed)->word;
@@ -326,7 +294,13 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 		find_context(incident, history);
 		if (i < INCIDENTS_SEARCHED)
 			find_disturbances(incident, history, names_any);
-		incident->defect = defect_match(incident, history, version_number(version));
+		if (incident->rebuild_before && incident->verdict != SCAN_OVERCOMMIT)
+			incident->defect = catalogue_match_log(
+				&(struct log_case){history, incident->symptoms,
+						   incident->disturbances, incident->rebuild_before,
+						   incident->verdict == SCAN_STEP_COUNTER,
+						   incident->suspects},
+				version_number(version));
 	}
 	join_by_defect(incidents, history);
 	return incidents;
@@ -348,6 +322,7 @@ static struct finding *finding_for(const struct incident *incident, const struct
 			incident->peak_lines * SECOND_MS / SCAN_FLOOD_WINDOW_MS;
 	if (incident->defect) {
 		finding->cause = incident->defect->cause;
+		finding->defect = g_strdup(incident->defect->name);
 		g_array_append_vals(finding->candidates, incident->suspects->data,
 				    incident->suspects->len);
 		finding->culprit = incident->suspects->len == 1

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "state/audit/finding.h"
-#include "state/forensics/log_history.h"
+#include "state/defects/catalogue.h"
 
 enum scan_verdict {
 	SCAN_UNDETERMINED,
@@ -17,8 +17,6 @@ enum scan_verdict {
 extern const char *const scan_verdict_names[SCAN_VERDICTS];
 extern const char *const scan_verdict_meanings[SCAN_VERDICTS];
 extern const char *const happening_names[HAPPENINGS];
-
-struct defect;
 
 /* It points into the history. */
 struct incident {
@@ -53,10 +51,6 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 
 /* What the lines of one symptom were: a trial, a real release, or it cannot be told. */
 enum scan_verdict symptom_verdict(const struct log_history *history, const struct symptom *symptom);
-
-/* The last start or end of the job before a place; NULL if none. */
-const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
-					     struct log_place place);
 
 /* One finding for each of its nodes and resources, in an array that owns them. */
 GPtrArray *incident_findings(const struct incident *incident, uint64_t first_id);

@@ -4,13 +4,6 @@
 
 #include "state/audit/wording.h"
 
-static const char *const cause_phrases[] = {
-	[CAUSE_UNKNOWN] = "was miscounted, though how is not certain",
-	[CAUSE_DOUBLE_RELEASE] = "was released twice",
-	[CAUSE_LOST_ON_REBUILD] = "was lost when the counters were rebuilt",
-	[CAUSE_MISSED_RELEASE] = "ended and was never released",
-};
-
 static char *tell_cause(const struct finding *finding)
 {
 	g_autofree char *candidates = job_ids_format(finding->candidates);
@@ -34,8 +27,11 @@ static char *tell_cause(const struct finding *finding)
 				? "A job %s. The evidence fits jobs %s, but singles out none."
 				: "A job %s. The evidence points to job %s, but does not prove it.",
 			cause_phrases[finding->cause], candidates);
+	else if (!text->len && finding->cause != CAUSE_UNKNOWN)
+		g_string_printf(text, "A job %s.", cause_phrases[finding->cause]);
 	else if (!text->len && finding_has_amounts(finding))
-		g_string_assign(text, "Unknown: no job's end or loss fits these amounts.");
+		g_string_assign(text,
+				"Unknown: nothing that is known of its jobs fits these amounts.");
 	g_strchomp(text->str);
 	return g_string_free(text, !text->len);
 }
@@ -63,30 +59,65 @@ static char *tell_cleared(const struct finding *finding)
 
 static char *tell_undercount_risk(const struct finding *finding)
 {
-	g_autofree char *gap = word_amount(
-		finding->resource, finding->counter.ledger - MIN(finding->counter.controller,
-								 finding->counter.ledger));
-	g_autofree char *excess = word_amount(
-		finding->resource,
-		finding->counter.ledger - MIN(finding->counter.capacity, finding->counter.ledger));
+	const struct counter_part *counter = &finding->counter;
+	const char *bound = counter->ledger_is_bound ? "at least " : "";
+	g_autofree char *gap = word_counter_amount(
+		finding, counter->ledger - MIN(counter->controller, counter->ledger));
+	g_autofree char *excess = word_counter_amount(
+		finding, counter->ledger - MIN(counter->capacity, counter->ledger));
 
 	if (!finding_is_critical(finding))
 		return g_strdup_printf("Slurm can start other jobs on cores in use on %s.",
 				       finding->node);
-	if (finding->counter.ledger > finding->counter.capacity)
-		return g_strdup_printf("Jobs already hold %s more than %s has, and Slurm still "
-				       "takes %s in use for free.",
-				       excess, finding->node, gap);
+	if (counter->ledger > counter->capacity)
+		return g_strdup_printf("Jobs already hold %s%s more than %s has, and Slurm still "
+				       "takes %s%s in use for free.",
+				       bound, excess, finding->node, bound, gap);
 	return g_strdup_printf(
-		"Slurm takes %s in use on %s for free, and can give that to other jobs.", gap,
-		finding->node);
+		"Slurm takes %s%s in use on %s for free, and can give that to other jobs.", bound,
+		gap, finding->node);
 }
 
-static char *tell_risk(const struct finding *finding)
+static char *tell_lost_capacity(const struct finding *finding)
+{
+	const struct counter_part *counter = &finding->counter;
+	g_autofree char *lost =
+		word_counter_amount(finding, MAX(counter->controller, counter->ledger) -
+						     MIN(counter->controller, counter->ledger));
+	/* What a present job is charged in excess can go with that job. */
+	const bool lasts =
+		finding->kind == FINDING_LOST_CAPACITY || finding->cause == CAUSE_MISSED_RELEASE;
+
+	return g_strdup_printf("%s%s on %s cannot be scheduled%s.",
+			       counter->ledger_is_bound ? "At least " : "", lost, finding->node,
+			       lasts && !g_str_equal(finding->resource, "cpu")
+				       ? ", even once the node is idle"
+				       : "");
+}
+
+static char *tell_hazard_risk(const struct finding *finding, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) others =
+		node ? subject_audit_findings(&node->subject) : g_ptr_array_new();
+	g_autofree char *what =
+		g_strdup_printf("A rebuild %s put the counters of %s wrong.",
+				finding->confirmed ? "would" : "may", finding->node);
+
+	for (guint i = 0; i < others->len; i++) {
+		const struct finding *other = others->pdata[i];
+		if (g_strcmp0(other->resource, finding->resource) == 0)
+			return g_strdup_printf("%s This one is wrong already: see finding %" PRIu64
+					       ".",
+					       what, other->id);
+	}
+	return g_steal_pointer(&what);
+}
+
+static char *tell_risk(const struct finding *finding, const struct node_audit *node)
 {
 	static const char *const risks[FINDING_KINDS] = {
 		[FINDING_WRONG_DEVICES] = "Slurm can give a device that is in use to a second job.",
-		[FINDING_DOUBLE_BOOKED] = "These jobs are using the same device now.",
+		[FINDING_DOUBLE_BOOKED] = "These jobs are using the same device or core now.",
 		[FINDING_OVERCOMMIT] = "These jobs can exhaust the node and fail.",
 		[FINDING_JOB_INCONSISTENT] =
 			"Slurm may miscount the job's nodes when it ends or at a rebuild.",
@@ -95,21 +126,19 @@ static char *tell_risk(const struct finding *finding)
 					      "the counters that can be read agree now; a total "
 					      "behind typed GRES cannot be read."),
 		[FINDING_LOG_FLOOD] = "The log's disk can fill up, and slurmctld is slowed.",
-		[FINDING_HAZARD] = "Nothing, until the counters are rebuilt.",
 		[FINDING_FALSE_RECORD] = "Reports and decisions that rest on these records.",
 		[FINDING_BLIND] = "A fault can go unnoticed or unreported.",
 	};
 
 	if (!finding->open)
-		return g_strconcat("Nothing any more: ", finding->resolution, ".", NULL);
+		return g_strconcat("This finding has ended: ", finding->resolution, ".", NULL);
 	if (finding->kind == FINDING_UNDERCOUNT)
 		return tell_undercount_risk(finding);
-	if (finding->kind != FINDING_LEAK)
-		return g_strdup(risks[finding->kind]);
-	g_autofree char *lost = word_amount(finding->resource,
-					    finding->counter.controller - finding->counter.ledger);
-	return g_strdup_printf("%s on %s cannot be scheduled, even once the node is idle.", lost,
-			       finding->node);
+	if (finding->kind == FINDING_LEAK || finding->kind == FINDING_LOST_CAPACITY)
+		return tell_lost_capacity(finding);
+	if (finding->kind == FINDING_HAZARD)
+		return tell_hazard_risk(finding, node);
+	return g_strdup(risks[finding->kind]);
 }
 
 static int64_t time_limit_of(const void *element)
@@ -190,6 +219,8 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 				   "'sledger preflight' passes.",
 		[FINDING_FALSE_RECORD] =
 			"See 'sledger acct' for all such jobs, and 'sledger acct -j JOB' for one.",
+		[FINDING_LOST_CAPACITY] = "Restart slurmctld once 'sledger preflight' passes; "
+					  "'sledger repair' cannot cure this.",
 		[FINDING_BLIND] = "Mend what is named above. This finding closes by itself.",
 	};
 
@@ -212,15 +243,26 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 	return g_strdup("With sledgerd running, 'sledger repair --dry-run' tells what is safe.");
 }
 
+static char *tell_defect(const struct finding *finding)
+{
+	const struct defect *defect = catalogue_find(finding->defect);
+
+	return defect ? g_strdup_printf("%s: %s %s", defect->name, defect->description,
+					defect->advice)
+		      : NULL;
+}
+
 struct explanation explain(const struct finding *finding, const struct node_audit *node,
 			   const GPtrArray *plan)
 {
 	const bool will_underflow = node && finding->open && finding->kind == FINDING_UNDERCOUNT &&
-				    finding_is_critical(finding);
+				    finding_is_critical(finding) &&
+				    !finding->counter.counts_devices;
 
-	return (struct explanation){tell_cause(finding), tell_cleared(finding), tell_risk(finding),
-				    will_underflow ? tell_forecast(finding, node) : NULL,
-				    tell_advice(finding, plan)};
+	return (struct explanation){
+		tell_cause(finding),        tell_cleared(finding),
+		tell_risk(finding, node),   will_underflow ? tell_forecast(finding, node) : NULL,
+		tell_advice(finding, plan), tell_defect(finding)};
 }
 
 void explanation_clear(struct explanation *explanation)
@@ -230,6 +272,7 @@ void explanation_clear(struct explanation *explanation)
 	g_free(explanation->risk);
 	g_free(explanation->forecast);
 	g_free(explanation->advice);
+	g_free(explanation->defect);
 }
 
 char *explain_timeline_entry(const struct timeline_entry *entry)

@@ -10,6 +10,7 @@ struct explanation {
 	char *risk;
 	char *forecast;
 	char *advice;
+	char *defect; /* what the catalogue says */
 };
 
 /* Without a live audit, `node` and `plan` are NULL and only the finding itself speaks. */

@@ -97,7 +97,7 @@ def gres_count_lowered_then_rebuild(cluster):
     jobs = lower_gres_count(cluster)
     cluster.rebuild()
     return Fault("n1", {("undercount", "gres/craynetwork"): (2, 4), ("overcommit", "gres/craynetwork"): (2, 4)},
-                 jobs, "lost_on_rebuild")
+                 jobs, "lost_on_rebuild", jobs[1])
 
 
 def release_suspended_job(cluster):
@@ -110,7 +110,7 @@ def release_suspended_job(cluster):
 def released_suspended_job_then_reconfigure(cluster):
     job = release_suspended_job(cluster)
     cluster.scontrol("reconfigure")
-    return Fault("n1", {("leak", "cpu"): (8, 0)}, [job])
+    return Fault("n1", {("leak", "cpu"): (8, 0)}, [job], "charged_on_rebuild", job)
 
 
 def resumed_onto_busy_cores(cluster):
@@ -119,7 +119,7 @@ def resumed_onto_busy_cores(cluster):
     other = cluster.job("-w n1 -c8 --mem=1000")
     cluster.scontrol(f"resume {resumed}")
     cluster.cancel(other)
-    return Fault("n1", {("undercount", "cpu"): (0, 8)}, [resumed])
+    return Fault("n1", {("undercount", "cpu"): (0, 8)}, [resumed], "lost_on_resume", resumed)
 
 
 def shrink_keeps_cores(cluster):
@@ -137,7 +137,7 @@ def shared_gpu_freed_early(cluster, kind):
     filler = cluster.job(f"-w n1 --gres={kind}:4") if kind == "shard" else None
     staying = cluster.job(f"-w n1 --gres={kind}:1")
     cluster.cancel(*filter(None, [filler, leaving]))
-    return Fault("n1", {("undercount", f"gres/{kind}"): (0, 1)}, [staying])
+    return Fault("n1", {("undercount", f"gres/{kind}"): (0, 1)}, [staying], "early_release", leaving)
 
 
 def expansion_loses_memory(cluster):
@@ -145,7 +145,7 @@ def expansion_loses_memory(cluster):
     merged = cluster.job(f"-N2 -w n2,n3 --mem=30000 --dependency=expand:{grown}")
     cluster.scontrol(f"update JobId={merged} NumNodes=0")
     return Fault("n3", {("undercount", "mem"): (0, 50000), ("undercount", "cpu"): (0, 1),
-                        ("job_inconsistent", None): (None, None)}, [grown])
+                        ("job_inconsistent", None): (None, None)}, [grown], "lost_on_resize", grown)
 
 
 def untyped_shards_forgotten(cluster):

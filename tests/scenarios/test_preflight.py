@@ -61,7 +61,7 @@ def test_harmless_shrinks_are_no_hazard():
         expect(hazards(cluster, daemon), [])
         time.sleep(2.1)
         cluster.rebuild()
-        expect((check(cluster)[0], hazards(cluster)), (0, []))
+        expect((check(cluster)[0], hazards(cluster, daemon)), (0, []))
         expect(daemon.findings(), [])
 
 
@@ -87,7 +87,7 @@ def test_untyped_shards():
     skip_unless(RELEASE >= 2205, "shards came with 22.05")
     with Cluster(**faults.sharing("shard", None)) as cluster:
         cluster.job("-w n1 --gres=shard:3")
-        expect([hazard["triggers"] for hazard in hazards(cluster)], [["restart", "reconfigure"]] * (RELEASE >= 2311))
+        expect([hazard["triggers"] for hazard in hazards(cluster)], [["restart"] + ["reconfigure"] * (RELEASE >= 2311)])
 
 
 def test_edited_files_are_noted():

@@ -52,7 +52,7 @@ static struct job_record started(uint32_t id, int64_t time)
 	return (struct job_record){.id = id,
 				   .phase = JOB_PHASE_RUNNING,
 				   .has_priority = true,
-				   .needs_idle_cores = true,
+				   .core_rows = 1,
 				   .start_time = time};
 }
 
@@ -207,7 +207,7 @@ static void only_a_start_on_a_running_job_is_double_booking(void **state)
 	take(node, resumed, 8, "0-7");
 	assert_text(contested(node), "2-3");
 
-	sharing.needs_idle_cores = false;
+	sharing.core_rows = 2;
 	take(node, sharing, 2, "2-3");
 	assert_text(contested(node), "");
 }

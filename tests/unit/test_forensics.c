@@ -1,7 +1,6 @@
 /* From the lines of old logs to incidents. */
 #include "protocol/json/incident_json.h"
 #include "protocol/text/log_scanner.h"
-#include "state/forensics/defect.h"
 #include "state/forensics/incident.h"
 #include "tests/unit/testing.h"
 

@@ -1,10 +1,10 @@
-#include "state/forensics/log_history.h"
+#include "state/books/log_history.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "state/base/version.h"
-#include "state/forensics/recent_jobs.h"
+#include "state/books/recent_jobs.h"
 
 enum {
 	OCCASION_GAP_MS = 2000,
@@ -382,4 +382,39 @@ void log_history_finish(struct log_history *history)
 	for (g_hash_table_iter_init(&each, history->jobs);
 	     g_hash_table_iter_next(&each, NULL, &job);)
 		g_array_sort(((struct logged_job *)job)->milestones, compare_milestones);
+}
+
+const struct milestone *milestone_at(const GArray *milestones, guint i)
+{
+	return i < milestones->len ? &g_array_index(milestones, struct milestone, i) : NULL;
+}
+
+guint milestones_before(const GArray *milestones, struct log_place place)
+{
+	guint low = 0;
+	guint high = milestones->len;
+
+	while (low < high) {
+		const guint middle = (low + high) / 2;
+		if (log_place_before(g_array_index(milestones, struct milestone, middle).place,
+				     place))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place)
+{
+	return milestone_at(milestones, milestones_before(milestones, place) - 1);
+}
+
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place)
+{
+	return milestone_last_before(((const struct logged_job *)g_hash_table_lookup(
+					      history->jobs, GUINT_TO_POINTER(job)))
+					     ->milestones,
+				     place);
 }

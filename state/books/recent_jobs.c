@@ -1,4 +1,4 @@
-#include "state/forensics/recent_jobs.h"
+#include "state/books/recent_jobs.h"
 
 #include <glib.h>
 #include <string.h>

@@ -100,6 +100,15 @@ void log_history_take(struct log_history *history, const struct log_event *event
 /* Puts the lists in the order of time. Call it after the last line. */
 void log_history_finish(struct log_history *history);
 
+/* Of an array of milestones, by time. They give NULL where there is none. */
+const struct milestone *milestone_at(const GArray *milestones, guint i);
+guint milestones_before(const GArray *milestones, struct log_place place);
+const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place);
+
+/* The last start or end of the job before a place; NULL if none. */
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place);
+
 /* The file of a place, and in *line the line there. */
 const char *log_history_locate(const struct log_history *history, struct log_place place,
 			       uint64_t *line);

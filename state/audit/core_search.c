@@ -1,0 +1,250 @@
+#include "state/audit/core_search.h"
+
+#include "state/base/version.h"
+
+enum {
+	SUSPECT_LIMIT = 12 /* every subset is tried */
+};
+
+/* What it takes to believe that a job is miscounted. An explanation costs the sum. */
+enum price {
+	PRICE_KNOWN = 0,
+	PRICE_CERTAIN = 2,
+	PRICE_POSSIBLE = 3,
+	PRICE_BY_EVENT = 10,
+	PRICE_BY_START = 25,
+};
+
+struct suspect {
+	const struct holding *holding;
+	enum price price;
+	enum cause cause;
+	const char *defect;
+};
+
+static bool is_in_window(const struct drift_case *drift, int64_t time)
+{
+	return time && time + 1 >= drift->from.time;
+}
+
+/* The cause that the job's events in the window would make it, or CAUSE_UNKNOWN if it had none. */
+static enum cause cause_by_event(const struct drift_case *drift, const struct holding *holding)
+{
+	if (!holding->job)
+		return drift_met_departure(drift, holding) ? CAUSE_MISSED_RELEASE : CAUSE_UNKNOWN;
+	const struct job_record *record = &holding->job->record;
+	const bool counted = live_keeps_cores(drift->live, holding);
+
+	if (drift_met_rebuild(drift, MAX(holding->began, record->suspend_time)))
+		return counted ? CAUSE_LOST_ON_REBUILD : CAUSE_CHARGED_ON_REBUILD;
+	if (is_in_window(drift, record->suspend_time) && record->suspend_time >= record->start_time)
+		return counted ? CAUSE_LOST_ON_RESUME : CAUSE_DOUBLE_CHARGE;
+	return counted && job_record_resized(record) && is_in_window(drift, record->resize_time)
+		       ? CAUSE_LOST_ON_RESIZE
+		       : CAUSE_UNKNOWN;
+}
+
+static bool drops_cores(enum cause cause)
+{
+	return cause != CAUSE_MISSED_RELEASE && cause != CAUSE_CHARGED_ON_REBUILD &&
+	       cause != CAUSE_DOUBLE_CHARGE;
+}
+
+/* `holding` is NULL in the result if nothing speaks against it. */
+static struct suspect examine(const struct drift_case *drift, const GPtrArray *defects,
+			      const GArray *known, const struct holding *holding)
+{
+	const bool counted = live_keeps_cores(drift->live, holding);
+
+	for (guint i = known->len; i-- > 0;) {
+		const struct fault *fault = &g_array_index(known, struct fault, i);
+		if (fault->culprit == holding->job_id && drops_cores(fault->cause) == counted)
+			return (struct suspect){holding, PRICE_KNOWN, fault->cause, fault->defect};
+	}
+	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
+	if (found.match && drops_cores(found.defect->cause) == counted)
+		return (struct suspect){
+			holding, found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE,
+			found.defect->cause, g_intern_static_string(found.defect->name)};
+	const enum cause cause = cause_by_event(drift, holding);
+	if (cause)
+		return (struct suspect){holding, PRICE_BY_EVENT, cause, NULL};
+	return (struct suspect){counted && is_in_window(drift, holding->began) ? holding : NULL,
+				PRICE_BY_START, CAUSE_MISCOUNTED_AT_START, NULL};
+}
+
+/* Cores that were not read are taken to be nobody else's. */
+struct core_count {
+	struct index_set known;
+	uint64_t unplaced;
+};
+
+static void count_in(struct core_count *count, const struct holding *holding,
+		     uint32_t cpus_per_core)
+{
+	if (holding->share.cores_known)
+		index_set_merge(&count->known, &holding->share.cores);
+	else
+		count->unplaced +=
+			MAX((holding->share.cpus + cpus_per_core - 1) / cpus_per_core, 1);
+}
+
+static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct holding *holding)
+{
+	for (guint i = 0; i < suspects->len; i++)
+		if (chosen >> i & 1 &&
+		    g_array_index(suspects, struct suspect, i).holding == holding)
+			return true;
+	return false;
+}
+
+/* CPUAlloc, if just the chosen suspects are miscounted. */
+static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects, uint32_t chosen)
+{
+	const struct node_reading *node = drift->live->node;
+	const uint32_t cpus_per_core = MAX(node->cpus_per_core, 1);
+	struct core_count count = {0};
+
+	for (guint i = 0; i < drift->live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(drift->live, i);
+		if (live_keeps_cores(drift->live, holding) && !is_chosen(suspects, chosen, holding))
+			count_in(&count, holding, cpus_per_core);
+	}
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct holding *holding = g_array_index(suspects, struct suspect, i).holding;
+		if (chosen >> i & 1 && !live_keeps_cores(drift->live, holding))
+			count_in(&count, holding, cpus_per_core);
+	}
+	return (int64_t)MIN(index_set_count(&count.known) + count.unplaced, node->usable_cores) *
+	       cpus_per_core;
+}
+
+/* The suspects that are in all the cheapest explanations, and those that are in any. */
+struct explanations {
+	uint32_t in_all;
+	uint32_t in_any;
+};
+
+static struct explanations explain_difference(const struct drift_case *drift,
+					      const GArray *suspects)
+{
+	const struct balance *balance = drift->balance;
+	const int64_t right = cpus_with(drift, suspects, 0);
+	struct explanations best = {0};
+	uint32_t lowest = UINT32_MAX;
+
+	for (uint32_t chosen = 1; chosen < 1U << suspects->len; chosen++) {
+		uint32_t price = 0;
+		for (guint i = 0; i < suspects->len; i++)
+			price += chosen >> i & 1
+					 ? g_array_index(suspects, struct suspect, i).price + 1
+					 : 0;
+		if (price > lowest)
+			continue;
+		const int64_t mended =
+			(int64_t)balance->controller + right - cpus_with(drift, suspects, chosen);
+		if (mended < (int64_t)balance->low || mended > (int64_t)balance->high)
+			continue;
+		best = price < lowest
+			       ? (struct explanations){chosen, chosen}
+			       : (struct explanations){best.in_all & chosen, best.in_any | chosen};
+		lowest = price;
+	}
+	return best;
+}
+
+static int compare_prices(const void *a, const void *b)
+{
+	return (int)((const struct suspect *)a)->price - (int)((const struct suspect *)b)->price;
+}
+
+static void gather_suspects(const struct drift_case *drift, const GArray *known, GArray *suspects)
+{
+	g_autoptr(GPtrArray) defects = catalogue_for(version_number(drift->live->facts->version));
+	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
+
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct suspect suspect = examine(drift, defects, known, holdings->pdata[i]);
+		if (suspect.holding)
+			g_array_append_val(suspects, suspect);
+	}
+	g_array_sort(suspects, compare_prices);
+	if (suspects->len <= SUSPECT_LIMIT)
+		return;
+	/* Leaving out only some of a price would single out the others. */
+	const enum price too_many = g_array_index(suspects, struct suspect, SUSPECT_LIMIT).price;
+	while (suspects->len &&
+	       g_array_index(suspects, struct suspect, suspects->len - 1).price >= too_many)
+		g_array_set_size(suspects, suspects->len - 1);
+}
+
+static struct diagnosis *add(const struct drift_case *drift, GPtrArray *diagnoses)
+{
+	struct diagnosis *diagnosis = diagnoses_add(diagnoses, drift->from, drift->until);
+
+	g_ptr_array_add(diagnosis->resources, (void *)resource_cpu());
+	return diagnosis;
+}
+
+/* Whether a job whose cores we do not know can have left in the window. It would fit anything. */
+static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jobs_known_since)
+{
+	const struct subject_books *books = drift->live->books;
+	const GArray *unplaced = drift->live->ledger->unplaced;
+
+	for (guint i = 0; i < books->departed->len; i++)
+		if (drift_met_departure(drift, books->departed->pdata[i]) &&
+		    !diagnosis_knows_amount(books->departed->pdata[i], resource_cpu()))
+			return true;
+	for (guint i = 0; i < unplaced->len; i++)
+		if (g_array_index(unplaced, struct unplaced_run, i).ended_latest >=
+		    drift->from.time)
+			return true;
+	return jobs_known_since > drift->from.time || books->forgotten_until >= drift->from.time;
+}
+
+static bool is_proved(const struct drift_case *drift, const struct suspect *suspect,
+		      int64_t jobs_known_since)
+{
+	if (suspect->price == PRICE_KNOWN || suspect->price == PRICE_CERTAIN)
+		return true;
+	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
+		return false;
+	if (drops_cores(suspect->cause))
+		return true;
+	/* A job that kept its memory too is the one, if the memory has singled it out. */
+	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
+	return (!memory || memory->verdict != VERDICT_ABOVE) &&
+	       (suspect->defect || !unknown_job_may_have_left(drift, jobs_known_since));
+}
+
+void core_search(const struct drift_case *drift, const GArray *known, int64_t jobs_known_since,
+		 GPtrArray *diagnoses)
+{
+	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
+	const bool short_of_cores = drift->balance->verdict == VERDICT_BELOW;
+	struct diagnosis *open = NULL; /* of those that are not singled out */
+	const guint before = diagnoses->len;
+
+	gather_suspects(drift, known, suspects);
+	const struct explanations found = explain_difference(drift, suspects);
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (!(found.in_any >> i & 1) ||
+		    live_keeps_cores(drift->live, suspect->holding) != short_of_cores)
+			continue;
+		const bool named =
+			found.in_all >> i & 1 && is_proved(drift, suspect, jobs_known_since);
+		struct diagnosis *diagnosis = named || !open ? add(drift, diagnoses) : open;
+		const bool first = !diagnosis->suspects->len;
+		struct fault *fault = &diagnosis->fault;
+		fault->cause =
+			first || fault->cause == suspect->cause ? suspect->cause : CAUSE_UNKNOWN;
+		fault->defect = first || fault->defect == suspect->defect ? suspect->defect : NULL;
+		fault->culprit = named ? suspect->holding->job_id : 0;
+		diagnosis_add_suspect(diagnosis, suspect->holding);
+		open = named ? open : diagnosis;
+	}
+	if (diagnoses->len == before)
+		add(drift, diagnoses);
+}

@@ -1,0 +1,161 @@
+#include "state/defects/core_map.h"
+
+enum {
+	ROW_LIMIT = 64, /* a partition with more is taken never to run out */
+	DEPTH_LIMIT = 256,
+};
+
+static bool is_entered(const struct ledger_job *job)
+{
+	return job->record.phase == JOB_PHASE_RUNNING || job->record.has_priority;
+}
+
+static bool compete(const struct holding *a, const struct holding *b)
+{
+	return a != b && a->job->record.partition &&
+	       a->job->record.partition == b->job->record.partition && is_entered(b->job) &&
+	       index_set_overlaps(&a->share.cores, &b->share.cores);
+}
+
+bool core_map_has_overlap(const struct subject_books *books)
+{
+	struct index_set taken = {0};
+
+	for (guint i = 0; books->holders->len > 1 && i < books->holders->len; i++) {
+		const struct holding *holding = books->holders->pdata[i];
+		if (!is_entered(holding->job))
+			continue;
+		if (index_set_overlaps(&taken, &holding->share.cores))
+			return true;
+		index_set_merge(&taken, &holding->share.cores);
+	}
+	return false;
+}
+
+bool core_map_overlaps(const struct holding *holding)
+{
+	const GPtrArray *holders = holding->node->holders;
+
+	for (guint i = 0; i < holders->len; i++)
+		if (compete(holding, holders->pdata[i]))
+			return true;
+	return false;
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+	const uint32_t left = (*(const struct ledger_job *const *)a)->record.id;
+	const uint32_t right = (*(const struct ledger_job *const *)b)->record.id;
+
+	return (left > right) - (left < right);
+}
+
+/* The older jobs that compete with it for a core. The caller frees the array only. */
+static GPtrArray *older_rivals(const struct ledger_job *job)
+{
+	GPtrArray *rivals = g_ptr_array_new();
+
+	for (guint k = 0; k < job->holdings->len; k++) {
+		const struct holding *holding = job->holdings->pdata[k];
+		for (guint i = 0; i < holding->node->holders->len; i++) {
+			const struct holding *other = holding->node->holders->pdata[i];
+			if (other->job_id < holding->job_id && compete(holding, other))
+				g_ptr_array_add(rivals, other->job);
+		}
+	}
+	return rivals;
+}
+
+/* The job, its older rivals, theirs and so on, oldest first. */
+static GPtrArray *jobs_that_bear_on(const struct ledger_job *job)
+{
+	GPtrArray *jobs = g_ptr_array_new();
+
+	g_ptr_array_add(jobs, (void *)job);
+	for (guint next = 0; next < jobs->len && jobs->len < DEPTH_LIMIT; next++) {
+		g_autoptr(GPtrArray) rivals = older_rivals(jobs->pdata[next]);
+		for (guint i = 0; i < rivals->len; i++)
+			if (!g_ptr_array_find(jobs, rivals->pdata[i], NULL))
+				g_ptr_array_add(jobs, rivals->pdata[i]);
+	}
+	g_ptr_array_sort(jobs, compare_ages);
+	return jobs;
+}
+
+bool core_map_leaves_out(const struct ledger_job *job)
+{
+	const uint32_t rows = MAX(job->record.core_rows, 1);
+	g_autoptr(GPtrArray) rivals = older_rivals(job);
+
+	if (rivals->len < rows || rows >= ROW_LIMIT)
+		return false;
+	g_autoptr(GPtrArray) jobs = jobs_that_bear_on(job);
+	g_autoptr(GHashTable) row_after = g_hash_table_new(NULL, NULL); /* its row, plus one */
+	for (guint i = 0; i < jobs->len; i++) {
+		g_autoptr(GPtrArray) older = older_rivals(jobs->pdata[i]);
+		uint64_t taken = 0;
+		uint32_t row = 0;
+		for (guint k = 0; k < older->len; k++)
+			taken |= UINT64_C(1) << GPOINTER_TO_UINT(
+					 g_hash_table_lookup(row_after, older->pdata[k]));
+		while (row < rows && taken >> (row + 1) & 1)
+			row++;
+		if (row < rows)
+			g_hash_table_insert(row_after, jobs->pdata[i], GUINT_TO_POINTER(row + 1));
+	}
+	return !g_hash_table_contains(row_after, job);
+}
+
+bool core_map_would_miss(const struct holding *holding)
+{
+	const GPtrArray *holders = holding->node->holders;
+	struct index_set missed = holding->share.cores;
+
+	for (guint i = 0; i < holders->len; i++) {
+		const struct holding *other = holders->pdata[i];
+		if (other != holding && is_entered(other->job) &&
+		    index_set_overlaps(&missed, &other->share.cores) &&
+		    !core_map_leaves_out(other->job))
+			missed = index_set_without(&missed, &other->share.cores);
+	}
+	return !index_set_is_empty(&missed);
+}
+
+static bool can_have_been_on_the_map(const struct holding *holding, int64_t from, int64_t until)
+{
+	if (!holding->job)
+		return holding->began <= until && holding->ended_latest >= from;
+	const struct job_record *record = &holding->job->record;
+	/* One that is suspended and held now may have been released then. */
+	return record->start_time <= until &&
+	       (is_entered(holding->job) || record->suspend_time >= from);
+}
+
+static bool taken_by_one_of(const GPtrArray *others, const struct holding *holding, int64_t from,
+			    int64_t until, uint32_t below_id)
+{
+	for (guint i = 0; i < others->len; i++) {
+		const struct holding *other = others->pdata[i];
+		const char *partition =
+			other->job ? other->job->record.partition : other->partition;
+		const bool known = holding->share.cores_known && other->share.cores_known;
+		if (other->job_id != holding->job_id && other->job_id < below_id &&
+		    partition == holding->job->record.partition &&
+		    can_have_been_on_the_map(other, from, until) &&
+		    (!known || index_set_overlaps(&holding->share.cores, &other->share.cores)))
+			return true;
+	}
+	return false;
+}
+
+bool core_map_was_taken(const struct ledger_job *job, int64_t from, int64_t until,
+			uint32_t below_id)
+{
+	for (guint k = 0; k < job->holdings->len; k++) {
+		const struct holding *holding = job->holdings->pdata[k];
+		if (taken_by_one_of(holding->node->holders, holding, from, until, below_id) ||
+		    taken_by_one_of(holding->node->departed, holding, from, until, below_id))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,24 @@
+/* How select/cons_tres keeps cores. Each partition has a map with a row for every job that may be
+ * on a core at once. A job goes whole into the first row in which all its cores are free, on all
+ * its nodes. If there is none it is in no row, and CPUAlloc, the union of the rows, leaves it out.
+ */
+#pragma once
+
+#include "state/books/ledger.h"
+
+/* Whether two of the node's holders that a rebuild would enter have a core in common. */
+bool core_map_has_overlap(const struct subject_books *books);
+
+/* Whether the holding is one of such a pair. */
+bool core_map_overlaps(const struct holding *holding);
+
+/* Whether a rebuild, which enters the jobs by age, finds no row for this one. */
+bool core_map_leaves_out(const struct ledger_job *job);
+
+/* Whether the holding has a core that no job covers which a rebuild would enter. */
+bool core_map_would_miss(const struct holding *holding);
+
+/* Whether, at some time between the two, another job of its partition with an id below that one
+ * can have been on one of the job's cores. */
+bool core_map_was_taken(const struct ledger_job *job, int64_t from, int64_t until,
+			uint32_t below_id);

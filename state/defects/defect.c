@@ -1,0 +1,34 @@
+#include "state/defects/defect.h"
+
+#include "state/base/version.h"
+
+void harms_add(GArray *harms, const char *node, const char *resource, const struct ledger_job *job,
+	       bool certain, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const struct harm harm = {node, resource, job, certain, g_strdup_vprintf(format, arguments),
+				  NULL};
+	va_end(arguments);
+	g_array_append_val(harms, harm);
+}
+
+const char *live_word_for_restart(const struct live_case *live)
+{
+	return rebuild_kinds_have(rebuild_kinds_that_restart(version_number(live->facts->version)),
+				  REBUILD_RECONFIGURE)
+		       ? "reconfigure or restart"
+		       : "restart";
+}
+
+enum match drift_match_new_process(const struct drift_case *drift, const struct holding *holding)
+{
+	const int64_t started = drift->live->facts->boot_time;
+	const int64_t began = holding->job ? holding->job->record.start_time : holding->began;
+
+	if (began > started || (!holding->job && holding->ended_latest < started) ||
+	    (drift->from.number && started < drift->from.time))
+		return MATCH_NO;
+	return holding->job && began < started ? MATCH_CERTAIN : MATCH_POSSIBLE;
+}

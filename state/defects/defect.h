@@ -1,0 +1,129 @@
+/* All that is known of one defect of Slurm, and the evidence that it is shown.
+ *
+ * To add one: a file beside this that defines it, a line in catalogue.c, and a test. */
+#pragma once
+
+#include "state/books/compare.h"
+#include "state/books/rebuilds.h"
+#include "state/defects/cause.h"
+#include "state/defects/log_case.h"
+
+/* One subject, as last compared. */
+struct live_case {
+	const struct controller_facts *facts;
+	const struct ledger *ledger;
+	const struct rebuilds *rebuilds;
+	const struct subject_books *books;
+	const struct comparison *comparison;
+	const struct node_reading *node; /* NULL if the subject is no node */
+	bool verified;                   /* every counter */
+};
+
+/* What a rebuild would do to one counter. */
+struct harm {
+	const char *node;
+	const char *resource;         /* NULL if it cannot be told */
+	const struct ledger_job *job; /* that it hangs on; NULL for all that hold the resource */
+	bool certain;
+	char *detail;
+	const struct defect *defect; /* the catalogue fills this in */
+};
+
+/* A counter that has gone wrong, or further wrong, between two reads. */
+struct drift_case {
+	const struct live_case *live;
+	const struct balance *balance;
+	struct read_stamp from; /* number 0 if it was never seen right */
+	struct read_stamp until;
+};
+
+enum match {
+	MATCH_NO,
+	MATCH_POSSIBLE,
+	MATCH_CERTAIN,
+};
+
+enum defect_trigger {
+	TRIGGER_NO_REBUILD,
+	TRIGGER_ANY_REBUILD,
+	TRIGGER_NEW_PROCESS, /* a restart, and from 23.11 a reconfigure */
+};
+
+struct defect {
+	const char *name;
+	const char *scan_name; /* where `scan` has another */
+	const char *description;
+	const char *steps;  /* that bring it about */
+	const char *advice; /* how to avoid it, and what cures it */
+	enum cause cause;
+	enum defect_trigger trigger;
+	/* As version_number() gives them. */
+	uint32_t first_version; /* 0 if it is as old as is known */
+	uint32_t fixed_version; /* 0 if nobody has fixed it */
+	bool of_capacity;       /* it lowers what the node has, not what is counted as used */
+	bool of_jobs_together;  /* its hazard is that jobs do not fit beside each other */
+	bool of_steps;          /* it is in a step's counter, not a node's */
+
+	/* Each of these may be NULL. */
+	/* Appends to an array of struct harm. */
+	void (*foresee)(const struct live_case *live, GArray *harms);
+	/* Whether it has miscounted that holding, which is a present one or one that left lately.
+	 */
+	enum match (*recognise)(const struct drift_case *drift, const struct holding *holding);
+	/* Adds the jobs that fit to the suspects. */
+	bool (*fits_log)(const struct log_case *log);
+};
+
+/* What the defects' files share. */
+
+void harms_add(GArray *harms, const char *node, const char *resource, const struct ledger_job *job,
+	       bool certain, const char *format, ...) G_GNUC_PRINTF(6, 7);
+
+/* "restart", or "reconfigure or restart". */
+const char *live_word_for_restart(const struct live_case *live);
+
+/* Whether the holding was there when this slurmctld started, and that was in the window. */
+enum match drift_match_new_process(const struct drift_case *drift, const struct holding *holding);
+
+static inline const struct holding *live_holder(const struct live_case *live, guint i)
+{
+	return live->books->holders->pdata[i];
+}
+
+/* Whether CPUAlloc should count the holding. Only gang scheduling keeps a suspended job's cores. */
+static inline bool live_keeps_cores(const struct live_case *live, const struct holding *holding)
+{
+	return holding->job && (holding->job->record.phase == JOB_PHASE_RUNNING ||
+				(live->facts->gang && holding->job->record.has_priority));
+}
+
+/* Whether a rebuild can have come in the window, at or after that time. */
+static inline bool drift_met_rebuild(const struct drift_case *drift, int64_t since)
+{
+	return rebuilds_between(drift->live->rebuilds, MAX(since, drift->from.time),
+				drift->until.time, drift->from.number);
+}
+
+/* Whether a holding has left in the window, or was still taken to be there at its start. */
+static inline bool drift_met_departure(const struct drift_case *drift,
+				       const struct holding *holding)
+{
+	return !holding->job && holding->closed_read > drift->from.number &&
+	       (holding->opened_read < drift->from.number ||
+		holding->ended_latest + 1 >= drift->from.time) &&
+	       holding->ended_earliest <= drift->until.time;
+}
+
+/* What the holding has of the counter's GRES; nothing if the counter is of memory or CPUs. */
+static inline struct gres_total drift_gres_of(const struct drift_case *drift,
+					      const struct holding *holding)
+{
+	return gres_list_total(&holding->share.gres, resource_gres_name(drift->balance->resource));
+}
+
+static inline bool drift_is_of_shared_gres(const struct drift_case *drift)
+{
+	const char *name = resource_gres_name(drift->balance->resource);
+
+	return name && gres_is_shared(name);
+}

@@ -1,0 +1,25 @@
+/* A resume enters a job in the core map without looking whether it is there. With a second row it
+ * then is in both, and its next suspend or its end takes it out of one. */
+#include "state/defects/defect.h"
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const struct job_record *record = holding->job ? &holding->job->record : NULL;
+	const bool fits = record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
+					   record->suspend_time + 1 >= drift->from.time
+				 : holding->core_rows > 1 && holding->was_ever_suspended &&
+					   drift_met_departure(drift, holding);
+
+	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;
+}
+
+const struct defect defect_entered_twice = {
+	.name = "entered_twice",
+	.description = "With OverSubscribe, a job that is resumed while its cores are still "
+		       "charged is charged twice, and they stay charged when it leaves.",
+	.steps = "Run 'scontrol suspend' on a job that preemption or gang scheduling has "
+		 "suspended. Resume it, and end it.",
+	.advice = "Suspend only jobs that are running. A rebuild cures it.",
+	.cause = CAUSE_DOUBLE_CHARGE,
+	.recognise = recognise,
+};

@@ -1,0 +1,66 @@
+/* A rebuild charges the jobs in order, and passes over one that no longer fits. */
+#include "state/base/words.h"
+#include "state/defects/defect.h"
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	const GArray *balances = live->comparison->balances;
+
+	for (guint i = 0; balances && i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		if (!balance->capacity_known || balance->held <= balance->capacity ||
+		    !resource_gres_name(balance->resource))
+			continue;
+		g_autofree char *held = word_amount(balance->resource, balance->held);
+		harms_add(harms, live->books->name, balance->resource, NULL, true,
+			  "jobs hold %s on %s, which has only %" G_GUINT64_FORMAT
+			  ", so a rebuild leaves out a job, until enough have ended or the count "
+			  "is restored",
+			  held, live->books->name, balance->capacity);
+	}
+}
+
+static int compare_job_ids(const void *a, const void *b)
+{
+	const uint32_t left = (*(const struct holding *const *)a)->job_id;
+	const uint32_t right = (*(const struct holding *const *)b)->job_id;
+
+	return (left > right) - (left < right);
+}
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	g_autoptr(GPtrArray) in_order = g_ptr_array_new();
+	uint64_t room = drift->balance->capacity;
+
+	if (!holding->job || drift->balance->verdict != VERDICT_BELOW ||
+	    !drift->balance->capacity_known || !drift_met_rebuild(drift, holding->began))
+		return MATCH_NO;
+	for (guint i = 0; i < drift->live->books->holders->len; i++)
+		if (live_holder(drift->live, i)->job_id < holding->job_id)
+			g_ptr_array_add(in_order, (void *)live_holder(drift->live, i));
+	g_ptr_array_sort(in_order, compare_job_ids);
+	for (guint i = 0; i < in_order->len; i++) {
+		const uint64_t count = drift_gres_of(drift, in_order->pdata[i]).count;
+		room -= count <= room ? count : 0;
+	}
+	if (drift_gres_of(drift, holding).count <= room)
+		return MATCH_NO;
+	/* Devices are counted once however many jobs hold them, and only counts can be lowered. */
+	return drift->balance->cached_text ? MATCH_CERTAIN : MATCH_NO;
+}
+
+const struct defect defect_gres_count_lowered = {
+	.name = "gres_count_lowered",
+	.description = "While jobs hold more of a GRES than their node now has, a rebuild leaves "
+		       "one of them out.",
+	.steps = "Lower a node's count of a GRES below what its jobs hold. Then rebuild.",
+	.advice = "Drain the node before lowering the count. Otherwise restore it, or wait until "
+		  "enough jobs have ended; a rebuild then cures it.",
+	.cause = CAUSE_LOST_ON_REBUILD,
+	.trigger = TRIGGER_ANY_REBUILD,
+	.first_version = 210800,
+	.of_jobs_together = true,
+	.foresee = foresee,
+	.recognise = recognise,
+};

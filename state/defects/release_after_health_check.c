@@ -1,0 +1,37 @@
+#include "state/defects/defect.h"
+
+#include <string.h>
+
+static bool released_after_health_check(const struct log_case *log)
+{
+	bool on_cray = false;
+
+	for (guint i = 0; i < log->disturbances->len; i++)
+		on_cray |= ((const struct milestone *)log->disturbances->pdata[i])->happening ==
+			   HAPPENING_HEALTH_CHECK_HUNG;
+	for (guint i = 0; i < log->symptoms->len; i++)
+		on_cray |= strcmp(((const struct symptom *)log->symptoms->pdata[i])->resource,
+				  "gres/craynetwork") == 0;
+	for (guint i = 0; on_cray && i < log->symptoms->len; i++) {
+		const struct symptom *symptom = log->symptoms->pdata[i];
+		const struct milestone *end =
+			job_milestone_before(log->history, symptom->job, log->rebuild->place);
+		if (end && happening_ends_job(end->happening) &&
+		    end == job_milestone_before(log->history, symptom->job, symptom->first))
+			job_ids_add(log->suspects, symptom->job);
+	}
+	return log->suspects->len > 0;
+}
+
+const struct defect defect_release_after_health_check = {
+	.name = "release_after_health_check",
+	.description =
+		"On Cray systems, a reconfigure during a job's node health check leaves the job "
+		"out, and it is released all the same when the check ends (SchedMD ticket 2353).",
+	.steps = "Reconfigure while a job's node health check runs.",
+	.advice = "Reconfigure only when no health check runs.",
+	.cause = CAUSE_DOUBLE_RELEASE,
+	.trigger = TRIGGER_ANY_REBUILD,
+	.fixed_version = 160501,
+	.fits_log = released_after_health_check,
+};

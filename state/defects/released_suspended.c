@@ -1,0 +1,47 @@
+/* A rebuild takes a suspended job that has a priority for one that gang scheduling has suspended,
+ * and those keep their cores. */
+#include "state/defects/core_map.h"
+#include "state/defects/defect.h"
+
+static bool was_released(const struct live_case *live, const struct holding *holding)
+{
+	return holding->job && holding->job->record.phase == JOB_PHASE_SUSPENDED &&
+	       holding->job->record.has_priority && !live->facts->gang;
+}
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	for (guint i = 0; i < live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(live, i);
+		if (was_released(live, holding) && !core_map_leaves_out(holding->job))
+			harms_add(harms, live->books->name, resource_cpu(), holding->job, true,
+				  "job %u is suspended but was released, so a rebuild charges its "
+				  "idle cores on %s, until it is held, resumed or ended",
+				  holding->job_id, live->books->name);
+	}
+}
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	if (drift->balance->resource != resource_cpu() || !holding->job ||
+	    holding->job->record.phase != JOB_PHASE_SUSPENDED ||
+	    !rebuilds_between(drift->live->rebuilds, holding->job->record.suspend_time,
+			      drift->until.time, 0))
+		return MATCH_NO;
+	/* Holding the job again does not take its cores off the map. */
+	return was_released(drift->live, holding) ? MATCH_CERTAIN : MATCH_POSSIBLE;
+}
+
+const struct defect defect_released_suspended = {
+	.name = "released_suspended",
+	.description =
+		"A rebuild charges the idle cores of a suspended job that has been released.",
+	.steps = "Without gang scheduling, suspend a job and run 'scontrol release' on it. Then "
+		 "rebuild.",
+	.advice = "Run 'scontrol hold' on the job; a rebuild then cures it, and so does the job's "
+		  "end.",
+	.cause = CAUSE_CHARGED_ON_REBUILD,
+	.trigger = TRIGGER_ANY_REBUILD,
+	.foresee = foresee,
+	.recognise = recognise,
+};

@@ -1,0 +1,25 @@
+#include "state/defects/core_map.h"
+#include "state/defects/defect.h"
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const int64_t resumed = holding->job ? job_record_resume_time(&holding->job->record) : 0;
+
+	/* A later rebuild has made the map anew. */
+	if (drift->balance->resource != resource_cpu() || !resumed ||
+	    drift->live->rebuilds->proved_since > resumed)
+		return MATCH_NO;
+	return core_map_was_taken(holding->job, resumed, resumed, UINT32_MAX) ? MATCH_POSSIBLE
+									      : MATCH_NO;
+}
+
+const struct defect defect_resume_onto_busy_cores = {
+	.name = "resume_onto_busy_cores",
+	.description = "A job that is resumed onto cores in use is not charged on any of its "
+		       "nodes, which shows when the other job leaves.",
+	.steps = "Suspend a job, start another on its cores, resume the first, and end the second.",
+	.advice = "Resume a job only when its cores are free. A rebuild cures it once no other job "
+		  "is on them.",
+	.cause = CAUSE_LOST_ON_RESUME,
+	.recognise = recognise,
+};

@@ -1,0 +1,61 @@
+#include "state/defects/core_map.h"
+#include "state/defects/defect.h"
+
+static void foresee_for_job(const struct ledger_job *job, GArray *harms)
+{
+	for (guint k = 0; k < job->holdings->len; k++) {
+		const struct holding *holding = job->holdings->pdata[k];
+		if (core_map_would_miss(holding))
+			harms_add(harms, holding->share.node, resource_cpu(), job,
+				  job->record.core_rows != 0,
+				  "job %u shares cores with an older job, so a rebuild leaves out "
+				  "its cores on %s, until one of them is suspended or ended",
+				  job->record.id, holding->share.node);
+	}
+}
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	if (!core_map_has_overlap(live->books))
+		return;
+	for (guint i = 0; i < live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(live, i);
+		if (live_keeps_cores(live, holding) && core_map_overlaps(holding) &&
+		    core_map_leaves_out(holding->job))
+			foresee_for_job(holding->job, harms);
+	}
+}
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const GArray *rebuilds = drift->live->rebuilds->recent;
+
+	if (drift->balance->resource != resource_cpu() || !live_keeps_cores(drift->live, holding))
+		return MATCH_NO;
+	const struct job_record *record = &holding->job->record;
+	for (guint i = rebuilds->len; i-- > 0;) {
+		const struct rebuild *rebuild = &g_array_index(rebuilds, struct rebuild, i);
+		if (rebuild->latest < MAX(record->start_time, job_record_resume_time(record)))
+			break;
+		if (core_map_was_taken(holding->job, rebuild->earliest, rebuild->latest,
+				       record->id))
+			return core_map_leaves_out(holding->job) ? MATCH_CERTAIN : MATCH_POSSIBLE;
+		if (rebuild->proved)
+			break;
+	}
+	return MATCH_NO;
+}
+
+const struct defect defect_shared_cores = {
+	.name = "shared_cores",
+	.description = "Of two jobs on the same cores, in a partition that does not share them, a "
+		       "rebuild leaves out the younger on all its nodes.",
+	.steps = "Suspend a job, start a larger one on its cores, and resume the first. Then "
+		 "rebuild.",
+	.advice = "Suspend one of the two or let it end; a rebuild then cures it.",
+	.cause = CAUSE_LOST_ON_REBUILD,
+	.trigger = TRIGGER_ANY_REBUILD,
+	.of_jobs_together = true,
+	.foresee = foresee,
+	.recognise = recognise,
+};

@@ -1,0 +1,27 @@
+/* Until a node has registered, a new slurmctld does not know which of its devices have which type.
+ * It charges a job that starts there with devices, and writes none into the job's record. */
+#include "state/defects/defect.h"
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const struct gres_total held = drift_gres_of(drift, holding);
+
+	if (!drift->balance->by_device || !held.count || held.has_devices ||
+	    holding->began < drift->live->facts->boot_time || !holding->inconsistent)
+		return MATCH_NO;
+	return holding->job || drift_met_departure(drift, holding) ? MATCH_POSSIBLE : MATCH_NO;
+}
+
+const struct defect defect_start_before_registration = {
+	.name = "start_before_registration",
+	.description = "A job that starts on a node which has not registered since a restart gets "
+		       "no GPU in its record, and never gives back the one that it is charged.",
+	.steps = "Restart slurmctld, and start a job with a GPU on a node with typed GPUs before "
+		 "that node has registered. End the job.",
+	.advice = "Keep partitions down until their nodes have registered. A rebuild cures it once "
+		  "the job has ended.",
+	.cause = CAUSE_MISCOUNTED_AT_START,
+	.first_version = 210800,
+	.fixed_version = 230200,
+	.recognise = recognise,
+};

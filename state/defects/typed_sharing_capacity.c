@@ -1,0 +1,49 @@
+#include "state/defects/defect.h"
+
+static const struct gres_item *typed_request(const struct holding *holding)
+{
+	for (uint32_t i = 0; i < holding->share.gres.length; i++)
+		if (holding->share.gres.items[i].type_asked && holding->share.gres.items[i].count)
+			return &holding->share.gres.items[i];
+	return NULL;
+}
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	for (guint i = 0; i < live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(live, i);
+		const struct gres_item *item = typed_request(holding);
+		if (item)
+			harms_add(harms, live->books->name, resource_of_gres(item->name),
+				  holding->job, true,
+				  "job %u asked for %s of one type, so until it ends a %s leaves "
+				  "%s with no %s to give out",
+				  holding->job_id, item->name, live_word_for_restart(live),
+				  live->books->name, item->name);
+	}
+}
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const struct gres_item *item = typed_request(holding);
+
+	return item && resource_of_gres(item->name) == drift->balance->resource
+		       ? drift_match_new_process(drift, holding)
+		       : MATCH_NO;
+}
+
+const struct defect defect_typed_sharing_capacity = {
+	.name = "typed_sharing_capacity",
+	.description = "A restart under a job that asked for shards or MPS of one type leaves its "
+		       "node with none of them to give out.",
+	.steps = "Run a job with --gres=shard:TYPE:N. Then restart slurmctld.",
+	.advice = "Ask for shards without a type. Restart slurmctld again once no such job runs; "
+		  "no other rebuild cures it.",
+	.cause = CAUSE_LOST_ON_REBUILD,
+	.trigger = TRIGGER_NEW_PROCESS,
+	.first_version = 210800,
+	.fixed_version = 230200,
+	.of_capacity = true,
+	.foresee = foresee,
+	.recognise = recognise,
+};
