@@ -7,6 +7,7 @@ sledgerd replaces a probe that dies, and 1 is an ordinary exit status of sledger
 import contextlib
 import importlib
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -48,7 +49,9 @@ def failing_on_sanitizer_reports():
         try:
             yield
         finally:
-            reports = sorted(Path(folder).iterdir())
+            # A process that is killed during its leak check leaves a file that reports no fault.
+            reports = [path for path in sorted(Path(folder).iterdir())
+                       if re.search(rb"ERROR:|runtime error|CHECK failed", path.read_bytes())]
             for report in reports:
                 print(f"--- {report.name}\n{report.read_text(errors='replace')}")
             assert not reports, f"sanitizer reports: {' '.join(report.name for report in reports)}"

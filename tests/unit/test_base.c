@@ -4,6 +4,7 @@
 #include "state/base/moment.h"
 #include "state/base/names.h"
 #include "state/base/version.h"
+#include "state/base/words.h"
 #include "tests/unit/testing.h"
 
 static struct index_set set_of(const char *text)
@@ -71,6 +72,20 @@ static void versions_compare_as_numbers(void **state UNUSED)
 	assert_int_equal(version_number("22"), 0);
 	assert_int_equal(version_number("22.100.1"), 0);
 	assert_int_equal(version_number(NULL), 0);
+	assert_text(version_text(220508), "22.05.8");
+	assert_text(version_text(240500), "24.05");
+}
+
+static void amounts_and_times_get_their_units(void **state UNUSED)
+{
+	assert_text(word_amount("mem", 32000), "32000 MB");
+	assert_text(word_amount("cpu", 1), "1 CPU");
+	assert_text(word_amount("cpu", 4), "4 CPUs");
+	assert_text(word_amount("gres/gpu", 2), "2 gpu");
+	assert_text(word_duration(119), "119 s");
+	assert_text(word_duration(120), "2 min");
+	assert_text(word_duration(7200), "2 h");
+	assert_text(word_duration(172800), "2 days");
 }
 
 static void names_and_errors(void **state UNUSED)
@@ -93,6 +108,7 @@ int main(void)
 		cmocka_unit_test(a_bad_range_leaves_an_empty_set),
 		cmocka_unit_test(job_ids_stay_sorted_and_unique),
 		cmocka_unit_test(versions_compare_as_numbers),
+		cmocka_unit_test(amounts_and_times_get_their_units),
 		cmocka_unit_test(names_and_errors),
 	};
 
