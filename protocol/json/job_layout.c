@@ -24,9 +24,8 @@ static bool is_allocated(const json_t *core)
 }
 
 /* Each socket lists all its cores, and the controller numbers them across the node. */
-static struct index_set read_cores(const json_t *sockets)
+static bool read_cores(const json_t *sockets, struct index_set *cores)
 {
-	struct index_set cores = {0};
 	uint32_t index = 0;
 
 	for (size_t s = 0; s < json_array_size(sockets); s++) {
@@ -35,11 +34,11 @@ static struct index_set read_cores(const json_t *sockets)
 			if (!is_allocated(json_array_get(listed, c)))
 				continue;
 			if (index >= INDEX_SET_LIMIT)
-				return (struct index_set){0};
-			index_set_add(&cores, index);
+				return false;
+			index_set_add(cores, index);
 		}
 	}
-	return cores;
+	return index > 0;
 }
 
 static struct job_layout *read_layout(const json_t *job)
@@ -64,7 +63,8 @@ static struct job_layout *read_layout(const json_t *job)
 		    !get_whole(node, "cpus.count", &cpus))
 			return NULL;
 		layout->nodes[k].cpus = (uint32_t)cpus;
-		layout->nodes[k].cores = read_cores(json_object_get(node, "sockets"));
+		layout->nodes[k].cores_known =
+			read_cores(json_object_get(node, "sockets"), &layout->nodes[k].cores);
 	}
 	return g_steal_pointer(&layout);
 }

@@ -8,7 +8,8 @@
 struct node_layout {
 	uint64_t memory_mb;
 	uint32_t cpus;
-	struct index_set cores; /* empty if an index is past the limit */
+	bool cores_known; /* false if an index is past the limit */
+	struct index_set cores;
 };
 
 struct job_layout {

@@ -10,6 +10,8 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 			shares,
 			share_to_json(&((const struct holding *)job->holdings->pdata[i])->share));
 	json_set_number(object, "last_seen", job->last_seen);
+	if (job->expanded)
+		json_set_flag(object, "expanded", true);
 	if (job->shares_before_resize->len) {
 		const struct job_record before = {
 			.id = job->record.id,
@@ -55,6 +57,8 @@ bool stored_job_restore(const json_t *object, struct ledger *ledger)
 	else if (readable)
 		ledger_restore_job(ledger, &record, has_past ? &before : NULL,
 				   json_get_number(object, "last_seen"));
+	if (readable && !known && json_get_flag(object, "expanded"))
+		ledger_job_set_expanded(ledger_find_job(ledger, record.id));
 	job_record_clear(&record);
 	job_record_clear(&before);
 	return readable;

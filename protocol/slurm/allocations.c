@@ -174,6 +174,7 @@ static void check_cpus(const slurm_job_info_t *job, struct job_record *record)
 
 	for (uint32_t k = 0; k < record->share_count; k++) {
 		struct share *share = &record->shares[k];
+		share->cores_known = !share->cpus && release_records_show_cpus();
 		if (!share->cpus)
 			job_record_note_inconsistency(
 				record, share->node,
@@ -198,7 +199,7 @@ static void read_cores(struct allocations *allocations, struct job_record *recor
 
 	for (uint32_t k = 0; layout && k < record->share_count; k++) {
 		const struct node_layout *node = &layout->nodes[k];
-		record->shares[k].cores_known = node->cpus && !index_set_is_empty(&node->cores);
+		record->shares[k].cores_known = node->cores_known;
 		if (record->shares[k].cores_known)
 			record->shares[k].cores = node->cores;
 	}

@@ -255,7 +255,7 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 		(needs->all_cores || comparison.needs_cores) && !judgement->facts->linear;
 	for (guint i = 0; (holders || cores) && i < subject->books->holders->len; i++) {
 		const struct holding *holding = subject->books->holders->pdata[i];
-		if (cores && !holding->share.cores_known)
+		if (cores && !holding->recorded_cores_known)
 			g_hash_table_add(needs->cores, GUINT_TO_POINTER(holding->job_id));
 		if (holders && !ledger_job_read_since(judgement->ledger, holding->job,
 						      judgement->node_read.number))

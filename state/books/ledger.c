@@ -1,5 +1,8 @@
 #include "state/books/ledger.h"
 
+#include "state/books/expansion.h"
+#include "state/books/job_past.h"
+
 enum {
 	REMEMBER_SECONDS = 900,
 	DEPARTED_LIMIT = 256, /* a node */
@@ -40,6 +43,7 @@ static void job_free(void *data)
 		holding_free(job->holdings->pdata[i]);
 	g_ptr_array_unref(job->holdings);
 	forget_shares_before_resize(job);
+	expansion_forget(job);
 	g_array_unref(job->shares_before_resize);
 	job_record_clear(&job->record);
 	g_free(job->contradiction);
@@ -132,6 +136,8 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 	holding->job = job;
 	holding->node = ledger_node(ledger, share.node);
 	holding->share = share;
+	holding->recorded_cores = share.cores;
+	holding->recorded_cores_known = share.cores_known;
 	holding->began = began;
 	holding->opened_read = read;
 	g_ptr_array_add(holding->node->holders, holding);
@@ -180,6 +186,8 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	holding->partition = last->partition;
 	holding->core_rows = last->core_rows;
 	holding->was_ever_suspended = last->suspend_time >= last->start_time;
+	if (now && job_record_absorbed(now))
+		holding->absorbed_at = now->resize_time;
 	holding->closed_read = read.number;
 	holding->job = NULL;
 	g_ptr_array_remove(node->holders, holding);
@@ -196,6 +204,7 @@ static void release_all(struct ledger *ledger, struct ledger_job *job, const str
 		close_holding(ledger, job->holdings->pdata[i], now, read);
 	g_ptr_array_set_size(job->holdings, 0);
 	forget_shares_before_resize(job);
+	expansion_forget(job);
 	g_clear_pointer(&job->contradiction, g_free);
 }
 
@@ -215,47 +224,6 @@ static void note_unplaced(const struct ledger *ledger, const struct job_record *
 	g_array_append_val(ledger->unplaced, run);
 }
 
-static void contradict(struct ledger_job *job, const char *what, const char *node)
-{
-	if (job->contradiction)
-		return;
-	job->contradicted_node = node;
-	job->contradiction = g_strdup_printf(
-		"its record no longer shows the %s that it was given on %s", what, node);
-}
-
-/* The share to book: the recorded one, corrected by what this run is known to have held. */
-static struct share share_with_past(struct ledger_job *job, const struct share *recorded,
-				    const struct share *past, bool resized)
-{
-	struct share share = share_copy(recorded);
-	const bool memory_moved = recorded->memory_known && recorded->memory_mb != past->memory_mb;
-	const bool gres_moved =
-		recorded->gres_known && !gres_list_agrees(&recorded->gres, &past->gres);
-
-	/* Only a resize changes memory, and nothing changes the GRES on a node that is kept. */
-	if (past->memory_known && !resized) {
-		if (memory_moved)
-			contradict(job, "memory", past->node);
-		share.memory_known = true;
-		share.memory_mb = past->memory_mb;
-	}
-	if (!resized && !recorded->cpus)
-		share.cpus = past->cpus;
-	if (!resized && !recorded->cores_known) {
-		share.cores_known = past->cores_known;
-		share.cores = past->cores;
-	}
-	if (past->gres_known && (gres_moved || !recorded->gres_known)) {
-		if (gres_moved)
-			contradict(job, "GRES", past->node);
-		gres_list_clear(&share.gres);
-		share.gres = gres_list_copy(&past->gres);
-		share.gres_known = true;
-	}
-	return share;
-}
-
 static void remember_shares_before_resize(struct ledger_job *job)
 {
 	for (guint i = 0; i < job->holdings->len; i++) {
@@ -265,59 +233,17 @@ static void remember_shares_before_resize(struct ledger_job *job)
 	}
 }
 
-/* The common case of a job read again and found as it was, without building an index. */
-static bool holds_exactly(const struct ledger_job *job, const struct job_record *record)
-{
-	const bool same_run = record->start_time == job->record.start_time &&
-			      record->resize_time == job->record.resize_time;
-
-	if (job->holdings->len != record->share_count)
-		return false;
-	for (uint32_t i = 0; i < record->share_count; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
-		if (holding->share.node != record->shares[i].node ||
-		    !share_covers(&holding->share, &record->shares[i]) ||
-		    (!same_run && !share_covers(&record->shares[i], &holding->share)))
-			return false;
-	}
-	return true;
-}
-
-/* Whether `share` is what the holding had all along. More of it may be known now, and after a
- * resize its cores may have to be read again. */
-static bool continues(const struct holding *holding, const struct share *share)
-{
-	struct share known = holding->share;
-
-	known.cores_known &= share->cores_known;
-	return share_covers(share, &known);
-}
-
-/* Takes over `share`, and posts nothing. Returns whether that changed what is known. */
-static bool refine_holding(struct holding *holding, struct share share)
-{
-	if (share_covers(&holding->share, &share) && share_covers(&share, &holding->share)) {
-		share_clear(&share);
-		return false;
-	}
-	share_clear(&holding->share);
-	holding->share = share;
-	holding->node->revision++;
-	return true;
-}
-
 /* Brings the holdings in line with a record that holds. Returns whether any changed. */
 static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct job_record *record,
 		   struct read_stamp read)
 {
 	g_clear_pointer(&job->contradiction, g_free);
-	if (holds_exactly(job, record))
+	if (!job->expanded && job_holds_exactly(job, record))
 		return false;
 
 	/* A new start time with other shares is another allocation, as after a crash. */
 	const bool trust_past = record->start_time == job->record.start_time;
-	const bool resized = record->resize_time != job->record.resize_time ||
-			     record->share_count != job->holdings->len;
+	const bool resized = job_may_have_been_resized(job, record);
 	const int64_t began = MAX(record->start_time, record->resize_time);
 	g_autoptr(GPtrArray) before = job->holdings;
 	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
@@ -325,6 +251,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 
 	if (trust_past && resized && !job_record_resized(&job->record))
 		remember_shares_before_resize(job);
+	const bool just_grown = expansion_notice(job, record, resized);
 	for (guint i = 0; i < before->len; i++) {
 		struct holding *holding = before->pdata[i];
 		g_hash_table_insert(unmatched, (void *)holding->share.node, holding);
@@ -338,8 +265,10 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 				? share_with_past(job, recorded, &holding->share, resized)
 				: share_copy(recorded);
 		g_hash_table_remove(unmatched, recorded->node);
-		if (holding && continues(holding, &share)) {
-			changed |= refine_holding(holding, share);
+		if (job->expanded)
+			share_keep_given_cores(&share, holding, just_grown);
+		if (holding && holding_continues(holding, &share)) {
+			changed |= holding_refine(holding, share);
 		} else {
 			const bool replaces = holding && !resized;
 			if (holding)
@@ -350,6 +279,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 			post(ledger, POSTING_ALLOCATE, holding, holding->began);
 			changed = true;
 		}
+		changed |= holding_take_recorded_cores(holding, recorded, resized);
 		g_ptr_array_add(job->holdings, holding);
 	}
 	GHashTableIter rest;
@@ -430,6 +360,27 @@ static void follow_completion(struct ledger *ledger, const struct job_record *re
 	}
 }
 
+/* Returns whether the job's cores have become known. */
+static bool follow_expansion(struct ledger_job *job)
+{
+	const bool settled = expansion_settle(job);
+	const char *node = expansion_garbled_node(job);
+
+	if (node && !job->record.inconsistency)
+		job_contradict(job, "cores", node);
+	return settled;
+}
+
+/* A job on this node was absorbed, perhaps by one that has been read already. */
+static void find_absorber(const struct ledger *ledger, const struct subject_books *node)
+{
+	for (guint i = 0; i < node->holders->len; i++) {
+		struct ledger_job *job = ((const struct holding *)node->holders->pdata[i])->job;
+		if (job->expansion && follow_expansion(job))
+			ledger->listener.job_changed(ledger->listener.context, job);
+	}
+}
+
 void ledger_take_job(struct ledger *ledger, const struct job_record *record, struct read_stamp read)
 {
 	struct ledger_job *job = ledger_find_job(ledger, record->id);
@@ -451,7 +402,12 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	if (held && (requeued || !job_phase_holds(record->phase))) {
 		for (guint i = 0; requeued && i < job->holdings->len; i++)
 			((struct holding *)job->holdings->pdata[i])->departure = DEPARTURE_REQUEUE;
+		const struct subject_books *node =
+			job->holdings->len ? ((const struct holding *)job->holdings->pdata[0])->node
+					   : NULL;
 		release_all(ledger, job, requeued ? NULL : record, read);
+		if (node && job_record_absorbed(record))
+			find_absorber(ledger, node);
 		changed = true;
 	}
 	if (requeued)
@@ -466,6 +422,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 
 	changed |= record->phase != job->record.phase;
 	set_record(job, record);
+	changed |= follow_expansion(job);
 	job->already_posted = false;
 	job->last_read = read.number;
 	job->last_seen = read.asked;
@@ -532,6 +489,13 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 			open_holding(ledger, job, share_copy(&record->shares[i]), began, 0));
 	if (before_resize)
 		ledger_job_set_first_shares(job, before_resize);
+}
+
+void ledger_job_set_expanded(struct ledger_job *job)
+{
+	job->expanded = true;
+	for (guint i = 0; i < job->holdings->len; i++)
+		((struct holding *)job->holdings->pdata[i])->recorded_cores_known = false;
 }
 
 void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first)

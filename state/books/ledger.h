@@ -5,58 +5,7 @@
  * A record that contradicts what the same run of the job held before does not overwrite it. */
 #pragma once
 
-#include "state/books/observation.h"
-
-enum departure {
-	DEPARTURE_END,
-	DEPARTURE_REQUEUE,
-	DEPARTURE_RESIZE, /* the job went on without the node, or with other amounts there */
-};
-
-/* One job's stay on one node with unchanged amounts. */
-struct holding {
-	uint32_t job_id;
-	struct ledger_job *job; /* NULL once released */
-	struct subject_books *node;
-	struct share share;
-	uint64_t opened_read;
-	uint64_t closed_read;
-	/* Controller seconds. Slurm's end times can be early, so a release has bounds. */
-	int64_t began;
-	int64_t ended_earliest;
-	int64_t ended_latest;
-	int64_t completed;     /* when its Epilog was last seen unfinished, else ended_latest */
-	int64_t suspended;     /* when it was suspended, if it was released in that phase */
-	int64_t nodes_changed; /* once released: when its job may last have lost or gained a node */
-	enum departure departure;
-	const char *partition; /* these three are its job's */
-	uint32_t core_rows;
-	bool was_ever_suspended;
-	bool inconsistent; /* its job's record was, when it was booked */
-	bool completing;
-};
-
-struct ledger_job {
-	struct job_record record; /* without shares: the holdings have them */
-	GPtrArray *holdings;      /* of struct holding, in the controller's node order */
-	char *contradiction;      /* how the record differs from the job's past, or NULL */
-	const char *contradicted_node;
-	/* Its shares before it first lost a node; empty if that was not seen. */
-	GArray *shares_before_resize;
-	uint64_t last_read;
-	uint64_t changed_read; /* the last that showed other shares or another phase */
-	int64_t last_seen;
-	bool already_posted; /* it had ended, and was journalled, before it was restored */
-};
-
-/* Who is charged to one subject of a scope, such as a node. */
-struct subject_books {
-	const char *name;
-	GPtrArray *holders;      /* of struct holding */
-	GPtrArray *departed;     /* released holdings, oldest first */
-	int64_t forgotten_until; /* releases up to this time are no longer in `departed` */
-	uint64_t revision;       /* moves whenever the holdings or a holder's phase change */
-};
+#include "state/books/holding.h"
 
 enum posting_kind {
 	POSTING_ALLOCATE,
@@ -121,6 +70,9 @@ void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read
 /* Brings back a stored job without posting anything. `before_resize` may be NULL. */
 void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 			const struct job_record *before_resize, int64_t last_seen);
+
+/* Tells a restored job that the cores in its record are not to be believed. */
+void ledger_job_set_expanded(struct ledger_job *job);
 
 /* Gives a resized job the shares that it began with, as someone else saw them. */
 void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first);

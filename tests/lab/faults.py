@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from unittest.mock import ANY
 
 from .cluster import wait_for
 
@@ -141,10 +142,11 @@ def shared_gpu_freed_early(cluster, kind):
 
 
 def expansion_loses_memory(cluster):
-    grown = cluster.job("-N2 -w n1,n3 --mem=20000")
-    merged = cluster.job(f"-N2 -w n2,n3 --mem=30000 --dependency=expand:{grown}")
+    """The cores come out right on n1 and n2. How many are missing on n3 is known only if both jobs were seen."""
+    grown = cluster.job("-N2 -n3 -w n1,n3 --mem=20000")
+    merged = cluster.job(f"-N2 -n3 -w n2,n3 --mem=30000 --dependency=expand:{grown}")
     cluster.scontrol(f"update JobId={merged} NumNodes=0")
-    return Fault("n3", {("undercount", "mem"): (0, 50000), ("undercount", "cpu"): (0, 1),
+    return Fault("n3", {("undercount", "mem"): (0, 50000), ("undercount", "cpu"): (0, ANY),
                         ("job_inconsistent", None): (None, None)}, [grown], "lost_on_resize", grown)
 
 

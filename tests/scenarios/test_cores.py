@@ -168,3 +168,43 @@ def test_cores_of_many_jobs_come_from_one_listing():
         daemon = watch(cluster)
         expect_exact(cluster, daemon, n1=140)
         assert daemon.stats()["reads"]["single_jobs"] < 2 * 70
+
+
+def expand(cluster, daemon, first, second):
+    grown = cluster.job(first)
+    absorbed = cluster.job(f"{second} --dependency=expand:{grown}")
+    daemon.wait_rounds()
+    cluster.scontrol(f"update JobId={absorbed} NumNodes=0")
+    return grown
+
+
+def test_expansion_puts_cores_on_the_wrong_nodes():
+    with Cluster() as cluster:
+        daemon = watch(cluster)
+        grown = expand(cluster, daemon, "-w n1 -c2", "-w n2 -c4")
+        leak = daemon.wait_finding(kind="leak", resource="cpu", node="n1", controller=4, ledger=2, ledger_min=2)
+        daemon.wait_finding(kind="undercount", resource="cpu", node="n2", controller=0, ledger=4, ledger_max=4)
+        daemon.wait_finding(kind="job_inconsistent", jobs=[grown])
+        expect(sorted((finding["kind"], finding["node"]) for finding in check(cluster)[1]["findings"]
+                      if finding["resource"] == "cpu" and finding["kind"] != "hazard"), [("leak", "n1"), ("undercount", "n2")])
+        daemon.stop()
+        daemon.start().wait_rounds(4)
+        expect(daemon.findings(id=leak["id"])[0]["state"], "open")
+        expect(drift(daemon.findings(state="closed")), [])
+
+
+def test_expansion_within_the_first_jobs_nodes():
+    """Every node has cores in the record, so only the past tells that they are wrong."""
+    with Cluster() as cluster:
+        daemon = watch(cluster)
+        expand(cluster, daemon, "-N2 -n2 -c2", "-w n2 -c3")
+        daemon.wait_finding(kind="leak", resource="cpu", node="n1", controller=5, ledger=2)
+        daemon.wait_finding(kind="undercount", resource="cpu", node="n2", controller=2, ledger=5)
+
+
+def test_expansion_on_the_same_nodes_is_harmless():
+    with Cluster() as cluster:
+        daemon = watch(cluster)
+        expand(cluster, daemon, "-N2 -n2 -c2", "-N2 -n2 -c1")
+        time.sleep(2)
+        expect_exact(cluster, daemon, n1=3, n2=3)

@@ -112,6 +112,20 @@ def test_running_memory_lowered():
         expect_honest(cluster, daemon)
 
 
+def test_shrink_and_lower_memory_within_a_second():
+    skip_unless(RELEASE >= 2605, "a running job's memory can be lowered from 26.05")
+    with Cluster(PrologFlags="contain") as cluster:
+        daemon = watch(cluster)
+        job = cluster.batch_job("-N2 --mem=8000")
+        daemon.wait_rounds()
+        time.sleep(1 - time.time() % 1)
+        cluster.scontrol(f"update JobId={job} NumNodes=1")
+        wait_for("the shrink", lambda: booked(daemon, job) == [8000], pause=0.01)
+        cluster.scontrol(f"update JobId={job} MinMemoryNode=1350")
+        wait_for("the lower amount", lambda: booked(daemon, job) == [1350])
+        expect_honest(cluster, daemon)
+
+
 def shared_gpus(kind, files):
     """`files` gives the devices of each type of GPU."""
     count = sum(len(devices) for devices in files.values()) * (100 if kind == "mps" else 4)

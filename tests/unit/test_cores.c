@@ -250,6 +250,82 @@ static void what_becomes_known_later_posts_nothing(void **state)
 	assert_int_equal(node->postings, 3);
 }
 
+static void a_second_resize_within_a_second_is_believed(void **state)
+{
+	struct node *node = *state;
+	struct job_record record = started(1, 100);
+
+	record.resize_time = NOW;
+	take_share(node, record, (struct share){.memory_mb = 900, .memory_known = true});
+	take_share(node, record, (struct share){.memory_mb = 400, .memory_known = true});
+	const struct ledger_job *job = ledger_find_job(node->ledger, 1);
+
+	assert_null(job->contradiction);
+	assert_int_equal(((const struct holding *)job->holdings->pdata[0])->share.memory_mb, 400);
+}
+
+static void take_with_memory(struct node *node, struct job_record record, const char *cores,
+			     uint64_t megabytes)
+{
+	struct share share = {.memory_mb = megabytes, .memory_known = true, .cores_known = true};
+
+	assert_true(index_set_parse(cores, &share.cores));
+	share.cpus = index_set_count(&share.cores);
+	take_share(node, record, share);
+}
+
+/* Job 1, with cores 0-1 and 100 MB, absorbs job 2, with 4-6 and 200 MB. */
+static const struct ledger_job *expand(struct node *node, bool absorbed_first, uint64_t megabytes)
+{
+	struct job_record grown = started(1, 100);
+	struct job_record absorbed = started(2, 100);
+
+	take_with_memory(node, grown, "0-1", 100);
+	take_with_memory(node, absorbed, "4-6", 200);
+	grown.resize_time = absorbed.resize_time = NOW;
+	absorbed.phase = JOB_PHASE_ENDED;
+	if (absorbed_first)
+		ledger_take_job(node->ledger, &absorbed,
+				(struct read_stamp){++node->reads, NOW, NOW});
+	take_with_memory(node, grown, "0-2", megabytes);
+	ledger_take_job(node->ledger, &absorbed, (struct read_stamp){++node->reads, NOW, NOW});
+	return ledger_find_job(node->ledger, 1);
+}
+
+static void assert_true_cores_booked(struct node *node, const struct ledger_job *job)
+{
+	const struct holding *holding = job->holdings->pdata[0];
+	const uint32_t postings = node->postings;
+
+	for (int read = 0; read < 2; read++) {
+		assert_text(index_set_format(&holding->share.cores), "0-1,4-6");
+		assert_text(index_set_format(&holding->recorded_cores), "0-2");
+		assert_non_null(strstr(job->contradiction, "cores that it was given on n1"));
+		assert_cpus(node, 3, VERDICT_BELOW, 5, 5);
+		take_with_memory(node, job->record, "0-2", 300);
+	}
+	assert_int_equal(node->postings, postings);
+}
+
+static void an_expanded_job_has_the_cores_of_both(void **state)
+{
+	assert_true_cores_booked(*state, expand(*state, true, 300));
+}
+
+static void the_absorbed_job_may_be_read_last(void **state)
+{
+	assert_true_cores_booked(*state, expand(*state, false, 300));
+}
+
+static void an_absorbed_job_of_another_size_is_not_taken(void **state)
+{
+	const struct ledger_job *job = expand(*state, true, 350);
+
+	assert_false(((const struct holding *)job->holdings->pdata[0])->share.cores_known);
+	assert_null(job->contradiction);
+	assert_cpus(*state, 3, VERDICT_AGREES, 3, 3);
+}
+
 #define FREE "{'status':['UNALLOCATED']}"
 #define TAKEN "{'status':['IN_USE','ALLOCATED']}"
 #define TIMES "'start_time':{'number':100},'resize_time':{'number':0}"
@@ -293,6 +369,10 @@ int main(void)
 		test_with_node(only_a_start_on_a_running_job_is_double_booking),
 		test_with_node(a_resume_in_the_second_of_both_starts_is_no_double_booking),
 		test_with_node(what_becomes_known_later_posts_nothing),
+		test_with_node(a_second_resize_within_a_second_is_believed),
+		test_with_node(an_expanded_job_has_the_cores_of_both),
+		test_with_node(the_absorbed_job_may_be_read_last),
+		test_with_node(an_absorbed_job_of_another_size_is_not_taken),
 		cmocka_unit_test(cores_are_numbered_across_sockets),
 	};
 
