@@ -15,7 +15,7 @@ enum {
 	LINK_LIMIT = 40,
 };
 
-struct trusted_users trusted_users_of(const struct config *config)
+static struct trusted_users trusted_users_of(const struct config *config)
 {
 	return (struct trusted_users){config->slurm_user, config->service_user};
 }

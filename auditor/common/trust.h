@@ -10,8 +10,6 @@ struct trusted_users {
 	const char *service_user;
 };
 
-struct trusted_users trusted_users_of(const struct config *config);
-
 /* Only trusted users can change the file, or any link or folder on the way to it. What does not
  * exist yet is judged by its folders. */
 bool trust_path(struct trusted_users users, const char *path, GError **error);

@@ -40,15 +40,10 @@ static void write_message(void *data)
 
 static void on_written(void *data)
 {
-	const uint64_t dropped = outlet.dropped;
-
 	g_free(((struct message *)data)->text);
 	g_free(data);
 	outlet.moved_ms = clock_now().steady_ms;
-	if (--outlet.waiting || !dropped)
-		return;
-	outlet.dropped = 0;
-	report(LOG_WARNING, "%" PRIu64 " messages were dropped while the log was behind", dropped);
+	outlet.waiting--;
 }
 
 static char *stamped(const char *text)
@@ -59,21 +54,11 @@ static char *stamped(const char *text)
 	return g_strdup_printf("[%s] sledgerd: %s\n", stamp, text);
 }
 
-void report(int priority, const char *format, ...)
+static void send_message(int priority, const char *text)
 {
-	va_list arguments;
-
-	if (outlet.waiting >= WAITING_LIMIT) {
-		outlet.dropped++;
-		return;
-	}
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	g_autofree char *safe = safe_text(text);
 	struct message *message = g_new(struct message, 1);
 
-	*message = (struct message){priority, outlet.to_syslog ? g_strdup(safe) : stamped(safe)};
+	*message = (struct message){priority, outlet.to_syslog ? g_strdup(text) : stamped(text)};
 	if (!outlet.waiting++)
 		outlet.moved_ms = clock_now().steady_ms;
 	if (outlet.worker) {
@@ -82,6 +67,28 @@ void report(int priority, const char *format, ...)
 	}
 	write_message(message);
 	on_written(message);
+}
+
+void report(int priority, const char *format, ...)
+{
+	va_list arguments;
+
+	if (outlet.waiting >= WAITING_LIMIT) {
+		outlet.dropped++;
+		return;
+	}
+	if (outlet.dropped) {
+		g_autofree char *gap = g_strdup_printf(
+			"%" PRIu64 " messages were dropped while the log was behind",
+			outlet.dropped);
+		send_message(LOG_WARNING, gap);
+		outlet.dropped = 0;
+	}
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	g_autofree char *safe = safe_text(text);
+	send_message(priority, safe);
 }
 
 void report_begin(bool to_syslog)
