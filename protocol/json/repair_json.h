@@ -2,8 +2,8 @@
 #pragma once
 
 #include "protocol/json/finding_json.h"
+#include "state/repair/effects.h"
 #include "state/repair/explanation.h"
-#include "state/repair/machine.h"
 
 json_t *repair_plan_to_json(const GPtrArray *plan);
 

@@ -2,7 +2,7 @@
  * its steps and the audit after a rebuild. */
 #pragma once
 
-#include "state/repair/machine.h"
+#include "state/repair/effects.h"
 
 enum {
 	LOOK_LIMIT = 8 /* in a row, for books that do not come to rest */

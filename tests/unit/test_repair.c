@@ -1,4 +1,5 @@
 #include "protocol/json/repair_json.h"
+#include "state/repair/machine.h"
 #include "tests/simulation/model.h"
 #include "tests/unit/testing.h"
 
