@@ -46,6 +46,11 @@ def parse_arguments():
     return arguments
 
 
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def play(title, layout, settings, operations, seed=None):
     began = time.monotonic()
     episode = Episode(layout, replace(settings, keep=settings.keep and settings.keep / f"{RELEASE}-{title.replace(' ', '-')}"))
@@ -61,6 +66,7 @@ def main():
     plays = [(title, layout, settings, operations) for title, (layout, operations) in arguments.scripts.items()] or [
         (f"seed {seed}", Layout.from_seed(seed), settings, arguments.operations, seed) for seed in arguments.seeds]
     total, printed, earliest, cluster_seconds, began = Score(), Counter(), {}, 0, time.monotonic()
+    cpu_before = cpu_seconds()  # a build counts as this process's child too
     with workers(arguments.parallel) as submit:
         for finished in as_completed([submit(play, *each) for each in plays]):
             title, layout, operations, score, seconds = finished.result()
@@ -75,11 +81,11 @@ def main():
                 if nature(event) not in earliest or event.position < earliest[nature(event)][0].position:
                     earliest[nature(event)] = event, layout, operations
 
-    done, usage = max(1, total.total("done")), resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = max(1, total.total("done"))
     failed = report.failed_categories(total)
     print(f"\nSlurm {RELEASE // 100}.{RELEASE % 100:02}, {len(plays)} episodes\n{report.table(total)}\n{report.sorts(total)}\n"
           f"{time.monotonic() - began:.0f} s. An operation took {(time.monotonic() - began) / done:.3f} s of that, "
-          f"{cluster_seconds / done:.3f} s of its cluster's time and {(usage.ru_utime + usage.ru_stime) / done:.3f} s of CPU.\n"
+          f"{cluster_seconds / done:.3f} s of its cluster's time and {(cpu_seconds() - cpu_before) / done:.3f} s of CPU.\n"
           + (f"FAILED: {', '.join(failed)}" if failed else "PASSED"))
 
     wanted = [each for each in earliest.values() if each[0].category in {*failed, "drift", "aside"} - {"broken"}]
