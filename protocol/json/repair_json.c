@@ -25,7 +25,7 @@ static json_t *repair_step_to_json(const struct repair_step *step)
 			 json_text(step->why));
 }
 
-json_t *repair_plan_to_json(const GPtrArray *plan)
+static json_t *repair_plan_to_json(const GPtrArray *plan)
 {
 	json_t *array = json_array();
 

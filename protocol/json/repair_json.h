@@ -5,8 +5,6 @@
 #include "state/repair/effects.h"
 #include "state/repair/explanation.h"
 
-json_t *repair_plan_to_json(const GPtrArray *plan);
-
 /* An entry of the history. */
 json_t *repair_news_to_json(const struct repair_news *news);
 

@@ -127,11 +127,11 @@ static void a_leak_is_explained_until_it_is_cured(void **state UNUSED)
 {
 	struct scene scene = set_scene(0);
 
-	assert_told(&scene, "cause", "Job 2 ended and was never released.");
+	assert_told(&scene, "cause", "Job 2 left the node and was never released.");
 	assert_told(&scene, "risk", "on n0 cannot be scheduled");
 	model_rebuild(scene.model, REBUILD_PARTITION_UPDATE, NULL);
 	model_run(scene.model, scene.audit, 20 * SECOND_MS);
-	assert_told(&scene, "risk", "Nothing any more");
+	assert_told(&scene, "risk", "This finding has ended");
 	end_scene(&scene);
 }
 
@@ -144,6 +144,8 @@ static void no_job_is_blamed_beyond_the_evidence(void **state UNUSED)
 	g_array_set_size(finding->faults, 0);
 	g_array_set_size(finding->candidates, 0);
 	finding->culprit = 0;
+	assert_told(&scene, "cause", "A job was released twice.");
+	finding->cause = CAUSE_UNKNOWN;
 	assert_told(&scene, "cause", "Unknown");
 	job_ids_add(finding->candidates, 2);
 	assert_told(&scene, "cause", "points to job 2, but does not prove it");
