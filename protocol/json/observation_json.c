@@ -299,6 +299,7 @@ json_t *read_result_to_json(const struct read_result *result)
 	json_set_text(object, "error", result->error);
 	json_set_flag(object, "changes_only", result->changes_only);
 	json_set_flag(object, "omits_unchanged", result->omits_unchanged);
+	json_set_flag(object, "cores_postponed", result->cores_postponed);
 	json_set_number(object, "records", result->records);
 	json_set_number(object, "controller_time", result->controller_time);
 	json_set_number(object, "cost_us", result->cost_us);
@@ -313,6 +314,7 @@ struct read_result read_result_from_json(const json_t *object)
 		.error = json_get_text(object, "error"),
 		.changes_only = json_get_flag(object, "changes_only"),
 		.omits_unchanged = json_get_flag(object, "omits_unchanged"),
+		.cores_postponed = json_get_flag(object, "cores_postponed"),
 		.records = json_get_u32(object, "records"),
 		.controller_time = json_get_number(object, "controller_time"),
 		.cost_us = json_get_number(object, "cost_us"),

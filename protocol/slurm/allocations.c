@@ -28,6 +28,7 @@ struct allocations {
 	GHashTable *kept;    /* job id -> struct allocation */
 	GHashTable *layouts; /* from the last run of scontrol --json since the nodes were read */
 	bool without_json;   /* that run failed */
+	struct scontrol scontrol;
 	uint32_t memory_runs_left;
 	const struct read_request *request;
 	bool lists_layouts; /* of all jobs at once, in this read */
@@ -78,6 +79,8 @@ void allocations_end_read(const struct allocations *allocations, struct read_res
 {
 	result->extra_reads = allocations->extra_reads;
 	result->extra_listings = allocations->extra_listings;
+	result->cores_postponed = allocations->request->kind == READ_CORES &&
+				  scontrol_is_resting(&allocations->scontrol);
 }
 
 void allocations_forget(struct allocations *allocations, uint32_t id)
@@ -123,12 +126,14 @@ static const struct job_layout *known_layout(const struct allocations *allocatio
 static const struct job_layout *read_layout(struct allocations *allocations,
 					    const struct job_record *record)
 {
-	if (release_records_show_cpus() || allocations->without_json)
+	if (release_records_show_cpus() || allocations->without_json ||
+	    scontrol_is_resting(&allocations->scontrol))
 		return NULL;
 	if (known_layout(allocations, record))
 		return known_layout(allocations, record);
 	g_clear_pointer(&allocations->layouts, g_hash_table_unref);
-	allocations->layouts = scontrol_job_layouts(allocations->lists_layouts ? 0 : record->id);
+	allocations->layouts = scontrol_job_layouts(&allocations->scontrol,
+						    allocations->lists_layouts ? 0 : record->id);
 	allocations->without_json = !allocations->layouts;
 	allocations->extra_reads += READS_PER_RUN - allocations->lists_layouts;
 	allocations->extra_listings += allocations->lists_layouts;
@@ -223,7 +228,7 @@ static bool take_layout_memory(const struct job_layout *layout, struct tres_memo
 static bool read_detail_lines(struct allocations *allocations, const slurm_job_info_t *job,
 			      struct tres_memory total, struct allocation *kept)
 {
-	g_autoptr(GArray) lines = scontrol_job_memory(job);
+	g_autoptr(GArray) lines = scontrol_job_memory(&allocations->scontrol, job);
 	uint64_t sum = 0;
 
 	allocations->extra_reads += READS_PER_RUN;
@@ -246,7 +251,8 @@ static bool ask_for_memory(struct allocations *allocations, const slurm_job_info
 			   const struct job_record *record, struct tres_memory total,
 			   struct allocation *kept)
 {
-	if (!job_phase_holds(record->phase) || !allocations->memory_runs_left)
+	if (!job_phase_holds(record->phase) || !allocations->memory_runs_left ||
+	    scontrol_is_resting(&allocations->scontrol))
 		return false;
 	allocations->memory_runs_left--;
 	return take_layout_memory(read_layout(allocations, record), total, kept) ||

@@ -344,14 +344,20 @@ static void postpone(struct planner *planner, uint32_t job)
 		planner_hint(planner, job);
 }
 
-static void abandon_round(struct planner *planner, const struct read_request *request,
-			  int64_t now_ms)
+/* This one and the rest of its step. */
+static void postpone_reads(struct planner *planner, const struct read_request *request)
 {
 	for (uint32_t i = 0; i < request->job_count; i++)
 		postpone(planner, request->job_ids[i]);
 	for (guint i = 0; i < planner->queue->len; i++)
 		postpone(planner, g_array_index(planner->queue, uint32_t, i));
 	g_array_set_size(planner->queue, 0);
+}
+
+static void abandon_round(struct planner *planner, const struct read_request *request,
+			  int64_t now_ms)
+{
+	postpone_reads(planner, request);
 	planner->must_list |= request->kind == READ_ALL_JOBS;
 	planner->thorough_next |= planner->thorough;
 	planner->failed = true;
@@ -368,6 +374,8 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 	}
 	planner->round_cost_us += result->cost_us + planner_extra_cost_us(planner, result);
 	charge_cores(planner, request, result, now_ms);
+	if (result->cores_postponed)
+		postpone_reads(planner, request);
 	switch (request->kind) {
 	case READ_NODES:
 		planner->nodes_read_ms = now_ms;

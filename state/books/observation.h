@@ -120,6 +120,7 @@ struct read_result {
 	const char *error; /* NULL on success; borrowed for the call */
 	bool changes_only; /* whatever was not listed is as it was in the last read of this kind */
 	bool omits_unchanged; /* the same, though the controller did send all jobs */
+	bool cores_postponed; /* scontrol hangs, so they are to be asked for again */
 	uint32_t records;     /* in the controller's reply, listed or not */
 	int64_t controller_time;
 	int64_t cost_us; /* spent waiting for the controller */

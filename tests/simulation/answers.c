@@ -126,13 +126,15 @@ static void answer(struct model *model, const struct read_request *request, stru
 	lag(model);
 	struct read_result result = {.cost_us =
 					     SINGLE_COST_US * (int64_t)MAX(request->job_count, 1)};
-	const bool with_cores = request->kind == READ_CORES && !model->settings.without_json;
+	const bool with_cores = request->kind == READ_CORES && !model->settings.without_json &&
+				!model->scontrol_hangs;
 
 	if (model->failing_reads >> request->kind & 1) {
 		audit_finish_read(audit, &(struct read_result){.error = "no answer"},
 				  model_moment(model));
 		return;
 	}
+	result.cores_postponed = request->kind == READ_CORES && model->scontrol_hangs;
 	if (with_cores)
 		result.extra_reads = 2 * request->job_count;
 	if (request->kind == READ_NODES || request->kind == READ_ALL_JOBS)

@@ -87,6 +87,7 @@ struct model {
 	GArray *log;            /* of struct log_event, not yet read */
 	GArray *steps;          /* NULL unless wanted */
 	uint32_t failing_reads; /* a bit for each enum read_kind */
+	bool scontrol_hangs;
 	bool jobs_changed;
 	bool nodes_sent;
 };

@@ -211,6 +211,21 @@ static void a_failed_read_of_cores_is_made_again(void **state)
 	assert_int_equal(jobs_with_cores(world), 2);
 }
 
+static void cores_are_read_once_scontrol_answers_again(void **state)
+{
+	const struct world *world =
+		begin(state, (struct model_settings){.nodes = 2, .hides_cores = true}, 0);
+
+	world->model->scontrol_hangs = true;
+	model_start_job(world->model, 0, 1, LONG_LIFE_MS);
+	run(world, 60);
+	assert_int_equal(jobs_with_cores(world), 0);
+	assert_int_equal(audit_coverage(world->audit).audited, 2);
+	world->model->scontrol_hangs = false;
+	run(world, 10);
+	assert_int_equal(jobs_with_cores(world), 1);
+}
+
 static void a_failed_read_of_a_job_is_made_again(void **state)
 {
 	const struct world *world =
@@ -299,6 +314,7 @@ int main(void)
 		test_in_world(a_missed_release_does_not_wait_for_the_budget),
 		test_in_world(unannounced_starts_keep_to_the_budget),
 		test_in_world(a_failed_read_of_cores_is_made_again),
+		test_in_world(cores_are_read_once_scontrol_answers_again),
 		test_in_world(a_failed_read_of_a_job_is_made_again),
 		test_in_world(sight_is_lost_after_ten_minutes_below_half),
 		test_in_world(idle_nodes_that_are_down_are_not_missed),
