@@ -1,73 +1,13 @@
 /* sledger preflight: would a reconfigure or a restart corrupt a counter right now? */
 #include <sys/stat.h>
 
-#include "auditor/cli/client.h"
 #include "auditor/cli/commands.h"
+#include "auditor/cli/known_hazards.h"
 #include "auditor/cli/live_audit.h"
 #include "auditor/cli/output.h"
 #include "protocol/json/finding_json.h"
-#include "protocol/json/observation_json.h"
 #include "protocol/text/key_value.h"
 #include "state/audit/hazard.h"
-
-/* Only the daemon can know which node a job has lost. Without it such hazards stay "possible". */
-static void borrow_history(const struct config *config, const struct ledger *ledger)
-{
-	GHashTableIter jobs;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&jobs, ledger->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		struct ledger_job *job = value;
-		if (!job->holdings->len || !job_record_resized(&job->record))
-			continue;
-		g_autoptr(json_t) request = json_pack("{ss sI}", "command", "first_shares", "job",
-						      (json_int_t)job->record.id);
-		g_autoptr(json_t) answer = client_ask(config, request, NULL);
-		struct job_record first = {0};
-		if (!answer)
-			return;
-		if (job_record_from_json(json_object_get(answer, "job"), &first) &&
-		    first.start_time == job->record.start_time)
-			ledger_job_set_first_shares(job, &first);
-		job_record_clear(&first);
-	}
-}
-
-static json_t *ask_daemon(const struct config *config, const char *command)
-{
-	g_autoptr(json_t) request = json_pack("{ss}", "command", command);
-
-	return client_ask(config, request, NULL);
-}
-
-/* The daemon has seen more than one look can: its hazards stand, and so do its proofs. */
-static GPtrArray *collect_hazards(const struct config *config, struct audit *audit)
-{
-	g_autoptr(json_t) stats = ask_daemon(config, "stats");
-	const bool same_cluster =
-		g_strcmp0(json_string_value(json_get_path(stats, "stats.cluster")),
-			  audit_facts(audit)->cluster) == 0;
-
-	if (same_cluster) {
-		audit_restore_proved_rebuild(
-			audit, json_integer_value(json_get_path(stats, "stats.rebuilt_since")));
-		borrow_history(config, audit_ledger(audit));
-	}
-	g_autoptr(json_t) answer = stats ? ask_daemon(config, "findings") : NULL;
-	const json_t *open = json_object_get(answer, "findings");
-	GPtrArray *hazards = hazards_collect(audit);
-
-	for (size_t i = 0; i < json_array_size(open); i++) {
-		struct finding *finding = finding_from_json(json_array_get(open, i));
-		if (finding && finding->kind == FINDING_HAZARD && finding->node && finding->subject)
-			g_ptr_array_add(hazards, finding);
-		else
-			finding_destroy(finding);
-	}
-	hazards_tidy(hazards);
-	return hazards;
-}
 
 static bool note_file(void *files, const struct key_value *pair, GError **error G_GNUC_UNUSED)
 {
@@ -100,7 +40,7 @@ static void note_edited_files(const struct config *config, const struct controll
 
 static enum outcome report_preflight(const struct invocation *invocation, struct audit *audit)
 {
-	g_autoptr(GPtrArray) hazards = collect_hazards(invocation->config, audit);
+	g_autoptr(GPtrArray) hazards = known_hazards(invocation->config, audit);
 	g_autoptr(GPtrArray) notes =
 		hazards_stuck_epilogs(audit_ledger(audit), audit_node_read(audit).time);
 	json_t *note_array = json_array();

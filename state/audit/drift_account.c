@@ -85,6 +85,14 @@ static bool is_aftermath(const struct drift_account *account, const struct drift
 	       !drift_met_rebuild(drift, 0);
 }
 
+/* A job that is released wrongly, or lost whole, shows in the memory too. */
+static bool is_in_gres_alone(const struct comparison *comparison, const struct balance *balance)
+{
+	const struct balance *memory = comparison_find(comparison, resource_memory());
+
+	return resource_gres_name(balance->resource) && memory && memory->verdict == VERDICT_AGREES;
+}
+
 /* A defect that has certainly struck comes first, then a job that fits the very amounts, then a
  * defect that may have struck. */
 static GPtrArray *diagnose_amounts(const struct drift_account *account,
@@ -98,13 +106,10 @@ static GPtrArray *diagnose_amounts(const struct drift_account *account,
 
 	for (guint i = 0; i < faulty->len; i++) {
 		drift.balance = comparison_find(live->comparison, faulty->pdata[i]);
-		/* No fault in a release has left the memory alone. */
-		const bool alone = !g_ptr_array_find(faulty, resource_memory(), NULL) &&
-				   comparison_find(live->comparison, resource_memory());
 		if (defect_search(&drift, false, MATCH_CERTAIN, diagnoses) ||
-		    (alone && !is_aftermath(account, &drift) &&
-		     defect_search(&drift, false, MATCH_POSSIBLE, diagnoses)) ||
-		    is_aftermath(account, &drift))
+		    is_aftermath(account, &drift) ||
+		    (is_in_gres_alone(live->comparison, drift.balance) &&
+		     defect_search(&drift, false, MATCH_POSSIBLE, diagnoses)))
 			g_ptr_array_add(question->explained, faulty->pdata[i]);
 	}
 	const bool fits = amount_search(question, by_amounts);
@@ -205,25 +210,43 @@ static bool account_for_cores(struct drift_account *account, const struct drift_
 
 /* Jobs on one device, or more than there is, follow from a drift of that counter. Whole GPUs are
  * also given out because of a drift in their shares. */
-static void diagnose_consequence(struct drift_account *account, const struct drift_state *state,
-				 const struct judgement *judgement, struct finding *finding)
+static bool inherit_cause(const struct drift_account *account, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
+
+	return origins_pass_on(&account->origins, resource, finding) ||
+	       (resource == resource_of_gres("gpu") &&
+		(origins_pass_on(&account->origins, resource_of_gres("shard"), finding) ||
+		 origins_pass_on(&account->origins, resource_of_gres("mps"), finding)));
+}
+
+/* The first alert should tell the cause. The catalogue needs no exact amounts for that. */
+static void diagnose_new_finding(struct drift_account *account, const struct drift_state *state,
+				 const struct judgement *judgement, struct finding *finding)
+{
+	const struct comparison *comparison = state->live->comparison;
+	const bool of_capacity = finding->kind == FINDING_LOST_CAPACITY;
+	struct drift_case drift = {state->live,
+				   comparison_find(comparison, g_intern_string(finding->resource)),
+				   {0},
+				   judgement->node_read};
 	g_autoptr(GPtrArray) diagnoses = diagnoses_create();
 
-	if (finding->kind == FINDING_LOST_CAPACITY) {
-		defect_search(
-			&(struct drift_case){state->live,
-					     comparison_find(state->live->comparison, resource),
-					     {0},
-					     judgement->node_read},
-			true, MATCH_POSSIBLE, diagnoses);
-		apply(account, diagnoses, judgement, finding);
-	} else if (!origins_pass_on(&account->origins, resource, finding) &&
-		   resource == resource_of_gres("gpu")) {
-		origins_pass_on(&account->origins, resource_of_gres("shard"), finding);
-		origins_pass_on(&account->origins, resource_of_gres("mps"), finding);
+	if (finding_is_drift(finding)) {
+		if (!comparison->all_jobs_known || !is_in_gres_alone(comparison, drift.balance) ||
+		    origins_faults(&account->origins, drift.balance->resource))
+			return;
+		drift.from = diagnosis_window_start(judgement->rebuilds, account->surely_accounted,
+						    drift.until);
+		defect_search(&drift, false, MATCH_POSSIBLE, diagnoses);
+	} else if (of_capacity) {
+		defect_search(&drift, true, MATCH_POSSIBLE, diagnoses);
+	} else if (!inherit_cause(account, finding) && finding->kind == FINDING_DOUBLE_BOOKED &&
+		   resource_gres_name(finding->resource)) {
+		/* A counter without device indexes can hide the drift that came first. */
+		defect_search(&drift, false, MATCH_CERTAIN, diagnoses);
 	}
+	apply(account, diagnoses, judgement, finding);
 }
 
 static void accept_snapshot(struct drift_account *account, const struct drift_state *state,
@@ -296,8 +319,8 @@ bool drift_account_take(struct drift_account *account, const struct drift_state 
 
 	for (guint i = 0; i < state->findings->len; i++) {
 		struct finding *finding = state->findings->pdata[i];
-		if (!finding->id && !finding_is_drift(finding))
-			diagnose_consequence(account, state, judgement, finding);
+		if (!finding->id && !finding->faults->len)
+			diagnose_new_finding(account, state, judgement, finding);
 	}
 	return accounted;
 }

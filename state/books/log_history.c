@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "state/base/moment.h"
 #include "state/base/version.h"
 #include "state/books/recent_jobs.h"
 
@@ -417,4 +418,15 @@ const struct milestone *job_milestone_before(const struct log_history *history, 
 					      history->jobs, GUINT_TO_POINTER(job)))
 					     ->milestones,
 				     place);
+}
+
+int64_t log_history_rebuild_at(const struct log_history *history, int64_t time)
+{
+	for (guint i = history->rebuilds->len; i-- > 0;) {
+		const int64_t logged =
+			milestone_at(history->rebuilds, i)->place.time_ms / SECOND_MS;
+		if (ABS(logged - time) <= 1)
+			return MIN(logged, time);
+	}
+	return 0;
 }

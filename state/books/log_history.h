@@ -109,6 +109,10 @@ const struct milestone *milestone_last_before(const GArray *milestones, struct l
 const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
 					     struct log_place place);
 
+/* The time of a rebuild that was logged within a second of that one, or 0. A line with the time of
+ * the partitions' timestamp proves what the timestamp only hints at, and that both clocks agree. */
+int64_t log_history_rebuild_at(const struct log_history *history, int64_t time);
+
 /* The file of a place, and in *line the line there. */
 const char *log_history_locate(const struct log_history *history, struct log_place place,
 			       uint64_t *line);

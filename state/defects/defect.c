@@ -14,6 +14,24 @@ void harms_add(GArray *harms, const char *node, const char *resource, const stru
 	g_array_append_val(harms, harm);
 }
 
+static int compare_job_ids(const void *a, const void *b)
+{
+	const uint32_t left = (*(const struct holding *const *)a)->job_id;
+	const uint32_t right = (*(const struct holding *const *)b)->job_id;
+
+	return (left > right) - (left < right);
+}
+
+GPtrArray *live_holders_by_age(const struct live_case *live)
+{
+	GPtrArray *holders = g_ptr_array_new();
+
+	for (guint i = 0; i < live->books->holders->len; i++)
+		g_ptr_array_add(holders, live->books->holders->pdata[i]);
+	g_ptr_array_sort(holders, compare_job_ids);
+	return holders;
+}
+
 const char *live_word_for_restart(const struct live_case *live)
 {
 	return rebuild_kinds_have(rebuild_kinds_that_restart(version_number(live->facts->version)),

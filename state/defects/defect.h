@@ -79,6 +79,9 @@ struct defect {
 void harms_add(GArray *harms, const char *node, const char *resource, const struct ledger_job *job,
 	       bool certain, const char *format, ...) G_GNUC_PRINTF(6, 7);
 
+/* In the order in which a rebuild charges them. The caller frees the array only. */
+GPtrArray *live_holders_by_age(const struct live_case *live);
+
 /* "restart", or "reconfigure or restart". */
 const char *live_word_for_restart(const struct live_case *live);
 

@@ -20,27 +20,15 @@ static void foresee(const struct live_case *live, GArray *harms)
 	}
 }
 
-static int compare_job_ids(const void *a, const void *b)
-{
-	const uint32_t left = (*(const struct holding *const *)a)->job_id;
-	const uint32_t right = (*(const struct holding *const *)b)->job_id;
-
-	return (left > right) - (left < right);
-}
-
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
-	g_autoptr(GPtrArray) in_order = g_ptr_array_new();
 	uint64_t room = drift->balance->capacity;
 
 	if (!holding->job || drift->balance->verdict != VERDICT_BELOW ||
 	    !drift->balance->capacity_known || !drift_met_rebuild(drift, holding->began))
 		return MATCH_NO;
-	for (guint i = 0; i < drift->live->books->holders->len; i++)
-		if (live_holder(drift->live, i)->job_id < holding->job_id)
-			g_ptr_array_add(in_order, (void *)live_holder(drift->live, i));
-	g_ptr_array_sort(in_order, compare_job_ids);
-	for (guint i = 0; i < in_order->len; i++) {
+	g_autoptr(GPtrArray) in_order = live_holders_by_age(drift->live);
+	for (guint i = 0; in_order->pdata[i] != holding; i++) {
 		const uint64_t count = drift_gres_of(drift, in_order->pdata[i]).count;
 		room -= count <= room ? count : 0;
 	}
@@ -52,7 +40,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_gres_count_lowered = {
 	.name = "gres_count_lowered",
-	.description = "While jobs hold more of a GRES than their node now has, a rebuild leaves "
+	.description = "While jobs hold more of a GRES than their node has, as after its count is "
+		       "lowered, a rebuild leaves "
 		       "one of them out.",
 	.steps = "Lower a node's count of a GRES below what its jobs hold. Then rebuild.",
 	.advice = "Drain the node before lowering the count. Otherwise restore it, or wait until "

@@ -11,7 +11,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	    !drift_met_departure(drift, holding) || (holding->share.gres_known && !held.count))
 		return MATCH_NO;
 	/* A job that had all of a GPU has shared it with nobody. */
-	if (held.count && held.count * balance->device_capacity >= balance->capacity)
+	if (held.count && balance->capacity &&
+	    held.count * balance->device_capacity >= balance->capacity)
 		return MATCH_NO;
 	return !held.count || !held.has_devices || index_set_overlaps(&held.devices, &freed)
 		       ? MATCH_POSSIBLE

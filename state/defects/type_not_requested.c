@@ -1,80 +1,124 @@
+/* A rebuild goes through the jobs by age. It gives one that asked for no type the first types with
+ * room. Then, for each type that the job has on any node, it sets the node's count to the job's
+ * total over all nodes, if that count is still 0. */
 #include "state/defects/defect.h"
 
-static bool later_job_holds(const struct live_case *live, uint32_t job,
-			    const struct gres_item *item)
+static uint64_t total_of_type(const struct ledger_job *job, const struct gres_item *type)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live->books->holders->pdata[i];
-		if (holding->job_id > job &&
-		    gres_list_count_of_type(&holding->share.gres, item->name, item->type))
+	uint64_t total = 0;
+
+	for (guint k = 0; k < job->holdings->len; k++)
+		total += gres_list_count_of_type(
+			&((const struct holding *)job->holdings->pdata[k])->share.gres, type->name,
+			type->type);
+	return total;
+}
+
+static bool asked_for_any_type(const struct holding *holding, const char *name)
+{
+	const struct gres_list *gres = &holding->share.gres;
+
+	for (uint32_t i = 0; !holding->job->record.whole_node && i < gres->length; i++)
+		if (gres->items[i].name == name && gres->items[i].type_unasked)
 			return true;
-	}
 	return false;
 }
 
-/* A rebuild goes through the jobs in order, and gives each the first type that has room. */
-static const char *earlier_type_with_room(const struct live_case *live, uint32_t job,
-					  const struct gres_item *held)
+/* Adds the holding to `charged`, which has a count for each of the node's GRES. Returns whether it
+ * is charged other than it holds. */
+static bool charge(const struct gres_list *node, const char *name, const struct holding *holding,
+		   uint64_t *charged)
 {
-	for (uint32_t i = 0; i < live->node->gres.length; i++) {
-		const struct gres_item *item = &live->node->gres.items[i];
-		if (item->name != held->name)
+	const bool any_type = asked_for_any_type(holding, name);
+	uint64_t left = gres_list_total(&holding->share.gres, name).count;
+	bool wrong = false;
+
+	for (uint32_t i = 0; i < node->length; i++) {
+		const struct gres_item *type = &node->items[i];
+		if (type->name != name)
 			continue;
-		if (item->type == held->type)
-			break;
-		if (gres_list_count_of_type(&live->node->gres_used, item->name, item->type) <
-			    item->count ||
-		    later_job_holds(live, job, item))
-			return item->type;
+		const uint64_t held =
+			gres_list_count_of_type(&holding->share.gres, name, type->type);
+		uint64_t taken =
+			any_type ? MIN(left, type->count - MIN(charged[i], type->count)) : held;
+		left -= taken;
+		if (!charged[i] && !taken)
+			taken = total_of_type(holding->job, type);
+		charged[i] += taken;
+		wrong |= taken != held;
 	}
-	return NULL;
+	return wrong;
+}
+
+/* The holdings that a rebuild would charge wrongly; none if the errors make up for each other. The
+ * caller frees the array only. */
+static GPtrArray *mischarged(const struct live_case *live, const char *name)
+{
+	const struct gres_list *node = &live->node->gres;
+	g_autoptr(GPtrArray) holders = live_holders_by_age(live);
+	g_autofree uint64_t *charged = g_new0(uint64_t, node->length);
+	GPtrArray *wrong = g_ptr_array_new();
+
+	for (guint i = 0; i < holders->len; i++)
+		if (charge(node, name, holders->pdata[i], charged) &&
+		    asked_for_any_type(holders->pdata[i], name))
+			g_ptr_array_add(wrong, holders->pdata[i]);
+	for (uint32_t k = 0; k < node->length; k++) {
+		for (guint i = 0; node->items[k].name == name && i < holders->len; i++)
+			charged[k] -= gres_list_count_of_type(&live_holder(live, i)->share.gres,
+							      name, node->items[k].type);
+		if (charged[k])
+			return wrong;
+	}
+	g_ptr_array_set_size(wrong, 0);
+	return wrong;
+}
+
+/* The GRES for which some holder asked without a type, or NULL. The caller frees the array only. */
+static GPtrArray *names_asked_without_type(const struct live_case *live)
+{
+	GPtrArray *names = NULL;
+
+	for (guint i = 0; i < live->books->holders->len; i++) {
+		const struct gres_list *gres = &live_holder(live, i)->share.gres;
+		for (uint32_t k = 0; k < gres->length; k++) {
+			if (!gres->items[k].type_unasked)
+				continue;
+			names = names ? names : g_ptr_array_new();
+			if (!g_ptr_array_find(names, gres->items[k].name, NULL))
+				g_ptr_array_add(names, (void *)gres->items[k].name);
+		}
+	}
+	return names;
 }
 
 static void foresee(const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
-		const struct gres_list *gres = &holding->share.gres;
-		for (uint32_t k = 0; k < gres->length && !holding->job->record.whole_node; k++) {
-			const struct gres_item *item = &gres->items[k];
-			const char *other =
-				item->type_unasked && item->count
-					? earlier_type_with_room(live, holding->job_id, item)
-					: NULL;
-			if (!other)
-				continue;
-			harms_add(harms, live->books->name, resource_of_gres(item->name),
-				  holding->job, true,
-				  "job %u asked for any %s and holds type %s on %s, so until it "
-				  "ends a rebuild charges it with type %s",
-				  holding->job_id, item->name, item->type, live->books->name,
-				  other);
-			break;
+	g_autoptr(GPtrArray) names = names_asked_without_type(live);
+
+	for (guint k = 0; names && k < names->len; k++) {
+		const char *name = names->pdata[k];
+		g_autoptr(GPtrArray) wrong = mischarged(live, name);
+		for (guint i = 0; i < wrong->len; i++) {
+			const struct holding *holding = wrong->pdata[i];
+			harms_add(harms, live->books->name, resource_of_gres(name), holding->job,
+				  true,
+				  "job %u asked for any type of %s, so until it ends a rebuild "
+				  "charges it on %s with other types than it holds",
+				  holding->job_id, name, live->books->name);
 		}
 	}
 }
 
-static bool is_first_type(const struct gres_list *node, const struct gres_item *held)
-{
-	for (uint32_t i = 0; i < node->length; i++)
-		if (node->items[i].name == held->name)
-			return node->items[i].type == held->type;
-	return true;
-}
-
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
-	const struct gres_list *gres = &holding->share.gres;
+	const char *name = resource_gres_name(drift->balance->resource);
 
-	for (uint32_t i = 0; holding->job && i < gres->length; i++) {
-		const struct gres_item *item = &gres->items[i];
-		if (item->type_unasked && item->count &&
-		    resource_of_gres(item->name) == drift->balance->resource &&
-		    !is_first_type(&drift->live->node->gres, item) &&
-		    drift_met_rebuild(drift, holding->began))
-			return MATCH_POSSIBLE;
-	}
-	return MATCH_NO;
+	if (!name || !holding->job || !asked_for_any_type(holding, name) ||
+	    !drift_met_rebuild(drift, holding->began))
+		return MATCH_NO;
+	g_autoptr(GPtrArray) wrong = mischarged(drift->live, name);
+	return g_ptr_array_find(wrong, holding, NULL) ? MATCH_CERTAIN : MATCH_NO;
 }
 
 const struct defect defect_type_not_requested = {

@@ -146,7 +146,8 @@ static const char *why_not_drained(const struct planning *planning, const struct
 				   const struct finding *finding)
 {
 	if (!finding_needs_containing(finding))
-		return "it cannot oversubscribe memory or GRES, so the node stays in service";
+		return "it cannot oversubscribe memory or GRES, so it is no reason to drain the "
+		       "node";
 	if (node->reading.drained || node->reading.out_of_service)
 		return "the node is already drained or out of service";
 	if (!planning->policy->attended &&

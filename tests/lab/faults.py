@@ -114,13 +114,13 @@ def released_suspended_job_then_reconfigure(cluster):
     return Fault("n1", {("leak", "cpu"): (8, 0)}, [job], "charged_on_rebuild", job)
 
 
-def resumed_onto_busy_cores(cluster):
-    resumed = cluster.job("-w n1 -c8 --mem=1000")
+def resumed_onto_busy_cores(cluster, node="n1"):
+    resumed = cluster.job(f"-w {node} -c8 --mem=1000")
     cluster.scontrol(f"suspend {resumed}")
-    other = cluster.job("-w n1 -c8 --mem=1000")
+    other = cluster.job(f"-w {node} -c8 --mem=1000")
     cluster.scontrol(f"resume {resumed}")
     cluster.cancel(other)
-    return Fault("n1", {("undercount", "cpu"): (0, 8)}, [resumed], "lost_on_resume", resumed)
+    return Fault(node, {("undercount", "cpu"): (0, 8)}, [resumed], "lost_on_resume", resumed)
 
 
 def shrink_keeps_cores(cluster):

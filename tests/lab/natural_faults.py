@@ -38,7 +38,7 @@ def released_job_pushes_out_a_running_one(cluster):
     cluster.scontrol(f"release {released}")
     running = cluster.job("-w n1 -c8")
     cluster.rebuild()
-    return Fault("n1", {("undercount", "cpu"): (2, 8)}, [released, running], culprit=released)
+    return Fault("n1", {("undercount", "cpu"): (2, 8)}, [released, running], culprit=running)
 
 
 def released_job_charged_twice(cluster):

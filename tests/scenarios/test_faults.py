@@ -2,7 +2,7 @@
 
 import time
 
-from lab import faults
+from lab import faults, natural_faults
 from lab.cluster import RELEASE, Cluster, wait_for
 from lab.sidecar import Sidecar, check, matching
 from scenario import expect, expect_in, skip_unless
@@ -204,3 +204,74 @@ def test_linear_resume_leaks_memory():
         cluster.cancel(job)
         leaked = int(cluster.node("n1", "AllocMem"))
         daemon.wait_finding(kind="leak", node="n1", resource="mem", controller=leaked, ledger=0)
+
+
+def test_a_job_that_was_never_read_is_not_blamed():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with Cluster() as cluster:
+        cluster.cancel(cluster.job("-N2 --mem-per-gpu=700 --gres=gpu:1"))
+        daemon = Sidecar(cluster).start()
+        expect_found(cluster, daemon, faults.shrunk_job_then_reconfigure(cluster))
+
+
+def test_a_cause_stays_through_all_that_follows():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        neighbour, shrunk = faults.shrink_gpu_job(cluster, daemon.wait_rounds)
+        cluster.rebuild()
+        daemon.wait_finding(kind="undercount", controller=2, ledger=4)
+        newcomer = cluster.job("-w n2 --gres=gpu:2")
+        daemon.wait_finding(kind="double_booked")
+        cluster.cancel(newcomer, neighbour)
+        daemon.wait_finding(kind="undercount", controller=0, ledger=2)
+        daemon.wait_rounds()
+        expect({(found["cause"], found["culprit"]) for found in daemon.findings() if found["kind"] not in NOT_DRIFT},
+               {("lost_on_rebuild", shrunk)})
+
+
+def expect_diagnosed(recipe, defect, **settings):
+    with Cluster(**settings) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        # A job that sledger has not read can be no culprit.
+        start = cluster.job
+        cluster.job = lambda *options: (start(*options), daemon.wait_rounds())[0]
+        fault = recipe(cluster)
+        ((kind, resource), (controller, ledger)), = fault.drift.items()
+        daemon.wait_finding(kind=kind, node=fault.node, resource=resource, controller=controller, ledger=ledger,
+                            culprit=fault.culprit, defect=defect)
+
+
+def test_resumed_job_lost_on_its_other_node():
+    expect_diagnosed(natural_faults.resumed_job_lost_on_its_other_node, "resume_onto_busy_cores")
+
+
+def test_rebuild_leaves_out_the_later_job():
+    expect_diagnosed(natural_faults.rebuild_leaves_out_the_later_job, "shared_cores")
+
+
+def test_released_job_pushes_out_a_running_one():
+    expect_diagnosed(natural_faults.released_job_pushes_out_a_running_one, "shared_cores")
+
+
+def test_released_job_charged_twice():
+    expect_diagnosed(natural_faults.released_job_charged_twice, "entered_twice", **natural_faults.OVERSUBSCRIBED)
+
+
+def test_preempted_job_charged_twice():
+    expect_diagnosed(natural_faults.preempted_job_charged_twice, "entered_twice", **natural_faults.GANG)
+
+
+def test_expansion_moves_cores():
+    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    expect_diagnosed(natural_faults.expansion_moves_cores, "expansion_loses_node")
+
+
+def test_failed_node_keeps_cores():
+    skip_unless(RELEASE >= 2405, "the defect came with 24.05")
+    expect_diagnosed(natural_faults.failed_node_keeps_cores, "shrink_keeps_cores")
+
+
+def test_rebuild_charges_two_types():
+    skip_unless(RELEASE > 2011, "20.11 does not show which type an untyped request got")
+    expect_diagnosed(natural_faults.rebuild_charges_two_types, "type_not_requested", **natural_faults.TYPED_COUNTS)
