@@ -1,6 +1,7 @@
 #include "state/audit/core_search.h"
 
 #include "state/base/version.h"
+#include "state/defects/core_map.h"
 
 enum {
 	SUSPECT_LIMIT = 12 /* every subset is tried */
@@ -15,11 +16,19 @@ enum price {
 	PRICE_BY_START = 25,
 };
 
+enum effect {
+	EFFECT_LEFT_OUT,
+	EFFECT_KEPT,
+	EFFECT_GARBLED, /* charged the cores in its record, which are not its own */
+};
+
 struct suspect {
 	const struct holding *holding;
+	enum effect effect;
 	enum price price;
 	enum cause cause;
 	const char *defect;
+	bool excused; /* either way is right for it */
 };
 
 static bool is_in_window(const struct drift_case *drift, int64_t time)
@@ -50,27 +59,57 @@ static bool drops_cores(enum cause cause)
 	       cause != CAUSE_DOUBLE_CHARGE;
 }
 
-/* `holding` is NULL in the result if nothing speaks against it. */
-static struct suspect examine(const struct drift_case *drift, const GPtrArray *defects,
-			      const GArray *known, const struct holding *holding)
+static const struct fault *known_fault(const GArray *known, const struct holding *holding,
+				       bool dropped)
 {
-	const bool counted = live_keeps_cores(drift->live, holding);
-
 	for (guint i = known->len; i-- > 0;) {
 		const struct fault *fault = &g_array_index(known, struct fault, i);
-		if (fault->culprit == holding->job_id && drops_cores(fault->cause) == counted)
-			return (struct suspect){holding, PRICE_KNOWN, fault->cause, fault->defect};
+		if (fault->culprit == holding->job_id && drops_cores(fault->cause) == dropped)
+			return fault;
 	}
+	return NULL;
+}
+
+static void examine(const struct drift_case *drift, const GPtrArray *defects, const GArray *known,
+		    const struct holding *holding, GArray *suspects)
+{
+	const bool counted = live_keeps_cores(drift->live, holding);
+	const struct fault *fault = known_fault(known, holding, counted);
 	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
-	if (found.match && drops_cores(found.defect->cause) == counted)
-		return (struct suspect){
-			holding, found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE,
-			found.defect->cause, g_intern_static_string(found.defect->name)};
-	const enum cause cause = cause_by_event(drift, holding);
-	if (cause)
-		return (struct suspect){holding, PRICE_BY_EVENT, cause, NULL};
-	return (struct suspect){counted && is_in_window(drift, holding->began) ? holding : NULL,
-				PRICE_BY_START, CAUSE_MISCOUNTED_AT_START, NULL};
+	struct suspect suspect = {holding,        counted ? EFFECT_LEFT_OUT : EFFECT_KEPT,
+				  PRICE_BY_EVENT, cause_by_event(drift, holding),
+				  NULL,           false};
+
+	/* Under gang scheduling, hold and release hide whether a suspended job should have its
+	 * cores. */
+	if (drift->live->facts->gang && holding->job &&
+	    holding->job->record.phase == JOB_PHASE_SUSPENDED) {
+		suspect.price = PRICE_KNOWN;
+		suspect.excused = true;
+	} else if (fault) {
+		suspect.price = PRICE_KNOWN;
+		suspect.cause = fault->cause;
+		suspect.defect = fault->defect;
+	} else if (found.match && drops_cores(found.defect->cause) == counted) {
+		suspect.price = found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE;
+		suspect.cause = found.defect->cause;
+		suspect.defect = g_intern_static_string(found.defect->name);
+	} else if (!suspect.cause && counted && is_in_window(drift, holding->began)) {
+		suspect.price = PRICE_BY_START;
+		suspect.cause = CAUSE_MISCOUNTED_AT_START;
+	}
+	if (suspect.cause || suspect.excused)
+		g_array_append_val(suspects, suspect);
+	if (!core_map_is_garbled(holding) || !holding->recorded_cores_known)
+		return;
+	const struct defect *expansion = catalogue_find("garbled_expansion");
+	suspect = (struct suspect){holding,
+				   EFFECT_GARBLED,
+				   PRICE_KNOWN,
+				   expansion->cause,
+				   g_intern_static_string(expansion->name),
+				   false};
+	g_array_append_val(suspects, suspect);
 }
 
 /* Cores that were not read are taken to be nobody else's. */
@@ -79,22 +118,26 @@ struct core_count {
 	uint64_t unplaced;
 };
 
-static void count_in(struct core_count *count, const struct holding *holding,
+static void count_in(struct core_count *count, const struct holding *holding, bool as_recorded,
 		     uint32_t cpus_per_core)
 {
-	if (holding->share.cores_known)
+	if (as_recorded && holding->recorded_cores_known)
+		index_set_merge(&count->known, &holding->recorded_cores);
+	else if (holding->share.cores_known)
 		index_set_merge(&count->known, &holding->share.cores);
 	else
 		count->unplaced +=
 			MAX((holding->share.cpus + cpus_per_core - 1) / cpus_per_core, 1);
 }
 
-static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct holding *holding)
+static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct holding *holding,
+		      enum effect effect)
 {
-	for (guint i = 0; i < suspects->len; i++)
-		if (chosen >> i & 1 &&
-		    g_array_index(suspects, struct suspect, i).holding == holding)
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (chosen >> i & 1 && suspect->holding == holding && suspect->effect == effect)
 			return true;
+	}
 	return false;
 }
 
@@ -107,13 +150,20 @@ static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects,
 
 	for (guint i = 0; i < drift->live->books->holders->len; i++) {
 		const struct holding *holding = live_holder(drift->live, i);
-		if (live_keeps_cores(drift->live, holding) && !is_chosen(suspects, chosen, holding))
-			count_in(&count, holding, cpus_per_core);
+		if (live_keeps_cores(drift->live, holding) &&
+		    !is_chosen(suspects, chosen, holding, EFFECT_LEFT_OUT))
+			count_in(&count, holding,
+				 is_chosen(suspects, chosen, holding, EFFECT_GARBLED),
+				 cpus_per_core);
 	}
 	for (guint i = 0; i < suspects->len; i++) {
-		const struct holding *holding = g_array_index(suspects, struct suspect, i).holding;
-		if (chosen >> i & 1 && !live_keeps_cores(drift->live, holding))
-			count_in(&count, holding, cpus_per_core);
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (chosen >> i & 1 && suspect->effect == EFFECT_KEPT)
+			count_in(&count, suspect->holding,
+				 !suspect->holding->job ||
+					 is_chosen(suspects, chosen, suspect->holding,
+						   EFFECT_GARBLED),
+				 cpus_per_core);
 	}
 	return (int64_t)MIN(index_set_count(&count.known) + count.unplaced, node->usable_cores) *
 	       cpus_per_core;
@@ -163,11 +213,8 @@ static void gather_suspects(const struct drift_case *drift, const GArray *known,
 	g_autoptr(GPtrArray) defects = catalogue_for(version_number(drift->live->facts->version));
 	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
 
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct suspect suspect = examine(drift, defects, known, holdings->pdata[i]);
-		if (suspect.holding)
-			g_array_append_val(suspects, suspect);
-	}
+	for (guint i = 0; i < holdings->len; i++)
+		examine(drift, defects, known, holdings->pdata[i], suspects);
 	g_array_sort(suspects, compare_prices);
 	if (suspects->len <= SUSPECT_LIMIT)
 		return;
@@ -230,8 +277,8 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 	const struct explanations found = explain_difference(drift, suspects);
 	for (guint i = 0; i < suspects->len; i++) {
 		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
-		if (!(found.in_any >> i & 1) ||
-		    live_keeps_cores(drift->live, suspect->holding) != short_of_cores)
+		if (!(found.in_any >> i & 1) || suspect->excused ||
+		    suspect->effect == (short_of_cores ? EFFECT_KEPT : EFFECT_LEFT_OUT))
 			continue;
 		const bool named =
 			found.in_all >> i & 1 && is_proved(drift, suspect, jobs_known_since);

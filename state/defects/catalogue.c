@@ -24,7 +24,7 @@ enum {
 	X(entered_twice)                                                                           \
 	X(start_before_registration)                                                               \
 	X(shared_gpu_freed_early)                                                                  \
-	X(expansion_loses_node)
+	X(garbled_expansion)
 
 #define DECLARE(name) extern const struct defect defect_##name;
 #define LIST(name) &defect_##name,

@@ -5,6 +5,18 @@ enum {
 	DEPTH_LIMIT = 256,
 };
 
+const struct index_set *core_map_cores(const struct holding *holding)
+{
+	return holding->recorded_cores_known ? &holding->recorded_cores : &holding->share.cores;
+}
+
+bool core_map_is_garbled(const struct holding *holding)
+{
+	return holding->job && holding->job->expanded &&
+	       !(holding->share.cores_known && holding->recorded_cores_known &&
+		 index_set_equal(&holding->share.cores, &holding->recorded_cores));
+}
+
 static bool is_entered(const struct ledger_job *job)
 {
 	return job->record.phase == JOB_PHASE_RUNNING || job->record.has_priority;
@@ -14,7 +26,7 @@ static bool compete(const struct holding *a, const struct holding *b)
 {
 	return a != b && a->job->record.partition &&
 	       a->job->record.partition == b->job->record.partition && is_entered(b->job) &&
-	       index_set_overlaps(&a->share.cores, &b->share.cores);
+	       index_set_overlaps(core_map_cores(a), core_map_cores(b));
 }
 
 bool core_map_has_overlap(const struct subject_books *books)
@@ -25,9 +37,9 @@ bool core_map_has_overlap(const struct subject_books *books)
 		const struct holding *holding = books->holders->pdata[i];
 		if (!is_entered(holding->job))
 			continue;
-		if (index_set_overlaps(&taken, &holding->share.cores))
+		if (index_set_overlaps(&taken, core_map_cores(holding)))
 			return true;
-		index_set_merge(&taken, &holding->share.cores);
+		index_set_merge(&taken, core_map_cores(holding));
 	}
 	return false;
 }
@@ -114,9 +126,9 @@ bool core_map_would_miss(const struct holding *holding)
 	for (guint i = 0; i < holders->len; i++) {
 		const struct holding *other = holders->pdata[i];
 		if (other != holding && is_entered(other->job) &&
-		    index_set_overlaps(&missed, &other->share.cores) &&
+		    index_set_overlaps(&missed, core_map_cores(other)) &&
 		    !core_map_leaves_out(other->job))
-			missed = index_set_without(&missed, &other->share.cores);
+			missed = index_set_without(&missed, core_map_cores(other));
 	}
 	return !index_set_is_empty(&missed);
 }
@@ -138,11 +150,12 @@ static bool taken_by_one_of(const GPtrArray *others, const struct holding *holdi
 		const struct holding *other = others->pdata[i];
 		const char *partition =
 			other->job ? other->job->record.partition : other->partition;
-		const bool known = holding->share.cores_known && other->share.cores_known;
+		const bool known = (holding->share.cores_known || holding->recorded_cores_known) &&
+				   (other->share.cores_known || other->recorded_cores_known);
 		if (other->job_id != holding->job_id && other->job_id < below_id &&
 		    partition == holding->job->record.partition &&
 		    can_have_been_on_the_map(other, from, until) &&
-		    (!known || index_set_overlaps(&holding->share.cores, &other->share.cores)))
+		    (!known || index_set_overlaps(core_map_cores(holding), core_map_cores(other))))
 			return true;
 	}
 	return false;

@@ -6,6 +6,12 @@
 
 #include "state/books/ledger.h"
 
+/* The cores that Slurm enters: those in the job's record. Empty if they were not read. */
+const struct index_set *core_map_cores(const struct holding *holding);
+
+/* Whether those may be others than the job was given. */
+bool core_map_is_garbled(const struct holding *holding);
+
 /* Whether two of the node's holders that a rebuild would enter have a core in common. */
 bool core_map_has_overlap(const struct subject_books *books);
 

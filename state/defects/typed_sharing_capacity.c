@@ -8,12 +8,23 @@ static const struct gres_item *typed_request(const struct holding *holding)
 	return NULL;
 }
 
+/* Only the first job that a new slurmctld charges does the harm. */
+static bool is_oldest_holder(const struct live_case *live, const struct holding *holding,
+			     const char *name)
+{
+	for (guint i = 0; i < live->books->holders->len; i++)
+		if (live_holder(live, i)->job_id < holding->job_id &&
+		    gres_list_total(&live_holder(live, i)->share.gres, name).count)
+			return false;
+	return true;
+}
+
 static void foresee(const struct live_case *live, GArray *harms)
 {
 	for (guint i = 0; i < live->books->holders->len; i++) {
 		const struct holding *holding = live_holder(live, i);
 		const struct gres_item *item = typed_request(holding);
-		if (item)
+		if (item && is_oldest_holder(live, holding, item->name))
 			harms_add(harms, live->books->name, resource_of_gres(item->name),
 				  holding->job, true,
 				  "job %u asked for %s of one type, so until it ends a %s leaves "
@@ -27,7 +38,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	const struct gres_item *item = typed_request(holding);
 
-	return item && resource_of_gres(item->name) == drift->balance->resource
+	return item && resource_of_gres(item->name) == drift->balance->resource &&
+			       is_oldest_holder(drift->live, holding, item->name)
 		       ? drift_match_new_process(drift, holding)
 		       : MATCH_NO;
 }
@@ -36,7 +48,8 @@ const struct defect defect_typed_sharing_capacity = {
 	.name = "typed_sharing_capacity",
 	.description = "A restart under a job that asked for shards or MPS of one type leaves its "
 		       "node with none of them to give out.",
-	.steps = "Run a job with --gres=shard:TYPE:N. Then restart slurmctld.",
+	.steps = "Run a job with --gres=shard:TYPE:N, and no older one with shards on its node. "
+		 "Then restart slurmctld.",
 	.advice = "Ask for shards without a type. Restart slurmctld again once no such job runs; "
 		  "no other rebuild cures it.",
 	.cause = CAUSE_LOST_ON_REBUILD,

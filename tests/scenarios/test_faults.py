@@ -264,7 +264,7 @@ def test_preempted_job_charged_twice():
 
 def test_expansion_moves_cores():
     skip_unless(RELEASE > 2011, "20.11 does not have this defect")
-    expect_diagnosed(natural_faults.expansion_moves_cores, "expansion_loses_node")
+    expect_diagnosed(natural_faults.expansion_moves_cores, "garbled_expansion")
 
 
 def test_failed_node_keeps_cores():

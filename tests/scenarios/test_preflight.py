@@ -265,9 +265,9 @@ def test_typed_shards_and_a_restart():
     skip_unless(RELEASE >= 2205, "shards came with 22.05")
     with Cluster(nodes=1, **faults.sharing("shard")) as cluster:
         daemon = Sidecar(cluster).start()
-        cluster.job("--gres=shard:1")
+        older, typed = cluster.job("--gres=shard:4"), cluster.job("--gres=shard:a100:3")
         expect(hazards(cluster), [])
-        typed = cluster.job("--gres=shard:a100:3")
+        cluster.cancel(older)
         warned = [(hazard["jobs"], hazard["triggers"]) for hazard in hazards(cluster)]
         time.sleep(1.1)
         restart(cluster)

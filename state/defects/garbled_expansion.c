@@ -1,0 +1,48 @@
+/* Merging lays the two jobs' lists of cores over each other by position, not by node. The job can
+ * so come to have no CPU on a node, and there it is not charged at all. */
+#include "state/defects/core_map.h"
+#include "state/defects/defect.h"
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	for (guint i = 0; i < live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(live, i);
+		if (core_map_is_garbled(holding))
+			harms_add(harms, live->books->name, resource_cpu(), holding->job,
+				  holding->share.cores_known,
+				  "job %u has absorbed another, and until it ends a rebuild %s %s "
+				  "with other cores than it was given",
+				  holding->job_id,
+				  holding->share.cores_known ? "charges" : "may charge",
+				  live->books->name);
+	}
+}
+
+static enum match recognise(const struct drift_case *drift, const struct holding *holding)
+{
+	const struct job_record *record = holding->job ? &holding->job->record : NULL;
+
+	if (!record || !job_record_may_have_changed_nodes(record) ||
+	    resource_gres_name(drift->balance->resource))
+		return MATCH_NO;
+	if (record->inconsistency && drift->balance->verdict == VERDICT_BELOW &&
+	    index_set_is_empty(core_map_cores(holding)) &&
+	    (record->inconsistent_node == holding->share.node || !holding->share.cpus))
+		return MATCH_CERTAIN;
+	/* With the wrong cores on one node, it can have found no room in the core map. */
+	return holding->job->expanded && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE
+										    : MATCH_NO;
+}
+
+const struct defect defect_garbled_expansion = {
+	.name = "garbled_expansion",
+	.description = "A job that absorbs another is charged the wrong cores, and can be left "
+		       "without its memory on a node that both had.",
+	.steps = "With permit_job_expansion, merge a job into one that has other nodes.",
+	.advice = "Merge only jobs on the same nodes. No rebuild cures it; the job's end does.",
+	.cause = CAUSE_LOST_ON_RESIZE,
+	.first_version = 210800,
+	.trigger = TRIGGER_ANY_REBUILD,
+	.foresee = foresee,
+	.recognise = recognise,
+};
