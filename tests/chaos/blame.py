@@ -74,7 +74,8 @@ def culprits(oracle, drift, rebuilt):
         return set(typed or (run.id for run in present)), "typed_sharing" if typed else "holder"
     if drift.kind in ("overcommit", "double_booked"):
         earlier = {job for other in oracle.drifts if other.node == node and other.resource != "cpu" for job in other.culprits}
-        return {run.id for run in present + memory.holders(node)} | earlier, "holder"
+        sharers = [run for run in memory.holders(node) if resource == "gres/gpu" and any(has_had(run, name) for name in SHARED)]
+        return {run.id for run in present + sharers} | earlier, "holder"
 
     reasons = cpu_suspects(memory, drift, present, agreed) if resource == "cpu" else suspects(oracle, drift, present, moved, holders)
     # Devices that were charged wrongly are released wrongly, which turns one drift into another.

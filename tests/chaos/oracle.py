@@ -182,7 +182,8 @@ class Oracle:
             if key not in comparison.differences and comparison.unshown.get(key[:2]) != "node not registered":
                 drift.ended = now
                 del self.open[key]
-        for key, difference in comparison.differences.items():
+        # Drifts first, since the harm that they do has their culprits.
+        for key, difference in sorted(comparison.differences.items(), key=lambda item: item[0][2] not in DRIFT_KINDS):
             drift = self.open.get(key)
             if not drift:
                 drift = self.open[key] = Drift(*key, difference, operation, self.compared_at)
