@@ -1,5 +1,6 @@
 /* CPUAlloc against the jobs' cores, and where those come from. */
 #include "protocol/json/job_layout.h"
+#include "protocol/json/stored_job.h"
 #include "state/books/compare.h"
 #include "tests/unit/testing.h"
 
@@ -317,6 +318,43 @@ static void the_absorbed_job_may_be_read_last(void **state)
 	assert_true_cores_booked(*state, expand(*state, false, 300));
 }
 
+static void an_expansion_outlives_a_restart(void **state)
+{
+	g_autoptr(json_t) stored = stored_job_to_json(expand(*state, true, 300));
+
+	destroy_node(state);
+	make_node(state);
+	struct node *node = *state;
+	assert_true(stored_job_restore(stored, node->ledger));
+	const struct ledger_job *job = ledger_find_job(node->ledger, 1);
+
+	take_with_memory(node, job->record, "0-2", 300);
+	assert_true_cores_booked(node, job);
+	assert_int_equal(node->postings, 0);
+}
+
+static void a_node_without_cores_shows_an_unseen_expansion(void **state)
+{
+	struct node *node = *state;
+	struct job_record record = started(1, 100);
+
+	record.resize_time = 200;
+	take(node, record, 4, NULL);
+	take(node, record, 4, "");
+	assert_cpus(node, 0, VERDICT_BELOW, 4, 4);
+	assert_non_null(ledger_find_job(node->ledger, 1)->contradiction);
+}
+
+static void linear_shows_only_a_busy_node_without_cpus(void **state)
+{
+	struct node *node = *state;
+
+	node->facts.linear = true;
+	assert_cpus(node, 8, VERDICT_AGREES, 0, 8);
+	take(node, started(1, 100), 0, NULL);
+	assert_cpus(node, 0, VERDICT_BELOW, 1, 8);
+}
+
 static void an_absorbed_job_of_another_size_is_not_taken(void **state)
 {
 	const struct ledger_job *job = expand(*state, true, 350);
@@ -372,6 +410,9 @@ int main(void)
 		test_with_node(a_second_resize_within_a_second_is_believed),
 		test_with_node(an_expanded_job_has_the_cores_of_both),
 		test_with_node(the_absorbed_job_may_be_read_last),
+		test_with_node(an_expansion_outlives_a_restart),
+		test_with_node(a_node_without_cores_shows_an_unseen_expansion),
+		test_with_node(linear_shows_only_a_busy_node_without_cpus),
 		test_with_node(an_absorbed_job_of_another_size_is_not_taken),
 		cmocka_unit_test(cores_are_numbered_across_sockets),
 	};
