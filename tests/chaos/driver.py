@@ -3,6 +3,7 @@
 import re
 import shlex
 import signal
+import subprocess
 import time
 
 from lab.cluster import wait_for
@@ -10,6 +11,7 @@ from lab.cluster import wait_for
 from .reader import Reader
 from .records import parse_jobs, parse_nodes
 
+COMMAND_SECONDS = 20  # scancel goes on trying to signal a job that has just stopped running
 SPARE_NODE = "a0"  # sorts before the others, so their indexes move
 SLOW_EPILOG = "[ ! -e {dir}/slow.$SLURM_JOB_ID ] || sleep 3"
 
@@ -88,6 +90,13 @@ class Driver:
         self.cluster.start_node(node, *options)
         return eventually(lambda: self.nodes()[node].slurmd_started != before, 10, 0.3)
 
+    def attempt(self, words):
+        try:
+            done = self.cluster.attempt(*words, seconds=COMMAND_SECONDS)
+        except subprocess.TimeoutExpired:
+            return f"no answer in {COMMAND_SECONDS} s"
+        return done.returncode and ((done.stderr + done.stdout).strip().rpartition("\n")[2] or "failed")
+
     def perform(self, command, jobs):
         """Returns why it was refused, or nothing."""
         values = {job.name: job.id for job in jobs.values()} | {"spare_port": self.cluster.spare_port}
@@ -100,6 +109,6 @@ class Driver:
             elif words[:2] == ["restart", "slurmd"]:
                 if not self.restart_node(*words[3:]):
                     return "the node did not register"
-            elif (done := self.cluster.attempt(*words)).returncode:
-                return (done.stderr + done.stdout).strip().rpartition("\n")[2] or "failed"
+            elif refusal := self.attempt(words):
+                return refusal
         return None
