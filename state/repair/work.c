@@ -388,7 +388,9 @@ void work_take_up_rebuild(struct repair_machine *machine)
 
 	g_assert(machine->stage == STAGE_IDLE);
 	machine->work.asked_by = g_strdup(memory->asked_by);
-	if (rebuilds_last(audit_rebuilds(machine->audit))->latest >= memory->rebuilt_at) {
+	/* A hint is enough, since the audit that follows is what tells a cure from damage. */
+	if (audit_facts(machine->audit)->partition_time >= memory->rebuilt_at ||
+	    rebuilds_last(audit_rebuilds(machine->audit))->latest >= memory->rebuilt_at) {
 		work_look(machine, STAGE_VERIFYING);
 		return;
 	}
