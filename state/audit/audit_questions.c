@@ -1,0 +1,153 @@
+/* Answers questions about the audit, and changes nothing. */
+#include "state/audit/audit_private.h"
+
+bool audit_node_exists(const struct node_audit *node)
+{
+	return node->subject.listed || node->subject.books->holders->len;
+}
+
+enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node)
+{
+	if (audit->failing_since_ms)
+		return DOUBT_NOT_READ;
+	return audit->facts.jobs_hidden ? DOUBT_JOBS_HIDDEN : node->subject.doubt;
+}
+
+struct coverage audit_coverage(const struct audit *audit)
+{
+	struct coverage coverage = {0};
+
+	for (guint i = 0; i < audit->nodes->len; i++) {
+		const struct node_audit *node = audit->nodes->pdata[i];
+		const enum doubt doubt = audit_node_doubt(audit, node);
+		if (!audit_node_exists(node))
+			continue;
+		coverage.audited += !doubt;
+		coverage.unverified += doubt != DOUBT_NONE;
+		coverage.partly +=
+			doubt && doubt == node->subject.doubt && node->subject.partly_verified;
+	}
+	return coverage;
+}
+
+const struct controller_facts *audit_facts(const struct audit *audit)
+{
+	return &audit->facts;
+}
+
+bool audit_has_facts(const struct audit *audit)
+{
+	return audit->has_facts;
+}
+
+struct ledger *audit_ledger(const struct audit *audit)
+{
+	return audit->ledger;
+}
+
+struct findings *audit_findings(const struct audit *audit)
+{
+	return audit->findings;
+}
+
+const struct rebuilds *audit_rebuilds(const struct audit *audit)
+{
+	return &audit->rebuilds;
+}
+
+const struct audit_stats *audit_stats(const struct audit *audit)
+{
+	return &audit->stats;
+}
+
+struct moment audit_now(const struct audit *audit)
+{
+	return audit->now;
+}
+
+struct moment audit_nodes_read_at(const struct audit *audit)
+{
+	return audit->node_read_at;
+}
+
+struct read_stamp audit_node_read(const struct audit *audit)
+{
+	return audit->node_read;
+}
+
+bool audit_sees_controller(const struct audit *audit)
+{
+	return audit->stats.rounds && !audit->failing_since_ms;
+}
+
+bool audit_has_begun(const struct audit *audit)
+{
+	return audit->read.number != 0;
+}
+
+bool audit_is_reading(const struct audit *audit)
+{
+	return audit->reading;
+}
+
+struct moment audit_read_began(const struct audit *audit)
+{
+	return audit->read_began;
+}
+
+bool audit_can_judge(const struct audit *audit)
+{
+	return !audit->reading && audit->has_facts && audit->node_read.number;
+}
+
+bool audit_is_between_rounds(const struct audit *audit)
+{
+	return audit->planner.step == STEP_IDLE;
+}
+
+int64_t audit_next_round_ms(const struct audit *audit)
+{
+	return planner_due_ms(&audit->planner);
+}
+
+bool audit_is_confirming(const struct audit *audit)
+{
+	return audit->planner.confirming;
+}
+
+bool audit_owes_thorough_round(const struct audit *audit)
+{
+	return audit->planner.thorough_next;
+}
+
+bool audit_has_waiting_lines(const struct audit *audit)
+{
+	return log_audit_has_waiting_lines(audit->log);
+}
+
+uint32_t audit_node_count(const struct audit *audit)
+{
+	return audit->nodes->len;
+}
+
+struct node_audit *audit_node_at(const struct audit *audit, uint32_t index)
+{
+	g_assert(index < audit->nodes->len);
+	return audit->nodes->pdata[index];
+}
+
+struct audit_costs audit_costs(const struct audit *audit)
+{
+	const struct planner *planner = &audit->planner;
+	const int64_t undercount_ms = planner_detection_ms(planner);
+
+	return (struct audit_costs){
+		.since_ms = planner->first_round_ms,
+		.node_read_us = planner->nodes_cost_us,
+		.listing_us = planner->listing_cost_us,
+		.undercount_delay_ms = undercount_ms,
+		.leak_delay_ms = undercount_ms + planner_leak_wait_ms(planner) +
+				 2 * planner->listing_cost_us / 1000,
+		.safety_net_ms = planner_safety_net_ms(planner),
+	};
+}

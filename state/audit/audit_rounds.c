@@ -1,0 +1,169 @@
+/* Begins reads, judges each round, and says when the controller is out of sight. */
+#include "state/audit/audit_private.h"
+
+enum {
+	/* A restart or a reconfigure fails a read or two; that is not yet blindness. */
+	BLIND_AFTER_FAILING_MS = 8000,
+	BLIND_AFTER_SILENCE_MS = 20000,
+	BLIND_FOR_STEP_SECONDS = 60,
+	FORGET_EVERY_MS = 60000,
+};
+
+#define CONTROLLER "controller"
+#define COVERAGE "coverage"
+
+void audit_set_blind(struct audit *audit, const char *subject, const char *detail,
+		     struct moment now)
+{
+	struct finding *finding =
+		findings_find_open(audit->findings, FINDING_BLIND, NULL, NULL, subject);
+
+	if (!detail) {
+		if (finding)
+			findings_close(audit->findings, finding, "it works again",
+				       moment_seconds(now));
+	} else if (!finding) {
+		finding = finding_create(FINDING_BLIND, NULL, NULL, subject);
+		finding->detail = g_strdup(detail);
+		findings_open(audit->findings, finding, moment_seconds(now));
+	} else {
+		finding->last_seen = moment_seconds(now);
+		if (finding_set_text(&finding->detail, g_strdup(detail)))
+			findings_updated(audit->findings, finding);
+	}
+}
+
+static struct judgement judgement_of(struct audit *audit)
+{
+	return (struct judgement){
+		audit->ledger,       &audit->facts,           &audit->rebuilds,
+		audit->findings,     audit->node_read,        audit->node_read_at,
+		audit->listing_time, audit->jobs_known_since, audit->clock.frozen,
+	};
+}
+
+static void survey(void *context, struct read_needs *needs)
+{
+	struct audit *audit = context;
+	const struct judgement judgement = judgement_of(audit);
+
+	if (audit->facts.jobs_hidden)
+		return;
+	for (guint i = 0; i < audit->nodes->len; i++)
+		subject_audit_survey(&audit_node_at(audit, i)->subject, &judgement, needs);
+	job_audit_survey(&audit->jobs, &judgement, needs);
+}
+
+static void watch_coverage(struct audit *audit)
+{
+	g_autofree char *loss = coverage_watch_take_round(
+		&audit->coverage, audit->nodes,
+		findings_find_open(audit->findings, FINDING_BLIND, NULL, NULL, COVERAGE) != NULL,
+		audit->now.steady_ms);
+
+	audit_set_blind(audit, COVERAGE, loss, audit->now);
+}
+
+void audit_judge_round(struct audit *audit, struct moment now)
+{
+	const struct judgement judgement = judgement_of(audit);
+	bool confirming = false;
+
+	g_assert(audit_can_judge(audit));
+	audit->now = now;
+	audit->failing_since_ms = 0;
+	audit_set_blind(audit, CONTROLLER, NULL, audit->now);
+	audit_set_blind(audit, "jobs",
+			audit->facts.jobs_hidden ? doubt_explanations[DOUBT_JOBS_HIDDEN] : NULL,
+			audit->now);
+	audit_set_blind(audit, "clock",
+			audit->clock.frozen && audit->clock.reached - audit->node_read.time >
+						       BLIND_FOR_STEP_SECONDS
+				? doubt_explanations[DOUBT_CLOCK_STEPPED]
+				: NULL,
+			audit->now);
+	if (!audit->facts.jobs_hidden) {
+		for (guint i = 0; i < audit->nodes->len; i++) {
+			struct node_audit *node = audit->nodes->pdata[i];
+			subject_audit_judge(&node->subject, &judgement);
+			confirming |= subject_audit_is_confirming(&node->subject);
+			audit->stats.comparisons += !node->subject.doubt;
+		}
+		confirming |= job_audit_judge(&audit->jobs, &judgement);
+		watch_coverage(audit);
+	}
+	log_audit_settle(audit->log, audit->round_first_read, audit->now);
+	if (audit->now.steady_ms - audit->forgot_ms >= FORGET_EVERY_MS) {
+		audit->forgot_ms = audit->now.steady_ms;
+		ledger_forget(audit->ledger, audit->node_read.time);
+	}
+	audit->stats.rounds++;
+	planner_end_round(&audit->planner, confirming, audit->now.steady_ms);
+	if (audit->listener.round_ended)
+		audit->listener.round_ended(audit->listener.context);
+}
+
+static void watch_silence(struct audit *audit)
+{
+	const int64_t patience_ms =
+		MAX(BLIND_AFTER_SILENCE_MS, 4 * audit->planner.listing_cost_us / 1000);
+
+	if (audit->now.steady_ms - audit->read_began.steady_ms < patience_ms ||
+	    audit->failing_since_ms)
+		return;
+	audit->failing_since_ms = audit->read_began.steady_ms;
+	audit_set_blind(audit, CONTROLLER, "a read of the controller has got no answer",
+			audit->now);
+}
+
+void audit_take_failure(struct audit *audit, const char *error)
+{
+	audit->stats.failed_reads++;
+	if (!audit->failing_since_ms)
+		audit->failing_since_ms = audit->read_began.steady_ms;
+	if (audit->now.steady_ms - audit->failing_since_ms < BLIND_AFTER_FAILING_MS)
+		return;
+	g_autofree char *detail = g_strdup_printf("the controller cannot be read: %s", error);
+	audit_set_blind(audit, CONTROLLER, detail, audit->now);
+}
+
+int64_t audit_controller_time(const struct audit *audit, struct moment now)
+{
+	return (now.wall_ms + audit->controller_clock_offset_ms) / SECOND_MS;
+}
+
+void audit_pass_time(struct audit *audit, struct moment now)
+{
+	audit->now = now;
+	log_audit_settle(audit->log, 0, now);
+	if (audit->reading)
+		watch_silence(audit);
+}
+
+void audit_begin_read(struct audit *audit, const struct read_request *request, struct moment now)
+{
+	g_assert(!audit->reading);
+	audit->request = *request;
+	audit->reading = true;
+	audit->now = audit->read_began = now;
+	audit->read.number++;
+	audit->read.time = audit->read.asked = audit_controller_time(audit, now);
+	if (request->kind == READ_CONTROLLER)
+		audit->round_first_read = audit->read.number;
+}
+
+const struct read_request *audit_next_read(struct audit *audit, struct moment now)
+{
+	struct read_request request;
+
+	audit_pass_time(audit, now);
+	if (audit->reading)
+		return NULL;
+	if (planner_next(&audit->planner, now.steady_ms, survey, audit, &request)) {
+		audit_begin_read(audit, &request, now);
+		return &audit->request;
+	}
+	if (audit->planner.step == STEP_JUDGE)
+		audit_judge_round(audit, now);
+	return NULL;
+}
