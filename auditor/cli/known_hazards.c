@@ -2,12 +2,12 @@
 
 #include "auditor/cli/client.h"
 #include "protocol/json/finding_json.h"
-#include "protocol/json/observation_json.h"
+#include "protocol/json/stored_job.h"
 #include "protocol/text/log_scanner.h"
 #include "state/audit/hazard.h"
 
 /* Only the daemon can know which node a job has lost. Without it such hazards stay "possible". */
-static void borrow_history(const struct config *config, const struct ledger *ledger)
+static void borrow_history(const struct config *config, struct ledger *ledger)
 {
 	GHashTableIter jobs;
 	void *value = NULL;
@@ -20,13 +20,10 @@ static void borrow_history(const struct config *config, const struct ledger *led
 		g_autoptr(json_t) request = json_pack("{ss sI}", "command", "first_shares", "job",
 						      (json_int_t)job->record.id);
 		g_autoptr(json_t) answer = client_ask(config, request, NULL);
-		struct job_record first = {0};
 		if (!answer)
 			return;
-		if (job_record_from_json(json_object_get(answer, "job"), &first) &&
-		    first.start_time == job->record.start_time)
-			ledger_job_set_first_shares(job, &first);
-		job_record_clear(&first);
+		if (json_get_u32(json_object_get(answer, "booked"), "id") == job->record.id)
+			stored_job_restore(json_object_get(answer, "booked"), ledger);
 	}
 }
 

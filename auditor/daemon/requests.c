@@ -294,7 +294,8 @@ static json_t *first_shares(const struct call *call)
 	const struct ledger_job *job = ledger_find_job(audit_ledger(call->daemon->audit),
 						       json_get_u32(call->request, "job"));
 
-	return json_pack("{so}", "job", job ? stored_job_first_shares(job) : json_null());
+	return json_pack("{so so}", "job", job ? stored_job_first_shares(job) : json_null(),
+			 "booked", job ? stored_job_to_json(job) : json_null());
 }
 
 static json_t *show_repair(const struct call *call)

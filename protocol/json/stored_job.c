@@ -51,6 +51,10 @@ bool stored_job_restore(const json_t *object, struct ledger *ledger)
 		job_record_from_json(json_object_get(object, "before_resize"), &before);
 	struct ledger_job *known = readable ? ledger_find_job(ledger, record.id) : NULL;
 
+	if (known && json_get_flag(object, "expanded") &&
+	    known->record.start_time == record.start_time &&
+	    known->record.resize_time == record.resize_time)
+		ledger_job_set_true_cores(known, &record);
 	if (known)
 		recall_first_shares(known,
 				    has_past || job_record_resized(&record) ? &before : &record);

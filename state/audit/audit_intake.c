@@ -176,6 +176,7 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	enum urgency urgency = URGENCY_NEWS;
 
 	audit->stats.log_events++;
+	ledger_take_log_event(audit->ledger, event, audit_controller_time(audit, now));
 	rebuilds_take_log_event(&audit->rebuilds, event, audit->read);
 	switch (event->kind) {
 	case LOG_EVENT_UNDERFLOW:
@@ -212,6 +213,7 @@ void audit_flush_log(struct audit *audit, struct moment now)
 
 void audit_take_log_gap(struct audit *audit, struct moment now)
 {
+	ledger_take_log_gap(audit->ledger);
 	audit->planner.must_list = true;
 	planner_wake(&audit->planner, URGENCY_NEWS, now.steady_ms);
 }

@@ -83,7 +83,8 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 	/* Under gang scheduling, hold and release hide whether a suspended job should have its
 	 * cores. */
 	if (drift->live->facts->gang && holding->job &&
-	    holding->job->record.phase == JOB_PHASE_SUSPENDED) {
+	    holding->job->record.phase == JOB_PHASE_SUSPENDED &&
+	    !ledger_job_waits_for_its_turn(drift->live->ledger, holding->job)) {
 		suspect.price = PRICE_KNOWN;
 		suspect.excused = true;
 	} else if (fault) {
@@ -175,6 +176,19 @@ struct explanations {
 	uint32_t in_any;
 };
 
+/* One job can be a suspect in two ways. */
+static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
+{
+	uint32_t all = 0;
+
+	for (guint i = 0; i < suspects->len; i++)
+		for (guint k = 0; chosen >> i & 1 && k < suspects->len; k++)
+			all |= (uint32_t)(g_array_index(suspects, struct suspect, k).holding ==
+					  g_array_index(suspects, struct suspect, i).holding)
+			       << k;
+	return all;
+}
+
 static struct explanations explain_difference(const struct drift_case *drift,
 					      const GArray *suspects)
 {
@@ -195,9 +209,10 @@ static struct explanations explain_difference(const struct drift_case *drift,
 			(int64_t)balance->controller + right - cpus_with(drift, suspects, chosen);
 		if (mended < (int64_t)balance->low || mended > (int64_t)balance->high)
 			continue;
-		best = price < lowest
-			       ? (struct explanations){chosen, chosen}
-			       : (struct explanations){best.in_all & chosen, best.in_any | chosen};
+		if (price < lowest)
+			best = (struct explanations){UINT32_MAX, 0};
+		best.in_all &= with_same_holdings(suspects, chosen);
+		best.in_any |= chosen;
 		lowest = price;
 	}
 	return best;
@@ -259,10 +274,12 @@ static bool is_proved(const struct drift_case *drift, const struct suspect *susp
 		return false;
 	if (drops_cores(suspect->cause))
 		return true;
-	/* A job that kept its memory too is the one, if the memory has singled it out. */
+	/* A job that kept its memory too is the one, if the memory has singled it out. And where
+	 * cores are shared, the end of a job can lay bare the leak of a forgotten one. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
 	return (!memory || memory->verdict != VERDICT_ABOVE) &&
-	       (suspect->defect || !unknown_job_may_have_left(drift, jobs_known_since));
+	       (suspect->defect || (suspect->holding->core_rows <= 1 &&
+				    !unknown_job_may_have_left(drift, jobs_known_since)));
 }
 
 void core_search(const struct drift_case *drift, const GArray *known, int64_t jobs_known_since,

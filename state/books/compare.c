@@ -429,9 +429,9 @@ struct comparison compare_node(const struct comparison_input *input)
 	if (input->facts->counts_memory ||
 	    (!input->facts->linear && (balance.controller || balance.high)))
 		g_array_append_val(comparison.balances, balance);
-	const struct cores_account cores = cores_account(
-		&(struct cores_input){input->reading, input->facts, certain, possible,
-				      input->node_read.time, input->cores_were_contested});
+	const struct cores_account cores = cores_account(&(struct cores_input){
+		input->reading, input->facts, certain, possible, input->node_read.time,
+		input->cores_were_contested, input->ledger});
 	balance = compare_cpus(input->reading, &cores);
 	g_array_append_val(comparison.balances, balance);
 	comparison.needs_cores = needs_cores(input, &comparison, &cores);

@@ -22,7 +22,10 @@ static enum charge charge_of(const struct holding *holding, const struct cores_i
 		return CHARGE_MOVING;
 	if (record->phase == JOB_PHASE_RUNNING)
 		return CHARGE_SURE;
-	return input->facts->gang ? CHARGE_EITHER : CHARGE_NONE;
+	if (!input->facts->gang)
+		return CHARGE_NONE;
+	return ledger_job_waits_for_its_turn(input->ledger, holding->job) ? CHARGE_SURE
+									  : CHARGE_EITHER;
 }
 
 static uint32_t cpus_per_core(const struct node_reading *reading)

@@ -15,6 +15,7 @@ struct cores_input {
 	const GPtrArray *possible;
 	int64_t read_time;
 	bool was_contested; /* at the last comparison */
+	const struct ledger *ledger;
 };
 
 struct cores_account {

@@ -48,7 +48,8 @@ struct ledger_job {
 	uint64_t last_read;
 	uint64_t changed_read; /* the last that showed other shares or another phase */
 	int64_t last_seen;
-	bool already_posted; /* it had ended, and was journalled, before it was restored */
+	int64_t admin_suspended_at; /* when it was last logged so, or seen suspended and held */
+	bool already_posted;        /* it had ended, and was journalled, before it was restored */
 };
 
 /* Who is charged to one subject of a scope, such as a node. */

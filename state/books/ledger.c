@@ -423,6 +423,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	changed |= record->phase != job->record.phase;
 	set_record(job, record);
 	changed |= follow_expansion(job);
+	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
+		job->admin_suspended_at = MAX(job->admin_suspended_at, record->suspend_time);
 	job->already_posted = false;
 	job->last_read = read.number;
 	job->last_seen = read.asked;
@@ -505,6 +507,47 @@ void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record
 		const struct share share = share_copy(&first->shares[i]);
 		g_array_append_val(job->shares_before_resize, share);
 	}
+}
+
+void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *booked)
+{
+	job->expanded = true;
+	for (uint32_t i = 0; i < MIN(booked->share_count, job->holdings->len); i++) {
+		struct holding *holding = job->holdings->pdata[i];
+		if (holding->share.node != booked->shares[i].node)
+			continue;
+		holding->share.cpus = booked->shares[i].cpus;
+		holding->share.cores = booked->shares[i].cores;
+		holding->share.cores_known = booked->shares[i].cores_known;
+		holding->node->revision++;
+	}
+}
+
+void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time)
+{
+	struct ledger_job *job = ledger_find_job(ledger, event->job);
+
+	/* Starts and suspends are logged at the same level. */
+	if (event->happening == HAPPENING_START && !ledger->log_whole_since)
+		ledger->log_whole_since = time;
+	if (event->happening == HAPPENING_SUSPEND)
+		(job ? job : add_job(ledger, event->job))->admin_suspended_at = time;
+}
+
+void ledger_take_log_gap(struct ledger *ledger)
+{
+	ledger->log_whole_since = 0;
+}
+
+/* An admin's suspend takes the priority and the cores, and a release gives back only the first. So
+ * the priority tells only together with a log that shows no such suspend. */
+bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct ledger_job *job)
+{
+	const struct job_record *record = &job->record;
+
+	return record->phase == JOB_PHASE_SUSPENDED && record->has_priority &&
+	       ledger->log_whole_since && record->suspend_time >= ledger->log_whole_since &&
+	       record->suspend_time > job->admin_suspended_at;
 }
 
 void ledger_forget(struct ledger *ledger, int64_t now)

@@ -40,10 +40,12 @@ struct unplaced_run {
 };
 
 struct ledger {
-	GHashTable *jobs;       /* id -> struct ledger_job */
-	GHashTable *nodes;      /* name -> struct subject_books */
-	uint64_t complete_read; /* the last read that listed all jobs */
-	GArray *unplaced;       /* of struct unplaced_run, by read */
+	GHashTable *jobs;        /* id -> struct ledger_job */
+	GHashTable *nodes;       /* name -> struct subject_books */
+	uint64_t complete_read;  /* the last read that listed all jobs */
+	GArray *unplaced;        /* of struct unplaced_run, by read */
+	int64_t log_whole_since; /* no line about a suspend was missed since then; 0 if one may be
+				  */
 	bool muted;
 	struct ledger_listener listener;
 };
@@ -76,6 +78,15 @@ void ledger_job_set_expanded(struct ledger_job *job);
 
 /* Gives a resized job the shares that it began with, as someone else saw them. */
 void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first);
+
+/* The same for the cores of a job that has absorbed another, which its record does not tell. */
+void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *booked);
+
+void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time);
+void ledger_take_log_gap(struct ledger *ledger);
+
+/* Whether the job was suspended by gang scheduling or preemption alone, and so keeps its cores. */
+bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct ledger_job *job);
 
 /* Drops releases too old to explain anything. */
 void ledger_forget(struct ledger *ledger, int64_t now);

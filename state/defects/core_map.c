@@ -118,19 +118,23 @@ bool core_map_leaves_out(const struct ledger_job *job)
 	return !g_hash_table_contains(row_after, job);
 }
 
-bool core_map_would_miss(const struct holding *holding)
+bool core_map_would_be_wrong(const struct subject_books *books, bool gang)
 {
-	const GPtrArray *holders = holding->node->holders;
-	struct index_set missed = holding->share.cores;
+	struct index_set held = {0};
+	struct index_set charged = {0};
 
-	for (guint i = 0; i < holders->len; i++) {
-		const struct holding *other = holders->pdata[i];
-		if (other != holding && is_entered(other->job) &&
-		    index_set_overlaps(&missed, core_map_cores(other)) &&
-		    !core_map_leaves_out(other->job))
-			missed = index_set_without(&missed, core_map_cores(other));
+	for (guint i = 0; i < books->holders->len; i++) {
+		const struct holding *holding = books->holders->pdata[i];
+		if (!is_entered(holding->job))
+			continue;
+		if (!holding->share.cores_known)
+			return true;
+		if (gang || holding->job->record.phase == JOB_PHASE_RUNNING)
+			index_set_merge(&held, &holding->share.cores);
+		if (!core_map_leaves_out(holding->job))
+			index_set_merge(&charged, core_map_cores(holding));
 	}
-	return !index_set_is_empty(&missed);
+	return index_set_count(&held) != index_set_count(&charged);
 }
 
 static bool can_have_been_on_the_map(const struct holding *holding, int64_t from, int64_t until)

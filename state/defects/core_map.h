@@ -21,8 +21,8 @@ bool core_map_overlaps(const struct holding *holding);
 /* Whether a rebuild, which enters the jobs by age, finds no row for this one. */
 bool core_map_leaves_out(const struct ledger_job *job);
 
-/* Whether the holding has a core that no job covers which a rebuild would enter. */
-bool core_map_would_miss(const struct holding *holding);
+/* Whether a rebuild would leave the subject's CPUAlloc other than what its jobs hold. */
+bool core_map_would_be_wrong(const struct subject_books *books, bool gang);
 
 /* Whether, at some time between the two, another job of its partition with an id below that one
  * can have been on one of the job's cores. */

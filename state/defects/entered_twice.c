@@ -5,10 +5,12 @@
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct job_record *record = holding->job ? &holding->job->record : NULL;
-	const bool fits = record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
-					   record->suspend_time + 1 >= drift->from.time
-				 : holding->core_rows > 1 && holding->was_ever_suspended &&
-					   drift_met_departure(drift, holding);
+	/* The cores can have been given to other jobs since, and show only when those end. */
+	const bool fits =
+		record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
+				 record->suspend_time + 1 >= drift->from.time
+		       : holding->core_rows > 1 && holding->was_ever_suspended &&
+				 drift->live->rebuilds->proved_since <= holding->ended_latest;
 
 	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;
 }

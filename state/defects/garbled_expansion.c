@@ -7,7 +7,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 {
 	for (guint i = 0; i < live->books->holders->len; i++) {
 		const struct holding *holding = live_holder(live, i);
-		if (core_map_is_garbled(holding))
+		if (core_map_is_garbled(holding) &&
+		    core_map_would_be_wrong(live->books, live->facts->gang))
 			harms_add(harms, live->books->name, resource_cpu(), holding->job,
 				  holding->share.cores_known,
 				  "job %u has absorbed another, and until it ends a rebuild %s %s "

@@ -1,11 +1,11 @@
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 
-static void foresee_for_job(const struct ledger_job *job, GArray *harms)
+static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *harms)
 {
 	for (guint k = 0; k < job->holdings->len; k++) {
 		const struct holding *holding = job->holdings->pdata[k];
-		if (core_map_would_miss(holding))
+		if (core_map_would_be_wrong(holding->node, gang))
 			harms_add(harms, holding->share.node, resource_cpu(), job,
 				  job->record.core_rows != 0,
 				  "job %u shares cores with an older job, so a rebuild leaves out "
@@ -22,7 +22,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 		const struct holding *holding = live_holder(live, i);
 		if (live_keeps_cores(live, holding) && core_map_overlaps(holding) &&
 		    core_map_leaves_out(holding->job))
-			foresee_for_job(holding->job, harms);
+			foresee_for_job(holding->job, live->facts->gang, harms);
 	}
 }
 

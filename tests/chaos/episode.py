@@ -218,6 +218,9 @@ class Episode:
                 return
             if any(hazard["node"] == node and hazard["resource"] in (resource, None) for hazard in hazards for node, resource in wrong):
                 self.count(kind, "redone")
+            elif any(self.oracle.hides_devices(hazard["node"], hazard["resource"]) for hazard in hazards):
+                self.score.counts[kind, "refused"] -= 1
+                self.note("aside", kind, "refused for devices that the counter does not show", "; ".join(map(brief, hazards)))
             else:
                 self.note("harmless", kind, "+".join(sorted({f"{hazard_name(hazard)} {hazard['resource']}" for hazard in hazards})),
                           f"{kind} did no harm: " + "; ".join(map(brief, hazards)), hazards[0]["node"])

@@ -131,6 +131,14 @@ class Oracle:
         return Amount(sum(amount.count for amount in amounts), sum((amount.devices for amount in amounts), Counter()),
                       sum((amount.types for amount in amounts), Counter()))
 
+    def hides_devices(self, name, resource):
+        """Whether a job that lost a node holds devices there that GresUsed shows only as a count."""
+        if name not in self.layout.nodes or not (resource or "").startswith("gres/"):
+            return False
+        shown = gres_amounts(self.nodes[name].gres_used, True).get(resource, Amount())
+        return shown.form == "count" and any(run.lost_step and run.shares[name].amount(resource).devices
+                                             for run in self.memory.holders(name))
+
     def text_may_be_stale(self, node, resource):
         """GresUsed without devices is cached, and only charging or releasing that GRES there renews it."""
         return self.rebuilt_step and not any(
