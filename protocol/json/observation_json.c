@@ -47,6 +47,7 @@ static const struct field job_fields[] = {
 	FIELD(job_record, restarts, U32),
 	FIELD(job_record, has_priority, FLAG),
 	FIELD(job_record, whole_node, FLAG),
+	FIELD(job_record, has_siblings, FLAG),
 	FIELD(job_record, resizing, FLAG),
 	FIELD(job_record, nodes_missing, FLAG),
 	FIELD(job_record, memory_on_each_node_mb, U64),

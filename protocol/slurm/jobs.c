@@ -269,6 +269,7 @@ static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 		.core_rows = job->partition ? GPOINTER_TO_UINT(g_hash_table_lookup(
 						      reader->core_rows, job->partition))
 					    : 0,
+		.has_siblings = job->array_job_id || job->het_job_id,
 		.resizing = job->job_state & JOB_RESIZING,
 		.start_time = job->start_time,
 		.end_time = job->end_time,

@@ -546,7 +546,8 @@ bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct led
 	const struct job_record *record = &job->record;
 
 	return record->phase == JOB_PHASE_SUSPENDED && record->has_priority &&
-	       ledger->log_whole_since && record->suspend_time >= ledger->log_whole_since &&
+	       !record->has_siblings && ledger->log_whole_since &&
+	       record->suspend_time >= ledger->log_whole_since &&
 	       record->suspend_time > job->admin_suspended_at;
 }
 

@@ -33,6 +33,7 @@ struct job_record {
 	enum job_phase phase;
 	bool has_priority;
 	bool whole_node;    /* may be charged cores beyond its own */
+	bool has_siblings;  /* in an array or a heterogeneous job, for which the log has one line */
 	bool resizing;      /* the record may be ahead of the counters */
 	bool nodes_missing; /* it has ended, and `shares` no longer names all its nodes */
 	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */

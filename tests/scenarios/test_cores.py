@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -90,11 +91,43 @@ def test_gang_keeps_the_cores_of_suspended_jobs():
         expect_exact(cluster, daemon, n1=int(cluster.node("n1", "CPUAlloc")))
 
 
-def test_preempted_job_keeps_its_cores():
+def preempting_cluster():
     partitions = ["main Nodes=ALL Default=YES OverSubscribe=FORCE:1 PriorityTier=1",
                   "urgent Nodes=ALL OverSubscribe=FORCE:1 PriorityTier=2"]
-    with Cluster(nodes=1, partitions=partitions, PreemptType="preempt/partition_prio",
-                 PreemptMode="SUSPEND,GANG") as cluster:
+    return Cluster(nodes=1, partitions=partitions, PreemptType="preempt/partition_prio", PreemptMode="SUSPEND,GANG")
+
+
+def test_suspend_and_release_unseen_under_gang():
+    """The record is then that of a job which the scheduler has suspended. Only the log tells."""
+    with preempting_cluster() as cluster:
+        daemon = watch(cluster)
+        job = cluster.job("-c4")
+        expect_exact(cluster, daemon, n1=4)
+        daemon.process.send_signal(signal.SIGSTOP)
+        for verb in ("suspend", "release"):
+            cluster.scontrol(f"{verb} {job}")
+        daemon.process.send_signal(signal.SIGCONT)
+        time.sleep(2)
+        expect_exact(cluster, daemon, n1=0)
+
+
+def test_preempted_job_left_out_by_a_rebuild():
+    with preempting_cluster() as cluster:
+        daemon = watch(cluster)
+        older = cluster.job("-c2")
+        daemon.wait_rounds()
+        cluster.scontrol(f"suspend {older}")
+        preempted = cluster.job("-c8")
+        cluster.job("-p urgent -c1")
+        cluster.wait_job(preempted, "SUSPENDED")
+        cluster.scontrol(f"release {older}")
+        cluster.rebuild()
+        assert int(cluster.node("n1", "CPUAlloc")) < 8
+        daemon.wait_finding(kind="undercount", resource="cpu", ledger=8)
+
+
+def test_preempted_job_keeps_its_cores():
+    with preempting_cluster() as cluster:
         daemon = watch(cluster)
         preempted = cluster.batch_job("-c8")
         cluster.batch_job("-p urgent -c2")

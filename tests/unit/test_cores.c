@@ -146,6 +146,30 @@ static void under_gang_a_suspended_job_is_counted_whole_or_not_at_all(void **sta
 	assert_cpus(node, 3, VERDICT_AGREES, 2, 7);
 }
 
+static void a_job_that_only_the_scheduler_suspended_keeps_its_cores(void **state)
+{
+	struct node *node = *state;
+
+	node->facts.gang = true;
+	take(node, started(1, 100), 2, "0-1");
+	take(node, suspended(2, true), 4, "0-3");
+	take(node, suspended(3, false), 1, "7");
+	take(node, suspended(3, true), 1, "7");
+	node->ledger->log_whole_since = 151;
+	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
+	node->ledger->log_whole_since = 150;
+	assert_cpus(node, 2, VERDICT_BELOW, 5, 5);
+	assert_cpus(node, 4, VERDICT_AGREES, 4, 4);
+	ledger_take_log_event(node->ledger,
+			      &(struct log_event){.happening = HAPPENING_SUSPEND, .job = 2}, 150);
+	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
+
+	struct job_record task = suspended(4, true);
+	task.has_siblings = true;
+	take(node, task, 1, "6");
+	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
+}
+
 static void an_exclusive_job_can_be_charged_specialised_cores(void **state)
 {
 	struct node *node = *state;
@@ -402,6 +426,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		test_with_node(shared_cores_count_once),
 		test_with_node(under_gang_a_suspended_job_is_counted_whole_or_not_at_all),
+		test_with_node(a_job_that_only_the_scheduler_suspended_keeps_its_cores),
 		test_with_node(an_exclusive_job_can_be_charged_specialised_cores),
 		test_with_node(cores_are_needed_unless_the_counter_is_the_sum),
 		test_with_node(only_a_start_on_a_running_job_is_double_booking),
