@@ -215,7 +215,9 @@ static bool take_layout_memory(const struct job_layout *layout, struct tres_memo
 {
 	uint64_t sum = 0;
 
-	for (uint32_t k = 0; layout && k < layout->node_count; k++)
+	if (!layout)
+		return false;
+	for (uint32_t k = 0; k < layout->node_count; k++)
 		sum += kept->megabytes[k] = layout->nodes[k].memory_mb;
 	if (!tres_memory_fits(total, sum))
 		return false;
