@@ -81,6 +81,9 @@ struct heartbeat *heartbeat_create(const struct config *config,
 void heartbeat_destroy(struct heartbeat *heartbeat)
 {
 	timer_stop(&heartbeat->timer);
+	/* A read that hangs keeps all this until the process ends. */
+	if (!worker_wait(heartbeat->worker, READ_EVERY_MS))
+		return;
 	worker_destroy(heartbeat->worker);
 	g_free(heartbeat);
 }

@@ -5,12 +5,15 @@
 #include <unistd.h>
 
 #include "auditor/common/timer.h"
+#include "auditor/daemon/report.h"
 #include "auditor/daemon/worker.h"
 #include "state/base/error.h"
 
 enum {
 	WAITING_LIMIT = 256 << 20,
 	WRITE_EVERY_MS = 500,
+	HANG_MS = 25000,
+	CLOSING_MS = 5000,
 };
 
 struct recorder {
@@ -20,6 +23,8 @@ struct recorder {
 	GString *waiting;
 	GString *writing; /* the thread's while it is not NULL */
 	int write_error;
+	int64_t ticks_writing;
+	bool hangs;
 	bool stopped;
 	recorder_trouble *trouble;
 	void *context;
@@ -57,6 +62,13 @@ static void on_timer(void *context)
 {
 	struct recorder *recorder = context;
 
+	recorder->ticks_writing = recorder->writing ? recorder->ticks_writing + 1 : 0;
+	if (recorder->hangs != (recorder->ticks_writing * WRITE_EVERY_MS > HANG_MS)) {
+		recorder->hangs = !recorder->hangs;
+		recorder->trouble(recorder->context,
+				  recorder->hangs ? "RecordFile hangs: its disk does not answer"
+						  : NULL);
+	}
 	if (recorder->writing)
 		return;
 	if (recorder->waiting->len && !recorder->write_error) {
@@ -96,16 +108,33 @@ struct recorder *recorder_open(const struct config *config, recorder_trouble *tr
 	return recorder;
 }
 
+/* On a network file system, closing can hang as writing can. */
+static void write_and_close(void *data)
+{
+	write_lines(data);
+	close(((struct recorder *)data)->fd);
+}
+
+/* Returns whether the thread has come to rest. */
+static bool finish_writing(struct recorder *recorder)
+{
+	if (!worker_wait(recorder->worker, recorder->hangs ? 0 : CLOSING_MS))
+		return false;
+	recorder->writing = g_steal_pointer(&recorder->waiting);
+	worker_submit(recorder->worker, write_and_close, on_written, recorder);
+	return worker_wait(recorder->worker, CLOSING_MS);
+}
+
 void recorder_close(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
 	timer_stop(&recorder->timer);
+	if (!finish_writing(recorder)) {
+		report(LOG_WARNING, "RecordFile hangs, so the end of the recording may be lost");
+		return;
+	}
 	worker_destroy(recorder->worker);
-	recorder->writing = recorder->waiting;
-	write_lines(recorder);
-	on_written(recorder);
-	close(recorder->fd);
 	g_free(recorder);
 }
 

@@ -6,11 +6,13 @@
 
 struct recorder;
 
-/* Called once if recording has to stop. */
+/* Called when recording hangs or has to stop, and with NULL when a hang is over. */
 typedef void recorder_trouble(void *context, const char *reason);
 
 struct recorder *recorder_open(const struct config *config, recorder_trouble *trouble,
 			       void *context, GError **error);
+
+/* Gives up on a disk that hangs, and then leaves its thread to the end of the process. */
 void recorder_close(struct recorder *recorder);
 
 /* Takes over the value, which may be NULL. */

@@ -1,6 +1,7 @@
 /* Preloaded into sledgerd to hang what it depends on. Each kind of call waits while its file exists
- * in $STALL_DIR: stall-disk, stall-syslog, stall-names or stall-users. A call that waits creates
- * the file's name with ".reached" appended, so that a test knows when. */
+ * in $STALL_DIR: stall-disk, stall-syslog, stall-names, stall-users, or stall-file-NAME for reads
+ * and writes of files of that name. A call that waits creates the file's name with ".reached"
+ * appended, so that a test knows when. */
 #undef _FORTIFY_SOURCE /* it would define syslog() as well */
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -34,6 +36,20 @@ static void stall(const char *what)
 	errno = saved;
 }
 
+static void stall_file(int fd)
+{
+	const int saved = errno;
+	char link[64];
+	char target[PATH_MAX] = "";
+	char what[PATH_MAX];
+
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+	if (readlink(link, target, sizeof target - 1) > 0 && *target == '/' &&
+	    snprintf(what, sizeof what, "file-%s", strrchr(target, '/') + 1) > 0)
+		stall(what);
+	errno = saved;
+}
+
 #define STALLED(what, type, name, parameters, ...)                                                 \
 	type name parameters                                                                       \
 	{                                                                                          \
@@ -44,6 +60,18 @@ static void stall(const char *what)
 /* NOLINTBEGIN: the names of these functions and of their parameters are libc's. */
 STALLED("disk", int, fsync, (int fd), fd)
 STALLED("disk", int, fdatasync, (int fd), fd)
+
+ssize_t read(int fd, void *buffer, size_t size)
+{
+	stall_file(fd);
+	return REAL(read)(fd, buffer, size);
+}
+
+ssize_t write(int fd, const void *buffer, size_t size)
+{
+	stall_file(fd);
+	return REAL(write)(fd, buffer, size);
+}
 
 STALLED("names", int, getaddrinfo,
 	(const char *host, const char *service, const struct addrinfo *hints,

@@ -17,7 +17,7 @@ class Stall:
 
     @contextmanager
     def of(self, what):
-        """`what` is "disk", "syslog", "names" or "users"."""
+        """`what` is "disk", "syslog", "names", "users", or "file-NAME" for the files of that name."""
         (self.dir / f"stall-{what}.reached").unlink(missing_ok=True)
         (self.dir / f"stall-{what}").touch()
         try:

@@ -1,4 +1,4 @@
-"""A syslog, name server or user directory that hangs stops neither audits, alerts, ping nor the daemon's stop."""
+"""A syslog, name server, user directory or file that hangs stops neither audits, alerts, ping nor the daemon's stop."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from lab import faults
 from lab.cluster import Cluster, wait_for
 from lab.journald import start_journald
 from lab.monitoring import Webhook, fetch
+from lab.offline import ask
 from lab.sidecar import SLEDGERD, Sidecar, as_user, install
 from lab.stall import Stall
 from scenario import expect, expect_in, needs_root
@@ -62,6 +63,37 @@ def test_syslog_under_the_daemons_own_messages():
         os.kill(pid, signal.SIGTERM)
         wait_for("its end", lambda: pid not in cluster.strays())
         expect_in(">stopped", stall.syslog.read_text())
+
+
+def test_record_file():
+    with Cluster() as cluster:
+        stall, recording = Stall(cluster), cluster.dir / "recording"
+        daemon = Sidecar(cluster, Interval=1, RecordFile=recording).start(*stall.wrapper)
+        with stall.of("file-recording"):
+            faults.resumed_onto_busy_cores(cluster)
+            finding = daemon.wait_alert(kind="undercount")
+            blind = daemon.wait_alert(60, kind="blind", subject="recording", event="opened")
+            expect_in("RecordFile hangs", blind["detail"])
+        daemon.wait_alert(id=blind["id"], event="closed")
+        wait_for("what was held back", lambda: "RecordFile hangs" in recording.read_text())
+        with stall.of("file-recording"):
+            stall.wait_reached("file-recording")
+            daemon.stop()
+        expect_in("the end of the recording may be lost", daemon.output())
+        expect({finding["id"], blind["id"]} - {each["id"] for each in ask("replay", "--all", recording)[1]["findings"]}, set())
+
+
+def test_heartbeat_file():
+    """It is read only where there is a backup controller, which need not run."""
+    cluster = Cluster()
+    cluster.settings["SlurmctldHost"] += "\nSlurmctldHost=spare(127.0.0.2)"
+    with cluster:
+        stall = Stall(cluster)
+        daemon = Sidecar(cluster, Interval=1).start(*stall.wrapper)
+        with stall.of("file-heartbeat"):
+            stall.wait_reached("file-heartbeat")
+            expect_alive(daemon)
+            daemon.stop()
 
 
 def test_user_directory_at_a_reload_and_under_alerts():
