@@ -16,7 +16,8 @@ struct reading {
 	struct configured_gres *configured;
 	const char *default_gres;
 	const char *path; /* interned, as are the others */
-	GPtrArray *names; /* of the last NodeName line; NULL for DEFAULT */
+	GPtrArray *names; /* of the last NodeName line; NULL if it names none that can be read */
+	bool in_default;  /* that line is NodeName=DEFAULT */
 };
 
 struct configured_gres *configured_gres_create(const char *slurm_conf)
@@ -54,11 +55,12 @@ static bool take_pair(void *context, const struct key_value *pair, GError **erro
 	reading->path = g_intern_string(pair->path);
 	if (g_ascii_strcasecmp(pair->key, "NodeName") == 0) {
 		g_clear_pointer(&reading->names, g_ptr_array_unref);
-		if (g_ascii_strcasecmp(pair->value, "DEFAULT") != 0)
+		reading->in_default = g_ascii_strcasecmp(pair->value, "DEFAULT") == 0;
+		if (!reading->in_default)
 			reading->names = hostlist_expand(pair->value, NULL);
 		give_to_nodes(reading, reading->default_gres);
 	} else if (g_ascii_strcasecmp(pair->key, "Gres") == 0) {
-		if (!reading->names)
+		if (reading->in_default)
 			reading->default_gres = g_intern_string(pair->value);
 		give_to_nodes(reading, g_intern_string(pair->value));
 	}
