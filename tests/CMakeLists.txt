@@ -1,12 +1,15 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(PYTHON python3 REQUIRED)
 
+add_library(script STATIC unit/script.c)
+target_link_libraries(script PUBLIC common PkgConfig::CMOCKA)
+
 file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source IN LISTS units)
 	get_filename_component(name "${source}" NAME_WE)
 	string(REPLACE "test_" "unit." test "${name}")
 	add_executable(${name} "${source}")
-	target_link_libraries(${name} PRIVATE common PkgConfig::CMOCKA)
+	target_link_libraries(${name} PRIVATE script)
 	add_test(NAME ${test} COMMAND ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
 

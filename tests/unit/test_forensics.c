@@ -262,6 +262,23 @@ static void a_defect_is_named_only_for_its_releases(void **state UNUSED)
 	}
 }
 
+static void an_unfixed_defect_is_named_on_a_far_later_release(void **state UNUSED)
+{
+	g_autofree char *log = NULL;
+
+	assert_true(g_file_get_contents("cases/logs/real-shrink-then-rebuild.22.05.8.log", &log,
+					NULL, NULL));
+	g_auto(GStrv) parts = g_strsplit(log, "22.05.8", -1);
+	g_autofree char *later_log = g_strjoinv("40.05.0", parts);
+	SCAN scan = scan_text(later_log, "40.05.0");
+	g_autoptr(json_t) incident = incident_to_json(only(&scan), scan.history);
+
+	assert_non_null(only(&scan)->defect);
+	assert_string_equal(only(&scan)->defect->name, "lost_node");
+	assert_string_equal(json_get_text(json_object_get(incident, "defect"), "name"),
+			    "shrunk_job_devices");
+}
+
 static void files_can_come_in_any_order(void **state UNUSED)
 {
 	g_autofree char *newer = log_of((const struct line[]){{50, EXIT}, {50, UNDERFLOW}, {0}});
@@ -337,6 +354,7 @@ int main(void)
 		cmocka_unit_test(a_message_counts_once_however_it_was_logged),
 		cmocka_unit_test(a_refused_job_is_a_victim),
 		cmocka_unit_test(a_defect_is_named_only_for_its_releases),
+		cmocka_unit_test(an_unfixed_defect_is_named_on_a_far_later_release),
 		cmocka_unit_test(files_can_come_in_any_order),
 		cmocka_unit_test(a_window_leaves_out_symptoms_but_not_their_context),
 		cmocka_unit_test(memory_is_bounded),
