@@ -1,6 +1,7 @@
 """The daemon under failure. tests/endurance runs these at full size."""
 
 import contextlib
+import json
 import os
 import random
 import resource
@@ -168,26 +169,55 @@ def test_journal_damaged_in_the_middle():
         expect(daemon.start().findings(kind="undercount", resource="mem")[0]["id"], finding["id"])
 
 
+def covers(now, stored):
+    """Whether `now` has all of `stored`. Later releases may add fields."""
+    if isinstance(stored, dict):
+        return isinstance(now, dict) and all(key in now and covers(now[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return isinstance(now, list) and len(now) == len(stored) and all(map(covers, now, stored))
+    return now == stored
+
+
+def open_whole(cluster, name):
+    """Starts a daemon on a released journal, with no controller to tell it anything newer."""
+    daemon = Sidecar(cluster, RetentionDays=36500)
+    daemon.state.mkdir()
+    shutil.copyfile(CASES / "journals" / name, daemon.state / "journal.db")
+    stored = {table: [json.loads(body) for body, in rows_of(cluster, daemon.state, f"SELECT body FROM {table}")]
+              for table in ("history", "findings", "jobs", "alerts", "state")}
+    assert all(stored.values()), stored
+    cluster.end("slurmctld")
+    daemon.start(audited=False)
+    shown = {finding["id"]: finding for finding in daemon.findings()}
+    expect(len(drift(shown.values())), len(drift(stored["findings"])))
+    for finding in stored["findings"]:
+        # Blindness is judged anew at the start, and findings about the log close after a quiet time.
+        passing = {"blind": {"state", "last_seen", "detail"}, "logged_underflow": {"state"},
+                   "log_flood": {"state"}}.get(finding["kind"], set())
+        expect({key: shown[finding["id"]].get(key) for key, value in finding.items()
+                if key not in passing and not covers(shown[finding["id"]].get(key), value)}, {})
+    assert len(daemon.history()) > len(stored["history"])
+    expect(len(daemon.ask("-a", "show", "job")["jobs"]), len(stored["jobs"]))
+    for queued in stored["alerts"]:
+        daemon.wait_alert(id=queued["alert"]["id"], event=queued["alert"]["event"])
+    return daemon
+
+
 def test_journals_of_earlier_releases_open_whole():
-    fixtures = sorted((CASES / "journals").glob("*.db"))
-    assert fixtures
-    for fixture in fixtures:
-        with Cluster() as cluster:
-            daemon = Sidecar(cluster, RetentionDays=36500)
-            daemon.state.mkdir()
-            shutil.copyfile(fixture, daemon.state / "journal.db")
-            counts = {table: rows_of(cluster, daemon.state, f"SELECT count(*) FROM {table}")[0][0]
-                      for table in ("history", "findings", "jobs", "alerts", "state")}
-            assert all(counts.values()), counts
-            cluster.end("slurmctld")
-            daemon.start(audited=False)
-            expect(len(drift(daemon.findings())), len(rows_of(cluster, daemon.state, "SELECT 1 FROM findings WHERE body NOT LIKE '%\"blind\"%'")))
-            assert len(daemon.history()) > counts["history"] and len(daemon.ask("-a", "show", "job")["jobs"]) == counts["jobs"]
-            (finding,) = daemon.findings(state="open", resource="mem")
-            expect((finding["controller"], finding["ledger"], finding["cause"], finding["note"]), (0, 20000, "double_release", "seen"))
-            daemon.wait_alert(id=finding["id"], event="opened")
-            expect([drain["node"] for drain in daemon.ask("show", "repair")["repair"]["drains"]], ["n1"])
-            expect_in("<svg", daemon.text("report", finding["id"], "--output=-"))
+    with Cluster() as cluster:
+        daemon = open_whole(cluster, "format-1.db")
+        (finding,) = daemon.findings(state="open", resource="mem")
+        expect((finding["controller"], finding["ledger"], finding["cause"], finding["note"]), (0, 20000, "double_release", "seen"))
+        expect([drain["node"] for drain in daemon.ask("show", "repair")["repair"]["drains"]], ["n1"])
+        expect_in("<svg", daemon.text("report", finding["id"], "--output=-"))
+    with Cluster() as cluster:
+        daemon = open_whole(cluster, "format-1-every-kind.db")
+        expect({finding["kind"] for finding in daemon.findings()},
+               {"undercount", "leak", "wrong_devices", "double_booked", "overcommit", "job_inconsistent",
+                "logged_underflow", "log_flood", "hazard", "blind", "false_record"})
+        repair = daemon.ask("show", "repair")["repair"]
+        expect((repair["paused"], repair["paused_by"]), (True, "root"))
+        expect(sorted(drain["node"] for drain in repair["drains"]), ["n2", "n3", "n4", "n6"])
 
 
 def test_slurmctld_and_munged_stopped_frozen_and_restarted():

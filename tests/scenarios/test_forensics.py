@@ -8,7 +8,7 @@ import time
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
 from lab.journald import start_journald
-from lab.offline import ask, run
+from lab.offline import CASES, ask, run
 from lab.page import Page
 from lab.sidecar import Sidecar, check
 from scenario import expect, expect_in, skip_unless
@@ -81,6 +81,19 @@ def test_a_replay_gives_the_same_findings():
         expect(recording.stat().st_mode & 0o777, 0o600)
         expect_in("no recording", run("replay", cluster.log).stderr)
         expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":1', '"format":2')).stderr)
+
+
+def test_a_released_recording_gives_the_findings_that_its_daemon_had():
+    """A job loses n1, another is released twice there, the daemon is restarted, and a rebuild cures n1 and harms n2."""
+    done = run("--json", "replay", "--all", CASES / "recordings/format-1")
+    fields = "id kind node resource state controller ledger cause culprit lines jobs".split()
+    expect((done.returncode, done.stderr), (2, ""))
+    expect([[finding.get(field) for field in fields] for finding in json.loads(done.stdout)["findings"]], [
+        [310534222, "hazard", "n2", "gres/gpu", "open", None, None, "unknown", None, None, [2]],
+        [310534223, "undercount", "n1", "mem", "closed", 0, 20000, "double_release", 4, 1, [3]],
+        [310534224, "undercount", "n1", "gres/craynetwork", "closed", 0, 1, "double_release", 4, 1, [3]],
+        [310534225, "logged_underflow", "n1", "gres/gpu", "closed", None, None, "unknown", None, 4, [4]],
+        [310534344, "undercount", "n2", "gres/gpu", "open", 2, 4, "lost_on_rebuild", 2, None, [1, 2]]])
 
 
 def test_a_full_recording_is_a_finding():

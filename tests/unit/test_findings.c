@@ -1,5 +1,8 @@
 /* The lives of hazards, inconsistent jobs, log lines and blindness, and audits of saved output. */
+#include <sqlite3.h>
+
 #include "protocol/json/finding_json.h"
+#include "protocol/json/stored_job.h"
 #include "state/audit/log_audit.h"
 #include "state/audit/snapshot.h"
 #include "tests/unit/script.h"
@@ -52,6 +55,27 @@ static void a_hazard_follows_its_jobs_until_the_last_has_ended(void **state)
 	script_use(&script->n1, "shard:0");
 	assert_findings(script, "");
 	assert_false(hazard->open);
+}
+
+static void a_released_journal_still_tells_what_a_shrunk_job_began_with(void **state)
+{
+	const struct script *script = script_begin(state, "22.05.8", NULL, NULL);
+	sqlite3 *journal = NULL;
+	sqlite3_stmt *row = NULL;
+
+	assert_int_equal(sqlite3_open_v2("file:cases/journals/format-1-every-kind.db?immutable=1",
+					 &journal, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL),
+			 SQLITE_OK);
+	sqlite3_prepare_v2(journal, "SELECT body FROM jobs WHERE id = 102", -1, &row, NULL);
+	assert_int_equal(sqlite3_step(row), SQLITE_ROW);
+	g_autoptr(json_t) stored = json_loads((const char *)sqlite3_column_text(row, 0), 0, NULL);
+
+	sqlite3_finalize(row);
+	sqlite3_close(journal);
+	assert_true(stored_job_restore(stored, audit_ledger(script->audit)));
+	hazards_follow(script->audit);
+	/* Without those shares the hazard would only be possible. */
+	assert_made_text(script_hazards(script), "lost_node job 102 n2 gres/gpu");
 }
 
 static void a_long_epilog_is_noted_and_is_no_hazard(void **state)
@@ -312,6 +336,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scripted_test(a_hazard_follows_its_jobs_until_the_last_has_ended),
+		scripted_test(a_released_journal_still_tells_what_a_shrunk_job_began_with),
 		scripted_test(a_long_epilog_is_noted_and_is_no_hazard),
 		scripted_test(a_record_that_contradicts_its_past_is_reported_once_confirmed),
 		scripted_test(restored_findings_keep_their_ids_and_causes_and_still_close),
