@@ -43,8 +43,8 @@ static void stall_file(int fd)
 	char target[PATH_MAX] = "";
 	char what[PATH_MAX];
 
-	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-	if (readlink(link, target, sizeof target - 1) > 0 && *target == '/' &&
+	if (snprintf(link, sizeof link, "/proc/self/fd/%d", fd) > 0 &&
+	    readlink(link, target, sizeof target - 1) > 0 && *target == '/' &&
 	    snprintf(what, sizeof what, "file-%s", strrchr(target, '/') + 1) > 0)
 		stall(what);
 	errno = saved;
