@@ -44,6 +44,9 @@ These need no daemon:
 *preflight*
 	Tell whether a reconfigure or restart would corrupt a counter now.
 
+*defects* [_RELEASE_]
+	List what can go wrong on this Slurm or that release, and how to avoid it.
+
 *drains* [_LIST_], *undrain* [_LIST_]
 	List or lift the drains that sledger has made.
 

@@ -31,8 +31,8 @@ struct holding {
 	enum departure departure;
 	const char *partition; /* these three are its job's */
 	uint32_t core_rows;
-	bool was_ever_suspended;
-	bool inconsistent; /* its job's record was, when it was booked */
+	bool may_have_been_resumed; /* by an admin */
+	bool inconsistent;          /* its job's record was, when it was booked */
 	bool completing;
 };
 
@@ -49,7 +49,9 @@ struct ledger_job {
 	uint64_t changed_read; /* the last that showed other shares or another phase */
 	int64_t last_seen;
 	int64_t admin_suspended_at; /* when it was last logged so, or seen suspended and held */
-	bool already_posted;        /* it had ended, and was journalled, before it was restored */
+	bool admin_resumed;         /* the log has shown that */
+	int64_t held_from; /* its last suspension, if that ended without its having been released */
+	bool already_posted; /* it had ended, and was journalled, before it was restored */
 };
 
 /* Who is charged to one subject of a scope, such as a node. */

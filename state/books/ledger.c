@@ -185,7 +185,8 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	holding->nodes_changed = job_record_may_have_changed_nodes(last) ? last->resize_time : 0;
 	holding->partition = last->partition;
 	holding->core_rows = last->core_rows;
-	holding->was_ever_suspended = last->suspend_time >= last->start_time;
+	holding->may_have_been_resumed = last->suspend_time >= last->start_time &&
+					 ledger_job_may_have_been_resumed(ledger, holding->job);
 	if (now && job_record_absorbed(now))
 		holding->absorbed_at = now->resize_time;
 	holding->closed_read = read.number;
@@ -319,6 +320,10 @@ static bool take_holder(struct ledger *ledger, struct ledger_job *job,
 	if (record->phase != job->record.phase ||
 	    record->suspend_time != job->record.suspend_time ||
 	    record->resizing != job->record.resizing) {
+		const bool was_held =
+			job->record.phase == JOB_PHASE_SUSPENDED && !job->record.has_priority;
+		job->held_from =
+			was_held && job_record_resume_time(record) ? job->record.suspend_time : 0;
 		post_phase(ledger, job, record);
 		changed = true;
 	}
@@ -530,8 +535,16 @@ void ledger_take_log_event(struct ledger *ledger, const struct log_event *event,
 	/* Starts and suspends are logged at the same level. */
 	if (event->happening == HAPPENING_START && !ledger->log_whole_since)
 		ledger->log_whole_since = time;
+	if (event->happening == HAPPENING_RESUME)
+		(job ? job : add_job(ledger, event->job))->admin_resumed = true;
 	if (event->happening == HAPPENING_SUSPEND)
 		(job ? job : add_job(ledger, event->job))->admin_suspended_at = time;
+}
+
+bool ledger_job_may_have_been_resumed(const struct ledger *ledger, const struct ledger_job *job)
+{
+	return job->admin_resumed || !ledger->log_whole_since ||
+	       job->record.start_time + 1 < ledger->log_whole_since;
 }
 
 void ledger_take_log_gap(struct ledger *ledger)

@@ -85,6 +85,9 @@ void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *
 void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time);
 void ledger_take_log_gap(struct ledger *ledger);
 
+/* By an admin, as far as the log tells. */
+bool ledger_job_may_have_been_resumed(const struct ledger *ledger, const struct ledger_job *job);
+
 /* Whether the job was suspended by gang scheduling or preemption alone, and so keeps its cores. */
 bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct ledger_job *job);
 

@@ -142,9 +142,20 @@ static bool can_have_been_on_the_map(const struct holding *holding, int64_t from
 	if (!holding->job)
 		return holding->began <= until && holding->ended_latest >= from;
 	const struct job_record *record = &holding->job->record;
+	if (holding->job->held_from && holding->job->held_from < from &&
+	    record->suspend_time > until)
+		return false;
 	/* One that is suspended and held now may have been released then. */
 	return record->start_time <= until &&
 	       (is_entered(holding->job) || record->suspend_time >= from);
+}
+
+static const struct index_set *cores_at(const struct holding *holding, int64_t time)
+{
+	const bool merged_later = holding->job && holding->job->record.resize_time > time;
+
+	return merged_later && holding->share.cores_known ? &holding->share.cores
+							  : core_map_cores(holding);
 }
 
 static bool taken_by_one_of(const GPtrArray *others, const struct holding *holding, int64_t from,
@@ -159,7 +170,8 @@ static bool taken_by_one_of(const GPtrArray *others, const struct holding *holdi
 		if (other->job_id != holding->job_id && other->job_id < below_id &&
 		    partition == holding->job->record.partition &&
 		    can_have_been_on_the_map(other, from, until) &&
-		    (!known || index_set_overlaps(core_map_cores(holding), core_map_cores(other))))
+		    (!known ||
+		     index_set_overlaps(cores_at(holding, until), cores_at(other, until))))
 			return true;
 	}
 	return false;

@@ -8,8 +8,10 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	/* The cores can have been given to other jobs since, and show only when those end. */
 	const bool fits =
 		record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
+				 ledger_job_may_have_been_resumed(drift->live->ledger,
+								  holding->job) &&
 				 record->suspend_time + 1 >= drift->from.time
-		       : holding->core_rows > 1 && holding->was_ever_suspended &&
+		       : holding->core_rows > 1 && holding->may_have_been_resumed &&
 				 drift->live->rebuilds->proved_since <= holding->ended_latest;
 
 	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;

@@ -39,7 +39,9 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 			break;
 		if (core_map_was_taken(holding->job, rebuild->earliest, rebuild->latest,
 				       record->id))
-			return core_map_leaves_out(holding->job) ? MATCH_CERTAIN : MATCH_POSSIBLE;
+			return drift_met_rebuild(drift, 0) && core_map_leaves_out(holding->job)
+				       ? MATCH_CERTAIN
+				       : MATCH_POSSIBLE;
 		if (rebuild->proved)
 			break;
 	}

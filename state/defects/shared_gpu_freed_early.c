@@ -1,5 +1,20 @@
 #include "state/defects/defect.h"
 
+/* Each start marks the GPU as in use again. */
+static int64_t last_start_on(const GPtrArray *holdings, const char *name,
+			     const struct index_set *devices)
+{
+	int64_t last = 0;
+
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const struct gres_total held = gres_list_total(&holding->share.gres, name);
+		if (index_set_overlaps(&held.devices, devices))
+			last = MAX(last, holding->began);
+	}
+	return last;
+}
+
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct balance *balance = drift->balance;
@@ -14,9 +29,22 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (held.count && balance->capacity &&
 	    held.count * balance->device_capacity >= balance->capacity)
 		return MATCH_NO;
-	return !held.count || !held.has_devices || index_set_overlaps(&held.devices, &freed)
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	if (!held.count || !held.has_devices)
+		return MATCH_POSSIBLE;
+	const struct index_set own = index_set_common(&held.devices, &freed);
+	if (index_set_is_empty(&own))
+		return MATCH_NO;
+	const char *name = resource_gres_name(balance->resource);
+	const int64_t marked = MAX(last_start_on(drift->live->books->holders, name, &own),
+				   drift->live->rebuilds->proved_since);
+	if (marked > holding->ended_latest)
+		return MATCH_NO;
+	return marked < holding->ended_earliest &&
+			       !drift_met_rebuild(drift, holding->ended_earliest) &&
+			       last_start_on(drift->live->books->departed, name, &own) <=
+				       holding->ended_earliest
+		       ? MATCH_CERTAIN
+		       : MATCH_POSSIBLE;
 }
 
 const struct defect defect_shared_gpu_freed_early = {

@@ -6,8 +6,9 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	const struct gres_total held = drift_gres_of(drift, holding);
 
-	if (!drift->balance->by_device || !held.count || held.has_devices ||
-	    holding->began < drift->live->facts->boot_time || !holding->inconsistent)
+	if (!drift->balance->by_device || drift_is_of_shared_gres(drift) || !held.count ||
+	    held.has_devices || holding->began < drift->live->facts->boot_time ||
+	    !holding->inconsistent)
 		return MATCH_NO;
 	return holding->job || drift_met_departure(drift, holding) ? MATCH_POSSIBLE : MATCH_NO;
 }

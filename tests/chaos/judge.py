@@ -137,8 +137,9 @@ class Judge:
         if kind == "blind":
             return (any(around(began, ended + PATIENCE_SECONDS) for began, ended in driver.outages)
                     or (self.episode.repair and "repair" in finding.get("subject", "") and "unattended repair stopped"))
-        if self.is_about_doubled_cores(finding):
-            return any(node == finding["node"] and around(*times) for node, *times in self.oracle.doubled_times)
+        if self.is_about_doubled_cores(finding) and any(node == finding["node"] and around(*times)
+                                                        for node, *times in self.oracle.doubled_times):
+            return True
         if any(self.lives(finding, drift) for drift in self.oracle.drifts):
             return True
         return next((why for node, resource, why, *times in self.oracle.unshown_times
