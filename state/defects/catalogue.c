@@ -22,7 +22,7 @@ enum {
 	X(resume_onto_busy_cores)                                                                  \
 	X(shrink_keeps_cores)                                                                      \
 	X(entered_twice)                                                                           \
-	X(start_before_registration)                                                               \
+	X(empty_gres_record)                                                                       \
 	X(shared_gpu_freed_early)                                                                  \
 	X(garbled_expansion)
 

@@ -180,6 +180,9 @@ static bool taken_by_one_of(const GPtrArray *others, const struct holding *holdi
 bool core_map_was_taken(const struct ledger_job *job, int64_t from, int64_t until,
 			uint32_t below_id)
 {
+	/* It can have been on a node that the job has lost since. */
+	if (job_record_may_have_changed_nodes(&job->record) && job->record.resize_time >= from)
+		return true;
 	for (guint k = 0; k < job->holdings->len; k++) {
 		const struct holding *holding = job->holdings->pdata[k];
 		if (taken_by_one_of(holding->node->holders, holding, from, until, below_id) ||

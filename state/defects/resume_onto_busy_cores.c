@@ -9,8 +9,10 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (drift->balance->resource != resource_cpu() || !resumed ||
 	    drift->live->rebuilds->proved_since > resumed)
 		return MATCH_NO;
-	return core_map_was_taken(holding->job, resumed, resumed, UINT32_MAX) ? MATCH_POSSIBLE
-									      : MATCH_NO;
+	return drift->live->books->forgotten_until >= resumed ||
+			       core_map_was_taken(holding->job, resumed, resumed, UINT32_MAX)
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
 }
 
 const struct defect defect_resume_onto_busy_cores = {

@@ -48,6 +48,7 @@ def cpu_suspects(memory, drift, present, agreed):
 def suspects(oracle, drift, present, moved, holders):
     node, resource = drift.node, drift.resource
     reasons = marked(present, MEMORY_MARKS if resource == "mem" else GRES_MARKS)
+    reasons |= {run.id: "record shows none" for run in present if resource in run.blank}
     # Losing a node moves only the shares of the nodes after it.
     reasons |= {run.id: "shrunk" for run in present if any(lost <= node for lost in run.lost_step)}
     freed_early = {run.id: "left a shared device" for run in moved

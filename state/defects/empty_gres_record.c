@@ -6,17 +6,16 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	const struct gres_total held = drift_gres_of(drift, holding);
 
-	if (!drift->balance->by_device || drift_is_of_shared_gres(drift) || !held.count ||
-	    held.has_devices || holding->began < drift->live->facts->boot_time ||
-	    !holding->inconsistent)
+	if (!drift->balance->by_device || !held.count || held.has_devices || !holding->inconsistent)
 		return MATCH_NO;
 	return holding->job || drift_met_departure(drift, holding) ? MATCH_POSSIBLE : MATCH_NO;
 }
 
-const struct defect defect_start_before_registration = {
-	.name = "start_before_registration",
-	.description = "A job that starts on a node which has not registered since a restart gets "
-		       "no GPU in its record, and never gives back the one that it is charged.",
+const struct defect defect_empty_gres_record = {
+	.name = "empty_gres_record",
+	.description = "A job that starts before its node has registered since a restart, or after "
+		       "typed_sharing_capacity has struck there, gets no device in its record and "
+		       "never gives back the one that it is charged.",
 	.steps = "Restart slurmctld, and start a job with a GPU on a node with typed GPUs before "
 		 "that node has registered. End the job.",
 	.advice = "Keep partitions down until their nodes have registered. A rebuild cures it once "
