@@ -90,7 +90,8 @@ static bool is_in_gres_alone(const struct comparison *comparison, const struct b
 {
 	const struct balance *memory = comparison_find(comparison, resource_memory());
 
-	return resource_gres_name(balance->resource) && memory && memory->verdict == VERDICT_AGREES;
+	return resource_gres_name(balance->resource) && memory && memory->exact &&
+	       memory->verdict == VERDICT_AGREES;
 }
 
 /* A defect that has certainly struck comes first, then a job that fits the very amounts, then a

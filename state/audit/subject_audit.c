@@ -134,6 +134,8 @@ void subject_audit_take_posting(struct subject_audit *subject, const struct post
 void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebuild *rebuild,
 				struct findings *findings)
 {
+	if (rebuild->proved)
+		origins_clear(&subject->account.origins);
 	for (guint i = subject->tracks->len; i-- > 0;) {
 		struct track *track = track_at(subject, i);
 		subject->settled = false;
@@ -378,6 +380,8 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 		g_array_append_val(subject->tracks, suspicion);
 		return;
 	}
+	if (track->rebuilt && track->finding && finding_is_drift(track->finding))
+		origins_note(&subject->account.origins, track->finding);
 	track->rebuilt = false;
 	if (track->finding) {
 		track->finding->last_seen = moment_seconds(now);

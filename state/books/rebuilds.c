@@ -173,7 +173,8 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 
 	rebuilds->earlier_facts_read = rebuilds->facts_read;
 	rebuilds->facts_read = read;
-	rebuilds->log_tells = now->logs_rebuilds;
+	/* The lines about rebuilds from before our start are passed over. */
+	rebuilds->log_tells = now->logs_rebuilds && rebuilds->earlier_facts_read.number;
 	rebuilds_take_proof(rebuilds, now->boot_time);
 	if (!rebuilds->recent->len)
 		recall(rebuilds, before ? before : now, read.number);

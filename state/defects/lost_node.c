@@ -100,10 +100,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 		else if (!survived_a_rebuild(live, holding->job))
 			harms_add(harms, holding->share.node, some_gres_resource(&holding->share),
 				  holding->job, false,
-				  "job %u has lost or gained a node, and until it ends a rebuild "
-				  "may charge "
-				  "%s with what it had on another node; what it held before was "
-				  "not seen",
+				  "job %u has lost a node, or gained one, and until it ends a "
+				  "rebuild may charge %s with what it had on another node; what it "
+				  "held before was not seen",
 				  holding->job_id, holding->share.node);
 	}
 }

@@ -65,6 +65,7 @@ class Workload:
         self.dynamic = 0
         self.requests = 0
         self.outages = []
+        self.shrunk = set()
         # One Epilog in ten is slow, and one in a hundred hangs until a minute has passed.
         cluster.set_epilog('case $SLURM_JOB_ID in *07) sleep 60;; *3) sleep 4;; esac')
 
@@ -147,6 +148,7 @@ class Workload:
             nodes = self.attempt(f"squeue -h -t all -j {job} -o %N").stdout
             kept = ",".join(self.random.sample(self.attempt(f"scontrol show hostnames {nodes}").stdout.split(),
                                                self.random.choice([1, 2])))
+            self.shrunk.add(job)
             self.after(self.random.choice([0, 2]), f"scontrol update JobId={job} NodeList={kept}", "sinfo")
         return job
 

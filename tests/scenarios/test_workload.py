@@ -44,6 +44,9 @@ def run_workload(gang):
               f"{share:.2%} of node windows verified\n{dict(workload.done)}")
 
         def excused(finding):
+            # A job that is shrunk before it was read is a possible hazard, for want of evidence.
+            if finding["kind"] == "hazard":
+                return (finding["defect"], finding["certainty"]) == ("lost_node", "possible") and finding["jobs"][0] in workload.shrunk
             return finding["kind"] == "blind" and any(
                 down <= finding["first_seen"] <= up + 15 for down, up in workload.outages)
 

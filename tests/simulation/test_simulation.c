@@ -304,8 +304,8 @@ static void judge_diagnosis(const struct run *run, const struct injection *injec
 	for (guint i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
 		require(run, !finding->culprit || finding->culprit == injection->job,
-			"job %u is blamed for job %u: %s", finding->culprit, injection->job,
-			finding->detail);
+			"job %u is blamed for job %u, as %s: %s", finding->culprit, injection->job,
+			cause_names[finding->cause], finding->detail);
 		require(run,
 			!finding->culprit || finding->cause == CAUSE_UNKNOWN ||
 				finding->cause == injection->cause,
