@@ -257,7 +257,7 @@ static void shrunk_shares_leak(void **state)
 	}
 }
 
-static void start_before_registration(void **state)
+static void empty_gres_record(void **state)
 {
 	const char *const versions[] = {"22.05.8", "23.02.0"};
 
@@ -270,7 +270,7 @@ static void start_before_registration(void **state)
 		assert_findings(script, "job_inconsistent n1 -");
 		script_end(script, 1);
 		assert_blame(script, FINDING_LEAK, "n1", "gres/gpu",
-			     i ? "unknown - -" : "miscounted_at_start 1 start_before_registration");
+			     i ? "unknown - -" : "miscounted_at_start 1 empty_gres_record");
 	}
 }
 
@@ -318,7 +318,7 @@ int main(void)
 		scripted_test(lost_capacity_is_measured_against_the_files_or_else_the_jobs),
 		scripted_test(type_not_requested),
 		scripted_test(shrunk_shares_leak),
-		scripted_test(start_before_registration),
+		scripted_test(empty_gres_record),
 		scripted_test(shared_gpu_freed_early),
 	};
 
