@@ -51,7 +51,8 @@ struct ledger_job {
 	int64_t admin_suspended_at; /* when it was last logged so, or seen suspended and held */
 	bool admin_resumed;         /* the log has shown that */
 	int64_t held_from; /* its last suspension, if that ended without its having been released */
-	bool already_posted; /* it had ended, and was journalled, before it was restored */
+	int64_t released_from; /* the last suspension in which it was seen with a priority */
+	bool already_posted;   /* it had ended, and was journalled, before it was restored */
 };
 
 /* Who is charged to one subject of a scope, such as a node. */

@@ -430,6 +430,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	changed |= follow_expansion(job);
 	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
 		job->admin_suspended_at = MAX(job->admin_suspended_at, record->suspend_time);
+	if (record->phase == JOB_PHASE_SUSPENDED && record->has_priority)
+		job->released_from = record->suspend_time;
 	job->already_posted = false;
 	job->last_read = read.number;
 	job->last_seen = read.asked;

@@ -28,8 +28,11 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	    !rebuilds_between(drift->live->rebuilds, holding->job->record.suspend_time,
 			      drift->until.time, 0))
 		return MATCH_NO;
+	if (was_released(drift->live, holding))
+		return MATCH_CERTAIN;
 	/* Holding the job again does not take its cores off the map. */
-	return was_released(drift->live, holding) ? MATCH_CERTAIN : MATCH_POSSIBLE;
+	return holding->job->released_from == holding->job->record.suspend_time ? MATCH_POSSIBLE
+										: MATCH_NO;
 }
 
 const struct defect defect_released_suspended = {

@@ -117,6 +117,23 @@ static void released_suspended(void **state)
 	assert_hazards(script, "");
 }
 
+static void a_held_job_fits_only_if_it_was_seen_released(void **state)
+{
+	for (int released = 0; released <= 1; released++) {
+		struct script *script = begin(state, "22.05.8");
+		script_start(script, 1, "n1 0-3 100");
+		script_suspend(script, 1);
+		script->jobs[1].has_priority = released;
+		script_audit(script);
+		script->jobs[1].has_priority = false;
+		script_rebuild(script);
+		script->n1.cpu_error = 4;
+		assert_blame(script, FINDING_LEAK, "n1", "cpu",
+			     released ? "charged_on_rebuild 1 released_suspended"
+				      : "charged_on_rebuild 1 -");
+	}
+}
+
 static void shrink_keeps_cores(void **state)
 {
 	const char *const versions[] = {"24.05.0", "23.11.9"};
@@ -188,6 +205,7 @@ int main(void)
 		scripted_test(cores_that_a_rebuild_would_count_all_the_same_are_no_hazard),
 		scripted_test(resume_onto_busy_cores),
 		scripted_test(released_suspended),
+		scripted_test(a_held_job_fits_only_if_it_was_seen_released),
 		scripted_test(shrink_keeps_cores),
 		scripted_test(entered_twice),
 		scripted_test(garbled_expansion),
