@@ -272,6 +272,9 @@ static bool is_proved(const struct drift_case *drift, const struct suspect *susp
 		return true;
 	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
 		return false;
+	/* Where cores are shared, the end of a job can lay bare that an older one was left out. */
+	if (suspect->price == PRICE_BY_START)
+		return !core_map_has_overlap(drift->live->books);
 	if (drops_cores(suspect->cause))
 		return true;
 	/* A job that kept its memory too is the one, if the memory has singled it out. And where

@@ -2,6 +2,19 @@
  * then is in both, and its next suspend or its end takes it out of one. */
 #include "state/defects/defect.h"
 
+/* A resize that took a job off the node is a likelier reason than a job that left long before. */
+static bool is_outdone(const struct drift_case *drift, const struct holding *holding)
+{
+	const GPtrArray *departed = drift->live->books->departed;
+
+	for (guint i = 0; !drift_met_departure(drift, holding) && i < departed->len; i++) {
+		const struct holding *other = departed->pdata[i];
+		if (other->departure == DEPARTURE_RESIZE && drift_met_departure(drift, other))
+			return true;
+	}
+	return false;
+}
+
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct job_record *record = holding->job ? &holding->job->record : NULL;
@@ -12,7 +25,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 								  holding->job) &&
 				 record->suspend_time + 1 >= drift->from.time
 		       : holding->core_rows > 1 && holding->may_have_been_resumed &&
-				 drift->live->rebuilds->proved_since <= holding->ended_latest;
+				 drift->live->rebuilds->proved_since <= holding->ended_latest &&
+				 !is_outdone(drift, holding);
 
 	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;
 }

@@ -182,6 +182,38 @@ static struct script *expand(void **state, const char *recorded_share)
 	return script;
 }
 
+static void a_resumed_job_that_ended_earlier_is_not_blamed_for_a_shrink(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script_start(script, 1, "n1 0-3 100")->core_rows = 2;
+	script_suspend(script, 1);
+	script_resume(script, 1);
+	script_audit(script);
+	script_end(script, 1);
+	script_start(script, 2, "n1 0-3 100; n2 0-3 100")->core_rows = 2;
+	for (int i = 0; i < 10; i++)
+		script_audit(script);
+	script_resize(script, 2, "n2 0-3 100");
+	script->n1.cpu_error = 4;
+	assert_blame(script, FINDING_LEAK, "n1", "cpu", "missed_release - -");
+}
+
+static void a_start_beside_shared_cores_makes_no_culprit(void **state)
+{
+	for (int shared = 0; shared <= 1; shared++) {
+		struct script *script = begin(state, "22.05.8");
+		script_start(script, 1, "n1 0-1 100")->core_rows = 2;
+		script_start(script, 2, shared ? "n1 1-2 100" : "n1 2-3 100")->core_rows = 2;
+		for (int i = 0; i < 10; i++)
+			script_audit(script);
+		script_start(script, 3, "n1 4 100")->core_rows = 2;
+		script->n1.cpu_error = -1;
+		assert_blame(script, FINDING_UNDERCOUNT, "n1", "cpu",
+			     shared ? "miscounted_at_start - -" : "miscounted_at_start 3 -");
+	}
+}
+
 static void garbled_expansion(void **state)
 {
 	struct script *script = expand(state, "n1 0-2 300");
@@ -208,6 +240,8 @@ int main(void)
 		scripted_test(a_held_job_fits_only_if_it_was_seen_released),
 		scripted_test(shrink_keeps_cores),
 		scripted_test(entered_twice),
+		scripted_test(a_resumed_job_that_ended_earlier_is_not_blamed_for_a_shrink),
+		scripted_test(a_start_beside_shared_cores_makes_no_culprit),
 		scripted_test(garbled_expansion),
 	};
 
