@@ -28,10 +28,15 @@ struct field {
 static const char *const gres_form_names[] = {"count", "indexes", "shares"};
 
 static const struct field gres_fields[] = {
-	FIELD(gres_item, name, NAME),         FIELD(gres_item, type, NAME),
-	FIELD(gres_item, count, U64),         FIELD(gres_item, has_devices, FLAG),
-	FIELD(gres_item, type_unasked, FLAG), FIELD(gres_item, type_asked, FLAG),
-	FIELD(gres_item, devices, INDEXES),   {0},
+	FIELD(gres_item, name, NAME),
+	FIELD(gres_item, type, NAME),
+	FIELD(gres_item, count, U64),
+	FIELD(gres_item, has_devices, FLAG),
+	FIELD(gres_item, type_unasked, FLAG),
+	FIELD(gres_item, type_asked, FLAG),
+	FIELD(gres_item, devices, INDEXES),
+	FIELD(gres_item, spread, U64),
+	{0},
 };
 
 static const struct field share_fields[] = {

@@ -28,16 +28,23 @@ static bool parse_count(const char *text, uint64_t *count)
 static bool parse_shares(const char *text, struct gres_item *item)
 {
 	g_auto(GStrv) devices = g_strsplit(text, ",", -1);
+	uint64_t placed = 0;
 
 	item->form = GRES_FORM_SHARES;
 	item->has_devices = g_strv_length(devices) <= INDEX_SET_LIMIT;
 	for (uint32_t i = 0; devices[i]; i++) {
 		if (!strchr(devices[i], '/'))
 			return false;
-		if (item->has_devices && g_ascii_isdigit(*devices[i]) &&
-		    g_ascii_strtoull(devices[i], NULL, 10))
-			index_set_add(&item->devices, i);
+		const uint64_t units =
+			g_ascii_isdigit(*devices[i]) ? g_ascii_strtoull(devices[i], NULL, 10) : 0;
+		if (!item->has_devices || !units)
+			continue;
+		index_set_add(&item->devices, i);
+		item->spread = gres_spread_add(item->spread, i, units);
+		placed += units;
 	}
+	if (placed != item->count)
+		item->spread = 0;
 	return devices[0] != NULL;
 }
 

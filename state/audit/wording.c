@@ -24,7 +24,8 @@ static char *word_wrong_devices(const struct finding *finding, const struct bala
 	const struct counter_part *counter = &finding->counter;
 	g_autofree char *held = word_counter_amount(finding, counter->ledger);
 
-	if (counter->controller_devices)
+	if (counter->controller_devices &&
+	    g_strcmp0(counter->controller_devices, counter->ledger_devices) != 0)
 		return g_strdup_printf(
 			"slurmctld marks %s index %s in use on %s, but jobs hold index %s",
 			finding->resource, counter->controller_devices, finding->node,

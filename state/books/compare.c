@@ -241,6 +241,21 @@ static bool types_agree(const struct node_reading *reading, const GPtrArray *cer
 	return true;
 }
 
+static bool spreads_differ(const struct gres_total *counter, const GPtrArray *certain,
+			   const char *name)
+{
+	uint64_t held = 0;
+
+	for (guint i = 0; i < certain->len; i++) {
+		const struct holding *holding = certain->pdata[i];
+		const struct gres_total total = gres_list_total(&holding->share.gres, name);
+		if (total.count && !total.spread)
+			return false;
+		held = gres_spread_sum(held, total.spread);
+	}
+	return counter->spread && counter->spread != held;
+}
+
 /* What the jobs' records say of one GRES. */
 struct gres_claims {
 	uint64_t certain;
@@ -344,7 +359,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 		const bool same_devices =
 			numbered_by_type
 				? counter.device_count == index_set_count(&balance.ledger_devices)
-				: index_set_equal(&counter.devices, &balance.ledger_devices);
+				: index_set_equal(&counter.devices, &balance.ledger_devices) &&
+					  !spreads_differ(&counter, present->certain, name);
 		if (comparable ? !same_devices
 			       : typed_text && !types_agree(reading, present->certain, name))
 			balance.verdict = VERDICT_OTHER_DEVICES;

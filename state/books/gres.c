@@ -37,6 +37,7 @@ struct gres_total gres_list_total(const struct gres_list *list, const char *name
 		total.entries++;
 		total.device_count += index_set_count(&item->devices);
 		total.count += item->count;
+		total.spread = gres_spread_sum(total.spread, item->spread);
 		total.form = MAX(total.form, item->form);
 		total.has_types |= item->type != NULL;
 		total.has_untyped_use |= !item->type && item->count;
@@ -94,6 +95,19 @@ bool gres_list_agrees(const struct gres_list *a, const struct gres_list *b)
 bool gres_is_shared(const char *name)
 {
 	return strcmp(name, "shard") == 0 || strcmp(name, "mps") == 0;
+}
+
+uint64_t gres_spread_sum(uint64_t a, uint64_t b)
+{
+	return (a + b) & INT64_MAX; /* so that JSON can hold it */
+}
+
+/* Spreads are stored, so the weights must not change. */
+uint64_t gres_spread_add(uint64_t spread, uint32_t device, uint64_t units)
+{
+	for (uint32_t i = 0; i < device; i++)
+		units *= 1000003;
+	return gres_spread_sum(spread, units);
 }
 
 const char *resource_memory(void)

@@ -19,6 +19,7 @@ struct gres_item {
 	enum gres_form form;
 	bool has_devices; /* false also when the index list was cut short */
 	struct index_set devices;
+	uint64_t spread;   /* see gres_spread_add; 0 unless the units on each device are known */
 	bool type_unasked; /* a job asked for any type and was given this one */
 	bool type_asked;   /* a job asked for shards or MPS of one type */
 };
@@ -36,6 +37,7 @@ struct gres_total {
 	bool has_types;
 	enum gres_form form;
 	uint64_t count;
+	uint64_t spread;
 	uint32_t entries;
 	uint32_t device_count; /* summed over the entries */
 	struct index_set devices;
@@ -55,6 +57,11 @@ bool gres_list_agrees(const struct gres_list *a, const struct gres_list *b);
 
 /* Shards and MPS are slices of a GPU, so several jobs may name the same device. */
 bool gres_is_shared(const char *name);
+
+/* A checksum of which device has how many units. Those of jobs add up to that of their node, so it
+ * shows units on the wrong device without a count for each device in every share. */
+uint64_t gres_spread_add(uint64_t spread, uint32_t device, uint64_t units);
+uint64_t gres_spread_sum(uint64_t a, uint64_t b);
 
 /* Resources are named "mem", "cpu" and "gres/NAME", interned. */
 const char *resource_memory(void);

@@ -162,6 +162,22 @@ static void untyped_sharing(void **state)
 	assert_hazards(script, "");
 }
 
+static void shards_on_the_wrong_one_of_two_busy_gpus(void **state)
+{
+	struct script *script =
+		script_begin(state, "26.05.0", "shard:a100:8", "shard:a100:0(0/4,0/4)");
+
+	script_start(script, 1, "n1 0 100 shard:3(3/4,0/4)");
+	script_start(script, 2, "n1 1 100 shard:2(1/4,1/4)");
+	script_use(&script->n1, "shard:a100:5(4/4,1/4)");
+	assert_findings(script, "");
+	script_use(&script->n1, "shard:a100:5(2/4,3/4)");
+	assert_findings(script, "wrong_devices n1 gres/shard");
+	assert_string_equal(
+		script_finding(script, FINDING_WRONG_DEVICES, "n1", "gres/shard")->detail,
+		"slurmctld counts the 5 shard that jobs hold on n1 on other GPUs than theirs");
+}
+
 static struct script *typed_shards_in_use(void **state, const char *version, uint32_t asking_job)
 {
 	struct script *script = script_begin(state, version, "shard:a100:8", "shard:a100:0");
@@ -307,6 +323,7 @@ static void shared_gpu_freed_early(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scripted_test(shards_on_the_wrong_one_of_two_busy_gpus),
 		scripted_test(lost_node),
 		scripted_test(a_job_that_loses_its_last_node_is_no_hazard),
 		scripted_test(an_unseen_shrink_is_a_hazard_until_a_proved_rebuild_spares_it),
