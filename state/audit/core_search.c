@@ -274,7 +274,8 @@ static bool is_proved(const struct drift_case *drift, const struct suspect *susp
 		return false;
 	/* Where cores are shared, the end of a job can lay bare that an older one was left out. */
 	if (suspect->price == PRICE_BY_START)
-		return !core_map_has_overlap(drift->live->books);
+		return suspect->holding->job->record.core_rows <= 1 &&
+		       !core_map_has_overlap(drift->live->books);
 	if (drops_cores(suspect->cause))
 		return true;
 	/* A job that kept its memory too is the one, if the memory has singled it out. And where

@@ -109,16 +109,24 @@ class Episode:
             self.note("repair_damage" if operation == "none" else "aside", name,
                       f"{harmed[0].kind} {harmed[0].resource} after {name} ({harmed[0].why})", str(harmed[0]), harmed[0].node)
         if self.repair:
-            self.check_drains(nodes)
+            self.check_drains(nodes, operation)
         return harmed
 
-    def check_drains(self, nodes):
+    def check_drains(self, nodes, operation):
         drained = {name for name, node in nodes.items() if node.reason.startswith("sledger")}
         for name in drained - self.drained:
-            if not any(drift.node == name and drift.resource != "cpu" and time.time() - (drift.ended or time.time()) < 5
-                       for drift in self.oracle.drifts):
-                self.note("repair_damage", "repair: drain", "a sound node was drained", str(nodes[name]), name)
+            if any(drift.node == name and drift.resource != "cpu" and time.time() - (drift.ended or time.time()) < 5
+                   for drift in self.oracle.drifts):
+                continue
+            if "kill_9" in operation and name in self.ever_drained:
+                verdict = "aside", "a crash brought back a drain that had been lifted"
+            elif any(node == name and resource != "cpu" for node, resource in self.oracle.comparison.unshown):
+                verdict = "aside", "drained for a counter that Slurm does not show"
+            else:
+                verdict = "repair_damage", "a sound node was drained"
+            self.note(verdict[0], "repair: drain", verdict[1], str(nodes[name]), name)
         self.drained = drained
+        self.ever_drained |= drained
 
     def perform(self, operation):
         """Reads only jobs afterwards, as reading the nodes is enough to avert some of Slurm's faults."""
@@ -228,7 +236,7 @@ class Episode:
     def live(self, play):
         with self.layout.cluster() as cluster:
             try:
-                self.driver, self.drained = Driver(cluster), set()
+                self.driver, self.drained, self.ever_drained = Driver(cluster), set(), set()
                 if self.settings.sledger:
                     sidecar = Sidecar(cluster, Interval=INTERVAL, AlertProgram=None, AccountingInterval=0,
                                       Repair="auto" if self.repair else "off", RepairInterval=10,

@@ -201,13 +201,13 @@ static void a_resumed_job_that_ended_earlier_is_not_blamed_for_a_shrink(void **s
 
 static void a_start_beside_shared_cores_makes_no_culprit(void **state)
 {
-	for (int shared = 0; shared <= 1; shared++) {
+	for (int shared = 0; shared <= 2; shared++) {
 		struct script *script = begin(state, "22.05.8");
 		script_start(script, 1, "n1 0-1 100")->core_rows = 2;
-		script_start(script, 2, shared ? "n1 1-2 100" : "n1 2-3 100")->core_rows = 2;
+		script_start(script, 2, shared == 1 ? "n1 1-2 100" : "n1 2-3 100")->core_rows = 2;
 		for (int i = 0; i < 10; i++)
 			script_audit(script);
-		script_start(script, 3, "n1 4 100")->core_rows = 2;
+		script_start(script, 3, "n1 4 100")->core_rows = shared == 2 ? 2 : 1;
 		script->n1.cpu_error = -1;
 		assert_blame(script, FINDING_UNDERCOUNT, "n1", "cpu",
 			     shared ? "miscounted_at_start - -" : "miscounted_at_start 3 -");
