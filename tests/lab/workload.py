@@ -148,7 +148,7 @@ class Workload:
             nodes = self.attempt(f"squeue -h -t all -j {job} -o %N").stdout
             kept = ",".join(self.random.sample(self.attempt(f"scontrol show hostnames {nodes}").stdout.split(),
                                                self.random.choice([1, 2])))
-            self.shrunk.add(job)
+            self.shrunk.add(int(job))
             self.after(self.random.choice([0, 2]), f"scontrol update JobId={job} NodeList={kept}", "sinfo")
         return job
 
