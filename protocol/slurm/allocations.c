@@ -312,7 +312,9 @@ static void read_memory(struct allocations *allocations, const slurm_job_info_t 
 	} else if (record->nodes_missing) {
 		if (tres_memory_fits(total, nodes * record->memory_on_each_node_mb))
 			give_each_node(record, record->memory_on_each_node_mb);
-	} else if (record->share_count == 1 && tres_memory_is_exact(total)) {
+	} else if (record->share_count == 1 && tres_memory_is_exact(total) &&
+		   !job_record_resized(record)) {
+		/* After an expansion and a shrink, the total can include a node that is gone. */
 		give_each_node(record, total.least_mb);
 	} else {
 		split_memory(allocations, job, usable_mb, total, record);

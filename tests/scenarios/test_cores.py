@@ -228,6 +228,18 @@ def test_expansion_puts_cores_on_the_wrong_nodes():
         expect(drift(daemon.findings(state="closed")), [])
 
 
+def test_total_that_includes_a_lost_node_is_no_undercount():
+    with Cluster(nodes=dict.fromkeys(["n1", "n2", "n3"], THREADED), gres_conf="") as cluster:
+        daemon = watch(cluster)
+        grown = expand(cluster, daemon, "-k -N2 -n2 -w n2,n3 -c2 --mem=2000", "-k -N2 -n2 -w n1,n3 -c4 --mem=1000")
+        daemon.wait_rounds(3)
+        cluster.scontrol(f"update JobId={grown} NodeList=n2")
+        daemon.wait_rounds(8)
+        expect(cluster.node("n2", "AllocMem"), "2000")
+        expect(daemon.findings(node="n2", resource="mem"), [])
+        expect([finding for finding in check(cluster)[1]["findings"] if (finding["node"], finding["resource"]) == ("n2", "mem")], [])
+
+
 def test_expansion_within_the_first_jobs_nodes():
     """Every node has cores in the record, so only the past tells that they are wrong."""
     with Cluster() as cluster:
