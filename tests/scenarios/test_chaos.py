@@ -6,7 +6,8 @@ from chaos import report, script
 from chaos.episode import Episode, Settings
 from chaos.judge import Judge
 from chaos.layout import Layout
-from scenario import expect
+from lab.cluster import RELEASE
+from scenario import expect, skip_unless
 
 OPERATIONS = 60
 CORES_LOST = """
@@ -20,6 +21,7 @@ scancel $j2  # cancel
 
 
 def expect_pass(seed, settings):
+    skip_unless(RELEASE >= 2108, "GresUsed leaves out untyped use of a typed GRES, which the oracle takes for a drift")
     score = Episode(Layout.from_seed(seed), settings).run(seed, OPERATIONS).score
     print(report.table(score), *(report.event_text(f"seed {seed}", event) for event in score.events), sep="\n")
     expect(report.failed_categories(score, shares=False), [])

@@ -169,6 +169,12 @@ def test_shrink_keeps_cores():
         # Started sooner, the daemon could prevent the fault with a read of the nodes.
         daemon = Sidecar(cluster).start()
         expect_found(cluster, daemon, fault)
+        # The daemon never saw what the job held before, so no rebuild is safe until it has ended.
+        shrunk, = daemon.wait_finding(kind="hazard", defect="lost_node")["jobs"]
+        daemon.attempt("repair", "--yes")
+        expect(cluster.node("n2", "CPUAlloc"), "4")
+        cluster.run("scancel", shrunk)
+        daemon.wait_finding(kind="hazard", state="closed")
         daemon.text("repair", "--yes")
         expect((cluster.node("n2", "CPUAlloc"), daemon.findings(state="open")), ("0", []))
 

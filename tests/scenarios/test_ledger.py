@@ -143,7 +143,7 @@ def test_every_kind_of_rebuild_is_noticed():
         with Cluster(nodes={"n1": HARDWARE}, gres_conf="", SlurmctldLogFile=log) as cluster:
             daemon = Sidecar(cluster, Interval=0.5).start()
             steps = [("update PartitionName=main MaxTime=60", "partition_update"),
-                     ("reconfigure", "reconfigure" if RELEASE < 2311 else "restart"),
+                     ("reconfigure", "restart" if RELEASE >= 2311 and log == "/dev/null" else "reconfigure"),
                      ("create PartitionName=extra Nodes=n1", "partition_update"),
                      ("delete PartitionName=extra", "partition_update"), ("setdebugflags +Power", "debug_flags")]
             for count, (command, kind) in enumerate(steps, 1):

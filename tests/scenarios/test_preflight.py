@@ -128,8 +128,11 @@ def test_a_shrunk_job_is_a_hazard_whatever_it_holds():
         jobs = [cluster.job("-k -N2 --gres=craynetwork:1"), cluster.job("-k -N2")]
         for job in jobs:
             cluster.scontrol(f"update JobId={job} NodeList=n2")
+        shown = "gres/craynetwork" if RELEASE >= 2108 else None  # 20.11 does not show a shrunk job's GRES
         expect([(hazard["jobs"], hazard["resource"], hazard["certainty"]) for hazard in hazards(cluster)],
-               [([jobs[0]], "gres/craynetwork", "possible"), ([jobs[1]], None, "possible")])
+               [([jobs[0]], shown, "possible"), ([jobs[1]], None, "possible")])
+        if not shown:  # so no rebuild can be seen to be harmless
+            return
         time.sleep(1.1)
         restart(cluster)
         wait_for("the restart to clear both", lambda: not hazards(cluster), pause=1)

@@ -397,7 +397,8 @@ def test_jobs_and_alerts_survive_a_journal_that_is_locked_at_the_start():
         expect(daemon.wait_finding(kind="hazard", state="open", confirmed=True)["jobs"], [shrunk])
         daemon.wait_alert(id=stored, event="opened")
         daemon.stop()
-        expect(daemon.attempt("replay", recording).stdout.count("Kind=hazard Severity=warning State=open"), 1)
+        # 20.11 does not show a shrunk job's GRES, so the hazard from before the load has no resource and is another.
+        expect(daemon.attempt("replay", recording).stdout.count("Kind=hazard Severity=warning State=open"), 1 if RELEASE >= 2108 else 2)
 
 
 def test_journal_that_hangs_is_reported_and_holds_nothing_up():
