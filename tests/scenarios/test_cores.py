@@ -229,6 +229,7 @@ def test_expansion_puts_cores_on_the_wrong_nodes():
 
 
 def test_total_that_includes_a_lost_node_is_no_undercount():
+    skip_unless(RELEASE >= 2411, "before 24.11 a job's record has the memory of each node")
     with Cluster(nodes=dict.fromkeys(["n1", "n2", "n3"], THREADED), gres_conf="") as cluster:
         daemon = watch(cluster)
         grown = expand(cluster, daemon, "-k -N2 -n2 -w n2,n3 -c2 --mem=2000", "-k -N2 -n2 -w n1,n3 -c4 --mem=1000")
