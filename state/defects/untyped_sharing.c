@@ -4,7 +4,10 @@ static bool is_untyped_sharing(const struct live_case *live, const char *resourc
 {
 	const char *name = resource_gres_name(resource);
 
-	return name && gres_is_shared(name) && !gres_list_total(&live->node->gres, name).has_types;
+	/* Shards and MPS show the type of their GPUs only once the node has registered. */
+	return name && gres_is_shared(name) &&
+	       !gres_list_total(&live->node->gres, name).has_types &&
+	       !gres_list_total(&live->node->gres, g_intern_static_string("gpu")).has_types;
 }
 
 static void foresee(const struct live_case *live, GArray *harms)

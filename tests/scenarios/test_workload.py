@@ -44,9 +44,6 @@ def run_workload(gang):
               f"{share:.2%} of node windows verified\n{dict(workload.done)}")
 
         def excused(finding):
-            # The GPUs of s1 have no Type, so a restart would indeed forget their shares.
-            if (finding["kind"], finding["defect"], finding["node"]) == ("hazard", "untyped_sharing", "s1"):
-                return True
             # A job that is shrunk before it was read is a possible hazard, for want of evidence.
             if finding["kind"] == "hazard":
                 return (finding["defect"], finding["certainty"]) == ("lost_node", "possible") and finding["jobs"][0] in workload.shrunk

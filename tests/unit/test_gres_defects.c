@@ -158,6 +158,8 @@ static void untyped_sharing(void **state)
 
 	script = shards_in_use(state, "22.05.8", "shard:a100:8");
 	assert_hazards(script, "");
+	script = shards_in_use(state, "22.05.8", "gpu:t4:2,shard:8");
+	assert_hazards(script, "");
 	script = shards_in_use(state, "20.11.9", "shard:8");
 	assert_hazards(script, "");
 }
