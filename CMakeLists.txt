@@ -90,7 +90,7 @@ target_link_libraries(journal PUBLIC state PkgConfig::SQLITE)
 
 add_library(protocol STATIC)
 sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report protocol/accounting
-	protocol/export)
+	protocol/export protocol/rehearsal)
 target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON PkgConfig::ARCHIVE)
 
 add_library(common STATIC)
@@ -103,7 +103,7 @@ target_link_libraries(sledgerd PRIVATE common PkgConfig::SYSTEMD PkgConfig::CURL
 sledger_program(sledgerd "${CMAKE_INSTALL_SBINDIR}")
 
 add_executable(sledger)
-sledger_sources(sledger auditor/cli)
+sledger_sources(sledger auditor/cli auditor/rehearsal)
 target_link_libraries(sledger PRIVATE common PkgConfig::EDIT)
 sledger_program(sledger "${CMAKE_INSTALL_BINDIR}")
 

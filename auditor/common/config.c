@@ -23,6 +23,7 @@ enum value_type {
 	VALUE_URLS,
 	VALUE_HOSTS,
 	VALUE_REPAIR_MODE,
+	VALUE_REHEARSE_MODE,
 	VALUE_SECONDS, /* kept as milliseconds */
 	VALUE_COUNT,
 };
@@ -61,6 +62,11 @@ static const struct key keys[] = {
 	{"RepairInterval", VALUE_SECONDS, AT(repair_interval_ms), "600", 10, 604800},
 	{"RepairExclude", VALUE_HOSTS, AT(repair_exclude), NULL, 0, 0},
 	{"MaxDrainedNodes", VALUE_COUNT, AT(max_drained_nodes), "10", 0, 1000000},
+	{"Rehearse", VALUE_REHEARSE_MODE, AT(rehearse), "auto", 0, 0},
+	{"RehearsalDir", VALUE_PATH, AT(rehearsal_dir), "/var/tmp", 0, 0},
+	{"RehearsalMemoryMB", VALUE_COUNT, AT(rehearsal_megabytes), "0", 0, 100000000},
+	{"RehearsalTimeout", VALUE_SECONDS, AT(rehearsal_timeout_ms), "300", 1, 86400},
+	{"SlurmctldPath", VALUE_PATH, AT(slurmctld_path), NULL, 0, 0},
 	{"AccountingInterval", VALUE_SECONDS, AT(accounting_interval_ms), "300", 0, 86400},
 	{"RetentionDays", VALUE_COUNT, AT(retention_days), "30", 1, 36500},
 	{"JournalSizeMB", VALUE_COUNT, AT(journal_megabytes), "1024", 1, 1000000},
@@ -131,6 +137,9 @@ static bool check_text(enum value_type type, const char *value, GError **error)
 	case VALUE_REPAIR_MODE:
 		return NAME_INDEX(repair_mode_names, value) >= 0 ||
 		       fail(error, "'%.60s' is not off, dry-run, contain or auto", value);
+	case VALUE_REHEARSE_MODE:
+		return g_strv_contains((const char *const[]){"auto", "yes", "no", NULL}, value) ||
+		       fail(error, "'%.60s' is not auto, yes or no", value);
 	default:
 		return true;
 	}
@@ -143,9 +152,8 @@ static bool set_value(struct config *config, const struct key *key, const char *
 	void *member = (char *)config + key->offset;
 	const bool keyword = key->type == VALUE_LOG && (g_ascii_strcasecmp(value, "none") == 0 ||
 							g_ascii_strcasecmp(value, "journal") == 0);
-	g_autofree char *text = keyword || key->type == VALUE_REPAIR_MODE
-					? g_ascii_strdown(value, -1)
-					: g_strdup(value);
+	const bool mode = key->type == VALUE_REPAIR_MODE || key->type == VALUE_REHEARSE_MODE;
+	g_autofree char *text = keyword || mode ? g_ascii_strdown(value, -1) : g_strdup(value);
 
 	if (!*text && key->preset)
 		return fail(error, "needs a value; leave the line out for %s", key->preset);

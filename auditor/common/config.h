@@ -28,6 +28,11 @@ struct config {
 	char *listen;
 	char *repair; /* one of repair_mode_names */
 	char *repair_exclude;
+	char *rehearse; /* "auto", "yes" or "no" */
+	char *rehearsal_dir;
+	char *slurmctld_path;        /* NULL to search for it */
+	int64_t rehearsal_megabytes; /* 0 to go by the memory that is free */
+	int64_t rehearsal_timeout_ms;
 	int64_t repair_interval_ms;
 	int64_t max_drained_nodes;
 	int64_t budget_percent;
@@ -48,6 +53,9 @@ struct config {
 	GPtrArray *controller_names;
 	bool slurm_uses_munge;
 	bool slurm_uses_database;
+
+	/* Only in a rehearsal's: what to run in place of an installed probe. Borrowed. */
+	const char *const *probe_command;
 };
 
 /* `path` is from -f, or NULL. */

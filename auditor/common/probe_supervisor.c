@@ -87,12 +87,13 @@ static void on_line(void *context, const char *line)
 
 static bool start(struct probe_supervisor *supervisor, GError **error)
 {
-	g_autofree char *path = probe_build_choose(supervisor->choice, error);
+	const char *const *command = supervisor->config->probe_command;
+	g_autofree char *path = command ? NULL : probe_build_choose(supervisor->choice, error);
+	const char *const installed[] = {path, supervisor->config->slurm_conf, NULL};
 
-	if (path)
+	if (command || path)
 		supervisor->probe = child_start(
-			(const char *const[]){path, supervisor->config->slurm_conf, NULL},
-			PROBE_LINE_LIMIT,
+			command ? command : installed, PROBE_LINE_LIMIT,
 			(struct child_listener){supervisor, on_line, on_probe_exit}, error);
 	return supervisor->probe != NULL;
 }

@@ -79,6 +79,23 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 *ControllerNumber*
 	Which SlurmctldHost line, from 1, is this host. Default: by its name.
 
+# REHEARSAL
+
+*Rehearse*
+	auto, yes or no: the default of *--rehearse*. Default: auto.
+
+*RehearsalDir*
+	Where a rehearsal keeps its private copy, on a local file system. Default: /var/tmp.
+
+*RehearsalMemoryMB*
+	The copy's memory cap. Default: 0, for half of what is free.
+
+*RehearsalTimeout*
+	Seconds that a copy may live, and that a second caller waits for it. Default: 300.
+
+*SlurmctldPath*
+	The installed slurmctld, which is the one rehearsed. Default: searched for.
+
 # FILES
 
 *StateDir*
