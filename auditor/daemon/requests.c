@@ -90,11 +90,12 @@ static json_t *show_jobs(const struct call *call)
 
 	if (json_object_get(call->request, "job")) {
 		const struct ledger_job *job = ledger_find_job(ledger, id);
-		return job ? json_pack("{s[o]}", "jobs", job_view(job))
-			   : control_error("not_found",
-					   "job %u is not in the ledger; if it has run, see "
-					   "'history job %u'",
-					   id, id);
+		return job && ledger_job_has_run(job)
+			       ? json_pack("{s[o]}", "jobs", job_view(job))
+			       : control_error("not_found",
+					       "job %u is not in the ledger; if it has run, see "
+					       "'history job %u'",
+					       id, id);
 	}
 
 	g_autoptr(GList) jobs = g_list_sort(g_hash_table_get_values(ledger->jobs), compare_job_ids);
@@ -102,7 +103,7 @@ static json_t *show_jobs(const struct call *call)
 	for (const GList *link = jobs; link; link = link->next) {
 		const struct ledger_job *job = link->data;
 		if (job->holdings->len || job->record.phase == JOB_PHASE_COMPLETING ||
-		    json_get_flag(call->request, "all"))
+		    (json_get_flag(call->request, "all") && ledger_job_has_run(job)))
 			json_array_append_new(views, job_view(job));
 	}
 	return json_pack("{so}", "jobs", views);

@@ -107,6 +107,22 @@ static void get_hazard(const json_t *object, struct finding *finding)
 	finding->hazard.until = json_get_number(object, "until");
 }
 
+static void set_usage(json_t *object, const struct usage_part *usage)
+{
+	json_t *users = json_array();
+
+	json_set_text(object, "parent", usage->parent);
+	json_set_text(object, "account", usage->account);
+	json_set_text(object, "user", usage->user);
+	json_set_text(object, "partition", usage->partition);
+	json_set_text(object, "qos", usage->qos);
+	json_set_text(object, "limit", usage->limit);
+	json_object_set_new(object, "waiting", job_ids_to_json(usage->waiting));
+	for (guint i = 0; i < usage->waiting_users->len; i++)
+		json_array_append_new(users, json_text(usage->waiting_users->pdata[i]));
+	json_object_set_new(object, "waiting_users", users);
+}
+
 json_t *finding_to_json(const struct finding *finding)
 {
 	json_t *object = json_object();
@@ -131,6 +147,8 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_number(object, "last_seen", finding->last_seen);
 	json_set_text(object, "detail", finding->detail);
 	set_optional_text(object, "repair", finding->repair);
+	if (finding->usage)
+		set_usage(object, finding->usage);
 	if (finding->kind == FINDING_HAZARD)
 		set_hazard(object, finding);
 	if (finding->kind == FINDING_FALSE_RECORD && finding->false_record.records)
@@ -248,8 +266,28 @@ static void get_flood(const json_t *object, struct flood_part *flood)
 		flood->seconds_until_disk_full = json_get_number(object, "seconds_until_disk_full");
 }
 
+static void get_usage(const json_t *object, struct usage_part *usage)
+{
+	const json_t *users = json_object_get(object, "waiting_users");
+
+	usage->parent = g_intern_string(json_get_text(object, "parent"));
+	usage->account = g_intern_string(json_get_text(object, "account"));
+	usage->user = g_intern_string(json_get_text(object, "user"));
+	usage->partition = g_intern_string(json_get_text(object, "partition"));
+	usage->qos = g_intern_string(json_get_text(object, "qos"));
+	usage->limit = g_intern_string(json_get_text(object, "limit"));
+	get_job_ids(object, "waiting", usage->waiting);
+	for (size_t i = 0; i < json_array_size(users); i++)
+		if (json_is_string(json_array_get(users, i)))
+			g_ptr_array_add(usage->waiting_users,
+					(void *)g_intern_string(
+						json_string_value(json_array_get(users, i))));
+}
+
 static void get_part(const json_t *object, struct finding *finding)
 {
+	if (finding->usage)
+		get_usage(object, finding->usage);
 	if (finding_is_about_counter(finding))
 		get_counter(object, finding);
 	else if (finding->kind == FINDING_HAZARD)

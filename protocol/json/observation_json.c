@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "state/base/names.h"
+#include "state/base/shared_text.h"
 
 enum field_type {
 	FIELD_FLAG,
@@ -11,6 +12,7 @@ enum field_type {
 	FIELD_TIME,
 	FIELD_OWNED_TEXT,
 	FIELD_NAME, /* interned */
+	FIELD_SHARED_TEXT,
 	FIELD_INDEXES,
 };
 
@@ -68,6 +70,34 @@ static const struct field job_fields[] = {
 	{0},
 };
 
+static const struct field profile_fields[] = {
+	FIELD(job_profile, user, NAME),
+	FIELD(job_profile, account, NAME),
+	FIELD(job_profile, qos, NAME),
+	FIELD(job_profile, state, NAME),
+	FIELD(job_profile, reason, NAME),
+	FIELD(job_profile, reason_text, SHARED_TEXT),
+	FIELD(job_profile, array_tasks, SHARED_TEXT),
+	FIELD(job_profile, requested_tres, SHARED_TEXT),
+	FIELD(job_profile, allocated_tres, SHARED_TEXT),
+	FIELD(job_profile, requested_nodes, SHARED_TEXT),
+	FIELD(job_profile, licenses, SHARED_TEXT),
+	FIELD(job_profile, licenses_held, SHARED_TEXT),
+	FIELD(job_profile, submit_time, TIME),
+	FIELD(job_profile, accrue_time, TIME),
+	FIELD(job_profile, association, U32),
+	FIELD(job_profile, array_job, U32),
+	FIELD(job_profile, array_task, U32),
+	FIELD(job_profile, waiting_tasks, U32),
+	FIELD(job_profile, het_job, U32),
+	FIELD(job_profile, het_offset, U32),
+	FIELD(job_profile, time_limit, U32),
+	FIELD(job_profile, exit_code, U32),
+	FIELD(job_profile, completing, FLAG),
+	FIELD(job_profile, revoked, FLAG),
+	{0},
+};
+
 static const struct field node_fields[] = {
 	FIELD(node_reading, name, NAME),           FIELD(node_reading, memory_mb, U64),
 	FIELD(node_reading, memory_used_mb, U64),  FIELD(node_reading, cpus, U32),
@@ -118,6 +148,7 @@ static json_t *member_to_json(const void *member, enum field_type type)
 		return *(const int64_t *)member ? json_integer(*(const int64_t *)member) : NULL;
 	case FIELD_OWNED_TEXT:
 	case FIELD_NAME:
+	case FIELD_SHARED_TEXT:
 		return *(const char *const *)member ? json_text(*(const char *const *)member)
 						    : NULL;
 	default:
@@ -166,6 +197,9 @@ static bool fields_from_json(const json_t *object, void *owner, const struct fie
 			break;
 		case FIELD_NAME:
 			*(const char **)member = g_intern_string(json_string_value(value));
+			break;
+		case FIELD_SHARED_TEXT:
+			*(const char **)member = shared_text(json_string_value(value));
 			break;
 		case FIELD_INDEXES:
 			readable &= json_is_string(value) &&
@@ -225,6 +259,9 @@ json_t *job_record_to_json(const struct job_record *record)
 	json_t *shares = json_array();
 
 	json_set_text(object, "phase", job_phase_names[record->phase]);
+	if (record->profile.state)
+		json_object_set_new(object, "profile",
+				    fields_to_json(&record->profile, profile_fields));
 	for (uint32_t i = 0; i < record->share_count; i++)
 		json_array_append_new(shares, share_to_json(&record->shares[i]));
 	json_object_set_new(object, "shares", shares);
@@ -237,6 +274,7 @@ bool job_record_from_json(const json_t *object, struct job_record *record)
 	const int phase = NAME_INDEX(job_phase_names, json_get_text(object, "phase"));
 	bool readable = fields_from_json(object, record, job_fields) && record->id && phase >= 0;
 
+	fields_from_json(json_object_get(object, "profile"), &record->profile, profile_fields);
 	record->phase = (enum job_phase)MAX(phase, 0);
 	record->share_count = (uint32_t)json_array_size(shares);
 	record->shares = g_new0(struct share, record->share_count);

@@ -9,6 +9,7 @@
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/tres_text.h"
+#include "state/base/shared_text.h"
 
 static enum job_phase phase_of(uint32_t state)
 {
@@ -215,6 +216,45 @@ static bool read_shares(struct slurm_reader *reader, const slurm_job_info_t *job
 	return allocations_fill(reader->allocations, job, &reader->facts, usable_mb, record);
 }
 
+static const char *owner_of(const struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	return job->user_name ? job->user_name : user_names_find(reader->user_names, job->user_id);
+}
+
+static struct job_profile profile_of(const struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	const bool has_task = job->array_job_id && job->array_task_id != NO_VAL;
+
+	return (struct job_profile){
+		.user = g_intern_string(owner_of(reader, job)),
+		.account = g_intern_string(job->account),
+		.qos = g_intern_string(job->qos),
+		.state = g_intern_string(release_job_state(job)),
+		.reason = job->state_reason == WAIT_NO_REASON
+				  ? NULL
+				  : g_intern_string(release_job_reason(job)),
+		.reason_text = shared_text(job->state_desc),
+		.array_tasks = shared_text(job->array_task_str),
+		.requested_tres = shared_text(job->tres_req_str),
+		.allocated_tres = shared_text(job->tres_alloc_str),
+		.requested_nodes = shared_text(job->req_nodes),
+		.licenses = shared_text(job->licenses),
+		.licenses_held = shared_text(release_licenses_held(job)),
+		.submit_time = job->submit_time,
+		.accrue_time = job->accrue_time,
+		.association = job->assoc_id,
+		.array_job = job->array_job_id,
+		.array_task = has_task ? job->array_task_id : 0,
+		.waiting_tasks = release_waiting_tasks(job),
+		.het_job = job->het_job_id,
+		.het_offset = job->het_job_id ? job->het_job_offset : 0,
+		.time_limit = job->time_limit < NO_VAL ? job->time_limit : 0,
+		.exit_code = job->exit_code,
+		.completing = job->job_state & JOB_COMPLETING,
+		.revoked = job->job_state & JOB_REVOKED,
+	};
+}
+
 /* Of all that a record is made from. A rebuild can change what is not to be seen here. */
 static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info_t *job)
 {
@@ -236,9 +276,19 @@ static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info
 		job->num_cpus,
 		job->pn_min_memory,
 		job->gres_detail_cnt,
+		(uint64_t)job->submit_time,
+		(uint64_t)job->accrue_time,
+		job->assoc_id,
+		job->state_reason,
+		job->exit_code,
+		job->array_task_id,
+		release_waiting_tasks(job),
 	};
-	const char *const texts[] = {job->nodes,         job->partition,    job->tres_alloc_str,
-				     job->tres_per_node, job->mem_per_tres, job->gres_total};
+	const char *const texts[] = {
+		job->nodes,        job->partition,  job->tres_alloc_str,       job->tres_per_node,
+		job->mem_per_tres, job->gres_total, owner_of(reader, job),     job->account,
+		job->qos,          job->state_desc, job->array_task_str,       job->tres_req_str,
+		job->req_nodes,    job->licenses,   release_licenses_held(job)};
 	const uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
 						texts, G_N_ELEMENTS(texts));
 
@@ -275,6 +325,7 @@ static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 		.end_time = job->end_time,
 		.suspend_time = job->suspend_time,
 		.resize_time = job->resize_time,
+		.profile = profile_of(reader, job),
 	};
 
 	if (!(job->pn_min_memory & MEM_PER_CPU) && !job->mem_per_tres)
@@ -314,8 +365,6 @@ static void pass_on_changes(struct slurm_reader *reader, const job_info_msg_t *r
 	reader->jobs_sent = g_hash_table_new(NULL, NULL);
 	for (uint32_t i = 0; i < reply->record_count; i++) {
 		const slurm_job_info_t *job = &reply->job_array[i];
-		if (phase_of(job->job_state) == JOB_PHASE_PENDING && !job->restart_cnt)
-			continue;
 		void *id = GUINT_TO_POINTER(release_job_id(job));
 		void *print = g_hash_table_lookup(before, id);
 		if (!print || print != fingerprint(reader, job))

@@ -22,6 +22,7 @@ struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 	reader->slots_stale = true;
 	reader->jobs_sent = g_hash_table_new(NULL, NULL);
 	reader->allocations = allocations_create();
+	reader->user_names = user_names_create();
 	reader->core_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return reader;
 }
@@ -76,6 +77,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 
 	reader->cost_us = 0;
 	allocations_begin_read(reader->allocations, request, reader->listed_records);
+	user_names_begin_read(reader->user_names);
 	reader->reloaded_slots = false;
 	switch (request->kind) {
 	case READ_CONTROLLER:

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "protocol/slurm/allocations.h"
+#include "protocol/slurm/user_names.h"
 #include "protocol/text/configured_gres.h"
 
 struct observation_sink {
@@ -33,6 +34,7 @@ struct slurm_reader {
 	GHashTable *jobs_sent; /* job id -> the fingerprint of what was last passed on, or 0 */
 	bool all_jobs_sent;
 	struct allocations *allocations;
+	struct user_names *user_names;
 	GHashTable *core_rows; /* partition -> how many of its jobs may be on a core */
 	bool preempts_by_qos;  /* which adds a row to each */
 	struct configured_gres *configured_gres;

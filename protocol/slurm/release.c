@@ -210,3 +210,40 @@ bool release_job_states(job_state_visitor *visit G_GNUC_UNUSED, void *context G_
 }
 
 #endif
+
+/* libslurm exports these, but its public header does not declare them. */
+extern char *slurm_job_state_string(uint32_t state);
+extern int32_t slurm_bit_set_count(void *bitmap);
+#if SLURM_SINCE(24, 5)
+extern const char *slurm_job_state_reason_string(enum job_state_reason reason);
+#else
+extern char *slurm_job_reason_string(enum job_state_reason reason);
+#endif
+
+const char *release_job_state(const slurm_job_info_t *job)
+{
+	return slurm_job_state_string(job->job_state);
+}
+
+const char *release_job_reason(const slurm_job_info_t *job)
+{
+#if SLURM_SINCE(24, 5)
+	return slurm_job_state_reason_string(job->state_reason);
+#else
+	return slurm_job_reason_string(job->state_reason);
+#endif
+}
+
+uint32_t release_waiting_tasks(const slurm_job_info_t *job)
+{
+	return job->array_bitmap ? (uint32_t)slurm_bit_set_count(job->array_bitmap) : 0;
+}
+
+const char *release_licenses_held(const slurm_job_info_t *job G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(25, 5)
+	return job->licenses_allocated;
+#else
+	return NULL;
+#endif
+}

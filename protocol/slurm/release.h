@@ -46,3 +46,13 @@ bool release_job_states(job_state_visitor *visit, void *context);
 
 /* Newer controllers take the author of a reason from the credential. */
 void release_sign_reason(update_node_msg_t *update);
+
+/* The words that squeue prints. */
+const char *release_job_state(const slurm_job_info_t *job);
+const char *release_job_reason(const slurm_job_info_t *job);
+
+/* How many tasks wait in an array's record. Its text can be cut off. */
+uint32_t release_waiting_tasks(const slurm_job_info_t *job);
+
+/* NULL before 25.05. */
+const char *release_licenses_held(const slurm_job_info_t *job);

@@ -95,6 +95,9 @@ void audit_take_log_gap(struct audit *audit, struct moment now);
 /* Asks for a round, beginning after this call, that reads all jobs after the nodes. */
 void audit_request_thorough_round(struct audit *audit);
 
+/* Brings a round forward that reads the job. Nothing announces a change to a pending one. */
+void audit_request_job(struct audit *audit, uint32_t id, struct moment now);
+
 /* Opens or refreshes the `blind` finding of a part of sledger; a NULL detail closes it. */
 void audit_set_blind(struct audit *audit, const char *subject, const char *detail,
 		     struct moment now);
@@ -131,6 +134,13 @@ bool audit_owes_thorough_round(const struct audit *audit);
 
 /* Whether log lines are in no finding yet. */
 bool audit_has_waiting_lines(const struct audit *audit);
+
+/* The latest record of a job, pending and ended ones too, without its shares; NULL if none was
+ * read or Slurm has purged it. These hold until the audit is next told anything. */
+const struct job_record *audit_find_job(const struct audit *audit, uint32_t id);
+
+/* All of them, by id. The caller frees the array only. */
+GPtrArray *audit_jobs(const struct audit *audit);
 
 /* Nodes are numbered in the order first seen. */
 uint32_t audit_node_count(const struct audit *audit);

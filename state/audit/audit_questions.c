@@ -125,6 +125,40 @@ bool audit_has_waiting_lines(const struct audit *audit)
 	return log_audit_has_waiting_lines(audit->log);
 }
 
+static bool has_record(const struct ledger_job *job)
+{
+	return job && (job->last_read || job->holdings->len);
+}
+
+const struct job_record *audit_find_job(const struct audit *audit, uint32_t id)
+{
+	const struct ledger_job *job = ledger_find_job(audit->ledger, id);
+
+	return has_record(job) ? &job->record : NULL;
+}
+
+static int compare_job_ids(const void *a, const void *b)
+{
+	const uint32_t left = (*(const struct job_record *const *)a)->id;
+	const uint32_t right = (*(const struct job_record *const *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+GPtrArray *audit_jobs(const struct audit *audit)
+{
+	GPtrArray *records = g_ptr_array_sized_new(g_hash_table_size(audit->ledger->jobs));
+	GHashTableIter each;
+	void *job = NULL;
+
+	for (g_hash_table_iter_init(&each, audit->ledger->jobs);
+	     g_hash_table_iter_next(&each, NULL, &job);)
+		if (has_record(job))
+			g_ptr_array_add(records, &((struct ledger_job *)job)->record);
+	g_ptr_array_sort(records, compare_job_ids);
+	return records;
+}
+
 uint32_t audit_node_count(const struct audit *audit)
 {
 	return audit->nodes->len;

@@ -14,6 +14,7 @@ const char *const finding_kind_names[] = {
 	"logged_underflow", "log_flood",
 	"hazard",           "blind",
 	"false_record",     "lost_capacity",
+	"usage_undercount", "usage_leak",
 };
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
@@ -44,6 +45,11 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 			.samples = g_array_new(FALSE, FALSE, sizeof(struct sample))};
 	else if (kind == FINDING_LOG_FLOOD)
 		finding->flood.seconds_until_disk_full = -1;
+	if (finding_is_usage(finding)) {
+		finding->usage = g_new0(struct usage_part, 1);
+		finding->usage->waiting = job_ids_create();
+		finding->usage->waiting_users = g_ptr_array_new();
+	}
 	return finding;
 }
 
@@ -85,6 +91,11 @@ void finding_destroy(struct finding *finding)
 	} else if (finding->kind == FINDING_HAZARD) {
 		g_free(finding->hazard.releases);
 	}
+	if (finding->usage) {
+		g_array_unref(finding->usage->waiting);
+		g_ptr_array_unref(finding->usage->waiting_users);
+		g_free(finding->usage);
+	}
 	g_free(finding->node);
 	g_free(finding->resource);
 	g_free(finding->subject);
@@ -112,6 +123,8 @@ bool finding_is_critical(const struct finding *finding)
 	case FINDING_UNDERCOUNT:
 	case FINDING_DOUBLE_BOOKED:
 		return g_strcmp0(finding->resource, "cpu") != 0;
+	case FINDING_USAGE_UNDERCOUNT:
+		return finding->counter.scope == scope_name_of_licenses();
 	case FINDING_WRONG_DEVICES:
 	case FINDING_OVERCOMMIT:
 	case FINDING_BLIND:
@@ -127,10 +140,16 @@ bool finding_is_drift(const struct finding *finding)
 	       finding->kind == FINDING_WRONG_DEVICES;
 }
 
+bool finding_is_usage(const struct finding *finding)
+{
+	return finding->kind == FINDING_USAGE_UNDERCOUNT || finding->kind == FINDING_USAGE_LEAK;
+}
+
 bool finding_is_about_counter(const struct finding *finding)
 {
-	return finding_is_drift(finding) || finding->kind == FINDING_DOUBLE_BOOKED ||
-	       finding->kind == FINDING_OVERCOMMIT || finding->kind == FINDING_LOST_CAPACITY;
+	return finding_is_drift(finding) || finding_is_usage(finding) ||
+	       finding->kind == FINDING_DOUBLE_BOOKED || finding->kind == FINDING_OVERCOMMIT ||
+	       finding->kind == FINDING_LOST_CAPACITY;
 }
 
 bool finding_is_damage(const struct finding *finding)

@@ -18,6 +18,8 @@ enum finding_kind {
 	FINDING_BLIND,
 	FINDING_FALSE_RECORD,
 	FINDING_LOST_CAPACITY,
+	FINDING_USAGE_UNDERCOUNT, /* of a licence, an association or a QOS */
+	FINDING_USAGE_LEAK,
 	FINDING_KINDS,
 };
 
@@ -73,6 +75,19 @@ struct counter_part {
 	GArray *samples; /* of struct sample */
 };
 
+/* Of a usage finding: where its subject stands, and whom it hurts. */
+struct usage_part {
+	/* The names are interned, and NULL where they do not apply. */
+	const char *parent; /* the subject whose counters include this one's */
+	const char *account;
+	const char *user;
+	const char *partition;
+	const char *qos;
+	const char *limit; /* that the counter is held against, "GrpTRES"; see `capacity` */
+	GArray *waiting;   /* of uint32_t: the pending jobs that only this difference holds back */
+	GPtrArray *waiting_users; /* their owners: interned names, or uids in digits */
+};
+
 struct hazard_part {
 	char *releases;
 	uint32_t triggers; /* a bit for each enum rebuild_kind */
@@ -120,6 +135,8 @@ struct finding {
 	char *acknowledged_by;
 	char *note;
 
+	struct usage_part *usage; /* NULL unless finding_is_usage() */
+
 	/* Only the part of its kind may be used. */
 	union {
 		struct counter_part counter;
@@ -139,8 +156,11 @@ void finding_free(void *finding);
 
 bool finding_is_critical(const struct finding *finding);
 
-/* Whether it reports a controller counter that differs from the ledger. */
+/* Whether it reports a node's counter that differs from the ledger. */
 bool finding_is_drift(const struct finding *finding);
+
+/* The same for a licence, an association or a QOS. */
+bool finding_is_usage(const struct finding *finding);
 
 /* Whether it is about one counter: a drift, or jobs that do not fit what is counted. */
 bool finding_is_about_counter(const struct finding *finding);

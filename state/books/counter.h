@@ -14,3 +14,18 @@ static inline const char *scope_name_of_nodes(void)
 {
 	return g_intern_static_string("node");
 }
+
+static inline const char *scope_name_of_licenses(void)
+{
+	return g_intern_static_string("license");
+}
+
+static inline const char *scope_name_of_associations(void)
+{
+	return g_intern_static_string("association");
+}
+
+static inline const char *scope_name_of_qos(void)
+{
+	return g_intern_static_string("qos");
+}

@@ -111,6 +111,7 @@ static void set_record(struct ledger_job *job, const struct job_record *record)
 	job_record_clear(&job->record);
 	job->record = *record;
 	job->record.inconsistency = g_strdup(record->inconsistency);
+	job->record.profile = job_profile_copy(&record->profile);
 	job->record.shares = NULL;
 	job->record.share_count = 0;
 }
@@ -390,8 +391,6 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 {
 	struct ledger_job *job = ledger_find_job(ledger, record->id);
 
-	if (!job && record->phase == JOB_PHASE_PENDING && !record->restarts)
-		return;
 	if (!job)
 		job = add_job(ledger, record->id);
 
@@ -443,6 +442,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 
 static void retire(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
 {
+	if (!ledger_job_has_run(job) && !job->already_posted)
+		return;
 	release_all(ledger, job, NULL, read);
 	job->record.phase = JOB_PHASE_PENDING;
 	g_clear_pointer(&job->record.inconsistency, g_free);

@@ -62,6 +62,12 @@ void ledger_destroy(struct ledger *ledger);
 struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id);
 struct subject_books *ledger_node(struct ledger *ledger, const char *interned_name);
 
+/* Otherwise it only waits, or has been named by the log and not yet read. */
+static inline bool ledger_job_has_run(const struct ledger_job *job)
+{
+	return job->record.phase != JOB_PHASE_PENDING || job->record.restarts;
+}
+
 void ledger_take_job(struct ledger *ledger, const struct job_record *record,
 		     struct read_stamp read);
 void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp read);

@@ -1,5 +1,7 @@
 #include "state/books/observation.h"
 
+#include "state/base/shared_text.h"
+
 const char *const job_phase_names[] = {"pending", "running", "suspended", "completing", "ended"};
 const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs", "cores"};
 
@@ -46,8 +48,48 @@ void job_record_note_inconsistency(struct job_record *record, const char *node, 
 	va_end(arguments);
 }
 
+char *job_record_slurm_id(const struct job_record *record)
+{
+	const struct job_profile *profile = &record->profile;
+
+	if (profile->array_tasks)
+		return g_strdup_printf("%u_[%s]", profile->array_job, profile->array_tasks);
+	if (profile->array_job)
+		return g_strdup_printf("%u_%u", profile->array_job, profile->array_task);
+	if (profile->het_job)
+		return g_strdup_printf("%u+%u", profile->het_job, profile->het_offset);
+	return g_strdup_printf("%u", record->id);
+}
+
+struct job_profile job_profile_copy(const struct job_profile *profile)
+{
+	struct job_profile copy = *profile;
+
+	copy.reason_text = shared_text(profile->reason_text);
+	copy.array_tasks = shared_text(profile->array_tasks);
+	copy.requested_tres = shared_text(profile->requested_tres);
+	copy.allocated_tres = shared_text(profile->allocated_tres);
+	copy.requested_nodes = shared_text(profile->requested_nodes);
+	copy.licenses = shared_text(profile->licenses);
+	copy.licenses_held = shared_text(profile->licenses_held);
+	return copy;
+}
+
+void job_profile_clear(struct job_profile *profile)
+{
+	shared_text_release(profile->reason_text);
+	shared_text_release(profile->array_tasks);
+	shared_text_release(profile->requested_tres);
+	shared_text_release(profile->allocated_tres);
+	shared_text_release(profile->requested_nodes);
+	shared_text_release(profile->licenses);
+	shared_text_release(profile->licenses_held);
+	*profile = (struct job_profile){0};
+}
+
 void job_record_clear(struct job_record *record)
 {
+	job_profile_clear(&record->profile);
 	for (uint32_t i = 0; i < record->share_count; i++)
 		share_clear(&record->shares[i]);
 	g_free(record->shares);

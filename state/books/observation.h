@@ -26,6 +26,39 @@ enum job_phase {
 	JOB_PHASE_ENDED,
 };
 
+/* Whose a job is, what it asked for, and what Slurm says of it. Saved output and older journals
+ * and recordings lack all this; `state` is then NULL. Any text may be NULL. */
+struct job_profile {
+	/* Interned. */
+	const char *user;
+	const char *account;
+	const char *qos;    /* of a pending job, all that it asked for, parted by commas */
+	const char *state;  /* as squeue prints it: "PENDING", "OUT_OF_MEMORY" */
+	const char *reason; /* the same: "Resources", "AssocGrpCpuLimit"; NULL for "None" */
+
+	/* Each from shared_text(). */
+	const char *reason_text;     /* where Slurm has a sentence for the reason */
+	const char *array_tasks;     /* that still wait in this record, "4-9%2"; may be cut off */
+	const char *requested_tres;  /* "cpu=8,mem=16G,node=1" */
+	const char *allocated_tres;  /* the same */
+	const char *requested_nodes; /* a hostlist, from --nodelist */
+	const char *licenses;        /* as asked for: "foo:2,bar" */
+	const char *licenses_held;   /* from 25.05, where a request can have alternatives */
+
+	int64_t submit_time; /* a requeue moves it */
+	int64_t accrue_time; /* since when it gains age priority, or 0 */
+	uint32_t association;
+	uint32_t array_job; /* 0 outside an array */
+	uint32_t array_task;
+	uint32_t waiting_tasks; /* for which the record stands; `array_task` is then void */
+	uint32_t het_job;       /* 0 outside a heterogeneous job */
+	uint32_t het_offset;
+	uint32_t time_limit; /* minutes; 0 if there is none, or the partition's will apply */
+	uint32_t exit_code;  /* as from wait() */
+	bool completing;     /* an Epilog still runs, also after a requeue */
+	bool revoked;        /* a federation's job that runs on another cluster */
+};
+
 struct job_record {
 	uint32_t id;
 	uint32_t user_id;
@@ -37,13 +70,14 @@ struct job_record {
 	bool resizing;      /* the record may be ahead of the counters */
 	bool nodes_missing; /* it has ended, and `shares` no longer names all its nodes */
 	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */
-	const char *partition;           /* interned */
+	const char *partition;           /* interned; of a pending job, all that it asked for */
 	uint32_t core_rows;   /* how many of its partition's jobs fit on a core; 0 if unknown */
 	bool nodes_unchanged; /* proved to be those that it started on, despite a resize */
 	int64_t start_time;
 	int64_t end_time; /* of a job that still holds: its time limit; 0 if none */
 	int64_t suspend_time;
 	int64_t resize_time;
+	struct job_profile profile;
 	char *inconsistency; /* how the record contradicts itself, or NULL */
 	const char *inconsistent_node;
 	uint32_t share_count;
@@ -181,6 +215,12 @@ static inline int64_t job_record_resume_time(const struct job_record *record)
 		       ? record->suspend_time
 		       : 0;
 }
+
+/* The id that squeue shows: "12", "5_4", "5_[6-9]" or "7+1". The caller frees it. */
+char *job_record_slurm_id(const struct job_record *record);
+
+struct job_profile job_profile_copy(const struct job_profile *profile);
+void job_profile_clear(struct job_profile *profile);
 
 void job_record_clear(struct job_record *record);
 struct node_reading node_reading_copy(const struct node_reading *reading);
