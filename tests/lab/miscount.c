@@ -1,8 +1,10 @@
-/* Preloaded into a test slurmctld to bring back defects that Slurm has since fixed.
+/* Preloaded into a test slurmctld to give it defects: some that Slurm has since fixed, some made
+ * up.
  *
  * A file in $MISCOUNT_DIR arms one fault, and is removed when the fault strikes:
  *   release-twice  the next job to end is released twice
  *   skip-release   the next job to end is not released
+ *   keep-licenses  the next job to end is charged its licences again, so that they stay in use
  *   lose-suspended the next rebuild drops the job that was suspended last
  *   release-late   the job that ended last is released again when the nodes are next read
  * The last two keep a pointer to the job, so they must strike before its record is purged. */
@@ -45,7 +47,11 @@ static int call_real(const char *name)
 
 int select_g_job_fini(struct job *job)
 {
+	int (*charge_licenses)(struct job *, bool) = dlsym(RTLD_DEFAULT, "license_job_get");
+
 	last_ended = job;
+	if (strikes("keep-licenses"))
+		charge_licenses(job, false);
 	if (strikes("release-twice"))
 		release(job);
 	return strikes("skip-release") ? 0 : release(job);

@@ -1,0 +1,233 @@
+"""Ways to make a real slurmctld miscount a licence, an association or a QOS. Each returns what must then be reported.
+
+Those of licences need a Cluster(**LICENSED), the others a LimitsCluster(**SITE). They can follow each other on one
+cluster if cure() comes between them."""
+
+import contextlib
+import getpass
+import re
+from dataclasses import dataclass
+
+from .cluster import RELEASE, wait_for
+from .limits import RUN_MINUTES, Subject, association, license, qos, used, wait_used
+
+LICENSED = {"Licenses": "foo:4", "Epilog": "{dir}/epilog"}
+SITE = LICENSED | {
+    "partitions": ["main Nodes=ALL Default=YES", "closed Nodes=ALL QOS=closed State=DOWN", "timed Nodes=ALL QOS=timed"],
+    "accounts": ["add qos closed GrpSubmitJobs=2", "add qos timed GrpTRESRunMins=cpu=250", "add qos first Priority=10 GrpJobs=1",
+                 "add qos second", "add account science qos=normal,first,second",
+                 "add account physics parent=science GrpTRES=cpu=8,node=2 GrpTRESRunMins=cpu=120 GrpSubmitJobs=4",
+                 "add account lasers,optics parent=physics", "add account biology parent=science GrpSubmitJobs=1",
+                 "add user root account=physics,lasers,optics,biology,science defaultaccount=science"]}
+CPU_MINUTES = RUN_MINUTES + "cpu"
+
+
+@dataclass
+class UsageFault:
+    subject: Subject  # the lowest association that has the drift, or the licence or QOS
+    resource: str
+    controller: int
+    truth: int
+    culprit: int
+    defect: str
+
+    @property
+    def kind(self):
+        return "usage_leak" if self.controller > self.truth else "usage_undercount"
+
+
+@contextlib.contextmanager
+def held_epilog(cluster):
+    """Jobs that end meanwhile stay COMPLETING."""
+    held = cluster.write("epilog-held", "")
+    cluster.set_epilog(f"while [ -e {held} ]; do sleep 0.2; done")
+    yield
+    held.unlink()
+
+
+def reconfigure(cluster):
+    def rebuilds():
+        return cluster.log.read_text(errors="replace").count("select_p_reconfigure")
+
+    before = rebuilds()
+    cluster.scontrol("reconfigure")
+    wait_for("the reconfigure", lambda: rebuilds() > before and cluster.attempt("scontrol", "show", "licenses").returncode == 0)
+
+
+def wait_empty(cluster):
+    wait_for("an empty queue", lambda: not cluster.run("squeue", "-h"), 60)
+
+
+def cure(cluster):
+    """Ends every job, and has the controller count afresh."""
+    cluster.run("scancel", "--user", getpass.getuser())
+    wait_empty(cluster)
+    reconfigure(cluster)
+    wait_for("nodes in service", lambda: set(cluster.run("sinfo", "-hN", "-o", "%t").split()) == {"idle"}, 60)
+
+
+def seen(cluster, *fields):
+    fault = UsageFault(*fields)
+    wait_used(cluster, fault.subject, fault.resource, fault.controller)
+    return fault
+
+
+def license_leaked(cluster):
+    """Made up, so no defect fits. Two of the four foo stay in use with no job left, and a job that asks for three waits."""
+    job = cluster.job("-L foo:2")
+    cluster.arm("keep-licenses")
+    cluster.cancel(job)
+    return seen(cluster, license("foo"), "licenses", 2, 0, job, None)
+
+
+def expansion_leaks_licenses(cluster):
+    """On 26.05, not 24.11."""
+    grown = cluster.job("-w n1 -n4 -L foo:1")
+    merged = cluster.job(f"-w n2 -n4 -L foo:1 --dependency=expand:{grown}")
+    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.cancel(grown)
+    return seen(cluster, license("foo"), "licenses", 2, 0, grown, "expansion_leaks_licenses")
+
+
+def completing_licenses_freed_twice(cluster):
+    """Before 25.11."""
+    cluster.job("-L foo:2")
+    leaving = cluster.job("-L foo:2")
+    with held_epilog(cluster):
+        cluster.run("scancel", leaving)
+        cluster.wait_job(leaving, "COMPLETING")
+        reconfigure(cluster)
+    cluster.wait_job(leaving, "CANCELLED")
+    return seen(cluster, license("foo"), "licenses", 0, 2, leaving, "completing_licenses_lost")
+
+
+def failed_reconfigure_doubles_licenses(cluster):
+    """On 26.05, not 24.11. The failure would end a controller in the foreground, so this leaves one in the background."""
+    cluster.end("slurmctld")
+    cluster.run("slurmctld")
+    cluster.wait_registered()
+    job = cluster.job("-L foo:2")
+    good = (cluster.dir / "slurm.conf").read_text()
+    cluster.write("slurm.conf.good", good)
+    cluster.write("slurm.conf", good + "NoSuchKey=1")
+    cluster.attempt("scontrol", "reconfigure", env={"SLURM_CONF": str(cluster.dir / "slurm.conf.good")})
+    wait_for("the failure", lambda: "Resuming operation" in cluster.log.read_text(errors="replace"))
+    cluster.write_config()
+    return seen(cluster, license("foo"), "licenses", 4, 2, job, "failed_reconfigure_doubles_licenses")
+
+
+def requeued_then_cancelled(cluster):
+    """With an empty queue, the account biology can submit nothing more."""
+    job = cluster.batch_job("-A biology -t 10")
+    with held_epilog(cluster):
+        cluster.scontrol(f"requeue {job}")
+        cluster.run("scancel", job)
+    cluster.wait_job(job, "CANCELLED")
+    return seen(cluster, association("biology", "root"), "submitted", 1, 0, job, "cancelled_while_requeued")
+
+
+def expansion_leaks_a_job(cluster):
+    """The job that gives up its nodes is counted as submitted and running for good."""
+    grown = cluster.job("-A physics -w n1 -t 10")
+    merged = cluster.job(f"-A physics -w n2 -t 10 --dependency=expand:{grown}")
+    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.cancel(grown)
+    return seen(cluster, association("physics", "root"), "jobs", 1, 0, merged, "absorbed_job_still_counted")
+
+
+def suspended_time_limit_lowered(cluster):
+    """A job of the account physics that asks for more than 30 CPU minutes then waits on an idle cluster."""
+    job = cluster.job("-A physics -t 100")
+    for words in (f"suspend {job}", f"update JobId={job} TimeLimit=10", f"resume {job}"):
+        cluster.scontrol(words)
+    cluster.cancel(job)
+    subject = association("physics", "root")
+    left = used(cluster, subject, CPU_MINUTES)
+    assert 88 <= left <= 100, left
+    return UsageFault(subject, CPU_MINUTES, left, 0, job, "suspended_time_limit")
+
+
+def array_task_requeued(cluster):
+    """Only a task that started before the scheduler had given it an accrue time will do, which is a matter of timing."""
+    subject = association("science", "root")
+    for _ in range(20):
+        array = cluster.submit("-t 10 -a 1-3")
+        wait_for("the tasks", lambda: cluster.run("squeue", "-h", "-j", array, "-o", "%T").split() == ["RUNNING"] * 3)
+        found = re.search(r"JobId=(\d+) .* ArrayTaskId=([12]) .* AccrueTime=Unknown", cluster.scontrol(f"-o show job {array}"))
+        if found:
+            with held_epilog(cluster):
+                cluster.scontrol(f"requeue {array}_{found[2]}")
+                wait_used(cluster, subject, "accruing", 1)
+            cluster.wait_job(f"{array}_{found[2]}", "PENDING")
+        cluster.run("scancel", array)
+        wait_empty(cluster)
+        if found:
+            return seen(cluster, subject, "accruing", 1, 0, int(found[1]), "requeued_job_accrues")
+    raise AssertionError("every task had an accrue time")
+
+
+def new_user_inflates_nodes(cluster):
+    """A job of the account physics for its second node then waits."""
+    cluster.job("-A lasers -w n1 -t 10")
+    cluster.job("-A optics -w n1 -t 10")
+    cluster.sacctmgr("add user daemon account=biology")
+    return seen(cluster, association("physics"), "node", 2, 1, None, "shared_nodes_summed")
+
+
+def two_partitions_then_reconfigure(cluster):
+    cluster.submit("-H -p closed -t 10")
+    job = cluster.batch_job("-p main,closed -t 10")
+    reconfigure(cluster)
+    return seen(cluster, qos("closed"), "submitted", 0, 1, job, "other_partitions_uncounted")
+
+
+def finished_job_requeued(cluster):
+    """Before 25.11.3."""
+    cluster.submit("-H -A physics -t 10")
+    job = cluster.wait_job(cluster.submit("-A physics -t 10", "true"), "COMPLETED")
+    cluster.scontrol(f"requeuehold {job}")
+    return seen(cluster, association("physics", "root"), "submitted", 1, 2, job, "finished_job_requeued")
+
+
+def hetjob_erases_usage(cluster):
+    """On 26.05, not 24.11."""
+    cluster.job("-A physics -n8 -t 10")
+    job = cluster.submit("-H -A physics -n1 -t 1 : -A physics -n7 -t 1")
+    cluster.run("scancel", job)
+    return seen(cluster, association("physics", "root"), "cpu", 1, 8, job, "hetjob_erases_usage")
+
+
+def hetjob_leaks_run_minutes(cluster):
+    """On 26.05, not 24.11."""
+    job = cluster.submit("-H -p timed -t 100 : -p timed -t 100")
+    cluster.run("scancel", job)
+    wait_empty(cluster)
+    return seen(cluster, qos("timed"), CPU_MINUTES, 200, 0, job, "hetjob_leaks_run_minutes")
+
+
+def two_qos_then_reconfigure(cluster, before_reconfigure=lambda: None):
+    """On 24.11, not 26.05. The job's record moves too, so only somebody who has read it before can tell."""
+    blocker = cluster.job("-q first -t 10")
+    job = cluster.batch_job("-q first,second -t 10")
+    cluster.cancel(blocker)
+    before_reconfigure()
+    reconfigure(cluster)
+    return seen(cluster, qos("first"), "jobs", 1, 0, job, "running_job_changes_qos")
+
+
+AFFECTED = {
+    license_leaked: True,
+    expansion_leaks_licenses: RELEASE >= 2605,
+    expansion_leaks_a_job: True,
+    completing_licenses_freed_twice: RELEASE < 2511,
+    failed_reconfigure_doubles_licenses: RELEASE >= 2605,
+    requeued_then_cancelled: True,
+    suspended_time_limit_lowered: True,
+    array_task_requeued: True,
+    new_user_inflates_nodes: True,
+    two_partitions_then_reconfigure: True,
+    finished_job_requeued: RELEASE < 2511,
+    hetjob_erases_usage: RELEASE >= 2605,
+    hetjob_leaks_run_minutes: RELEASE >= 2605,
+    two_qos_then_reconfigure: RELEASE == 2411,
+}
