@@ -236,6 +236,16 @@ static bool authenticate(struct client *client, const char *credential, const ch
 		    sender.uid);
 }
 
+static GQuark refusal_domain(void)
+{
+	return g_quark_from_static_string("sledger-refusal");
+}
+
+bool client_was_refused(const GError *error, const char *code)
+{
+	return g_error_matches(error, refusal_domain(), (int)g_quark_from_string(code));
+}
+
 static json_t *receive(struct client *client, int patience_ms, GError **error)
 {
 	g_autoptr(json_t) seal = read_object(client, patience_ms, error);
@@ -250,7 +260,9 @@ static json_t *receive(struct client *client, int patience_ms, GError **error)
 	/* A refusal needs no proof: all that a forged one can do is make the command fail. */
 	if (refusal) {
 		const char *message = json_get_text(refusal, "message");
-		fail(error, "%s", message ? message : "refused");
+		const char *code = json_get_text(refusal, "code");
+		g_set_error_literal(error, refusal_domain(), (int)g_quark_from_string(code),
+				    message ? message : "refused");
 		return NULL;
 	}
 	return authenticate(client, json_get_text(seal, "credential"), line, error)

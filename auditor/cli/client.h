@@ -18,3 +18,6 @@ json_t *client_receive(struct client *client, int patience_ms, GError **error);
 
 /* A request with one answer. */
 json_t *client_ask(const struct config *config, const json_t *request, GError **error);
+
+/* Whether the failure is the daemon's refusal with that code of the control protocol. */
+bool client_was_refused(const GError *error, const char *code);

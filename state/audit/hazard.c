@@ -153,7 +153,8 @@ void hazards_follow(struct audit *audit)
 	}
 	for (guint i = 0; i < before->len && !audit_facts(audit)->jobs_hidden; i++) {
 		struct finding *finding = before->pdata[i];
-		if (finding->kind == FINDING_HAZARD && !g_hash_table_contains(standing, finding))
+		if (finding->kind == FINDING_HAZARD && !hazard_is_of_guard(finding) &&
+		    !g_hash_table_contains(standing, finding))
 			findings_close(audit_findings(audit), finding,
 				       "a rebuild no longer does this harm", now);
 	}

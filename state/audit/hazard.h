@@ -7,6 +7,14 @@ enum {
 	STUCK_EPILOG_SECONDS = 300
 };
 
+/* Of a hazard that only the rehearsal of `sledger guard` has shown. It ends with that guard. */
+#define GUARD_SUBJECT "guard"
+
+static inline bool hazard_is_of_guard(const struct finding *finding)
+{
+	return finding->kind == FINDING_HAZARD && g_strcmp0(finding->subject, GUARD_SUBJECT) == 0;
+}
+
 /* New findings of kind `hazard`, without ids. The array owns them. */
 GPtrArray *hazards_collect(const struct audit *audit);
 
