@@ -36,6 +36,8 @@ static const struct {
 	{"limit", 0, false, OPTION_TEXT, AT(limit)},
 	{"nodes", 'N', false, OPTION_TEXT, AT(nodes)},
 	{"output", 0, false, OPTION_TEXT, AT(output)},
+	{"rehearse", 0, false, OPTION_TEXT, AT(rehearse)},
+	{"slurmctld", 0, false, OPTION_TEXT, AT(slurmctld)},
 	{"since", 'S', false, OPTION_TEXT, AT(since)},
 	{"slurm-version", 0, false, OPTION_TEXT, AT(slurm_version)},
 	{"until", 'E', false, OPTION_TEXT, AT(until)},

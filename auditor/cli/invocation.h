@@ -43,7 +43,9 @@ struct options {
 	const char *slurm_version;
 	const char *user;
 	const char *sacct;
-	const char *slurm_config;
+	const char *slurm_config; /* also as --slurm-conf, which is short for it */
+	const char *slurmctld;
+	const char *rehearse;
 	const char *boot_time;
 	struct option_values kernel_logs;
 	struct option_values slurmd_logs;

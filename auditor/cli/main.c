@@ -25,8 +25,8 @@ struct command {
 static const struct command commands[] = {
 	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "nodes jobs", "check",
 	 "audit the controller once, or files given with --nodes and --jobs"},
-	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "", "preflight",
-	 "would a reconfigure corrupt a counter now?"},
+	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "rehearse slurm-config slurmctld",
+	 "preflight", "what would a reconfigure, restart or upgrade do now?"},
 	{"defects", 2, 1, OUTCOME_FAILED, command_defects, "", "defects [RELEASE]",
 	 "what can go wrong on this Slurm, and how to avoid it"},
 	{"show", 2, 2, OUTCOME_FAILED, command_show, "", "show ENTITY [NAME]",
@@ -81,6 +81,10 @@ static const char options_help[] =
 	"  -y, --yes              do not ask before acting\n"
 	"  -h, --help\n"
 	"  -V, --version\n"
+	"\nFor preflight:\n"
+	"      --rehearse=WHEN    auto, yes or no: try it on a sealed copy of the controller\n"
+	"      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
+	"      --slurmctld=PATH   try this slurmctld, as for an upgrade\n"
 	"\nFor acct:\n"
 	"  -j JOBS, -u USERS, -N NODES, -S TIME, -E TIME   as for sacct\n"
 	"      --sacct=FILE       saved sacct output, in place of slurmdbd\n"

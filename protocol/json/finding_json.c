@@ -88,6 +88,7 @@ static json_t *timeline_to_json(const GArray *timeline)
 
 static void set_hazard(json_t *object, const struct finding *finding)
 {
+	json_set_text(object, "effect", hazard_effect_names[finding->hazard.effect]);
 	json_set_text(object, "certainty", finding->confirmed ? "exact" : "possible");
 	json_set_text(object, "releases", finding->hazard.releases);
 	json_object_set_new(object, "triggers", rebuild_kinds_to_json(finding->hazard.triggers));
@@ -97,7 +98,9 @@ static void set_hazard(json_t *object, const struct finding *finding)
 static void get_hazard(const json_t *object, struct finding *finding)
 {
 	const json_t *triggers = json_object_get(object, "triggers");
+	const int effect = NAME_INDEX(hazard_effect_names, json_get_text(object, "effect"));
 
+	finding->hazard.effect = effect < 0 ? EFFECT_MISCOUNTS : (enum hazard_effect)effect;
 	for (size_t i = 0; i < json_array_size(triggers); i++) {
 		const int kind = NAME_INDEX(rebuild_kind_names,
 					    json_string_value(json_array_get(triggers, i)));

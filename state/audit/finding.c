@@ -17,6 +17,8 @@ const char *const finding_kind_names[] = {
 	"usage_undercount", "usage_leak",
 };
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
+const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
+					   "jobs_hurt", "jobs_ended", "controller_down"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
 
 static void timeline_entry_clear(void *data)
@@ -125,6 +127,9 @@ bool finding_is_critical(const struct finding *finding)
 		return g_strcmp0(finding->resource, "cpu") != 0;
 	case FINDING_USAGE_UNDERCOUNT:
 		return finding->counter.scope == scope_name_of_licenses();
+	case FINDING_HAZARD:
+		return finding->hazard.effect == EFFECT_ENDS_JOBS ||
+		       finding->hazard.effect == EFFECT_STOPS_CONTROLLER;
 	case FINDING_WRONG_DEVICES:
 	case FINDING_OVERCOMMIT:
 	case FINDING_BLIND:

@@ -88,7 +88,20 @@ struct usage_part {
 	GPtrArray *waiting_users; /* their owners: interned names, or uids in digits */
 };
 
+enum hazard_effect {
+	EFFECT_MISCOUNTS, /* as every hazard of the catalogue does */
+	EFFECT_OVERCOMMITS,
+	EFFECT_DRAINS_NODE,
+	EFFECT_HURTS_JOBS, /* they go on, but are held, or without a node or a GRES */
+	EFFECT_ENDS_JOBS,
+	EFFECT_STOPS_CONTROLLER,
+	HAZARD_EFFECTS,
+};
+
+extern const char *const hazard_effect_names[HAZARD_EFFECTS];
+
 struct hazard_part {
+	enum hazard_effect effect;
 	char *releases;
 	uint32_t triggers; /* a bit for each enum rebuild_kind */
 	int64_t until;     /* its jobs' time limit; 0 if there is none */

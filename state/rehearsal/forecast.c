@@ -1,0 +1,193 @@
+#include "state/rehearsal/forecast.h"
+
+#include <string.h>
+
+const char *const gap_kind_names[] = {
+	[GAP_EDITS] = "edits",
+	[GAP_KEYS] = "keys",
+	[GAP_DELAYED] = "delayed",
+	[GAP_SCRIPTS] = "scripts",
+	[GAP_NODES] = "nodes",
+	[GAP_COUNTERS] = "counters",
+	[GAP_JOBS] = "jobs",
+	[GAP_PENDING] = "pending",
+	[GAP_RECONFIGURE] = "reconfigure",
+	[GAP_CONTROLLER] = "controller",
+};
+
+static void gap_free(void *data)
+{
+	struct gap *gap = data;
+
+	g_ptr_array_unref(gap->names);
+	g_array_unref(gap->jobs);
+	g_free(gap);
+}
+
+struct forecast *forecast_create(void)
+{
+	struct forecast *forecast = g_new0(struct forecast, 1);
+
+	forecast->hazards = g_ptr_array_new_with_free_func(finding_free);
+	forecast->cured = g_ptr_array_new_with_free_func(finding_free);
+	forecast->gaps = g_ptr_array_new_with_free_func(gap_free);
+	forecast->notes = g_ptr_array_new_with_free_func(g_free);
+	forecast->edited_files = g_ptr_array_new();
+	forecast->edited_keys = g_ptr_array_new();
+	return forecast;
+}
+
+void forecast_destroy(struct forecast *forecast)
+{
+	if (!forecast)
+		return;
+	g_free(forecast->obstacle);
+	g_free(forecast->remedy);
+	g_free(forecast->slurmctld);
+	g_free(forecast->version);
+	g_ptr_array_unref(forecast->hazards);
+	g_ptr_array_unref(forecast->cured);
+	g_ptr_array_unref(forecast->gaps);
+	g_ptr_array_unref(forecast->notes);
+	g_ptr_array_unref(forecast->edited_files);
+	g_ptr_array_unref(forecast->edited_keys);
+	g_free(forecast->fingerprint);
+	g_free(forecast);
+}
+
+struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effect effect,
+				    const char *node, const char *resource, const char *format, ...)
+{
+	struct finding *hazard =
+		finding_create(FINDING_HAZARD, node, resource, hazard_effect_names[effect]);
+	va_list arguments;
+
+	va_start(arguments, format);
+	hazard->detail = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	hazard->hazard.effect = effect;
+	g_ptr_array_add(forecast->hazards, hazard);
+	return hazard;
+}
+
+struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why)
+{
+	why = g_intern_string(why);
+	for (guint i = 0; i < forecast->gaps->len; i++) {
+		struct gap *gap = forecast->gaps->pdata[i];
+		if (gap->kind == kind && gap->why == why)
+			return gap;
+	}
+	struct gap *gap = g_new(struct gap, 1);
+
+	*gap = (struct gap){kind, g_ptr_array_new(), job_ids_create(), why};
+	g_ptr_array_add(forecast->gaps, gap);
+	return gap;
+}
+
+void gap_add_name(struct gap *gap, const char *name)
+{
+	g_ptr_array_add(gap->names, (void *)g_intern_string(name));
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+	return strverscmp(a ? a : "", b ? b : "");
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return compare_texts(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void sort_without_repeats(GPtrArray *names)
+{
+	guint kept = 0;
+
+	g_ptr_array_sort(names, compare_names);
+	for (guint i = 0; i < names->len; i++)
+		if (!kept || names->pdata[kept - 1] != names->pdata[i])
+			names->pdata[kept++] = names->pdata[i];
+	g_ptr_array_set_size(names, (gint)kept);
+}
+
+static int compare_hazards(const void *a, const void *b)
+{
+	static const int gravity[HAZARD_EFFECTS] = {
+		[EFFECT_STOPS_CONTROLLER] = 3, [EFFECT_ENDS_JOBS] = 2, [EFFECT_HURTS_JOBS] = 1};
+	const struct finding *left = *(const struct finding *const *)a;
+	const struct finding *right = *(const struct finding *const *)b;
+	int order = gravity[right->hazard.effect] - gravity[left->hazard.effect];
+
+	order = order ? order : compare_texts(left->node, right->node);
+	order = order ? order : compare_texts(left->subject, right->subject);
+	return order ? order : compare_texts(left->resource, right->resource);
+}
+
+static int compare_gaps(const void *a, const void *b)
+{
+	return (int)(*(const struct gap *const *)a)->kind -
+	       (int)(*(const struct gap *const *)b)->kind;
+}
+
+void forecast_finish(struct forecast *forecast, int64_t now)
+{
+	g_ptr_array_sort(forecast->hazards, compare_hazards);
+	for (guint i = 0; i < forecast->hazards->len; i++) {
+		struct finding *hazard = forecast->hazards->pdata[i];
+		hazard->id = i + 1;
+		hazard->open = true;
+		hazard->first_seen = hazard->last_seen = now;
+	}
+	g_ptr_array_sort(forecast->gaps, compare_gaps);
+	for (guint i = 0; i < forecast->gaps->len; i++)
+		sort_without_repeats(((struct gap *)forecast->gaps->pdata[i])->names);
+	sort_without_repeats(forecast->edited_keys);
+}
+
+bool forecast_has_effect(const struct forecast *forecast, enum hazard_effect effect)
+{
+	for (guint i = 0; i < forecast->hazards->len; i++)
+		if (((const struct finding *)forecast->hazards->pdata[i])->hazard.effect == effect)
+			return true;
+	return false;
+}
+
+const struct gap *forecast_find_gap(const struct forecast *forecast, enum gap_kind kind)
+{
+	for (guint i = 0; i < forecast->gaps->len; i++)
+		if (((const struct gap *)forecast->gaps->pdata[i])->kind == kind)
+			return forecast->gaps->pdata[i];
+	return NULL;
+}
+
+bool forecast_has_unrehearsed_edit(const struct forecast *forecast)
+{
+	return forecast_find_gap(forecast, GAP_EDITS) || forecast_find_gap(forecast, GAP_KEYS);
+}
+
+GPtrArray *forecast_nodes_at_risk(const struct forecast *forecast)
+{
+	GPtrArray *nodes = g_ptr_array_new();
+
+	for (guint i = 0; i < forecast->hazards->len; i++) {
+		const struct finding *hazard = forecast->hazards->pdata[i];
+		if (hazard->node && (hazard->hazard.effect == EFFECT_MISCOUNTS ||
+				     hazard->hazard.effect == EFFECT_OVERCOMMITS))
+			g_ptr_array_add(nodes, (void *)g_intern_string(hazard->node));
+	}
+	sort_without_repeats(nodes);
+	return nodes;
+}
+
+bool forecast_same_hazards(const struct forecast *a, const struct forecast *b)
+{
+	bool same = a->hazards->len == b->hazards->len;
+
+	for (guint i = 0; same && i < a->hazards->len; i++) {
+		const struct finding *left = a->hazards->pdata[i];
+		const struct finding *right = b->hazards->pdata[i];
+		same = !compare_hazards(&left, &right) && job_ids_equal(left->jobs, right->jobs);
+	}
+	return same;
+}
