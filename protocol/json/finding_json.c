@@ -32,6 +32,8 @@ static void set_amounts(json_t *object, const struct finding *finding)
 	json_set_flag(object, "ledger_is_bound", finding->counter.ledger_is_bound);
 	json_set_flag(object, "counts_devices", finding->counter.counts_devices);
 	json_set_amount(object, "capacity", finding->counter.capacity);
+	if (finding->counter.contested)
+		json_set_amount(object, "contested", finding->counter.contested);
 	set_optional_text(object, "controller_devices", finding->counter.controller_devices);
 	set_optional_text(object, "ledger_devices", finding->counter.ledger_devices);
 }
@@ -47,6 +49,8 @@ static json_t *faults_to_json(const GArray *faults)
 		json_set_text(object, "cause", cause_names[fault->cause]);
 		json_set_nonzero(object, "culprit", fault->culprit);
 		json_set_text(object, "defect", fault->defect);
+		json_set_nonzero(object, "struck", fault->struck);
+		json_set_flag(object, "by_rebuild", fault->by_rebuild);
 		json_array_append_new(array, object);
 	}
 	return array;
@@ -131,6 +135,7 @@ json_t *finding_to_json(const struct finding *finding)
 	json_t *object = json_object();
 
 	json_set_amount(object, "id", finding->id);
+	json_set_nonzero(object, "incident", (int64_t)finding->incident);
 	json_set_text(object, "kind", finding_kind_names[finding->kind]);
 	json_set_text(object, "severity", finding_is_critical(finding) ? "critical" : "warning");
 	json_set_text(object, "state", finding->open ? "open" : "closed");
@@ -170,6 +175,8 @@ json_t *finding_to_json(const struct finding *finding)
 		json_set_number(object, "closed_at", finding->closed_at);
 		json_set_text(object, "resolution", finding->resolution);
 	}
+	if (finding->alert_owed)
+		json_set_text(object, "alert_held", alert_owed_names[finding->alert_owed]);
 	json_set_flag(object, "acknowledged", finding->acknowledged_at != 0);
 	if (finding->acknowledged_at) {
 		json_set_number(object, "acknowledged_at", finding->acknowledged_at);
@@ -216,9 +223,12 @@ static void get_history(const json_t *object, struct finding *finding)
 
 	for (size_t i = 0; i < json_array_size(faults); i++) {
 		const json_t *item = json_array_get(faults, i);
-		const struct fault fault = {json_get_number(item, "time"), get_cause(item),
+		const struct fault fault = {json_get_number(item, "time"),
+					    get_cause(item),
 					    json_get_u32(item, "culprit"),
-					    g_intern_string(json_get_text(item, "defect"))};
+					    g_intern_string(json_get_text(item, "defect")),
+					    json_get_number(item, "struck"),
+					    json_get_flag(item, "by_rebuild")};
 		g_array_append_val(finding->faults, fault);
 	}
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
@@ -251,6 +261,7 @@ static void get_counter(const json_t *object, struct finding *finding)
 				   counter->ledger_min != counter->ledger_max;
 	counter->counts_devices = json_get_flag(object, "counts_devices");
 	counter->capacity = json_get_amount(object, "capacity");
+	counter->contested = json_get_amount(object, "contested");
 	counter->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
 	counter->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));
 	for (size_t i = 0; i < json_array_size(samples); i++) {
@@ -315,7 +326,10 @@ struct finding *finding_from_json(const json_t *object)
 		finding_destroy(finding);
 		return NULL;
 	}
+	const int owed = NAME_INDEX(alert_owed_names, json_get_text(object, "alert_held"));
+	finding->alert_owed = owed < 0 ? OWES_NO_ALERT : (enum alert_owed)owed;
 	finding->id = json_get_amount(object, "id");
+	finding->incident = json_get_amount(object, "incident");
 	finding->open = g_strcmp0(json_get_text(object, "state"), "open") == 0;
 	finding->confirmed = json_get_flag(object, "confirmed");
 	finding->detail = g_strdup(json_get_text(object, "detail"));

@@ -1,5 +1,6 @@
 #include "state/audit/diagnosis.h"
 
+#include "state/audit/fault_date.h"
 #include "state/audit/wording.h"
 
 enum {
@@ -177,7 +178,8 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 		finding_note(finding, fault->time,
 			     earlier ? "the counter goes wrong once more"
 				     : "the counter is first seen to differ");
-	g_array_append_val(finding->faults, *fault);
+	const struct fault dated = fault_dated(diagnosis, rebuilds);
+	g_array_append_val(finding->faults, dated);
 	if (finding->faults->len > FAULT_LIMIT)
 		g_array_remove_index(finding->faults, 1);
 }

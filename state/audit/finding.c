@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/audit/grouping.h"
+
 enum {
 	CLOSED_LIMIT = 10000,
 	TIMELINE_LIMIT = 64,
@@ -19,6 +21,7 @@ const char *const finding_kind_names[] = {
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
 					   "jobs_hurt", "jobs_ended", "controller_down"};
+const char *const alert_owed_names[] = {"none", "opened", "closed"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
 
 static void timeline_entry_clear(void *data)
@@ -249,6 +252,7 @@ struct findings *findings_create(uint64_t first_id, finding_listener *listener, 
 	findings->open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	findings->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, finding_free);
 	findings->next_id = first_id;
+	findings->grouping = grouping_create();
 	findings->listener = listener;
 	findings->context = context;
 	return findings;
@@ -258,6 +262,7 @@ void findings_destroy(struct findings *findings)
 {
 	if (!findings)
 		return;
+	grouping_destroy(findings->grouping);
 	g_queue_clear(&findings->closed);
 	g_hash_table_unref(findings->open);
 	g_hash_table_unref(findings->by_id);
@@ -305,13 +310,35 @@ GPtrArray *findings_list(const struct findings *findings, bool also_closed)
 	return list;
 }
 
+GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incident)
+{
+	const GPtrArray *members = grouping_members(findings->grouping, incident);
+	GPtrArray *list = g_ptr_array_new();
+
+	for (guint i = 0; members && i < members->len; i++)
+		g_ptr_array_add(list, members->pdata[i]);
+	g_ptr_array_sort(list, compare_ids);
+	return list;
+}
+
 static void keep_closed(struct findings *findings, struct finding *finding)
 {
 	g_queue_push_tail(&findings->closed, finding);
 	if (findings->closed.length > CLOSED_LIMIT) {
 		const struct finding *oldest = g_queue_pop_head(&findings->closed);
+		grouping_forget(findings->grouping, oldest);
 		g_hash_table_remove(findings->by_id, &oldest->id);
 	}
+}
+
+static void enter(struct findings *findings, struct finding *finding)
+{
+	findings->next_id = MAX(findings->next_id, finding->id + 1);
+	g_hash_table_insert(findings->by_id, &finding->id, finding);
+	if (finding->open)
+		g_hash_table_insert(findings->open, identity_of(finding), finding);
+	else
+		keep_closed(findings, finding);
 }
 
 void findings_restore(struct findings *findings, struct finding *finding)
@@ -320,12 +347,18 @@ void findings_restore(struct findings *findings, struct finding *finding)
 		finding_destroy(finding);
 		return;
 	}
-	findings->next_id = MAX(findings->next_id, finding->id + 1);
-	g_hash_table_insert(findings->by_id, &finding->id, finding);
-	if (finding->open)
-		g_hash_table_insert(findings->open, identity_of(finding), finding);
-	else
-		keep_closed(findings, finding);
+	grouping_restore(findings->grouping, finding);
+	enter(findings, finding);
+}
+
+static void regroup_and_tell(const struct findings *findings, struct finding *finding,
+			     enum finding_change change)
+{
+	g_autoptr(GPtrArray) moved = grouping_place(findings->grouping, finding);
+
+	findings->listener(findings->context, finding, change);
+	for (guint i = 0; i < moved->len; i++)
+		findings->listener(findings->context, moved->pdata[i], FINDING_UPDATED);
 }
 
 void findings_open(struct findings *findings, struct finding *finding, int64_t now)
@@ -336,13 +369,16 @@ void findings_open(struct findings *findings, struct finding *finding, int64_t n
 	finding->last_seen = now;
 	if (!finding->first_seen)
 		finding->first_seen = now;
-	findings_restore(findings, finding);
-	findings->listener(findings->context, finding, FINDING_OPENED);
+	enter(findings, finding);
+	regroup_and_tell(findings, finding, FINDING_OPENED);
 }
 
 void findings_updated(const struct findings *findings, const struct finding *finding)
 {
-	findings->listener(findings->context, finding, FINDING_UPDATED);
+	struct finding *registered = findings_find_id(findings, finding->id);
+
+	g_assert(registered == finding);
+	regroup_and_tell(findings, registered, FINDING_UPDATED);
 }
 
 void findings_close(struct findings *findings, struct finding *finding, const char *resolution,

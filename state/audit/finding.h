@@ -50,6 +50,8 @@ struct fault {
 	enum cause cause;
 	uint32_t culprit;   /* 0 if the evidence singles out no job */
 	const char *defect; /* interned; NULL if none in the catalogue fits */
+	int64_t struck;     /* when it happened, as `time` is when it showed; 0 if not known */
+	bool by_rebuild;    /* `struck` then tells which */
 };
 
 /* The two amounts, each time that one of them has changed. */
@@ -70,6 +72,7 @@ struct counter_part {
 	uint64_t ledger_min;
 	uint64_t ledger_max;
 	uint64_t capacity;
+	uint64_t contested; /* how many devices or cores are double booked */
 	char *controller_devices;
 	char *ledger_devices;
 	GArray *samples; /* of struct sample */
@@ -117,8 +120,19 @@ struct false_record_part {
 	uint64_t records;
 };
 
+/* The alert about a finding that is being held back. */
+enum alert_owed {
+	OWES_NO_ALERT,
+	OWES_OPENING,
+	OWES_CLOSING,
+	ALERTS_OWED,
+};
+
+extern const char *const alert_owed_names[ALERTS_OWED];
+
 struct finding {
 	uint64_t id;
+	uint64_t incident; /* see grouping.h; 0 until it is in a register */
 	enum finding_kind kind;
 	bool open;
 	bool confirmed;
@@ -147,6 +161,7 @@ struct finding {
 	int64_t acknowledged_at;
 	char *acknowledged_by;
 	char *note;
+	enum alert_owed alert_owed;
 
 	struct usage_part *usage; /* NULL unless finding_is_usage() */
 
@@ -213,6 +228,7 @@ struct findings {
 	GHashTable *by_id;
 	GQueue closed; /* the most recent ones, oldest first */
 	uint64_t next_id;
+	struct grouping *grouping;
 	finding_listener *listener;
 	void *context;
 };
@@ -229,6 +245,10 @@ struct finding *findings_find_id(const struct findings *findings, uint64_t id);
 
 /* By id. The caller frees the array only. */
 GPtrArray *findings_list(const struct findings *findings, bool also_closed);
+
+/* The findings of an incident, open and closed, by id; empty if there is no such incident. The
+ * caller frees the array only. */
+GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incident);
 
 /* These two take over the finding. Restoring announces nothing. */
 void findings_open(struct findings *findings, struct finding *finding, int64_t now);

@@ -1,6 +1,8 @@
 /* The ways in which a counter goes wrong. */
 #pragma once
 
+#include <stdbool.h>
+
 enum cause {
 	CAUSE_UNKNOWN,
 	CAUSE_DOUBLE_RELEASE,
@@ -14,6 +16,11 @@ enum cause {
 	CAUSE_MISCOUNTED_AT_START,
 	CAUSE_COUNT,
 };
+
+static inline bool cause_is_rebuild(enum cause cause)
+{
+	return cause == CAUSE_LOST_ON_REBUILD || cause == CAUSE_CHARGED_ON_REBUILD;
+}
 
 extern const char *const cause_names[CAUSE_COUNT];
 
