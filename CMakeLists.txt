@@ -23,6 +23,7 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(MUNGE REQUIRED IMPORTED_TARGET munge)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive>=3.3.3)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
@@ -81,7 +82,8 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/defects state/audit state/repair state/rehearsal state/forensics state/accounting)
+sledger_sources(state state/base state/books state/defects state/audit state/repair state/rehearsal state/forensics state/accounting
+	state/people)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)
@@ -104,7 +106,7 @@ sledger_program(sledgerd "${CMAKE_INSTALL_SBINDIR}")
 
 add_executable(sledger)
 sledger_sources(sledger auditor/cli auditor/rehearsal)
-target_link_libraries(sledger PRIVATE common PkgConfig::EDIT)
+target_link_libraries(sledger PRIVATE common PkgConfig::EDIT PkgConfig::SMARTCOLS)
 sledger_program(sledger "${CMAKE_INSTALL_BINDIR}")
 
 if(SLURM_INCLUDE_DIR AND SLURM_LIBRARY)

@@ -1,5 +1,6 @@
 /* The probe: the only program that links libslurm. It answers requests on standard input until
  * that closes. sledgerd and sledger start it; it is not meant to be run by hand. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,6 +71,16 @@ static struct action_result act(struct slurm_reader *reader, const json_t *messa
 	return (struct action_result){.error = "the probe does not know this request"};
 }
 
+static json_t *describe(struct slurm_reader *reader, const char *job)
+{
+	struct job_name name;
+	const char *error = job_name_parse(job, &name, NULL) ? NULL : "that is no job id";
+
+	if (!error && !slurm_describe_job(reader, name))
+		error = slurm_strerror(errno);
+	return json_pack("{so}", "error", json_text(error));
+}
+
 static json_t *answer(struct slurm_reader *reader, const char *line)
 {
 	g_autoptr(json_t) message = json_parse_object(line, NULL);
@@ -77,6 +88,8 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 
 	if (json_get_text(message, "acct"))
 		return slurm_answer_accounting(message, emit);
+	if (json_get_text(message, "describe"))
+		return describe(reader, json_get_text(message, "describe"));
 	if (read_request_from_json(message, &request)) {
 		const struct read_result result = slurm_reader_read(reader, &request);
 		return read_result_to_json(&result);

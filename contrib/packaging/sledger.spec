@@ -10,7 +10,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make cmake >= 3.16 scdoc systemd-rpm-macros libev-devel munge-devel
 BuildRequires:  pkgconfig(glib-2.0) >= 2.58 pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libcurl)
-BuildRequires:  pkgconfig(libedit) pkgconfig(libmicrohttpd) pkgconfig(libsystemd) pkgconfig(sqlite3)
+BuildRequires:  pkgconfig(libedit) pkgconfig(libmicrohttpd) pkgconfig(libsystemd) pkgconfig(smartcols) pkgconfig(sqlite3)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
 
 # Only the probe needs libslurm. Slurm must be upgradable without removing sledger.

@@ -83,6 +83,7 @@ static const struct field profile_fields[] = {
 	FIELD(job_profile, requested_nodes, SHARED_TEXT),
 	FIELD(job_profile, licenses, SHARED_TEXT),
 	FIELD(job_profile, licenses_held, SHARED_TEXT),
+	FIELD(job_profile, needs, SHARED_TEXT),
 	FIELD(job_profile, submit_time, TIME),
 	FIELD(job_profile, accrue_time, TIME),
 	FIELD(job_profile, association, U32),
@@ -99,7 +100,9 @@ static const struct field profile_fields[] = {
 };
 
 static const struct field node_fields[] = {
-	FIELD(node_reading, name, NAME),           FIELD(node_reading, memory_mb, U64),
+	FIELD(node_reading, name, NAME),           FIELD(node_reading, partitions, NAME),
+	FIELD(node_reading, features, NAME),       FIELD(node_reading, memory_reserved_mb, U64),
+	FIELD(node_reading, reserved, FLAG),       FIELD(node_reading, memory_mb, U64),
 	FIELD(node_reading, memory_used_mb, U64),  FIELD(node_reading, cpus, U32),
 	FIELD(node_reading, cpus_used, U32),       FIELD(node_reading, cpus_per_core, U32),
 	FIELD(node_reading, usable_cores, U32),    FIELD(node_reading, registered, FLAG),

@@ -117,7 +117,8 @@ static enum answer partitions_changed(struct slurm_reader *reader, time_t since,
 			g_hash_table_insert(reader->core_rows, g_strdup(partition->name),
 					    GUINT_TO_POINTER(rows + reader->preempts_by_qos));
 	}
-	slurm_free_partition_info_msg(partitions);
+	slurm_free_partition_info_msg(reader->partitions);
+	reader->partitions = partitions;
 	return ANSWER_CHANGED;
 }
 

@@ -5,6 +5,7 @@
 
 #include "protocol/slurm/fingerprint.h"
 #include "protocol/slurm/job_memory.h"
+#include "protocol/slurm/job_needs.h"
 #include "protocol/slurm/reader.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
@@ -224,6 +225,7 @@ static const char *owner_of(const struct slurm_reader *reader, const slurm_job_i
 static struct job_profile profile_of(const struct slurm_reader *reader, const slurm_job_info_t *job)
 {
 	const bool has_task = job->array_job_id && job->array_task_id != NO_VAL;
+	g_autofree char *needs = job_needs_text(job);
 
 	return (struct job_profile){
 		.user = g_intern_string(owner_of(reader, job)),
@@ -239,6 +241,7 @@ static struct job_profile profile_of(const struct slurm_reader *reader, const sl
 		.allocated_tres = shared_text(job->tres_alloc_str),
 		.requested_nodes = shared_text(job->req_nodes),
 		.licenses = shared_text(job->licenses),
+		.needs = shared_text(needs),
 		.licenses_held = shared_text(release_licenses_held(job)),
 		.submit_time = job->submit_time,
 		.accrue_time = job->accrue_time,
@@ -281,14 +284,29 @@ static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info
 		job->assoc_id,
 		job->state_reason,
 		job->exit_code,
+		job->num_nodes,
 		job->array_task_id,
 		release_waiting_tasks(job),
 	};
-	const char *const texts[] = {
-		job->nodes,        job->partition,  job->tres_alloc_str,       job->tres_per_node,
-		job->mem_per_tres, job->gres_total, owner_of(reader, job),     job->account,
-		job->qos,          job->state_desc, job->array_task_str,       job->tres_req_str,
-		job->req_nodes,    job->licenses,   release_licenses_held(job)};
+	const char *const texts[] = {job->nodes,
+				     job->partition,
+				     job->tres_alloc_str,
+				     job->tres_per_node,
+				     job->mem_per_tres,
+				     job->gres_total,
+				     owner_of(reader, job),
+				     job->account,
+				     job->qos,
+				     job->state_desc,
+				     job->array_task_str,
+				     job->tres_req_str,
+				     job->req_nodes,
+				     job->exc_nodes,
+				     job->features,
+				     job->resv_name,
+				     job->tres_per_job,
+				     job->licenses,
+				     release_licenses_held(job)};
 	const uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
 						texts, G_N_ELEMENTS(texts));
 
@@ -305,10 +323,9 @@ static bool has_its_first_nodes(struct slurm_reader *reader, const slurm_job_inf
 	return first && g_strcmp0(first, job->nodes) == 0;
 }
 
-/* Returns the fingerprint, or NULL if the next listing must pass the job on again. */
-static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
+static struct job_record bare_record(const struct slurm_reader *reader, const slurm_job_info_t *job)
 {
-	struct job_record record = {
+	return (struct job_record){
 		.id = release_job_id(job),
 		.user_id = job->user_id,
 		.restarts = job->restart_cnt,
@@ -327,6 +344,12 @@ static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
 		.resize_time = job->resize_time,
 		.profile = profile_of(reader, job),
 	};
+}
+
+/* Returns the fingerprint, or NULL if the next listing must pass the job on again. */
+static void *pass_on(struct slurm_reader *reader, const slurm_job_info_t *job)
+{
+	struct job_record record = bare_record(reader, job);
 
 	if (!(job->pn_min_memory & MEM_PER_CPU) && !job->mem_per_tres)
 		record.memory_on_each_node_mb = job->pn_min_memory;
@@ -418,5 +441,25 @@ bool slurm_read_job(struct slurm_reader *reader, uint32_t id)
 	}
 	if (reply)
 		slurm_free_job_info_msg(reply);
+	return true;
+}
+
+bool slurm_describe_job(struct slurm_reader *reader, struct job_name name)
+{
+	job_info_msg_t *reply = NULL;
+
+	if (release_load_job(&reply, name.id) != SLURM_SUCCESS)
+		return errno == ESLURM_INVALID_JOB_ID;
+	user_names_begin_read(reader->user_names);
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		const slurm_job_info_t *job = &reply->job_array[i];
+		struct job_record record = bare_record(reader, job);
+		if (job_name_matches(name, &record) ||
+		    (name.form == JOB_NAME_TASK && job->array_job_id == name.id &&
+		     release_task_waits(job, name.index)))
+			reader->sink.job(&record);
+		job_record_clear(&record);
+	}
+	slurm_free_job_info_msg(reply);
 	return true;
 }

@@ -14,6 +14,7 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 	struct node_reading reading = {
 		.name = name,
 		.memory_mb = node->real_memory,
+		.memory_reserved_mb = node->mem_spec_limit,
 		.cpus = node->cpus,
 		/* A node can be configured with one CPU for each core, whatever its threads. */
 		.cpus_per_core = cores < node->cpus ? MAX(node->threads, 1) : 1,
@@ -22,6 +23,7 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 		.power_saving = release_node_is_power_saving(state),
 		.drained = state & NODE_STATE_DRAIN,
 		.down = (state & NODE_STATE_BASE) == NODE_STATE_DOWN,
+		.reserved = state & NODE_STATE_RES,
 		.out_of_service = release_node_is_out_of_service(state),
 		.reason_time = node->reason_time,
 	};
@@ -33,12 +35,14 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 static uint64_t fingerprint(const node_info_t *node, const struct node_reading *reading)
 {
 	const uint64_t numbers[] = {
-		reading->memory_mb,  reading->memory_used_mb, reading->cpus,
-		reading->cpus_used,  reading->cpus_per_core,  reading->usable_cores,
-		reading->registered, reading->power_saving,   reading->drained,
-		reading->down,       reading->out_of_service, (uint64_t)reading->reason_time,
+		reading->memory_mb,  reading->memory_used_mb,     reading->cpus,
+		reading->cpus_used,  reading->cpus_per_core,      reading->usable_cores,
+		reading->registered, reading->power_saving,       reading->drained,
+		reading->down,       reading->out_of_service,     (uint64_t)reading->reason_time,
+		reading->reserved,   reading->memory_reserved_mb,
 	};
-	const char *const texts[] = {node->gres, node->gres_used, node->reason};
+	const char *const texts[] = {node->gres, node->gres_used, node->reason, node->partitions,
+				     node->features_act};
 
 	return fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)), texts,
 				 G_N_ELEMENTS(texts));
@@ -47,6 +51,8 @@ static uint64_t fingerprint(const node_info_t *node, const struct node_reading *
 static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 		    struct node_reading *reading)
 {
+	reading->partitions = g_intern_string(node->partitions);
+	reading->features = g_intern_string(node->features_act);
 	reading->reason = g_strdup(node->reason);
 	reading->gres_readable = gres_text_parse(node->gres, &reading->gres);
 	reading->gres_readable &= gres_text_parse(node->gres_used, &reading->gres_used);
@@ -103,6 +109,7 @@ bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result)
 
 	if (!reply)
 		return false;
+	slurm_populate_node_partitions(reply, reader->partitions);
 	result->changes_only = reader->nodes_sent;
 	result->records = reply->record_count;
 	result->controller_time = reply->last_update;

@@ -34,6 +34,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_hash_table_unref(reader->jobs_sent);
 	allocations_destroy(reader->allocations);
 	g_hash_table_unref(reader->core_rows);
+	slurm_free_partition_info_msg(reader->partitions);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	configured_gres_destroy(reader->configured_gres);
 	g_free(reader);

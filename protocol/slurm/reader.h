@@ -6,6 +6,7 @@
 #include "protocol/slurm/allocations.h"
 #include "protocol/slurm/user_names.h"
 #include "protocol/text/configured_gres.h"
+#include "state/books/job_name.h"
 
 struct observation_sink {
 	void (*facts)(const struct controller_facts *facts);
@@ -35,8 +36,9 @@ struct slurm_reader {
 	bool all_jobs_sent;
 	struct allocations *allocations;
 	struct user_names *user_names;
-	GHashTable *core_rows; /* partition -> how many of its jobs may be on a core */
-	bool preempts_by_qos;  /* which adds a row to each */
+	partition_info_msg_t *partitions; /* NULL where they are hidden */
+	GHashTable *core_rows;            /* partition -> how many of its jobs may be on a core */
+	bool preempts_by_qos;             /* which adds a row to each */
 	struct configured_gres *configured_gres;
 	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
 	bool reloaded_slots;
@@ -47,6 +49,10 @@ struct slurm_reader *slurm_reader_create(struct observation_sink sink);
 void slurm_reader_destroy(struct slurm_reader *reader);
 struct read_result slurm_reader_read(struct slurm_reader *reader,
 				     const struct read_request *request);
+
+/* Passes on the record of that job, if there is one, without its shares. That takes one read of it
+ * and no facts. A failure leaves the reason in errno. */
+bool slurm_describe_job(struct slurm_reader *reader, struct job_name name);
 
 /* For the parts of the reader. Those that fail leave the reason in errno. */
 void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us);

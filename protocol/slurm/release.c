@@ -214,6 +214,8 @@ bool release_job_states(job_state_visitor *visit G_GNUC_UNUSED, void *context G_
 /* libslurm exports these, but its public header does not declare them. */
 extern char *slurm_job_state_string(uint32_t state);
 extern int32_t slurm_bit_set_count(void *bitmap);
+extern int64_t slurm_bit_size(void *bitmap);
+extern int slurm_bit_test(void *bitmap, int64_t bit);
 #if SLURM_SINCE(24, 5)
 extern const char *slurm_job_state_reason_string(enum job_state_reason reason);
 #else
@@ -237,6 +239,12 @@ const char *release_job_reason(const slurm_job_info_t *job)
 uint32_t release_waiting_tasks(const slurm_job_info_t *job)
 {
 	return job->array_bitmap ? (uint32_t)slurm_bit_set_count(job->array_bitmap) : 0;
+}
+
+bool release_task_waits(const slurm_job_info_t *job, uint32_t task)
+{
+	return job->array_bitmap && task < slurm_bit_size(job->array_bitmap) &&
+	       slurm_bit_test(job->array_bitmap, task);
 }
 
 const char *release_licenses_held(const slurm_job_info_t *job G_GNUC_UNUSED)

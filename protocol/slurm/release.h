@@ -53,6 +53,7 @@ const char *release_job_reason(const slurm_job_info_t *job);
 
 /* How many tasks wait in an array's record. Its text can be cut off. */
 uint32_t release_waiting_tasks(const slurm_job_info_t *job);
+bool release_task_waits(const slurm_job_info_t *job, uint32_t task);
 
 /* NULL before 25.05. */
 const char *release_licenses_held(const slurm_job_info_t *job);

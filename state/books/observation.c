@@ -71,6 +71,7 @@ struct job_profile job_profile_copy(const struct job_profile *profile)
 	copy.allocated_tres = shared_text(profile->allocated_tres);
 	copy.requested_nodes = shared_text(profile->requested_nodes);
 	copy.licenses = shared_text(profile->licenses);
+	copy.needs = shared_text(profile->needs);
 	copy.licenses_held = shared_text(profile->licenses_held);
 	return copy;
 }
@@ -83,6 +84,7 @@ void job_profile_clear(struct job_profile *profile)
 	shared_text_release(profile->allocated_tres);
 	shared_text_release(profile->requested_nodes);
 	shared_text_release(profile->licenses);
+	shared_text_release(profile->needs);
 	shared_text_release(profile->licenses_held);
 	*profile = (struct job_profile){0};
 }

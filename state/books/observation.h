@@ -43,7 +43,8 @@ struct job_profile {
 	const char *allocated_tres;  /* the same */
 	const char *requested_nodes; /* a hostlist, from --nodelist */
 	const char *licenses;        /* as asked for: "foo:2,bar" */
-	const char *licenses_held;   /* from 25.05, where a request can have alternatives */
+	const char *needs;         /* of one that waits for nodes; see state/people/job_request.h */
+	const char *licenses_held; /* from 25.05, where a request can have alternatives */
 
 	int64_t submit_time; /* a requeue moves it */
 	int64_t accrue_time; /* since when it gains age priority, or 0 */
@@ -88,6 +89,7 @@ struct node_reading {
 	const char *name;
 	uint64_t memory_mb;
 	uint64_t memory_used_mb;
+	uint64_t memory_reserved_mb; /* for the system */
 	uint32_t cpus;
 	uint32_t cpus_used;
 	uint32_t cpus_per_core;
@@ -97,7 +99,10 @@ struct node_reading {
 	bool gres_readable;
 	bool drained;
 	bool down;
-	bool out_of_service; /* down, failing, silent, rebooting or powering down */
+	bool reserved;
+	bool out_of_service;    /* down, failing, silent, rebooting or powering down */
+	const char *partitions; /* these two are interned, parted by commas, and may be NULL */
+	const char *features;
 	char *reason;
 	int64_t reason_time;
 	struct gres_list gres;

@@ -1,0 +1,72 @@
+#include "protocol/json/job_request_json.h"
+
+#include "protocol/json/fields.h"
+#include "protocol/text/hostlist.h"
+#include "protocol/text/tres_text.h"
+#include "state/base/names.h"
+
+static const char *const wait_kind_names[WAIT_KINDS] = {"resources", "nodes", "turn"};
+
+static bool add_nodes(GHashTable *set, const char *hostlist)
+{
+	g_autoptr(GPtrArray) names =
+		hostlist ? hostlist_expand_at_most(hostlist, HOSTLIST_OF_JOB_LIMIT, NULL) : NULL;
+
+	for (guint i = 0; names && i < names->len; i++) {
+		/* A name that was never interned is no node's. */
+		const char *name = g_quark_to_string(g_quark_try_string(names->pdata[i]));
+		if (name)
+			g_hash_table_add(set, (void *)name);
+	}
+	return names || !hostlist;
+}
+
+/* Totals become needs of the node where there can be only one. */
+static void add_gres(struct job_request *request, const json_t *needs)
+{
+	const uint64_t tasks = MAX(json_get_amount(needs, "tasks"), 1);
+	struct gres_list of_task;
+
+	tres_text_gres_request(json_get_text(needs, "gres_on_each_node"),
+			       &request->gres_on_each_node);
+	tres_text_gres_request(json_get_text(needs, "gres_in_all"), &request->gres_in_all);
+	tres_text_gres_request(json_get_text(needs, "gres_per_task"), &of_task);
+	for (uint32_t i = 0; i < of_task.length; i++) {
+		gres_list_append(&request->gres_on_each_node, &of_task.items[i]);
+		of_task.items[i].count *= tasks;
+		gres_list_append(&request->gres_in_all, &of_task.items[i]);
+	}
+	for (uint32_t i = 0; request->max_nodes == 1 && i < request->gres_in_all.length; i++)
+		gres_list_append(&request->gres_on_each_node, &request->gres_in_all.items[i]);
+	request->has_other_needs |= request->gres_in_all.length > 1 && request->max_nodes != 1;
+	gres_list_clear(&of_task);
+}
+
+struct job_request *job_request_from_text(const char *needs)
+{
+	g_autoptr(json_t) object = json_parse_object(needs, NULL);
+	const int waits_for = NAME_INDEX(wait_kind_names, json_get_text(object, "waits_for"));
+	struct job_request *request = waits_for < 0 ? NULL : job_request_create();
+
+	if (!request)
+		return NULL;
+	request->waits_for = (enum wait_kind)waits_for;
+	request->min_nodes = json_get_u32(object, "min_nodes");
+	request->max_nodes = json_get_u32(object, "max_nodes");
+	request->cpus = json_get_u32(object, "cpus");
+	request->cpus_on_each_node = MAX(json_get_u32(object, "cpus_on_each_node"),
+					 request->max_nodes == 1 ? request->cpus : 0);
+	request->memory_on_each_node_mb = json_get_amount(object, "memory_on_each_node_mb");
+	request->memory_per_cpu_mb = json_get_amount(object, "memory_per_cpu_mb");
+	request->memory_per_gpu_mb = json_get_amount(object, "memory_per_gpu_mb");
+	request->all_memory = json_get_flag(object, "all_memory");
+	request->whole_nodes = json_get_flag(object, "whole_nodes");
+	request->has_reservation = json_get_flag(object, "has_reservation");
+	request->features = g_strdup(json_get_text(object, "features"));
+	request->has_other_needs = !add_nodes(request->required, json_get_text(object, "required"));
+	request->has_other_needs |=
+		!add_nodes(request->excluded, json_get_text(object, "excluded"));
+	request->has_other_needs |= json_get_flag(object, "has_other_needs");
+	add_gres(request, object);
+	return request;
+}

@@ -1,0 +1,178 @@
+#include "state/people/job_request.h"
+
+#include <string.h>
+
+struct job_request *job_request_create(void)
+{
+	struct job_request *request = g_new0(struct job_request, 1);
+
+	request->required = g_hash_table_new(NULL, NULL);
+	request->excluded = g_hash_table_new(NULL, NULL);
+	return request;
+}
+
+void job_request_destroy(struct job_request *request)
+{
+	if (!request)
+		return;
+	gres_list_clear(&request->gres_on_each_node);
+	gres_list_clear(&request->gres_in_all);
+	g_free(request->features);
+	g_hash_table_unref(request->required);
+	g_hash_table_unref(request->excluded);
+	g_free(request);
+}
+
+static bool list_has(const char *list, const char *word, size_t length)
+{
+	for (const char *at = list; at && *at; at += *at == ',') {
+		const size_t span = strcspn(at, ",");
+		if (span == length && strncmp(at, word, length) == 0)
+			return true;
+		at += span;
+	}
+	return false;
+}
+
+bool job_request_has_plain_features(const struct job_request *request)
+{
+	return !request->features || !strpbrk(request->features, "[(*");
+}
+
+/* Slurm works from left to right, and takes a comma for "and". */
+static bool has_features(const char *wanted, const char *present)
+{
+	bool has = true;
+	char joint = '&';
+
+	for (const char *at = wanted; *at; at += *at != '\0') {
+		const size_t length = strcspn(at, "&,|");
+		const bool found = list_has(present, at, length);
+		has = joint == '|' ? has || found : has && found;
+		at += length;
+		joint = *at;
+	}
+	return has;
+}
+
+static bool lists_meet(const char *a, const char *b)
+{
+	for (const char *at = a; at && *at; at += *at == ',') {
+		const size_t length = strcspn(at, ",");
+		if (list_has(b, at, length))
+			return true;
+		at += length;
+	}
+	return false;
+}
+
+bool job_request_allows(const struct job_request *request, const char *partitions,
+			const struct node_reading *node)
+{
+	const guint required = g_hash_table_size(request->required);
+	const bool only_required = required && request->max_nodes && required >= request->max_nodes;
+
+	return lists_meet(partitions, node->partitions) &&
+	       !g_hash_table_contains(request->excluded, node->name) &&
+	       (!only_required || g_hash_table_contains(request->required, node->name)) &&
+	       (!request->features || !job_request_has_plain_features(request) ||
+		has_features(request->features, node->features));
+}
+
+static uint64_t excess(uint64_t amount, uint64_t over)
+{
+	return amount - MIN(amount, over);
+}
+
+/* A leak of shards that is counted in GPUs has lost at most all the shards of those. */
+static uint64_t leaked(const struct node_audit *node, const char *resource)
+{
+	const struct finding *leak = subject_audit_finding(&node->subject, FINDING_LEAK, resource);
+	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
+
+	if (!leak)
+		return 0;
+	const uint64_t gap = excess(leak->counter.controller, leak->counter.ledger);
+	return leak->counter.counts_devices && balance && balance->device_capacity
+		       ? gap * balance->capacity / balance->device_capacity
+		       : gap;
+}
+
+static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
+		       enum reckoning reckoning)
+{
+	return reckoning == RECKONING_PUT_RIGHT ? excess(counted, leaked(node, resource)) : counted;
+}
+
+static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
+			  enum reckoning reckoning)
+{
+	const char *resource = resource_of_gres(wanted->name);
+	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
+	const struct node_reading *reading = &node->reading;
+	const bool restored =
+		reckoning == RECKONING_PUT_RIGHT && balance &&
+		subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, resource);
+	const struct gres_list *has = restored ? &reading->gres_configured : &reading->gres;
+	uint64_t capacity =
+		restored ? balance->configured : gres_list_total(has, wanted->name).count;
+	uint64_t counted = gres_list_total(&reading->gres_used, wanted->name).count;
+
+	if (wanted->type) {
+		capacity = gres_list_count_of_type(has, wanted->name, wanted->type);
+		counted = gres_list_count_of_type(&reading->gres_used, wanted->name, wanted->type);
+	}
+	if (balance && balance->counts_devices)
+		counted = balance->held + leaked(node, resource);
+	return excess(capacity, in_use(node, resource, counted, reckoning));
+}
+
+static uint64_t memory_needed(const struct job_request *request, const struct node_reading *node)
+{
+	const uint64_t gpus =
+		gres_list_total(&request->gres_on_each_node, g_intern_static_string("gpu")).count;
+
+	if (request->all_memory)
+		return excess(node->memory_mb, node->memory_reserved_mb);
+	return MAX(MAX(request->memory_on_each_node_mb, request->memory_per_gpu_mb * MAX(gpus, 1)),
+		   request->memory_per_cpu_mb * request->cpus_on_each_node);
+}
+
+struct offer job_request_offer(const struct job_request *request, bool shares_cores,
+			       const struct node_audit *node, enum reckoning reckoning)
+{
+	const struct node_reading *reading = &node->reading;
+	const uint64_t busy_cpus =
+		shares_cores ? 0 : in_use(node, resource_cpu(), reading->cpus_used, reckoning);
+	const uint64_t memory =
+		excess(excess(reading->memory_mb, reading->memory_reserved_mb),
+		       in_use(node, resource_memory(), reading->memory_used_mb, reckoning));
+	struct offer offer = {
+		.cpus = excess((uint64_t)reading->usable_cores * reading->cpus_per_core,
+			       busy_cpus)};
+
+	if (offer.cpus < MAX(request->cpus_on_each_node, 1) || (request->whole_nodes && busy_cpus))
+		offer.lacks = resource_cpu();
+	if (memory < memory_needed(request, reading))
+		offer.lacks = resource_memory();
+	for (uint32_t i = 0; i < request->gres_on_each_node.length; i++) {
+		const struct gres_item *wanted = &request->gres_on_each_node.items[i];
+		if (free_gres(node, wanted, reckoning) < wanted->count)
+			offer.lacks = resource_of_gres(wanted->name);
+	}
+	if (request->memory_per_cpu_mb)
+		offer.cpus = MIN(offer.cpus, memory / request->memory_per_cpu_mb);
+	if (request->gres_in_all.length)
+		offer.gres = free_gres(node, &request->gres_in_all.items[0], reckoning);
+	if (request->gres_in_all.length && !offer.gres)
+		offer.lacks = resource_of_gres(request->gres_in_all.items[0].name);
+	return offer;
+}
+
+bool job_request_needs(const struct job_request *request, const char *resource)
+{
+	const char *name = resource_gres_name(resource);
+
+	return !name || gres_list_total(&request->gres_on_each_node, name).listed ||
+	       gres_list_total(&request->gres_in_all, name).listed;
+}

@@ -1,0 +1,64 @@
+/* What a pending job needs of the nodes, and whether one node can give it. */
+#pragma once
+
+#include "state/audit/node_audit.h"
+
+/* Slurm's reasons for waiting that a node's counter or a drain can be behind. */
+enum wait_kind {
+	WAIT_KIND_RESOURCES,
+	WAIT_KIND_NODES, /* they are down, drained or reserved */
+	WAIT_KIND_TURN,  /* other jobs go first, or the scheduler has yet to look */
+	WAIT_KINDS,
+};
+
+struct job_request {
+	enum wait_kind waits_for;
+	uint32_t min_nodes;
+	uint32_t max_nodes; /* 0 for any number */
+	uint64_t cpus;
+	uint64_t cpus_on_each_node;
+	uint64_t memory_on_each_node_mb;
+	uint64_t memory_per_cpu_mb;
+	uint64_t memory_per_gpu_mb;
+	bool all_memory;
+	bool whole_nodes;
+	bool has_reservation;
+	bool has_other_needs; /* such as switches or sockets, which we do not work out */
+	struct gres_list gres_on_each_node;
+	struct gres_list gres_in_all;
+	char *features;
+	/* Sets of interned node names. */
+	GHashTable *required;
+	GHashTable *excluded;
+};
+
+/* Makes a request from a job profile's `needs`; NULL if that cannot be read. */
+typedef struct job_request *job_request_reader(const char *needs);
+
+struct job_request *job_request_create(void);
+void job_request_destroy(struct job_request *request);
+
+/* Whether the features are a plain chain of & and |. Otherwise every node is taken to have them. */
+bool job_request_has_plain_features(const struct job_request *request);
+
+/* Whether the job may run there at all, in one of its `partitions`. */
+bool job_request_allows(const struct job_request *request, const char *partitions,
+			const struct node_reading *node);
+
+enum reckoning {
+	RECKONING_AS_COUNTED,
+	RECKONING_PUT_RIGHT, /* with what the node's open findings say is lost */
+};
+
+/* What the job could have on a node. */
+struct offer {
+	const char *lacks; /* a resource of which there is too little for it, or NULL */
+	uint64_t cpus;
+	uint64_t gres; /* of the first that it needs in all */
+};
+
+struct offer job_request_offer(const struct job_request *request, bool shares_cores,
+			       const struct node_audit *node, enum reckoning reckoning);
+
+/* Whether the job asks for some of a resource, so that a loss of it can matter. */
+bool job_request_needs(const struct job_request *request, const char *resource);

@@ -1,0 +1,217 @@
+#include "state/people/waiting.h"
+
+#include <string.h>
+
+#include "state/repair/drains.h"
+
+/* The nodes that have room for a job. */
+struct room {
+	GArray *cpus; /* of uint64_t, one for each node; so is the next */
+	GArray *gres;
+	uint32_t required;
+};
+
+struct search {
+	const struct audit *audit;
+	const struct job_request *request;
+	bool shares_cores;
+	struct room as_counted;
+	struct room put_right;
+	GPtrArray *unverified;
+	GHashTable *shortages; /* resource -> on how many nodes */
+	guint worst_shortage;
+	guint allowed; /* nodes */
+	struct wait_verdict verdict;
+};
+
+static struct room room_create(void)
+{
+	return (struct room){g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			     g_array_new(FALSE, FALSE, sizeof(uint64_t)), 0};
+}
+
+static void room_add(struct room *room, struct offer offer, bool required)
+{
+	if (offer.lacks)
+		return;
+	g_array_append_val(room->cpus, offer.cpus);
+	g_array_append_val(room->gres, offer.gres);
+	room->required += required;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+	const uint64_t left = *(const uint64_t *)a;
+	const uint64_t right = *(const uint64_t *)b;
+
+	return (left < right) - (left > right);
+}
+
+static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted)
+{
+	uint64_t sum = 0;
+
+	g_array_sort(amounts, compare_descending);
+	for (guint i = 0; i < amounts->len && (!most_nodes || i < most_nodes); i++)
+		sum += g_array_index(amounts, uint64_t, i);
+	return sum >= wanted;
+}
+
+/* Frees the room. */
+static bool room_suffices(struct room room, const struct job_request *request)
+{
+	g_autoptr(GArray) cpus = room.cpus;
+	g_autoptr(GArray) gres = room.gres;
+
+	return cpus->len >= MAX(request->min_nodes, 1) &&
+	       room.required == g_hash_table_size(request->required) &&
+	       largest_add_up(cpus, request->max_nodes, request->cpus) &&
+	       (!request->gres_in_all.length ||
+		largest_add_up(gres, request->max_nodes, request->gres_in_all.items[0].count));
+}
+
+static bool loses_capacity(const struct finding *finding)
+{
+	return finding->kind == FINDING_LEAK || finding->kind == FINDING_LOST_CAPACITY;
+}
+
+bool waiting_node_is_troubled(const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+
+	for (guint i = 0; i < findings->len; i++)
+		if (loses_capacity(findings->pdata[i]))
+			return true;
+	return node_has_our_drain(&node->reading);
+}
+
+/* The finding that our drain's reason names, or 0. */
+static uint64_t node_drain_finding(const struct node_reading *reading)
+{
+	return node_has_our_drain(reading) && g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX)
+		       ? g_ascii_strtoull(reading->reason + strlen(DRAIN_REASON_PREFIX), NULL, 10)
+		       : 0;
+}
+
+static void blame(struct search *search, const struct node_audit *node)
+{
+	const uint64_t drain = node_drain_finding(&node->reading);
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	bool drain_named = !drain;
+
+	for (guint i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		if (loses_capacity(finding) &&
+		    job_request_needs(search->request, g_intern_string(finding->resource))) {
+			g_array_append_val(search->verdict.findings, finding->id);
+			drain_named |= finding->id == drain;
+		}
+	}
+	if (!drain_named)
+		g_array_append_val(search->verdict.findings, drain);
+	search->verdict.behind_drain |= node_has_our_drain(&node->reading);
+	g_ptr_array_add(search->verdict.nodes, (void *)node->subject.name);
+}
+
+static void note_shortage(struct search *search, const struct node_audit *node,
+			  const char *resource)
+{
+	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
+	const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(search->shortages, resource)) + 1;
+	const enum doubt doubt = audit_node_doubt(search->audit, node);
+
+	g_hash_table_insert(search->shortages, (void *)resource, GUINT_TO_POINTER(count));
+	if (count > search->worst_shortage) {
+		search->worst_shortage = count;
+		search->verdict.lacks = resource;
+	}
+	/* Jobs come and go on a busy node, which was verified a moment ago. */
+	if (doubt &&
+	    (!doubt_is_passing(doubt) || doubt == DOUBT_CONFIRMING || !node->subject.verified_at) &&
+	    (!balance || balance->verdict != VERDICT_AGREES))
+		g_ptr_array_add(search->unverified, (void *)node->subject.name);
+}
+
+static void try_node(struct search *search, const struct node_audit *node)
+{
+	const struct job_request *request = search->request;
+	const struct node_reading *reading = &node->reading;
+	const bool required = g_hash_table_contains(request->required, reading->name);
+	const bool drain = node_has_our_drain(reading);
+
+	search->allowed++;
+	if (reading->out_of_service || (reading->drained && !drain) ||
+	    (reading->reserved && !request->has_reservation))
+		return;
+	const struct offer counted =
+		job_request_offer(request, search->shares_cores, node, RECKONING_AS_COUNTED);
+	const struct offer right =
+		job_request_offer(request, search->shares_cores, node, RECKONING_PUT_RIGHT);
+
+	if (!drain)
+		room_add(&search->as_counted, counted, required);
+	room_add(&search->put_right, right, required);
+	if (right.lacks)
+		note_shortage(search, node, right.lacks);
+	else if (drain || counted.lacks || (counted.cpus < MIN(right.cpus, request->cpus)) ||
+		 counted.gres < right.gres)
+		blame(search, node);
+}
+
+static enum obstacle weigh(const struct search *search, bool fits_put_right)
+{
+	const struct job_request *request = search->request;
+	const bool plain = !request->has_other_needs && !request->has_reservation &&
+			   job_request_has_plain_features(request);
+
+	if (!search->allowed)
+		return OBSTACLE_UNKNOWN;
+	if (!fits_put_right || !search->verdict.nodes->len)
+		return search->unverified->len && !search->verdict.has_room ? OBSTACLE_UNKNOWN
+									    : OBSTACLE_NONE;
+	/* If Slurm has passed over the room that there is, it may pass over more of it too. */
+	if (search->verdict.has_room)
+		return plain || request->waits_for == WAIT_KIND_TURN ? OBSTACLE_NONE
+								     : OBSTACLE_POSSIBLE;
+	return plain && request->waits_for != WAIT_KIND_TURN ? OBSTACLE_CERTAIN : OBSTACLE_POSSIBLE;
+}
+
+struct wait_verdict waiting_judge(const struct audit *audit, const struct job_record *job,
+				  const struct job_request *request)
+{
+	g_autoptr(GPtrArray) unverified = g_ptr_array_new();
+	g_autoptr(GHashTable) shortages = g_hash_table_new(NULL, NULL);
+	struct search search = {.audit = audit,
+				.request = request,
+				.shares_cores = job->core_rows > 1 || audit_facts(audit)->gang,
+				.as_counted = room_create(),
+				.put_right = room_create(),
+				.unverified = unverified,
+				.shortages = shortages,
+				.verdict = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+					    .nodes = g_ptr_array_new()}};
+	struct wait_verdict *verdict = &search.verdict;
+
+	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		if (node->subject.listed &&
+		    job_request_allows(request, job->partition, &node->reading))
+			try_node(&search, node);
+	}
+	verdict->has_room = room_suffices(search.as_counted, request);
+	verdict->obstacle = weigh(&search, room_suffices(search.put_right, request));
+	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN) {
+		g_array_set_size(verdict->findings, 0);
+		g_ptr_array_set_size(verdict->nodes, 0);
+		verdict->behind_drain = false;
+	}
+	for (guint i = 0; verdict->obstacle == OBSTACLE_UNKNOWN && i < unverified->len; i++)
+		g_ptr_array_add(verdict->nodes, unverified->pdata[i]);
+	return search.verdict;
+}
+
+void wait_verdict_clear(struct wait_verdict *verdict)
+{
+	g_array_unref(verdict->findings);
+	g_ptr_array_unref(verdict->nodes);
+}

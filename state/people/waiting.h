@@ -1,0 +1,33 @@
+/* Whether a node's wrong counter, or one of our drains, is what keeps a job waiting.
+ *
+ * The job is fitted to the nodes twice: as the controller counts them, and with the leaks gone and
+ * our drains lifted. A finding is blamed only if that makes the difference. */
+#pragma once
+
+#include "state/audit/audit.h"
+#include "state/people/job_request.h"
+
+enum obstacle {
+	OBSTACLE_NONE,     /* it would wait with every known fault put right */
+	OBSTACLE_POSSIBLE, /* it would fit then, but more than room decides when it starts */
+	OBSTACLE_CERTAIN,
+	OBSTACLE_UNKNOWN, /* a node that is short of room for it is not verified, or none is known
+			   */
+	OBSTACLES,
+};
+
+struct wait_verdict {
+	enum obstacle obstacle;
+	GArray *findings;  /* of uint64_t: those that are in its way */
+	GPtrArray *nodes;  /* where they are, or the unverified ones */
+	bool behind_drain; /* some of those are drained by us */
+	bool has_room;     /* as the controller counts */
+	const char *lacks; /* what most of its nodes are really short of; may be NULL */
+};
+
+struct wait_verdict waiting_judge(const struct audit *audit, const struct job_record *job,
+				  const struct job_request *request);
+void wait_verdict_clear(struct wait_verdict *verdict);
+
+/* Whether the node has lost capacity to a finding or to a drain of ours. */
+bool waiting_node_is_troubled(const struct node_audit *node);
