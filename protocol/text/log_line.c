@@ -179,6 +179,8 @@ static enum log_event_kind parse_error(const char *text, struct log_event *event
 		continue;
 	if (begins(text, "gres/"))
 		return parse_gres_error(text, event);
+	if (skip(&text, "job overflow: could not find idle resources for "))
+		return take_job(&text, &event->job) ? LOG_EVENT_CORE_OVERFLOW : LOG_EVENT_NONE;
 	if (begins(text, "Removing failed node ")) {
 		event->job = first_job(text);
 		event->happening = HAPPENING_SHRINK;

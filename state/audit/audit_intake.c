@@ -171,11 +171,21 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 		finish_listing(audit, result);
 }
 
+/* A second suspend takes the job's priority, and Slurm goes on answering "no change". */
+static bool is_second_suspend(const struct audit *audit, const struct log_event *event)
+{
+	const struct ledger_job *job = ledger_find_job(audit->ledger, event->job);
+
+	return event->happening == HAPPENING_SUSPEND && job &&
+	       job->record.phase == JOB_PHASE_SUSPENDED;
+}
+
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now)
 {
 	enum urgency urgency = URGENCY_NEWS;
 
 	audit->stats.log_events++;
+	audit->planner.must_list |= is_second_suspend(audit, event);
 	ledger_take_log_event(audit->ledger, event, audit_controller_time(audit, now));
 	rebuilds_take_log_event(&audit->rebuilds, event, audit->read);
 	switch (event->kind) {

@@ -1,17 +1,20 @@
 #include "state/audit/core_search.h"
 
 #include "state/base/version.h"
+#include "state/books/job_log.h"
 #include "state/defects/core_map.h"
 
 enum {
 	SUSPECT_LIMIT = 12 /* every subset is tried */
 };
 
-/* What it takes to believe that a job is miscounted. An explanation costs the sum. */
+/* What it takes to believe that a job is miscounted. */
 enum price {
-	PRICE_KNOWN = 0,
-	PRICE_CERTAIN = 2,
-	PRICE_POSSIBLE = 3,
+	PRICE_LOGGED,  /* Slurm has said so */
+	PRICE_EXCUSED, /* either way is right for it */
+	PRICE_KNOWN,
+	PRICE_CERTAIN,
+	PRICE_POSSIBLE,
 	PRICE_BY_EVENT = 10,
 	PRICE_BY_START = 25,
 };
@@ -28,12 +31,22 @@ struct suspect {
 	enum price price;
 	enum cause cause;
 	const char *defect;
-	bool excused; /* either way is right for it */
 };
 
 static bool is_in_window(const struct drift_case *drift, int64_t time)
 {
 	return time && time + 1 >= drift->from.time;
+}
+
+static bool keeps_cores(const struct live_case *live, const struct holding *holding)
+{
+	const bool waits = live->facts->gang && holding->job &&
+			   holding->job->record.phase == JOB_PHASE_SUSPENDED;
+	const enum core_claim claim =
+		waits ? job_core_claim(live->ledger, holding->job) : CORE_CLAIM_UNKNOWN;
+
+	return claim == CORE_CLAIM_UNKNOWN ? live_keeps_cores(live, holding)
+					   : claim == CORE_CLAIM_KEPT;
 }
 
 /* The cause that the job's events in the window would make it, or CAUSE_UNKNOWN if it had none. */
@@ -42,11 +55,14 @@ static enum cause cause_by_event(const struct drift_case *drift, const struct ho
 	if (!holding->job)
 		return drift_met_departure(drift, holding) ? CAUSE_MISSED_RELEASE : CAUSE_UNKNOWN;
 	const struct job_record *record = &holding->job->record;
-	const bool counted = live_keeps_cores(drift->live, holding);
+	const bool counted = keeps_cores(drift->live, holding);
 
 	if (drift_met_rebuild(drift, MAX(holding->began, record->suspend_time)))
 		return counted ? CAUSE_LOST_ON_REBUILD : CAUSE_CHARGED_ON_REBUILD;
-	if (is_in_window(drift, record->suspend_time) && record->suspend_time >= record->start_time)
+	if (is_in_window(drift, record->suspend_time) &&
+	    record->suspend_time >= record->start_time &&
+	    !(drift->live->facts->gang &&
+	      job_was_left_to_the_scheduler(drift->live->ledger, holding->job)))
 		return counted ? CAUSE_LOST_ON_RESUME : CAUSE_DOUBLE_CHARGE;
 	return counted && job_record_resized(record) && is_in_window(drift, record->resize_time)
 		       ? CAUSE_LOST_ON_RESIZE
@@ -70,46 +86,57 @@ static const struct fault *known_fault(const GArray *known, const struct holding
 	return NULL;
 }
 
+static void set_defect(struct suspect *suspect, const struct defect *defect, enum price price)
+{
+	suspect->price = price;
+	suspect->cause = defect->cause;
+	suspect->defect = g_intern_static_string(defect->name);
+}
+
+static bool is_excused(const struct live_case *live, const struct holding *holding)
+{
+	return live->facts->gang && holding->job &&
+	       holding->job->record.phase == JOB_PHASE_SUSPENDED &&
+	       job_core_claim(live->ledger, holding->job) == CORE_CLAIM_UNKNOWN;
+}
+
 static void examine(const struct drift_case *drift, const GPtrArray *defects, const GArray *known,
 		    const struct holding *holding, GArray *suspects)
 {
-	const bool counted = live_keeps_cores(drift->live, holding);
+	const bool counted = keeps_cores(drift->live, holding);
+	const enum overflow overflow =
+		counted ? job_overflow(drift->live->ledger, holding->job) : OVERFLOW_NONE;
 	const struct fault *fault = known_fault(known, holding, counted);
 	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
-	struct suspect suspect = {holding,        counted ? EFFECT_LEFT_OUT : EFFECT_KEPT,
-				  PRICE_BY_EVENT, cause_by_event(drift, holding),
-				  NULL,           false};
+	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT, PRICE_BY_EVENT,
+				  cause_by_event(drift, holding), NULL};
 
-	/* Under gang scheduling, hold and release hide whether a suspended job should have its
-	 * cores. */
-	if (drift->live->facts->gang && holding->job &&
-	    holding->job->record.phase == JOB_PHASE_SUSPENDED &&
-	    !ledger_job_waits_for_its_turn(drift->live->ledger, holding->job)) {
-		suspect.price = PRICE_KNOWN;
-		suspect.excused = true;
+	if (overflow == OVERFLOW_AT_REBUILD) {
+		set_defect(&suspect, catalogue_find("shared_cores"), PRICE_LOGGED);
+	} else if (overflow == OVERFLOW_AT_RESUME) {
+		set_defect(&suspect, catalogue_find("resume_onto_busy_cores"), PRICE_LOGGED);
+	} else if (overflow && holding->job->expanded) {
+		set_defect(&suspect, catalogue_find("garbled_expansion"), PRICE_LOGGED);
+	} else if (is_excused(drift->live, holding)) {
+		suspect.price = PRICE_EXCUSED;
 	} else if (fault) {
 		suspect.price = PRICE_KNOWN;
 		suspect.cause = fault->cause;
 		suspect.defect = fault->defect;
 	} else if (found.match && drops_cores(found.defect->cause) == counted) {
-		suspect.price = found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE;
-		suspect.cause = found.defect->cause;
-		suspect.defect = g_intern_static_string(found.defect->name);
+		set_defect(&suspect, found.defect,
+			   found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE);
 	} else if (!suspect.cause && counted && is_in_window(drift, holding->began)) {
 		suspect.price = PRICE_BY_START;
 		suspect.cause = CAUSE_MISCOUNTED_AT_START;
 	}
-	if (suspect.cause || suspect.excused)
+	if (suspect.cause || suspect.price == PRICE_EXCUSED)
 		g_array_append_val(suspects, suspect);
 	if (!core_map_is_garbled(holding) || !holding->recorded_cores_known)
 		return;
-	const struct defect *expansion = catalogue_find("garbled_expansion");
-	suspect = (struct suspect){holding,
-				   EFFECT_GARBLED,
-				   PRICE_KNOWN,
-				   expansion->cause,
-				   g_intern_static_string(expansion->name),
-				   false};
+	/* That Slurm charges what the record says is as sure as its log. */
+	suspect.effect = EFFECT_GARBLED;
+	set_defect(&suspect, catalogue_find("garbled_expansion"), PRICE_LOGGED);
 	g_array_append_val(suspects, suspect);
 }
 
@@ -151,7 +178,7 @@ static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects,
 
 	for (guint i = 0; i < drift->live->books->holders->len; i++) {
 		const struct holding *holding = live_holder(drift->live, i);
-		if (live_keeps_cores(drift->live, holding) &&
+		if (keeps_cores(drift->live, holding) &&
 		    !is_chosen(suspects, chosen, holding, EFFECT_LEFT_OUT))
 			count_in(&count, holding,
 				 is_chosen(suspects, chosen, holding, EFFECT_GARBLED),
@@ -170,7 +197,8 @@ static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects,
 	       cpus_per_core;
 }
 
-/* The suspects that are in all the cheapest explanations, and those that are in any. */
+/* The suspects that are in all the cheapest explanations, and those that are in any. An
+ * explanation has no suspect that it can do without. */
 struct explanations {
 	uint32_t in_all;
 	uint32_t in_any;
@@ -189,21 +217,39 @@ static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
 	return all;
 }
 
+/* One rebuild or one crowded core strikes several jobs at once, so two that a defect fits are no
+ * less likely than one. Faults that no defect fits are taken to come singly. */
+static uint32_t price_of(const GArray *suspects, uint32_t chosen)
+{
+	uint32_t dearest_defect = 0;
+	uint32_t others = 0;
+
+	for (guint i = 0; i < suspects->len; i++) {
+		const enum price price = g_array_index(suspects, struct suspect, i).price;
+		if (!(chosen >> i & 1))
+			continue;
+		if (price == PRICE_BY_EVENT || price == PRICE_BY_START)
+			others += price;
+		else
+			dearest_defect = MAX(dearest_defect, (uint32_t)price);
+	}
+	return dearest_defect + others;
+}
+
 static struct explanations explain_difference(const struct drift_case *drift,
 					      const GArray *suspects)
 {
 	const struct balance *balance = drift->balance;
 	const int64_t right = cpus_with(drift, suspects, 0);
+	bool suffices[1U << SUSPECT_LIMIT] = {false}; /* these suspects, or some of them */
 	struct explanations best = {0};
 	uint32_t lowest = UINT32_MAX;
 
 	for (uint32_t chosen = 1; chosen < 1U << suspects->len; chosen++) {
-		uint32_t price = 0;
 		for (guint i = 0; i < suspects->len; i++)
-			price += chosen >> i & 1
-					 ? g_array_index(suspects, struct suspect, i).price + 1
-					 : 0;
-		if (price > lowest)
+			suffices[chosen] |= suffices[chosen & ~(1U << i)];
+		const uint32_t price = price_of(suspects, chosen);
+		if (suffices[chosen] || price > lowest)
 			continue;
 		const int64_t mended =
 			(int64_t)balance->controller + right - cpus_with(drift, suspects, chosen);
@@ -213,6 +259,7 @@ static struct explanations explain_difference(const struct drift_case *drift,
 			best = (struct explanations){UINT32_MAX, 0};
 		best.in_all &= with_same_holdings(suspects, chosen);
 		best.in_any |= chosen;
+		suffices[chosen] = true;
 		lowest = price;
 	}
 	return best;
@@ -268,7 +315,8 @@ static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jo
 static bool is_proved(const struct drift_case *drift, const struct suspect *suspect,
 		      int64_t jobs_known_since)
 {
-	if (suspect->price == PRICE_KNOWN || suspect->price == PRICE_CERTAIN)
+	if (suspect->price == PRICE_LOGGED || suspect->price == PRICE_KNOWN ||
+	    suspect->price == PRICE_CERTAIN)
 		return true;
 	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
 		return false;
@@ -277,7 +325,7 @@ static bool is_proved(const struct drift_case *drift, const struct suspect *susp
 		return suspect->holding->job->record.core_rows <= 1 &&
 		       !core_map_has_overlap(drift->live->books);
 	if (drops_cores(suspect->cause))
-		return true;
+		return suspect->defect || !core_map_has_overlap(drift->live->books);
 	/* A job that kept its memory too is the one, if the memory has singled it out. And where
 	 * cores are shared, the end of a job can lay bare the leak of a forgotten one. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
@@ -298,7 +346,7 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 	const struct explanations found = explain_difference(drift, suspects);
 	for (guint i = 0; i < suspects->len; i++) {
 		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
-		if (!(found.in_any >> i & 1) || suspect->excused ||
+		if (!(found.in_any >> i & 1) || suspect->price == PRICE_EXCUSED ||
 		    suspect->effect == (short_of_cores ? EFFECT_KEPT : EFFECT_LEFT_OUT))
 			continue;
 		const bool named =

@@ -12,7 +12,8 @@ bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct compariso
 	for (guint i = 0; i < comparison->balances->len; i++) {
 		const struct balance *balance =
 			&g_array_index(comparison->balances, struct balance, i);
-		snapshot->unverified += balance->verdict == VERDICT_UNVERIFIED;
+		snapshot->unverified += balance->verdict == VERDICT_UNVERIFIED &&
+					balance->doubt != DOUBT_CORES_UNKNOWN;
 		if (balance->doubt == DOUBT_JOBS_MOVING ||
 		    (drift_snapshot_covers(balance) && !balance->exact)) {
 			drift_snapshot_clear(snapshot);

@@ -347,6 +347,8 @@ static const char *resolution(const struct track *track, const struct balance *b
 		       "that yet";
 	if (track->kind == FINDING_DOUBLE_BOOKED || track->kind == FINDING_OVERCOMMIT)
 		return "the jobs fit the node again";
+	if (balance->doubt == DOUBT_CORES_UNKNOWN)
+		return "the counter may be right now, but the jobs' cores cannot confirm that";
 	if (balance->verdict != VERDICT_AGREES)
 		return "the counter is now wrong in another way";
 	if (!index_set_is_empty(&balance->contested))

@@ -16,6 +16,7 @@ const char *const doubt_names[] = {
 	[DOUBT_CLOCK_STEPPED] = "clock_stepped",
 	[DOUBT_SHARE_UNKNOWN] = "share_unknown",
 	[DOUBT_UNTYPED_USE] = "untyped_use",
+	[DOUBT_CORES_UNKNOWN] = "cores_unknown",
 	[DOUBT_JOBS_MOVING] = "jobs_moving",
 	[DOUBT_UNEXPLAINED] = "unexplained",
 	[DOUBT_CONFIRMING] = "confirming",
@@ -37,6 +38,8 @@ const char *const doubt_explanations[] = {
 		 "counts until the clock has caught up and a job has started"),
 	[DOUBT_SHARE_UNKNOWN] = "a job's record does not tell its share of this node",
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
+	[DOUBT_CORES_UNKNOWN] =
+		"nothing tells which cores a suspended or expanded job should be charged",
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the node was read",
 	[DOUBT_UNEXPLAINED] = "the counter is above the known jobs; waiting for a read of all jobs",
 	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
@@ -163,6 +166,8 @@ static struct balance compare_cpus(const struct node_reading *reading,
 				  .contested = cores->contested};
 
 	judge_bounds(&balance);
+	if (cores->undecided && balance.verdict == VERDICT_AGREES)
+		give_up(&balance, DOUBT_CORES_UNKNOWN);
 	balance.exact = !cores->moving;
 	return balance;
 }

@@ -1,5 +1,7 @@
 #include "state/books/cores.h"
 
+#include "state/books/job_log.h"
+
 enum {
 	ENUMERATION_LIMIT = 10 /* suspended jobs on one node */
 };
@@ -24,8 +26,11 @@ static enum charge charge_of(const struct holding *holding, const struct cores_i
 		return CHARGE_SURE;
 	if (!input->facts->gang)
 		return CHARGE_NONE;
-	return ledger_job_waits_for_its_turn(input->ledger, holding->job) ? CHARGE_SURE
-									  : CHARGE_EITHER;
+	const enum core_claim claim = job_core_claim(input->ledger, holding->job);
+
+	if (claim == CORE_CLAIM_UNKNOWN)
+		return CHARGE_EITHER;
+	return claim == CORE_CLAIM_KEPT ? CHARGE_SURE : CHARGE_NONE;
 }
 
 static uint32_t cpus_per_core(const struct node_reading *reading)
@@ -60,6 +65,7 @@ struct tally {
 	uint64_t at_most_unknown;
 	uint64_t sum; /* as if no two jobs shared a core */
 	bool some_unknown;
+	bool some_lost; /* an expansion has overwritten them, so no read will tell */
 	bool some_whole_node;
 	bool moving;
 	uint32_t either_count;
@@ -76,6 +82,7 @@ static void add_holding(struct tally *tally, const struct holding *holding, enum
 		return;
 	tally->moving |= charge == CHARGE_MOVING;
 	tally->some_unknown |= !share->cores_known;
+	tally->some_lost |= !share->cores_known && holding->job && holding->job->expanded;
 	tally->some_whole_node |= whole_node;
 	tally->sum += fewest_cores(share, reading);
 	index_set_merge(&tally->at_most, &share->cores);
@@ -99,22 +106,35 @@ static uint64_t cores_with(const struct tally *tally, uint32_t chosen)
 	return index_set_count(&cores);
 }
 
-/* The counter itself if the jobs can make it, else what a rebuild should. */
-static uint64_t exact_cpus(const struct tally *tally, const struct node_reading *reading)
+static bool some_choice_fits(const struct tally *tally, const struct node_reading *reading)
+{
+	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
+		if (counter_shows(reading, cores_with(tally, chosen)))
+			return true;
+	return false;
+}
+
+/* The counter should be what a rebuild would make it. If it is that of another choice among the
+ * suspended jobs, it may be right, or be hiding a drift of the same size. */
+static void settle(struct cores_account *account, const struct tally *tally,
+		   const struct node_reading *reading)
 {
 	uint32_t with_priority = 0;
 
-	/* An exclusive job is charged the cores that --core-spec keeps from it. But a record also
-	 * looks exclusive when its partition has become so since it started. */
-	if (tally->some_whole_node &&
-	    counter_shows(reading, reading->cpus / cpus_per_core(reading)))
-		return reading->cpus_used;
-	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
-		if (counter_shows(reading, cores_with(tally, chosen)))
-			return reading->cpus_used;
 	for (uint32_t i = 0; i < tally->either_count; i++)
 		with_priority |= (uint32_t)tally->either[i]->job->record.has_priority << i;
-	return as_cpus(reading, cores_with(tally, with_priority));
+	const uint64_t cores = cores_with(tally, with_priority);
+
+	/* An exclusive job is charged the cores that --core-spec keeps from it. But a record also
+	 * looks exclusive when its partition has become so since it started. */
+	if (counter_shows(reading, cores) ||
+	    (tally->some_whole_node &&
+	     counter_shows(reading, reading->cpus / cpus_per_core(reading))))
+		account->low = account->high = reading->cpus_used;
+	else if (some_choice_fits(tally, reading))
+		account->undecided = true;
+	else
+		account->low = account->high = as_cpus(reading, cores);
 }
 
 /* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. None of these
@@ -185,8 +205,11 @@ struct cores_account cores_account(const struct cores_input *input)
 		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
 				   tally.sum > reading->usable_cores;
 		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
+		account.undecided = tally.some_lost && account.low != account.high;
 	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
-		account.low = account.high = exact_cpus(&tally, reading);
+		settle(&account, &tally, reading);
+	} else if (!tally.moving) {
+		account.undecided = account.low != account.high;
 	}
 	if (tally.sum > index_set_count(&tally.at_most) && !index_set_is_empty(&tally.at_most))
 		account.contested = contested_cores(input);

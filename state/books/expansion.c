@@ -57,12 +57,15 @@ static bool has_node_without_cores(const struct job_record *record)
 bool expansion_notice(struct ledger_job *job, const struct job_record *record, bool resized)
 {
 	const bool same_run = job->holdings->len && record->start_time == job->record.start_time;
-	g_autoptr(GHashTable) before = same_run && resized ? shares_by_node(job) : NULL;
+	/* A crash takes a job back to its last saved size. That it regains a node is no growth. */
+	const bool taken_back = record->resize_time < job->record.resize_time;
+	g_autoptr(GHashTable) before =
+		same_run && resized && !taken_back ? shares_by_node(job) : NULL;
 	const bool grown = before && has_grown(job, before, record);
 
-	if (!same_run)
+	if (!same_run || !job_record_resized(record))
 		expansion_forget(job);
-	if (!grown && (job->expanded || !has_node_without_cores(record)))
+	if (!grown && !(job->expanded ? taken_back : has_node_without_cores(record)))
 		return false;
 	expansion_forget(job);
 	job->expanded = true;

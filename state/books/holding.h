@@ -9,6 +9,25 @@ enum departure {
 	DEPARTURE_RESIZE, /* the job went on without the node, or with other amounts there */
 };
 
+/* The occasion on which a job found no room in the core map. */
+enum overflow {
+	OVERFLOW_NONE,
+	OVERFLOW_AT_REBUILD,
+	OVERFLOW_AT_RESUME,
+	OVERFLOW_OTHER,
+};
+
+/* The numbers of the last log lines about a job; 0 for none. */
+struct job_lines {
+	uint64_t start;
+	uint64_t suspend; /* these two by an admin */
+	uint64_t resume;
+	uint64_t end;
+	uint64_t overflow;
+	int64_t suspend_time; /* when that line was read */
+	enum overflow overflow_kind;
+};
+
 /* One job's stay on one node with unchanged amounts. */
 struct holding {
 	uint32_t job_id;
@@ -21,6 +40,7 @@ struct holding {
 	int64_t absorbed_at; /* when its job gave it to another, until it is known to which */
 	uint64_t opened_read;
 	uint64_t closed_read;
+	uint64_t end_line; /* of the log, if one told of its job's end before a read did */
 	/* Controller seconds. Slurm's end times can be early, so a release has bounds. */
 	int64_t began;
 	int64_t ended_earliest;
@@ -48,8 +68,10 @@ struct ledger_job {
 	uint64_t last_read;
 	uint64_t changed_read; /* the last that showed other shares or another phase */
 	int64_t last_seen;
-	int64_t admin_suspended_at; /* when it was last logged so, or seen suspended and held */
-	bool admin_resumed;         /* the log has shown that */
+	struct job_lines lines;
+	int64_t seen_held_from; /* the last suspension in which it was seen without a priority */
+	int64_t freed_at;       /* the last that is proved to have freed its cores */
+	int64_t kept_at;        /* the last by the scheduler, if an admin then suspended it too */
 	int64_t held_from; /* its last suspension, if that ended without its having been released */
 	int64_t released_from; /* the last suspension in which it was seen with a priority */
 	bool already_posted;   /* it had ended, and was journalled, before it was restored */

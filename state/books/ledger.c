@@ -1,6 +1,7 @@
 #include "state/books/ledger.h"
 
 #include "state/books/expansion.h"
+#include "state/books/job_log.h"
 #include "state/books/job_past.h"
 
 enum {
@@ -187,10 +188,13 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	holding->partition = last->partition;
 	holding->core_rows = last->core_rows;
 	holding->may_have_been_resumed = last->suspend_time >= last->start_time &&
-					 ledger_job_may_have_been_resumed(ledger, holding->job);
+					 job_may_have_been_resumed(ledger, holding->job);
 	if (now && job_record_absorbed(now))
 		holding->absorbed_at = now->resize_time;
 	holding->closed_read = read.number;
+	if (holding->departure != DEPARTURE_RESIZE &&
+	    holding->job->lines.end > holding->job->lines.start)
+		holding->end_line = holding->job->lines.end;
 	holding->job = NULL;
 	g_ptr_array_remove(node->holders, holding);
 	if (node->departed->len == DEPARTED_LIMIT)
@@ -251,7 +255,9 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
 	bool changed = false;
 
-	if (trust_past && resized && !job_record_resized(&job->record))
+	if (!job_record_resized(record))
+		forget_shares_before_resize(job);
+	else if (trust_past && resized && !job_record_resized(&job->record))
 		remember_shares_before_resize(job);
 	const bool just_grown = expansion_notice(job, record, resized);
 	for (guint i = 0; i < before->len; i++) {
@@ -428,7 +434,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	set_record(job, record);
 	changed |= follow_expansion(job);
 	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
-		job->admin_suspended_at = MAX(job->admin_suspended_at, record->suspend_time);
+		job->seen_held_from = record->suspend_time;
 	if (record->phase == JOB_PHASE_SUSPENDED && record->has_priority)
 		job->released_from = record->suspend_time;
 	job->already_posted = false;
@@ -474,7 +480,9 @@ void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read
 		} else if (job->last_read != read.number) {
 			retire(ledger, job, read);
 			g_hash_table_iter_remove(&jobs);
+			continue;
 		}
+		job_log_settle(ledger, job);
 	}
 }
 
@@ -535,36 +543,15 @@ void ledger_take_log_event(struct ledger *ledger, const struct log_event *event,
 {
 	struct ledger_job *job = ledger_find_job(ledger, event->job);
 
-	/* Starts and suspends are logged at the same level. */
-	if (event->happening == HAPPENING_START && !ledger->log_whole_since)
-		ledger->log_whole_since = time;
-	if (event->happening == HAPPENING_RESUME)
-		(job ? job : add_job(ledger, event->job))->admin_resumed = true;
-	if (event->happening == HAPPENING_SUSPEND)
-		(job ? job : add_job(ledger, event->job))->admin_suspended_at = time;
-}
-
-bool ledger_job_may_have_been_resumed(const struct ledger *ledger, const struct ledger_job *job)
-{
-	return job->admin_resumed || !ledger->log_whole_since ||
-	       job->record.start_time + 1 < ledger->log_whole_since;
+	if (!job && (event->kind == LOG_EVENT_CORE_OVERFLOW ||
+		     event->happening == HAPPENING_SUSPEND || event->happening == HAPPENING_RESUME))
+		job = add_job(ledger, event->job);
+	job_log_take_event(ledger, job, event, time);
 }
 
 void ledger_take_log_gap(struct ledger *ledger)
 {
-	ledger->log_whole_since = 0;
-}
-
-/* An admin's suspend takes the priority and the cores, and a release gives back only the first. So
- * the priority tells only together with a log that shows no such suspend. */
-bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct ledger_job *job)
-{
-	const struct job_record *record = &job->record;
-
-	return record->phase == JOB_PHASE_SUSPENDED && record->has_priority &&
-	       !record->has_siblings && ledger->log_whole_since &&
-	       record->suspend_time >= ledger->log_whole_since &&
-	       record->suspend_time > job->admin_suspended_at;
+	ledger->log.whole_since = 0;
 }
 
 void ledger_forget(struct ledger *ledger, int64_t now)

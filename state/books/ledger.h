@@ -39,13 +39,21 @@ struct unplaced_run {
 	uint64_t memory_mb; /* on each node; 0 if unknown */
 };
 
+struct log_position {
+	uint64_t lines;      /* taken so far, which numbers them */
+	int64_t whole_since; /* no line about a suspend was missed since then; 0 if one may be */
+	uint64_t first_line; /* since then */
+	uint64_t rebuild_line;
+	int64_t rebuild_time;
+	bool tells_overflows; /* one such line has come */
+};
+
 struct ledger {
-	GHashTable *jobs;        /* id -> struct ledger_job */
-	GHashTable *nodes;       /* name -> struct subject_books */
-	uint64_t complete_read;  /* the last read that listed all jobs */
-	GArray *unplaced;        /* of struct unplaced_run, by read */
-	int64_t log_whole_since; /* no line about a suspend was missed since then; 0 if one may be
-				  */
+	GHashTable *jobs;       /* id -> struct ledger_job */
+	GHashTable *nodes;      /* name -> struct subject_books */
+	uint64_t complete_read; /* the last read that listed all jobs */
+	GArray *unplaced;       /* of struct unplaced_run, by read */
+	struct log_position log;
 	bool muted;
 	struct ledger_listener listener;
 };
@@ -90,12 +98,6 @@ void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *
 
 void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time);
 void ledger_take_log_gap(struct ledger *ledger);
-
-/* By an admin, as far as the log tells. */
-bool ledger_job_may_have_been_resumed(const struct ledger *ledger, const struct ledger_job *job);
-
-/* Whether the job was suspended by gang scheduling or preemption alone, and so keeps its cores. */
-bool ledger_job_waits_for_its_turn(const struct ledger *ledger, const struct ledger_job *job);
 
 /* Drops releases too old to explain anything. */
 void ledger_forget(struct ledger *ledger, int64_t now);

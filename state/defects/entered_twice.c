@@ -1,5 +1,6 @@
 /* A resume enters a job in the core map without looking whether it is there. With a second row it
  * then is in both, and its next suspend or its end takes it out of one. */
+#include "state/books/job_log.h"
 #include "state/defects/defect.h"
 
 /* A resize that took a job off the node is a likelier reason than a job that left long before. */
@@ -21,8 +22,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	/* The cores can have been given to other jobs since, and show only when those end. */
 	const bool fits =
 		record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
-				 ledger_job_may_have_been_resumed(drift->live->ledger,
-								  holding->job) &&
+				 job_may_have_been_resumed(drift->live->ledger, holding->job) &&
 				 record->suspend_time + 1 >= drift->from.time
 		       : holding->core_rows > 1 && holding->may_have_been_resumed &&
 				 drift->live->rebuilds->proved_since <= holding->ended_latest &&

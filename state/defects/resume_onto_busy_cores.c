@@ -1,3 +1,4 @@
+#include "state/books/job_log.h"
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 
@@ -7,7 +8,9 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 	/* A later rebuild has made the map anew. */
 	if (drift->balance->resource != resource_cpu() || !resumed ||
-	    drift->live->rebuilds->proved_since > resumed)
+	    drift->live->rebuilds->proved_since > resumed ||
+	    job_was_left_to_the_scheduler(drift->live->ledger, holding->job) ||
+	    job_did_not_overflow(drift->live->ledger, holding->job))
 		return MATCH_NO;
 	return drift->live->books->forgotten_until >= resumed ||
 			       core_map_was_taken(holding->job, resumed, resumed, UINT32_MAX)

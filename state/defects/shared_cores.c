@@ -1,3 +1,4 @@
+#include "state/books/job_log.h"
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 
@@ -30,7 +31,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	const GArray *rebuilds = drift->live->rebuilds->recent;
 
-	if (drift->balance->resource != resource_cpu() || !live_keeps_cores(drift->live, holding))
+	if (drift->balance->resource != resource_cpu() || !live_keeps_cores(drift->live, holding) ||
+	    job_did_not_overflow(drift->live->ledger, holding->job))
 		return MATCH_NO;
 	const struct job_record *record = &holding->job->record;
 	for (guint i = rebuilds->len; i-- > 0;) {

@@ -214,6 +214,56 @@ static void a_start_beside_shared_cores_makes_no_culprit(void **state)
 	}
 }
 
+/* Job 1 alone fits the amount, and so do 2 and 3 together. */
+static void one_job_that_fits_is_no_likelier_than_two(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+	const char *const shares[] = {"n1 0-1 100", "n1 2 100", "n1 3 100"};
+
+	for (uint32_t job = 1; job <= G_N_ELEMENTS(shares); job++) {
+		script_start(script, job, shares[job - 1]);
+		script_suspend(script, job);
+	}
+	script_start(script, 4, "n1 0-3 100");
+	script_audit(script);
+	for (uint32_t job = 1; job <= G_N_ELEMENTS(shares); job++)
+		script_resume(script, job);
+	script_audit(script);
+	script_end(script, 4);
+	script->n1.cpu_error = -2;
+	assert_blame(script, FINDING_UNDERCOUNT, "n1", "cpu",
+		     "lost_on_resume - resume_onto_busy_cores");
+}
+
+static void a_node_that_a_crash_gives_back_is_no_expansion(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script_start(script, 1, "n1 0-1 100; n2 2-3 100");
+	script_audit(script);
+	script_resize(script, 1, "n2 2-3 100");
+	script_audit(script);
+	script_restart(script);
+	script_resize(script, 1, "n1 0-1 100; n2 2-3 100");
+	script->jobs[1].resize_time = 0;
+	assert_hazards(script, "");
+	script->n1.cpu_error = 1;
+	assert_findings(script, "leak n1 cpu");
+}
+
+static void cores_of_an_expansion_that_was_not_seen_are_unverified(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script_start(script, 1, "n1 0-1 100");
+	script_start(script, 3, "n1 7 100");
+	script_audit(script);
+	script_resize(script, 1, "n1 0-2 300");
+	assert_findings(script, "");
+	assert_int_equal(audit_node_doubt(script->audit, audit_find_node(script->audit, "n1")),
+			 DOUBT_CORES_UNKNOWN);
+}
+
 static void garbled_expansion(void **state)
 {
 	struct script *script = expand(state, "n1 0-2 300");
@@ -242,6 +292,9 @@ int main(void)
 		scripted_test(entered_twice),
 		scripted_test(a_resumed_job_that_ended_earlier_is_not_blamed_for_a_shrink),
 		scripted_test(a_start_beside_shared_cores_makes_no_culprit),
+		scripted_test(one_job_that_fits_is_no_likelier_than_two),
+		scripted_test(a_node_that_a_crash_gives_back_is_no_expansion),
+		scripted_test(cores_of_an_expansion_that_was_not_seen_are_unverified),
 		scripted_test(garbled_expansion),
 	};
 

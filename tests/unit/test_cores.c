@@ -137,13 +137,15 @@ static void under_gang_a_suspended_job_is_counted_whole_or_not_at_all(void **sta
 	for (uint32_t counter = 0; counter <= 8; counter++) {
 		const bool possible = counter == 2 || counter == 4 || counter == 5 || counter == 7;
 		const struct balance balance = cpus_with(node, counter);
-		assert_int_equal(balance.verdict == VERDICT_AGREES, possible);
-		assert_int_equal(balance.low, possible ? counter : 4);
-		assert_int_equal(balance.high, balance.low);
+		const bool undecided = possible && counter != 4;
+		assert_int_equal(balance.verdict == VERDICT_AGREES, counter == 4);
+		assert_int_equal(balance.doubt, undecided ? DOUBT_CORES_UNKNOWN : DOUBT_NONE);
+		assert_int_equal(balance.low, undecided ? 2 : 4);
+		assert_int_equal(balance.high, undecided ? 7 : 4);
 	}
 	for (uint32_t id = 4; id < 20; id++)
 		take(node, suspended(id, true), 1, "0");
-	assert_cpus(node, 3, VERDICT_AGREES, 2, 7);
+	assert_cpus(node, 3, VERDICT_UNVERIFIED, 2, 7);
 }
 
 static void a_job_that_only_the_scheduler_suspended_keeps_its_cores(void **state)
@@ -155,19 +157,19 @@ static void a_job_that_only_the_scheduler_suspended_keeps_its_cores(void **state
 	take(node, suspended(2, true), 4, "0-3");
 	take(node, suspended(3, false), 1, "7");
 	take(node, suspended(3, true), 1, "7");
-	node->ledger->log_whole_since = 151;
-	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
-	node->ledger->log_whole_since = 150;
+	node->ledger->log.whole_since = 151;
+	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 5);
+	node->ledger->log.whole_since = 150;
 	assert_cpus(node, 2, VERDICT_BELOW, 5, 5);
-	assert_cpus(node, 4, VERDICT_AGREES, 4, 4);
+	assert_cpus(node, 4, VERDICT_UNVERIFIED, 4, 5);
 	ledger_take_log_event(node->ledger,
 			      &(struct log_event){.happening = HAPPENING_SUSPEND, .job = 2}, 150);
-	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
+	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 5);
 
 	struct job_record task = suspended(4, true);
 	task.has_siblings = true;
 	take(node, task, 1, "6");
-	assert_cpus(node, 2, VERDICT_AGREES, 2, 2);
+	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 6);
 }
 
 static void an_exclusive_job_can_be_charged_specialised_cores(void **state)
