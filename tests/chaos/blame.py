@@ -45,15 +45,24 @@ def cpu_suspects(memory, drift, present, agreed):
                   {"expanded", "resumed_onto_busy_cores", "released_while_suspended"}) | reasons
 
 
+def left_shared_device(run, drift):
+    return (drift.resource in SHARED and not (run.holds and drift.node in run.shares)
+            and drift.difference.missing & set(run.ever[drift.node].amount(drift.resource).devices))
+
+
+def repeaters(memory, drift):
+    """A job that comes and goes within a step mends a device that was freed early, and frees it again."""
+    return {run.id for run in memory.runs.values()
+            if run.first_step == memory.step and drift.node in run.ever and left_shared_device(run, drift)}
+
+
 def suspects(oracle, drift, present, moved, holders):
     node, resource = drift.node, drift.resource
     reasons = marked(present, MEMORY_MARKS if resource == "mem" else GRES_MARKS)
     reasons |= {run.id: "record shows none" for run in present if resource in run.blank}
     # Losing a node moves only the shares of the nodes after it.
     reasons |= {run.id: "shrunk" for run in present if any(lost <= node for lost in run.lost_step)}
-    freed_early = {run.id: "left a shared device" for run in moved
-                   if resource in SHARED and not (run.holds and node in run.shares)
-                   and drift.difference.missing & set(run.ever[node].amount(resource).devices)}
+    freed_early = {run.id: "left a shared device" for run in moved if left_shared_device(run, drift)}
     # Cached text, or another job on the same devices, can hide what a rebuild did until later.
     left_out = {run.id: "left out by a rebuild" for run in holders if run.first_step <= oracle.rebuilt_step
                 and drift.kind != "leak" and could_be_left_out(run, holders, drift)}

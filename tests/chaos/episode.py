@@ -89,7 +89,7 @@ class Episode:
             time.sleep(0.02 * attempt)
         raise AssertionError("the cluster never rests")
 
-    def look(self, operation="none", rebuilt=False):
+    def look(self, operation="none", rebuilt=False, midway=False):
         """Returns the drifts that are new or have grown."""
         nodes, comparison = self.settled()
         repaired = self.driver.rebuilds_logged() and self.repair and not rebuilt
@@ -98,7 +98,7 @@ class Episode:
             self.oracle.note_rebuild()
             nodes, comparison = self.settled()
         name = operation if not repaired else "repair: rebuild" if operation == "none" else f"{operation}+repair"
-        new, grown = self.oracle.accept(nodes, comparison, name, rebuilt or repaired)
+        new, grown = self.oracle.accept(nodes, comparison, name, rebuilt or repaired, midway)
         if self.judge:
             self.judge.unjudged += new
         for drift in new:
@@ -180,15 +180,19 @@ class Episode:
             self.look()
         if self.repair:
             self.look()
-        nodes_before, operation, done = self.oracle.nodes, first, []
+        nodes_before, operation, done, harmed_at_once = self.oracle.nodes, first, [], []
         self.memory.step += 1
         while True:
             kind, refusal = self.perform(operation)
             done.append((kind, refusal))
             if kind in REBUILDS and not refusal:
                 self.oracle.note_rebuild()
+                if kind in STARTS_CONTROLLER:
+                    # Nodes take seconds to register, in which a new job can cover what the start left out.
+                    harmed_at_once = self.look(kind, rebuilt=True, midway=True)
             if not (operation := following(operation.kind)):
                 break
+            self.memory.take(self.driver.jobs())
         rebuilt = is_rebuild and not done[0][1]
         if first.kind in STARTS_CONTROLLER:
             self.driver.wait_registered()
@@ -203,7 +207,7 @@ class Episode:
             idle = refusal or (kind in NODE_OPERATIONS and self.oracle.nodes == nodes_before)
             self.count(kind, "idle" if idle else "done")
         if rebuilt and self.judge:
-            self.judge_preflight(first.kind, hazards, harmed, alone=len(effective) == 1)
+            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone=harmed_at_once or len(effective) == 1)
         if self.judge and self.judge.unjudged:
             self.judge.check()
             if self.repair:

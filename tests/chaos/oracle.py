@@ -142,7 +142,8 @@ class Oracle:
     def text_may_be_stale(self, node, resource):
         """GresUsed without devices is cached, and only charging or releasing that GRES there renews it."""
         return self.rebuilt_step and not any(
-            node in run.ever and run.ever[node].amount(resource).count and run.last_step >= self.rebuilt_step
+            node in run.ever and run.ever[node].amount(resource).count
+            and (run.last_step if node in run.shares else run.lost_step.get(node, run.last_step)) >= self.rebuilt_step
             for run in self.memory.runs.values())
 
     def compare_gres(self, node, resource, holders, comparison):
@@ -183,8 +184,9 @@ class Oracle:
         elif difference.missing or difference.extra:
             differ("wrong_devices", difference)
 
-    def accept(self, nodes, comparison, operation, rebuilt):
-        """Takes a comparison made at a settled moment. Returns the new drifts, and those that grew."""
+    def accept(self, nodes, comparison, operation, rebuilt, midway=False):
+        """Takes a comparison made at a settled moment, which is `midway` if more is to come in this step.
+        Returns the new drifts, and those that grew."""
         now, new, grown = time.time(), [], []
         for key, drift in list(self.open.items()):
             if key not in comparison.differences and comparison.unshown.get(key[:2]) != "node not registered":
@@ -205,6 +207,8 @@ class Oracle:
                 culprits, why = blame.culprits(self, drift, rebuilt)
                 drift.culprits |= culprits
                 drift.why = drift.why or why
+            else:
+                drift.culprits |= blame.repeaters(self.memory, drift)
         self.unshown_times += [(*key, why, self.compared_at, now) for key, why in
                                (self.comparison.unshown | comparison.unshown).items()]
         self.doubled_times += [(node, self.compared_at, now) for node in
@@ -212,7 +216,7 @@ class Oracle:
         wrong = {key[:2] for key in comparison.differences if key[2] in DRIFT_KINDS} | set(comparison.unshown)
         for name in self.layout.nodes:
             for resource in ["mem", "cpu", *gres_amounts(self.layout.gres(name))]:
-                if (name, resource) not in wrong:
+                if (name, resource) not in wrong and not midway:
                     self.agreed_step[name, resource] = self.memory.step
         self.nodes, self.comparison, self.compared_at = nodes, comparison, now
         return new, grown
