@@ -15,28 +15,24 @@ TRES_LISTS = {"TRES": "", "TRESRunMins": RUN_MINUTES}
 
 
 class Subject(NamedTuple):
-    """A licence, an association, a QOS, or the part of a QOS that one account or user has."""
+    """A licence, an association, a QOS, or the part of a QOS that one account or user has, as findings name them."""
     scope: str
-    name: str = ""  # of the licence or QOS
-    account: str = ""
-    user: str = ""
-    partition: str = ""
+    name: str
 
     def __str__(self):
-        return " ".join([self.scope, *filter(None, [self.name]),
-                         *(f"{field}={getattr(self, field)}" for field in self._fields[2:] if getattr(self, field))])
+        return f"{self.scope} {self.name}"
 
 
 def license(name):
     return Subject("license", name)
 
 
-def association(account, user="", partition=""):
-    return Subject("association", "", account, user, partition)
+def association(account, user=None, partition=None):
+    return Subject("association", "/".join(filter(None, [account, user, partition])))
 
 
-def qos(name, account="", user=""):
-    return Subject("qos", name, account, user)
+def qos(name, account=None, user=None):
+    return Subject("qos", name + (f"/account={account}" if account else f"/user={user}" if user else ""))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -52,15 +48,13 @@ def amounts_in(text, prefix, suffix=""):
 
 
 def parse_usage(text):
-    """{subject: {resource: used}} and {association: its parent}, from `scontrol -o show` of assoc_mgr and licenses."""
-    usage, parents = {}, {}
+    """{subject: {resource: used}}, from `scontrol -o show` of assoc_mgr and licenses."""
+    usage = {}
     for line in text.splitlines():
         if found := re.match(r"LicenseName=(\S+) .*? Used=(\d+)", line):
-            usage[license(found[1])] = {"licenses": int(found[2])} if int(found[2]) else {}
-        elif found := re.match(r"ClusterName=\S+ Account=(\S+) UserName=([^ (]*)\S* Partition=(\S*) .*?ParentAccount=([^ (]*)", line):
-            subject = association(*found.groups()[:3])
-            usage[subject] = amounts_in(line[line.index(" GrpJobs="):], "Grp")
-            parents[subject] = association(found[1] if subject.user else found[4]) if subject.user or found[4] else None
+            usage[license(found[1])] = {"license": int(found[2])} if int(found[2]) else {}
+        elif found := re.match(r"ClusterName=\S+ Account=(\S+) UserName=([^ (]*)\S* Partition=(\S*) ", line):
+            usage[association(*found.groups())] = amounts_in(line[line.index(" GrpJobs="):], "Grp")
         elif found := re.match(r"QOS=([^(]+)\(\d+\)(.*?) Account Limits(.*) User Limits(.*)", line):
             name, total, accounts, users = found.groups()
             usage[qos(name)] = amounts_in(total[total.index(" GrpJobs="):], "Grp")
@@ -68,7 +62,7 @@ def parse_usage(text):
                 usage[qos(name, account=account)] = amounts_in(fields, "Max", "PA")
             for user, fields in re.findall(r"(\S+)=\{(.*?)\}", users):
                 usage[qos(name, user=pwd.getpwuid(int(re.search(r"(\d+)\)?$", user)[1])).pw_name)] = amounts_in(fields, "Max", "PU")
-    return usage, parents
+    return usage
 
 
 class LimitsCluster(DatabaseCluster):
@@ -90,7 +84,7 @@ class LimitsCluster(DatabaseCluster):
 def usage_of(cluster):
     """On any cluster: without slurmdbd there are only licences."""
     return parse_usage("".join(cluster.attempt("scontrol", "-o", "show", *what).stdout
-                               for what in (["licenses"], ["assoc_mgr", "flags=assoc,qos"])))[0]
+                               for what in (["licenses"], ["assoc_mgr", "flags=assoc,qos"])))
 
 
 def used(cluster, subject, resource):

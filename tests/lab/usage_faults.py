@@ -77,7 +77,7 @@ def license_leaked(cluster):
     job = cluster.job("-L foo:2")
     cluster.arm("keep-licenses")
     cluster.cancel(job)
-    return seen(cluster, license("foo"), "licenses", 2, 0, job, None)
+    return seen(cluster, license("foo"), "license", 2, 0, job, None)
 
 
 def expansion_leaks_licenses(cluster):
@@ -86,7 +86,7 @@ def expansion_leaks_licenses(cluster):
     merged = cluster.job(f"-w n2 -n4 -L foo:1 --dependency=expand:{grown}")
     cluster.scontrol(f"update JobId={merged} NumNodes=0")
     cluster.cancel(grown)
-    return seen(cluster, license("foo"), "licenses", 2, 0, grown, "expansion_leaks_licenses")
+    return seen(cluster, license("foo"), "license", 2, 0, grown, "expansion_leaks_licenses")
 
 
 def completing_licenses_freed_twice(cluster):
@@ -98,7 +98,7 @@ def completing_licenses_freed_twice(cluster):
         cluster.wait_job(leaving, "COMPLETING")
         reconfigure(cluster)
     cluster.wait_job(leaving, "CANCELLED")
-    return seen(cluster, license("foo"), "licenses", 0, 2, leaving, "completing_licenses_lost")
+    return seen(cluster, license("foo"), "license", 0, 2, leaving, "completing_licenses_lost")
 
 
 def failed_reconfigure_doubles_licenses(cluster):
@@ -113,7 +113,7 @@ def failed_reconfigure_doubles_licenses(cluster):
     cluster.attempt("scontrol", "reconfigure", env={"SLURM_CONF": str(cluster.dir / "slurm.conf.good")})
     wait_for("the failure", lambda: "Resuming operation" in cluster.log.read_text(errors="replace"))
     cluster.write_config()
-    return seen(cluster, license("foo"), "licenses", 4, 2, job, "failed_reconfigure_doubles_licenses")
+    return seen(cluster, license("foo"), "license", 4, 2, job, "failed_reconfigure_doubles_licenses")
 
 
 def requeued_then_cancelled(cluster):

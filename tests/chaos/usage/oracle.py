@@ -1,0 +1,189 @@
+"""What each licence, association and QOS should count, from the jobs' records, and where the controller differs."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from lab.limits import RUN_MINUTES, license, qos
+
+from .census import user_name
+
+LEAK, UNDERCOUNT = "usage_leak", "usage_undercount"
+# Run minutes are lowered now and then by rules of their own, and a little is left over even where nothing went wrong.
+RUN_SLACK_SECONDS = 60
+# What is left of them with no job running must be reported, if it is this much for each unit that was ever in use there.
+RUN_REMAINDER_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Difference:
+    controller: int
+    least: int
+    most: int
+    owed: bool = True  # sledger must report it; otherwise it may
+
+    @property
+    def kind(self):
+        return LEAK if self.controller > self.most else UNDERCOUNT
+
+    @property
+    def size(self):
+        return self.controller - (self.most if self.kind == LEAK else self.least)
+
+    def __str__(self):
+        return f"{self.controller} against {self.least}" + f"..{self.most}" * (self.most != self.least)
+
+
+@dataclass(eq=False)
+class Drift:
+    subject: tuple
+    resource: str
+    difference: Difference
+    operation: str
+    began: float
+    ended: float = None
+
+    @property
+    def key(self):
+        return self.subject, self.resource, self.difference.kind
+
+    @property
+    def name(self):
+        """The same for drifts of one nature."""
+        word = self.resource.partition("/")[0]
+        return f"{self.difference.kind.removeprefix('usage_')} {'TRES' if word in ('cpu', 'mem', 'gres') else word}"
+
+    def __str__(self):
+        return f"{self.difference.kind} {self.subject} {self.resource}: {self.difference}"
+
+
+class Oracle:
+    def __init__(self):
+        self.census = None
+        self.differences = {}
+        self.drifts = []
+        self.open = {}
+        self.looked_at = time.time()
+        self.qos_asked = {}  # job id: the QOS that it named, as last seen while it waited
+        self.qos_of_name = {}  # the same by job name, from the command, for a job that starts at once
+        self.factors = defaultdict(set)  # job id: the usage factors that its QOS has had in its present run
+        self.peak = defaultdict(int)  # (subject, TRES): the most that was in use
+        self.vague = set()  # (subject, resource) of which the records give only bounds
+        self.suspects = defaultdict(set)  # (subject, resource): the jobs that can have had a part in its drifts
+        self.charged = {}  # job id: every subject that it has counted in
+
+    def remember(self, census):
+        for job in census.jobs.values():
+            if job.pending and not job.completing:
+                self.qos_asked[job.id] = job.qos
+            if job.active:
+                self.factors[job.id].add(census.qos.get(job.qos, (0, 1))[1])
+            else:
+                self.factors.pop(job.id, None)
+
+    def first_qos(self, job, census):
+        """Where a job with several QOS is counted as submitted and accruing, even while it runs under another."""
+        asked = job.qos if job.pending and "," in (job.qos or "") else self.qos_asked.get(
+            job.id, self.qos_asked.get(job.array, self.qos_of_name.get(job.name)))
+        if "," not in (asked or ""):
+            return job.qos
+        return max(asked.split(","), key=lambda name: census.qos.get(name, (-1,))[0])
+
+    @staticmethod
+    def lineage(job, census):
+        number = job.association
+        while number in census.associations:
+            subject, number = census.associations[number]
+            yield subject
+
+    @staticmethod
+    def qos_subjects(job, census, names):
+        for name in set(names) & set(census.qos):
+            yield from (qos(name), qos(name, account=job.account), qos(name, user=user_name(job.uid)))
+
+    def charges(self, job, census):
+        """(subjects, resource, least, most). The amount of nodes is their names."""
+        if job.active or job.completing:
+            yield from (([license(name)], "license", count, count) for name, count in job.licenses)
+        if not job.live:
+            return
+        lineage, first = list(self.lineage(job, census)), self.first_qos(job, census)
+        of_partitions = [census.partition_qos.get(name) for name in job.partition.split(",")]
+        # A job whose association has been deleted stays in its QOS, but only until the next recount.
+        sure = bool(lineage)
+        yield [*lineage, *self.qos_subjects(job, census, [first, *of_partitions])], "submitted", sure * job.size, job.size
+        if job.pending and job.accrue_time:
+            # A requeued job keeps the accrue time of its last wait until its Epilog ends, or is given a new one.
+            yield [*lineage, *self.qos_subjects(job, census, [first])], "accruing", 0 if job.completing else job.size, job.size
+        if not job.active:
+            return
+        subjects = [*lineage, *self.qos_subjects(job, census, [job.qos, *of_partitions])]
+        yield subjects, "jobs", 1, 1
+        yield subjects, "node", set(job.node_names), set(job.node_names)
+        factors = self.factors[job.id] or {1}
+        least = max(0, job.time_limit * 60 - (time.time() - job.start_time) - RUN_SLACK_SECONDS) * min(factors)
+        most = job.time_limit * 60 * max(factors)
+        for name, amount in job.amounts.items():
+            if name != "node":
+                yield subjects, name, amount, amount
+            yield subjects, RUN_MINUTES + name, int(amount * least), int(amount * most)
+
+    def compare(self, census):
+        """{(subject, resource): difference}."""
+        self.remember(census)
+        least, most, nodes = defaultdict(int), defaultdict(int), defaultdict(set)
+        for job in census.jobs.values():
+            for subjects, resource, low, high in self.charges(job, census):
+                self.charged.setdefault(job.id, set()).update(subjects)
+                for subject in subjects:
+                    if resource == "node":
+                        nodes[subject] |= low
+                        self.peak[subject, "node"] = max(self.peak[subject, "node"], len(nodes[subject]))
+                        least[subject, resource] = most[subject, resource] = len(nodes[subject])
+                    else:
+                        least[subject, resource] += low
+                        most[subject, resource] += high
+                        self.peak[subject, resource] = max(self.peak[subject, resource], most[subject, resource])
+        differences = {}
+        for subject, resource in {*most, *((subject, name) for subject, used in census.counters.items() for name in used)}:
+            if subject.scope == "license" and subject not in census.counters:
+                continue
+            key, counted, owed = (subject, resource), census.counters.get(subject, {}).get(resource, 0), True
+            if resource.startswith(RUN_MINUTES):
+                units = max(1, self.peak[subject, resource.removeprefix(RUN_MINUTES)])
+                owed = not most[subject, "jobs"] and counted >= RUN_REMAINDER_SECONDS * units
+            if not least[key] <= counted <= most[key]:
+                differences[key] = Difference(counted, least[key], most[key], owed)
+        self.vague = {key for key in most if least[key] != most[key]}
+        return differences
+
+    @staticmethod
+    def outline(differences):
+        """What stays the same while time passes and jobs are counted rightly."""
+        return {key: (each.kind, each.owed, key[1].startswith(RUN_MINUTES) or each.size) for key, each in differences.items()}
+
+    def accept(self, census, differences, operation, suspects):
+        """Returns the drifts that are new or have grown."""
+        now, harmed = time.time(), []
+        present = {(*key, difference.kind): difference for key, difference in differences.items()}
+        for key in set(self.open) - set(present):
+            self.open.pop(key).ended = now
+        for key, difference in present.items():
+            drift = self.open.get(key)
+            if not drift:
+                drift = self.open[key] = Drift(*key[:2], difference, operation, self.looked_at)
+                self.drifts.append(drift)
+            timed = drift.resource.startswith(RUN_MINUTES)
+            before = self.differences.get(key[:2])
+            if not before or before.kind != difference.kind or (
+                    difference.owed > before.owed if timed else abs(difference.size) > abs(before.size)):
+                harmed.append(drift)
+            if not before or timed or difference.size != before.size:
+                self.suspects[key[:2]] |= suspects
+            drift.difference = difference
+        self.census, self.differences, self.looked_at = census, differences, now
+        return harmed
+
+    def describe(self, subject):
+        return [str(job) for job in self.census.jobs.values()
+                if subject in self.charged.get(job.id, ()) and (job.live or job.completing)]
