@@ -6,9 +6,11 @@
 #include "auditor/cli/output.h"
 #include "auditor/common/clock.h"
 #include "protocol/dump/dump.h"
+#include "protocol/json/job_request_json.h"
 #include "protocol/json/view_json.h"
 #include "state/audit/coverage_watch.h"
 #include "state/base/error.h"
+#include "state/people/people.h"
 
 static const char saved_files_note[] =
 	"two files are not one instant. A job that started or ended between them shows as a "
@@ -121,6 +123,7 @@ enum outcome command_check(const struct invocation *invocation)
 
 	if (!audit)
 		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
+	people_follow(&(struct people_watch){.read_request = job_request_from_text}, audit);
 	const enum outcome outcome = report_check(invocation, audit);
 	audit_destroy(audit);
 	return outcome;

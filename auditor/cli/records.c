@@ -4,6 +4,8 @@
 
 #include "auditor/cli/output.h"
 
+#define OWNER_LAYOUT "SlurmId=?slurm_id User=?user Account=?account Partition=?partition"
+
 static void record_lines(struct record *record, const json_t *array, const char *layout)
 {
 	for (size_t i = 0; i < json_array_size(array); i++)
@@ -42,6 +44,9 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 	else if (json_is_integer(json_object_get(finding, "controller")))
 		record_line(&record, finding, "Cause=cause Candidates=?candidates Defect=?defect");
 	record_line(&record, finding,
+		    "Incident=?incident UsersAtRisk=?at_risk_users Waiting=?waiting "
+		    "UsersWaiting=?waiting_users");
+	record_line(&record, finding,
 		    "Records=?records LogLines=?lines LinesPerSecond=?lines_per_second "
 		    "BytesPerSecond=?bytes_per_second "
 		    "SecondsUntilDiskFull=?seconds_until_disk_full");
@@ -54,6 +59,9 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 	record_line(&record, finding, "Detail=detail");
 	record_line(&record, finding, "Repair=?repair");
 	record_line(&record, finding, "Resolution=?resolution");
+	if (invocation->options.details)
+		record_lines(&record, json_object_get(finding, "job_details"),
+			     "JobId=job " OWNER_LAYOUT);
 	if (invocation->options.details)
 		record_lines(&record, json_object_get(finding, "timeline"),
 			     "Time=@time Lines=?lines Blame=?blame Event=text");
@@ -72,6 +80,7 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 {
 	struct record record = record_begin(invocation);
 	const json_t *resources = json_object_get(node, "resources");
+	const json_t *holders = json_object_get(node, "holders");
 
 	record_line(&record, node,
 		    "NodeName=node State=state LastVerified=@verified_at Contained=contained "
@@ -91,8 +100,11 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 			NULL);
 		record_line(&record, resource, layout);
 	}
-	record_lines(&record, json_object_get(node, "holders"),
-		     "JobId=job Phase=phase Mem=mem CPUs=cpus GRES=gres");
+	for (size_t i = 0; i < json_array_size(holders); i++) {
+		const json_t *holder = json_array_get(holders, i);
+		record_line(&record, holder, "JobId=job Phase=phase Mem=mem CPUs=cpus GRES=gres");
+		record_line(&record, holder, OWNER_LAYOUT);
+	}
 	record_line(&record, node, "Unverified=?explanation");
 	record_end(&record);
 }
@@ -113,6 +125,7 @@ void print_jobs(const struct invocation *invocation, const json_t *answer)
 		const json_t *job = json_array_get(jobs, i);
 		struct record record = record_begin(invocation);
 		record_line(&record, job, "JobId=job Phase=phase UserId=user_id Restarts=restarts");
+		record_line(&record, job, OWNER_LAYOUT);
 		record_line(&record, job,
 			    "StartTime=@start_time SuspendTime=?@suspend_time "
 			    "ResizeTime=?@resize_time EndTime=?@end_time");
@@ -190,7 +203,7 @@ void print_history(const struct invocation *invocation G_GNUC_UNUSED, const json
 				      "Findings=?findings FindingId=?id Kind=?kind "
 				      "JobId=?job NodeName=?node "
 				      "Resource=?resource Mem=?mem CPUs=?cpus GRES=?gres "
-				      "User=?user Detail=?detail");
+				      "Subject=?subject " OWNER_LAYOUT " Detail=?detail");
 		print_line("%s", line);
 	}
 }

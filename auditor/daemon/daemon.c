@@ -7,6 +7,7 @@
 #include "auditor/daemon/report.h"
 #include "auditor/daemon/requests.h"
 #include "protocol/export/alert.h"
+#include "protocol/json/job_request_json.h"
 #include "protocol/json/view_json.h"
 #include "state/audit/hazard.h"
 
@@ -20,7 +21,10 @@ static uint64_t first_finding_id(struct moment now)
 
 static void on_posting(void *context, const struct posting *posting)
 {
-	persist_history(context, posting_entry(posting));
+	struct daemon *daemon = context;
+
+	persist_history(daemon,
+			posting_entry(posting, audit_find_job(daemon->audit, posting->job)));
 }
 
 static void on_job_changed(void *context, const struct ledger_job *job)
@@ -36,8 +40,10 @@ static void on_rebuild(void *context, const struct rebuild *rebuild)
 static void on_finding(void *context, const struct finding *finding, enum finding_change change)
 {
 	struct daemon *daemon = context;
-	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 
+	people_note_owners(daemon->audit,
+			   findings_find_id(audit_findings(daemon->audit), finding->id));
+	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 	if (change != FINDING_UPDATED)
 		outbox_post(daemon->outbox,
 			    alert_create(finding, change,
@@ -76,6 +82,7 @@ static void on_round_ended(void *context)
 		       audit_facts(audit)->version);
 	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit_now(audit));
 	hazards_follow(daemon->audit);
+	people_follow(&daemon->people, audit);
 	repairer_take_round(daemon->repairer);
 	persist_progress(daemon);
 }
@@ -271,6 +278,7 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->stored_state = json_object();
 	daemon->repair_counts = json_object();
 	daemon->reloaded = true;
+	daemon->people.read_request = job_request_from_text;
 	daemon->displaced = g_ptr_array_new();
 	daemon->audit =
 		audit_create(planner_settings_of(config), first_finding_id(daemon->started),

@@ -13,11 +13,13 @@
 #include "auditor/daemon/recorder.h"
 #include "auditor/daemon/reloader.h"
 #include "auditor/daemon/server.h"
+#include "state/people/people.h"
 #include "state/repair/machine.h"
 
 struct daemon {
 	struct config *config;
 	struct audit *audit;
+	struct people_watch people;
 	struct probe_link *probe;
 	struct log_follower *log;
 	struct recorder *recorder; /* may be NULL */

@@ -1,6 +1,7 @@
 #include "protocol/json/finding_json.h"
 
 #include "protocol/json/defect_json.h"
+#include "protocol/json/owner_json.h"
 #include "state/base/names.h"
 
 json_t *job_ids_to_json(const GArray *ids)
@@ -151,6 +152,7 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_text(object, "defect", finding->defect);
 	json_set_nonzero(object, "culprit", finding->culprit);
 	json_object_set_new(object, "candidates", job_ids_to_json(finding->candidates));
+	finding_people_to_json(finding, object);
 	json_set_number(object, "first_seen", finding->first_seen);
 	json_set_number(object, "last_seen", finding->last_seen);
 	json_set_text(object, "detail", finding->detail);
@@ -348,5 +350,6 @@ struct finding *finding_from_json(const json_t *object)
 	get_job_ids(object, "candidates", finding->candidates);
 	finding->repair = g_strdup(json_get_text(object, "repair"));
 	get_history(object, finding);
+	finding_people_from_json(object, finding);
 	return finding;
 }

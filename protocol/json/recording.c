@@ -3,12 +3,14 @@
 #include <inttypes.h>
 
 #include "protocol/json/finding_json.h"
+#include "protocol/json/job_request_json.h"
 #include "protocol/json/probe_wire.h"
 #include "protocol/json/stored_job.h"
 #include "protocol/text/log_line.h"
 #include "state/audit/hazard.h"
 #include "state/base/error.h"
 #include "state/base/names.h"
+#include "state/people/people.h"
 
 #define TIME_LIMIT_MS (INT64_C(1) << 50)
 
@@ -27,16 +29,19 @@ char *recording_line(enum recorded kind, json_t *value, struct moment now)
 
 struct player {
 	struct replay *replay;
+	struct people_watch people;
 	struct audit *audit;
 };
 
 static void keep_finding(void *context, const struct finding *finding,
 			 enum finding_change change G_GNUC_UNUSED)
 {
+	const struct player *player = context;
 	g_autofree char *id = g_strdup_printf("%" PRIu64, finding->id);
 
-	json_object_set_new(((struct player *)context)->replay->findings, id,
-			    finding_to_json(finding));
+	people_note_owners(player->audit,
+			   findings_find_id(audit_findings(player->audit), finding->id));
+	json_object_set_new(player->replay->findings, id, finding_to_json(finding));
 }
 
 static void end_run(struct player *player)
@@ -115,6 +120,7 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 			return false;
 		audit_judge_round(audit, now);
 		hazards_follow(audit);
+		people_follow(&player->people, audit);
 		player->replay->rounds++;
 		return true;
 	case RECORDED_TICK:
@@ -155,6 +161,7 @@ static bool play_line(struct player *player, const json_t *line, GError **error)
 			    json_get_number(start, "format"));
 	if (start) {
 		end_run(player);
+		player->people = (struct people_watch){.read_request = job_request_from_text};
 		player->audit = audit_create(
 			(struct planner_settings){0}, MAX(json_get_amount(start, "first_id"), 1),
 			(struct audit_listener){.context = player,

@@ -1,5 +1,6 @@
 #include "protocol/json/view_json.h"
 
+#include "protocol/json/owner_json.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 
@@ -64,6 +65,7 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 		const struct holding *holding = node->subject.books->holders->pdata[i];
 		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)holding->job_id, "phase",
 					   job_phase_names[holding->job->record.phase]);
+		json_set_owner(holder, &holding->job->record);
 		set_share(holder, &holding->share);
 		json_array_append_new(holders, holder);
 	}
@@ -98,6 +100,7 @@ json_t *job_view(const struct ledger_job *job)
 	json_set_number(object, "job", record->id);
 	json_set_text(object, "phase", job_phase_names[record->phase]);
 	json_set_number(object, "user_id", record->user_id);
+	json_set_owner(object, record);
 	json_set_number(object, "restarts", record->restarts);
 	json_set_nonzero(object, "start_time",
 			 record->phase == JOB_PHASE_PENDING ? 0 : record->start_time);
@@ -224,11 +227,12 @@ static json_t *entry(const char *type, int64_t time, const char *event)
 	return json_pack("{ss sI ss}", "type", type, "time", (json_int_t)time, "event", event);
 }
 
-json_t *posting_entry(const struct posting *posting)
+json_t *posting_entry(const struct posting *posting, const struct job_record *job)
 {
 	json_t *object = entry("posting", posting->time, posting_kind_names[posting->kind]);
 
 	json_set_number(object, "job", posting->job);
+	json_set_owner(object, job);
 	json_set_text(object, "node", posting->share->node);
 	set_share(object, posting->share);
 	return object;
@@ -248,8 +252,13 @@ json_t *finding_entry(const struct finding *finding, enum finding_change change,
 
 	json_set_amount(object, "id", finding->id);
 	json_set_text(object, "kind", finding_kind_names[finding->kind]);
+	json_set_text(object, "severity", finding_is_critical(finding) ? "critical" : "warning");
+	json_set_nonzero(object, "incident", (int64_t)finding->incident);
 	json_set_text(object, "node", finding->node);
 	json_set_text(object, "resource", finding->resource);
+	if (finding->usage)
+		json_set_text(object, "subject", finding->subject);
+	json_object_set_new(object, "users", finding_users_to_json(finding));
 	json_set_text(object, "detail",
 		      change == FINDING_CLOSED ? finding->resolution : finding->detail);
 	return object;

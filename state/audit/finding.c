@@ -29,6 +29,11 @@ static void timeline_entry_clear(void *data)
 	g_free(((struct timeline_entry *)data)->text);
 }
 
+static void job_owner_clear(void *owner)
+{
+	g_free(((struct job_owner *)owner)->slurm_id);
+}
+
 struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
 			       const char *subject)
 {
@@ -41,6 +46,9 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 	finding->subject = g_strdup(subject);
 	finding->jobs = job_ids_create();
 	finding->candidates = job_ids_create();
+	finding->waiting = job_ids_create();
+	finding->owners = g_array_new(FALSE, FALSE, sizeof(struct job_owner));
+	g_array_set_clear_func(finding->owners, job_owner_clear);
 	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
 	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
 	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
@@ -112,6 +120,8 @@ void finding_destroy(struct finding *finding)
 	g_free(finding->repair);
 	g_array_unref(finding->jobs);
 	g_array_unref(finding->candidates);
+	g_array_unref(finding->waiting);
+	g_array_unref(finding->owners);
 	g_array_unref(finding->faults);
 	g_array_unref(finding->timeline);
 	g_free(finding);

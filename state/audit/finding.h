@@ -54,6 +54,15 @@ struct fault {
 	bool by_rebuild;    /* `struck` then tells which */
 };
 
+/* The names are interned; the last two may be NULL. */
+struct job_owner {
+	uint32_t job;
+	char *slurm_id; /* as squeue shows it */
+	const char *user;
+	const char *account;
+	const char *partition;
+};
+
 /* The two amounts, each time that one of them has changed. */
 struct sample {
 	int64_t time;
@@ -143,6 +152,8 @@ struct finding {
 
 	char *detail;
 	GArray *jobs;     /* of uint32_t */
+	GArray *waiting;  /* the same; see owners.h, also for the next */
+	GArray *owners;   /* of struct job_owner, by job */
 	GArray *timeline; /* of struct timeline_entry, by time */
 	uint64_t lines;   /* of the log that it accounts for */
 

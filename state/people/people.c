@@ -1,0 +1,122 @@
+#include "state/people/people.h"
+
+#include "state/audit/owners.h"
+
+enum {
+	LOOK_EVERY_MS = 10000,
+	/* Each different request is fitted to every node, so a look stops after so many fits. */
+	FITS_LIMIT = 500000,
+	WAITING_LIMIT = 1000, /* for each finding */
+};
+
+bool people_note_owners(const struct audit *audit, struct finding *finding)
+{
+	g_autoptr(GArray) named = finding_named_jobs(finding);
+	bool changed = false;
+
+	finding_keep_owners(finding, named);
+	for (guint i = 0; i < named->len; i++) {
+		const struct job_record *job =
+			audit_find_job(audit, g_array_index(named, uint32_t, i));
+		if (job && job->profile.state)
+			changed |= finding_set_owner(finding, job_owner_of(job));
+	}
+	return changed;
+}
+
+struct look {
+	const struct audit *audit;
+	job_request_reader *read_request;
+	GHashTable *verdicts; /* partitions and needs -> the findings in the way of such a job */
+	GHashTable *waiting;  /* finding -> job ids */
+	uint64_t fits;
+};
+
+static void free_array(void *array)
+{
+	g_array_unref(array);
+}
+
+/* NULL once the limit is reached. */
+static const GArray *findings_in_the_way(struct look *look, const struct job_record *job)
+{
+	g_autofree char *shape = g_strjoin(" ", job->partition, job->profile.needs, NULL);
+	GArray *ids = g_hash_table_lookup(look->verdicts, shape);
+
+	if (ids || look->fits >= FITS_LIMIT)
+		return ids;
+	struct job_request *request = look->read_request(job->profile.needs);
+	if (!request)
+		return NULL;
+	struct wait_verdict verdict = waiting_judge(look->audit, job, request);
+	ids = g_array_ref(verdict.findings);
+	g_hash_table_insert(look->verdicts, g_steal_pointer(&shape), ids);
+	look->fits += audit_node_count(look->audit);
+	wait_verdict_clear(&verdict);
+	job_request_destroy(request);
+	return ids;
+}
+
+static void look_at_job(struct look *look, const struct job_record *job)
+{
+	const GArray *ids = job->phase == JOB_PHASE_PENDING && job->profile.needs && job->partition
+				    ? findings_in_the_way(look, job)
+				    : NULL;
+
+	for (guint i = 0; ids && i < ids->len; i++) {
+		GArray *jobs = g_hash_table_lookup(
+			look->waiting, findings_find_id(audit_findings(look->audit),
+							g_array_index(ids, uint64_t, i)));
+		if (jobs && jobs->len < WAITING_LIMIT)
+			job_ids_add(jobs, job->id);
+	}
+}
+
+/* Returns whether any of them can hold a job back. */
+static bool gather_findings(struct look *look, const GPtrArray *open)
+{
+	bool troubled = false;
+
+	for (guint i = 0; i < open->len; i++) {
+		struct finding *finding = open->pdata[i];
+		const struct node_audit *node =
+			finding->node ? audit_find_node(look->audit, finding->node) : NULL;
+		if (node)
+			g_hash_table_insert(look->waiting, finding, job_ids_create());
+		troubled |= node && waiting_node_is_troubled(node);
+	}
+	return troubled;
+}
+
+void people_follow(struct people_watch *watch, const struct audit *audit)
+{
+	const struct findings *findings = audit_findings(audit);
+	const int64_t now_ms = audit_now(audit).steady_ms;
+
+	if (findings->next_id == watch->next_finding_id &&
+	    now_ms - watch->looked_ms < LOOK_EVERY_MS)
+		return;
+	watch->next_finding_id = findings->next_id;
+	watch->looked_ms = now_ms;
+
+	g_autoptr(GPtrArray) open = findings_list(findings, false);
+	g_autoptr(GHashTable) verdicts =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array);
+	g_autoptr(GHashTable) waiting = g_hash_table_new_full(NULL, NULL, NULL, free_array);
+	struct look look = {audit, watch->read_request, verdicts, waiting, 0};
+	g_autoptr(GPtrArray) jobs = gather_findings(&look, open) ? audit_jobs(audit) : NULL;
+
+	for (guint i = 0; jobs && i < jobs->len; i++)
+		look_at_job(&look, jobs->pdata[i]);
+	for (guint i = 0; i < open->len; i++) {
+		struct finding *finding = open->pdata[i];
+		GArray *ids = g_hash_table_lookup(waiting, finding);
+		const bool moved = ids && !job_ids_equal(ids, finding->waiting);
+		if (moved) {
+			g_array_unref(finding->waiting);
+			finding->waiting = g_array_ref(ids);
+		}
+		if (people_note_owners(audit, finding) || moved)
+			findings_updated(findings, finding);
+	}
+}

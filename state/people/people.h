@@ -1,0 +1,17 @@
+/* Tells each finding whose jobs it is about, and which jobs wait because of it. */
+#pragma once
+
+#include "state/people/waiting.h"
+
+/* Adds the owners of the jobs that it names. They stay when Slurm has purged the jobs. Returns
+ * whether any was new. */
+bool people_note_owners(const struct audit *audit, struct finding *finding);
+
+struct people_watch {
+	job_request_reader *read_request;
+	int64_t looked_ms;
+	uint64_t next_finding_id; /* at that time */
+};
+
+/* After a round. Announces the findings whose waiting jobs have changed. */
+void people_follow(struct people_watch *watch, const struct audit *audit);
