@@ -16,11 +16,12 @@ PENDING, RUNNING, SUSPENDED = range(3)
 STATES = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED",
           "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY")
 NO_VALUE = 0xfffffffe
+USER_NAMES = {user.pw_uid: user.pw_name for user in pwd.getpwall()}
 MEBIBYTES = {"M": 1, "G": 1024, "T": 1024 ** 2, "": 1}
 
 
 def user_name(uid):
-    return pwd.getpwuid(uid).pw_name if uid != NO_VALUE else "nobody"
+    return USER_NAMES.get(uid, str(uid))  # the record of a refused job has no real user
 
 
 class Job(NamedTuple):
