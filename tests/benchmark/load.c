@@ -5,7 +5,9 @@
  *   load churn NODES RATE SECONDS   RATE starts and RATE ends a second
  *   load read nodes|jobs|unchanged|job|states COUNT
  *
- * Each partition pK has 100 nodes. The first is left alone, for the injected faults. */
+ * Each partition pK has 100 nodes. The first is left alone, for the injected faults.
+ * With LOAD_ACCOUNTS=N, jobs belong to the accounts a0 to aN-1 and to the uids 0 to 3. Half of them
+ * are in the first twenty accounts, and a tenth have a licence. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +19,26 @@
 enum {
 	PARTITION_SIZE = 100,
 	CHURNING_JOBS = 480,
+	BUSY_ACCOUNTS = 20,
+	USERS = 4,
 };
+
+static int number(const char *text)
+{
+	return (int)g_ascii_strtoll(text, NULL, 10);
+}
+
+static void give_owner(job_desc_msg_t *job, int accounts)
+{
+	static char account[16];
+
+	g_snprintf(account, sizeof account, "a%d",
+		   g_random_int_range(0, g_random_boolean() ? BUSY_ACCOUNTS : accounts));
+	job->account = account;
+	job->user_id = job->group_id = (uint32_t)g_random_int_range(0, USERS);
+	job->qos = g_random_int_range(0, 4) ? "normal" : "long";
+	job->licenses = g_random_int_range(0, 10) ? NULL : "solver:1";
+}
 
 static void describe(job_desc_msg_t *job, int node)
 {
@@ -38,6 +59,8 @@ static void describe(job_desc_msg_t *job, int node)
 	job->pn_min_memory = g_random_boolean()
 				     ? 1000 * (uint64_t)g_random_int_range(1, 17)
 				     : MEM_PER_CPU | 500 * (uint64_t)g_random_int_range(1, 9);
+	if (g_getenv("LOAD_ACCOUNTS"))
+		give_owner(job, number(g_getenv("LOAD_ACCOUNTS")));
 }
 
 static uint32_t allocate(int node, int nodes)
@@ -155,11 +178,6 @@ static bool read_once(const char *what, uint32_t turn)
 	if (jobs)
 		slurm_free_job_info_msg(jobs);
 	return nodes || jobs;
-}
-
-static int number(const char *text)
-{
-	return (int)g_ascii_strtoll(text, NULL, 10);
 }
 
 int main(int argc, char **argv)
