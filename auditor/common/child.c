@@ -132,6 +132,12 @@ static void watch_stream(struct child *child, struct stream *stream, int fd, siz
 struct child *child_start(const char *const *arguments, size_t line_limit,
 			  struct child_listener listener, GError **error)
 {
+	return child_start_in(NULL, arguments, line_limit, listener, error);
+}
+
+struct child *child_start_in(GStrv environment, const char *const *arguments, size_t line_limit,
+			     struct child_listener listener, GError **error)
+{
 	const GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES |
 				  (listener.line ? G_SPAWN_DEFAULT : G_SPAWN_STDOUT_TO_DEV_NULL);
 	struct ev_loop *loop = EV_DEFAULT; /* it must exist first, to catch the child's exit */
@@ -140,8 +146,9 @@ struct child *child_start(const char *const *arguments, size_t line_limit,
 	int output = -1;
 	int errors = -1;
 
-	if (!g_spawn_async_with_pipes(NULL, (char **)arguments, NULL, flags, prepare_child, NULL,
-				      &pid, &input, listener.line ? &output : NULL, &errors, error))
+	if (!g_spawn_async_with_pipes(NULL, (char **)arguments, environment, flags, prepare_child,
+				      NULL, &pid, &input, listener.line ? &output : NULL, &errors,
+				      error))
 		return NULL;
 
 	struct child *child = g_new0(struct child, 1);

@@ -19,6 +19,9 @@ struct child;
 struct child *child_start(const char *const *arguments, size_t line_limit,
 			  struct child_listener listener, GError **error);
 
+struct child *child_start_in(GStrv environment, const char *const *arguments, size_t line_limit,
+			     struct child_listener listener, GError **error);
+
 /* Kills it and its own children, if it still runs. No listener is called. */
 void child_destroy(struct child *child);
 

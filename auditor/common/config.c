@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include "auditor/common/sockets.h"
+#include "protocol/export/mail.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/key_value.h"
 #include "protocol/text/url.h"
@@ -24,6 +25,10 @@ enum value_type {
 	VALUE_HOSTS,
 	VALUE_REPAIR_MODE,
 	VALUE_REHEARSE_MODE,
+	VALUE_YES_NO,
+	VALUE_ALERT_UNIT,
+	VALUE_MAIL_ADDRESS,
+	VALUE_MAIL_ADDRESSES,
 	VALUE_SECONDS, /* kept as milliseconds */
 	VALUE_COUNT,
 };
@@ -49,6 +54,11 @@ static const struct key keys[] = {
 	{"LogFile", VALUE_LOG, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},
 	{"AlertTimeout", VALUE_SECONDS, AT(alert_timeout_ms), "10", 0.2, 3600},
+	{"AlertPer", VALUE_ALERT_UNIT, AT(alert_per), "finding", 0, 0},
+	{"AlertNames", VALUE_YES_NO, AT(alert_names), "no", 0, 0},
+	{"ReminderInterval", VALUE_SECONDS, AT(reminder_interval_ms), "0", 0, 2592000},
+	{"MailTo", VALUE_MAIL_ADDRESSES, AT(mail_to), "root", 0, 0},
+	{"MailFrom", VALUE_MAIL_ADDRESS, AT(mail_from), NULL, 0, 0},
 	{"AlertmanagerURL", VALUE_URLS, AT(alertmanager_url), NULL, 0, 0},
 	{"AlertmanagerAuthFile", VALUE_PATH, AT(alertmanager_auth_file), NULL, 0, 0},
 	{"WebhookURL", VALUE_URL, AT(webhook_url), NULL, 0, 0},
@@ -140,6 +150,20 @@ static bool check_text(enum value_type type, const char *value, GError **error)
 	case VALUE_REHEARSE_MODE:
 		return g_strv_contains((const char *const[]){"auto", "yes", "no", NULL}, value) ||
 		       fail(error, "'%.60s' is not auto, yes or no", value);
+	case VALUE_YES_NO:
+		return strcmp(value, "yes") == 0 || strcmp(value, "no") == 0 ||
+		       fail(error, "'%.60s' is not yes or no", value);
+	case VALUE_ALERT_UNIT:
+		return strcmp(value, "finding") == 0 || strcmp(value, "incident") == 0 ||
+		       fail(error, "'%.60s' is not finding or incident", value);
+	case VALUE_MAIL_ADDRESS:
+		return (mail_addresses_are_usable(value) && !strchr(value, ',')) ||
+		       fail(error, "'%.60s' is not one mail address, such as slurm@example.org",
+			    value);
+	case VALUE_MAIL_ADDRESSES:
+		return mail_addresses_are_usable(value) ||
+		       fail(error, "'%.60s' is not mail addresses between commas, without spaces",
+			    value);
 	default:
 		return true;
 	}
@@ -152,7 +176,8 @@ static bool set_value(struct config *config, const struct key *key, const char *
 	void *member = (char *)config + key->offset;
 	const bool keyword = key->type == VALUE_LOG && (g_ascii_strcasecmp(value, "none") == 0 ||
 							g_ascii_strcasecmp(value, "journal") == 0);
-	const bool mode = key->type == VALUE_REPAIR_MODE || key->type == VALUE_REHEARSE_MODE;
+	const bool mode = key->type == VALUE_REPAIR_MODE || key->type == VALUE_REHEARSE_MODE ||
+			  key->type == VALUE_YES_NO || key->type == VALUE_ALERT_UNIT;
 	g_autofree char *text = keyword || mode ? g_ascii_strdown(value, -1) : g_strdup(value);
 
 	if (!*text && key->preset)
@@ -336,6 +361,16 @@ GStrv config_alertmanagers(const struct config *config)
 	for (size_t i = 0; urls[i]; i++)
 		g_strstrip(urls[i]);
 	return urls;
+}
+
+bool config_alerts_per_incident(const struct config *config)
+{
+	return strcmp(config->alert_per, "incident") == 0;
+}
+
+bool config_alerts_have_names(const struct config *config)
+{
+	return strcmp(config->alert_names, "yes") == 0;
 }
 
 const char *config_cluster(const struct config *config, const char *reported)

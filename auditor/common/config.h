@@ -16,6 +16,10 @@ struct config {
 	char *log_file; /* NULL: the controller's own; "none"; "journal[:FOLDER]" */
 	char *record_file;
 	char *alert_program;
+	char *alert_per;
+	char *alert_names;
+	char *mail_to; /* several, between commas */
+	char *mail_from;
 	char *alertmanager_url; /* several, between commas */
 	char *alertmanager_auth_file;
 	char *webhook_url;
@@ -39,6 +43,7 @@ struct config {
 	int64_t controller_number; /* from 1; 0 to go by the host name */
 	int64_t interval_ms;
 	int64_t alert_timeout_ms;
+	int64_t reminder_interval_ms;   /* 0 for never */
 	int64_t accounting_interval_ms; /* 0 for never */
 	int64_t retention_days;
 	int64_t journal_megabytes;
@@ -66,6 +71,9 @@ char *config_journal_path(const struct config *config);
 
 /* An empty list if there are none. */
 GStrv config_alertmanagers(const struct config *config);
+
+bool config_alerts_per_incident(const struct config *config);
+bool config_alerts_have_names(const struct config *config);
 
 /* The name that the controller gave, or else slurm.conf's, so that labels stay the same while the
  * controller is down. */

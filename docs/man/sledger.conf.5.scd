@@ -15,6 +15,21 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 *AlertProgram*
 	Absolute path of a program that gets each alert as JSON on standard input.
 
+*MailTo*, *MailFrom*
+	Recipients, between commas, and the sender, where *AlertProgram* is the installed
+	libexec/sledger/sledger-mail. Default: root, and the sender that sendmail chooses.
+
+*AlertPer*
+	*finding* or *incident*. With *incident*, findings that have one cause send one alert
+	when they begin and one when they end. Default: finding.
+
+*AlertNames*
+	*yes* lets alerts name users and accounts. Default: no.
+
+*ReminderInterval*
+	Seconds between reminders of sledger's drains and of critical findings that nobody has
+	acknowledged. Default: 0, for never.
+
 *AlertmanagerURL*
 	Base URLs of up to eight Alertmanager instances, between commas.
 

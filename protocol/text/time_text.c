@@ -4,7 +4,8 @@
 
 #include "state/base/error.h"
 
-static bool parse_relative(const char *text, int64_t now, int64_t *seconds)
+/* Digits, and any beginning of a unit's name; with none of it, seconds. */
+static bool parse_length(const char *text, int64_t *seconds)
 {
 	static const struct {
 		const char *name;
@@ -14,17 +15,49 @@ static bool parse_relative(const char *text, int64_t now, int64_t *seconds)
 		     {"hours", 3600},
 		     {"days", 86400},
 		     {"weeks", 604800}};
-	const size_t digits = *text == '-' ? strspn(text + 1, "0123456789") : 0;
+	const size_t digits = strspn(text, "0123456789");
 
-	*seconds = now;
 	for (size_t i = 0; digits && digits < 10 && i < G_N_ELEMENTS(units); i++) {
-		const char *unit = text + 1 + digits;
+		const char *unit = text + digits;
 		if (g_ascii_strncasecmp(unit, units[i].name, strlen(unit)) == 0) {
-			*seconds += g_ascii_strtoll(text, NULL, 10) * units[i].seconds;
+			*seconds = g_ascii_strtoll(text, NULL, 10) * units[i].seconds;
 			return true;
 		}
 	}
-	return !*text;
+	return false;
+}
+
+bool duration_text_parse(const char *text, int64_t *seconds, GError **error)
+{
+	/* Slurm takes a bare number for minutes in one place and seconds in another. */
+	return (strspn(text, "0123456789") < strlen(text) && parse_length(text, seconds)) ||
+	       fail(error, "'%.60s' is not a length of time; write 30minutes, 2hours or 3days",
+		    text);
+}
+
+static bool parse_relative(const char *text, int64_t now, int64_t *seconds)
+{
+	int64_t ago = 0;
+
+	if (*text && (*text != '-' || !parse_length(text + 1, &ago)))
+		return false;
+	*seconds = now - ago;
+	return true;
+}
+
+static bool parse_day(const char *text, int64_t now, int64_t *seconds)
+{
+	const bool yesterday = g_ascii_strcasecmp(text, "yesterday") == 0;
+
+	if (!yesterday && g_ascii_strcasecmp(text, "today") != 0)
+		return false;
+	g_autoptr(GDateTime) present = g_date_time_new_from_unix_local(now);
+	g_autoptr(GDateTime) day = g_date_time_add_days(present, -yesterday);
+	g_autoptr(GDateTime) midnight =
+		g_date_time_new_local(g_date_time_get_year(day), g_date_time_get_month(day),
+				      g_date_time_get_day_of_month(day), 0, 0, 0);
+	*seconds = g_date_time_to_unix(midnight);
+	return true;
 }
 
 static bool parse_absolute(const char *text, int64_t *seconds)
@@ -45,9 +78,10 @@ bool time_text_parse(const char *text, int64_t now, int64_t *seconds, GError **e
 {
 	if (g_ascii_strncasecmp(text, "now", strlen("now")) == 0
 		    ? parse_relative(text + strlen("now"), now, seconds)
-		    : parse_absolute(text, seconds))
+		    : parse_day(text, now, seconds) || parse_absolute(text, seconds))
 		return true;
-	return fail(error, "'%.60s' is not a time; write YYYY-MM-DD[THH:MM[:SS]] or now-2hours",
+	return fail(error,
+		    "'%.60s' is not a time; write YYYY-MM-DD[THH:MM[:SS]], today or now-2hours",
 		    text);
 }
 
@@ -60,4 +94,11 @@ bool time_window_parse(const char *since, const char *until, int64_t now,
 		return false;
 	return !until || window->since <= window->until ||
 	       fail(error, "the window ends before it begins");
+}
+
+char *time_text_format(int64_t seconds)
+{
+	g_autoptr(GDateTime) time = seconds ? g_date_time_new_from_unix_local(seconds) : NULL;
+
+	return time ? g_date_time_format(time, "%FT%T") : g_strdup("None");
 }

@@ -26,6 +26,8 @@ enum state_row {
 	STATE_ROW_LOG_POSITION,
 	STATE_ROW_REPAIR,
 	STATE_ROW_ACCOUNTING,
+	STATE_ROW_SILENCES,
+	STATE_ROW_RUNS,
 };
 
 struct journal_row {
