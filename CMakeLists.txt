@@ -109,6 +109,11 @@ sledger_sources(sledger auditor/cli auditor/rehearsal)
 target_link_libraries(sledger PRIVATE common PkgConfig::EDIT PkgConfig::SMARTCOLS)
 sledger_program(sledger "${CMAKE_INSTALL_BINDIR}")
 
+add_executable(sledger-sandbox auditor/rehearsal/sweep.c)
+sledger_sources(sledger-sandbox auditor/rehearsal/inside)
+target_link_libraries(sledger-sandbox PRIVATE protocol)
+sledger_program(sledger-sandbox "${PROBE_DIR}")
+
 if(SLURM_INCLUDE_DIR AND SLURM_LIBRARY)
 	file(GLOB slurm_headers "${SLURM_INCLUDE_DIR}/slurm/slurm.h" "${SLURM_INCLUDE_DIR}/slurm/slurm_version.h")
 	set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${slurm_headers})

@@ -8,8 +8,10 @@
 #include "auditor/cli/acct_database.h"
 #include "auditor/cli/client.h"
 #include "auditor/cli/commands.h"
+#include "auditor/cli/live_audit.h"
 #include "auditor/cli/output.h"
 #include "auditor/common/trust.h"
+#include "auditor/rehearsal/rehearsal.h"
 #include "protocol/control/seal.h"
 #include "state/journal/journal.h"
 
@@ -223,6 +225,42 @@ static void check_daemon(struct visit *visit)
 		record(visit, "daemon", OUTCOME_OK, NULL, "it answers, and nothing blinds it");
 }
 
+/* sledgerd does without rehearsals, so their lack leaves the exit status as it is. */
+static void note_no_rehearsal(const struct visit *visit, const char *fix, const char *why)
+{
+	g_autofree char *detail = g_strconcat("edits cannot be rehearsed: ", why, NULL);
+
+	json_array_append_new(visit->checks,
+			      json_pack("{ss ss so so}", "check", "rehearsal", "status", "note",
+					"detail", json_text(detail), "fix", json_text(fix)));
+}
+
+static void check_rehearsal(struct visit *visit)
+{
+	if (strcmp(visit->config->rehearse, "no") == 0) {
+		record(visit, "rehearsal", OUTCOME_OK, NULL, "Rehearse=no; edits are not checked");
+		return;
+	}
+	g_autoptr(rehearsal) copy =
+		rehearsal_start(&(struct rehearsal_request){.config = visit->config});
+	g_autoptr(GError) error = NULL;
+	g_autofree char *version = copy->copy ? live_version(copy->copy, &error) : NULL;
+
+	if (rehearsal_still_runs(copy) && version)
+		record(visit, "rehearsal", OUTCOME_OK, NULL,
+		       "a sealed copy of %s (%s) starts, and can be read", copy->slurmctld,
+		       version);
+	else if (copy->outcome == REHEARSAL_RUNNING)
+		note_no_rehearsal(visit, "Build sledger against the installed Slurm.",
+				  error ? error->message : "the copy gives no version");
+	else if (copy->outcome == REHEARSAL_IMPOSSIBLE)
+		note_no_rehearsal(visit, copy->remedy, copy->reason);
+	else
+		record(visit, "rehearsal", OUTCOME_OK,
+		       "Do not restart or reconfigure it; see 'sledger preflight'.",
+		       "the sandbox works, and slurmctld would not start now: %s", copy->reason);
+}
+
 enum outcome command_doctor(const struct invocation *invocation)
 {
 	g_autoptr(json_t) result =
@@ -236,6 +274,7 @@ enum outcome command_doctor(const struct invocation *invocation)
 	check_log(&visit, site);
 	check_state(&visit);
 	check_daemon(&visit);
+	check_rehearsal(&visit);
 	if (invocation->options.json) {
 		print_json(invocation, result);
 		return visit.outcome;

@@ -1,34 +1,383 @@
 #include "auditor/rehearsal/rehearsal.h"
 
-struct rehearsal *rehearsal_start(const struct rehearsal_request *request G_GNUC_UNUSED)
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/rehearsal/blame.h"
+#include "auditor/rehearsal/copy_log.h"
+#include "auditor/rehearsal/layout.h"
+#include "auditor/rehearsal/lookups.h"
+#include "auditor/rehearsal/memory.h"
+#include "auditor/rehearsal/state_copy.h"
+#include "protocol/rehearsal/saved_state.h"
+#include "protocol/rehearsal/site_names.h"
+#include "protocol/rehearsal/start_log.h"
+
+enum {
+	WATCH_MS = 10
+};
+
+struct rehearsal_parts {
+	struct obstacle obstacle;
+	struct conf_set *set;
+	struct conf_set *installed; /* `set` itself, unless that is a candidate */
+	char *state_dir;
+	char *host_name;
+	struct account account;
+	struct programs programs;
+	struct workspace *workspace;
+	GHashTable *hosts; /* all that have been looked up */
+	GPtrArray *secrets;
+	struct sandbox_plan plan;
+	struct sandbox *sandbox;
+	struct copy_log *log;
+	struct config copy; /* borrows all that it has */
+	const char *probe_command[4];
+};
+
+static GHashTable *new_set(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static const struct conf_file *slurm_conf_of(const struct conf_set *set)
+{
+	return set->files->pdata[0];
+}
+
+static bool load_configuration(struct rehearsal_parts *parts,
+			       const struct rehearsal_request *request)
+{
+	const char *installed = request->config->slurm_conf;
+	const char *given = request->slurm_conf ? request->slurm_conf : installed;
+
+	if (!given)
+		return obstruct(&parts->obstacle, "Set SLURM_CONF, or give --slurm-conf.",
+				"no slurm.conf was found");
+	g_autofree char *path = g_canonicalize_filename(given, NULL);
+	parts->set = conf_set_load(path, installed);
+	parts->installed =
+		installed && strcmp(path, installed) ? conf_set_load(installed, NULL) : parts->set;
+	if (!slurm_conf_of(parts->set)->text || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return obstruct(&parts->obstacle, "Name a slurm.conf that you can read.",
+				"cannot read %s: %s", path,
+				slurm_conf_of(parts->set)->text
+					? "not a regular file"
+					: g_strerror(slurm_conf_of(parts->set)->failure));
+
+	const char *state_dir = request->state_dir
+					? request->state_dir
+					: conf_set_value(parts->installed, "StateSaveLocation");
+	parts->state_dir = g_strdup(state_dir ? state_dir : "/var/spool");
+	parts->host_name = overrides_host_name(parts->set);
+	if (!parts->host_name)
+		parts->host_name = g_strdup("localhost");
+	return true;
+}
+
+static bool is_on_controller(const struct config *config)
+{
+	const char *host = g_get_host_name();
+	g_autofree char *short_name = g_strndup(host, strcspn(host, "."));
+	bool found = config->controller_number || !config->controller_names->len;
+
+	for (guint i = 0; i < config->controller_names->len; i++) {
+		g_auto(GStrv) names = g_strsplit(config->controller_names->pdata[i], ",", -1);
+		found |= g_strv_contains((const char *const *)names, host) ||
+			 g_strv_contains((const char *const *)names, short_name) ||
+			 g_strv_contains((const char *const *)names, "localhost");
+	}
+	return found;
+}
+
+static const char *real_pid_file(const struct rehearsal_parts *parts)
+{
+	const char *path = conf_set_value(parts->installed, "SlurmctldPidFile");
+
+	return path ? path : "/var/run/slurmctld.pid";
+}
+
+static void list_secrets(const struct rehearsal_parts *parts, const struct config *config)
+{
+	static const char *const beside[] = {"slurm.key", "slurm.jwks", "slurmdbd.conf"};
+	const char *const paths[] = {parts->state_dir,
+				     real_pid_file(parts),
+				     config->munge_socket,
+				     config->socket,
+				     "/etc/munge/munge.key",
+				     "/run/munge/munge.socket.2",
+				     "/run/slurmctld/sack.socket"};
+	const char *jwt = conf_set_value(parts->installed, "AuthAltParameters");
+	g_autoptr(GPtrArray) jwt_keys = start_log_paths(jwt ? jwt : "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+		if (paths[i])
+			g_ptr_array_add(parts->secrets, g_strdup(paths[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(beside); i++)
+		g_ptr_array_add(parts->secrets,
+				g_build_filename(parts->installed->folder, beside[i], NULL));
+	for (guint i = 0; i < jwt_keys->len; i++)
+		g_ptr_array_add(parts->secrets, g_strdup(jwt_keys->pdata[i]));
+}
+
+static bool reserve(struct rehearsal_parts *parts, const struct rehearsal_request *request)
+{
+	const struct config *config = request->config;
+
+	parts->workspace =
+		workspace_acquire(config->rehearsal_dir, &parts->account,
+				  config->rehearsal_timeout_ms, request->waiting, &parts->obstacle);
+	list_secrets(parts, config);
+	parts->plan = (struct sandbox_plan){
+		.workspace = parts->workspace,
+		.programs = &parts->programs,
+		.host_name = parts->host_name,
+		.slurm_conf = slurm_conf_of(parts->set)->path,
+		.mirrored = new_set(),
+		.secrets = parts->secrets,
+		.deadline_ms = clock_now().steady_ms + config->rehearsal_timeout_ms,
+	};
+	return parts->workspace &&
+	       memory_choose_cap((uint64_t)config->rehearsal_megabytes, real_pid_file(parts),
+				 &parts->plan.memory_mb, &parts->obstacle);
+}
+
+static bool copy_site(struct rehearsal *self, const struct config *config)
+{
+	static const struct override_places places = {INSIDE_STATE, INSIDE_SCRATCH,
+						      INSIDE_MUNGE_SOCKET, INSIDE_JWT_KEY};
+	struct rehearsal_parts *parts = self->parts;
+	const struct site_copy copy = {
+		parts->workspace,         parts->set,    parts->set == parts->installed,
+		is_on_controller(config), self->scripts, parts->plan.mirrored};
+
+	g_ptr_array_unref(self->overrides);
+	self->overrides = overrides_apply(parts->set, &places, parts->programs.plugin_folders);
+	for (guint i = 0; i < parts->set->files->len; i++) {
+		const struct conf_file *file = parts->set->files->pdata[i];
+		if (file->text)
+			g_ptr_array_add(self->files, g_strdup(file->source));
+	}
+	site_names_of_hosts(parts->set, parts->hosts);
+	return site_copy_write(&copy, &parts->obstacle);
+}
+
+/* Without it, some releases die and others wait for slurmdbd for ever. */
+static bool has_needed_cache(struct rehearsal_parts *parts)
+{
+	g_autofree char *cache =
+		workspace_path(parts->workspace, INSIDE_STATE "/" SAVED_ASSOCIATIONS);
+
+	return !conf_set_has_plugin(parts->set, "AccountingStorageType", "slurmdbd") ||
+	       g_file_test(cache, G_FILE_TEST_EXISTS) ||
+	       obstruct(&parts->obstacle, REMEDY_CACHE, "%s has no " SAVED_ASSOCIATIONS " yet",
+			parts->state_dir);
+}
+
+/* A SlurmUser who cannot write the real folder gets one like it, for Slurm to refuse. */
+static bool copy_state(struct rehearsal *self, const struct config *config, GHashTable *people)
+{
+	struct rehearsal_parts *parts = self->parts;
+	g_autofree char *own = workspace_path(parts->workspace, INSIDE_STATE);
+
+	if (geteuid() == 0 && is_on_controller(config) &&
+	    account_access(&parts->account, parts->state_dir, R_OK | W_OK | X_OK) == EACCES)
+		return workspace_add_folder(parts->workspace, INSIDE_STATE, &parts->obstacle) &&
+		       chmod(own, 0555) == 0;
+	return state_copy(parts->state_dir, parts->workspace, people, &self->saved_at,
+			  &parts->obstacle) &&
+	       has_needed_cache(parts);
+}
+
+/* The state comes after the hosts, which can be slow, so that it is as fresh as can be. */
+static bool launch(struct rehearsal *self, const struct config *config)
+{
+	struct rehearsal_parts *parts = self->parts;
+	g_autoptr(GHashTable) people = new_set();
+
+	g_hash_table_add(people, g_strdup("root"));
+	g_hash_table_add(people, g_strdup(parts->account.name));
+	site_names_of_people(parts->set, people);
+	if (!lookups_write_hosts(parts->workspace, parts->hosts, parts->host_name,
+				 parts->plan.deadline_ms, &parts->obstacle) ||
+	    !copy_state(self, config, people) ||
+	    !lookups_write_people(parts->workspace, people, parts->plan.deadline_ms,
+				  &parts->obstacle))
+		return false;
+	parts->sandbox = sandbox_start(&parts->plan, &parts->obstacle);
+	parts->log = copy_log_open(parts->workspace, parts->set->folder, parts->state_dir);
+	return parts->sandbox != NULL;
+}
+
+static void conclude(struct rehearsal *self, char *slurms_words)
+{
+	self->copy = NULL;
+	self->outcome = slurms_words ? REHEARSAL_WOULD_NOT_START : REHEARSAL_IMPOSSIBLE;
+	self->reason = slurms_words ? slurms_words : g_steal_pointer(&self->parts->obstacle.reason);
+	self->remedy = g_steal_pointer(&self->parts->obstacle.remedy);
+	g_assert(self->reason);
+}
+
+static char *explain_end(struct rehearsal_parts *parts)
+{
+	return blame_slurm(&(struct blame_evidence){parts->sandbox, &parts->plan,
+						    copy_log_read(parts->log), parts->state_dir,
+						    parts->set},
+			   &parts->obstacle);
+}
+
+/* Returns the line that says the copy runs or waits for a file, or NULL if it ended first. */
+static const char *await_start(const struct rehearsal_parts *parts)
+{
+	for (guint seen = 0; parts->sandbox->state == SANDBOX_RUNS;) {
+		sandbox_watch(parts->sandbox, WATCH_MS);
+		for (const GPtrArray *log = copy_log_read(parts->log); seen < log->len; seen++) {
+			g_autofree char *file = start_log_awaited_file(log->pdata[seen]);
+			if (file || start_log_says_running(log->pdata[seen]))
+				return log->pdata[seen];
+		}
+	}
+	return NULL;
+}
+
+/* The addresses of dynamic and cloud nodes are only in the saved state, so the copy has to ask. */
+static bool learn_hosts(const struct rehearsal_parts *parts)
+{
+	const GPtrArray *log = copy_log_read(parts->log);
+	bool learnt = false;
+
+	for (guint i = 0; i < log->len; i++) {
+		char *host = start_log_unresolved_host(log->pdata[i]);
+		if (host)
+			learnt |= g_hash_table_add(parts->hosts, host);
+	}
+	return learnt;
+}
+
+static bool connect_probe(struct rehearsal *self, const struct config *config)
+{
+	struct rehearsal_parts *parts = self->parts;
+
+	if (!parts->programs.probe)
+		return obstruct(&parts->obstacle,
+				"Build sledger against that Slurm, and install its probe too.",
+				"the copy started, but no installed probe can read Slurm %s",
+				self->version);
+	parts->probe_command[0] = parts->programs.keeper;
+	parts->probe_command[1] = "attach";
+	parts->probe_command[2] = parts->workspace->path;
+	parts->copy = *config;
+	parts->copy.probe_command = parts->probe_command;
+	self->copy = &parts->copy;
+	return true;
+}
+
+static void run(struct rehearsal *self, const struct config *config)
+{
+	struct rehearsal_parts *parts = self->parts;
+	bool launched = launch(self, config);
+	const char *line = launched ? await_start(parts) : NULL;
+
+	if (launched && learn_hosts(parts)) {
+		sandbox_destroy(g_steal_pointer(&parts->sandbox));
+		copy_log_close(g_steal_pointer(&parts->log));
+		launched =
+			workspace_reset(parts->workspace, &parts->obstacle) && launch(self, config);
+		line = launched ? await_start(parts) : NULL;
+	}
+	g_autofree char *awaited = line ? start_log_awaited_file(line) : NULL;
+
+	if (!line)
+		conclude(self, launched ? explain_end(parts) : NULL);
+	else if (awaited && !blame_is_hidden(&parts->plan, awaited))
+		conclude(self, g_strdup(line));
+	else if (awaited ? !obstruct(&parts->obstacle, "Include it by a plain path.",
+				     "the sandbox does not show %s", awaited)
+			 : !connect_probe(self, config))
+		conclude(self, NULL);
+}
+
+struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 {
 	struct rehearsal *self = g_new0(struct rehearsal, 1);
+	struct rehearsal_parts *parts = self->parts = g_new0(struct rehearsal_parts, 1);
+	const struct config *config = request->config;
 
-	self->outcome = REHEARSAL_IMPOSSIBLE;
-	self->reason = g_strdup("this build has no sandbox");
-	self->remedy = g_strdup("Install a later build.");
 	self->overrides = g_ptr_array_new();
-	self->scripts = g_ptr_array_new();
+	self->scripts = site_copy_new_scripts();
+	self->files = g_ptr_array_new_with_free_func(g_free);
+	parts->hosts = new_set();
+	parts->secrets = g_ptr_array_new_with_free_func(g_free);
+	const bool found =
+		load_configuration(parts, request) &&
+		programs_find(&parts->programs,
+			      request->slurmctld ? request->slurmctld : config->slurmctld_path,
+			      parts->set, &parts->obstacle);
+
+	self->slurmctld = g_strdup(parts->programs.slurmctld);
+	self->version = g_strdup(parts->programs.version);
+	if (found &&
+	    account_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
+			 &parts->obstacle) &&
+	    reserve(parts, request) && copy_site(self, config))
+		run(self, config);
+	else
+		conclude(self, NULL);
 	return self;
 }
 
 bool rehearsal_still_runs(struct rehearsal *self)
 {
+	if (self->outcome != REHEARSAL_RUNNING)
+		return false;
+	sandbox_watch(self->parts->sandbox, 0);
+	if (self->parts->sandbox->state != SANDBOX_RUNS)
+		conclude(self, explain_end(self->parts));
 	return self->outcome == REHEARSAL_RUNNING;
 }
 
-GPtrArray *rehearsal_log(const struct rehearsal *self G_GNUC_UNUSED)
+GPtrArray *rehearsal_log(const struct rehearsal *self)
 {
-	return g_ptr_array_new_with_free_func(g_free);
+	const GPtrArray *log = self->parts->log ? copy_log_read(self->parts->log) : NULL;
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; log && i < log->len; i++)
+		g_ptr_array_add(lines, g_strdup(log->pdata[i]));
+	return lines;
+}
+
+static void parts_destroy(struct rehearsal_parts *parts)
+{
+	sandbox_destroy(parts->sandbox);
+	copy_log_close(parts->log);
+	workspace_release(parts->workspace);
+	programs_clear(&parts->programs);
+	if (parts->installed != parts->set)
+		conf_set_destroy(parts->installed);
+	conf_set_destroy(parts->set);
+	g_clear_pointer(&parts->plan.mirrored, g_hash_table_unref);
+	g_hash_table_unref(parts->hosts);
+	g_ptr_array_unref(parts->secrets);
+	g_free(parts->account.name);
+	g_free(parts->state_dir);
+	g_free(parts->host_name);
+	g_free(parts);
 }
 
 void rehearsal_destroy(struct rehearsal *self)
 {
 	if (!self)
 		return;
-	g_free(self->reason);
-	g_free(self->remedy);
+	parts_destroy(self->parts);
 	g_ptr_array_unref(self->overrides);
 	g_ptr_array_unref(self->scripts);
+	g_ptr_array_unref(self->files);
+	g_free(self->reason);
+	g_free(self->remedy);
+	g_free(self->slurmctld);
+	g_free(self->version);
 	g_free(self);
 }

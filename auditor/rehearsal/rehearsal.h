@@ -5,9 +5,11 @@
 #pragma once
 
 #include "auditor/common/config.h"
+#include "auditor/rehearsal/site_copy.h"
+#include "protocol/rehearsal/overrides.h"
 
 enum rehearsal_outcome {
-	REHEARSAL_RUNNING,         /* the copy answers */
+	REHEARSAL_RUNNING,         /* the copy has loaded its state */
 	REHEARSAL_WOULD_NOT_START, /* it ended by its own doing, so the real one would too */
 	REHEARSAL_IMPOSSIBLE,      /* says nothing about the real controller */
 };
@@ -21,21 +23,6 @@ struct rehearsal_request {
 	void (*waiting)(void); /* told once if another rehearsal must end first; may be NULL */
 };
 
-/* A setting that the copy does not run with, so that a mistake in it would pass. */
-struct rehearsal_override {
-	char *key;   /* as slurm.conf(5) spells it; "Key:option" for one option of a list */
-	char *value; /* in the rehearsed files; NULL if they do not set it */
-};
-
-/* A script of the site's that the copy does not run. */
-struct rehearsal_script {
-	char *key; /* that names it */
-	char *path;
-	char *problem;  /* NULL if it is there, executable and, if Lua, compiles */
-	bool fatal;     /* the problem would keep the real controller from starting */
-	bool unchecked; /* the problem is only that we could not tell */
-};
-
 struct rehearsal {
 	enum rehearsal_outcome outcome;
 	char *reason; /* unless it runs: Slurm's own line or the signal, or why it is impossible */
@@ -47,11 +34,12 @@ struct rehearsal {
 	const struct config *copy;
 	GPtrArray *overrides; /* of struct rehearsal_override, set or not */
 	GPtrArray *scripts;   /* of struct rehearsal_script */
+	GPtrArray *files;     /* paths of those that the configuration was read from */
 	int64_t saved_at; /* when the controller saved the jobs, in Unix seconds; 0 if unknown */
 	struct rehearsal_parts *parts; /* private */
 };
 
-/* Never NULL. Returns once the copy has loaded its state and answers, or cannot. */
+/* Never NULL. Returns once the copy has loaded its state, or cannot. */
 struct rehearsal *rehearsal_start(const struct rehearsal_request *request);
 
 /* Call it after reading the copy, whether or not that worked. If the copy has since crashed or met

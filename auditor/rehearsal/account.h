@@ -1,0 +1,19 @@
+/* SlurmUser, as whom the copy runs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "auditor/rehearsal/obstacle.h"
+
+struct account {
+	char *name;
+	uid_t uid;
+	gid_t gid;
+};
+
+/* `name` is SlurmUser's value, or NULL. One that nobody has gives the caller's own account, for
+ * Slurm to refuse the name itself. Fails unless the caller is root or that user. */
+bool account_find(const char *name, struct account *account, struct obstacle *obstacle);
+
+/* 0 if access(2) would succeed for that user, else its errno. */
+int account_access(const struct account *account, const char *path, int how);

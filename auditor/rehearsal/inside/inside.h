@@ -1,0 +1,24 @@
+/* sledger-sandbox: the parts of a rehearsal that must be processes of their own. */
+#pragma once
+
+#include "protocol/json/fields.h"
+
+/* The sandbox's first process. Returns its exit status. */
+int keeper_run(void);
+
+/* Before the keeper drops its privileges: that it is in namespaces of its own, and was given no
+ * more than it asked for. Until this holds, it may change nothing. */
+bool walls_check_entry(const json_t *plan, GError **error);
+
+/* Afterwards: everything else. */
+bool walls_check(const json_t *plan, GError **error);
+
+/* Sets the network up, and gives up for good all that the copy must not have. */
+bool confine(const json_t *plan, GError **error);
+
+/* Outside: has the keeper of that workspace start a probe on this process's standard streams, and
+ * returns when the probe has ended. */
+int attach_run(const char *workspace);
+
+/* Inside, in a child of the keeper: takes the streams that attach_run() sends. */
+bool attach_take_streams(int connection);

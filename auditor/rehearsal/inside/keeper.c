@@ -1,0 +1,161 @@
+/* The sandbox's first process: when it ends, the kernel ends all the others. It does so when
+ * slurmctld ends, when the time is up, or when its standard input closes, as it does however
+ * sledger goes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/rehearsal/inside/inside.h"
+#include "auditor/rehearsal/layout.h"
+#include "state/base/error.h"
+
+enum {
+	TICK_MS = 10,
+	EXIT_NOT_RUN = 127,
+	LOG_LIMIT = 256 << 20,
+};
+
+struct keeper {
+	const json_t *plan;
+	int listener;
+	pid_t munged;
+	pid_t copy;
+	uint64_t peak_mb;
+};
+
+/* `connection` is from attach_run(), or -1. */
+static pid_t start(const struct keeper *keeper, const char *program, const char *const *arguments,
+		   int connection)
+{
+	const rlim_t bytes = json_get_amount(keeper->plan, "memory_mb") << 20;
+	const pid_t child = fork();
+
+	if (child != 0)
+		return child;
+	const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (connection >= 0
+		    ? attach_take_streams(connection)
+		    : dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+			      setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) == 0)
+		execv(program, (char **)arguments);
+	dprintf(STDERR_FILENO, "%s\n", strerror(errno));
+	_exit(EXIT_NOT_RUN);
+}
+
+static pid_t start_munged(const struct keeper *keeper)
+{
+	/* Forced, since it distrusts the owners of folders in a user namespace. */
+	static const char *const arguments[] = {
+		"sledger-munged",
+		"--foreground",
+		"--force",
+		("--key-file=" INSIDE_MUNGE_KEY),
+		("--socket=" INSIDE_MUNGE_SOCKET),
+		("--pid-file=" INSIDE_MUNGE_PID),
+		("--seed-file=" INSIDE_SCRATCH "/sledger-munge.seed"),
+		NULL};
+
+	return start(keeper, INSIDE_MUNGED, arguments, -1);
+}
+
+/* Never with -i, which would start without the jobs of a state that it cannot read. */
+static pid_t start_copy(const struct keeper *keeper)
+{
+	const char *const arguments[] = {json_get_text(keeper->plan, "word_zero"), "-D", NULL};
+
+	return start(keeper, INSIDE_COPY, arguments, -1);
+}
+
+static void start_probe(const struct keeper *keeper)
+{
+	const int connection = accept(keeper->listener, NULL, NULL);
+
+	if (connection < 0)
+		return;
+	start(keeper, INSIDE_PROBE, (const char *const[]){"sledger-probe", NULL}, connection);
+	close(connection);
+}
+
+static void measure(struct keeper *keeper)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", keeper->copy);
+	g_autofree char *status = NULL;
+	const char *line =
+		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "VmData:") : NULL;
+	const uint64_t now_mb = line ? g_ascii_strtoull(strchr(line, ':') + 1, NULL, 10) >> 10 : 0;
+
+	keeper->peak_mb = MAX(keeper->peak_mb, now_mb);
+}
+
+/* The line to report, or NULL to go on. */
+static char *look(struct keeper *keeper)
+{
+	struct stat log;
+	int status = 0;
+
+	if (!keeper->copy && (!keeper->munged || access(INSIDE_MUNGE_PID, F_OK) == 0))
+		keeper->copy = start_copy(keeper);
+	if (keeper->copy < 0 || keeper->munged < 0)
+		return g_strdup_printf(KEEPER_FAILED " cannot fork: %s", g_strerror(errno));
+	measure(keeper);
+	for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (ended == keeper->copy)
+			return g_strdup_printf(KEEPER_ENDED " %d %" PRIu64, status,
+					       keeper->peak_mb);
+		if (ended == keeper->munged)
+			return g_strdup(KEEPER_FAILED " its munged ended");
+	}
+	if (fstat(STDERR_FILENO, &log) == 0 && log.st_size > LOG_LIMIT)
+		return g_strdup_printf(KEEPER_FAILED " the copy has logged more than %d MB",
+				       LOG_LIMIT >> 20);
+	return clock_now().steady_ms > json_get_number(keeper->plan, "deadline_ms")
+		       ? g_strdup(KEEPER_EXPIRED)
+		       : NULL;
+}
+
+static char *keep(const json_t *plan)
+{
+	struct keeper keeper = {.plan = plan, .listener = (int)json_get_number(plan, "listener")};
+	struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+				   {.fd = keeper.listener, .events = POLLIN}};
+	char *report = NULL;
+
+	fcntl(keeper.listener, F_SETFD, FD_CLOEXEC);
+	g_setenv("PATH", INSIDE_BIN, TRUE);
+	keeper.munged = json_get_flag(plan, "munge") ? start_munged(&keeper) : 0;
+	while (!(report = look(&keeper))) {
+		if (poll(watched, G_N_ELEMENTS(watched), TICK_MS) <= 0)
+			continue;
+		if (watched[0].revents)
+			return NULL;
+		start_probe(&keeper);
+	}
+	return report;
+}
+
+int keeper_run(void)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *text = NULL;
+	g_autoptr(json_t) plan = g_file_get_contents(INSIDE_PLAN, &text, NULL, &error)
+					 ? json_parse_object(text, &error)
+					 : NULL;
+	g_autofree char *report = plan && walls_check_entry(plan, &error) &&
+						  confine(plan, &error) && walls_check(plan, &error)
+					  ? keep(plan)
+					  : g_strconcat(KEEPER_REFUSED " ", error->message, NULL);
+
+	if (report)
+		dprintf(STDOUT_FILENO, "%s\n", report);
+	return EXIT_SUCCESS;
+}

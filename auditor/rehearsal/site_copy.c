@@ -1,0 +1,182 @@
+#include "auditor/rehearsal/site_copy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "auditor/rehearsal/layout.h"
+#include "protocol/rehearsal/site_scripts.h"
+
+enum {
+	KEY_BYTES = 128
+};
+
+static void script_free(void *data)
+{
+	struct rehearsal_script *script = data;
+
+	g_free(script->key);
+	g_free(script->path);
+	g_free(script->problem);
+	g_free(script);
+}
+
+GPtrArray *site_copy_new_scripts(void)
+{
+	return g_ptr_array_new_with_free_func(script_free);
+}
+
+/* Returns false if the path has been dealt with. */
+static bool claim(const struct site_copy *copy, const char *path)
+{
+	return g_hash_table_add(copy->mirrored, g_strdup(path));
+}
+
+static bool add_key(const struct site_copy *copy, const char *inside, struct obstacle *obstacle)
+{
+	uint8_t key[KEY_BYTES];
+
+	if (getrandom(key, sizeof key, 0) != sizeof key)
+		return obstruct(obstacle, "Try again.", "cannot make a key: %s", g_strerror(errno));
+	claim(copy, inside);
+	return workspace_add_file(copy->workspace, inside, key, sizeof key, 0600, obstacle);
+}
+
+static bool add_keys(const struct site_copy *copy, struct obstacle *obstacle)
+{
+	g_autofree char *slurm_key = g_build_filename(copy->set->folder, "slurm.key", NULL);
+
+	return add_key(copy, INSIDE_MUNGE_KEY, obstacle) &&
+	       add_key(copy, INSIDE_JWT_KEY, obstacle) && add_key(copy, slurm_key, obstacle);
+}
+
+static bool is_denied(const struct site_copy *copy, const char *source)
+{
+	return copy->installed && copy->on_controller &&
+	       account_access(copy->workspace->owner, source, R_OK) == EACCES;
+}
+
+static bool add_conf_file(const struct site_copy *copy, const struct conf_file *file,
+			  struct obstacle *obstacle)
+{
+	claim(copy, file->path);
+	if (file->failure == ENOENT || file->failure == ENOTDIR)
+		return true;
+	if (is_denied(copy, file->source))
+		return workspace_add_file(copy->workspace, file->path, "\n", 1, 0, obstacle);
+	if (!file->text)
+		return obstruct(obstacle, REMEDY_USER, "cannot read %s: %s", file->source,
+				g_strerror(file->failure));
+	return workspace_add_file(copy->workspace, file->path, file->text->str, file->text->len,
+				  0644, obstacle);
+}
+
+static struct rehearsal_script *report(const struct site_copy *copy, const char *key,
+				       const char *path, const char *problem)
+{
+	struct rehearsal_script *script = g_new0(struct rehearsal_script, 1);
+
+	script->key = g_strdup(key);
+	script->path = g_strdup(path);
+	script->unchecked = problem && !copy->on_controller;
+	script->problem =
+		script->unchecked
+			? g_strconcat(problem, " on this host, which is no controller", NULL)
+			: g_strdup(problem);
+	g_ptr_array_add(copy->scripts, script);
+	return script;
+}
+
+static bool add_program(const struct site_copy *copy, const struct site_script *script,
+			struct obstacle *obstacle)
+{
+	const int failure = account_access(copy->workspace->owner, script->path, X_OK);
+	struct stat status = {0};
+	const bool exists = stat(script->path, &status) == 0;
+	const bool refused = script->kind == SITE_POWER_PROGRAM && (status.st_mode & 022);
+	const char *problem = failure                   ? g_strerror(failure)
+			      : S_ISDIR(status.st_mode) ? g_strerror(EISDIR)
+			      : refused                 ? "Writable by its group or by everyone"
+							: NULL;
+	const bool unchecked = report(copy, script->key, script->path, problem)->unchecked;
+
+	if (!claim(copy, script->path))
+		return true;
+	if (unchecked || !(failure || refused))
+		return S_ISDIR(status.st_mode)
+			       ? workspace_add_folder(copy->workspace, script->path, obstacle)
+			       : workspace_add_link(copy->workspace, script->path, INSIDE_KEEPER,
+						    obstacle);
+	return !exists || S_ISDIR(status.st_mode) ||
+	       workspace_add_text(copy->workspace, script->path, "", obstacle);
+}
+
+static bool add_lua(const struct site_copy *copy, const struct site_script *script,
+		    struct obstacle *obstacle)
+{
+	g_autofree char *source = conf_set_source(copy->set, script->path);
+	g_autofree char *inside = g_strconcat(INSIDE_LUA, strrchr(script->path, '/'), NULL);
+	g_autofree char *stand_in = site_script_lua_stand_in(inside);
+	const int failure = is_denied(copy, source)                       ? EACCES
+			    : access(source, R_OK) != 0                   ? errno
+			    : g_file_test(source, G_FILE_TEST_IS_REGULAR) ? 0
+									  : EINVAL;
+	struct rehearsal_script *found =
+		report(copy, script->key, source, failure ? g_strerror(failure) : NULL);
+	g_autoptr(GError) error = NULL;
+	g_autofree char *text = NULL;
+	gsize size = 0;
+
+	claim(copy, script->path);
+	if (failure && !found->unchecked)
+		return failure == ENOENT ||
+		       workspace_add_file(copy->workspace, script->path, "", 0, 0, obstacle);
+	if (!failure && !g_file_get_contents(source, &text, &size, &error))
+		return obstruct(obstacle, REMEDY_USER, "%s", error->message);
+	/* Compiled Lua begins with an escape. */
+	g_autofree char *lacking = text && *text != '\033' ? site_script_lacks(script, text) : NULL;
+	if (lacking) {
+		found->problem = g_strdup_printf("It does not define %s", lacking);
+		found->fatal = true;
+	}
+	return workspace_add_file(copy->workspace, inside, text, size, 0600, obstacle) &&
+	       workspace_add_text(copy->workspace, script->path, stand_in, obstacle);
+}
+
+/* The copy writes its records elsewhere, and so would not die for want of this file. */
+static void check_completion_file(const struct site_copy *copy)
+{
+	const char *path = conf_set_value(copy->set, "JobCompLoc");
+
+	if (!path || !g_path_is_absolute(path) ||
+	    !conf_set_has_plugin(copy->set, "JobCompType", "filetxt"))
+		return;
+	g_autofree char *folder = g_path_get_dirname(path);
+	int failure = account_access(copy->workspace->owner, path, W_OK);
+
+	if (failure == ENOENT)
+		failure = account_access(copy->workspace->owner, folder, W_OK | X_OK);
+	if (failure)
+		report(copy, "JobCompLoc", path, g_strerror(failure))->fatal = copy->on_controller;
+}
+
+bool site_copy_write(const struct site_copy *copy, struct obstacle *obstacle)
+{
+	g_autoptr(GPtrArray) scripts = site_scripts_of(copy->set);
+
+	for (guint i = 0; i < copy->set->files->len; i++)
+		if (!add_conf_file(copy, copy->set->files->pdata[i], obstacle))
+			return false;
+	if (!add_keys(copy, obstacle))
+		return false;
+	for (guint i = 0; i < scripts->len; i++) {
+		const struct site_script *script = scripts->pdata[i];
+		if (!(script->kind == SITE_LUA ? add_lua : add_program)(copy, script, obstacle))
+			return false;
+	}
+	check_completion_file(copy);
+	return true;
+}

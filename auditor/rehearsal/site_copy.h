@@ -1,0 +1,32 @@
+/* Puts the site's configuration into a workspace, each file at its own path, so that Slurm's
+ * messages name the real file and line. Keys are new ones, and scripts are stand-ins.
+ *
+ * What the real controller could not read or run is the same to the copy, so that Slurm itself
+ * decides whether that is fatal. */
+#pragma once
+
+#include "auditor/rehearsal/workspace.h"
+#include "protocol/rehearsal/conf_set.h"
+
+/* A script of the site's that the copy does not run. */
+struct rehearsal_script {
+	char *key; /* that names it */
+	char *path;
+	char *problem;  /* NULL if it is there and SlurmUser can run it */
+	bool fatal;     /* the copy does not show it, but the real controller would not start */
+	bool unchecked; /* the problem is only that we could not tell */
+};
+
+struct site_copy {
+	const struct workspace *workspace;
+	const struct conf_set *set;
+	bool installed;     /* not a candidate, whose owners and modes are yet to be set */
+	bool on_controller; /* this host is one, so it should have the scripts */
+	GPtrArray *scripts; /* gets each struct rehearsal_script */
+	/* Gets the paths at which the sandbox is as the site is, or stands in for it. Owns them. */
+	GHashTable *mirrored;
+};
+
+GPtrArray *site_copy_new_scripts(void);
+
+bool site_copy_write(const struct site_copy *copy, struct obstacle *obstacle);

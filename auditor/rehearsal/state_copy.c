@@ -1,0 +1,249 @@
+/* slurmctld never changes a state file; it puts a new one in its place, in steps:
+ *
+ *   slurmctld   writes job_state.new, and links job_state as job_state.old
+ *   slurmctld   unlinks job_state
+ *   we          list the folder, and would start a copy without jobs
+ *   slurmctld   links job_state.new as job_state
+ *
+ * So all files are opened first, and opened again until two listings agree and none is missing.
+ * What is open can then be copied at leisure.
+ */
+#include "auditor/rehearsal/state_copy.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "auditor/rehearsal/layout.h"
+#include "protocol/rehearsal/saved_state.h"
+
+enum {
+	ATTEMPTS = 100,
+	ATTEMPTS_FOR_MISSING = 40, /* after which slurmctld is taken to have died in a save */
+	PAUSE_US = 25000,
+	VERSIONS = 3, /* of each file, once the copy saves */
+	SPARE_BYTES = 64 << 20,
+	FOLDER_BYTES = 4096,
+};
+
+struct saved_file {
+	int fd;
+	struct stat status;
+	bool is_backup; /* the .old file, in place of one that is missing */
+};
+
+static void saved_file_free(void *data)
+{
+	close(((struct saved_file *)data)->fd);
+	g_free(data);
+}
+
+static bool cannot_read(const char *path, int failure, struct obstacle *obstacle)
+{
+	return obstruct(obstacle, REMEDY_USER, "cannot read the saved state: %s: %s", path,
+			g_strerror(failure));
+}
+
+/* Adds the names of its entries to an array that owns them. */
+static bool list(const char *folder, GPtrArray *names)
+{
+	DIR *listing = opendir(folder);
+
+	if (!listing)
+		return false;
+	for (const struct dirent *entry = NULL; (errno = 0, entry = readdir(listing));)
+		g_ptr_array_add(names, g_strdup(entry->d_name));
+	const int failure = errno;
+	closedir(listing);
+	errno = failure;
+	return failure == 0;
+}
+
+static bool open_file(const char *folder, const char *name, GHashTable *files,
+		      struct obstacle *obstacle)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	g_autofree char *backup = g_strconcat(path, ".old", NULL);
+	struct saved_file file = {.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+
+	if (file.fd < 0 && errno == ENOENT) {
+		file.fd = open(backup, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		file.is_backup = true;
+	}
+	if (file.fd < 0)
+		return errno == ENOENT || cannot_read(path, errno, obstacle);
+	if (fstat(file.fd, &file.status) != 0 || !S_ISREG(file.status.st_mode)) {
+		close(file.fd);
+		return true;
+	}
+	struct saved_file *kept = g_new(struct saved_file, 1);
+	*kept = file;
+	g_hash_table_insert(files, g_strdup(name), kept);
+	return true;
+}
+
+/* By name. */
+static GHashTable *open_all(const char *folder, struct obstacle *obstacle)
+{
+	g_autoptr(GHashTable) files =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, saved_file_free);
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+	if (!list(folder, names)) {
+		cannot_read(folder, errno, obstacle);
+		return NULL;
+	}
+	for (guint i = 0; i < names->len; i++) {
+		char *name = names->pdata[i];
+		if (g_str_has_suffix(name, ".old"))
+			*strrchr(name, '.') = '\0';
+		if (saved_state_is_needed(name) && !open_file(folder, name, files, obstacle))
+			return NULL;
+	}
+	return g_steal_pointer(&files);
+}
+
+static bool is_settled(GHashTable *files, GHashTable *again, bool backups_will_do)
+{
+	GHashTableIter each;
+	void *name = NULL;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, files); g_hash_table_iter_next(&each, &name, &value);) {
+		const struct saved_file *file = value;
+		const struct saved_file *other = g_hash_table_lookup(again, name);
+		if (!other || other->status.st_ino != file->status.st_ino ||
+		    (file->is_backup && !backups_will_do))
+			return false;
+	}
+	return g_hash_table_size(files) == g_hash_table_size(again);
+}
+
+static GHashTable *open_settled(const char *folder, struct obstacle *obstacle)
+{
+	for (uint32_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+		g_autoptr(GHashTable) files = open_all(folder, obstacle);
+		g_autoptr(GHashTable) again = files ? open_all(folder, obstacle) : NULL;
+		if (!again)
+			return NULL;
+		if (is_settled(files, again, attempt >= ATTEMPTS_FOR_MISSING))
+			return g_steal_pointer(&files);
+		g_usleep(PAUSE_US);
+	}
+	obstruct(obstacle, "Try again.", "the files in %s kept changing", folder);
+	return NULL;
+}
+
+/* As paths below the state folder, each after the one that holds it. Without its folder, a pending
+ * batch job fails. */
+static bool list_job_folders(const char *folder, GPtrArray *paths, struct obstacle *obstacle)
+{
+	g_autoptr(GPtrArray) hashes = g_ptr_array_new_with_free_func(g_free);
+
+	if (!list(folder, hashes))
+		return cannot_read(folder, errno, obstacle);
+	for (guint i = 0; i < hashes->len; i++) {
+		g_autofree char *hash = g_build_filename(folder, hashes->pdata[i], NULL);
+		g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(g_free);
+		if (!saved_state_is_hash_folder(hashes->pdata[i]))
+			continue;
+		if (!list(hash, jobs) && errno != ENOTDIR)
+			return cannot_read(hash, errno, obstacle);
+		g_ptr_array_add(paths, g_strdup(hashes->pdata[i]));
+		for (guint j = 0; j < jobs->len; j++)
+			if (saved_state_is_job_folder(jobs->pdata[j]))
+				g_ptr_array_add(paths, g_build_filename(hashes->pdata[i],
+									jobs->pdata[j], NULL));
+	}
+	return true;
+}
+
+static bool has_room(const struct workspace *workspace, GHashTable *files, guint folders,
+		     struct obstacle *obstacle)
+{
+	uint64_t needed = SPARE_BYTES + (uint64_t)folders * FOLDER_BYTES;
+	struct statvfs disk;
+	GHashTableIter each;
+	void *file = NULL;
+
+	for (g_hash_table_iter_init(&each, files); g_hash_table_iter_next(&each, NULL, &file);)
+		needed += VERSIONS * (uint64_t)((const struct saved_file *)file)->status.st_size;
+	if (statvfs(workspace->path, &disk) != 0)
+		return obstruct(obstacle, REMEDY_DISK, "%s: %s", workspace->path,
+				g_strerror(errno));
+	const uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+	return room >= needed ||
+	       obstruct(obstacle, REMEDY_DISK,
+			"the copy needs %" PRIu64 " MB of disk, and %s has %" PRIu64 " MB free",
+			needed >> 20, workspace->path, room >> 20);
+}
+
+static bool copy_file(const char *name, const struct saved_file *file,
+		      const struct workspace *workspace, GHashTable *people,
+		      struct obstacle *obstacle)
+{
+	g_autofree char *inside = g_build_filename(INSIDE_STATE, name, NULL);
+	const size_t size = (size_t)file->status.st_size;
+	g_autofree char *bytes = g_try_malloc(size + 1);
+
+	if (!bytes)
+		return obstruct(obstacle, REMEDY_MEMORY, "there is no memory to copy %s", name);
+	for (size_t done = 0; done < size;) {
+		const ssize_t count = read(file->fd, bytes + done, size - done);
+		if (count <= 0)
+			return obstruct(obstacle, "Try again.", "cannot read all of %s: %s", name,
+					g_strerror(count ? errno : ENODATA));
+		done += (size_t)count;
+	}
+	if (strcmp(name, SAVED_ASSOCIATIONS) == 0 || strcmp(name, SAVED_RESERVATIONS) == 0)
+		saved_state_names(bytes, size, people);
+	return workspace_add_file(workspace, inside, bytes, size, 0600, obstacle);
+}
+
+/* slurmctld goes by the names alone, and a link costs a fraction of what a folder does. */
+static bool add_job_folders(const struct workspace *workspace, const GPtrArray *paths,
+			    struct obstacle *obstacle)
+{
+	for (guint i = 0; i < paths->len; i++) {
+		g_autofree char *inside = g_build_filename(INSIDE_STATE, paths->pdata[i], NULL);
+		g_autofree char *path = workspace_path(workspace, inside);
+		if (!strchr(paths->pdata[i], '/')) {
+			if (!workspace_add_folder(workspace, inside, obstacle))
+				return false;
+		} else if (symlink("../empty", path) != 0) {
+			return obstruct(obstacle, REMEDY_DISK, "cannot make %s: %s", path,
+					g_strerror(errno));
+		}
+	}
+	return workspace_add_folder(workspace, INSIDE_STATE "/empty", obstacle);
+}
+
+bool state_copy(const char *state_dir, const struct workspace *workspace, GHashTable *people,
+		int64_t *saved_at, struct obstacle *obstacle)
+{
+	g_autoptr(GHashTable) files = open_settled(state_dir, obstacle);
+	g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+	const struct saved_file *jobs = files ? g_hash_table_lookup(files, SAVED_JOBS) : NULL;
+	GHashTableIter each;
+	void *name = NULL;
+	void *file = NULL;
+
+	if (!jobs)
+		return obstruct(obstacle,
+				"Rehearse on a host that mounts StateSaveLocation, once slurmctld "
+				"has saved its state there.",
+				"%s has no " SAVED_JOBS, state_dir);
+	*saved_at = jobs->status.st_mtime;
+	if (!list_job_folders(state_dir, folders, obstacle) ||
+	    !has_room(workspace, files, folders->len, obstacle))
+		return false;
+	for (g_hash_table_iter_init(&each, files); g_hash_table_iter_next(&each, &name, &file);)
+		if (!copy_file(name, file, workspace, people, obstacle))
+			return false;
+	return add_job_folders(workspace, folders, obstacle);
+}

@@ -1,0 +1,65 @@
+#include "protocol/rehearsal/site_names.h"
+
+#include <string.h>
+
+#include "protocol/text/hostlist.h"
+
+static void add_hosts(GHashTable *names, const char *list)
+{
+	g_autoptr(GPtrArray) hosts = list ? hostlist_expand(list, NULL) : NULL;
+
+	for (guint i = 0; hosts && i < hosts->len; i++)
+		if (!g_hostname_is_ip_address(hosts->pdata[i]))
+			g_hash_table_add(names, g_strdup(hosts->pdata[i]));
+}
+
+void site_names_of_hosts(const struct conf_set *set, GHashTable *names)
+{
+	const char *address = NULL; /* of the nodes of the line being read */
+	bool explicit = false;
+
+	for (guint i = 0; i < set->settings->len; i++) {
+		const struct conf_pair *pair =
+			g_array_index(set->settings, struct conf_setting, i).pair;
+		if (conf_pair_is(pair, "NodeName", "NodeName")) {
+			add_hosts(names, address);
+			address = g_ascii_strcasecmp(pair->value, "DEFAULT") ? pair->value : NULL;
+			explicit = false;
+		} else if (conf_pair_is(pair, "NodeName", "NodeAddr")) {
+			address = pair->value;
+			explicit = true;
+		} else if (conf_pair_is(pair, "NodeName", "NodeHostname") && !explicit) {
+			address = pair->value;
+		}
+	}
+	add_hosts(names, address);
+	add_hosts(names, conf_set_value(set, "AccountingStorageHost"));
+	add_hosts(names, conf_set_value(set, "AccountingStorageBackupHost"));
+}
+
+static bool names_people(const struct conf_pair *pair)
+{
+	static const char *const keys[] = {"SlurmUser",        "SlurmdUser",    "AllowGroups",
+					   "DenyGroups",       "AllowUsers",    "DenyUsers",
+					   "MetricsAuthUsers", "AllowUserBoot", "MCSParameters"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (g_ascii_strcasecmp(pair->key, keys[i]) == 0)
+			return true;
+	return false;
+}
+
+void site_names_of_people(const struct conf_set *set, GHashTable *names)
+{
+	for (guint i = 0; i < set->files->len; i++) {
+		const GPtrArray *pairs = ((const struct conf_file *)set->files->pdata[i])->pairs;
+		for (guint j = 0; j < pairs->len; j++) {
+			const struct conf_pair *pair = pairs->pdata[j];
+			g_auto(GStrv) words =
+				g_strsplit_set(names_people(pair) ? pair->value : "", ",:|", -1);
+			for (size_t k = 0; words[k]; k++)
+				if (*words[k])
+					g_hash_table_add(names, g_strdup(words[k]));
+		}
+	}
+}

@@ -1,0 +1,10 @@
+/* The hosts, users and groups that a configuration names, and that slurmctld will look up. */
+#pragma once
+
+#include "protocol/rehearsal/conf_set.h"
+
+/* Each adds to a set of strings that owns them. Numeric addresses are left out. */
+void site_names_of_hosts(const struct conf_set *set, GHashTable *names);
+
+/* Users and groups alike, by name or number. */
+void site_names_of_people(const struct conf_set *set, GHashTable *names);
