@@ -6,13 +6,16 @@ cluster if cure() comes between them."""
 import contextlib
 import getpass
 import re
+import time
 from dataclasses import dataclass
 
 from .cluster import RELEASE, wait_for
-from .limits import RUN_MINUTES, Subject, association, license, qos, used, wait_used
+from .limits import RUN_MINUTES, Subject, association, license, qos, usage_of, used, wait_used
 
 LICENSED = {"Licenses": "foo:4", "Epilog": "{dir}/epilog"}
 SITE = LICENSED | {
+    # slurmdbd refuses to delete an association or QOS with jobs that it knows of, which is a matter of timing.
+    "AccountingStorageEnforce": "associations,limits,qos,nojobs",
     "partitions": ["main Nodes=ALL Default=YES", "closed Nodes=ALL QOS=closed State=DOWN", "timed Nodes=ALL QOS=timed"],
     "accounts": ["add qos closed GrpSubmitJobs=2", "add qos timed GrpTRESRunMins=cpu=250", "add qos first Priority=10 GrpJobs=1",
                  "add qos second", "add account science qos=normal,first,second",
@@ -70,6 +73,13 @@ def seen(cluster, *fields):
     fault = UsageFault(*fields)
     wait_used(cluster, fault.subject, fault.resource, fault.controller)
     return fault
+
+
+def minutes_left(cluster, about, job, defect):
+    subject = association("physics", "root")
+    left = used(cluster, subject, CPU_MINUTES)
+    assert abs(left - about) <= 2, left
+    return UsageFault(subject, CPU_MINUTES, left, 0, job, defect)
 
 
 def license_leaked(cluster):
@@ -141,10 +151,7 @@ def suspended_time_limit_lowered(cluster):
     for words in (f"suspend {job}", f"update JobId={job} TimeLimit=10", f"resume {job}"):
         cluster.scontrol(words)
     cluster.cancel(job)
-    subject = association("physics", "root")
-    left = used(cluster, subject, CPU_MINUTES)
-    assert 88 <= left <= 100, left
-    return UsageFault(subject, CPU_MINUTES, left, 0, job, "suspended_time_limit")
+    return minutes_left(cluster, 90, job, "suspended_time_limit")
 
 
 def array_task_requeued(cluster):
@@ -205,17 +212,100 @@ def hetjob_leaks_run_minutes(cluster):
     return seen(cluster, qos("timed"), CPU_MINUTES, 200, 0, job, "hetjob_leaks_run_minutes")
 
 
-def two_qos_then_reconfigure(cluster, before_reconfigure=lambda: None):
+def two_qos_then_reconfigure(cluster, before_fault=lambda: None):
     """On 24.11, not 26.05. The job's record moves too, so only somebody who has read it before can tell."""
     blocker = cluster.job("-q first -t 10")
     job = cluster.batch_job("-q first,second -t 10")
     cluster.cancel(blocker)
-    before_reconfigure()
+    before_fault()
     reconfigure(cluster)
     return seen(cluster, qos("first"), "jobs", 1, 0, job, "running_job_changes_qos")
 
 
+def refused_at_once(cluster):
+    """An allocation that asks to start at once, and cannot."""
+    running = cluster.job("-A physics -t 10")
+    assert cluster.attempt("salloc", "--no-shell", "-I", "-A", "physics", "-d", f"afterany:{running}", "-t", "10").returncode
+    job = max(map(int, cluster.run("squeue", "-h", "-t", "FAILED", "-o", "%A").split()))
+    return seen(cluster, association("physics", "root"), "submitted", 0, 1, job, "refused_job_uncounted")
+
+
+def waiting_job(cluster, options=""):
+    """One that gains age priority, but cannot start."""
+    job = cluster.submit(f"-A physics -p closed -t 10 {options}")
+    wait_used(cluster, association("physics", "root"), "accruing", 1)
+    return job
+
+
+def accrue_time_reset(cluster, before_fault=lambda: None):
+    job = waiting_job(cluster)
+    before_fault()
+    wait_for("the next second", lambda now=int(time.time()): time.time() >= now + 1)
+    cluster.scontrol(f"update JobId={job} ResetAccrueTime")
+    return seen(cluster, association("physics", "root"), "accruing", 0, 1, job, "accrue_time_reset")
+
+
+def licenses_changed_while_requeued(cluster, before_fault=lambda: None):
+    """The job returns licences that it was never given."""
+    cluster.job("-w n1 -L foo:2")
+    job = cluster.batch_job("-w n2")
+    with held_epilog(cluster):
+        cluster.scontrol(f"requeuehold {job}")
+        before_fault()
+        cluster.scontrol(f"update JobId={job} Licenses=foo:2")
+    cluster.wait_job(job, "PENDING")
+    return seen(cluster, license("foo"), "license", 0, 2, job, "requeued_job_changes_licenses")
+
+
+def partition_loses_its_qos(cluster, before_fault=lambda: None):
+    job = cluster.job("-p timed -t 10")
+    before_fault()
+    cluster.scontrol("update PartitionName=timed QOS=")
+    return seen(cluster, qos("timed"), "jobs", 1, 0, job, "partition_qos_changed")
+
+
+def qos_deleted_under_a_job(cluster, before_fault=lambda: None):
+    cluster.sacctmgr("add qos brief", "modify user root where account=physics set qos+=brief")
+    job = wait_for("the new QOS", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "physics", "-q", "brief", "-t", "10",
+                                                          "--wrap", "true").stdout)
+    before_fault()
+    cluster.sacctmgr("delete qos brief")
+    return seen(cluster, association("physics", "root"), "submitted", 0, 1, int(job), "qos_deleted_under_job")
+
+
+def association_deleted_under_a_job(cluster, before_fault=lambda: None):
+    cluster.sacctmgr("add account guests parent=science", "add user root account=guests")
+    job = int(wait_for("the new account", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "guests", "--wrap", "true").stdout))
+    before_fault()
+    cluster.sacctmgr("delete account guests")
+    wait_for("the deletion", lambda: association("guests") not in usage_of(cluster))
+    cluster.cancel(job)
+    return seen(cluster, qos("normal"), "submitted", 1, 0, job, "association_deleted_under_job")
+
+
+def set_usage_factor(cluster, factor):
+    """scontrol does not show the factor, so the priority, which it does show, tells when the change has arrived."""
+    cluster.sacctmgr(f"modify qos second set UsageFactor={factor} Priority={factor}")
+    wait_for("the new factor", lambda: f" Priority={factor} " in cluster.scontrol("-o show assoc_mgr flags=qos qos=second"))
+
+
+def usage_factor_lowered(cluster, before_fault=lambda: None):
+    set_usage_factor(cluster, 2)
+    job = cluster.job("-A physics -q second -t 50")
+    before_fault()
+    set_usage_factor(cluster, 1)
+    cluster.cancel(job)
+    return minutes_left(cluster, 50, job, "usage_factor_not_refunded")
+
+
 AFFECTED = {
+    refused_at_once: True,
+    accrue_time_reset: True,
+    licenses_changed_while_requeued: True,
+    partition_loses_its_qos: True,
+    qos_deleted_under_a_job: True,
+    association_deleted_under_a_job: True,
+    usage_factor_lowered: RELEASE < 2605,
     license_leaked: True,
     expansion_leaks_licenses: RELEASE >= 2605,
     expansion_leaks_a_job: True,
