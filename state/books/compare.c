@@ -206,28 +206,6 @@ static struct index_set devices_held(const GPtrArray *holdings, const char *name
 	return devices;
 }
 
-static struct index_set contested_devices(const GPtrArray *certain, const char *name)
-{
-	struct index_set taken = {0};
-	struct index_set contested = {0};
-
-	if (gres_is_shared(name))
-		return contested;
-	if (strcmp(name, "gpu") == 0) {
-		const struct index_set mps = devices_held(certain, g_intern_static_string("mps"));
-		taken = devices_held(certain, g_intern_static_string("shard"));
-		index_set_merge(&taken, &mps);
-	}
-	for (guint i = 0; i < certain->len; i++) {
-		const struct holding *holding = certain->pdata[i];
-		const struct gres_total total = gres_list_total(&holding->share.gres, name);
-		const struct index_set again = index_set_common(&taken, &total.devices);
-		index_set_merge(&contested, &again);
-		index_set_merge(&taken, &total.devices);
-	}
-	return contested;
-}
-
 static bool types_agree(const struct node_reading *reading, const GPtrArray *certain,
 			const char *name)
 {
@@ -251,7 +229,7 @@ static bool spreads_differ(const struct gres_total *counter, const GPtrArray *ce
 {
 	uint64_t held = 0;
 
-	for (guint i = 0; i < certain->len; i++) {
+	for (guint i = 0; counter->spread && i < certain->len; i++) {
 		const struct holding *holding = certain->pdata[i];
 		const struct gres_total total = gres_list_total(&holding->share.gres, name);
 		if (total.count && !total.spread)
@@ -268,6 +246,8 @@ struct gres_claims {
 	bool some_unknown;
 	bool have_devices;
 	bool some_untyped;
+	struct index_set devices; /* these two are of the certain holdings */
+	struct index_set devices_held_twice;
 };
 
 static void add_claims(struct gres_claims *claims, const GPtrArray *holdings, const char *name,
@@ -279,10 +259,78 @@ static void add_claims(struct gres_claims *claims, const GPtrArray *holdings, co
 		claims->some_unknown |= !holding->share.gres_known;
 		claims->have_devices &= total.has_devices;
 		claims->some_untyped |= total.has_untyped_use;
-		if (certain)
-			claims->certain += total.count;
-		else if (total.count)
+		if (!certain && total.count)
 			g_array_append_val(claims->uncertain, total.count);
+		if (!certain || !total.listed)
+			continue;
+		claims->certain += total.count;
+		if (index_set_overlaps(&claims->devices, &total.devices)) {
+			const struct index_set again =
+				index_set_common(&claims->devices, &total.devices);
+			index_set_merge(&claims->devices_held_twice, &again);
+		}
+		index_set_merge(&claims->devices, &total.devices);
+	}
+}
+
+static struct index_set contested_devices(const struct gres_claims *claims,
+					  const GPtrArray *certain, const char *name)
+{
+	struct index_set contested = claims->devices_held_twice;
+
+	if (gres_is_shared(name))
+		return (struct index_set){0};
+	for (guint i = 0; strcmp(name, "gpu") == 0 && i < certain->len; i++) {
+		const struct gres_list *gres =
+			&((const struct holding *)certain->pdata[i])->share.gres;
+		for (uint32_t k = 0; k < gres->length; k++) {
+			if (gres->items[k].name == name || !gres_is_shared(gres->items[k].name))
+				continue;
+			const struct index_set both =
+				index_set_common(&claims->devices, &gres->items[k].devices);
+			index_set_merge(&contested, &both);
+		}
+	}
+	return contested;
+}
+
+/* Whether a rebuild has charged a job by a record that no longer shows what it was given. */
+static bool was_charged_by_false_record(const struct comparison_input *input,
+					const GPtrArray *certain, const char *name)
+{
+	const struct controller_facts *facts = input->facts;
+	const int64_t rebuilt = MAX(MAX(facts->config_time, facts->partition_time),
+				    input->ledger->log.rebuild_time);
+
+	for (guint i = 0; i < certain->len; i++) {
+		const struct holding *holding = certain->pdata[i];
+		const struct job_record *record = &holding->job->record;
+		if (holding->job->contradiction && job_record_resized(record) &&
+		    record->resize_time <= rebuilt &&
+		    gres_list_total(&holding->share.gres, name).count)
+			return true;
+	}
+	return false;
+}
+
+/* Numbers the devices across the node, as if each type's GPUs followed those of the one before. */
+static void number_across_types(struct gres_total *counter, const struct node_reading *reading,
+				const char *name)
+{
+	uint64_t first = 0;
+
+	counter->devices = (struct index_set){0};
+	counter->spread = 0;
+	for (uint32_t k = 0; k < reading->gres_used.length && first < INDEX_SET_LIMIT; k++) {
+		const struct gres_item *item = &reading->gres_used.items[k];
+		if (item->name != name)
+			continue;
+		for (uint32_t i = 0; first + i < INDEX_SET_LIMIT; i++)
+			if (index_set_has(&item->devices, i))
+				index_set_add(&counter->devices, (uint32_t)first + i);
+		counter->spread = gres_spread_add(counter->spread, (uint32_t)first, item->spread);
+		first += gres_list_count_of_type(&reading->gres, g_intern_static_string("gpu"),
+						 item->type);
 	}
 }
 
@@ -325,12 +373,17 @@ static struct balance compare_gres(const struct comparison_input *input,
 				   const struct present_holdings *present, const char *name)
 {
 	const struct node_reading *reading = input->reading;
-	const struct gres_total counter = gres_list_total(&reading->gres_used, name);
+	struct gres_total counter = gres_list_total(&reading->gres_used, name);
 	g_autoptr(GArray) uncertain = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	struct gres_claims claims = {.uncertain = uncertain, .have_devices = true};
 	/* "shard:v100:1(1/4,0/4)" is the first V100, and nothing tells which GPU that is. */
-	const bool numbered_by_type = counter.form == GRES_FORM_SHARES && counter.entries > 1;
+	bool numbered_by_type = counter.form == GRES_FORM_SHARES && counter.entries > 1;
 
+	/* Types can alternate, so their usual order is assumed only to confirm a known defect. */
+	if (numbered_by_type && was_charged_by_false_record(input, present->certain, name)) {
+		number_across_types(&counter, reading, name);
+		numbered_by_type = false;
+	}
 	add_claims(&claims, present->certain, name, true);
 	add_claims(&claims, present->possible, name, false);
 	struct balance balance = {
@@ -341,8 +394,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 		.held = claims.certain,
 		.cached_text = counter.form == GRES_FORM_COUNT,
 		.by_device = counter.form == GRES_FORM_INDEXES,
-		.ledger_devices = devices_held(present->certain, name),
-		.contested = contested_devices(present->certain, name),
+		.ledger_devices = claims.devices,
+		.contested = contested_devices(&claims, present->certain, name),
 	};
 
 	if (!numbered_by_type)

@@ -35,7 +35,8 @@ struct gres_total gres_list_total(const struct gres_list *list, const char *name
 			continue;
 		total.listed = true;
 		total.entries++;
-		total.device_count += index_set_count(&item->devices);
+		if (item->form == GRES_FORM_SHARES)
+			total.device_count += index_set_count(&item->devices);
 		total.count += item->count;
 		total.spread = gres_spread_sum(total.spread, item->spread);
 		total.form = MAX(total.form, item->form);

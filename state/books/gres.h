@@ -39,7 +39,7 @@ struct gres_total {
 	uint64_t count;
 	uint64_t spread;
 	uint32_t entries;
-	uint32_t device_count; /* summed over the entries */
+	uint32_t device_count; /* summed over the entries that give units for each device */
 	struct index_set devices;
 };
 

@@ -29,6 +29,29 @@ static void lose_first_node(struct script *script)
 	script_use(&script->n1, NO_GPUS);
 }
 
+static void lost_node_moves_shards_to_a_gpu_of_another_type(void **state)
+{
+	const char *const first = "shard:a:3(3/4,0/4),shard:b:0(0/4,0/4)";
+	const char *const third = "shard:a:0(0/4,0/4),shard:b:3(3/4,0/4)";
+	const char *const idle = "shard:a:0(0/4,0/4),shard:b:0(0/4,0/4)";
+	struct script *script =
+		script_begin(state, "26.05.5", "gpu:a:2,gpu:b:2,shard:a:8,shard:b:8", idle);
+
+	script_start(script, 1,
+		     "n1 0 100 shard:3(0/4,0/4,3/4,0/4); n2 0 100 shard:3(3/4,0/4,0/4,0/4)");
+	script_use(&script->n1, third);
+	script_use(&script->n2, first);
+	script_audit(script);
+	script_resize(script, 1, "n2 0 100 shard:3(0/4,0/4,3/4,0/4)");
+	script_use(&script->n1, idle);
+	script_audit(script);
+	assert_null(script_finding(script, FINDING_WRONG_DEVICES, "n2", "gres/shard"));
+	script_rebuild(script);
+	script_use(&script->n2, third);
+	assert_blame(script, FINDING_WRONG_DEVICES, "n2", "gres/shard",
+		     "lost_on_rebuild 1 lost_node");
+}
+
 static void lost_node(void **state)
 {
 	const char *const versions[] = {"20.11.9", "22.05.8", "40.05.0"};
@@ -327,6 +350,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scripted_test(shards_on_the_wrong_one_of_two_busy_gpus),
 		scripted_test(lost_node),
+		scripted_test(lost_node_moves_shards_to_a_gpu_of_another_type),
 		scripted_test(a_job_that_loses_its_last_node_is_no_hazard),
 		scripted_test(an_unseen_shrink_is_a_hazard_until_a_proved_rebuild_spares_it),
 		scripted_test(an_unseen_shrink_stays_a_hazard_when_the_rebuild_does_harm),
