@@ -233,6 +233,9 @@ bool state_copy(const char *state_dir, const struct workspace *workspace, GHashT
 	void *name = NULL;
 	void *file = NULL;
 
+	/* A controller that has had no job has saved none, from the time that it first started. */
+	if (files && !jobs)
+		jobs = g_hash_table_lookup(files, SAVED_CLUSTER_NAME);
 	if (!jobs)
 		return obstruct(obstacle,
 				"Rehearse on a host that mounts StateSaveLocation, once slurmctld "

@@ -12,6 +12,7 @@ BuildRequires:  gcc make cmake >= 3.16 scdoc systemd-rpm-macros libev-devel mung
 BuildRequires:  pkgconfig(glib-2.0) >= 2.58 pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libedit) pkgconfig(libmicrohttpd) pkgconfig(libsystemd) pkgconfig(smartcols) pkgconfig(sqlite3)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
+Recommends:     bubblewrap
 
 # Only the probe needs libslurm. Slurm must be upgradable without removing sledger.
 %global __requires_exclude ^libslurm\\.so

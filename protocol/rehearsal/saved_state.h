@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define SAVED_CLUSTER_NAME "clustername"
 #define SAVED_JOBS "job_state"
 #define SAVED_ASSOCIATIONS "assoc_mgr_state"
 #define SAVED_RESERVATIONS "resv_state"

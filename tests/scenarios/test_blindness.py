@@ -78,7 +78,7 @@ def test_slurm_upgraded_under_the_daemon():
         daemon = Sidecar(cluster).start(program=prefix / "sbin/sledgerd")
         faults.resumed_onto_busy_cores(cluster)
         finding = daemon.wait_alert(kind="undercount")
-        probe, = prefix.glob("libexec/sledger/*")
+        probe, = prefix.glob("libexec/sledger/sledger-probe-*")
         expect(probe.name.replace(".", ""), f"sledger-probe-{RELEASE}")
         for script, subject in [(unloadable, "probe"), (refused, "controller")]:
             spare = probe.rename(cluster.dir / "probe")

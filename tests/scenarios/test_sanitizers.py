@@ -25,7 +25,7 @@ def test_each_program_runs_to_its_exit():
         cluster.end(daemon.name)
 
         reads = [line["read"] for line in map(json.loads, recording.read_text().splitlines()) if "read" in line]
-        probe, = BUILD.glob("libexec/sledger/*")
+        probe, = BUILD.glob("libexec/sledger/sledger-probe-*")
         answers = cluster.attempt(probe, input="".join(json.dumps(read) + "\n" for read in reads)).stdout
         expect([line["end"].get("error") for line in map(json.loads, answers.splitlines()) if "end" in line],
                [None] * len(reads))
