@@ -139,6 +139,24 @@ def test_preempted_job_keeps_its_cores():
         expect_exact(cluster, daemon, n1=2)
 
 
+def test_job_resumed_while_preempted_leaks_when_it_is_suspended():
+    """The resume enters it in a second row of the core map, and the suspend takes it out of one."""
+    partitions = ["main Nodes=ALL Default=YES OverSubscribe=FORCE:2 PriorityTier=1",
+                  "urgent Nodes=ALL OverSubscribe=FORCE:1 PriorityTier=2"]
+    with Cluster(nodes=1, partitions=partitions, PreemptType="preempt/partition_prio", PreemptMode="SUSPEND,GANG") as cluster:
+        daemon = watch(cluster)
+        job = cluster.job("-c4")
+        urgent = cluster.job("-p urgent -c8")
+        cluster.wait_job(job, "SUSPENDED")
+        daemon.wait_rounds()
+        cluster.scontrol(f"resume {job}")
+        cluster.cancel(urgent)
+        cluster.wait_job(urgent, "CANCELLED")
+        expect_exact(cluster, daemon, n1=4)
+        cluster.scontrol(f"suspend {job}")
+        daemon.wait_finding(kind="leak", resource="cpu", controller=4, ledger=0, culprit=job, defect="entered_twice")
+
+
 def resume_onto(cluster, resumed_cpus, other_cpus):
     resumed = cluster.job(f"-c{resumed_cpus}")
     cluster.scontrol(f"suspend {resumed}")
