@@ -24,6 +24,7 @@ command_function command_ack;
 command_function command_ping;
 command_function command_explain;
 command_function command_repair;
+command_function command_guard;
 
 answer_printer print_repair_status;
 

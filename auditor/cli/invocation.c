@@ -32,6 +32,9 @@ static const struct {
 	{"yes", 'y', true, OPTION_FLAG, AT(yes)},
 	{"anonymize", 0, false, OPTION_FLAG, AT(anonymize)},
 	{"dry-run", 0, false, OPTION_FLAG, AT(dry_run)},
+	{"force", 0, false, OPTION_FLAG, AT(force)},
+	{"shield", 0, false, OPTION_FLAG, AT(shield)},
+	{"timeout", 0, false, OPTION_TEXT, AT(timeout)},
 	{"jobs", 'j', false, OPTION_TEXT, AT(jobs)},
 	{"limit", 0, false, OPTION_TEXT, AT(limit)},
 	{"nodes", 'N', false, OPTION_TEXT, AT(nodes)},
@@ -103,6 +106,9 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv, GErr
 		if (table[i].letter)
 			g_string_append_printf(letters, "%c%s", table[i].letter, valued ? ":" : "");
 	}
+	for (int i = argc - 1; i > 0; i--)
+		if (g_str_equal(argv[i], "--"))
+			invocation->words_after_dashes = (uint32_t)(argc - 1 - i);
 	optind = 0; /* the prompt parses many times */
 	opterr = 0;
 	for (int code = 0;

@@ -30,6 +30,8 @@ struct options {
 	bool quiet;
 	bool yes;
 	bool dry_run;
+	bool force;
+	bool shield;
 	bool help;
 	bool version;
 	bool anonymize;
@@ -40,6 +42,7 @@ struct options {
 	const char *nodes;
 	const char *jobs;
 	const char *output;
+	const char *timeout;
 	const char *slurm_version;
 	const char *user;
 	const char *sacct;
@@ -57,6 +60,7 @@ struct invocation {
 	const struct config *config;
 	char **words; /* after the command's name; NULL-terminated */
 	uint32_t word_count;
+	uint32_t words_after_dashes; /* those that followed "--" */
 };
 
 /* Takes options from anywhere among the arguments, and leaves the other words. */

@@ -27,6 +27,8 @@ static const struct command commands[] = {
 	 "audit the controller once, or files given with --nodes and --jobs"},
 	{"preflight", 2, 0, OUTCOME_UNKNOWN, command_preflight, "rehearse slurm-config slurmctld",
 	 "preflight", "what would a reconfigure, restart or upgrade do now?"},
+	{"guard", 1, ANY_NUMBER, OUTCOME_UNKNOWN, command_guard, "dry-run force slurmctld timeout",
+	 "guard -- COMMAND", "rehearse, drain the nodes at risk, run it, audit"},
 	{"defects", 2, 1, OUTCOME_FAILED, command_defects, "", "defects [RELEASE]",
 	 "what can go wrong on this Slurm, and how to avoid it"},
 	{"show", 2, 2, OUTCOME_FAILED, command_show, "", "show ENTITY [NAME]",
@@ -38,7 +40,7 @@ static const struct command commands[] = {
 	 "mark a finding as seen"},
 	{"explain", 3, 1, OUTCOME_FAILED, command_explain, "", "explain ID",
 	 "what happened, what is at risk, what to do"},
-	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "dry-run", "repair",
+	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "dry-run shield", "repair",
 	 "show the plan, ask, act, verify; or: pause [MIN], resume"},
 	{"drains", 2, 1, OUTCOME_FAILED, command_drains, "", "drains [LIST]",
 	 "list sledger's drains; needs no daemon"},
@@ -67,7 +69,7 @@ static const char options_help[] =
 	"  -a, --all              also closed findings, ended jobs and other releases' defects\n"
 	"      --anonymize        replace the names of hosts and users in a report\n"
 	"  -d, --details          also each finding's timeline\n"
-	"      --dry-run          only show what repair or undrain would do\n"
+	"      --dry-run          only show what guard, repair or undrain would do\n"
 	"  -f, --config=FILE      not $SLEDGER_CONF or the sledger.conf beside slurm.conf\n"
 	"      --json             print JSON\n"
 	"      --limit=N          the last N entries of the history (1000)\n"
@@ -77,6 +79,7 @@ static const char options_help[] =
 	"  -Q, --quiet            print only records and errors; check prints nothing\n"
 	"  -S, --since=TIME       from YYYY-MM-DD[THH:MM[:SS]] or now-2hours\n"
 	"  -E, --until=TIME       up to that time\n"
+	"      --shield           let repair drain the nodes at risk and rebuild despite hazards\n"
 	"      --slurm-version=V  for a log that does not give it\n"
 	"  -y, --yes              do not ask before acting\n"
 	"  -h, --help\n"
@@ -85,6 +88,9 @@ static const char options_help[] =
 	"      --rehearse=WHEN    auto, yes or no: try it on a sealed copy of the controller\n"
 	"      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
 	"      --slurmctld=PATH   try this slurmctld, as for an upgrade\n"
+	"\nFor guard, also --slurmctld:\n"
+	"      --force            run the command though guard would refuse\n"
+	"      --timeout=SECONDS  for the command, and again for the controller (180)\n"
 	"\nFor acct:\n"
 	"  -j JOBS, -u USERS, -N NODES, -S TIME, -E TIME   as for sacct\n"
 	"      --sacct=FILE       saved sacct output, in place of slurmdbd\n"

@@ -1,33 +1,17 @@
 /* sledger repair: show the plan, ask, act, verify. The daemon does the work. */
+#include <unistd.h>
+
 #include "auditor/cli/client.h"
 #include "auditor/cli/commands.h"
 #include "auditor/cli/output.h"
-
-static bool has_actions(const json_t *answer)
-{
-	const json_t *plan = json_object_get(answer, "plan");
-
-	for (size_t i = 0; i < json_array_size(plan); i++)
-		if (g_strcmp0(json_get_text(json_array_get(plan, i), "action"), "leave") != 0)
-			return true;
-	return false;
-}
-
-static void print_steps(const json_t *steps, const char *layout, const char *why_key)
-{
-	for (size_t i = 0; i < json_array_size(steps); i++) {
-		g_autofree char *fields = format_fields(json_array_get(steps, i), layout);
-		print_line("   %s", fields);
-		print_line("      %s", json_get_text(json_array_get(steps, i), why_key));
-	}
-}
+#include "auditor/cli/steps.h"
 
 static void print_plan(const json_t *answer)
 {
 	const json_t *plan = json_object_get(answer, "plan");
 
 	print_line(json_array_size(plan) ? "Plan:" : "Nothing to repair");
-	print_steps(plan, "Action=action NodeName=?node Findings=findings", "why");
+	print_planned_steps(plan);
 }
 
 void print_repair_status(const struct invocation *invocation, const json_t *answer)
@@ -41,6 +25,8 @@ void print_repair_status(const struct invocation *invocation, const json_t *answ
 		    "LastRebuild=@last_rebuild");
 	record_line(&record, status, "Standby=?standby");
 	record_line(&record, status, "Stopped=?stopped");
+	record_line(&record, status,
+		    "Guard=?guard.phase GuardedBy=?guard.user Command=?guard.text");
 	if (json_is_false(json_object_get(answer, "stored")))
 		record_line(&record, answer, "Stored=stored");
 	for (size_t i = 0; i < json_array_size(drains); i++)
@@ -57,11 +43,12 @@ static enum outcome pause_or_resume(const struct invocation *invocation)
 
 	if (!pause &&
 	    (!keyword_matches(invocation->words[0], "resume", 1) || invocation->word_count > 1))
-		return complain(invocation, OUTCOME_FAILED,
-				"usage: repair [--dry-run] [--yes] | pause [MINUTES] | resume");
-	if (invocation->options.dry_run)
-		return complain(invocation, OUTCOME_FAILED,
-				"--dry-run does not go with pause or resume");
+		return complain(
+			invocation, OUTCOME_FAILED,
+			"usage: repair [--dry-run] [--shield] [--yes] | pause [MINUTES] | resume");
+	if (invocation->options.dry_run || invocation->options.shield)
+		return complain(invocation, OUTCOME_FAILED, "--%s does not go with pause or resume",
+				invocation->options.dry_run ? "dry-run" : "shield");
 	if (invocation->word_count > 1 &&
 	    !parse_id(invocation->words[1], "number of minutes", UINT32_MAX, &minutes, &error))
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
@@ -95,10 +82,29 @@ static enum outcome report(const struct invocation *invocation, const json_t *an
 			print_plan(answer);
 		if (json_array_size(results))
 			print_line("Result:");
-		print_steps(results, "Action=action NodeName=?node Outcome=event Findings=findings",
-			    "detail");
+		print_results(results);
 	}
 	return json_get_flag(answer, "succeeded") ? OUTCOME_OK : OUTCOME_FAILED;
+}
+
+static enum outcome carry_out(const struct invocation *invocation, const json_t *agreed,
+			      bool shield)
+{
+	g_autoptr(json_t) answer =
+		ask(invocation, json_pack("{ss sO sb}", "command", "repair", "digest",
+					  json_object_get(agreed, "digest"), "shield", shield));
+
+	return answer ? report(invocation, answer, true) : OUTCOME_FAILED;
+}
+
+/* A shield does harm knowingly, so a "y" that a script pipes in must not choose it. */
+static bool person_takes_shield(const json_t *offer)
+{
+	if (!offer || !isatty(STDIN_FILENO))
+		return false;
+	print_line("Or, with a shield against the hazards:");
+	print_planned_steps(json_object_get(offer, "plan"));
+	return confirm("Carry out the plan with the shield?");
 }
 
 enum outcome command_repair(const struct invocation *invocation)
@@ -112,18 +118,22 @@ enum outcome command_repair(const struct invocation *invocation)
 
 	const bool at_once = options->yes && !options->dry_run;
 	g_autoptr(json_t) first =
-		ask(invocation, json_pack("{ss}", "command", at_once ? "repair" : "plan"));
+		ask(invocation, json_pack("{ss sb}", "command", at_once ? "repair" : "plan",
+					  "shield", options->shield));
 	if (!first)
 		return OUTCOME_FAILED;
-	if (at_once || options->dry_run || !has_actions(first))
+	if (at_once || options->dry_run)
 		return report(invocation, first, false);
 
+	const json_t *offer = json_object_get(first, "shielded");
 	print_plan(first);
-	if (!confirm("Carry this out?"))
+	if (person_takes_shield(offer))
+		return carry_out(invocation, offer, true);
+	if (!steps_have_actions(json_object_get(first, "plan")))
+		return OUTCOME_OK;
+	if (!confirm(offer && isatty(STDIN_FILENO) ? "Carry out the first plan?"
+						   : "Carry this out?"))
 		return complain(invocation, OUTCOME_FAILED,
 				"nothing was done; answer 'y' or give --yes");
-	g_autoptr(json_t) second =
-		ask(invocation, json_pack("{ss sO}", "command", "repair", "digest",
-					  json_object_get(first, "digest")));
-	return second ? report(invocation, second, true) : OUTCOME_FAILED;
+	return carry_out(invocation, first, options->shield);
 }

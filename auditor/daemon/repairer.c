@@ -4,7 +4,7 @@
 #include "auditor/common/timer.h"
 #include "auditor/daemon/persistence.h"
 #include "protocol/export/alert.h"
-#include "protocol/json/repair_json.h"
+#include "protocol/json/guard_json.h"
 #include "protocol/text/hostlist.h"
 #include "state/base/names.h"
 
@@ -139,6 +139,14 @@ static void reply(void *context G_GNUC_UNUSED, void *caller, const struct repair
 					     : repair_answer_to_json(answer));
 }
 
+static void on_guard_moved(void *context, const struct guard *guard)
+{
+	json_t *entry = guard_entry(guard, moment_seconds(clock_now()));
+
+	if (entry)
+		persist_history(((const struct repairer *)context)->daemon, entry);
+}
+
 static void on_tick(void *context)
 {
 	const struct daemon *daemon = ((const struct repairer *)context)->daemon;
@@ -170,10 +178,10 @@ struct repairer *repairer_create(struct daemon *daemon)
 	const struct repair_settings settings = settings_of(daemon->config);
 
 	repairer->daemon = daemon;
-	daemon->repair = repair_machine_create(daemon->audit, settings,
-					       (struct repair_effects){repairer, look, store,
-								       commit, await_probe,
-								       send_order, publish, reply});
+	daemon->repair = repair_machine_create(
+		daemon->audit, settings,
+		(struct repair_effects){repairer, look, store, commit, await_probe, send_order,
+					publish, reply, on_guard_moved});
 	g_hash_table_unref(settings.excluded);
 	timer_init(&repairer->tick, on_tick, repairer);
 	timer_repeat(&repairer->tick, SECOND_MS, SECOND_MS);
@@ -217,14 +225,56 @@ void repairer_load(struct repairer *repairer, const json_t *document)
 	repair_take_memory(repairer->daemon->repair, &stored, &situation);
 }
 
-void repairer_request(struct repairer *repairer, struct caller *caller, bool dry_run,
-		      const char *digest)
+static void pass_request(struct repairer *repairer, struct caller *caller, bool dry_run,
+			 const json_t *request, const struct guard_request *guard)
 {
 	const struct repair_situation situation = situation_of(repairer->daemon);
 
-	repair_take_request(repairer->daemon->repair,
-			    &(struct repair_request){caller, caller_user(caller), dry_run, digest},
-			    &situation);
+	repair_take_request(
+		repairer->daemon->repair,
+		&(struct repair_request){caller, caller_user(caller), dry_run,
+					 dry_run ? NULL : json_get_text(request, "digest"),
+					 json_get_flag(request, "shield"), guard},
+		&situation);
+}
+
+void repairer_request(struct repairer *repairer, struct caller *caller, bool dry_run,
+		      const json_t *request)
+{
+	pass_request(repairer, caller, dry_run, request, NULL);
+}
+
+json_t *repairer_request_guard(struct repairer *repairer, struct caller *caller, bool dry_run,
+			       const json_t *request)
+{
+	g_autoptr(GError) error = NULL;
+	struct guard_request guard;
+
+	if (guard_request_from_json(request, &guard, &error))
+		pass_request(repairer, caller, dry_run, request, &guard);
+	g_hash_table_unref(guard.threat.rehearsed);
+	return error ? control_error("bad_request", "%s", error->message) : NULL;
+}
+
+json_t *repairer_take_guard_word(struct repairer *repairer, const json_t *request)
+{
+	const struct daemon *daemon = repairer->daemon;
+	const struct repair_situation situation = situation_of(daemon);
+	const int word = NAME_INDEX(guard_word_names, json_get_text(request, "word"));
+
+	if (word < 0)
+		return control_error("bad_request",
+				     "\"word\" must be alive, run, ended or cancelled");
+	if (!repair_is_loaded(daemon->repair))
+		return control_error("unavailable", "sledgerd has not read its journal yet");
+	if (!repair_take_guard_word(daemon->repair, json_get_amount(request, "id"),
+				    (enum guard_word)word, &situation))
+		return control_error("not_found", "sledgerd no longer knows of this guard");
+
+	struct guard_report report = repair_guard_report(daemon->repair, &situation);
+	json_t *answer = guard_report_to_json(&report, daemon->audit);
+	guard_report_clear(&report);
+	return answer;
 }
 
 void repairer_pause(struct repairer *repairer, int64_t until, const char *user)

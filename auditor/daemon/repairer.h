@@ -16,10 +16,16 @@ void repairer_take_round(struct repairer *repairer);
 /* `document` is NULL if the journal has none. */
 void repairer_load(struct repairer *repairer, const json_t *document);
 
-/* Answers the caller with a fresh plan, or with what came of carrying it out. `digest` is that
- * of the plan that the caller agreed to, or NULL for any. */
+/* Answers the caller with a fresh plan, or with what came of carrying it out. */
 void repairer_request(struct repairer *repairer, struct caller *caller, bool dry_run,
-		      const char *digest);
+		      const json_t *request);
+
+/* The same for a guard. Returns a refusal instead if the request is bad, and otherwise NULL. */
+json_t *repairer_request_guard(struct repairer *repairer, struct caller *caller, bool dry_run,
+			       const json_t *request);
+
+/* Returns the reply. */
+json_t *repairer_take_guard_word(struct repairer *repairer, const json_t *request);
 
 /* `until` 0 ends a pause, and a stop too. */
 void repairer_pause(struct repairer *repairer, int64_t until, const char *user);

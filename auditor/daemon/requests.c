@@ -306,15 +306,29 @@ static json_t *show_repair(const struct call *call)
 
 static json_t *plan_repair(const struct call *call)
 {
-	repairer_request(call->daemon->repairer, call->caller, true, NULL);
+	repairer_request(call->daemon->repairer, call->caller, true, call->request);
 	return NULL;
 }
 
 static json_t *repair(const struct call *call)
 {
-	repairer_request(call->daemon->repairer, call->caller, false,
-			 json_get_text(call->request, "digest"));
+	repairer_request(call->daemon->repairer, call->caller, false, call->request);
 	return NULL;
+}
+
+static json_t *plan_guard(const struct call *call)
+{
+	return repairer_request_guard(call->daemon->repairer, call->caller, true, call->request);
+}
+
+static json_t *begin_guard(const struct call *call)
+{
+	return repairer_request_guard(call->daemon->repairer, call->caller, false, call->request);
+}
+
+static json_t *hear_guard(const struct call *call)
+{
+	return repairer_take_guard_word(call->daemon->repairer, call->request);
 }
 
 static json_t *pause_repair(const struct call *call)
@@ -382,6 +396,9 @@ static const struct {
 	{"alert_test", ACCESS_ADMIN, test_alerts},
 	{"plan", ACCESS_ADMIN, plan_repair},
 	{"repair", ACCESS_ADMIN, repair},
+	{"guard_plan", ACCESS_ADMIN, plan_guard},
+	{"guard_begin", ACCESS_ADMIN, begin_guard},
+	{"guard_word", ACCESS_ADMIN, hear_guard},
 	{"pause", ACCESS_ADMIN, pause_repair},
 	{"resume", ACCESS_ADMIN, resume_repair},
 };
@@ -394,9 +411,8 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const stru
 		if (g_strcmp0(name, commands[i].name) != 0)
 			continue;
 		if (!access_allows(caller_access(caller), commands[i].needs))
-			return control_error(
-				"denied",
-				"access denied: only root and SlurmUser may repair or send alerts");
+			return control_error("denied", "access denied: only root and SlurmUser may "
+						       "repair, guard or send alerts");
 		return commands[i].handle(
 			&(struct call){daemon, caller, request->body, request->nodes});
 	}

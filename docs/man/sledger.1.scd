@@ -33,6 +33,11 @@ These ask the daemon:
 *repair* [*pause* [_MINUTES_] | *resume*]
 	Show the plan, ask, act and verify; or hold and release unattended repair.
 
+*guard* -- _COMMAND_
+	Rehearse, show the plan and ask; drain the nodes at risk, run _COMMAND_ once and without a
+	shell, audit, and lift the drains of sound nodes. It refuses if a job would end, the
+	controller would not start, an edit could not be rehearsed or a node at risk cannot be drained.
+
 *ping*
 	Tell whether the daemon answers.
 
@@ -83,7 +88,14 @@ These need no daemon:
 	JSON; one line for each record; only records and errors.
 
 *--dry-run*, *-y*, *--yes*
-	For *repair* and *undrain*: only show; do not ask.
+	For *guard*, *repair* and *undrain*: only show; do not ask.
+
+*--shield*
+	For *repair*: drain the nodes at risk, and rebuild in spite of hazards.
+
+*--force*, *--timeout* _SECONDS_
+	For *guard*: run the command where it would refuse; the limit for the command, and again for
+	the controller (180).
 
 *-S*, *--since* _TIME_, *-E*, *--until* _TIME_
 	YYYY-MM-DD[THH:MM[:SS]] or now-2hours.
@@ -112,11 +124,30 @@ These need no daemon:
 # EXIT STATUS
 
 *check*, *preflight*, *scan*, *replay*, *acct* and *doctor* exit 0 if all is clean, 1 for a
-warning, 2 for something critical, and 3 if they could not tell. The others exit 0 or 1.
+warning, 2 for something critical, and 3 if they could not tell. The others exit 0 or 1, but
+for *guard*:
+
+[[ 0
+:[ The command succeeded, with no harm but what was foretold.
+|  1
+:  It succeeded, but the audit found something to look into.
+|  2
+:  Not run: refused, declined or called off.
+|  3
+:  Not run: bad usage, or no daemon or controller.
+|  4
+:  The command failed.
+|  5
+:  The command hung, and was killed.
+|  6
+:  The controller has not come back.
+|  7
+:  The command succeeded, but the audit's result could not be had.
 
 # AUTHORIZATION
 
-Root and SlurmUser may do everything. Members of AllowGroup may read and acknowledge.
+Root and SlurmUser may do everything. Members of AllowGroup may read and acknowledge. A sudo rule
+that allows *sledger guard* with any arguments allows every command.
 
 # ENVIRONMENT VARIABLES
 
@@ -126,7 +157,7 @@ Root and SlurmUser may do everything. Members of AllowGroup may read and acknowl
 # EXAMPLES
 
 ```
-sledger preflight && scontrol reconfigure
+sledger guard -- scontrol reconfigure
 sledger scan /var/log/slurm/slurmctld.log*
 sledger acct -j 1041
 ```

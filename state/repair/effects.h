@@ -19,11 +19,33 @@ struct repair_situation {
 	bool journal_hangs;
 };
 
+enum {
+	GUARD_SILENCE_MS = 20000, /* after which the CLI of a guard is taken for dead */
+};
+
+/* What a guard's CLI says. Each can be repeated, as after a lost answer. */
+enum guard_word {
+	GUARD_WORD_ALIVE,
+	GUARD_WORD_RUN,       /* it would start the command now, if cleared to */
+	GUARD_WORD_ENDED,     /* the command has, in whatever way */
+	GUARD_WORD_CANCELLED, /* it has not been started and will not be */
+	GUARD_WORDS,
+};
+
+struct guard_request {
+	const char *command;
+	struct threat threat;
+	int64_t timeout_seconds;
+	bool force; /* go on though nodes at risk cannot be drained */
+};
+
 struct repair_request {
 	void *caller; /* comes back with the answer */
 	const char *user;
 	bool dry_run;
 	const char *digest; /* of the plan that the caller agreed to, or NULL for any */
+	bool shield;
+	const struct guard_request *guard; /* NULL for a repair */
 };
 
 struct repair_answer {
@@ -32,6 +54,9 @@ struct repair_answer {
 	const GPtrArray *plan;
 	const GPtrArray *results; /* of struct repair_news */
 	bool succeeded;
+	const GPtrArray
+		*offer; /* of a dry run: the plan with a shield, if that cures more; or NULL */
+	uint64_t guard; /* that has begun, or 0 */
 };
 
 struct repair_order {
@@ -62,4 +87,6 @@ struct repair_effects {
 	void (*send)(void *context, const struct repair_order *order);
 	repair_news_listener *announce;
 	void (*answer)(void *context, void *caller, const struct repair_answer *answer);
+	/* It has entered a phase. */
+	void (*guard_moved)(void *context, const struct guard *guard);
 };

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "state/audit/hazard.h"
 #include "state/audit/wording.h"
+#include "state/repair/usage_advice.h"
 
 static char *tell_cause(const struct finding *finding)
 {
@@ -202,6 +204,40 @@ static char *tell_forecast(const struct finding *finding, const struct node_audi
 			       all);
 }
 
+static char *tell_hazard_advice(const struct finding *finding)
+{
+	g_autoptr(GPtrArray) hazards = g_ptr_array_new();
+
+	if (hazard_is_of_guard(finding))
+		return g_strdup("Let the guard finish; 'sledger show repair' tells where it is.");
+	g_ptr_array_add(hazards, (void *)finding);
+	g_autofree char *end = hazards_word_end(hazards);
+	return g_strdup_printf(
+		"This lasts %s. Put off %s for that long, or run the command through "
+		"'sledger guard', which %s.",
+		end,
+		rebuild_kinds_have(finding->hazard.triggers, REBUILD_PARTITION_UPDATE)
+			? "reconfigures, restarts and partition updates"
+		: rebuild_kinds_have(finding->hazard.triggers, REBUILD_RECONFIGURE)
+			? "reconfigures and restarts"
+			: "restarts",
+		finding->node ? "first drains what could be oversubscribed"
+			      : "tells what came of it");
+}
+
+static char *tell_usage_advice(const struct finding *finding, const GPtrArray *plan)
+{
+	g_autofree char *unplanned = usage_advice(finding, NULL);
+	const char *advice = unplanned;
+
+	for (guint i = 0; plan && i < plan->len; i++) {
+		const struct repair_step *step = plan->pdata[i];
+		if (finding_ids_have(step->findings, finding->id))
+			advice = step->why;
+	}
+	return g_strdup_printf("%c%s.", g_ascii_toupper(*advice), advice + 1);
+}
+
 static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 {
 	static const char *const advice[FINDING_KINDS] = {
@@ -212,20 +248,22 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 		[FINDING_JOB_INCONSISTENT] =
 			"Let the job end or requeue it; a rebuild does not mend a job's record.",
 		[FINDING_LOGGED_UNDERFLOW] = "Nothing is repaired on log lines alone. If they go "
-					     "on, run 'sledger preflight && scontrol reconfigure'.",
+					     "on, run 'sledger guard -- scontrol reconfigure'.",
 		[FINDING_LOG_FLOOD] = "Deal with the findings of the nodes that the lines name, "
 				      "and watch the disk.",
-		[FINDING_HAZARD] = "Put off reconfigures, restarts and partition updates until "
-				   "'sledger preflight' passes.",
 		[FINDING_FALSE_RECORD] =
 			"See 'sledger acct' for all such jobs, and 'sledger acct -j JOB' for one.",
-		[FINDING_LOST_CAPACITY] = "Restart slurmctld once 'sledger preflight' passes; "
+		[FINDING_LOST_CAPACITY] = "Run 'sledger guard -- systemctl restart slurmctld'; "
 					  "'sledger repair' cannot cure this.",
 		[FINDING_BLIND] = "Mend what is named above. This finding closes by itself.",
 	};
 
 	if (!finding->open)
 		return NULL;
+	if (finding->kind == FINDING_HAZARD)
+		return tell_hazard_advice(finding);
+	if (finding_is_usage(finding))
+		return tell_usage_advice(finding, plan);
 	if (!finding_is_drift(finding))
 		return g_strdup(advice[finding->kind]);
 	for (guint i = 0; plan && i < plan->len; i++) {

@@ -49,7 +49,8 @@ void intent_note(const struct audit *audit, struct repair_memory *memory,
 		const struct finding *finding = open_finding(audit, step->findings, 0);
 		g_autofree char *reason =
 			g_strdup_printf(DRAIN_REASON_PREFIX "%" PRIu64 " %s of %s", finding->id,
-					finding_kind_names[finding->kind], finding->resource);
+					finding_kind_names[finding->kind],
+					step->risk == RISK_NONE ? finding->resource : "a rebuild");
 		drains_add(memory->drains, step->node, reason, finding->id);
 	} else {
 		drain_of(memory, step->node)->lifting = true;
@@ -88,9 +89,12 @@ static GPtrArray *plan_without_intent(const struct audit *audit, struct repair_m
 	return plan;
 }
 
-/* Whether the two steps are about the same drain, or share a finding. */
+/* Whether the two steps are about the same drain or the same node's shield, or share a finding. */
 static bool same_concern(const struct repair_step *a, const struct repair_step *b)
 {
+	if (a->risk != RISK_NONE || b->risk != RISK_NONE)
+		return a->risk != RISK_NONE && b->risk != RISK_NONE &&
+		       g_strcmp0(a->node, b->node) == 0;
 	if (a->about_drain || b->about_drain)
 		return a->about_drain == b->about_drain && g_strcmp0(a->node, b->node) == 0;
 	for (guint i = 0; i < a->findings->len; i++)
@@ -123,14 +127,19 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 		const struct repair_step *other = plan->pdata[i];
 		if (!same_concern(step, other))
 			continue;
-		if (other->action == step->action)
-			return STANDING_PLANNED;
+		if (other->action == step->action) {
+			*why = step->action == ACTION_REBUILD ? shield_breach(plan, memory->risks)
+							      : NULL;
+			return *why ? STANDING_OPPOSED : STANDING_PLANNED;
+		}
 		instead = instead ? instead : other;
 	}
 	if (!instead)
 		return standing_in_silence(audit, step, why);
 	*why = g_strdup(instead->action == ACTION_REBUILD ? "a rebuild can cure it now"
 							  : instead->why);
+	if (instead->risk == RISK_SHIELDED || instead->risk == RISK_ACCEPTED)
+		return STANDING_NEEDLESS;
 	return instead->for_now ? STANDING_UNCLEAR : STANDING_OPPOSED;
 }
 

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "state/repair/review.h"
-#include "state/repair/work.h"
+#include "state/repair/guard_work.h"
 
 enum {
 	CALLER_PATIENCE_MS = 45000,
@@ -18,6 +17,11 @@ static bool stage_has_step(enum stage stage)
 	       stage == STAGE_SENT;
 }
 
+static bool stage_is_of_guard(enum stage stage)
+{
+	return stage == STAGE_RECORDING || stage == STAGE_CLEARING || stage == STAGE_AWAITING;
+}
+
 static void begin_event(struct repair_machine *machine, const struct repair_situation *situation)
 {
 	g_assert(!machine->situation);
@@ -29,6 +33,7 @@ static void end_event(struct repair_machine *machine)
 	const struct work *work = &machine->work;
 	const struct repair_memory *memory = &machine->memory;
 
+	guard_advance(machine);
 	if (stage_has_step(machine->stage)) {
 		g_assert(machine->loaded && work->plan && !work->dry_run);
 		g_assert(work->committed == (machine->stage != STAGE_COMMITTING));
@@ -36,9 +41,15 @@ static void end_event(struct repair_machine *machine)
 		g_assert(memory->targets->len > 0);
 	} else if (machine->stage == STAGE_LOOKING) {
 		g_assert(!work->plan && work->attended == (work->caller != NULL));
+	} else if (machine->stage == STAGE_CLOSING) {
+		g_assert(work->attended && !memory->targets->len);
+	} else if (stage_is_of_guard(machine->stage)) {
+		g_assert(work->for_guard && !work->plan && !work->caller);
 	} else {
 		g_assert(!work->plan && !work->caller && !work->attended);
 	}
+	g_assert(!guard_is_active(memory->guard) ||
+		 (!memory->targets->len && (work->for_guard || repair_is_idle(machine))));
 	g_assert(machine->loaded || (!memory->targets->len && !g_hash_table_size(memory->drains)));
 	g_assert(memory->stopped || !memory->still_contains);
 	machine->situation = NULL;
@@ -56,6 +67,7 @@ struct repair_machine *repair_machine_create(struct audit *audit, struct repair_
 	machine->announcer =
 		(struct announcer){audit_findings(audit), effects.announce, effects.context};
 	machine->work.results = repair_news_list_create();
+	machine->watch.results = repair_news_list_create();
 	repair_memory_init(&machine->memory);
 	return machine;
 }
@@ -68,6 +80,7 @@ void repair_machine_destroy(struct repair_machine *machine)
 	repair_memory_clear(&machine->memory);
 	g_hash_table_unref(machine->settings.excluded);
 	g_ptr_array_unref(machine->work.results);
+	g_ptr_array_unref(machine->watch.results);
 	g_free(machine);
 }
 
@@ -105,6 +118,12 @@ void repair_take_memory(struct repair_machine *machine, struct repair_memory *st
 	*stored = (struct repair_memory){0};
 	machine->loaded = true;
 	review_finding_ids(machine->announcer.findings, memory);
+	/* A dry run that began before would take the place of a stored guard's work. */
+	if (guard_is_active(memory->guard)) {
+		work_refuse(machine, "busy", "a guard is under way; try again in a moment");
+		work_finish(machine);
+	}
+	guard_resume(machine);
 	work_store(machine);
 	work_show_stop(machine);
 	end_event(machine);
@@ -123,6 +142,7 @@ void repair_take_pause(struct repair_machine *machine, int64_t until, const char
 	if (!until) {
 		end_stop(memory);
 		work_show_stop(machine);
+		guard_release(machine);
 	}
 	work_store(machine);
 	end_event(machine);
@@ -142,6 +162,45 @@ static void turn_away(const struct repair_machine *machine, void *caller, const 
 				&(struct repair_answer){.refusal = code, .message = message});
 }
 
+static char *word_guard(const struct repair_machine *machine)
+{
+	const struct guard *guard = machine->memory.guard;
+
+	return g_strdup_printf("%s is guarding '%s'; %s", guard->user, guard->command,
+			       guard->phase == GUARD_RUNNING &&
+					       guard_is_silent(machine, machine->situation->now)
+				       ? "that guard has fallen silent, and if its command is no "
+					 "longer running, 'sledger repair resume' ends it"
+				       : "try again when that is over");
+}
+
+static struct guard *propose_guard(const struct repair_request *request)
+{
+	struct guard *guard = guard_create();
+	GHashTableIter each;
+	void *node = NULL;
+
+	guard->user = g_strdup(request->user);
+	guard->command = g_strdup(request->guard->command);
+	guard->triggers = request->guard->threat.triggers;
+	guard->timeout_seconds = request->guard->timeout_seconds;
+	g_hash_table_iter_init(&each, request->guard->threat.rehearsed);
+	while (g_hash_table_iter_next(&each, &node, NULL))
+		risks_set(guard->risks, node, risks_get(request->guard->threat.rehearsed, node));
+	return guard;
+}
+
+bool repair_take_guard_word(struct repair_machine *machine, uint64_t id, enum guard_word word,
+			    const struct repair_situation *situation)
+{
+	if (!machine->memory.guard || machine->memory.guard->id != id)
+		return false;
+	begin_event(machine, situation);
+	guard_take_word(machine, word);
+	end_event(machine);
+	return machine->memory.guard != NULL;
+}
+
 void repair_take_request(struct repair_machine *machine, const struct repair_request *request,
 			 const struct repair_situation *situation)
 {
@@ -154,6 +213,9 @@ void repair_take_request(struct repair_machine *machine, const struct repair_req
 		g_autofree char *message =
 			g_strconcat("this sledgerd does not repair: ", objection, NULL);
 		turn_away(machine, request->caller, "standby", message);
+	} else if (guard_is_active(machine->memory.guard)) {
+		g_autofree char *message = word_guard(machine);
+		turn_away(machine, request->caller, "guarded", message);
 	} else if (machine->stage != STAGE_IDLE || machine->memory.targets->len) {
 		turn_away(machine, request->caller, "busy",
 			  "another repair is under way; try again in a moment");
@@ -164,6 +226,12 @@ void repair_take_request(struct repair_machine *machine, const struct repair_req
 		work->asked_by = g_strdup(request->user);
 		work->dry_run = request->dry_run;
 		work->digest = g_strdup(request->digest);
+		work->purpose = request->shield ? PURPOSE_SHIELDED_CURE : PURPOSE_CURE;
+		if (request->guard) {
+			work->for_guard = true;
+			work->proposed = propose_guard(request);
+			work->force = request->guard->force;
+		}
 		work_look(machine, STAGE_LOOKING);
 	}
 	end_event(machine);
@@ -178,10 +246,30 @@ static GPtrArray *make_plan(const struct repair_machine *machine,
 			   moment_seconds(situation->now));
 }
 
+static GPtrArray *plan_as_if_asked(const struct repair_machine *machine,
+				   const struct repair_situation *situation,
+				   enum repair_purpose purpose)
+{
+	struct repair_policy policy = work_policy(machine, situation, true);
+
+	policy.purpose = purpose;
+	return repair_plan(machine->audit, &machine->memory, &policy,
+			   moment_seconds(situation->now));
+}
+
 GPtrArray *repair_preview(const struct repair_machine *machine,
 			  const struct repair_situation *situation)
 {
-	return make_plan(machine, situation, true);
+	return plan_as_if_asked(machine, situation, PURPOSE_CURE);
+}
+
+static GPtrArray *make_offer(const struct repair_machine *machine)
+{
+	if (machine->work.for_guard || repair_plan_has(machine->work.plan, ACTION_REBUILD))
+		return NULL;
+	g_autoptr(GPtrArray) offer =
+		plan_as_if_asked(machine, machine->situation, PURPOSE_SHIELDED_CURE);
+	return repair_plan_has(offer, ACTION_REBUILD) ? g_steal_pointer(&offer) : NULL;
 }
 
 static void work_as_asked(struct repair_machine *machine)
@@ -190,16 +278,24 @@ static void work_as_asked(struct repair_machine *machine)
 
 	work->plan = make_plan(machine, machine->situation, true);
 	g_autofree char *digest = repair_plan_digest(work->plan);
-	const bool changed = work->digest && strcmp(work->digest, digest) != 0;
+	const struct repair_step *exposed = repair_plan_find_risk(work->plan, RISK_EXPOSED);
 
-	if (changed)
+	if (work->digest && strcmp(work->digest, digest) != 0) {
 		work_refuse(machine, "plan_changed",
 			    "the cluster has changed since that plan was shown, so nothing was "
 			    "done; ask again");
-	if (changed || work->dry_run)
 		work_finish(machine);
-	else
+	} else if (work->dry_run) {
+		work->offer = make_offer(machine);
+		work_finish(machine);
+	} else if (exposed && !work->force) {
+		work_refuse(machine, "exposed", exposed->why);
+		work_finish(machine);
+	} else if (work->for_guard) {
+		guard_begin(machine);
+	} else {
 		work_carry_out(machine);
+	}
 }
 
 static bool may_work_unattended(const struct repair_machine *machine)
@@ -248,6 +344,10 @@ static void choose_work(struct repair_machine *machine)
 			      moment_seconds(machine->situation->now));
 	if (machine->stage == STAGE_VERIFYING)
 		work_verify(machine);
+	else if (machine->stage == STAGE_CLOSING)
+		work_close(machine);
+	else if (stage_is_of_guard(machine->stage))
+		guard_take_round(machine);
 	else if (looking && audit_is_confirming(machine->audit) && machine->work.looks < LOOK_LIMIT)
 		work_look(machine, STAGE_LOOKING);
 	else if (machine->work.attended)
@@ -270,7 +370,7 @@ void repair_take_round(struct repair_machine *machine, const struct repair_situa
 	machine->judged_ms = situation->now.steady_ms;
 	if (machine->stage == STAGE_RECHECKING)
 		work_take_recheck(machine);
-	else if (!stage_has_step(machine->stage))
+	else if (!stage_has_step(machine->stage) && machine->stage != STAGE_RECORDING)
 		choose_work(machine);
 	/* Only a read of all jobs renews the look that a rebuild waits on. */
 	else if (machine->stage == STAGE_QUEUED)
@@ -284,6 +384,8 @@ void repair_take_commit(struct repair_machine *machine, uint64_t ticket, bool la
 	begin_event(machine, situation);
 	if (machine->stage == STAGE_COMMITTING && ticket == machine->ticket)
 		work_take_commit(machine, landed);
+	else if (machine->stage == STAGE_RECORDING && ticket == machine->ticket)
+		guard_take_commit(machine, landed);
 	end_event(machine);
 }
 
@@ -321,7 +423,10 @@ static void end_wait(struct repair_machine *machine)
 		work_take_result(machine, &(struct repair_result){.error = "no answer came"});
 		break;
 	default:
-		work_finish(machine); /* the next round takes up an unverified rebuild */
+		if (machine->work.for_guard && !machine->work.proposed)
+			guard_take_timeout(machine);
+		else
+			work_finish(machine); /* the next round takes up an unverified rebuild */
 		break;
 	}
 }
@@ -330,8 +435,10 @@ void repair_take_time(struct repair_machine *machine, const struct repair_situat
 {
 	const int64_t now_ms = situation->now.steady_ms;
 	const int64_t patience_ms =
-		STAGE_PATIENCE_MS +
-		MESSAGES_PER_ACTION * SECOND_MS * audit_facts(machine->audit)->message_timeout;
+		guard_patience_ms(machine)
+			? guard_patience_ms(machine)
+			: STAGE_PATIENCE_MS + MESSAGES_PER_ACTION * SECOND_MS *
+						      audit_facts(machine->audit)->message_timeout;
 
 	begin_event(machine, situation);
 	if (machine->work.caller && now_ms - machine->work.asked_ms >= CALLER_PATIENCE_MS) {
@@ -388,4 +495,41 @@ bool repair_is_loaded(const struct repair_machine *machine)
 bool repair_is_idle(const struct repair_machine *machine)
 {
 	return machine->stage == STAGE_IDLE || machine->stage == STAGE_CLOSED;
+}
+
+struct guard_report repair_guard_report(const struct repair_machine *machine,
+					const struct repair_situation *situation)
+{
+	const struct guard *guard = machine->memory.guard;
+	struct guard_report report = {.guard = guard,
+				      .cleared = guard_is_cleared(machine, situation->now),
+				      .results = machine->watch.results};
+
+	/* A daemon that has just started has no books. */
+	report.complete = guard->phase == GUARD_OVER &&
+			  (guard->controller_lost || audit_stats(machine->audit)->rounds);
+	if (!report.complete)
+		return report;
+	report.drains = work_plan_closing(machine, situation, guard);
+	report.audited = guard->ran && !guard->controller_lost;
+	if (!report.audited)
+		return report;
+	report.review = review_rebuild(machine->audit,
+				       &(struct rebuild_case){guard->drifts, guard->first_new_id,
+							      guard->began_at, guard->risks, true});
+	report.unregistered =
+		guard_unregistered_nodes(guard, machine->audit, machine->watch.known_nodes);
+	report.invalid = guard_invalid_nodes(guard, machine->audit);
+	return report;
+}
+
+void guard_report_clear(struct guard_report *report)
+{
+	if (report->complete)
+		g_ptr_array_unref(report->drains);
+	if (!report->audited)
+		return;
+	rebuild_review_clear(&report->review);
+	g_ptr_array_unref(report->unregistered);
+	g_ptr_array_unref(report->invalid);
 }

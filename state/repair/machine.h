@@ -12,14 +12,18 @@
  *   disk     lands the commit
  *   machine  reads everything afresh, plans again once the probe is free, and withholds it
  *
+ * guard_work.h tells how `sledger guard` uses the same steps for its drains.
+ *
  * Nothing is sent or stored before the stored memory is loaded, and every wait has a limit. */
 #pragma once
 
 #include "state/repair/effects.h"
+#include "state/repair/review.h"
 
 struct repair_machine;
 
-/* Of the audit it changes only the findings' notes and the `blind` finding of a stop. */
+/* Of the audit it changes only the findings' notes, the `blind` finding of a stop, and the hazards
+ * that a guard's rehearsal has shown. */
 struct repair_machine *repair_machine_create(struct audit *audit, struct repair_settings settings,
 					     struct repair_effects effects);
 void repair_machine_destroy(struct repair_machine *machine);
@@ -36,7 +40,11 @@ void repair_take_memory(struct repair_machine *machine, struct repair_memory *st
 void repair_take_request(struct repair_machine *machine, const struct repair_request *request,
 			 const struct repair_situation *situation);
 
-/* `until` 0 ends a pause, and a stop too. */
+/* Returns false, and does nothing, if no guard with that id is known. */
+bool repair_take_guard_word(struct repair_machine *machine, uint64_t id, enum guard_word word,
+			    const struct repair_situation *situation);
+
+/* `until` 0 ends a pause, a stop, and the wait for the command of a guard that is silent. */
 void repair_take_pause(struct repair_machine *machine, int64_t until, const char *user,
 		       const struct repair_situation *situation);
 
@@ -71,3 +79,22 @@ const char *repair_objection(const struct repair_machine *machine,
 /* What an admin's `sledger repair` would do now, without a fresh read. */
 GPtrArray *repair_preview(const struct repair_machine *machine,
 			  const struct repair_situation *situation);
+
+struct guard_report {
+	const struct guard *guard;
+	bool cleared;             /* the command may be started, at once */
+	const GPtrArray *results; /* of struct repair_news, as far as this daemon has seen them */
+
+	/* The rest is filled in only once the guard is over and the books are there to tell. */
+	bool complete;
+	GPtrArray *drains; /* a plan: what is left of ours, and how each ends */
+	bool audited;      /* and the rest only if the command ran and was audited */
+	struct rebuild_review review;
+	GPtrArray *unregistered; /* names */
+	GPtrArray *invalid;      /* of struct node_audit */
+};
+
+/* Of the guard in the memory, of which there must be one. */
+struct guard_report repair_guard_report(const struct repair_machine *machine,
+					const struct repair_situation *situation);
+void guard_report_clear(struct guard_report *report);

@@ -1,8 +1,8 @@
 #include "state/repair/news.h"
 
 const char *const repair_outcome_names[] = {
-	"intended",    "done",     "cured",   "no_help", "new_finding",
-	"unconfirmed", "withheld", "dry_run", "failed",  "abandoned",
+	"intended", "done",    "cured",  "no_help",   "new_finding", "unconfirmed",
+	"withheld", "dry_run", "failed", "abandoned", "foretold",
 };
 
 static char *summarise(const struct repair_news *news)

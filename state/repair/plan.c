@@ -1,6 +1,9 @@
 #include "state/repair/plan.h"
 
+#include <inttypes.h>
+
 #include "state/audit/wording.h"
+#include "state/repair/usage_advice.h"
 
 /* Each rebuild gives the running gang job an extra slice, and frequent ones stop the rotation. */
 enum {
@@ -9,16 +12,16 @@ enum {
 };
 
 const char *const repair_mode_names[] = {"off", "dry-run", "contain", "auto"};
-const char *const repair_action_names[] = {"rebuild", "drain", "lift", "leave"};
 
 struct planning {
 	const struct audit *audit;
 	const struct repair_memory *memory;
 	const struct repair_policy *policy;
 	GPtrArray *plan;
-	GHashTable *hazard_by_node; /* to a rebuild of our kind */
+	GPtrArray *hazards; /* to a rebuild of our kind */
 	GHashTable *inconsistent_nodes;
 	char *rebuild_obstacle;
+	GHashTable *shielded; /* the risks of the plan's shield */
 	uint32_t drained;
 };
 
@@ -34,6 +37,7 @@ void repair_memory_init(struct repair_memory *memory)
 		.tried = finding_ids_create(),
 		.overridden = finding_ids_create(),
 		.targets = finding_ids_create(),
+		.risks = risks_create(),
 	};
 }
 
@@ -46,48 +50,37 @@ void repair_memory_clear(struct repair_memory *memory)
 	g_free(memory->paused_by);
 	g_free(memory->stopped);
 	g_free(memory->asked_by);
+	g_hash_table_unref(memory->risks);
+	guard_destroy(memory->guard);
 }
 
-GArray *finding_ids_create(void)
+static struct drain_rules rules_of(const struct repair_policy *policy)
 {
-	return g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	return (struct drain_rules){policy->drain_limit, policy->excluded};
 }
 
-bool finding_ids_have(const GArray *ids, uint64_t id)
+static GPtrArray *plan_shield_of_cure(const struct planning *planning)
 {
-	for (guint i = 0; i < ids->len; i++)
-		if (g_array_index(ids, uint64_t, i) == id)
-			return true;
-	return false;
+	return shield_plan(planning->audit, planning->memory->drains, rules_of(planning->policy),
+			   &(struct threat){.triggers = REBUILD_BIT(REBUILD_PARTITION_UPDATE)});
 }
 
-static void step_free(void *data)
+static char *word_hazards(const struct planning *planning)
 {
-	struct repair_step *step = data;
+	const struct finding *first = planning->hazards->pdata[0];
+	g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
+	const struct repair_step *exposed = repair_plan_find_risk(shield, RISK_EXPOSED);
+	g_autofree char *end = hazards_word_end(planning->hazards);
 
-	g_free(step->node);
-	g_free(step->why);
-	g_array_unref(step->findings);
-	g_free(step);
+	return g_strdup_printf(
+		"a rebuild would do harm: %s; that lasts %s; %s%s", first->detail, end,
+		exposed ? "no shield is possible, as "
+			: "'sledger repair --shield' cures this now, and accepts that "
+			  "harm",
+		exposed ? exposed->why : "");
 }
 
-/* Takes over `why`. */
-static struct repair_step *add_step(const struct planning *planning, enum repair_action action,
-				    const char *node, uint64_t finding, char *why)
-{
-	struct repair_step *step = g_new0(struct repair_step, 1);
-
-	step->action = action;
-	step->node = g_strdup(node);
-	step->findings = finding_ids_create();
-	step->why = why;
-	g_array_append_val(step->findings, finding);
-	g_ptr_array_add(planning->plan, step);
-	return step;
-}
-
-static char *find_rebuild_obstacle(const struct planning *planning, const struct finding *hazard,
-				   int64_t now)
+static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 {
 	const struct controller_facts *facts = audit_facts(planning->audit);
 	const struct repair_policy *policy = planning->policy;
@@ -95,8 +88,8 @@ static char *find_rebuild_obstacle(const struct planning *planning, const struct
 	const int64_t gap = MAX(policy->attended ? 0 : policy->rebuild_gap_seconds,
 				facts->gang ? slices * facts->time_slice : 0);
 
-	if (hazard)
-		return g_strconcat("a rebuild would do harm: ", hazard->detail, NULL);
+	if (planning->hazards->len && !g_hash_table_size(planning->shielded))
+		return word_hazards(planning);
 	if (policy->rebuild_ban)
 		return g_strdup(policy->rebuild_ban);
 	if (ABS(now - planning->memory->rebuilt_at) >= gap)
@@ -120,15 +113,32 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 	return false;
 }
 
+/* Why a rebuild would only put the finding's counter wrong again, or NULL. */
+static char *why_recurs(const struct planning *planning, const struct finding *finding)
+{
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+
+	for (guint i = 0; i < planning->hazards->len; i++) {
+		struct finding *hazard = planning->hazards->pdata[i];
+		if (g_strcmp0(hazard->node, finding->node) == 0 &&
+		    (!hazard->resource || g_strcmp0(hazard->resource, finding->resource) == 0))
+			g_ptr_array_add(own, hazard);
+	}
+	if (!own->len)
+		return NULL;
+	g_autofree char *end = hazards_word_end(own);
+	return g_strdup_printf("a rebuild cannot cure it: %s; that lasts %s",
+			       ((const struct finding *)own->pdata[0])->detail, end);
+}
+
 /* Why a rebuild is not to be made for this finding, or NULL. */
 static char *why_not_cured(const struct planning *planning, const struct node_audit *node,
 			   const struct finding *finding)
 {
-	const struct finding *hazard =
-		g_hash_table_lookup(planning->hazard_by_node, node->subject.name);
+	char *recurs = why_recurs(planning, finding);
 
-	if (hazard && g_strcmp0(hazard->resource, finding->resource) == 0)
-		return g_strconcat("a rebuild cannot cure it: ", hazard->detail, NULL);
+	if (recurs)
+		return recurs;
 	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
 		return g_strdup("a rebuild cannot cure it: a job's own record is wrong there, "
 				"until that job ends");
@@ -157,6 +167,19 @@ static const char *why_not_drained(const struct planning *planning, const struct
 								  : NULL;
 }
 
+static char *word_rebuild(const struct planning *planning)
+{
+	const bool shielded = g_hash_table_size(planning->shielded) > 0;
+
+	return g_strconcat("a name-only partition update recomputes the counters, and ",
+			   shielded ? "does the harm that is foretold" : "no hazard objects",
+			   planning->policy->attended &&
+					   (shielded || g_hash_table_size(planning->memory->drains))
+				   ? "; our drains of nodes that are then sound are lifted"
+				   : "",
+			   NULL);
+}
+
 static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
@@ -175,124 +198,190 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 			continue;
 		if (doubt ||
 		    g_hash_table_contains(planning->policy->excluded, node->subject.name)) {
-			add_step(planning, ACTION_LEAVE, node->subject.name, finding->id,
-				 doubt ? g_strconcat("the node is unverified: ",
-						     doubt_explanations[doubt], NULL)
-				       : g_strdup("the node is in RepairExclude"))
+			repair_plan_add(planning->plan, ACTION_LEAVE, node->subject.name,
+					finding->id,
+					doubt ? g_strconcat("the node is unverified: ",
+							    doubt_explanations[doubt], NULL)
+					      : g_strdup("the node is in RepairExclude"))
 				->for_now = doubt_is_passing(doubt);
 			continue;
 		}
 		g_autofree char *uncured = why_not_cured(planning, node, finding);
 		const bool contained =
-			g_hash_table_contains(planning->memory->drains, node->subject.name) &&
+			(g_hash_table_contains(planning->memory->drains, node->subject.name) ||
+			 (risks_get(planning->shielded, node->subject.name) == RISK_SHIELDED &&
+			  !node->reading.drained)) &&
 			finding_needs_containing(finding);
 		const char *undrained = why_not_drained(planning, node, finding);
 		if (!uncured && *rebuild) {
 			g_array_append_val((*rebuild)->findings, finding->id);
 		} else if (!uncured) {
-			*rebuild = add_step(planning, ACTION_REBUILD, NULL, finding->id,
-					    g_strdup("a name-only partition update recomputes the "
-						     "counters, and no hazard objects"));
+			*rebuild = repair_plan_add(planning->plan, ACTION_REBUILD, NULL,
+						   finding->id, word_rebuild(planning));
 		} else if (drain && finding_needs_containing(finding)) {
 			g_array_append_val(drain->findings, finding->id);
 		} else if (contained && !planning->policy->attended) {
 			continue; /* the drain has said it all */
 		} else if (contained || undrained) {
-			add_step(planning, ACTION_LEAVE, node->subject.name, finding->id,
-				 g_strjoin("; ", uncured,
-					   contained ? "our drain contains the node" : undrained,
-					   NULL));
+			repair_plan_add(
+				planning->plan, ACTION_LEAVE, node->subject.name, finding->id,
+				g_strjoin("; ", uncured,
+					  contained ? "our drain contains the node" : undrained,
+					  NULL));
 		} else {
-			drain = add_step(planning, ACTION_DRAIN, node->subject.name, finding->id,
-					 g_steal_pointer(&uncured));
+			drain = repair_plan_add(planning->plan, ACTION_DRAIN, node->subject.name,
+						finding->id, g_steal_pointer(&uncured));
 			planning->drained++;
 		}
 	}
 }
 
+/* How the drain of a node ends that still has counters which can oversubscribe it. */
+static char *word_containment(const struct planning *planning, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	guint i = 0;
+
+	while (!finding_needs_containing(findings->pdata[i]))
+		i++;
+	const struct finding *finding = findings->pdata[i];
+	g_autofree char *uncured = why_not_cured(planning, node, finding);
+	return g_strdup_printf("our drain stays for finding %" PRIu64
+			       ", the %s of %s; %s%s'sledger "
+			       "repair' cures it and lifts the drain",
+			       finding->id, finding_kind_names[finding->kind], finding->resource,
+			       uncured ? uncured : "", uncured ? "; after that, " : "");
+}
+
 static void plan_lift(const struct planning *planning, const struct node_audit *node,
 		      const struct drain *drain)
 {
+	const char *name = node->subject.name;
 	const char *objection =
 		drain->taint ? drain->taint : drain_node_objection(planning->audit, node);
+	const bool may_end = objection && !drain->taint;
 	const bool passing = doubt_is_passing(node->subject.doubt);
+	const bool contains = node_needs_containing(node) && !drain->taint;
 
-	if (node_needs_containing(node) && !drain->taint)
+	if (contains && planning->policy->purpose != PURPOSE_CLOSING)
 		return;
 	if (!objection && !(drain->logged && planning->policy->log_is_current))
 		objection = "without slurmctld's log, a failed prolog or epilog during the drain "
 			    "cannot be ruled out";
 	if (objection && passing && !planning->policy->attended)
 		return;
-	struct repair_step *step = add_step(
-		planning, objection ? ACTION_LEAVE : ACTION_LIFT, node->subject.name,
-		drain->finding,
-		objection ? g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it",
-					    objection, node->subject.name)
-			  : g_strdup("the books agree again"));
+	struct repair_step *step = repair_plan_add(
+		planning->plan, objection ? ACTION_LEAVE : ACTION_LIFT, name, drain->finding,
+		contains ? word_containment(planning, node)
+		: objection
+			? g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it%s",
+					  objection, name,
+					  may_end ? ", and so does 'sledger repair' once that "
+						    "is over"
+						  : "")
+			: g_strdup("the books agree again"));
 	step->about_drain = true;
 	step->for_now = objection && passing;
 }
 
-GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *memory,
-		       const struct repair_policy *policy, int64_t now)
+/* Only a reconfigure recounts a licence, an association or a QOS, and sledger makes none. */
+static void plan_usage(const struct planning *planning, const GPtrArray *open)
 {
-	g_autoptr(GHashTable) hazard_by_node = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) hazards =
+		hazards_triggered(planning->audit, REBUILD_BIT(REBUILD_RECONFIGURE));
+	g_autoptr(GHashTable) by_advice = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		if (!finding_is_usage(finding))
+			continue;
+		g_autofree char *advice = usage_advice(finding, hazards);
+		struct repair_step *step = g_hash_table_lookup(by_advice, advice);
+		if (step) {
+			g_array_append_val(step->findings, finding->id);
+			continue;
+		}
+		step = repair_plan_add(planning->plan, ACTION_LEAVE, NULL, finding->id,
+				       g_steal_pointer(&advice));
+		g_hash_table_insert(by_advice, step->why, step);
+	}
+}
+
+/* Starts the plan with a shield, if there are hazards and it holds against them all. */
+static void raise_shield(struct planning *planning)
+{
+	g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
+
+	if (repair_plan_find_risk(shield, RISK_EXPOSED))
+		return;
+	risks_take_plan(planning->shielded, shield);
+	for (guint i = 0; i < shield->len; i++) {
+		const struct repair_step *step = shield->pdata[i];
+		planning->drained += step->action == ACTION_DRAIN &&
+				     !g_hash_table_contains(planning->memory->drains, step->node);
+	}
+	g_ptr_array_unref(planning->plan);
+	planning->plan = g_steal_pointer(&shield);
+}
+
+static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memory *memory,
+			     const struct repair_policy *policy, bool with_shield, int64_t now)
+{
+	g_autoptr(GPtrArray) hazards =
+		hazards_triggered(audit, REBUILD_BIT(REBUILD_PARTITION_UPDATE));
 	g_autoptr(GHashTable) inconsistent_nodes = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) shielded = risks_create();
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
-	struct planning planning = {audit,          memory,
-				    policy,         g_ptr_array_new_with_free_func(step_free),
-				    hazard_by_node, inconsistent_nodes,
-				    NULL,           g_hash_table_size(memory->drains)};
-	const struct finding *first_hazard = NULL;
+	const bool closing = policy->purpose == PURPOSE_CLOSING;
+	struct planning planning = {audit,
+				    memory,
+				    policy,
+				    repair_plan_create(),
+				    hazards,
+				    inconsistent_nodes,
+				    NULL,
+				    shielded,
+				    g_hash_table_size(memory->drains)};
 	struct repair_step *rebuild = NULL;
 
 	for (guint i = 0; i < open->len; i++) {
 		struct finding *finding = open->pdata[i];
 		if (finding->kind == FINDING_JOB_INCONSISTENT && finding->node)
 			g_hash_table_add(inconsistent_nodes, finding->node);
-		if (finding->kind == FINDING_HAZARD &&
-		    rebuild_kinds_have(finding->hazard.triggers, REBUILD_PARTITION_UPDATE)) {
-			g_hash_table_insert(hazard_by_node, finding->node, finding);
-			first_hazard = first_hazard ? first_hazard : finding;
-		}
 	}
-	planning.rebuild_obstacle = find_rebuild_obstacle(&planning, first_hazard, now);
+	if (with_shield)
+		raise_shield(&planning);
+	const guint shield_steps = planning.plan->len;
+	planning.rebuild_obstacle = find_rebuild_obstacle(&planning, now);
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
 		const struct drain *drain = g_hash_table_lookup(memory->drains, node->subject.name);
-		if (node->subject.tracks->len)
+		if (node->subject.tracks->len && !closing)
 			plan_node(&planning, node, &rebuild);
-		if (drain)
+		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED)
 			plan_lift(&planning, node, drain);
 	}
+	if (policy->attended && !closing)
+		plan_usage(&planning, open);
 	g_free(planning.rebuild_obstacle);
-	/* The rebuild goes first, while the look that found no hazard is fresh. */
+	/* The rebuild goes as early as it can, while the look that it rests on is fresh. */
 	guint position = 0;
 	if (rebuild && g_ptr_array_find(planning.plan, rebuild, &position))
-		g_ptr_array_insert(planning.plan, 0,
+		g_ptr_array_insert(planning.plan, (gint)shield_steps,
 				   g_ptr_array_steal_index(planning.plan, position));
 	return planning.plan;
 }
 
-bool repair_plan_has(const GPtrArray *plan, enum repair_action action)
+GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *memory,
+		       const struct repair_policy *policy, int64_t now)
 {
-	for (guint i = 0; i < plan->len; i++)
-		if (((const struct repair_step *)plan->pdata[i])->action == action)
-			return true;
-	return false;
-}
-
-char *repair_plan_digest(const GPtrArray *plan)
-{
-	g_autoptr(GString) actions = g_string_new(NULL);
-
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
-		if (step->action != ACTION_LEAVE)
-			g_string_append_printf(actions, "%s %s\n",
-					       repair_action_names[step->action],
-					       step->node ? step->node : "");
+	g_assert(policy->attended || policy->purpose == PURPOSE_CURE);
+	if (policy->purpose == PURPOSE_GUARD)
+		return shield_plan(audit, memory->drains, rules_of(policy), &policy->threat);
+	if (policy->purpose == PURPOSE_SHIELDED_CURE) {
+		g_autoptr(GPtrArray) plan = plan_nodes(audit, memory, policy, true, now);
+		if (repair_plan_has(plan, ACTION_REBUILD))
+			return g_steal_pointer(&plan);
 	}
-	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, actions->str, -1);
+	return plan_nodes(audit, memory, policy, false, now);
 }

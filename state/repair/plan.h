@@ -1,11 +1,11 @@
 /* Decides what to do about the open findings. It only plans: nothing here changes anything.
  *
  * The cure is a name-only partition update, which rebuilds every node's counters. It is planned
- * only if it can cure a confirmed finding on a verified node and no hazard anywhere objects.
- * Otherwise nodes that could be oversubscribed are drained. */
+ * only if it can cure a confirmed finding on a verified node and no hazard anywhere objects, or a
+ * person has chosen a shield. Otherwise nodes that could be oversubscribed are drained. */
 #pragma once
 
-#include "state/repair/drains.h"
+#include "state/repair/guard.h"
 
 enum repair_mode {
 	REPAIR_OFF,
@@ -15,18 +15,19 @@ enum repair_mode {
 	REPAIR_MODES,
 };
 
-enum repair_action {
-	ACTION_REBUILD,
-	ACTION_DRAIN,
-	ACTION_LIFT,
-	ACTION_LEAVE, /* nothing is done, and the step says why */
-	ACTION_COUNT,
+/* What a plan is for. */
+enum repair_purpose {
+	PURPOSE_CURE,
+	PURPOSE_SHIELDED_CURE, /* the same as a cure unless a shield makes a rebuild possible */
+	PURPOSE_GUARD,         /* only the shield against `threat` */
+	PURPOSE_CLOSING,       /* only our drains: each is lifted, or the step tells how it ends */
 };
 
 extern const char *const repair_mode_names[REPAIR_MODES];
-extern const char *const repair_action_names[ACTION_COUNT];
 
 struct repair_policy {
+	enum repair_purpose purpose;
+	struct threat threat;
 	bool attended; /* an admin has asked, so the stops for unattended work do not apply */
 	const char *rebuild_ban; /* why no rebuild may be planned, or NULL */
 	bool log_is_current;
@@ -52,15 +53,9 @@ struct repair_memory {
 	uint64_t first_new_id;  /* findings from this id on came after it */
 	int64_t rebuilt_before; /* rebuilt_at before it */
 	char *asked_by;
-};
+	GHashTable *risks; /* that its shield has accepted */
 
-struct repair_step {
-	enum repair_action action;
-	char *node;       /* NULL for a rebuild */
-	GArray *findings; /* of uint64_t */
-	char *why;
-	bool about_drain; /* of ours that is in place, rather than about the findings */
-	bool for_now;     /* it leaves a node alone that is judged again in a moment */
+	struct guard *guard; /* NULL if there has been none lately */
 };
 
 /* Whether the daemon changes anything by itself. */
@@ -69,13 +64,5 @@ bool repair_mode_acts(enum repair_mode mode);
 void repair_memory_init(struct repair_memory *memory);
 void repair_memory_clear(struct repair_memory *memory);
 
-GArray *finding_ids_create(void);
-bool finding_ids_have(const GArray *ids, uint64_t id);
-
-/* An array of struct repair_step that owns them. */
 GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *memory,
 		       const struct repair_policy *policy, int64_t now);
-bool repair_plan_has(const GPtrArray *plan, enum repair_action action);
-
-/* Equal for plans that do the same, so that a yes applies only to what was shown. */
-char *repair_plan_digest(const GPtrArray *plan);

@@ -108,7 +108,8 @@ void review_drains(const struct audit *audit, struct repair_memory *memory,
 static void review_target(const struct audit *audit, uint64_t id, struct rebuild_review *review)
 {
 	const struct finding *finding = findings_find_id(audit_findings(audit), id);
-	const struct node_audit *node = finding ? audit_find_node(audit, finding->node) : NULL;
+	const struct node_audit *node =
+		finding && finding->node ? audit_find_node(audit, finding->node) : NULL;
 	const struct balance *balance = node ? comparison_find(&node->subject.comparison,
 							       g_intern_string(finding->resource))
 					     : NULL;
@@ -122,30 +123,33 @@ static void review_target(const struct audit *audit, uint64_t id, struct rebuild
 	g_array_append_val(group, id);
 }
 
-static const struct finding *find_damage(const struct audit *audit,
-					 const struct repair_memory *memory)
+static void find_damage(const struct audit *audit, const struct rebuild_case *before,
+			const struct rebuild_review *review)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 
 	for (guint i = 0; i < open->len; i++) {
 		const struct finding *finding = open->pdata[i];
 		/* A suspicion from before the rebuild may have been confirmed since. */
-		if (finding->id >= memory->first_new_id && finding_is_damage(finding) &&
-		    finding->first_seen >= memory->rebuilt_at &&
-		    !finding_ids_have(memory->targets, finding->id))
-			return finding;
+		if (finding->id >= before->first_new_id && finding_is_damage(finding) &&
+		    finding->first_seen >= before->time &&
+		    (before->recounts_usage || !finding_is_usage(finding)) &&
+		    !finding_ids_have(before->targets, finding->id))
+			g_array_append_val(risks_foretell(before->risks, finding) ? review->foretold
+										  : review->damage,
+					   finding->id);
 	}
-	return NULL;
 }
 
-struct rebuild_review review_rebuild(const struct audit *audit, const struct repair_memory *memory)
+struct rebuild_review review_rebuild(const struct audit *audit, const struct rebuild_case *before)
 {
 	struct rebuild_review review = {finding_ids_create(), finding_ids_create(),
-					finding_ids_create(), find_damage(audit, memory),
-					!audit_is_confirming(audit)};
+					finding_ids_create(), finding_ids_create(),
+					finding_ids_create(), !audit_is_confirming(audit)};
 
-	for (guint i = 0; i < memory->targets->len; i++)
-		review_target(audit, g_array_index(memory->targets, uint64_t, i), &review);
+	find_damage(audit, before, &review);
+	for (guint i = 0; i < before->targets->len; i++)
+		review_target(audit, g_array_index(before->targets, uint64_t, i), &review);
 	return review;
 }
 
@@ -154,6 +158,8 @@ void rebuild_review_clear(struct rebuild_review *review)
 	g_array_unref(review->cured);
 	g_array_unref(review->unconfirmed);
 	g_array_unref(review->remaining);
+	g_array_unref(review->foretold);
+	g_array_unref(review->damage);
 }
 
 static void follow_successors(const struct findings *findings, GArray *ids)
@@ -172,4 +178,6 @@ void review_finding_ids(const struct findings *findings, struct repair_memory *m
 	follow_successors(findings, memory->tried);
 	follow_successors(findings, memory->overridden);
 	follow_successors(findings, memory->targets);
+	if (memory->guard)
+		follow_successors(findings, memory->guard->drifts);
 }

@@ -8,16 +8,26 @@
 void review_drains(const struct audit *audit, struct repair_memory *memory,
 		   const struct announcer *announcer, int64_t now);
 
-/* How the findings that a rebuild was made for have fared. */
-struct rebuild_review {
-	GArray *cured; /* of uint64_t, as are the next two */
-	GArray *unconfirmed;
-	GArray *remaining;
-	const struct finding *damage; /* the first finding that came after it, or NULL */
-	bool settled;                 /* more rounds would not change it */
+/* What was known just before a rebuild. */
+struct rebuild_case {
+	const GArray *targets; /* of uint64_t: the findings that it may cure */
+	uint64_t first_new_id;
+	int64_t time;
+	GHashTable *risks;
+	bool recounts_usage; /* a partition update does not, so it cannot be what put that wrong */
 };
 
-struct rebuild_review review_rebuild(const struct audit *audit, const struct repair_memory *memory);
+/* How those findings have fared, and which have come after it. */
+struct rebuild_review {
+	GArray *cured; /* of uint64_t, as are the other arrays */
+	GArray *unconfirmed;
+	GArray *remaining;
+	GArray *foretold;
+	GArray *damage; /* the rest of the new ones */
+	bool settled;   /* more rounds would not change it */
+};
+
+struct rebuild_review review_rebuild(const struct audit *audit, const struct rebuild_case *before);
 void rebuild_review_clear(struct rebuild_review *review);
 
 /* An audit that ran before the journal was read has found the stored findings again, under new

@@ -1,13 +1,13 @@
 #include "state/repair/work.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "state/repair/intent.h"
 #include "state/repair/review.h"
 
 enum {
 	FAILURES_BEFORE_STOP = 3,
-	FRESH_MS = 2000, /* from the end of a round to an action that rests on it */
 };
 
 static int64_t seconds_now(const struct repair_machine *machine)
@@ -25,7 +25,13 @@ static const char *rebuild_ban(const struct repair_machine *machine)
 struct repair_policy work_policy(const struct repair_machine *machine,
 				 const struct repair_situation *situation, bool attended)
 {
+	const struct work *work = &machine->work;
+	const struct guard *guard = work->proposed ? work->proposed : machine->memory.guard;
+	const bool shields = work->for_guard && work->purpose != PURPOSE_CLOSING;
+
 	return (struct repair_policy){
+		.purpose = shields ? PURPOSE_GUARD : work->purpose,
+		.threat = {shields ? guard->triggers : 0, shields ? guard->risks : NULL},
 		.attended = attended,
 		.rebuild_ban = attended ? NULL : rebuild_ban(machine),
 		.log_is_current = situation->log_is_current,
@@ -39,6 +45,8 @@ const char *work_hold(const struct repair_machine *machine)
 {
 	const struct repair_memory *memory = &machine->memory;
 
+	if (guard_is_active(memory->guard))
+		return "a guard is under way";
 	if (memory->paused_until > seconds_now(machine))
 		return "unattended repair is paused";
 	return memory->stopped && !memory->still_contains ? "unattended repair has stopped" : NULL;
@@ -63,6 +71,12 @@ void work_look(struct repair_machine *machine, enum stage stage)
 	machine->work.look_outdated = false;
 	audit_request_thorough_round(machine->audit);
 	machine->effects.look(machine->effects.context);
+}
+
+void work_commit(struct repair_machine *machine, enum stage stage)
+{
+	enter(machine, stage);
+	machine->effects.commit(machine->effects.context, ++machine->ticket);
 }
 
 void work_show_stop(const struct repair_machine *machine)
@@ -99,15 +113,28 @@ void work_refuse(struct repair_machine *machine, const char *code, const char *m
 	answer_caller(machine, &(struct repair_answer){.refusal = code, .message = message});
 }
 
+void work_answer(struct repair_machine *machine, uint64_t guard)
+{
+	const struct work *work = &machine->work;
+
+	g_assert(work->plan || !work->caller);
+	answer_caller(machine, &(struct repair_answer){.plan = work->first_plan ? work->first_plan
+										: work->plan,
+						       .results = work->results,
+						       .succeeded = !work->failed,
+						       .offer = work->offer,
+						       .guard = guard});
+}
+
 void work_finish(struct repair_machine *machine)
 {
 	struct work *work = &machine->work;
 
-	g_assert(work->plan || !work->caller);
-	answer_caller(machine, &(struct repair_answer){.plan = work->plan,
-						       .results = work->results,
-						       .succeeded = !work->failed});
+	work_answer(machine, 0);
 	g_clear_pointer(&work->plan, g_ptr_array_unref);
+	g_clear_pointer(&work->first_plan, g_ptr_array_unref);
+	g_clear_pointer(&work->offer, g_ptr_array_unref);
+	guard_destroy(work->proposed);
 	g_free(work->asked_by);
 	g_free(work->digest);
 	g_ptr_array_set_size(work->results, 0);
@@ -128,7 +155,11 @@ static void tell(struct repair_machine *machine, const struct repair_step *step,
 					 seconds_now(machine)};
 
 	announce(&machine->announcer, &news);
-	if (machine->work.caller && outcome != REPAIR_INTENDED)
+	if (outcome == REPAIR_INTENDED)
+		return;
+	if (machine->work.for_guard)
+		repair_news_list_add(machine->watch.results, &news);
+	else if (machine->work.caller)
 		repair_news_list_add(machine->work.results, &news);
 }
 
@@ -149,10 +180,26 @@ static struct repair_step *present_step(const struct repair_machine *machine)
 /* Why the work in hand may send nothing more, or NULL. */
 static const char *hold_on_work(const struct repair_machine *machine)
 {
+	if (machine->work.for_guard && machine->work.purpose != PURPOSE_CLOSING)
+		return machine->memory.guard->objection;
 	if (machine->work.attended)
 		return NULL;
 	return repair_mode_acts(machine->settings.mode) ? work_hold(machine)
 							: "Repair= has been changed";
+}
+
+/* A person who has asked for a rebuild need not ask again for the drains that it makes needless. */
+static void end_plan(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+
+	if (work->attended && work->plan && repair_plan_has(work->plan, ACTION_REBUILD) &&
+	    !machine->memory.targets->len && g_hash_table_size(machine->memory.drains)) {
+		work->looks = 0;
+		work_look(machine, STAGE_CLOSING);
+	} else {
+		work_finish(machine);
+	}
 }
 
 static void take_next_step(struct repair_machine *machine)
@@ -171,18 +218,19 @@ static void take_next_step(struct repair_machine *machine)
 			    seconds_now(machine));
 		work_store(machine);
 		tell(machine, step, REPAIR_INTENDED, step->why);
-		enter(machine, STAGE_COMMITTING);
-		machine->effects.commit(machine->effects.context, ++machine->ticket);
+		work_commit(machine, STAGE_COMMITTING);
 	} else if (machine->memory.targets->len) {
 		work_look(machine, STAGE_VERIFYING);
 	} else {
-		work_finish(machine);
+		end_plan(machine);
 	}
 }
 
 void work_carry_out(struct repair_machine *machine)
 {
 	g_assert(machine->loaded && !machine->memory.targets->len && !machine->work.next_step);
+	if (!machine->work.for_guard)
+		risks_take_plan(machine->memory.risks, machine->work.plan);
 	take_next_step(machine);
 }
 
@@ -216,7 +264,11 @@ static void give_up(struct repair_machine *machine, const char *why)
 	if (!machine->work.attended && ++machine->failures >= FAILURES_BEFORE_STOP)
 		stop(machine, why, false);
 	work_store(machine);
-	work_finish(machine);
+	/* A shield is not left standing for a rebuild that was not made. */
+	if (machine->work.purpose == PURPOSE_SHIELDED_CURE)
+		end_plan(machine);
+	else
+		work_finish(machine);
 }
 
 void work_fail_unsent(struct repair_machine *machine, const char *why)
@@ -345,10 +397,14 @@ void work_take_result(struct repair_machine *machine, const struct repair_result
 static void conclude(struct repair_machine *machine, const struct rebuild_review *review)
 {
 	struct repair_memory *memory = &machine->memory;
+	const struct finding *damage =
+		review->damage->len ? findings_find_id(audit_findings(machine->audit),
+						       g_array_index(review->damage, uint64_t, 0))
+				    : NULL;
 	g_autofree char *harm =
-		review->damage ? g_strdup_printf("finding %" PRIu64 " came after a rebuild: %s",
-						 review->damage->id, review->damage->detail)
-			       : NULL;
+		damage ? g_strdup_printf("finding %" PRIu64 " came after a rebuild: %s", damage->id,
+					 damage->detail)
+		       : NULL;
 	const bool fell_short = harm || review->remaining->len;
 
 	tell_of_rebuild(machine, review->cured, REPAIR_CURED,
@@ -357,6 +413,8 @@ static void conclude(struct repair_machine *machine, const struct rebuild_review
 			"stale GresUsed text cannot confirm the cure until the next job with this "
 			"GRES starts there; it is not repeated");
 	tell_of_rebuild(machine, review->remaining, REPAIR_NO_HELP, "the counters are still wrong");
+	tell_of_rebuild(machine, review->foretold, REPAIR_FORETOLD,
+			"these findings came after it, as its plan foretold");
 	if (harm)
 		tell_of_rebuild(machine, memory->targets, REPAIR_NEW_FINDING, harm);
 	g_array_append_vals(memory->tried, review->remaining->data, review->remaining->len);
@@ -366,13 +424,17 @@ static void conclude(struct repair_machine *machine, const struct rebuild_review
 	if (fell_short && repair_mode_acts(machine->settings.mode))
 		stop(machine, harm ? harm : "a rebuild did not cure what it was made for",
 		     memory->stopped ? memory->still_contains : harm != NULL);
+	g_hash_table_remove_all(memory->risks);
 	work_store(machine);
-	work_finish(machine);
+	end_plan(machine);
 }
 
 void work_verify(struct repair_machine *machine)
 {
-	struct rebuild_review review = review_rebuild(machine->audit, &machine->memory);
+	const struct repair_memory *memory = &machine->memory;
+	struct rebuild_review review = review_rebuild(
+		machine->audit, &(struct rebuild_case){memory->targets, memory->first_new_id,
+						       memory->rebuilt_at, memory->risks, false});
 
 	g_assert(machine->stage == STAGE_VERIFYING && machine->memory.targets->len);
 	if (!review.settled && machine->work.looks < LOOK_LIMIT)
@@ -380,6 +442,84 @@ void work_verify(struct repair_machine *machine)
 	else
 		conclude(machine, &review);
 	rebuild_review_clear(&review);
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+	return strverscmp(a, b);
+}
+
+/* For when the books tell nothing. */
+static GPtrArray *plan_blindly(GHashTable *drains)
+{
+	g_autoptr(GList) nodes = g_list_sort(g_hash_table_get_keys(drains), compare_nodes);
+	GPtrArray *plan = repair_plan_create();
+
+	for (const GList *link = nodes; link; link = link->next) {
+		const struct drain *drain = g_hash_table_lookup(drains, link->data);
+		repair_plan_add(
+			plan, ACTION_LEAVE, drain->node, drain->finding,
+			g_strdup("our drain stays: the controller cannot be read; once it "
+				 "can, 'sledger repair' lifts the drain if the node is sound"))
+			->about_drain = true;
+	}
+	return plan;
+}
+
+GPtrArray *work_plan_closing(const struct repair_machine *machine,
+			     const struct repair_situation *situation, const struct guard *guard)
+{
+	struct repair_policy policy = work_policy(machine, situation, true);
+
+	policy.purpose = PURPOSE_CLOSING;
+	GPtrArray *plan = guard && guard->controller_lost
+				  ? plan_blindly(machine->memory.drains)
+				  : repair_plan(machine->audit, &machine->memory, &policy,
+						moment_seconds(situation->now));
+	/* A guard whose command has recounted nothing has no business with older drains. */
+	for (guint i = plan->len; guard && !guard->rebuilt && i-- > 0;)
+		if (risks_get(guard->risks, ((const struct repair_step *)plan->pdata[i])->node) !=
+		    RISK_SHIELDED)
+			g_ptr_array_remove_index(plan, i);
+	return plan;
+}
+
+static GPtrArray *plan_own_closing(const struct repair_machine *machine)
+{
+	return work_plan_closing(machine, machine->situation,
+				 machine->work.for_guard ? machine->memory.guard : NULL);
+}
+
+void work_tell_of_drains_left(struct repair_machine *machine)
+{
+	g_autoptr(GPtrArray) plan = plan_own_closing(machine);
+
+	for (guint i = 0; i < plan->len; i++) {
+		const struct repair_step *step = plan->pdata[i];
+		if (step->action == ACTION_LEAVE)
+			tell(machine, step, REPAIR_WITHHELD, step->why);
+	}
+}
+
+void work_close(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+	g_autoptr(GPtrArray) plan = plan_own_closing(machine);
+	bool unsettled = audit_is_confirming(machine->audit);
+
+	g_assert(machine->stage == STAGE_CLOSING && !work->first_plan);
+	for (guint i = 0; i < plan->len; i++)
+		unsettled |= ((const struct repair_step *)plan->pdata[i])->for_now;
+	if (unsettled && work->looks < LOOK_LIMIT) {
+		work_look(machine, STAGE_CLOSING);
+		return;
+	}
+	work_tell_of_drains_left(machine);
+	work->first_plan = work->plan;
+	work->plan = g_steal_pointer(&plan);
+	work->purpose = PURPOSE_CLOSING;
+	work->next_step = 0;
+	work_carry_out(machine);
 }
 
 void work_take_up_rebuild(struct repair_machine *machine)

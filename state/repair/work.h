@@ -5,7 +5,8 @@
 #include "state/repair/effects.h"
 
 enum {
-	LOOK_LIMIT = 8 /* in a row, for books that do not come to rest */
+	LOOK_LIMIT = 8,  /* in a row, for books that do not come to rest */
+	FRESH_MS = 2000, /* from the end of a round to an action that rests on it */
 };
 
 /* What the machine waits for. */
@@ -17,6 +18,10 @@ enum stage {
 	STAGE_QUEUED,     /* the probe */
 	STAGE_SENT,       /* the action's result */
 	STAGE_VERIFYING,  /* a round after a rebuild */
+	STAGE_CLOSING,    /* a round to tell from which of our drains can be lifted now */
+	STAGE_RECORDING,  /* the commit that a guard's command may run */
+	STAGE_CLEARING,   /* a round to check that guard's shield on */
+	STAGE_AWAITING,   /* a round after its command */
 	STAGE_CLOSED,
 };
 
@@ -27,13 +32,34 @@ struct work {
 	char *asked_by;
 	bool dry_run;
 	char *digest;
+	enum repair_purpose purpose;
+	bool for_guard;
+	struct guard *proposed; /* until its plan is accepted; its risks are the rehearsal's */
+	bool force;
 	GPtrArray *plan;
+	GPtrArray *first_plan; /* once `plan` is that of the closing */
+	GPtrArray *offer;
 	guint next_step;
 	uint32_t looks;     /* for the present plan, step or verification */
 	bool committed;     /* the present step's intent */
 	bool look_outdated; /* the log shows a new hazard since the last look was asked for */
 	GPtrArray *results;
 	bool failed;
+};
+
+/* What is known of memory.guard and need not outlive a restart. */
+struct guard_watch {
+	int64_t phase_began_ms;
+	int64_t heard_ms;
+	int64_t cleared_ms; /* 0 unless the shield was last seen whole */
+	int64_t rebuilt_ms;
+	int64_t next_look_ms;
+	uint64_t cleared_read; /* the read of the nodes that it was last cleared on, or 0 */
+	uint32_t known_nodes;  /* later ones were added by the command */
+	bool wants_to_run;
+	bool committed; /* GUARD_RUNNING is on disk */
+	bool lifted;
+	GPtrArray *results; /* of struct repair_news */
 };
 
 struct repair_machine {
@@ -55,8 +81,10 @@ struct repair_machine {
 	uint32_t failures; /* of unattended actions, in a row */
 	int64_t failed_ms;
 	struct work work;
+	struct guard_watch watch;
 };
 
+/* Of the work in hand. */
 struct repair_policy work_policy(const struct repair_machine *machine,
 				 const struct repair_situation *situation, bool attended);
 
@@ -65,9 +93,11 @@ const char *work_hold(const struct repair_machine *machine);
 
 void work_store(const struct repair_machine *machine);
 void work_look(struct repair_machine *machine, enum stage stage);
+void work_commit(struct repair_machine *machine, enum stage stage);
 void work_show_stop(const struct repair_machine *machine);
 
-/* Answers the caller, if one waits, and lets the work go on. */
+/* These answer the caller, if one waits, and let the work go on. */
+void work_answer(struct repair_machine *machine, uint64_t guard);
 void work_refuse(struct repair_machine *machine, const char *code, const char *message);
 
 /* Answers the caller, if one waits, and becomes idle. */
@@ -79,6 +109,12 @@ void work_take_recheck(struct repair_machine *machine);
 void work_send(struct repair_machine *machine);
 void work_take_result(struct repair_machine *machine, const struct repair_result *result);
 void work_verify(struct repair_machine *machine);
+void work_close(struct repair_machine *machine);
+
+/* What the end of a repair or a guard does with our drains, on the books as they are. */
+GPtrArray *work_plan_closing(const struct repair_machine *machine,
+			     const struct repair_situation *situation, const struct guard *guard);
+void work_tell_of_drains_left(struct repair_machine *machine);
 
 /* The present step has waited too long, and was not sent. */
 void work_fail_unsent(struct repair_machine *machine, const char *why);

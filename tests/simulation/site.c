@@ -240,6 +240,11 @@ static void on_answer(void *context, void *caller, const struct repair_answer *a
 		json_decref(repair_answer_to_json(answer));
 }
 
+static void on_guard_moved(void *context, const struct guard *guard UNUSED)
+{
+	step(context);
+}
+
 static void store_finding(struct site *site, const struct finding *finding)
 {
 	g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT, finding->id);
@@ -323,10 +328,10 @@ static void start_daemon(struct site *site)
 		(struct planner_settings){SITE_INTERVAL_MS, 10}, (uint64_t)now_ms(site),
 		(struct audit_listener){
 			.context = site, .finding_changed = on_finding, .round_ended = on_round});
-	site->machine = repair_machine_create(site->audit, site->settings,
-					      (struct repair_effects){site, on_look, on_store,
-								      on_commit, on_await_probe,
-								      on_send, on_news, on_answer});
+	site->machine = repair_machine_create(
+		site->audit, site->settings,
+		(struct repair_effects){site, on_look, on_store, on_commit, on_await_probe, on_send,
+					on_news, on_answer, on_guard_moved});
 	site->memory = snapshot_copy(&site->disk);
 	site->dead = site->loaded = false;
 	site->probe_free_ms = site->result_ms = site->flushed_ms = 0;

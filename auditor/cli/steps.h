@@ -1,0 +1,8 @@
+/* The steps of a repair or a guard, and their results, as the daemon sends them. */
+#pragma once
+
+#include "protocol/json/fields.h"
+
+bool steps_have_actions(const json_t *plan);
+void print_planned_steps(const json_t *plan);
+void print_results(const json_t *results);

@@ -1,0 +1,86 @@
+#include "state/repair/guard.h"
+
+const char *const guard_phase_names[] = {"draining", "drained", "running",
+					 "awaiting", "lifting", "over"};
+
+struct guard *guard_create(void)
+{
+	struct guard *guard = g_new0(struct guard, 1);
+
+	guard->risks = risks_create();
+	guard->drifts = finding_ids_create();
+	guard->absent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return guard;
+}
+
+void guard_destroy(struct guard *guard)
+{
+	if (!guard)
+		return;
+	g_free(guard->user);
+	g_free(guard->command);
+	g_free(guard->objection);
+	g_hash_table_unref(guard->risks);
+	g_array_unref(guard->drifts);
+	g_hash_table_unref(guard->absent);
+	g_free(guard);
+}
+
+static bool expects_slurmd(const struct node_audit *node)
+{
+	return node->subject.listed && !node->reading.power_saving;
+}
+
+void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
+
+	guard->began_at = now;
+	guard->rebuilt_before = MAX(rebuilds_last(audit_rebuilds(audit))->latest,
+				    audit_facts(audit)->partition_time);
+	guard->first_new_id = audit_findings(audit)->next_id;
+	g_array_set_size(guard->drifts, 0);
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		if (finding_is_drift(finding) || finding_is_usage(finding) ||
+		    finding->kind == FINDING_LOST_CAPACITY)
+			g_array_append_val(guard->drifts, finding->id);
+	}
+	g_hash_table_remove_all(guard->absent);
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		if (expects_slurmd(node) &&
+		    (!node->reading.registered || node->reading.out_of_service))
+			g_hash_table_add(guard->absent, g_strdup(node->subject.name));
+	}
+}
+
+GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audit *audit,
+				    uint32_t count)
+{
+	GPtrArray *names = g_ptr_array_new();
+
+	for (guint i = 0; i < MIN(count, audit_node_count(audit)); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		if (expects_slurmd(node) && !node->reading.registered && node->reading.drained &&
+		    !g_hash_table_contains(guard->absent, node->subject.name))
+			g_ptr_array_add(names, (void *)node->subject.name);
+	}
+	return names;
+}
+
+GPtrArray *guard_invalid_nodes(const struct guard *guard, const struct audit *audit)
+{
+	GPtrArray *nodes = g_ptr_array_new();
+
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		struct node_audit *node = audit_node_at(audit, i);
+		/* One that was invalid before has an older reason. */
+		if (node->subject.listed && node->reading.registered &&
+		    node->reading.out_of_service &&
+		    (!g_hash_table_contains(guard->absent, node->subject.name) ||
+		     node->reading.reason_time >= guard->began_at))
+			g_ptr_array_add(nodes, node);
+	}
+	return nodes;
+}

@@ -1,0 +1,58 @@
+/* What is remembered of the one `sledger guard` that is under way, or has just ended.
+ * guard_work.h moves it through its phases. */
+#pragma once
+
+#include "state/repair/shield.h"
+
+enum guard_phase {
+	GUARD_DRAINING,
+	GUARD_DRAINED,  /* the CLI checks its files and rehearses again */
+	GUARD_RUNNING,  /* the command may have been started */
+	GUARD_AWAITING, /* the controller, and the nodes' registration */
+	GUARD_LIFTING,
+	GUARD_OVER,
+	GUARD_PHASES,
+};
+
+extern const char *const guard_phase_names[GUARD_PHASES];
+
+struct guard {
+	uint64_t id;
+	enum guard_phase phase;
+	char *user;
+	char *command; /* only ever shown */
+	uint32_t triggers;
+	int64_t timeout_seconds; /* for the command, and again for the controller */
+	GHashTable *risks;       /* as agreed to */
+	char *objection;         /* why the command may not be run, or NULL */
+	bool ran;                /* or may have */
+	bool rebuilt;            /* a rebuild has been seen since */
+	bool abandoned;          /* its CLI fell silent */
+	bool controller_lost;
+
+	/* How things stood before the command. */
+	int64_t began_at;
+	int64_t rebuilt_before;
+	uint64_t first_new_id;
+	GArray *drifts;     /* of uint64_t: the findings that a rebuild might cure */
+	GHashTable *absent; /* a set of the nodes that were unregistered or out of service */
+};
+
+struct guard *guard_create(void);
+void guard_destroy(struct guard *guard);
+
+/* Whether it holds all other repair. `guard` may be NULL. */
+static inline bool guard_is_active(const struct guard *guard)
+{
+	return guard && guard->phase != GUARD_OVER;
+}
+
+void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now);
+
+/* Of the first `count` nodes, the names of those that were there before the command and have not
+ * registered since. The caller frees the array only, as with the next. */
+GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audit *audit,
+				    uint32_t count);
+
+/* Of struct node_audit: those that have come back invalid. */
+GPtrArray *guard_invalid_nodes(const struct guard *guard, const struct audit *audit);

@@ -1,0 +1,357 @@
+#include "state/repair/guard_work.h"
+
+#include "state/audit/hazard.h"
+
+enum {
+	/* For a CLI that is heard and does not get on. A rehearsal of a large cluster fits. */
+	DRAINED_LIMIT_MS = 900000,
+	/* `systemctl reload` returns before slurmctld has begun. */
+	REBUILD_GRACE_MS = 10000,
+	/* A slurmd registers anew a moment after a reconfigure, and may be invalid only then. */
+	QUIET_MS = 3000,
+	REGISTRATION_LIMIT_MS = 60000,
+	LEAST_PATIENCE_MS = 10000,
+	LONGEST_LOOK_GAP_MS = 10000,
+	REPORT_KEPT_MS = 600000,
+};
+
+static int64_t now_ms(const struct repair_machine *machine)
+{
+	return machine->situation->now.steady_ms;
+}
+
+static int64_t phase_age_ms(const struct repair_machine *machine)
+{
+	return now_ms(machine) - machine->watch.phase_began_ms;
+}
+
+static int64_t timeout_ms(const struct repair_machine *machine)
+{
+	return machine->memory.guard->timeout_seconds * SECOND_MS;
+}
+
+static void enter(struct repair_machine *machine, enum guard_phase phase)
+{
+	struct guard *guard = machine->memory.guard;
+
+	guard->phase = phase;
+	machine->watch.phase_began_ms = now_ms(machine);
+	machine->watch.next_look_ms = machine->watch.cleared_ms = 0;
+	work_store(machine);
+	machine->effects.guard_moved(machine->effects.context, guard);
+}
+
+static void object(struct repair_machine *machine, const char *why)
+{
+	struct guard *guard = machine->memory.guard;
+
+	machine->watch.cleared_ms = 0;
+	if (!guard->objection)
+		guard->objection = g_strdup(why);
+	work_store(machine);
+}
+
+static void close_own_hazards(const struct repair_machine *machine)
+{
+	g_autoptr(GPtrArray) hazards = hazards_triggered(machine->audit, ANY_REBUILD);
+
+	for (guint i = 0; i < hazards->len; i++)
+		if (hazard_is_of_guard(hazards->pdata[i]))
+			findings_close(audit_findings(machine->audit), hazards->pdata[i],
+				       "the guard is no longer waiting for its command",
+				       moment_seconds(machine->situation->now));
+}
+
+/* Every drain is for a finding, which tells an admin who comes across it why it is there. */
+static void open_own_hazard(const struct repair_machine *machine, struct repair_step *step)
+{
+	const struct guard *guard = machine->memory.guard;
+	struct finding *hazard = finding_create(FINDING_HAZARD, step->node, NULL, GUARD_SUBJECT);
+
+	hazard->confirmed = true;
+	hazard->hazard.triggers = guard->triggers;
+	hazard->detail = g_strdup_printf("a rehearsal of '%s' shows that %s would be miscounted or "
+					 "overcommitted",
+					 guard->command, step->node);
+	findings_open(audit_findings(machine->audit), hazard,
+		      moment_seconds(machine->situation->now));
+	g_array_append_val(step->findings, hazard->id);
+}
+
+static void start_watching(struct repair_machine *machine)
+{
+	g_ptr_array_set_size(machine->watch.results, 0);
+	machine->watch = (struct guard_watch){.results = machine->watch.results,
+					      .phase_began_ms = now_ms(machine),
+					      .heard_ms = now_ms(machine),
+					      .rebuilt_ms = now_ms(machine),
+					      .known_nodes = UINT32_MAX};
+}
+
+void guard_begin(struct repair_machine *machine)
+{
+	struct work *work = &machine->work;
+	struct guard *guard = g_steal_pointer(&work->proposed);
+	const struct guard *last = machine->memory.guard;
+
+	g_assert(!guard_is_active(last));
+	guard->id = MAX((uint64_t)machine->situation->now.wall_ms, last ? last->id + 1 : 1);
+	guard_destroy(machine->memory.guard);
+	machine->memory.guard = guard;
+	risks_take_plan(guard->risks, work->plan);
+	guard_note_baseline(guard, machine->audit, moment_seconds(machine->situation->now));
+	start_watching(machine);
+	for (guint i = 0; i < work->plan->len; i++) {
+		struct repair_step *step = work->plan->pdata[i];
+		if (step->action == ACTION_DRAIN && !step->findings->len)
+			open_own_hazard(machine, step);
+	}
+	enter(machine, GUARD_DRAINING);
+	work_answer(machine, guard->id);
+	work_carry_out(machine);
+}
+
+void guard_resume(struct repair_machine *machine)
+{
+	const struct guard *guard = machine->memory.guard;
+
+	start_watching(machine);
+	machine->watch.committed = guard && guard->phase == GUARD_RUNNING;
+	if (!guard_is_active(guard) || guard->phase == GUARD_LIFTING)
+		close_own_hazards(machine);
+}
+
+static bool awaits_command(const struct guard *guard)
+{
+	return guard->phase == GUARD_DRAINING || guard->phase == GUARD_DRAINED ||
+	       guard->phase == GUARD_RUNNING;
+}
+
+static void stop_awaiting_command(struct repair_machine *machine, bool ran)
+{
+	machine->memory.guard->ran = ran;
+	if (!ran)
+		object(machine, "it was called off");
+	enter(machine, GUARD_AWAITING);
+}
+
+void guard_take_word(struct repair_machine *machine, enum guard_word word)
+{
+	const struct guard *guard = machine->memory.guard;
+
+	machine->watch.heard_ms = now_ms(machine);
+	if (!awaits_command(guard))
+		return;
+	/* A CLI that is told to go ahead asks for no further look: that could follow the command.
+	 */
+	if (word == GUARD_WORD_RUN)
+		machine->watch.wants_to_run = !guard_is_cleared(machine, machine->situation->now);
+	else if (word == GUARD_WORD_ENDED || word == GUARD_WORD_CANCELLED)
+		stop_awaiting_command(machine, word == GUARD_WORD_ENDED);
+}
+
+bool guard_is_cleared(const struct repair_machine *machine, struct moment now)
+{
+	return machine->watch.cleared_ms && now.steady_ms - machine->watch.cleared_ms <= FRESH_MS;
+}
+
+bool guard_is_silent(const struct repair_machine *machine, struct moment now)
+{
+	return now.steady_ms - machine->watch.heard_ms >= GUARD_SILENCE_MS;
+}
+
+static void abandon(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+
+	guard->abandoned = true;
+	object(machine, "sledgerd stopped waiting for the command");
+	stop_awaiting_command(machine, guard->phase == GUARD_RUNNING);
+}
+
+void guard_release(struct repair_machine *machine)
+{
+	const struct guard *guard = machine->memory.guard;
+
+	if (guard && awaits_command(guard) && guard_is_silent(machine, machine->situation->now))
+		abandon(machine);
+}
+
+void guard_take_commit(struct repair_machine *machine, bool landed)
+{
+	machine->watch.committed = landed;
+	if (!landed && machine->memory.guard->phase == GUARD_RUNNING)
+		object(machine, "the journal cannot record it");
+	work_finish(machine);
+}
+
+static bool rebuild_has_come(const struct repair_machine *machine)
+{
+	const struct rebuild *last = rebuilds_last(audit_rebuilds(machine->audit));
+
+	/* Times are whole seconds, and the numbers of reads do not outlive the daemon. */
+	return last &&
+	       (last->latest > machine->memory.guard->rebuilt_before ||
+		(machine->watch.cleared_read && last->noticed_read > machine->watch.cleared_read));
+}
+
+static void clear_command(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+	const struct repair_policy policy = work_policy(machine, machine->situation, true);
+	g_autoptr(GPtrArray) plan = repair_plan(machine->audit, &machine->memory, &policy,
+						moment_seconds(machine->situation->now));
+	g_autofree char *breach = shield_breach(plan, guard->risks);
+
+	if (breach || machine->situation->standby) {
+		object(machine, breach ? breach : machine->situation->standby);
+		return;
+	}
+	guard_note_baseline(guard, machine->audit, moment_seconds(machine->situation->now));
+	machine->watch.known_nodes = audit_node_count(machine->audit);
+	machine->watch.cleared_read = audit_node_read(machine->audit).number;
+	machine->watch.cleared_ms = now_ms(machine);
+	machine->watch.wants_to_run = false;
+}
+
+static bool cluster_has_settled(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+
+	if (!guard->ran)
+		return true;
+	if (!guard->rebuilt && rebuild_has_come(machine)) {
+		guard->rebuilt = true;
+		machine->watch.rebuilt_ms = now_ms(machine);
+	}
+	/* After a restart the heartbeat can still name the backup. */
+	if (machine->situation->standby && phase_age_ms(machine) < timeout_ms(machine))
+		return false;
+	if (!guard->rebuilt)
+		return phase_age_ms(machine) >= REBUILD_GRACE_MS;
+
+	g_autoptr(GPtrArray) missing =
+		guard_unregistered_nodes(guard, machine->audit, machine->watch.known_nodes);
+	return now_ms(machine) - machine->watch.rebuilt_ms >=
+	       (missing->len ? CLAMP(timeout_ms(machine), QUIET_MS, REGISTRATION_LIMIT_MS)
+			     : QUIET_MS);
+}
+
+void guard_take_round(struct repair_machine *machine)
+{
+	const struct guard *guard = machine->memory.guard;
+	const bool clearing = machine->stage == STAGE_CLEARING;
+
+	if (clearing && guard->phase == GUARD_RUNNING && !guard->objection)
+		clear_command(machine);
+	else if (!clearing && cluster_has_settled(machine))
+		enter(machine, GUARD_LIFTING);
+	/* Each look reads all jobs, which a controller that has just started can do without. */
+	else if (!clearing)
+		machine->watch.next_look_ms =
+			now_ms(machine) +
+			CLAMP(phase_age_ms(machine) / 3, SECOND_MS, LONGEST_LOOK_GAP_MS);
+	work_finish(machine);
+}
+
+static void end_guard(struct repair_machine *machine)
+{
+	close_own_hazards(machine);
+	enter(machine, GUARD_OVER);
+}
+
+void guard_take_timeout(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+
+	if (machine->stage == STAGE_AWAITING || machine->stage == STAGE_CLOSING) {
+		guard->controller_lost = true;
+		work_tell_of_drains_left(machine);
+		end_guard(machine);
+	} else if (guard->phase == GUARD_RUNNING) {
+		object(machine, machine->stage == STAGE_RECORDING
+					? "the journal cannot record it"
+					: "the controller could not be read in time");
+	}
+	work_finish(machine);
+}
+
+int64_t guard_patience_ms(const struct repair_machine *machine)
+{
+	return machine->work.for_guard &&
+			       (machine->stage == STAGE_AWAITING || machine->stage == STAGE_CLOSING)
+		       ? MAX(timeout_ms(machine), LEAST_PATIENCE_MS)
+		       : 0;
+}
+
+static bool has_waited_enough(const struct repair_machine *machine)
+{
+	const bool silent = guard_is_silent(machine, machine->situation->now);
+
+	if (machine->memory.guard->phase != GUARD_RUNNING)
+		return silent || (machine->memory.guard->phase == GUARD_DRAINED &&
+				  phase_age_ms(machine) >= DRAINED_LIMIT_MS);
+	return (silent && rebuild_has_come(machine)) ||
+	       now_ms(machine) - MAX(machine->watch.phase_began_ms, machine->watch.cleared_ms) >=
+		       timeout_ms(machine) + GUARD_SILENCE_MS;
+}
+
+static void take_up(struct repair_machine *machine)
+{
+	machine->work.attended = machine->work.for_guard = true;
+	machine->work.asked_by = g_strdup(machine->memory.guard->user);
+}
+
+static void prepare_command(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+
+	if (!machine->watch.wants_to_run || guard->objection)
+		return;
+	take_up(machine);
+	if (machine->watch.committed) {
+		work_look(machine, STAGE_CLEARING);
+		return;
+	}
+	enter(machine, GUARD_RUNNING);
+	work_commit(machine, STAGE_RECORDING);
+}
+
+static void lift(struct repair_machine *machine)
+{
+	if (machine->watch.lifted) {
+		end_guard(machine);
+		return;
+	}
+	machine->watch.lifted = true;
+	close_own_hazards(machine);
+	take_up(machine);
+	work_look(machine, STAGE_CLOSING);
+}
+
+void guard_advance(struct repair_machine *machine)
+{
+	struct guard *guard = machine->memory.guard;
+
+	if (!guard || machine->stage == STAGE_CLOSED)
+		return;
+	if (awaits_command(guard) && has_waited_enough(machine))
+		abandon(machine);
+	if (machine->stage != STAGE_IDLE)
+		return;
+	if (guard->phase == GUARD_DRAINING)
+		enter(machine, GUARD_DRAINED);
+	if (awaits_command(guard)) {
+		prepare_command(machine);
+	} else if (guard->phase == GUARD_AWAITING) {
+		if (now_ms(machine) < machine->watch.next_look_ms)
+			return;
+		take_up(machine);
+		work_look(machine, STAGE_AWAITING);
+	} else if (guard->phase == GUARD_LIFTING) {
+		lift(machine);
+	} else if (phase_age_ms(machine) >= REPORT_KEPT_MS) {
+		guard_destroy(g_steal_pointer(&machine->memory.guard));
+		work_store(machine);
+	}
+}

@@ -1,0 +1,28 @@
+#include "state/repair/usage_advice.h"
+
+#include "state/repair/shield.h"
+
+#define GUARDED_RECONFIGURE "'sledger guard -- scontrol reconfigure'"
+
+/* Whether the hazard is the defect behind the finding, and would strike again. */
+static bool would_recur(const struct finding *finding, const struct finding *hazard)
+{
+	return !hazard->node && finding->defect && g_strcmp0(hazard->defect, finding->defect) == 0;
+}
+
+char *usage_advice(const struct finding *finding, const GPtrArray *hazards)
+{
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+
+	for (guint i = 0; hazards && i < hazards->len; i++)
+		if (would_recur(finding, hazards->pdata[i]))
+			g_ptr_array_add(own, hazards->pdata[i]);
+	if (!own->len)
+		return g_strdup("only a reconfigure recounts this, and sledger never makes one by "
+				"itself: run " GUARDED_RECONFIGURE);
+	g_autofree char *end = hazards_word_end(own);
+	return g_strdup_printf(
+		"a reconfigure would not help, as it would put this wrong again: %s; "
+		"that lasts %s; if this finding is still open then, run " GUARDED_RECONFIGURE,
+		((const struct finding *)own->pdata[0])->detail, end);
+}

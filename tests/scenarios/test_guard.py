@@ -1,0 +1,242 @@
+"""Guard runs the admin's command once, behind a shield, or not at all."""
+
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+import time
+
+from lab import faults
+from lab.cluster import Cluster, wait_for
+from lab.sidecar import SLEDGER, Sidecar, as_user, check
+from lab.wire import Connection
+from scenario import expect, expect_in
+
+RECONFIGURE = ("scontrol", "reconfigure")
+
+
+def drained(cluster):
+    return [name for name in cluster.nodes if "DRAIN" in cluster.node(name, "State")]
+
+
+def guard(daemon, *command, options=(), status=0):
+    done = daemon.attempt("guard", "--json", "--yes", *options, "--", *command, seconds=240)
+    assert done.returncode == status, f"status {done.returncode}, wanted {status}: {done.stdout}{done.stderr}"
+    return json.loads(done.stdout)
+
+
+def guard_in_background(daemon, script, *options):
+    """Returns once the script has begun."""
+    begun = daemon.cluster.dir / "begun"
+    begun.unlink(missing_ok=True)
+    process = daemon.cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", *options, "--",
+                                   "sh", "-c", f"touch begun; {script}")
+    wait_for("the command", begun.exists, 90)
+    return process
+
+
+def phase(daemon):
+    return (daemon.ask("show", "repair")["repair"]["guard"] or {}).get("phase")
+
+
+def steps(answer):
+    return [(step["action"], step["node"], step.get("risk")) for step in answer["plan"]]
+
+
+class Terminal:
+    """sledger with a controlling terminal."""
+
+    def __init__(self, daemon, *words):
+        self.fd, other = pty.openpty()
+        self.process = subprocess.Popen(["setsid", "--ctty", str(SLEDGER), "-f", str(daemon.config), *words], stdin=other,
+                                        stdout=other, stderr=other, env=daemon.cluster.env, cwd=daemon.cluster.dir)
+        os.close(other)
+        self.seen = ""
+
+    def wait_text(self, text):
+        def read():
+            if text not in self.seen and select.select([self.fd], [], [], 0.1)[0]:
+                try:
+                    self.seen += os.read(self.fd, 65536).decode()
+                except OSError:
+                    raise AssertionError(f"no {text!r} in {self.seen}") from None
+            return text in self.seen
+        wait_for(repr(text), read, 90, 0)
+
+    def answer(self, question, reply):
+        self.wait_text(question)
+        os.write(self.fd, reply.encode())
+
+    def finish(self, text):
+        self.wait_text(text)
+        status = self.process.wait(60)
+        os.close(self.fd)
+        return status
+
+
+def shrink(cluster, daemon):
+    """The daemon sees the job before it shrinks, so the hazard is exact."""
+    neighbour, shrunk = faults.shrink_gpu_job(cluster, daemon.wait_rounds)
+    daemon.wait_finding(kind="hazard", node="n2", state="open")
+    return neighbour, shrunk
+
+
+def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        _, shrunk = shrink(cluster, daemon)
+        assert cluster.attempt("scontrol", "update", "PartitionName=main", "TRESBillingWeights=typo").returncode
+        waiting = cluster.submit("-w n2 --gres=gpu:2")
+        hazard = daemon.wait_finding(kind="hazard")
+        limit = time.strftime("%FT%T", time.localtime(hazard["until"]))
+        expect_in(f"until job {shrunk} ends, at {limit}", daemon.text("explain", hazard["id"]))
+
+        done = daemon.attempt("guard", "--yes", "--", *RECONFIGURE, seconds=240)
+        assert done.returncode == 0, done.stdout + done.stderr
+        for part in ("n2 is drained", "New, as foretold", "n2: our drain stays", f"until job {shrunk} ends, at {limit}",
+                     "'sledger repair' cures it and lifts the drain"):
+            expect_in(part, done.stdout)
+        expect_in("a100:2", cluster.node("n2", "GresUsed"))
+        expect_in(f"sledger: finding {hazard['id']} hazard", cluster.node("n2", "Reason"))
+        cluster.cancel(cluster.job("-w n1 --gres=gpu:4"))
+        expect((drained(cluster), cluster.job_state(waiting)), (["n2"], "PENDING"))
+        expect([entry["event"] for entry in daemon.history(type="repair") if entry["event"].startswith("guard")],
+               ["guard_began", "guard_running", "guard_ended"])
+
+        cluster.cancel(shrunk)
+        daemon.text("repair", "--yes")
+        cluster.wait_job(waiting, "RUNNING")
+        expect((drained(cluster), check(cluster)[0]), ([], 0))
+
+
+def test_it_refuses_and_calls_off_without_running_anything():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1, RepairExclude="n2").start()
+        ran = cluster.dir / "ran"
+        touch = ("touch", str(ran))
+        for words, part in [([], "usage"), (touch, "usage"), (["--", "scontrol reconfigure"], "no shell"),
+                            (["--timeout=0", "--", *touch], "--timeout takes"), (["--json", "--", *touch], "--yes")]:
+            done = daemon.attempt("guard", *words)
+            expect(done.returncode, 3)
+            expect_in(part, done.stderr)
+        if os.geteuid() == 0:
+            expect(as_user(cluster, "nobody", "-f", daemon.config, "guard", "--yes", "--", *touch).returncode, 3)
+        for request in [{"command": "guard_begin", "text": "x", "timeout": 5}, {"command": "guard_word", "id": 1},
+                        {"command": "guard_begin", "text": "x", "timeout": 5, "triggers": ["restart"], "at_risk": "n[1"}]:
+            expect(Connection(daemon.socket).ask(cluster, request)["error"]["code"], "bad_request")
+        declined = daemon.attempt("guard", "--", *touch, input="n\n")
+        expect(declined.returncode, 2)
+        expect_in("not recognised", declined.stdout)
+
+        # A hazard appears while the question waits.
+        terminal = Terminal(daemon, "guard", "--", *touch)
+        terminal.wait_text("[y/N]")
+        shrink(cluster, daemon)
+        terminal.answer("[y/N]", "y\n")
+        expect(terminal.finish("has changed since that plan"), 2)
+
+        expect_in("n2 cannot be drained, since it is in RepairExclude", guard(daemon, *touch, status=2)["message"])
+        expect(steps(guard(daemon, *touch, options=["--dry-run", "--force"])), [("leave", "n2", "exposed")])
+        daemon.reload(RepairExclude=None, MaxDrainedNodes=0)
+        expect_in("MaxDrainedNodes", guard(daemon, *touch, status=2)["message"])
+        daemon.reload(MaxDrainedNodes=1)
+
+        # A file is edited while the question waits.
+        terminal = Terminal(daemon, "guard", "--", *touch)
+        terminal.wait_text("[y/N]")
+        cluster.settings["KillWait"] = 3
+        cluster.write_config()
+        terminal.answer("[y/N]", "y\n")
+        expect(terminal.finish("has been edited since the plan"), 2)
+        expect_in("n2 is back in service", terminal.seen)
+        expect((ran.exists(), drained(cluster)), (False, []))
+
+        daemon.reload(MaxDrainedNodes=0)
+        forced = guard(daemon, *RECONFIGURE, options=["--force"])
+        expect(([each["node"] for each in forced["guard"]["audit"]["foretold"]], drained(cluster)), (["n2"], []))
+
+
+def test_each_end_of_the_command_has_its_status():
+    with Cluster(MessageTimeout=2) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        shrink(cluster, daemon)
+        failed = guard(daemon, "sh", "-c", "sinfo -h -n n2 -o %T >> states; echo noise; exit 9", status=4)
+        expect((failed["command"]["exit_status"], failed["guard"]["audit"]["rebuilt"]), (9, False))
+        expect(((cluster.dir / "states").read_text(), drained(cluster)), ("draining\n", []))
+
+        guard(daemon, "sh", "-c", "sleep 600 & echo $! > child; wait", options=["--timeout=1"], status=5)
+        stat = f"/proc/{(cluster.dir / 'child').read_text().strip()}/stat"
+        assert not os.path.exists(stat) or ") Z " in open(stat).read(), "the hung command's child lives on"
+        expect(drained(cluster), [])
+
+        cluster.write("no-interpreter", "touch ran", 0o755)
+        expect(guard(daemon, "./no-interpreter", status=4)["command"]["end"], "not_started")
+
+        # An admin's own drain replaces ours, and a command may ask at the terminal.
+        terminal = Terminal(daemon, "guard", "--yes", "--", "sh", "-c",
+                            'echo Why$((1 + 1)); read why; scontrol update NodeName=n2 State=DRAIN Reason="$why"')
+        terminal.answer("Why2", "bad-fan\n")
+        expect(terminal.finish("OK: the command was run"), 0)
+        expect(cluster.node("n2", "Reason").split()[0], "bad-fan")
+        cluster.scontrol("update NodeName=n2 State=RESUME")
+
+        down = guard(daemon, "scontrol", "shutdown", "slurmctld", options=["--timeout=10"], status=6)
+        expect([each["node"] for each in down["guard"]["drains"]], ["n2"])
+        cluster.processes.pop("slurmctld").wait(30)
+        cluster.start_controller()
+        expect((drained(cluster), phase(daemon)), (["n2"], None))
+
+
+def test_the_shield_outlives_a_killed_daemon_and_a_killed_guard():
+    with Cluster(nodes=3) as cluster:
+        daemon = Sidecar(cluster, Interval=1, Repair="auto").start()
+        _, shrunk = shrink(cluster, daemon)
+        after_go = "until [ -e go ]; do sleep 0.1; done; rm go; "
+        process = guard_in_background(daemon, after_go + "true")
+        daemon.kill()
+        daemon.start().wait_rounds()
+        faults.released_twice(cluster, "n3")
+        daemon.wait_finding(kind="undercount", node="n3")
+        daemon.wait_rounds()
+        expect((phase(daemon), drained(cluster)), ("running", ["n2"]))
+        expect_in("is guarding", daemon.attempt("repair", "--yes").stderr)
+        (cluster.dir / "go").touch()
+        expect(process.wait(90), 1)
+        expect_in("not foretold", (cluster.dir / "guard.out").read_text())
+        wait_for("unattended repair", lambda: drained(cluster) == ["n3"])
+
+        # The command outlives its guard, so the drain must too.
+        guard_in_background(daemon, after_go + "scontrol reconfigure")
+        cluster.end("guard", signal.SIGKILL)
+        wait_for("silence", lambda: "has fallen silent" in daemon.attempt("repair", "--dry-run").stderr, 60, 1)
+        expect(drained(cluster), ["n2", "n3"])
+        (cluster.dir / "go").touch()
+        wait_for("the guard's end", lambda: not phase(daemon), 90, 0.5)
+        expect((drained(cluster), daemon.ask("show", "repair")["repair"]["stopped"]), (["n2"], None))
+        cluster.cancel(shrunk)
+        wait_for("the cure", lambda: not drained(cluster), 60)
+
+
+def test_only_a_person_has_repair_raise_a_shield():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1, Repair="auto").start()
+        _, shrunk = shrink(cluster, daemon)
+        waiting = cluster.submit("-w n2 --gres=gpu:2")
+        faults.release_skipped(cluster)
+        for resource in ("mem", "cpu", "gres/gpu", "gres/craynetwork"):
+            daemon.wait_finding(kind="leak", resource=resource)
+        told = daemon.text("repair", "--yes") + daemon.attempt("repair", input="y\ny\n").stdout
+        for part in (f"until job {shrunk} ends, at 20", "'sledger repair --shield'"):
+            expect_in(part, told)
+        expect((cluster.node("n1", "AllocMem"), drained(cluster)), ("50000", []))
+        expect(steps(daemon.ask("repair", "--dry-run", "--shield")), [("drain", "n2", "shielded"), ("rebuild", None, None)])
+
+        terminal = Terminal(daemon, "repair")
+        terminal.answer("with the shield? [y/N]", "y\n")
+        expect(terminal.finish("cures it and lifts the drain"), 0)
+        expect_in("Outcome=foretold", terminal.seen)
+        daemon.wait_rounds()
+        expect((cluster.node("n1", "AllocMem"), drained(cluster), cluster.job_state(waiting)), ("20000", ["n2"], "PENDING"))
+        expect(daemon.ask("show", "repair")["repair"]["stopped"], None)
