@@ -1,8 +1,6 @@
 #include "auditor/cli/acct_database.h"
 
-#include <ev.h>
 #include <inttypes.h>
-#include <signal.h>
 
 #include "auditor/cli/output.h"
 #include "auditor/cli/progress.h"
@@ -18,12 +16,6 @@ enum {
 	MANY_ROWS = 30000,
 };
 
-struct question {
-	void (*line)(void *context, json_t *line);
-	void *context;
-	json_t *end;
-};
-
 struct fetch {
 	struct acct_database *database;
 	const struct acct_selection *selection;
@@ -31,31 +23,11 @@ struct fetch {
 	uint64_t rows;
 };
 
-static void on_line(void *context, json_t *line)
-{
-	const struct question *question = context;
-
-	question->line(question->context, line);
-}
-
-static void on_ended(void *context, const json_t *end)
-{
-	((struct question *)context)->end = json_deep_copy(end);
-	ev_break(EV_DEFAULT, EVBREAK_ONE);
-}
-
 json_t *acct_database_ask(struct acct_database *database, json_t *request,
 			  void (*line)(void *context, json_t *line), void *context)
 {
-	struct question question = {line, context, NULL};
-	/* A probe that dies is reported, and must not take us with it. */
-	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
-
 	json_set_text(request, "cluster", json_get_text(database->site, "cluster"));
-	acct_link_ask(database->link, request, (struct acct_answer){&question, on_line, on_ended});
-	ev_run(EV_DEFAULT, 0);
-	(void)signal(SIGPIPE, before);
-	return question.end;
+	return acct_link_wait(database->link, request, line, context);
 }
 
 static void on_settings(void *context, json_t *line)

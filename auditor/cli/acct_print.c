@@ -121,8 +121,9 @@ static void print_usage(const struct acct_row *job, struct usage usage)
 			   usage.most_bytes ? most : "");
 }
 
-void acct_printer_end_run(struct acct_printer *printer, const struct acct_run *run)
+void acct_printer_end_run(void *context, const struct acct_run *run)
 {
+	const struct acct_printer *printer = context;
 	const struct acct_row *job = run->job ? run->job : run->steps;
 	GArray *verdicts = printer->of_run;
 
@@ -134,6 +135,10 @@ void acct_printer_end_run(struct acct_printer *printer, const struct acct_run *r
 		print_line("Name: %s", job->name);
 	if (job->user)
 		print_line("User: %s", job->user);
+	if (job->account)
+		print_line("Account: %s", job->account);
+	if (job->partition)
+		print_line("Partition: %s", job->partition);
 	if (job->state_name)
 		print_line("State: %s", job->state_name);
 	if (job->nodes)

@@ -22,7 +22,7 @@ void acct_printer_begin(struct acct_printer *printer, const struct invocation *i
 
 /* A verdict on a step is printed with its run, which must follow. */
 verdict_handler acct_printer_take;
-void acct_printer_end_run(struct acct_printer *printer, const struct acct_run *run);
+acct_run_handler acct_printer_end_run;
 
 /* `problem` is why not all could be judged, or NULL. Returns the outcome. */
 enum outcome acct_printer_end(struct acct_printer *printer, const struct acct_judge *judge,

@@ -3,13 +3,9 @@
 
 #include "auditor/cli/commands.h"
 #include "auditor/cli/dossier.h"
+#include "auditor/cli/explain.h"
 #include "auditor/cli/output.h"
-
-static void print_part(const json_t *explanation, const char *label, const char *key)
-{
-	if (json_get_text(explanation, key))
-		print_line("%-10s %s", label, json_get_text(explanation, key));
-}
+#include "auditor/cli/selection.h"
 
 static void print_explanation(const json_t *answer)
 {
@@ -22,28 +18,25 @@ static void print_explanation(const json_t *answer)
 		   json_get_text(finding, "state"), json_get_text(finding, "detail"));
 	if (json_get_flag(answer, "from_journal"))
 		print_line("sledgerd does not answer; this is as its journal last had it.");
-	print_part(explanation, "Cause:", "cause");
-	print_part(explanation, "Defect:", "defect");
-	print_part(explanation, "Cleared:", "cleared");
+	print_labelled("Cause:", json_get_text(explanation, "cause"));
+	print_labelled("Defect:", json_get_text(explanation, "defect"));
+	print_labelled("Cleared:", json_get_text(explanation, "cleared"));
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
 		g_autofree char *time =
 			format_time(json_get_number(json_array_get(timeline, i), "time"));
 		print_line("%-10s %s %s", i ? "" : "Timeline:", time,
 			   json_get_text(json_array_get(timeline, i), "text"));
 	}
-	print_part(explanation, "At risk:", "risk");
-	print_part(explanation, "Next:", "forecast");
-	print_part(explanation, "To do:", "advice");
+	print_labelled("At risk:", json_get_text(explanation, "risk"));
+	print_labelled("Next:", json_get_text(explanation, "forecast"));
+	print_labelled("To do:", json_get_text(explanation, "advice"));
 }
 
-enum outcome command_explain(const struct invocation *invocation)
+static enum outcome explain_finding(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
 	uint64_t id = 0;
 
-	if (!invocation->word_count)
-		return complain(invocation, OUTCOME_FAILED,
-				"explain needs a finding id; see 'show findings'");
 	if (!parse_id(invocation->words[0], "finding id", INT64_MAX, &id, &error))
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
 
@@ -55,4 +48,20 @@ enum outcome command_explain(const struct invocation *invocation)
 	else
 		print_explanation(answer);
 	return OUTCOME_OK;
+}
+
+enum outcome command_explain(const struct invocation *invocation)
+{
+	struct selection selection = {0};
+	const bool selected = invocation->word_count && select_entity(invocation, &selection, NULL);
+	g_autofree char *entity = selection.entity;
+
+	if (selected && selection.name && names_jobs(entity))
+		return explain_job(invocation, selection.name);
+	if (selected && selection.name && names_nodes(entity))
+		return explain_node(invocation, selection.name);
+	if (selected && !selection.name && !names_jobs(entity) && !names_nodes(entity))
+		return explain_finding(invocation);
+	return complain(invocation, OUTCOME_FAILED,
+			"explain needs a finding id, 'job ID' or 'node NAME'; see 'status'");
 }

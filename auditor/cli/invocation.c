@@ -36,6 +36,8 @@ static const struct {
 	{"shield", 0, false, OPTION_FLAG, AT(shield)},
 	{"timeout", 0, false, OPTION_TEXT, AT(timeout)},
 	{"jobs", 'j', false, OPTION_TEXT, AT(jobs)},
+	{"kind", 0, false, OPTION_TEXT, AT(kind)},
+	{"severity", 0, false, OPTION_TEXT, AT(severity)},
 	{"limit", 0, false, OPTION_TEXT, AT(limit)},
 	{"nodes", 'N', false, OPTION_TEXT, AT(nodes)},
 	{"output", 0, false, OPTION_TEXT, AT(output)},

@@ -45,6 +45,8 @@ struct options {
 	const char *timeout;
 	const char *slurm_version;
 	const char *user;
+	const char *severity;
+	const char *kind;
 	const char *sacct;
 	const char *slurm_config; /* also as --slurm-conf, which is short for it */
 	const char *slurmctld;

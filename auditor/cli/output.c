@@ -35,6 +35,12 @@ void print_line(const char *format, ...)
 	va_end(arguments);
 }
 
+void print_labelled(const char *label, const char *text)
+{
+	if (text)
+		print_line("%-10s %s", label, text);
+}
+
 void print_warning(const char *format, ...)
 {
 	va_list arguments;
@@ -50,6 +56,13 @@ char *format_time(int64_t seconds)
 	g_autoptr(GDateTime) time = seconds ? g_date_time_new_from_unix_local(seconds) : NULL;
 
 	return time ? g_date_time_format(time, "%FT%T") : g_strdup("None");
+}
+
+char *format_job(const json_t *job)
+{
+	const char *id = json_get_text(job, "slurm_id");
+
+	return id ? g_strdup(id) : g_strdup_printf("%u", json_get_u32(job, "job"));
 }
 
 static void append_scalar(GString *text, const json_t *value)

@@ -6,6 +6,9 @@
 void print_json(const struct invocation *invocation, const json_t *document);
 void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* A sentence behind a label, as `explain` prints it. Nothing for NULL. */
+void print_labelled(const char *label, const char *text);
+
 /* On standard error, after what has been printed. */
 void print_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -15,6 +18,9 @@ enum outcome complain(const struct invocation *invocation, enum outcome outcome,
 
 /* Local time as Slurm prints it; the caller frees it. */
 char *format_time(int64_t seconds);
+
+/* A job by the id that squeue shows, where that is known; the caller frees it. */
+char *format_job(const json_t *job);
 
 /* A record is printed a line at a time from layouts such as "NodeName=node Since=@first_seen":
  * each label takes the field named after it. "@" marks a time, "?" a field that is left out when

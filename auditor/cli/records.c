@@ -76,6 +76,21 @@ void print_findings(const struct invocation *invocation, const json_t *answer)
 		print_finding(invocation, json_array_get(findings, i));
 }
 
+void print_finding_lines(const json_t *findings)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		g_autofree char *line = g_strdup_printf(
+			"%" PRId64 ", %s %s: %s", json_get_number(finding, "id"),
+			json_get_text(finding, "severity"), json_get_text(finding, "kind"),
+			json_get_text(finding, "detail"));
+		print_labelled("Finding:", line);
+	}
+	if (json_array_size(findings))
+		print_line("%-10s sledger explain %" PRId64,
+			   "See:", json_get_number(json_array_get(findings, 0), "id"));
+}
+
 static void print_node(const struct invocation *invocation, const json_t *node)
 {
 	struct record record = record_begin(invocation);

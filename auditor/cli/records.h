@@ -12,5 +12,8 @@ answer_printer print_config;
 answer_printer print_stats;
 answer_printer print_history;
 
+/* A labelled line for each of an array of findings. */
+void print_finding_lines(const json_t *findings);
+
 /* One line for each reason in the answer's "unverified". */
 void print_unverified(const json_t *answer);

@@ -1,5 +1,8 @@
 #include "auditor/common/acct_link.h"
 
+#include <ev.h>
+#include <signal.h>
+
 #include "auditor/common/probe_supervisor.h"
 #include "auditor/common/timer.h"
 #include "state/base/moment.h"
@@ -96,4 +99,36 @@ void acct_link_ask(struct acct_link *link, json_t *request, struct acct_answer a
 void acct_link_rest(struct acct_link *link)
 {
 	probe_supervisor_rest(link->probe);
+}
+
+struct question {
+	void (*line)(void *context, json_t *line);
+	void *context;
+	json_t *end;
+};
+
+static void on_line(void *context, json_t *line)
+{
+	const struct question *question = context;
+
+	question->line(question->context, line);
+}
+
+static void on_ended(void *context, const json_t *end)
+{
+	((struct question *)context)->end = json_deep_copy(end);
+	ev_break(EV_DEFAULT, EVBREAK_ONE);
+}
+
+json_t *acct_link_wait(struct acct_link *link, json_t *request,
+		       void (*line)(void *context, json_t *line), void *context)
+{
+	struct question question = {line, context, NULL};
+	/* A probe that dies is reported, and must not take us with it. */
+	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
+
+	acct_link_ask(link, request, (struct acct_answer){&question, on_line, on_ended});
+	ev_run(EV_DEFAULT, 0);
+	(void)signal(SIGPIPE, before);
+	return question.end;
 }

@@ -18,5 +18,9 @@ void acct_link_destroy(struct acct_link *link);
 /* One request at a time; takes it over. */
 void acct_link_ask(struct acct_link *link, json_t *request, struct acct_answer answer);
 
+/* The same for a command, which runs the loop until then. Returns the answer's end. */
+json_t *acct_link_wait(struct acct_link *link, json_t *request,
+		       void (*line)(void *context, json_t *line), void *context);
+
 /* Ends the probe until the next request, which then sees slurm.conf afresh. */
 void acct_link_rest(struct acct_link *link);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
+#include "auditor/daemon/explanations.h"
+#include "auditor/daemon/listings.h"
 #include "auditor/daemon/persistence.h"
 #include "auditor/daemon/repairer.h"
 #include "protocol/json/repair_json.h"
@@ -12,20 +14,8 @@
 #include "protocol/json/view_json.h"
 
 enum {
-	HISTORY_DEFAULT = 1000,
-	HISTORY_LIMIT = 100000,
 	NOTE_LIMIT = 1000,
 };
-
-struct call {
-	struct daemon *daemon;
-	struct caller *caller;
-	const json_t *request;
-	const GPtrArray *nodes; /* the request's host list, or NULL */
-};
-
-/* Returns the reply, or NULL if it has seen to one. */
-typedef json_t *command_handler(const struct call *call);
 
 static json_t *ping(const struct call *call)
 {
@@ -41,114 +31,6 @@ static json_t *ping(const struct call *call)
 	json_set_flag(reply, "controller_readable", audit_sees_controller(audit));
 	json_set_number(reply, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	return reply;
-}
-
-static json_t *node_with_containment(const struct daemon *daemon, const struct node_audit *node)
-{
-	json_t *view = node_view(daemon->audit, node);
-
-	json_set_flag(view, "contained",
-		      g_hash_table_contains(repair_memory_of(daemon->repair)->drains,
-					    node->subject.name) &&
-			      node_needs_containing(node));
-	return view;
-}
-
-static json_t *show_nodes(const struct call *call)
-{
-	const struct audit *audit = call->daemon->audit;
-	g_autoptr(json_t) views = json_array();
-
-	for (guint i = 0; i < (call->nodes ? call->nodes->len : audit_node_count(audit)); i++) {
-		const struct node_audit *node =
-			call->nodes ? audit_find_node(audit, call->nodes->pdata[i])
-				    : audit_node_at(audit, i);
-		if (node && audit_node_exists(node))
-			json_array_append_new(views, node_with_containment(call->daemon, node));
-		else if (call->nodes)
-			return control_error("not_found", "node %s not found%s",
-					     (const char *)call->nodes->pdata[i],
-					     audit_stats(audit)->rounds
-						     ? ""
-						     : "; the controller has not been read yet");
-	}
-	return json_pack("{sO}", "nodes", views);
-}
-
-static int compare_job_ids(const void *a, const void *b)
-{
-	const uint32_t left = ((const struct ledger_job *)a)->record.id;
-	const uint32_t right = ((const struct ledger_job *)b)->record.id;
-
-	return (left > right) - (left < right);
-}
-
-static json_t *show_jobs(const struct call *call)
-{
-	const struct ledger *ledger = audit_ledger(call->daemon->audit);
-	const uint32_t id = json_get_u32(call->request, "job");
-
-	if (json_object_get(call->request, "job")) {
-		const struct ledger_job *job = ledger_find_job(ledger, id);
-		return job && ledger_job_has_run(job)
-			       ? json_pack("{s[o]}", "jobs", job_view(job))
-			       : control_error("not_found",
-					       "job %u is not in the ledger; if it has run, see "
-					       "'history job %u'",
-					       id, id);
-	}
-
-	g_autoptr(GList) jobs = g_list_sort(g_hash_table_get_values(ledger->jobs), compare_job_ids);
-	json_t *views = json_array();
-	for (const GList *link = jobs; link; link = link->next) {
-		const struct ledger_job *job = link->data;
-		if (job->holdings->len || job->record.phase == JOB_PHASE_COMPLETING ||
-		    (json_get_flag(call->request, "all") && ledger_job_has_run(job)))
-			json_array_append_new(views, job_view(job));
-	}
-	return json_pack("{so}", "jobs", views);
-}
-
-static json_t *journal_refusal(const char *error)
-{
-	return control_error("unavailable", "the journal cannot be read: %s", error);
-}
-
-static void on_finding_found(void *context, const GPtrArray *bodies, const char *error)
-{
-	if (!bodies)
-		caller_reply(context, journal_refusal(error));
-	else if (!bodies->len)
-		caller_reply(context, control_error("not_found", "there is no such finding"));
-	else
-		caller_reply(context, json_pack("{so}", "findings", json_parse_objects(bodies)));
-}
-
-static json_t *show_findings(const struct call *call)
-{
-	const struct findings *findings = audit_findings(call->daemon->audit);
-	const uint64_t id = json_get_amount(call->request, "id");
-
-	if (findings_find_id(findings, id))
-		return json_pack("{s[o]}", "findings",
-				 finding_to_json(findings_find_id(findings, id)));
-	if (json_object_get(call->request, "id")) {
-		store_find(call->daemon->store, JOURNAL_FINDINGS, (int64_t)id, on_finding_found,
-			   call->caller);
-		return NULL;
-	}
-
-	g_autoptr(GPtrArray) list = findings_list(findings, json_get_flag(call->request, "all"));
-	g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
-	json_t *views = json_array();
-	for (guint i = 0; call->nodes && i < call->nodes->len; i++)
-		g_hash_table_add(wanted, call->nodes->pdata[i]);
-	for (guint i = 0; i < list->len; i++) {
-		const struct finding *finding = list->pdata[i];
-		if (!call->nodes || (finding->node && g_hash_table_contains(wanted, finding->node)))
-			json_array_append_new(views, finding_to_json(finding));
-	}
-	return json_pack("{so}", "findings", views);
 }
 
 static json_t *show_config(const struct call *call)
@@ -183,26 +65,6 @@ json_t *requests_stats(const struct daemon *daemon)
 static json_t *show_stats(const struct call *call)
 {
 	return json_pack("{so}", "stats", requests_stats(call->daemon));
-}
-
-static void on_history(void *context, const GPtrArray *bodies, const char *error)
-{
-	caller_reply(context, bodies ? json_pack("{so}", "history", json_parse_objects(bodies))
-				     : journal_refusal(error));
-}
-
-static json_t *history(const struct call *call)
-{
-	const uint64_t limit = json_get_amount(call->request, "limit");
-	const struct history_filter filter = {call->nodes, json_get_u32(call->request, "job"),
-					      json_get_number(call->request, "since"),
-					      limit ? (uint32_t)limit : HISTORY_DEFAULT};
-
-	if (limit > HISTORY_LIMIT)
-		return control_error("too_large", "at most %d entries can be asked for at once",
-				     HISTORY_LIMIT);
-	store_history(call->daemon->store, &filter, on_history, call->caller);
-	return NULL;
 }
 
 static json_t *watch(const struct call *call)
@@ -258,36 +120,6 @@ static json_t *acknowledge(const struct call *call)
 	persist_history(call->daemon, entry);
 
 	return reply_once_stored(call, json_pack("{s[o]}", "findings", finding_to_json(finding)));
-}
-
-static void on_old_finding(void *context, const GPtrArray *bodies, const char *error)
-{
-	g_autoptr(json_t) documents = bodies ? json_parse_objects(bodies) : NULL;
-	struct finding *finding = finding_from_json(json_array_get(documents, 0));
-
-	if (finding)
-		caller_reply(context, explanation_to_json(finding, NULL, NULL));
-	else
-		caller_reply(context,
-			     bodies ? control_error("not_found", "there is no such finding")
-				    : journal_refusal(error));
-	finding_destroy(finding);
-}
-
-static json_t *explain_finding(const struct call *call)
-{
-	const struct audit *audit = call->daemon->audit;
-	const uint64_t id = json_get_amount(call->request, "id");
-	const struct finding *finding = findings_find_id(audit_findings(audit), id);
-
-	if (!finding) {
-		store_find(call->daemon->store, JOURNAL_FINDINGS, (int64_t)id, on_old_finding,
-			   call->caller);
-		return NULL;
-	}
-	g_autoptr(GPtrArray) plan = repairer_preview(call->daemon->repairer);
-	return explanation_to_json(
-		finding, finding->node ? audit_find_node(audit, finding->node) : NULL, plan);
 }
 
 static json_t *first_shares(const struct call *call)
@@ -381,16 +213,18 @@ static const struct {
 	command_handler *handle;
 } commands[] = {
 	{"ping", ACCESS_READ, ping},
-	{"nodes", ACCESS_READ, show_nodes},
-	{"jobs", ACCESS_READ, show_jobs},
-	{"findings", ACCESS_READ, show_findings},
+	{"nodes", ACCESS_READ, list_nodes},
+	{"jobs", ACCESS_READ, list_jobs},
+	{"findings", ACCESS_READ, list_findings},
 	{"config", ACCESS_READ, show_config},
 	{"stats", ACCESS_READ, show_stats},
 	{"facts", ACCESS_READ, show_facts},
-	{"history", ACCESS_READ, history},
+	{"history", ACCESS_READ, list_history},
 	{"watch", ACCESS_READ, watch},
 	{"ack", ACCESS_READ, acknowledge},
 	{"explain", ACCESS_READ, explain_finding},
+	{"explain_job", ACCESS_READ, explain_job},
+	{"explain_node", ACCESS_READ, explain_node},
 	{"first_shares", ACCESS_READ, first_shares},
 	{"repair_status", ACCESS_READ, show_repair},
 	{"alert_test", ACCESS_ADMIN, test_alerts},

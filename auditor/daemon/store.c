@@ -160,6 +160,8 @@ static void answer_query(void *data)
 		g_ptr_array_unref(query->bodies);
 	if (query->filter.nodes)
 		g_ptr_array_unref((GPtrArray *)query->filter.nodes);
+	if (query->filter.free_context)
+		query->filter.free_context(query->filter.context);
 	if (query->notice) {
 		g_free(query->store->notice);
 		query->store->notice = query->notice;

@@ -52,7 +52,7 @@ void store_append_history(struct store *store, const json_t *entry);
 /* Writes now, and tells when all rows so far have landed or failed to. */
 void store_commit(struct store *store, store_committed *committed, void *context);
 
-/* These see all rows so far. The filter's nodes are referenced until the answer. */
+/* These see all rows so far. The filter's nodes are referenced, and its context taken over. */
 void store_history(struct store *store, const struct history_filter *filter, store_answer *answer,
 		   void *context);
 void store_find(struct store *store, enum journal_table table, int64_t id, store_answer *answer,

@@ -14,7 +14,7 @@ static const struct {
 	       NUMBER(elapsed_ms),     NUMBER(node_count),    NUMBER(tasks),
 	       NUMBER(cpus),           NUMBER(request_bytes), NUMBER(allocated_bytes),
 	       NUMBER(max_rss_bytes),  NUMBER(total_cpu_ms),  NUMBER(busiest_task_ms),
-	       NUMBER(idlest_task_ms), NUMBER(sluid)};
+	       NUMBER(idlest_task_ms), NUMBER(sluid),         NUMBER(exit_status)};
 
 json_t *acct_row_to_json(const struct acct_row *row)
 {
@@ -24,6 +24,8 @@ json_t *acct_row_to_json(const struct acct_row *row)
 		"state_name", json_text(row->state_name), "job", (json_int_t)row->job, "step",
 		row->step, "state", (int)row->state, "request_basis", (int)row->request_basis);
 
+	json_set_text(object, "account", row->account);
+	json_set_text(object, "partition", row->partition);
 	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
 		json_set_number(object, numbers[i].key,
 				*(const int64_t *)((const char *)row + numbers[i].offset));
@@ -37,6 +39,8 @@ struct acct_row acct_row_from_json(const json_t *object)
 	row.label = json_get_text(object, "label");
 	row.name = json_get_text(object, "name");
 	row.user = json_get_text(object, "user");
+	row.account = json_get_text(object, "account");
+	row.partition = json_get_text(object, "partition");
 	row.nodes = json_get_text(object, "nodes");
 	row.state_name = json_get_text(object, "state_name");
 	row.job = json_get_u32(object, "job");
@@ -48,6 +52,14 @@ struct acct_row acct_row_from_json(const json_t *object)
 		*(int64_t *)((char *)&row + numbers[i].offset) =
 			json_get_number(object, numbers[i].key);
 	return row;
+}
+
+void acct_row_set_owner(json_t *object, const struct acct_row *row)
+{
+	json_set_text(object, "slurm_id", row->label);
+	json_set_text(object, "user", row->user);
+	json_set_text(object, "account", row->account);
+	json_set_text(object, "partition", row->partition);
 }
 
 void acct_settings_from_json(json_t *pairs, struct acct_settings *settings)
@@ -102,6 +114,7 @@ json_t *acct_verdict_to_json(const struct acct_verdict *verdict)
 
 	json_object_update(object, shared);
 	json_set_nonzero(object, "job", verdict->row->job);
+	acct_row_set_owner(object, verdict->row);
 	json_set_nonzero(object, "start", verdict->row->start);
 	json_set_flag(object, "confirmed", verdict_is_confirmed(verdict));
 	json_set_text(object, "evidence", evidence);

@@ -21,6 +21,9 @@ json_t *acct_row_to_json(const struct acct_row *row);
 /* It borrows the object's texts. */
 struct acct_row acct_row_from_json(const json_t *object);
 
+/* Adds "slurm_id", "user", "account" and "partition". */
+void acct_row_set_owner(json_t *object, const struct acct_row *row);
+
 void acct_settings_from_json(json_t *pairs, struct acct_settings *settings);
 json_t *acct_verdict_to_json(const struct acct_verdict *verdict);
 

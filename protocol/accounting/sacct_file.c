@@ -233,6 +233,8 @@ static void take_row(struct reader *reader)
 	row.state_name = *field(reader, COLUMN_STATE) ? field(reader, COLUMN_STATE) : NULL;
 	row.name = field(reader, COLUMN_JOB_NAME);
 	row.user = whole_text(reader, COLUMN_USER);
+	row.account = whole_text(reader, COLUMN_ACCOUNT);
+	row.partition = whole_text(reader, COLUMN_PARTITION);
 	row.lacks_columns = reader->lacks_columns || is_cut_off(reader, &row);
 	reader->builder.from_21_08 |=
 		reader->layout.from_21_08 ||

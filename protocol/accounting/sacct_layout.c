@@ -3,11 +3,11 @@
 #include "protocol/text/cursor.h"
 
 const char *const sacct_column_names[] = {
-	"JobID",     "JobIDRaw",       "SLUID",          "JobName",        "User",
-	"Partition", "State",          "Submit",         "Start",          "End",
-	"Elapsed",   "NodeList",       "NNodes",         "NTasks",         "AllocCPUS",
-	"ReqMem",    "AllocTRES",      "MaxRSS",         "TotalCPU",       "AveCPU",
-	"MinCPU",    "TRESUsageInMax", "TRESUsageInMin", "TRESUsageInTot",
+	"JobID",     "JobIDRaw",  "SLUID",          "JobName",        "User",
+	"Account",   "Partition", "State",          "Submit",         "Start",
+	"End",       "Elapsed",   "NodeList",       "NNodes",         "NTasks",
+	"AllocCPUS", "ReqMem",    "AllocTRES",      "MaxRSS",         "TotalCPU",
+	"AveCPU",    "MinCPU",    "TRESUsageInMax", "TRESUsageInMin", "TRESUsageInTot",
 };
 
 static char *trim(char *start, char *end)

@@ -31,7 +31,9 @@ static const char *mistyped_field(const json_t *body)
 		json_type type;
 	} fields[] = {{"nodes", JSON_STRING},    {"note", JSON_STRING},   {"id", JSON_INTEGER},
 		      {"job", JSON_INTEGER},     {"since", JSON_INTEGER}, {"limit", JSON_INTEGER},
-		      {"minutes", JSON_INTEGER}, {"digest", JSON_STRING}};
+		      {"minutes", JSON_INTEGER}, {"digest", JSON_STRING}, {"until", JSON_INTEGER},
+		      {"severity", JSON_STRING}, {"kind", JSON_STRING},   {"user", JSON_STRING},
+		      {"slurm_id", JSON_STRING}, {"record", JSON_OBJECT}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
 		const json_t *value = json_object_get(body, fields[i].key);

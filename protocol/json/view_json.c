@@ -83,10 +83,8 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 	return object;
 }
 
-json_t *job_view(const struct ledger_job *job)
+json_t *job_shares_view(const struct ledger_job *job)
 {
-	const struct job_record *record = &job->record;
-	json_t *object = json_object();
 	json_t *shares = json_array();
 
 	for (guint i = 0; i < job->holdings->len; i++) {
@@ -97,6 +95,13 @@ json_t *job_view(const struct ledger_job *job)
 		set_share(entry, share);
 		json_array_append_new(shares, entry);
 	}
+	return shares;
+}
+
+json_t *job_record_view(const struct job_record *record)
+{
+	json_t *object = json_object();
+
 	json_set_number(object, "job", record->id);
 	json_set_text(object, "phase", job_phase_names[record->phase]);
 	json_set_number(object, "user_id", record->user_id);
@@ -110,9 +115,17 @@ json_t *job_view(const struct ledger_job *job)
 			 job_record_resized(record) ? record->resize_time : 0);
 	json_set_nonzero(object, "end_time",
 			 job_phase_is_over(record->phase) ? record->end_time : 0);
+	return object;
+}
+
+json_t *job_view(const struct ledger_job *job)
+{
+	const struct job_record *record = &job->record;
+	json_t *object = job_record_view(record);
+
 	json_set_text(object, "inconsistency",
 		      job->contradiction ? job->contradiction : record->inconsistency);
-	json_object_set_new(object, "shares", shares);
+	json_object_set_new(object, "shares", job_shares_view(job));
 	return object;
 }
 

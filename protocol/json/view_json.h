@@ -6,6 +6,8 @@
 
 json_t *node_view(const struct audit *audit, const struct node_audit *node);
 json_t *job_view(const struct ledger_job *job);
+json_t *job_record_view(const struct job_record *record);
+json_t *job_shares_view(const struct ledger_job *job);
 json_t *stats_view(const struct audit *audit, struct moment now);
 
 /* Entries of the history. Each has "type" and "time". The job may be NULL. */

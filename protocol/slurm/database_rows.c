@@ -111,6 +111,9 @@ static void emit_job(const slurmdb_job_rec_t *job, line_emitter *emit)
 	row.label = label;
 	row.name = job->jobname;
 	row.user = account ? account->pw_name : job->user;
+	row.account = job->account;
+	row.partition = job->partition;
+	row.exit_status = job->exitcode;
 	row.nodes = job->start ? job->nodes : NULL;
 	row.job = job->jobid;
 	row.sluid = SLURM_SINCE(24, 11) ? job->db_index : 0;

@@ -16,6 +16,7 @@ struct acct_row acct_row_blank(void)
 	return (struct acct_row){.step = STEP_OF_JOB,
 				 .state = ROW_STATE_UNKNOWN,
 				 .elapsed_ms = unknown,
+				 .exit_status = unknown,
 				 .node_count = unknown,
 				 .tasks = unknown,
 				 .cpus = unknown,
@@ -100,7 +101,9 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 	const bool first = builder->rows->len == 1;
 	kept->label = first ? keep(builder, row->label) : kept[-1].label;
 	kept->name = first ? keep(builder, row->name) : NULL;
-	kept->user = first ? keep(builder, row->user) : NULL;
+	kept->user = first ? keep(builder, row->user) : kept[-1].user;
+	kept->account = first ? keep(builder, row->account) : kept[-1].account;
+	kept->partition = first ? keep(builder, row->partition) : kept[-1].partition;
 	kept->nodes = keep(builder, row->nodes);
 	kept->state_name = keep(builder, row->state_name);
 }

@@ -35,6 +35,8 @@ struct acct_row {
 	const char *label; /* the job as sacct names it, such as 12_3 */
 	const char *name;
 	const char *user;
+	const char *account;
+	const char *partition;
 	const char *nodes;
 	const char *state_name;
 	uint32_t job; /* raw; 0 if unknown */
@@ -47,6 +49,7 @@ struct acct_row {
 	int64_t start;
 	int64_t end;
 	int64_t elapsed_ms;
+	int64_t exit_status; /* as from wait() */
 	int64_t node_count;
 	int64_t tasks;
 	int64_t cpus;

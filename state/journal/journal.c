@@ -372,16 +372,27 @@ static char *history_condition(const struct history_filter *filter)
 	return g_string_free(g_string_append_c(condition, ')'), FALSE);
 }
 
+static void call_filter(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
+{
+	const struct history_filter *filter = sqlite3_user_data(call);
+
+	sqlite3_result_int(call, filter->takes(filter->context,
+					       (const char *)sqlite3_value_text(arguments[0])));
+}
+
 enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
 				     GPtrArray *bodies, GError **error)
 {
 	g_autofree char *condition = history_condition(filter);
 
+	sqlite3_create_function(journal->db, "takes", 1, SQLITE_UTF8, (void *)filter, call_filter,
+				NULL, NULL);
 	return collect(journal,
 		       prepare(journal,
 			       "SELECT body FROM (SELECT id, time, body FROM history WHERE (%s)"
-			       " AND time >= %" PRId64
+			       " AND time BETWEEN %" PRId64 " AND %" PRId64 " AND %s"
 			       " ORDER BY id DESC LIMIT %u) ORDER BY time, id",
-			       condition, filter->since, filter->limit),
+			       condition, filter->since, filter->until ? filter->until : INT64_MAX,
+			       filter->takes ? "takes(body)" : "1", filter->limit),
 		       bodies, error);
 }

@@ -55,7 +55,12 @@ struct history_filter {
 	const GPtrArray *nodes; /* of names; NULL for any */
 	uint32_t job;           /* 0 for any */
 	int64_t since;
+	int64_t until;  /* 0 for any */
 	uint32_t limit; /* the newest rows are kept */
+	/* May be NULL. It is called in the journal's thread. */
+	bool (*takes)(const void *context, const char *body);
+	void *context;
+	GDestroyNotify free_context; /* for one who keeps the filter; may be NULL */
 };
 
 struct journal;

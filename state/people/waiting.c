@@ -113,21 +113,25 @@ static void blame(struct search *search, const struct node_audit *node)
 	g_ptr_array_add(search->verdict.nodes, (void *)node->subject.name);
 }
 
+bool waiting_node_is_verified(const struct audit *audit, const struct node_audit *node)
+{
+	const enum doubt doubt = audit_node_doubt(audit, node);
+
+	return !doubt || (doubt == DOUBT_JOBS_MOVING && node->subject.verified_at);
+}
+
 static void note_shortage(struct search *search, const struct node_audit *node,
 			  const char *resource)
 {
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(search->shortages, resource)) + 1;
-	const enum doubt doubt = audit_node_doubt(search->audit, node);
 
 	g_hash_table_insert(search->shortages, (void *)resource, GUINT_TO_POINTER(count));
 	if (count > search->worst_shortage) {
 		search->worst_shortage = count;
 		search->verdict.lacks = resource;
 	}
-	/* Jobs come and go on a busy node, which was verified a moment ago. */
-	if (doubt &&
-	    (!doubt_is_passing(doubt) || doubt == DOUBT_CONFIRMING || !node->subject.verified_at) &&
+	if (!waiting_node_is_verified(search->audit, node) &&
 	    (!balance || balance->verdict != VERDICT_AGREES))
 		g_ptr_array_add(search->unverified, (void *)node->subject.name);
 }

@@ -31,3 +31,6 @@ void wait_verdict_clear(struct wait_verdict *verdict);
 
 /* Whether the node has lost capacity to a finding or to a drain of ours. */
 bool waiting_node_is_troubled(const struct node_audit *node);
+
+/* Jobs come and go on a busy node, so one that was verified in an earlier round counts. */
+bool waiting_node_is_verified(const struct audit *audit, const struct node_audit *node);

@@ -1,0 +1,188 @@
+#include "state/accounting/job_outcome.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+static const struct acct_verdict *find_verdict(const GArray *verdicts, enum acct_reason reason)
+{
+	for (guint i = 0; i < verdicts->len; i++)
+		if (g_array_index(verdicts, struct acct_verdict, i).reason == reason)
+			return &g_array_index(verdicts, struct acct_verdict, i);
+	return NULL;
+}
+
+static bool has_step_out_of_memory(const struct acct_run *run)
+{
+	for (uint32_t i = 0; i < run->step_count; i++)
+		if (run->steps[i].state == ROW_OUT_OF_MEMORY)
+			return true;
+	return run->job->state == ROW_OUT_OF_MEMORY;
+}
+
+static char *word_failure(int64_t status)
+{
+	if (status == AMOUNT_UNKNOWN || !status)
+		return g_strdup("failed");
+	return WIFSIGNALED(status)
+		       ? g_strdup_printf("was ended by signal %d", (int)WTERMSIG(status))
+		       : g_strdup_printf("failed with exit code %d", (int)WEXITSTATUS(status));
+}
+
+/* What follows "It". */
+static char *word_state(const struct acct_row *job)
+{
+	static const char *const phrases[][2] = {
+		{"COMPLETED", "completed"},
+		{"CANCELLED", "was cancelled"},
+		{"TIMEOUT", "reached its time limit"},
+		{"NODE_FAIL", "was ended because it lost a node or its partition"},
+		{"PREEMPTED", "was preempted by another job"},
+		{"BOOT_FAIL", "could not start, since a node did not boot"},
+		{"DEADLINE", "could not meet its deadline"},
+		{"OUT_OF_MEMORY", "is recorded as out of memory"},
+		{"REQUEUED", "was requeued"},
+	};
+	const char *state = job->state_name ? job->state_name : "an unknown state";
+
+	if (g_str_has_prefix(state, "FAILED"))
+		return word_failure(job->exit_status);
+	for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
+		if (g_str_has_prefix(state, phrases[i][0]))
+			return g_strdup(phrases[i][1]);
+	return g_strdup_printf("is recorded as %s", state);
+}
+
+enum kill {
+	KILL_NONE,
+	KILL_RECORDED,
+	KILL_HIDDEN,
+	KILL_PHANTOM,
+	KILL_LIKELY_PHANTOM,
+};
+
+static enum kill kill_of(const struct acct_run *run, const GArray *verdicts)
+{
+	if (find_verdict(verdicts, REASON_KILL_NOT_RECORDED) && !has_step_out_of_memory(run))
+		return KILL_HIDDEN;
+	if (find_verdict(verdicts, REASON_NO_KILL))
+		return KILL_PHANTOM;
+	if (find_verdict(verdicts, REASON_RELEASE_INVENTS_OOMS))
+		return KILL_LIKELY_PHANTOM;
+	return has_step_out_of_memory(run) ? KILL_RECORDED : KILL_NONE;
+}
+
+static char *word_ending(const struct acct_row *job, enum kill kill)
+{
+	const char *const additions[] = {
+		[KILL_NONE] = "",
+		[KILL_RECORDED] = job->state == ROW_OUT_OF_MEMORY
+					  ? ""
+					  : " One of its steps is recorded as out of memory.",
+		[KILL_HIDDEN] =
+			" The kernel killed one of its processes for lack of memory, which the "
+			"record does not say.",
+		[KILL_PHANTOM] = " The mark of being out of memory is false: nothing was killed.",
+		[KILL_LIKELY_PHANTOM] = " The mark of being out of memory is probably false.",
+	};
+	g_autofree char *state = word_state(job);
+	g_autofree char *elapsed = word_cpu_time(job->elapsed_ms);
+	const bool ran = job->start && job->elapsed_ms >= 0;
+
+	return g_strdup_printf("%s%s%s.%s", state, ran ? " after " : "", ran ? elapsed : "",
+			       additions[kill]);
+}
+
+struct peak {
+	int64_t bytes;
+	int64_t recorded_bytes;
+	bool is_bound;
+	bool several_tasks;
+	bool unsampled; /* some step was too short */
+};
+
+static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
+{
+	struct peak peak = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN, false, false,
+			    find_verdict(verdicts, REASON_SHORT_STEP) != NULL};
+
+	for (uint32_t i = 0; i < run->step_count; i++) {
+		const struct acct_row *step = &run->steps[i];
+		int64_t bytes = step->max_rss_bytes;
+		for (guint k = 0; k < verdicts->len; k++) {
+			const struct acct_verdict *verdict =
+				&g_array_index(verdicts, struct acct_verdict, k);
+			if (verdict->row == step && reason_is_about_memory(verdict->reason)) {
+				bytes = verdict->bound;
+				peak.is_bound = true;
+			}
+		}
+		if (bytes > peak.bytes)
+			peak.several_tasks = step->tasks > 1;
+		peak.bytes = MAX(peak.bytes, bytes);
+		peak.recorded_bytes = MAX(peak.recorded_bytes, step->max_rss_bytes);
+	}
+	return peak;
+}
+
+static char *word_memory(const struct acct_row *job, struct peak peak, enum kill kill)
+{
+	g_autofree char *used = word_bytes(peak.bytes);
+	g_autofree char *recorded = word_bytes(peak.recorded_bytes);
+	g_autofree char *allocated = word_bytes(job->allocated_bytes);
+	g_autofree char *of = job->allocated_bytes > 0
+				      ? g_strdup_printf("; the job was given %s", allocated)
+				      : g_strdup("");
+	const char *whose = peak.several_tasks ? "Its largest task" : "It";
+
+	if (peak.bytes <= 0)
+		return g_strdup_printf("Its use of memory was not measured%s.", of);
+	if (peak.is_bound)
+		return g_strdup_printf("It really used at most %s of memory, not the %s that "
+				       "MaxRSS shows%s.",
+				       used, recorded, of);
+	if (peak.unsampled || kill == KILL_RECORDED || kill == KILL_HIDDEN)
+		return g_strdup_printf("%s was seen to use %s of memory, but samples can miss a "
+				       "peak%s.",
+				       whose, used, of);
+	return g_strdup_printf("%s used %s of memory at its highest sample%s.", whose, used, of);
+}
+
+static char *write_letter(const struct acct_run *run, const GArray *verdicts, const char *ending,
+			  const char *memory, enum kill kill)
+{
+	GString *letter = g_string_new(NULL);
+
+	g_string_printf(letter, "Your job %s %s %s", run->job->label, ending, memory);
+	if (find_verdict(verdicts, REASON_UNWAITED_CHILDREN) ||
+	    find_verdict(verdicts, REASON_TOTAL_NOT_STORED))
+		g_string_append(letter, " It used more CPU time than its record shows, so please "
+					"disregard the CPU efficiency reported for it.");
+	if (kill == KILL_RECORDED || kill == KILL_HIDDEN)
+		g_string_append(letter, " Please ask for more memory, and check its results.");
+	else if (kill == KILL_PHANTOM)
+		g_string_append(letter, " There is no need to ask for more memory.");
+	else if (g_strcmp0(run->job->state_name, "TIMEOUT") == 0)
+		g_string_append(letter, " Please ask for more time.");
+	else if (g_strcmp0(run->job->state_name, "NODE_FAIL") == 0)
+		g_string_append(letter, " Please submit it again.");
+	return g_string_free(letter, FALSE);
+}
+
+struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts)
+{
+	const enum kill kill = kill_of(run, verdicts);
+	const struct peak peak = peak_of(run, verdicts);
+	g_autofree char *ending = word_ending(run->job, kill);
+	char *memory = word_memory(run->job, peak, kill);
+
+	return (struct job_outcome){g_strconcat("It ", ending, NULL), memory,
+				    peak.bytes > 0 ? peak.bytes : AMOUNT_UNKNOWN, peak.is_bound,
+				    write_letter(run, verdicts, ending, memory, kill)};
+}
+
+void job_outcome_clear(struct job_outcome *outcome)
+{
+	g_free(outcome->ending);
+	g_free(outcome->memory);
+	g_free(outcome->letter);
+}

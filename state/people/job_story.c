@@ -1,0 +1,278 @@
+#include "state/people/job_story.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "state/audit/owners.h"
+
+enum {
+	NAMES_SHOWN = 3
+};
+
+const char *pending_reason_meaning(const char *reason)
+{
+	static const char *const meanings[][2] = {
+		{"Resources", "it is next, and no nodes have room for it"},
+		{"Priority", "jobs of a higher priority go first"},
+		{"Dependency", "it waits for another job"},
+		{"DependencyNeverSatisfied",
+		 "the job that it waits for can no longer end as asked"},
+		{"BeginTime", "its earliest start has not come"},
+		{"JobHeldUser", "its owner holds it"},
+		{"JobHeldAdmin", "an admin holds it"},
+		{"JobArrayTaskLimit", "its array runs as many tasks as it may"},
+		{"Licenses", "too few of its licences are free"},
+		{"Reservation", "its reservation has not begun, or is full"},
+		{"PartitionDown", "its partition is down"},
+		{"PartitionTimeLimit", "it asks for more time than its partition allows"},
+		{"PartitionNodeLimit", "it asks for a number of nodes that its partition refuses"},
+		{"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
+	};
+
+	if (!reason)
+		return "the scheduler has not looked at it yet";
+	for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
+		if (strcmp(reason, meanings[i][0]) == 0)
+			return meanings[i][1];
+	if (g_str_has_prefix(reason, "Assoc"))
+		return "it would exceed a limit of its user or account";
+	return g_str_has_prefix(reason, "QOS") ? "it would exceed a limit of its QOS" : NULL;
+}
+
+/* "n1", "n1, n2" or "n1, n2, n3 and 5 more". */
+static char *word_names(const GPtrArray *names)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+	if (names->len > NAMES_SHOWN)
+		g_string_append_printf(text, " and %u more", names->len - NAMES_SHOWN);
+	return g_string_free(text, FALSE);
+}
+
+static char *word_findings(const GArray *ids)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < ids->len; i++)
+		g_ptr_array_add(names,
+				g_strdup_printf("%" PRIu64, g_array_index(ids, uint64_t, i)));
+	g_autofree char *list = word_names(names);
+	return g_strdup_printf("finding%s %s", ids->len == 1 ? "" : "s", list);
+}
+
+static char *word_obstacle(const struct wait_verdict *verdict)
+{
+	g_autofree char *nodes = word_names(verdict->nodes);
+	g_autofree char *findings = word_findings(verdict->findings);
+	const char *what = verdict->behind_drain ? "sledger's drain of" : "a wrong counter on";
+
+	return verdict->findings->len ? g_strdup_printf("%s %s (%s)", what, nodes, findings)
+				      : g_strdup_printf("%s %s", what, nodes);
+}
+
+static char *word_honest_wait(const struct wait_verdict *verdict)
+{
+	const char *lacks = verdict->lacks;
+	const char *what = lacks == resource_memory() ? "memory"
+			   : lacks == resource_cpu()  ? "CPUs"
+			   : lacks                    ? resource_gres_name(lacks)
+						      : NULL;
+
+	if (verdict->has_room)
+		return g_strdup(
+			"No wrong counter and no drain of sledger's keeps it waiting: nodes "
+			"have room for it, and the scheduler decides when it gets them.");
+	if (!what)
+		return g_strdup(
+			"No wrong counter and no drain of sledger's keeps it waiting: too few "
+			"of its nodes are in service, or they have too little free together.");
+	return g_strdup_printf("No wrong counter and no drain of sledger's keeps it waiting: other "
+			       "jobs really hold the %s that it needs.",
+			       what);
+}
+
+static char *word_wait(const struct wait_verdict *verdict, const struct job_request *request)
+{
+	g_autofree char *obstacle = word_obstacle(verdict);
+	g_autofree char *nodes = word_names(verdict->nodes);
+
+	switch (verdict->obstacle) {
+	case OBSTACLE_CERTAIN:
+		return g_strdup_printf("It waits because of %s. But for that, it would fit now.",
+				       obstacle);
+	case OBSTACLE_POSSIBLE:
+		return g_strdup_printf("It would fit now but for %s. %s", obstacle,
+				       request->waits_for == WAIT_KIND_TURN
+					       ? "Jobs ahead of it may get that room first."
+					       : "It has further needs that sledger does not work "
+						 "out, so it might wait even then.");
+	case OBSTACLE_UNKNOWN:
+		return verdict->nodes->len
+			       ? g_strdup_printf(
+					 "Whether a wrong counter keeps it waiting cannot be "
+					 "told: that of %s is not verified.",
+					 nodes)
+			       : g_strdup(
+					 "Whether a wrong counter keeps it waiting cannot be told: "
+					 "no node that it may use is known.");
+	default:
+		return word_honest_wait(verdict);
+	}
+}
+
+static void tell_wait_for_nodes(struct job_story *story, const struct audit *audit,
+				const struct job_record *job, const struct job_request *request)
+{
+	struct wait_verdict verdict = waiting_judge(audit, job, request);
+
+	story->verdict = word_wait(&verdict, request);
+	story->obstacle = verdict.obstacle;
+	g_array_append_vals(story->findings, verdict.findings->data, verdict.findings->len);
+	for (guint i = 0; i < verdict.nodes->len; i++)
+		g_ptr_array_add(story->nodes, verdict.nodes->pdata[i]);
+	wait_verdict_clear(&verdict);
+}
+
+static void tell_other_wait(struct job_story *story, const struct audit *audit,
+			    const struct job_record *job)
+{
+	story->verdict =
+		g_strdup("That reason has nothing to do with the counters or with sledger's "
+			 "drains.");
+	(void)audit, (void)job;
+}
+
+/* The finding of the gravest kind, and all that put the job at risk. */
+static const struct finding *gather_risks(struct job_story *story, const struct audit *audit,
+					  uint32_t job, bool also_closed)
+{
+	static const uint8_t gravity[FINDING_KINDS] = {[FINDING_DOUBLE_BOOKED] = 4,
+						       [FINDING_OVERCOMMIT] = 3,
+						       [FINDING_UNDERCOUNT] = 2,
+						       [FINDING_WRONG_DEVICES] = 2,
+						       [FINDING_USAGE_UNDERCOUNT] = 1};
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), also_closed);
+	const struct finding *gravest = NULL;
+
+	for (guint i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		if (!finding_puts_jobs_at_risk(finding) || !job_ids_have(finding->jobs, job) ||
+		    (also_closed && finding->kind == FINDING_HAZARD))
+			continue;
+		g_array_append_val(story->findings, finding->id);
+		if (!gravest || gravity[finding->kind] > gravity[gravest->kind])
+			gravest = finding;
+	}
+	return gravest;
+}
+
+static char *word_other_jobs(const struct finding *finding, uint32_t job)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < finding->jobs->len; i++) {
+		const uint32_t id = g_array_index(finding->jobs, uint32_t, i);
+		const struct job_owner *owner = finding_owner(finding, id);
+		if (id != job)
+			g_ptr_array_add(names, owner ? g_strdup_printf("%s (%s)", owner->slurm_id,
+								       owner->user)
+						     : g_strdup_printf("%u", id));
+	}
+	g_autofree char *list = word_names(names);
+	return names->len ? g_strdup_printf("job%s %s", names->len == 1 ? "" : "s", list)
+			  : g_strdup("no other job");
+}
+
+static char *word_risk(const struct finding *finding, uint32_t job)
+{
+	g_autofree char *others = word_other_jobs(finding, job);
+	const char *place = finding->node ? finding->node : finding->subject;
+
+	switch (finding->kind) {
+	case FINDING_DOUBLE_BOOKED:
+		return g_strdup_printf(
+			"It shares a %s on %s with %s, which it should not (finding "
+			"%" PRIu64 ").",
+			resource_gres_name(g_intern_string(finding->resource)) ? "device" : "core",
+			place, others, finding->id);
+	case FINDING_OVERCOMMIT:
+		return g_strdup_printf("Together with %s it holds more %s than %s has (finding "
+				       "%" PRIu64 ").",
+				       others, finding->resource, place, finding->id);
+	case FINDING_HAZARD:
+		return g_strdup_printf("It shares nothing that it should not, but a reconfigure or "
+				       "restart would miscount it (finding %" PRIu64 ").",
+				       finding->id);
+	default:
+		return g_strdup_printf(
+			"It shares nothing that it should not so far, but Slurm "
+			"miscounts %s on %s and can give away what it holds (finding "
+			"%" PRIu64 ").",
+			finding->resource, place, finding->id);
+	}
+}
+
+static void tell_run(struct job_story *story, const struct audit *audit, uint32_t id)
+{
+	const struct ledger_job *job = ledger_find_job(audit_ledger(audit), id);
+	const struct finding *risk = gather_risks(story, audit, id, false);
+
+	for (guint i = 0; job && i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
+		const struct node_audit *node = audit_find_node(audit, holding->share.node);
+		if (!node || !waiting_node_is_verified(audit, node))
+			g_ptr_array_add(story->nodes, (void *)holding->share.node);
+	}
+	g_autofree char *unverified = word_names(story->nodes);
+	if (risk && (risk->kind != FINDING_HAZARD || !story->nodes->len))
+		story->verdict = word_risk(risk, id);
+	else if (!job || !job->holdings->len)
+		story->verdict =
+			g_strdup("sledgerd has not read what it holds yet; ask again shortly.");
+	else if (story->nodes->len)
+		story->verdict = g_strdup_printf("Whether it shares what it should not cannot be "
+						 "told: %s is not verified.",
+						 unverified);
+	else
+		story->verdict = g_strdup("It shares no device or memory that it should not.");
+}
+
+static void tell_end(struct job_story *story, const struct audit *audit, uint32_t id)
+{
+	const struct finding *risk = gather_risks(story, audit, id, true);
+
+	story->verdict = risk ? g_strdup_printf("While it ran, %s (finding %" PRIu64 ").",
+						risk->detail, risk->id)
+			      : NULL;
+}
+
+struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
+			      const struct job_request *request)
+{
+	struct job_story story = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+				  .nodes = g_ptr_array_new()};
+
+	if (job_phase_is_over(job->phase)) {
+		tell_end(&story, audit, job->id);
+	} else if (!audit_sees_controller(audit)) {
+		story.obstacle = OBSTACLE_UNKNOWN;
+		story.verdict = g_strdup("sledgerd cannot read the controller at present, so it "
+					 "cannot tell whether a counter is wrong.");
+	} else if (job_phase_holds(job->phase)) {
+		tell_run(&story, audit, job->id);
+	} else if (request) {
+		tell_wait_for_nodes(&story, audit, job, request);
+	} else {
+		tell_other_wait(&story, audit, job);
+	}
+	return story;
+}
+
+void job_story_clear(struct job_story *story)
+{
+	g_free(story->verdict);
+	g_array_unref(story->findings);
+	g_ptr_array_unref(story->nodes);
+}

@@ -1,0 +1,20 @@
+/* What the ledger has to say about one job, in sentences for a ticket. */
+#pragma once
+
+#include "state/people/waiting.h"
+
+struct job_story {
+	char *verdict;
+	GArray *findings; /* of uint64_t: those that hold it back, or put it at risk */
+	/* These are of a pending job. */
+	enum obstacle obstacle;
+	GPtrArray *nodes; /* on which the verdict turns; names, which it borrows */
+};
+
+/* `job` may be newer than the ledger's record. `request` is NULL unless it waits for nodes. */
+struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
+			      const struct job_request *request);
+void job_story_clear(struct job_story *story);
+
+/* What Slurm's reason means, or NULL if its name must do. */
+const char *pending_reason_meaning(const char *reason);

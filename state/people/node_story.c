@@ -1,0 +1,64 @@
+#include "state/people/node_story.h"
+
+#include "state/people/waiting.h"
+#include "state/repair/drains.h"
+
+static char *word_service(const struct node_reading *reading)
+{
+	const char *reason = reading->reason ? reading->reason : "no reason is given";
+
+	if (node_has_our_drain(reading))
+		return g_strdup_printf(
+			"Drained by sledger (%s); 'sledger drains' tells how that ends.", reason);
+	if (reading->drained || reading->down)
+		return g_strdup_printf("%s, not by sledger: %s", reading->down ? "Down" : "Drained",
+				       reason);
+	if (reading->out_of_service)
+		return g_strdup("Not responding, failing, rebooting or powering down.");
+	return g_strdup(reading->reserved ? "In service, and reserved." : "In service.");
+}
+
+static char *word_verdict(const struct audit *audit, const struct node_audit *node, guint wrong,
+			  guint hazards)
+{
+	if (!audit_sees_controller(audit))
+		return g_strdup(
+			"sledgerd cannot read the controller at present; this is as last read.");
+	if (wrong)
+		return g_strdup_printf("Something is wrong here: %u open finding%s.", wrong,
+				       wrong == 1 ? "" : "s");
+	if (!waiting_node_is_verified(audit, node))
+		return g_strdup_printf("Not verified: %s.",
+				       doubt_explanations[audit_node_doubt(audit, node)]);
+	return g_strdup_printf("Its counters agree with its jobs%s.",
+			       hazards ? ", but a reconfigure or restart can put them wrong" : "");
+}
+
+struct node_story node_story_of(const struct audit *audit, const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
+	struct node_story story = {.service = word_service(&node->reading),
+				   .findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+				   .waiting = job_ids_create()};
+	guint hazards = 0;
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *finding = open->pdata[i];
+		if (g_strcmp0(finding->node, node->subject.name) != 0)
+			continue;
+		g_array_append_val(story.findings, finding->id);
+		hazards += finding->kind == FINDING_HAZARD;
+		for (guint k = 0; k < finding->waiting->len; k++)
+			job_ids_add(story.waiting, g_array_index(finding->waiting, uint32_t, k));
+	}
+	story.verdict = word_verdict(audit, node, story.findings->len - hazards, hazards);
+	return story;
+}
+
+void node_story_clear(struct node_story *story)
+{
+	g_free(story->verdict);
+	g_free(story->service);
+	g_array_unref(story->findings);
+	g_array_unref(story->waiting);
+}
