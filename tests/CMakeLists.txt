@@ -20,7 +20,7 @@ add_executable(test_simulation simulation/test_simulation.c)
 target_link_libraries(test_simulation PRIVATE model PkgConfig::CMOCKA)
 add_test(NAME simulation COMMAND test_simulation)
 add_executable(test_repair_simulation simulation/test_repair_simulation.c simulation/site.c
-	simulation/site_checks.c simulation/site_controller.c)
+	simulation/site_checks.c simulation/site_controller.c simulation/site_guard.c)
 target_link_libraries(test_repair_simulation PRIVATE model protocol PkgConfig::CMOCKA)
 add_test(NAME simulation.repair COMMAND test_repair_simulation)
 add_executable(test_reads simulation/test_reads.c)

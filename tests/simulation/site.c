@@ -59,7 +59,7 @@ static int64_t due_ms(const struct site *site, enum fate fate)
 	return now_ms(site) + (fate == FATE_SLOW ? site_between(site, 500, 28000) : 1);
 }
 
-static struct repair_situation situation_of(const struct site *site)
+struct repair_situation site_situation(const struct site *site)
 {
 	const struct write *oldest = site->writes.head ? site->writes.head->data : NULL;
 
@@ -69,8 +69,7 @@ static struct repair_situation situation_of(const struct site *site)
 		oldest && now_ms(site) - oldest->began_ms > HANG_MS};
 }
 
-/* Returns whether the daemon lives to take the step. */
-static bool step(struct site *site)
+bool site_step(struct site *site)
 {
 	if (site->dead)
 		return false;
@@ -80,6 +79,14 @@ static bool step(struct site *site)
 		return true;
 	if (site->twist == TWIST_HAZARD)
 		site_open_hazard(site);
+	else if (site->twist == TWIST_SHRINK)
+		site_shrink_job(site);
+	else if (site->twist == TWIST_CLI_DIES)
+		site_kill_cli(site);
+	else if (site->twist == TWIST_CLI_HANGS)
+		site_hang_cli(site);
+	for (uint32_t i = 0; site->twist == TWIST_ADMIN_DRAINS && i < SITE_NODES; i++)
+		site_set_reason(site, i, "bad fan");
 	site->pause_due = site->twist == TWIST_PAUSE;
 	site->dead = site->twist == TWIST_CRASH;
 	return !site->dead;
@@ -125,9 +132,9 @@ static void finish_writes(struct site *site)
 		} else {
 			snapshot_clear(&write->snapshot);
 		}
-		if (!write->ticket || !step(site))
+		if (!write->ticket || !site_step(site))
 			continue;
-		const struct repair_situation situation = situation_of(site);
+		const struct repair_situation situation = site_situation(site);
 		site->committed_ms = now_ms(site);
 		repair_take_commit(site->machine, write->ticket, write->lands, &situation);
 	}
@@ -142,7 +149,7 @@ static void note_change(struct site *site)
 
 static void on_look(void *context)
 {
-	step(context);
+	site_step(context);
 }
 
 static void on_store(void *context, const struct repair_memory *memory)
@@ -151,7 +158,7 @@ static void on_store(void *context, const struct repair_memory *memory)
 	g_autoptr(json_t) document = repair_memory_to_json(memory);
 
 	require(site, site->loaded, "the memory is stored before the stored one is read");
-	if (json_equal(document, site->memory.repair) || !step(site))
+	if (json_equal(document, site->memory.repair) || !site_step(site))
 		return;
 	json_decref(site->memory.repair);
 	site->memory.repair = json_incref(document);
@@ -162,7 +169,7 @@ static void on_commit(void *context, uint64_t ticket)
 {
 	struct site *site = context;
 
-	if (!step(site))
+	if (!site_step(site))
 		return;
 	const enum fate fate = draw_fate(site);
 	tallies[TALLY_SLOW_COMMITS] += fate == FATE_SLOW;
@@ -175,7 +182,7 @@ static void on_await_probe(void *context)
 {
 	struct site *site = context;
 
-	if (!step(site))
+	if (!site_step(site))
 		return;
 	site->probe_free_ms = due_ms(site, draw_fate(site));
 	if (site_chance(site, 0.5)) /* no round comes in between */
@@ -186,7 +193,7 @@ static void on_send(void *context, const struct repair_order *order)
 {
 	struct site *site = context;
 
-	if (!step(site))
+	if (!site_step(site))
 		return;
 	site_check_order(site, order);
 	const enum fate fate = draw_fate(site);
@@ -208,7 +215,7 @@ static void on_news(void *context, const struct repair_news *news, const char *s
 	struct promise *promise = &site->memory.promise;
 	const bool harm = news->outcome == REPAIR_NEW_FINDING;
 
-	if (!step(site))
+	if (!site_step(site))
 		return;
 	if (g_getenv("SLEDGER_VERBOSE"))
 		print_message("%" G_GINT64_FORMAT " %s\n", now_ms(site),
@@ -222,6 +229,8 @@ static void on_news(void *context, const struct repair_news *news, const char *s
 		promise->contains_damage |= harm && !promise->no_actions;
 	}
 	site->rebuild_went_wrong |= harm || news->outcome == REPAIR_NO_HELP;
+	site_check_damage(site, news);
+	tallies[TALLY_FORETOLD_BY_REPAIR] += news->outcome == REPAIR_FORETOLD;
 	site->failures += news->outcome == REPAIR_FAILED;
 	if (news->action == ACTION_REBUILD && news->outcome == REPAIR_WITHHELD) {
 		tallies[TALLY_HELD_BY_HAZARD] += strstr(news->detail, "would do harm") != NULL;
@@ -236,13 +245,23 @@ static void on_answer(void *context, void *caller, const struct repair_answer *a
 
 	require(site, *asked_ms, "a caller is answered twice");
 	*asked_ms = 0;
-	if (step(site) && !answer->refusal)
+	const bool arrives = site_step(site);
+	if (arrives && !answer->refusal)
 		json_decref(repair_answer_to_json(answer));
+	if (asked_ms == &site->cli.asked_ms)
+		site_take_guard_answer(site, answer, arrives);
 }
 
-static void on_guard_moved(void *context, const struct guard *guard UNUSED)
+static void on_guard_moved(void *context, const struct guard *guard)
 {
-	step(context);
+	struct site *site = context;
+
+	if (!site_step(site))
+		return;
+	site->memory.promise.guarded = guard_is_active(guard);
+	if (g_getenv("SLEDGER_VERBOSE"))
+		print_message("%" G_GINT64_FORMAT " guard %s\n", now_ms(site),
+			      guard_phase_names[guard->phase]);
 }
 
 static void store_finding(struct site *site, const struct finding *finding)
@@ -275,7 +294,7 @@ static void on_finding(void *context, const struct finding *finding,
 static void on_round(void *context)
 {
 	struct site *site = context;
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 	const struct controller_facts *facts = audit_facts(site->audit);
 
 	if (site->dead)
@@ -299,7 +318,7 @@ static json_t *through_text(const json_t *document)
 
 static void load(struct site *site)
 {
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 	g_autoptr(json_t) repair = through_text(site->disk.repair);
 	g_autoptr(json_t) findings = through_text(site->disk.findings);
 	struct repair_memory stored;
@@ -353,6 +372,7 @@ static void end_daemon(struct site *site)
 	repair_take_shutdown(site->machine);
 	for (size_t i = 0; i < SITE_CALLERS; i++)
 		require(site, !site->asked_ms[i], "a caller is never answered");
+	require(site, !site->cli.asked_ms, "a guard is never answered");
 	repair_machine_destroy(site->machine);
 	audit_destroy(site->audit);
 	snapshot_clear(&site->memory);
@@ -372,49 +392,53 @@ void site_crash(struct site *site)
 
 void site_pause(struct site *site, int64_t until)
 {
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 
-	if (!until)
-		site->memory.promise = (struct promise){0};
+	if (!until) {
+		site->memory.promise = (struct promise){.guarded = site->memory.promise.guarded};
+		site->resumed_ms = now_ms(site);
+	}
 	site->memory.promise.paused_until = until;
 	repair_take_pause(site->machine, until, "admin", &situation);
 }
 
-void site_ask(struct site *site, bool dry_run, const char *digest)
+void site_ask(struct site *site, bool dry_run, const char *digest, bool shield)
 {
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 
 	for (size_t i = 0; i < SITE_CALLERS; i++) {
 		if (site->asked_ms[i])
 			continue;
 		site->asked_ms[i] = now_ms(site);
-		repair_take_request(
-			site->machine,
-			&(struct repair_request){&site->asked_ms[i], "admin", dry_run, digest},
-			&situation);
+		if (repair_is_idle(site->machine))
+			site->shield_chosen = shield;
+		repair_take_request(site->machine,
+				    &(struct repair_request){&site->asked_ms[i], "admin", dry_run,
+							     digest, shield},
+				    &situation);
 		return;
 	}
 }
 
 static void serve_probe(struct site *site)
 {
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 
 	if (site->result_ms && site->result_ms <= now_ms(site)) {
 		site->result_ms = 0;
-		if (!site->result_lost && step(site))
+		if (!site->result_lost && site_step(site))
 			repair_take_result(site->machine, &site->result, &situation);
 	} else if (site->probe_free_ms && site->probe_free_ms <= now_ms(site) && !site->result_ms &&
 		   audit_is_between_rounds(site->audit)) {
 		site->probe_free_ms = 0;
-		if (step(site))
+		if (site_step(site))
 			repair_take_free_probe(site->machine, &situation);
 	}
 }
 
 static void tick(struct site *site)
 {
-	const struct repair_situation situation = situation_of(site);
+	const struct repair_situation situation = site_situation(site);
 
 	site->ticked_ms = now_ms(site);
 	repair_take_time(site->machine, &situation);
@@ -453,7 +477,7 @@ void site_run(struct site *site, int64_t milliseconds)
 	for (const int64_t end = now_ms(site) + milliseconds; site->dead || now_ms(site) < end;) {
 		if (site->dead)
 			site_crash(site);
-		if (!site->loaded && now_ms(site) >= site->load_ms && step(site))
+		if (!site->loaded && now_ms(site) >= site->load_ms && site_step(site))
 			load(site);
 		while (site->memory.log_position < site->log->len)
 			repair_take_log_event(site->machine,
@@ -463,6 +487,8 @@ void site_run(struct site *site, int64_t milliseconds)
 		if (site->pause_due)
 			site_pause(site, INT64_MAX);
 		site->pause_due = false;
+		site_register_nodes(site);
+		site_run_guard(site);
 		serve_probe(site);
 		if (now_ms(site) - site->ticked_ms >= SECOND_MS)
 			tick(site);
@@ -477,7 +503,9 @@ static void log_event_clear(void *event)
 
 struct site *site_create(uint32_t seed, enum twist twist, uint32_t twist_step)
 {
-	static const char *const twist_names[TWISTS] = {"crash", "hazard", "pause"};
+	static const char *const twist_names[TWISTS] = {
+		"crash",          "hazard",           "pause",          "shrink",
+		"admin's drains", "death of the CLI", "hang of the CLI"};
 	struct site *site = g_new0(struct site, 1);
 
 	site->name = g_strdup_printf("SLEDGER_SEED=%u (%s at step %u)", seed, twist_names[twist],

@@ -16,6 +16,8 @@ enum {
 	SITE_DRAIN_LIMIT = 2,
 	SITE_GAP_SECONDS = 20,
 	SITE_CALLERS = 8,
+	SITE_TIMEOUT_SECONDS = 40,
+	SITE_SHRUNK_NODE = 1,
 	SITE_LONG_LIFE_MS = 100000000,
 };
 
@@ -36,6 +38,17 @@ enum tally {
 	TALLY_HELD_BY_HAZARD,
 	TALLY_HELD_BY_PAUSE,
 	TALLY_CONTAINED_AFTER_DAMAGE,
+	TALLY_FIRST_OF_SHIELDS,
+	TALLY_COMMANDS = TALLY_FIRST_OF_SHIELDS,
+	TALLY_KILLED_GUARDS,
+	TALLY_HUNG_GUARDS,
+	TALLY_CALLED_OFF,
+	TALLY_EXPOSED,
+	TALLY_CONTROLLER_LOST,
+	TALLY_FORETOLD_BY_GUARD,
+	TALLY_ORPHAN_LIFTS,
+	TALLY_SHIELDED_REBUILDS,
+	TALLY_FORETOLD_BY_REPAIR,
 	TALLIES,
 };
 
@@ -47,6 +60,7 @@ struct promise {
 	bool no_rebuilds;
 	bool no_actions;
 	bool contains_damage;
+	bool guarded;
 };
 
 struct snapshot {
@@ -68,13 +82,55 @@ enum twist {
 	TWIST_CRASH,
 	TWIST_HAZARD,
 	TWIST_PAUSE,
+	TWIST_SHRINK,
+	TWIST_ADMIN_DRAINS,
+	TWIST_CLI_DIES,
+	TWIST_CLI_HANGS,
 	TWISTS,
 };
 
 struct site_node {
 	struct model_job *anchor;
-	bool script_failed; /* since our drain */
-	bool overruled;     /* an admin has lifted our drain at some time */
+	bool script_failed;   /* since our drain */
+	bool overruled;       /* an admin has lifted our drain at some time */
+	int64_t reason_ms;    /* when it was last drained or undrained */
+	int64_t registers_ms; /* 0 unless it has yet to */
+};
+
+enum cli_state {
+	CLI_NONE,
+	CLI_BEGINNING,
+	CLI_DRAINING,
+	CLI_REHEARSING,
+	CLI_ASKING_TO_RUN,
+	CLI_CLEARED,
+	CLI_WAITING, /* for its command */
+	CLI_ENDED,
+	CLI_CANCELLED,
+};
+
+struct site_cli {
+	enum cli_state state;
+	uint64_t id;
+	bool force;
+	int32_t at_risk;  /* the node that its rehearsal has shown, or -1 */
+	int64_t asked_ms; /* 0 unless the machine owes it an answer */
+	int64_t began_ms;
+	int64_t since_ms; /* in this state */
+	int64_t polled_ms;
+	int64_t heard_ms;
+	int64_t rehearsed_ms;
+	int64_t hung_until_ms;
+};
+
+struct site_command {
+	bool running;
+	bool was_orphaned; /* its CLI has been silent for long enough to be given up */
+	int32_t at_risk;
+	int64_t guard_began_ms;
+	int64_t rebuild_ms; /* 0 if none is to come */
+	int64_t end_ms;
+	int64_t limit_ms;
 };
 
 struct site {
@@ -88,7 +144,14 @@ struct site {
 	bool rebuild_went_wrong;
 	struct model_job *hazard; /* NULL if there is none */
 	int64_t hazard_ms;
-	guint hazard_line; /* in the log, or G_MAXUINT if the log does not show it */
+	guint hazard_line;        /* in the log, or G_MAXUINT if the log does not show it */
+	struct model_job *shrunk; /* which every rebuild leaves out; NULL if there is none */
+	int64_t shrunk_ms;
+	bool shrunk_was_foretold; /* to the last rebuild of ours */
+	int64_t rebuilt_ms;
+	int64_t resumed_ms;
+	struct site_cli cli;
+	struct site_command command;
 	int64_t unreadable_until_ms;
 	int64_t standby_until_ms;
 	struct repair_settings settings;
@@ -114,6 +177,7 @@ struct site {
 	int64_t progress_ms;
 	int64_t committed_ms;
 	bool intent_attended;
+	bool shield_chosen;    /* by the last request that was taken up */
 	int64_t probe_free_ms; /* 0 unless the machine waits for it */
 	int64_t result_ms;     /* 0 unless the probe is acting */
 	bool result_lost;
@@ -134,6 +198,10 @@ void site_destroy(struct site *site);
 
 bool site_chance(const struct site *site, double probability);
 int32_t site_between(const struct site *site, int32_t least, int32_t most);
+struct repair_situation site_situation(const struct site *site);
+
+/* Returns whether the daemon lives to take the step. */
+bool site_step(struct site *site);
 void site_run(struct site *site, int64_t milliseconds);
 
 static inline uint32_t site_node_index(const char *name)
@@ -142,6 +210,9 @@ static inline uint32_t site_node_index(const char *name)
 }
 
 void site_check_order(const struct site *site, const struct repair_order *order);
+void site_check_clearance(const struct site *site);
+void site_check_report(const struct site *site, const json_t *report);
+void site_check_damage(const struct site *site, const struct repair_news *news);
 
 /* As the probe does it. */
 struct repair_result site_act(struct site *site, const struct repair_order *order);
@@ -149,9 +220,23 @@ struct repair_result site_act(struct site *site, const struct repair_order *orde
 void site_crash(struct site *site);
 void site_open_hazard(struct site *site);
 void site_close_hazard(struct site *site);
+void site_shrink_job(struct site *site);
+void site_end_shrunk_job(struct site *site);
+
+/* `lost` is a job that it leaves out, or NULL. */
+void site_rebuild(struct site *site, enum rebuild_kind kind, const struct model_job *lost);
+void site_restart_controller(struct site *site);
+void site_register_nodes(struct site *site);
 void site_set_reason(struct site *site, uint32_t node, const char *reason);
 void site_fail_script(struct site *site, uint32_t node);
 
 /* What an admin can do. */
 void site_pause(struct site *site, int64_t until);
-void site_ask(struct site *site, bool dry_run, const char *digest);
+void site_ask(struct site *site, bool dry_run, const char *digest, bool shield);
+void site_start_guard(struct site *site);
+
+/* The guard's CLI and its command. */
+void site_run_guard(struct site *site);
+void site_take_guard_answer(struct site *site, const struct repair_answer *answer, bool arrives);
+void site_kill_cli(struct site *site);
+void site_hang_cli(struct site *site);

@@ -20,6 +20,7 @@ void site_set_reason(struct site *site, uint32_t node, const char *reason)
 	g_strlcpy(changed->reason, reason, sizeof changed->reason);
 	changed->reason_time = *reason ? moment_seconds(model_moment(site->model)) : 0;
 	changed->changed = true;
+	site->nodes[node].reason_ms = site->model->now_ms;
 	site->nodes[node].script_failed = false;
 	if (*reason)
 		write_log(site, LOG_EVENT_NODE_REASON, node);
@@ -31,6 +32,39 @@ void site_fail_script(struct site *site, uint32_t node)
 	write_log(site, LOG_EVENT_SCRIPT_FAILED, node);
 }
 
+void site_rebuild(struct site *site, enum rebuild_kind kind, const struct model_job *lost)
+{
+	model_rebuild(site->model, kind, lost);
+	if (site->shrunk)
+		model_release_again(site->model, site->shrunk);
+	site->rebuilt_ms = site->model->now_ms;
+}
+
+void site_restart_controller(struct site *site)
+{
+	const int64_t up_ms = site->model->now_ms +
+			      site_between(site, 0, site_chance(site, 0.3) ? 120 : 10) * SECOND_MS;
+
+	site->unreadable_until_ms = MAX(site->unreadable_until_ms, up_ms);
+	for (uint32_t i = 0; i < SITE_NODES; i++) {
+		site->model->nodes[i].unregistered = true;
+		site->nodes[i].registers_ms =
+			up_ms + site_between(site, 1, site_chance(site, 0.1) ? 90 : 8) * SECOND_MS;
+	}
+}
+
+void site_register_nodes(struct site *site)
+{
+	for (uint32_t i = 0; i < SITE_NODES; i++) {
+		if (!site->nodes[i].registers_ms ||
+		    site->model->now_ms < site->nodes[i].registers_ms)
+			continue;
+		site->nodes[i].registers_ms = 0;
+		site->model->nodes[i].unregistered = false;
+		site->model->nodes[i].changed = true;
+	}
+}
+
 static void rebuild(struct site *site)
 {
 	struct model *model = site->model;
@@ -38,10 +72,13 @@ static void rebuild(struct site *site)
 
 	for (uint32_t i = 0; i < SITE_NODES; i++)
 		before[i] = model->nodes[i].counters;
-	model_rebuild(model, REBUILD_PARTITION_UPDATE,
-		      site->next_rebuild == NEXT_REBUILD_DAMAGES
-			      ? site->nodes[site_between(site, 0, SITE_NODES - 1)].anchor
-			      : NULL);
+	site->shrunk_was_foretold = risks_get(repair_memory_of(site->machine)->risks,
+					      model->nodes[SITE_SHRUNK_NODE].name) == RISK_SHIELDED;
+	tallies[TALLY_SHIELDED_REBUILDS] += site->shrunk_was_foretold;
+	site_rebuild(site, REBUILD_PARTITION_UPDATE,
+		     site->next_rebuild == NEXT_REBUILD_DAMAGES
+			     ? site->nodes[site_between(site, 0, SITE_NODES - 1)].anchor
+			     : NULL);
 	for (uint32_t i = 0; site->next_rebuild == NEXT_REBUILD_CHANGES_NOTHING && i < SITE_NODES;
 	     i++)
 		model->nodes[i].counters = before[i];
@@ -65,6 +102,8 @@ struct repair_result site_act(struct site *site, const struct repair_order *orde
 		return (struct repair_result){.declined = "the node is not as it was"};
 	site_set_reason(site, index, drain ? order->reason : "");
 	tallies[drain ? TALLY_DRAINS : TALLY_LIFTS]++;
+	const struct guard *guard = repair_memory_of(site->machine)->guard;
+	tallies[TALLY_ORPHAN_LIFTS] += !drain && guard_is_active(guard) && guard->abandoned;
 	tallies[TALLY_CONTAINED_AFTER_DAMAGE] +=
 		drain && site->memory.promise.contains_damage && !site->intent_attended;
 	return (struct repair_result){.reason_time = node->reason_time};
@@ -98,4 +137,23 @@ void site_close_hazard(struct site *site)
 {
 	if (site->hazard)
 		model_end_job(site->model, g_steal_pointer(&site->hazard), 1, 20);
+}
+
+/* It is first seen after it has lost a node, which makes a hazard that calls for a drain. */
+void site_shrink_job(struct site *site)
+{
+	if (site->shrunk)
+		return;
+	site->shrunk = model_start_job(site->model, SITE_SHRUNK_NODE, 1, SITE_LONG_LIFE_MS);
+	if (!site->shrunk)
+		return;
+	site->shrunk->pinned = true;
+	site->shrunk->record.resize_time = site->shrunk->record.start_time;
+	site->shrunk_ms = site->model->now_ms;
+}
+
+void site_end_shrunk_job(struct site *site)
+{
+	if (site->shrunk)
+		model_end_job(site->model, g_steal_pointer(&site->shrunk), 1, 20);
 }

@@ -1,14 +1,16 @@
 /* The production repair machine, plan and audit in a site that goes wrong for a while.
  *
  * A seed gives a story. It is run once as it is, and then with a crash, a new hazard and a pause at
- * each of its steps in turn. SLEDGER_RUNS=N goes on until there have been N runs, SLEDGER_SEED=N
- * repeats one story, and SLEDGER_VERBOSE=1 prints what is announced. */
+ * each of its steps in turn; one with shields also with a shrunk job, an admin's drains, and a
+ * guard's CLI that dies or hangs. SLEDGER_RUNS=N goes on until there have been N runs,
+ * SLEDGER_SEED=N repeats one story, and SLEDGER_VERBOSE=1 prints what is announced. */
 #include "tests/simulation/site.h"
 #include "tests/unit/testing.h"
 
 enum {
 	DEFAULT_RUNS = 3000,
 	INCIDENTS = 8,
+	SHIELD_INCIDENTS = 5,
 	CALM_LIMIT_MS = 600000,
 };
 
@@ -56,7 +58,13 @@ static void resume_repair(struct site *site)
 
 static void ask(struct site *site)
 {
-	site_ask(site, site_chance(site, 0.2), site_chance(site, 0.1) ? "another plan's" : NULL);
+	site_ask(site, site_chance(site, 0.2), site_chance(site, 0.1) ? "another plan's" : NULL,
+		 false);
+}
+
+static void ask_with_shield(struct site *site)
+{
+	site_ask(site, false, NULL, true);
 }
 
 static void drain_by_hand(struct site *site)
@@ -79,7 +87,7 @@ static void fail_script(struct site *site)
 
 static void rebuild_by_hand(struct site *site)
 {
-	model_rebuild(site->model, REBUILD_RECONFIGURE, NULL);
+	site_rebuild(site, REBUILD_RECONFIGURE, NULL);
 }
 
 static void freeze_controller(struct site *site)
@@ -126,6 +134,11 @@ static void (*const incidents[])(struct site *) = {
 	reconfigure,
 };
 
+static void (*const shield_incidents[])(struct site *) = {
+	site_start_guard, site_start_guard, site_start_guard,
+	ask_with_shield,  site_shrink_job,  site_end_shrunk_job,
+};
+
 /* Whether the damage of a rebuild leaves a node open to more jobs, and nothing excuses that. */
 static bool damage_is_loose(const struct site *site)
 {
@@ -161,7 +174,8 @@ static bool all_is_well(const struct site *site)
 			return false;
 	}
 	return site->loaded && repair_is_idle(site->machine) && !memory->targets->len &&
-	       !g_hash_table_size(audit_findings(site->audit)->open);
+	       !guard_is_active(memory->guard) && site->cli.state == CLI_NONE &&
+	       !site->command.running && !g_hash_table_size(audit_findings(site->audit)->open);
 }
 
 /* A node whose GresUsed text may be stale is unverified, and left alone, until a job starts there.
@@ -201,28 +215,65 @@ static void calm_down(struct site *site)
 			loose ? "a damaged node is not contained"
 			      : "a drift is not cured, or a drain not lifted");
 		site_close_hazard(site);
+		site_end_shrunk_job(site);
 		if (!loose && (memory->stopped || memory->paused_until))
 			site_pause(site, 0);
 		else if (!loose && memory->tried->len && repair_is_idle(site->machine))
-			site_ask(site, false,
-				 NULL); /* no finding gets a second unattended rebuild */
+			site_ask(site, false, NULL,
+				 false); /* no finding gets a second unattended rebuild */
 		run_an_interval(site);
 	}
 }
 
+static void tell_of_repair(struct site *site, GRand *story)
+{
+	miscount(site);
+	for (int i = 0; i < INCIDENTS; i++) {
+		site_run(site, g_rand_int_range(story, 250, 12000));
+		incidents[g_rand_int_range(story, 0, G_N_ELEMENTS(incidents))](site);
+	}
+}
+
+static void tell_of_shields(struct site *site, GRand *story)
+{
+	const bool by_repair = g_rand_int_range(story, 0, 3) == 0;
+
+	site->mischance /= 3; /* so that most guards get as far as their command */
+	site->settings.mode = g_rand_boolean(story) ? REPAIR_OFF : REPAIR_AUTO;
+	repair_take_settings(site->machine, site->settings);
+	if (by_repair || g_rand_boolean(story))
+		site_shrink_job(site);
+	if (by_repair || g_rand_boolean(story))
+		miscount(site);
+	site_run(site, 12 * SECOND_MS);
+	(by_repair ? ask_with_shield : site_start_guard)(site);
+	for (int i = 0; i < SHIELD_INCIDENTS; i++) {
+		site_run(site, g_rand_int_range(story, 250, 20000));
+		if (g_rand_int_range(story, 0, 3))
+			incidents[g_rand_int_range(story, 0, G_N_ELEMENTS(incidents))](site);
+		else
+			shield_incidents[g_rand_int_range(story, 0,
+							  G_N_ELEMENTS(shield_incidents))](site);
+	}
+}
+
+struct genre {
+	void (*tell)(struct site *site, GRand *story);
+	enum twist twists;     /* it has those before this one */
+	uint32_t stride;       /* of the steps with a twist, in the short form */
+	enum tally first, end; /* the tallies that it must raise */
+};
+
 /* Returns the number of steps. */
-static uint32_t run_story(uint32_t seed, enum twist twist, uint32_t twist_step)
+static uint32_t run_story(const struct genre *genre, uint32_t seed, enum twist twist,
+			  uint32_t twist_step)
 {
 	struct site *site = site_create(seed, twist, twist_step);
 	g_autoptr(GRand) story = g_rand_new_with_seed(~seed);
 
 	site->mischance = 0.2 * (seed % 3 + 1);
 	site_run(site, SECOND_MS);
-	miscount(site);
-	for (int i = 0; i < INCIDENTS; i++) {
-		site_run(site, g_rand_int_range(story, 250, 12000));
-		incidents[g_rand_int_range(story, 0, G_N_ELEMENTS(incidents))](site);
-	}
+	genre->tell(site, story);
 	site_run(site, 15 * SECOND_MS);
 	calm_down(site);
 
@@ -231,7 +282,7 @@ static uint32_t run_story(uint32_t seed, enum twist twist, uint32_t twist_step)
 	return steps;
 }
 
-static void repair_does_no_harm_and_cures_in_the_end(void **state UNUSED)
+static void run_stories(const struct genre *genre)
 {
 	static const char *const names[TALLIES] = {
 		"steps",
@@ -250,33 +301,60 @@ static void repair_does_no_harm_and_cures_in_the_end(void **state UNUSED)
 		"rebuilds withheld for a hazard after their intent",
 		"rebuilds withheld for a pause after their intent",
 		"drains after damage",
+		"commands run",
+		"guards killed",
+		"guards hung",
+		"guards called off at their last look",
+		"guards refused for a node that cannot be drained",
+		"controllers that stayed down",
+		"guards with foretold damage",
+		"lifts after a guard fell silent",
+		"rebuilds behind a shield",
+		"repairs with foretold damage",
 	};
 	const uint32_t only = (uint32_t)number_from_environment("SLEDGER_SEED", 0);
 	const uint64_t wanted = only ? 1 : number_from_environment("SLEDGER_RUNS", DEFAULT_RUNS);
 	uint64_t runs = 0;
 	uint32_t stories = 0;
 
+	memset(tallies, 0, sizeof tallies);
 	while (runs < wanted) {
 		const uint32_t seed = MAX(only, 1) + stories++;
-		const uint32_t steps = run_story(seed, TWIST_CRASH, 0);
-		for (uint32_t step = 1; step <= steps; step++)
-			for (enum twist twist = 0; twist < TWISTS; twist++)
-				run_story(seed, twist, step);
-		runs += 1 + TWISTS * (uint64_t)steps;
+		const uint32_t stride = wanted == DEFAULT_RUNS ? genre->stride : 1;
+		const uint32_t steps = run_story(genre, seed, TWIST_CRASH, 0);
+		runs++;
+		for (enum twist twist = 0; twist < genre->twists; twist++)
+			for (uint32_t step = 1 + (seed + twist) % stride; step <= steps;
+			     step += stride, runs++)
+				run_story(genre, seed, twist, step);
 	}
 	print_message("%" G_GUINT64_FORMAT " runs of %u stories\n", runs, stories);
-	for (size_t i = 0; i < TALLIES; i++)
+	for (size_t i = 0; i < genre->end; i++)
 		print_message("%" G_GUINT64_FORMAT " %s\n", tallies[i], names[i]);
-	for (size_t i = 0; wanted >= DEFAULT_RUNS && i < TALLIES; i++)
+	for (size_t i = genre->first; wanted >= DEFAULT_RUNS && i < genre->end; i++)
 		if (!tallies[i])
 			fail_msg("no run had any %s", names[i]);
 }
 
-int main(void)
+static void repair_does_no_harm_and_cures_in_the_end(void **state UNUSED)
+{
+	run_stories(&(struct genre){tell_of_repair, TWIST_SHRINK, 1, 0, TALLY_FIRST_OF_SHIELDS});
+}
+
+static void a_shield_stands_for_as_long_as_it_is_needed(void **state UNUSED)
+{
+	run_stories(&(struct genre){tell_of_shields, TWISTS, 13, TALLY_FIRST_OF_SHIELDS, TALLIES});
+}
+
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(repair_does_no_harm_and_cures_in_the_end),
+		cmocka_unit_test(a_shield_stands_for_as_long_as_it_is_needed),
 	};
+
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
