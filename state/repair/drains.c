@@ -118,6 +118,21 @@ bool node_needs_containing(const struct node_audit *node)
 	return false;
 }
 
+enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_audit *node)
+{
+	const enum doubt doubt = audit_node_doubt(audit, node);
+	const GArray *balances = node->subject.comparison.balances;
+
+	if (doubt != DOUBT_CORES_UNKNOWN)
+		return doubt;
+	for (guint i = 0; i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		if (balance->doubt && balance->doubt != DOUBT_CORES_UNKNOWN)
+			return balance->doubt;
+	}
+	return DOUBT_NONE;
+}
+
 const char *drain_node_objection(const struct audit *audit, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
@@ -127,5 +142,5 @@ const char *drain_node_objection(const struct audit *audit, const struct node_au
 	for (guint i = 0; i < findings->len; i++)
 		if (g_strcmp0(((const struct finding *)findings->pdata[i])->resource, "cpu") != 0)
 			return "its books do not agree yet";
-	return audit_node_doubt(audit, node) ? "its books cannot be verified" : NULL;
+	return node_doubt_beyond_cores(audit, node) ? "its books cannot be verified" : NULL;
 }

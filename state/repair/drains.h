@@ -33,6 +33,9 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 			   const struct log_event *event);
 bool drains_take_log_gap(GHashTable *drains);
 
+/* Cores can stay unknown for as long as a job runs, which says nothing against memory and GRES. */
+enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_audit *node);
+
 /* Why the node itself is not fit to be undrained, or NULL. */
 const char *drain_node_objection(const struct audit *audit, const struct node_audit *node);
 

@@ -184,7 +184,6 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
-	const enum doubt doubt = audit_node_doubt(planning->audit, node);
 	const GArray *being_cured = planning->policy->being_cured;
 	struct repair_step *drain = NULL;
 
@@ -193,6 +192,9 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 		if (!finding_is_drift(finding) ||
 		    (being_cured && finding_ids_have(being_cured, finding->id)))
 			continue;
+		const enum doubt doubt = g_strcmp0(finding->resource, "cpu") == 0
+						 ? audit_node_doubt(planning->audit, node)
+						 : node_doubt_beyond_cores(planning->audit, node);
 		/* A node that is only busy, or being looked at, is judged again in a moment. */
 		if (doubt_is_passing(doubt) && !planning->policy->attended)
 			continue;
