@@ -10,6 +10,7 @@
 #define INSIDE_COPY INSIDE_BIN "/sledger-copy"
 #define INSIDE_MUNGED INSIDE_BIN "/sledger-munged"
 #define INSIDE_PROBE INSIDE_BIN "/sledger-probe"
+#define INSIDE_SCONTROL INSIDE_BIN "/scontrol"
 #define INSIDE_MUNGE_KEY INSIDE "/munge.key"
 #define INSIDE_JWT_KEY INSIDE "/jwt.key"
 #define INSIDE_LUA INSIDE "/lua" /* the site's scripts, to be compiled */

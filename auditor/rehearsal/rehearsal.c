@@ -229,17 +229,50 @@ static char *explain_end(struct rehearsal_parts *parts)
 			   &parts->obstacle);
 }
 
-/* Returns the line that says the copy runs or waits for a file, or NULL if it ended first. */
-static const char *await_start(const struct rehearsal_parts *parts)
+/* It says that it runs before its last plugins are loaded, and answers only after. */
+static bool answers(const struct rehearsal_parts *parts)
 {
+	g_autofree char *answer = programs_ask((const char *const[]){parts->programs.keeper, "ping",
+								     parts->workspace->path, NULL});
+
+	return answer && start_log_says_up(answer);
+}
+
+enum start {
+	START_DONE,
+	START_ENDED,
+	START_STUCK, /* on a file that is not there */
+};
+
+/* `line` gets the one that tells of that file. */
+static enum start await_start(const struct rehearsal_parts *parts, const char **line)
+{
+	bool said_so = false;
+
 	for (guint seen = 0; parts->sandbox->state == SANDBOX_RUNS;) {
-		sandbox_watch(parts->sandbox, WATCH_MS);
 		for (const GPtrArray *log = copy_log_read(parts->log); seen < log->len; seen++) {
 			g_autofree char *file = start_log_awaited_file(log->pdata[seen]);
-			if (file || start_log_says_running(log->pdata[seen]))
-				return log->pdata[seen];
+			*line = log->pdata[seen];
+			if (file)
+				return START_STUCK;
+			said_so |= start_log_says_running(*line);
 		}
+		if (said_so && (!parts->programs.scontrol || answers(parts)))
+			return START_DONE;
+		sandbox_watch(parts->sandbox, WATCH_MS);
 	}
+	return START_ENDED;
+}
+
+/* Slurm would give up after a minute. */
+static char *explain_wait(struct rehearsal_parts *parts, const char *line)
+{
+	g_autofree char *file = start_log_awaited_file(line);
+
+	if (!blame_is_hidden(&parts->plan, file))
+		return g_strdup(line);
+	obstruct(&parts->obstacle, "Include it by a plain path.", "the sandbox does not show %s",
+		 file);
 	return NULL;
 }
 
@@ -275,29 +308,34 @@ static bool connect_probe(struct rehearsal *self, const struct config *config)
 	return true;
 }
 
-static void run(struct rehearsal *self, const struct config *config)
+static bool launch_again(struct rehearsal *self, const struct config *config)
 {
 	struct rehearsal_parts *parts = self->parts;
-	bool launched = launch(self, config);
-	const char *line = launched ? await_start(parts) : NULL;
 
-	if (launched && learn_hosts(parts)) {
-		sandbox_destroy(g_steal_pointer(&parts->sandbox));
-		copy_log_close(g_steal_pointer(&parts->log));
-		launched =
-			workspace_reset(parts->workspace, &parts->obstacle) && launch(self, config);
-		line = launched ? await_start(parts) : NULL;
+	sandbox_destroy(g_steal_pointer(&parts->sandbox));
+	copy_log_close(g_steal_pointer(&parts->log));
+	return workspace_reset(parts->workspace, &parts->obstacle) && launch(self, config);
+}
+
+/* Returns false if there is an obstacle. */
+static bool run(struct rehearsal *self, const struct config *config)
+{
+	struct rehearsal_parts *parts = self->parts;
+	const char *line = NULL;
+
+	if (!launch(self, config))
+		return false;
+	enum start start = await_start(parts, &line);
+
+	if (learn_hosts(parts)) {
+		if (!launch_again(self, config))
+			return false;
+		start = await_start(parts, &line);
 	}
-	g_autofree char *awaited = line ? start_log_awaited_file(line) : NULL;
-
-	if (!line)
-		conclude(self, launched ? explain_end(parts) : NULL);
-	else if (awaited && !blame_is_hidden(&parts->plan, awaited))
-		conclude(self, g_strdup(line));
-	else if (awaited ? !obstruct(&parts->obstacle, "Include it by a plain path.",
-				     "the sandbox does not show %s", awaited)
-			 : !connect_probe(self, config))
-		conclude(self, NULL);
+	if (start == START_DONE)
+		return connect_probe(self, config);
+	conclude(self, start == START_STUCK ? explain_wait(parts, line) : explain_end(parts));
+	return true;
 }
 
 struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
@@ -319,12 +357,10 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 
 	self->slurmctld = g_strdup(parts->programs.slurmctld);
 	self->version = g_strdup(parts->programs.version);
-	if (found &&
-	    account_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
-			 &parts->obstacle) &&
-	    reserve(parts, request) && copy_site(self, config))
-		run(self, config);
-	else
+	if (!found ||
+	    !account_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
+			  &parts->obstacle) ||
+	    !reserve(parts, request) || !copy_site(self, config) || !run(self, config))
 		conclude(self, NULL);
 	return self;
 }

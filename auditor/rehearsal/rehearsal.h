@@ -9,7 +9,7 @@
 #include "protocol/rehearsal/overrides.h"
 
 enum rehearsal_outcome {
-	REHEARSAL_RUNNING,         /* the copy has loaded its state */
+	REHEARSAL_RUNNING,         /* the copy answers */
 	REHEARSAL_WOULD_NOT_START, /* it ended by its own doing, so the real one would too */
 	REHEARSAL_IMPOSSIBLE,      /* says nothing about the real controller */
 };
@@ -39,7 +39,7 @@ struct rehearsal {
 	struct rehearsal_parts *parts; /* private */
 };
 
-/* Never NULL. Returns once the copy has loaded its state, or cannot. */
+/* Never NULL. Returns once the copy has loaded its state and answers, or cannot. */
 struct rehearsal *rehearsal_start(const struct rehearsal_request *request);
 
 /* Call it after reading the copy, whether or not that worked. If the copy has since crashed or met

@@ -189,12 +189,9 @@ static bool add_links(const struct sandbox_plan *plan, struct obstacle *obstacle
 {
 	const struct programs *programs = plan->programs;
 	const char *const links[][2] = {
-		{INSIDE_KEEPER, programs->keeper},
-		{INSIDE_COPY, programs->slurmctld},
-		{INSIDE_MUNGED, programs->munged},
-		{INSIDE_PROBE, programs->probe},
-		{INSIDE_BIN "/scontrol", programs->scontrol},
-		{INSIDE_BIN "/timeout", programs->timeout},
+		{INSIDE_KEEPER, programs->keeper},     {INSIDE_COPY, programs->slurmctld},
+		{INSIDE_MUNGED, programs->munged},     {INSIDE_PROBE, programs->probe},
+		{INSIDE_SCONTROL, programs->scontrol}, {INSIDE_BIN "/timeout", programs->timeout},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(links); i++)

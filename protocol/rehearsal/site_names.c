@@ -13,26 +13,47 @@ static void add_hosts(GHashTable *names, const char *list)
 			g_hash_table_add(names, g_strdup(hosts->pdata[i]));
 }
 
+struct node_line {
+	const char *names;
+	const char *hosts;
+	const char *addresses;
+	const char *state;
+};
+
+static void take_line(const struct node_line *line, struct node_line *defaults, GHashTable *names)
+{
+	g_autofree char *state = g_ascii_strup(line->state ? line->state : "", -1);
+
+	if (!line->names)
+		return;
+	if (g_ascii_strcasecmp(line->names, "DEFAULT") == 0)
+		defaults->state = line->state;
+	else if (!strstr(state, "FUTURE") && !strstr(state, "CLOUD") && !strstr(state, "EXTERNAL"))
+		add_hosts(names, line->addresses ? line->addresses
+				 : line->hosts   ? line->hosts
+						 : line->names);
+}
+
 void site_names_of_hosts(const struct conf_set *set, GHashTable *names)
 {
-	const char *address = NULL; /* of the nodes of the line being read */
-	bool explicit = false;
+	struct node_line defaults = {0};
+	struct node_line line = {0};
 
 	for (guint i = 0; i < set->settings->len; i++) {
 		const struct conf_pair *pair =
 			g_array_index(set->settings, struct conf_setting, i).pair;
 		if (conf_pair_is(pair, "NodeName", "NodeName")) {
-			add_hosts(names, address);
-			address = g_ascii_strcasecmp(pair->value, "DEFAULT") ? pair->value : NULL;
-			explicit = false;
+			take_line(&line, &defaults, names);
+			line = (struct node_line){.names = pair->value, .state = defaults.state};
 		} else if (conf_pair_is(pair, "NodeName", "NodeAddr")) {
-			address = pair->value;
-			explicit = true;
-		} else if (conf_pair_is(pair, "NodeName", "NodeHostname") && !explicit) {
-			address = pair->value;
+			line.addresses = pair->value;
+		} else if (conf_pair_is(pair, "NodeName", "NodeHostname")) {
+			line.hosts = pair->value;
+		} else if (conf_pair_is(pair, "NodeName", "State")) {
+			line.state = pair->value;
 		}
 	}
-	add_hosts(names, address);
+	take_line(&line, &defaults, names);
 	add_hosts(names, conf_set_value(set, "AccountingStorageHost"));
 	add_hosts(names, conf_set_value(set, "AccountingStorageBackupHost"));
 }

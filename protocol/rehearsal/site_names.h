@@ -3,7 +3,8 @@
 
 #include "protocol/rehearsal/conf_set.h"
 
-/* Each adds to a set of strings that owns them. Numeric addresses are left out. */
+/* Each adds to a set of strings that owns them. Numeric addresses are left out, and so are nodes
+ * that need not exist yet. */
 void site_names_of_hosts(const struct conf_set *set, GHashTable *names);
 
 /* Users and groups alike, by name or number. */

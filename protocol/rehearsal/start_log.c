@@ -47,6 +47,11 @@ bool start_log_says_running(const char *message)
 	return g_str_has_prefix(message, "Running as primary controller");
 }
 
+bool start_log_says_up(const char *answer)
+{
+	return strstr(answer, " is UP") != NULL;
+}
+
 char *start_log_awaited_file(const char *message)
 {
 	return strstr(message, "retrying in 1sec")

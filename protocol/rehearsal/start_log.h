@@ -9,6 +9,9 @@ char *start_log_message(const char *line);
 
 bool start_log_says_running(const char *message);
 
+/* Of what `scontrol ping` prints. */
+bool start_log_says_up(const char *answer);
+
 /* The file that Slurm has begun to wait a minute for, before it gives up; or NULL. */
 char *start_log_awaited_file(const char *message);
 

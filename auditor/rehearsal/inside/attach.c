@@ -30,7 +30,7 @@ static void parcel_init(struct parcel *parcel)
 					      .msg_controllen = sizeof parcel->control}};
 }
 
-int attach_run(const char *workspace)
+int attach_run(const char *workspace, enum attached program)
 {
 	static const int streams[STREAMS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
 	const struct sockaddr_un address = {AF_UNIX, WORKSPACE_SOCKET};
@@ -38,6 +38,7 @@ int attach_run(const char *workspace)
 	struct parcel parcel;
 
 	parcel_init(&parcel);
+	parcel.byte = (char)program;
 	struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
 	header->cmsg_len = CMSG_LEN(sizeof streams);
 	header->cmsg_level = SOL_SOCKET;
@@ -49,13 +50,13 @@ int attach_run(const char *workspace)
 		perror("the sandbox cannot be reached");
 		return EXIT_FAILURE;
 	}
-	/* The probe holds the other end, and never writes to it. */
+	/* The program holds the other end, and never writes to it. */
 	while (read(connection, &parcel.byte, 1) > 0)
 		continue;
-	return EXIT_FAILURE;
+	return EXIT_SUCCESS;
 }
 
-bool attach_take_streams(int connection)
+enum attached attach_take_streams(int connection)
 {
 	int streams[STREAMS];
 	struct parcel parcel;
@@ -66,10 +67,10 @@ bool attach_take_streams(int connection)
 					       : NULL;
 	if (!header || header->cmsg_type != SCM_RIGHTS ||
 	    header->cmsg_len != CMSG_LEN(sizeof streams))
-		return false;
+		return ATTACHED_NOTHING;
 	memcpy(streams, CMSG_DATA(header), sizeof streams);
 	for (int i = 0; i < STREAMS; i++)
 		if (dup2(streams[i], i) < 0)
-			return false;
-	return true;
+			return ATTACHED_NOTHING;
+	return (enum attached)parcel.byte;
 }

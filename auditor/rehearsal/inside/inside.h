@@ -16,9 +16,15 @@ bool walls_check(const json_t *plan, GError **error);
 /* Sets the network up, and gives up for good all that the copy must not have. */
 bool confine(const json_t *plan, GError **error);
 
-/* Outside: has the keeper of that workspace start a probe on this process's standard streams, and
- * returns when the probe has ended. */
-int attach_run(const char *workspace);
+enum attached {
+	ATTACHED_NOTHING,
+	ATTACHED_PROBE,
+	ATTACHED_PING, /* scontrol ping */
+};
+
+/* Outside: has the keeper of that workspace start a program on this process's standard streams,
+ * and returns when that has ended. */
+int attach_run(const char *workspace, enum attached program);
 
 /* Inside, in a child of the keeper: takes the streams that attach_run() sends. */
-bool attach_take_streams(int connection);
+enum attached attach_take_streams(int connection);

@@ -33,23 +33,33 @@ struct keeper {
 	uint64_t peak_mb;
 };
 
-/* `connection` is from attach_run(), or -1. */
-static pid_t start(const struct keeper *keeper, const char *program, const char *const *arguments,
-		   int connection)
+static void G_GNUC_NORETURN run(bool ready, const char *program, const char *const *arguments)
 {
-	const rlim_t bytes = json_get_amount(keeper->plan, "memory_mb") << 20;
+	if (ready)
+		execv(program, (char **)arguments);
+	dprintf(STDERR_FILENO, "%s\n", g_strerror(errno));
+	_exit(EXIT_NOT_RUN);
+}
+
+static pid_t start(const char *program, const char *const *arguments, rlim_t bytes)
+{
 	const pid_t child = fork();
 
 	if (child != 0)
 		return child;
 	const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	if (connection >= 0
-		    ? attach_take_streams(connection)
-		    : dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
-			      setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) == 0)
-		execv(program, (char **)arguments);
-	dprintf(STDERR_FILENO, "%s\n", strerror(errno));
-	_exit(EXIT_NOT_RUN);
+	run(dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+		    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) == 0,
+	    program, arguments);
+}
+
+/* A limit that we were started with cannot be raised. */
+static rlim_t memory_cap(const struct keeper *keeper)
+{
+	struct rlimit given = {0};
+
+	getrlimit(RLIMIT_DATA, &given);
+	return MIN(given.rlim_max, json_get_amount(keeper->plan, "memory_mb") << 20);
 }
 
 static pid_t start_munged(const struct keeper *keeper)
@@ -65,7 +75,7 @@ static pid_t start_munged(const struct keeper *keeper)
 		("--seed-file=" INSIDE_SCRATCH "/sledger-munge.seed"),
 		NULL};
 
-	return start(keeper, INSIDE_MUNGED, arguments, -1);
+	return start(INSIDE_MUNGED, arguments, memory_cap(keeper));
 }
 
 /* Never with -i, which would start without the jobs of a state that it cannot read. */
@@ -73,16 +83,22 @@ static pid_t start_copy(const struct keeper *keeper)
 {
 	const char *const arguments[] = {json_get_text(keeper->plan, "word_zero"), "-D", NULL};
 
-	return start(keeper, INSIDE_COPY, arguments, -1);
+	return start(INSIDE_COPY, arguments, memory_cap(keeper));
 }
 
-static void start_probe(const struct keeper *keeper)
+static void start_attached(const struct keeper *keeper)
 {
 	const int connection = accept(keeper->listener, NULL, NULL);
 
 	if (connection < 0)
 		return;
-	start(keeper, INSIDE_PROBE, (const char *const[]){"sledger-probe", NULL}, connection);
+	if (fork() == 0) {
+		const enum attached program = attach_take_streams(connection);
+		if (program == ATTACHED_PING)
+			run(true, INSIDE_SCONTROL, (const char *const[]){"scontrol", "ping", NULL});
+		run(program == ATTACHED_PROBE, INSIDE_PROBE,
+		    (const char *const[]){"sledger-probe", NULL});
+	}
 	close(connection);
 }
 
@@ -138,7 +154,7 @@ static char *keep(const json_t *plan)
 			continue;
 		if (watched[0].revents)
 			return NULL;
-		start_probe(&keeper);
+		start_attached(&keeper);
 	}
 	return report;
 }

@@ -31,7 +31,9 @@ static int sweep_after_caller(const char *workspace)
 int main(int argc, char **argv)
 {
 	if (argc == 3 && strcmp(argv[1], "attach") == 0)
-		return attach_run(argv[2]);
+		return attach_run(argv[2], ATTACHED_PROBE);
+	if (argc == 3 && strcmp(argv[1], "ping") == 0)
+		return attach_run(argv[2], ATTACHED_PING);
 	if (argc == 3 && strcmp(argv[1], "sweep") == 0)
 		return sweep_after_caller(argv[2]);
 	/* Inside there is no right to trace, which a leak check at exit would need. */
