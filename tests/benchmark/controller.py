@@ -67,6 +67,9 @@ class LargeCluster(Cluster):
 
     def start_and_settle(self):
         self.start_controller(300)
+        self.settle()
+
+    def settle(self):
         time.sleep(5)
         threads = Path(f"/proc/{self.processes['slurmctld'].pid}/task")
         wait_for("the end of the roll call", lambda: len(list(threads.iterdir())) < 150, 300, 1)
