@@ -82,7 +82,7 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/defects state/audit state/repair state/rehearsal state/forensics state/accounting
+sledger_sources(state state/base state/books state/usage state/defects state/audit state/repair state/rehearsal state/forensics state/accounting
 	state/people)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 

@@ -46,6 +46,11 @@ static void emit_job_changed(uint32_t id)
 	emit("changed", json_integer(id));
 }
 
+static void emit_usage(const struct usage_reading *reading)
+{
+	emit("usage", usage_reading_to_json(reading));
+}
+
 /* The answer is the only proof of the rebuild where there is no log. */
 static struct action_result rebuild(struct slurm_reader *reader)
 {
@@ -110,7 +115,7 @@ int main(int argc, char **argv)
 	(void)signal(SIGPIPE, SIG_IGN);
 
 	struct slurm_reader *reader = slurm_reader_create((struct observation_sink){
-		emit_facts, emit_node, emit_job, emit_job_gone, emit_job_changed});
+		emit_facts, emit_node, emit_job, emit_job_gone, emit_job_changed, emit_usage});
 	char *line = NULL;
 	size_t size = 0;
 

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "protocol/text/job_amounts.h"
 #include "state/base/names.h"
 #include "state/base/shared_text.h"
 
@@ -13,6 +14,7 @@ enum field_type {
 	FIELD_OWNED_TEXT,
 	FIELD_NAME, /* interned */
 	FIELD_SHARED_TEXT,
+	FIELD_AMOUNTS, /* exact ones */
 	FIELD_INDEXES,
 };
 
@@ -135,8 +137,56 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, linear, FLAG),
 	FIELD(controller_facts, gang, FLAG),
 	FIELD(controller_facts, jobs_hidden, FLAG),
+	FIELD(controller_facts, may_have_licenses, FLAG),
+	FIELD(controller_facts, limits_enforced, FLAG),
+	FIELD(controller_facts, qos_enforced, FLAG),
+	FIELD(controller_facts, usage_hidden, FLAG),
+	FIELD(controller_facts, accrues_always, FLAG),
+	FIELD(controller_facts, basic_priority, FLAG),
 	{0},
 };
+
+static const struct field usage_fields[] = {
+	FIELD(usage_reading, license, NAME),
+	FIELD(usage_reading, account, NAME),
+	FIELD(usage_reading, user, NAME),
+	FIELD(usage_reading, partition, NAME),
+	FIELD(usage_reading, qos, NAME),
+	FIELD(usage_reading, allowed_qos, NAME),
+	FIELD(usage_reading, id, U32),
+	FIELD(usage_reading, parent_id, U32),
+	FIELD(usage_reading, priority, U32),
+	FIELD(usage_reading, factor_permille, U32),
+	FIELD(usage_reading, withheld, U32),
+	FIELD(usage_reading, layered, FLAG),
+	FIELD(usage_reading, used, AMOUNTS),
+	FIELD(usage_reading, limits, AMOUNTS),
+	FIELD(usage_reading, user_limits, AMOUNTS),
+	FIELD(usage_reading, account_limits, AMOUNTS),
+	{0},
+};
+
+static json_t *amounts_to_json(const struct amounts *amounts)
+{
+	json_t *object = amounts ? json_object() : NULL;
+
+	for (uint32_t i = 0; i < amounts_length(amounts); i++)
+		json_set_amount(object, amounts->items[i].resource, amounts->items[i].most);
+	return object;
+}
+
+static const struct amounts *amounts_from_json(const json_t *object)
+{
+	g_autoptr(GArray) draft = amounts_draft();
+	const char *resource = NULL;
+	const json_t *value = NULL;
+
+	json_object_foreach ((json_t *)object, resource, value) {
+		const uint64_t amount = (uint64_t)MAX(json_integer_value(value), 0);
+		amounts_draft_add(draft, g_intern_string(resource), amount, amount);
+	}
+	return amounts_share(draft);
+}
 
 /* NULL for a member that has its default value. */
 static json_t *member_to_json(const void *member, enum field_type type)
@@ -154,6 +204,8 @@ static json_t *member_to_json(const void *member, enum field_type type)
 	case FIELD_SHARED_TEXT:
 		return *(const char *const *)member ? json_text(*(const char *const *)member)
 						    : NULL;
+	case FIELD_AMOUNTS:
+		return amounts_to_json(*(const struct amounts *const *)member);
 	default:
 		break;
 	}
@@ -203,6 +255,9 @@ static bool fields_from_json(const json_t *object, void *owner, const struct fie
 			break;
 		case FIELD_SHARED_TEXT:
 			*(const char **)member = shared_text(json_string_value(value));
+			break;
+		case FIELD_AMOUNTS:
+			*(const struct amounts **)member = amounts_from_json(value);
 			break;
 		case FIELD_INDEXES:
 			readable &= json_is_string(value) &&
@@ -278,6 +333,7 @@ bool job_record_from_json(const json_t *object, struct job_record *record)
 	bool readable = fields_from_json(object, record, job_fields) && record->id && phase >= 0;
 
 	fields_from_json(json_object_get(object, "profile"), &record->profile, profile_fields);
+	job_profile_parse_amounts(&record->profile);
 	record->phase = (enum job_phase)MAX(phase, 0);
 	record->share_count = (uint32_t)json_array_size(shares);
 	record->shares = g_new0(struct share, record->share_count);
@@ -304,6 +360,23 @@ bool node_reading_from_json(const json_t *object, struct node_reading *reading)
 	       get_gres(object, "gres_configured", &reading->gres_configured);
 }
 
+json_t *usage_reading_to_json(const struct usage_reading *reading)
+{
+	json_t *object = fields_to_json(reading, usage_fields);
+
+	json_set_text(object, "kind", usage_kind_names[reading->kind]);
+	return object;
+}
+
+bool usage_reading_from_json(const json_t *object, struct usage_reading *reading)
+{
+	const int kind = NAME_INDEX(usage_kind_names, json_get_text(object, "kind"));
+
+	reading->kind = (enum usage_kind)MAX(kind, 0);
+	return fields_from_json(object, reading, usage_fields) && kind >= 0 &&
+	       usage_reading_is_named(reading);
+}
+
 json_t *controller_facts_to_json(const struct controller_facts *facts)
 {
 	return fields_to_json(facts, facts_fields);
@@ -320,8 +393,11 @@ json_t *read_request_to_json(const struct read_request *request)
 
 	for (uint32_t i = 0; i < request->job_count; i++)
 		json_array_append_new(jobs, json_integer(request->job_ids[i]));
-	return json_pack("{ss sb so}", "read", read_kind_names[request->kind], "fresh",
-			 request->fresh, "jobs", jobs);
+	json_t *object = json_pack("{ss sb so}", "read", read_kind_names[request->kind], "fresh",
+				   request->fresh, "jobs", jobs);
+	if (request->skips_usage)
+		json_set_flag(object, "skips_usage", true);
+	return object;
 }
 
 bool read_request_from_json(const json_t *object, struct read_request *request)
@@ -333,6 +409,7 @@ bool read_request_from_json(const json_t *object, struct read_request *request)
 		return false;
 	*request = (struct read_request){.kind = (enum read_kind)kind,
 					 .fresh = json_get_flag(object, "fresh"),
+					 .skips_usage = json_get_flag(object, "skips_usage"),
 					 .job_count = (uint32_t)json_array_size(jobs)};
 	for (uint32_t i = 0; i < request->job_count; i++)
 		request->job_ids[i] = (uint32_t)json_integer_value(json_array_get(jobs, i));

@@ -14,6 +14,9 @@ bool job_record_from_json(const json_t *object, struct job_record *record);
 json_t *node_reading_to_json(const struct node_reading *reading);
 bool node_reading_from_json(const json_t *object, struct node_reading *reading);
 
+json_t *usage_reading_to_json(const struct usage_reading *reading);
+bool usage_reading_from_json(const json_t *object, struct usage_reading *reading);
+
 json_t *controller_facts_to_json(const struct controller_facts *facts);
 void controller_facts_from_json(const json_t *object, struct controller_facts *facts);
 

@@ -22,6 +22,17 @@ static bool feed_node(struct audit *audit, const json_t *object)
 	return readable;
 }
 
+static bool feed_usage(struct audit *audit, const json_t *object)
+{
+	struct usage_reading reading = {0};
+	const bool readable = usage_reading_from_json(object, &reading);
+
+	if (readable)
+		audit_take_usage(audit, &reading);
+	usage_reading_clear(&reading);
+	return readable;
+}
+
 static void feed_facts(struct audit *audit, const json_t *object)
 {
 	struct controller_facts facts = {0};
@@ -41,6 +52,8 @@ bool probe_wire_feed(struct audit *audit, const json_t *line, struct moment now)
 		return feed_job(audit, json_object_get(line, "job"), now);
 	if (json_object_get(line, "node"))
 		return feed_node(audit, json_object_get(line, "node"));
+	if (json_object_get(line, "usage"))
+		return feed_usage(audit, json_object_get(line, "usage"));
 	if (json_object_get(line, "facts")) {
 		feed_facts(audit, json_object_get(line, "facts"));
 	} else if (json_get_u32(line, "gone")) {

@@ -8,7 +8,7 @@
 #include "state/audit/audit.h"
 
 enum {
-	RECORDING_FORMAT = 1
+	RECORDING_FORMAT = 2 /* 1 has no pending jobs and no reads of usage */
 };
 
 /* Each line has one of these as a key, and "at": [wall ms, steady ms]. */

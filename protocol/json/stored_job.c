@@ -10,6 +10,8 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 			shares,
 			share_to_json(&((const struct holding *)job->holdings->pdata[i])->share));
 	json_set_number(object, "last_seen", job->last_seen);
+	if (job->qos_at_start && job->qos_at_start != job->record.profile.qos)
+		json_set_text(object, "qos_at_start", job->qos_at_start);
 	if (job->expanded)
 		json_set_flag(object, "expanded", true);
 	if (job->shares_before_resize->len) {
@@ -42,6 +44,15 @@ static void recall_first_shares(struct ledger_job *job, const struct job_record 
 		ledger_job_set_first_shares(job, first);
 }
 
+static void recall_qos(struct ledger_job *job, const struct job_record *stored,
+		       const char *at_start)
+{
+	if (job_phase_holds(stored->phase) && stored->profile.qos &&
+	    stored->start_time == job->record.start_time &&
+	    stored->restarts == job->record.restarts)
+		job->qos_at_start = at_start ? g_intern_string(at_start) : stored->profile.qos;
+}
+
 bool stored_job_restore(const json_t *object, struct ledger *ledger)
 {
 	struct job_record record = {0};
@@ -63,6 +74,9 @@ bool stored_job_restore(const json_t *object, struct ledger *ledger)
 				   json_get_number(object, "last_seen"));
 	if (readable && !known && json_get_flag(object, "expanded"))
 		ledger_job_set_expanded(ledger_find_job(ledger, record.id));
+	if (readable)
+		recall_qos(ledger_find_job(ledger, record.id), &record,
+			   json_get_text(object, "qos_at_start"));
 	job_record_clear(&record);
 	job_record_clear(&before);
 	return readable;

@@ -10,7 +10,10 @@
 #include "state/base/version.h"
 
 enum {
-	DEBUG_LEVEL_INFO = 3
+	DEBUG_LEVEL_INFO = 3,
+	/* Bits of AccountingStorageEnforce, which the public header does not name. */
+	ENFORCE_LIMITS = 1 << 1,
+	ENFORCE_QOS = 1 << 3,
 };
 
 enum answer {
@@ -55,6 +58,7 @@ static char *describe_settings(const slurm_conf_t *config)
 static void take_config(struct controller_facts *facts, const slurm_conf_t *config)
 {
 	const uid_t me = geteuid();
+	const uint16_t hidden = me == 0 || me == config->slurm_user_id ? 0 : config->private_data;
 	const struct controller_facts taken = {
 		.cluster = g_strdup(config->cluster_name),
 		.version = g_strdup(config->version),
@@ -78,8 +82,14 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.counts_memory = release_counts_memory(config->select_type_param),
 		.linear = config->select_type && strstr(config->select_type, "linear"),
 		.gang = config->preempt_mode & PREEMPT_MODE_GANG,
-		.jobs_hidden = (config->private_data & PRIVATE_DATA_JOBS) && me != 0 &&
-			       me != config->slurm_user_id,
+		.jobs_hidden = hidden & PRIVATE_DATA_JOBS,
+		.may_have_licenses = release_may_have_licenses(config),
+		.limits_enforced = config->accounting_storage_enforce & ENFORCE_LIMITS,
+		.qos_enforced = config->accounting_storage_enforce & ENFORCE_QOS,
+		.usage_hidden = hidden &
+				(PRIVATE_DATA_USAGE | PRIVATE_DATA_USERS | PRIVATE_DATA_PARTITIONS),
+		.accrues_always = config->priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS,
+		.basic_priority = config->priority_type && strstr(config->priority_type, "basic"),
 	};
 
 	controller_facts_clear(facts);

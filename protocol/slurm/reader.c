@@ -36,6 +36,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_hash_table_unref(reader->core_rows);
 	slurm_free_partition_info_msg(reader->partitions);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
+	g_clear_pointer(&reader->usage_sent, g_hash_table_unref);
 	configured_gres_destroy(reader->configured_gres);
 	g_free(reader);
 }
@@ -89,6 +90,9 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 		break;
 	case READ_ALL_JOBS:
 		done = slurm_read_all_jobs(reader, request->fresh, &result);
+		break;
+	case READ_USAGE:
+		done = slurm_read_usage(reader, request->fresh, &result);
 		break;
 	default:
 		done = read_jobs(reader, request);

@@ -14,6 +14,7 @@ struct observation_sink {
 	void (*job)(const struct job_record *record);
 	void (*job_gone)(uint32_t id);
 	void (*job_changed)(uint32_t id); /* it is worth a read */
+	void (*usage)(const struct usage_reading *reading);
 };
 
 /* A node as jobs refer to it: by its index in the controller's table. */
@@ -41,6 +42,7 @@ struct slurm_reader {
 	bool preempts_by_qos;             /* which adds a row to each */
 	struct configured_gres *configured_gres;
 	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
+	GHashTable *usage_sent; /* identity -> fingerprint; NULL before the first read */
 	bool reloaded_slots;
 	int64_t cost_us;
 };
@@ -62,3 +64,4 @@ bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result);
 bool slurm_reload_slots(struct slurm_reader *reader);
 bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_result *result);
 bool slurm_read_job(struct slurm_reader *reader, uint32_t id);
+bool slurm_read_usage(struct slurm_reader *reader, bool fresh, struct read_result *result);

@@ -1,5 +1,6 @@
 #include "protocol/slurm/release.h"
 
+#include <string.h>
 #include <unistd.h>
 
 uint32_t release_job_id(const slurm_job_info_t *job)
@@ -251,6 +252,40 @@ const char *release_licenses_held(const slurm_job_info_t *job G_GNUC_UNUSED)
 {
 #if SLURM_SINCE(25, 5)
 	return job->licenses_allocated;
+#else
+	return NULL;
+#endif
+}
+
+bool release_may_have_licenses(const slurm_conf_t *config)
+{
+	return SLURM_SINCE(25, 5) || (config->licenses && *config->licenses) ||
+	       (config->accounting_storage_type &&
+		strstr(config->accounting_storage_type, "slurmdbd"));
+}
+
+bool release_license_is_layered(const slurm_license_info_t *license G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(25, 5)
+	return license->mode != 0;
+#else
+	return false;
+#endif
+}
+
+uint32_t release_licenses_used_outside(const slurm_license_info_t *license G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(23, 2)
+	return license->last_deficit;
+#else
+	return 0;
+#endif
+}
+
+const uint64_t *release_row_run_seconds(const slurmdb_used_limits_t *row G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(24, 11)
+	return row->tres_run_secs;
 #else
 	return NULL;
 #endif

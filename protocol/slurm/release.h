@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <slurm/slurmdb.h>
 #include <stdbool.h>
 
 #define SLURM_SINCE(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
@@ -57,3 +58,15 @@ bool release_task_waits(const slurm_job_info_t *job, uint32_t task);
 
 /* NULL before 25.05. */
 const char *release_licenses_held(const slurm_job_info_t *job);
+
+/* Every release has these, under other names. */
+typedef struct xlist slurm_list;
+typedef struct listIterator slurm_cursor;
+
+/* Remote ones can come at any time, and from 25.05 others come from a file of their own. */
+bool release_may_have_licenses(const slurm_conf_t *config);
+bool release_license_is_layered(const slurm_license_info_t *license);
+uint32_t release_licenses_used_outside(const slurm_license_info_t *license);
+
+/* By TRES, of one user or account in a QOS. NULL where the release does not keep them right. */
+const uint64_t *release_row_run_seconds(const slurmdb_used_limits_t *row);

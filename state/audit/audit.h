@@ -7,6 +7,7 @@
 
 #include "state/audit/node_audit.h"
 #include "state/audit/planner.h"
+#include "state/audit/usage_audit.h"
 
 /* Any of the functions may be NULL. */
 struct audit_listener {
@@ -44,6 +45,9 @@ struct audit_costs {
 	int64_t undercount_delay_ms;
 	int64_t leak_delay_ms;
 	int64_t safety_net_ms;
+	int64_t usage_read_us;
+	int64_t usage_gap_ms;
+	int64_t usage_listing_gap_ms;
 };
 
 struct audit;
@@ -53,6 +57,9 @@ struct audit *audit_create(struct planner_settings settings, uint64_t first_find
 void audit_destroy(struct audit *audit);
 
 void audit_set_pace(struct audit *audit, struct planner_settings settings);
+
+/* Whether licences, associations and QOS are audited, from the next round on. At first they are. */
+void audit_set_usage(struct audit *audit, bool enabled);
 
 /* Tells its listener nothing more. */
 void audit_mute(struct audit *audit);
@@ -74,6 +81,7 @@ void audit_judge_round(struct audit *audit, struct moment now);
 
 void audit_take_facts(struct audit *audit, const struct controller_facts *facts);
 void audit_take_node(struct audit *audit, const struct node_reading *reading);
+void audit_take_usage(struct audit *audit, const struct usage_reading *reading);
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now);
 void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now);
 
@@ -108,6 +116,7 @@ bool audit_has_facts(const struct audit *audit);
 struct ledger *audit_ledger(const struct audit *audit);
 struct findings *audit_findings(const struct audit *audit);
 const struct rebuilds *audit_rebuilds(const struct audit *audit);
+const struct usage_audit *audit_usage(const struct audit *audit); /* see usage_view.h */
 const struct audit_stats *audit_stats(const struct audit *audit);
 
 /* The time that it was last told, and those of the last read of the nodes. */

@@ -23,6 +23,7 @@ static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 	for (guint i = 0; i < audit->nodes->len; i++)
 		subject_audit_take_rebuild(&audit_node_at(audit, i)->subject, rebuild,
 					   audit->findings);
+	usage_audit_take_rebuild(audit->usage, rebuild);
 	if (rebuild->proved)
 		log_audit_take_rebuild(audit->log, rebuild->earliest, audit->now);
 	if (audit->listener.rebuilt)
@@ -44,6 +45,14 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 	audit->planner.must_list |= rules_changed;
 	audit_restore_facts(audit, facts);
 	take_rebuild(audit, rebuild);
+	usage_audit_begin_round(audit->usage, !audit->request.skips_usage, audit->read);
+	audit->planner.usage_applies = usage_audit_applies(audit->usage) && !facts->jobs_hidden;
+	audit->planner.usage_urgent = usage_audit_is_urgent(audit->usage);
+}
+
+void audit_take_usage(struct audit *audit, const struct usage_reading *reading)
+{
+	usage_audit_take_reading(audit->usage, reading, audit->read.number);
 }
 
 void audit_take_node(struct audit *audit, const struct node_reading *reading)
@@ -71,13 +80,19 @@ void audit_take_job(struct audit *audit, const struct job_record *record, struct
 		planner_hint(&audit->planner, record->id);
 	if (record->share_count)
 		clock_watch_take_stamp(&audit->clock, record->start_time, true);
-	ledger_take_job(audit->ledger, record, stamp_record(audit, now));
+	const struct read_stamp read = stamp_record(audit, now);
+	const struct ledger_job *known = ledger_find_job(audit->ledger, record->id);
+	const int64_t last_seen = known && known->last_read ? known->last_seen : 0;
+
+	ledger_take_job(audit->ledger, record, read);
+	usage_audit_take_job(audit->usage, record, last_seen, read);
 }
 
 void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now)
 {
 	g_hash_table_remove(audit->expected_ends, GUINT_TO_POINTER(id));
 	ledger_take_job_gone(audit->ledger, id, stamp_record(audit, now));
+	usage_audit_take_job_gone(audit->usage, id, stamp_record(audit, now));
 }
 
 void audit_take_job_change(struct audit *audit, uint32_t id)
@@ -128,6 +143,7 @@ static void finish_listing(struct audit *audit, const struct read_result *result
 		audit->jobs_known_since = read.time - kept_for;
 	audit->listing_time = result->changes_only ? read.time : result->controller_time;
 	ledger_finish_listing(audit->ledger, result->changes_only || result->omits_unchanged, read);
+	usage_audit_finish_listing(audit->usage, result, read);
 	g_hash_table_foreach_remove(audit->expected_ends, hint_if_holding, audit);
 }
 
@@ -153,6 +169,8 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 	audit->now = now;
 	audit->reading = false;
 	planner_take_result(&audit->planner, request, result, now.steady_ms);
+	if (request->kind == READ_USAGE)
+		usage_audit_finish_read(audit->usage, result, stamp_record(audit, now), now);
 	if (result->error) {
 		audit_take_failure(audit, result->error);
 		return;

@@ -19,6 +19,7 @@ struct audit {
 	struct coverage_watch coverage;
 	struct planner planner;
 	struct job_audit jobs;
+	struct usage_audit *usage;
 	struct log_audit *log;
 	struct audit_stats stats;
 	struct audit_listener listener;

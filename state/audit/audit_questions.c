@@ -55,6 +55,11 @@ const struct rebuilds *audit_rebuilds(const struct audit *audit)
 	return &audit->rebuilds;
 }
 
+const struct usage_audit *audit_usage(const struct audit *audit)
+{
+	return audit->usage;
+}
+
 const struct audit_stats *audit_stats(const struct audit *audit)
 {
 	return &audit->stats;
@@ -183,5 +188,8 @@ struct audit_costs audit_costs(const struct audit *audit)
 		.leak_delay_ms = undercount_ms + planner_leak_wait_ms(planner) +
 				 2 * planner->listing_cost_us / 1000,
 		.safety_net_ms = planner_safety_net_ms(planner),
+		.usage_read_us = planner->usage_cost_us,
+		.usage_gap_ms = planner_usage_gap_ms(planner),
+		.usage_listing_gap_ms = planner_usage_listing_gap_ms(planner),
 	};
 }

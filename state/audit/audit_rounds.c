@@ -52,6 +52,8 @@ static void survey(void *context, struct read_needs *needs)
 	for (guint i = 0; i < audit->nodes->len; i++)
 		subject_audit_survey(&audit_node_at(audit, i)->subject, &judgement, needs);
 	job_audit_survey(&audit->jobs, &judgement, needs);
+	if (audit->planner.step == STEP_JOBS_AFTER)
+		usage_audit_survey(audit->usage, &judgement, needs);
 }
 
 static void watch_coverage(struct audit *audit)
@@ -62,6 +64,20 @@ static void watch_coverage(struct audit *audit)
 		audit->now.steady_ms);
 
 	audit_set_blind(audit, COVERAGE, loss, audit->now);
+}
+
+/* Returns whether a suspicion waits for its second proof. */
+static bool judge_usage(struct audit *audit, const struct judgement *judgement)
+{
+	usage_audit_judge(audit->usage, judgement);
+	const char *failure = usage_audit_failure(audit->usage, audit->now);
+	g_autofree char *detail =
+		failure ? g_strconcat("licences, associations and QOS cannot be read: ", failure,
+				      NULL)
+			: NULL;
+
+	audit_set_blind(audit, "usage", detail, audit->now);
+	return usage_audit_is_confirming(audit->usage);
 }
 
 void audit_judge_round(struct audit *audit, struct moment now)
@@ -90,6 +106,7 @@ void audit_judge_round(struct audit *audit, struct moment now)
 			audit->stats.comparisons += !node->subject.doubt;
 		}
 		confirming |= job_audit_judge(&audit->jobs, &judgement);
+		confirming |= judge_usage(audit, &judgement);
 		watch_coverage(audit);
 	}
 	log_audit_settle(audit->log, audit->round_first_read, audit->now);

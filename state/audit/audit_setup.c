@@ -69,6 +69,7 @@ struct audit *audit_create(struct planner_settings settings, uint64_t first_find
 	audit->nodes_by_name = g_hash_table_new(g_str_hash, g_str_equal);
 	audit->nodes = g_ptr_array_new_with_free_func(node_free);
 	audit->log = log_audit_create(audit->findings, audit->ledger, node_is_confirming, audit);
+	audit->usage = usage_audit_create(&audit->facts, audit->ledger, audit->findings);
 	audit->expected_ends = g_hash_table_new(NULL, NULL);
 	rebuilds_init(&audit->rebuilds);
 	planner_init(&audit->planner, settings);
@@ -81,6 +82,7 @@ void audit_destroy(struct audit *audit)
 {
 	if (!audit)
 		return;
+	usage_audit_destroy(audit->usage);
 	job_audit_clear(&audit->jobs);
 	coverage_watch_clear(&audit->coverage);
 	planner_clear(&audit->planner);
@@ -98,6 +100,11 @@ void audit_destroy(struct audit *audit)
 void audit_set_pace(struct audit *audit, struct planner_settings settings)
 {
 	audit->planner.settings = settings;
+}
+
+void audit_set_usage(struct audit *audit, bool enabled)
+{
+	audit->planner.skips_usage = !enabled;
 }
 
 void audit_mute(struct audit *audit)
@@ -132,6 +139,8 @@ void audit_restore_finding(struct audit *audit, struct finding *finding)
 		subject_audit_adopt(
 			&audit_node_named(audit, finding_counter_key(finding).subject)->subject,
 			finding);
+	if (finding->open && finding_is_usage(finding))
+		usage_audit_adopt(audit->usage, finding);
 	if (finding->open && finding->kind == FINDING_JOB_INCONSISTENT)
 		job_audit_adopt(&audit->jobs, finding);
 	findings_restore(audit->findings, finding);

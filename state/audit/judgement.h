@@ -26,5 +26,9 @@ struct read_needs {
 	bool listing;
 	bool listing_overdue; /* for the same subject in the last round too */
 	bool exact_amounts; /* for a diagnosis, or on a node that has long been too busy for them */
-	bool listing_to_confirm; /* a leak is proved once and waits only for this */
+	bool listing_to_confirm;    /* a leak is proved once and waits only for this */
+	bool usage_listing;         /* a counter of a licence, association or QOS differs */
+	bool usage_listing_again;   /* and its subject was not verified by the last read of them
+				       either */
+	bool usage_listing_overdue; /* it differed then too, and counts only what runs */
 };

@@ -113,18 +113,62 @@ static struct comparison compare(const struct subject_audit *subject,
 	return comparison;
 }
 
+static bool is_involved(const struct holding *holding, const struct balance *balance,
+			enum finding_kind kind)
+{
+	if (kind != FINDING_DOUBLE_BOOKED)
+		return balance->resource == resource_cpu() ||
+		       share_amount(&holding->share, balance->resource);
+	if (balance->resource == resource_cpu())
+		return holding->job->record.phase == JOB_PHASE_RUNNING &&
+		       index_set_overlaps(&holding->share.cores, &balance->contested);
+	const char *name = resource_gres_name(balance->resource);
+	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
+		const struct gres_item *item = &holding->share.gres.items[i];
+		if ((item->name == name || gres_is_shared(item->name)) &&
+		    index_set_overlaps(&item->devices, &balance->contested))
+			return true;
+	}
+	return false;
+}
+
+static void describe(const struct subject_audit *subject, const struct balance *balance,
+		     struct read_stamp read, struct finding *finding)
+{
+	for (guint i = 0; i < subject->books->holders->len; i++) {
+		const struct holding *holding = subject->books->holders->pdata[i];
+		if (holding_presence(holding, read) == PRESENCE_YES &&
+		    is_involved(holding, balance, finding->kind))
+			job_ids_add(finding->jobs, holding->job_id);
+	}
+}
+
+static bool diagnose(struct subject_audit *subject, const struct judgement *judgement)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(subject);
+	const struct live_case live = subject_audit_case(subject, judgement->facts,
+							 judgement->ledger, judgement->rebuilds);
+
+	return drift_account_take(&subject->account,
+				  &(struct drift_state){&live, findings,
+							subject_audit_has_open_drift(subject),
+							subject_audit_is_confirming(subject)},
+				  judgement);
+}
+
 static const enum finding_kind node_kinds[] = {FINDING_UNDERCOUNT,    FINDING_LEAK,
 					       FINDING_WRONG_DEVICES, FINDING_DOUBLE_BOOKED,
 					       FINDING_OVERCOMMIT,    FINDING_LOST_CAPACITY};
 
-static const struct scope node_scope = {"node", node_kinds, G_N_ELEMENTS(node_kinds), compare,
-					word_node_finding};
+static const struct scope node_scope = {
+	"node",  "node",   node_kinds,        G_N_ELEMENTS(node_kinds),
+	compare, describe, word_node_finding, diagnose};
 
 struct node_audit *node_audit_create(struct subject_books *books)
 {
 	struct node_audit *node = g_new0(struct node_audit, 1);
 
-	subject_audit_init(&node->subject, &node_scope, books);
+	subject_audit_init(&node->subject, &node_scope, books->name, books);
 	node->subject.node = &node->reading;
 	node->gres_releases = g_array_new(FALSE, FALSE, sizeof(struct gres_release));
 	return node;

@@ -15,6 +15,13 @@ enum {
 	ALARM_GAP_MS = 1000,
 	RETRY_MS = 1000,
 	FIRST_SINGLE_COST_US = 700,
+	CHEAP_USAGE_RECORDS = 500,
+	/* Usage is read, and followed by a listing, within a share of the budget. It takes more
+	 * where that is needed to see a fault within a minute, and to verify all in ten. */
+	USAGE_SHARE = 8,
+	USAGE_WITHIN_MS = 60000,
+	USAGE_LISTING_SHARE = 4,
+	USAGE_LISTING_WITHIN_MS = 510000,
 };
 
 void planner_init(struct planner *planner, struct planner_settings settings)
@@ -28,6 +35,7 @@ void planner_init(struct planner *planner, struct planner_settings settings)
 		.cores_paid_ms = INT64_MIN / 2,
 		.single_cost_us = FIRST_SINGLE_COST_US,
 		.round_began_ms = INT64_MIN / 2,
+		.usage_listed_ms = INT64_MIN / 2,
 	};
 }
 
@@ -73,6 +81,24 @@ static int64_t listing_gap_ms(const struct planner *planner)
 int64_t planner_safety_net_ms(const struct planner *planner)
 {
 	return MAX(listing_gap_ms(planner) * SAFETY_NET_SHARE, planner->settings.interval_ms);
+}
+
+int64_t planner_usage_gap_ms(const struct planner *planner)
+{
+	const int64_t earned = earned_ms(planner, planner->usage_cost_us);
+	/* Rounds come a little early or late, and more often than the interval after news. */
+	const int64_t least = planner->settings.interval_ms * 3 / 4;
+
+	if (planner->usage_records <= CHEAP_USAGE_RECORDS)
+		return least;
+	return MAX(MAX(MIN(earned * USAGE_SHARE, USAGE_WITHIN_MS), earned), least);
+}
+
+int64_t planner_usage_listing_gap_ms(const struct planner *planner)
+{
+	const int64_t earned = listing_gap_ms(planner);
+
+	return MAX(MIN(earned * USAGE_LISTING_SHARE, USAGE_LISTING_WITHIN_MS), earned);
 }
 
 int64_t planner_leak_wait_ms(const struct planner *planner)
@@ -181,6 +207,32 @@ static bool plan_jobs_before(struct planner *planner, struct read_request *reque
 	return dequeue(planner, request);
 }
 
+static bool usage_listing_is_earned(const struct planner *planner, int64_t now_ms)
+{
+	return now_ms - planner->usage_listed_ms >= planner_usage_listing_gap_ms(planner);
+}
+
+static bool plan_usage(struct planner *planner, int64_t now_ms, struct read_request *request)
+{
+	*request = (struct read_request){.kind = READ_USAGE, .fresh = !planner->usage_in_step};
+	return planner->usage_applies &&
+	       (planner->thorough || planner->usage_urgent ||
+		now_ms - planner->usage_read_ms >= planner_usage_gap_ms(planner) ||
+		(planner->usage_wants_listing && usage_listing_is_earned(planner, now_ms)));
+}
+
+/* A race is over by the next round, and on a large cluster that is worth the wait. */
+static bool usage_gets_listing(struct planner *planner, const struct read_needs *needs,
+			       int64_t now_ms)
+{
+	const bool wanted =
+		listing_is_cheap(planner) ? needs->usage_listing : needs->usage_listing_again;
+
+	if (planner->usage_read)
+		planner->usage_wants_listing = wanted;
+	return wanted && usage_listing_is_earned(planner, now_ms);
+}
+
 /* Jobs that moved while the nodes were read explain most differences, and are due anyway. */
 static bool plan_hints_after(struct planner *planner, struct read_request *request)
 {
@@ -200,19 +252,23 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 
 	survey(context, &needs);
 	planner->wants_exact_amounts = needs.exact_amounts;
+	if (usage_gets_listing(planner, &needs, now_ms))
+		return ask_listing(planner, true, request);
+	/* "No change" rests on the controller's clock, which can step: it confirms nothing. */
+	const bool fresh = planner->confirming || needs.usage_listing;
 	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
-		return ask_listing(planner, planner->thorough || planner->confirming, request);
+		return ask_listing(planner, planner->thorough || fresh, request);
 	const bool earned = needs.listing && since_listing >= listing_gap_ms(planner);
 	const bool safety_net = listing_is_cheap(planner)
 					? needs.nodes_moved
 					: since_listing >= planner_safety_net_ms(planner);
-	/* "No change" rests on the controller's clock, which can step: it confirms nothing. */
 	if (earned || safety_net || needs.listing_to_confirm || listing_beats(planner, jobs))
-		return ask_listing(planner, planner->confirming, request);
+		return ask_listing(planner, fresh, request);
 	/* A race is over by the next round. What stays is a leak, unless starts go unannounced. */
-	planner->borrowing = needs.listing_overdue && now_ms >= planner->borrow_after_ms;
+	planner->borrowing = (needs.listing_overdue || needs.usage_listing_overdue) &&
+			     now_ms >= planner->borrow_after_ms;
 	if (planner->borrowing)
-		return ask_listing(planner, false, request);
+		return ask_listing(planner, needs.usage_listing, request);
 	enqueue(planner, jobs);
 	return dequeue(planner, request);
 }
@@ -268,6 +324,7 @@ static void begin_round(struct planner *planner, int64_t now_ms)
 	planner->round_cost_us = 0;
 	planner->bracketing = false;
 	planner->borrowing = false;
+	planner->usage_read = false;
 	planner->urgency = URGENCY_TIMER;
 	planner->failed = false;
 	planner->thorough = planner->thorough_next;
@@ -285,11 +342,15 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 		switch (++planner->step) {
 		case STEP_FACTS:
 			begin_round(planner, now_ms);
-			*request = (struct read_request){.kind = READ_CONTROLLER};
+			*request = (struct read_request){.kind = READ_CONTROLLER,
+							 .skips_usage = planner->skips_usage};
 			planned = true;
 			break;
 		case STEP_JOBS_BEFORE:
 			planned = plan_jobs_before(planner, request);
+			break;
+		case STEP_USAGE:
+			planned = plan_usage(planner, now_ms, request);
 			break;
 		case STEP_NODES:
 			*request = (struct read_request){.kind = READ_NODES};
@@ -365,9 +426,24 @@ static void abandon_round(struct planner *planner, const struct read_request *re
 	planner->step = STEP_IDLE;
 }
 
+/* The nodes are audited even where this read fails. */
+static void take_usage(struct planner *planner, const struct read_result *result, int64_t now_ms)
+{
+	planner->usage_read = planner->usage_in_step = !result->error;
+	planner->usage_read_ms = now_ms;
+	planner->usage_wants_listing = false;
+	planner->usage_cost_us = blend_cautiously(planner->usage_cost_us, result->cost_us);
+	if (!result->error)
+		planner->usage_records = result->records;
+}
+
 void planner_take_result(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms)
 {
+	if (request->kind == READ_USAGE) {
+		take_usage(planner, result, now_ms);
+		return;
+	}
 	if (result->error) {
 		abandon_round(planner, request, now_ms);
 		return;
@@ -387,6 +463,10 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		planner->listing_debt_ms = 0;
 		if (result->changes_only)
 			break;
+		if (planner->usage_read) {
+			planner->usage_listed_ms = now_ms;
+			planner->usage_wants_listing = false;
+		}
 		planner->listing_records = result->records;
 		planner->listing_cost_us =
 			blend_cautiously(planner->listing_cost_us, result->cost_us);

@@ -1,10 +1,10 @@
 /* Decides what to read next, and when.
  *
- * A round reads the controller's facts, the jobs known to have changed, all nodes, and then
- * whatever the comparison still needs. Jobs are read one by one or all at once, whichever costs
- * the controller less; reads of all jobs that nothing forces stay within a budget. Last come the
- * cores of jobs whose records lack them: all on a small cluster, else those that are needed, within
- * the budget too. */
+ * A round reads the controller's facts, the jobs known to have changed, the usage of licences,
+ * associations and QOS if that is due, all nodes, and then whatever the comparison still needs.
+ * Jobs are read one by one or all at once, whichever costs the controller less; reads of all jobs
+ * that nothing forces stay within a budget. Last come the cores of jobs whose records lack them:
+ * all on a small cluster, else those that are needed, within the budget too. */
 #pragma once
 
 #include "state/audit/judgement.h"
@@ -18,6 +18,7 @@ enum round_step {
 	STEP_IDLE,
 	STEP_FACTS,
 	STEP_JOBS_BEFORE,
+	STEP_USAGE,
 	STEP_NODES,
 	STEP_HINTS_AFTER,
 	STEP_JOBS_AFTER,
@@ -51,6 +52,17 @@ struct planner {
 	bool borrowing;         /* this round reads all jobs before the budget has earned it */
 	int64_t borrow_after_ms;
 	int64_t listing_debt_ms;
+
+	bool skips_usage;   /* the configuration says so */
+	bool usage_applies; /* the audit sets these two after the facts */
+	bool usage_urgent;
+	bool usage_read;    /* in this round */
+	bool usage_in_step; /* the probe's last answer about it came whole */
+	uint32_t usage_records;
+	int64_t usage_cost_us;
+	int64_t usage_read_ms;
+	int64_t usage_listed_ms;  /* when a read of all jobs last followed it */
+	bool usage_wants_listing; /* as the last such round found, and did not get */
 
 	int64_t first_round_ms;
 	int64_t round_began_ms;
@@ -94,6 +106,11 @@ int64_t planner_safety_net_ms(const struct planner *planner);
 
 /* The longest that a counter above its known jobs waits for a read of all jobs. */
 int64_t planner_leak_wait_ms(const struct planner *planner);
+
+/* The time between reads of the usage, and the longest that a difference in it waits for a read of
+ * all jobs. */
+int64_t planner_usage_gap_ms(const struct planner *planner);
+int64_t planner_usage_listing_gap_ms(const struct planner *planner);
 
 /* The price of the reads that were made on the side. */
 int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result);

@@ -26,11 +26,11 @@ enum evidence {
 };
 
 void subject_audit_init(struct subject_audit *subject, const struct scope *scope,
-			struct subject_books *books)
+			const char *interned_name, struct subject_books *books)
 {
 	*subject = (struct subject_audit){
 		.scope = scope,
-		.name = books->name,
+		.name = interned_name,
 		.books = books,
 		.doubt = DOUBT_NOT_READ,
 		.tracks = g_array_new(FALSE, FALSE, sizeof(struct track)),
@@ -155,8 +155,10 @@ static bool shows(const struct balance *balance, enum finding_kind kind)
 {
 	switch (kind) {
 	case FINDING_UNDERCOUNT:
+	case FINDING_USAGE_UNDERCOUNT:
 		return balance->verdict == VERDICT_BELOW;
 	case FINDING_LEAK:
+	case FINDING_USAGE_LEAK:
 		return balance->verdict == VERDICT_ABOVE;
 	case FINDING_WRONG_DEVICES:
 		return balance->verdict == VERDICT_OTHER_DEVICES;
@@ -175,7 +177,18 @@ static uint64_t ledger_amount(const struct balance *balance, enum finding_kind k
 		return balance->configured;
 	if (kind == FINDING_OVERCOMMIT)
 		return balance->held;
-	return kind == FINDING_LEAK ? balance->high : balance->low;
+	return kind == FINDING_LEAK || kind == FINDING_USAGE_LEAK ? balance->high : balance->low;
+}
+
+static bool is_of_usage(enum finding_kind kind)
+{
+	return kind == FINDING_USAGE_LEAK || kind == FINDING_USAGE_UNDERCOUNT;
+}
+
+/* A job that we have not seen can be behind a leak. Usage also falls when a pending job changes. */
+static bool takes_all_jobs(enum finding_kind kind)
+{
+	return kind == FINDING_LEAK || is_of_usage(kind);
 }
 
 static enum evidence weigh(const struct comparison *comparison, const struct balance *balance,
@@ -190,7 +203,7 @@ static enum evidence weigh(const struct comparison *comparison, const struct bal
 		    finding->counter.controller - finding->counter.ledger ==
 			    balance->controller - ledger_amount(balance, kind))
 			return EVIDENCE_PROVED;
-		if (kind == FINDING_LEAK)
+		if (takes_all_jobs(kind))
 			return comparison->all_jobs_known ? EVIDENCE_PROVED
 							  : EVIDENCE_NEEDS_LISTING;
 		return comparison->holders_reread ? EVIDENCE_PROVED : EVIDENCE_NEEDS_HOLDERS;
@@ -202,7 +215,8 @@ static enum evidence weigh(const struct comparison *comparison, const struct bal
 	if (!balance->exact)
 		return EVIDENCE_NONE;
 	/* A job that we have not seen can make up for an undercount. */
-	if (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt)
+	if (is_of_usage(kind) ||
+	    (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt))
 		return comparison->all_jobs_known ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_LISTING;
 	return comparison->holders_reread ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_HOLDERS;
 }
@@ -212,7 +226,7 @@ static bool is_settled(const struct subject_audit *subject)
 	return subject->settled && subject->settled_revision == subject->books->revision;
 }
 
-static bool has_open_drift(const struct subject_audit *subject)
+bool subject_audit_has_open_drift(const struct subject_audit *subject)
 {
 	for (guint i = 0; i < subject->tracks->len; i++)
 		if (track_at(subject, i)->finding &&
@@ -247,7 +261,7 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
 		}
 	}
-	const bool undiagnosed = has_open_drift(subject) &&
+	const bool undiagnosed = subject_audit_has_open_drift(subject) &&
 				 drift_account_awaits_diagnosis(&subject->account, &comparison,
 								judgement->node_read);
 	needs->exact_amounts |= undiagnosed || subject_audit_is_confirming(subject) ||
@@ -264,25 +278,6 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 			g_hash_table_add(needs->jobs, GUINT_TO_POINTER(holding->job_id));
 	}
 	comparison_clear(&comparison);
-}
-
-static bool is_involved(const struct holding *holding, const struct balance *balance,
-			enum finding_kind kind)
-{
-	if (kind != FINDING_DOUBLE_BOOKED)
-		return balance->resource == resource_cpu() ||
-		       share_amount(&holding->share, balance->resource);
-	if (balance->resource == resource_cpu())
-		return holding->job->record.phase == JOB_PHASE_RUNNING &&
-		       index_set_overlaps(&holding->share.cores, &balance->contested);
-	const char *name = resource_gres_name(balance->resource);
-	for (uint32_t i = 0; i < holding->share.gres.length; i++) {
-		const struct gres_item *item = &holding->share.gres.items[i];
-		if ((item->name == name || gres_is_shared(item->name)) &&
-		    index_set_overlaps(&item->devices, &balance->contested))
-			return true;
-	}
-	return false;
 }
 
 static char *devices_text(const struct balance *balance, const struct index_set *devices)
@@ -321,12 +316,7 @@ static bool describe(struct finding *finding, const struct subject_audit *subjec
 		(struct sample){finding->counter.samples->len ? read.time : finding->first_seen,
 				finding->counter.controller, finding->counter.ledger});
 	finding->jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	for (guint i = 0; i < subject->books->holders->len; i++) {
-		const struct holding *holding = subject->books->holders->pdata[i];
-		if (holding_presence(holding, read) == PRESENCE_YES &&
-		    is_involved(holding, balance, finding->kind))
-			job_ids_add(finding->jobs, holding->job_id);
-	}
+	subject->scope->describe(subject, balance, read, finding);
 	bool changed = !job_ids_equal(before, finding->jobs);
 	changed |= finding_set_text(&finding->counter.controller_devices,
 				    devices_text(balance, &balance->controller_devices));
@@ -338,8 +328,6 @@ static bool describe(struct finding *finding, const struct subject_audit *subjec
 
 static const char *resolution(const struct track *track, const struct balance *balance)
 {
-	if (!balance)
-		return "the node no longer has this resource";
 	if (track->kind == FINDING_LOST_CAPACITY)
 		return "the controller offers it all again";
 	if (balance->doubt == DOUBT_STALE_TEXT)
@@ -355,8 +343,9 @@ static const char *resolution(const struct track *track, const struct balance *b
 		return "the counter agrees only because what it left out was given to another job";
 	if (track->rebuilt)
 		return "the counter agrees after a rebuild";
-	return balance->controller ? "the counter agrees again"
-				   : "the last holder has ended, and the counter stopped at zero";
+	return balance->controller || track->kind == FINDING_USAGE_LEAK
+		       ? "the counter agrees again"
+		       : "the last holder has ended, and the counter stopped at zero";
 }
 
 static void drop_track(struct subject_audit *subject, struct track *track, const char *why,
@@ -366,7 +355,7 @@ static void drop_track(struct subject_audit *subject, struct track *track, const
 		findings_close(judgement->findings, track->finding, why,
 			       moment_seconds(judgement->node_read_at));
 	g_array_remove_index(subject->tracks, (guint)(track - track_at(subject, 0)));
-	drift_account_take_cure(&subject->account, !has_open_drift(subject));
+	drift_account_take_cure(&subject->account, !subject_audit_has_open_drift(subject));
 }
 
 /* A new finding gets its number only after the diagnosis, so that the first alert is complete. */
@@ -399,7 +388,7 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	}
 }
 
-static bool has_track_of(const struct subject_audit *subject, const char *resource)
+bool subject_audit_tracks(const struct subject_audit *subject, const char *resource)
 {
 	for (guint i = 0; i < subject->tracks->len; i++)
 		if (track_at(subject, i)->resource == resource)
@@ -442,7 +431,7 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 		}
 	}
 	if (balance->verdict == VERDICT_AGREES && balance->exact && !doubt &&
-	    !has_track_of(subject, balance->resource))
+	    !subject_audit_tracks(subject, balance->resource))
 		origins_forget(&subject->account.origins, balance->resource);
 	return doubt;
 }
@@ -453,9 +442,12 @@ static void drop_lapsed_tracks(struct subject_audit *subject, const struct judge
 		struct track *track = track_at(subject, i);
 		const int64_t age =
 			judgement->node_read_at.steady_ms - track->first_proof.steady_ms;
-		if (!comparison_find(&subject->comparison, track->resource) ||
-		    (!track->finding && age > SUSPICION_LIFE_MS))
-			drop_track(subject, track, resolution(track, NULL), judgement);
+		if (comparison_find(&subject->comparison, track->resource) &&
+		    (track->finding || age <= SUSPICION_LIFE_MS))
+			continue;
+		g_autofree char *why =
+			g_strdup_printf("the %s no longer has this resource", subject->scope->noun);
+		drop_track(subject, track, why, judgement);
 	}
 }
 
@@ -482,26 +474,24 @@ static void carry_forward(struct subject_audit *subject, const struct judgement 
 	drift_account_carry_forward(&subject->account, subject->judged_read, judgement->node_read);
 }
 
+void subject_audit_close(struct subject_audit *subject, const struct judgement *judgement,
+			 const char *why)
+{
+	while (subject->tracks->len)
+		drop_track(subject, track_at(subject, 0), why, judgement);
+}
+
 static void judge_unlisted(struct subject_audit *subject, const struct judgement *judgement)
 {
+	g_autofree char *why = subject->tracks->len
+				       ? g_strconcat("the controller no longer lists the ",
+						     subject->scope->noun, NULL)
+				       : NULL;
+
 	subject->doubt = DOUBT_NODE_HIDDEN;
 	subject->partly_verified = false;
 	comparison_clear(&subject->comparison);
-	while (subject->tracks->len)
-		drop_track(subject, track_at(subject, 0), "the controller no longer lists the node",
-			   judgement);
-}
-
-static bool account_for_drift(struct subject_audit *subject, const struct judgement *judgement)
-{
-	g_autoptr(GPtrArray) findings = subject_audit_findings(subject);
-	const struct live_case live = subject_audit_case(subject, judgement->facts,
-							 judgement->ledger, judgement->rebuilds);
-
-	return drift_account_take(&subject->account,
-				  &(struct drift_state){&live, findings, has_open_drift(subject),
-							subject_audit_is_confirming(subject)},
-				  judgement);
+	subject_audit_close(subject, judgement, why);
 }
 
 /* A passing doubt outranks a lasting one, since it calls for another look. */
@@ -528,12 +518,12 @@ static void judge_listed(struct subject_audit *subject, const struct judgement *
 		still &= balance->exact || balance->verdict == VERDICT_UNVERIFIED;
 	}
 	subject->inexact_rounds = still ? 0 : subject->inexact_rounds + 1;
-	still &= account_for_drift(subject, judgement);
+	still &= subject->scope->diagnose(subject, judgement);
 	open_new_findings(subject, judgement);
 	if (subject_audit_is_confirming(subject))
 		subject->doubt = DOUBT_CONFIRMING;
-	subject->settled = still && !doubt_is_passing(subject->doubt);
-	subject->settled_revision = subject->books->revision;
+	subject->settled = subject->books && still && !doubt_is_passing(subject->doubt);
+	subject->settled_revision = subject->books ? subject->books->revision : 0;
 }
 
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement)

@@ -17,19 +17,26 @@ struct subject_audit;
 /* All that differs between kinds of subject. */
 struct scope {
 	const char *name;
+	const char *noun;               /* for a subject, in a sentence */
 	const enum finding_kind *kinds; /* that its counters can show */
 	size_t kind_count;
 	/* Sets the controller's side, as last read, against the subject's books. */
 	struct comparison (*compare)(const struct subject_audit *subject,
 				     const struct judgement *judgement);
+	/* Fills in the finding's `jobs`, which is empty, and what only this scope knows. */
+	void (*describe)(const struct subject_audit *subject, const struct balance *balance,
+			 struct read_stamp read, struct finding *finding);
 	char *(*word)(const struct finding *finding, const struct balance *balance);
+	/* Gives its findings their causes, before new ones open. Returns whether none is left to
+	 * give. */
+	bool (*diagnose)(struct subject_audit *subject, const struct judgement *judgement);
 };
 
 /* A scope embeds this in a struct that has the controller's side too. */
 struct subject_audit {
 	const struct scope *scope;
 	const char *name;
-	struct subject_books *books;
+	struct subject_books *books;     /* NULL in a scope whose jobs have no holdings */
 	const struct node_reading *node; /* for the catalogue; NULL in other scopes */
 	bool listed;                     /* in the last read of its scope */
 	struct comparison comparison;    /* the last one */
@@ -48,7 +55,7 @@ struct subject_audit {
 };
 
 void subject_audit_init(struct subject_audit *subject, const struct scope *scope,
-			struct subject_books *books);
+			const char *interned_name, struct subject_books *books);
 void subject_audit_clear(struct subject_audit *subject);
 
 void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,
@@ -61,12 +68,20 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 			  struct read_needs *needs);
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
+/* Ends its suspicions and findings. */
+void subject_audit_close(struct subject_audit *subject, const struct judgement *judgement,
+			 const char *why);
+
 struct live_case subject_audit_case(const struct subject_audit *subject,
 				    const struct controller_facts *facts,
 				    const struct ledger *ledger, const struct rebuilds *rebuilds);
 
 /* Whether a difference was proved once and waits for its second proof. */
 bool subject_audit_is_confirming(const struct subject_audit *subject);
+
+/* Whether that counter has a suspicion or a finding. */
+bool subject_audit_tracks(const struct subject_audit *subject, const char *resource);
+bool subject_audit_has_open_drift(const struct subject_audit *subject);
 
 /* Whether a proved rebuild has come since the open finding was last proved. */
 bool subject_audit_was_rebuilt_since(const struct subject_audit *subject,

@@ -2,18 +2,28 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <string.h>
 
 char *word_amount(const char *resource, uint64_t amount)
 {
-	const char *slash = strchr(resource, '/');
-	const char *unit = "MB";
+	static const char *const units[][3] = {
+		{"mem", "MB", "MB"},
+		{"cpu", "CPU", "CPUs"},
+		{"node", "node", "nodes"},
+		{"license", "licence", "licences"},
+		{"jobs", "running job", "running jobs"},
+		{"submitted", "submitted job", "submitted jobs"},
+		{"accruing", "job accruing priority", "jobs accruing priority"},
+	};
+	const bool in_minutes = g_str_has_prefix(resource, "run_minutes/");
+	const char *name = in_minutes ? strchr(resource, '/') + 1 : resource;
+	const char *unit = strchr(name, '/') ? strchr(name, '/') + 1 : name;
 
-	if (slash)
-		unit = slash + 1;
-	else if (strcmp(resource, "cpu") == 0)
-		unit = amount == 1 ? "CPU" : "CPUs";
-	return g_strdup_printf("%" PRIu64 " %s", amount, unit);
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+		if (strcmp(name, units[i][0]) == 0)
+			unit = units[i][amount == 1 || in_minutes ? 1 : 2];
+	return g_strdup_printf("%" PRIu64 " %s%s", amount, unit, in_minutes ? " run minutes" : "");
 }
 
 char *word_duration(int64_t seconds)

@@ -17,6 +17,8 @@ const char *const doubt_names[] = {
 	[DOUBT_SHARE_UNKNOWN] = "share_unknown",
 	[DOUBT_UNTYPED_USE] = "untyped_use",
 	[DOUBT_CORES_UNKNOWN] = "cores_unknown",
+	[DOUBT_USAGE_HIDDEN] = "usage_hidden",
+	[DOUBT_LAYERED] = "hierarchical",
 	[DOUBT_JOBS_MOVING] = "jobs_moving",
 	[DOUBT_UNEXPLAINED] = "unexplained",
 	[DOUBT_CONFIRMING] = "confirming",
@@ -40,8 +42,13 @@ const char *const doubt_explanations[] = {
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_CORES_UNKNOWN] =
 		"nothing tells which cores a suspended or expanded job should be charged",
-	[DOUBT_JOBS_MOVING] = "jobs started or ended while the node was read",
-	[DOUBT_UNEXPLAINED] = "the counter is above the known jobs; waiting for a read of all jobs",
+	[DOUBT_USAGE_HIDDEN] =
+		"PrivateData hides associations or partitions; run as root or SlurmUser",
+	[DOUBT_LAYERED] =
+		"a job's record does not tell which layer of this licence it is charged to",
+	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",
+	[DOUBT_UNEXPLAINED] =
+		"the known jobs do not explain the counter; waiting for a read of all jobs",
 	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
 };
 

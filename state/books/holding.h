@@ -63,6 +63,7 @@ struct ledger_job {
 	const char *contradicted_node;
 	/* Its shares before it first lost a node; empty if that was not seen. */
 	GArray *shares_before_resize;
+	const char *qos_at_start;    /* of this run, which its record can come to deny */
 	bool expanded;               /* this run has absorbed another job */
 	struct expansion *expansion; /* NULL unless that job has yet to be found */
 	uint64_t last_read;

@@ -322,6 +322,8 @@ static bool take_holder(struct ledger *ledger, struct ledger_job *job,
 	const bool first_sight = !job_phase_holds(job->record.phase);
 	bool changed = rebook(ledger, job, record, read);
 
+	if (first_sight || !job->qos_at_start || record->start_time != job->record.start_time)
+		job->qos_at_start = record->profile.qos;
 	if (first_sight && job_record_resized(record))
 		note_unplaced(ledger, record, record->resize_time, read);
 	if (record->phase != job->record.phase ||

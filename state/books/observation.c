@@ -3,7 +3,7 @@
 #include "state/base/shared_text.h"
 
 const char *const job_phase_names[] = {"pending", "running", "suspended", "completing", "ended"};
-const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs", "cores"};
+const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs", "cores", "usage"};
 
 struct share share_copy(const struct share *share)
 {
@@ -65,6 +65,9 @@ struct job_profile job_profile_copy(const struct job_profile *profile)
 {
 	struct job_profile copy = *profile;
 
+	amounts_keep(profile->requested);
+	amounts_keep(profile->allocated);
+	amounts_keep(profile->license_amounts);
 	copy.reason_text = shared_text(profile->reason_text);
 	copy.array_tasks = shared_text(profile->array_tasks);
 	copy.requested_tres = shared_text(profile->requested_tres);
@@ -86,6 +89,9 @@ void job_profile_clear(struct job_profile *profile)
 	shared_text_release(profile->licenses);
 	shared_text_release(profile->needs);
 	shared_text_release(profile->licenses_held);
+	amounts_release(profile->requested);
+	amounts_release(profile->allocated);
+	amounts_release(profile->license_amounts);
 	*profile = (struct job_profile){0};
 }
 

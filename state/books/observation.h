@@ -5,6 +5,7 @@
 #include "state/base/moment.h"
 #include "state/books/gres.h"
 #include "state/books/log_event.h"
+#include "state/books/usage_reading.h"
 
 /* What one job holds on one node. */
 struct share {
@@ -45,6 +46,11 @@ struct job_profile {
 	const char *licenses;        /* as asked for: "foo:2,bar" */
 	const char *needs;         /* of one that waits for nodes; see state/people/job_request.h */
 	const char *licenses_held; /* from 25.05, where a request can have alternatives */
+
+	/* Those texts as numbers. The probe leaves them to whoever reads its answer. */
+	const struct amounts *requested;
+	const struct amounts *allocated;
+	const struct amounts *license_amounts; /* by name: those that it holds, or else asks for */
 
 	int64_t submit_time; /* a requeue moves it */
 	int64_t accrue_time; /* since when it gains age priority, or 0 */
@@ -131,7 +137,13 @@ struct controller_facts {
 	bool linear;
 	bool gang;
 	bool jobs_hidden;
-	bool logs_rebuilds;    /* its log file has a line for each */
+	bool logs_rebuilds; /* its log file has a line for each */
+	bool may_have_licenses;
+	bool limits_enforced; /* otherwise associations and QOS count nothing */
+	bool qos_enforced;
+	bool usage_hidden;
+	bool accrues_always; /* and counts no job as accruing */
+	bool basic_priority;
 	bool lists_job_states; /* so changed jobs are known without the log */
 };
 
@@ -141,6 +153,7 @@ enum read_kind {
 	READ_ALL_JOBS,
 	READ_JOBS,  /* each named job on its own */
 	READ_CORES, /* the same with its cores, which from 24.11 takes a run of scontrol */
+	READ_USAGE, /* licences, associations and QOS */
 	READ_KINDS,
 };
 
@@ -150,7 +163,8 @@ enum {
 
 struct read_request {
 	enum read_kind kind;
-	bool fresh; /* "no change" will not do as an answer */
+	bool fresh;       /* "no change" will not do as an answer */
+	bool skips_usage; /* of the facts: this round does not audit it */
 	uint32_t job_count;
 	uint32_t job_ids[READ_BATCH_LIMIT];
 };

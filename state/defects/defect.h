@@ -7,6 +7,7 @@
 #include "state/books/rebuilds.h"
 #include "state/defects/cause.h"
 #include "state/defects/log_case.h"
+#include "state/usage/usage_case.h"
 
 /* One subject, as last compared. */
 struct live_case {
@@ -70,6 +71,10 @@ struct defect {
 	/* Whether it has miscounted that holding, which is a present one or one that left lately.
 	 */
 	enum match (*recognise)(const struct drift_case *drift, const struct holding *holding);
+	/* The same for a licence, an association or a QOS. It is asked about each suspect, and with
+	 * NULL whether it has struck without a job. */
+	enum match (*recognise_usage)(const struct usage_case *drift,
+				      const struct usage_suspect *suspect);
 	/* Adds the jobs that fit to the suspects. */
 	bool (*fits_log)(const struct log_case *log);
 };

@@ -1,0 +1,360 @@
+/* Reads what licences, associations and QOS count, and passes on what has changed.
+ *
+ * The controller answers for all associations and QOS under one lock, so those are one instant. */
+#include <string.h>
+
+#include "protocol/slurm/fingerprint.h"
+#include "protocol/slurm/reader.h"
+
+/* One reply about associations and QOS, while it is turned into readings. */
+struct translation {
+	GArray *readings;
+	uint32_t tres_count;
+	const char **tres; /* NULL for one that is not counted */
+	const char **run_minutes;
+	GHashTable *qos_names;  /* by id */
+	GHashTable *user_names; /* by uid */
+	bool qos_enforced;
+};
+
+/* What an association, a QOS or one of its rows counts, or is limited to. */
+struct figures {
+	uint32_t submitted;
+	uint32_t jobs;
+	uint32_t accruing;
+	const uint64_t *tres;
+	const uint64_t *run;
+};
+
+static GPtrArray *elements_of(slurm_list *list)
+{
+	GPtrArray *elements = g_ptr_array_new();
+
+	if (!list)
+		return elements;
+	slurm_cursor *cursor = slurm_list_iterator_create(list);
+	for (void *element = NULL; (element = slurm_list_next(cursor));)
+		g_ptr_array_add(elements, element);
+	slurm_list_iterator_destroy(cursor);
+	return elements;
+}
+
+static void add_figure(GArray *draft, const char *resource, uint64_t value, bool is_limit)
+{
+	if (resource && (value || is_limit))
+		amounts_draft_add(draft, resource, MIN(value, INT64_MAX), MIN(value, INT64_MAX));
+}
+
+static const struct amounts *amounts_of(const struct translation *reply, struct figures figures,
+					bool are_limits)
+{
+	const char *const names[] = {RESOURCE_SUBMITTED, RESOURCE_JOBS, RESOURCE_ACCRUING};
+	const uint32_t counts[] = {figures.submitted, figures.jobs, figures.accruing};
+	g_autoptr(GArray) draft = amounts_draft();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+		if (!are_limits || counts[i] < NO_VAL)
+			add_figure(draft, g_intern_static_string(names[i]), counts[i], are_limits);
+	for (uint32_t i = 0; figures.tres && i < reply->tres_count; i++)
+		if (!are_limits || figures.tres[i] < NO_VAL64)
+			add_figure(draft, reply->tres[i], figures.tres[i], are_limits);
+	/* The limits are in minutes and the counters in seconds. */
+	for (uint32_t i = 0; figures.run && i < reply->tres_count; i++)
+		if (!are_limits || figures.run[i] < INT64_MAX / 60)
+			add_figure(draft, reply->run_minutes[i],
+				   figures.run[i] * (are_limits ? 60 : 1), are_limits);
+	return amounts_share(draft);
+}
+
+#define USED(reply, ...) amounts_of(reply, (struct figures){__VA_ARGS__}, false)
+#define LIMITS(reply, ...) amounts_of(reply, (struct figures){__VA_ARGS__}, true)
+
+static const char *allowed_qos(const struct translation *reply, const slurmdb_assoc_rec_t *record)
+{
+	g_autoptr(GPtrArray) ids = elements_of(record->qos_list);
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (guint i = 0; i < ids->len; i++) {
+		const char *name = g_hash_table_lookup(
+			reply->qos_names,
+			GSIZE_TO_POINTER(g_ascii_strtoull(ids->pdata[i], NULL, 10)));
+		if (name)
+			g_string_append_printf(names, "%s%s", names->len ? "," : "", name);
+	}
+	return reply->qos_enforced && names->len ? g_intern_string(names->str) : NULL;
+}
+
+static const char *name_or_none(const char *name)
+{
+	return name && *name ? g_intern_string(name) : NULL;
+}
+
+static void add_association(const struct translation *reply, const slurmdb_assoc_rec_t *record)
+{
+	const slurmdb_assoc_usage_t *usage = record->usage;
+
+	if (!usage || !record->acct)
+		return;
+	struct usage_reading reading = {
+		.kind = USAGE_ASSOCIATION,
+		.account = g_intern_string(record->acct),
+		.user = name_or_none(record->user),
+		.partition = name_or_none(record->partition),
+		.id = record->id,
+		.parent_id = record->parent_id,
+		.used = USED(reply, usage->used_submit_jobs, usage->used_jobs, usage->accrue_cnt,
+			     usage->grp_used_tres, usage->grp_used_tres_run_secs),
+		.limits = LIMITS(reply, record->grp_submit_jobs, record->grp_jobs,
+				 record->grp_jobs_accrue, record->grp_tres_ctld,
+				 record->grp_tres_run_mins_ctld),
+	};
+
+	/* An account has these only to hand them down. */
+	if (reading.user) {
+		reading.allowed_qos = allowed_qos(reply, record);
+		reading.user_limits = LIMITS(reply, record->max_submit_jobs, record->max_jobs,
+					     record->max_jobs_accrue, NULL, NULL);
+		g_hash_table_insert(reply->user_names, GUINT_TO_POINTER(record->uid),
+				    (void *)reading.user);
+	}
+	g_array_append_val(reply->readings, reading);
+}
+
+static void add_rows(const struct translation *reply, const char *qos, enum usage_kind kind,
+		     slurm_list *list)
+{
+	g_autoptr(GPtrArray) rows = elements_of(list);
+
+	for (guint i = 0; i < rows->len; i++) {
+		const slurmdb_used_limits_t *row = rows->pdata[i];
+		if (kind == USAGE_QOS_ACCOUNT && !row->acct)
+			continue;
+		struct usage_reading reading = {
+			.kind = kind,
+			.qos = qos,
+			.used = USED(reply, row->submit_jobs, row->jobs, row->accrue_cnt, row->tres,
+				     release_row_run_seconds(row)),
+		};
+		if (kind == USAGE_QOS_USER) {
+			reading.id = row->uid;
+			reading.user =
+				g_hash_table_lookup(reply->user_names, GUINT_TO_POINTER(row->uid));
+		} else {
+			reading.account = g_intern_string(row->acct);
+		}
+		g_array_append_val(reply->readings, reading);
+	}
+}
+
+static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *record)
+{
+	const slurmdb_qos_usage_t *usage = record->usage;
+
+	if (!usage || !record->name)
+		return;
+	const double factor = record->usage_factor >= 0 ? record->usage_factor : 1;
+	const struct usage_reading reading = {
+		.kind = USAGE_QOS,
+		.qos = g_intern_string(record->name),
+		.priority = record->priority,
+		.factor_permille = (uint32_t)MIN(factor * 1000 + 0.999, UINT32_MAX),
+		.used = USED(reply, usage->grp_used_submit_jobs, usage->grp_used_jobs,
+			     usage->accrue_cnt, usage->grp_used_tres,
+			     usage->grp_used_tres_run_secs),
+		.limits = LIMITS(reply, record->grp_submit_jobs, record->grp_jobs,
+				 record->grp_jobs_accrue, record->grp_tres_ctld,
+				 record->grp_tres_run_mins_ctld),
+		.user_limits = LIMITS(reply, record->max_submit_jobs_pu, record->max_jobs_pu,
+				      record->max_jobs_accrue_pu, record->max_tres_pu_ctld,
+				      record->max_tres_run_mins_pu_ctld),
+		.account_limits = LIMITS(reply, record->max_submit_jobs_pa, record->max_jobs_pa,
+					 record->max_jobs_accrue_pa, record->max_tres_pa_ctld,
+					 record->max_tres_run_mins_pa_ctld),
+	};
+
+	g_array_append_val(reply->readings, reading);
+	add_rows(reply, reading.qos, USAGE_QOS_USER, usage->user_limit_list);
+	add_rows(reply, reading.qos, USAGE_QOS_ACCOUNT, usage->acct_limit_list);
+}
+
+static void translate(const assoc_mgr_info_msg_t *message, bool qos_enforced, GArray *readings)
+{
+	g_autoptr(GPtrArray) associations = elements_of(message->assoc_list);
+	g_autoptr(GPtrArray) all_qos = elements_of(message->qos_list);
+	g_autofree const char **tres = g_new0(const char *, message->tres_cnt);
+	g_autofree const char **run_minutes = g_new0(const char *, message->tres_cnt);
+	g_autoptr(GHashTable) qos_names = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) user_names = g_hash_table_new(NULL, NULL);
+	const struct translation reply = {readings,  message->tres_cnt, tres,        run_minutes,
+					  qos_names, user_names,        qos_enforced};
+
+	for (uint32_t i = 0; i < message->tres_cnt; i++) {
+		if (!message->tres_names[i] || strcmp(message->tres_names[i], "energy") == 0)
+			continue;
+		g_autofree char *run =
+			g_strconcat(RESOURCE_RUN_MINUTES, message->tres_names[i], NULL);
+		tres[i] = g_intern_string(message->tres_names[i]);
+		run_minutes[i] = g_intern_string(run);
+	}
+	for (guint i = 0; i < all_qos->len; i++) {
+		const slurmdb_qos_rec_t *qos = all_qos->pdata[i];
+		g_hash_table_insert(qos_names, GUINT_TO_POINTER(qos->id), qos->name);
+	}
+	for (guint i = 0; i < associations->len; i++)
+		add_association(&reply, associations->pdata[i]);
+	for (guint i = 0; i < all_qos->len; i++)
+		add_qos(&reply, all_qos->pdata[i]);
+}
+
+static bool read_associations(struct slurm_reader *reader, GArray *readings)
+{
+	const int64_t began = g_get_monotonic_time();
+	assoc_mgr_info_request_msg_t request = {.flags = ASSOC_MGR_INFO_FLAG_ASSOC |
+							 ASSOC_MGR_INFO_FLAG_QOS};
+	assoc_mgr_info_msg_t *reply = NULL;
+	const int status = slurm_load_assoc_mgr_info(&request, &reply);
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS || !reply)
+		return false;
+	translate(reply, reader->facts.qos_enforced, readings);
+	slurm_free_assoc_mgr_info_msg(reply);
+	return true;
+}
+
+/* The facts follow the partitions too, but miss a second change within one second. */
+static bool read_partitions(struct slurm_reader *reader, GArray *readings)
+{
+	const int64_t began = g_get_monotonic_time();
+	partition_info_msg_t *reply = NULL;
+	const int status = slurm_load_partitions(0, &reply, SHOW_ALL | SHOW_LOCAL);
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS)
+		return false;
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		const struct usage_reading reading = {
+			.kind = USAGE_PARTITION,
+			.partition = name_or_none(reply->partition_array[i].name),
+			.qos = name_or_none(reply->partition_array[i].qos_char)};
+		if (reading.partition && reading.qos)
+			g_array_append_val(readings, reading);
+	}
+	slurm_free_partition_info_msg(reply);
+	return true;
+}
+
+static const struct amounts *license_count(uint32_t count, bool is_limit)
+{
+	g_autoptr(GArray) draft = amounts_draft();
+
+	add_figure(draft, g_intern_static_string(RESOURCE_LICENSE), count, is_limit);
+	return amounts_share(draft);
+}
+
+static bool read_licenses(struct slurm_reader *reader, GArray *readings)
+{
+	const int64_t began = g_get_monotonic_time();
+	license_info_msg_t *reply = NULL;
+	const int status = slurm_load_licenses(0, &reply, SHOW_ALL);
+	g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS || !reply)
+		return false;
+	for (uint32_t i = 0; i < reply->num_lic; i++) {
+		const slurm_license_info_t *license = &reply->lic_array[i];
+		if (!license->name || !g_hash_table_add(named, license->name))
+			continue;
+		const bool layered = release_license_is_layered(license);
+		const struct usage_reading reading = {
+			.kind = USAGE_LICENSE,
+			.license = g_intern_string(license->name),
+			.layered = layered,
+			.withheld = license->reserved + release_licenses_used_outside(license),
+			.used = layered ? NULL : license_count(license->in_use, false),
+			.limits = layered ? NULL : license_count(license->total, true),
+		};
+		g_array_append_val(readings, reading);
+	}
+	slurm_free_license_info_msg(reply);
+	return true;
+}
+
+static void *identity_of(const struct usage_reading *reading)
+{
+	const uint64_t kind_and_id[] = {reading->kind, reading->id};
+	const char *const names[] = {reading->license, reading->account, reading->user,
+				     reading->partition, reading->qos};
+
+	return GSIZE_TO_POINTER(
+		fingerprint_texts(fingerprint_numbers(kind_and_id, G_N_ELEMENTS(kind_and_id)),
+				  names, G_N_ELEMENTS(names)));
+}
+
+static void *fingerprint(const struct usage_reading *reading)
+{
+	const uint64_t numbers[] = {reading->parent_id, reading->priority, reading->factor_permille,
+				    reading->withheld, reading->layered};
+	const struct amounts *const lists[] = {reading->used, reading->limits, reading->user_limits,
+					       reading->account_limits};
+	uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
+					  &reading->allowed_qos, 1);
+
+	for (size_t k = 0; k < G_N_ELEMENTS(lists); k++) {
+		hash = fingerprint_mix(hash, amounts_length(lists[k]));
+		for (uint32_t i = 0; i < amounts_length(lists[k]); i++)
+			hash = fingerprint_mix(
+				fingerprint_mix(hash,
+						GPOINTER_TO_SIZE(lists[k]->items[i].resource)),
+				lists[k]->items[i].most);
+	}
+	return GSIZE_TO_POINTER(hash);
+}
+
+/* All go out when one has gone, since that is how the core learns of it. */
+static bool pass_on_changes(struct slurm_reader *reader, const GArray *readings)
+{
+	g_autoptr(GHashTable) before = reader->usage_sent;
+	guint kept = 0;
+
+	reader->usage_sent = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < readings->len; i++) {
+		const struct usage_reading *reading =
+			&g_array_index(readings, struct usage_reading, i);
+		void *identity = identity_of(reading);
+		if (g_hash_table_insert(reader->usage_sent, identity, fingerprint(reading)))
+			kept += before && g_hash_table_contains(before, identity);
+	}
+	const bool changes_only = before && kept == g_hash_table_size(before);
+	for (guint i = 0; i < readings->len; i++) {
+		const struct usage_reading *reading =
+			&g_array_index(readings, struct usage_reading, i);
+		if (!changes_only ||
+		    g_hash_table_lookup(before, identity_of(reading)) != fingerprint(reading))
+			reader->sink.usage(reading);
+	}
+	return changes_only;
+}
+
+static void clear_reading(void *reading)
+{
+	usage_reading_clear(reading);
+}
+
+bool slurm_read_usage(struct slurm_reader *reader, bool fresh, struct read_result *result)
+{
+	g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(struct usage_reading));
+	const bool has_limits = reader->facts.limits_enforced && !reader->facts.usage_hidden;
+
+	g_array_set_clear_func(readings, clear_reading);
+	if (fresh)
+		g_clear_pointer(&reader->usage_sent, g_hash_table_unref);
+	if ((has_limits && !read_partitions(reader, readings)) ||
+	    !read_licenses(reader, readings) ||
+	    (has_limits && !read_associations(reader, readings)))
+		return false;
+	result->records = readings->len;
+	result->changes_only = pass_on_changes(reader, readings);
+	return true;
+}

@@ -1,0 +1,128 @@
+#include "state/usage/usage_case.h"
+
+#include <string.h>
+
+static bool is_of_owner(const struct usage_case *drift, const struct charge *charge)
+{
+	const struct usage_subject *subject = drift->subject;
+	const struct usage_subject *association =
+		usage_subjects_association(drift->books->subjects, charge->association);
+
+	switch (subject->reading.kind) {
+	case USAGE_LICENSE:
+		return amounts_find(charge->licenses, subject->name);
+	case USAGE_ASSOCIATION:
+		return usage_subject_is_within(association, subject);
+	case USAGE_QOS_USER:
+		return charge->user_id == subject->reading.id;
+	case USAGE_QOS_ACCOUNT:
+		return (association ? association->reading.account : charge->account) ==
+		       subject->reading.account;
+	default:
+		return true;
+	}
+}
+
+static bool was_ever_of_owner(const struct usage_case *drift, const struct charge *charge)
+{
+	while (charge && !is_of_owner(drift, charge))
+		charge = charge->earlier;
+	return charge != NULL;
+}
+
+static uint64_t part_of(const struct usage_case *drift, const struct charge *charge,
+			GArray *postings)
+{
+	if (!charge)
+		return 0;
+	struct charge as_seen = *charge;
+
+	as_seen.inferred = false;
+	g_array_set_size(postings, 0);
+	usage_books_post(drift->books, &as_seen, postings);
+	return usage_postings_part(drift->books, postings, drift->subject, drift->resource);
+}
+
+static void note_change(struct usage_suspect *suspect, const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+	const bool held_before = before && job_phase_holds(before->phase);
+
+	suspect->submitted |= !before;
+	suspect->started |= job_phase_holds(charge->phase) && !held_before;
+	suspect->ended |=
+		job_phase_is_over(charge->phase) && !(before && job_phase_is_over(before->phase));
+	suspect->requeued |= charge->restarts != (before ? before->restarts : 0);
+	suspect->resized |=
+		charge->resize_time && (!held_before || charge->resize_time != before->resize_time);
+	suspect->epilog_ran |= charge->completing || (before && before->completing);
+}
+
+static void note_history(struct usage_suspect *suspect, const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+
+	suspect->was_suspended |= charge->phase == JOB_PHASE_SUSPENDED;
+	suspect->limit_cut_while_suspended |=
+		before && before->phase == JOB_PHASE_SUSPENDED && charge->time_limit &&
+		(charge->time_limit < before->time_limit || !before->time_limit);
+	suspect->had_several_partitions |= charge->partition && strchr(charge->partition, ',');
+	suspect->qos_denied |= charge->qos_denied;
+}
+
+static struct usage_suspect examine(const struct usage_case *drift, const struct charged_job *job,
+				    const struct ledger_job *known, GArray *postings)
+{
+	struct usage_suspect suspect = {.id = job->id,
+					.record = known ? &known->record : NULL,
+					.charges = job->last,
+					.charged = part_of(drift, job->last, postings),
+					.epilog_ran = job->last->completing};
+	uint64_t part = suspect.charged;
+	bool in_window = true;
+
+	for (const struct charge *charge = job->last; charge; charge = charge->earlier) {
+		note_history(&suspect, charge);
+		in_window &= charge->opened_read > drift->from.number;
+		if (!in_window)
+			continue;
+		const uint64_t before = part_of(drift, charge->earlier, postings);
+		note_change(&suspect, charge);
+		suspect.released = MAX(suspect.released, before - MIN(before, part));
+		suspect.acquired = MAX(suspect.acquired, part - MIN(before, part));
+		part = before;
+	}
+	suspect.was_suspended |= known && known->record.suspend_time;
+	return suspect;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct usage_suspect *)a)->id;
+	const uint32_t right = ((const struct usage_suspect *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+GArray *usage_suspects(const struct usage_case *drift, const struct charges *charges,
+		       const struct ledger *ledger)
+{
+	g_autoptr(GArray) postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
+	GArray *suspects = g_array_new(FALSE, FALSE, sizeof(struct usage_suspect));
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&jobs, charges->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		const struct charged_job *job = value;
+		const bool was_over = job->last->phase == JOB_PHASE_ENDED &&
+				      job->last->opened_read < drift->from.number;
+		if (was_over || !was_ever_of_owner(drift, job->last))
+			continue;
+		const struct usage_suspect suspect =
+			examine(drift, job, ledger_find_job(ledger, job->id), postings);
+		g_array_append_val(suspects, suspect);
+	}
+	g_array_sort(suspects, compare_ids);
+	return suspects;
+}
