@@ -9,6 +9,7 @@
 #include "protocol/json/observation_json.h"
 #include "protocol/slurm/actions.h"
 #include "protocol/slurm/database.h"
+#include "protocol/slurm/inventory.h"
 #include "protocol/slurm/reader.h"
 #include "state/base/names.h"
 #include "state/repair/plan.h"
@@ -95,6 +96,8 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 		return slurm_answer_accounting(message, emit);
 	if (json_get_text(message, "describe"))
 		return describe(reader, json_get_text(message, "describe"));
+	if (json_get_text(message, "inventory"))
+		return slurm_answer_inventory(json_get_text(message, "inventory"));
 	if (read_request_from_json(message, &request)) {
 		const struct read_result result = slurm_reader_read(reader, &request);
 		return read_result_to_json(&result);

@@ -5,6 +5,8 @@
 const char *const gap_kind_names[] = {
 	[GAP_EDITS] = "edits",
 	[GAP_KEYS] = "keys",
+	[GAP_SECRETS] = "secrets",
+	[GAP_SLURMD] = "slurmd",
 	[GAP_DELAYED] = "delayed",
 	[GAP_SCRIPTS] = "scripts",
 	[GAP_NODES] = "nodes",
@@ -88,6 +90,56 @@ struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const ch
 void gap_add_name(struct gap *gap, const char *name)
 {
 	g_ptr_array_add(gap->names, (void *)g_intern_string(name));
+}
+
+void forecast_leave_to_slurmd(struct forecast *forecast, const char *key_or_file)
+{
+	gap_add_name(forecast_gap(forecast, GAP_SLURMD,
+				  "they were edited and act on the nodes, where a mistake can stop "
+				  "slurmd, drain the node or fail new jobs"),
+		     key_or_file);
+}
+
+void forecast_add_edited_key(struct forecast *forecast, const char *key)
+{
+	if (!forecast_edits_key(forecast, key))
+		g_ptr_array_add(forecast->edited_keys, (void *)g_intern_string(key));
+}
+
+bool forecast_edits_key(const struct forecast *forecast, const char *key)
+{
+	for (guint i = 0; i < forecast->edited_keys->len; i++)
+		if (g_ascii_strcasecmp(forecast->edited_keys->pdata[i], key) == 0)
+			return true;
+	return false;
+}
+
+void forecast_take_drift(struct forecast *forecast, const struct finding *drift, bool cured)
+{
+	const struct counter_key key = finding_counter_key(drift);
+
+	if (!cured) {
+		g_ptr_array_add(forecast->notes,
+				g_strdup_printf("the %s of %s on %s %s would not be cured",
+						finding_kind_names[drift->kind], key.resource,
+						key.scope, key.subject));
+		return;
+	}
+	struct finding *kept = finding_create_for_counter(drift->kind, key);
+
+	kept->id = forecast->cured->len + 1;
+	kept->open = true;
+	kept->first_seen = drift->first_seen;
+	kept->last_seen = drift->last_seen;
+	kept->detail = g_strdup(drift->detail);
+	kept->counter.has_amounts = drift->counter.has_amounts;
+	kept->counter.controller = drift->counter.controller;
+	kept->counter.ledger = drift->counter.ledger;
+	kept->counter.ledger_min = drift->counter.ledger_min;
+	kept->counter.ledger_max = drift->counter.ledger_max;
+	kept->counter.capacity = drift->counter.capacity;
+	g_array_append_vals(kept->jobs, drift->jobs->data, drift->jobs->len);
+	g_ptr_array_add(forecast->cured, kept);
 }
 
 static int compare_texts(const char *a, const char *b)

@@ -13,8 +13,10 @@ enum forecast_basis {
 enum gap_kind {
 	GAP_EDITS,       /* names: files; nothing was rehearsed */
 	GAP_KEYS,        /* names: edited keys that the copy did not run with */
+	GAP_SECRETS,     /* names: keys that it did not run with, and that may have been edited */
+	GAP_SLURMD,      /* names: edited keys and files that act on the nodes */
 	GAP_DELAYED,     /* names: edited keys that act only after the controller has started */
-	GAP_SCRIPTS,     /* names: keys */
+	GAP_SCRIPTS,     /* names: keys or files */
 	GAP_NODES,       /* names: nodes, which may be drained when they register */
 	GAP_COUNTERS,    /* names: nodes, some of whose counters the copy does not show */
 	GAP_JOBS,        /* jobs: not yet saved as they are now */
@@ -62,6 +64,15 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 /* The gap of that kind and reason, which is made if it is new. */
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why);
 void gap_add_name(struct gap *gap, const char *name);
+
+void forecast_leave_to_slurmd(struct forecast *forecast, const char *key_or_file);
+
+/* Keys compare in any case. */
+void forecast_add_edited_key(struct forecast *forecast, const char *key);
+bool forecast_edits_key(const struct forecast *forecast, const char *key);
+
+/* Tells that a drift of the running controller would be cured, or would stay. */
+void forecast_take_drift(struct forecast *forecast, const struct finding *drift, bool cured);
 
 /* Puts the gravest hazards first and numbers them. */
 void forecast_finish(struct forecast *forecast, int64_t now);

@@ -1,0 +1,24 @@
+/* What preflight has learnt of the running controller and of the files to be tried. */
+#pragma once
+
+#include "auditor/cli/preflight.h"
+#include "protocol/rehearsal/conf_set.h"
+#include "state/rehearsal/registration.h"
+
+struct preflight_view {
+	const struct preflight_request *request;
+	const char *slurm_conf;      /* to be tried; NULL if there is no file */
+	const struct config *config; /* that reaches the running controller */
+	const struct conf_set *set;  /* NULL likewise */
+	GArray *files;               /* of struct slurm_file */
+	enum gres_conf_state gres_conf;
+	struct audit *live; /* NULL if it cannot be read */
+	struct settings *running;
+	struct settings *file; /* NULL if libslurm refuses it */
+};
+
+/* Starts the copy and adds what it shows to the forecast, whose basis then tells how that went. It
+ * may replace `live` by a later read. */
+void preflight_rehearse(struct preflight_view *view, struct forecast *forecast);
+
+void preflight_give_up(struct forecast *forecast, const char *obstacle, const char *remedy);

@@ -1,0 +1,14 @@
+/* The probe's questions about configuration. Each is one request, and its answer one line. */
+#pragma once
+
+#include "protocol/json/fields.h"
+#include "state/rehearsal/inventory.h"
+
+/* The settings in the probe's own slurm.conf, for which it asks no controller. */
+json_t *inventory_ask_file(void);
+json_t *inventory_ask_running(void);
+json_t *inventory_ask_layout(void);
+
+/* Of the first two, and of the third. NULL, with the reason, if the answer is an error. */
+struct settings *settings_from_json(const json_t *answer, GError **error);
+struct inventory *inventory_from_json(const json_t *answer, GError **error);

@@ -1,0 +1,47 @@
+#include "protocol/rehearsal/job_complaints.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#define ERROR_MARK "error: "
+
+static bool is_complaint(const char *line)
+{
+	static const char *const marks[] = {
+		ERROR_MARK, "Killing ", "Holding ", "Cancelling ", "Removing failed node",
+		"Requeue "};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+		if (strstr(line, marks[i]))
+			return true;
+	return false;
+}
+
+/* "JobId=7", "JobId=5_2(7)", "JobId=6+1(7)" or "job 7". */
+static guint job_of(const char *line)
+{
+	const char *mark = strstr(line, "JobId=");
+	const char *number = mark ? mark + strlen("JobId=") : NULL;
+
+	if (!mark && (mark = strstr(line, "job ")))
+		number = mark + strlen("job ");
+	if (!number)
+		return 0;
+	const char *rest = number + strspn(number, "0123456789_+");
+	return (guint)g_ascii_strtoull(*rest == '(' ? rest + 1 : number, NULL, 10);
+}
+
+GHashTable *job_complaints_find(const GPtrArray *lines)
+{
+	GHashTable *complaints = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < lines->len; i++) {
+		char *line = lines->pdata[i];
+		char *error = strstr(line, ERROR_MARK);
+		void *job = GUINT_TO_POINTER(is_complaint(line) ? job_of(line) : 0);
+		if (job && !g_hash_table_contains(complaints, job))
+			g_hash_table_insert(complaints, job,
+					    error ? error + strlen(ERROR_MARK) : line);
+	}
+	return complaints;
+}

@@ -1,0 +1,114 @@
+#include "protocol/rehearsal/slurm_files.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* Those that are looked for even where they are not in the set, and those that have a role. */
+static const struct {
+	const char *name;
+	enum slurm_file_role role;
+} beside[] = {
+	{"gres.conf", FILE_OF_GRES_CONF},
+	{"topology.conf", FILE_OF_TOPOLOGY},
+	{"topology.yaml", FILE_OF_TOPOLOGY},
+	{"burst_buffer.conf", FILE_OF_CONTROLLER},
+	{"burst_buffer.lua", FILE_OF_CONTROLLER},
+	{"job_submit.lua", FILE_OF_CONTROLLER},
+	{"burst_buffer_lua.conf", FILE_OF_CONTROLLER},
+	{"resources.yaml", FILE_OF_CONTROLLER},
+	{"rpc_queue.yaml", FILE_OF_CONTROLLER},
+	{"acct_gather.conf", FILE_OF_NODES},
+	{"cgroup.conf", FILE_OF_NODES},
+	{"helpers.conf", FILE_OF_NODES},
+	{"job_container.conf", FILE_OF_NODES},
+	{"mpi.conf", FILE_OF_NODES},
+	{"namespace.yaml", FILE_OF_NODES},
+	{"oci.conf", FILE_OF_NODES},
+	{"plugstack.conf", FILE_OF_NODES},
+};
+
+static void add_file(GArray *files, const char *path, enum slurm_file_role role, bool included)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	struct slurm_file file = {g_intern_string(path), role, .included = included};
+	struct stat status;
+
+	for (guint i = 0; i < files->len; i++)
+		if (g_array_index(files, struct slurm_file, i).path == file.path)
+			return;
+	file.exists = stat(path, &status) == 0;
+	if (file.exists || stat(folder, &status) == 0)
+		file.changed_at = status.st_ctime;
+	/* A link can be pointed at an older file. */
+	if (lstat(path, &status) == 0)
+		file.changed_at = MAX(file.changed_at, status.st_ctime);
+	g_array_append_val(files, file);
+}
+
+static bool find_role(const struct conf_set *set, const char *path, enum slurm_file_role *role)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(beside); i++) {
+		g_autofree char *known = g_build_filename(set->folder, beside[i].name, NULL);
+		if (strcmp(known, path) == 0) {
+			*role = beside[i].role;
+			return true;
+		}
+	}
+	return false;
+}
+
+GArray *slurm_files_list(const struct conf_set *set)
+{
+	GArray *files = g_array_new(FALSE, FALSE, sizeof(struct slurm_file));
+	enum slurm_file_role role = FILE_OF_SLURM_CONF;
+
+	/* Each file of the set is followed by those that it includes. */
+	for (guint i = 0; set && i < set->files->len; i++) {
+		const struct conf_file *file = set->files->pdata[i];
+		const bool included = i && !find_role(set, file->path, &role);
+		add_file(files, file->source, role, included);
+	}
+	for (size_t i = 0; set && i < G_N_ELEMENTS(beside); i++) {
+		g_autofree char *path = g_build_filename(set->folder, beside[i].name, NULL);
+		g_autofree char *source = conf_set_source(set, path);
+		add_file(files, source, beside[i].role, false);
+	}
+	return files;
+}
+
+char *slurm_files_flatten(const struct conf_set *set)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0; i < set->settings->len; i++) {
+		const struct conf_pair *pair =
+			g_array_index(set->settings, struct conf_setting, i).pair;
+		if (!pair->record)
+			g_string_append_printf(text, "%s=\"%s\"\n", pair->key, pair->value);
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *slurm_files_fingerprint(const GArray *files)
+{
+	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+
+	for (guint i = 0; i < files->len; i++) {
+		const char *path = g_array_index(files, struct slurm_file, i).path;
+		g_autofree char *own = slurm_file_checksum(path);
+		g_checksum_update(sum, (const guchar *)path, (gssize)strlen(path) + 1);
+		g_checksum_update(sum, (const guchar *)own, (gssize)strlen(own) + 1);
+	}
+	return g_strdup(g_checksum_get_string(sum));
+}
+
+char *slurm_file_checksum(const char *path)
+{
+	g_autofree char *text = NULL;
+	gsize size = 0;
+
+	return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+			       g_file_get_contents(path, &text, &size, NULL)
+		       ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)text, size)
+		       : g_strdup("");
+}

@@ -1,0 +1,291 @@
+#include "state/rehearsal/counters.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "state/base/words.h"
+#include "state/rehearsal/fates.h"
+
+enum {
+	LAST_RELEASE_TO_MISCOUNT_UNREGISTERED = 2205
+};
+
+/* One node in both controllers. */
+struct pair {
+	const struct rehearsed *rehearsed;
+	const struct node_audit *live;
+	const struct node_audit *copy;
+	struct forecast *forecast;
+};
+
+static void add_holders(struct finding *hazard, const GPtrArray *holdings, const char *resource)
+{
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		if (resource == resource_cpu() || share_amount(&holding->share, resource))
+			job_ids_add(hazard->jobs, holding->job_id);
+	}
+}
+
+/* The holdings whose jobs would go on, saved or not. */
+static GPtrArray *survivors(const struct pair *pair)
+{
+	const GPtrArray *holders = pair->live->subject.books->holders;
+	GPtrArray *kept = g_ptr_array_new();
+
+	for (guint i = 0; i < holders->len; i++) {
+		const struct holding *holding = holders->pdata[i];
+		if (!fate_ends_run(fate_of(pair->rehearsed, holding->job)))
+			g_ptr_array_add(kept, holders->pdata[i]);
+	}
+	return kept;
+}
+
+static void judge_capacity(const struct pair *pair, const char *resource, uint64_t before,
+			   uint64_t after)
+{
+	if (after >= before)
+		return;
+	g_autoptr(GPtrArray) holdings = survivors(pair);
+	uint64_t held = 0;
+
+	for (guint i = 0; i < holdings->len; i++)
+		held += share_amount(&((const struct holding *)holdings->pdata[i])->share,
+				     resource);
+	if (held <= after)
+		return;
+	g_autofree char *amount = word_amount(resource, held);
+	struct finding *hazard = forecast_add_hazard(
+		pair->forecast, EFFECT_OVERCOMMITS, pair->live->reading.name, resource,
+		"%s would be overcommitted: its jobs hold %s, and it would have %" PRIu64
+		" instead of %" PRIu64,
+		pair->live->reading.name, amount, after, before);
+
+	add_holders(hazard, holdings, resource);
+	judge_set_triggers(hazard, audit_facts(pair->rehearsed->copy)->version);
+}
+
+static void judge_capacities(const struct pair *pair)
+{
+	const struct node_reading *before = &pair->live->reading;
+	const struct gres_list *gres = judge_node_gres(pair->rehearsed, before->name);
+	const struct node_setup *old =
+		inventory_node(pair->rehearsed->live_inventory, before->name);
+	const struct node_setup *new =
+		inventory_node(pair->rehearsed->copy_inventory, before->name);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	if (old && new &&audit_facts(pair->rehearsed->copy)->counts_memory)
+		judge_capacity(pair, resource_memory(), old->usable_memory_mb,
+			       new->usable_memory_mb);
+	for (uint32_t i = 0; gres && i < before->gres.length; i++) {
+		const char *name = before->gres.items[i].name;
+		if (g_ptr_array_find(names, name, NULL))
+			continue;
+		g_ptr_array_add(names, (void *)name);
+		judge_capacity(pair, resource_of_gres(name),
+			       gres_list_total(&before->gres, name).count,
+			       gres_list_total(gres, name).count);
+	}
+}
+
+static const struct holding *find_holding(const struct node_audit *node, uint32_t job)
+{
+	const GPtrArray *holders = node->subject.books->holders;
+
+	for (guint i = 0; i < holders->len; i++)
+		if (((const struct holding *)holders->pdata[i])->job_id == job)
+			return holders->pdata[i];
+	return NULL;
+}
+
+/* The jobs that the copy has on the node. A start can corrupt their records along with the
+ * counters, so each has its share from the running controller if it is the same there. */
+static GPtrArray *true_holders(const struct pair *pair)
+{
+	const GPtrArray *copied = pair->copy->subject.books->holders;
+	GPtrArray *holders = g_ptr_array_sized_new(copied->len);
+
+	for (guint i = 0; i < copied->len; i++) {
+		const struct holding *copy = copied->pdata[i];
+		const struct holding *live = find_holding(pair->live, copy->job_id);
+		const bool same =
+			live && fate_is_same_holder(&live->job->record, &copy->job->record);
+		g_ptr_array_add(holders, (void *)(same ? live : copy));
+	}
+	return holders;
+}
+
+static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
+{
+	for (guint i = 0; i < holdings->len; i++)
+		if (holding_presence(holdings->pdata[i], read) == PRESENCE_MAYBE)
+			return true;
+	return false;
+}
+
+/* Whether the counter is already what it will be once slurmd has registered. */
+static bool is_final(const struct pair *pair, const struct balance *balance)
+{
+	const char *name = resource_gres_name(balance->resource);
+	const struct node_reading *before = &pair->live->reading;
+	const struct node_reading *after = &pair->copy->reading;
+
+	if (balance->verdict == VERDICT_UNVERIFIED)
+		return false;
+	if (balance->resource == resource_cpu())
+		return before->cpus == after->cpus &&
+		       before->cpus_per_core == after->cpus_per_core &&
+		       before->usable_cores == after->usable_cores;
+	if (!name)
+		return true;
+	const bool has_devices = strcmp(name, "gpu") == 0 || balance->by_device ||
+				 index_set_count(&balance->ledger_devices);
+	return !gres_is_shared(name) &&
+	       (!has_devices || audit_facts(pair->rehearsed->copy)->release >
+					LAST_RELEASE_TO_MISCOUNT_UNREGISTERED);
+}
+
+static uint64_t error_of(const struct balance *balance)
+{
+	if (balance->verdict == VERDICT_BELOW)
+		return balance->low - balance->controller;
+	return balance->verdict == VERDICT_ABOVE ? balance->controller - balance->high : 0;
+}
+
+static bool is_wrong_already(const struct balance *before, const struct balance *after)
+{
+	if (!before)
+		return false;
+	if (before->verdict == VERDICT_UNVERIFIED)
+		return before->controller == after->controller && before->low == after->low;
+	return before->verdict == after->verdict && error_of(after) <= error_of(before);
+}
+
+static char *word_miscount(const char *node, const struct balance *balance)
+{
+	g_autofree char *counted = word_amount(balance->resource, balance->controller);
+	const bool below = balance->verdict == VERDICT_BELOW;
+	const char *bound = below ? "at least " : "at most ";
+
+	if (balance->verdict == VERDICT_OTHER_DEVICES)
+		return g_strdup_printf("%s would count %s, but not those that its jobs hold", node,
+				       counted);
+	return g_strdup_printf("%s would count %s while its jobs hold %s%" PRIu64, node, counted,
+			       balance->low == balance->high ? "" : bound,
+			       below ? balance->low : balance->high);
+}
+
+static struct finding *find_hazard(const struct pair *pair, enum hazard_effect effect,
+				   const char *resource)
+{
+	for (guint i = 0; i < pair->forecast->hazards->len; i++) {
+		struct finding *hazard = pair->forecast->hazards->pdata[i];
+		if (hazard->hazard.effect == effect &&
+		    g_strcmp0(hazard->node, pair->live->reading.name) == 0 &&
+		    g_strcmp0(hazard->resource, resource) == 0)
+			return hazard;
+	}
+	return NULL;
+}
+
+static void report_miscount(const struct pair *pair, const struct balance *balance,
+			    const GPtrArray *holders)
+{
+	const char *node = pair->live->reading.name;
+	g_autofree char *sentence = word_miscount(node, balance);
+	struct finding *hazard = find_hazard(pair, EFFECT_MISCOUNTS, balance->resource);
+
+	if (hazard) {
+		hazard->confirmed = true;
+		finding_set_text(&hazard->detail,
+				 g_strdup_printf("%s; rehearsed: %s", hazard->detail, sentence));
+		return;
+	}
+	hazard = forecast_add_hazard(pair->forecast, EFFECT_MISCOUNTS, node, balance->resource,
+				     "%s", sentence);
+	add_holders(hazard, holders, balance->resource);
+	judge_set_triggers(hazard, audit_facts(pair->rehearsed->copy)->version);
+}
+
+static void judge_drifts(const struct pair *pair, const struct comparison *comparison)
+{
+	g_autoptr(GPtrArray) open = subject_audit_findings(&pair->live->subject);
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *drift = open->pdata[i];
+		if (!finding_is_drift(drift))
+			continue;
+		const struct balance *after =
+			comparison_find(comparison, g_intern_string(drift->resource));
+		if (after && is_final(pair, after))
+			forecast_take_drift(pair->forecast, drift,
+					    after->verdict == VERDICT_AGREES);
+	}
+}
+
+static void leave_unchecked(const struct pair *pair, const char *why)
+{
+	gap_add_name(forecast_gap(pair->forecast, GAP_COUNTERS, why), pair->live->reading.name);
+}
+
+static void judge_counters(const struct pair *pair)
+{
+	const struct audit *copy = pair->rehearsed->copy;
+	const struct subject_books *copied = pair->copy->subject.books;
+
+	if (has_moving_jobs(copied->holders, audit_node_read(copy)) ||
+	    has_moving_jobs(copied->departed, audit_node_read(copy))) {
+		leave_unchecked(pair, "their jobs changed in the copy while it was read");
+		return;
+	}
+	g_autoptr(GPtrArray) holders = true_holders(pair);
+	g_autoptr(GPtrArray) nobody = g_ptr_array_new();
+	struct node_reading reading = pair->copy->reading;
+
+	reading.registered = true; /* is_final() knows where that matters */
+	struct comparison comparison = compare_node(&(struct comparison_input){
+		.ledger = audit_ledger(pair->rehearsed->live),
+		.books = &(struct subject_books){.name = reading.name,
+						 .holders = holders,
+						 .departed = nobody},
+		.reading = &reading,
+		.facts = audit_facts(copy),
+		.node_read = {.number = UINT64_MAX, .time = audit_node_read(copy).time},
+	});
+
+	for (guint i = 0; i < comparison.balances->len; i++) {
+		const struct balance *after =
+			&g_array_index(comparison.balances, struct balance, i);
+		const struct balance *before =
+			comparison_find(&pair->live->subject.comparison, after->resource);
+		if (is_final(pair, after)) {
+			if (after->verdict != VERDICT_AGREES && !is_wrong_already(before, after))
+				report_miscount(pair, after, holders);
+		} else if (after->high && after->verdict == VERDICT_UNVERIFIED) {
+			leave_unchecked(pair, doubt_explanations[after->doubt]);
+		} else if (after->high && after->resource != resource_cpu()) {
+			leave_unchecked(pair,
+					"the copy counts their GPUs or shards only once slurmd "
+					"has registered; the known defects were looked for");
+		} else if (after->high) {
+			leave_unchecked(pair, "their cores were edited under running jobs");
+		}
+	}
+	judge_drifts(pair, &comparison);
+	comparison_clear(&comparison);
+}
+
+void counters_judge_nodes(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	for (uint32_t i = 0; i < audit_node_count(rehearsed->live); i++) {
+		const struct node_audit *live = audit_node_at(rehearsed->live, i);
+		const struct pair pair = {rehearsed, live,
+					  audit_find_node(rehearsed->copy, live->subject.name),
+					  forecast};
+		if (!live->subject.listed || !pair.copy || !pair.copy->subject.listed)
+			continue;
+		judge_capacities(&pair);
+		judge_counters(&pair);
+	}
+}

@@ -1,0 +1,280 @@
+#include "state/rehearsal/fates.h"
+
+enum {
+	COMPLAINTS_QUOTED = 3
+};
+
+static bool is_active(const struct job_record *record)
+{
+	return !job_phase_is_over(record->phase) && !record->profile.revoked;
+}
+
+bool fate_is_same_holder(const struct job_record *live, const struct job_record *copy)
+{
+	return job_phase_holds(live->phase) && live->phase == copy->phase &&
+	       live->restarts == copy->restarts && live->start_time == copy->start_time &&
+	       live->suspend_time == copy->suspend_time && live->resize_time == copy->resize_time;
+}
+
+static bool holds_node(const struct ledger_job *job, const char *node)
+{
+	for (guint i = 0; i < job->holdings->len; i++)
+		if (((const struct holding *)job->holdings->pdata[i])->share.node == node)
+			return true;
+	return false;
+}
+
+static bool has_lost_a_node(const struct ledger_job *live, const struct ledger_job *copy)
+{
+	for (guint i = 0; copy->holdings->len < live->holdings->len && i < live->holdings->len; i++)
+		if (!holds_node(copy,
+				((const struct holding *)live->holdings->pdata[i])->share.node))
+			return true;
+	return false;
+}
+
+/* Whether the copy has one of the job's partitions, and all its nodes. */
+static bool still_has_its_place(const struct rehearsed *rehearsed, const struct ledger_job *live)
+{
+	const struct inventory *inventory = rehearsed->copy_inventory;
+	g_auto(GStrv) names =
+		g_strsplit(live->record.partition ? live->record.partition : "", ",", -1);
+	bool has_partition = !names[0];
+
+	for (size_t i = 0; names[i]; i++)
+		has_partition |=
+			g_hash_table_contains(inventory->partitions, g_intern_string(names[i]));
+	for (guint i = 0; i < live->holdings->len; i++)
+		if (!inventory_node(inventory,
+				    ((const struct holding *)live->holdings->pdata[i])->share.node))
+			return false;
+	return has_partition;
+}
+
+static enum fate end_of(const struct ledger_job *live)
+{
+	return job_phase_holds(live->record.phase) ? FATE_KILLED : FATE_FAILED;
+}
+
+/* No copy is needed to tell that a job ends with its partition or one of its nodes. */
+static enum fate fate_of_unsaved(const struct rehearsed *rehearsed, const struct ledger_job *live)
+{
+	return still_has_its_place(rehearsed, live) ? FATE_UNSAVED : end_of(live);
+}
+
+static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct ledger_job *live)
+{
+	const struct job_record *record = &live->record;
+	const uint32_t array = record->profile.array_job;
+
+	/* A task gets a record of its own when it starts or is updated, and keeps its submit time.
+	 */
+	if (record->profile.submit_time >= rehearsed->saved_at ||
+	    (array && array != record->id && audit_find_job(rehearsed->copy, array)))
+		return fate_of_unsaved(rehearsed, live);
+	return FATE_LOST;
+}
+
+/* An update leaves no time in the record, so it shows only as a partition that the save lacks. */
+static bool has_changed_partition(const struct job_record *live, const struct job_record *copy)
+{
+	if (!live->partition || !copy->partition)
+		return false;
+	g_auto(GStrv) now = g_strsplit(live->partition, ",", -1);
+	g_auto(GStrv) saved = g_strsplit(copy->partition, ",", -1);
+
+	for (size_t i = 0; now[i]; i++)
+		if (!g_strv_contains((const char *const *)saved, now[i]))
+			return true;
+	return false;
+}
+
+/* A job that ends while suspended is given the time of its suspension. */
+static bool may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy)
+{
+	return job_phase_is_over(copy->phase) &&
+	       (copy->end_time >= audit_facts(rehearsed->copy)->boot_time ||
+		copy->end_time == copy->suspend_time);
+}
+
+static bool is_held_by_controller(const struct job_record *record)
+{
+	return !record->has_priority && record->profile.reason &&
+	       !g_str_has_prefix(record->profile.reason, "JobHeld");
+}
+
+enum fate fate_of(const struct rehearsed *rehearsed, const struct ledger_job *live)
+{
+	const struct job_record *now = &live->record;
+	const struct ledger_job *copied = ledger_find_job(audit_ledger(rehearsed->copy), now->id);
+
+	if (!is_active(now))
+		return FATE_MOVED;
+	if (!copied)
+		return fate_of_absent(rehearsed, live);
+
+	const struct job_record *copy = &copied->record;
+	const bool holds = job_phase_holds(now->phase);
+	if (copy->restarts < now->restarts)
+		return fate_of_unsaved(rehearsed, live);
+	if (copy->restarts > now->restarts)
+		return holds ? FATE_REQUEUED : FATE_MOVED;
+	if (job_phase_is_over(copy->phase)) {
+		if (!may_be_ended_by_copy(rehearsed, copy) && copy->end_time + 1 >= live->last_seen)
+			return FATE_MOVED;
+		if (has_changed_partition(now, copy))
+			return fate_of_unsaved(rehearsed, live);
+		return end_of(live);
+	}
+	if (!holds && job_phase_holds(copy->phase))
+		return FATE_MOVED;
+	if (!holds)
+		return now->has_priority && is_held_by_controller(copy) ? FATE_HELD : FATE_SAME;
+	if (job_phase_holds(copy->phase) && has_lost_a_node(live, copied))
+		return FATE_SHRUNK;
+	return fate_is_same_holder(now, copy) ? FATE_SAME : fate_of_unsaved(rehearsed, live);
+}
+
+static char *quote_complaints(const struct rehearsed *rehearsed, const GArray *jobs)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0, quoted = 0;
+	     rehearsed->complaints && i < jobs->len && quoted < COMPLAINTS_QUOTED; i++) {
+		const char *line = g_hash_table_lookup(
+			rehearsed->complaints, GUINT_TO_POINTER(g_array_index(jobs, uint32_t, i)));
+		if (line)
+			g_string_append_printf(text, "%s\"%s\"", quoted++ ? ", " : "; Slurm says ",
+					       line);
+	}
+	return g_string_free(text, FALSE);
+}
+
+static const struct {
+	const char *subject;
+	const char *adjective;
+	const char *outcome;
+} harms[FATES] = {
+	[FATE_KILLED] = {"killed", "running ", "be killed"},
+	[FATE_REQUEUED] = {"requeued", "running ", "be killed and requeued"},
+	[FATE_FAILED] = {"failed", "pending ", "fail"},
+	[FATE_LOST] = {"lost", "", "be dropped from the queue"},
+	[FATE_HELD] = {"held", "pending ", "be held"},
+	[FATE_SHRUNK] = {"shrunk", "running ", "lose a node"},
+};
+
+static void report(const struct rehearsed *rehearsed, enum fate fate, const GArray *jobs,
+		   struct forecast *forecast)
+{
+	g_autofree char *complaints = quote_complaints(rehearsed, jobs);
+	struct finding *hazard = forecast_add_hazard(
+		forecast, fate_ends_run(fate) ? EFFECT_ENDS_JOBS : EFFECT_HURTS_JOBS, NULL, NULL,
+		"%u %sjob%s would %s%s", jobs->len, harms[fate].adjective,
+		jobs->len == 1 ? "" : "s", harms[fate].outcome, complaints);
+	bool unlimited = false;
+
+	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[fate].subject, NULL));
+	g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
+	judge_set_triggers(hazard, audit_facts(rehearsed->copy)->version);
+	for (guint i = 0; i < jobs->len; i++) {
+		const struct job_record *record =
+			audit_find_job(rehearsed->live, g_array_index(jobs, uint32_t, i));
+		unlimited |= record->phase != JOB_PHASE_RUNNING || !record->end_time;
+		hazard->hazard.until = unlimited ? 0 : MAX(hazard->hazard.until, record->end_time);
+	}
+}
+
+/* Whether something that a waiting job may count on is gone or different. */
+static bool offers_less(const struct rehearsed *rehearsed)
+{
+	GHashTableIter each;
+	void *name = NULL;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->partitions);
+	     g_hash_table_iter_next(&each, &name, &value);)
+		if (g_hash_table_lookup(rehearsed->copy_inventory->partitions, name) != value)
+			return true;
+	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->nodes);
+	     g_hash_table_iter_next(&each, &name, &value);) {
+		const struct node_setup *before = value;
+		const struct node_setup *after = inventory_node(rehearsed->copy_inventory, name);
+		if (!after || after->sizes != before->sizes || after->features != before->features)
+			return true;
+	}
+	return false;
+}
+
+void fates_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	g_autoptr(GPtrArray) records = audit_jobs(rehearsed->live);
+	const bool may_strand = offers_less(rehearsed) ||
+				forecast_edits_key(forecast, "Licenses") ||
+				forecast_edits_key(forecast, "Gres");
+	GArray *jobs[FATES];
+
+	for (size_t fate = 0; fate < FATES; fate++)
+		jobs[fate] = job_ids_create();
+	for (guint i = 0; i < records->len; i++) {
+		const struct job_record *record = records->pdata[i];
+		const enum fate fate = fate_of(
+			rehearsed, ledger_find_job(audit_ledger(rehearsed->live), record->id));
+		job_ids_add(jobs[fate], record->id);
+		if (fate == FATE_UNSAVED)
+			job_ids_add(forecast_gap(
+					    forecast, GAP_JOBS,
+					    "the controller has not yet saved them as they are now")
+					    ->jobs,
+				    record->id);
+		else if (fate == FATE_SAME && record->phase == JOB_PHASE_PENDING && may_strand)
+			job_ids_add(forecast_gap(forecast, GAP_PENDING,
+						 "they stay in the queue, but may ask for what the "
+						 "edit takes away")
+					    ->jobs,
+				    record->id);
+	}
+	for (size_t fate = 0; fate < FATES; fate++) {
+		if (harms[fate].subject && jobs[fate]->len)
+			report(rehearsed, (enum fate)fate, jobs[fate], forecast);
+		g_array_unref(jobs[fate]);
+	}
+}
+
+bool judge_needs_later_read(const struct rehearsed *rehearsed)
+{
+	g_autoptr(GPtrArray) live = audit_jobs(rehearsed->live);
+	g_autoptr(GPtrArray) copied = audit_jobs(rehearsed->copy);
+
+	for (guint i = 0; i < live->len; i++) {
+		const uint32_t id = ((const struct job_record *)live->pdata[i])->id;
+		if (harms[fate_of(rehearsed, ledger_find_job(audit_ledger(rehearsed->live), id))]
+			    .subject)
+			return true;
+	}
+	for (guint i = 0; i < copied->len; i++) {
+		const struct job_record *copy = copied->pdata[i];
+		const struct job_record *now = audit_find_job(rehearsed->live, copy->id);
+		const bool is_ahead = !now || copy->restarts > now->restarts;
+		if (is_ahead && (may_be_ended_by_copy(rehearsed, copy) || copy->profile.completing))
+			return true;
+	}
+	return false;
+}
+
+int64_t judge_last_job_change(const struct audit *live)
+{
+	g_autoptr(GPtrArray) records = audit_jobs(live);
+	int64_t last = 0;
+
+	for (guint i = 0; i < records->len; i++) {
+		const struct job_record *record = records->pdata[i];
+		last = MAX(last, record->profile.submit_time);
+		/* The start of a waiting job, and the end of a running one, are only expected. */
+		if (record->phase != JOB_PHASE_PENDING)
+			last = MAX(last, MAX(record->start_time,
+					     MAX(record->suspend_time, record->resize_time)));
+		if (job_phase_is_over(record->phase))
+			last = MAX(last, record->end_time);
+	}
+	return last;
+}

@@ -1,0 +1,48 @@
+#include "state/rehearsal/judge.h"
+
+#include "state/base/version.h"
+#include "state/rehearsal/counters.h"
+#include "state/rehearsal/fates.h"
+
+void judge_set_triggers(struct finding *hazard, const char *version)
+{
+	hazard->hazard.triggers = rebuild_kinds_that_restart(version_number(version));
+}
+
+const struct gres_list *judge_node_gres(const struct rehearsed *rehearsed, const char *node)
+{
+	const struct gres_list *configured =
+		g_hash_table_lookup(rehearsed->node_gres, g_intern_string(node));
+	const struct node_audit *copy = audit_find_node(rehearsed->copy, node);
+
+	/* A dynamic node is in no file. */
+	return configured || !copy || !copy->reading.gres_readable ? configured
+								   : &copy->reading.gres;
+}
+
+static void note_lost_reservations(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	GHashTableIter each;
+	void *name = NULL;
+
+	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->reservations);
+	     g_hash_table_iter_next(&each, &name, NULL);)
+		if (!g_hash_table_contains(rehearsed->copy_inventory->reservations, name))
+			g_ptr_array_add(
+				forecast->notes,
+				g_strdup_printf("reservation %s would be dropped, unless it is "
+						"only too new to have been saved",
+						(const char *)name));
+}
+
+typedef void rehearsal_judge(const struct rehearsed *rehearsed, struct forecast *forecast);
+
+void judge_rehearsal(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	/* Another scope of counters is one more entry. */
+	static rehearsal_judge *const judges[] = {fates_judge, counters_judge_nodes,
+						  note_lost_reservations};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(judges); i++)
+		judges[i](rehearsed, forecast);
+}

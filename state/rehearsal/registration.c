@@ -1,0 +1,197 @@
+#include "state/rehearsal/registration.h"
+
+#include <inttypes.h>
+
+static const struct gres_line *line_at(const struct declared_gres *declared, guint i)
+{
+	return &g_array_index(declared->lines, struct gres_line, i);
+}
+
+static bool is_same_word(const char *a, const char *b)
+{
+	return a && b && g_ascii_strcasecmp(a, b) == 0;
+}
+
+static char *find_contradiction(const struct declared_gres *declared)
+{
+	for (guint i = 0; i < declared->lines->len; i++) {
+		const struct gres_line *line = line_at(declared, i);
+		for (guint k = 0; k < i; k++) {
+			const struct gres_line *other = line_at(declared, k);
+			if (other->name != line->name)
+				continue;
+			if (other->has_files != line->has_files || !other->type != !line->type)
+				return g_strdup_printf(
+					"slurmd would not start: only some lines for %s in "
+					"gres.conf have %s",
+					line->name,
+					other->has_files != line->has_files ? "File" : "Type");
+			if (!line->has_files && !line->type)
+				return g_strdup_printf(
+					"slurmd would not start: gres.conf has two lines for %s",
+					line->name);
+		}
+	}
+	return NULL;
+}
+
+static uint64_t count_gpus(const struct declared_gres *declared, const char *type)
+{
+	uint64_t count = 0;
+
+	for (guint i = 0; i < declared->lines->len; i++) {
+		const struct gres_line *line = line_at(declared, i);
+		if (is_same_word(line->name, "gpu") && line->has_files &&
+		    (!type || is_same_word(line->type, type)))
+			count += line->count;
+	}
+	return count;
+}
+
+/* slurmd makes up the count of any other GRES from slurm.conf, but drops a GPU without a file. */
+static char *find_missing_gpus(const struct gres_list *configured,
+			       const struct declared_gres *declared)
+{
+	const char *gpu = g_intern_static_string("gpu");
+
+	for (uint32_t i = 0; i < configured->length; i++) {
+		const struct gres_item *item = &configured->items[i];
+		if (item->name != gpu)
+			continue;
+		const uint64_t wanted = gres_list_count_of_type(configured, gpu, item->type);
+		const uint64_t found = count_gpus(declared, item->type);
+		if (found < wanted)
+			return g_strdup_printf(
+				"it would be drained as invalid: slurm.conf gives it %" PRIu64
+				" gpu%s%s, and gres.conf has device files for %" PRIu64,
+				wanted, item->type ? ":" : "", item->type ? item->type : "", found);
+	}
+	return NULL;
+}
+
+char *registration_refusal(const struct gres_list *wanted, const struct declared_gres *declared)
+{
+	if (declared->mistake)
+		return g_strconcat("slurmd would not start: ", declared->mistake, NULL);
+	if (!declared->known)
+		return NULL;
+	char *contradiction = find_contradiction(declared);
+
+	return contradiction ? contradiction : find_missing_gpus(wanted, declared);
+}
+
+/* Registration adds the types that slurm.conf leaves out, so only those that it gives count. */
+static bool is_gres_edited(const struct gres_list *running, const struct gres_list *configured)
+{
+	for (uint32_t i = 0; i < running->length; i++) {
+		const char *name = running->items[i].name;
+		if (gres_list_total(running, name).count != gres_list_total(configured, name).count)
+			return true;
+	}
+	for (uint32_t i = 0; i < configured->length; i++) {
+		const struct gres_item *item = &configured->items[i];
+		if (item->type ? gres_list_count_of_type(running, item->name, item->type) !=
+					 gres_list_count_of_type(configured, item->name, item->type)
+			       : item->count && !gres_list_total(running, item->name).listed)
+			return true;
+	}
+	return false;
+}
+
+/* One node of the copy. */
+struct registrant {
+	const char *name;
+	const struct node_setup *before; /* NULL if it is new */
+	const struct node_setup *after;
+	const struct node_reading *reading; /* in the running controller; NULL if it is new */
+	const struct gres_list *wanted;     /* by slurm.conf */
+	struct declared_gres declared;
+	bool gres_edited;
+};
+
+/* Many sites keep a gres.conf on each node and none, or a stale one, beside the controller. */
+static bool reads_this_gres_conf(const struct registration_input *input,
+				 const struct registrant *node)
+{
+	return input->configless || node->after->local || input->gres_conf == GRES_CONF_EDITED ||
+	       (node->gres_edited && node->declared.lines->len);
+}
+
+/* A node that is registered and not invalid has passed with the files that it read then. */
+static bool is_refusal_new(const struct registrant *node)
+{
+	return node->gres_edited || (node->reading && node->reading->registered && node->before &&
+				     !node->before->invalid);
+}
+
+static void leave_unchecked(struct forecast *forecast, const char *node, const char *why)
+{
+	gap_add_name(forecast_gap(forecast, GAP_NODES, why), node);
+}
+
+static void judge_node(const struct registration_input *input, const struct registrant *node,
+		       struct forecast *forecast)
+{
+	const bool has_gres = node->wanted->length || node->declared.lines->len ||
+			      (node->reading && node->reading->gres.length);
+	g_autofree char *refusal = reads_this_gres_conf(input, node) && is_refusal_new(node)
+					   ? registration_refusal(node->wanted, &node->declared)
+					   : NULL;
+
+	if (refusal) {
+		struct finding *hazard =
+			forecast_add_hazard(forecast, EFFECT_DRAINS_NODE, node->name, NULL,
+					    "once %s reads these files, %s", node->name, refusal);
+		hazard->confirmed = input->configless || node->after->local;
+		hazard->hazard.triggers =
+			REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
+	} else if (!node->before) {
+		leave_unchecked(forecast, node->name,
+				"they are new, and no slurmd registers with the copy");
+	} else if (node->gres_edited || node->before->sizes != node->after->sizes) {
+		leave_unchecked(forecast, node->name,
+				"their sizes, GRES or specialised cores were edited, and slurmd is "
+				"drained if it reports others");
+	} else if (node->before->address != node->after->address) {
+		leave_unchecked(forecast, node->name,
+				"their address or port was edited, and the copy reaches no node");
+	} else if (has_gres && input->gres_conf == GRES_CONF_EDITED) {
+		leave_unchecked(
+			forecast, node->name,
+			"gres.conf was edited, and only slurmd can check its devices and cores");
+	} else if (has_gres && input->gres_conf == GRES_CONF_MAYBE_DELETED) {
+		leave_unchecked(
+			forecast, node->name,
+			"they have GRES, and there is no gres.conf beside slurm.conf; if one was "
+			"deleted, nodes with GPUs would be drained");
+	}
+}
+
+void registration_judge(const struct rehearsed *rehearsed, const struct registration_input *input,
+			struct forecast *forecast)
+{
+	GHashTableIter each;
+	void *name = NULL;
+	void *setup = NULL;
+
+	for (g_hash_table_iter_init(&each, rehearsed->copy_inventory->nodes);
+	     g_hash_table_iter_next(&each, &name, &setup);) {
+		const struct node_audit *live = audit_find_node(rehearsed->live, name);
+		const struct gres_list *wanted = judge_node_gres(rehearsed, name);
+		struct registrant node = {
+			.name = name,
+			.before = inventory_node(rehearsed->live_inventory, name),
+			.after = setup,
+			.wanted = wanted ? wanted : &(struct gres_list){0},
+			.reading = live && live->subject.listed ? &live->reading : NULL,
+			.declared.lines = g_array_new(FALSE, FALSE, sizeof(struct gres_line)),
+		};
+		input->declare(input->context, name, &node.declared);
+		node.gres_edited =
+			!node.reading || is_gres_edited(&node.reading->gres, node.wanted);
+		if (node.reading && node.gres_edited)
+			forecast_add_edited_key(forecast, "Gres");
+		judge_node(input, &node, forecast);
+		g_array_unref(node.declared.lines);
+	}
+}
