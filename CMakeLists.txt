@@ -83,7 +83,7 @@ endfunction()
 
 add_library(state STATIC)
 sledger_sources(state state/base state/books state/usage state/defects state/audit state/repair state/rehearsal state/forensics state/accounting
-	state/people)
+	state/people state/alerts state/summary)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)
@@ -113,6 +113,11 @@ add_executable(sledger-sandbox auditor/rehearsal/sweep.c)
 sledger_sources(sledger-sandbox auditor/rehearsal/inside)
 target_link_libraries(sledger-sandbox PRIVATE protocol)
 sledger_program(sledger-sandbox "${PROBE_DIR}")
+
+add_executable(sledger-mail)
+sledger_sources(sledger-mail auditor/mail)
+target_link_libraries(sledger-mail PRIVATE protocol)
+sledger_program(sledger-mail "${PROBE_DIR}")
 
 if(SLURM_INCLUDE_DIR AND SLURM_LIBRARY)
 	file(GLOB slurm_headers "${SLURM_INCLUDE_DIR}/slurm/slurm.h" "${SLURM_INCLUDE_DIR}/slurm/slurm_version.h")

@@ -10,5 +10,6 @@ install(CODE "
 		\"\$ENV{DESTDIR}\${units}/sledgerd.service\" @ONLY)
 	list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${units}/sledgerd.service\")")
 install(FILES completion/sledger DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-install(FILES sledger.conf.example systemd/audit-only.conf nhc/sledger.nhc monitoring/alerts.yml
+install(FILES sledger.conf.example systemd/audit-only.conf systemd/postfix.conf
+	nhc/sledger.nhc monitoring/alerts.yml
 	monitoring/dashboard.json DESTINATION "${share}")

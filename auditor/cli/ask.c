@@ -67,28 +67,41 @@ enum outcome command_watch(const struct invocation *invocation)
 
 static void print_acknowledged(const struct invocation *invocation, const json_t *answer)
 {
-	if (!invocation->options.quiet)
-		print_line("Finding %" PRId64 " acknowledged%s",
-			   json_get_number(json_array_get(json_object_get(answer, "findings"), 0),
-					   "id"),
-			   json_get_flag(answer, "stored")
-				   ? ""
-				   : ", but the journal cannot store that at present");
+	const json_t *findings = json_object_get(answer, "findings");
+	const json_t *first = json_array_get(findings, 0);
+	const char *caveat = json_get_flag(answer, "stored")
+				     ? ""
+				     : ", but the journal cannot store that at present";
+
+	if (invocation->options.quiet)
+		return;
+	if (json_array_size(findings) > 1)
+		print_line("Incident %" PRId64 " acknowledged, with its %zu findings%s",
+			   json_get_number(first, "incident"), json_array_size(findings), caveat);
+	else if (first)
+		print_line("Finding %" PRId64 " acknowledged%s", json_get_number(first, "id"),
+			   caveat);
+	else
+		print_line("Nothing of that incident was left to acknowledge");
 }
 
 enum outcome command_ack(const struct invocation *invocation)
 {
 	g_autoptr(json_t) request = request_for("ack");
 	g_autoptr(GError) error = NULL;
+	const bool alone =
+		invocation->word_count && keyword_matches(invocation->words[0], "finding", 1);
+	char **words = invocation->words + alone;
 	uint64_t id = 0;
 
-	if (!invocation->word_count)
+	if (!words[0])
 		return complain(invocation, OUTCOME_FAILED,
 				"ack needs a finding id; see 'show findings'");
-	if (!parse_id(invocation->words[0], "finding id", INT64_MAX, &id, &error))
+	if (!parse_id(words[0], "finding id", INT64_MAX, &id, &error))
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
 	json_set_amount(request, "id", id);
-	g_autofree char *note = g_strjoinv(" ", invocation->words + 1);
+	json_set_flag(request, "incident", !alone);
+	g_autofree char *note = g_strjoinv(" ", words + 1);
 	if (*note)
 		json_set_text(request, "note", note);
 	return ask_and_print(invocation, g_steal_pointer(&request), print_acknowledged);

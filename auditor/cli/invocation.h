@@ -39,6 +39,7 @@ struct options {
 	const char *since;
 	const char *until;
 	const char *limit;
+	const char *duration;
 	const char *nodes;
 	const char *jobs;
 	const char *output;

@@ -37,7 +37,13 @@ static const struct command commands[] = {
 	 "history [node N|job J]", "postings, rebuilds and findings"},
 	{"watch", 1, 0, OUTCOME_FAILED, command_watch, "", "watch", "the same as they happen"},
 	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "", "ack ID [NOTE]",
-	 "mark a finding as seen"},
+	 "mark an incident or a finding as seen"},
+	{"silence", 2, ANY_NUMBER, OUTCOME_FAILED, command_silence, "for", "silence [ID|NODES]",
+	 "hold back alerts about it --for a time; alone, list the silences"},
+	{"unsilence", 3, 1, OUTCOME_FAILED, command_unsilence, "", "unsilence ID|NODES",
+	 "lift a silence"},
+	{"summary", 2, 0, OUTCOME_FAILED, command_summary, "since until", "summary",
+	 "what wrong counters have cost in the last week, or from -S to -E"},
 	{"explain", 3, 2, OUTCOME_FAILED, command_explain, "slurmd-log kernel-log boot-time",
 	 "explain ID|job J|node N", "what happened, what is at risk, what to do"},
 	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "dry-run shield", "repair",
@@ -71,6 +77,7 @@ static const char options_help[] =
 	"  -d, --details          also each finding's timeline\n"
 	"      --dry-run          only show what guard, repair or undrain would do\n"
 	"  -f, --config=FILE      not $SLEDGER_CONF or the sledger.conf beside slurm.conf\n"
+	"      --for=TIME         how long a silence lasts: 30minutes, 2hours, 3days\n"
 	"      --json             print JSON\n"
 	"      --limit=N          the last N entries of the history (1000)\n"
 	"      --nodes=F --jobs=F saved 'scontrol -a -d show node' and 'show job', for check\n"

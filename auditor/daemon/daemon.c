@@ -6,7 +6,8 @@
 #include "auditor/daemon/repairer.h"
 #include "auditor/daemon/report.h"
 #include "auditor/daemon/requests.h"
-#include "protocol/export/alert.h"
+#include "auditor/daemon/summarizer.h"
+#include "protocol/json/finding_json.h"
 #include "protocol/json/job_request_json.h"
 #include "protocol/json/view_json.h"
 #include "state/audit/hazard.h"
@@ -44,11 +45,7 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 	people_note_owners(daemon->audit,
 			   findings_find_id(audit_findings(daemon->audit), finding->id));
 	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
-	if (change != FINDING_UPDATED)
-		outbox_post(daemon->outbox,
-			    alert_create(finding, change,
-					 config_cluster(daemon->config,
-							audit_facts(daemon->audit)->cluster)));
+	alerter_take_change(daemon->alerter, finding, change);
 	persist_finding(daemon, finding);
 	if (finding->kind == FINDING_FALSE_RECORD)
 		recorder_add(daemon->recorder, RECORDED_FALSE_RECORD, finding_to_json(finding),
@@ -151,6 +148,7 @@ static void on_loaded(void *context)
 		audit_findings(daemon->audit), FINDING_BLIND, NULL, NULL, "recording");
 
 	outbox_start(daemon->outbox, daemon->store);
+	alerter_take_loaded(daemon->alerter);
 	repairer_load(daemon->repairer, repair);
 	if (recording && recording->last_seen <= moment_seconds(daemon->started))
 		set_blind(daemon, "recording", NULL); /* that was the last run's */
@@ -170,6 +168,26 @@ static void on_delivery_trouble(void *context, const char *receiver, const char 
 		reason ? g_strconcat("alerts cannot be delivered: ", reason, NULL) : NULL;
 
 	set_blind(context, receiver, detail);
+}
+
+static void on_alert_held(void *context, const struct finding *finding)
+{
+	persist_finding(context, finding);
+}
+
+static void on_silences_changed(void *context)
+{
+	persist_silences(context);
+}
+
+static void on_silence_event(void *context, json_t *entry)
+{
+	persist_history(context, entry);
+}
+
+static GHashTable *drains_of(void *context)
+{
+	return repair_memory_of(((const struct daemon *)context)->repair)->drains;
 }
 
 static void on_log_event(void *context, const struct log_event *event, struct moment now)
@@ -263,6 +281,7 @@ static void on_reloaded(void *context, struct config *next, struct ports ports, 
 	audit_set_pace(daemon->audit, planner_settings_of(config));
 	repairer_take_config(daemon->repairer);
 	outbox_take_config(daemon->outbox);
+	alerter_take_config(daemon->alerter);
 	follow_log(daemon);
 	probe_link_poke(daemon->probe);
 	record_lifecycle(daemon, "reloaded");
@@ -294,6 +313,11 @@ struct daemon *daemon_start(struct config *config, GError **error)
 				  (struct accountant_listener){daemon, on_accounting_advanced,
 							       on_accounting_trouble});
 	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
+	daemon->alerter =
+		alerter_create(config, daemon->audit, daemon->outbox,
+			       (struct alerter_listener){daemon, on_alert_held, on_silences_changed,
+							 on_silence_event, drains_of});
+	daemon->summarizer = summarizer_create(daemon);
 	daemon->reloader = reloader_create(config, on_reloaded, daemon);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
@@ -333,13 +357,16 @@ void daemon_stop(struct daemon *daemon)
 		audit_flush_log(daemon->audit, now);
 		persist_progress(daemon);
 		persist_open_findings(daemon);
+		persist_runs(daemon);
 		record_lifecycle(daemon, "stopped");
 	}
 	probe_link_destroy(daemon->probe);
 	log_follower_destroy(daemon->log);
 	outbox_stop(daemon->outbox);
 	store_close(daemon->store);
+	summarizer_destroy(daemon->summarizer);
 	gate_destroy(daemon->gate);
+	alerter_destroy(daemon->alerter);
 	outbox_destroy(daemon->outbox);
 	accountant_destroy(daemon->accountant);
 	recorder_close(daemon->recorder);

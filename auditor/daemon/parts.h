@@ -5,7 +5,7 @@
 
 #include "auditor/common/probe_link.h"
 #include "auditor/daemon/accountant.h"
-#include "auditor/daemon/alerts/outbox.h"
+#include "auditor/daemon/alerts/alerter.h"
 #include "auditor/daemon/alerts/receiver_test.h"
 #include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
@@ -25,6 +25,8 @@ struct daemon {
 	struct recorder *recorder; /* may be NULL */
 	struct store *store;
 	struct outbox *outbox;
+	struct alerter *alerter;
+	struct summarizer *summarizer;
 	struct reloader *reloader;
 	struct gate *gate;
 	struct server *server;

@@ -1,6 +1,7 @@
 #include "auditor/daemon/persistence.h"
 
 #include "auditor/common/clock.h"
+#include "auditor/daemon/summarizer.h"
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
 #include "state/base/names.h"
@@ -9,7 +10,8 @@ enum {
 	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
 };
 
-static const char *const state_names[] = {"facts", "log_position", "repair", "accounting"};
+static const char *const state_names[] = {"facts",      "log_position", "repair",
+					  "accounting", "silences",     "runs"};
 
 void persist_history(struct daemon *daemon, json_t *entry)
 {
@@ -33,6 +35,7 @@ void persist_finding(struct daemon *daemon, const struct finding *finding)
 
 	store_put(daemon->store, JOURNAL_FINDINGS, (int64_t)finding->id,
 		  finding->open ? 0 : MAX(finding->closed_at, 1), document);
+	summarizer_take_finding(daemon->summarizer, finding);
 }
 
 static void persist_findings(struct daemon *daemon, bool also_closed)
@@ -66,6 +69,16 @@ void persist_repair(struct daemon *daemon, const struct repair_memory *memory)
 	persist_state(daemon, STATE_ROW_REPAIR, repair_memory_to_json(memory));
 }
 
+void persist_silences(struct daemon *daemon)
+{
+	persist_state(daemon, STATE_ROW_SILENCES, alerter_silences(daemon->alerter));
+}
+
+void persist_runs(struct daemon *daemon)
+{
+	persist_state(daemon, STATE_ROW_RUNS, summarizer_runs(daemon->summarizer));
+}
+
 void persist_progress(struct daemon *daemon)
 {
 	const struct audit *audit = daemon->audit;
@@ -90,11 +103,14 @@ void persist_everything(void *context)
 	for (g_hash_table_iter_init(&jobs, audit_ledger(daemon->audit)->jobs);
 	     g_hash_table_iter_next(&jobs, NULL, &job);)
 		persist_job(daemon, job);
+	summarizer_forget(daemon->summarizer);
 	persist_findings(daemon, true);
 	outbox_rewrite(daemon->outbox);
 	json_object_clear(daemon->stored_state);
 	g_assert(repair_is_loaded(daemon->repair));
 	persist_repair(daemon, repair_memory_of(daemon->repair));
+	persist_silences(daemon);
+	persist_runs(daemon);
 	persist_progress(daemon);
 }
 
@@ -120,6 +136,12 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 		break;
 	case STATE_ROW_ACCOUNTING:
 		accountant_restore(daemon->accountant, value);
+		break;
+	case STATE_ROW_SILENCES:
+		alerter_restore_silences(daemon->alerter, value);
+		break;
+	case STATE_ROW_RUNS:
+		summarizer_restore_runs(daemon->summarizer, value);
 		break;
 	case STATE_ROW_LOG_POSITION:
 		if (!position)
@@ -183,6 +205,7 @@ json_t *persistence_finish_restoring(struct daemon *daemon)
 	for (guint i = 0; i < daemon->displaced->len; i++) {
 		struct finding *finding = daemon->displaced->pdata[i];
 		finding->id = audit_findings(daemon->audit)->next_id;
+		finding->incident = 0;
 		restore_finding(daemon, finding);
 	}
 	g_ptr_array_set_size(daemon->displaced, 0);

@@ -108,7 +108,7 @@ static json_t *alert_about(const struct audit *audit, const struct repair_news *
 		const struct finding *finding = findings_find_id(
 			audit_findings(audit), g_array_index(news->findings, uint64_t, i));
 		if (finding)
-			return alert_create(finding, FINDING_UPDATED, cluster);
+			return alert_create(finding, "repair", cluster);
 	}
 	/* A drain can outlive our record of its finding. */
 	return json_pack("{sI ss ss ss so so}", "id",
@@ -130,7 +130,7 @@ static void publish(void *context, const struct repair_news *news, const char *s
 	json_set_text(alert, "event", "repair");
 	json_set_text(alert, "repair", summary);
 	json_object_set(alert, "action", entry);
-	outbox_post(daemon->outbox, alert);
+	alerter_take_repair(daemon->alerter, news, alert);
 }
 
 static void reply(void *context G_GNUC_UNUSED, void *caller, const struct repair_answer *answer)

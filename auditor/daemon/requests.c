@@ -9,6 +9,7 @@
 #include "auditor/daemon/listings.h"
 #include "auditor/daemon/persistence.h"
 #include "auditor/daemon/repairer.h"
+#include "auditor/daemon/summarizer.h"
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
 #include "protocol/json/view_json.h"
@@ -47,9 +48,11 @@ static json_t *show_facts(const struct call *call)
 json_t *requests_stats(const struct daemon *daemon)
 {
 	json_t *stats = stats_view(daemon->audit, clock_now());
+	g_autoptr(json_t) silences = alerter_silences(daemon->alerter);
 
 	json_set_number(stats, "started", moment_seconds(daemon->started));
 	json_set_number(stats, "undelivered_alerts", outbox_undelivered(daemon->outbox));
+	json_set_amount(stats, "silences", json_array_size(silences));
 	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
 	json_object_set_new(stats, "accounting", accountant_view(daemon->accountant));
 	json_object_set_new(stats, "log", log_follower_view(daemon->log));
@@ -97,29 +100,73 @@ static json_t *reply_once_stored(const struct call *call, json_t *body)
 	return NULL;
 }
 
-static json_t *acknowledge(const struct call *call)
+static json_t *acknowledge_one(const struct call *call, struct finding *finding)
 {
-	const struct findings *findings = audit_findings(call->daemon->audit);
-	const uint64_t id = json_get_amount(call->request, "id");
 	const char *note = json_get_text(call->request, "note");
-	struct finding *finding = findings_find_id(findings, id);
 
-	if (!finding)
-		return control_error("not_found", "there is no finding %" PRIu64, id);
-	if (note && strlen(note) > NOTE_LIMIT)
-		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
 	finding->acknowledged_at = moment_seconds(clock_now());
 	finding_set_text(&finding->acknowledged_by, g_strdup(caller_user(call->caller)));
 	finding_set_text(&finding->note, g_strdup(note));
-	findings_updated(findings, finding);
+	findings_updated(audit_findings(call->daemon->audit), finding);
 
 	json_t *entry = finding_entry(finding, FINDING_UPDATED, finding->acknowledged_at);
 	json_set_text(entry, "event", "acknowledged");
 	json_set_text(entry, "user", finding->acknowledged_by);
 	json_set_text(entry, "detail", note);
 	persist_history(call->daemon, entry);
+	return finding_to_json(finding);
+}
 
-	return reply_once_stored(call, json_pack("{s[o]}", "findings", finding_to_json(finding)));
+static json_t *acknowledge(const struct call *call)
+{
+	const struct findings *findings = audit_findings(call->daemon->audit);
+	const uint64_t id = json_get_amount(call->request, "id");
+	const char *note = json_get_text(call->request, "note");
+	struct finding *named = findings_find_id(findings, id);
+	g_autoptr(GPtrArray) members =
+		findings_of_incident(findings, json_get_flag(call->request, "incident") ? id : 0);
+
+	if (!named && !members->len)
+		return control_error("not_found", "there is no finding %" PRIu64, id);
+	if (note && strlen(note) > NOTE_LIMIT)
+		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
+
+	json_t *acknowledged =
+		named ? json_pack("[o]", acknowledge_one(call, named)) : json_array();
+	for (guint i = 0; i < members->len; i++) {
+		struct finding *member = members->pdata[i];
+		if (member->open && !member->acknowledged_at)
+			json_array_append_new(acknowledged, acknowledge_one(call, member));
+	}
+	return reply_once_stored(call, json_pack("{so}", "findings", acknowledged));
+}
+
+static json_t *show_silences(const struct call *call)
+{
+	return json_pack("{so}", "silences", alerter_silences(call->daemon->alerter));
+}
+
+static json_t *reply_to_change(const struct call *call, json_t *body)
+{
+	return json_object_get(body, "error") ? body : reply_once_stored(call, body);
+}
+
+static json_t *silence(const struct call *call)
+{
+	return reply_to_change(call, alerter_silence(call->daemon->alerter, call->request,
+						     call->nodes, caller_user(call->caller)));
+}
+
+static json_t *unsilence(const struct call *call)
+{
+	return reply_to_change(call, alerter_unsilence(call->daemon->alerter, call->request,
+						       call->nodes, caller_user(call->caller)));
+}
+
+static json_t *summarize(const struct call *call)
+{
+	summarizer_request(call->daemon->summarizer, call->caller, call->request);
+	return NULL;
 }
 
 static json_t *first_shares(const struct call *call)
@@ -227,6 +274,10 @@ static const struct {
 	{"explain_node", ACCESS_READ, explain_node},
 	{"first_shares", ACCESS_READ, first_shares},
 	{"repair_status", ACCESS_READ, show_repair},
+	{"silences", ACCESS_READ, show_silences},
+	{"summary", ACCESS_READ, summarize},
+	{"silence", ACCESS_ADMIN, silence},
+	{"unsilence", ACCESS_ADMIN, unsilence},
 	{"alert_test", ACCESS_ADMIN, test_alerts},
 	{"plan", ACCESS_ADMIN, plan_repair},
 	{"repair", ACCESS_ADMIN, repair},
@@ -246,7 +297,7 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const stru
 			continue;
 		if (!access_allows(caller_access(caller), commands[i].needs))
 			return control_error("denied", "access denied: only root and SlurmUser may "
-						       "repair, guard or send alerts");
+						       "repair, guard, silence or send alerts");
 		return commands[i].handle(
 			&(struct call){daemon, caller, request->body, request->nodes});
 	}

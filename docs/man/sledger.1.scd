@@ -24,8 +24,18 @@ These ask the daemon:
 *history* [*node* _LIST_ | *job* _ID_], *watch*
 	Postings, rebuilds, findings and repairs; the same as they happen.
 
-*ack* _ID_ [_NOTE_]
-	Mark a finding as seen.
+*ack* [*finding*] _ID_ [_NOTE_]
+	Mark an incident or a finding as seen, which ends its reminders. With *finding*, an
+	incident's id means only its first finding.
+
+*silence* [_ID_ | _LIST_ *--for* _TIME_ [_NOTE_]], *unsilence* _ID_ | _LIST_
+	Hold back new alerts about an incident, a finding or nodes for a time such as 30minutes,
+	2hours or 3days, or list the silences; lift one. Audits, repairs and *blind* alerts go on.
+
+*summary* [*-S* _TIME_ [*-E* _TIME_]]
+	Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to
+	cure, repairs, and the time that was not seen; by default for the last seven days. Without
+	the daemon it reads the journal.
 
 *explain* _ID_
 	What happened, what is at risk and what to do. Without the daemon it reads the journal.
@@ -98,7 +108,7 @@ These need no daemon:
 	the controller (180).
 
 *-S*, *--since* _TIME_, *-E*, *--until* _TIME_
-	YYYY-MM-DD[THH:MM[:SS]] or now-2hours.
+	YYYY-MM-DD[THH:MM[:SS]], today, yesterday or now-2hours.
 
 *--limit* _N_
 	The last _N_ entries of *history*.
@@ -146,7 +156,7 @@ for *guard*:
 
 # AUTHORIZATION
 
-Root and SlurmUser may do everything. Members of AllowGroup may read and acknowledge. A sudo rule
+Root and SlurmUser may do everything. Members of AllowGroup may only read and acknowledge. A sudo rule
 that allows *sledger guard* with any arguments allows every command.
 
 # ENVIRONMENT VARIABLES

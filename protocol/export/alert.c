@@ -6,13 +6,23 @@
 #include "protocol/text/hostlist.h"
 #include "protocol/text/safe_text.h"
 
-json_t *alert_create(const struct finding *finding, enum finding_change change, const char *cluster)
+json_t *alert_create(const struct finding *finding, const char *event, const char *cluster)
 {
 	json_t *alert = finding_to_json(finding);
 
-	json_set_text(alert, "event", finding_change_names[change]);
+	json_set_text(alert, "event", event);
 	json_set_text(alert, "cluster", cluster);
 	return alert;
+}
+
+json_t *alert_without_finding(const char *kind, const char *event, const char *cluster,
+			      const char *detail, int64_t now)
+{
+	return json_pack("{si ss ss ss ss so sn sn sn sn s[] ss sn sI sI so}", "id", 0, "kind",
+			 kind, "severity", "warning", "state", "open", "event", event, "cluster",
+			 json_text(cluster), "node", "resource", "controller", "ledger", "jobs",
+			 "cause", "unknown", "culprit", "first_seen", (json_int_t)now, "last_seen",
+			 (json_int_t)now, "detail", json_text(detail));
 }
 
 json_t *alert_for_test(const char *cluster, const char *user, int64_t now)
@@ -20,11 +30,7 @@ json_t *alert_for_test(const char *cluster, const char *user, int64_t now)
 	g_autofree char *detail =
 		g_strconcat("this is a test of sledger's alerts, asked by ", user, NULL);
 
-	return json_pack("{si ss ss ss ss so sn sn sn sn s[] ss sn sI sI so}", "id", 0, "kind",
-			 "test", "severity", "warning", "state", "open", "event", "test", "cluster",
-			 json_text(cluster), "node", "resource", "controller", "ledger", "jobs",
-			 "cause", "unknown", "culprit", "first_seen", (json_int_t)now, "last_seen",
-			 (json_int_t)now, "detail", json_text(detail));
+	return alert_without_finding("test", "test", cluster, detail, now);
 }
 
 void alert_add_runbook(json_t *alert, const char *runbook)
@@ -40,8 +46,8 @@ static char *crowd_key(const json_t *alert)
 	const json_t *action = json_object_get(alert, "action");
 
 	return g_strjoin(" ", json_get_text(alert, "event"), json_get_text(alert, "kind"),
-			 resource ? resource : "", json_get_text(action, "action"),
-			 json_get_text(action, "event"), NULL);
+			 json_get_text(alert, "severity"), resource ? resource : "",
+			 json_get_text(action, "action"), json_get_text(action, "event"), NULL);
 }
 
 static json_t *fold(const json_t *crowd)
@@ -94,6 +100,30 @@ static const char *text_or_empty(const json_t *object, const char *key)
 	return text ? text : "";
 }
 
+static char *incident_line(const json_t *alert)
+{
+	const json_t *whole = json_object_get(alert, "incident_summary");
+	const json_t *folded = json_object_get(alert, "folded");
+	const int64_t count = json_get_number(whole, "count");
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	g_string_printf(line, "incident %" PRId64 " %s: %s: %s; %s%s",
+			json_get_number(alert, "incident"), text_or_empty(alert, "event"),
+			text_or_empty(alert, "severity"), text_or_empty(whole, "headline"),
+			count > 1 ? "for one, " : "", text_or_empty(alert, "detail"));
+	if (count > 1)
+		g_string_append_printf(line, " (%" PRId64 " findings)", count);
+	if (folded)
+		g_string_append_printf(line, "; one of %" PRId64 " like it, on %.500s",
+				       json_get_number(folded, "count"),
+				       text_or_empty(folded, "nodes"));
+	if (json_get_text(alert, "resolution"))
+		g_string_append_printf(line, " (now: %s)", json_get_text(alert, "resolution"));
+	else if (json_get_text(alert, "runbook"))
+		g_string_append_printf(line, "; see %s", json_get_text(alert, "runbook"));
+	return safe_text(line->str);
+}
+
 char *alert_line(const json_t *alert)
 {
 	const json_t *folded = json_object_get(alert, "folded");
@@ -101,6 +131,8 @@ char *alert_line(const json_t *alert)
 	const char *resolution = json_get_text(alert, "resolution");
 	g_autoptr(GString) line = g_string_new(NULL);
 
+	if (json_object_get(alert, "incident_summary"))
+		return incident_line(alert);
 	g_string_printf(line, "finding %" PRId64 " %s: ", json_get_number(alert, "id"),
 			text_or_empty(alert, "event"));
 	if (!action)

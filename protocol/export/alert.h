@@ -7,8 +7,11 @@ enum {
 	ALERT_FOLD_ABOVE = 10 /* alerts of one event, kind and resource at one time */
 };
 
-json_t *alert_create(const struct finding *finding, enum finding_change change,
-		     const char *cluster);
+json_t *alert_create(const struct finding *finding, const char *event, const char *cluster);
+
+/* One that has the fields of a finding, though there is none. */
+json_t *alert_without_finding(const char *kind, const char *event, const char *cluster,
+			      const char *detail, int64_t now);
 
 json_t *alert_for_test(const char *cluster, const char *user, int64_t now);
 

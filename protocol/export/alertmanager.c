@@ -54,7 +54,18 @@ static void copy_field(json_t *to, const char *name, const json_t *from, const c
 		json_set_text(to, name, text);
 }
 
-static json_t *labels_of(const json_t *alert)
+/* Its leading finding can change, so nothing of that is a label. */
+static json_t *labels_of_incident(const json_t *alert)
+{
+	static const char *const keys[] = {"cluster", "incident", "severity"};
+	json_t *labels = json_pack("{ss}", "alertname", "SledgerIncident");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		copy_field(labels, keys[i], alert, keys[i]);
+	return labels;
+}
+
+static json_t *labels_of_finding(const json_t *alert)
 {
 	static const char *const keys[] = {"cluster",  "kind", "severity",
 					   "resource", "node", "subject"};
@@ -73,6 +84,13 @@ static json_t *labels_of(const json_t *alert)
 	return labels;
 }
 
+static json_t *labels_of(const json_t *alert)
+{
+	return json_object_get(alert, "incident_summary") && !json_object_get(alert, "folded")
+		       ? labels_of_incident(alert)
+		       : labels_of_finding(alert);
+}
+
 static json_t *time_text(int64_t seconds)
 {
 	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(seconds);
@@ -88,14 +106,18 @@ static json_t *entry_to_json(const struct entry *entry, int64_t now)
 		{"summary", "detail"},        {"finding", "id"},
 		{"cause", "cause"},           {"culprit", "culprit"},
 		{"controller", "controller"}, {"ledger", "ledger"},
-		{"repair", "repair"},         {"runbook_url", "runbook"}};
+		{"repair", "repair"},         {"runbook_url", "runbook"},
+		{"incident", "incident"}};
+	const json_t *whole = json_object_get(entry->alert, "incident_summary");
 	const json_t *folded = json_object_get(entry->alert, "folded");
 	json_t *annotations = json_object();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
 		copy_field(annotations, fields[i][0], entry->alert, fields[i][1]);
-	copy_field(annotations, "count", folded, "count");
-	copy_field(annotations, "nodes", folded, "nodes");
+	copy_field(annotations, "summary", whole, "headline");
+	copy_field(annotations, "description", whole ? entry->alert : NULL, "detail");
+	copy_field(annotations, "count", folded ? folded : whole, "count");
+	copy_field(annotations, "nodes", folded ? folded : whole, "nodes");
 
 	const int64_t end = entry->ended ? MIN(entry->ended, now) : now;
 	json_t *object = json_pack(
@@ -150,7 +172,8 @@ static void take_news(struct alertmanager_memory *memory, const json_t *open, co
 
 	if (g_strcmp0(event, "closed") == 0) {
 		entry_for(memory, news);
-	} else if (event && strcmp(event, "repair") != 0 && !is_among(open, news)) {
+	} else if (event && strcmp(event, "repair") != 0 && strcmp(event, "reminder") != 0 &&
+		   !is_among(open, news)) {
 		struct entry *entry = entry_for(memory, news);
 		if (entry->told_firing &&
 		    json_get_number(entry->alert, "id") == json_get_number(news, "id"))

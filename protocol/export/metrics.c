@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "state/audit/owners.h"
 #include "state/repair/plan.h"
 
 struct page {
@@ -57,6 +58,12 @@ static double number_at(const json_t *stats, const char *path)
 	return json_is_true(value) ? 1 : json_number_value(value);
 }
 
+static bool has_either_severity(enum finding_kind kind)
+{
+	return kind == FINDING_UNDERCOUNT || kind == FINDING_DOUBLE_BOOKED ||
+	       kind == FINDING_USAGE_UNDERCOUNT || kind == FINDING_HAZARD;
+}
+
 static void add_findings(struct page *page, const GPtrArray *open)
 {
 	uint32_t counts[FINDING_KINDS][2] = {{0}};
@@ -67,14 +74,31 @@ static void add_findings(struct page *page, const GPtrArray *open)
 	begin_family(page, "findings", "Open findings.");
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
 		const bool critical = finding_is_critical(&(struct finding){.kind = kind});
-		if (critical)
+		if (critical || has_either_severity(kind))
 			add_sample(
 				page, counts[kind][1],
 				LABELS("kind", finding_kind_names[kind], "severity", "critical"));
-		if (!critical || kind == FINDING_UNDERCOUNT)
+		if (!critical || has_either_severity(kind))
 			add_sample(page, counts[kind][0],
 				   LABELS("kind", finding_kind_names[kind], "severity", "warning"));
 	}
+}
+
+static void add_incidents(struct page *page, const GPtrArray *open)
+{
+	g_autoptr(GHashTable) all = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autoptr(GHashTable) critical = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+	for (guint i = 0; i < open->len; i++) {
+		struct finding *finding = open->pdata[i];
+		g_hash_table_add(all, &finding->incident);
+		if (finding_is_critical(finding))
+			g_hash_table_add(critical, &finding->incident);
+	}
+	begin_family(page, "incidents", "Open incidents: sets of findings that have one cause.");
+	add_sample(page, g_hash_table_size(critical), LABELS("severity", "critical"));
+	add_sample(page, g_hash_table_size(all) - g_hash_table_size(critical),
+		   LABELS("severity", "warning"));
 }
 
 static struct shortfall *shortfall_of(struct shortfall *all, size_t size, const char *resource)
@@ -112,6 +136,90 @@ static void add_drift(struct page *page, const GPtrArray *open)
 		     "What the controller counts and no job holds: MB of mem, or units.");
 	for (size_t i = 0; i < G_N_ELEMENTS(all) && all[i].resource; i++)
 		add_sample(page, all[i].leaked, LABELS("resource", all[i].resource));
+}
+
+/* Sites name their own TRES, so all but these are "other". */
+static const char *const usage_resources[] = {"submitted", "jobs",     "accruing",    "cpu",  "mem",
+					      "node",      "gres/gpu", "run_minutes", "other"};
+
+static const char *usage_resource_of(const struct finding *finding)
+{
+	if (finding->counter.scope == scope_name_of_licenses())
+		return "license";
+	if (g_str_has_prefix(finding->resource, "run_minutes/"))
+		return "run_minutes";
+	for (size_t i = 0; i < G_N_ELEMENTS(usage_resources); i++)
+		if (strcmp(finding->resource, usage_resources[i]) == 0)
+			return usage_resources[i];
+	return "other";
+}
+
+/* One drift shows in an association and all its ancestors, so those are not summed. */
+static void add_usage_sample(const struct page *page, const GPtrArray *findings, const char *scope,
+			     const char *resource)
+{
+	double drift = 0;
+
+	for (guint i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		const double size =
+			ABS((double)finding->counter.controller - (double)finding->counter.ledger);
+		if (finding->counter.scope == scope &&
+		    strcmp(usage_resource_of(finding), resource) == 0)
+			drift = scope == scope_name_of_licenses() ? drift + size : MAX(drift, size);
+	}
+	add_sample(page, drift, LABELS("scope", scope, "resource", resource));
+}
+
+static void add_usage_drift(const struct page *page, const GPtrArray *open, enum finding_kind kind)
+{
+	g_autoptr(GPtrArray) findings = g_ptr_array_new();
+
+	for (guint i = 0; i < open->len; i++)
+		if (((const struct finding *)open->pdata[i])->kind == kind)
+			g_ptr_array_add(findings, open->pdata[i]);
+	add_usage_sample(page, findings, scope_name_of_licenses(), "license");
+	for (size_t i = 0; i < G_N_ELEMENTS(usage_resources); i++) {
+		add_usage_sample(page, findings, scope_name_of_associations(), usage_resources[i]);
+		add_usage_sample(page, findings, scope_name_of_qos(), usage_resources[i]);
+	}
+}
+
+static void add_usage(struct page *page, const GPtrArray *open)
+{
+	begin_family(
+		page, "usage_leaked",
+		"What the controller counts and no job uses: of all licences together, or of the "
+		"association or QOS that is furthest off.");
+	add_usage_drift(page, open, FINDING_USAGE_LEAK);
+	begin_family(
+		page, "usage_undercounted",
+		"What jobs use beyond the controller's count: of all licences together, or of the "
+		"association or QOS that is furthest off.");
+	add_usage_drift(page, open, FINDING_USAGE_UNDERCOUNT);
+}
+
+static void add_waiting(struct page *page, const GPtrArray *open)
+{
+	const char *const scopes[] = {scope_name_of_nodes(), scope_name_of_licenses(),
+				      scope_name_of_associations(), scope_name_of_qos()};
+
+	begin_family(page, "jobs_kept_waiting",
+		     "Pending jobs that only a wrong counter holds back.");
+	for (size_t k = 0; k < G_N_ELEMENTS(scopes); k++) {
+		g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
+		for (guint i = 0; i < open->len; i++) {
+			const struct finding *finding = open->pdata[i];
+			const GArray *waiting = finding_waiting_jobs(finding);
+			if (!finding_is_about_counter(finding) ||
+			    finding->counter.scope != scopes[k])
+				continue;
+			for (guint j = 0; j < waiting->len; j++)
+				g_hash_table_add(jobs, GUINT_TO_POINTER(g_array_index(
+							       waiting, uint32_t, j)));
+		}
+		add_sample(page, g_hash_table_size(jobs), LABELS("scope", scopes[k]));
+	}
 }
 
 static void add_coverage(struct page *page, const json_t *stats)
@@ -187,6 +295,7 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 		 "Longest time to find a leak at the present costs."},
 		{"drained_nodes", "drained_nodes", 1, "Nodes that sledger has drained."},
 		{"undelivered_alerts", "undelivered_alerts", 1, "Alerts that wait for a receiver."},
+		{"silences", "silences", 1, "Silences that hold alerts back."},
 		{"log_followed", "log.followed", 1, "Whether slurmctld's log is being followed."},
 		{"last_reload_successful", "reloaded", 1,
 		 "Whether the configuration in use is the one last asked for."},
@@ -201,7 +310,10 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 		&page, 1,
 		LABELS("version", SLEDGER_VERSION, "slurm_version", audit_facts(audit)->version));
 	add_findings(&page, open);
+	add_incidents(&page, open);
 	add_drift(&page, open);
+	add_usage(&page, open);
+	add_waiting(&page, open);
 	add_coverage(&page, stats);
 	add_repairs(&page, stats);
 	add_reads(&page, stats);

@@ -293,6 +293,8 @@ static void set_amounts(struct finding *finding, const struct balance *balance)
 	const bool in_units = of_capacity || finding->kind == FINDING_OVERCOMMIT;
 
 	counter->has_amounts = true;
+	counter->contested =
+		finding->kind == FINDING_DOUBLE_BOOKED ? index_set_count(&balance->contested) : 0;
 	counter->counts_devices = balance->counts_devices && !in_units;
 	counter->controller = of_capacity ? balance->capacity : balance->controller;
 	counter->ledger = ledger_amount(balance, finding->kind);

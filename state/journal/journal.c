@@ -23,7 +23,8 @@ struct journal {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-static const char *const table_names[] = {"history", "findings", "jobs", "alerts", "state"};
+static const char *const table_names[] = {"history", "impacts", "findings",
+					  "jobs",    "alerts",  "state"};
 
 static const char schema[] =
 	"CREATE TABLE history (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, node TEXT,"
@@ -35,6 +36,10 @@ static const char schema[] =
 	"CREATE TABLE jobs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
 	"CREATE TABLE alerts (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
 	"CREATE TABLE state (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);";
+
+/* 0.1.0 passes this table over, so adding it needs no new format. */
+static const char impacts_schema[] = "CREATE TABLE IF NOT EXISTS impacts (id INTEGER PRIMARY KEY,"
+				     " time INTEGER NOT NULL, body TEXT NOT NULL)";
 
 static void row_clear(void *data)
 {
@@ -140,7 +145,7 @@ static enum journal_trouble set_up(const struct journal *journal, GError **error
 	    !run(journal, "BEGIN; %s PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT",
 		 schema, APPLICATION_ID, JOURNAL_FORMAT))
 		return trouble_of(journal, error);
-	return JOURNAL_FINE;
+	return run(journal, "%s", impacts_schema) ? JOURNAL_FINE : trouble_of(journal, error);
 }
 
 struct journal *journal_open(const char *path, enum journal_trouble *trouble, GError **error)
@@ -275,7 +280,13 @@ static bool trim_to_size(const struct journal *journal, int64_t limit, int64_t *
 			 " LIMIT %" PRId64 ")",
 			 (bytes - limit) / ROW_BYTES + 1))
 			return false;
-		/* Findings are worth more than postings, so they go only when those are gone. */
+		/* Findings are worth more than the rest, so they go only when that is gone. */
+		if (!sqlite3_changes(journal->db) &&
+		    !run(journal,
+			 "DELETE FROM impacts WHERE id IN (SELECT id FROM impacts ORDER BY id"
+			 " LIMIT %" PRId64 ")",
+			 (bytes - limit) / ROW_BYTES + 1))
+			return false;
 		if (!sqlite3_changes(journal->db) &&
 		    !run(journal,
 			 "DELETE FROM findings WHERE id IN (SELECT id FROM findings"
@@ -295,9 +306,11 @@ enum journal_trouble journal_trim(struct journal *journal, struct journal_limits
 	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. */
 	if (!run(journal,
 		 "BEGIN IMMEDIATE; DELETE FROM findings WHERE time BETWEEN 1 AND %" PRId64 ";"
+		 "DELETE FROM impacts WHERE id < coalesce((SELECT id FROM impacts"
+		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62);"
 		 "DELETE FROM history WHERE id < coalesce((SELECT id FROM history"
 		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62)",
-		 limits.oldest_time, limits.oldest_time))
+		 limits.oldest_time, limits.oldest_time, limits.oldest_time))
 		return trouble_of(journal, error);
 
 	int64_t removed = sqlite3_changes(journal->db);
@@ -316,17 +329,29 @@ enum journal_trouble journal_trim(struct journal *journal, struct journal_limits
 }
 
 /* Takes over the statement, which may be NULL after a failure. */
-static enum journal_trouble collect(const struct journal *journal, sqlite3_stmt *statement,
-				    GPtrArray *bodies, GError **error)
+static enum journal_trouble visit(const struct journal *journal, sqlite3_stmt *statement,
+				  void (*take)(void *context, const char *body), void *context,
+				  GError **error)
 {
 	int status = SQLITE_ERROR;
 
 	while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW)
-		g_ptr_array_add(bodies, g_strdup((const char *)sqlite3_column_text(statement, 0)));
+		take(context, (const char *)sqlite3_column_text(statement, 0));
 	const enum journal_trouble trouble =
 		status == SQLITE_DONE ? JOURNAL_FINE : trouble_of(journal, error);
 	sqlite3_finalize(statement);
 	return trouble;
+}
+
+static void keep_body(void *bodies, const char *body)
+{
+	g_ptr_array_add(bodies, g_strdup(body));
+}
+
+static enum journal_trouble collect(const struct journal *journal, sqlite3_stmt *statement,
+				    GPtrArray *bodies, GError **error)
+{
+	return visit(journal, statement, keep_body, bodies, error);
 }
 
 enum journal_trouble journal_load(struct journal *journal, enum journal_table table,
@@ -395,4 +420,40 @@ enum journal_trouble journal_history(struct journal *journal, const struct histo
 			       condition, filter->since, filter->until ? filter->until : INT64_MAX,
 			       filter->takes ? "takes(body)" : "1", filter->limit),
 		       bodies, error);
+}
+
+enum journal_trouble journal_survey(struct journal *journal, int64_t since,
+				    struct journal_surveyor surveyor, GError **error)
+{
+	g_autofree char *findings =
+		g_strdup_printf("findings WHERE time = 0 OR time >= %" PRId64, since);
+	int64_t has_impacts = 0;
+
+	if (!run(journal, "BEGIN") ||
+	    !ask_number(journal, "SELECT count(*) FROM sqlite_master WHERE name = 'impacts'",
+			&has_impacts))
+		return trouble_of(journal, error);
+
+	const struct {
+		const char *rows;
+		void (*take)(void *context, const char *body);
+	} parts[] = {
+		{findings, surveyor.finding},
+		{has_impacts ? "impacts" : "state WHERE 0", surveyor.impact},
+		{"history WHERE id IN (SELECT id FROM history WHERE job IS NULL UNION"
+		 " SELECT id - 1 FROM history WHERE job IS NULL AND node IS NULL)",
+		 surveyor.event},
+		{"state", surveyor.state},
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		/* A damaged row can have no body. */
+		const enum journal_trouble trouble =
+			visit(journal,
+			      prepare(journal, "SELECT coalesce(body, '') FROM %s ORDER BY id",
+				      parts[i].rows),
+			      parts[i].take, surveyor.context, error);
+		if (trouble != JOURNAL_FINE)
+			return trouble;
+	}
+	return run(journal, "COMMIT") ? JOURNAL_FINE : trouble_of(journal, error);
 }

@@ -13,6 +13,7 @@ enum {
 
 enum journal_table {
 	JOURNAL_HISTORY, /* appended to */
+	JOURNAL_IMPACTS, /* likewise; it and the history are not loaded at a start */
 	JOURNAL_FINDINGS,
 	JOURNAL_JOBS,
 	JOURNAL_ALERTS,
@@ -96,3 +97,17 @@ enum journal_trouble journal_find(struct journal *journal, enum journal_table ta
 /* Rows about no node and no job, such as rebuilds, concern every node and job. */
 enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
 				     GPtrArray *bodies, GError **error);
+
+/* Each function gets the documents of one kind, oldest first; they are called in this order. */
+struct journal_surveyor {
+	void *context;
+	void (*finding)(void *context, const char *body); /* those not closed before `since` */
+	void (*impact)(void *context, const char *body);
+	/* The history that is of no job, and the row before each that is of no node either. */
+	void (*event)(void *context, const char *body);
+	void (*state)(void *context, const char *body);
+};
+
+/* Goes through what a summary needs, as it was at one moment. */
+enum journal_trouble journal_survey(struct journal *journal, int64_t since,
+				    struct journal_surveyor surveyor, GError **error);

@@ -6,18 +6,20 @@
  *   skip-release   the next job to end is not released
  *   keep-licenses  the next job to end is charged its licences again, so that they stay in use
  *   lose-suspended the next rebuild drops the job that was suspended last
+ *   lose-all-suspended  the same for each of the last eight
  *   release-late   the job that ended last is released again when the nodes are next read
- * The last two keep a pointer to the job, so they must strike before its record is purged. */
+ * The last three keep a pointer to the job, so they must strike before its record is purged. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct job;
 
 static struct job *last_ended;
-static struct job *last_suspended;
+static struct job *suspended[8]; /* the last one first */
 
 static bool strikes(const char *fault)
 {
@@ -61,7 +63,8 @@ int select_g_job_suspend(struct job *job, bool by_admin)
 {
 	int (*real)(struct job *, bool) = dlsym(RTLD_NEXT, "select_g_job_suspend");
 
-	last_suspended = job;
+	memmove(suspended + 1, suspended, sizeof suspended - sizeof(struct job *));
+	suspended[0] = job;
 	return real(job, by_admin);
 }
 
@@ -69,8 +72,11 @@ int select_g_reconfigure(void)
 {
 	const int status = call_real("select_g_reconfigure");
 
-	if (last_suspended && strikes("lose-suspended"))
-		release(last_suspended);
+	if (suspended[0] && strikes("lose-suspended"))
+		release(suspended[0]);
+	if (suspended[0] && strikes("lose-all-suspended"))
+		for (size_t i = 0; i < sizeof suspended / sizeof(struct job *) && suspended[i]; i++)
+			release(suspended[i]);
 	return status;
 }
 

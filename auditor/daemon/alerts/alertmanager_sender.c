@@ -1,11 +1,11 @@
 /* Alertmanager wants to be told what is firing, again and again. So every post has all that is
- * open, and what has stopped in the last minutes. An alert from the outbox only makes a post go
- * now, and adds what the present state no longer shows. */
+ * open and announced, and what has stopped in the last minutes. An alert from the outbox only makes
+ * a post go now, and adds what the present state no longer shows. */
 #include "auditor/common/clock.h"
 #include "auditor/daemon/alerts/http.h"
 #include "auditor/daemon/alerts/receiver_file.h"
-#include "protocol/export/alert.h"
 #include "protocol/export/alertmanager.h"
+#include "protocol/export/incident_alert.h"
 
 enum {
 	RESEND_MS = 30000
@@ -42,16 +42,12 @@ static json_t *open_alerts(const struct sender_setup *setup)
 {
 	if (!setup->audit)
 		return json_array();
-	g_autoptr(GPtrArray) findings = findings_list(audit_findings(setup->audit), false);
-	g_autoptr(json_t) alerts = json_array();
+	g_autoptr(json_t) alerts = alerts_firing(
+		audit_findings(setup->audit), config_alerts_per_incident(setup->config),
+		config_cluster(setup->config, audit_facts(setup->audit)->cluster));
 
-	for (guint i = 0; i < findings->len; i++) {
-		json_t *alert = alert_create(
-			findings->pdata[i], FINDING_OPENED,
-			config_cluster(setup->config, audit_facts(setup->audit)->cluster));
-		alert_add_runbook(alert, setup->config->runbook_url);
-		json_array_append_new(alerts, alert);
-	}
+	for (size_t i = 0; i < json_array_size(alerts); i++)
+		sender_dress_alert(json_array_get(alerts, i), setup->config);
 	return alerts_fold(alerts);
 }
 

@@ -361,7 +361,7 @@ void outbox_rewrite(const struct outbox *outbox)
 
 void outbox_post(struct outbox *outbox, json_t *alert)
 {
-	alert_add_runbook(alert, outbox->config->runbook_url);
+	sender_dress_alert(alert, outbox->config);
 	json_array_append_new(outbox->gathered, alert);
 	if (!timer_is_running(&outbox->gather) && !outbox->stopped)
 		timer_start(&outbox->gather, GATHER_MS);

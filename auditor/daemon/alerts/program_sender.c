@@ -47,15 +47,26 @@ static void *create(struct sender_setup setup)
 	return self;
 }
 
+/* Passing the settings in effect spares sledger-mail a file that may have changed since. */
+static GStrv environment_for(const struct config *config)
+{
+	GStrv environment =
+		g_environ_setenv(g_get_environ(), "SLEDGER_MAIL_TO", config->mail_to, TRUE);
+
+	return g_environ_setenv(environment, "SLEDGER_MAIL_FROM",
+				config->mail_from ? config->mail_from : "", TRUE);
+}
+
 static void on_checked(void *context, const char *secret G_GNUC_UNUSED, const char *problem)
 {
 	struct sender *self = context;
 	g_autoptr(GError) error = NULL;
+	g_auto(GStrv) environment = environment_for(self->config);
 
 	if (!problem)
-		self->child = child_start((const char *const[]){self->program, NULL}, 0,
-					  (struct child_listener){self, NULL, on_exit_of_program},
-					  &error);
+		self->child = child_start_in(
+			environment, (const char *const[]){self->program, NULL}, 0,
+			(struct child_listener){self, NULL, on_exit_of_program}, &error);
 	if (!self->child) {
 		self->delivery.finished(self->delivery.context, problem ? problem : error->message);
 		return;

@@ -1,5 +1,8 @@
 #include "auditor/daemon/alerts/sender.h"
 
+#include "protocol/export/alert.h"
+#include "protocol/export/alert_names.h"
+
 const struct sender_kind *const sender_kinds[] = {&syslog_sender, &program_sender, &webhook_sender,
 						  &alertmanager_sender, NULL};
 
@@ -7,4 +10,11 @@ char *sender_name(const struct sender_kind *kind, uint32_t slot)
 {
 	return kind->slots > 1 ? g_strdup_printf("%s%u", kind->name, slot + 1)
 			       : g_strdup(kind->name);
+}
+
+void sender_dress_alert(json_t *alert, const struct config *config)
+{
+	alert_add_runbook(alert, config->runbook_url);
+	if (!config_alerts_have_names(config))
+		alert_hide_names(alert);
 }

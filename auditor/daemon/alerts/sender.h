@@ -38,3 +38,6 @@ extern const struct sender_kind *const sender_kinds[];
 
 /* "Webhook", "Alertmanager2". Undelivered alerts are stored under it. For g_free(). */
 char *sender_name(const struct sender_kind *kind, uint32_t slot);
+
+/* Adds its runbook, and hides names unless they are wanted. */
+void sender_dress_alert(json_t *alert, const struct config *config);

@@ -1,0 +1,93 @@
+/* sledger-mail: an AlertProgram that hands each alert to the host's sendmail. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "protocol/export/mail.h"
+#include "state/base/error.h"
+
+static bool get_addresses(const char *variable, const char **addresses, GError **error)
+{
+	const char *value = g_getenv(variable);
+
+	if (!value || !*value)
+		return true;
+	*addresses = value;
+	return mail_addresses_are_usable(value) ||
+	       fail(error, "%s is not a list of mail addresses between commas", variable);
+}
+
+/* The recipients are arguments, and -oi keeps a lone dot from ending the mail. */
+static GStrv sendmail_arguments(const char *to, const char *from)
+{
+	g_autofree char *line = from ? g_strconcat("sendmail,-oi,-f,", from, ",--,", to, NULL)
+				     : g_strconcat("sendmail,-oi,--,", to, NULL);
+
+	return g_strsplit(line, ",", -1);
+}
+
+static bool send_mail(const char *mail, const char *to, const char *from, GError **error)
+{
+	g_auto(GStrv) arguments = sendmail_arguments(to, from);
+	g_autofree char *path =
+		g_strjoin(":", g_getenv("PATH") ? g_getenv("PATH") : "/usr/bin", "/usr/sbin", NULL);
+	GPid pid = 0;
+	int input = -1;
+	int status = 0;
+
+	g_setenv("PATH", path, TRUE);
+	if (!g_spawn_async_with_pipes(NULL, arguments, NULL,
+				      G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+				      &pid, &input, NULL, NULL, error))
+		return false;
+	(void)signal(SIGPIPE, SIG_IGN);
+	const int problem = dprintf(input, "%s", mail) < 0 ? errno : 0;
+	close(input);
+	if (waitpid(pid, &status, 0) < 0)
+		return fail(error, "cannot wait for sendmail: %s", g_strerror(errno));
+	/* sledgerd shows the last line of our standard error, which should be sendmail's own. */
+	if (WIFEXITED(status) && WEXITSTATUS(status))
+		_exit(WEXITSTATUS(status));
+	if (!WIFEXITED(status))
+		return fail(error, "sendmail was killed by signal %d", WTERMSIG(status));
+	return !problem || fail(error, "sendmail did not take the mail: %s", g_strerror(problem));
+}
+
+static bool run(GError **error)
+{
+	const char *to = "root";
+	const char *from = NULL;
+	json_error_t problem;
+
+	if (!get_addresses("SLEDGER_MAIL_TO", &to, error) ||
+	    !get_addresses("SLEDGER_MAIL_FROM", &from, error))
+		return false;
+	if (from && strchr(from, ','))
+		return fail(error, "SLEDGER_MAIL_FROM must be one address");
+	g_autoptr(json_t) alert = json_loadf(stdin, 0, &problem);
+	if (!json_get_text(alert, "event"))
+		return fail(error, "standard input is not an alert: %s",
+			    alert ? "it has no \"event\"" : problem.text);
+	g_autofree char *mail = mail_compose(alert, to, from);
+	return send_mail(mail, to, from, error);
+}
+
+int main(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (argc > 1) {
+		g_printerr(
+			"Set AlertProgram=%s and MailTo in sledger.conf, and try it with 'sledger "
+			"alert test'. It takes no arguments.\n",
+			argv[0]);
+		return 1;
+	}
+	if (run(&error))
+		return 0;
+	g_printerr("sledger-mail: %s\n", error->message);
+	return 1;
+}

@@ -1,0 +1,185 @@
+#include "protocol/export/incident_alert.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "protocol/text/hostlist.h"
+#include "protocol/text/time_text.h"
+#include "state/base/words.h"
+#include "state/repair/drains.h"
+
+enum {
+	FINDINGS_LISTED = 20,
+	HOSTLIST_IN_TEXT = 100, /* bytes */
+};
+
+static char *sorted_hostlist(GPtrArray *names)
+{
+	g_ptr_array_sort(names, hostlist_compare_names);
+	return names->len ? hostlist_compress(names) : NULL;
+}
+
+static void append_nodes(GString *text, GPtrArray *names)
+{
+	g_autofree char *hostlist = sorted_hostlist(names);
+
+	if (names->len == 1)
+		g_string_append(text, hostlist);
+	else if (strlen(hostlist) > HOSTLIST_IN_TEXT)
+		g_string_append_printf(text, "%u nodes", names->len);
+	else
+		g_string_append_printf(text, "%u nodes, %s", names->len, hostlist);
+}
+
+static const char *word_trouble(const struct finding *finding)
+{
+	switch (finding->kind) {
+	case FINDING_UNDERCOUNT:
+		return "Slurm counts less than jobs hold";
+	case FINDING_LEAK:
+		return "Slurm counts more than jobs hold";
+	case FINDING_WRONG_DEVICES:
+		return "Slurm counts the wrong devices as in use";
+	case FINDING_DOUBLE_BOOKED:
+		return "Slurm has given out a device or core twice";
+	case FINDING_OVERCOMMIT:
+		return "Jobs hold more than there is";
+	case FINDING_LOST_CAPACITY:
+		return "Slurm offers less than is configured";
+	case FINDING_USAGE_UNDERCOUNT:
+		return finding->counter.scope == scope_name_of_licenses()
+			       ? "Slurm counts fewer licences than jobs hold"
+			       : "Slurm counts less against a limit than jobs use";
+	case FINDING_USAGE_LEAK:
+		return finding->counter.scope == scope_name_of_licenses()
+			       ? "Slurm counts more licences than jobs hold"
+			       : "Slurm counts more against a limit than jobs use";
+	case FINDING_JOB_INCONSISTENT:
+		return "A job's record contradicts itself";
+	case FINDING_LOGGED_UNDERFLOW:
+		return "Slurm logs underflows";
+	case FINDING_LOG_FLOOD:
+		return "Underflows flood Slurm's log";
+	case FINDING_HAZARD:
+		return "A reconfigure or restart would do harm";
+	case FINDING_FALSE_RECORD:
+		return "Accounting records are false";
+	default:
+		return "sledger cannot see, store or deliver";
+	}
+}
+
+char *incident_headline(const struct incident_view *view)
+{
+	GString *text = g_string_new(word_trouble(view->leading));
+
+	if (view->nodes->len) {
+		g_string_append(text, " on ");
+		append_nodes(text, view->nodes);
+	}
+	if (view->rebuild) {
+		g_autofree char *time = time_text_format(view->rebuild);
+		g_string_append_printf(text, ", since it recomputed its counters at %s", time);
+	} else if (view->culprit) {
+		g_string_append_printf(text, ": job %u %s", view->culprit,
+				       cause_phrases[view->leading->cause]);
+	}
+	return g_string_free(text, FALSE);
+}
+
+static json_t *brief_of(const struct finding *finding)
+{
+	static const char *const keys[] = {
+		"id",       "kind",       "severity", "state",  "node",      "scope",
+		"subject",  "resource",   "account",  "user",   "qos",       "limit",
+		"capacity", "controller", "ledger",   "detail", "resolution"};
+	g_autoptr(json_t) whole = finding_to_json(finding);
+	json_t *brief = json_object();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		json_object_set(brief, keys[i], json_object_get(whole, keys[i]));
+	return brief;
+}
+
+static json_t *summary_of(const struct incident_view *view)
+{
+	g_autofree char *headline = incident_headline(view);
+	g_autofree char *nodes = sorted_hostlist(view->nodes);
+	json_t *ids = json_array();
+	json_t *briefs = json_array();
+
+	for (guint i = 0; i < view->findings->len; i++) {
+		const struct finding *finding = view->findings->pdata[i];
+		json_array_append_new(ids, json_integer((json_int_t)finding->id));
+		if (json_array_size(briefs) < FINDINGS_LISTED && (finding->open || !view->open))
+			json_array_append_new(briefs, brief_of(finding));
+	}
+	return json_pack("{so sI sI so sI so so}", "headline", json_text(headline), "count",
+			 (json_int_t)view->findings->len, "open", (json_int_t)view->open, "nodes",
+			 json_text(nodes), "first_seen", (json_int_t)view->first_seen, "ids", ids,
+			 "findings", briefs);
+}
+
+json_t *alert_for_incident(const struct incident_view *view, enum alert_event event,
+			   const char *cluster)
+{
+	json_t *alert = alert_create(view->leading, alert_event_names[event], cluster);
+
+	json_set_text(alert, "severity", view->critical ? "critical" : "warning");
+	json_object_set_new(alert, "incident_summary", summary_of(view));
+	return alert;
+}
+
+json_t *alert_for_drains(const GPtrArray *drains, const char *cluster, int64_t now)
+{
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+	g_autoptr(GString) detail = g_string_new("sledger still keeps ");
+	const struct drain *oldest = drains->pdata[0];
+	json_t *list = json_array();
+
+	for (guint i = 0; i < drains->len; i++) {
+		const struct drain *drain = drains->pdata[i];
+		if (drain->reason_time < oldest->reason_time)
+			oldest = drain;
+		g_ptr_array_add(nodes, drain->node);
+		json_array_append_new(list, json_pack("{so sI sI}", "node", json_text(drain->node),
+						      "finding", (json_int_t)drain->finding,
+						      "since", (json_int_t)drain->reason_time));
+	}
+	g_autofree char *age = word_duration(now - oldest->reason_time);
+	append_nodes(detail, nodes);
+	g_string_append_printf(detail, "%s drained, for %s%s now", nodes->len > 1 ? "," : "",
+			       nodes->len > 1 ? "up to " : "", age);
+
+	json_t *alert = alert_without_finding("drains", alert_event_names[ALERT_REMINDER], cluster,
+					      detail->str, now);
+	json_set_amount(alert, "id", oldest->finding);
+	json_set_number(alert, "first_seen", oldest->reason_time);
+	json_object_set_new(alert, "drains", list);
+	return alert;
+}
+
+json_t *alerts_firing(const struct findings *findings, bool per_incident, const char *cluster)
+{
+	g_autoptr(GPtrArray) open = findings_list(findings, false);
+	g_autoptr(GPtrArray) grouped = g_ptr_array_new();
+	json_t *alerts = json_array();
+
+	for (guint i = 0; i < open->len; i++) {
+		if (finding_alerts_as_incident(open->pdata[i], per_incident))
+			g_ptr_array_add(grouped, open->pdata[i]);
+		else if (finding_is_announced(open->pdata[i]))
+			json_array_append_new(alerts, alert_create(open->pdata[i],
+								   alert_event_names[ALERT_OPENED],
+								   cluster));
+	}
+	g_autoptr(GArray) incidents = incident_ids_of(grouped);
+	for (guint i = 0; i < incidents->len; i++) {
+		g_auto(incident_view) view =
+			incident_view_of(findings, g_array_index(incidents, uint64_t, i));
+		if (incident_is_announced(&view))
+			json_array_append_new(alerts,
+					      alert_for_incident(&view, ALERT_OPENED, cluster));
+	}
+	return alerts;
+}

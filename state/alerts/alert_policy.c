@@ -1,0 +1,364 @@
+#include "state/alerts/alert_policy.h"
+
+#include <inttypes.h>
+
+#include "state/repair/drains.h"
+
+const char *const alert_event_names[] = {"opened", "escalated", "closed", "reminder"};
+
+struct debt {
+	uint64_t id;
+	int64_t since_ms;
+};
+
+struct alert_policy {
+	struct findings *findings;
+	const GPtrArray *silences;
+	struct alert_effects effects;
+	struct alert_settings settings;
+	GHashTable *debts;        /* finding id -> struct debt */
+	GHashTable *repairs_told; /* "incident action outcome" -> when, in steady ms */
+	int64_t recalled_until;   /* wall seconds; 0 before the first tick */
+};
+
+struct alert_policy *alert_policy_create(struct findings *findings, const GPtrArray *silences,
+					 struct alert_effects effects)
+{
+	struct alert_policy *policy = g_new(struct alert_policy, 1);
+
+	*policy = (struct alert_policy){
+		.findings = findings,
+		.silences = silences,
+		.effects = effects,
+		.debts = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+		.repairs_told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+	};
+	return policy;
+}
+
+void alert_policy_destroy(struct alert_policy *policy)
+{
+	g_hash_table_unref(policy->debts);
+	g_hash_table_unref(policy->repairs_told);
+	g_free(policy);
+}
+
+void alert_policy_take_settings(struct alert_policy *policy, struct alert_settings settings)
+{
+	policy->settings = settings;
+}
+
+bool finding_is_announced(const struct finding *finding)
+{
+	return finding->alert_owed == (finding->open ? OWES_NO_ALERT : OWES_CLOSING);
+}
+
+bool incident_is_announced(const struct incident_view *view)
+{
+	for (guint i = 0; i < view->findings->len; i++)
+		if (finding_is_announced(view->findings->pdata[i]))
+			return true;
+	return false;
+}
+
+/* A `blind` finding is always alone, and should not wait. */
+bool finding_alerts_as_incident(const struct finding *finding, bool per_incident)
+{
+	return per_incident && finding->kind != FINDING_BLIND;
+}
+
+static bool is_silenced(const struct alert_policy *policy, const struct finding *finding)
+{
+	return silences_cover(policy->silences, finding);
+}
+
+static void note_debt(struct alert_policy *policy, const struct finding *finding, struct moment now)
+{
+	struct debt *debt = g_new(struct debt, 1);
+
+	*debt = (struct debt){finding->id, now.steady_ms};
+	g_hash_table_replace(policy->debts, &debt->id, debt);
+}
+
+static void set_debt(struct alert_policy *policy, struct finding *finding, enum alert_owed owed)
+{
+	if (finding->alert_owed == owed)
+		return;
+	finding->alert_owed = owed;
+	if (owed == OWES_NO_ALERT)
+		g_hash_table_remove(policy->debts, &finding->id);
+	policy->effects.store(policy->effects.context, finding);
+}
+
+static void pay_for_finding(struct alert_policy *policy, struct finding *finding)
+{
+	const enum alert_owed owed = finding->alert_owed;
+
+	set_debt(policy, finding, OWES_NO_ALERT);
+	if (owed == OWES_OPENING)
+		policy->effects.tell_finding(policy->effects.context, finding, ALERT_OPENED);
+	if (!finding->open)
+		policy->effects.tell_finding(policy->effects.context, finding, ALERT_CLOSED);
+}
+
+void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum finding_change change,
+			      struct moment now)
+{
+	struct finding *finding = findings_find_id(policy->findings, id);
+	const bool silenced = is_silenced(policy, finding);
+
+	if (change == FINDING_UPDATED)
+		return;
+	if (!finding->alert_owed && !silenced &&
+	    !finding_alerts_as_incident(finding, policy->settings.per_incident)) {
+		policy->effects.tell_finding(policy->effects.context, finding,
+					     finding->open ? ALERT_OPENED : ALERT_CLOSED);
+	} else if (finding->alert_owed == OWES_OPENING && silenced) {
+		set_debt(policy, finding, OWES_NO_ALERT); /* it came and went unheard */
+	} else if (!finding->alert_owed) {
+		finding->alert_owed = finding->open ? OWES_OPENING : OWES_CLOSING;
+		note_debt(policy, finding, now);
+	}
+}
+
+void alert_policy_take_restored(struct alert_policy *policy, struct moment now)
+{
+	g_autoptr(GPtrArray) all = findings_list(policy->findings, true);
+
+	for (guint i = 0; i < all->len; i++)
+		if (((const struct finding *)all->pdata[i])->alert_owed)
+			note_debt(policy, all->pdata[i], now);
+}
+
+static bool is_due(const struct alert_policy *policy, const struct finding *finding,
+		   enum alert_owed owed)
+{
+	return finding->alert_owed == owed && !is_silenced(policy, finding);
+}
+
+static bool awaits_diagnosis(const struct finding *finding)
+{
+	return finding->open && !finding->faults->len &&
+	       (finding_is_drift(finding) || finding_is_usage(finding));
+}
+
+static bool has_settled(const struct alert_policy *policy, const struct incident_view *view,
+			struct moment now)
+{
+	int64_t oldest_ms = now.steady_ms;
+	bool moving = false;
+
+	for (guint i = 0; i < view->findings->len; i++) {
+		const struct finding *finding = view->findings->pdata[i];
+		const struct debt *debt = g_hash_table_lookup(policy->debts, &finding->id);
+		if (!debt || is_silenced(policy, finding))
+			continue;
+		oldest_ms = MIN(oldest_ms, debt->since_ms);
+		moving |= now.steady_ms - debt->since_ms < INCIDENT_QUIET_MS ||
+			  awaits_diagnosis(finding);
+	}
+	return !moving || now.steady_ms - oldest_ms >= INCIDENT_LONGEST_WAIT_MS;
+}
+
+static void announce_new_members(struct alert_policy *policy, const struct incident_view *view)
+{
+	const bool known = incident_is_announced(view);
+	bool known_as_critical = false;
+	bool news = false;
+	bool critical_news = false;
+
+	for (guint i = 0; i < view->findings->len; i++) {
+		struct finding *finding = view->findings->pdata[i];
+		known_as_critical |= finding_is_announced(finding) && finding_is_critical(finding);
+		if (!is_due(policy, finding, OWES_OPENING))
+			continue;
+		news = true;
+		critical_news |= finding->open && finding_is_critical(finding);
+		set_debt(policy, finding, finding->open ? OWES_NO_ALERT : OWES_CLOSING);
+	}
+	if (known ? critical_news && !known_as_critical : news)
+		policy->effects.tell_incident(policy->effects.context, view,
+					      known ? ALERT_ESCALATED : ALERT_OPENED);
+}
+
+static void announce_end(struct alert_policy *policy, const struct incident_view *view)
+{
+	bool goes_on = false; /* as far as receivers know */
+	bool due = false;
+
+	for (guint i = 0; i < view->findings->len; i++) {
+		const struct finding *finding = view->findings->pdata[i];
+		goes_on |= finding->open && finding_is_announced(finding);
+		due |= is_due(policy, finding, OWES_CLOSING);
+	}
+	const bool ended = due && !view->open;
+	for (guint i = 0; (goes_on || ended) && i < view->findings->len; i++) {
+		struct finding *finding = view->findings->pdata[i];
+		if (finding->alert_owed == OWES_CLOSING)
+			set_debt(policy, finding, OWES_NO_ALERT);
+	}
+	if (ended)
+		policy->effects.tell_incident(policy->effects.context, view, ALERT_CLOSED);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	const uint64_t left = (*(const struct finding *const *)a)->id;
+	const uint64_t right = (*(const struct finding *const *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+/* Those that no silence holds, by id. */
+static GPtrArray *debtors(struct alert_policy *policy)
+{
+	GPtrArray *found = g_ptr_array_new();
+	GHashTableIter each;
+	void *id = NULL;
+
+	for (g_hash_table_iter_init(&each, policy->debts);
+	     g_hash_table_iter_next(&each, &id, NULL);) {
+		struct finding *finding = findings_find_id(policy->findings, *(const uint64_t *)id);
+		if (!finding)
+			g_hash_table_iter_remove(&each);
+		else if (!is_silenced(policy, finding))
+			g_ptr_array_add(found, finding);
+	}
+	g_ptr_array_sort(found, compare_ids);
+	return found;
+}
+
+static void pay_debts(struct alert_policy *policy, struct moment now)
+{
+	g_autoptr(GPtrArray) owing = debtors(policy);
+
+	if (!policy->settings.per_incident) {
+		for (guint i = 0; i < owing->len; i++)
+			pay_for_finding(policy, owing->pdata[i]);
+		return;
+	}
+	g_autoptr(GArray) incidents = incident_ids_of(owing);
+	for (guint i = 0; i < incidents->len; i++) {
+		g_auto(incident_view) view =
+			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		if (!has_settled(policy, &view, now))
+			continue;
+		announce_new_members(policy, &view);
+		announce_end(policy, &view);
+	}
+}
+
+static bool is_first_of_its_kind(struct alert_policy *policy, const struct repair_news *news,
+				 uint64_t incident, struct moment now)
+{
+	g_autofree char *key =
+		g_strdup_printf("%" PRIu64 " %u %u", incident, news->action, news->outcome);
+
+	if (g_hash_table_contains(policy->repairs_told, key))
+		return false;
+	int64_t *told_ms = g_new(int64_t, 1);
+	*told_ms = now.steady_ms;
+	g_hash_table_insert(policy->repairs_told, g_steal_pointer(&key), told_ms);
+	return true;
+}
+
+bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
+			      struct moment now)
+{
+	g_autoptr(GPtrArray) heard = g_ptr_array_new();
+	bool goes_out = false;
+
+	if (silences_cover_node(policy->silences, news->node))
+		return false;
+	for (guint i = 0; i < news->findings->len; i++) {
+		struct finding *finding = findings_find_id(
+			policy->findings, g_array_index(news->findings, uint64_t, i));
+		goes_out |= !finding;
+		if (finding && !is_silenced(policy, finding))
+			g_ptr_array_add(heard, finding);
+	}
+	if (!policy->settings.per_incident)
+		return goes_out || heard->len;
+	g_autoptr(GArray) incidents = incident_ids_of(heard);
+	for (guint i = 0; i < incidents->len; i++) {
+		g_auto(incident_view) view =
+			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		/* Nobody should hear of the cure before the fault. */
+		announce_new_members(policy, &view);
+		goes_out |= is_first_of_its_kind(policy, news, view.id, now);
+	}
+	return goes_out;
+}
+
+/* Counting from its beginning needs no memory, so a restart repeats no reminder. */
+static bool is_time_to_recall(const struct alert_policy *policy, int64_t began, int64_t now)
+{
+	const int64_t interval = policy->settings.reminder_seconds;
+
+	return now > began &&
+	       (now - began) / interval > MAX(policy->recalled_until - began, 0) / interval;
+}
+
+static void recall_incidents(const struct alert_policy *policy, int64_t now)
+{
+	g_autoptr(GPtrArray) open = findings_list(policy->findings, false);
+	g_autoptr(GPtrArray) neglected = g_ptr_array_new();
+
+	for (guint i = 0; i < open->len; i++) {
+		struct finding *finding = open->pdata[i];
+		if (finding_is_critical(finding) && !finding->acknowledged_at &&
+		    finding_is_announced(finding) && !is_silenced(policy, finding))
+			g_ptr_array_add(neglected, finding);
+	}
+	g_autoptr(GArray) incidents = incident_ids_of(neglected);
+	for (guint i = 0; i < incidents->len; i++) {
+		g_auto(incident_view) view =
+			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		if (is_time_to_recall(policy, view.first_seen, now))
+			policy->effects.tell_incident(policy->effects.context, &view,
+						      ALERT_REMINDER);
+	}
+}
+
+static void recall_drains(const struct alert_policy *policy, GHashTable *drains, int64_t now)
+{
+	g_autoptr(GPtrArray) standing = g_ptr_array_new();
+	int64_t oldest = now;
+	GHashTableIter each;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, drains); g_hash_table_iter_next(&each, NULL, &value);) {
+		const struct drain *drain = value;
+		const struct finding *finding = findings_find_id(policy->findings, drain->finding);
+		if (drain->foreign || !drain->reason_time ||
+		    silences_cover_node(policy->silences, drain->node) ||
+		    (finding && is_silenced(policy, finding)))
+			continue;
+		g_ptr_array_add(standing, value);
+		oldest = MIN(oldest, drain->reason_time);
+	}
+	if (is_time_to_recall(policy, oldest, now))
+		policy->effects.recall_drains(policy->effects.context, standing);
+}
+
+static gboolean was_told_long_ago(void *key G_GNUC_UNUSED, void *told_ms, void *now_ms)
+{
+	return *(const int64_t *)now_ms - *(const int64_t *)told_ms >= REPAIR_RETOLD_AFTER_MS;
+}
+
+void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, struct moment now)
+{
+	const int64_t seconds = moment_seconds(now);
+	const int64_t interval = policy->settings.reminder_seconds;
+
+	pay_debts(policy, now);
+	g_hash_table_foreach_remove(policy->repairs_told, was_told_long_ago, &now.steady_ms);
+	/* Going through all open findings is not worth doing every second. */
+	if (seconds >= policy->recalled_until && seconds - policy->recalled_until < interval / 60)
+		return;
+	if (interval && policy->recalled_until) {
+		recall_incidents(policy, seconds);
+		recall_drains(policy, drains, seconds);
+	}
+	policy->recalled_until = seconds;
+}

@@ -1,0 +1,81 @@
+/* Decides which alerts go out, and when: for each finding or each incident, held back by silences,
+ * and recalled at an interval. Events in, effects out; no I/O and no clock.
+ *
+ * An alert that waits races with a crash:
+ *
+ *   audit    opens a finding under a silence, or while its incident is still growing
+ *   policy   notes in the finding that it owes an alert, and the journal stores both together
+ *   daemon   crashes, and starts again
+ *   policy   finds the debt in the restored finding, and pays it when the wait is over
+ *
+ * So what receivers have been told is kept in the findings alone. */
+#pragma once
+
+#include "state/alerts/incident_view.h"
+#include "state/alerts/silences.h"
+#include "state/base/moment.h"
+#include "state/repair/news.h"
+
+enum {
+	/* An incident's alert waits until it has not changed for this long, */
+	INCIDENT_QUIET_MS = 3000,
+	/* and until its cause has been looked for, but no longer than this. */
+	INCIDENT_LONGEST_WAIT_MS = 15000,
+	/* One step of repair is announced once for an incident, however many nodes it takes. */
+	REPAIR_RETOLD_AFTER_MS = 600000,
+};
+
+enum alert_event {
+	ALERT_OPENED,
+	ALERT_ESCALATED, /* an incident that was announced as a warning has become critical */
+	ALERT_CLOSED,
+	ALERT_REMINDER,
+	ALERT_EVENTS,
+};
+
+extern const char *const alert_event_names[ALERT_EVENTS];
+
+struct alert_settings {
+	bool per_incident;
+	int64_t reminder_seconds; /* 0 for never */
+};
+
+/* Arguments are borrowed. An effect must not change the register. */
+struct alert_effects {
+	void *context;
+	void (*tell_finding)(void *context, const struct finding *finding, enum alert_event event);
+	void (*tell_incident)(void *context, const struct incident_view *view,
+			      enum alert_event event);
+	void (*recall_drains)(void *context, const GPtrArray *drains); /* of struct drain */
+	void (*store)(void *context, const struct finding *finding);   /* its debt has changed */
+};
+
+struct alert_policy;
+
+/* It reads the silences as they are at each event. */
+struct alert_policy *alert_policy_create(struct findings *findings, const GPtrArray *silences,
+					 struct alert_effects effects);
+void alert_policy_destroy(struct alert_policy *policy);
+
+void alert_policy_take_settings(struct alert_policy *policy, struct alert_settings settings);
+
+/* After findings have been restored. */
+void alert_policy_take_restored(struct alert_policy *policy, struct moment now);
+
+/* Before the finding is stored. */
+void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum finding_change change,
+			      struct moment now);
+
+/* Returns whether its alert is to go out. */
+bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
+			      struct moment now);
+
+/* About once a second. `drains` is repair's table of them. */
+void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, struct moment now);
+
+/* Whether receivers have been told that it is open, and not yet that it has closed. */
+bool finding_is_announced(const struct finding *finding);
+bool incident_is_announced(const struct incident_view *view);
+
+/* Whether its alerts are those of its incident. */
+bool finding_alerts_as_incident(const struct finding *finding, bool per_incident);

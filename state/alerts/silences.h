@@ -1,0 +1,40 @@
+/* What an admin wants no alerts about for a while. Times are wall seconds. */
+#pragma once
+
+#include "state/audit/finding.h"
+
+enum {
+	SILENCE_LIMIT = 1000,
+	SILENCE_LONGEST_DAYS = 90,
+};
+
+struct silence {
+	uint64_t id;       /* of an incident or a finding; 0 if it is of nodes */
+	GHashTable *nodes; /* a set of names; empty if it has an id */
+	int64_t since;
+	int64_t until;
+	char *user;
+	char *note; /* may be NULL */
+};
+
+/* `nodes` is an array of names, or NULL. */
+struct silence *silence_create(uint64_t id, const GPtrArray *nodes);
+void silence_free(void *silence);
+
+/* An array of struct silence that owns them. */
+GPtrArray *silences_create(void);
+
+/* Takes over the silence, which replaces what there was for its id or its nodes. */
+void silences_add(GPtrArray *silences, struct silence *silence);
+
+/* The same for one from the journal, which gives way to those that have been set since. */
+void silences_restore(GPtrArray *silences, struct silence *silence);
+
+/* These return what they removed, in an array that owns it. Lifting some of a silence's nodes
+ * leaves it for the others. */
+GPtrArray *silences_lift(GPtrArray *silences, const struct silence *target);
+GPtrArray *silences_expire(GPtrArray *silences, int64_t now);
+
+/* Never a `blind` finding. */
+bool silences_cover(const GPtrArray *silences, const struct finding *finding);
+bool silences_cover_node(const GPtrArray *silences, const char *node);

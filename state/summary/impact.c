@@ -1,0 +1,139 @@
+#include "state/summary/impact.h"
+
+#include "state/audit/owners.h"
+
+const char *const loss_names[] = {"lost", "undercounted", "oversubscribed"};
+
+struct known_impact {
+	uint64_t id;
+	struct impact impact;
+};
+
+enum loss finding_loss(const struct finding *finding)
+{
+	if (!finding_has_amounts(finding) ||
+	    (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses()))
+		return LOSS_NONE;
+	switch (finding->kind) {
+	case FINDING_LEAK:
+	case FINDING_USAGE_LEAK:
+	case FINDING_LOST_CAPACITY:
+		return LOSS_LOST;
+	case FINDING_UNDERCOUNT:
+	case FINDING_USAGE_UNDERCOUNT:
+		return LOSS_UNDERCOUNTED;
+	case FINDING_OVERCOMMIT:
+	case FINDING_DOUBLE_BOOKED:
+		return LOSS_OVERSUBSCRIBED;
+	default:
+		return LOSS_NONE;
+	}
+}
+
+static uint64_t excess(uint64_t amount, uint64_t over)
+{
+	return amount > over ? amount - over : 0;
+}
+
+static uint64_t amount_of(const struct finding *finding, struct sample sample)
+{
+	switch (finding->kind) {
+	case FINDING_LEAK:
+	case FINDING_USAGE_LEAK:
+		return excess(sample.controller, sample.ledger);
+	case FINDING_OVERCOMMIT:
+		return excess(sample.ledger, finding->counter.capacity);
+	case FINDING_DOUBLE_BOOKED:
+		return MAX(finding->counter.contested, 1); /* 0.1.0 did not store how many */
+	default:
+		return excess(sample.ledger, sample.controller);
+	}
+}
+
+struct impact impact_of_sample(const struct finding *finding, struct sample sample)
+{
+	return (struct impact){
+		.time = sample.time,
+		.amount = finding_loss(finding) == LOSS_NONE ? 0 : amount_of(finding, sample)};
+}
+
+static GPtrArray *unless_empty(GPtrArray *names)
+{
+	if (!names->len)
+		g_clear_pointer(&names, g_ptr_array_unref);
+	return names;
+}
+
+static GPtrArray *waiting_users(const struct finding *finding)
+{
+	GPtrArray *users = finding_users_of(finding, finding_waiting_jobs(finding));
+
+	for (guint i = 0; finding->usage && i < finding->usage->waiting_users->len; i++)
+		if (!g_ptr_array_find(users, finding->usage->waiting_users->pdata[i], NULL))
+			g_ptr_array_add(users, finding->usage->waiting_users->pdata[i]);
+	return users;
+}
+
+struct impact impact_of(const struct finding *finding)
+{
+	if (!finding_is_about_counter(finding))
+		return (struct impact){0};
+	struct impact impact = impact_of_sample(
+		finding, (struct sample){0, finding->counter.controller, finding->counter.ledger});
+
+	if (finding_puts_jobs_at_risk(finding))
+		impact.at_risk = unless_empty(finding_users_of(finding, finding->jobs));
+	impact.waiting = unless_empty(waiting_users(finding));
+	return impact;
+}
+
+void impact_clear(void *data)
+{
+	struct impact *impact = data;
+
+	g_clear_pointer(&impact->at_risk, g_ptr_array_unref);
+	g_clear_pointer(&impact->waiting, g_ptr_array_unref);
+}
+
+static void known_impact_free(void *known)
+{
+	impact_clear(&((struct known_impact *)known)->impact);
+	g_free(known);
+}
+
+GHashTable *impacts_create(void)
+{
+	return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, known_impact_free);
+}
+
+static bool same_names(GPtrArray *a, const GPtrArray *b)
+{
+	if (!a || !b)
+		return !a && !b;
+	for (guint i = 0; i < b->len; i++)
+		if (!g_ptr_array_find(a, b->pdata[i], NULL))
+			return false;
+	return a->len == b->len;
+}
+
+const struct impact *impacts_take(GHashTable *impacts, const struct finding *finding, int64_t now)
+{
+	if (!finding->open || !finding_is_about_counter(finding)) {
+		g_hash_table_remove(impacts, &finding->id);
+		return NULL;
+	}
+	const struct known_impact *last = g_hash_table_lookup(impacts, &finding->id);
+	struct impact impact = impact_of(finding);
+
+	if (last && last->impact.amount == impact.amount &&
+	    same_names(last->impact.at_risk, impact.at_risk) &&
+	    same_names(last->impact.waiting, impact.waiting)) {
+		impact_clear(&impact);
+		return NULL;
+	}
+	struct known_impact *known = g_new(struct known_impact, 1);
+	impact.time = now;
+	*known = (struct known_impact){finding->id, impact};
+	g_hash_table_replace(impacts, &known->id, known);
+	return &known->impact;
+}

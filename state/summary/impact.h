@@ -1,0 +1,38 @@
+/* What a finding costs at one time. The journal gets an entry whenever that changes, since a
+ * finding keeps only a few of its amounts and only the people whom it hurts at present. */
+#pragma once
+
+#include "state/audit/finding.h"
+
+enum loss {
+	LOSS_LOST,           /* no job can have it */
+	LOSS_UNDERCOUNTED,   /* jobs hold it, and Slurm would give it out again */
+	LOSS_OVERSUBSCRIBED, /* Slurm has done so */
+	LOSSES,
+	LOSS_NONE = LOSSES,
+};
+
+extern const char *const loss_names[LOSSES];
+
+/* None for an association or a QOS, whose limits are no capacity. */
+enum loss finding_loss(const struct finding *finding);
+
+struct impact {
+	int64_t time;    /* from which it holds */
+	uint64_t amount; /* of the finding's resource */
+	/* Interned names. Either array may be NULL for none. */
+	GPtrArray *at_risk;
+	GPtrArray *waiting;
+};
+
+struct impact impact_of_sample(const struct finding *finding, struct sample sample);
+
+/* As the finding stands; `time` is left 0. */
+struct impact impact_of(const struct finding *finding);
+void impact_clear(void *impact);
+
+/* The last impact of each open finding. */
+GHashTable *impacts_create(void);
+
+/* Returns the finding's impact if it is new, or else NULL. */
+const struct impact *impacts_take(GHashTable *impacts, const struct finding *finding, int64_t now);

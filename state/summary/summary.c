@@ -1,0 +1,342 @@
+#include "state/summary/summary.h"
+
+#include <string.h>
+
+/* What the findings of one incident come to. */
+struct tally {
+	const struct toll *leading;
+	GPtrArray *tolls;
+	struct span span; /* `until` is INT64_MAX while it is open */
+	int64_t opened_at;
+	int64_t struck;
+	bool critical;
+};
+
+static void ignore_change(void *context G_GNUC_UNUSED, const struct finding *finding G_GNUC_UNUSED,
+			  enum finding_change change G_GNUC_UNUSED)
+{
+}
+
+static void cause_clear(void *row)
+{
+	g_hash_table_unref(((struct summary_cause *)row)->nodes);
+}
+
+struct summary *summary_create(struct span window, int64_t now)
+{
+	struct summary *summary = g_new(struct summary, 1);
+
+	*summary = (struct summary){
+		.window = {MIN(window.from, now), MIN(window.until, now)},
+		.now = now,
+		.runs = spans_create(),
+		.causes = g_array_new(FALSE, FALSE, sizeof(struct summary_cause)),
+		.resources = g_array_new(FALSE, FALSE, sizeof(struct summary_resource)),
+		.at_risk = g_hash_table_new(NULL, NULL),
+		.waiting = g_hash_table_new(NULL, NULL),
+		.tolls = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, toll_free),
+		.blindness = spans_create(),
+		.ungrouped = findings_create(1, ignore_change, NULL),
+	};
+	g_array_set_clear_func(summary->causes, cause_clear);
+	return summary;
+}
+
+void summary_destroy(struct summary *summary)
+{
+	g_array_unref(summary->runs);
+	g_array_unref(summary->causes);
+	g_array_unref(summary->resources);
+	g_hash_table_unref(summary->at_risk);
+	g_hash_table_unref(summary->waiting);
+	g_hash_table_unref(summary->tolls);
+	g_array_unref(summary->blindness);
+	findings_destroy(summary->ungrouped);
+	g_free(summary);
+}
+
+/* With the other subjects the counters are still audited. */
+static bool stops_auditing(const struct finding *blind)
+{
+	static const char *const subjects[] = {"controller", "probe", "jobs", NULL};
+
+	return blind->subject && g_strv_contains(subjects, blind->subject);
+}
+
+void summary_take_finding(struct summary *summary, struct finding *finding)
+{
+	if (finding->kind == FINDING_BLIND || g_hash_table_contains(summary->tolls, &finding->id)) {
+		if (finding->kind == FINDING_BLIND && stops_auditing(finding))
+			spans_add(summary->blindness,
+				  (struct span){finding->first_seen,
+						finding->open ? summary->now : finding->closed_at});
+		finding_destroy(finding);
+		return;
+	}
+	/* 0.1.0 stored no incidents, so a register works them out. */
+	const bool grouped = finding->incident != 0;
+	if (!grouped)
+		findings_restore(summary->ungrouped, finding);
+	struct toll *toll = toll_create(finding);
+	g_hash_table_insert(summary->tolls, &toll->id, toll);
+	if (grouped)
+		finding_destroy(finding);
+}
+
+void summary_take_impact(struct summary *summary, uint64_t finding, struct impact impact)
+{
+	struct toll *toll = g_hash_table_lookup(summary->tolls, &finding);
+
+	if (toll)
+		toll_take_impact(toll, impact);
+	else
+		impact_clear(&impact);
+}
+
+void summary_take_opening(struct summary *summary, uint64_t finding, int64_t time)
+{
+	struct toll *toll = g_hash_table_lookup(summary->tolls, &finding);
+
+	if (toll)
+		toll->opened_at = time;
+}
+
+void summary_take_repair(struct summary *summary, enum repair_action action,
+			 enum repair_outcome outcome, int64_t time)
+{
+	if (time >= summary->window.from && time <= summary->window.until)
+		summary->repairs[action][outcome]++;
+}
+
+/* Returns all the time in which nothing was audited, also outside the window. */
+static GArray *count_unseen_time(struct summary *summary)
+{
+	GArray *unseen = spans_missing(summary->runs, (struct span){0, summary->now});
+
+	summary->not_running_seconds = spans_overlap(unseen, summary->window);
+	for (guint i = 0; i < summary->blindness->len; i++)
+		spans_add(unseen, span_at(summary->blindness, i));
+	summary->blind_seconds =
+		spans_overlap(unseen, summary->window) - summary->not_running_seconds;
+	return unseen;
+}
+
+static struct summary_resource *resource_row(struct summary *summary, const char *name)
+{
+	GArray *rows = summary->resources;
+	guint at = 0;
+
+	while (at < rows->len &&
+	       strcmp(g_array_index(rows, struct summary_resource, at).name, name) < 0)
+		at++;
+	if (at == rows->len || g_array_index(rows, struct summary_resource, at).name != name)
+		g_array_insert_val(rows, at, ((struct summary_resource){.name = name}));
+	return &g_array_index(rows, struct summary_resource, at);
+}
+
+/* Two findings can tell of one loss: a GPU that is double booked is often overcommitted too.
+ * `counted` has, for each counter and loss, the time that is in the sums already. */
+static void add_cost(struct summary *summary, const struct toll *toll, struct span span,
+		     const GArray *unseen, GHashTable *counted)
+{
+	g_autofree char *key =
+		g_strdup_printf("%s %s %u %d", toll->node ? toll->node : "", toll->resource,
+				toll->loss, toll->kind == FINDING_LOST_CAPACITY);
+	GArray *before = g_hash_table_lookup(counted, key);
+
+	if (!before) {
+		before = spans_create();
+		g_hash_table_insert(counted, g_steal_pointer(&key), before);
+	}
+	g_autoptr(GArray) fresh = spans_missing(before, span);
+	for (guint i = 0; i < fresh->len; i++) {
+		const struct cost cost = toll_cost(toll, span_at(fresh, i), unseen);
+		struct cost *sum = &resource_row(summary, toll->resource)->costs[toll->loss];
+		sum->total += cost.total;
+		sum->unseen += cost.unseen;
+		summary->approximate |= toll->thinned;
+	}
+	spans_add(before, span);
+}
+
+static void array_free(void *array)
+{
+	g_array_unref(array);
+}
+
+static void count_costs(struct summary *summary, const GList *tolls, const GArray *unseen)
+{
+	g_autoptr(GHashTable) counted =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_free);
+
+	for (const GList *link = tolls; link; link = link->next) {
+		const struct toll *toll = link->data;
+		const struct span life = toll_life(toll, unseen, summary->now);
+		const struct span span = {MAX(life.from, summary->window.from),
+					  MIN(life.until, summary->window.until)};
+		if (span.from > span.until)
+			continue;
+		summary->users_missing |=
+			!toll_collect_users(toll, span, summary->at_risk, summary->waiting);
+		if (toll->loss != LOSS_NONE)
+			add_cost(summary, toll, span, unseen, counted);
+	}
+}
+
+static void tally_free(void *tally)
+{
+	g_ptr_array_unref(((struct tally *)tally)->tolls);
+	g_free(tally);
+}
+
+static void tally_add(struct tally *tally, struct toll *toll)
+{
+	g_ptr_array_add(tally->tolls, toll);
+	if (toll->weight > tally->leading->weight)
+		tally->leading = toll;
+	tally->span.from = MIN(tally->span.from, toll->first_seen);
+	tally->span.until = MAX(tally->span.until, toll->closed_at ? toll->closed_at : INT64_MAX);
+	tally->opened_at = MIN(tally->opened_at, toll->opened_at);
+	if (toll->struck)
+		tally->struck = MIN(tally->struck, toll->struck);
+	tally->critical |= toll->critical;
+}
+
+/* In the order of their first findings. */
+static GPtrArray *tally_incidents(const GList *tolls)
+{
+	g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+	GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
+
+	for (const GList *link = tolls; link; link = link->next) {
+		struct toll *toll = link->data;
+		struct tally *tally = g_hash_table_lookup(by_id, &toll->incident);
+		if (!tally) {
+			tally = g_new(struct tally, 1);
+			*tally = (struct tally){toll,      g_ptr_array_new(), {INT64_MAX, 0},
+						INT64_MAX, INT64_MAX,         false};
+			g_hash_table_insert(by_id, &toll->incident, tally);
+			g_ptr_array_add(tallies, tally);
+		}
+		tally_add(tally, toll);
+	}
+	return tallies;
+}
+
+static struct summary_cause *cause_row(struct summary *summary, const struct toll *leading)
+{
+	const bool of_counter = leading->impacts->len != 0;
+	const char *cause =
+		of_counter ? cause_names[leading->cause] : finding_kind_names[leading->kind];
+	GArray *rows = summary->causes;
+	guint at = 0;
+
+	while (at < rows->len &&
+	       (g_array_index(rows, struct summary_cause, at).cause != cause ||
+		g_array_index(rows, struct summary_cause, at).defect != leading->defect))
+		at++;
+	if (at == rows->len)
+		g_array_append_val(rows,
+				   ((struct summary_cause){.cause = cause,
+							   .defect = leading->defect,
+							   .nodes = g_hash_table_new(NULL, NULL)}));
+	return &g_array_index(rows, struct summary_cause, at);
+}
+
+static void count_incident(struct summary *summary, const struct tally *tally)
+{
+	struct summary_cause *row = cause_row(summary, tally->leading);
+	const bool open = tally->span.until > summary->window.until;
+
+	summary->incidents++;
+	summary->open += open;
+	row->incidents++;
+	row->open += open;
+	row->critical += tally->critical;
+	row->findings += tally->tolls->len;
+	row->latest = tally->leading->incident;
+	for (guint i = 0; i < tally->tolls->len; i++)
+		if (((const struct toll *)tally->tolls->pdata[i])->node)
+			g_hash_table_add(
+				row->nodes,
+				(void *)((const struct toll *)tally->tolls->pdata[i])->node);
+}
+
+static int compare_seconds(const void *a, const void *b)
+{
+	const int64_t left = *(const int64_t *)a;
+	const int64_t right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static struct summary_delay delay_of(GArray *seconds)
+{
+	const guint count = seconds->len;
+
+	if (!count)
+		return (struct summary_delay){0};
+	g_array_sort(seconds, compare_seconds);
+	return (struct summary_delay){count,
+				      (g_array_index(seconds, int64_t, (count - 1) / 2) +
+				       g_array_index(seconds, int64_t, count / 2)) /
+					      2,
+				      g_array_index(seconds, int64_t, count - 1)};
+}
+
+static bool is_in_window(const struct summary *summary, int64_t time)
+{
+	return time >= summary->window.from && time <= summary->window.until;
+}
+
+static int compare_causes(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct summary_cause *)a)->incidents;
+	const uint32_t right = ((const struct summary_cause *)b)->incidents;
+
+	return (left < right) - (left > right);
+}
+
+static void count_incidents(struct summary *summary, const GList *tolls)
+{
+	g_autoptr(GPtrArray) tallies = tally_incidents(tolls);
+	g_autoptr(GArray) detections = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	g_autoptr(GArray) cures = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	const int64_t first_run = summary->runs->len ? span_at(summary->runs, 0).from : INT64_MAX;
+
+	for (guint i = 0; i < tallies->len; i++) {
+		const struct tally *tally = tallies->pdata[i];
+		if (tally->span.from > summary->window.until ||
+		    tally->span.until < summary->window.from)
+			continue;
+		count_incident(summary, tally);
+		/* A fault from before sledger first ran says nothing of how quick it is. */
+		if (is_in_window(summary, tally->opened_at) && tally->struck <= tally->opened_at &&
+		    tally->struck >= first_run)
+			g_array_append_val(detections, (int64_t){tally->opened_at - tally->struck});
+		if (tally->leading->damage && is_in_window(summary, tally->span.until))
+			g_array_append_val(cures,
+					   (int64_t){MAX(tally->span.until - tally->opened_at, 0)});
+	}
+	g_array_sort(summary->causes, compare_causes);
+	summary->detection = delay_of(detections);
+	summary->cure = delay_of(cures);
+}
+
+static int compare_tolls(const void *a, const void *b)
+{
+	const uint64_t left = ((const struct toll *)a)->id;
+	const uint64_t right = ((const struct toll *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+void summary_finish(struct summary *summary)
+{
+	g_autoptr(GList) tolls =
+		g_list_sort(g_hash_table_get_values(summary->tolls), compare_tolls);
+	g_autoptr(GArray) unseen = count_unseen_time(summary);
+
+	count_costs(summary, tolls, unseen);
+	count_incidents(summary, tolls);
+}

@@ -1,0 +1,68 @@
+/* What wrong counters have cost in a window of time, from what the journal holds. */
+#pragma once
+
+#include "state/repair/news.h"
+#include "state/summary/toll.h"
+
+/* The incidents that have one cause and one defect. */
+struct summary_cause {
+	/* As cause_names has it; for incidents that are about no counter, their kind. */
+	const char *cause;
+	const char *defect; /* may be NULL */
+	uint32_t incidents;
+	uint32_t critical;
+	uint32_t open;
+	uint32_t findings;
+	GHashTable *nodes; /* a set of names */
+	uint64_t latest;   /* the id of the last incident */
+};
+
+struct summary_resource {
+	const char *name;
+	struct cost costs[LOSSES];
+};
+
+struct summary_delay {
+	uint32_t incidents; /* of which it is known */
+	int64_t median;
+	int64_t longest;
+};
+
+struct summary {
+	struct span window;
+	int64_t now;
+	GArray *runs; /* of the daemon; for the caller to add to */
+	uint32_t repairs[ACTION_COUNT][REPAIR_OUTCOMES];
+
+	/* These are set by summary_finish(). */
+	uint32_t incidents;
+	uint32_t open;       /* at the window's end */
+	GArray *causes;      /* of struct summary_cause, the most frequent first */
+	GArray *resources;   /* of struct summary_resource, by name */
+	bool approximate;    /* some amounts were not stored */
+	GHashTable *at_risk; /* sets of users' names */
+	GHashTable *waiting;
+	bool users_missing;
+	struct summary_delay detection;
+	struct summary_delay cure;
+	int64_t not_running_seconds;
+	int64_t blind_seconds; /* while running */
+
+	/* Its own. */
+	GHashTable *tolls; /* by id */
+	GArray *blindness;
+	struct findings *ungrouped;
+};
+
+struct summary *summary_create(struct span window, int64_t now);
+void summary_destroy(struct summary *summary);
+
+/* Findings come first. Each of these takes over its argument. */
+void summary_take_finding(struct summary *summary, struct finding *finding);
+void summary_take_impact(struct summary *summary, uint64_t finding, struct impact impact);
+
+void summary_take_opening(struct summary *summary, uint64_t finding, int64_t time);
+void summary_take_repair(struct summary *summary, enum repair_action action,
+			 enum repair_outcome outcome, int64_t time);
+
+void summary_finish(struct summary *summary);

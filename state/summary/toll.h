@@ -1,0 +1,58 @@
+/* What one finding has cost over time.
+ *
+ * It can outlast a time in which sledger saw nothing:
+ *
+ *   30 GB leaked    the daemon stops    it starts again    20 GB are still leaked
+ *
+ * The time between then counts with the smaller amount, and is also given by itself. A finding that
+ * is not proved again afterwards counts only until sight was lost. */
+#pragma once
+
+#include "state/summary/impact.h"
+#include "state/summary/spans.h"
+
+/* All that a summary keeps of a finding. */
+struct toll {
+	uint64_t id;
+	uint64_t incident;
+	enum finding_kind kind;
+	enum cause cause;
+	enum loss loss;
+	uint32_t weight;
+	bool critical;
+	bool damage;
+	/* Interned; each may be NULL. */
+	const char *defect;
+	const char *node;
+	const char *resource; /* "license/NAME" for a licence */
+	int64_t struck;       /* 0 if not known */
+	int64_t first_seen;
+	int64_t opened_at;
+	int64_t last_seen;
+	int64_t closed_at;   /* 0 while it is open */
+	GArray *impacts;     /* of struct impact, by time */
+	struct impact last;  /* as the finding was stored */
+	int64_t noted_since; /* the impacts before this time come from its samples */
+	bool thinned;        /* some of those samples may have been dropped */
+};
+
+struct toll *toll_create(const struct finding *finding);
+void toll_free(void *toll);
+
+/* One from the journal, oldest first. Takes it over. */
+void toll_take_impact(struct toll *toll, struct impact impact);
+
+/* From its cause until its cure, as far as either was seen. */
+struct span toll_life(const struct toll *toll, const GArray *unseen, int64_t now);
+
+/* Amount times seconds. */
+struct cost {
+	double total;
+	double unseen; /* a part of the total */
+};
+
+struct cost toll_cost(const struct toll *toll, struct span span, const GArray *unseen);
+
+/* Adds the users whom it hurt in that time to two sets. Returns whether they were stored. */
+bool toll_collect_users(const struct toll *toll, struct span span, GHashTable *at_risk,
+			GHashTable *waiting);
