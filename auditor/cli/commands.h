@@ -17,6 +17,7 @@ command_function command_drains;
 command_function command_undrain;
 
 /* These ask the daemon. */
+command_function command_status;
 command_function command_show;
 command_function command_history;
 command_function command_watch;

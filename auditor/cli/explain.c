@@ -1,4 +1,5 @@
-/* sledger explain: one finding in plain lines, from the daemon or else from its journal. */
+/* sledger explain: an incident or a finding in plain lines, from the daemon or else from its
+ * journal. */
 #include <inttypes.h>
 
 #include "auditor/cli/commands.h"
@@ -6,6 +7,60 @@
 #include "auditor/cli/explain.h"
 #include "auditor/cli/output.h"
 #include "auditor/cli/selection.h"
+
+enum {
+	NAMES_SHOWN = 8
+};
+
+static void print_jobs_of(const char *label, const json_t *finding, const json_t *ids)
+{
+	const json_t *details = json_object_get(finding, "job_details");
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	for (size_t i = 0; i < MIN(json_array_size(ids), NAMES_SHOWN); i++) {
+		const json_t *owner = NULL;
+		for (size_t k = 0; k < json_array_size(details); k++)
+			if (json_equal(json_object_get(json_array_get(details, k), "job"),
+				       json_array_get(ids, i)))
+				owner = json_array_get(details, k);
+		g_string_append(line, i ? ", " : "");
+		if (owner)
+			g_string_append_printf(
+				line, "%s (%s%s%s)", json_get_text(owner, "slurm_id"),
+				json_get_text(owner, "user"),
+				json_get_text(owner, "account") ? ", " : "",
+				json_get_text(owner, "account") ? json_get_text(owner, "account")
+								: "");
+		else
+			g_string_append_printf(line, "%" JSON_INTEGER_FORMAT,
+					       json_integer_value(json_array_get(ids, i)));
+	}
+	if (json_array_size(ids) > NAMES_SHOWN)
+		g_string_append_printf(line, " and %zu more", json_array_size(ids) - NAMES_SHOWN);
+	print_labelled(label, line->len ? line->str : NULL);
+}
+
+static void print_incident(const json_t *incident)
+{
+	const json_t *members = json_object_get(incident, "findings");
+	const int64_t open = json_get_number(incident, "open");
+	const int64_t listed = open ? open : json_get_number(incident, "count");
+	g_autofree char *users =
+		format_fields(incident, "UsersAtRisk=?at_risk_users UsersWaiting=?waiting_users");
+
+	print_line("Incident %" PRId64 ", %s, %s: %s.", json_get_number(incident, "id"),
+		   json_get_text(incident, "severity"), open ? "open" : "closed",
+		   json_get_text(incident, "headline"));
+	for (size_t i = 0; i < MIN(json_array_size(members), NAMES_SHOWN); i++)
+		print_line("%-10s %" PRId64 " %s",
+			   i ? "" : "Findings:", json_get_number(json_array_get(members, i), "id"),
+			   json_get_text(json_array_get(members, i), "detail"));
+	if (listed > NAMES_SHOWN)
+		print_line("%-10s and %" PRId64 " more; see 'sledger show findings'", "",
+			   listed - NAMES_SHOWN);
+	print_labelled("Hurts:", *users ? users : NULL);
+	print_line("%s", "");
+}
 
 static void print_explanation(const json_t *answer)
 {
@@ -19,6 +74,10 @@ static void print_explanation(const json_t *answer)
 	if (json_get_flag(answer, "from_journal"))
 		print_line("sledgerd does not answer; this is as its journal last had it.");
 	print_labelled("Cause:", json_get_text(explanation, "cause"));
+	g_autoptr(json_t) culprit = json_get_u32(finding, "culprit")
+					    ? json_pack("[O]", json_object_get(finding, "culprit"))
+					    : NULL;
+	print_jobs_of("Culprit:", finding, culprit);
 	print_labelled("Defect:", json_get_text(explanation, "defect"));
 	print_labelled("Cleared:", json_get_text(explanation, "cleared"));
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
@@ -28,8 +87,32 @@ static void print_explanation(const json_t *answer)
 			   json_get_text(json_array_get(timeline, i), "text"));
 	}
 	print_labelled("At risk:", json_get_text(explanation, "risk"));
+	if (g_strcmp0(json_get_text(finding, "state"), "open") == 0) {
+		print_jobs_of("Exposed:", finding, json_object_get(finding, "at_risk"));
+		print_jobs_of("Waiting:", finding, json_object_get(finding, "waiting"));
+	}
 	print_labelled("Next:", json_get_text(explanation, "forecast"));
 	print_labelled("To do:", json_get_text(explanation, "advice"));
+}
+
+/* An incident has the id of its first finding, which may have closed before the others. */
+static void print_dossier(const struct config *config, const json_t *answer, uint64_t id)
+{
+	const json_t *incident = json_object_get(answer, "incident");
+	const json_t *finding = json_array_get(json_object_get(answer, "findings"), 0);
+	const bool whole =
+		json_get_amount(incident, "id") == id && json_get_number(incident, "count") > 1;
+	const bool outlived = whole && json_get_number(incident, "open") &&
+			      g_strcmp0(json_get_text(finding, "state"), "open") != 0;
+	g_autoptr(json_t) leading =
+		outlived ? dossier_fetch(config, json_get_amount(incident, "leading"), false, NULL)
+			 : NULL;
+
+	if (whole)
+		print_incident(incident);
+	print_explanation(leading ? leading : answer);
+	if (!whole && json_get_number(incident, "count") > 1)
+		print_line("%-10s incident %" PRId64, "Part of:", json_get_number(incident, "id"));
 }
 
 static enum outcome explain_finding(const struct invocation *invocation)
@@ -46,7 +129,7 @@ static enum outcome explain_finding(const struct invocation *invocation)
 	if (invocation->options.json)
 		print_json(invocation, answer);
 	else
-		print_explanation(answer);
+		print_dossier(invocation->config, answer, id);
 	return OUTCOME_OK;
 }
 

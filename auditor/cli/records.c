@@ -26,7 +26,8 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 	const bool bounded =
 		json_get_amount(finding, "ledger_min") != json_get_amount(finding, "ledger_max");
 	g_autofree char *amounts = g_strdup_printf(
-		"NodeName=?node Resource=?resource Subject=?subject Controller=?controller "
+		"NodeName=?node Resource=?resource Subject=?subject Limit=?limit "
+		"Controller=?controller "
 		"%s=?ledger Capacity=?capacity %sJobs=?jobs",
 		ledger_label(finding),
 		json_get_flag(finding, "counts_devices") ? "CountsGPUs=counts_devices " : "");
@@ -44,7 +45,8 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 	else if (json_is_integer(json_object_get(finding, "controller")))
 		record_line(&record, finding, "Cause=cause Candidates=?candidates Defect=?defect");
 	record_line(&record, finding,
-		    "Incident=?incident UsersAtRisk=?at_risk_users Waiting=?waiting "
+		    "DaemonFindingId=?daemon_id Incident=?incident UsersAtRisk=?at_risk_users "
+		    "Waiting=?waiting "
 		    "UsersWaiting=?waiting_users");
 	record_line(&record, finding,
 		    "Records=?records LogLines=?lines LinesPerSecond=?lines_per_second "
@@ -91,15 +93,8 @@ void print_finding_lines(const json_t *findings)
 			   "See:", json_get_number(json_array_get(findings, 0), "id"));
 }
 
-static void print_node(const struct invocation *invocation, const json_t *node)
+static void record_resources(struct record *record, const json_t *resources)
 {
-	struct record record = record_begin(invocation);
-	const json_t *resources = json_object_get(node, "resources");
-	const json_t *holders = json_object_get(node, "holders");
-
-	record_line(&record, node,
-		    "NodeName=node State=state LastVerified=@verified_at Contained=contained "
-		    "Findings=?findings");
 	for (size_t i = 0; i < json_array_size(resources); i++) {
 		const json_t *resource = json_array_get(resources, i);
 		const bool bounded = json_get_amount(resource, "ledger_min") !=
@@ -109,12 +104,23 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 			bounded ? "LedgerMin=ledger_min LedgerMax=ledger_max" : "Ledger=ledger",
 			json_get_flag(resource, "counts_devices") ? " CountsGPUs=counts_devices"
 								  : "",
-			" Capacity=capacity ControllerDevices=?controller_devices "
+			" Limit=?limit Capacity=?capacity ControllerDevices=?controller_devices "
 			"LedgerDevices=?ledger_devices"
 			" Verdict=verdict",
 			NULL);
-		record_line(&record, resource, layout);
+		record_line(record, resource, layout);
 	}
+}
+
+static void print_node(const struct invocation *invocation, const json_t *node)
+{
+	struct record record = record_begin(invocation);
+	const json_t *holders = json_object_get(node, "holders");
+
+	record_line(&record, node,
+		    "NodeName=node State=state LastVerified=@verified_at Contained=contained "
+		    "Findings=?findings");
+	record_resources(&record, json_object_get(node, "resources"));
 	for (size_t i = 0; i < json_array_size(holders); i++) {
 		const json_t *holder = json_array_get(holders, i);
 		record_line(&record, holder, "JobId=job Phase=phase Mem=mem CPUs=cpus GRES=gres");
@@ -130,6 +136,31 @@ void print_nodes(const struct invocation *invocation, const json_t *answer)
 
 	for (size_t i = 0; i < json_array_size(nodes); i++)
 		print_node(invocation, json_array_get(nodes, i));
+}
+
+void print_usage_subjects(const struct invocation *invocation, const json_t *answer)
+{
+	static const char *const titles[][2] = {
+		{"licenses", "LicenseName=subject"},
+		{"associations", "Association=subject Parent=?parent"},
+		{"qos", "QOS=subject"}};
+
+	for (size_t k = 0; k < G_N_ELEMENTS(titles); k++) {
+		const json_t *subjects = json_object_get(answer, titles[k][0]);
+		g_autofree char *layout = g_strconcat(
+			titles[k][1], " State=state LastVerified=@verified_at Findings=?findings",
+			NULL);
+		for (size_t i = 0; i < json_array_size(subjects); i++) {
+			const json_t *subject = json_array_get(subjects, i);
+			struct record record = record_begin(invocation);
+			record_line(&record, subject, layout);
+			record_resources(&record, json_object_get(subject, "resources"));
+			record_line(&record, subject, "Unverified=?explanation");
+			record_end(&record);
+		}
+	}
+	if (json_get_text(answer, "note") && !invocation->options.quiet)
+		print_line("None: %s", json_get_text(answer, "note"));
 }
 
 void print_jobs(const struct invocation *invocation, const json_t *answer)

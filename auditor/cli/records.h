@@ -8,6 +8,7 @@ typedef void answer_printer(const struct invocation *invocation, const json_t *a
 answer_printer print_findings;
 answer_printer print_nodes;
 answer_printer print_jobs;
+answer_printer print_usage_subjects;
 answer_printer print_config;
 answer_printer print_stats;
 answer_printer print_history;

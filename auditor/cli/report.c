@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "auditor/cli/commands.h"
@@ -14,8 +15,11 @@
 static json_t *from_daemon(const struct invocation *invocation, uint64_t id, GError **error)
 {
 	g_autoptr(json_t) dossier = dossier_fetch(invocation->config, id, true, error);
+	const char *slurm_conf = invocation->config->slurm_conf;
+	g_autofree char *path = slurm_conf ? realpath(slurm_conf, NULL) : NULL;
+	g_autoptr(conf_set) files = path ? conf_set_load(path, NULL) : NULL;
 	json_t *report = dossier ? report_of_finding(dossier, json_object_get(dossier, "history"),
-						     json_object_get(dossier, "facts"))
+						     json_object_get(dossier, "facts"), files)
 				 : NULL;
 
 	if (dossier && !report)

@@ -6,7 +6,7 @@
 #include "auditor/cli/selection.h"
 #include "state/base/error.h"
 
-#define ENTITIES "node, job, findings, config, stats or repair"
+#define ENTITIES "node, job, license, assoc, qos, findings, config, stats or repair"
 
 static bool request_finding(json_t *request, const char *word, GError **error)
 {
@@ -29,6 +29,21 @@ static void print_findings_or_none(const struct invocation *invocation, const js
 			   options_have_filters(options) || invocation->word_count > 1
 				   ? " that match"
 				   : "");
+}
+
+/* The command that lists the entity, if it is one of these. */
+static const char *usage_command(const char *entity)
+{
+	static const char *const spellings[][2] = {{"licenses", "licenses"},
+						   {"licences", "licenses"},
+						   {"associations", "associations"},
+						   {"assoc_mgr", "associations"},
+						   {"qos", "qos"}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+		if (keyword_matches(entity, spellings[i][0], 1))
+			return spellings[i][1];
+	return NULL;
 }
 
 static answer_printer *plan_show(const struct selection *selection, json_t *request, GError **error)
@@ -57,6 +72,12 @@ static answer_printer *plan_show(const struct selection *selection, json_t *requ
 	if (names_jobs(selection->entity)) {
 		json_set_text(request, "command", "jobs");
 		return !name || request_job(request, name, error) ? print_jobs : NULL;
+	}
+	if (usage_command(selection->entity)) {
+		json_set_text(request, "command", usage_command(selection->entity));
+		if (name)
+			json_set_text(request, "name", name);
+		return print_usage_subjects;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(singletons); i++) {
 		if (!keyword_matches(selection->entity, singletons[i].keyword, 1))

@@ -2,8 +2,10 @@
 
 #include "auditor/daemon/listings.h"
 #include "auditor/daemon/repairer.h"
+#include "protocol/export/incident_alert.h"
 #include "protocol/json/observation_json.h"
 #include "protocol/json/repair_json.h"
+#include "protocol/json/status_json.h"
 #include "protocol/json/story_json.h"
 
 static void on_old_finding(void *context, const GPtrArray *bodies, const char *error)
@@ -20,6 +22,18 @@ static void on_old_finding(void *context, const GPtrArray *bodies, const char *e
 	finding_destroy(finding);
 }
 
+static json_t *incident_of(const struct audit *audit, const struct finding *finding)
+{
+	g_auto(incident_view) view = incident_view_of(audit_findings(audit), finding->incident);
+	json_t *incident = incident_summary(&view);
+
+	json_set_amount(incident, "id", view.id);
+	json_set_amount(incident, "leading", view.leading->id);
+	json_set_text(incident, "severity", view.critical ? "critical" : "warning");
+	status_set_hurt(incident, view.findings);
+	return incident;
+}
+
 json_t *explain_finding(const struct call *call)
 {
 	const struct audit *audit = call->daemon->audit;
@@ -32,8 +46,11 @@ json_t *explain_finding(const struct call *call)
 		return NULL;
 	}
 	g_autoptr(GPtrArray) plan = repairer_preview(call->daemon->repairer);
-	return explanation_to_json(
+	json_t *reply = explanation_to_json(
 		finding, finding->node ? audit_find_node(audit, finding->node) : NULL, plan);
+
+	json_object_set_new(reply, "incident", incident_of(audit, finding));
+	return reply;
 }
 
 json_t *explain_job(const struct call *call)

@@ -1,7 +1,9 @@
 #include "auditor/daemon/listings.h"
 
 #include "protocol/json/filter_json.h"
+#include "protocol/json/usage_subject_json.h"
 #include "protocol/json/view_json.h"
+#include "state/audit/usage_view.h"
 #include "state/books/job_name.h"
 
 enum {
@@ -108,6 +110,36 @@ json_t *list_jobs(const struct call *call)
 			json_array_append_new(views, job_view(job));
 	}
 	return json_pack("{so}", "jobs", views);
+}
+
+/* Why a scope has no subjects although the controller may have some, or NULL. */
+static const char *why_unlisted(const struct usage_audit *usage, const char *scope)
+{
+	const enum doubt doubt = usage_audit_scope_doubt(usage, scope);
+
+	if (usage_audit_has_scope(usage, scope))
+		return doubt ? doubt_explanations[doubt] : NULL;
+	return scope == scope_name_of_licenses()
+		       ? "the controller has no licences, or AuditUsage is off"
+		       : "the controller enforces no limits, or AuditUsage is off";
+}
+
+/* The command is "licenses", "associations" or "qos", and so is the key of the answer. */
+json_t *list_usage(const struct call *call)
+{
+	const struct audit *audit = call->daemon->audit;
+	const char *command = json_get_text(call->request, "command");
+	const char *name = json_get_text(call->request, "name");
+	const char *scope = g_str_equal(command, "licenses") ? scope_name_of_licenses()
+			    : g_str_equal(command, "qos")    ? scope_name_of_qos()
+							     : scope_name_of_associations();
+	g_autoptr(json_t) views = usage_subjects_view(audit, scope, name);
+	const char *note = json_array_size(views) ? NULL : why_unlisted(audit_usage(audit), scope);
+
+	if (name && !json_array_size(views))
+		return control_error("not_found", "%s %.60s not found%s%s", scope, name,
+				     note ? "; " : "", note ? note : "");
+	return json_pack("{sO so}", command, views, "note", json_text(note));
 }
 
 static void on_finding_found(void *context, const GPtrArray *bodies, const char *error)

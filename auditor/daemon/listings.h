@@ -1,10 +1,11 @@
-/* The requests that list nodes, jobs, findings and history. */
+/* The requests that list nodes, jobs, licences and the like, findings and history. */
 #pragma once
 
 #include "auditor/daemon/call.h"
 
 command_handler list_nodes;
 command_handler list_jobs;
+command_handler list_usage;
 command_handler list_findings;
 command_handler list_history;
 

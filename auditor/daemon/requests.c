@@ -11,6 +11,7 @@
 #include "auditor/daemon/repairer.h"
 #include "auditor/daemon/summarizer.h"
 #include "protocol/json/repair_json.h"
+#include "protocol/json/status_json.h"
 #include "protocol/json/stored_job.h"
 #include "protocol/json/view_json.h"
 
@@ -68,6 +69,37 @@ json_t *requests_stats(const struct daemon *daemon)
 static json_t *show_stats(const struct call *call)
 {
 	return json_pack("{so}", "stats", requests_stats(call->daemon));
+}
+
+static json_t *health_of(const struct daemon *daemon, const json_t *stats)
+{
+	g_autoptr(json_t) repair = repairer_status(daemon->repairer);
+
+	return json_pack("{sO sO sO sO sO so}", "started", json_object_get(stats, "started"),
+			 "undelivered_alerts", json_object_get(stats, "undelivered_alerts"),
+			 "reloaded", json_object_get(stats, "reloaded"), "follows_log",
+			 json_get_path(stats, "log.followed"), "repair",
+			 json_object_get(repair, "repair"), "silences",
+			 alerter_silences(daemon->alerter));
+}
+
+static json_t *show_status(const struct call *call)
+{
+	const uint32_t limit = json_get_u32(call->request, "limit");
+	g_autoptr(json_t) stats = requests_stats(call->daemon);
+	json_t *status = status_view(call->daemon->audit, limit ? limit : UINT32_MAX);
+
+	json_set_number(status, "time", moment_seconds(clock_now()));
+	json_object_set(status, "cluster", json_object_get(stats, "cluster"));
+	json_object_set(status, "slurm_version", json_object_get(stats, "slurm_version"));
+	json_object_set_new(status, "coverage",
+			    json_pack("{sO sO sO sO?}", "last_round",
+				      json_object_get(stats, "last_round"), "nodes",
+				      json_object_get(stats, "nodes"), "unverified",
+				      json_object_get(stats, "unverified"), "usage",
+				      json_object_get(stats, "usage")));
+	json_object_set_new(status, "daemon", health_of(call->daemon, stats));
+	return json_pack("{so}", "status", status);
 }
 
 static json_t *watch(const struct call *call)
@@ -262,6 +294,10 @@ static const struct {
 	{"ping", ACCESS_READ, ping},
 	{"nodes", ACCESS_READ, list_nodes},
 	{"jobs", ACCESS_READ, list_jobs},
+	{"licenses", ACCESS_READ, list_usage},
+	{"associations", ACCESS_READ, list_usage},
+	{"qos", ACCESS_READ, list_usage},
+	{"status", ACCESS_READ, show_status},
 	{"findings", ACCESS_READ, list_findings},
 	{"config", ACCESS_READ, show_config},
 	{"stats", ACCESS_READ, show_stats},

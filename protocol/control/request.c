@@ -29,12 +29,12 @@ static const char *mistyped_field(const json_t *body)
 	static const struct {
 		const char *key;
 		json_type type;
-	} fields[] = {
-		{"nodes", JSON_STRING},    {"note", JSON_STRING},   {"id", JSON_INTEGER},
-		{"job", JSON_INTEGER},     {"since", JSON_INTEGER}, {"limit", JSON_INTEGER},
-		{"minutes", JSON_INTEGER}, {"digest", JSON_STRING}, {"until", JSON_INTEGER},
-		{"severity", JSON_STRING}, {"kind", JSON_STRING},   {"user", JSON_STRING},
-		{"slurm_id", JSON_STRING}, {"record", JSON_OBJECT}, {"seconds", JSON_INTEGER}};
+	} fields[] = {{"nodes", JSON_STRING},    {"note", JSON_STRING},     {"id", JSON_INTEGER},
+		      {"job", JSON_INTEGER},     {"since", JSON_INTEGER},   {"limit", JSON_INTEGER},
+		      {"minutes", JSON_INTEGER}, {"digest", JSON_STRING},   {"until", JSON_INTEGER},
+		      {"severity", JSON_STRING}, {"kind", JSON_STRING},     {"name", JSON_STRING},
+		      {"user", JSON_STRING},     {"slurm_id", JSON_STRING}, {"record", JSON_OBJECT},
+		      {"seconds", JSON_INTEGER}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
 		const json_t *value = json_object_get(body, fields[i].key);

@@ -101,7 +101,7 @@ static json_t *brief_of(const struct finding *finding)
 	return brief;
 }
 
-static json_t *summary_of(const struct incident_view *view)
+json_t *incident_summary(const struct incident_view *view)
 {
 	g_autofree char *headline = incident_headline(view);
 	g_autofree char *nodes = sorted_hostlist(view->nodes);
@@ -126,7 +126,7 @@ json_t *alert_for_incident(const struct incident_view *view, enum alert_event ev
 	json_t *alert = alert_create(view->leading, alert_event_names[event], cluster);
 
 	json_set_text(alert, "severity", view->critical ? "critical" : "warning");
-	json_object_set_new(alert, "incident_summary", summary_of(view));
+	json_object_set_new(alert, "incident_summary", incident_summary(view));
 	return alert;
 }
 

@@ -7,6 +7,9 @@
 /* One sentence, without its full stop, and with no user's or account's name. */
 char *incident_headline(const struct incident_view *view);
 
+/* The headline, the counts, all ids, and the first findings in brief. */
+json_t *incident_summary(const struct incident_view *view);
+
 /* Its leading finding, with the state and severity of the whole, and "incident_summary". */
 json_t *alert_for_incident(const struct incident_view *view, enum alert_event event,
 			   const char *cluster);

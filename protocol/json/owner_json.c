@@ -85,15 +85,3 @@ void finding_people_from_json(const json_t *object, struct finding *finding)
 		job_ids_add(finding->waiting,
 			    (uint32_t)json_integer_value(json_array_get(waiting, i)));
 }
-
-void finding_json_hide_people(json_t *object)
-{
-	const json_t *details = json_object_get(object, "job_details");
-
-	for (size_t i = 0; i < json_array_size(details); i++) {
-		json_object_del(json_array_get(details, i), "user");
-		json_object_del(json_array_get(details, i), "account");
-	}
-	json_object_del(object, "at_risk_users");
-	json_object_del(object, "waiting_users");
-}

@@ -13,6 +13,3 @@ void finding_people_from_json(const json_t *object, struct finding *finding);
 
 /* The owners of all the jobs that it names. */
 json_t *finding_users_to_json(const struct finding *finding);
-
-/* Takes the names of users and accounts out of those fields. */
-void finding_json_hide_people(json_t *object);

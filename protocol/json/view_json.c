@@ -4,8 +4,7 @@
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 
-static const char *const verdict_names[] = {"agrees", "undercount", "leak", "wrong_devices",
-					    "unverified"};
+const char *const verdict_names[] = {"agrees", "undercount", "leak", "wrong_devices", "unverified"};
 
 static void set_indexes(json_t *object, const char *key, const struct index_set *set)
 {

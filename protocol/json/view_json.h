@@ -4,6 +4,8 @@
 #include "protocol/json/finding_json.h"
 #include "state/audit/audit.h"
 
+extern const char *const verdict_names[VERDICT_UNVERIFIED + 1];
+
 json_t *node_view(const struct audit *audit, const struct node_audit *node);
 json_t *job_view(const struct ledger_job *job);
 json_t *job_record_view(const struct job_record *record);

@@ -2,9 +2,8 @@
 
 json_t *report_create(const char *title, const char *severity)
 {
-	return json_pack("{so so s[] s[] s[] s{s[] s[] s[]}}", "title", json_text(title),
-			 "severity", json_text(severity), "sections", "plots", "events", "names",
-			 "host", "user", "cluster");
+	return json_pack("{so so s[] s[] s[] s{}}", "title", json_text(title), "severity",
+			 json_text(severity), "sections", "plots", "events", "names");
 }
 
 json_t *report_add_section(json_t *report, const char *heading, const char *const *columns)
@@ -42,9 +41,13 @@ void report_add_event(json_t *report, int64_t time, const char *text)
 
 void report_add_name(json_t *report, const char *class, const char *name)
 {
-	if (name && *name)
-		json_array_append_new(json_object_get(json_object_get(report, "names"), class),
-				      json_text(name));
+	json_t *names = json_object_get(report, "names");
+
+	if (!name || !*name)
+		return;
+	if (!json_object_get(names, class))
+		json_object_set_new(names, class, json_array());
+	json_array_append_new(json_object_get(names, class), json_text(name));
 }
 
 void report_add_point(json_t *series, int64_t time, uint64_t amount)
@@ -56,4 +59,9 @@ void report_add_point(json_t *series, int64_t time, uint64_t amount)
 json_t *report_time_cell(int64_t time)
 {
 	return json_pack("{sI}", "time", (json_int_t)time);
+}
+
+json_t *report_name_cell(const char *class, const char *name)
+{
+	return name ? json_pack("{so ss}", "name", json_text(name), "class", class) : json_null();
 }

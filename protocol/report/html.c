@@ -61,6 +61,8 @@ static void append_cell(GString *page, const json_t *cell, const char *tag)
 		g_string_append(page, "</time>");
 	} else if (json_get_text(cell, "code")) {
 		append_element(page, "code", json_get_text(cell, "code"));
+	} else if (json_get_text(cell, "name")) {
+		markup_append_text(page, json_get_text(cell, "name"));
 	} else {
 		markup_append_text(page, json_is_string(cell) ? json_string_value(cell)
 							      : json_get_text(cell, "private"));

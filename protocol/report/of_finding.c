@@ -5,6 +5,7 @@
 #include "protocol/json/finding_json.h"
 #include "protocol/report/report.h"
 #include "protocol/text/gres_text.h"
+#include "state/audit/owners.h"
 #include "state/audit/wording.h"
 
 enum {
@@ -70,9 +71,9 @@ static void add_plot(json_t *report, const struct finding *finding, const json_t
 {
 	if (!finding_is_about_counter(finding) || !finding->counter.samples->len)
 		return;
-	g_autofree char *title =
-		g_strdup_printf("%s on %s%s", finding->resource, finding->node,
-				strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
+	g_autofree char *title = g_strdup_printf(
+		"%s on %s%s", finding->resource, finding->node ? finding->node : finding->subject,
+		strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
 	json_t *plot = json_pack("{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
 				 (json_int_t)finding->counter.capacity, "ledger_label",
 				 "Held by jobs", "ledger", "controller", "joined", true, "note",
@@ -102,7 +103,9 @@ static const char *role_of(const struct finding *finding, uint32_t job)
 		return "culprit";
 	if (job_ids_have(finding->candidates, job))
 		return "candidate";
-	return job_ids_have(finding->jobs, job) ? "holder" : NULL;
+	if (job_ids_have(finding_waiting_jobs(finding), job))
+		return "kept waiting";
+	return job_ids_have(finding->jobs, job) ? "holder" : "named in the log";
 }
 
 static json_t *job_row(json_t *report, const struct finding *finding, uint32_t job,
@@ -125,33 +128,30 @@ static json_t *job_row(json_t *report, const struct finding *finding, uint32_t j
 	g_autofree char *start = g_strdup_printf("job %u starts", job);
 	if (allocation && finding->jobs->len <= POSTINGS_BEFORE)
 		report_add_event(report, json_get_number(allocation, "time"), start);
-	g_autofree char *id = g_strdup_printf("%u", job);
+	const struct job_owner *known = finding_owner(finding, job);
+	const struct job_owner owner = known ? *known : (struct job_owner){0};
+	const bool has_other_id = owner.slurm_id && strpbrk(owner.slurm_id, "_+");
+	g_autofree char *id = has_other_id ? g_strdup_printf("%u (%s)", job, owner.slurm_id)
+					   : g_strdup_printf("%u", job);
 	g_autofree char *memory = json_is_integer(json_object_get(allocation, "mem"))
 					  ? word_amount("mem", json_get_amount(allocation, "mem"))
 					  : NULL;
 	return json_pack(
-		"[ssoooo]", id, role_of(finding, job) ? role_of(finding, job) : "named in the log",
-		json_text(memory), json_text(json_get_text(allocation, "gres")),
+		"[osooooooo]", json_text(id), role_of(finding, job),
+		report_name_cell("user", owner.user), report_name_cell("account", owner.account),
+		report_name_cell("partition", owner.partition), json_text(memory),
+		json_text(json_get_text(allocation, "gres")),
 		report_time_cell(json_get_number(allocation, "time")), report_time_cell(ended));
 }
 
 static void add_jobs(json_t *report, const struct finding *finding, const json_t *history)
 {
-	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	json_t *rows =
-		report_add_section(report, "Jobs and devices",
-				   (const char *const[]){"Job", "Role", "Memory",
-							 "GRES and devices", "Start", "End", NULL});
+	g_autoptr(GArray) ids = finding_named_jobs(finding);
+	json_t *rows = report_add_section(
+		report, "Jobs and devices",
+		(const char *const[]){"Job", "Role", "User", "Account", "Partition", "Memory",
+				      "GRES and devices", "Start", "End", NULL});
 
-	g_array_append_vals(ids, finding->jobs->data, finding->jobs->len);
-	for (guint i = 0; i < finding->candidates->len; i++)
-		job_ids_add(ids, g_array_index(finding->candidates, uint32_t, i));
-	if (finding->culprit)
-		job_ids_add(ids, finding->culprit);
-	for (guint i = 0; i < finding->timeline->len; i++)
-		if (g_array_index(finding->timeline, struct timeline_entry, i).job)
-			job_ids_add(ids,
-				    g_array_index(finding->timeline, struct timeline_entry, i).job);
 	for (guint i = 0; i < MIN(ids->len, JOB_LIMIT); i++)
 		json_array_append_new(
 			rows, job_row(report, finding, g_array_index(ids, uint32_t, i), history));
@@ -219,7 +219,42 @@ static void add_settings(json_t *report, const json_t *facts)
 	}
 }
 
-json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts)
+static void add_names(json_t *report, const json_t *finding)
+{
+	static const char *const classes[][2] = {
+		{"host", "node"},           {"user", "user"}, {"account", "account"},
+		{"partition", "partition"}, {"qos", "qos"},   {"user", "acknowledged_by"}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+		report_add_name(report, classes[i][0], json_get_text(finding, classes[i][1]));
+}
+
+static void add_incident(json_t *report, const json_t *incident)
+{
+	const json_t *members = json_object_get(incident, "findings");
+
+	if (json_get_number(incident, "count") < 2)
+		return;
+	g_autofree char *heading =
+		g_strdup_printf("Incident %" PRId64 ": %zu of its %" PRId64 " findings",
+				json_get_number(incident, "id"), json_array_size(members),
+				json_get_number(incident, "count"));
+	json_t *rows = report_add_section(
+		report, heading, (const char *const[]){"Finding", "Kind", "State", "What", NULL});
+
+	for (size_t i = 0; i < json_array_size(members); i++) {
+		const json_t *member = json_array_get(members, i);
+		add_names(report, member);
+		json_array_append_new(
+			rows,
+			json_pack("[oOOO]", json_sprintf("%" PRId64, json_get_number(member, "id")),
+				  json_object_get(member, "kind"), json_object_get(member, "state"),
+				  json_object_get(member, "detail")));
+	}
+}
+
+json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
+			  const struct conf_set *files)
 {
 	const json_t *document = json_array_get(json_object_get(explained, "findings"), 0);
 	const json_t *explanation = json_object_get(explained, "explanation");
@@ -229,18 +264,23 @@ json_t *report_of_finding(const json_t *explained, const json_t *history, const 
 	if (!finding)
 		return NULL;
 	json_t *report = report_create(finding->detail, json_get_text(document, "severity"));
-	report_add_name(report, "host", finding->node);
-	report_add_name(report, "user", finding->acknowledged_by);
+	add_names(report, document);
 	for (size_t i = 0; i < json_array_size(history); i++)
-		report_add_name(report, "user", json_get_text(json_array_get(history, i), "user"));
+		if (!has_value(json_array_get(history, i), "type", "posting"))
+			report_add_name(report, "user",
+					json_get_text(json_array_get(history, i), "user"));
 	add_summary(report, finding, explanation);
 	add_plot(report, finding, history);
 	for (size_t i = 0; i < json_array_size(timeline); i++)
 		report_add_event(report, json_get_number(json_array_get(timeline, i), "time"),
 				 json_get_text(json_array_get(timeline, i), "text"));
+	add_incident(report, json_object_get(explained, "incident"));
 	add_jobs(report, finding, history);
 	add_evidence(report, finding);
+	report_add_reproduction(report, finding->defect);
 	add_settings(report, facts);
+	if (files)
+		report_add_configuration(report, files, finding);
 	finding_destroy(finding);
 	return report;
 }

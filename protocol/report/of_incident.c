@@ -218,5 +218,6 @@ json_t *report_of_incident(const struct incident *incident, const struct log_his
 	add_plots(report, incident, history);
 	add_events(report, incident, view, history);
 	add_evidence(report, incident, history);
+	report_add_reproduction(report, incident->defect ? incident->defect->name : NULL);
 	return report;
 }

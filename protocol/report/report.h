@@ -2,6 +2,8 @@
 #pragma once
 
 #include "protocol/json/fields.h"
+#include "protocol/rehearsal/conf_set.h"
+#include "state/audit/finding.h"
 #include "state/forensics/incident.h"
 
 /* The content is JSON, so that one pass can anonymize all of it:
@@ -11,9 +13,11 @@
  *   "plots": [{"title", "capacity", "ledger_label", "ledger": [[time, amount]],
  *              "controller": [[time, amount]], "joined": bool, "note"}]
  *   "events": [{"time", "text"}]
- *   "names": {"host" | "user" | "cluster": [...]}, those that occur anywhere in it
+ *   "names": {"host" | "user" | "account" | "partition" | "qos" | "cluster": [...]}, those that
+ *            can occur in its sentences
  *
- * A cell is a string, {"time": seconds}, {"code": text}, or {"private": someone's free text}. */
+ * A cell is a string, {"time": seconds}, {"code": text}, {"private": someone's free text}, or
+ * {"name", "class"} for a name that occurs in no sentence. */
 json_t *report_create(const char *title, const char *severity);
 
 /* Returns the section's array of rows. `columns` is NULL for a list of labels and values. */
@@ -23,9 +27,18 @@ void report_add_event(json_t *report, int64_t time, const char *text);
 void report_add_name(json_t *report, const char *class, const char *name);
 void report_add_point(json_t *series, int64_t time, uint64_t amount);
 json_t *report_time_cell(int64_t time);
+json_t *report_name_cell(const char *class, const char *name);
 
-/* From the answers to `explain`, `history` of the node and `facts`. The last two may be NULL. */
-json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts);
+void report_add_configuration(json_t *report, const struct conf_set *files,
+			      const struct finding *finding);
+
+/* Nothing, unless the catalogue has that defect. */
+void report_add_reproduction(json_t *report, const char *defect_name);
+
+/* From the answers to `explain`, `history` of the node and `facts`. All but the first may be NULL.
+ */
+json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
+			  const struct conf_set *files);
 json_t *report_of_incident(const struct incident *incident, const struct log_history *history);
 
 /* Replaces every name by one such as node1, the same way everywhere. */

@@ -84,8 +84,7 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 	return amount - MIN(amount, over);
 }
 
-/* A leak of shards that is counted in GPUs has lost at most all the shards of those. */
-static uint64_t leaked(const struct node_audit *node, const char *resource)
+uint64_t node_leaked(const struct node_audit *node, const char *resource)
 {
 	const struct finding *leak = subject_audit_finding(&node->subject, FINDING_LEAK, resource);
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
@@ -101,7 +100,8 @@ static uint64_t leaked(const struct node_audit *node, const char *resource)
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
 		       enum reckoning reckoning)
 {
-	return reckoning == RECKONING_PUT_RIGHT ? excess(counted, leaked(node, resource)) : counted;
+	return reckoning == RECKONING_PUT_RIGHT ? excess(counted, node_leaked(node, resource))
+						: counted;
 }
 
 static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
@@ -123,7 +123,7 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 		counted = gres_list_count_of_type(&reading->gres_used, wanted->name, wanted->type);
 	}
 	if (balance && balance->counts_devices)
-		counted = balance->held + leaked(node, resource);
+		counted = balance->held + node_leaked(node, resource);
 	return excess(capacity, in_use(node, resource, counted, reckoning));
 }
 

@@ -62,3 +62,7 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 
 /* Whether the job asks for some of a resource, so that a loss of it can matter. */
 bool job_request_needs(const struct job_request *request, const char *resource);
+
+/* What an open leak has taken from the node. Of shards that are counted in GPUs, that is at most
+ * all the shards of those. */
+uint64_t node_leaked(const struct node_audit *node, const char *resource);

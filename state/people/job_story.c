@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "state/audit/owners.h"
+#include "state/audit/usage_view.h"
+#include "state/audit/usage_wording.h"
 
 enum {
 	NAMES_SHOWN = 3
@@ -135,13 +137,55 @@ static void tell_wait_for_nodes(struct job_story *story, const struct audit *aud
 	wait_verdict_clear(&verdict);
 }
 
-static void tell_other_wait(struct job_story *story, const struct audit *audit,
-			    const struct job_record *job)
+/* Why it cannot be told whether the counters of licences and limits are right, or NULL. */
+static const char *doubt_about_limits(const struct audit *audit)
 {
-	story->verdict =
-		g_strdup("That reason has nothing to do with the counters or with sledger's "
-			 "drains.");
-	(void)audit, (void)job;
+	const struct usage_audit *usage = audit_usage(audit);
+
+	if (!usage_audit_applies(usage))
+		return "they are not audited here";
+	if (usage_audit_is_confirming(usage))
+		return doubt_explanations[DOUBT_CONFIRMING];
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		if (!usage_audit_has_scope(usage, usage_scope_names[i]))
+			continue;
+		const struct usage_coverage coverage = usage_view_coverage(
+			usage, usage_scope_names[i], moment_seconds(audit_now(audit)));
+		if (coverage.doubt)
+			return doubt_explanations[coverage.doubt];
+		if (coverage.unverified)
+			return "not all of them are verified";
+	}
+	return NULL;
+}
+
+static void tell_wait_for_limit(struct job_story *story, const struct audit *audit,
+				const struct job_record *job)
+{
+	g_autoptr(GPtrArray) leaks = usage_view_blockers(audit_usage(audit), job);
+	const char *doubt = leaks->len ? NULL : doubt_about_limits(audit);
+
+	for (guint i = 0; i < leaks->len; i++)
+		g_array_append_val(story->findings, ((const struct finding *)leaks->pdata[i])->id);
+	if (leaks->len) {
+		g_autofree char *subject = word_usage_subject(leaks->pdata[0]);
+		g_autofree char *findings = word_findings(story->findings);
+		story->obstacle = OBSTACLE_CERTAIN;
+		story->verdict =
+			g_strdup_printf("It waits because of a wrong counter of %s (%s). But for "
+					"that, it would be within its limits.",
+					subject, findings);
+	} else if (doubt) {
+		story->obstacle = OBSTACLE_UNKNOWN;
+		story->verdict =
+			g_strdup_printf("Whether a wrong counter of a licence or a limit keeps it "
+					"waiting cannot be told: %s.",
+					doubt);
+	} else {
+		story->verdict =
+			g_strdup("No wrong counter keeps it waiting: it would exceed that with "
+				 "every counter right.");
+	}
 }
 
 /* The finding of the gravest kind, and all that put the job at risk. */
@@ -264,8 +308,11 @@ struct job_story job_story_of(const struct audit *audit, const struct job_record
 		tell_run(&story, audit, job->id);
 	} else if (request) {
 		tell_wait_for_nodes(&story, audit, job, request);
+	} else if (job_waits_for_a_limit(job)) {
+		tell_wait_for_limit(&story, audit, job);
 	} else {
-		tell_other_wait(&story, audit, job);
+		story.verdict = g_strdup(
+			"No wrong counter and no drain of sledger's is behind that reason.");
 	}
 	return story;
 }

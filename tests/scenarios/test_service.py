@@ -206,10 +206,15 @@ def test_manual_samples_and_completion_keep_up():
 
         usage = cluster.run(SLEDGER, "--help")
         commands = re.findall(r"(?m)^  (\w+)", usage.split("Options:")[0])
-        expect(set(complete("")), {*commands, "help"})
+        expect(set(complete("")), set(commands))
         expect((complete("show", "f"), complete("scan", "--sl")), (["findings"], ["--slurm-version"]))
         offered = {option for command in commands for option in complete(command, "--")}
-        for word in commands + re.findall(r"--[a-z-]+", usage):
+        pages = {command: cluster.run(SLEDGER, "help", command) for command in commands if command != "help"}
+        for command, page in pages.items():
+            expect_in(f" sledger {command}", page.split("Examples:")[1])
+            expect(cluster.run(SLEDGER, command, "--help"), page)
+            assert max(map(len, page.splitlines())) <= 90, page
+        for word in commands + re.findall(r"--[a-z][a-z-]*", usage + "".join(page.split("Examples:")[0] for page in pages.values())):
             expect_in(f"*{word}", (ROOT / "docs/man/sledger.1.scd").read_text())
             assert word in commands or word in offered, word
         kinds = re.search(r"finding_kind_names\[\] = \{(.*?)\}", (ROOT / "state/audit/finding.c").read_text(), re.DOTALL)[1]

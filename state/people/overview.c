@@ -1,0 +1,210 @@
+#include "state/people/overview.h"
+
+#include <string.h>
+
+#include "state/audit/coverage_watch.h"
+#include "state/audit/owners.h"
+#include "state/people/job_request.h"
+#include "state/repair/drains.h"
+
+static int compare_incidents(const void *a, const void *b)
+{
+	const struct incident_view *left = a;
+	const struct incident_view *right = b;
+
+	if (left->critical != right->critical)
+		return left->critical ? -1 : 1;
+	return (left->id < right->id) - (left->id > right->id);
+}
+
+static void add_hazard(GArray *groups, struct finding *finding)
+{
+	struct hazard_group *group = NULL;
+
+	for (guint i = 0; i < groups->len && !group; i++) {
+		struct hazard_group *each = &g_array_index(groups, struct hazard_group, i);
+		if (g_strcmp0(((const struct finding *)each->findings->pdata[0])->subject,
+			      finding->subject) == 0)
+			group = each;
+	}
+	if (!group) {
+		const struct hazard_group fresh = {g_ptr_array_new(), g_ptr_array_new(), false,
+						   finding->hazard.until};
+		group = &g_array_index(g_array_append_val(groups, fresh), struct hazard_group,
+				       groups->len - 1);
+	}
+	g_ptr_array_add(group->findings, finding);
+	if (finding->node && !g_ptr_array_find(group->nodes, g_intern_string(finding->node), NULL))
+		g_ptr_array_add(group->nodes, (void *)g_intern_string(finding->node));
+	group->certain |= finding->confirmed;
+	group->until = group->until && finding->hazard.until
+			       ? MAX(group->until, finding->hazard.until)
+			       : 0;
+}
+
+static void add_loss(GArray *losses, const char *resource, uint64_t amount)
+{
+	const struct loss loss = {g_intern_string(resource), amount};
+
+	for (guint i = 0; i < losses->len; i++) {
+		if (g_array_index(losses, struct loss, i).resource == loss.resource) {
+			g_array_index(losses, struct loss, i).amount += amount;
+			return;
+		}
+	}
+	if (amount)
+		g_array_append_val(losses, loss);
+}
+
+/* A drain loses all that the node's jobs do not hold, and so also what has leaked there. */
+static void add_node_losses(GArray *losses, const struct node_audit *node, bool drained)
+{
+	const GArray *balances = node->subject.comparison.balances;
+
+	for (guint i = 0; balances && i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		const uint64_t held = balance->counts_devices ? balance->held : balance->high;
+		add_loss(losses, balance->resource,
+			 drained ? balance->capacity - MIN(held, balance->capacity)
+				 : node_leaked(node, balance->resource));
+		if (subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, balance->resource))
+			add_loss(losses, balance->resource,
+				 balance->configured - MIN(balance->capacity, balance->configured));
+	}
+}
+
+static void add_license_loss(GArray *losses, const struct finding *finding)
+{
+	const struct counter_part *counter = &finding->counter;
+
+	if (finding->kind != FINDING_USAGE_LEAK || counter->scope != scope_name_of_licenses())
+		return;
+	g_autofree char *resource = g_strconcat("license/", finding->subject, NULL);
+	add_loss(losses, resource, counter->controller - MIN(counter->ledger, counter->controller));
+}
+
+/* Returns whether enough of them are verified to call the cluster sound. */
+static bool survey_nodes(struct overview *overview, const struct audit *audit)
+{
+	uint32_t verifiable = 0;
+	uint32_t verified = 0;
+
+	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		const enum doubt doubt = audit_node_doubt(audit, node);
+		const bool drained = node->subject.listed && node_has_our_drain(&node->reading);
+		if (!audit_node_exists(node))
+			continue;
+		verifiable += node_is_verifiable(node, doubt);
+		verified += !doubt || (doubt_is_passing(doubt) && node->subject.verified_at);
+		if (drained)
+			g_ptr_array_add(overview->drained, (void *)node->subject.name);
+		if (drained || node->subject.tracks->len)
+			add_node_losses(overview->losses, node, drained);
+	}
+	return audit_sees_controller(audit) && !audit_facts(audit)->jobs_hidden &&
+	       !coverage_is_low(verified, verifiable);
+}
+
+struct overview overview_of(const struct audit *audit)
+{
+	const struct findings *findings = audit_findings(audit);
+	g_autoptr(GPtrArray) open = findings_list(findings, false);
+	g_autoptr(GPtrArray) damage = g_ptr_array_new();
+	struct overview overview = {
+		.incidents = g_array_new(FALSE, FALSE, sizeof(struct incident_view)),
+		.hazards = g_array_new(FALSE, FALSE, sizeof(struct hazard_group)),
+		.blind = g_ptr_array_new(),
+		.drained = g_ptr_array_new(),
+		.losses = g_array_new(FALSE, FALSE, sizeof(struct loss))};
+	const bool seen = survey_nodes(&overview, audit);
+	bool critical = false;
+
+	for (guint i = 0; i < open->len; i++) {
+		struct finding *finding = open->pdata[i];
+		critical |= finding_is_critical(finding);
+		if (finding->kind == FINDING_HAZARD)
+			add_hazard(overview.hazards, finding);
+		else
+			g_ptr_array_add(finding->kind == FINDING_BLIND ? overview.blind : damage,
+					finding);
+		add_license_loss(overview.losses, finding);
+	}
+
+	g_autoptr(GArray) ids = incident_ids_of(damage);
+	for (guint i = 0; i < ids->len; i++) {
+		const struct incident_view view =
+			incident_view_of(findings, g_array_index(ids, uint64_t, i));
+		g_array_append_val(overview.incidents, view);
+	}
+	g_array_sort(overview.incidents, compare_incidents);
+	if (critical)
+		overview.verdict = OVERALL_CRITICAL;
+	else if (open->len || overview.drained->len)
+		overview.verdict = OVERALL_WARNING;
+	else
+		overview.verdict = seen ? OVERALL_OK : OVERALL_UNKNOWN;
+	return overview;
+}
+
+void overview_clear(struct overview *overview)
+{
+	for (guint i = 0; i < overview->incidents->len; i++)
+		incident_view_clear(&g_array_index(overview->incidents, struct incident_view, i));
+	for (guint i = 0; i < overview->hazards->len; i++) {
+		g_ptr_array_unref(
+			g_array_index(overview->hazards, struct hazard_group, i).findings);
+		g_ptr_array_unref(g_array_index(overview->hazards, struct hazard_group, i).nodes);
+	}
+	g_array_unref(overview->incidents);
+	g_array_unref(overview->hazards);
+	g_ptr_array_unref(overview->blind);
+	g_ptr_array_unref(overview->drained);
+	g_array_unref(overview->losses);
+}
+
+static void count_jobs(const struct finding *finding, const GArray *ids, GHashTable *jobs,
+		       GHashTable *users)
+{
+	for (guint i = 0; i < ids->len; i++) {
+		const uint32_t id = g_array_index(ids, uint32_t, i);
+		const struct job_owner *owner = finding_owner(finding, id);
+		g_hash_table_add(jobs, GUINT_TO_POINTER(id));
+		if (owner)
+			g_hash_table_add(users, (void *)owner->user);
+	}
+}
+
+static GPtrArray *sorted_names(GHashTable *set)
+{
+	g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(set), (GCompareFunc)strcmp);
+	GPtrArray *array = g_ptr_array_new();
+
+	for (const GList *link = names; link; link = link->next)
+		g_ptr_array_add(array, link->data);
+	return array;
+}
+
+struct hurt hurt_by(const GPtrArray *findings)
+{
+	g_autoptr(GHashTable) at_risk = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) waiting = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) users_at_risk = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) users_waiting = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		if (finding->open && finding_puts_jobs_at_risk(finding))
+			count_jobs(finding, finding->jobs, at_risk, users_at_risk);
+		if (finding->open)
+			count_jobs(finding, finding_waiting_jobs(finding), waiting, users_waiting);
+	}
+	return (struct hurt){g_hash_table_size(at_risk), g_hash_table_size(waiting),
+			     sorted_names(users_at_risk), sorted_names(users_waiting)};
+}
+
+void hurt_clear(struct hurt *hurt)
+{
+	g_ptr_array_unref(hurt->users_at_risk);
+	g_ptr_array_unref(hurt->users_waiting);
+}

@@ -1,0 +1,49 @@
+/* All that is open, gathered so that it fits one screen. It lasts until the audit moves on. */
+#pragma once
+
+#include "state/alerts/incident_view.h"
+#include "state/audit/audit.h"
+
+enum overall {
+	OVERALL_OK,
+	OVERALL_WARNING,
+	OVERALL_CRITICAL,
+	OVERALL_UNKNOWN, /* nothing is known to be wrong, but too little is known to be right */
+};
+
+/* The hazards of one defect. */
+struct hazard_group {
+	GPtrArray *findings;
+	GPtrArray *nodes; /* of names */
+	bool certain;
+	int64_t until; /* the last of them ends by then; 0 if one has no limit */
+};
+
+/* What cannot be scheduled because of leaks, lost capacity and our drains. */
+struct loss {
+	const char *resource; /* of a node, or "license/NAME" */
+	uint64_t amount;
+};
+
+struct overview {
+	enum overall verdict;
+	GArray *incidents;  /* of struct incident_view: critical ones first, then the newest */
+	GArray *hazards;    /* of struct hazard_group */
+	GPtrArray *blind;   /* of findings */
+	GPtrArray *drained; /* names of the nodes that have our drain */
+	GArray *losses;
+};
+
+struct overview overview_of(const struct audit *audit);
+void overview_clear(struct overview *overview);
+
+/* Each job and user counts once, however many of the open findings name it. */
+struct hurt {
+	uint32_t jobs_at_risk;
+	uint32_t jobs_waiting;
+	GPtrArray *users_at_risk; /* interned, and sorted */
+	GPtrArray *users_waiting;
+};
+
+struct hurt hurt_by(const GPtrArray *findings);
+void hurt_clear(struct hurt *hurt);
