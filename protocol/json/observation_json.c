@@ -102,16 +102,27 @@ static const struct field profile_fields[] = {
 };
 
 static const struct field node_fields[] = {
-	FIELD(node_reading, name, NAME),           FIELD(node_reading, partitions, NAME),
-	FIELD(node_reading, features, NAME),       FIELD(node_reading, memory_reserved_mb, U64),
-	FIELD(node_reading, reserved, FLAG),       FIELD(node_reading, memory_mb, U64),
-	FIELD(node_reading, memory_used_mb, U64),  FIELD(node_reading, cpus, U32),
-	FIELD(node_reading, cpus_used, U32),       FIELD(node_reading, cpus_per_core, U32),
-	FIELD(node_reading, usable_cores, U32),    FIELD(node_reading, registered, FLAG),
-	FIELD(node_reading, power_saving, FLAG),   FIELD(node_reading, gres_readable, FLAG),
-	FIELD(node_reading, drained, FLAG),        FIELD(node_reading, down, FLAG),
-	FIELD(node_reading, out_of_service, FLAG), FIELD(node_reading, reason, OWNED_TEXT),
-	FIELD(node_reading, reason_time, TIME),    {0},
+	FIELD(node_reading, name, NAME),
+	FIELD(node_reading, partitions, NAME),
+	FIELD(node_reading, features, NAME),
+	FIELD(node_reading, memory_reserved_mb, U64),
+	FIELD(node_reading, reserved, FLAG),
+	FIELD(node_reading, memory_mb, U64),
+	FIELD(node_reading, memory_used_mb, U64),
+	FIELD(node_reading, cpus, U32),
+	FIELD(node_reading, cpus_used, U32),
+	FIELD(node_reading, cpus_per_core, U32),
+	FIELD(node_reading, usable_cores, U32),
+	FIELD(node_reading, registered, FLAG),
+	FIELD(node_reading, power_saving, FLAG),
+	FIELD(node_reading, gres_readable, FLAG),
+	FIELD(node_reading, drained, FLAG),
+	FIELD(node_reading, down, FLAG),
+	FIELD(node_reading, out_of_service, FLAG),
+	FIELD(node_reading, reason, OWNED_TEXT),
+	FIELD(node_reading, invalid, FLAG),
+	FIELD(node_reading, reason_time, TIME),
+	{0},
 };
 
 static const struct field facts_fields[] = {

@@ -24,6 +24,7 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 		.drained = state & NODE_STATE_DRAIN,
 		.down = (state & NODE_STATE_BASE) == NODE_STATE_DOWN,
 		.reserved = state & NODE_STATE_RES,
+		.invalid = release_node_is_invalid(state),
 		.out_of_service = release_node_is_out_of_service(state),
 		.reason_time = node->reason_time,
 	};
@@ -35,11 +36,11 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 static uint64_t fingerprint(const node_info_t *node, const struct node_reading *reading)
 {
 	const uint64_t numbers[] = {
-		reading->memory_mb,  reading->memory_used_mb,     reading->cpus,
-		reading->cpus_used,  reading->cpus_per_core,      reading->usable_cores,
-		reading->registered, reading->power_saving,       reading->drained,
-		reading->down,       reading->out_of_service,     (uint64_t)reading->reason_time,
-		reading->reserved,   reading->memory_reserved_mb,
+		reading->memory_mb,  reading->memory_used_mb, reading->cpus,
+		reading->cpus_used,  reading->cpus_per_core,  reading->usable_cores,
+		reading->registered, reading->power_saving,   reading->drained,
+		reading->down,       reading->out_of_service, (uint64_t)reading->reason_time,
+		reading->invalid,    reading->reserved,       reading->memory_reserved_mb,
 	};
 	const char *const texts[] = {node->gres, node->gres_used, node->reason, node->partitions,
 				     node->features_act};

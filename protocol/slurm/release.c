@@ -120,6 +120,15 @@ bool release_node_is_power_saving(uint32_t state)
 #endif
 }
 
+bool release_node_is_invalid(uint32_t state G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(21, 8)
+	return state & NODE_STATE_INVALID_REG;
+#else
+	return false;
+#endif
+}
+
 bool release_node_is_out_of_service(uint32_t state)
 {
 	if ((state & NODE_STATE_BASE) == NODE_STATE_DOWN ||

@@ -22,6 +22,7 @@ bool release_node_is_power_saving(uint32_t state);
 
 /* Down, failing, silent, rebooting or powering down. */
 bool release_node_is_out_of_service(uint32_t state);
+bool release_node_is_invalid(uint32_t state);
 
 /* Whether a job record itself tells its CPUs and cores on each node. */
 bool release_records_show_cpus(void);

@@ -106,6 +106,7 @@ struct node_reading {
 	bool drained;
 	bool down;
 	bool reserved;
+	bool invalid;           /* it has registered with less than is configured */
 	bool out_of_service;    /* down, failing, silent, rebooting or powering down */
 	const char *partitions; /* these two are interned, parted by commas, and may be NULL */
 	const char *features;

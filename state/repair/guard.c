@@ -62,7 +62,8 @@ GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audi
 
 	for (guint i = 0; i < MIN(count, audit_node_count(audit)); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
-		if (expects_slurmd(node) && !node->reading.registered && node->reading.drained &&
+		if (expects_slurmd(node) && !node->reading.registered && !node->reading.invalid &&
+		    node->reading.drained &&
 		    !g_hash_table_contains(guard->absent, node->subject.name))
 			g_ptr_array_add(names, (void *)node->subject.name);
 	}
@@ -76,8 +77,7 @@ GPtrArray *guard_invalid_nodes(const struct guard *guard, const struct audit *au
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		struct node_audit *node = audit_node_at(audit, i);
 		/* One that was invalid before has an older reason. */
-		if (node->subject.listed && node->reading.registered &&
-		    node->reading.out_of_service &&
+		if (node->subject.listed && node->reading.invalid &&
 		    (!g_hash_table_contains(guard->absent, node->subject.name) ||
 		     node->reading.reason_time >= guard->began_at))
 			g_ptr_array_add(nodes, node);

@@ -47,6 +47,10 @@ static gboolean review_drain(void *name, void *value, void *context)
 				       "found in place after an interruption");
 		drain->reason_time = reading->reason_time;
 		drain->lifting = false;
+		/* Slurm would have drained it for good, had it not been drained already. */
+		if (reading->invalid && !drain->taint)
+			drain->taint =
+				g_strdup("the node has registered as invalid during the drain");
 		return FALSE;
 	}
 	/* Its line can come a moment before the node read that shows it. */
