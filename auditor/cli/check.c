@@ -7,6 +7,7 @@
 #include "auditor/common/clock.h"
 #include "protocol/dump/dump.h"
 #include "protocol/json/job_request_json.h"
+#include "protocol/json/usage_coverage_json.h"
 #include "protocol/json/view_json.h"
 #include "state/audit/coverage_watch.h"
 #include "state/base/error.h"
@@ -52,6 +53,43 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 	return coverage;
 }
 
+static void print_usage_reason(const char *plural, const json_t *reason)
+{
+	const json_t *subjects = json_object_get(reason, "subjects");
+	g_autoptr(GString) names = g_string_new(plural);
+
+	for (size_t i = 0; i < json_array_size(subjects); i++)
+		g_string_append_printf(names, "%s%s", i ? ", " : " ",
+				       json_string_value(json_array_get(subjects, i)));
+	if (json_get_amount(reason, "count") > json_array_size(subjects))
+		g_string_append(names, " and more");
+	print_line("Unverified: %s: %s", names->str, json_get_text(reason, "explanation"));
+}
+
+static void print_usage_coverage(const json_t *usage)
+{
+	static const char *const plurals[USAGE_SCOPES] = {"licences", "associations",
+							  "QOS totals and rows"};
+	g_autoptr(GString) verified = g_string_new(NULL);
+
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const json_t *scope = json_object_get(usage, usage_scope_names[i]);
+		const uint64_t audited = json_get_amount(scope, "audited");
+		const uint64_t all = audited + json_get_amount(scope, "unverified");
+		if (all)
+			g_string_append_printf(verified, "%s%" PRIu64 " of %" PRIu64 " %s",
+					       verified->len ? ", " : "", audited, all, plurals[i]);
+	}
+	if (verified->len)
+		print_line("Also verified: %s", verified->str);
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const json_t *reasons =
+			json_object_get(json_object_get(usage, usage_scope_names[i]), "reasons");
+		for (size_t k = 0; k < json_array_size(reasons); k++)
+			print_usage_reason(plurals[i], json_array_get(reasons, k));
+	}
+}
+
 static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
 {
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
@@ -65,6 +103,9 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	if (audit_facts(audit)->jobs_hidden ||
 	    (!findings->len && !coverage.audited && !coverage.partly))
 		outcome = OUTCOME_UNKNOWN;
+	json_object_set_new(
+		result, "usage",
+		usage_coverage_to_json(audit_usage(audit), moment_seconds(audit_now(audit))));
 	json_set_text(result, "cluster", audit_facts(audit)->cluster);
 	json_set_text(result, "slurm_version", audit_facts(audit)->version);
 	g_autofree char *source =
@@ -86,6 +127,7 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 		if (invocation->options.nodes)
 			print_line("Note: %s", saved_files_note);
 		print_unverified(result);
+		print_usage_coverage(json_object_get(result, "usage"));
 		print_findings(invocation, result);
 	}
 	return outcome;

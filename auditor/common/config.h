@@ -16,6 +16,7 @@ struct config {
 	char *log_file; /* NULL: the controller's own; "none"; "journal[:FOLDER]" */
 	char *record_file;
 	char *alert_program;
+	char *audit_usage;
 	char *alert_per;
 	char *alert_names;
 	char *mail_to; /* several, between commas */

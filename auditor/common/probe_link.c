@@ -16,6 +16,7 @@ enum {
 
 struct probe_link {
 	struct audit *audit;
+	const struct config *config;
 	struct probe_link_listener listener;
 	struct probe_supervisor *probe;
 	uint32_t failures;
@@ -169,6 +170,7 @@ static void advance(struct probe_link *link)
 	const struct moment now = clock_now();
 
 	tell(link, RECORDED_TICK, NULL, now);
+	audit_set_usage(link->audit, g_strcmp0(link->config->audit_usage, "no") != 0);
 	const struct read_request *request = audit_next_read(link->audit, now);
 	if (!request)
 		return;
@@ -217,6 +219,7 @@ struct probe_link *probe_link_create(struct audit *audit, const struct config *c
 	struct probe_link *link = g_new0(struct probe_link, 1);
 
 	link->audit = audit;
+	link->config = config;
 	link->probe =
 		probe_supervisor_create(config, (struct probe_listener){link, on_message, on_lost});
 	link->listener = listener;

@@ -84,6 +84,9 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 *BudgetPercent*
 	Part of the controller's time for reads of all jobs that nothing forces. Default: 1.
 
+*AuditUsage*
+	Whether licences, associations and QOS are audited: yes or no. Default: yes.
+
 *AccountingInterval*
 	Seconds between checks of newly finished jobs in slurmdbd; 0 for never. Default: 300.
 

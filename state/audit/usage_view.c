@@ -123,13 +123,18 @@ GArray *usage_view_lines(const struct usage_subject *subject)
 	return lines;
 }
 
-bool usage_view_is_audited(const struct usage_audit *usage, const struct usage_subject *subject,
+enum doubt usage_view_lack(const struct usage_audit *usage, const struct usage_subject *subject,
 			   int64_t now)
 {
 	const enum doubt doubt = usage_view_doubt(usage, subject);
 
-	return (!doubt || doubt_is_passing(doubt)) && subject->verified_at &&
-	       now - subject->verified_at <= USAGE_VERIFIED_WITHIN_SECONDS;
+	if (doubt && !doubt_is_passing(doubt))
+		return doubt;
+	/* With a long Interval the last read can be older than that. */
+	if (subject->verified_at &&
+	    (!doubt || now - subject->verified_at <= USAGE_VERIFIED_WITHIN_SECONDS))
+		return DOUBT_NONE;
+	return doubt ? doubt : DOUBT_NOT_READ;
 }
 
 struct usage_coverage usage_view_coverage(const struct usage_audit *usage, const char *scope,
@@ -142,11 +147,10 @@ struct usage_coverage usage_view_coverage(const struct usage_audit *usage, const
 		coverage.doubt = usage_audit_scope_doubt(usage, scope);
 	for (guint i = 0; i < subjects->len; i++) {
 		const struct usage_subject *subject = subjects->pdata[i];
-		const enum doubt doubt = usage_view_doubt(usage, subject);
-		const bool audited = usage_view_is_audited(usage, subject, now);
-		coverage.audited += audited;
-		coverage.unverified += !audited;
-		coverage.by_doubt[doubt ? doubt : DOUBT_NOT_READ] += !audited;
+		const enum doubt lack = usage_view_lack(usage, subject, now);
+		coverage.audited += !lack;
+		coverage.unverified += lack != DOUBT_NONE;
+		coverage.by_doubt[lack] += lack != DOUBT_NONE;
 		if (subject->verified_at && (!coverage.oldest_verified_at ||
 					     subject->verified_at < coverage.oldest_verified_at))
 			coverage.oldest_verified_at = subject->verified_at;

@@ -50,7 +50,9 @@ struct usage_coverage {
 
 struct usage_coverage usage_view_coverage(const struct usage_audit *usage, const char *scope,
 					  int64_t now);
-bool usage_view_is_audited(const struct usage_audit *usage, const struct usage_subject *subject,
+
+/* Why the subject does not count as audited, or DOUBT_NONE. */
+enum doubt usage_view_lack(const struct usage_audit *usage, const struct usage_subject *subject,
 			   int64_t now);
 
 /* The open leaks without which the pending job would pass every limit, if Slurm gives a limit as

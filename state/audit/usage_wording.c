@@ -48,7 +48,10 @@ static char *word_harm(const struct finding *finding)
 char *word_usage_finding(const struct finding *finding, const struct balance *balance G_GNUC_UNUSED)
 {
 	const struct counter_part *counter = &finding->counter;
-	g_autofree char *counted = word_amount(finding->resource, counter->controller);
+	g_autofree char *counted =
+		counter->scope == scope_name_of_licenses()
+			? g_strdup_printf("%" G_GUINT64_FORMAT " in use", counter->controller)
+			: word_amount(finding->resource, counter->controller);
 	g_autofree char *subject = word_usage_subject(finding);
 	g_autofree char *harm = word_harm(finding);
 	const char *direction = finding->kind == FINDING_USAGE_LEAK ? "at most " : "at least ";

@@ -169,10 +169,22 @@ static struct usage_subject *subject_for(struct usage_subjects *subjects,
 		       : usage_subjects_account_row(subjects, qos, reading->account);
 }
 
+static void note_change(struct usage_subjects *subjects, enum usage_kind kind, uint64_t read)
+{
+	if (kind == USAGE_ASSOCIATION)
+		subjects->tree_changed_read = read;
+	if (kind == USAGE_QOS)
+		subjects->qos_changed_read = read;
+}
+
 void usage_subjects_take(struct usage_subjects *subjects, const struct usage_reading *reading,
 			 uint64_t read)
 {
 	if (reading->kind == USAGE_PARTITION) {
+		const struct partition_qos *known =
+			g_hash_table_lookup(subjects->partitions, reading->partition);
+		if (!known || known->qos != reading->qos)
+			subjects->partitions_changed_read = read;
 		struct partition_qos *partition = g_new(struct partition_qos, 1);
 		*partition = (struct partition_qos){reading->qos, read};
 		g_hash_table_insert(subjects->partitions, (void *)reading->partition, partition);
@@ -184,8 +196,8 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 			   subject->reading.parent_id != reading->parent_id;
 
 	subjects->unlinked |= moved;
-	if (moved && reading->kind == USAGE_ASSOCIATION)
-		subjects->tree_changed_read = read;
+	if (moved)
+		note_change(subjects, reading->kind, read);
 	if (!copy.user && copy.kind == USAGE_QOS_USER)
 		copy.user = subject->reading.user;
 	usage_reading_clear(&subject->reading);
@@ -203,14 +215,15 @@ void usage_subjects_finish_read(struct usage_subjects *subjects, bool changes_on
 {
 	g_hash_table_remove_all(subjects->lists);
 	g_hash_table_remove_all(subjects->partition_lists);
-	if (!changes_only)
-		g_hash_table_foreach_remove(subjects->partitions, was_not_listed, &read);
+	if (!changes_only &&
+	    g_hash_table_foreach_remove(subjects->partitions, was_not_listed, &read))
+		subjects->partitions_changed_read = read;
 	for (guint i = 0; !changes_only && i < subjects->all->len; i++) {
 		struct usage_subject *subject = subjects->all->pdata[i];
 		if (subject->listed_read == read)
 			continue;
-		if (subject->listed && subject->reading.kind == USAGE_ASSOCIATION)
-			subjects->tree_changed_read = read;
+		if (subject->listed)
+			note_change(subjects, subject->reading.kind, read);
 		amounts_release(g_steal_pointer(&subject->reading.used));
 		subject->listed = false;
 		subjects->unlinked = true;

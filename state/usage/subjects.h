@@ -67,7 +67,9 @@ struct usage_subjects {
 	GHashTable *lists;      /* caches for the two questions below */
 	GHashTable *partition_lists;
 	bool unlinked;
-	uint64_t tree_changed_read; /* the last in which an association came, went or moved */
+	uint64_t tree_changed_read;       /* the last in which an association came, went or moved */
+	uint64_t qos_changed_read;        /* a QOS came or went */
+	uint64_t partitions_changed_read; /* a partition gained, lost or changed its QOS */
 };
 
 void usage_subjects_init(struct usage_subjects *subjects);
