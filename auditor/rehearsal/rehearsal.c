@@ -150,9 +150,13 @@ static bool copy_site(struct rehearsal *self, const struct config *config)
 	static const struct override_places places = {INSIDE_STATE, INSIDE_SCRATCH,
 						      INSIDE_MUNGE_SOCKET, INSIDE_JWT_KEY};
 	struct rehearsal_parts *parts = self->parts;
-	const struct site_copy copy = {
-		parts->workspace,         parts->set,    parts->set == parts->installed,
-		is_on_controller(config), self->scripts, parts->plan.mirrored};
+	const struct site_copy copy = {parts->workspace,
+				       &parts->programs,
+				       parts->set,
+				       parts->set == parts->installed,
+				       is_on_controller(config),
+				       self->scripts,
+				       parts->plan.mirrored};
 
 	g_ptr_array_unref(self->overrides);
 	self->overrides = overrides_apply(parts->set, &places, parts->programs.plugin_folders);

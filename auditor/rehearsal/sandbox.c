@@ -66,6 +66,18 @@ static void add_walls(const struct command *command, const struct sandbox_plan *
 		add(command, "--unshare-user", "--uid", uid, "--gid", gid, NULL);
 }
 
+static void cover(const struct command *command, const struct sandbox_plan *plan, const char *own,
+		  const char *path)
+{
+	if (!programs_show(plan->programs, path) || g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
+	    !g_file_test(path, G_FILE_TEST_IS_REGULAR) || json_object_get(command->mounts, path))
+		return;
+	if (g_file_test(own, G_FILE_TEST_IS_SYMLINK))
+		add_mount(command, "--ro-bind", plan->programs->keeper, path);
+	else if (g_file_test(own, G_FILE_TEST_EXISTS))
+		add_mount(command, "--ro-bind", own, path);
+}
+
 /* Where a folder of the host's is shown over the workspace, the workspace's file goes on top. */
 static void add_covers(const struct command *command, const struct sandbox_plan *plan)
 {
@@ -76,13 +88,11 @@ static void add_covers(const struct command *command, const struct sandbox_plan 
 	     g_hash_table_iter_next(&each, &path, NULL);) {
 		g_autofree char *own = workspace_path(plan->workspace, path);
 		g_autofree char *real = realpath(path, NULL);
-		if (!real || !programs_show(plan->programs, real) ||
-		    !g_file_test(real, G_FILE_TEST_IS_REGULAR))
-			continue;
-		if (g_file_test(own, G_FILE_TEST_IS_SYMLINK))
-			add_mount(command, "--ro-bind", plan->programs->keeper, real);
-		else if (g_file_test(own, G_FILE_TEST_EXISTS))
-			add_mount(command, "--ro-bind", own, real);
+		if (real)
+			cover(command, plan, own, real);
+		/* /lib is mostly a link on the host, and is a second mount inside. */
+		if (real && g_str_has_prefix(path, "/lib"))
+			cover(command, plan, own, path);
 	}
 }
 

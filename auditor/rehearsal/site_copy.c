@@ -90,6 +90,15 @@ static struct rehearsal_script *report(const struct site_copy *copy, const char 
 	return script;
 }
 
+/* Among the libraries, a link is the host's own, and leads to the real script's place. */
+static bool add_stand_in(const struct site_copy *copy, const char *path, struct obstacle *obstacle)
+{
+	g_autofree char *real = programs_show(copy->programs, path) ? realpath(path, NULL) : NULL;
+
+	return workspace_add_link(copy->workspace, path, INSIDE_KEEPER, obstacle) &&
+	       (!real || workspace_add_link(copy->workspace, real, INSIDE_KEEPER, obstacle));
+}
+
 static bool add_program(const struct site_copy *copy, const struct site_script *script,
 			struct obstacle *obstacle)
 {
@@ -108,8 +117,7 @@ static bool add_program(const struct site_copy *copy, const struct site_script *
 	if (unchecked || !(failure || refused))
 		return S_ISDIR(status.st_mode)
 			       ? workspace_add_folder(copy->workspace, script->path, obstacle)
-			       : workspace_add_link(copy->workspace, script->path, INSIDE_KEEPER,
-						    obstacle);
+			       : add_stand_in(copy, script->path, obstacle);
 	return !exists || S_ISDIR(status.st_mode) ||
 	       workspace_add_text(copy->workspace, script->path, "", obstacle);
 }

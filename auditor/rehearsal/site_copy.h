@@ -5,6 +5,7 @@
  * decides whether that is fatal. */
 #pragma once
 
+#include "auditor/rehearsal/programs.h"
 #include "auditor/rehearsal/workspace.h"
 #include "protocol/rehearsal/conf_set.h"
 
@@ -19,6 +20,7 @@ struct rehearsal_script {
 
 struct site_copy {
 	const struct workspace *workspace;
+	const struct programs *programs;
 	const struct conf_set *set;
 	bool installed;     /* not a candidate, whose owners and modes are yet to be set */
 	bool on_controller; /* this host is one, so it should have the scripts */

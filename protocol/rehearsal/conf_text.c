@@ -120,8 +120,11 @@ GPtrArray *conf_text_pairs(const GString *text)
 
 	for (size_t at = 0; at < text->len;) {
 		at = read_line(text, at, &line);
+		const guint before = pairs->len;
 		if (!take_include(pairs, &line))
 			take_pairs(pairs, &line);
+		if (pairs->len == before + 1)
+			((struct conf_pair *)pairs->pdata[before])->alone = true;
 	}
 	return pairs;
 }

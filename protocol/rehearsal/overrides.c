@@ -37,13 +37,13 @@ static void append(const struct editor *editor, const char *key, const char *val
 	g_string_append_printf(editor->tail, "%s=\"%s\"\n", key, value);
 }
 
-/* NULL takes the key out. */
+/* NULL takes the key out. Slurm refuses a line with two settings, so such a line stays. */
 static void replace(const struct editor *editor, const char *key, const char *value)
 {
 	for (guint i = 0; i < editor->set->settings->len; i++) {
 		const struct conf_setting *setting =
 			&g_array_index(editor->set->settings, struct conf_setting, i);
-		if (conf_pair_is(setting->pair, NULL, key))
+		if (setting->pair->alone && conf_pair_is(setting->pair, NULL, key))
 			conf_text_blank(setting->file->text, setting->pair);
 	}
 	if (value)

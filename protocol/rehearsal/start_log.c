@@ -81,29 +81,40 @@ static bool is_routine(const char *message)
 					      "NOTE: Trying backup",
 					      "no list was made",
 					      "MPI: Cannot create context",
-					      "pmi",
+					      "pmix",
 					      NULL};
 
 	return is_error(message) && has_any(message, phrases);
 }
 
+/* Until it has read its configuration, every error is a reason, and the first is the best. */
+static guint first_reason(const GPtrArray *messages, guint end)
+{
+	guint first = end;
+
+	if (end < messages->len && strstr(messages->pdata[end], "process configuration file"))
+		return 0;
+	while (first > 0 && end - first < LAST_LINES && is_error(messages->pdata[first - 1]) &&
+	       !is_routine(messages->pdata[first - 1]))
+		first--;
+	return first;
+}
+
 char *start_log_last_words(const GPtrArray *messages)
 {
-	g_autoptr(GString) words = g_string_new(NULL);
+	g_autoptr(GPtrArray) lines = g_ptr_array_new();
 	guint end = 0;
 
 	/* Its helper process goes on to complain that it has gone. */
 	while (end < messages->len && !g_str_has_prefix(messages->pdata[end], "fatal: "))
 		end++;
-	const bool fatal = end < messages->len;
-	guint first = end;
-	while (first > 0 && end - first < LAST_LINES && is_error(messages->pdata[first - 1]) &&
-	       !is_routine(messages->pdata[first - 1]))
-		first--;
-	for (guint i = first; i < end + fatal; i++)
-		g_string_append_printf(words, "%s%s", words->len ? "; " : "",
-				       (const char *)messages->pdata[i]);
-	return words->len ? g_strdup(words->str) : NULL;
+	for (guint i = first_reason(messages, end); i < end && lines->len < LAST_LINES; i++)
+		if (is_error(messages->pdata[i]))
+			g_ptr_array_add(lines, messages->pdata[i]);
+	if (end < messages->len)
+		g_ptr_array_add(lines, messages->pdata[end]);
+	g_ptr_array_add(lines, NULL);
+	return lines->len > 1 ? g_strjoinv("; ", (char **)lines->pdata) : NULL;
 }
 
 enum start_want start_log_want(const char *last_words)

@@ -88,7 +88,7 @@ static void the_copy_keeps_nothing_that_leads_to_the_real_controller(void **stat
 	g_autoptr(conf_set) set =
 		load(*state,
 		     "SlurmctldHost=a(10.0.0.1)\nSlurmctldHost=b\nStateSaveLocation=/real\n"
-		     "AuthInfo=socket=/real,ttl=5\nSlurmctldPidFile=/real SlurmctldLogFile=/real\n"
+		     "AuthInfo=socket=/real,ttl=5\nSlurmctldPidFile=/real\nSlurmctldLogFile=/real\n"
 		     "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key=/real\nTLSType=tls/real\n"
 		     "JobCompType=jobcomp/kafka\nJobSubmitPlugins=lua,real,typo\n"
 		     "SchedulerParameters=bf_interval=9,defer\\");
@@ -177,6 +177,9 @@ static void last_words_leave_out_what_every_copy_says(void **state UNUSED)
 	assert_text(last_words_of("error: Sending PersistInit msg: Network is unreachable\n"
 				  "fatal: Invalid node names in partition x"),
 		    "fatal: Invalid node names in partition x");
+	assert_text(last_words_of("error: bad key\nNo memory enforcing mechanism configured.\n"
+				  "fatal: Unable to process configuration file"),
+		    "error: bad key; fatal: Unable to process configuration file");
 	assert_null(last_words_of("error: long ago\nRecovered state of 2 nodes"));
 	assert_int_equal(start_log_want("fatal: Invalid node names"), START_WANTS_NOTHING);
 	assert_int_equal(start_log_want("error: x.so: cannot open shared object file"),
