@@ -22,10 +22,7 @@ static uint64_t first_finding_id(struct moment now)
 
 static void on_posting(void *context, const struct posting *posting)
 {
-	struct daemon *daemon = context;
-
-	persist_history(daemon,
-			posting_entry(posting, audit_find_job(daemon->audit, posting->job)));
+	persist_history(context, posting_entry(posting));
 }
 
 static void on_job_changed(void *context, const struct ledger_job *job)

@@ -12,14 +12,30 @@ sledger - audit a Slurm controller's memory and GRES counters, and its job recor
 
 *sledger* inspects the ledger that *sledgerd*(8) keeps, and audits a controller, old logs and
 accounting records by itself. As with *scontrol*(1), keywords can be shortened in any case, nodes
-are host lists, and with no command there is a prompt.
+are host lists, and with no command there is a prompt. A job is named as *squeue*(1) shows it: 12,
+5_4 or 7+1.
 
 # COMMANDS
 
 These ask the daemon:
 
-*show* *node* [_LIST_] | *job* [_ID_] | *findings* [_ID_|_LIST_] | *stats* | *config* | *repair*
-	The ledger beside the controller's counters; findings; coverage and cost; settings; drains.
+*status*
+	The cluster on one screen: the verdict, incidents, hazards, drains, lost capacity, coverage
+	and the daemon's health.
+
+*explain* _ID_
+	What happened in an incident or a finding, who is hurt and what to do. Without the daemon it
+	reads the journal.
+
+*explain job* _ID_, *explain node* _NAME_
+	Why a job waits, whether it shares what it should not, or how it ended; what is wrong on a
+	node, and who waits for it.
+
+*show* *node* [_LIST_] | *job* [_ID_] | *license* [_NAME_] | *assoc* [_NAME_] | *qos* [_NAME_]
+	What jobs hold, beside the controller's counters.
+
+*show* *findings* [_ID_|_LIST_] | *stats* | *config* | *repair*
+	Findings; coverage and cost; settings; drains.
 
 *history* [*node* _LIST_ | *job* _ID_], *watch*
 	Postings, rebuilds, findings and repairs; the same as they happen.
@@ -36,9 +52,6 @@ These ask the daemon:
 	Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to
 	cure, repairs, and the time that was not seen; by default for the last seven days. Without
 	the daemon it reads the journal.
-
-*explain* _ID_
-	What happened, what is at risk and what to do. Without the daemon it reads the journal.
 
 *repair* [*pause* [_MINUTES_] | *resume*]
 	Show the plan, ask, act and verify; or hold and release unattended repair.
@@ -80,6 +93,9 @@ These need no daemon:
 *doctor*
 	Check access to the controller, its log, munged and StateDir, and tell how to mend each.
 
+*help* [_COMMAND_]
+	List the commands, or give the options of one with examples.
+
 *alert test*
 	Send a test alert to each receiver.
 
@@ -89,7 +105,7 @@ These need no daemon:
 	Also closed findings and ended jobs.
 
 *-d*, *--details*
-	Also timelines and evidence.
+	Also timelines, evidence and the jobs' owners.
 
 *-f*, *--config* _FILE_
 	The *sledger.conf*(5) to read.
@@ -110,6 +126,12 @@ These need no daemon:
 *-S*, *--since* _TIME_, *-E*, *--until* _TIME_
 	YYYY-MM-DD[THH:MM[:SS]], today, yesterday or now-2hours.
 
+*--severity* _LIST_, *--kind* _LIST_, *-u*, *--user* _LIST_
+	Filter *show findings* and *history*, as *-S* and *-E* do too.
+
+*--for* _TIME_
+	How long a silence lasts.
+
 *--limit* _N_
 	The last _N_ entries of *history*.
 
@@ -117,7 +139,7 @@ These need no daemon:
 	For a log that does not give it.
 
 *--anonymize*
-	Replace the names of hosts, users and the cluster in a report.
+	Replace the names of hosts, users, accounts, partitions, QOS and the cluster in a report.
 
 *-j*, *--jobs* _LIST_, *-u*, *--user* _LIST_, *-N*, *--nodelist* _LIST_, *--starttime*, *--endtime*
 	For *acct*, as for *sacct*(1).
@@ -126,7 +148,7 @@ These need no daemon:
 	For *acct*: saved output of sacct, in place of slurmdbd, and of *scontrol show config*.
 
 *--slurmd-log* _FILE_, *--kernel-log* [_NODELIST_=|ALL=]_FILE_, *--boot-time* _TIME_
-	For *acct*: evidence of memory kills. Raw dmesg needs the node's boot time.
+	For *acct* and *explain job*: evidence of memory kills. Raw dmesg needs the node's boot time.
 
 *-h*, *--help*, *-V*, *--version*
 	Print help or the version.
@@ -164,9 +186,14 @@ that allows *sledger guard* with any arguments allows every command.
 *SLURM_CONF*, *SLEDGER_CONF*
 	The paths of slurm.conf and sledger.conf.
 
+*NO_COLOR*
+	Turns off colour, which is used only on a terminal.
+
 # EXAMPLES
 
 ```
+sledger status
+sledger explain job 5_4
 sledger guard -- scontrol reconfigure
 sledger scan /var/log/slurm/slurmctld.log*
 sledger acct -j 1041

@@ -239,12 +239,12 @@ static json_t *entry(const char *type, int64_t time, const char *event)
 	return json_pack("{ss sI ss}", "type", type, "time", (json_int_t)time, "event", event);
 }
 
-json_t *posting_entry(const struct posting *posting, const struct job_record *job)
+json_t *posting_entry(const struct posting *posting)
 {
 	json_t *object = entry("posting", posting->time, posting_kind_names[posting->kind]);
 
 	json_set_number(object, "job", posting->job);
-	json_set_owner(object, job);
+	json_set_owner(object, posting->record);
 	json_set_text(object, "node", posting->share->node);
 	set_share(object, posting->share);
 	return object;

@@ -12,8 +12,8 @@ json_t *job_record_view(const struct job_record *record);
 json_t *job_shares_view(const struct ledger_job *job);
 json_t *stats_view(const struct audit *audit, struct moment now);
 
-/* Entries of the history. Each has "type" and "time". The job may be NULL. */
-json_t *posting_entry(const struct posting *posting, const struct job_record *job);
+/* Entries of the history. Each has "type" and "time". */
+json_t *posting_entry(const struct posting *posting);
 json_t *rebuild_entry(const struct rebuild *rebuild);
 json_t *finding_entry(const struct finding *finding, enum finding_change change, int64_t now);
 

@@ -120,9 +120,16 @@ static void set_record(struct ledger_job *job, const struct job_record *record)
 static void post(const struct ledger *ledger, enum posting_kind kind, const struct holding *holding,
 		 int64_t time)
 {
-	const struct posting posting = {kind, time, holding->job_id, &holding->share,
-					holding->departure};
+	const struct ledger_job *job = ledger_find_job(ledger, holding->job_id);
+	struct posting posting = {kind,
+				  time,
+				  holding->job_id,
+				  &holding->share,
+				  holding->departure,
+				  job ? &job->record : NULL};
 
+	if (ledger->incoming && ledger->incoming->id == holding->job_id)
+		posting.record = ledger->incoming;
 	holding->node->revision++;
 	if (!ledger->muted)
 		ledger->listener.posted(ledger->listener.context, &posting);
@@ -406,6 +413,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	const bool requeued = record->restarts != job->record.restarts;
 	bool changed = false;
 
+	ledger->incoming = record;
 	/* A requeue erases the node list, so a run that was not seen cannot be placed. */
 	if (record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING))
 		note_unplaced(ledger, record,
@@ -434,6 +442,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 
 	changed |= record->phase != job->record.phase;
 	set_record(job, record);
+	ledger->incoming = NULL;
 	changed |= follow_expansion(job);
 	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
 		job->seen_held_from = record->suspend_time;

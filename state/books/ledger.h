@@ -22,7 +22,8 @@ struct posting {
 	int64_t time;
 	uint32_t job;
 	const struct share *share;
-	enum departure departure; /* of a release */
+	enum departure departure;        /* of a release */
+	const struct job_record *record; /* the newest of its job; may be NULL */
 };
 
 struct ledger_listener {
@@ -54,6 +55,7 @@ struct ledger {
 	uint64_t complete_read; /* the last read that listed all jobs */
 	GArray *unplaced;       /* of struct unplaced_run, by read */
 	struct log_position log;
+	const struct job_record *incoming; /* while one is being booked */
 	bool muted;
 	struct ledger_listener listener;
 };

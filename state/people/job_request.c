@@ -97,21 +97,26 @@ uint64_t node_leaked(const struct node_audit *node, const char *resource)
 		       : gap;
 }
 
-static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
-		       enum reckoning reckoning)
+static bool puts_right(struct reckoning reckoning, const char *resource)
 {
-	return reckoning == RECKONING_PUT_RIGHT ? excess(counted, node_leaked(node, resource))
-						: counted;
+	return reckoning.put_right && resource != reckoning.but;
+}
+
+static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
+		       struct reckoning reckoning)
+{
+	return puts_right(reckoning, resource) ? excess(counted, node_leaked(node, resource))
+					       : counted;
 }
 
 static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
-			  enum reckoning reckoning)
+			  struct reckoning reckoning)
 {
 	const char *resource = resource_of_gres(wanted->name);
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const struct node_reading *reading = &node->reading;
 	const bool restored =
-		reckoning == RECKONING_PUT_RIGHT && balance &&
+		puts_right(reckoning, resource) && balance &&
 		subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, resource);
 	const struct gres_list *has = restored ? &reading->gres_configured : &reading->gres;
 	uint64_t capacity =
@@ -139,7 +144,7 @@ static uint64_t memory_needed(const struct job_request *request, const struct no
 }
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
-			       const struct node_audit *node, enum reckoning reckoning)
+			       const struct node_audit *node, struct reckoning reckoning)
 {
 	const struct node_reading *reading = &node->reading;
 	const uint64_t busy_cpus =
@@ -167,12 +172,4 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 	if (request->gres_in_all.length && !offer.gres)
 		offer.lacks = resource_of_gres(request->gres_in_all.items[0].name);
 	return offer;
-}
-
-bool job_request_needs(const struct job_request *request, const char *resource)
-{
-	const char *name = resource_gres_name(resource);
-
-	return !name || gres_list_total(&request->gres_on_each_node, name).listed ||
-	       gres_list_total(&request->gres_in_all, name).listed;
 }

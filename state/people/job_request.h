@@ -45,9 +45,9 @@ bool job_request_has_plain_features(const struct job_request *request);
 bool job_request_allows(const struct job_request *request, const char *partitions,
 			const struct node_reading *node);
 
-enum reckoning {
-	RECKONING_AS_COUNTED,
-	RECKONING_PUT_RIGHT, /* with what the node's open findings say is lost */
+struct reckoning {
+	bool put_right;  /* with what the node's open findings say is lost; else as counted */
+	const char *but; /* a resource that stays as counted, or NULL */
 };
 
 /* What the job could have on a node. */
@@ -58,10 +58,7 @@ struct offer {
 };
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
-			       const struct node_audit *node, enum reckoning reckoning);
-
-/* Whether the job asks for some of a resource, so that a loss of it can matter. */
-bool job_request_needs(const struct job_request *request, const char *resource);
+			       const struct node_audit *node, struct reckoning reckoning);
 
 /* What an open leak has taken from the node. Of shards that are counted in GPUs, that is at most
  * all the shards of those. */

@@ -93,7 +93,23 @@ static uint64_t node_drain_finding(const struct node_reading *reading)
 		       : 0;
 }
 
-static void blame(struct search *search, const struct node_audit *node)
+static struct offer offer_of(const struct search *search, const struct node_audit *node,
+			     bool put_right, const char *but)
+{
+	return job_request_offer(search->request, search->shares_cores, node,
+				 (struct reckoning){put_right, but});
+}
+
+/* Whether the job has any use for what `right` offers beyond `offer`. */
+static bool falls_short(const struct job_request *request, struct offer offer, struct offer right)
+{
+	const uint64_t gres = request->gres_in_all.length ? request->gres_in_all.items[0].count : 0;
+
+	return offer.lacks || offer.cpus < MIN(right.cpus, request->cpus) ||
+	       offer.gres < MIN(right.gres, gres);
+}
+
+static void blame(struct search *search, const struct node_audit *node, struct offer right)
 {
 	const uint64_t drain = node_drain_finding(&node->reading);
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
@@ -102,7 +118,9 @@ static void blame(struct search *search, const struct node_audit *node)
 	for (guint i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
 		if (loses_capacity(finding) &&
-		    job_request_needs(search->request, g_intern_string(finding->resource))) {
+		    falls_short(search->request,
+				offer_of(search, node, true, g_intern_string(finding->resource)),
+				right)) {
 			g_array_append_val(search->verdict.findings, finding->id);
 			drain_named |= finding->id == drain;
 		}
@@ -147,19 +165,16 @@ static void try_node(struct search *search, const struct node_audit *node)
 	if (reading->out_of_service || (reading->drained && !drain) ||
 	    (reading->reserved && !request->has_reservation))
 		return;
-	const struct offer counted =
-		job_request_offer(request, search->shares_cores, node, RECKONING_AS_COUNTED);
-	const struct offer right =
-		job_request_offer(request, search->shares_cores, node, RECKONING_PUT_RIGHT);
+	const struct offer counted = offer_of(search, node, false, NULL);
+	const struct offer right = offer_of(search, node, true, NULL);
 
 	if (!drain)
 		room_add(&search->as_counted, counted, required);
 	room_add(&search->put_right, right, required);
 	if (right.lacks)
 		note_shortage(search, node, right.lacks);
-	else if (drain || counted.lacks || (counted.cpus < MIN(right.cpus, request->cpus)) ||
-		 counted.gres < right.gres)
-		blame(search, node);
+	else if (drain || falls_short(request, counted, right))
+		blame(search, node, right);
 }
 
 static enum obstacle weigh(const struct search *search, bool fits_put_right)

@@ -61,9 +61,9 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
 
         def alone(options):
             job = waiting(cluster, options)
-            with contextlib.closing(contextlib.ExitStack()) as stack:
-                stack.callback(cluster.cancel, job)
-                return obstacle(daemon, job)
+            found = obstacle(daemon, job)
+            cluster.cancel(job)
+            return found
 
         for options in ("--mem=30000", "-w n1 --mem=30000", "-C fast --mem=30000", "-c2 --mem-per-cpu=10000"):
             expect((options, alone(options)), (options, ("certain", [leak["id"]])))
