@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "auditor/cli/commands.h"
+#include "auditor/cli/known_causes.h"
 #include "auditor/cli/live_audit.h"
 #include "auditor/cli/output.h"
 #include "auditor/common/clock.h"
@@ -53,43 +54,6 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 	return coverage;
 }
 
-static void print_usage_reason(const char *plural, const json_t *reason)
-{
-	const json_t *subjects = json_object_get(reason, "subjects");
-	g_autoptr(GString) names = g_string_new(plural);
-
-	for (size_t i = 0; i < json_array_size(subjects); i++)
-		g_string_append_printf(names, "%s%s", i ? ", " : " ",
-				       json_string_value(json_array_get(subjects, i)));
-	if (json_get_amount(reason, "count") > json_array_size(subjects))
-		g_string_append(names, " and more");
-	print_line("Unverified: %s: %s", names->str, json_get_text(reason, "explanation"));
-}
-
-static void print_usage_coverage(const json_t *usage)
-{
-	static const char *const plurals[USAGE_SCOPES] = {"licences", "associations",
-							  "QOS totals and rows"};
-	g_autoptr(GString) verified = g_string_new(NULL);
-
-	for (size_t i = 0; i < USAGE_SCOPES; i++) {
-		const json_t *scope = json_object_get(usage, usage_scope_names[i]);
-		const uint64_t audited = json_get_amount(scope, "audited");
-		const uint64_t all = audited + json_get_amount(scope, "unverified");
-		if (all)
-			g_string_append_printf(verified, "%s%" PRIu64 " of %" PRIu64 " %s",
-					       verified->len ? ", " : "", audited, all, plurals[i]);
-	}
-	if (verified->len)
-		print_line("Also verified: %s", verified->str);
-	for (size_t i = 0; i < USAGE_SCOPES; i++) {
-		const json_t *reasons =
-			json_object_get(json_object_get(usage, usage_scope_names[i]), "reasons");
-		for (size_t k = 0; k < json_array_size(reasons); k++)
-			print_usage_reason(plurals[i], json_array_get(reasons, k));
-	}
-}
-
 static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
 {
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
@@ -115,6 +79,9 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 					  audit_facts(audit)->version);
 	if (invocation->options.nodes)
 		json_set_text(result, "note", saved_files_note);
+	else if (invocation->options.json || !invocation->options.quiet)
+		known_causes_borrow(invocation->config, audit_facts(audit)->cluster,
+				    json_object_get(result, "findings"));
 	if (invocation->options.json) {
 		print_json(invocation, result);
 	} else if (!invocation->options.quiet) {

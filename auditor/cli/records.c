@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "auditor/cli/output.h"
+#include "state/audit/usage_view.h"
 
 #define OWNER_LAYOUT "SlurmId=?slurm_id User=?user Account=?account Partition=?partition"
 
@@ -207,6 +208,43 @@ void print_unverified(const json_t *answer)
 	}
 }
 
+static void print_usage_reason(const char *plural, const json_t *reason)
+{
+	const json_t *subjects = json_object_get(reason, "subjects");
+	g_autoptr(GString) names = g_string_new(plural);
+
+	for (size_t i = 0; i < json_array_size(subjects); i++)
+		g_string_append_printf(names, "%s%s", i ? ", " : " ",
+				       json_string_value(json_array_get(subjects, i)));
+	if (json_get_amount(reason, "count") > json_array_size(subjects))
+		g_string_append(names, " and more");
+	print_line("Unverified: %s: %s", names->str, json_get_text(reason, "explanation"));
+}
+
+void print_usage_coverage(const json_t *usage)
+{
+	static const char *const plurals[USAGE_SCOPES] = {"licences", "associations",
+							  "QOS totals and rows"};
+	g_autoptr(GString) verified = g_string_new(NULL);
+
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const json_t *scope = json_object_get(usage, usage_scope_names[i]);
+		const uint64_t audited = json_get_amount(scope, "audited");
+		const uint64_t all = audited + json_get_amount(scope, "unverified");
+		if (all)
+			g_string_append_printf(verified, "%s%" PRIu64 " of %" PRIu64 " %s",
+					       verified->len ? ", " : "", audited, all, plurals[i]);
+	}
+	if (verified->len)
+		print_line("Also verified: %s", verified->str);
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const json_t *reasons =
+			json_object_get(json_object_get(usage, usage_scope_names[i]), "reasons");
+		for (size_t k = 0; k < json_array_size(reasons); k++)
+			print_usage_reason(plurals[i], json_array_get(reasons, k));
+	}
+}
+
 void print_stats(const struct invocation *invocation, const json_t *answer)
 {
 	static const char *const layouts[] = {
@@ -236,6 +274,7 @@ void print_stats(const struct invocation *invocation, const json_t *answer)
 		record_line(&record, stats, layouts[i]);
 	record_end(&record);
 	print_unverified(stats);
+	print_usage_coverage(json_object_get(stats, "usage"));
 }
 
 void print_history(const struct invocation *invocation G_GNUC_UNUSED, const json_t *answer)

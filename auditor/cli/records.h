@@ -18,3 +18,6 @@ void print_finding_lines(const json_t *findings);
 
 /* One line for each reason in the answer's "unverified". */
 void print_unverified(const json_t *answer);
+
+/* The same for licences, associations and QOS, with how many are verified. */
+void print_usage_coverage(const json_t *usage);

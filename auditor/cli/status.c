@@ -161,7 +161,16 @@ static void print_coverage(const json_t *status)
 	const int64_t audited = json_integer_value(json_get_path(coverage, "nodes.audited"));
 	const int64_t last = json_get_number(coverage, "last_round");
 	g_autofree char *age = word_duration(MAX(json_get_number(status, "time") - last, 0));
+	uint64_t subjects = 0;
+	uint64_t all_subjects = 0;
+	const char *name = NULL;
+	json_t *scope = NULL;
 
+	json_object_foreach (json_object_get(coverage, "usage"), name, scope) {
+		subjects += json_get_amount(scope, "audited");
+		all_subjects +=
+			json_get_amount(scope, "audited") + json_get_amount(scope, "unverified");
+	}
 	if (last)
 		print_line("%-10s %" PRId64 " of %" PRId64 " nodes verified, %s ago",
 			   "Coverage:", audited,
@@ -170,8 +179,11 @@ static void print_coverage(const json_t *status)
 			   age);
 	else
 		print_labelled("Coverage:", "the controller has not been read yet");
+	if (all_subjects)
+		print_line("%-10s %" PRIu64 " of %" PRIu64 " licences, associations and QOS", "",
+			   subjects, all_subjects);
 	for (size_t i = 0; i < MIN(json_array_size(reasons), 2); i++)
-		print_line("%-10s %" PRId64 " not: %s", "",
+		print_line("%-10s %" PRId64 " nodes not: %s", "",
 			   json_get_number(json_array_get(reasons, i), "count"),
 			   json_get_text(json_array_get(reasons, i), "explanation"));
 }

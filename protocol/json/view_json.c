@@ -1,6 +1,7 @@
 #include "protocol/json/view_json.h"
 
 #include "protocol/json/owner_json.h"
+#include "protocol/json/usage_coverage_json.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 
@@ -200,8 +201,23 @@ static json_t *cost_view(const struct audit *audit, struct moment now)
 	json_set_number(cost, "leak_delay_seconds",
 			(costs.leak_delay_ms + SECOND_MS - 1) / SECOND_MS);
 	json_set_number(cost, "safety_net_seconds", MAX(costs.safety_net_ms / SECOND_MS, 1));
+	json_set_number(cost, "usage_read_ms", costs.usage_read_us / 1000);
+	json_set_number(cost, "usage_read_seconds", costs.usage_gap_ms / SECOND_MS);
+	json_set_number(cost, "usage_listing_seconds", costs.usage_listing_gap_ms / SECOND_MS);
 	json_set_flag(cost, "lists_job_states", audit_facts(audit)->lists_job_states);
 	return cost;
+}
+
+static uint32_t count_jobs_that_have_run(const struct ledger *ledger)
+{
+	GHashTableIter each;
+	void *job = NULL;
+	uint32_t count = 0;
+
+	for (g_hash_table_iter_init(&each, ledger->jobs);
+	     g_hash_table_iter_next(&each, NULL, &job);)
+		count += ledger_job_has_run(job);
+	return count;
 }
 
 json_t *stats_view(const struct audit *audit, struct moment now)
@@ -213,7 +229,9 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	json_set_text(object, "cluster", audit_facts(audit)->cluster);
 	json_set_text(object, "slurm_version", audit_facts(audit)->version);
 	set_coverage(object, audit, now);
-	json_set_number(object, "jobs", g_hash_table_size(audit_ledger(audit)->jobs));
+	json_object_set_new(object, "usage",
+			    usage_coverage_to_json(audit_usage(audit), moment_seconds(now)));
+	json_set_number(object, "jobs", count_jobs_that_have_run(audit_ledger(audit)));
 	json_set_number(object, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	json_set_amount(object, "rounds", stats->rounds);
 	json_set_nonzero(object, "last_round", moment_seconds(audit_nodes_read_at(audit)));
@@ -227,6 +245,7 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	json_set_amount(reads, "all_jobs_unchanged", stats->unchanged_listings);
 	json_set_amount(reads, "single_jobs", stats->single_job_reads);
 	json_set_amount(reads, "cores", stats->reads[READ_CORES]);
+	json_set_amount(reads, "usage", stats->reads[READ_USAGE]);
 	json_set_amount(reads, "failed", stats->failed_reads);
 	json_set_number(reads, "waited_ms", stats->cost_us / 1000);
 	json_object_set_new(object, "reads", reads);

@@ -9,12 +9,14 @@ import struct
 import subprocess
 import termios
 
-from lab import faults
+from lab import faults, usage_faults
+from lab.accounting import missing_for_database
 from lab.cluster import GRES, HARDWARE, Cluster, wait_for
+from lab.limits import LimitsCluster
 from lab.offline import SLEDGER
 from lab.page import Page
 from lab.sidecar import Sidecar, as_user, check
-from scenario import expect, expect_in, needs_root
+from scenario import expect, expect_in, needs_root, skip_unless
 
 
 def story(daemon, job):
@@ -178,3 +180,33 @@ def test_ids_as_squeue_shows_them_and_filters():
             refused = as_user(cluster, "nobody", "-f", daemon.config, *words)
             assert "rowan" not in refused.stdout or words[1] == "job", refused.stdout
             assert "Holds:" not in refused.stdout and "Finding" not in refused.stdout, refused.stdout
+
+
+def test_a_leaked_licence_and_a_leaked_limit_explain_a_wait():
+    skip_unless(not missing_for_database(), missing_for_database())
+    with LimitsCluster(**usage_faults.SITE) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        usage_faults.license_leaked(cluster)
+        usage_faults.suspended_time_limit_lowered(cluster)
+        licence = daemon.wait_finding(90, kind="usage_leak", scope="license")
+        limit = daemon.wait_finding(90, kind="usage_leak", subject="physics", resource="run_minutes/cpu")
+        cluster.job("-L foo:1 -t 10")
+        daemon.wait_rounds()
+        for options, wanted in [("-L foo:2 -t 10", ("certain", [licence["id"]])), ("-L foo:4 -t 10", ("none", [])),
+                                ("-A physics -t 100", ("certain", [limit["id"]])), ("-A physics -t 200", ("none", []))]:
+            job = waiting(cluster, options)
+            wait_for(f"{wanted} for {options}", lambda: obstacle(daemon, job) == wanted, 30, 0.5)
+            cluster.cancel(job)
+
+        expect_in("Resource=license Controller=3 Ledger=1 ", daemon.text("show", "lic", "foo"))
+        expect({each["subject"]: each["state"] for each in daemon.ask("show", "assoc", "physics")["associations"]},
+               {"physics": "wrong", "physics/root": "wrong"})
+        expect_in("normal/user=root", [each["subject"] for each in daemon.ask("show", "qos", "normal")["qos"]])
+        expect(daemon.attempt("show", "license", "bar").returncode, 1)
+        expect_in({"resource": "license/foo", "amount": 2}, daemon.ask("status")["status"]["lost_capacity"])
+        expect_in(limit["id"], [entry["id"] for entry in daemon.history("--kind=usage_leak")])
+        expect_in("sledger guard -- scontrol reconfigure", daemon.text("explain", limit["incident"]))
+        for id in (limit["id"], limit["incident"]):
+            expect_in("physics", Page(daemon.text("report", id, "--output=-")).text)
+            masked = Page(daemon.text("report", id, "--output=-", "--anonymize")).text
+            expect(re.findall(r"\b(?:physics|science|root|normal)\b", masked), [])
