@@ -50,9 +50,8 @@ static void tell_of_wait(void)
 
 static void foresee_no_start(struct forecast *forecast, const char *reason)
 {
-	judge_set_triggers(forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
-					       "slurmctld would not start: %s", reason),
-			   forecast->version);
+	forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
+			    "slurmctld would not start: %s", reason);
 }
 
 /* Others, such as a MailProg that is not installed, cost no job its run. */
@@ -71,9 +70,8 @@ static void take_script(const struct rehearsal_script *script, struct forecast *
 	else if (script->fatal)
 		foresee_no_start(forecast, sentence);
 	else if (is_needed_by_jobs(script->key) && forecast_edits_key(forecast, script->key))
-		judge_set_triggers(forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL, NULL,
-						       "new jobs would not start: %s", sentence),
-				   forecast->version);
+		forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL, NULL,
+				    "new jobs would not start: %s", sentence);
 	else
 		g_ptr_array_add(forecast->notes, g_steal_pointer(&sentence));
 }
@@ -101,7 +99,6 @@ static void check_state_folder(const struct preflight_view *view, struct forecas
 				"every job would be lost: the new StateSaveLocation, %s, holds "
 				"no saved jobs; stop slurmctld and move them there first",
 				folder);
-			judge_set_triggers(hazard, forecast->version);
 		}
 		job_ids_add(hazard->jobs, record->id);
 	}
@@ -192,17 +189,23 @@ static bool compare(struct preflight_view *view, struct rehearsal *held, struct 
 		g_prefix_error(error, "in the copy, ");
 	else if (lasted)
 		running = read_inventory(view->config, error);
-	struct rehearsed rehearsed = {view->live, copy, running, copied,
-				      .saved_at = held->saved_at};
+	g_autoptr(GHashTable) node_gres = node_gres_read(view->set);
+	struct rehearsed rehearsed = {
+		.live = view->live,
+		.copy = copy,
+		.live_inventory = running,
+		.copy_inventory = copied,
+		.node_gres = node_gres,
+		.gres_types_edited = forecast_edits_key(forecast, "GresTypes"),
+		.saved_at = held->saved_at,
+	};
 	const bool read =
 		running && (!judge_needs_later_read(&rehearsed) || read_live_again(view, error));
 
 	if (read) {
 		g_autoptr(GPtrArray) log = rehearsal_log(held);
 		g_autoptr(GHashTable) complaints = job_complaints_find(log);
-		g_autoptr(GHashTable) node_gres = node_gres_read(view->set);
 		rehearsed.live = view->live;
-		rehearsed.node_gres = node_gres;
 		rehearsed.complaints = complaints;
 		edits_find_lines(running, copied, forecast);
 		judge_nodes(view, &rehearsed, forecast);

@@ -79,6 +79,7 @@ struct inventory *inventory_from_json(const json_t *answer, GError **error)
 				.address = interned(node, "address"),
 				.features = interned(node, "features"),
 				.usable_memory_mb = json_get_amount(node, "usable_memory"),
+				.cores = json_get_u32(node, "cores"),
 				.local = json_get_flag(node, "local"),
 				.invalid = json_get_flag(node, "invalid"),
 			});

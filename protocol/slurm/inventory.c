@@ -76,6 +76,7 @@ static json_t *node_to_json(const node_info_t *node)
 	json_set_text(object, "features", or_empty(node->features));
 	json_set_amount(object, "usable_memory",
 			node->real_memory - MIN(node->mem_spec_limit, node->real_memory));
+	json_set_amount(object, "cores", (uint64_t)node->sockets * node->cores);
 	json_set_flag(object, "local", is_local(node));
 	json_set_flag(object, "invalid",
 		      (node->node_state & NODE_STATE_DRAIN) &&

@@ -62,7 +62,6 @@ static void judge_capacity(const struct pair *pair, const char *resource, uint64
 		pair->live->reading.name, amount, after, before);
 
 	add_holders(hazard, holdings, resource);
-	judge_set_triggers(hazard, audit_facts(pair->rehearsed->copy)->version);
 }
 
 static void judge_capacities(const struct pair *pair)
@@ -205,7 +204,6 @@ static void report_miscount(const struct pair *pair, const struct balance *balan
 	hazard = forecast_add_hazard(pair->forecast, EFFECT_MISCOUNTS, node, balance->resource,
 				     "%s", sentence);
 	add_holders(hazard, holders, balance->resource);
-	judge_set_triggers(hazard, audit_facts(pair->rehearsed->copy)->version);
 }
 
 static void judge_drifts(const struct pair *pair, const struct comparison *comparison)

@@ -1,5 +1,7 @@
 #include "state/rehearsal/fates.h"
 
+#include "state/rehearsal/unsaved.h"
+
 enum {
 	COMPLAINTS_QUOTED = 3
 };
@@ -33,33 +35,9 @@ static bool has_lost_a_node(const struct ledger_job *live, const struct ledger_j
 	return false;
 }
 
-/* Whether the copy has one of the job's partitions, and all its nodes. */
-static bool still_has_its_place(const struct rehearsed *rehearsed, const struct ledger_job *live)
-{
-	const struct inventory *inventory = rehearsed->copy_inventory;
-	g_auto(GStrv) names =
-		g_strsplit(live->record.partition ? live->record.partition : "", ",", -1);
-	bool has_partition = !names[0];
-
-	for (size_t i = 0; names[i]; i++)
-		has_partition |=
-			g_hash_table_contains(inventory->partitions, g_intern_string(names[i]));
-	for (guint i = 0; i < live->holdings->len; i++)
-		if (!inventory_node(inventory,
-				    ((const struct holding *)live->holdings->pdata[i])->share.node))
-			return false;
-	return has_partition;
-}
-
-static enum fate end_of(const struct ledger_job *live)
-{
-	return job_phase_holds(live->record.phase) ? FATE_KILLED : FATE_FAILED;
-}
-
-/* No copy is needed to tell that a job ends with its partition or one of its nodes. */
 static enum fate fate_of_unsaved(const struct rehearsed *rehearsed, const struct ledger_job *live)
 {
-	return still_has_its_place(rehearsed, live) ? FATE_UNSAVED : end_of(live);
+	return unsaved_job_would_end(rehearsed, live) ? FATE_DOOMED : FATE_UNSAVED;
 }
 
 static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct ledger_job *live)
@@ -124,7 +102,7 @@ enum fate fate_of(const struct rehearsed *rehearsed, const struct ledger_job *li
 			return FATE_MOVED;
 		if (has_changed_partition(now, copy))
 			return fate_of_unsaved(rehearsed, live);
-		return end_of(live);
+		return holds ? FATE_KILLED : FATE_FAILED;
 	}
 	if (!holds && job_phase_holds(copy->phase))
 		return FATE_MOVED;
@@ -159,6 +137,9 @@ static const struct {
 	[FATE_REQUEUED] = {"requeued", "running ", "be killed and requeued"},
 	[FATE_FAILED] = {"failed", "pending ", "fail"},
 	[FATE_LOST] = {"lost", "", "be dropped from the queue"},
+	[FATE_DOOMED] = {"unsaved", "unsaved ",
+			 "end, since Slurm keeps no job whose partition or node is gone, or whose "
+			 "node has other cores or devices"},
 	[FATE_HELD] = {"held", "pending ", "be held"},
 	[FATE_SHRUNK] = {"shrunk", "running ", "lose a node"},
 };
@@ -175,7 +156,6 @@ static void report(const struct rehearsed *rehearsed, enum fate fate, const GArr
 
 	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[fate].subject, NULL));
 	g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
-	judge_set_triggers(hazard, audit_facts(rehearsed->copy)->version);
 	for (guint i = 0; i < jobs->len; i++) {
 		const struct job_record *record =
 			audit_find_job(rehearsed->live, g_array_index(jobs, uint32_t, i));

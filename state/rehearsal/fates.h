@@ -11,6 +11,7 @@ enum fate {
 	FATE_REQUEUED,
 	FATE_FAILED, /* while it waits */
 	FATE_LOST,   /* the copy has no record of it */
+	FATE_DOOMED, /* unsaved, and sure to end once it is saved */
 	FATE_HELD,
 	FATE_SHRUNK,
 	FATES,
@@ -21,7 +22,7 @@ enum fate fate_of(const struct rehearsed *rehearsed, const struct ledger_job *li
 static inline bool fate_ends_run(enum fate fate)
 {
 	return fate == FATE_KILLED || fate == FATE_REQUEUED || fate == FATE_FAILED ||
-	       fate == FATE_LOST;
+	       fate == FATE_LOST || fate == FATE_DOOMED;
 }
 
 /* Whether it holds in both, and nothing has happened to it since the save. */

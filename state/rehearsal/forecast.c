@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/books/rebuilds.h"
+
 const char *const gap_kind_names[] = {
 	[GAP_EDITS] = "edits",
 	[GAP_KEYS] = "keys",
@@ -68,6 +70,7 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 	hazard->detail = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 	hazard->hazard.effect = effect;
+	hazard->hazard.triggers = REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
 	g_ptr_array_add(forecast->hazards, hazard);
 	return hazard;
 }

@@ -20,6 +20,7 @@ struct node_setup {
 	const char *address;
 	const char *features;
 	uint64_t usable_memory_mb;
+	uint32_t cores;
 	bool local;   /* its slurmd runs on this host */
 	bool invalid; /* it is drained for what it registered */
 };

@@ -1,13 +1,7 @@
 #include "state/rehearsal/judge.h"
 
-#include "state/base/version.h"
 #include "state/rehearsal/counters.h"
 #include "state/rehearsal/fates.h"
-
-void judge_set_triggers(struct finding *hazard, const char *version)
-{
-	hazard->hazard.triggers = rebuild_kinds_that_restart(version_number(version));
-}
 
 const struct gres_list *judge_node_gres(const struct rehearsed *rehearsed, const char *node)
 {

@@ -20,6 +20,7 @@ struct rehearsed {
 	const struct inventory *live_inventory;
 	const struct inventory *copy_inventory;
 	GHashTable *node_gres; /* interned name -> struct gres_list, by the rehearsed files */
+	bool gres_types_edited;
 	int64_t saved_at;
 	GHashTable *complaints; /* job id -> the line that the copy logged about it; may be NULL */
 };
@@ -37,6 +38,3 @@ int64_t judge_last_job_change(const struct audit *live);
 
 /* What the copy has been told that the node has; NULL if that cannot be read. */
 const struct gres_list *judge_node_gres(const struct rehearsed *rehearsed, const char *node);
-
-/* Makes a hazard one of the copy's start, which is a restart and from 23.11 a reconfigure too. */
-void judge_set_triggers(struct finding *hazard, const char *version);

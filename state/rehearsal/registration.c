@@ -143,8 +143,6 @@ static void judge_node(const struct registration_input *input, const struct regi
 			forecast_add_hazard(forecast, EFFECT_DRAINS_NODE, node->name, NULL,
 					    "once %s reads these files, %s", node->name, refusal);
 		hazard->confirmed = input->configless || node->after->local;
-		hazard->hazard.triggers =
-			REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
 	} else if (!node->before) {
 		leave_unchecked(forecast, node->name,
 				"they are new, and no slurmd registers with the copy");

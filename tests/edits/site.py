@@ -26,6 +26,9 @@ class Site(Cluster):
                          partitions=[f"{name} Nodes={rest}" for name, rest in PARTITIONS.items()],
                          TopologyPlugin="topology/tree" if tree or random.random() < 0.2 else None)
         self.random = random
+        self.backfills = random.random() < 0.25
+        if self.backfills:
+            self.settings["SchedulerParameters"] = "sched_interval=-1,bf_interval=1"
         self.nodes_file = random.choice(["slurm.conf", "nodes.conf"])
         self.etc = self.dir / "etc"
         self.installed = {"SLURM_CONF": str(self.etc / "slurm.conf")}
@@ -91,7 +94,7 @@ class Site(Cluster):
         request = self.random_request()
         kind = self.random.choices(["allocation", "batch", "waiting", "suspended", "heterogeneous"], [6, 3, 3, 1, 1])[0]
         if kind == "batch":
-            self.submit(f"{request} {self.random.choice(['', '', '--no-requeue', '--array=1-3%1'])}")
+            self.submit(f"{request} {self.random.choice(['', '', '--no-requeue', '--array=1-3%1', '-p main,gpu'])}")
         elif kind == "waiting":
             self.submit(f"{request} {self.random.choice(['-H', '--begin=now+1hour', '-H --array=1-4', '-H -p main,short'])}")
         elif kind == "heterogeneous":
@@ -102,8 +105,11 @@ class Site(Cluster):
                 self.scontrol(f"suspend {granted[1]}")
 
     def add_random_jobs(self):
-        for _ in range(self.random.randint(4, 8)):
+        late = [self.submit(f"{self.random_request()} --begin=now+9") for _ in range(2 * self.backfills)]
+        for _ in range(self.random.randint(4, 8) - len(late)):
             self.add_random_job()
+        if late:  # they start after the last save, and backfill asks for no other
+            wait_for("their time", lambda: "BeginTime" not in self.run("squeue", "-h", "-o", "%r", "-j", f"{late[0]},{late[1]}"), PATIENCE, 1)
         wait_for("the scheduler", lambda: "PENDING None" not in self.run("squeue", "-h", "-o", "%T %r"), PATIENCE, 1)
 
     def slurmd_failures(self, name):
