@@ -11,7 +11,7 @@ struct entry {
 	uint32_t number;
 	struct gres_line line;
 	uint64_t stated_count; /* 0 if there is none, or it has a suffix */
-	GHashTable *nodes;     /* NULL for all */
+	GPtrArray *nodes;      /* NULL for all */
 	const char *mistake;   /* interned */
 	bool detects;
 	bool sets_detection;
@@ -20,6 +20,7 @@ struct entry {
 
 struct gres_conf {
 	GArray *entries;
+	GHashTable *by_node; /* name, or "" for all -> an array of its entries; both borrowed */
 	GStrv types;
 	bool unreadable;
 	const char *mistake; /* interned; one that stops the reading on every node */
@@ -27,7 +28,7 @@ struct gres_conf {
 
 static void entry_clear(void *data)
 {
-	g_clear_pointer(&((struct entry *)data)->nodes, g_hash_table_unref);
+	g_clear_pointer(&((struct entry *)data)->nodes, g_ptr_array_unref);
 }
 
 static const char *lower(const char *text)
@@ -42,11 +43,8 @@ static void take_nodes(struct entry *entry, const char *list)
 	g_autoptr(GPtrArray) names = hostlist_expand(list, NULL);
 
 	entry->unreadable |= !names;
-	if (!names || entry->nodes)
-		return;
-	entry->nodes = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < names->len; i++)
-		g_hash_table_add(entry->nodes, (void *)g_intern_string(names->pdata[i]));
+	if (!entry->nodes)
+		entry->nodes = g_steal_pointer(&names);
 }
 
 static void take_files(struct entry *entry, const char *list)
@@ -120,6 +118,20 @@ static void check_count(struct entry *entry)
 	entry->mistake = g_intern_string(mistake);
 }
 
+static void file_under(const struct gres_conf *conf, const char *node, struct entry *entry)
+{
+	GPtrArray *entries = g_hash_table_lookup(conf->by_node, node);
+
+	if (!entries)
+		g_hash_table_insert(conf->by_node, (void *)node, entries = g_ptr_array_new());
+	g_ptr_array_add(entries, entry);
+}
+
+static void entries_free(void *entries)
+{
+	g_ptr_array_unref(entries);
+}
+
 struct gres_conf *gres_conf_read(const char *path, const char *types)
 {
 	struct gres_conf *conf = g_new0(struct gres_conf, 1);
@@ -130,8 +142,15 @@ struct gres_conf *gres_conf_read(const char *path, const char *types)
 	/* slurmd reads no gres.conf without GresTypes. */
 	if (*types && g_file_test(path, G_FILE_TEST_EXISTS))
 		conf->unreadable = !key_value_read(path, KEY_VALUE_STRICT, take_pair, conf, NULL);
-	for (guint i = 0; i < conf->entries->len; i++)
-		check_count(&g_array_index(conf->entries, struct entry, i));
+	conf->by_node = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entries_free);
+	for (guint i = 0; i < conf->entries->len; i++) {
+		struct entry *entry = &g_array_index(conf->entries, struct entry, i);
+		check_count(entry);
+		if (!entry->nodes)
+			file_under(conf, "", entry);
+		for (guint k = 0; entry->nodes && k < entry->nodes->len; k++)
+			file_under(conf, entry->nodes->pdata[k], entry);
+	}
 	return conf;
 }
 
@@ -139,6 +158,7 @@ void gres_conf_destroy(struct gres_conf *conf)
 {
 	if (!conf)
 		return;
+	g_hash_table_unref(conf->by_node);
 	g_array_unref(conf->entries);
 	g_strfreev(conf->types);
 	g_free(conf);
@@ -149,25 +169,31 @@ static bool is_type(const struct gres_conf *conf, const char *name)
 	return name && g_strv_contains((const char *const *)conf->types, name);
 }
 
-void gres_conf_declare(const struct gres_conf *conf, const char *node,
-		       struct declared_gres *declared)
+static void declare(const struct gres_conf *conf, const char *node, struct declared_gres *declared,
+		    bool *detects)
 {
-	const struct entry *detection = NULL; /* a node's own goes before that of all */
+	const GPtrArray *entries = g_hash_table_lookup(conf->by_node, node);
 
-	node = g_intern_string(node);
-	declared->known = !conf->unreadable && is_type(conf, "gpu");
-	declared->mistake = conf->mistake;
-	for (guint i = 0; i < conf->entries->len; i++) {
-		const struct entry *entry = &g_array_index(conf->entries, struct entry, i);
-		if (entry->nodes && !g_hash_table_contains(entry->nodes, node))
-			continue;
+	for (guint i = 0; entries && i < entries->len; i++) {
+		const struct entry *entry = entries->pdata[i];
 		declared->known &= !entry->unreadable;
 		if (!declared->mistake)
 			declared->mistake = entry->mistake;
-		if (entry->sets_detection && (!detection || entry->nodes))
-			detection = entry;
+		if (entry->sets_detection)
+			*detects = entry->detects;
 		if (is_type(conf, entry->line.name))
 			g_array_append_val(declared->lines, entry->line);
 	}
-	declared->known &= !detection || !detection->detects;
+}
+
+void gres_conf_declare(const struct gres_conf *conf, const char *node,
+		       struct declared_gres *declared)
+{
+	bool detects = false;
+
+	declared->known = !conf->unreadable;
+	declared->mistake = conf->mistake;
+	declare(conf, "", declared, &detects);
+	declare(conf, node, declared, &detects); /* so its own AutoDetect counts */
+	declared->known &= !detects;
 }

@@ -344,6 +344,13 @@ def topology_mistake(edit):
         (edit.site.etc / "topology.conf").unlink()
 
 
+@kind
+def topology_list(edit):
+    """From 25.05. Before that, the partition's key is unknown."""
+    edit.partition("main", "Topology=tree")
+    edit.write("topology.yaml", edit.pick(["[]", "- topology: tree\n  cluster_default: true\n  flat: true"]))
+
+
 def shrunk_job(site):
     faults.shrink_gpu_job(site)
 

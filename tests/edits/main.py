@@ -12,7 +12,7 @@ from . import kinds, trial
 
 OUTCOMES = {"passed": "Harmless, and passed", "foreseen": "Harmful, and all harm foreseen",
             "unchecked": "Harmful, and the rest called unchecked", "stopped": "Harmless, but stopped",
-            "missed": "Harm missed", "overstated": "Harmful, but overstated", "unanswered": "Not rehearsed"}
+            "missed": "Harm missed", "overstated": "Harmful, but overstated", "unanswered": "Not rehearsed, or broken off"}
 FAILURES = ("stopped", "missed", "overstated", "unanswered")
 
 

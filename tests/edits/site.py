@@ -5,6 +5,7 @@ import shutil
 import time
 
 from lab.cluster import GRES, HARDWARE, Cluster, wait_for
+from lab.sandbox import configure
 
 from .truth import View
 
@@ -31,7 +32,7 @@ class Site(Cluster):
             self.settings["SchedulerParameters"] = "sched_interval=-1,bf_interval=1"
         self.nodes_file = random.choice(["slurm.conf", "nodes.conf"])
         self.etc = self.dir / "etc"
-        self.installed = {"SLURM_CONF": str(self.etc / "slurm.conf")}
+        self.installed = {"SLURM_CONF": str(self.etc / "slurm.conf"), "SLEDGER_CONF": str(self.dir / "sledger.conf")}
 
     def write_config(self):
         super().write_config()
@@ -45,6 +46,7 @@ class Site(Cluster):
         self.etc.mkdir()
         for path in self.dir.glob("*.conf"):
             shutil.copy(path, self.etc)
+        configure(self)
 
     def spawn(self, name, *command, **env):
         return super().spawn(name, *command, **self.installed, **env)
@@ -105,12 +107,15 @@ class Site(Cluster):
                 self.scontrol(f"suspend {granted[1]}")
 
     def add_random_jobs(self):
+        """Backfill starts the late ones after the last save, and asks for no other. It gives no job a reason."""
         late = [self.submit(f"{self.random_request()} --begin=now+9") for _ in range(2 * self.backfills)]
+        due = time.monotonic() + 11
         for _ in range(self.random.randint(4, 8) - len(late)):
             self.add_random_job()
-        if late:  # they start after the last save, and backfill asks for no other
-            wait_for("their time", lambda: "BeginTime" not in self.run("squeue", "-h", "-o", "%r", "-j", f"{late[0]},{late[1]}"), PATIENCE, 1)
-        wait_for("the scheduler", lambda: "PENDING None" not in self.run("squeue", "-h", "-o", "%T %r"), PATIENCE, 1)
+        if late:
+            time.sleep(max(due - time.monotonic(), 0))
+        else:
+            wait_for("the scheduler", lambda: "PENDING None" not in self.run("squeue", "-h", "-o", "%T %r"), PATIENCE, 1)
 
     def slurmd_failures(self, name):
         return self.starts(f"slurmd-{name}.out", "fatal:") + (self.processes[f"slurmd-{name}"].poll() is not None)

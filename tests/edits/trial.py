@@ -3,6 +3,7 @@
 import difflib
 import json
 import random
+import subprocess
 import time
 from dataclasses import dataclass, field
 
@@ -90,9 +91,28 @@ def complaints(site):
     return "\n".join(lines[:4])
 
 
+def ask_preflight(site):
+    """Again if a job has started meanwhile, since the real change must meet the same jobs."""
+    before = truth.View.with_jobs(site)
+    while True:
+        done = site.attempt(SLEDGER, "--json", "preflight", env=site.installed, seconds=600)
+        after = truth.View.with_jobs(site)
+        if after.jobs == before.jobs:
+            return after, done.returncode, json.loads(done.stdout)
+        before = after
+
+
 def run(seed, action, name=None):
-    name = name or kinds.ALL[seed % len(kinds.ALL)]
-    trial = Trial(seed, name, action)
+    trial = Trial(seed, name or kinds.ALL[seed % len(kinds.ALL)], action)
+    try:
+        play(trial)
+    except (AssertionError, subprocess.TimeoutExpired) as error:
+        trial.answer = {"error": f"the trial broke off: {error}"}
+    return trial
+
+
+def play(trial):
+    seed, name, action = trial.seed, trial.kind, trial.action
     with Site(random.Random(seed), tree=name in kinds.NEEDS_TREE) as site:
         started = int(time.time())
         if name in kinds.PASTS:
@@ -105,9 +125,7 @@ def run(seed, action, name=None):
         if name in kinds.KINDS:
             kinds.KINDS[name](editor)
         trial.edit = "\n".join(line for line in difflib.unified_diff(files, read_files(site), n=0) if line[:2] not in ("@@", "--", "++"))
-        done = site.attempt(SLEDGER, "--json", "preflight", env=site.installed, seconds=600)
-        trial.status, trial.answer = done.returncode, json.loads(done.stdout)
-        before = truth.View.with_jobs(site)
+        before, trial.status, trial.answer = ask_preflight(site)
         failed_slurmds = getattr(site, action)()
         if failed_slurmds is None:
             trial.real = {CONTROLLER_DOWN}
@@ -115,4 +133,3 @@ def run(seed, action, name=None):
             after = truth.View.with_jobs(site)
             trial.real = truth.harms(before, after, failed_slurmds) | truth.hidden_miscounts(site, before, after)
         trial.log = complaints(site)
-    return trial

@@ -1,0 +1,178 @@
+"""Preflight under edited files: when it rehearses, what it tells, and the edits test in short."""
+
+import os
+import pty
+import shutil
+import subprocess
+import threading
+import time
+from dataclasses import replace
+
+from edits import main, trial
+from lab import faults
+from lab.cluster import PATH, RELEASE, Cluster, wait_for
+from lab.offline import SLEDGER
+from lab.sandbox import configure, details, hurt
+from lab.sidecar import check
+from scenario import expect, expect_in, needs_root, skip_unless
+
+# With these seeds the harmful kinds hit a job or a node.
+SHORT_RUN = {"partition_added": 4, "partition_renamed": 6, "fewer_gpus": 23, "memory_lowered": 18, "gres_conf_lost": 29,
+             "misspelt_key": 32, "topology_list": 1, "shrunk_job": 44}
+
+
+def needs_sandbox():
+    needs_root("for bubblewrap, which in a chroot gives others no namespaces")
+    skip_unless(shutil.which("bwrap"), "needs bubblewrap")
+
+
+def preflight(cluster, *words):
+    return check(cluster, "preflight", *words)
+
+
+def unchecked(result, what):
+    return [name for gap in result["unchecked"] if gap["what"] == what
+            for name in gap.get("keys") or gap.get("nodes") or gap.get("files") or gap.get("jobs") or [True]]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def next_second():
+    now = int(time.time())
+    wait_for("the next second", lambda: int(time.time()) > now)
+
+
+def test_short_run():
+    needs_sandbox()
+    skip_unless(RELEASE >= 2205, "the oracle needs the GRES that 20.11 leaves out of a job's record")
+    trials = main.run_all([(seed, trial.ACTIONS[-1], kind) for kind, seed in SHORT_RUN.items()], 4)
+    print(main.table(trials))
+    expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | {"partition_added": "passed"})
+    harmless, harmful = trials[:2]
+    expect(replace(harmless, real=harmful.real).outcome(), "missed")
+    expect(replace(harmful, real=set()).outcome(), "stopped")
+    expect(replace(harmful, real=set(sorted(harmful.real)[1:])).outcome(), "overstated")
+
+
+def at_terminal(cluster, *words):
+    reader, writer = pty.openpty()
+    with open(reader, "rb", buffering=0) as screen, open(writer, "wb") as terminal:
+        subprocess.run([SLEDGER, *words], env=cluster.env, stdout=terminal, check=True, timeout=120)
+        return screen.read(65536).decode()
+
+
+def test_when_it_rehearses_and_what_it_says_if_not():
+    needs_sandbox()
+    with Cluster() as cluster:
+        configure(cluster)
+        conf = cluster.dir / "slurm.conf"
+        job = cluster.job("-w n1")
+        expect(preflight(cluster), (0, {"findings": [], "notes": []}))
+        expect_in("Rehearsed: ", at_terminal(cluster, "preflight"))
+        for words, complaint in [(["--rehearse=often"], "auto, yes or no"), (["--slurm-conf", "/none"], "No such file"),
+                                 (["--slurmctld", cluster.dir], "not a file"),
+                                 (["--rehearse=no", "--slurm-conf", conf], "need a rehearsal")]:
+            status, result = preflight(cluster, *words)
+            expect(status, 3)
+            expect_in(complaint, result["error"]["message"])
+
+        written = conf.stat().st_mtime
+        edit(conf, "PartitionName=main", "PartitionName=batch")
+        os.utime(conf, (written, written))
+        status, result = preflight(cluster)
+        expect((status, hurt(result), result["rehearsal"]["edited_keys"]), (2, [job], ["PartitionName"]))
+        expect([(found["severity"], found["effect"]) for found in result["findings"]], [("critical", "jobs_ended")])
+        expect_in("Invalid partition (main)", details(result))
+        expect(unchecked(result, "reconfigure"), [True] * (RELEASE < 2311))
+        expect_in("CRITICAL: 1 job would end", cluster.attempt(SLEDGER, "preflight").stdout)
+
+        for settings, words, reason, insisting in [({}, ["--rehearse=no"], "--rehearse=no", 2), ({"Rehearse": "no"}, [], "Rehearse=no", 2),
+                                                   ({"SlurmctldPath": "/none"}, [], "/none", 3)]:
+            configure(cluster, **settings)
+            status, result = preflight(cluster, *words)
+            expect((status, result["rehearsal"]["rehearsed"], unchecked(result, "edits")), (0, False, [str(conf)]))
+            expect_in(reason, result["rehearsal"]["reason"])
+            expect_in("the edits were not checked", cluster.run(SLEDGER, "preflight", *words))
+            expect(preflight(cluster, "--rehearse=yes")[0], insisting)
+
+        edit(conf, "KillWait", "KilWait")
+        status, result = preflight(cluster)
+        expect(status, 3)
+        expect_in("the files were not checked", result["error"]["message"])
+        configure(cluster)
+        status, result = preflight(cluster)
+        expect((status, [found["effect"] for found in result["findings"]]), (2, ["controller_down"]))
+        expect_in("KilWait", details(result))
+
+
+class SplitCluster(Cluster):
+    def write_config(self):
+        super().write_config()
+        self.write("topology.conf", "SwitchName=all Nodes=n[1-2]")
+        self.write("site.conf", "MaxStepCount=100")
+        with open(self.dir / "slurm.conf", "a") as conf:
+            print(f"Include {self.dir}/site.conf", file=conf)
+
+
+def test_a_candidate_and_every_kind_of_file():
+    needs_sandbox()
+    with SplitCluster(TopologyPlugin="topology/tree") as cluster:
+        configure(cluster)
+        job = cluster.job("-w n2 --mem=50000")
+        next_second()
+        (cluster.dir / "new").mkdir()
+        candidate = cluster.write("new/next.conf", (cluster.dir / "slurm.conf").read_text().replace("=64000", "=32000"))
+        cluster.write("new/site.conf", "SlurmctldLogFile={dir}/new/log\nTaskProlog=/bin/true\nOverTimeLimit=5")
+        status, result = preflight(cluster, "--slurm-conf", candidate, "--slurmctld", shutil.which("slurmctld", path=PATH))
+        expect((status, [(found["effect"], found["node"], found["jobs"]) for found in result["findings"]]),
+               (1, [("overcommit", "n2", [job])]))
+        expect([unchecked(result, what) for what in ("keys", "slurmd", "delayed", "nodes")],
+               [["SlurmctldLogFile"], ["TaskProlog"], ["OverTimeLimit"], ["n1", "n2"]])
+        expect(result["rehearsal"]["edited_files"], [str(candidate), str(cluster.dir / "new/site.conf")])
+        expect(preflight(cluster), (0, {"findings": [], "notes": []}))
+
+        cluster.write("new/site.conf", "StateSaveLocation={dir}/new")
+        status, result = preflight(cluster, "--slurm-conf", candidate)
+        expect((status, result["findings"][0]["jobs"]), (2, [job]))
+
+        gone = []
+        for name in ("gres.conf", "topology.conf", "site.conf"):
+            (cluster.dir / name).unlink()
+            gone.append(str(cluster.dir / name))
+            if name == "gres.conf":
+                status, result = preflight(cluster)
+                expect((status, [(found["effect"], found["node"]) for found in result["findings"]]),
+                       (1, [("node_drained", "n1"), ("node_drained", "n2")]))
+            if name != "site.conf":
+                expect(unchecked(preflight(cluster, "--rehearse=no")[1], "edits"), gone)
+        status, result = preflight(cluster)
+        expect(status, 2)
+        expect_in("site.conf", details(result))
+
+
+def test_a_cure_is_told_and_moving_jobs_are_no_harm():
+    needs_sandbox()
+    with Cluster() as cluster:
+        configure(cluster)
+        faults.release_skipped(cluster, "n2")
+        stop = threading.Event()
+
+        def churn():
+            while not stop.wait(0.2):
+                job = cluster.submit("-w n1 --mem=100 --gres=gpu:1", "sleep 1")
+                cluster.attempt(*[("scancel", job - 4), ("scontrol", "requeue", job - 2), ("true",)][job % 3])
+
+        churner = threading.Thread(target=churn)
+        churner.start()
+        try:
+            results = [preflight(cluster, "--rehearse=yes") for _ in range(3)]
+        finally:
+            stop.set()
+            churner.join()
+        for status, result in results:
+            expect((status, result["findings"]), (0, []))
+            assert {("leak", "n2", "mem"), ("leak", "n2", "cpu")} <= {
+                (drift["kind"], drift["node"], drift["resource"]) for drift in result["cured"]}, result
