@@ -61,8 +61,26 @@ static struct settings *read_candidate(const struct config *installed, const str
 	return settings;
 }
 
+/* libslurm would wait a minute for it to appear. */
+static bool has_its_includes(const GArray *files, GError **error)
+{
+	for (guint i = 0; i < files->len; i++) {
+		const struct slurm_file *file = &g_array_index(files, struct slurm_file, i);
+		if (file->role == FILE_OF_SLURM_CONF && file->included && !file->exists)
+			return fail(error,
+				    "the controller cannot be read: slurm.conf includes %s, which "
+				    "is not there",
+				    file->path);
+	}
+	return true;
+}
+
 static void read_controller(struct preflight_view *view, GError **error)
 {
+	if (!has_its_includes(view->installed, error))
+		return;
+	if (!view->request->slurm_conf)
+		view->file = read_settings(view->config, inventory_ask_file(), NULL);
 	view->live = live_audit_run(view->config, error);
 	if (view->live && audit_facts(view->live)->jobs_hidden)
 		fail(error, "%s", doubt_explanations[DOUBT_JOBS_HIDDEN]);
@@ -83,8 +101,7 @@ static void take_catalogue(const struct preflight_view *view, struct forecast *f
 
 static void find_edits(struct preflight_view *view, struct forecast *forecast)
 {
-	g_autoptr(GArray) installed =
-		view->request->slurm_conf ? list_installed(view->config) : NULL;
+	const GArray *installed = view->request->slurm_conf ? view->installed : NULL;
 
 	view->gres_conf =
 		edited_files_find(&(struct edit_evidence){view->files, installed, view->live,
@@ -196,13 +213,14 @@ struct forecast *preflight_run(const struct preflight_request *request, GError *
 		slurm_conf ? conf_set_load(slurm_conf, given ? request->config->slurm_conf : NULL)
 			   : NULL;
 	g_autoptr(GArray) files = slurm_files_list(set);
+	g_autoptr(GArray) installed = given ? list_installed(request->config) : g_array_ref(files);
 	g_autoptr(GError) unread = NULL;
-	struct preflight_view view = {request, slurm_conf, request->config, set, .files = files};
+	struct preflight_view view = {request, slurm_conf,     request->config,
+				      set,     .files = files, .installed = installed};
 	struct forecast *forecast = forecast_create();
 
 	forecast->fingerprint = slurm_files_fingerprint(files);
-	view.file = given ? read_candidate(view.config, set)
-			  : read_settings(view.config, inventory_ask_file(), NULL);
+	view.file = given ? read_candidate(view.config, set) : NULL;
 	read_controller(&view, &unread);
 	if (view.live) {
 		take_catalogue(&view, forecast);

@@ -11,6 +11,7 @@ struct preflight_view {
 	const struct config *config; /* that reaches the running controller */
 	const struct conf_set *set;  /* NULL likewise */
 	GArray *files;               /* of struct slurm_file */
+	GArray *installed;           /* the same, unless a candidate is tried */
 	enum gres_conf_state gres_conf;
 	struct audit *live; /* NULL if it cannot be read */
 	struct settings *running;
