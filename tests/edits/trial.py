@@ -102,21 +102,24 @@ def ask_preflight(site):
         before = after
 
 
-def run(seed, action, name=None):
+def run(seed, action, name=None, first_jobs=()):
     trial = Trial(seed, name or kinds.ALL[seed % len(kinds.ALL)], action)
     try:
-        play(trial)
+        play(trial, first_jobs)
     except (AssertionError, subprocess.TimeoutExpired) as error:
         trial.answer = {"error": f"the trial broke off: {error}"}
     return trial
 
 
-def play(trial):
+def play(trial, first_jobs):
     seed, name, action = trial.seed, trial.kind, trial.action
     with Site(random.Random(seed), tree=name in kinds.NEEDS_TREE) as site:
         started = int(time.time())
         if name in kinds.PASTS:
             kinds.PASTS[name](site)
+        else:
+            for request in first_jobs:
+                site.job(request)
         site.add_random_jobs()
         wait_for("the second after the start", lambda: int(time.time()) > started)
         files, editor = read_files(site), kinds.Editor(site)

@@ -16,9 +16,10 @@ from lab.sandbox import configure, details, hurt
 from lab.sidecar import check
 from scenario import expect, expect_in, needs_root, skip_unless
 
-# With these seeds the harmful kinds hit a job or a node.
+# With these seeds the harmful kinds hit one of the first jobs or a node, whichever other jobs start.
 SHORT_RUN = {"partition_added": 4, "partition_renamed": 6, "fewer_gpus": 23, "memory_lowered": 18, "gres_conf_lost": 29,
              "misspelt_key": 32, "topology_list": 1, "shrunk_job": 44}
+FIRST_JOBS = ["-p main -N3 --mem=20000", "-p gpu -N2 --gres=gpu:1 --mem=100", "-p short --mem=100"]
 
 
 def needs_sandbox():
@@ -48,7 +49,7 @@ def next_second():
 def test_short_run():
     needs_sandbox()
     skip_unless(RELEASE >= 2205, "the oracle needs the GRES that 20.11 leaves out of a job's record")
-    trials = main.run_all([(seed, trial.ACTIONS[-1], kind) for kind, seed in SHORT_RUN.items()], 4)
+    trials = main.run_all([(seed, trial.ACTIONS[-1], kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4)
     print(main.table(trials))
     expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | {"partition_added": "passed"})
     harmless, harmful = trials[:2]
