@@ -103,7 +103,8 @@ bool old_logs_read(struct old_logs *logs, char *const *paths, const struct optio
 		read_input(logs, &g_array_index(inputs, struct input, i), &progress);
 	progress_end(&progress);
 	log_history_finish(logs->history);
-	logs->incidents = incidents_find(logs->history, options->slurm_version, hostlist_names_any);
+	logs->incidents =
+		scan_incidents_find(logs->history, options->slurm_version, hostlist_names_any);
 	if (!logs->lines && !logs->problems->len)
 		g_ptr_array_add(logs->problems, g_strdup("the input is empty"));
 	if (logs->history->dropped_lines)

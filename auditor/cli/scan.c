@@ -21,7 +21,7 @@ static void print_scan_json(const struct old_logs *logs)
 	json_stream_array(&stream, "findings");
 	for (guint i = 0; i < logs->incidents->len; i++) {
 		g_autoptr(GPtrArray) findings =
-			incident_findings(logs->incidents->pdata[i], next_id);
+			scan_incident_findings(logs->incidents->pdata[i], next_id);
 		next_id += findings->len;
 		for (guint k = 0; k < findings->len; k++) {
 			json_t *finding = finding_to_json(findings->pdata[k]);
@@ -36,7 +36,7 @@ static void print_scan_json(const struct old_logs *logs)
 	json_stream_array(&stream, "incidents");
 	for (guint i = 0; i < logs->incidents->len; i++)
 		json_stream_item(&stream,
-				 incident_to_json(logs->incidents->pdata[i], logs->history));
+				 scan_incident_to_json(logs->incidents->pdata[i], logs->history));
 	json_stream_array(&stream, "problems");
 	for (guint i = 0; i < logs->problems->len; i++)
 		json_stream_item(&stream, json_text(logs->problems->pdata[i]));
@@ -104,7 +104,7 @@ static void print_scan(const struct invocation *invocation, const struct old_log
 		   logs->files, logs->files == 1 ? "" : "s");
 	for (guint i = 0; i < logs->incidents->len; i++) {
 		g_autoptr(json_t) incident =
-			incident_to_json(logs->incidents->pdata[i], logs->history);
+			scan_incident_to_json(logs->incidents->pdata[i], logs->history);
 		version_missing |= !json_get_text(incident, "slurm_version");
 		print_incident(invocation, incident);
 	}
@@ -124,7 +124,8 @@ enum outcome command_scan(const struct invocation *invocation)
 	if (logs.incidents->len)
 		outcome = OUTCOME_WARNING;
 	for (guint i = 0; i < logs.incidents->len; i++)
-		if (((const struct incident *)logs.incidents->pdata[i])->verdict == SCAN_OVERCOMMIT)
+		if (((const struct scan_incident *)logs.incidents->pdata[i])->verdict ==
+		    SCAN_OVERCOMMIT)
 			outcome = OUTCOME_CRITICAL;
 	if (invocation->options.json)
 		print_scan_json(&logs);

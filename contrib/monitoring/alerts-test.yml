@@ -86,3 +86,34 @@ tests:
             exp_annotations:
               summary: "sledger.conf is wrong, and the next start will fail; see 'sledgerd -t'"
               runbook: runbook.md#silent
+
+  - name: licences, associations and QOS
+    interval: 1m
+    input_series:
+      - {series: 'sledger_jobs_kept_waiting{cluster="oak", scope="association"}', values: 3x60}
+      - {series: 'sledger_jobs_kept_waiting{cluster="oak", scope="node"}', values: 0x20 2x40}
+      - {series: 'sledger_jobs_kept_waiting{cluster="oak", scope="qos"}', values: 0x60}
+      - {series: 'sledger_usage_subjects{cluster="oak", scope="association", state="verified"}', values: 30x60}
+      - {series: 'sledger_usage_subjects{cluster="oak", scope="association", state="unverified"}', values: 10x60}
+      - {series: 'sledger_usage_subjects{cluster="oak", scope="license", state="verified"}', values: 0x60}
+      - {series: 'sledger_usage_subjects{cluster="oak", scope="license", state="unverified"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SledgerJobsKeptWaiting}
+      - eval_time: 1h
+        alertname: SledgerJobsKeptWaiting
+        exp_alerts:
+          - exp_labels: {cluster: oak, scope: association, severity: warning}
+            exp_annotations:
+              summary: "3 jobs on oak wait only for a wrong association counter; see 'sledger status'"
+              runbook: runbook.md#usage_leak
+          - exp_labels: {cluster: oak, scope: node, severity: warning}
+            exp_annotations:
+              summary: "2 jobs on oak wait only for a wrong node counter; see 'sledger status'"
+              runbook: runbook.md#leak
+      - eval_time: 1h
+        alertname: SledgerUsageCoverageLow
+        exp_alerts:
+          - exp_labels: {cluster: oak, scope: association, severity: warning}
+            exp_annotations:
+              summary: "25% of the association counters are unverified; see 'sledger show stats'"
+              runbook: runbook.md#unverified

@@ -11,6 +11,14 @@ groups:
         annotations:
           summary: "{{ $value }} open {{ $labels.kind }} on {{ $labels.cluster }}; see 'sledger show findings'"
           runbook: "runbook.md#{{ $labels.kind }}"
+      - alert: SledgerJobsKeptWaiting
+        expr: max by (cluster, scope) (sledger_jobs_kept_waiting) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} jobs on {{ $labels.cluster }} wait only for a wrong {{ $labels.scope }} counter; see 'sledger status'"
+          runbook: 'runbook.md#{{ if ne $labels.scope "node" }}usage_{{ end }}leak'
 
   - name: sledger-health
     rules:
@@ -47,6 +55,15 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the nodes are unverified; see 'sledger show stats'"
           runbook: findings.md#unverified-nodes
+      - alert: SledgerUsageCoverageLow
+        expr: |
+          sum without (state) (sledger_usage_subjects{state="unverified"}) / sum without (state) (sledger_usage_subjects) > 0.2
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.scope }} counters are unverified; see 'sledger show stats'"
+          runbook: runbook.md#unverified
       - alert: SledgerCostHigh
         expr: rate(sledger_controller_wait_seconds_total[15m]) > 0.25
         for: 30m

@@ -2,6 +2,11 @@
 
 #include <inttypes.h>
 
+#include "protocol/json/finding_json.h"
+#include "state/audit/usage_wording.h"
+
+#define HIDDEN "(hidden)"
+
 static const char *const naming_keys[] = {"user", "account", "parent", "at_risk_users",
 					  "waiting_users"};
 
@@ -14,23 +19,17 @@ static bool subject_is_named(const json_t *finding)
 		(json_get_text(finding, "user") || json_get_text(finding, "account")));
 }
 
-static char *word_without_names(const json_t *finding)
+static char *word_without_names(const json_t *object)
 {
-	const char *qos = json_get_text(finding, "qos");
-	const char *limit = json_get_text(finding, "limit");
-	GString *text = g_string_new(NULL);
+	struct finding *finding = finding_from_json(object);
 
-	g_string_printf(text, "slurmctld's count of %s for %s", json_get_text(finding, "resource"),
-			json_get_text(finding, "user") ? "a user" : "an account");
-	if (qos)
-		g_string_append_printf(text, " in QOS %s", qos);
-	g_string_append_printf(text, " is %" PRIu64 ", but the jobs come to %" PRIu64,
-			       json_get_amount(finding, "controller"),
-			       json_get_amount(finding, "ledger"));
-	if (limit)
-		g_string_append_printf(text, "; the limit %s is %" PRIu64, limit,
-				       json_get_amount(finding, "capacity"));
-	return g_string_free(text, FALSE);
+	g_assert(finding && finding->usage);
+	finding_set_text(&finding->subject, g_strdup(HIDDEN));
+	finding->usage->user = finding->usage->user ? HIDDEN : NULL;
+	finding->usage->account = finding->usage->account ? HIDDEN : NULL;
+	char *detail = word_usage_finding(finding, NULL);
+	finding_destroy(finding);
+	return detail;
 }
 
 /* The id stands in for the subject, by which Alertmanager tells one alert from another. */

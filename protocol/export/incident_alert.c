@@ -69,6 +69,13 @@ static const char *word_trouble(const struct finding *finding)
 	}
 }
 
+static const char *word_cause(const struct finding *finding)
+{
+	return finding->usage && finding->cause == CAUSE_MISSED_RELEASE
+		       ? "was never taken off the count"
+		       : cause_phrases[finding->cause];
+}
+
 char *incident_headline(const struct incident_view *view)
 {
 	GString *text = g_string_new(word_trouble(view->leading));
@@ -82,7 +89,7 @@ char *incident_headline(const struct incident_view *view)
 		g_string_append_printf(text, ", since it recomputed its counters at %s", time);
 	} else if (view->culprit) {
 		g_string_append_printf(text, ": job %u %s", view->culprit,
-				       cause_phrases[view->leading->cause]);
+				       word_cause(view->leading));
 	}
 	return g_string_free(text, FALSE);
 }
@@ -90,9 +97,11 @@ char *incident_headline(const struct incident_view *view)
 static json_t *brief_of(const struct finding *finding)
 {
 	static const char *const keys[] = {
-		"id",       "kind",       "severity", "state",  "node",      "scope",
-		"subject",  "resource",   "account",  "user",   "qos",       "limit",
-		"capacity", "controller", "ledger",   "detail", "resolution"};
+		"id",        "kind",       "severity",  "state",
+		"node",      "scope",      "subject",   "resource",
+		"account",   "user",       "qos",       "limit",
+		"capacity",  "controller", "ledger",    "ledger_is_bound",
+		"partition", "detail",     "resolution"};
 	g_autoptr(json_t) whole = finding_to_json(finding);
 	json_t *brief = json_object();
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/audit/owners.h"
+#include "state/audit/usage_view.h"
 #include "state/repair/plan.h"
 
 struct page {
@@ -241,6 +242,21 @@ static void add_coverage(struct page *page, const json_t *stats)
 	}
 }
 
+static void add_usage_coverage(struct page *page, const struct audit *audit)
+{
+	begin_family(
+		page, "usage_subjects",
+		"Licences, associations and QOS, by whether they were verified in ten minutes.");
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const struct usage_coverage coverage = usage_view_coverage(
+			audit_usage(audit), usage_scope_names[i], moment_seconds(audit_now(audit)));
+		add_sample(page, coverage.audited,
+			   LABELS("scope", usage_scope_names[i], "state", "verified"));
+		add_sample(page, coverage.unverified,
+			   LABELS("scope", usage_scope_names[i], "state", "unverified"));
+	}
+}
+
 static void add_repairs(struct page *page, const json_t *stats)
 {
 	static const char *const events[] = {"done",        "failed",  "abandoned",
@@ -315,6 +331,7 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 	add_usage(&page, open);
 	add_waiting(&page, open);
 	add_coverage(&page, stats);
+	add_usage_coverage(&page, audit);
 	add_repairs(&page, stats);
 	add_reads(&page, stats);
 	for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {

@@ -230,7 +230,9 @@ static void get_history(const json_t *object, struct finding *finding)
 					    json_get_u32(item, "culprit"),
 					    g_intern_string(json_get_text(item, "defect")),
 					    json_get_number(item, "struck"),
-					    json_get_flag(item, "by_rebuild")};
+					    json_object_get(item, "by_rebuild")
+						    ? json_get_flag(item, "by_rebuild")
+						    : cause_is_rebuild(get_cause(item))};
 		g_array_append_val(finding->faults, fault);
 	}
 	for (size_t i = 0; i < json_array_size(timeline); i++) {

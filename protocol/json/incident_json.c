@@ -85,7 +85,8 @@ static int compare_by_place(const void *a, const void *b)
 	return (int)log_place_before(right, left) - (int)log_place_before(left, right);
 }
 
-static json_t *before_to_json(const struct incident *incident, const struct log_history *history)
+static json_t *before_to_json(const struct scan_incident *incident,
+			      const struct log_history *history)
 {
 	g_autoptr(GPtrArray) milestones = g_ptr_array_new();
 	json_t *array = json_array();
@@ -120,7 +121,7 @@ static json_t *symptom_to_json(const struct symptom *symptom, const struct log_h
 	return object;
 }
 
-static void set_symptoms(json_t *object, const struct incident *incident,
+static void set_symptoms(json_t *object, const struct scan_incident *incident,
 			 const struct log_history *history)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -154,7 +155,8 @@ static json_t *defect_to_json(const struct defect *defect)
 			 "description", defect->description, "fixed_in", json_text(fixed_in));
 }
 
-json_t *incident_to_json(const struct incident *incident, const struct log_history *history)
+json_t *scan_incident_to_json(const struct scan_incident *incident,
+			      const struct log_history *history)
 {
 	const struct defect *defect = incident->defect;
 	json_t *object = json_object();

@@ -67,7 +67,7 @@ static void add_known_shares(json_t *series, const GPtrArray *symptoms,
 	}
 }
 
-static json_t *plot_of(const struct incident *incident, const struct symptom *model,
+static json_t *plot_of(const struct scan_incident *incident, const struct symptom *model,
 		       const struct log_history *history)
 {
 	g_autofree char *title =
@@ -95,7 +95,7 @@ static json_t *plot_of(const struct incident *incident, const struct symptom *mo
 	return plot;
 }
 
-static void add_plots(json_t *report, const struct incident *incident,
+static void add_plots(json_t *report, const struct scan_incident *incident,
 		      const struct log_history *history)
 {
 	g_autoptr(GHashTable) done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -110,7 +110,7 @@ static void add_plots(json_t *report, const struct incident *incident,
 	}
 }
 
-static void add_events(json_t *report, const struct incident *incident, const json_t *view,
+static void add_events(json_t *report, const struct scan_incident *incident, const json_t *view,
 		       const struct log_history *history)
 {
 	const json_t *before = json_object_get(view, "before");
@@ -139,7 +139,7 @@ static void add_events(json_t *report, const struct incident *incident, const js
 				 json_get_text(after, "text"));
 }
 
-static void add_summary(json_t *report, const struct incident *incident, const json_t *view)
+static void add_summary(json_t *report, const struct scan_incident *incident, const json_t *view)
 {
 	const struct defect *defect = incident->defect;
 	g_autofree char *jobs = job_ids_format(incident->jobs);
@@ -164,7 +164,7 @@ static void add_summary(json_t *report, const struct incident *incident, const j
 	}
 }
 
-static void add_evidence(json_t *report, const struct incident *incident,
+static void add_evidence(json_t *report, const struct scan_incident *incident,
 			 const struct log_history *history)
 {
 	json_t *amounts =
@@ -204,9 +204,9 @@ static void add_evidence(json_t *report, const struct incident *incident,
 	}
 }
 
-json_t *report_of_incident(const struct incident *incident, const struct log_history *history)
+json_t *report_of_incident(const struct scan_incident *incident, const struct log_history *history)
 {
-	g_autoptr(json_t) view = incident_to_json(incident, history);
+	g_autoptr(json_t) view = scan_incident_to_json(incident, history);
 	const bool over = incident->verdict == SCAN_OVERCOMMIT;
 	const char *nodes = json_get_text(view, "nodes");
 	g_autofree char *title =

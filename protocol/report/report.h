@@ -39,7 +39,7 @@ void report_add_reproduction(json_t *report, const char *defect_name);
  */
 json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
 			  const struct conf_set *files);
-json_t *report_of_incident(const struct incident *incident, const struct log_history *history);
+json_t *report_of_incident(const struct scan_incident *incident, const struct log_history *history);
 
 /* Replaces every name by one such as node1, the same way everywhere. */
 void report_anonymize(json_t *report);

@@ -17,11 +17,13 @@ static bool came_with(const struct diagnosis *diagnosis, const struct rebuild *r
 {
 	const struct fault *fault = &diagnosis->fault;
 
+	/* A job that a rebuild left out of a node can show long after, when its neighbour ends. */
+	if (cause_is_rebuild(fault->cause))
+		return rebuild->latest + 1 >= diagnosis->since || diagnosis->suspects->len;
 	/* A window that begins with the rebuild has no comparison from before it. */
-	return cause_is_rebuild(fault->cause) ||
-	       (fault->cause == CAUSE_UNKNOWN && !fault->culprit &&
-		diagnosis->since < rebuild->earliest &&
-		fault->time - rebuild->latest <= SHOWS_WITHIN_SECONDS);
+	return fault->cause == CAUSE_UNKNOWN && !fault->culprit &&
+	       diagnosis->since < rebuild->earliest &&
+	       fault->time - rebuild->latest <= SHOWS_WITHIN_SECONDS;
 }
 
 static bool is_at_release(enum cause cause)
@@ -37,6 +39,8 @@ struct fault fault_dated(const struct diagnosis *diagnosis, const struct rebuild
 	const struct holding *only =
 		diagnosis->suspects->len == 1 ? diagnosis->suspects->pdata[0] : NULL;
 
+	if (fault.struck) /* it is another finding's, and dated there */
+		return fault;
 	if (rebuild && came_with(diagnosis, rebuild)) {
 		fault.struck = rebuild->earliest;
 		fault.by_rebuild = true;

@@ -22,11 +22,9 @@ struct root_cause root_cause_of(const struct finding *finding)
 {
 	for (guint i = 0; i < finding->faults->len; i++) {
 		const struct fault *fault = &g_array_index(finding->faults, struct fault, i);
+		/* Journals of 0.1.0 do not date the rebuild, but one read found all its damage. */
 		if (fault->by_rebuild)
-			return (struct root_cause){fault->struck, 0};
-		/* Journals of 0.1.0 do not name the rebuild, but one read found all its damage. */
-		if (cause_is_rebuild(fault->cause))
-			return (struct root_cause){fault->time, 0};
+			return (struct root_cause){fault->struck ? fault->struck : fault->time, 0};
 		if (fault->culprit)
 			return (struct root_cause){fault->time, fault->culprit};
 	}

@@ -11,8 +11,8 @@ enum {
 	LINE_KEPT = 300,
 	JOBS_KEPT = 100,
 	/* An undercount closes as its last holder ends, which is also when Slurm logs it. */
-	CLOSED_INCIDENT_SECONDS = 30,
-	CLOSED_INCIDENTS_SEARCHED = 1000,
+	CLOSED_DRIFT_SECONDS = 30,
+	CLOSED_DRIFTS_SEARCHED = 1000,
 };
 
 struct waiting_lines {
@@ -134,7 +134,7 @@ void log_audit_take_growth(struct log_audit *log, uint64_t bytes, int64_t free_b
 	log->free_bytes = free_bytes;
 }
 
-static struct finding *find_incident(const struct log_audit *log, const struct waiting_lines *lines)
+static struct finding *find_drift(const struct log_audit *log, const struct waiting_lines *lines)
 {
 	static const enum finding_kind kinds[] = {FINDING_UNDERCOUNT, FINDING_WRONG_DEVICES};
 	const struct log_event *event = &lines->event;
@@ -147,9 +147,9 @@ static struct finding *find_incident(const struct log_audit *log, const struct w
 			return open;
 	}
 	for (const GList *link = log->findings->closed.tail;
-	     link && searched++ < CLOSED_INCIDENTS_SEARCHED; link = link->prev) {
+	     link && searched++ < CLOSED_DRIFTS_SEARCHED; link = link->prev) {
 		struct finding *closed = link->data;
-		if (closed->closed_at + CLOSED_INCIDENT_SECONDS < moment_seconds(lines->since))
+		if (closed->closed_at + CLOSED_DRIFT_SECONDS < moment_seconds(lines->since))
 			break;
 		if ((closed->kind == kinds[0] || closed->kind == kinds[1]) &&
 		    strcmp(closed->node, event->node) == 0 &&
@@ -174,20 +174,20 @@ static bool job_still_holds(const struct log_audit *log, const struct waiting_li
 }
 
 static enum blame assign_blame(const struct log_audit *log, const struct waiting_lines *lines,
-			       const struct finding *incident)
+			       const struct finding *drift)
 {
 	const uint32_t job = lines->event.job;
 
 	if (job_still_holds(log, lines))
 		return BLAME_DRY_RUN;
-	if (!job || !incident)
+	if (!job || !drift)
 		return BLAME_NONE;
-	for (guint i = 0; i < incident->faults->len; i++)
-		if (g_array_index(incident->faults, struct fault, i).culprit == job)
+	for (guint i = 0; i < drift->faults->len; i++)
+		if (g_array_index(drift->faults, struct fault, i).culprit == job)
 			return BLAME_CULPRIT;
-	if (job_ids_have(incident->candidates, job))
+	if (job_ids_have(drift->candidates, job))
 		return BLAME_CANDIDATE;
-	return incident->candidates->len ? BLAME_BYSTANDER : BLAME_NONE;
+	return drift->candidates->len ? BLAME_BYSTANDER : BLAME_NONE;
 }
 
 static guint count_logged_findings(const struct log_audit *log)
@@ -236,17 +236,17 @@ static void settle_lines(struct log_audit *log, const struct waiting_lines *line
 			 guint *open_count)
 {
 	const struct log_event *event = &lines->event;
-	struct finding *incident = event->line ? find_incident(log, lines) : NULL;
-	struct finding *finding = incident ? incident : logged_finding(log, event, open_count);
+	struct finding *drift = event->line ? find_drift(log, lines) : NULL;
+	struct finding *finding = drift ? drift : logged_finding(log, event, open_count);
 
 	finding->lines += lines->count;
 	if (event->line)
 		finding_add_to_timeline(finding,
 					(struct timeline_entry){moment_seconds(lines->since),
 								g_strdup(event->line), event->job,
-								assign_blame(log, lines, incident),
+								assign_blame(log, lines, drift),
 								lines->count});
-	if (!incident) {
+	if (!drift) {
 		finding->last_seen = MAX(finding->last_seen, lines->last_time);
 		finding_set_text(&finding->detail, word_logged(finding));
 		if (event->job && finding->jobs->len < JOBS_KEPT)

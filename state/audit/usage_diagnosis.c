@@ -276,6 +276,18 @@ static void tell_story(const struct charged_job *job, struct finding *finding)
 				     "job %u %s", job->id, word_change(row[count]));
 }
 
+/* Short of a rebuild, it happened with the culprit's last change. */
+static void date_by_culprit(struct diagnosis *diagnosis, const struct charges *charges)
+{
+	struct fault *fault = &diagnosis->fault;
+	const struct charged_job *job =
+		g_hash_table_lookup(charges->jobs, GUINT_TO_POINTER(fault->culprit));
+
+	if (job && !fault->struck && !cause_is_rebuild(fault->cause) &&
+	    job->last->began >= diagnosis->since && job->last->began <= fault->time)
+		fault->struck = job->last->began;
+}
+
 /* A count fits any job, but the same fault can show in a TRES that fits only one. */
 static void narrow(struct diagnosis *diagnosis, const GArray *searches)
 {
@@ -352,6 +364,7 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 		for (guint k = 0; k < diagnoses->len; k++) {
 			struct diagnosis *diagnosis = diagnoses->pdata[k];
 			narrow(diagnosis, searches);
+			date_by_culprit(diagnosis, charges);
 			for (guint n = 0;
 			     k < STORIES_TOLD && n < MIN(diagnosis->candidates->len, STORIES_TOLD);
 			     n++)

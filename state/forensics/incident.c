@@ -164,7 +164,7 @@ static void join_symptoms(const struct log_history *history, bool overallocated,
 
 static void incident_free(void *data)
 {
-	struct incident *incident = data;
+	struct scan_incident *incident = data;
 
 	g_ptr_array_unref(incident->symptoms);
 	g_ptr_array_unref(incident->disturbances);
@@ -174,21 +174,21 @@ static void incident_free(void *data)
 	g_free(incident);
 }
 
-static struct incident *incident_create(const struct symptom *first)
+static struct scan_incident *incident_create(const struct symptom *first)
 {
-	struct incident *incident = g_new(struct incident, 1);
+	struct scan_incident *incident = g_new(struct scan_incident, 1);
 
-	*incident = (struct incident){.first = first->first,
-				      .last = first->last,
-				      .symptoms = g_ptr_array_new(),
-				      .disturbances = g_ptr_array_new(),
-				      .jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-				      .victims = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-				      .suspects = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+	*incident = (struct scan_incident){.first = first->first,
+					   .last = first->last,
+					   .symptoms = g_ptr_array_new(),
+					   .disturbances = g_ptr_array_new(),
+					   .jobs = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+					   .victims = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+					   .suspects = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
 	return incident;
 }
 
-static void add_symptom(struct incident *incident, const struct log_history *history,
+static void add_symptom(struct scan_incident *incident, const struct log_history *history,
 			struct symptom *symptom)
 {
 	g_ptr_array_add(incident->symptoms, symptom);
@@ -206,7 +206,7 @@ static void add_symptom(struct incident *incident, const struct log_history *his
 		incident->verdict = stronger(incident->verdict, SCAN_FLOOD);
 }
 
-static void find_disturbances(struct incident *incident, const struct log_history *history,
+static void find_disturbances(struct scan_incident *incident, const struct log_history *history,
 			      hostlist_query *names_any)
 {
 	g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -227,7 +227,7 @@ static void find_disturbances(struct incident *incident, const struct log_histor
 	}
 }
 
-static void find_context(struct incident *incident, const struct log_history *history)
+static void find_context(struct scan_incident *incident, const struct log_history *history)
 {
 	const struct milestone *time_limit =
 		milestone_last_before(history->time_limits, incident->first);
@@ -243,10 +243,10 @@ static void find_context(struct incident *incident, const struct log_history *hi
 /* The same jobs, the same rebuild and the same defect are one incident, on whatever nodes. */
 static void join_by_defect(GPtrArray *incidents, const struct log_history *history)
 {
-	struct incident *earlier = NULL;
+	struct scan_incident *earlier = NULL;
 
 	for (guint i = 0; i < incidents->len; i++) {
-		struct incident *incident = incidents->pdata[i];
+		struct scan_incident *incident = incidents->pdata[i];
 		incident->id = i + 1;
 		if (!incident->suspects->len)
 			continue;
@@ -262,13 +262,13 @@ static void join_by_defect(GPtrArray *incidents, const struct log_history *histo
 	}
 }
 
-GPtrArray *incidents_find(const struct log_history *history, const char *version,
-			  hostlist_query *names_any)
+GPtrArray *scan_incidents_find(const struct log_history *history, const char *version,
+			       hostlist_query *names_any)
 {
 	const guint count = history->symptoms->len;
 	GPtrArray *incidents = g_ptr_array_new_with_free_func(incident_free);
 	g_autofree guint *parents = g_new(guint, count);
-	g_autofree struct incident **of_root = g_new0(struct incident *, count);
+	g_autofree struct scan_incident **of_root = g_new0(struct scan_incident *, count);
 	guint rebuilds_passed = 0;
 
 	for (guint i = 0; i < count; i++)
@@ -285,7 +285,7 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 		add_symptom(of_root[root], history, history->symptoms->pdata[i]);
 	}
 	for (guint i = 0; i < incidents->len; i++) {
-		struct incident *incident = incidents->pdata[i];
+		struct scan_incident *incident = incidents->pdata[i];
 		for (; rebuilds_passed < milestones_before(history->rebuilds, incident->first);
 		     rebuilds_passed++)
 			if (milestone_at(history->rebuilds, rebuilds_passed)->version)
@@ -306,7 +306,8 @@ GPtrArray *incidents_find(const struct log_history *history, const char *version
 	return incidents;
 }
 
-static struct finding *finding_for(const struct incident *incident, const struct symptom *symptom)
+static struct finding *finding_for(const struct scan_incident *incident,
+				   const struct symptom *symptom)
 {
 	enum finding_kind kind =
 		incident->verdict == SCAN_FLOOD ? FINDING_LOG_FLOOD : FINDING_LOGGED_UNDERFLOW;
@@ -332,7 +333,7 @@ static struct finding *finding_for(const struct incident *incident, const struct
 	return finding;
 }
 
-GPtrArray *incident_findings(const struct incident *incident, uint64_t first_id)
+GPtrArray *scan_incident_findings(const struct scan_incident *incident, uint64_t first_id)
 {
 	g_autoptr(GHashTable) by_place =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -19,7 +19,7 @@ extern const char *const scan_verdict_meanings[SCAN_VERDICTS];
 extern const char *const happening_names[HAPPENINGS];
 
 /* It points into the history. */
-struct incident {
+struct scan_incident {
 	uint32_t id;
 	enum scan_verdict verdict;
 	GPtrArray *symptoms;
@@ -45,12 +45,12 @@ struct incident {
 /* Whether `nodes`, a host list, names a node in the set. It keeps the core free of that syntax. */
 typedef bool hostlist_query(const char *nodes, GHashTable *names);
 
-/* An array of struct incident, by time. `version` stands in where the log gives none. */
-GPtrArray *incidents_find(const struct log_history *history, const char *version,
-			  hostlist_query *names_any);
+/* An array of struct scan_incident, by time. `version` stands in where the log gives none. */
+GPtrArray *scan_incidents_find(const struct log_history *history, const char *version,
+			       hostlist_query *names_any);
 
 /* What the lines of one symptom were: a trial, a real release, or it cannot be told. */
 enum scan_verdict symptom_verdict(const struct log_history *history, const struct symptom *symptom);
 
 /* One finding for each of its nodes and resources, in an array that owns them. */
-GPtrArray *incident_findings(const struct incident *incident, uint64_t first_id);
+GPtrArray *scan_incident_findings(const struct scan_incident *incident, uint64_t first_id);

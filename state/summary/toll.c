@@ -7,6 +7,8 @@ enum {
 	PROOF_SECONDS = 30,
 	/* A fault that showed longer before a finding began is one that it inherited. */
 	OWN_FAULT_SECONDS = 5,
+	/* A fault that showed longer after it struck was hidden, and cost nothing meanwhile. */
+	SHOWS_WITHIN_SECONDS = 120,
 	SAMPLES_KEPT_BY_A_FINDING = 64,
 };
 
@@ -103,7 +105,8 @@ void toll_take_impact(struct toll *toll, struct impact impact)
 
 struct span toll_life(const struct toll *toll, const GArray *unseen, int64_t now)
 {
-	struct span life = {toll->struck ? toll->struck : toll->first_seen,
+	const bool showed_at_once = toll->first_seen - toll->struck <= SHOWS_WITHIN_SECONDS;
+	struct span life = {showed_at_once ? toll->struck : toll->first_seen,
 			    toll->closed_at ? toll->closed_at : now};
 
 	for (guint i = 0; i < unseen->len; i++) {

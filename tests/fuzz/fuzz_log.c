@@ -4,9 +4,9 @@
 #include "protocol/text/log_scanner.h"
 #include "tests/fuzz/fuzzing.h"
 
-static void render(const struct incident *incident, const struct log_history *history)
+static void render(const struct scan_incident *incident, const struct log_history *history)
 {
-	g_autoptr(GPtrArray) findings = incident_findings(incident, 1);
+	g_autoptr(GPtrArray) findings = scan_incident_findings(incident, 1);
 	g_autoptr(json_t) report = report_of_incident(incident, history);
 
 	if (incident->id % 2 == 0)
@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct log_history *history = log_history_create(0, 0);
 	log_scan(file, 2000000000, history);
 	log_history_finish(history);
-	GPtrArray *incidents = incidents_find(history, NULL, hostlist_names_any);
+	GPtrArray *incidents = scan_incidents_find(history, NULL, hostlist_names_any);
 	for (guint i = 0; i < MIN(incidents->len, 2); i++)
 		render(incidents->pdata[i], history);
 	g_ptr_array_unref(incidents);

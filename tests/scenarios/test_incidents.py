@@ -6,9 +6,10 @@ import json
 import shutil
 import time
 
-from lab import faults
+from lab import faults, usage_faults
 from lab.cluster import Cluster, wait_for
-from lab.monitoring import Alertmanager, Webhook
+from lab.limits import LimitsCluster
+from lab.monitoring import Alertmanager, Webhook, fetch
 from lab.sidecar import Sidecar, as_user, install, matching
 from scenario import expect, expect_in, needs_root, skip_unless
 
@@ -205,7 +206,6 @@ def test_summary_agrees_with_a_fault_of_known_size_and_length():
         daemon.wait_all_closed()
 
         summary = daemon.ask("summary", "-S", since)["summary"]
-        print(json.dumps(summary), begins, stops, starts, grows, ends, daemon.text("summary", "-S", "today"), sep="\n")
         for resource, before, added in [("gres/gpu", 1, 2), ("cpu", 2, 2), ("mem", 20000, 20000)]:
             (hours,) = matching(summary["hours"], resource=resource)
             # Times are whole seconds.
@@ -227,3 +227,42 @@ def test_summary_agrees_with_a_fault_of_known_size_and_length():
             expect_in(complaint, daemon.attempt("summary", *words).stderr)
         daemon.stop()
         expect(daemon.ask("summary", "-S", since)["summary"]["hours"], summary["hours"])
+
+
+def test_one_drift_of_limits_is_one_alert_without_names():
+    with LimitsCluster(**usage_faults.SITE) as cluster:
+        manager = Webhook(cluster)
+        daemon = Sidecar(cluster, AlertPer="incident", Repair="auto", Interval=1, AlertmanagerURL=manager.url,
+                         MetricsAddr=f"127.0.0.1:{cluster.spare_port}").start()
+        by_finding = Sidecar(cluster, "sledgerd2", Interval=1).start()
+
+        def wait_metric(series, value):
+            name, labels = series.split("{")
+            wait_for(f"{series} {value}", lambda: f'sledger_{name}{{cluster="lab",{labels} {value}\n' in fetch(cluster.spare_port, "/metrics"), 60, 0.5)
+
+        usage_faults.requeued_then_cancelled(cluster)
+        alert = daemon.wait_alert(90, kind="usage_leak", event="opened")
+        findings = daemon.findings()
+        expect({finding["incident"] for finding in findings}, {alert["incident"]})
+        assert {"biology/root", "biology", "science", "root", "normal"} <= {finding["subject"] for finding in findings}
+        expect_in("for account (hidden), but its jobs add up to 0; submissions are refused", alert["detail"])
+        wait_metric('usage_leaked{scope="association",resource="submitted"}', 1)
+        wait_metric('incidents{severity="warning"}', 1)
+        wait_metric('usage_subjects{scope="association",state="unverified"}', 0)
+
+        usage_faults.license_leaked(cluster)
+        cluster.submit("-L foo:3 -t 10", "true")
+        daemon.wait_alert(90, scope="license", subject="foo", event="opened")
+        wait_metric('usage_leaked{scope="license",resource="license"}', 2)
+        wait_metric('jobs_kept_waiting{scope="license"}', 1)
+        by_finding.wait_alert(90, scope="license")
+        usage_faults.reconfigure(cluster)
+        daemon.wait_all_closed()
+        wait_alerts_settled(daemon)
+        expect(sorted(alert["event"] for alert in daemon.alerts() if alert["event"] != "repair"), ["closed"] * 2 + ["opened"] * 2)
+        told = daemon.alert_file.read_text() + json.dumps(manager.bodies()) + daemon.output() + by_finding.alert_file.read_text()
+        expect([name for name in ("biology", "science", "root") if name in told], [])
+        assert len([line for line in fetch(cluster.spare_port, "/metrics").splitlines() if line[0] != "#"]) <= 250 - 2 * 17
+        summary = daemon.ask("summary")["summary"]
+        expect(([hours["resource"] for hours in summary["hours"]], summary["users"]["waiting"]), (["license/foo"], ["root"]))
+        assert summary["time_to_detect"]["incidents"] >= 1  # not every record dates its last change

@@ -44,7 +44,7 @@ static void feed(struct log_history *history, const char *text)
 static struct scan conclude(struct log_history *history, const char *version)
 {
 	log_history_finish(history);
-	return (struct scan){history, incidents_find(history, version, hostlist_names_any)};
+	return (struct scan){history, scan_incidents_find(history, version, hostlist_names_any)};
 }
 
 static struct scan scan_text(const char *text, const char *version)
@@ -88,7 +88,7 @@ static struct scan scan_lines(const struct line *lines, const char *version)
 	return scan_text(log, version);
 }
 
-static const struct incident *only(const struct scan *scan)
+static const struct scan_incident *only(const struct scan *scan)
 {
 	assert_int_equal(scan->incidents->len, 1);
 	return scan->incidents->pdata[0];
@@ -133,7 +133,7 @@ static void a_flood_takes_many_lines_in_little_time(void **state UNUSED)
 	}
 	SCAN flood = scan_text(fast->str, NULL);
 	SCAN trickle = scan_text(slow->str, NULL);
-	g_autoptr(GPtrArray) findings = incident_findings(only(&flood), 1);
+	g_autoptr(GPtrArray) findings = scan_incident_findings(only(&flood), 1);
 	const struct finding *finding = findings->pdata[0];
 
 	assert_int_equal(only(&trickle)->verdict, SCAN_DRY_RUN_RELEASE);
@@ -166,8 +166,8 @@ static void lines_join_by_job_or_by_node_until_a_rebuild(void **state UNUSED)
 static void ticket_2353_is_blamed_on_the_suspended_job(void **state UNUSED)
 {
 	SCAN scan = scan_case("ticket-2353/slurmctld.log");
-	const struct incident *incident = only(&scan);
-	g_autoptr(GPtrArray) findings = incident_findings(incident, 40);
+	const struct scan_incident *incident = only(&scan);
+	g_autoptr(GPtrArray) findings = scan_incident_findings(incident, 40);
 
 	assert_string_equal(incident->version, "15.08.6");
 	assert_string_equal(incident->defect->name, "suspended_job_lost");
@@ -211,8 +211,8 @@ static void a_message_counts_once_however_it_was_logged(void **state UNUSED)
 static void a_refused_job_is_a_victim(void **state UNUSED)
 {
 	SCAN scan = scan_case("logs/over-allocated.log");
-	const struct incident *incident = scan.incidents->pdata[1];
-	g_autoptr(GPtrArray) findings = incident_findings(incident, 1);
+	const struct scan_incident *incident = scan.incidents->pdata[1];
+	g_autoptr(GPtrArray) findings = scan_incident_findings(incident, 1);
 	const struct finding *finding = findings->pdata[0];
 
 	assert_int_equal(incident->verdict, SCAN_OVERCOMMIT);
@@ -271,7 +271,7 @@ static void an_unfixed_defect_is_named_on_a_far_later_release(void **state UNUSE
 	g_auto(GStrv) parts = g_strsplit(log, "22.05.8", -1);
 	g_autofree char *later_log = g_strjoinv("40.05.0", parts);
 	SCAN scan = scan_text(later_log, "40.05.0");
-	g_autoptr(json_t) incident = incident_to_json(only(&scan), scan.history);
+	g_autoptr(json_t) incident = scan_incident_to_json(only(&scan), scan.history);
 
 	assert_non_null(only(&scan)->defect);
 	assert_string_equal(only(&scan)->defect->name, "lost_node");
@@ -290,7 +290,7 @@ static void files_can_come_in_any_order(void **state UNUSED)
 	feed(history, newer);
 	feed(history, older);
 	SCAN scan = conclude(history, NULL);
-	const struct incident *incident = only(&scan);
+	const struct scan_incident *incident = only(&scan);
 
 	assert_int_equal(incident->verdict, SCAN_FINISHED_JOB_RELEASE);
 	assert_int_equal(incident->rebuild_before->happening, HAPPENING_RECONFIGURE);
