@@ -72,6 +72,8 @@ def test_one_rebuild_on_300_nodes_is_one_incident_and_one_mail():
         expect((mail["To"], (mailbox.folder / "arguments").read_text()),
                ("a@example.org, b", "-oi -f slurm@example.org -- a@example.org b\n"))
         assert len(mail.get_content().splitlines()) < 70 and "root" not in mail.get_content()
+        screen = daemon.attempt("status").stdout
+        assert str(incident) in screen and len(screen.splitlines()) <= 24, screen
 
         expect_in(f"Incident {incident} acknowledged, with its 300 findings", daemon.text("ack", incident))
         daemon.kill()

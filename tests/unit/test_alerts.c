@@ -61,7 +61,7 @@ static void recall_drains(void *context, const GPtrArray *drains)
 	g_string_append_printf(((struct site *)context)->told, "%u drains; ", drains->len);
 }
 
-static void start(struct site *site, uint64_t first_id)
+static void start_daemon(struct site *site, uint64_t first_id)
 {
 	site->findings = findings_create(first_id, on_change, site);
 	site->policy = alert_policy_create(
@@ -70,7 +70,7 @@ static void start(struct site *site, uint64_t first_id)
 	alert_policy_take_settings(site->policy, site->settings);
 }
 
-static void stop(struct site *site)
+static void stop_daemon(struct site *site)
 {
 	alert_policy_destroy(site->policy);
 	findings_destroy(site->findings);
@@ -83,9 +83,9 @@ static void crash_and_restart(struct site *site)
 	const char *key = NULL;
 	json_t *stored = NULL;
 
-	stop(site);
+	stop_daemon(site);
 	g_ptr_array_set_size(site->silences, 0);
-	start(site, next_id);
+	start_daemon(site, next_id);
 	json_object_foreach (site->journal, key, stored)
 		findings_restore(site->findings, finding_from_json(stored));
 	silences_from_json(silences, site->silences);
@@ -101,7 +101,7 @@ static int create_site(void **state)
 			      .told = g_string_new(NULL),
 			      .journal = json_object(),
 			      .now = T};
-	start(site, 1);
+	start_daemon(site, 1);
 	*state = site;
 	return 0;
 }
@@ -110,7 +110,7 @@ static int destroy_site(void **state)
 {
 	struct site *site = *state;
 
-	stop(site);
+	stop_daemon(site);
 	g_ptr_array_unref(site->silences);
 	g_hash_table_unref(site->drains);
 	g_string_free(site->told, TRUE);
