@@ -9,8 +9,9 @@
 
 static const struct command commands[] = {
 	{"status", 2, 0, OUTCOME_FAILED, command_status, "", "status", "the cluster on one screen"},
-	{"explain", 3, 2, OUTCOME_FAILED, command_explain, "slurmd-log kernel-log boot-time",
-	 "explain ID|job J|node N", "what happened and what to do; why a job waits or ended"},
+	{"explain", 3, 2, OUTCOME_FAILED, command_explain,
+	 "sacct slurm-config slurmd-log kernel-log boot-time", "explain ID|job J|node N",
+	 "what happened and what to do; why a job waits or ended"},
 	{"summary", 2, 0, OUTCOME_FAILED, command_summary, "since until", "summary",
 	 "what wrong counters have cost"},
 	{"guard", 1, ANY_NUMBER, OUTCOME_UNKNOWN, command_guard, "dry-run force slurmctld timeout",

@@ -40,13 +40,24 @@ static void print_jobs_of(const char *label, const json_t *finding, const json_t
 	print_labelled(label, line->len ? line->str : NULL);
 }
 
+static void print_users(const json_t *incident, const char *key, const char *what)
+{
+	const json_t *users = json_object_get(incident, key);
+	g_autoptr(GString) line = g_string_new(what);
+
+	for (size_t i = 0; i < MIN(json_array_size(users), NAMES_SHOWN); i++)
+		g_string_append_printf(line, "%s%s", i ? ", " : ": ",
+				       json_string_value(json_array_get(users, i)));
+	if (json_array_size(users) > NAMES_SHOWN)
+		g_string_append_printf(line, " and %zu more", json_array_size(users) - NAMES_SHOWN);
+	print_labelled("Users:", json_array_size(users) ? line->str : NULL);
+}
+
 static void print_incident(const json_t *incident)
 {
 	const json_t *members = json_object_get(incident, "findings");
 	const int64_t open = json_get_number(incident, "open");
 	const int64_t listed = open ? open : json_get_number(incident, "count");
-	g_autofree char *users =
-		format_fields(incident, "UsersAtRisk=?at_risk_users UsersWaiting=?waiting_users");
 
 	print_line("Incident %" PRId64 ", %s, %s: %s.", json_get_number(incident, "id"),
 		   json_get_text(incident, "severity"), open ? "open" : "closed",
@@ -58,7 +69,8 @@ static void print_incident(const json_t *incident)
 	if (listed > NAMES_SHOWN)
 		print_line("%-10s and %" PRId64 " more; see 'sledger show findings'", "",
 			   listed - NAMES_SHOWN);
-	print_labelled("Hurts:", *users ? users : NULL);
+	print_users(incident, "at_risk_users", "with jobs at risk");
+	print_users(incident, "waiting_users", "kept waiting");
 	print_line("%s", "");
 }
 
@@ -88,7 +100,7 @@ static void print_explanation(const json_t *answer)
 	}
 	print_labelled("At risk:", json_get_text(explanation, "risk"));
 	if (g_strcmp0(json_get_text(finding, "state"), "open") == 0) {
-		print_jobs_of("Exposed:", finding, json_object_get(finding, "at_risk"));
+		print_jobs_of("Its jobs:", finding, json_object_get(finding, "at_risk"));
 		print_jobs_of("Waiting:", finding, json_object_get(finding, "waiting"));
 	}
 	print_labelled("Next:", json_get_text(explanation, "forecast"));
@@ -104,13 +116,16 @@ static void print_dossier(const struct config *config, const json_t *answer, uin
 		json_get_amount(incident, "id") == id && json_get_number(incident, "count") > 1;
 	const bool outlived = whole && json_get_number(incident, "open") &&
 			      g_strcmp0(json_get_text(finding, "state"), "open") != 0;
+	const uint64_t leading_id = json_get_amount(incident, "leading");
 	g_autoptr(json_t) leading =
-		outlived ? dossier_fetch(config, json_get_amount(incident, "leading"), false, NULL)
-			 : NULL;
+		whole && leading_id != id ? dossier_fetch(config, leading_id, false, NULL) : NULL;
+	const json_t *advice = json_get_path(leading, "explanation.advice");
 
 	if (whole)
 		print_incident(incident);
-	print_explanation(leading ? leading : answer);
+	print_explanation(outlived && leading ? leading : answer);
+	if (!outlived && !json_equal(advice, json_get_path(answer, "explanation.advice")))
+		print_labelled("Also:", json_string_value(advice));
 	if (!whole && json_get_number(incident, "count") > 1)
 		print_line("%-10s incident %" PRId64, "Part of:", json_get_number(incident, "id"));
 }

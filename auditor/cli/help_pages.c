@@ -10,6 +10,8 @@
 	"      --kind=LIST        undercount, leak, double_booked, hazard, ...\n"                  \
 	"  -u, --user=LIST        about these users' jobs\n" WINDOW_OPTIONS
 #define EVIDENCE_OPTIONS                                                                           \
+	"      --sacct=FILE       saved sacct output, in place of slurmdbd\n"                      \
+	"      --slurm-config=F   saved 'scontrol show config'\n"                                  \
 	"      --kernel-log=[NODELIST=|ALL=]FILE   dmesg, syslog or journalctl; may be repeated\n" \
 	"      --slurmd-log=FILE  may be repeated\n"                                               \
 	"      --boot-time=TIME   of the node, for dmesg without dates\n"
@@ -157,9 +159,8 @@ static const char *const pages[][2] = {
 		 "runaways.\n\n"
 		 "Options:\n"
 		 "  -j, --jobs=LIST; -u, --user=LIST; -N, --nodelist=LIST   as for sacct\n"
-		 "  -S, --starttime=TIME; -E, --endtime=TIME                by default, today\n"
-		 "      --sacct=FILE       saved sacct output, in place of slurmdbd\n"
-		 "      --slurm-config=F   saved 'scontrol show config'\n" EVIDENCE_OPTIONS "\n"
+		 "  -S, --starttime=TIME; -E, --endtime=TIME                by default, "
+		 "today\n" EVIDENCE_OPTIONS "\n"
 		 "Examples:\n"
 		 "  sledger acct -j 1041\n"
 		 "  sledger acct -S now-7days --kernel-log ALL=kern.log\n\n" PLUGIN_STATUS},

@@ -91,7 +91,7 @@ void print_finding_lines(const json_t *findings)
 	}
 	if (json_array_size(findings))
 		print_line("%-10s sledger explain %" PRId64,
-			   "See:", json_get_number(json_array_get(findings, 0), "id"));
+			   "See:", json_get_number(json_array_get(findings, 0), "incident"));
 }
 
 static void record_resources(struct record *record, const json_t *resources)

@@ -62,7 +62,7 @@ static json_t *hazard_row(const struct hazard_group *group)
 	json_t *row = json_object();
 
 	json_set_amount(row, "id", first->id);
-	json_set_text(row, "defect", first->subject);
+	json_set_text(row, "defect", hazard_name(first));
 	json_set_text(row, "detail", first->detail);
 	json_set_text(row, "certainty", group->certain ? "exact" : "possible");
 	json_set_nonzero(row, "until", group->until);

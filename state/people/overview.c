@@ -17,14 +17,18 @@ static int compare_incidents(const void *a, const void *b)
 	return (left->id < right->id) - (left->id > right->id);
 }
 
+const char *hazard_name(const struct finding *hazard)
+{
+	return hazard->defect ? hazard->defect : hazard->subject;
+}
+
 static void add_hazard(GArray *groups, struct finding *finding)
 {
 	struct hazard_group *group = NULL;
 
 	for (guint i = 0; i < groups->len && !group; i++) {
 		struct hazard_group *each = &g_array_index(groups, struct hazard_group, i);
-		if (g_strcmp0(((const struct finding *)each->findings->pdata[0])->subject,
-			      finding->subject) == 0)
+		if (g_strcmp0(hazard_name(each->findings->pdata[0]), hazard_name(finding)) == 0)
 			group = each;
 	}
 	if (!group) {

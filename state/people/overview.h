@@ -11,7 +11,10 @@ enum overall {
 	OVERALL_UNKNOWN, /* nothing is known to be wrong, but too little is known to be right */
 };
 
-/* The hazards of one defect. */
+/* Its defect's, or for one that only a rehearsal has shown, its subject. */
+const char *hazard_name(const struct finding *hazard);
+
+/* The hazards of one name. */
 struct hazard_group {
 	GPtrArray *findings;
 	GPtrArray *nodes; /* of names */
