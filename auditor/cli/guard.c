@@ -114,10 +114,11 @@ static const char *forecast_objection(const struct forecast *forecast)
 	return forecast_has_unrehearsed_edit(forecast) ? "an edit could not be rehearsed" : NULL;
 }
 
+/* Before 23.11 a rehearsal speaks only of a restart, which does not clear a reconfigure. */
 static bool is_set_off(const struct guarding *guarding, const struct finding *hazard)
 {
 	return !hazard_is_of_guard(hazard) &&
-	       (!hazard->hazard.triggers || (hazard->hazard.triggers & guarding->command.triggers));
+	       (!hazard->defect || (hazard->hazard.triggers & guarding->command.triggers));
 }
 
 static void note_risks(const struct guarding *guarding)
@@ -235,6 +236,9 @@ static bool await_clearance(const struct guarding *guarding, GError **error)
 			return fail(error, "%s", json_get_text(report, "objection"));
 		if (!files_are_unchanged(guarding, error))
 			return false;
+		if (!i && speaks(guarding))
+			print_line("Running: %s", guarding->command.text);
+		(void)fflush(stdout);
 		if (guard_link_report_age_ms(guarding->link) <= CLEARANCE_LIFE_MS)
 			return true;
 	}
@@ -282,23 +286,24 @@ static enum guard_exit judge(const struct guarding *guarding, const json_t *repo
 	if (surprise)
 		return conclude(guarding, GUARD_EXIT_SURPRISE, "the command was run, but %s",
 				surprise);
-	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s",
+	const size_t drains = json_array_size(json_object_get(report, "drains"));
+	g_autofree char *left =
+		g_strdup_printf("; %zu node%s drained", drains, drains == 1 ? " stays" : "s stay");
+	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s%s",
 			json_array_size(json_get_path(report, "audit.foretold"))
 				? "did no harm beyond what was foretold"
-				: "the audit found no harm");
+				: "the audit found no new harm",
+			drains ? left : "");
 }
 
 static enum guard_exit run_shielded(struct guarding *guarding)
 {
 	g_autoptr(GError) obstacle = NULL;
 	g_autoptr(GError) error = NULL;
-	bool ready = await_drains(guarding, &obstacle) &&
-		     files_are_unchanged(guarding, &obstacle) &&
-		     hazards_are_unchanged(guarding, &obstacle);
+	const bool ready = await_drains(guarding, &obstacle) &&
+			   files_are_unchanged(guarding, &obstacle) &&
+			   hazards_are_unchanged(guarding, &obstacle);
 
-	if (ready && speaks(guarding))
-		print_line("Running: %s", guarding->command.text);
-	(void)fflush(stdout);
 	if (!ready || !await_clearance(guarding, &obstacle)) {
 		json_decref(finish(guarding, false, &error));
 		return refrain(guarding, GUARD_EXIT_REFUSED, obstacle->message);
@@ -341,11 +346,15 @@ static void print_forecast(const struct guarding *guarding)
 	const struct forecast *forecast = guarding->forecast;
 
 	preflight_print(guarding->invocation, forecast);
-	if (forecast->basis == BASIS_REHEARSAL && forecast->slurmctld)
-		print_line("Rehearsed with %s; if the command starts another, give --slurmctld",
-			   forecast->slurmctld);
-	else
+	if (forecast->basis != BASIS_REHEARSAL)
 		print_line("No slurmctld was rehearsed, so only known defects are foreseen");
+	else if (!guarding->invocation->options.slurmctld &&
+		 rebuild_kinds_have(guarding->command.triggers, REBUILD_RESTART))
+		print_line("If the command starts another slurmctld than %s, give --slurmctld",
+			   forecast->slurmctld);
+	if (forecast->hazards->len && !forecast_objection(forecast))
+		print_line("That is the forecast without a guard. The plan has what a drain can "
+			   "prevent.");
 	if (!guarding->command.recognised)
 		print_line("The command is not recognised as a reconfigure or a restart. It is "
 			   "guarded as if it were either; whatever else it does or edits is not "

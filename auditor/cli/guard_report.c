@@ -1,6 +1,7 @@
 #include "auditor/cli/guard_report.h"
 
 #include "auditor/cli/output.h"
+#include "auditor/cli/steps.h"
 
 void guard_print_results(const json_t *report, const char *action)
 {
@@ -74,9 +75,23 @@ void guard_print_drains(const json_t *report)
 	const json_t *drains = json_object_get(report, "drains");
 
 	guard_print_results(report, "lift");
-	for (size_t i = 0; i < json_array_size(drains); i++)
-		print_line("%s: %s", json_get_text(json_array_get(drains, i), "node"),
-			   json_get_text(json_array_get(drains, i), "why"));
+	for (size_t i = 0; i < json_array_size(drains); i++) {
+		print_line("%s stays drained:", json_get_text(json_array_get(drains, i), "node"));
+		print_clauses(json_get_text(json_array_get(drains, i), "why"));
+	}
+}
+
+/* Jobs with several partitions are routine, and so is what a reconfigure does to their counts. */
+static bool has_harmful(const json_t *findings)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		if (!g_str_has_prefix(json_get_text(finding, "kind"), "usage_") ||
+		    g_strcmp0(json_get_text(finding, "scope"), "license") == 0 ||
+		    json_get_text(finding, "limit"))
+			return true;
+	}
+	return false;
 }
 
 static bool lists_node(const json_t *findings, const char *node)
@@ -92,7 +107,7 @@ const char *guard_surprise(const json_t *report, bool expects_rebuild)
 	const json_t *audit = json_object_get(report, "audit");
 	const json_t *drains = json_object_get(report, "drains");
 
-	if (json_array_size(json_object_get(audit, "new")))
+	if (has_harmful(json_object_get(audit, "new")))
 		return "there are findings that were not foretold";
 	if (json_array_size(json_object_get(audit, "invalid")))
 		return "nodes came back invalid";

@@ -6,3 +6,6 @@
 bool steps_have_actions(const json_t *plan);
 void print_planned_steps(const json_t *plan);
 void print_results(const json_t *results);
+
+/* A reason, indented under its step, with each clause on a line. */
+void print_clauses(const char *text);

@@ -164,6 +164,8 @@ static json_t *drain_to_json(const struct drain *drain)
 	json_set_flag(object, "lifting", drain->lifting);
 	json_set_text(object, "taint", drain->taint);
 	json_set_text(object, "told", drain->told);
+	json_set_amount(object, "device_finding", drain->device_finding);
+	json_set_number(object, "recount_from", drain->recount_from);
 	return object;
 }
 
@@ -289,6 +291,8 @@ void repair_memory_from_json(const json_t *object, struct repair_memory *memory)
 		drain->lifting = json_get_flag(item, "lifting");
 		drain->taint = g_strdup(json_get_text(item, "taint"));
 		drain->told = g_strdup(json_get_text(item, "told"));
+		drain->device_finding = json_get_amount(item, "device_finding");
+		drain->recount_from = json_get_number(item, "recount_from");
 	}
 	ids_from_json(json_object_get(object, "tried"), memory->tried);
 	ids_from_json(json_object_get(object, "overridden"), memory->overridden);

@@ -118,6 +118,33 @@ bool node_needs_containing(const struct node_audit *node)
 	return false;
 }
 
+void drain_note_device_findings(struct drain *drain, const struct audit *audit,
+				const struct node_audit *node)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	const int64_t rebuilt = rebuilds_last(audit_rebuilds(audit))->latest;
+
+	for (guint i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		const struct balance *balance =
+			finding_is_drift(finding)
+				? comparison_find(&node->subject.comparison,
+						  g_intern_string(finding->resource))
+				: NULL;
+		if (balance && balance->by_device && finding->last_seen > rebuilt) {
+			drain->device_finding = finding->id;
+			drain->recount_from = rebuilt + 1;
+		}
+	}
+}
+
+bool drain_awaits_recount(const struct drain *drain, const struct audit *audit, int64_t rebuilt_at)
+{
+	const struct rebuild *last = rebuilds_last(audit_rebuilds(audit));
+
+	return drain->device_finding && last && MAX(last->latest, rebuilt_at) < drain->recount_from;
+}
+
 enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_audit *node)
 {
 	const enum doubt doubt = audit_node_doubt(audit, node);

@@ -19,6 +19,11 @@ struct drain {
 	uint32_t looks; /* node reads since its line was logged, while it has not shown */
 	char *taint;    /* what rules out an unattended lift for good, or NULL */
 	char *told;     /* the last reason announced for leaving it */
+
+	/* The last finding about its devices, and the first time that a rebuild after it can have.
+	 * Both are 0 if there was none. */
+	uint64_t device_finding;
+	int64_t recount_from;
 };
 
 /* A table from node names to drains, which it owns. */
@@ -32,6 +37,13 @@ bool node_has_our_drain(const struct node_reading *reading);
 bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 			   const struct log_event *event);
 bool drains_take_log_gap(GHashTable *drains);
+
+/* Behind the devices that Slurm prints it keeps totals that cannot be read. The end of the job that
+ * was miscounted puts the devices right and can leave those wrong, so that a job never gets the
+ * node's last GPUs. Only a rebuild after the finding is sure to mend them. */
+void drain_note_device_findings(struct drain *drain, const struct audit *audit,
+				const struct node_audit *node);
+bool drain_awaits_recount(const struct drain *drain, const struct audit *audit, int64_t rebuilt_at);
 
 /* Cores can stay unknown for as long as a job runs, which says nothing against memory and GRES. */
 enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_audit *node);

@@ -143,11 +143,24 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 	return instead->for_now ? STANDING_UNCLEAR : STANDING_OPPOSED;
 }
 
+static bool awaits_recount(const struct repair_memory *memory, uint64_t finding)
+{
+	GHashTableIter each;
+	void *drain = NULL;
+
+	for (g_hash_table_iter_init(&each, memory->drains);
+	     g_hash_table_iter_next(&each, NULL, &drain);)
+		if (((const struct drain *)drain)->device_finding == finding)
+			return true;
+	return false;
+}
+
 void intent_date_rebuild(const struct audit *audit, struct repair_memory *memory,
 			 struct repair_step *step, int64_t now)
 {
 	for (guint i = step->findings->len; i-- > 0;)
-		if (!open_finding(audit, step->findings, i))
+		if (!open_finding(audit, step->findings, i) &&
+		    !awaits_recount(memory, g_array_index(step->findings, uint64_t, i)))
 			g_array_remove_index(step->findings, i);
 	g_assert(step->findings->len > 0);
 	note_rebuild(audit, memory, step->findings, now);

@@ -72,12 +72,14 @@ static char *word_hazards(const struct planning *planning)
 	const struct repair_step *exposed = repair_plan_find_risk(shield, RISK_EXPOSED);
 	g_autofree char *end = hazards_word_end(planning->hazards);
 
-	return g_strdup_printf(
-		"a rebuild would do harm: %s; that lasts %s; %s%s", first->detail, end,
-		exposed ? "no shield is possible, as "
-			: "'sledger repair --shield' cures this now, and accepts that "
-			  "harm",
-		exposed ? exposed->why : "");
+	const char *way = "'sledger repair --shield' cures this now, and accepts that harm";
+
+	if (exposed)
+		way = "no shield is possible, as ";
+	else if (repair_plan_find_risk(shield, RISK_SHIELDED))
+		way = "'sledger repair --shield' cures this now, with the nodes at risk drained";
+	return g_strdup_printf("a rebuild would do harm: %s; that lasts %s; %s%s", first->detail,
+			       end, way, exposed ? exposed->why : "");
 }
 
 static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
@@ -180,6 +182,16 @@ static char *word_rebuild(const struct planning *planning)
 			   NULL);
 }
 
+static void add_to_rebuild(const struct planning *planning, struct repair_step **rebuild,
+			   uint64_t finding)
+{
+	if (!*rebuild)
+		*rebuild = repair_plan_add(planning->plan, ACTION_REBUILD, NULL, finding,
+					   word_rebuild(planning));
+	else if (!finding_ids_have((*rebuild)->findings, finding))
+		g_array_append_val((*rebuild)->findings, finding);
+}
+
 static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
@@ -215,11 +227,8 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 			  !node->reading.drained)) &&
 			finding_needs_containing(finding);
 		const char *undrained = why_not_drained(planning, node, finding);
-		if (!uncured && *rebuild) {
-			g_array_append_val((*rebuild)->findings, finding->id);
-		} else if (!uncured) {
-			*rebuild = repair_plan_add(planning->plan, ACTION_REBUILD, NULL,
-						   finding->id, word_rebuild(planning));
+		if (!uncured) {
+			add_to_rebuild(planning, rebuild, finding->id);
 		} else if (drain && finding_needs_containing(finding)) {
 			g_array_append_val(drain->findings, finding->id);
 		} else if (contained && !planning->policy->attended) {
@@ -238,6 +247,27 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 	}
 }
 
+/* Returns whether the drain is to stay for a rebuild. Where none can be made, a node whose devices
+ * are right is better in service. */
+static bool plan_recount(const struct planning *planning, const struct node_audit *node,
+			 const struct drain *drain, struct repair_step **rebuild)
+{
+	const char *name = node->subject.name;
+
+	if (planning->policy->purpose == PURPOSE_CLOSING || planning->rebuild_obstacle ||
+	    !drain_awaits_recount(drain, planning->audit, planning->memory->rebuilt_at) ||
+	    drain_node_objection(planning->audit, node) ||
+	    g_hash_table_contains(planning->policy->excluded, name))
+		return false;
+	add_to_rebuild(planning, rebuild, drain->device_finding);
+	if (planning->policy->attended)
+		repair_plan_add(planning->plan, ACTION_LEAVE, name, drain->finding,
+				g_strdup("our drain stays until the rebuild: the devices agree "
+					 "again, but the totals behind them cannot be read"))
+			->about_drain = true;
+	return true;
+}
+
 /* How the drain of a node ends that still has counters which can oversubscribe it. */
 static char *word_containment(const struct planning *planning, const struct node_audit *node)
 {
@@ -253,6 +283,16 @@ static char *word_containment(const struct planning *planning, const struct node
 			       "repair' cures it and lifts the drain",
 			       finding->id, finding_kind_names[finding->kind], finding->resource,
 			       uncured ? uncured : "", uncured ? "; after that, " : "");
+}
+
+static char *word_lift(const struct planning *planning, const struct drain *drain)
+{
+	return g_strconcat(
+		"the books agree again",
+		drain_awaits_recount(drain, planning->audit, planning->memory->rebuilt_at)
+			? "; a total behind its devices may be wrong until the next rebuild"
+			: "",
+		NULL);
 }
 
 static void plan_lift(const struct planning *planning, const struct node_audit *node,
@@ -281,7 +321,7 @@ static void plan_lift(const struct planning *planning, const struct node_audit *
 					  may_end ? ", and so does 'sledger repair' once that "
 						    "is over"
 						  : "")
-			: g_strdup("the books agree again"));
+			: word_lift(planning, drain));
 	step->about_drain = true;
 	step->for_now = objection && passing;
 }
@@ -360,7 +400,8 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 		const struct drain *drain = g_hash_table_lookup(memory->drains, node->subject.name);
 		if (node->subject.tracks->len && !closing)
 			plan_node(&planning, node, &rebuild);
-		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED)
+		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED &&
+		    !plan_recount(&planning, node, drain, &rebuild))
 			plan_lift(&planning, node, drain);
 	}
 	if (policy->attended && !closing)

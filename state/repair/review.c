@@ -47,6 +47,7 @@ static gboolean review_drain(void *name, void *value, void *context)
 				       "found in place after an interruption");
 		drain->reason_time = reading->reason_time;
 		drain->lifting = false;
+		drain_note_device_findings(drain, review->audit, node);
 		/* Slurm would have drained it for good, had it not been drained already. */
 		if (reading->invalid && !drain->taint)
 			drain->taint =

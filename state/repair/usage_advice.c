@@ -7,7 +7,9 @@
 /* Whether the hazard is the defect behind the finding, and would strike again. */
 static bool would_recur(const struct finding *finding, const struct finding *hazard)
 {
-	return !hazard->node && finding->defect && g_strcmp0(hazard->defect, finding->defect) == 0;
+	return !hazard->node && finding->defect &&
+	       g_strcmp0(hazard->defect, finding->defect) == 0 &&
+	       (!finding->culprit || job_ids_have(hazard->jobs, finding->culprit));
 }
 
 char *usage_advice(const struct finding *finding, const GPtrArray *hazards)

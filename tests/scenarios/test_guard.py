@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 
-from lab import faults
+from lab import faults, usage_faults
 from lab.cluster import Cluster, wait_for
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.wire import Connection
@@ -84,9 +84,11 @@ def shrink(cluster, daemon):
 
 
 def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
-    with Cluster() as cluster:
+    # With a line for each GPU, as autodetection makes them, Slurm keeps a total for each that cannot be read.
+    with Cluster(gres="gpu:a100:4", gres_conf="\n".join(
+            f"Name=gpu Type=a100 File={{dev}}/gpu{i} Cores={'0-3' if i % 2 else '4-7'}" for i in range(4))) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
-        _, shrunk = shrink(cluster, daemon)
+        neighbour, shrunk = shrink(cluster, daemon)
         assert cluster.attempt("scontrol", "update", "PartitionName=main", "TRESBillingWeights=typo").returncode
         waiting = cluster.submit("-w n2 --gres=gpu:2")
         hazard = daemon.wait_finding(kind="hazard")
@@ -95,7 +97,7 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
 
         done = daemon.attempt("guard", "--yes", "--", *RECONFIGURE, seconds=240)
         assert done.returncode == 0, done.stdout + done.stderr
-        for part in ("n2 is drained", "New, as foretold", "n2: our drain stays", f"until job {shrunk} ends, at {limit}",
+        for part in ("n2 is drained", "New, as foretold", "n2 stays drained", f"until job {shrunk} ends, at {limit}",
                      "'sledger repair' cures it and lifts the drain"):
             expect_in(part, done.stdout)
         expect_in("a100:2", cluster.node("n2", "GresUsed"))
@@ -106,9 +108,70 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
                ["guard_began", "guard_running", "guard_ended"])
 
         cluster.cancel(shrunk)
-        daemon.text("repair", "--yes")
+        expect_in("Outcome=cured", daemon.text("repair", "--yes"))
         cluster.wait_job(waiting, "RUNNING")
         expect((drained(cluster), check(cluster)[0]), ([], 0))
+        cluster.cancel(neighbour, waiting)
+        cluster.batch_job("-w n2 --gres=gpu:4")
+
+
+def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        small, large = cluster.batch_job("-w n1 --gres=gpu:2"), cluster.batch_job("-w n2 --mem=50000")
+        slurm_conf = cluster.dir / "slurm.conf"
+        good = slurm_conf.read_text()
+        before = cluster.log.read_text().count("select_p_reconfigure")
+
+        def refusal(old, new):
+            assert old in good
+            slurm_conf.write_text(good.replace(old, new))
+            return guard(daemon, *RECONFIGURE, status=2)["message"]
+
+        expect_in("a job would end", refusal("PartitionName=main", "PartitionName=batch"))
+        expect_in("the controller would not start", refusal("KillWait", "KilWait"))
+        expect_in("an edit could not be rehearsed", refusal("slurmctld.pid", "other.pid"))
+        daemon.settings["Rehearse"] = "no"
+        daemon.write_config()
+        expect_in("an edit could not be rehearsed", refusal("KillWait=2", "KillWait=3"))
+        daemon.settings["Rehearse"] = None
+        daemon.write_config()
+        expect(cluster.log.read_text().count("select_p_reconfigure"), before)
+
+        # Only the rehearsal knows of this risk.
+        slurm_conf.write_text(good.replace("RealMemory=64000", "RealMemory=32000"))
+        told = guard(daemon, *RECONFIGURE)
+        expect(steps(told), [("drain", "n2", "shielded")])
+        expect([(each["kind"], each["node"]) for each in told["guard"]["audit"]["foretold"]], [("overcommit", "n2")])
+        expect((drained(cluster), daemon.findings(kind="hazard", state="open")), (["n2"], []))
+        slurm_conf.write_text(good)
+        guard(daemon, *RECONFIGURE)
+        expect((drained(cluster), [cluster.job_state(job) for job in (small, large)]), ([], ["RUNNING"] * 2))
+
+        (cluster.dir / "gres.conf").write_text("")
+        cluster.cancel(small)
+        told = guard(daemon, *RECONFIGURE, status=1)
+        expect((steps(told), [each["node"] for each in told["guard"]["audit"]["invalid"]]), ([], ["n1", "n2"]))
+        expect_in("gres/", cluster.node("n1", "Reason"))
+
+
+def test_only_a_guarded_reconfigure_cures_a_licence():
+    with Cluster(**usage_faults.LICENSED) as cluster:
+        daemon = Sidecar(cluster, Interval=1, Repair="auto").start()
+        usage_faults.license_leaked(cluster)
+        waiting = cluster.submit("-L foo:3")
+        leak = daemon.wait_finding(100, kind="usage_leak")
+        advice = "'sledger guard -- scontrol reconfigure'"
+        told = daemon.ask("repair", "--yes", "--shield")
+        expect((steps(told), told["results"], drained(cluster)), ([("leave", None, None)], [], []))
+        expect_in(advice, told["plan"][0]["why"])
+        expect_in(advice, daemon.text("explain", leak["id"]))
+        expect((daemon.history(type="repair"), cluster.job_state(waiting)), ([], "PENDING"))
+        audit = guard(daemon, "true")["guard"]["audit"]
+        expect(([each["id"] for each in audit["remaining"]], audit["cured"]), ([leak["id"]], []))
+        audit = guard(daemon, *RECONFIGURE)["guard"]["audit"]
+        expect(([each["id"] for each in audit["cured"]], audit["remaining"]), ([leak["id"]], []))
+        cluster.wait_job(waiting, "RUNNING")
 
 
 def test_it_refuses_and_calls_off_without_running_anything():
@@ -161,7 +224,7 @@ def test_it_refuses_and_calls_off_without_running_anything():
 def test_each_end_of_the_command_has_its_status():
     with Cluster(MessageTimeout=2) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
-        shrink(cluster, daemon)
+        _, shrunk = shrink(cluster, daemon)
         failed = guard(daemon, "sh", "-c", "sinfo -h -n n2 -o %T >> states; echo noise; exit 9", status=4)
         expect((failed["command"]["exit_status"], failed["guard"]["audit"]["rebuilt"]), (9, False))
         expect(((cluster.dir / "states").read_text(), drained(cluster)), ("draining\n", []))
@@ -187,6 +250,18 @@ def test_each_end_of_the_command_has_its_status():
         cluster.processes.pop("slurmctld").wait(30)
         cluster.start_controller()
         expect((drained(cluster), phase(daemon)), (["n2"], None))
+
+        # Ctrl-C reaches the command, and a controller that comes back later than that is waited for.
+        cluster.wait_registered()
+        cluster.cancel(shrunk)
+        process = guard_in_background(daemon, "exec sleep 600")
+        cluster.end("slurmctld")
+        process.send_signal(signal.SIGINT)
+        wait_for("the wait", lambda: phase(daemon) == "awaiting")
+        cluster.start_controller()
+        expect(process.wait(120), 4)
+        for part in ("ended by signal 2", "has recomputed its counters", "n2 is back in service"):
+            expect_in(part, (cluster.dir / "guard.out").read_text())
 
 
 def test_the_shield_outlives_a_killed_daemon_and_a_killed_guard():

@@ -94,6 +94,82 @@ static void no_rebuild_is_planned_for_a_job_whose_record_is_wrong(void **state U
 	end_scene(&scene);
 }
 
+static struct finding *open_hazard(const struct scene *scene, const char *node,
+				   const char *resource, uint32_t job, uint32_t triggers)
+{
+	g_autofree char *subject = g_strdup_printf("job %u", job);
+	struct finding *hazard = finding_create(FINDING_HAZARD, node, resource, subject);
+
+	hazard->detail = g_strdup("it is bad");
+	hazard->hazard.triggers = triggers;
+	job_ids_add(hazard->jobs, job);
+	findings_open(audit_findings(scene->audit), hazard, 1);
+	return hazard;
+}
+
+/* The actions of the plan, with their nodes and risks. */
+static void assert_plan(const struct scene *scene, const char *wanted)
+{
+	g_autoptr(GPtrArray) plan = repair_plan(scene->audit, &scene->memory, &scene->policy,
+						moment_seconds(model_moment(scene->model)));
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (guint i = 0; i < plan->len; i++) {
+		const struct repair_step *step = plan->pdata[i];
+		g_string_append_printf(text, "%s %s %s;", repair_action_names[step->action],
+				       step->node ? step->node : "-", risk_names[step->risk]);
+	}
+	assert_string_equal(text->str, wanted);
+}
+
+static void a_shield_is_planned_only_where_it_holds(void **state UNUSED)
+{
+	struct scene scene = set_scene(0);
+	struct finding *hazard = open_hazard(&scene, "n1", "gres/gpu", 7, ANY_REBUILD);
+
+	assert_told(&scene, "advice", "until job 7 ends, and no time limit is running");
+	hazard->hazard.until = 1800000000;
+	assert_told(&scene, "advice", "until job 7 ends, at 2027-01-1");
+	assert_told(&scene, "advice", "--shield' cures this now, with the nodes at risk drained");
+	scene.policy.purpose = PURPOSE_SHIELDED_CURE;
+	assert_plan(&scene, "drain n1 shielded;rebuild - none;");
+	scene.policy.drain_limit = 0;
+	assert_told(&scene, "advice", "no shield is possible, as n1 cannot be drained");
+	finding_set_text(&hazard->resource, g_strdup("cpu"));
+	assert_plan(&scene, "leave n1 accepted;rebuild - none;");
+	for (uint32_t job = 8; job < 14; job++)
+		job_ids_add(hazard->jobs, job);
+	scene.finding = hazard;
+	assert_told(&scene, "advice", "jobs 7, 8, 9, 10, 11 and 2 more end, at ");
+	end_scene(&scene);
+}
+
+static void only_a_reconfigure_is_advised_for_usage(void **state UNUSED)
+{
+	struct scene scene = set_scene(2);
+	const uint32_t recount = REBUILD_BIT(REBUILD_RECONFIGURE) | REBUILD_BIT(REBUILD_RESTART);
+
+	model_rebuild(scene.model, REBUILD_PARTITION_UPDATE, NULL);
+	model_run(scene.model, scene.audit, 20 * SECOND_MS);
+	scene.finding = finding_create(FINDING_USAGE_UNDERCOUNT, NULL, "license", "foo");
+	scene.finding->counter.scope = g_intern_static_string("license");
+	scene.finding->defect = g_strdup("a_defect");
+	scene.finding->culprit = 7;
+	findings_open(audit_findings(scene.audit), scene.finding, 1);
+	assert_plan(&scene, "leave - none;");
+	open_hazard(&scene, NULL, "license", 8, recount)->defect = g_strdup("a_defect");
+	assert_told(&scene, "advice", "itself: run 'sledger guard -- scontrol reconfigure'");
+	open_hazard(&scene, NULL, "license", 7, recount)->defect = g_strdup("a_defect");
+	assert_told(&scene, "advice", "A reconfigure would not help");
+	assert_told(&scene, "advice", "until job 7 ends");
+	scene.policy.purpose = PURPOSE_GUARD;
+	scene.policy.threat.triggers = REBUILD_BIT(REBUILD_RECONFIGURE);
+	assert_plan(&scene, "leave - accepted;");
+	scene.policy = (struct repair_policy){.drain_limit = 1, .excluded = scene.policy.excluded};
+	assert_plan(&scene, "");
+	end_scene(&scene);
+}
+
 static void an_undercount_is_explained(void **state UNUSED)
 {
 	struct scene scene = set_scene(2);
@@ -253,6 +329,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(advice_follows_the_plan),
 		cmocka_unit_test(no_rebuild_is_planned_for_a_job_whose_record_is_wrong),
+		cmocka_unit_test(a_shield_is_planned_only_where_it_holds),
+		cmocka_unit_test(only_a_reconfigure_is_advised_for_usage),
 		cmocka_unit_test(an_undercount_is_explained),
 		cmocka_unit_test(a_leak_is_explained_until_it_is_cured),
 		cmocka_unit_test(no_job_is_blamed_beyond_the_evidence),
