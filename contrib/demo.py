@@ -14,9 +14,25 @@ def say(text: str) -> None:
     print("\n" + textwrap.fill(text, 96, initial_indent="# ", subsequent_indent="# "))
 
 
-def sledger(daemon: Sidecar, *words: str) -> None:
+def sledger(daemon: Sidecar, *words: str) -> int:
     done = daemon.attempt(*words)
     print(f"$ sledger {' '.join(words)}\n{(done.stdout + done.stderr).rstrip()}")
+    return done.returncode
+
+
+def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
+    job = cluster.batch_job("-w n2")
+    say(f"An admin renames the partition in slurm.conf, while job {job} runs in it, and reconfigures through guard.")
+    print("$ sed -i s/PartitionName=main/PartitionName=batch/ slurm.conf")
+    cluster.run("sed", "-i", "s/PartitionName=main/PartitionName=batch/", "slurm.conf")
+    status = sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
+    print(f"Job {job} is {cluster.job_state(job)}")
+    assert status == 2 and cluster.job_state(job) == "RUNNING", "the edit was not stopped"
+
+    say("The admin adds the new partition beside the old one instead.")
+    cluster.partitions.append("batch Nodes=ALL")
+    cluster.write_config()
+    sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
 
 
 def main() -> None:
@@ -47,6 +63,7 @@ def main() -> None:
         sledger(daemon, "repair", "--yes")
         sledger(daemon, "check")
         assert not daemon.findings(state="open"), "the repair has left a finding"
+        stop_an_edit(cluster, daemon)
     say("The private Slurm is stopped and removed.")
 
 
