@@ -188,6 +188,8 @@ static void print_repairs(const json_t *repairs)
 	for (size_t i = 0; i < json_array_size(repairs); i++) {
 		const json_t *row = json_array_get(repairs, i);
 		const char *action = json_get_text(row, "action");
+		if (g_strcmp0(action, "leave") == 0) /* that is no repair */
+			continue;
 		if (g_strcmp0(action, last) == 0)
 			g_string_append(text, ", ");
 		else

@@ -42,6 +42,12 @@ static bool is_event(const json_t *alert, const char *event)
 	return strcmp(text_of(alert, "event"), event) == 0;
 }
 
+static bool tells_of_drain(const json_t *alert)
+{
+	return strcmp(text_of(alert, "action.action"), "drain") == 0 &&
+	       strcmp(text_of(alert, "action.event"), "done") == 0;
+}
+
 static const char *headline_of(const json_t *alert)
 {
 	if (is_event(alert, "repair"))
@@ -243,9 +249,9 @@ static void append_next_steps(GString *mail, const json_t *alert)
 		alert, json_object_get(alert, "incident_summary") ? "incident" : "id");
 
 	g_string_append(mail, "\nWhat to do:\n");
-	if (json_object_get(alert, "drains")) {
+	if (json_object_get(alert, "drains") || tells_of_drain(alert)) {
 		g_string_append(mail,
-				"  sledger drains     why each node is drained\n"
+				"  sledger drains     all that sledger has drained, and why\n"
 				"  sledger repair     cure the counters and lift the drains\n");
 	} else {
 		g_string_append_printf(mail, "  sledger explain %" PRIu64 "\n", id);

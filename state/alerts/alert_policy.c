@@ -262,11 +262,27 @@ static bool is_first_of_its_kind(struct alert_policy *policy, const struct repai
 	return true;
 }
 
+/* The incident's own alerts tell this: the first has what is not done, the last what cured it. */
+static bool is_routine(const struct repair_news *news, bool still_open)
+{
+	switch (news->outcome) {
+	case REPAIR_DONE:
+		return news->action != ACTION_DRAIN;
+	case REPAIR_WITHHELD:
+		return still_open; /* or else it is of a drain that outlasts its finding */
+	case REPAIR_CURED:
+		return true;
+	default:
+		return false;
+	}
+}
+
 bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
 			      struct moment now)
 {
 	g_autoptr(GPtrArray) heard = g_ptr_array_new();
 	bool goes_out = false;
+	bool still_open = false;
 
 	if (silences_cover_node(policy->silences, news->node))
 		return false;
@@ -274,11 +290,14 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 		struct finding *finding = findings_find_id(
 			policy->findings, g_array_index(news->findings, uint64_t, i));
 		goes_out |= !finding;
+		still_open |= finding && finding->open;
 		if (finding && !is_silenced(policy, finding))
 			g_ptr_array_add(heard, finding);
 	}
 	if (!policy->settings.per_incident)
 		return goes_out || heard->len;
+	if (is_routine(news, still_open))
+		return false;
 	g_autoptr(GArray) incidents = incident_ids_of(heard);
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view =

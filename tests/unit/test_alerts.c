@@ -359,10 +359,14 @@ static void a_step_of_repair_is_told_once_for_an_incident(void **state)
 
 	open_finding(site, FINDING_UNDERCOUNT, "n1", "mem", 7);
 	open_finding(site, FINDING_UNDERCOUNT, "n2", "mem", 7);
+	assert_false(repair_is_told(site, REPAIR_WITHHELD, 1));
+	assert_told(site, 0, "");
 	assert_true(repair_is_told(site, REPAIR_DONE, 1));
 	assert_told(site, 0, "incident 1 of 2 opened; ");
 	assert_false(repair_is_told(site, REPAIR_DONE, 2));
 	assert_true(repair_is_told(site, REPAIR_FAILED, 2));
+	close_finding(site, 1);
+	assert_true(repair_is_told(site, REPAIR_WITHHELD, 1));
 	with(state, (struct alert_settings){0});
 	assert_true(repair_is_told(site, REPAIR_DONE, 2));
 	silence(site, 1, NULL, 10);
