@@ -62,16 +62,27 @@ def status_of(pid):
 
 
 class Held:
-    """A preflight that is stopped just as its sandbox starts, so that the copy stays up."""
+    """A preflight that is stopped just as its sandbox starts, so that the copy stays up.
+    `words` are --slurm-conf and its file, or none."""
 
     def __init__(self, cluster, *words):
         self.cluster = cluster
-        env = wrap_bwrap(cluster, "os.kill(os.getppid(), signal.SIGSTOP)")
+        self.slurm_conf = str(words[1]) if words else cluster.env["SLURM_CONF"]
+        # Only the first sandbox: a copy that asks for more hosts is started again.
+        cluster.write("hold", "")
+        env = wrap_bwrap(cluster, "if os.path.exists('{dir}/hold'): os.remove('{dir}/hold'); os.kill(os.getppid(), signal.SIGSTOP)")
         (cluster.dir / "held.out").unlink(missing_ok=True)
         self.caller = cluster.spawn("held", SLEDGER, "--json", "preflight", "--rehearse=yes", *words, **env)
-        self.copy = wait_for("the copy", lambda: self.find("sledger-copy"), 60)
+        try:
+            self.copy = wait_for("the copy", lambda: self.find("sledger-copy"), 60)
+        except AssertionError as failure:
+            raise AssertionError(self.finish()) from failure
         self.root = Path(f"/proc/{self.copy}/root")
-        wait_for("an answer of the copy", lambda: " is UP" in self.scontrol("ping"), 60)
+        wait_for("an answer of the copy", lambda: not status_of(self.copy) or " is UP" in self.scontrol("ping"), 60)
+        assert status_of(self.copy), self.log()
+
+    def log(self):
+        return next(self.cluster.dir.glob("rehearsals/*/log")).read_text()
 
     def find(self, name):
         return next((pid for pid in descendants(self.caller.pid) if status_of(pid).get("Name") == name), None)
@@ -79,7 +90,7 @@ class Held:
     def scontrol(self, words):
         return subprocess.run(["nsenter", f"--target={self.copy}", "--mount", "--root", "--wd", "--net", "--uts", "--pid",
                                "/rehearsal/bin/scontrol", *words.split()], capture_output=True, text=True,
-                              env={"PATH": PATH, "SLURM_CONF": self.cluster.env["SLURM_CONF"]}).stdout
+                              env={"PATH": PATH, "SLURM_CONF": self.slurm_conf}).stdout
 
     def files(self):
         """Every path inside that is not the system's."""
