@@ -66,8 +66,19 @@ static const struct amounts *amounts_of(const struct translation *reply, struct 
 	return amounts_share(draft);
 }
 
-#define USED(reply, ...) amounts_of(reply, (struct figures){__VA_ARGS__}, false)
-#define LIMITS(reply, ...) amounts_of(reply, (struct figures){__VA_ARGS__}, true)
+static const struct amounts *used(const struct translation *reply, uint32_t submitted,
+				  uint32_t jobs, uint32_t accruing, const uint64_t *tres,
+				  const uint64_t *run)
+{
+	return amounts_of(reply, (struct figures){submitted, jobs, accruing, tres, run}, false);
+}
+
+static const struct amounts *limits(const struct translation *reply, uint32_t submitted,
+				    uint32_t jobs, uint32_t accruing, const uint64_t *tres,
+				    const uint64_t *run)
+{
+	return amounts_of(reply, (struct figures){submitted, jobs, accruing, tres, run}, true);
+}
 
 static const char *allowed_qos(const struct translation *reply, const slurmdb_assoc_rec_t *record)
 {
@@ -102,9 +113,9 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 		.partition = name_or_none(record->partition),
 		.id = record->id,
 		.parent_id = record->parent_id,
-		.used = USED(reply, usage->used_submit_jobs, usage->used_jobs, usage->accrue_cnt,
+		.used = used(reply, usage->used_submit_jobs, usage->used_jobs, usage->accrue_cnt,
 			     usage->grp_used_tres, usage->grp_used_tres_run_secs),
-		.limits = LIMITS(reply, record->grp_submit_jobs, record->grp_jobs,
+		.limits = limits(reply, record->grp_submit_jobs, record->grp_jobs,
 				 record->grp_jobs_accrue, record->grp_tres_ctld,
 				 record->grp_tres_run_mins_ctld),
 	};
@@ -112,7 +123,7 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 	/* An account has these only to hand them down. */
 	if (reading.user) {
 		reading.allowed_qos = allowed_qos(reply, record);
-		reading.user_limits = LIMITS(reply, record->max_submit_jobs, record->max_jobs,
+		reading.user_limits = limits(reply, record->max_submit_jobs, record->max_jobs,
 					     record->max_jobs_accrue, NULL, NULL);
 		g_hash_table_insert(reply->user_names, GUINT_TO_POINTER(record->uid),
 				    (void *)reading.user);
@@ -132,7 +143,7 @@ static void add_rows(const struct translation *reply, const char *qos, enum usag
 		struct usage_reading reading = {
 			.kind = kind,
 			.qos = qos,
-			.used = USED(reply, row->submit_jobs, row->jobs, row->accrue_cnt, row->tres,
+			.used = used(reply, row->submit_jobs, row->jobs, row->accrue_cnt, row->tres,
 				     release_row_run_seconds(row)),
 		};
 		if (kind == USAGE_QOS_USER) {
@@ -158,16 +169,16 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 		.qos = g_intern_string(record->name),
 		.priority = record->priority,
 		.factor_permille = (uint32_t)MIN(factor * 1000 + 0.999, UINT32_MAX),
-		.used = USED(reply, usage->grp_used_submit_jobs, usage->grp_used_jobs,
+		.used = used(reply, usage->grp_used_submit_jobs, usage->grp_used_jobs,
 			     usage->accrue_cnt, usage->grp_used_tres,
 			     usage->grp_used_tres_run_secs),
-		.limits = LIMITS(reply, record->grp_submit_jobs, record->grp_jobs,
+		.limits = limits(reply, record->grp_submit_jobs, record->grp_jobs,
 				 record->grp_jobs_accrue, record->grp_tres_ctld,
 				 record->grp_tres_run_mins_ctld),
-		.user_limits = LIMITS(reply, record->max_submit_jobs_pu, record->max_jobs_pu,
+		.user_limits = limits(reply, record->max_submit_jobs_pu, record->max_jobs_pu,
 				      record->max_jobs_accrue_pu, record->max_tres_pu_ctld,
 				      record->max_tres_run_mins_pu_ctld),
-		.account_limits = LIMITS(reply, record->max_submit_jobs_pa, record->max_jobs_pa,
+		.account_limits = limits(reply, record->max_submit_jobs_pa, record->max_jobs_pa,
 					 record->max_jobs_accrue_pa, record->max_tres_pa_ctld,
 					 record->max_tres_run_mins_pa_ctld),
 	};

@@ -476,6 +476,13 @@ static void carry_forward(struct subject_audit *subject, const struct judgement 
 	drift_account_carry_forward(&subject->account, subject->judged_read, judgement->node_read);
 }
 
+void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource)
+{
+	for (guint i = subject->tracks->len; i-- > 0;)
+		if (track_at(subject, i)->resource == resource && !track_at(subject, i)->finding)
+			g_array_remove_index(subject->tracks, i);
+}
+
 void subject_audit_close(struct subject_audit *subject, const struct judgement *judgement,
 			 const char *why)
 {

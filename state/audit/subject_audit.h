@@ -68,6 +68,8 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 			  struct read_needs *needs);
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
+void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource);
+
 /* Ends its suspicions and findings. */
 void subject_audit_close(struct subject_audit *subject, const struct judgement *judgement,
 			 const char *why);

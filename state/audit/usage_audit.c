@@ -300,9 +300,9 @@ static void judge_subject(struct usage_audit *usage, struct usage_subject *subje
 		struct subject_audit *audit = usage_scope_enter(&usage->round, subject);
 		subject_audit_judge(audit, judgement);
 		subject->doubt = audit->doubt;
-		usage->confirming |= subject_audit_is_confirming(audit);
 	}
 	usage_scope_settle(&usage->round, subject, usage->read);
+	usage->confirming |= subject->audit && subject_audit_is_confirming(subject->audit);
 	if (!subject->doubt)
 		subject->doubt = lasting_doubt(subject);
 	if (!subject->doubt)

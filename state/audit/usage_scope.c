@@ -3,6 +3,11 @@
 #include "state/audit/usage_diagnosis.h"
 #include "state/audit/usage_wording.h"
 
+enum {
+	/* Each further try is another chance for a race to pass as the second proof. */
+	SILENT_READ_LIMIT = 3
+};
+
 struct scoped {
 	struct subject_audit audit;
 	struct usage_subject *subject;
@@ -216,10 +221,16 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 {
 	const int64_t difference = counter->unjudged ? 0 : usage_difference(subject, counter);
 	const int64_t known = counter->known_difference;
-	const bool tracked =
-		subject->audit && subject_audit_tracks(subject->audit, counter->resource);
 	const bool says_more = is_exact(counter) || (difference < 0) != (known < 0) ||
 			       ABS(difference) > ABS(known);
+
+	counter->confirmed = usage_finding_of_counter(subject, counter->resource) != NULL;
+	counter->silent_reads =
+		known && !difference && !counter->confirmed ? counter->silent_reads + 1 : 0;
+	if (counter->silent_reads >= SILENT_READ_LIMIT && subject->audit)
+		subject_audit_drop_suspicions(subject->audit, counter->resource);
+	const bool tracked =
+		subject->audit && subject_audit_tracks(subject->audit, counter->resource);
 
 	if (!tracked)
 		counter->known_difference = 0;
@@ -227,7 +238,7 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 		track(counter, difference, !is_exact(counter));
 	counter->unexplained = difference != counter->known_difference && !round->all_jobs_known;
 	if (is_exact(counter) && difference == counter->known_difference &&
-	    (!tracked || usage_finding_of_counter(subject, counter->resource))) {
+	    (!tracked || counter->confirmed)) {
 		counter->accounted_read = read.number;
 		counter->accounted_time = read.asked;
 	}
@@ -273,7 +284,9 @@ void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
 	if (!subject)
 		return;
 	subject_audit_adopt(usage_scope_enter(round, subject), finding);
-	track(usage_counter_add(subject, key.resource), difference ? difference * unit : 1,
+	struct usage_counter *counter = usage_counter_add(subject, key.resource);
+	counter->confirmed = true;
+	track(counter, difference ? difference * unit : 1,
 	      finding->counter.ledger_is_bound || unit != 1);
 }
 

@@ -157,12 +157,15 @@ static void infer_wait(const struct intake *intake, int64_t began)
 	add(intake, wait, began);
 }
 
-static void infer_run(const struct intake *intake)
+static void infer_run(const struct intake *intake, int64_t began)
 {
 	struct charge run = draft_run(intake, JOB_PHASE_RUNNING);
 
+	/* A requeue erases what the job had. */
+	if (!run.tres)
+		run.tres = intake->record->profile.requested;
 	run.inferred = true;
-	add(intake, run, intake->record->start_time);
+	add(intake, run, began);
 }
 
 /* Licences are returned only when the Epilog has ended, and no record tells when that was. A job
@@ -213,7 +216,9 @@ static int64_t infer_past(const struct intake *intake)
 	const bool was_waiting = last && !requeued && last->phase == JOB_PHASE_PENDING;
 	const bool is_new_run = !last || requeued || was_waiting;
 
-	if (requeued && job_phase_holds(last->phase))
+	if (requeued && last->phase == JOB_PHASE_PENDING)
+		infer_run(intake, 0);
+	if (requeued && job_phase_holds(intake->charged->last->phase))
 		infer_epilog(intake, true, 0);
 	if (record->phase == JOB_PHASE_PENDING)
 		return last ? 0 : record->profile.submit_time;
@@ -223,7 +228,7 @@ static int64_t infer_past(const struct intake *intake)
 	if (job_phase_holds(record->phase))
 		return is_new_run ? record->start_time : 0;
 	if (is_new_run && record->profile.allocated)
-		infer_run(intake);
+		infer_run(intake, record->start_time);
 	last = intake->charged->last;
 	if (last && job_phase_is_over(last->phase))
 		return 0;

@@ -31,7 +31,9 @@ struct usage_counter {
 	uint64_t accounted_read;  /* the last that showed just that difference; 0 if none has */
 	int64_t accounted_time;
 	bool known_is_bound;
-	bool unexplained; /* it differed in the last read, and no listing followed */
+	bool confirmed;       /* it is that of a finding */
+	uint8_t silent_reads; /* since its suspicion, that have neither shown it nor ruled it out */
+	bool unexplained;     /* it differed in the last read, and no listing followed */
 
 	uint16_t moving;     /* jobs whose part in it was in question, up to a limit */
 	bool of_run_minutes; /* of which only an upper bound is known */

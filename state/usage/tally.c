@@ -179,7 +179,8 @@ static void add_nodes(const struct tally *tally, const struct usage_posting *pos
 	}
 }
 
-/* The scheduler gives a job its accrue time at some pass after it came, and dates it earlier. */
+/* The scheduler gives a job its accrue time at some pass after it came, and dates it earlier. A job
+ * that has started or ended can also have been given other partitions since we saw it wait. */
 static void post_possible(const struct tally *tally, const struct charge *charge, bool moving,
 			  GArray *postings)
 {
@@ -195,6 +196,7 @@ static void post_possible(const struct tally *tally, const struct charge *charge
 			       charge->began + SCHEDULED_WITHIN_SECONDS > tally->read.asked;
 	if (charge->phase == JOB_PHASE_PENDING && (moving || (is_recent && charge->accruing)))
 		widened.accruing = COUNTED_PERHAPS;
+	widened.inferred |= moving && charge->phase == JOB_PHASE_PENDING;
 	usage_books_post(tally->books, &widened, postings);
 }
 
@@ -252,7 +254,7 @@ static void add_unions(const struct tally *tally)
 /* What the jobs add up to, going by the counter and by how wrong it is known to be. */
 static uint64_t estimate(const struct usage_subject *subject, const struct usage_counter *counter)
 {
-	const int64_t known = counter->known_difference;
+	const int64_t known = counter->confirmed ? counter->known_difference : 0;
 
 	if (!known && !usage_difference(subject, counter))
 		return counter->controller;
@@ -277,7 +279,7 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		sum->high = sum_capped(sum->high, part);
 		sum->loose |= counter->loose ||
 			      (counter->low != counter->high &&
-			       (counter->known_difference || usage_difference(subject, counter)));
+			       (counter->confirmed || usage_difference(subject, counter)));
 	}
 }
 

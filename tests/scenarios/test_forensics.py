@@ -80,7 +80,7 @@ def test_a_replay_gives_the_same_findings():
         expect((status, replayed["findings"]), (1, live))
         expect(recording.stat().st_mode & 0o777, 0o600)
         expect_in("no recording", run("replay", cluster.log).stderr)
-        expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":1', '"format":2')).stderr)
+        expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":2', '"format":3')).stderr)
 
 
 def test_a_released_recording_gives_the_findings_that_its_daemon_had():
