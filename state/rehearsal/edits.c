@@ -53,6 +53,7 @@ static const char *const keys_of_slurmd[] = {"AcctGatherEnergyType",
 /* These can end a job or take a node away when a timer next runs. */
 static const char *const delayed_keys[] = {"AccountingStorageEnforce",
 					   "BatchStartTimeout",
+					   "DependencyParameters",
 					   "OverTimeLimit",
 					   "PreemptExemptTime",
 					   "PreemptMode",

@@ -3,7 +3,8 @@
 #include "state/rehearsal/unsaved.h"
 
 enum {
-	COMPLAINTS_QUOTED = 3
+	COMPLAINTS_QUOTED = 3,
+	LONGEST_SAVE_SECONDS = 60, /* from the packing of the jobs to the time of the file */
 };
 
 static bool is_active(const struct job_record *record)
@@ -40,6 +41,14 @@ static enum fate fate_of_unsaved(const struct rehearsed *rehearsed, const struct
 	return unsaved_job_would_end(rehearsed, live) ? FATE_DOOMED : FATE_UNSAVED;
 }
 
+static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
+{
+	const struct job_record *next = audit_find_job(rehearsed->copy, record->id + 1);
+
+	return record->profile.submit_time + LONGEST_SAVE_SECONDS < rehearsed->saved_at ||
+	       (next && next->profile.submit_time >= record->profile.submit_time);
+}
+
 static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct ledger_job *live)
 {
 	const struct job_record *record = &live->record;
@@ -47,7 +56,7 @@ static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct 
 
 	/* A task gets a record of its own when it starts or is updated, and keeps its submit time.
 	 */
-	if (record->profile.submit_time >= rehearsed->saved_at ||
+	if (!predates_save(rehearsed, record) ||
 	    (array && array != record->id && audit_find_job(rehearsed->copy, array)))
 		return fate_of_unsaved(rehearsed, live);
 	return FATE_LOST;
@@ -75,6 +84,13 @@ static bool may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct
 		copy->end_time == copy->suspend_time);
 }
 
+/* The running controller is about to do the same, or has given the job more time since the save. */
+static bool has_run_out_of_time(const struct job_record *copy)
+{
+	return g_strcmp0(copy->profile.reason, "TimeLimit") == 0 ||
+	       g_strcmp0(copy->profile.reason, "DeadLine") == 0;
+}
+
 static bool is_held_by_controller(const struct job_record *record)
 {
 	return !record->has_priority && record->profile.reason &&
@@ -100,7 +116,7 @@ enum fate fate_of(const struct rehearsed *rehearsed, const struct ledger_job *li
 	if (job_phase_is_over(copy->phase)) {
 		if (!may_be_ended_by_copy(rehearsed, copy) && copy->end_time + 1 >= live->last_seen)
 			return FATE_MOVED;
-		if (has_changed_partition(now, copy))
+		if (has_changed_partition(now, copy) || has_run_out_of_time(copy))
 			return fate_of_unsaved(rehearsed, live);
 		return holds ? FATE_KILLED : FATE_FAILED;
 	}

@@ -107,6 +107,7 @@ struct registrant {
 	const struct gres_list *wanted;     /* by slurm.conf */
 	struct declared_gres declared;
 	bool gres_edited;
+	bool taken_out; /* of service, in the copy alone */
 };
 
 /* Many sites keep a gres.conf on each node and none, or a stale one, beside the controller. */
@@ -122,6 +123,11 @@ static bool is_refusal_new(const struct registrant *node)
 {
 	return node->gres_edited || (node->reading && node->reading->registered && node->before &&
 				     !node->before->invalid);
+}
+
+static bool is_in_service(const struct node_reading *reading)
+{
+	return !reading->drained && !reading->down;
 }
 
 static void leave_unchecked(struct forecast *forecast, const char *node, const char *why)
@@ -146,6 +152,10 @@ static void judge_node(const struct registration_input *input, const struct regi
 	} else if (!node->before) {
 		leave_unchecked(forecast, node->name,
 				"they are new, and no slurmd registers with the copy");
+	} else if (node->taken_out) {
+		leave_unchecked(forecast, node->name,
+				"they are in service, but drained or down in the copy: by the "
+				"files, or by a save from before they were resumed");
 	} else if (node->gres_edited || node->before->sizes != node->after->sizes) {
 		leave_unchecked(forecast, node->name,
 				"their sizes, GRES or specialised cores were edited, and slurmd is "
@@ -184,6 +194,9 @@ void registration_judge(const struct rehearsed *rehearsed, const struct registra
 			.reading = live && live->subject.listed ? &live->reading : NULL,
 			.declared.lines = g_array_new(FALSE, FALSE, sizeof(struct gres_line)),
 		};
+		const struct node_audit *copy = audit_find_node(rehearsed->copy, name);
+		node.taken_out = node.reading && copy && is_in_service(node.reading) &&
+				 !is_in_service(&copy->reading);
 		input->declare(input->context, name, &node.declared);
 		node.gres_edited =
 			!node.reading || is_gres_edited(&node.reading->gres, node.wanted);

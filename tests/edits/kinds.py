@@ -125,7 +125,7 @@ def partition_mistake(edit):
 @kind
 def preemption(edit):
     edit.set("PreemptType", edit.pick(["preempt/partition_prio", "preempt/partition_prio", None]))
-    edit.set("PreemptMode", edit.pick(["REQUEUE", "CANCEL", "SUSPEND"]))
+    edit.set("PreemptMode", edit.pick(["REQUEUE", "CANCEL", "SUSPEND", "SUSPEND,GANG"]))
 
 
 @kind

@@ -172,6 +172,7 @@ static void each_harm_to_a_job_is_told_apart(void **state)
 	submit_in_both(stage, 5);
 	submit_in_both(stage, 6);
 	submit(stage->live, 7);
+	submit_in_both(stage, 8);
 	start_copy(stage);
 	assert_text(judged(stage), "jobs lost 7");
 
@@ -215,6 +216,8 @@ static void what_happens_after_the_save_is_no_harm(void **state)
 	submit_in_both(stage, 5);
 	submit_in_both(stage, 6);
 	submit_in_both(stage, 7);
+	submit(stage->live, 10); /* while the state was being written */
+	start_in_both(stage, 12, "n3 7 100");
 	stage->copy->jobs[6].has_priority = false;
 	stage->copy->jobs[6].profile.reason = g_intern_string("JobHeldUser");
 	start_copy(stage);
@@ -225,7 +228,9 @@ static void what_happens_after_the_save_is_no_harm(void **state)
 	script_start(stage->live, 5, "n2 4-7 60000");
 	script_start(stage->live, 8, "n3 4 100")->profile.array_job = 7;
 	submit(stage->live, 9);
-	assert_text(judged(stage), "?jobs 2 3 4 5 8 9");
+	script_end(stage->copy, 12);
+	stage->copy->jobs[12].profile.reason = g_intern_string("TimeLimit");
+	assert_text(judged(stage), "?jobs 2 3 4 5 8 9 10 12");
 }
 
 static void a_job_that_left_its_partition_after_the_save_does_not_end_with_it(void **state)
@@ -433,6 +438,10 @@ static void edited_nodes_are_drained_or_unchecked(void **state)
 	script_set_gres(&stage->gres,
 			"gpu:4"); /* the running controller has the type from slurmd */
 	assert_text(registered(stage, GRES_CONF_UNCHANGED, 4), "?nodes n2");
+	stage->copy->n3.reading.drained = true;
+	script_audit(stage->copy);
+	edit_node(stage, "n2")->sizes = NULL;
+	assert_text(registered(stage, GRES_CONF_UNCHANGED, 4), "?nodes n3");
 }
 
 static struct settings *settings_of(uint32_t hash, const char *text)
