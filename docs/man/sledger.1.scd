@@ -69,8 +69,9 @@ These need no daemon:
 *check* [*--nodes* _FILE_ *--jobs* _FILE_]
 	Audit the controller once, or saved output of *scontrol -a -d show node* and *show job*.
 
-*preflight*
-	Tell whether a reconfigure or restart would corrupt a counter now.
+*preflight* [*--rehearse* _WHEN_] [*--slurm-conf* _FILE_] [*--slurmctld* _PATH_]
+	Tell what a reconfigure, restart or upgrade would do to jobs, counters and the controller, and
+	what could not be checked. It exits 2 if a job would end or slurmctld would not start.
 
 *defects* [_RELEASE_]
 	List what can go wrong on this Slurm or that release, and how to avoid it.
@@ -134,6 +135,14 @@ These need no daemon:
 
 *--limit* _N_
 	The last _N_ entries of *history*.
+
+*--rehearse* *auto*|*yes*|*no*
+	Whether *preflight* starts a sealed copy of slurmctld. With *auto* it does if files were edited
+	or given, or at a terminal. With *yes* it exits 3 if it cannot.
+
+*--slurm-conf* _FILE_, *--slurmctld* _PATH_
+	For *preflight*: try this slurm.conf and the files beside it, or this slurmctld, before they are
+	installed.
 
 *--slurm-version* _VERSION_
 	For a log that does not give it.
