@@ -24,7 +24,28 @@ enum {
 	X(entered_twice)                                                                           \
 	X(empty_gres_record)                                                                       \
 	X(shared_gpu_freed_early)                                                                  \
-	X(garbled_expansion)
+	X(garbled_expansion)                                                                       \
+	X(running_job_changes_qos)                                                                 \
+	X(qos_deleted_under_job)                                                                   \
+	X(partition_qos_changed)                                                                   \
+	X(shared_nodes_summed)                                                                     \
+	X(absorbed_job_still_counted)                                                              \
+	X(hetjob_erases_usage)                                                                     \
+	X(hetjob_leaks_run_minutes)                                                                \
+	X(refused_job_uncounted)                                                                   \
+	X(cancelled_while_requeued)                                                                \
+	X(finished_job_requeued)                                                                   \
+	X(requeued_without_qos)                                                                    \
+	X(other_partitions_uncounted)                                                              \
+	X(requeued_job_accrues)                                                                    \
+	X(accrue_time_reset)                                                                       \
+	X(association_deleted_under_job)                                                           \
+	X(suspended_time_limit)                                                                    \
+	X(usage_factor_not_refunded)                                                               \
+	X(completing_licenses_lost)                                                                \
+	X(requeued_job_changes_licenses)                                                           \
+	X(expansion_leaks_licenses)                                                                \
+	X(failed_reconfigure_doubles_licenses)
 
 #define DECLARE(name) extern const struct defect defect_##name;
 #define LIST(name) &defect_##name,
@@ -52,6 +73,8 @@ uint32_t defect_triggers(const struct defect *defect, uint32_t version)
 {
 	if (defect->trigger == TRIGGER_NEW_PROCESS)
 		return rebuild_kinds_that_restart(version);
+	if (defect->trigger == TRIGGER_RECOUNT)
+		return REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
 	return defect->trigger == TRIGGER_ANY_REBUILD ? ANY_REBUILD : 0;
 }
 

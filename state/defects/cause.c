@@ -11,6 +11,7 @@ const char *const cause_names[] = {
 	[CAUSE_CHARGED_ON_REBUILD] = "charged_on_rebuild",
 	[CAUSE_DOUBLE_CHARGE] = "double_charge",
 	[CAUSE_MISCOUNTED_AT_START] = "miscounted_at_start",
+	[CAUSE_CHANGED_UNDER_JOB] = "changed_under_job",
 };
 
 const char *const cause_phrases[] = {
@@ -24,4 +25,6 @@ const char *const cause_phrases[] = {
 	[CAUSE_CHARGED_ON_REBUILD] = "was charged by a rebuild for what it does not hold",
 	[CAUSE_DOUBLE_CHARGE] = "was charged twice",
 	[CAUSE_MISCOUNTED_AT_START] = "was miscounted when it started",
+	[CAUSE_CHANGED_UNDER_JOB] =
+		"was miscounted when its association, QOS or partition changed under it",
 };

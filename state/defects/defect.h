@@ -7,6 +7,7 @@
 #include "state/books/rebuilds.h"
 #include "state/defects/cause.h"
 #include "state/defects/log_case.h"
+#include "state/usage/recount.h"
 #include "state/usage/usage_case.h"
 
 /* One subject, as last compared. */
@@ -48,6 +49,7 @@ enum defect_trigger {
 	TRIGGER_NO_REBUILD,
 	TRIGGER_ANY_REBUILD,
 	TRIGGER_NEW_PROCESS, /* a restart, and from 23.11 a reconfigure */
+	TRIGGER_RECOUNT,     /* a restart or a reconfigure, which alone recount usage */
 };
 
 struct defect {
@@ -68,6 +70,9 @@ struct defect {
 	/* Each of these may be NULL. */
 	/* Appends to an array of struct harm. */
 	void (*foresee)(const struct live_case *live, GArray *harms);
+	/* The same for one job, with an array of struct usage_harm. */
+	void (*foresee_usage)(const struct recount_case *recount, const struct recount_job *job,
+			      GArray *harms);
 	/* Whether it has miscounted that holding, which is a present one or one that left lately.
 	 */
 	enum match (*recognise)(const struct drift_case *drift, const struct holding *holding);

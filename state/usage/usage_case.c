@@ -96,6 +96,18 @@ static struct usage_suspect examine(const struct usage_case *drift, const struct
 	return suspect;
 }
 
+/* For a job that is first read after its end. Its Epilog, and so its licences, can have outlasted a
+ * recount. */
+static bool ended_before(const struct usage_case *drift, const struct ledger_job *job)
+{
+	const struct read_stamp read = drift->from;
+	const bool lacks_licenses = drift->step < 0 && drift->resource == drift->books->license;
+
+	return !read.number && job && !lacks_licenses && job->record.end_time &&
+	       job->record.end_time != job->record.suspend_time &&
+	       job->record.end_time + 1 < read.asked;
+}
+
 static int compare_ids(const void *a, const void *b)
 {
 	const uint32_t left = ((const struct usage_suspect *)a)->id;
@@ -116,7 +128,8 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 	     g_hash_table_iter_next(&jobs, NULL, &value);) {
 		const struct charged_job *job = value;
 		const bool was_over = job->last->phase == JOB_PHASE_ENDED &&
-				      job->last->opened_read < drift->from.number;
+				      (job->last->opened_read < drift->from.number ||
+				       ended_before(drift, ledger_find_job(ledger, job->id)));
 		if (was_over || !was_ever_of_owner(drift, job->last))
 			continue;
 		const struct usage_suspect suspect =

@@ -1,7 +1,7 @@
 """Ways to make a real slurmctld miscount a licence, an association or a QOS. Each returns what must then be reported.
 
 Those of licences need a Cluster(**LICENSED), the others a LimitsCluster(**SITE). They can follow each other on one
-cluster if cure() comes between them."""
+cluster if cure() comes between them. Some call `let_see` where the last step leaves no trace of what came before."""
 
 import contextlib
 import getpass
@@ -33,6 +33,7 @@ class UsageFault:
     truth: int
     culprit: int
     defect: str
+    shows_in_one_look: bool = True  # otherwise only to somebody who has read the jobs before
 
     @property
     def kind(self):
@@ -69,6 +70,10 @@ def cure(cluster):
     wait_for("nodes in service", lambda: set(cluster.run("sinfo", "-hN", "-o", "%t").split()) == {"idle"}, 60)
 
 
+def nothing():
+    pass
+
+
 def seen(cluster, *fields):
     fault = UsageFault(*fields)
     wait_used(cluster, fault.subject, fault.resource, fault.controller)
@@ -82,15 +87,16 @@ def minutes_left(cluster, about, job, defect):
     return UsageFault(subject, CPU_MINUTES, left, 0, job, defect)
 
 
-def license_leaked(cluster):
+def license_leaked(cluster, let_see=nothing):
     """Made up, so no defect fits. Two of the four foo stay in use with no job left, and a job that asks for three waits."""
     job = cluster.job("-L foo:2")
+    let_see()
     cluster.arm("keep-licenses")
     cluster.cancel(job)
     return seen(cluster, license("foo"), "license", 2, 0, job, None)
 
 
-def expansion_leaks_licenses(cluster):
+def expansion_leaks_licenses(cluster, let_see=nothing):
     """On 26.05, not 24.11."""
     grown = cluster.job("-w n1 -n4 -L foo:1")
     merged = cluster.job(f"-w n2 -n4 -L foo:1 --dependency=expand:{grown}")
@@ -99,24 +105,26 @@ def expansion_leaks_licenses(cluster):
     return seen(cluster, license("foo"), "license", 2, 0, grown, "expansion_leaks_licenses")
 
 
-def completing_licenses_freed_twice(cluster):
+def completing_licenses_freed_twice(cluster, let_see=nothing):
     """Before 25.11."""
     cluster.job("-L foo:2")
     leaving = cluster.job("-L foo:2")
     with held_epilog(cluster):
         cluster.run("scancel", leaving)
         cluster.wait_job(leaving, "COMPLETING")
+        let_see()
         reconfigure(cluster)
     cluster.wait_job(leaving, "CANCELLED")
     return seen(cluster, license("foo"), "license", 0, 2, leaving, "completing_licenses_lost")
 
 
-def failed_reconfigure_doubles_licenses(cluster):
+def failed_reconfigure_doubles_licenses(cluster, let_see=nothing):
     """On 26.05, not 24.11. The failure would end a controller in the foreground, so this leaves one in the background."""
     cluster.end("slurmctld")
     cluster.run("slurmctld")
     cluster.wait_registered()
     job = cluster.job("-L foo:2")
+    let_see()
     good = (cluster.dir / "slurm.conf").read_text()
     cluster.write("slurm.conf.good", good)
     cluster.write("slurm.conf", good + "NoSuchKey=1")
@@ -126,7 +134,7 @@ def failed_reconfigure_doubles_licenses(cluster):
     return seen(cluster, license("foo"), "license", 4, 2, job, "failed_reconfigure_doubles_licenses")
 
 
-def requeued_then_cancelled(cluster):
+def requeued_then_cancelled(cluster, let_see=nothing):
     """With an empty queue, the account biology can submit nothing more."""
     job = cluster.batch_job("-A biology -t 10")
     with held_epilog(cluster):
@@ -136,7 +144,7 @@ def requeued_then_cancelled(cluster):
     return seen(cluster, association("biology", "root"), "submitted", 1, 0, job, "cancelled_while_requeued")
 
 
-def expansion_leaks_a_job(cluster):
+def expansion_leaks_a_job(cluster, let_see=nothing):
     """The job that gives up its nodes is counted as submitted and running for good."""
     grown = cluster.job("-A physics -w n1 -t 10")
     merged = cluster.job(f"-A physics -w n2 -t 10 --dependency=expand:{grown}")
@@ -145,7 +153,7 @@ def expansion_leaks_a_job(cluster):
     return seen(cluster, association("physics", "root"), "jobs", 1, 0, merged, "absorbed_job_still_counted")
 
 
-def suspended_time_limit_lowered(cluster):
+def suspended_time_limit_lowered(cluster, let_see=nothing):
     """A job of the account physics that asks for more than 30 CPU minutes then waits on an idle cluster."""
     job = cluster.job("-A physics -t 100")
     for words in (f"suspend {job}", f"update JobId={job} TimeLimit=10", f"resume {job}"):
@@ -154,7 +162,7 @@ def suspended_time_limit_lowered(cluster):
     return minutes_left(cluster, 90, job, "suspended_time_limit")
 
 
-def array_task_requeued(cluster):
+def array_task_requeued(cluster, let_see=nothing):
     """Only a task that started before the scheduler had given it an accrue time will do, which is a matter of timing."""
     subject = association("science", "root")
     for _ in range(20):
@@ -173,7 +181,7 @@ def array_task_requeued(cluster):
     raise AssertionError("every task had an accrue time")
 
 
-def new_user_inflates_nodes(cluster):
+def new_user_inflates_nodes(cluster, let_see=nothing):
     """A job of the account physics for its second node then waits."""
     cluster.job("-A lasers -w n1 -t 10")
     cluster.job("-A optics -w n1 -t 10")
@@ -181,14 +189,14 @@ def new_user_inflates_nodes(cluster):
     return seen(cluster, association("physics"), "node", 2, 1, None, "shared_nodes_summed")
 
 
-def two_partitions_then_reconfigure(cluster):
+def two_partitions_then_reconfigure(cluster, let_see=nothing):
     cluster.submit("-H -p closed -t 10")
     job = cluster.batch_job("-p main,closed -t 10")
     reconfigure(cluster)
     return seen(cluster, qos("closed"), "submitted", 0, 1, job, "other_partitions_uncounted")
 
 
-def finished_job_requeued(cluster):
+def finished_job_requeued(cluster, let_see=nothing):
     """Before 25.11.3."""
     cluster.submit("-H -A physics -t 10")
     job = cluster.wait_job(cluster.submit("-A physics -t 10", "true"), "COMPLETED")
@@ -196,7 +204,15 @@ def finished_job_requeued(cluster):
     return seen(cluster, association("physics", "root"), "submitted", 1, 2, job, "finished_job_requeued")
 
 
-def hetjob_erases_usage(cluster):
+def finished_job_requeued_after_reconfigure(cluster, let_see=nothing):
+    """On 24.11 and 26.05."""
+    job = cluster.wait_job(cluster.submit("-q second -t 10", "true"), "COMPLETED")
+    reconfigure(cluster)
+    cluster.scontrol(f"requeuehold {job}")
+    return seen(cluster, qos("second"), "submitted", 0, 1, job, "requeued_without_qos")
+
+
+def hetjob_erases_usage(cluster, let_see=nothing):
     """On 26.05, not 24.11."""
     cluster.job("-A physics -n8 -t 10")
     job = cluster.submit("-H -A physics -n1 -t 1 : -A physics -n7 -t 1")
@@ -204,7 +220,7 @@ def hetjob_erases_usage(cluster):
     return seen(cluster, association("physics", "root"), "cpu", 1, 8, job, "hetjob_erases_usage")
 
 
-def hetjob_leaks_run_minutes(cluster):
+def hetjob_leaks_run_minutes(cluster, let_see=nothing):
     """On 26.05, not 24.11."""
     job = cluster.submit("-H -p timed -t 100 : -p timed -t 100")
     cluster.run("scancel", job)
@@ -212,17 +228,17 @@ def hetjob_leaks_run_minutes(cluster):
     return seen(cluster, qos("timed"), CPU_MINUTES, 200, 0, job, "hetjob_leaks_run_minutes")
 
 
-def two_qos_then_reconfigure(cluster, before_fault=lambda: None):
+def two_qos_then_reconfigure(cluster, let_see=nothing):
     """On 24.11, not 26.05. The job's record moves too, so only somebody who has read it before can tell."""
     blocker = cluster.job("-q first -t 10")
     job = cluster.batch_job("-q first,second -t 10")
     cluster.cancel(blocker)
-    before_fault()
+    let_see()
     reconfigure(cluster)
-    return seen(cluster, qos("first"), "jobs", 1, 0, job, "running_job_changes_qos")
+    return seen(cluster, qos("first"), "jobs", 1, 0, job, "running_job_changes_qos", False)
 
 
-def refused_at_once(cluster):
+def refused_at_once(cluster, let_see=nothing):
     """An allocation that asks to start at once, and cannot."""
     running = cluster.job("-A physics -t 10")
     assert cluster.attempt("salloc", "--no-shell", "-I", "-A", "physics", "-d", f"afterany:{running}", "-t", "10").returncode
@@ -237,46 +253,46 @@ def waiting_job(cluster, options=""):
     return job
 
 
-def accrue_time_reset(cluster, before_fault=lambda: None):
+def accrue_time_reset(cluster, let_see=nothing):
     job = waiting_job(cluster)
-    before_fault()
+    let_see()
     wait_for("the next second", lambda now=int(time.time()): time.time() >= now + 1)
     cluster.scontrol(f"update JobId={job} ResetAccrueTime")
     return seen(cluster, association("physics", "root"), "accruing", 0, 1, job, "accrue_time_reset")
 
 
-def licenses_changed_while_requeued(cluster, before_fault=lambda: None):
+def licenses_changed_while_requeued(cluster, let_see=nothing):
     """The job returns licences that it was never given."""
     cluster.job("-w n1 -L foo:2")
     job = cluster.batch_job("-w n2")
     with held_epilog(cluster):
         cluster.scontrol(f"requeuehold {job}")
-        before_fault()
+        let_see()
         cluster.scontrol(f"update JobId={job} Licenses=foo:2")
     cluster.wait_job(job, "PENDING")
     return seen(cluster, license("foo"), "license", 0, 2, job, "requeued_job_changes_licenses")
 
 
-def partition_loses_its_qos(cluster, before_fault=lambda: None):
+def partition_loses_its_qos(cluster, let_see=nothing):
     job = cluster.job("-p timed -t 10")
-    before_fault()
+    let_see()
     cluster.scontrol("update PartitionName=timed QOS=")
-    return seen(cluster, qos("timed"), "jobs", 1, 0, job, "partition_qos_changed")
+    return seen(cluster, qos("timed"), "jobs", 1, 0, None, "partition_qos_changed")
 
 
-def qos_deleted_under_a_job(cluster, before_fault=lambda: None):
+def qos_deleted_under_a_job(cluster, let_see=nothing):
     cluster.sacctmgr("add qos brief", "modify user root where account=physics set qos+=brief")
     job = wait_for("the new QOS", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "physics", "-q", "brief", "-t", "10",
                                                           "--wrap", "true").stdout)
-    before_fault()
+    let_see()
     cluster.sacctmgr("delete qos brief")
     return seen(cluster, association("physics", "root"), "submitted", 0, 1, int(job), "qos_deleted_under_job")
 
 
-def association_deleted_under_a_job(cluster, before_fault=lambda: None):
+def association_deleted_under_a_job(cluster, let_see=nothing):
     cluster.sacctmgr("add account guests parent=science", "add user root account=guests")
     job = int(wait_for("the new account", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "guests", "--wrap", "true").stdout))
-    before_fault()
+    let_see()
     cluster.sacctmgr("delete account guests")
     wait_for("the deletion", lambda: association("guests") not in usage_of(cluster))
     cluster.cancel(job)
@@ -289,10 +305,10 @@ def set_usage_factor(cluster, factor):
     wait_for("the new factor", lambda: f" Priority={factor} " in cluster.scontrol("-o show assoc_mgr flags=qos qos=second"))
 
 
-def usage_factor_lowered(cluster, before_fault=lambda: None):
+def usage_factor_lowered(cluster, let_see=nothing):
     set_usage_factor(cluster, 2)
     job = cluster.job("-A physics -q second -t 50")
-    before_fault()
+    let_see()
     set_usage_factor(cluster, 1)
     cluster.cancel(job)
     return minutes_left(cluster, 50, job, "usage_factor_not_refunded")
@@ -317,7 +333,10 @@ AFFECTED = {
     new_user_inflates_nodes: True,
     two_partitions_then_reconfigure: True,
     finished_job_requeued: RELEASE < 2511,
+    finished_job_requeued_after_reconfigure: RELEASE >= 2411,
     hetjob_erases_usage: RELEASE >= 2605,
     hetjob_leaks_run_minutes: RELEASE >= 2605,
     two_qos_then_reconfigure: RELEASE == 2411,
 }
+OF_LICENSES = [license_leaked, expansion_leaks_licenses, completing_licenses_freed_twice, licenses_changed_while_requeued,
+               failed_reconfigure_doubles_licenses]

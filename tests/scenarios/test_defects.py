@@ -17,7 +17,8 @@ def listed(*words):
 
 
 def row_of(defect):
-    rebuild = "any" if "partition_update" in defect["triggers"] else "restart" if defect["triggers"] else "no"
+    rebuild = ("no" if not defect["triggers"] else "recount" if defect["of_usage"] else
+               "any" if "partition_update" in defect["triggers"] else "restart")
     return (f"| `{defect['name']}` | {defect['releases']} | `{defect['cause']}` | {rebuild} | "
             f"{'yes' if defect['foreseen'] else 'no'} | {defect['description']} |")
 

@@ -11,8 +11,8 @@ from .census import user_name
 LEAK, UNDERCOUNT = "usage_leak", "usage_undercount"
 # Run minutes are lowered now and then by rules of their own, and a little is left over even where nothing went wrong.
 RUN_SLACK_SECONDS = 60
-# What is left of them with no job running must be reported, if it is this much for each unit that was ever in use there.
-RUN_REMAINDER_SECONDS = 300
+# A remainder of more CPU minutes than this must be reported once no job runs, in an association or a QOS's total.
+RUN_REMAINDER_SECONDS = 20 * 60
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,6 @@ class Oracle:
         self.qos_asked = {}  # job id: the QOS that it named, as last seen while it waited
         self.qos_of_name = {}  # the same by job name, from the command, for a job that starts at once
         self.factors = defaultdict(set)  # job id: the usage factors that its QOS has had in its present run
-        self.peak = defaultdict(int)  # (subject, TRES): the most that was in use
         self.vague = set()  # (subject, resource) of which the records give only bounds
         self.suspects = defaultdict(set)  # (subject, resource): the jobs that can have had a part in its drifts
         self.charged = {}  # job id: every subject that it has counted in
@@ -138,20 +137,18 @@ class Oracle:
                 for subject in subjects:
                     if resource == "node":
                         nodes[subject] |= low
-                        self.peak[subject, "node"] = max(self.peak[subject, "node"], len(nodes[subject]))
                         least[subject, resource] = most[subject, resource] = len(nodes[subject])
                     else:
                         least[subject, resource] += low
                         most[subject, resource] += high
-                        self.peak[subject, resource] = max(self.peak[subject, resource], most[subject, resource])
         differences = {}
         for subject, resource in {*most, *((subject, name) for subject, used in census.counters.items() for name in used)}:
             if subject.scope == "license" and subject not in census.counters:
                 continue
             key, counted, owed = (subject, resource), census.counters.get(subject, {}).get(resource, 0), True
             if resource.startswith(RUN_MINUTES):
-                units = max(1, self.peak[subject, resource.removeprefix(RUN_MINUTES)])
-                owed = not most[subject, "jobs"] and counted >= RUN_REMAINDER_SECONDS * units
+                owed = (resource == RUN_MINUTES + "cpu" and "=" not in subject.name and not most[subject, "jobs"]
+                        and counted > RUN_REMAINDER_SECONDS)
             if not least[key] <= counted <= most[key]:
                 differences[key] = Difference(counted, least[key], most[key], owed)
         self.vague = {key for key in most if least[key] != most[key]}

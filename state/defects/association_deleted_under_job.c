@@ -1,0 +1,21 @@
+/* A job without an association is passed over when it ends. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || drift->step < 0 || !usage_qos_of(drift) || suspect->charges->association)
+		return MATCH_NO;
+	return suspect->ended && suspect->released ? MATCH_POSSIBLE : MATCH_NO;
+}
+
+const struct defect defect_association_deleted_under_job = {
+	.name = "association_deleted_under_job",
+	.description = "A job whose association is deleted stays counted in its QOS after it "
+		       "has ended. slurmdbd refuses the deletion only for jobs that it knows "
+		       "to be active.",
+	.steps = "Submit a job, delete its account before slurmdbd has heard of the job,"
+		 " and cancel it.",
+	.advice = "Cancel a user's jobs before deleting the user. A reconfigure cures it.",
+	.cause = CAUSE_CHANGED_UNDER_JOB,
+	.recognise_usage = recognise,
+};

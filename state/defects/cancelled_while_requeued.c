@@ -1,0 +1,36 @@
+/* A requeue counts the job as submitted again, and the cancel of a job that is both pending and
+ * completing returns before it takes that back. */
+#include "state/defects/usage_signs.h"
+
+static bool ends_a_requeue(const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+
+	return job_phase_is_over(charge->phase) && before && !before->inferred &&
+	       before->phase == JOB_PHASE_PENDING && before->completing;
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect ||
+	    !(usage_leaks(drift, RESOURCE_SUBMITTED) || usage_leaks(drift, RESOURCE_ACCRUING)) ||
+	    !suspect->ended)
+		return MATCH_NO;
+	if (suspect_changed(drift, suspect, ends_a_requeue))
+		return MATCH_CERTAIN;
+	return suspect->requeued && suspect->released &&
+			       job_phase_is_over(suspect->charges->phase) &&
+			       !suspect_ended_as(suspect, "COMPLETED")
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
+}
+
+const struct defect defect_cancelled_while_requeued = {
+	.name = "cancelled_while_requeued",
+	.description = "A job that is cancelled after a requeue or a preemption, while its "
+		       "Epilog still runs, stays counted as submitted.",
+	.steps = "Requeue a running job, and cancel it while it is COMPLETING.",
+	.advice = "Cancel a requeued job only once it is PENDING. A reconfigure cures it.",
+	.cause = CAUSE_MISSED_RELEASE,
+	.recognise_usage = recognise,
+};

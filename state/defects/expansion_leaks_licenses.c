@@ -1,0 +1,23 @@
+/* The merged list of licences lacks the ids by which they are returned. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->record ||
+	    !suspect->record->resize_time || suspect_was_absorbed(suspect))
+		return MATCH_NO;
+	return suspect_had_a_part(suspect) ? MATCH_POSSIBLE : MATCH_NO;
+}
+
+const struct defect defect_expansion_leaks_licenses = {
+	.name = "expansion_leaks_licenses",
+	.description = "A job that has absorbed another returns none of their licences, if "
+		       "both had some.",
+	.steps = "Start two jobs with licences, the second with --dependency=expand. "
+		 "Merge them with NumNodes=0, and end the first.",
+	.advice = "Ask for all licences in the first job. A reconfigure cures it once "
+		  "that job has ended.",
+	.cause = CAUSE_MISSED_RELEASE,
+	.first_version = 250500,
+	.recognise_usage = recognise,
+};

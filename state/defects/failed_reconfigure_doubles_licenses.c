@@ -1,0 +1,24 @@
+/* The controller that carries on counts the jobs afresh, but clears only associations and QOS
+ * first. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->charged ||
+	    usage_step_size(drift) != drift->counter->low)
+		return MATCH_NO;
+	return usage_was_watched(drift) && suspect->released ? MATCH_NO : MATCH_POSSIBLE;
+}
+
+const struct defect defect_failed_reconfigure_doubles_licenses = {
+	.name = "failed_reconfigure_doubles_licenses",
+	.description = "After a reconfigure that fails, the licences of every running job are "
+		       "counted a second time.",
+	.steps = "While a job holds licences, put a mistake into slurm.conf and "
+		 "reconfigure.",
+	.advice = "Mend slurm.conf; 'sledger preflight' tells whether a controller starts"
+		  " with it. A reconfigure that succeeds then cures it.",
+	.cause = CAUSE_DOUBLE_CHARGE,
+	.first_version = 260500,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,23 @@
+/* A requeue takes the job off the submitted count and adds it again, even if its end has taken it
+ * off already. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->requeued ||
+	    !suspect_had_a_part(suspect))
+		return MATCH_NO;
+	return suspect_changed(drift, suspect, charge_follows_an_end) ? MATCH_CERTAIN
+								      : MATCH_POSSIBLE;
+}
+
+const struct defect defect_finished_job_requeued = {
+	.name = "finished_job_requeued",
+	.description = "Requeueing a job that has ended takes another job off the submitted "
+		       "count (SchedMD ticket 24379).",
+	.steps = "While another job of the account waits, requeue a job that has ended.",
+	.advice = "Submit such a job anew. A reconfigure cures it.",
+	.cause = CAUSE_DOUBLE_RELEASE,
+	.fixed_version = 251103,
+	.recognise_usage = recognise,
+};

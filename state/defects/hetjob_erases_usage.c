@@ -1,0 +1,22 @@
+/* To check a new heterogeneous job against the limits, its components are charged to a copy of the
+ * counters, and then taken off the real ones. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (drift->step > 0 || usage_is_of_license(drift) ||
+	    g_str_equal(drift->resource, RESOURCE_ACCRUING) || !suspect_leads_a_new_hetjob(suspect))
+		return MATCH_NO;
+	return MATCH_POSSIBLE;
+}
+
+const struct defect defect_hetjob_erases_usage = {
+	.name = "hetjob_erases_usage",
+	.description = "Submitting a heterogeneous job takes what it asks for off the usage of"
+		       " its association and QOS, although that was never added.",
+	.steps = "While a job of the same account runs, submit a heterogeneous job.",
+	.advice = "A reconfigure cures it, until the next such job is submitted.",
+	.cause = CAUSE_EARLY_RELEASE,
+	.first_version = 260500,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,21 @@
+/* The trial charge of a new heterogeneous job reaches the real counters of its partition's QOS. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	return usage_leaks_run_minutes(drift) && usage_qos_of(drift) &&
+			       suspect_leads_a_new_hetjob(suspect)
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
+}
+
+const struct defect defect_hetjob_leaks_run_minutes = {
+	.name = "hetjob_leaks_run_minutes",
+	.description = "Submitting a heterogeneous job charges its run minutes to the QOS of "
+		       "its partition, and nothing refunds them.",
+	.steps = "Submit a heterogeneous job to a partition that has a QOS.",
+	.advice = "A reconfigure cures it, until the next such job is submitted.",
+	.cause = CAUSE_MISSED_RELEASE,
+	.first_version = 260500,
+	.recognise_usage = recognise,
+};

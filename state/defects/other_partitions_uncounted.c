@@ -1,0 +1,62 @@
+/* Whenever a job is counted as running, it is taken off the submitted count of the QOS of its other
+ * partitions, even if it was not added there first. */
+#include "state/defects/usage_signs.h"
+
+static void foresee(const struct recount_case *recount, const struct recount_job *job,
+		    GArray *harms)
+{
+	const struct usage_subjects *subjects = recount->books->subjects;
+	const struct charge *charge = job->charge;
+
+	if (!job_phase_holds(charge->phase))
+		return;
+	const GPtrArray *others =
+		job->partitions_asked
+			? usage_subjects_qos_of_partitions(subjects, job->partitions_asked)
+			: usage_subjects_qos_of_all_partitions(subjects);
+	for (guint i = 0; i < others->len; i++) {
+		const struct usage_subject *qos = others->pdata[i];
+		if (qos->name != charge->qos &&
+		    !g_ptr_array_find((GPtrArray *)usage_subjects_qos_of_partitions(
+					      subjects, charge->partition),
+				      qos, NULL))
+			recount_harm_submitted(recount, job, qos, job->partitions_asked != NULL,
+					       harms);
+	}
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	const struct usage_subject *qos = usage_qos_of(drift);
+
+	if (!suspect || !qos || !g_str_equal(drift->resource, RESOURCE_SUBMITTED) ||
+	    drift->step > 0 ||
+	    !g_ptr_array_find(
+		    (GPtrArray *)usage_subjects_qos_of_all_partitions(drift->books->subjects), qos,
+		    NULL))
+		return MATCH_NO;
+	const bool runs_elsewhere = job_phase_holds(suspect->charges->phase) && !suspect->charged;
+	const bool counted_anew =
+		drift->recounted || suspect->resized || (suspect->submitted && suspect->started);
+
+	if (suspect->requeued && suspect->had_several_partitions && suspect->charged)
+		return MATCH_POSSIBLE;
+	if (!runs_elsewhere || !counted_anew)
+		return MATCH_NO;
+	return suspect->had_several_partitions ? MATCH_CERTAIN : MATCH_POSSIBLE;
+}
+
+const struct defect defect_other_partitions_uncounted = {
+	.name = "other_partitions_uncounted",
+	.description = "A job that was submitted to several partitions is taken off the "
+		       "submitted count of the other partitions' QOS once more at each "
+		       "recount, when it shrinks or is requeued, and if it starts at once.",
+	.steps = "Let a job wait in a partition that has a QOS. Submit another to that "
+		 "partition and a second one, where it runs. Then reconfigure.",
+	.advice = "A reconfigure does it again while such a job runs. It ends once no job"
+		  " is left in that QOS.",
+	.cause = CAUSE_LOST_ON_REBUILD,
+	.trigger = TRIGGER_RECOUNT,
+	.foresee_usage = foresee,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,23 @@
+/* The job is ended before it has been counted, and its end takes it off all the same. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	return suspect && usage_falls_short(drift, RESOURCE_SUBMITTED) && suspect->submitted &&
+			       suspect_ended_as(suspect, "FAILED") &&
+			       !suspect->record->profile.allocated
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
+}
+
+const struct defect defect_refused_job_uncounted = {
+	.name = "refused_job_uncounted",
+	.description = "A job that asks to start at once, and is refused for its priority or a"
+		       " dependency, takes another job off the submitted count.",
+	.steps = "While another job of the account runs, run 'salloc --immediate' with a"
+		 " dependency on it.",
+	.advice = "Give --immediate two seconds or more. A reconfigure cures it, and it "
+		  "ends once the account has no jobs.",
+	.cause = CAUSE_EARLY_RELEASE,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,35 @@
+/* A job that is both pending and completing is given an accrue time and counted if it has none, and
+ * a recount counts one that it has. The end of its Epilog clears the time and leaves the count. */
+#include "state/defects/usage_signs.h"
+
+static void foresee(const struct recount_case *recount, const struct recount_job *job,
+		    GArray *harms)
+{
+	const struct charge *charge = job->charge;
+
+	if (charge->phase == JOB_PHASE_PENDING && charge->completing &&
+	    charge->accruing != COUNTED_NO && job->record->has_priority)
+		recount_harm_own(recount, job, recount->books->accruing, HARM_ADDS, harms);
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_leaks(drift, RESOURCE_ACCRUING) || !suspect->charges->restarts ||
+	    job_phase_is_over(suspect->charges->phase) ||
+	    !(suspect->requeued || suspect->epilog_ran))
+		return MATCH_NO;
+	return MATCH_POSSIBLE;
+}
+
+const struct defect defect_requeued_job_accrues = {
+	.name = "requeued_job_accrues",
+	.description = "A requeued job stays counted as accruing age priority if it had run "
+		       "without an accrue time, as array tasks can, or if a recount comes "
+		       "during its Epilog.",
+	.steps = "Requeue a running job whose AccrueTime is Unknown.",
+	.advice = "Reconfigure while no requeued job is COMPLETING, which cures it.",
+	.cause = CAUSE_MISSED_RELEASE,
+	.trigger = TRIGGER_RECOUNT,
+	.foresee_usage = foresee,
+	.recognise_usage = recognise,
+};

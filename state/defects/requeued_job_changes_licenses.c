@@ -1,0 +1,34 @@
+/* The job is taken to be only pending, so its list of licences is replaced while it still holds the
+ * old ones. */
+#include "state/defects/usage_signs.h"
+
+static bool has_other_licenses(const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+
+	return charge->phase == JOB_PHASE_PENDING && charge->completing && before &&
+	       before->licenses != charge->licenses;
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_is_of_license(drift))
+		return MATCH_NO;
+	if (suspect_changed(drift, suspect, has_other_licenses))
+		return MATCH_CERTAIN;
+	return suspect->charges->phase == JOB_PHASE_PENDING && suspect->charges->restarts &&
+			       (suspect->epilog_ran || suspect->requeued) &&
+			       !(drift->recounted && usage_was_watched(drift))
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
+}
+
+const struct defect defect_requeued_job_changes_licenses = {
+	.name = "requeued_job_changes_licenses",
+	.description = "If the licences of a requeued job are changed while its Epilog runs, "
+		       "it returns the new ones and keeps the old.",
+	.steps = "Requeue a running job, and update its Licenses while it is COMPLETING.",
+	.advice = "Change a requeued job only once it is PENDING. A reconfigure cures it.",
+	.cause = CAUSE_EARLY_RELEASE,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,36 @@
+/* The saved state has the QOS that a job asked for, and the first of them is taken for the one that
+ * it runs under. */
+#include "state/defects/usage_signs.h"
+
+static void foresee(const struct recount_case *recount, const struct recount_job *job,
+		    GArray *harms)
+{
+	if (!job_phase_holds(job->charge->phase) || !job->qos_asked)
+		return;
+	const GPtrArray *asked = usage_subjects_qos_named(recount->books->subjects, job->qos_asked);
+	const struct usage_subject *first = asked->len ? asked->pdata[0] : NULL;
+
+	if (first && first->name != job->record->profile.qos)
+		recount_harm_move(recount, job, first->name, harms);
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	return suspect && usage_qos_of(drift) && suspect->qos_denied ? MATCH_CERTAIN : MATCH_NO;
+}
+
+const struct defect defect_running_job_changes_qos = {
+	.name = "running_job_changes_qos",
+	.description = "A recount moves a running job that had asked for several QOS to the "
+		       "one with the highest priority, in its record too (SchedMD ticket "
+		       "23033).",
+	.steps = "Submit a job with two QOS so that it runs under the second. Then "
+		 "reconfigure.",
+	.advice = "No reconfigure moves it back. It ends with the job.",
+	.cause = CAUSE_CHARGED_ON_REBUILD,
+	.trigger = TRIGGER_RECOUNT,
+	.first_version = 241100,
+	.fixed_version = 260504,
+	.foresee_usage = foresee,
+	.recognise_usage = recognise,
+};

@@ -1,0 +1,41 @@
+/* After a change of the tree, each account's counters are added up from its children's. */
+#include "state/defects/usage_signs.h"
+
+static uint64_t sum_of_children(const struct usage_case *drift)
+{
+	const GPtrArray *all = drift->books->subjects->all;
+	uint64_t sum = 0;
+
+	for (guint i = 0; i < all->len; i++) {
+		const struct usage_subject *child = all->pdata[i];
+		const struct usage_counter *nodes =
+			child->listed && child->parent == drift->subject
+				? usage_counter_find(child, drift->resource)
+				: NULL;
+		sum += nodes ? nodes->controller : 0;
+	}
+	return sum;
+}
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (suspect || !usage_leaks(drift, drift->books->node) || !usage_is_of_association(drift) ||
+	    drift->subject->reading.user)
+		return MATCH_NO;
+	if (drift->counter->controller == sum_of_children(drift))
+		return MATCH_CERTAIN;
+	return drift->tree_changed && usage_was_watched(drift) ? MATCH_POSSIBLE : MATCH_NO;
+}
+
+const struct defect defect_shared_nodes_summed = {
+	.name = "shared_nodes_summed",
+	.description = "When a user or an account is added, deleted or moved anywhere, a node "
+		       "that jobs of two children of an account share is counted twice in that"
+		       " account.",
+	.steps = "Run jobs of two users or subaccounts of one account on the same node. "
+		 "Then add a user with sacctmgr.",
+	.advice = "It ends when a job of that account next starts or ends. A reconfigure "
+		  "cures it too.",
+	.cause = CAUSE_DOUBLE_CHARGE,
+	.recognise_usage = recognise,
+};

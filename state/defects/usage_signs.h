@@ -1,0 +1,89 @@
+/* What the defects of licences, associations and QOS ask of a drift and of a job. */
+#pragma once
+
+#include "state/defects/defect.h"
+
+static inline bool usage_leaks(const struct usage_case *drift, const char *resource)
+{
+	return drift->step > 0 && g_str_equal(drift->resource, resource);
+}
+
+static inline bool usage_falls_short(const struct usage_case *drift, const char *resource)
+{
+	return drift->step < 0 && g_str_equal(drift->resource, resource);
+}
+
+static inline bool usage_leaks_run_minutes(const struct usage_case *drift)
+{
+	return drift->step > 0 && usage_run_minutes_of(drift->resource);
+}
+
+static inline bool usage_is_of_license(const struct usage_case *drift)
+{
+	return drift->subject->reading.kind == USAGE_LICENSE;
+}
+
+static inline bool usage_is_of_association(const struct usage_case *drift)
+{
+	return drift->subject->reading.kind == USAGE_ASSOCIATION;
+}
+
+/* The QOS that the counter is of, or of a part of; otherwise NULL. */
+static inline const struct usage_subject *usage_qos_of(const struct usage_case *drift)
+{
+	if (usage_subject_is_row(drift->subject))
+		return drift->subject->parent;
+	return drift->subject->reading.kind == USAGE_QOS ? drift->subject : NULL;
+}
+
+/* Otherwise only the jobs' last records are known, as in `sledger check`. */
+static inline bool usage_was_watched(const struct usage_case *drift)
+{
+	return drift->from.number != 0;
+}
+
+/* Whether the job was charged to the counter, now or between the reads. */
+static inline bool suspect_had_a_part(const struct usage_suspect *suspect)
+{
+	return suspect->charged || suspect->released;
+}
+
+static inline bool suspect_ended_as(const struct usage_suspect *suspect, const char *state)
+{
+	return suspect->record && g_strcmp0(suspect->record->profile.state, state) == 0;
+}
+
+static inline bool suspect_leads_a_new_hetjob(const struct usage_suspect *suspect)
+{
+	return suspect && suspect->submitted && suspect->record &&
+	       suspect->record->profile.het_job == suspect->id;
+}
+
+/* It gave all its nodes to another job, which ended it. */
+static inline bool suspect_was_absorbed(const struct usage_suspect *suspect)
+{
+	const struct job_record *record = suspect->record;
+
+	return record && job_phase_is_over(record->phase) && record->resize_time &&
+	       !amounts_find(record->profile.allocated, g_intern_static_string("cpu"));
+}
+
+static inline bool charge_follows_an_end(const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+
+	return before && !before->inferred && job_phase_is_over(before->phase) &&
+	       before->restarts != charge->restarts;
+}
+
+/* The newest charge of the job that came between the reads and suits, or NULL. */
+static inline const struct charge *suspect_changed(const struct usage_case *drift,
+						   const struct usage_suspect *suspect,
+						   bool (*suits)(const struct charge *charge))
+{
+	for (const struct charge *charge = suspect->charges;
+	     charge && charge->opened_read > drift->from.number; charge = charge->earlier)
+		if (suits(charge))
+			return charge;
+	return NULL;
+}
