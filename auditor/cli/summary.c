@@ -282,7 +282,7 @@ static bool parse_window(const struct options *options, struct time_window *wind
 enum outcome command_summary(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
-	struct time_window window;
+	struct time_window window = {0};
 	g_autoptr(json_t) answer = parse_window(&invocation->options, &window, &error)
 					   ? fetch(invocation->config, window, &error)
 					   : NULL;

@@ -19,7 +19,7 @@ struct silence {
 
 /* `nodes` is an array of names, or NULL. */
 struct silence *silence_create(uint64_t id, const GPtrArray *nodes);
-void silence_free(void *silence);
+void silence_free(void *data);
 
 /* An array of struct silence that owns them. */
 GPtrArray *silences_create(void);

@@ -29,7 +29,7 @@ struct impact impact_of_sample(const struct finding *finding, struct sample samp
 
 /* As the finding stands; `time` is left 0. */
 struct impact impact_of(const struct finding *finding);
-void impact_clear(void *impact);
+void impact_clear(void *data);
 
 /* The last impact of each open finding. */
 GHashTable *impacts_create(void);

@@ -37,7 +37,7 @@ struct toll {
 };
 
 struct toll *toll_create(const struct finding *finding);
-void toll_free(void *toll);
+void toll_free(void *data);
 
 /* One from the journal, oldest first. Takes it over. */
 void toll_take_impact(struct toll *toll, struct impact impact);

@@ -439,17 +439,20 @@ static void names_are_hidden_everywhere_or_nowhere(void **state)
 	assert_string_equal(json_get_text(json_array_get(alerts, 4), "subject"), "normal");
 }
 
-static void fill_texts(json_t *value, const char *text)
+static void fill_texts(json_t *alert, const char *text)
 {
+	GQueue pending = G_QUEUE_INIT;
 	const char *key = NULL;
 	json_t *member = NULL;
 
-	for (size_t i = 0; i < json_array_size(value); i++)
-		fill_texts(json_array_get(value, i), text);
-	json_object_foreach (value, key, member) {
-		if (json_is_string(member) && strcmp(key, "state") != 0)
-			json_string_set(member, text);
-		fill_texts(member, text);
+	for (json_t *value = alert; value; value = g_queue_pop_head(&pending)) {
+		for (size_t i = 0; i < json_array_size(value); i++)
+			g_queue_push_tail(&pending, json_array_get(value, i));
+		json_object_foreach (value, key, member) {
+			if (json_is_string(member) && strcmp(key, "state") != 0)
+				json_string_set(member, text);
+			g_queue_push_tail(&pending, member);
+		}
 	}
 }
 
@@ -462,8 +465,7 @@ static void no_text_of_an_alert_adds_a_header_or_breaks_a_line(void **state)
 				     "x\r\nBcc: eve\r",
 				     " \t",
 				     "=?utf-8?q?x=0ABcc:_eve?=",
-				     "\xe2\x80\xa8"
-				     "Bcc: eve\x1b[2J",
+				     "\u2028Bcc: eve\x1b[2J",
 				     plain,
 				     accented};
 
