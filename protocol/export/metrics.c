@@ -4,7 +4,7 @@
 
 #include "state/audit/owners.h"
 #include "state/audit/usage_view.h"
-#include "state/repair/plan.h"
+#include "state/repair/news.h"
 
 struct page {
 	GString *text;
@@ -259,18 +259,15 @@ static void add_usage_coverage(struct page *page, const struct audit *audit)
 
 static void add_repairs(struct page *page, const json_t *stats)
 {
-	static const char *const events[] = {"done",        "failed",  "abandoned",
-					     "withheld",    "dry_run", "cured",
-					     "unconfirmed", "no_help", "new_finding"};
-
 	begin_family(page, "repairs_total", "Repair events since the daemon started.");
 	for (enum repair_action action = 0; action < ACTION_COUNT; action++) {
 		const json_t *counts = json_object_get(json_object_get(stats, "repairs"),
 						       repair_action_names[action]);
-		for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
-			add_sample(
-				page, number_at(counts, events[i]),
-				LABELS("action", repair_action_names[action], "event", events[i]));
+		for (enum repair_outcome outcome = 0; outcome < REPAIR_OUTCOMES; outcome++)
+			if (outcome != REPAIR_INTENDED)
+				add_sample(page, number_at(counts, repair_outcome_names[outcome]),
+					   LABELS("action", repair_action_names[action], "event",
+						  repair_outcome_names[outcome]));
 	}
 }
 

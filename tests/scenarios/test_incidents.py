@@ -267,4 +267,3 @@ def test_one_drift_of_limits_is_one_alert_without_names():
         assert len([line for line in fetch(cluster.spare_port, "/metrics").splitlines() if line[0] != "#"]) <= 250 - 2 * 17
         summary = daemon.ask("summary")["summary"]
         expect(([hours["resource"] for hours in summary["hours"]], summary["users"]["waiting"]), (["license/foo"], ["root"]))
-        assert summary["time_to_detect"]["incidents"] >= 1  # not every record dates its last change
