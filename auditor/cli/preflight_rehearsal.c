@@ -14,6 +14,7 @@
 #include "protocol/rehearsal/node_gres.h"
 #include "state/base/version.h"
 #include "state/rehearsal/edits.h"
+#include "state/rehearsal/judge.h"
 
 enum {
 	SAVE_DELAY_SECONDS = 6, /* slurmctld saves at most every five */

@@ -1,7 +1,7 @@
 /* What preflight has learnt of the running controller and of the files to be tried. */
 #pragma once
 
-#include "auditor/cli/preflight.h"
+#include "auditor/cli/preflight_request.h"
 #include "protocol/rehearsal/conf_set.h"
 #include "state/rehearsal/registration.h"
 

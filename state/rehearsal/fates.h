@@ -1,7 +1,7 @@
-/* What becomes of each job in the copy. judge.h has the reasoning. */
+/* What becomes of each job in the copy. rehearsed.h has the reasoning. */
 #pragma once
 
-#include "state/rehearsal/judge.h"
+#include "state/rehearsal/rehearsed.h"
 
 enum fate {
 	FATE_SAME,
@@ -29,3 +29,10 @@ static inline bool fate_ends_run(enum fate fate)
 bool fate_is_same_holder(const struct job_record *live, const struct job_record *copy);
 
 void fates_judge(const struct rehearsed *rehearsed, struct forecast *forecast);
+
+/* Whether the judgement could turn on what the running controller has done since it was read. It
+ * must then be read again first. */
+bool judge_needs_later_read(const struct rehearsed *rehearsed);
+
+/* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. */
+int64_t judge_last_job_change(const struct audit *live);

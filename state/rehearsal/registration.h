@@ -2,7 +2,7 @@
  * copy, so this goes by gres.conf where that tells, and names the other nodes that were edited. */
 #pragma once
 
-#include "state/rehearsal/judge.h"
+#include "state/rehearsal/rehearsed.h"
 
 /* One line of gres.conf. Texts are interned and in lower case. */
 struct gres_line {

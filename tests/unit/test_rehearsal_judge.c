@@ -1,5 +1,6 @@
 /* A copy of a controller against the running one, both scripted. */
 #include "state/rehearsal/edits.h"
+#include "state/rehearsal/judge.h"
 #include "state/rehearsal/registration.h"
 #include "tests/unit/script.h"
 
