@@ -207,7 +207,8 @@ class Episode:
             idle = refusal or (kind in NODE_OPERATIONS and self.oracle.nodes == nodes_before)
             self.count(kind, "idle" if idle else "done")
         if rebuilt and self.judge:
-            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone=harmed_at_once or len(effective) == 1)
+            alone = bool(harmed_at_once) or len(effective) == 1
+            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone)
         if self.judge and self.judge.unjudged:
             self.judge.check()
             if self.repair:
