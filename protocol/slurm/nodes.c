@@ -49,6 +49,30 @@ static uint64_t fingerprint(const node_info_t *node, const struct node_reading *
 				 G_N_ELEMENTS(texts));
 }
 
+static bool has_more_than_configured(const struct node_reading *reading)
+{
+	for (uint32_t i = 0; i < reading->gres_configured.length; i++) {
+		const char *name = reading->gres_configured.items[i].name;
+		if (gres_list_total(&reading->gres, name).count >
+		    gres_list_total(&reading->gres_configured, name).count)
+			return true;
+	}
+	return false;
+}
+
+static void add_configured_gres(const struct slurm_reader *reader, struct node_reading *reading)
+{
+	const bool some_gone = gres_list_has_empty_item(&reading->gres);
+
+	if (!some_gone && gres_list_is_idle(&reading->gres_used))
+		return;
+	configured_gres_get(reader->configured_gres, reading->name,
+			    MIN(reader->facts.config_time, reader->facts.partition_time),
+			    &reading->gres_configured);
+	if (!some_gone && !has_more_than_configured(reading))
+		gres_list_clear(&reading->gres_configured);
+}
+
 static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 		    struct node_reading *reading)
 {
@@ -57,10 +81,8 @@ static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 	reading->reason = g_strdup(node->reason);
 	reading->gres_readable = gres_text_parse(node->gres, &reading->gres);
 	reading->gres_readable &= gres_text_parse(node->gres_used, &reading->gres_used);
-	if (reading->registered && gres_list_has_empty_item(&reading->gres))
-		configured_gres_get(reader->configured_gres, reading->name,
-				    MIN(reader->facts.config_time, reader->facts.partition_time),
-				    &reading->gres_configured);
+	if (reading->registered)
+		add_configured_gres(reader, reading);
 	reader->sink.node(reading);
 	node_reading_clear(reading);
 }

@@ -114,7 +114,7 @@ struct node_reading {
 	int64_t reason_time;
 	struct gres_list gres;
 	struct gres_list gres_used;
-	struct gres_list gres_configured; /* read only where `gres` lists a count of 0 */
+	struct gres_list gres_configured; /* only where `gres` lists a 0, or more than this */
 };
 
 struct controller_facts {

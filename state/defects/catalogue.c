@@ -14,6 +14,7 @@ enum {
 	X(shrunk_shares_leak)                                                                      \
 	X(lost_node)                                                                               \
 	X(gres_count_lowered)                                                                      \
+	X(gres_count_raised)                                                                       \
 	X(released_suspended)                                                                      \
 	X(untyped_sharing)                                                                         \
 	X(typed_sharing_capacity)                                                                  \
@@ -71,6 +72,8 @@ bool defect_applies(const struct defect *defect, uint32_t version)
 
 uint32_t defect_triggers(const struct defect *defect, uint32_t version)
 {
+	if (defect->trigger == TRIGGER_FILES_READ)
+		return REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
 	if (defect->trigger == TRIGGER_NEW_PROCESS)
 		return rebuild_kinds_that_restart(version);
 	if (defect->trigger == TRIGGER_RECOUNT)

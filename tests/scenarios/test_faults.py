@@ -149,6 +149,18 @@ def test_shrunk_job_charged_other_devices():
             expect((wrong["controller_devices"], wrong["ledger_devices"], wrong["culprit"]), ("0-1", "2-3", shrunk))
 
 
+def test_gres_count_raised_then_reconfigure():
+    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster).start()
+        cluster.scontrol("update NodeName=n1 Gres=gpu:a100:4,craynetwork:6")
+        jobs = [cluster.job("-w n1 --gres=craynetwork:3") for _ in range(2)]
+        hazard = daemon.wait_finding(kind="hazard", defect="gres_count_raised", node="n1", resource="gres/craynetwork")
+        expect(sorted(hazard["triggers"]), ["reconfigure", "restart"])
+        cluster.scontrol("reconfigure")
+        daemon.wait_finding(kind="undercount", resource="gres/craynetwork", controller=3, ledger=6, culprit=jobs[1])
+
+
 def test_gres_count_lowered_then_rebuild():
     skip_unless(RELEASE > 2011, "20.11 does not have this defect")
     provoke(faults.gres_count_lowered_then_rebuild)

@@ -131,6 +131,22 @@ static void a_device_given_out_twice_inherits_the_cause(void **state)
 		"1, 2");
 }
 
+static void gres_count_raised(void **state)
+{
+	struct script *script = script_begin(state, "22.05.8", "nic:6", "nic:0");
+
+	script_set_gres(&script->n1.reading.gres_configured, "nic:4");
+	script_start(script, 1, "n1 0 100 nic:4");
+	script_use(&script->n1, "nic:4");
+	assert_hazards(script, "");
+	script_start(script, 2, "n1 1 100 nic:1");
+	script_use(&script->n1, "nic:5");
+	assert_hazards(script, "gres_count_raised n1 gres/nic");
+	assert_int_equal(triggers_on(script, "n1", "gres/nic"),
+			 RESTART | REBUILD_BIT(REBUILD_RECONFIGURE));
+	assert_findings(script, "");
+}
+
 static void gres_count_lowered(void **state)
 {
 	struct script *script = script_begin(state, "22.05.8", "nic:5", "nic:0");
@@ -356,6 +372,7 @@ int main(void)
 		scripted_test(an_unseen_shrink_stays_a_hazard_when_the_rebuild_does_harm),
 		scripted_test(a_device_given_out_twice_inherits_the_cause),
 		scripted_test(gres_count_lowered),
+		scripted_test(gres_count_raised),
 		scripted_test(untyped_sharing),
 		scripted_test(typed_sharing_capacity),
 		scripted_test(lost_capacity_is_measured_against_the_files_or_else_the_jobs),

@@ -1,0 +1,43 @@
+/* 'scontrol update NodeName= Gres=' lasts until slurmctld reads slurm.conf again. What follows is
+ * recognised as gres_count_lowered. */
+#include "state/base/words.h"
+#include "state/defects/defect.h"
+
+static void foresee(const struct live_case *live, GArray *harms)
+{
+	const GArray *balances = live->comparison->balances;
+
+	if (!live->node || !live->node->gres_configured.length)
+		return;
+	for (guint i = 0; balances && i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		const struct gres_total configured = gres_list_total(
+			&live->node->gres_configured, resource_gres_name(balance->resource));
+		if (!configured.listed || !balance->cached_text ||
+		    configured.count >= MIN(balance->held, balance->capacity))
+			continue;
+		g_autofree char *held = word_amount(balance->resource, balance->held);
+		harms_add(harms, live->books->name, balance->resource, NULL, true,
+			  "jobs hold %s on %s, to which slurm.conf gives only %" G_GUINT64_FORMAT
+			  ", so a reconfigure or restart leaves out a job, until enough have ended "
+			  "or the file has the count",
+			  held, live->books->name, configured.count);
+	}
+}
+
+const struct defect defect_gres_count_raised = {
+	.name = "gres_count_raised",
+	.description =
+		"At a restart or any reconfigure, a GRES count that was raised with scontrol falls "
+		"back to that of slurm.conf, and a job that no longer fits is left out.",
+	.steps = "Raise a node's count of a GRES with 'scontrol update', and let jobs take more "
+		 "than "
+		 "slurm.conf gives. Then reconfigure.",
+	.advice = "Put the new count in slurm.conf and gres.conf too. Otherwise wait until enough "
+		  "jobs have ended.",
+	.cause = CAUSE_LOST_ON_REBUILD,
+	.trigger = TRIGGER_FILES_READ,
+	.first_version = 210800,
+	.of_jobs_together = true,
+	.foresee = foresee,
+};
