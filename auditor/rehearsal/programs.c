@@ -173,8 +173,12 @@ static void show_program(const struct programs *programs, const char *program, G
 
 static void show_all(const struct programs *programs, const struct conf_set *set)
 {
-	const char *const helpers[] = {programs->keeper, programs->munged, programs->probe,
-				       programs->scontrol, programs->timeout};
+	/* A probe of the installed release needs that release's scontrol and plugins. */
+	g_autofree char *installed = without_links(programs_search("scontrol"));
+	const char *const helpers[] = {
+		programs->keeper,  programs->munged,
+		programs->probe,   programs->scontrol,
+		programs->timeout, g_strcmp0(installed, programs->scontrol) ? installed : NULL};
 	const char *plugin_dir = conf_set_value(set, "PluginDir");
 	g_auto(GStrv) named = g_strsplit(plugin_dir ? plugin_dir : "", ":", -1);
 

@@ -17,7 +17,9 @@
 #include "protocol/rehearsal/start_log.h"
 
 enum {
-	WATCH_MS = 10
+	WATCH_MS = 10,
+	PINGS = 5, /* after which scontrol is the likelier to be at fault, and the probe will tell
+		    */
 };
 
 struct rehearsal_parts {
@@ -252,6 +254,7 @@ enum start {
 static enum start await_start(const struct rehearsal_parts *parts, const char **line)
 {
 	bool said_so = false;
+	uint32_t pings = 0;
 
 	for (guint seen = 0; parts->sandbox->state == SANDBOX_RUNS;) {
 		for (const GPtrArray *log = copy_log_read(parts->log); seen < log->len; seen++) {
@@ -261,7 +264,7 @@ static enum start await_start(const struct rehearsal_parts *parts, const char **
 				return START_STUCK;
 			said_so |= start_log_says_running(*line);
 		}
-		if (said_so && (!parts->programs.scontrol || answers(parts)))
+		if (said_so && (!parts->programs.scontrol || pings++ == PINGS || answers(parts)))
 			return START_DONE;
 		sandbox_watch(parts->sandbox, WATCH_MS);
 	}

@@ -1,9 +1,11 @@
 """How long a rehearsal takes at a large site, beside that controller's own start.
 
 A start lasts until the controller answers. A rehearsal is all of `sledger preflight`: both reads, the
-copy's start and the clearing up. The two take turns, since a shared machine's speed drifts."""
+copy's start and the clearing up. The read of the real controller is also timed alone, since a
+preflight makes it in any case. They take turns, since a shared machine's speed drifts."""
 
 import argparse
+import os
 import signal
 import statistics
 import sys
@@ -11,6 +13,7 @@ import time
 
 from controller import LargeCluster
 from lab.cluster import end_process, wait_for
+from lab.offline import SLEDGER
 from lab.sandbox import configure, rehearse
 
 
@@ -48,8 +51,10 @@ def main():
             own = seconds_of(start)
             cluster.settle()
             rehearsal = seconds_of(lambda: preflight(cluster))
+            plain = seconds_of(lambda: cluster.attempt(SLEDGER, "preflight", "--rehearse=no", seconds=900).check_returncode())
             ratios.append(rehearsal / own)
-            print(f"  start {own:.1f} s, rehearsal {rehearsal:.1f} s: {ratios[-1]:.2f} times", flush=True)
+            print(f"  start {own:.1f} s, rehearsal {rehearsal:.1f} s: {ratios[-1]:.2f} times; "
+                  f"preflight without one {plain:.1f} s; load {os.getloadavg()[0]:.0f}", flush=True)
         print(f"Median: {statistics.median(ratios):.2f} times")
 
 

@@ -53,7 +53,8 @@ int attach_run(const char *workspace, enum attached program)
 	/* The program holds the other end, and never writes to it. */
 	while (read(connection, &parcel.byte, 1) > 0)
 		continue;
-	return EXIT_SUCCESS;
+	/* Its status is not known here. A probe that ends while it is still wanted has failed. */
+	return program == ATTACHED_PROBE ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 enum attached attach_take_streams(int connection)
