@@ -3,6 +3,7 @@
 #include <ev.h>
 #include <signal.h>
 
+#include "auditor/common/probe_builds.h"
 #include "auditor/common/probe_link.h"
 #include "state/base/error.h"
 
@@ -110,6 +111,15 @@ char *live_version(const struct config *config, GError **error)
 
 	audit_destroy(audit);
 	return version;
+}
+
+char *live_probe(const struct config *config)
+{
+	g_autofree char *newest = probe_build_choose(0, NULL);
+	g_autofree char *next = probe_build_choose(1, NULL);
+	g_autofree char *version = g_strcmp0(newest, next) ? live_version(config, NULL) : NULL;
+
+	return version ? probe_build_for(version) : NULL;
 }
 
 struct action {

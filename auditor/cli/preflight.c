@@ -46,7 +46,8 @@ static struct settings *read_settings(const struct config *config, json_t *reque
 static struct settings *read_candidate(const struct config *installed, const struct conf_set *set)
 {
 	g_autofree char *text = slurm_files_flatten(set);
-	g_autofree char *probe = probe_build_choose(0, NULL);
+	g_autofree char *probe = installed->probe_command ? g_strdup(installed->probe_command[0])
+							  : probe_build_choose(0, NULL);
 	const int file = memfd_create("slurm.conf", MFD_CLOEXEC);
 	g_autofree char *variable = g_strdup_printf("SLURM_CONF=/proc/%d/fd/%d", getpid(), file);
 	struct config config = *installed;
@@ -215,10 +216,15 @@ struct forecast *preflight_run(const struct preflight_request *request, GError *
 	g_autoptr(GArray) files = slurm_files_list(set);
 	g_autoptr(GArray) installed = given ? list_installed(request->config) : g_array_ref(files);
 	g_autoptr(GError) unread = NULL;
-	struct preflight_view view = {request, slurm_conf,     request->config,
+	/* A single request gets no second try with another build, as the reads of an audit do. */
+	g_autofree char *probe = live_probe(request->config);
+	const char *const probe_command[] = {probe, request->config->slurm_conf, NULL};
+	struct config config = *request->config;
+	struct preflight_view view = {request, slurm_conf,     &config,
 				      set,     .files = files, .installed = installed};
 	struct forecast *forecast = forecast_create();
 
+	config.probe_command = probe ? probe_command : NULL;
 	forecast->fingerprint = slurm_files_fingerprint(files);
 	view.file = given ? read_candidate(view.config, set) : NULL;
 	read_controller(&view, &unread);

@@ -32,6 +32,14 @@ char *probe_build_choose(uint32_t choice, GError **error)
 	return g_strdup(builds->pdata[builds->len - 1 - choice % builds->len]);
 }
 
+char *probe_build_for(const char *version)
+{
+	g_autofree char *folder = installed_path(PROBE_DIR_FROM_BIN);
+	g_autofree char *path = g_strdup_printf("%s/" PROBE_PREFIX "%.5s", folder, version);
+
+	return g_file_test(path, G_FILE_TEST_EXISTS) ? g_steal_pointer(&path) : NULL;
+}
+
 char *probe_build_missing(const char *slurm_version)
 {
 	const char *number = strpbrk(slurm_version, "0123456789");
