@@ -85,7 +85,8 @@ GPtrArray *known_hazards(const struct config *config, struct audit *audit)
 	}
 	for (size_t i = 0; i < json_array_size(open); i++) {
 		struct finding *finding = finding_from_json(json_array_get(open, i));
-		if (finding && finding->kind == FINDING_HAZARD && finding->node && finding->subject)
+		if (finding && finding->kind == FINDING_HAZARD &&
+		    (finding->node || finding->defect) && finding->subject)
 			g_ptr_array_add(hazards, finding);
 		else
 			finding_destroy(finding);

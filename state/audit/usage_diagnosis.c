@@ -292,9 +292,12 @@ static void date_by_culprit(struct diagnosis *diagnosis, const struct charges *c
 static void narrow(struct diagnosis *diagnosis, const GArray *searches)
 {
 	for (guint i = 0; !diagnosis->fault.culprit && i < searches->len; i++) {
-		const GPtrArray *others = g_array_index(searches, struct search, i).diagnoses;
+		const struct search *search = &g_array_index(searches, struct search, i);
+		const GPtrArray *others = search->diagnoses;
 		const struct diagnosis *other = others->pdata[0];
-		if (others->len > 1 || !other->fault.culprit ||
+		if (search->drift.resource == search->drift.books->submitted ||
+		    search->drift.resource == search->drift.books->accruing || others->len > 1 ||
+		    !other->fault.culprit ||
 		    !job_ids_have(diagnosis->candidates, other->fault.culprit))
 			continue;
 		diagnosis->fault = other->fault;

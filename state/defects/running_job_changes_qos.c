@@ -10,7 +10,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 	const GPtrArray *asked = usage_subjects_qos_named(recount->books->subjects, job->qos_asked);
 	const struct usage_subject *first = asked->len ? asked->pdata[0] : NULL;
 
-	if (first && first->name != job->record->profile.qos)
+	if (first && first->name != job->charge->qos)
 		recount_harm_move(recount, job, first->name, harms);
 }
 

@@ -2,6 +2,7 @@
 
 #include "state/rehearsal/counters.h"
 #include "state/rehearsal/fates.h"
+#include "state/rehearsal/usage_counters.h"
 
 const struct gres_list *judge_node_gres(const struct rehearsed *rehearsed, const char *node)
 {
@@ -35,7 +36,7 @@ void judge_rehearsal(const struct rehearsed *rehearsed, struct forecast *forecas
 {
 	/* Another scope of counters is one more entry. */
 	static rehearsal_judge *const judges[] = {fates_judge, counters_judge_nodes,
-						  note_lost_reservations};
+						  usage_counters_judge, note_lost_reservations};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(judges); i++)
 		judges[i](rehearsed, forecast);

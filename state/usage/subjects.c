@@ -196,7 +196,7 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 			   subject->reading.parent_id != reading->parent_id;
 
 	subjects->unlinked |= moved;
-	if (moved)
+	if (moved || subject->reading.factor_permille != reading->factor_permille)
 		note_change(subjects, reading->kind, read);
 	if (!copy.user && copy.kind == USAGE_QOS_USER)
 		copy.user = subject->reading.user;

@@ -1,0 +1,150 @@
+#include "state/rehearsal/usage_counters.h"
+
+#include "state/audit/usage_hazard.h"
+#include "state/audit/usage_view.h"
+#include "state/rehearsal/fates.h"
+#include "state/usage/recount.h"
+
+static uint64_t size_of(const struct finding *drift)
+{
+	const struct counter_part *counter = &drift->counter;
+
+	return MAX(counter->controller, counter->ledger) -
+	       MIN(counter->controller, counter->ledger);
+}
+
+static const struct finding *same_in(const struct audit *audit, const struct finding *drift)
+{
+	return findings_find_like(audit_findings(audit), drift);
+}
+
+static bool is_foreseen(const struct forecast *forecast, const struct finding *drift)
+{
+	for (guint i = 0; drift->defect && i < forecast->hazards->len; i++) {
+		const struct finding *hazard = forecast->hazards->pdata[i];
+		if (g_strcmp0(hazard->defect, drift->defect) == 0 &&
+		    g_strcmp0(hazard->resource, drift->resource) == 0)
+			return true;
+	}
+	return false;
+}
+
+static struct finding *add_hazard(struct forecast *forecast, const char *scope, const char *name,
+				  const char *resource, const char *detail)
+{
+	struct finding *hazard =
+		forecast_add_hazard(forecast, EFFECT_MISCOUNTS, NULL, resource, "%s", detail);
+
+	finding_set_text(&hazard->subject, g_strconcat(scope, " ", name, NULL));
+	hazard->confirmed = true;
+	return hazard;
+}
+
+static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct finding *drift,
+				struct forecast *forecast)
+{
+	const struct finding *live = same_in(rehearsed->live, drift);
+	g_autofree char *detail = g_strconcat("in the copy, ", drift->detail, NULL);
+
+	if (live && size_of(live) >= size_of(drift))
+		return;
+	if (drift->counter.scope != scope_name_of_licenses() && !drift->usage->limit) {
+		if (!drift->usage->parent)
+			g_ptr_array_add(
+				forecast->notes,
+				g_strconcat(detail, "; no limit is held against that", NULL));
+		return;
+	}
+	if (is_foreseen(forecast, drift))
+		return;
+	struct finding *hazard =
+		add_hazard(forecast, drift->counter.scope, drift->subject, drift->resource, detail);
+
+	hazard->defect = g_strdup(drift->defect);
+	g_array_append_vals(hazard->jobs, drift->candidates->data, drift->candidates->len);
+}
+
+static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct finding *drift,
+				struct forecast *forecast)
+{
+	const struct usage_audit *copy = audit_usage(rehearsed->copy);
+	const struct usage_subject *subject =
+		usage_view_find(copy, drift->counter.scope, drift->subject);
+	const bool stays = same_in(rehearsed->copy, drift) != NULL;
+
+	if (stays || (subject && usage_audit_has_scope(copy, drift->counter.scope) &&
+		      usage_view_doubt(copy, subject) == DOUBT_NONE))
+		forecast_take_drift(forecast, drift, !stays);
+}
+
+/* The record moves with the counters, so the copy agrees with itself. */
+static void judge_qos_of_job(const struct rehearsed *rehearsed, const struct charged_job *charged,
+			     struct forecast *forecast)
+{
+	const struct ledger_job *live = ledger_find_job(audit_ledger(rehearsed->live), charged->id);
+	const struct ledger_job *copy = ledger_find_job(audit_ledger(rehearsed->copy), charged->id);
+
+	if (!live || !copy || !fate_is_same_holder(&live->record, &copy->record) ||
+	    !live->record.profile.qos || !copy->record.profile.qos ||
+	    live->record.profile.qos == copy->record.profile.qos)
+		return;
+	g_autoptr(GArray) harms = g_array_new(FALSE, FALSE, sizeof(struct usage_harm));
+	g_autofree char *detail =
+		g_strdup_printf("in the copy, running job %u has moved from QOS %s to %s",
+				charged->id, live->record.profile.qos, copy->record.profile.qos);
+
+	recount_harm_move(
+		&(struct recount_case){.books = usage_audit_books(audit_usage(rehearsed->live))},
+		&(struct recount_job){.record = &live->record, .charge = charged->last},
+		copy->record.profile.qos, harms);
+	for (guint i = 0; i < harms->len; i++) {
+		const struct usage_harm *harm = &g_array_index(harms, struct usage_harm, i);
+		if (usage_is_enforced(harm->subject, harm->resource)) {
+			job_ids_add(add_hazard(forecast, harm->subject->scope, harm->subject->name,
+					       harm->resource, detail)
+					    ->jobs,
+				    charged->id);
+			return;
+		}
+	}
+	g_ptr_array_add(forecast->notes,
+			g_strconcat(detail, "; no limit is held against either", NULL));
+}
+
+static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	const struct usage_audit *copy = audit_usage(rehearsed->copy);
+
+	for (size_t i = 0; i < USAGE_SCOPES; i++) {
+		const char *scope = usage_scope_names[i];
+		g_autoptr(GPtrArray) subjects =
+			usage_view_subjects(audit_usage(rehearsed->live), scope);
+		if (subjects->len && usage_audit_has_scope(audit_usage(rehearsed->live), scope) &&
+		    (!usage_audit_has_scope(copy, scope) ||
+		     usage_audit_scope_doubt(copy, scope) != DOUBT_NONE))
+			g_ptr_array_add(
+				forecast->notes,
+				g_strdup_printf(
+					"the copy shows no %s counters, so they were not compared",
+					scope));
+	}
+}
+
+void usage_counters_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
+{
+	g_autoptr(GPtrArray) of_copy = findings_list(audit_findings(rehearsed->copy), false);
+	g_autoptr(GPtrArray) of_live = findings_list(audit_findings(rehearsed->live), false);
+	GHashTableIter jobs;
+	void *job = NULL;
+
+	for (guint i = 0; i < of_copy->len; i++)
+		if (finding_is_usage(of_copy->pdata[i]))
+			judge_drift_of_copy(rehearsed, of_copy->pdata[i], forecast);
+	for (guint i = 0; i < of_live->len; i++)
+		if (finding_is_usage(of_live->pdata[i]))
+			judge_drift_of_live(rehearsed, of_live->pdata[i], forecast);
+	for (g_hash_table_iter_init(&jobs, usage_audit_charges(audit_usage(rehearsed->live))->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &job);)
+		judge_qos_of_job(rehearsed, job, forecast);
+	note_unjudged_scopes(rehearsed, forecast);
+}
