@@ -3,7 +3,7 @@
  *   load fill NODES COUNT       running allocations: mostly one node, some 4 or 16, 40% with a GPU
  *   load pend NODES COUNT       batch jobs that may not begin for a month
  *   load churn NODES RATE SECONDS   RATE starts and RATE ends a second
- *   load read nodes|jobs|unchanged|job|states COUNT
+ *   load read nodes|jobs|unchanged|job|states|usage COUNT
  *
  * Each partition pK has 100 nodes. The first is left alone, for the injected faults.
  * With LOAD_ACCOUNTS=N, jobs belong to the accounts a0 to aN-1 and to the uids 0 to 3. Half of them
@@ -157,6 +157,23 @@ static int churn(int nodes, int rate, int seconds)
 	return changes;
 }
 
+static bool read_usage(void)
+{
+	assoc_mgr_info_request_msg_t request = {.flags = ASSOC_MGR_INFO_FLAG_ASSOC |
+							 ASSOC_MGR_INFO_FLAG_QOS};
+	partition_info_msg_t *partitions = NULL;
+	license_info_msg_t *licenses = NULL;
+	assoc_mgr_info_msg_t *usage = NULL;
+	const bool read = slurm_load_partitions(0, &partitions, SHOW_ALL) == SLURM_SUCCESS &&
+			  slurm_load_licenses(0, &licenses, SHOW_ALL) == SLURM_SUCCESS &&
+			  slurm_load_assoc_mgr_info(&request, &usage) == SLURM_SUCCESS;
+
+	slurm_free_partition_info_msg(partitions);
+	slurm_free_license_info_msg(licenses);
+	slurm_free_assoc_mgr_info_msg(usage);
+	return read;
+}
+
 static bool read_once(const char *what, uint32_t turn)
 {
 	node_info_msg_t *nodes = NULL;
@@ -168,6 +185,8 @@ static bool read_once(const char *what, uint32_t turn)
 		slurm_load_jobs(0, &jobs, READ_FLAGS);
 	else if (strcmp(what, "job") == 0)
 		release_load_job(&jobs, turn + 1);
+	else if (strcmp(what, "usage") == 0)
+		return read_usage();
 	else if (strcmp(what, "states") == 0)
 		return release_job_states(NULL, NULL);
 	else
