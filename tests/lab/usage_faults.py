@@ -269,6 +269,7 @@ def licenses_changed_while_requeued(cluster, let_see=nothing):
         cluster.scontrol(f"requeuehold {job}")
         let_see()
         cluster.scontrol(f"update JobId={job} Licenses=foo:2")
+        let_see()
     cluster.wait_job(job, "PENDING")
     return seen(cluster, license("foo"), "license", 0, 2, job, "requeued_job_changes_licenses")
 

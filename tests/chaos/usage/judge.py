@@ -46,11 +46,17 @@ class Judge:
                          if finding["kind"] in (LEAK, UNDERCOUNT) and finding["id"] not in self.judged]
         self.open = {key_of(finding): finding for finding in self.findings if finding["state"] == "open"}
 
+    def is_never_refunded(self, drift):
+        """priority/basic refunds none to a partition's QOS. sledger tells only if a limit is held against them; here none is."""
+        return self.episode.site.priority == "basic" and drift.subject.scope == "qos" and drift.resource.startswith(RUN_MINUTES)
+
     def disagreements(self):
         """Between the open findings and the present: (category, drift or finding's id, subject, sort, text)."""
         for key, drift in self.oracle.open.items():
             finding = self.open.get(key)
-            if not finding and drift.difference.owed:
+            if not finding and drift.difference.owed and self.is_never_refunded(drift):
+                self.fault("aside", drift, drift.subject, "not reported: run minutes of a QOS under priority/basic", str(drift))
+            elif not finding and drift.difference.owed:
                 yield "missed", drift, drift.subject, f"{drift.name} after {drift.operation}", str(drift)
             elif finding and drift.difference.owed and not has_right_amounts(finding, drift):
                 yield "false", finding["id"], drift.subject, f"{drift.name} with wrong amounts", f"{brief(finding)}, but {drift}"
@@ -88,7 +94,7 @@ class Judge:
             drifts = [drift for drift in self.oracle.drifts if lives(finding, drift)]
             if not any(drift.began - SLACK_SECONDS <= finding["first_seen"] for drift in drifts):
                 self.fault("false", finding["id"], subject, f"{kind} {resource} in {subject.scope}", brief(finding))
-            elif innocent := {each.get("culprit") for each in diagnoses(finding)} - {None} - self.oracle.suspects[subject, resource]:
+            elif innocent := {each.get("culprit") for each in diagnoses(finding)} - {None} - self.oracle.suspects[resource]:
                 self.fault("wrong_culprit", finding["id"], subject, drifts[-1].name,
                            f"job {innocent.pop()} is blamed: {brief(finding)}, but {drifts[-1]}")
             if finding["state"] != "open":
@@ -98,6 +104,8 @@ class Judge:
         unjudged, self.unjudged = self.unjudged, []
         for operation, sort, drifts in unjudged:
             found = [finding for finding in self.findings if any(lives(finding, drift) for drift in drifts)]
+            if not found and all(map(self.is_never_refunded, drifts)):
+                continue
             if not found and not any(("missed", drift) in self.faulted for drift in drifts):
                 self.episode.note("aside", operation, f"gone before it could be confirmed: {sort}", str(drifts[0]))
                 continue

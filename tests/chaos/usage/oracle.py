@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lab.limits import RUN_MINUTES, license, qos
 
 from .census import user_name
+from .choice import RECOUNTS
 
 LEAK, UNDERCOUNT = "usage_leak", "usage_undercount"
 # Run minutes are lowered now and then by rules of their own, and a little is left over even where nothing went wrong.
@@ -66,19 +67,14 @@ class Oracle:
         self.looked_at = time.time()
         self.qos_asked = {}  # job id: the QOS that it named, as last seen while it waited
         self.qos_of_name = {}  # the same by job name, from the command, for a job that starts at once
-        self.factors = defaultdict(set)  # job id: the usage factors that its QOS has had in its present run
         self.vague = set()  # (subject, resource) of which the records give only bounds
-        self.suspects = defaultdict(set)  # (subject, resource): the jobs that can have had a part in its drifts
+        self.suspects = defaultdict(set)  # resource: the jobs that moved when a counter of it drifted, anywhere
         self.charged = {}  # job id: every subject that it has counted in
 
     def remember(self, census):
         for job in census.jobs.values():
             if job.pending and not job.completing:
                 self.qos_asked[job.id] = job.qos
-            if job.active:
-                self.factors[job.id].add(census.qos.get(job.qos, (0, 1))[1])
-            else:
-                self.factors.pop(job.id, None)
 
     def first_qos(self, job, census):
         """Where a job with several QOS is counted as submitted and accruing, even while it runs under another."""
@@ -119,9 +115,9 @@ class Oracle:
         subjects = [*lineage, *self.qos_subjects(job, census, [job.qos, *of_partitions])]
         yield subjects, "jobs", 1, 1
         yield subjects, "node", set(job.node_names), set(job.node_names)
-        factors = self.factors[job.id] or {1}
-        least = max(0, job.time_limit * 60 - (time.time() - job.start_time) - RUN_SLACK_SECONDS) * min(factors)
-        most = job.time_limit * 60 * max(factors)
+        factor = census.qos.get(job.qos, (0, 1))[1]
+        least = max(0, job.time_limit * 60 - (time.time() - job.start_time) - RUN_SLACK_SECONDS) * factor
+        most = job.time_limit * 60 * factor
         for name, amount in job.amounts.items():
             if name != "node":
                 yield subjects, name, amount, amount
@@ -165,6 +161,8 @@ class Oracle:
         present = {(*key, difference.kind): difference for key, difference in differences.items()}
         for key in set(self.open) - set(present):
             self.open.pop(key).ended = now
+            if operation not in RECOUNTS:  # one fault can make up for another
+                self.suspects[key[1]] |= suspects
         for key, difference in present.items():
             drift = self.open.get(key)
             if not drift:
@@ -176,7 +174,7 @@ class Oracle:
                     difference.owed > before.owed if timed else abs(difference.size) > abs(before.size)):
                 harmed.append(drift)
             if not before or timed or difference.size != before.size:
-                self.suspects[key[:2]] |= suspects
+                self.suspects[drift.resource] |= suspects
             drift.difference = difference
         self.census, self.differences, self.looked_at = census, differences, now
         return harmed
