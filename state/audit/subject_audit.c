@@ -214,6 +214,9 @@ static enum evidence weigh(const struct comparison *comparison, const struct bal
 		return EVIDENCE_REFUTED;
 	if (!balance->exact)
 		return EVIDENCE_NONE;
+	/* A read of all jobs is too dear for a suspicion that would come back by itself. */
+	if (is_of_usage(kind) && !finding)
+		return EVIDENCE_REFUTED;
 	/* A job that we have not seen can make up for an undercount. */
 	if (is_of_usage(kind) ||
 	    (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt))

@@ -274,8 +274,10 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 		needs->usage_listing = true;
 		needs->usage_listing_again |= subject->doubt != DOUBT_NONE;
 		needs->usage_listing_overdue |= differs_in_what_runs(usage, subject);
-		needs->listing_to_confirm |=
-			wanted.listing_to_confirm || usage_scope_awaits_recount(subject);
+		/* A suspicion must not cost the subject its turn to be verified. */
+		needs->listing_to_confirm |= wanted.listing_to_confirm ||
+					     subject->doubt == DOUBT_CONFIRMING ||
+					     usage_scope_awaits_recount(subject);
 	}
 	if (licenses_differ)
 		ask_for_completing_holders(usage, needs);

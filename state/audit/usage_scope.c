@@ -30,7 +30,8 @@ static bool rules_out_known(const struct usage_subject *subject,
 			    const struct usage_counter *counter)
 {
 	const struct finding *finding = usage_finding_of_counter(subject, counter->resource);
-	const int64_t known = counter->known_difference;
+	/* A race can have made it seem larger than it is. */
+	const int64_t known = counter->known_difference - counter->known_difference / 2;
 
 	if (finding && subject_audit_was_rebuilt_since(subject->audit, finding) &&
 	    (counter->of_run_minutes || (!counter->moving && !counter->loose)))

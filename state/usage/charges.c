@@ -225,6 +225,8 @@ static int64_t infer_past(const struct intake *intake)
 	if (is_new_run && !was_waiting &&
 	    record->start_time + CHARGES_REMEMBER_SECONDS > intake->read.asked)
 		infer_wait(intake, last ? 0 : record->profile.submit_time);
+	if (was_waiting && last->completing && job_phase_holds(record->phase))
+		infer_wait(intake, 0);
 	if (job_phase_holds(record->phase))
 		return is_new_run ? record->start_time : 0;
 	if (is_new_run && record->profile.allocated)

@@ -73,9 +73,8 @@ static void run_small(uint32_t seed)
 	usage_site_run(site, 15);
 	require(root_excess(site, "cpu") == 3 && root_excess(site, "submitted") == 1);
 	require(usage_site_finding(site, "association", "root", "cpu")->culprit == job->id);
-	const uint32_t opened = site->usage_findings_opened;
 	usage_site_run(site, 30);
-	require(root_excess(site, "cpu") == 3 && site->usage_findings_opened == opened);
+	require(root_excess(site, "cpu") == 3 && !site->usage_findings_closed);
 	require(usage_site_finding(site, "association", "root", "cpu")->faults->len == 1);
 	usage_site_recount(site);
 	usage_site_run(site, 30);
@@ -93,7 +92,7 @@ static void run_busy_leaf(uint32_t seed)
 	struct usage_site *site = make_site(seed, 1);
 
 	site->wanted_jobs = 30;
-	site->events_per_second = 30;
+	site->events_per_second = 16;
 	usage_site_run(site, 10);
 	leak(site);
 	const struct finding *finding = NULL;

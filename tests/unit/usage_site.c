@@ -41,8 +41,10 @@ static struct moment moment_of(const struct usage_site *site)
 
 static void on_finding(void *context, const struct finding *finding, enum finding_change change)
 {
-	((struct usage_site *)context)->usage_findings_opened +=
-		change == FINDING_OPENED && finding_is_usage(finding);
+	struct usage_site *site = context;
+
+	site->usage_findings_closed += change == FINDING_CLOSED && finding_is_usage(finding);
+	site->usage_findings_opened += change == FINDING_OPENED && finding_is_usage(finding);
 }
 
 static struct audit *make_audit(struct usage_site *site)

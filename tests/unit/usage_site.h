@@ -68,6 +68,7 @@ struct usage_site {
 	uint32_t extra_nodes;    /* counted in `science` alone */
 	bool listed;
 	uint32_t usage_findings_opened;
+	uint32_t usage_findings_closed;
 };
 
 struct usage_site *usage_site_create(uint32_t users, uint32_t seed);
