@@ -15,6 +15,7 @@
 #include "auditor/common/probe_builds.h"
 #include "protocol/json/inventory_json.h"
 #include "state/audit/hazard.h"
+#include "state/audit/usage_hazard.h"
 #include "state/base/error.h"
 #include "state/people/people.h"
 #include "state/rehearsal/edits.h"
@@ -98,6 +99,7 @@ static void take_catalogue(const struct preflight_view *view, struct forecast *f
 	g_ptr_array_unref(forecast->notes);
 	forecast->notes =
 		hazards_stuck_epilogs(audit_ledger(view->live), audit_node_read(view->live).time);
+	usage_hazards_passing(view->live, forecast->hazards, forecast->notes);
 }
 
 static void find_edits(struct preflight_view *view, struct forecast *forecast)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "state/audit/usage_hazard.h"
 #include "state/base/version.h"
 #include "state/base/words.h"
 #include "state/defects/catalogue.h"
@@ -81,7 +82,8 @@ static int compare_hazards(const void *a, const void *b)
 {
 	const struct finding *left = *(const struct finding *const *)a;
 	const struct finding *right = *(const struct finding *const *)b;
-	const int by_node = strverscmp(left->node, right->node);
+	const int by_node =
+		strverscmp(left->node ? left->node : "", right->node ? right->node : "");
 	const int by_subject = by_node ? by_node : strverscmp(left->subject, right->subject);
 
 	return by_subject ? by_subject : g_strcmp0(left->resource, right->resource);
@@ -109,6 +111,7 @@ GPtrArray *hazards_collect(const struct audit *audit)
 		if (subject->books->holders->len)
 			collect_from_node(audit, defects, subject, harms, hazards);
 	}
+	usage_hazards_lasting(audit, hazards);
 	hazards_tidy(hazards);
 	return hazards;
 }
