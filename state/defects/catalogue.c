@@ -72,8 +72,6 @@ bool defect_applies(const struct defect *defect, uint32_t version)
 
 uint32_t defect_triggers(const struct defect *defect, uint32_t version)
 {
-	if (defect->trigger == TRIGGER_FILES_READ)
-		return REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
 	if (defect->trigger == TRIGGER_NEW_PROCESS)
 		return rebuild_kinds_that_restart(version);
 	if (defect->trigger == TRIGGER_RECOUNT)

@@ -49,7 +49,6 @@ enum defect_trigger {
 	TRIGGER_NO_REBUILD,
 	TRIGGER_ANY_REBUILD,
 	TRIGGER_NEW_PROCESS, /* a restart, and from 23.11 a reconfigure */
-	TRIGGER_FILES_READ,  /* a restart or a reconfigure */
 	TRIGGER_RECOUNT,     /* a restart or a reconfigure, which alone recount usage */
 };
 

@@ -36,7 +36,7 @@ const struct defect defect_gres_count_raised = {
 	.advice = "Put the new count in slurm.conf and gres.conf too. Otherwise wait until enough "
 		  "jobs have ended.",
 	.cause = CAUSE_LOST_ON_REBUILD,
-	.trigger = TRIGGER_FILES_READ,
+	.trigger = TRIGGER_RECOUNT,
 	.first_version = 210800,
 	.of_jobs_together = true,
 	.foresee = foresee,
