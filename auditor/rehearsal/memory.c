@@ -7,40 +7,33 @@ enum {
 	LEAST_MB = 64
 };
 
-/* A number in kB from a file like /proc/meminfo; 0 if it is not there. */
-static uint64_t megabytes_in(const char *text, const char *label)
+/* A number in kB from a file like /proc/meminfo that begins so; 0 if it is not there. */
+static uint64_t megabytes_in(const char *path, const char *beginning, const char *label)
 {
-	const char *line = text ? strstr(text, label) : NULL;
+	g_autofree char *text = NULL;
 
+	if (!g_file_get_contents(path, &text, NULL, NULL) || !g_str_has_prefix(text, beginning))
+		return 0;
+	const char *line = strstr(text, label);
 	return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) >> 10 : 0;
-}
-
-static char *contents(const char *path)
-{
-	char *text = NULL;
-
-	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-		g_file_get_contents(path, &text, NULL, NULL);
-	return text;
 }
 
 static uint64_t controller_megabytes(const char *pid_file)
 {
-	g_autofree char *pid = contents(pid_file);
-	g_autofree char *path = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/status",
-						g_ascii_strtoull(pid ? pid : "", NULL, 10));
-	g_autofree char *status = contents(path);
+	g_autofree char *pid = NULL;
 
-	return status && g_str_has_prefix(status, "Name:\tslurmctld")
-		       ? megabytes_in(status, "VmRSS:")
-		       : 0;
+	if (!pid_file || !g_file_test(pid_file, G_FILE_TEST_IS_REGULAR) ||
+	    !g_file_get_contents(pid_file, &pid, NULL, NULL))
+		return 0;
+	g_autofree char *path = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/status",
+						g_ascii_strtoull(pid, NULL, 10));
+	return megabytes_in(path, "Name:\tslurmctld", "VmRSS:");
 }
 
 bool memory_choose_cap(uint64_t wanted_mb, const char *pid_file, uint64_t *cap_mb,
 		       struct obstacle *obstacle)
 {
-	g_autofree char *host = contents("/proc/meminfo");
-	const uint64_t free_mb = megabytes_in(host, "MemAvailable:");
+	const uint64_t free_mb = megabytes_in("/proc/meminfo", "", "MemAvailable:");
 	const uint64_t real_mb = controller_megabytes(pid_file);
 	const uint64_t needed_mb = MAX(LEAST_MB, real_mb);
 
