@@ -30,8 +30,8 @@ def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
     assert status == 2 and cluster.job_state(job) == "RUNNING", "the edit was not stopped"
 
     say("The admin adds the new partition beside the old one instead.")
-    cluster.partitions.append("batch Nodes=ALL")
-    cluster.write_config()
+    cluster.run("sed", "-i", "s/PartitionName=batch.*/PartitionName=main Nodes=ALL Default=YES\\nPartitionName=batch Nodes=ALL/",
+                "slurm.conf")
     sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
 
 

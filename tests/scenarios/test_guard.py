@@ -251,16 +251,16 @@ def test_each_end_of_the_command_has_its_status():
         cluster.start_controller()
         expect((drained(cluster), phase(daemon)), (["n2"], None))
 
-        # Ctrl-C reaches the command, and a controller that comes back later than that is waited for.
+        # A signal reaches the command, and a controller that comes back later than that is waited for.
         cluster.wait_registered()
         cluster.cancel(shrunk)
         process = guard_in_background(daemon, "exec sleep 600")
         cluster.end("slurmctld")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
         wait_for("the wait", lambda: phase(daemon) == "awaiting")
         cluster.start_controller()
         expect(process.wait(120), 4)
-        for part in ("ended by signal 2", "has recomputed its counters", "n2 is back in service"):
+        for part in ("ended by signal 15", "has recomputed its counters", "n2 is back in service"):
             expect_in(part, (cluster.dir / "guard.out").read_text())
 
 

@@ -44,14 +44,34 @@ static bool is_open_to_jobs(const struct site *site, int32_t node)
 	return !*site->model->nodes[node].reason && is_knowable(site, site->nodes[node].reason_ms);
 }
 
+static void check_shield(const struct site *site)
+{
+	g_autoptr(GPtrArray) open =
+		hazards_triggered(site->audit, REBUILD_BIT(REBUILD_PARTITION_UPDATE));
+
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *hazard = open->pdata[i];
+		require(site,
+			risks_get(repair_memory_of(site->machine)->risks, hazard->node) !=
+				RISK_NONE,
+			"a rebuild is sent under a hazard that nobody has agreed to");
+		require(site,
+			g_strcmp0(hazard->resource, "cpu") == 0 ||
+				audit_find_node(site->audit, hazard->node)->reading.drained,
+			"a rebuild is sent though a node at risk is seen undrained");
+	}
+}
+
 static void check_rebuild(const struct site *site)
 {
 	require(site,
 		!site->shrunk || !is_knowable(site, site->shrunk_ms) ||
 			!is_open_to_jobs(site, SITE_SHRUNK_NODE),
 		"a rebuild is sent while a node at risk is not drained");
-	if (site->intent_attended && site->shield_chosen)
+	if (site->intent_attended && site->shield_chosen) {
+		check_shield(site);
 		return;
+	}
 
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(site->audit), false);
 
