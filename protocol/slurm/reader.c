@@ -33,6 +33,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_array_unref(reader->slots);
 	g_hash_table_unref(reader->jobs_sent);
 	allocations_destroy(reader->allocations);
+	user_names_destroy(reader->user_names);
 	g_hash_table_unref(reader->core_rows);
 	slurm_free_partition_info_msg(reader->partitions);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);

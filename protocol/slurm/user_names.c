@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <pwd.h>
+#include <stdbool.h>
 
 enum {
 	PATIENCE_US = 250000, /* of one read */
@@ -46,9 +47,26 @@ struct user_names *user_names_create(void)
 {
 	struct user_names *names = g_new0(struct user_names, 1);
 
-	names->users = g_hash_table_new(NULL, NULL);
+	names->users = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_mutex_init(&names->lock);
+	g_cond_init(&names->answered);
 	names->directory = g_thread_pool_new(look_up, names, 1, FALSE, NULL);
 	return names;
+}
+
+void user_names_destroy(struct user_names *names)
+{
+	g_mutex_lock(&names->lock);
+	const bool in_use = names->waiting > 0;
+	g_mutex_unlock(&names->lock);
+
+	if (in_use)
+		return;
+	g_thread_pool_free(names->directory, FALSE, TRUE);
+	g_hash_table_unref(names->users);
+	g_cond_clear(&names->answered);
+	g_mutex_clear(&names->lock);
+	g_free(names);
 }
 
 void user_names_begin_read(struct user_names *names)

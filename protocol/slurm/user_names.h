@@ -6,8 +6,10 @@
 
 #include <stdint.h>
 
-/* It lasts as long as the process, since its thread may never return. */
 struct user_names *user_names_create(void);
+
+/* Leaves it to its thread if that still waits for the directory, which may never answer. */
+void user_names_destroy(struct user_names *names);
 
 void user_names_begin_read(struct user_names *names);
 
