@@ -51,6 +51,8 @@ void acct_printer_take(void *context, const struct acct_verdict *verdict)
 
 	if (!tally->count++)
 		tally->examples = g_ptr_array_new_with_free_func(g_free);
+	if (tally->count == 1 && reason_is_unverified(verdict->reason))
+		tally->obstacle = verdict_evidence(verdict);
 	if (tally->count <= EXAMPLES)
 		g_ptr_array_add(tally->examples, acct_row_id(verdict->row));
 	tally->assumption = assumption_bolder(tally->assumption, verdict->assumption);
@@ -164,9 +166,9 @@ static json_t *tally_to_json(const struct acct_tally *tally, enum acct_reason re
 	json_set_amount(object, "records", tally->count);
 	json_object_set_new(object, "examples", examples);
 	json_set_text(object, "assumption", assumption_texts[tally->assumption]);
-	if (!reason_texts[reason].command &&
-	    (tally->assumption == ASSUMES_ENFORCEMENT || tally->assumption == ASSUMES_LAST_SAMPLE))
-		json_set_text(object, "command", sacct_command);
+	json_set_text(object, "obstacle", tally->obstacle);
+	if (!reason_texts[reason].command)
+		json_set_text(object, "command", assumption_command(tally->assumption));
 	return object;
 }
 
@@ -180,6 +182,7 @@ static void print_summary(const struct invocation *invocation, const json_t *sum
 		if (invocation->options.oneliner)
 			continue;
 		print_line("   %s", json_get_text(item, "meaning"));
+		print_part("Because:", json_get_text(item, "obstacle"));
 		print_part("Assuming:", json_get_text(item, "assumption"));
 		print_part("To do:", json_get_text(item, "advice"));
 		print_part("To settle:", json_get_text(item, "command"));
@@ -187,7 +190,8 @@ static void print_summary(const struct invocation *invocation, const json_t *sum
 }
 
 static void print_end_json(struct acct_printer *printer, const struct acct_judge *judge,
-			   json_t *summary, const GPtrArray *warnings, const char *problem)
+			   json_t *summary, const GPtrArray *warnings, const char *note,
+			   const char *problem)
 {
 	struct json_stream *stream = &printer->stream;
 
@@ -201,6 +205,8 @@ static void print_end_json(struct acct_printer *printer, const struct acct_judge
 			  json_pack("{sI sI sI}", "jobs", (json_int_t)judge->jobs, "steps",
 				    (json_int_t)judge->steps, "verified_steps",
 				    (json_int_t)judge->verified));
+	if (note)
+		json_stream_field(stream, "note", json_text(note));
 	if (problem)
 		json_stream_field(stream, "error",
 				  json_pack("{so}", "message", json_text(problem)));
@@ -223,14 +229,19 @@ enum outcome acct_printer_end(struct acct_printer *printer, const struct acct_ju
 		if (tally->count)
 			json_array_append_new(summary, tally_to_json(tally, reason));
 		g_clear_pointer(&tally->examples, g_ptr_array_unref);
+		g_free(tally->obstacle);
 	}
 	g_array_unref(printer->of_run);
 
 	enum outcome outcome = problem || !judge->verified ? OUTCOME_UNKNOWN : OUTCOME_OK;
 	if (false_records)
 		outcome = OUTCOME_WARNING;
+	g_autofree char *why = outcome == OUTCOME_UNKNOWN && !problem
+				       ? acct_judge_why_none_verified(judge, options->sacct != NULL)
+				       : NULL;
+	g_autofree char *note = why ? g_strconcat("nothing was verified: ", why, NULL) : NULL;
 	if (options->json) {
-		print_end_json(printer, judge, summary, warnings, problem);
+		print_end_json(printer, judge, summary, warnings, note, problem);
 	} else if (!options->quiet && !options->jobs &&
 		   (judge->jobs || judge->steps || false_records || !problem)) {
 		print_line("%s: %" PRIu64 " false and %" PRIu64 " unverified in %" PRIu64
@@ -241,7 +252,7 @@ enum outcome acct_printer_end(struct acct_printer *printer, const struct acct_ju
 		for (guint i = 0; i < warnings->len; i++)
 			print_line("Configuration: %s", (const char *)warnings->pdata[i]);
 	}
-	if (problem)
-		print_warning("%s", problem);
+	if (problem || note)
+		print_warning("%s", problem ? problem : note);
 	return outcome;
 }

@@ -9,6 +9,7 @@ struct acct_tally {
 	uint64_t count;
 	GPtrArray *examples;
 	enum assumption assumption;
+	char *obstacle; /* what left the first of them unverified; may be NULL */
 };
 
 struct acct_printer {

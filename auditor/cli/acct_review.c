@@ -156,7 +156,8 @@ static bool review_all(struct review *review, GError **error)
 	} else if (!(options->sacct ? review_file : review_database)(review, error)) {
 		return false;
 	}
-	return review->judge.jobs || review->judge.steps || fail(error, "no job was found");
+	return review->judge.jobs || review->judge.steps || review->judge.open_steps ||
+	       fail(error, "no job was found");
 }
 
 bool acct_review(const struct config *config, const struct options *options,

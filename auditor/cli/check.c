@@ -18,6 +18,9 @@ static const char saved_files_note[] =
 	"two files are not one instant. A job that started or ended between them shows as a "
 	"difference, and so does one that the jobs file lacks. Save both again, as root, and "
 	"believe what stays.";
+static const char without_details_note[] = " The nodes were saved without -d, so their GRES are "
+					   "unverified. For those, save them with: "
+					   "scontrol -a -d show node";
 
 /* A node that was verified in one round and busy in the next has been verified. */
 static enum doubt final_doubt(const struct audit *audit, const struct node_audit *node)
@@ -54,7 +57,9 @@ static struct coverage add_coverage(json_t *result, const struct audit *audit)
 	return coverage;
 }
 
-static enum outcome report_check(const struct invocation *invocation, const struct audit *audit)
+/* `note` is for saved files, and otherwise NULL. */
+static enum outcome report_check(const struct invocation *invocation, const struct audit *audit,
+				 const char *note)
 {
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
@@ -77,8 +82,8 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 			? g_strdup("saved files")
 			: g_strdup_printf("cluster %s, Slurm %s", audit_facts(audit)->cluster,
 					  audit_facts(audit)->version);
-	if (invocation->options.nodes)
-		json_set_text(result, "note", saved_files_note);
+	if (note)
+		json_set_text(result, "note", note);
 	else if (invocation->options.json || !invocation->options.quiet)
 		known_causes_borrow(invocation->config, audit_facts(audit)->cluster,
 				    json_object_get(result, "findings"));
@@ -91,8 +96,8 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 			   json_get_flag(result, "low_coverage")
 				   ? "; fewer than half of the verifiable nodes were verified"
 				   : "");
-		if (invocation->options.nodes)
-			print_line("Note: %s", saved_files_note);
+		if (note)
+			print_line("Note: %s", note);
 		print_unverified(result);
 		print_usage_coverage(json_object_get(result, "usage"));
 		print_findings(invocation, result);
@@ -100,7 +105,7 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	return outcome;
 }
 
-static struct audit *audit_files(const struct options *options, GError **error)
+static struct audit *audit_files(const struct options *options, char **note, GError **error)
 {
 	struct dump dump;
 	struct audit *audit = NULL;
@@ -119,6 +124,8 @@ static struct audit *audit_files(const struct options *options, GError **error)
 			: NULL;
 	if (jobs && dump_read_jobs(&dump, jobs, error))
 		audit = snapshot_audit(&dump.snapshot, moment_seconds(clock_now()));
+	*note = g_strconcat(saved_files_note, dump.lacks_gres_use ? without_details_note : NULL,
+			    NULL);
 	dump_clear(&dump);
 	return audit;
 }
@@ -126,14 +133,15 @@ static struct audit *audit_files(const struct options *options, GError **error)
 enum outcome command_check(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
+	g_autofree char *note = NULL;
 	struct audit *audit = invocation->options.nodes || invocation->options.jobs
-				      ? audit_files(&invocation->options, &error)
+				      ? audit_files(&invocation->options, &note, &error)
 				      : live_audit_run(invocation->config, &error);
 
 	if (!audit)
 		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
 	people_follow(&(struct people_watch){.read_request = job_request_from_text}, audit);
-	const enum outcome outcome = report_check(invocation, audit);
+	const enum outcome outcome = report_check(invocation, audit, note);
 	audit_destroy(audit);
 	return outcome;
 }

@@ -148,7 +148,8 @@ static void print_verdicts(const json_t *explanation, const json_t *verdicts)
 		g_autofree char *line = g_strdup_printf("%s: %s %s", json_get_text(verdict, "step"),
 							json_get_text(verdict, "meaning"),
 							corrected ? corrected : "");
-		print_labelled(is_false ? "False:" : "Unsure:", line);
+		const char *label = json_get_flag(verdict, "confirmed") ? "Certain:" : "Unsure:";
+		print_labelled(is_false ? "False:" : label, line);
 		any_false |= is_false;
 	}
 	if (json_get_text(explanation, "unchecked"))

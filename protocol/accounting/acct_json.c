@@ -95,6 +95,10 @@ static void set_amounts(json_t *object, const struct acct_verdict *verdict)
 				    json_real((double)row->total_cpu_ms / 1000));
 		json_object_set_new(object, "least_cpu_seconds",
 				    json_real((double)verdict->bound / 1000));
+	} else if (reason_is_slurm_kill(verdict->reason)) {
+		json_set_nonzero(object, "sum_bytes", verdict->sum_bytes);
+		json_set_nonzero(object, "limit_bytes", verdict->bound);
+		json_set_nonzero(object, "killed_at", verdict->kill_time);
 	} else if (verdict->kill_time) {
 		g_autofree char *id = acct_row_id(&victim);
 		json_set_text(object, "victim", id);
@@ -120,11 +124,8 @@ json_t *acct_verdict_to_json(const struct acct_verdict *verdict)
 	json_set_text(object, "evidence", evidence);
 	json_set_text(object, "corrected", correction);
 	json_set_text(object, "assumption", assumption_texts[verdict->assumption]);
-	if (!reason_texts[verdict->reason].command && assumption_is_guess(verdict->assumption))
-		json_set_text(object, "command",
-			      verdict->assumption == ASSUMES_NO_KILL
-				      ? reason_texts[REASON_NO_KERNEL_LOG].command
-				      : sacct_command);
+	if (!reason_texts[verdict->reason].command)
+		json_set_text(object, "command", assumption_command(verdict->assumption));
 	set_amounts(object, verdict);
 	return object;
 }

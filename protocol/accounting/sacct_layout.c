@@ -1,5 +1,6 @@
 #include "protocol/accounting/sacct_layout.h"
 
+#include "protocol/accounting/sacct_values.h"
 #include "protocol/text/cursor.h"
 
 const char *const sacct_column_names[] = {
@@ -76,6 +77,19 @@ static uint32_t cut_at_spaces(char *line, char **fields)
 	return count;
 }
 
+static bool names_text(const char *name)
+{
+	static const char *const names[] = {
+		"JobName",       "Constraints", "SubmitLine", "Comment",   "AdminComment",
+		"SystemComment", "WorkDir",     "Extra",      "Container", "StdIn",
+		"StdOut",        "StdErr",      "WCKey",      "Licenses"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		if (g_ascii_strcasecmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
 static void name_columns(struct sacct_layout *layout, char *const *names)
 {
 	for (enum sacct_column column = 0; column < SACCT_COLUMNS; column++) {
@@ -87,8 +101,10 @@ static void name_columns(struct sacct_layout *layout, char *const *names)
 			     g_ascii_strcasecmp(names[i], "AllocNodes") == 0))
 				layout->position[column] = (int32_t)i;
 	}
-	for (uint32_t i = 0; i < layout->count; i++)
+	for (uint32_t i = 0; i < layout->count; i++) {
 		layout->is_list[i] = strstr(names[i], "TRES") != NULL;
+		layout->is_text[i] = names_text(names[i]);
+	}
 }
 
 static bool is_header(struct sacct_layout *layout, const char *line)
@@ -114,13 +130,13 @@ static bool is_header(struct sacct_layout *layout, const char *line)
 	       (layout->position[COLUMN_JOB_ID] >= 0 || layout->position[COLUMN_JOB_ID_RAW] >= 0);
 }
 
-bool sacct_layout_from_header(struct sacct_layout *layout, const char *line)
+enum sacct_header sacct_layout_from_header(struct sacct_layout *layout, const char *line)
 {
 	const char *at = line + strspn(line, "|\" ");
 	size_t length = 0;
 
 	if (!strcasestr(line, "JobID"))
-		return false;
+		return HEADER_NONE;
 	while (g_ascii_isalnum(*at) || *at == '"')
 		at++;
 	at += strspn(at, " ");
@@ -128,16 +144,17 @@ bool sacct_layout_from_header(struct sacct_layout *layout, const char *line)
 		length++;
 	struct sacct_layout found = {0};
 	if (length >= SACCT_DELIMITER_SIZE)
-		return false;
+		return HEADER_NONE;
 	memcpy(found.delimiter, at, length);
 	if (!is_header(&found, line)) {
+		const bool too_wide = found.count > SACCT_FIELD_LIMIT && *found.delimiter;
 		/* Empty columns, as a spreadsheet leaves them, look like a longer delimiter. */
 		found = (struct sacct_layout){.delimiter = {g_ascii_isalnum(*line) ? *at : *line}};
 		if (!is_header(&found, line))
-			return false;
+			return too_wide ? HEADER_TOO_WIDE : HEADER_NONE;
 	}
 	*layout = found;
-	return true;
+	return HEADER_TAKEN;
 }
 
 bool sacct_layout_take_ruler(struct sacct_layout *layout, const char *line)
@@ -219,11 +236,61 @@ static bool continues_list(const char *item, const char *next)
 	return strchr(item, '=') && next[name] && strncmp(item, next, name + 1) < 0;
 }
 
-/* sacct does not quote, so a delimiter can stand in lists and in the job's name. */
+static bool can_be_in_column(const struct sacct_layout *layout, uint32_t index, const char *text)
+{
+	enum sacct_column column = 0;
+	enum row_state state = ROW_STATE_UNKNOWN;
+
+	while (column < SACCT_COLUMNS && layout->position[column] != (int32_t)index)
+		column++;
+	switch (column) {
+	case COLUMN_JOB_ID:
+	case COLUMN_JOB_ID_RAW:
+		return sacct_is_job_id(text);
+	case COLUMN_STATE:
+		return *text && sacct_read_state(text, &state);
+	case COLUMN_NODES:
+	case COLUMN_CPUS:
+		return is_digit(*text);
+	case COLUMN_TASKS:
+	case COLUMN_REQ_MEM:
+	case COLUMN_MAX_RSS:
+	case COLUMN_ELAPSED:
+	case COLUMN_TOTAL_CPU:
+	case COLUMN_AVE_CPU:
+	case COLUMN_MIN_CPU:
+		return !*text || is_digit(*text);
+	default:
+		return !layout->is_list[index] || !*text || strchr(text, '=');
+	}
+}
+
+/* How much of the surplus belongs to the text in column `first` and any texts next to it: the one
+ * amount with which the columns up to the next text make sense. False if there is not just one. */
+static bool find_share_of_surplus(const struct sacct_layout *layout, char *const *fields,
+				  uint32_t first, uint32_t surplus, uint32_t *share)
+{
+	uint32_t end = first + 1;
+	uint32_t fits = 0;
+
+	while (end < layout->count && !layout->is_text[end])
+		end++;
+	*share = end == layout->count ? surplus : 0;
+	if (end == layout->count || end == first + 1)
+		return true;
+	for (uint32_t extra = 0; extra <= surplus; extra++) {
+		uint32_t i = first + 1;
+		while (i < end && can_be_in_column(layout, i, fields[i + extra]))
+			i++;
+		if (i == end && !fits++)
+			*share = extra;
+	}
+	return fits == 1;
+}
+
+/* sacct does not quote, so a delimiter can stand in lists and in users' texts. */
 static uint32_t mend_surplus(const struct sacct_layout *layout, char **fields, uint32_t count)
 {
-	const int32_t name = layout->position[COLUMN_JOB_NAME];
-
 	for (uint32_t i = 0;
 	     *layout->delimiter == ',' && i < layout->count && count > layout->count; i++) {
 		uint32_t extra = 0;
@@ -236,11 +303,33 @@ static uint32_t mend_surplus(const struct sacct_layout *layout, char **fields, u
 			bracket &= !strchr(fields[i + extra + 1], ']');
 		count = rejoin(layout, fields, count, i, extra);
 	}
-	while (count > layout->count && name < 0 && !*fields[count - 1])
+	for (uint32_t i = 0; i < layout->count && count > layout->count; i++) {
+		uint32_t extra = 0;
+		if (!layout->is_text[i])
+			continue;
+		if (!find_share_of_surplus(layout, fields, i, count - layout->count, &extra))
+			return count;
+		count = rejoin(layout, fields, count, i, extra);
+	}
+	while (count > layout->count && !*fields[count - 1])
 		count--;
-	return count > layout->count && name >= 0
-		       ? rejoin(layout, fields, count, (uint32_t)name, count - layout->count)
-		       : count;
+	return count;
+}
+
+bool sacct_layout_ends_in_text(const struct sacct_layout *layout, const char *line)
+{
+	g_autofree char *copy = g_strdup(line);
+	char *fields[SACCT_FIELD_LIMIT];
+	const uint32_t count = *layout->delimiter
+				       ? cut_at_delimiters(copy, layout->delimiter, fields)
+				       : UINT32_MAX;
+
+	/* Delimiters in the text can have carried the count past its column. */
+	for (uint32_t i = 0; count < layout->count && i < count; i++)
+		if (layout->is_text[i] &&
+		    (i + 1 == count || !can_be_in_column(layout, i + 1, fields[i + 1])))
+			return true;
+	return false;
 }
 
 bool sacct_layout_split(const struct sacct_layout *layout, char *line,

@@ -45,6 +45,7 @@ struct sacct_layout {
 	uint32_t count;
 	int32_t position[SACCT_COLUMNS];      /* -1 if absent */
 	bool is_list[SACCT_FIELD_LIMIT];      /* of TRES */
+	bool is_text[SACCT_FIELD_LIMIT];      /* a user's, which can have any byte in it */
 	char delimiter[SACCT_DELIMITER_SIZE]; /* "" for a table */
 	uint32_t starts[SACCT_FIELD_LIMIT];
 	uint32_t ends[SACCT_FIELD_LIMIT];
@@ -53,8 +54,16 @@ struct sacct_layout {
 	bool from_21_08;
 };
 
-/* False if the line is no header. */
-bool sacct_layout_from_header(struct sacct_layout *layout, const char *line);
+enum sacct_header {
+	HEADER_NONE,
+	HEADER_TAKEN,
+	HEADER_TOO_WIDE,
+};
+
+enum sacct_header sacct_layout_from_header(struct sacct_layout *layout, const char *line);
+
+/* Whether the line ends within a column of text, and further columns are still to come. */
+bool sacct_layout_ends_in_text(const struct sacct_layout *layout, const char *line);
 
 /* Whether the line is only dashes. A table learns its widths from it. */
 bool sacct_layout_take_ruler(struct sacct_layout *layout, const char *line);

@@ -23,6 +23,25 @@ static bool give_up(const char *text, bool in_list, int64_t *value)
 	return !*text || is_cut(text, in_list) || begins(text, "INVALID") || begins(text, "N/A");
 }
 
+bool sacct_is_job_id(const char *text)
+{
+	static const char digits[] = "0123456789";
+
+	if (!is_digit(*text))
+		return false;
+	text += strspn(text, digits);
+	if (skip(&text, "_["))
+		return true;
+	if (*text == '_' || *text == '+')
+		text += 1 + strspn(text + 1, digits);
+	/* No step has a leading zero, as the release 21.08 has. */
+	if (skip(&text, ".") && !(*text == '0' && is_digit(text[1])))
+		text += strspn(text, is_digit(*text) ? digits : "abcdefghijklmnopqrstuvwxyzTBD");
+	if (*text == '+')
+		text += 1 + strspn(text + 1, digits);
+	return !*text || strcmp(text, "+") == 0;
+}
+
 bool sacct_read_count(const char *text, int64_t *count)
 {
 	const char *at = text;

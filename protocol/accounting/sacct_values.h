@@ -5,6 +5,9 @@
 #include "protocol/text/log_time.h"
 #include "state/accounting/record.h"
 
+/* "12", "12_3", "12_[4-9%2]" or "12+1", then maybe a step; any of it can be cut off with "+". */
+bool sacct_is_job_id(const char *text);
+
 bool sacct_read_count(const char *text, int64_t *count);
 
 /* "558764K", "1.5G", or bytes. */

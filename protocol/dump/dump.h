@@ -1,19 +1,23 @@
-/* Saved `scontrol -d show node` and `show job` output, from 15.08 on, as observations. */
+/* Saved `scontrol -d show node` and `show job` output, from 15.08 on, or its JSON from 24.11 on, as
+ * observations. */
 #pragma once
 
 #include "protocol/text/text_file.h"
 #include "state/audit/snapshot.h"
 
 enum {
-	DUMP_SHARE_LIMIT = 2000000 /* nodes of all running jobs together */
+	DUMP_SHARE_LIMIT = 2000000, /* nodes of all running jobs together */
+	DUMP_UNLISTED_LIMIT = 100000,
 };
 
 struct dump {
 	struct snapshot snapshot;
 	GHashTable *threads;    /* node name -> threads for each core */
+	GHashTable *unlisted;   /* nodes that only jobs name */
 	GHashTable *unconsumed; /* the names of no_consume GRES */
 	GHashTable *job_ids;
 	uint64_t shares;
+	bool lacks_gres_use; /* the nodes were saved without -d */
 };
 
 void dump_init(struct dump *dump);

@@ -1,6 +1,7 @@
 /* A job's name stands before Slurm's own fields, and its command and comment after them, so those
  * fields are looked for only between the user id and MinCPUsNode. */
-#include "protocol/dump/dump.h"
+#include "protocol/dump/collect.h"
+#include "protocol/dump/json_dump.h"
 #include "protocol/dump/records.h"
 #include "protocol/text/cursor.h"
 #include "protocol/text/gres_text.h"
@@ -30,6 +31,7 @@ struct job_text {
 	const char *own;  /* Slurm's own fields */
 	const char *tail; /* from MinCPUsNode on */
 	enum gres_style style;
+	bool lists_cpus; /* before 15.08, which brought TRES, CPU_IDs lists cores */
 	struct job_record record;
 	GArray *shares;
 };
@@ -69,25 +71,12 @@ static void read_cpus(const struct job_text *job, const char *ids, struct share 
 		MAX(GPOINTER_TO_UINT(g_hash_table_lookup(job->dump->threads, share->node)), 1);
 	struct index_set cpus;
 
-	share->cores_known =
-		ids && *ids && strlen(ids) < CPU_IDS_CUT_AT && index_set_parse(ids, &cpus);
+	share->cores_known = job->lists_cpus && ids && *ids && strlen(ids) < CPU_IDS_CUT_AT &&
+			     index_set_parse(ids, &cpus);
 	share->cpus = share->cores_known ? index_set_count(&cpus) : 0;
 	for (uint32_t cpu = 0; share->cores_known && cpu < INDEX_SET_LIMIT; cpu++)
 		if (index_set_has(&cpus, cpu))
 			index_set_add(&share->cores, cpu / threads);
-}
-
-static GPtrArray *expand_within_limit(struct dump *dump, const char *hosts, GError **error)
-{
-	g_autoptr(GPtrArray) names = hostlist_expand(hosts, error);
-
-	dump->shares += names ? names->len : 0;
-	/* Each job's nodes are counted in its list and in its details. */
-	if (dump->shares > 2 * (uint64_t)DUMP_SHARE_LIMIT) {
-		fail(error, "the jobs hold more than %d shares of nodes", DUMP_SHARE_LIMIT);
-		return NULL;
-	}
-	return g_steal_pointer(&names);
 }
 
 /* "Nodes=L CPU_IDs=I Mem=M [GRES=G]", with the space before it. */
@@ -97,16 +86,15 @@ static bool take_detail(struct job_text *job, const char *detail, GError **error
 	g_autofree char *ids = dump_word(detail, "CPU_IDs=");
 	g_autofree char *gres =
 		dump_word(detail, job->style == GRES_STYLE_DEVICES_ONLY ? "GRES_IDX=" : "GRES=");
-	g_autoptr(GPtrArray) names = expand_within_limit(job->dump, hosts, error);
+	g_autoptr(GPtrArray) names = dump_count_shares(job->dump, hosts, error);
 	uint64_t memory_mb = 0;
 
 	if (names && !dump_amount(detail, "Mem=", &memory_mb))
 		return fail(error, "the memory of job %u on %.60s is no number", job->record.id,
 			    hosts);
 	for (guint i = 0; names && i < names->len; i++) {
-		struct share share = {.node = g_intern_string(names->pdata[i]),
-				      .memory_mb = memory_mb,
-				      .memory_known = true};
+		struct share share = {
+			.node = names->pdata[i], .memory_mb = memory_mb, .memory_known = true};
 		read_cpus(job, ids, &share);
 		share.gres_known = (job->style == GRES_STYLE_FULL
 					    ? gres_text_parse
@@ -143,7 +131,7 @@ static bool add_undetailed_nodes(struct job_text *job, GError **error)
 	g_autofree char *tres =
 		dump_word(job->own, dump_find(job->own, "AllocTRES=") ? "AllocTRES=" : "TRES=");
 	g_autoptr(GPtrArray) names =
-		expand_within_limit(job->dump, g_strcmp0(hosts, "(null)") ? hosts : NULL, error);
+		hostlist_expand(g_strcmp0(hosts, "(null)") ? hosts : NULL, error);
 	g_autoptr(GHashTable) detailed = g_hash_table_new(NULL, NULL);
 	uint64_t rest_mb = 0;
 
@@ -162,6 +150,8 @@ static bool add_undetailed_nodes(struct job_text *job, GError **error)
 		struct share share = {.node = g_intern_string(names->pdata[i])};
 		if (!g_hash_table_add(detailed, (void *)share.node))
 			continue;
+		if (!dump_count_share(job->dump, share.node, error))
+			return false;
 		share.memory_known = total_known && job->shares->len + 1 == names->len &&
 				     g_hash_table_size(detailed) == names->len &&
 				     !job->record.inconsistency;
@@ -205,22 +195,7 @@ static void complete_gres(const struct job_text *job)
 	for (guint k = 0; k < job->shares->len; k++) {
 		struct share *share = &g_array_index(job->shares, struct share, k);
 		share->gres_known &= !garbled;
-		for (uint32_t i = 0; i < request.length; i++) {
-			const struct gres_item *asked = &request.items[i];
-			if (!asked->count || gres_list_total(&share->gres, asked->name).listed ||
-			    g_hash_table_contains(job->dump->unconsumed, asked->name))
-				continue;
-			if (!style_has_gres_field(job->style))
-				gres_list_append(&share->gres, asked);
-			else
-				share->gres_known = false; /* as under select/linear */
-		}
-		for (uint32_t i = 0; i < share->gres.length; i++)
-			if (g_hash_table_contains(job->dump->unconsumed, share->gres.items[i].name))
-				share->gres.items[i] =
-					(struct gres_item){.name = share->gres.items[i].name};
-		if (!share->gres_known)
-			gres_list_clear(&share->gres);
+		dump_settle_gres(job->dump, share, &request, !style_has_gres_field(job->style));
 	}
 	gres_list_clear(&request);
 }
@@ -255,6 +230,7 @@ static bool read_holder(struct job_text *job, const char *state, GError **error)
 	const bool completing = strcmp(state, "COMPLETING") == 0;
 
 	job->style = style_of(job->own);
+	job->lists_cpus = strstr(job->own, "TRES=") != NULL;
 	job->record.phase =
 		strcmp(state, "SUSPENDED") == 0 ? JOB_PHASE_SUSPENDED : JOB_PHASE_RUNNING;
 	job->record.resizing = strcmp(state, "RESIZING") == 0;
@@ -296,9 +272,8 @@ static bool take_job(void *context, const char *text, GError **error)
 	g_autofree char *state = dump_word(own, "JobState=");
 	if (!state || !dump_find(job.tail, "WorkDir="))
 		return fail(error, "job %u is cut short", job.record.id);
-	if (!g_hash_table_add(job.dump->job_ids, GUINT_TO_POINTER(job.record.id)))
-		return fail(error, "job %u is listed twice, as in two outputs joined",
-			    job.record.id);
+	if (!dump_count_job(job.dump, job.record.id, error))
+		return false;
 	if (!may_hold(state))
 		return true;
 
@@ -313,5 +288,8 @@ static bool take_job(void *context, const char *text, GError **error)
 
 bool dump_read_jobs(struct dump *dump, struct text_file *file, GError **error)
 {
+	if (saved_list_begins(file))
+		return saved_list_read(file, "jobs", "scontrol -a --json show job",
+				       json_dump_take_job, dump, error);
 	return dump_read_records(file, DUMP_JOBS, take_job, dump, error);
 }

@@ -41,7 +41,7 @@ static bool read_cores(const json_t *sockets, struct index_set *cores)
 	return index > 0;
 }
 
-static struct job_layout *read_layout(const json_t *job)
+struct job_layout *job_layout_from_json(const json_t *job)
 {
 	const json_t *nodes = json_get_path(job, "job_resources.nodes.allocation");
 	const size_t count = json_array_size(nodes);
@@ -82,7 +82,7 @@ GHashTable *job_layouts_parse(const char *output)
 	for (size_t i = 0; i < json_array_size(jobs); i++) {
 		uint64_t id = 0;
 		struct job_layout *layout = get_whole(json_array_get(jobs, i), "job_id", &id)
-						    ? read_layout(json_array_get(jobs, i))
+						    ? job_layout_from_json(json_array_get(jobs, i))
 						    : NULL;
 		if (layout)
 			g_hash_table_insert(layouts, GUINT_TO_POINTER((uint32_t)id), layout);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "state/base/index_set.h"
 
@@ -18,6 +19,9 @@ struct job_layout {
 	uint32_t node_count;
 	struct node_layout nodes[]; /* in the controller's order */
 };
+
+/* Of one job, for g_free(); NULL if it has no nodes, or another form. */
+struct job_layout *job_layout_from_json(const json_t *job);
 
 /* Job id -> struct job_layout, without the jobs whose form is not the one of 24.11 and later. NULL
  * if the output is no list of jobs, as when Slurm was built without its JSON plugin. */

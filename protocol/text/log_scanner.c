@@ -1,6 +1,7 @@
 #include "protocol/text/log_scanner.h"
 
 #include "protocol/text/cursor.h"
+#include "protocol/text/log_damage.h"
 #include "protocol/text/log_frame.h"
 #include "protocol/text/log_line.h"
 #include "protocol/text/log_time.h"
@@ -23,6 +24,10 @@ struct scanner {
 	struct log_event held_event;
 	struct log_origin held_origin;
 	uint32_t continuations;
+
+	int64_t last_ms;
+	bool began;
+	bool after_gap; /* it is noted with the next line that has a time */
 };
 
 /* How much of a counter's message was there. */
@@ -117,8 +122,9 @@ static void recognise(struct scan_summary *summary, const struct log_frame *fram
 
 static struct log_origin origin_of(struct scanner *scanner, const struct log_frame *frame)
 {
-	return (struct log_origin){.time_ms = log_time_read_quickly(&scanner->clock, frame->stamp,
-								    frame->stamp_length),
+	scanner->last_ms =
+		log_time_read_quickly(&scanner->clock, frame->stamp, frame->stamp_length);
+	return (struct log_origin){.time_ms = scanner->last_ms,
 				   .line = scanner->summary.lines,
 				   .repeats = frame->repeats,
 				   .echo = frame->echo};
@@ -154,6 +160,23 @@ static void take_frame(struct scanner *scanner, const struct log_frame *frame)
 	}
 }
 
+/* A line without a header, in a log whose others have one, is the rest of a wrapped line or stands
+ * for some that were left out. */
+static void follow_gaps(struct scanner *scanner, const struct log_frame *frame, const char *line)
+{
+	if (scanner->after_gap && frame->headed) {
+		const struct log_origin origin = origin_of(scanner, frame);
+		log_history_take_gap(scanner->history, &origin);
+		scanner->after_gap = false;
+	}
+	if (!frame->headed)
+		scanner->after_gap |=
+			scanner->began && (log_line_is_elision(line) || strstr(line, "Job") ||
+					   strstr(line, "WEXITSTATUS") || strstr(line, "usec="));
+	else if (frame->program && !frame->tagged)
+		scanner->after_gap |= log_text_tells_of_loss(frame->message);
+}
+
 static void take_line(struct scanner *scanner, char *line)
 {
 	/* Slurm's own file is most of the input, and needs none of the cleaning. */
@@ -167,6 +190,9 @@ static void take_line(struct scanner *scanner, char *line)
 		return;
 	if (scanner->held->len)
 		release_held(scanner);
+	if (!plain || scanner->after_gap)
+		follow_gaps(scanner, &frame, line);
+	scanner->began |= frame.headed;
 	take_frame(scanner, &frame);
 }
 
@@ -178,10 +204,14 @@ struct scan_summary log_scan(struct text_file *file, int64_t latest, struct log_
 	log_history_begin_file(history, text_file_name(file));
 	for (char *line = NULL; (line = text_file_next(file));) {
 		scanner.summary.lines++;
+		scanner.after_gap |= text_file_line_follows_nul(file);
 		take_line(&scanner, line);
 	}
 	if (held->len)
 		release_held(&scanner);
+	if (scanner.summary.lines && !text_file_check(file, NULL))
+		log_history_take_gap(history, &(struct log_origin){.time_ms = scanner.last_ms + 1,
+								   .line = scanner.summary.lines});
 	return scanner.summary;
 }
 

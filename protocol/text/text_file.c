@@ -29,7 +29,7 @@ struct text_file {
 	bool ended;
 
 	GIConv from_utf16; /* NULL for other files */
-	GByteArray *wide;  /* bytes that wait for the rest of their character */
+	GString *wide;     /* bytes that wait for the rest of their character */
 	char line_end;
 
 	char *buffer;
@@ -39,7 +39,7 @@ struct text_file {
 	uint64_t passed_over; /* of a line that is too long */
 	uint64_t nul_run;
 	bool cut;
-	bool had_nul;
+	uint64_t line_after_nul; /* the last such line; 0 if there is none */
 };
 
 static struct text_file *create(const char *name)
@@ -49,6 +49,7 @@ static struct text_file *create(const char *name)
 	file->name = g_strdup(name);
 	file->fd = -1;
 	file->line_end = '\n';
+	file->wide = g_string_new(NULL);
 	file->next = file->filled = file->buffer = g_malloc(BUFFER_SIZE + 1);
 	*file->filled = '\0';
 	file->archive = archive_read_new();
@@ -121,10 +122,9 @@ void text_file_close(struct text_file *file)
 	archive_read_free(file->archive);
 	if (file->fd >= 0)
 		close(file->fd);
-	if (file->from_utf16) {
+	if (file->from_utf16)
 		g_iconv_close(file->from_utf16);
-		g_byte_array_unref(file->wide);
-	}
+	g_string_free(file->wide, TRUE);
 	g_free(file->buffer);
 	g_free(file->problem);
 	g_free(file->name);
@@ -134,27 +134,13 @@ void text_file_close(struct text_file *file)
 /* Converts the `size` bytes at the end of the buffer in place, and returns their new size. */
 static size_t narrow(struct text_file *file, size_t size)
 {
-	g_byte_array_append(file->wide, (const guint8 *)file->filled, (guint)size);
-	char *in = (char *)file->wide->data;
+	char *in = g_string_append_len(file->wide, file->filled, (gssize)size)->str;
 	char *out = file->filled;
 	gsize waiting = file->wide->len;
-	gsize room = 2 * (gsize)BLOCK_SIZE;
 
-	while (g_iconv(file->from_utf16, &in, &waiting, &out, &room) == (gsize)-1 &&
-	       errno == EILSEQ) {
-		in += 2;
-		waiting -= 2;
-	}
-	g_byte_array_remove_range(file->wide, 0, file->wide->len - (guint)waiting);
+	g_iconv(file->from_utf16, &in, &waiting, &out, &(gsize){2 * (gsize)BLOCK_SIZE});
+	g_string_erase(file->wide, 0, in - file->wide->str);
 	return (size_t)(out - file->filled);
-}
-
-static void notice_encoding(struct text_file *file)
-{
-	if (begins(file->filled, "\xff\xfe") || begins(file->filled, "\xfe\xff")) {
-		file->from_utf16 = g_iconv_open("UTF-8", "UTF-16");
-		file->wide = g_byte_array_new();
-	}
 }
 
 static void watch_size(struct text_file *file)
@@ -192,8 +178,8 @@ static void refill(struct text_file *file)
 	if (got <= 0)
 		return;
 	file->expanded += got;
-	if (first)
-		notice_encoding(file);
+	if (first && (begins(file->filled, "\xff\xfe") || begins(file->filled, "\xfe\xff")))
+		file->from_utf16 = g_iconv_open("UTF-8//IGNORE", "UTF-16");
 	file->filled += file->from_utf16 ? narrow(file, (size_t)got) : (size_t)got;
 	*file->filled = '\0';
 	if (first && !strchr(file->buffer, '\n') && strchr(file->buffer, '\r'))
@@ -234,11 +220,12 @@ char *text_file_next(struct text_file *file)
 			return NULL;
 		for (; file->next < file->filled && !*file->next; file->next++)
 			file->nul_run++;
-		file->had_nul = true;
+		file->line_after_nul = file->line_number + 1;
 	}
 	char *line = file->next;
 	const bool open_line = end == file->filled;
-	file->had_nul |= !*end && !open_line;
+	if (!*end && !open_line)
+		file->line_after_nul = file->line_number + 2;
 	file->nul_run = 0;
 	file->next = end + !open_line;
 	file->line_number++;
@@ -250,6 +237,22 @@ char *text_file_next(struct text_file *file)
 		end--;
 	*end = '\0';
 	return line;
+}
+
+const char *text_file_peek(struct text_file *file)
+{
+	if (file->next == file->filled && !file->ended)
+		refill(file);
+	return file->next;
+}
+
+const char *text_file_next_piece(struct text_file *file)
+{
+	while (!*text_file_peek(file) && file->next < file->filled)
+		file->next++;
+	const char *piece = file->next;
+	file->next += strlen(piece);
+	return *piece || !file->ended ? piece : NULL;
 }
 
 bool text_file_check(const struct text_file *file, GError **error)
@@ -284,5 +287,10 @@ bool text_file_line_was_cut(const struct text_file *file)
 
 bool text_file_had_nul(const struct text_file *file)
 {
-	return file->had_nul;
+	return file->line_after_nul != 0;
+}
+
+bool text_file_line_follows_nul(const struct text_file *file)
+{
+	return file->line_after_nul == file->line_number;
 }

@@ -34,6 +34,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(text_file, text_file_close)
  * end of the file, or after a failure. */
 char *text_file_next(struct text_file *file);
 
+/* For a text that is not read by lines: its beginning, which is not used up by that, and the next
+ * piece of it, as text_file_next() gives a line. */
+const char *text_file_peek(struct text_file *file);
+const char *text_file_next_piece(struct text_file *file);
+
 /* Whether all that was read so far was sound. */
 bool text_file_check(const struct text_file *file, GError **error);
 
@@ -49,3 +54,4 @@ bool text_file_line_was_cut(const struct text_file *file);
 
 /* A log has them after a crash; in any other text they are a sign of the wrong file. */
 bool text_file_had_nul(const struct text_file *file);
+bool text_file_line_follows_nul(const struct text_file *file);

@@ -1,31 +1,29 @@
 #include "protocol/text/tidy.h"
 
-#include "protocol/text/cursor.h"
+#include <glib.h>
+#include <string.h>
 
+/* As bytes, since a line need not be valid UTF-8. None is replaced by something longer. */
 static const char *const spellings[][2] = {
-	{"\xef\xbb\xbf", ""},  {"\xe2\x80\x8b", ""},   {"\xc2\xa0", " "},
-	{"\xe2\x80\xaf", " "}, {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""},
-	{"\xe2\x80\x98", "'"}, {"\xe2\x80\x99", "'"},  {"\xe2\x80\x93", "-"},
-	{"\xe2\x80\x91", "-"}, {"\xe2\x88\x92", "-"},
+	{"\xef\xbb\xbf|\xe2\x80\x8b|\x1b\\[[0-9;]*[mK]?", ""},
+	{"\xc2\xa0|\xe2\x80\xaf", " "},
+	{"\xe2\x80[\x9c\x9d]", "\""},
+	{"\xe2\x80[\x98\x99]", "'"},
+	{"\xe2\x80[\x91\x93]|\xe2\x88\x92", "-"},
 };
 
 char *text_tidy(char *line)
 {
-	char *out = strpbrk(line, "\x1b\xc2\xe2\xef");
+	static GRegex *patterns[G_N_ELEMENTS(spellings)];
 
-	for (const char *in = out; in;) {
-		size_t i = 0;
-		while (i < G_N_ELEMENTS(spellings) && !skip(&in, spellings[i][0]))
-			i++;
-		if (i < G_N_ELEMENTS(spellings)) {
-			*out = *spellings[i][1];
-			out += *out != '\0';
-		} else if (skip(&in, "\x1b[")) {
-			in += strspn(in, "0123456789;");
-			in += *in == 'm' || *in == 'K';
-		} else if (!(*out++ = *in++)) {
-			break;
-		}
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings) && strpbrk(line, "\x1b\xc2\xe2\xef"); i++) {
+		if (g_once_init_enter(&patterns[i]))
+			g_once_init_leave(&patterns[i],
+					  g_regex_new(spellings[i][0], G_REGEX_RAW, 0, NULL));
+		g_autofree char *tidied =
+			g_regex_replace_literal(patterns[i], line, -1, 0, spellings[i][1], 0, NULL);
+		if (tidied)
+			g_strlcpy(line, tidied, strlen(line) + 1);
 	}
 	return line;
 }

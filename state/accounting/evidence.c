@@ -1,10 +1,15 @@
 #include "state/accounting/evidence.h"
 
+enum {
+	NOTE_SLACK = 5
+};
+
 static void span_free(void *data)
 {
 	struct kernel_span *span = data;
 
 	g_clear_pointer(&span->nodes, g_hash_table_unref);
+	g_array_unref(span->gaps);
 	g_free(span);
 }
 
@@ -38,11 +43,12 @@ void acct_evidence_clear(struct acct_evidence *evidence)
 }
 
 struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHashTable *nodes,
-					   bool all_nodes)
+					   bool all_nodes, GArray *gaps)
 {
 	struct kernel_span *span = g_new(struct kernel_span, 1);
 
-	*span = (struct kernel_span){.nodes = nodes, .all_nodes = all_nodes};
+	*span = (struct kernel_span){
+		.nodes = nodes, .all_nodes = all_nodes, .gaps = g_array_ref(gaps)};
 	g_ptr_array_add(evidence->spans, span);
 	return span;
 }
@@ -98,6 +104,12 @@ const GArray *acct_evidence_notes(const struct acct_evidence *evidence, const st
 	return evidence->notes
 		       ? g_hash_table_lookup(evidence->notes_by_job, GUINT_TO_POINTER(row->job))
 		       : NULL;
+}
+
+bool slurmd_note_fits(const struct slurmd_note *note, const struct acct_row *step)
+{
+	return !note->time || !step->start || !step->end ||
+	       acct_row_spans(step, note->time, NOTE_SLACK);
 }
 
 bool acct_row_spans(const struct acct_row *row, int64_t time, int64_t slack)

@@ -7,12 +7,20 @@ enum {
 	EVIDENCE_LIMIT = 1000000 /* entries of each kind */
 };
 
+/* A time for which a log may lack lines. */
+struct log_gap {
+	int64_t from;
+	int64_t until;
+	const char *why; /* with the file and line */
+};
+
 /* The nodes that some kernel lines stand for, and when. */
 struct kernel_span {
 	GHashTable *nodes; /* NULL if they are not known */
 	bool all_nodes;
 	int64_t first;
 	int64_t last;
+	GArray *gaps; /* of struct log_gap, shared by the spans of one file */
 };
 
 struct oom_kill {
@@ -30,13 +38,19 @@ enum slurmd_note_kind {
 	NOTE_LIMIT_TOUCHED,
 	NOTE_EVENT_COUNT,
 	NOTE_KILL_DETECTED,
+	/* OverMemoryKill */
+	NOTE_SLURM_KILL, /* of the step, or of STEP_OF_JOB */
+	NOTE_SLURM_KILL_VIRTUAL,
+	NOTE_SLURM_KILL_HEARD, /* any step of the job can repeat the news */
 };
 
 struct slurmd_note {
 	enum slurmd_note_kind kind;
 	int64_t time;
 	int32_t step;
-	int64_t limit_bytes;
+	int64_t limit_bytes; /* these three are 0 if unknown */
+	int64_t sum_bytes;   /* for which Slurm killed */
+	int64_t node_bytes;  /* all the node's memory */
 };
 
 /* Expands a host list into an array of names; NULL if it cannot be read. */
@@ -60,7 +74,7 @@ void acct_evidence_clear(struct acct_evidence *evidence);
 
 /* Takes over the set of nodes. */
 struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHashTable *nodes,
-					   bool all_nodes);
+					   bool all_nodes, GArray *gaps);
 
 /* These are false past the limit. */
 bool acct_evidence_add_kill(struct acct_evidence *evidence, struct oom_kill kill);
@@ -69,6 +83,9 @@ bool acct_evidence_add_note(struct acct_evidence *evidence, uint32_t job, struct
 /* Of the job in any of its runs; NULL if there are none. */
 const GArray *acct_evidence_kills(const struct acct_evidence *evidence, const struct acct_row *row);
 const GArray *acct_evidence_notes(const struct acct_evidence *evidence, const struct acct_row *row);
+
+/* Whether the note can be of this run of the job. */
+bool slurmd_note_fits(const struct slurmd_note *note, const struct acct_row *step);
 
 /* Whether both times are known, and this one lies within the row's, give or take `slack`. */
 bool acct_row_spans(const struct acct_row *row, int64_t time, int64_t slack);

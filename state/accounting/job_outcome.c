@@ -58,14 +58,28 @@ enum kill {
 	KILL_HIDDEN,
 	KILL_PHANTOM,
 	KILL_LIKELY_PHANTOM,
+	KILL_BY_SLURM,
+	KILL_LIKELY_BY_SLURM,
 };
+
+static const struct acct_verdict *find_slurm_kill(const GArray *verdicts)
+{
+	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++)
+		if (reason_is_slurm_kill(reason) && find_verdict(verdicts, reason))
+			return find_verdict(verdicts, reason);
+	return NULL;
+}
 
 static enum kill kill_of(const struct acct_run *run, const GArray *verdicts)
 {
 	if (find_verdict(verdicts, REASON_KILL_NOT_RECORDED) && !has_step_out_of_memory(run))
 		return KILL_HIDDEN;
-	if (find_verdict(verdicts, REASON_NO_KILL))
-		return KILL_PHANTOM;
+	const struct acct_verdict *by_slurm = find_slurm_kill(verdicts);
+	if (by_slurm)
+		return verdict_is_confirmed(by_slurm) ? KILL_BY_SLURM : KILL_LIKELY_BY_SLURM;
+	const struct acct_verdict *phantom = find_verdict(verdicts, REASON_NO_KILL);
+	if (phantom)
+		return verdict_is_confirmed(phantom) ? KILL_PHANTOM : KILL_LIKELY_PHANTOM;
 	if (find_verdict(verdicts, REASON_RELEASE_INVENTS_OOMS))
 		return KILL_LIKELY_PHANTOM;
 	return has_step_out_of_memory(run) ? KILL_RECORDED : KILL_NONE;
@@ -83,6 +97,9 @@ static char *word_ending(const struct acct_row *job, enum kill kill)
 			"record does not say.",
 		[KILL_PHANTOM] = " The mark of being out of memory is false: nothing was killed.",
 		[KILL_LIKELY_PHANTOM] = " The mark of being out of memory is probably false.",
+		[KILL_BY_SLURM] = " Slurm killed it for going over its memory limit.",
+		[KILL_LIKELY_BY_SLURM] =
+			" Slurm most likely killed it for going over its memory limit.",
 	};
 	g_autofree char *state = word_state(job);
 	g_autofree char *elapsed = word_cpu_time(job->elapsed_ms);
@@ -97,13 +114,15 @@ struct peak {
 	int64_t recorded_bytes;
 	bool is_bound;
 	bool several_tasks;
+	bool is_sum;    /* that got it killed, and is false if it forks */
 	bool unsampled; /* some step was too short */
 };
 
 static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
 {
-	struct peak peak = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN, false, false,
-			    find_verdict(verdicts, REASON_SHORT_STEP) != NULL};
+	struct peak peak = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN,
+			    false,          false,
+			    false,          find_verdict(verdicts, REASON_SHORT_STEP) != NULL};
 
 	for (uint32_t i = 0; i < run->step_count; i++) {
 		const struct acct_row *step = &run->steps[i];
@@ -114,7 +133,11 @@ static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
 			if (verdict->row == step && reason_is_about_memory(verdict->reason)) {
 				bytes = verdict->bound;
 				peak.is_bound = true;
+			} else if (verdict->row == step && verdict->possible_bytes) {
+				bytes = verdict->possible_bytes;
+				peak.is_bound = true;
 			}
+			peak.is_sum |= verdict->reason == REASON_SLURM_KILL_BY_SUM;
 		}
 		if (bytes > peak.bytes)
 			peak.several_tasks = step->tasks > 1;
@@ -140,6 +163,10 @@ static char *word_memory(const struct acct_row *job, struct peak peak, enum kill
 		return g_strdup_printf("It really used at most %s of memory, not the %s that "
 				       "MaxRSS shows%s.",
 				       used, recorded, of);
+	if (peak.is_sum)
+		return g_strdup_printf("Its processes added up to %s of memory, with what they "
+				       "share counted once for each%s.",
+				       used, of);
 	if (peak.unsampled || kill == KILL_RECORDED || kill == KILL_HIDDEN)
 		return g_strdup_printf("%s was seen to use %s of memory, but samples can miss a "
 				       "peak%s.",
@@ -157,7 +184,19 @@ static char *write_letter(const struct acct_run *run, const GArray *verdicts, co
 	    find_verdict(verdicts, REASON_TOTAL_NOT_STORED))
 		g_string_append(letter, " It used more CPU time than its record shows, so please "
 					"disregard the CPU efficiency reported for it.");
-	if (kill == KILL_RECORDED || kill == KILL_HIDDEN)
+	if (find_verdict(verdicts, REASON_SLURM_KILL_FALSE_SUM))
+		g_string_append(letter,
+				" Slurm counted the memory that its processes share once "
+				"for each, so the fault may not be the job's. Until that is "
+				"mended, please use fewer processes or ask for more memory.");
+	else if (find_verdict(verdicts, REASON_SLURM_KILL_BY_SUM))
+		g_string_append(letter,
+				" Please ask for more memory. If it forks many processes, "
+				"tell us: it may have needed much less than Slurm counted.");
+	else if (find_verdict(verdicts, REASON_SLURM_KILL_VIRTUAL))
+		g_string_append(letter, " That limit was on its address space, not on the memory "
+					"that it used. Asking for more memory raises it.");
+	else if (kill == KILL_RECORDED || kill == KILL_HIDDEN || find_slurm_kill(verdicts))
 		g_string_append(letter, " Please ask for more memory, and check its results.");
 	else if (kill == KILL_PHANTOM)
 		g_string_append(letter, " There is no need to ask for more memory.");

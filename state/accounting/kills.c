@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/accounting/slurm_kills.h"
+
 enum {
 	CLOCK_SLACK = 2,
 	NEARBY_SECONDS = 5,
@@ -61,31 +63,57 @@ static struct sightings look_for_kills(const struct search *search)
 	return seen;
 }
 
-static bool node_is_covered(const struct search *search, const char *node)
+/* Whether the lack of a line proves anything. */
+struct cover {
+	bool whole;
+	const char *damage; /* why not, if a log for those nodes is there */
+};
+
+static const char *gap_during(const struct kernel_span *span, const struct acct_row *step)
+{
+	for (guint i = 0; i < span->gaps->len; i++) {
+		const struct log_gap *gap = &g_array_index(span->gaps, struct log_gap, i);
+		if (gap->from <= step->end + CLOCK_SLACK && gap->until >= step->start - CLOCK_SLACK)
+			return gap->why;
+	}
+	return NULL;
+}
+
+static struct cover cover_of_node(const struct search *search, const char *node)
 {
 	const GPtrArray *spans = search->evidence->spans;
+	struct cover cover = {0};
 
 	for (guint i = 0; i < spans->len; i++) {
 		const struct kernel_span *span = spans->pdata[i];
-		if (span->first && span->first < search->step->start &&
-		    span->last > search->step->end &&
-		    (span->all_nodes ||
-		     (node && span->nodes && g_hash_table_contains(span->nodes, node))))
-			return true;
+		if (!span->all_nodes &&
+		    !(node && span->nodes && g_hash_table_contains(span->nodes, node)))
+			continue;
+		const bool reaches = span->first && span->first < search->step->start &&
+				     span->last > search->step->end;
+		const char *damage = gap_during(span, search->step);
+		if (reaches && !damage)
+			return (struct cover){.whole = true};
+		if (damage && (reaches || !span->first))
+			cover.damage = damage;
 	}
-	return false;
+	return cover;
 }
 
-static bool is_covered(const struct search *search)
+static struct cover cover_of(const struct search *search, const struct acct_run *run)
 {
 	const struct acct_row *step = search->step;
 
-	if (!step->job || !step->start || !step->end)
-		return false;
-	for (guint i = 0; search->nodes && i < search->nodes->len; i++)
-		if (!node_is_covered(search, search->nodes->pdata[i]))
-			return false;
-	return (search->nodes && search->nodes->len) || node_is_covered(search, NULL);
+	if (!step->job || !step->start || !step->end || run->starts_unknown)
+		return (struct cover){0};
+	if (!search->nodes || !search->nodes->len)
+		return cover_of_node(search, NULL);
+	for (guint i = 0; i < search->nodes->len; i++) {
+		const struct cover cover = cover_of_node(search, search->nodes->pdata[i]);
+		if (!cover.whole)
+			return cover;
+	}
+	return (struct cover){.whole = true};
 }
 
 static bool any_nearby(const struct search *search, const GArray *kills)
@@ -108,7 +136,8 @@ static bool stranger_killed_nearby(const struct search *search)
 
 static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row *step)
 {
-	if (step->step != STEP_EXTERN || !run->job || run->job->state == ROW_OUT_OF_MEMORY)
+	if (step->step != STEP_EXTERN || !run->job || run->job->state == ROW_OUT_OF_MEMORY ||
+	    run->lacks_rows)
 		return false;
 	for (uint32_t i = 0; i < run->step_count; i++)
 		if (&run->steps[i] != step && run->steps[i].state == ROW_OUT_OF_MEMORY)
@@ -146,13 +175,26 @@ static struct acct_verdict judge_oom(const struct search *search, const struct s
 {
 	if (seen->own_elsewhere || (seen->any && !seen->sibling))
 		return (struct acct_verdict){.reason = REASON_KILL_NOT_MATCHED};
-	if (!is_covered(search))
+	const struct cover cover = cover_of(search, run);
+	if (cover.damage)
+		return (struct acct_verdict){.reason = REASON_DAMAGED_LOG, .damage = cover.damage};
+	if (!cover.whole)
 		return seen->any ? (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG}
 				 : judge_uncovered(search, settings, run);
 	if (stranger_killed_nearby(search))
 		return (struct acct_verdict){.reason = REASON_UNATTRIBUTED_KILL};
-	return seen->sibling ? verdict_on_kill(REASON_OTHER_STEP_KILLED, seen->sibling)
-			     : (struct acct_verdict){.reason = REASON_NO_KILL};
+	if (seen->sibling)
+		return verdict_on_kill(REASON_OTHER_STEP_KILLED, seen->sibling);
+	/* slurmd marks the steps that it kills itself, and never the extern step alone. */
+	const enum switch_state by_slurm = only_extern_is_oom(run, search->step)
+						   ? SWITCH_OFF
+						   : acct_settings_kill_over_memory(settings);
+	if (by_slurm == SWITCH_ON)
+		return (struct acct_verdict){.reason = slurm_kill_reason(settings),
+					     .assumption = ASSUMES_SLURM_KILL};
+	return (struct acct_verdict){.reason = REASON_NO_KILL,
+				     .assumption = by_slurm == SWITCH_OFF ? ASSUMES_NOTHING
+									  : ASSUMES_NO_SLURM_KILL};
 }
 
 /* Of a step that is not OUT_OF_MEMORY. Returns false if slurmd says nothing of it that needs an
@@ -170,11 +212,9 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 			return false;
 	for (guint i = 0; notes && i < notes->len; i++) {
 		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
-		if (note->kind == NOTE_LIMIT_SET ||
-		    (note->time && step->start &&
-		     !acct_row_spans(step, note->time, NEARBY_SECONDS)))
+		if (note->kind == NOTE_LIMIT_SET || !slurmd_note_fits(note, step))
 			continue;
-		if (note->kind == NOTE_KILL_DETECTED)
+		if (note->kind != NOTE_LIMIT_TOUCHED && note->kind != NOTE_EVENT_COUNT)
 			return false;
 		mentioned |= note->step == step->step;
 		only_extern_count &= note->kind == NOTE_EVENT_COUNT && note->step == STEP_EXTERN;
@@ -182,9 +222,11 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 	if (!mentioned)
 		return false;
 	const bool stranger = stranger_killed_nearby(search);
-	const bool cleared = is_covered(search) && !stranger;
+	const struct cover cover = cover_of(search, run);
+	const bool cleared = cover.whole && !stranger;
 	verdict->reason = cleared || (only_extern_count && !stranger) ? REASON_LOG_NOISE
 								      : REASON_LIMIT_TOUCHED;
+	verdict->damage = cover.damage;
 	verdict->assumption =
 		verdict->reason == REASON_LOG_NOISE && !cleared ? ASSUMES_NO_KILL : ASSUMES_NOTHING;
 	return true;
@@ -197,11 +239,12 @@ static GPtrArray *nodes_of(const struct acct_evidence *evidence, const struct ac
 
 bool kills_check(const struct acct_evidence *evidence, const struct acct_settings *settings,
 		 const struct acct_run *run, const struct acct_row *step,
-		 struct acct_verdict *verdict)
+		 const struct acct_verdict *by_slurm, struct acct_verdict *verdict)
 {
 	const bool oom = step->state == ROW_OUT_OF_MEMORY;
 
-	if (!oom && !acct_evidence_kills(evidence, step) && !acct_evidence_notes(evidence, step))
+	if (!oom && !by_slurm && !acct_evidence_kills(evidence, step) &&
+	    !acct_evidence_notes(evidence, step))
 		return false;
 	g_autoptr(GPtrArray) nodes = nodes_of(evidence, step);
 	const struct search search = {evidence, step, nodes};
@@ -212,10 +255,12 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 		return false;
 	if (oom && (seen.own || seen.own_untimed))
 		return true;
-	if (oom)
-		found = judge_oom(&search, &seen, settings, run);
-	else if (seen.own)
+	if (seen.own)
 		found = verdict_on_kill(REASON_KILL_NOT_RECORDED, seen.own);
+	else if (by_slurm)
+		found = *by_slurm;
+	else if (oom)
+		found = judge_oom(&search, &seen, settings, run);
 	else if (seen.own_untimed)
 		found.reason = REASON_KILL_WITHOUT_TIME;
 	else if (seen.any || !judge_notes(&search, run, &found))

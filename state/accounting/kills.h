@@ -8,10 +8,11 @@
 #include "state/accounting/settings.h"
 #include "state/accounting/verdict.h"
 
-/* Returns whether the kernel's log settles it. Fills in the verdict if there is one. */
+/* Returns whether the logs settle it. Fills in the verdict if there is one. `by_slurm` is what
+ * slurm_kill_find() has found, or NULL; a kill by the kernel goes before it. */
 bool kills_check(const struct acct_evidence *evidence, const struct acct_settings *settings,
 		 const struct acct_run *run, const struct acct_row *step,
-		 struct acct_verdict *verdict);
+		 const struct acct_verdict *by_slurm, struct acct_verdict *verdict);
 
 /* What the cgroup was charged when the kernel killed a process of the step; 0 if unknown. */
 int64_t kills_usage_of(const struct acct_evidence *evidence, const struct acct_row *step);

@@ -5,6 +5,7 @@
 enum {
 	RUN_STEP_LIMIT = 100000, /* the rest are judged without their job's row */
 	TEXT_BLOCK = 900,
+	ROWS_REMEMBERED = 100000,
 };
 
 static const char *const step_names[] = {"batch", "extern", "interactive", "?"};
@@ -27,6 +28,33 @@ struct acct_row acct_row_blank(void)
 				 .busiest_task_ms = unknown,
 				 .idlest_task_ms = unknown,
 				 .last_sample_ms = unknown};
+}
+
+static void word_columns(GString *text, uint8_t columns, const char *fate)
+{
+	static const char *const names[] = {"State", "MaxRSS", "AllocTRES", "TotalCPU",
+					    "TRESUsageInMax"};
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		if (!(columns >> i & 1))
+			continue;
+		const char *before_first = text->len ? ", and " : "";
+		const char *before_next = columns >> (i + 1) ? ", " : " and ";
+		g_string_append_printf(text, "%s%s", count++ ? before_next : before_first,
+				       names[i]);
+	}
+	if (count)
+		g_string_append_printf(text, " %s %s", count == 1 ? "is" : "are", fate);
+}
+
+char *hidden_columns_word(struct hidden_columns hidden)
+{
+	GString *text = g_string_new(NULL);
+
+	word_columns(text, hidden.missing, "missing");
+	word_columns(text, hidden.cut, "cut off by the table's width");
+	return g_string_free(text, !text->len);
 }
 
 char *acct_row_id(const struct acct_row *row)
@@ -62,16 +90,20 @@ int32_t step_number_take(const char **cursor)
 
 void run_builder_init(struct run_builder *builder, acct_run_handler *handler, void *context)
 {
-	*builder = (struct run_builder){.rows = g_array_new(FALSE, FALSE, sizeof(struct acct_row)),
-					.texts = g_string_chunk_new(TEXT_BLOCK),
-					.handler = handler,
-					.context = context};
+	*builder = (struct run_builder){
+		.rows = g_array_new(FALSE, FALSE, sizeof(struct acct_row)),
+		.texts = g_string_chunk_new(TEXT_BLOCK),
+		.seen = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
+		.handler = handler,
+		.context = context};
 }
 
 void run_builder_clear(struct run_builder *builder)
 {
 	g_array_unref(builder->rows);
 	g_string_chunk_free(builder->texts);
+	g_hash_table_unref(builder->seen[0]);
+	g_hash_table_unref(builder->seen[1]);
 }
 
 bool run_builder_continues(const struct run_builder *builder, const struct acct_row *row)
@@ -91,6 +123,9 @@ static const char *keep(struct run_builder *builder, const char *text)
 
 void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 {
+	/* The row's label can be the one that is kept for its run. */
+	g_autofree char *label = builder->rows->len > RUN_STEP_LIMIT ? g_strdup(row->label) : NULL;
+
 	if (row->step == STEP_OF_JOB || !run_builder_continues(builder, row) ||
 	    builder->rows->len > RUN_STEP_LIMIT)
 		run_builder_flush(builder);
@@ -99,13 +134,47 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 	struct acct_row *kept =
 		&g_array_index(builder->rows, struct acct_row, builder->rows->len - 1);
 	const bool first = builder->rows->len == 1;
-	kept->label = first ? keep(builder, row->label) : kept[-1].label;
+	kept->label = first ? keep(builder, label ? label : row->label) : kept[-1].label;
 	kept->name = first ? keep(builder, row->name) : NULL;
 	kept->user = first ? keep(builder, row->user) : kept[-1].user;
 	kept->account = first ? keep(builder, row->account) : kept[-1].account;
 	kept->partition = first ? keep(builder, row->partition) : kept[-1].partition;
 	kept->nodes = keep(builder, row->nodes);
 	kept->state_name = keep(builder, row->state_name);
+}
+
+static bool came_before(struct run_builder *builder, const struct acct_row *row, uint64_t salt)
+{
+	const int64_t parts[] = {row->job,        row->step,          row->state,
+				 row->submit,     row->start,         row->end,
+				 row->elapsed_ms, row->max_rss_bytes, row->total_cpu_ms};
+	uint64_t print = salt;
+
+	for (const char *at = row->job ? "" : row->label; *at; at++)
+		print = (print ^ (uint8_t)*at) * UINT64_C(0x100000001b3);
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		print = (print ^ (uint64_t)parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+		print ^= print >> 29;
+	}
+	if (g_hash_table_size(builder->seen[0]) == ROWS_REMEMBERED) {
+		g_hash_table_unref(builder->seen[1]);
+		builder->seen[1] = builder->seen[0];
+		builder->seen[0] = g_hash_table_new(NULL, NULL);
+	}
+	return !g_hash_table_add(builder->seen[0], GSIZE_TO_POINTER(print)) ||
+	       g_hash_table_contains(builder->seen[1], GSIZE_TO_POINTER(print));
+}
+
+void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uint64_t salt)
+{
+	/* Rows whose ids are cut off can be alike and yet be of different jobs or steps. */
+	const bool identified =
+		row->step != STEP_UNREADABLE && (row->job || !g_str_has_suffix(row->label, "+"));
+
+	row->repeated = identified && came_before(builder, row, salt);
+	/* A job's row stays, for any step that the first output lacked. */
+	if (!row->repeated || row->step == STEP_OF_JOB)
+		run_builder_add(builder, row);
 }
 
 void run_builder_flush(struct run_builder *builder)
@@ -115,9 +184,14 @@ void run_builder_flush(struct run_builder *builder)
 	const struct acct_row *rows = &g_array_index(builder->rows, struct acct_row, 0);
 	const bool headed = rows->step == STEP_OF_JOB;
 
-	builder->handler(builder->context,
-			 &(struct acct_run){headed ? rows : NULL, rows + headed,
-					    builder->rows->len - headed, builder->from_21_08});
+	if (!rows->repeated || builder->rows->len > 1)
+		builder->handler(builder->context,
+				 &(struct acct_run){.job = headed ? rows : NULL,
+						    .steps = rows + headed,
+						    .step_count = builder->rows->len - headed,
+						    .from_21_08 = builder->from_21_08,
+						    .lacks_rows = builder->lacks_rows});
+	builder->lacks_rows = false;
 	g_array_set_size(builder->rows, 0);
 	g_string_chunk_clear(builder->texts);
 }

@@ -30,6 +30,20 @@ enum memory_basis {
 	MEMORY_PER_CPU,
 };
 
+/* The columns that the rules need, as bits. */
+enum needed_column {
+	NEEDS_STATE = 1,
+	NEEDS_MAX_RSS = 2,
+	NEEDS_LIMIT = 4,
+	NEEDS_TOTAL_CPU = 8,
+	NEEDS_SAMPLES = 16,
+};
+
+struct hidden_columns {
+	uint8_t missing;
+	uint8_t cut; /* by a table's width */
+};
+
 /* Numbers are AMOUNT_UNKNOWN, and times 0, where the row does not tell. */
 struct acct_row {
 	const char *label; /* the job as sacct names it, such as 12_3 */
@@ -44,7 +58,8 @@ struct acct_row {
 	uint64_t sluid; /* 0 if unknown */
 	enum row_state state;
 	enum memory_basis request_basis;
-	bool lacks_columns; /* or some that the rules need are cut off */
+	struct hidden_columns hidden;
+	bool repeated; /* a job's row that a file has had before */
 	int64_t submit;
 	int64_t start;
 	int64_t end;
@@ -67,7 +82,9 @@ struct acct_run {
 	const struct acct_row *job;
 	const struct acct_row *steps;
 	uint32_t step_count;
-	bool from_21_08; /* as the form of the text shows */
+	bool from_21_08;     /* as the form of the text shows */
+	bool lacks_rows;     /* some could not be read */
+	bool starts_unknown; /* the steps can have begun before their `start` */
 };
 
 typedef void acct_run_handler(void *context, const struct acct_run *run);
@@ -77,11 +94,16 @@ struct run_builder {
 	GArray *rows;
 	GStringChunk *texts;
 	bool from_21_08;
+	bool lacks_rows;     /* of the run under way */
+	GHashTable *seen[2]; /* fingerprints of the latest rows, and of those before */
 	acct_run_handler *handler;
 	void *context;
 };
 
 struct acct_row acct_row_blank(void);
+
+/* "MaxRSS is missing, and AllocTRES is cut off by its width", for g_free(); NULL if none is. */
+char *hidden_columns_word(struct hidden_columns hidden);
 
 /* "1041.batch", with the raw id if it is known. For g_free(). */
 char *acct_row_id(const struct acct_row *row);
@@ -95,4 +117,8 @@ void run_builder_clear(struct run_builder *builder);
 /* Whether the row names the job of the run under way. */
 bool run_builder_continues(const struct run_builder *builder, const struct acct_row *row);
 void run_builder_add(struct run_builder *builder, const struct acct_row *row);
+
+/* Leaves out a row that has come before, as where two outputs overlap. `salt` stands for whatever
+ * tells runs apart and is not in the row. */
+void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uint64_t salt);
 void run_builder_flush(struct run_builder *builder);

@@ -1,11 +1,11 @@
 #include "state/accounting/rules.h"
 
 #include "state/accounting/kills.h"
+#include "state/accounting/slurm_kills.h"
 
 #define MEBIBYTE (INT64_C(1) << 20)
 
 enum {
-	RSS_MARGIN_MB = 32,
 	/* sacct rounds samples down to seconds, and the last moments are never sampled. */
 	CPU_MARGIN_MS = 2000,
 	TASK_LIMIT = 1 << 20,
@@ -71,12 +71,14 @@ static bool check_memory(const struct acct_judge *judge, const struct acct_run *
 	const struct acct_settings *settings = &judge->settings;
 	const enum switch_state enforced = acct_settings_enforce_memory(settings);
 
-	if (step->max_rss_bytes < 0 || enforced == SWITCH_OFF)
+	/* Slurm's own kill is what sites use in place of a cgroup's limit. */
+	if (step->max_rss_bytes < 0 || enforced == SWITCH_OFF ||
+	    (enforced == SWITCH_UNKNOWN && settings->kills_over_memory))
 		return false;
 	const int64_t logged = logged_limit(judge, step);
 	const int64_t limit =
 		logged > 0 ? logged : configured_limit(settings, granted_bytes(run, step));
-	if (limit <= 0 || step->max_rss_bytes <= limit + MAX(limit / 10, RSS_MARGIN_MB * MEBIBYTE))
+	if (limit <= 0 || !memory_exceeds(step->max_rss_bytes, limit))
 		return limit > 0;
 	*verdict = (struct acct_verdict){
 		.row = step,
@@ -128,7 +130,7 @@ static enum acct_reason doubt_about(const struct acct_judge *judge, const struct
 {
 	const struct acct_settings *settings = &judge->settings;
 
-	if (step->lacks_columns)
+	if (step->hidden.missing || step->hidden.cut)
 		return REASON_MISSING_COLUMNS;
 	if (step->max_rss_bytes < 0 && step->busiest_task_ms < 0 && step->idlest_task_ms < 0)
 		return REASON_NO_STATISTICS;
@@ -138,37 +140,82 @@ static enum acct_reason doubt_about(const struct acct_judge *judge, const struct
 	return unsampled ? REASON_SHORT_STEP : ACCT_REASONS;
 }
 
+static bool check_kills(const struct acct_judge *judge, const struct acct_run *run,
+			const struct acct_row *step, struct acct_verdict *verdict)
+{
+	const struct acct_settings *settings = &judge->settings;
+	struct acct_verdict by_slurm;
+	bool found = false;
+
+	if (settings->kills_over_memory || acct_evidence_notes(judge->evidence, step)) {
+		const int64_t granted = granted_bytes(run, step);
+		const int64_t charge_limit = acct_settings_enforce_memory(settings) == SWITCH_ON
+						     ? configured_limit(settings, granted)
+						     : AMOUNT_UNKNOWN;
+		found = slurm_kill_find(judge->evidence, settings, step, granted, charge_limit,
+					&by_slurm);
+	}
+	return kills_check(judge->evidence, settings, run, step, found ? &by_slurm : NULL, verdict);
+}
+
 static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 		       const struct acct_row *step)
 {
 	struct acct_verdict verdicts[3];
 	const enum acct_reason doubt = doubt_about(judge, step);
-	bool spoken = false;
+	bool settled = false;
+	bool in_doubt = false;
 
 	verdicts[0].row = verdicts[1].row = verdicts[2].row = NULL;
-	const bool kill_checked =
-		kills_check(judge->evidence, &judge->settings, run, step, &verdicts[0]);
-	const bool memory_checked = check_memory(judge, run, step, &verdicts[1]);
+	const bool kill_checked = check_kills(judge, run, step, &verdicts[0]);
+	const bool killed_by_slurm = verdicts[0].row && reason_is_slurm_kill(verdicts[0].reason);
+	const bool memory_checked =
+		!killed_by_slurm && check_memory(judge, run, step, &verdicts[1]);
 	const bool cpu_checked = check_cpu(step, &verdicts[2]);
-	judge->steps++;
-	judge->verified +=
-		kill_checked || ((memory_checked || cpu_checked) && doubt != REASON_SHORT_STEP);
 	for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-		if (verdicts[i].row)
-			judge->handler(judge->context, &verdicts[i]);
-		spoken |= verdicts[i].row != NULL;
+		if (!verdicts[i].row)
+			continue;
+		judge->handler(judge->context, &verdicts[i]);
+		*(reason_is_unverified(verdicts[i].reason) ? &in_doubt : &settled) = true;
 	}
-	if (!spoken && !kill_checked && doubt != ACCT_REASONS)
+	if (!settled && !in_doubt && !kill_checked && doubt != ACCT_REASONS) {
 		judge->handler(judge->context,
 			       &(struct acct_verdict){.row = step, .reason = doubt});
+		in_doubt = true;
+	}
+	judge->steps++;
+	judge->verified += !in_doubt && (kill_checked || memory_checked || cpu_checked);
+	judge->hidden.missing |= step->hidden.missing;
+	judge->hidden.cut |= step->hidden.cut;
 }
 
 void acct_judge_run(struct acct_judge *judge, const struct acct_run *run)
 {
-	judge->jobs += run->job != NULL;
-	for (uint32_t i = 0; i < run->step_count; i++)
-		if (run->steps[i].state != ROW_OPEN)
+	judge->jobs += run->job && !run->job->repeated;
+	for (uint32_t i = 0; i < run->step_count; i++) {
+		if (run->steps[i].state == ROW_OPEN)
+			judge->open_steps++;
+		else
 			judge_step(judge, run, &run->steps[i]);
+	}
+	judge->stepless_jobs += !run->step_count && run->job->state != ROW_OPEN;
+}
+
+char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file)
+{
+	g_autofree char *columns = hidden_columns_word(judge->hidden);
+
+	if (columns)
+		return g_strdup_printf("%s; save it with: %s", columns, sacct_command);
+	if (judge->steps)
+		return g_strdup("the evidence that each verdict names is missing");
+	if (judge->open_steps)
+		return g_strdup("the steps still run, and have no statistics until they end");
+	if (of_file && judge->stepless_jobs)
+		return g_strdup_printf("it has jobs but none of their steps, which sacct -X "
+				       "(--allocations) hides; save it with: %s",
+				       sacct_command);
+	return g_strdup("no job has a step that has ended");
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -211,21 +258,20 @@ void acct_judge_notes(struct acct_judge *judge)
 		g_list_sort(g_hash_table_get_keys(judge->evidence->notes_by_job), compare_ids);
 
 	for (const GList *link = jobs; link; link = link->next) {
-		g_autoptr(GArray) rows = rows_of_notes(
-			GPOINTER_TO_UINT(link->data),
-			g_hash_table_lookup(judge->evidence->notes_by_job, link->data));
-		const struct acct_run run = {.steps = &g_array_index(rows, struct acct_row, 0),
-					     .step_count = rows->len};
+		const GArray *notes =
+			g_hash_table_lookup(judge->evidence->notes_by_job, link->data);
+		g_autoptr(GArray) rows = rows_of_notes(GPOINTER_TO_UINT(link->data), notes);
+		/* slurmd sets the limits first. Without that line the log begins too late. */
+		const struct acct_run run = {
+			.steps = &g_array_index(rows, struct acct_row, 0),
+			.step_count = rows->len,
+			.starts_unknown =
+				g_array_index(notes, struct slurmd_note, 0).kind != NOTE_LIMIT_SET};
 		judge->jobs++;
 		for (guint i = 0; i < rows->len; i++) {
 			struct acct_verdict verdict = {0};
 			judge->steps++;
-			judge->verified += kills_check(judge->evidence, &judge->settings, &run,
-						       &run.steps[i], &verdict);
-			/* The notes may not reach back to the step's start, so absence proves
-			 * nothing. */
-			if (verdict.reason == REASON_NO_KILL)
-				verdict.reason = REASON_NO_KERNEL_LOG;
+			judge->verified += check_kills(judge, &run, &run.steps[i], &verdict);
 			if (verdict.row)
 				judge->handler(judge->context, &verdict);
 		}

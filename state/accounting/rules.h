@@ -13,10 +13,16 @@ struct acct_judge {
 
 	uint64_t jobs;
 	uint64_t steps;    /* that have ended */
-	uint64_t verified; /* of those, with some check that could be made */
+	uint64_t verified; /* of those, checked and not called unverified */
+	uint64_t open_steps;
+	uint64_t stepless_jobs; /* that have ended */
+	struct hidden_columns hidden;
 };
 
 void acct_judge_run(struct acct_judge *judge, const struct acct_run *run);
+
+/* For g_free(). */
+char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file);
 
 /* For a slurmd log without any records. */
 void acct_judge_notes(struct acct_judge *judge);

@@ -60,6 +60,9 @@ bool acct_settings_take(struct acct_settings *settings, const char *key, const c
 	} else if (strcmp(name, "jobacctgatherparams") == 0) {
 		settings->uses_pss = strstr(text, "usepss") != NULL;
 		settings->no_shared = strstr(text, "noshare") != NULL;
+		settings->kills_over_memory |= strstr(text, "overmemorykill") != NULL;
+	} else if (strcmp(name, "memlimitenforce") == 0) {
+		settings->kills_over_memory |= strcmp(text, "yes") == 0;
 	} else if (strcmp(name, "jobacctgatherfrequency") == 0) {
 		settings->has_sample_interval = task || g_ascii_isdigit(*text);
 		settings->sample_seconds =
@@ -85,6 +88,13 @@ enum switch_state acct_settings_enforce_memory(const struct acct_settings *setti
 									  : SWITCH_UNKNOWN;
 }
 
+enum switch_state acct_settings_kill_over_memory(const struct acct_settings *settings)
+{
+	if (settings->kills_over_memory)
+		return SWITCH_ON;
+	return settings->gatherer == GATHER_UNKNOWN ? SWITCH_UNKNOWN : SWITCH_OFF;
+}
+
 bool version_invents_ooms(uint32_t version)
 {
 	return version == 200206 || version == 201100;
@@ -101,6 +111,10 @@ GPtrArray *acct_settings_warnings(const struct acct_settings *settings)
 		 "jobacct_gather/linux counts shared pages once for each process, so the MaxRSS of "
 		 "a job that forks is too high. "
 		 "Use jobacct_gather/cgroup, or else JobAcctGatherParams=UsePss."},
+		{sums && !settings->uses_pss && settings->kills_over_memory,
+		 "OverMemoryKill goes by that sum, so it kills jobs that fork while they are "
+		 "within "
+		 "their memory. Add UsePss, or enforce limits with task/cgroup instead."},
 		{sums && settings->no_shared,
 		 "JobAcctGatherParams=NoShared does not help with forks, and hides shared memory."},
 		{sums && settings->tracks_by_cgroup,

@@ -27,6 +27,7 @@ struct acct_settings {
 	bool tracks_by_cgroup;
 	bool uses_pss;
 	bool no_shared;
+	bool kills_over_memory;
 	bool has_sample_interval;
 	uint32_t sample_seconds;
 	double allowed_ram_percent;
@@ -42,6 +43,7 @@ struct acct_settings acct_settings_unknown(void);
 bool acct_settings_take(struct acct_settings *settings, const char *key, const char *value);
 
 enum switch_state acct_settings_enforce_memory(const struct acct_settings *settings);
+enum switch_state acct_settings_kill_over_memory(const struct acct_settings *settings);
 
 /* Whether the release reports an OOM kill in extern steps where there was none. */
 bool version_invents_ooms(uint32_t version);

@@ -68,6 +68,34 @@ const struct reason_text reason_texts[] = {
 				     "Save the true end time, then run 'sacctmgr show "
 				     "runawayjobs'. Its fix books zero run time.",
 				     NULL},
+	[REASON_SLURM_KILL_FALSE_SUM] =
+		{"oom_slurm_kill", "false_sum",
+		 "Slurm itself killed the step for memory (OverMemoryKill), by a sum that is "
+		 "false: "
+		 "it is more than the step can have held. Pages shared by forked processes were "
+		 "counted once for each.",
+		 "Add JobAcctGatherParams=UsePss, or enforce limits with task/cgroup instead. Do "
+		 "not "
+		 "size --mem by this sum.",
+		 NULL},
+	[REASON_SLURM_KILL_BY_SUM] =
+		{"oom_slurm_kill", "summed_rss",
+		 "Slurm itself killed the step for memory (OverMemoryKill), which leaves no kernel "
+		 "line. Without UsePss its sum counts a shared page once for each process, so if "
+		 "the "
+		 "job forks the sum is false, and the job may have been within its limit.",
+		 "If the program is one process, raise --mem. If it forks workers, add "
+		 "JobAcctGatherParams=UsePss, or enforce limits with task/cgroup instead.",
+		 NULL},
+	[REASON_SLURM_KILL] = {"oom_slurm_kill", "over_limit",
+			       "Slurm itself killed the step for memory (OverMemoryKill), which "
+			       "leaves no kernel line. Shared pages were counted once.",
+			       "Raise the job's memory.", NULL},
+	[REASON_SLURM_KILL_VIRTUAL] =
+		{"oom_slurm_kill", "virtual_memory",
+		 "Slurm itself killed the step for the size of its address space (VSizeFactor), "
+		 "which says little of the memory that it used.",
+		 "Raise the job's memory, or VSizeFactor.", NULL},
 	[REASON_LOG_NOISE] = {"oom_log_noise", "log_noise",
 			      "slurmd's log has a line about the memory limit, but nothing was "
 			      "killed. The record is right.",
@@ -77,6 +105,11 @@ const struct reason_text reason_texts[] = {
 				  "nodes from before its start to after its end.",
 				  "Take the OOM as real. A low MaxRSS does not refute it.",
 				  KERNEL_LOG_COMMAND},
+	[REASON_DAMAGED_LOG] =
+		{"oom_unverified", "damaged_log",
+		 "The step is marked OUT_OF_MEMORY, and the kernel's log is wrapped, "
+		 "cut, filtered or partly unread, so a kill can be missing from it.",
+		 "Take the OOM as real. Give the whole log, as a file.", KERNEL_LOG_COMMAND},
 	[REASON_UNATTRIBUTED_KILL] =
 		{"oom_unverified", "unattributed_kill",
 		 "The step is marked OUT_OF_MEMORY, and the kernel killed a process about then "
@@ -142,7 +175,38 @@ const char *const assumption_texts[] = {
 		 "To settle it, add --slurm-config with the output of 'scontrol show config'."),
 	[ASSUMES_NO_KILL] = "No process in the extern step, such as an ssh session, was killed. "
 			    "Only the kernel's log can tell.",
+	[ASSUMES_SLURM_KILL] = "Nothing else ended the step. slurmd's log would name the kill.",
+	[ASSUMES_NO_SLURM_KILL] =
+		("Slurm does not kill for memory itself (OverMemoryKill), which leaves no kernel "
+		 "line. To settle it, add --slurm-config with the output of 'scontrol show "
+		 "config'."),
+	[ASSUMES_SAME_RUN] = "slurmd's line is of this run of the job, not one before a requeue.",
 };
+
+const char *assumption_command(enum assumption assumption)
+{
+	switch (assumption) {
+	case ASSUMES_NO_KILL:
+		return KERNEL_LOG_COMMAND;
+	case ASSUMES_SLURM_KILL:
+		return "add --slurmd-log with the log of each of its nodes";
+	case ASSUMES_NO_SLURM_KILL:
+		return "scontrol show config";
+	default:
+		return assumption_is_guess(assumption) ? sacct_command : NULL;
+	}
+}
+
+bool memory_exceeds(int64_t bytes, int64_t limit)
+{
+	return bytes > limit + MAX(limit / 10, INT64_C(32) << 20);
+}
+
+bool reason_is_slurm_kill(enum acct_reason reason)
+{
+	return reason == REASON_SLURM_KILL_FALSE_SUM || reason == REASON_SLURM_KILL_BY_SUM ||
+	       reason == REASON_SLURM_KILL || reason == REASON_SLURM_KILL_VIRTUAL;
+}
 
 bool reason_is_about_memory(enum acct_reason reason)
 {
@@ -162,6 +226,7 @@ bool reason_is_false_record(enum acct_reason reason)
 	case REASON_OTHER_STEP_KILLED:
 	case REASON_KILL_NOT_RECORDED:
 	case REASON_END_NEVER_STORED:
+	case REASON_SLURM_KILL_FALSE_SUM:
 		return true;
 	default:
 		return reason_is_about_memory(reason) || reason_is_about_cpu(reason);
@@ -170,7 +235,8 @@ bool reason_is_false_record(enum acct_reason reason)
 
 bool reason_is_unverified(enum acct_reason reason)
 {
-	return !reason_is_false_record(reason) && reason != REASON_LOG_NOISE;
+	return !reason_is_false_record(reason) && reason != REASON_LOG_NOISE &&
+	       !reason_is_slurm_kill(reason);
 }
 
 bool assumption_is_guess(enum assumption assumption)
@@ -180,11 +246,11 @@ bool assumption_is_guess(enum assumption assumption)
 
 enum assumption assumption_bolder(enum assumption a, enum assumption b)
 {
-	static const uint8_t doubt[ASSUMPTIONS] = {[ASSUMES_PRESENT_SETTINGS] = 1,
-						   [ASSUMES_ENFORCEMENT] = 2,
-						   [ASSUMES_LAST_SAMPLE] = 3,
-						   [ASSUMES_RELEASE] = 4,
-						   [ASSUMES_NO_KILL] = 5};
+	static const uint8_t doubt[ASSUMPTIONS] = {
+		[ASSUMES_PRESENT_SETTINGS] = 1, [ASSUMES_ENFORCEMENT] = 2,
+		[ASSUMES_LAST_SAMPLE] = 3,      [ASSUMES_RELEASE] = 4,
+		[ASSUMES_NO_KILL] = 5,          [ASSUMES_SAME_RUN] = 6,
+		[ASSUMES_NO_SLURM_KILL] = 7,    [ASSUMES_SLURM_KILL] = 8};
 
 	return doubt[b] > doubt[a] ? b : a;
 }
@@ -242,13 +308,35 @@ static char *kill_evidence(const struct acct_verdict *verdict)
 			       victim, time);
 }
 
+static char *slurm_kill_evidence(const struct acct_verdict *verdict)
+{
+	g_autofree char *sum = word_bytes(verdict->sum_bytes);
+	g_autofree char *limit = word_bytes(verdict->bound);
+	const bool logged = verdict->assumption != ASSUMES_SLURM_KILL;
+
+	if (!verdict->sum_bytes)
+		return logged ? g_strdup("slurmd logged that it exceeded its memory limit.") : NULL;
+	return g_strdup_printf(
+		logged ? "slurmd logged a sum of %s under a limit of %s."
+		       : "MaxRSS is %s under a limit of %s, and OverMemoryKill is set.",
+		sum, limit);
+}
+
 char *verdict_evidence(const struct acct_verdict *verdict)
 {
 	const struct acct_row *row = verdict->row;
 	g_autofree char *recorded = NULL;
 	g_autofree char *bound = NULL;
 
+	if (reason_is_slurm_kill(verdict->reason))
+		return slurm_kill_evidence(verdict);
 	switch (verdict->reason) {
+	case REASON_MISSING_COLUMNS:
+		recorded = hidden_columns_word(row->hidden);
+		return recorded ? g_strconcat(recorded, ".", NULL) : NULL;
+	case REASON_DAMAGED_LOG:
+	case REASON_LIMIT_TOUCHED:
+		return verdict->damage ? g_strconcat(verdict->damage, ".", NULL) : NULL;
 	case REASON_SUMMED_PROCESSES:
 	case REASON_CHARGED_ELSEWHERE:
 		recorded = word_bytes(row->max_rss_bytes);
@@ -302,7 +390,11 @@ char *verdict_correction(const struct acct_verdict *verdict)
 		amount = word_cpu_time(verdict->bound);
 		return g_strdup_printf("The step used at least %s of CPU.", amount);
 	case REASON_NO_KILL:
-		return g_strdup("Nothing was killed.");
+		return g_strdup(verdict->assumption ? "The kernel killed nothing."
+						    : "Nothing was killed.");
+	case REASON_SLURM_KILL_FALSE_SUM:
+		amount = word_bytes(verdict->possible_bytes);
+		return g_strdup_printf("The step held at most %s.", amount);
 	case REASON_OTHER_STEP_KILLED:
 		amount = word_victim(verdict);
 		return g_strdup_printf("The step that ran out of memory is %s.", amount);

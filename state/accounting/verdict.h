@@ -14,8 +14,13 @@ enum acct_reason {
 	REASON_OTHER_STEP_KILLED,
 	REASON_KILL_NOT_RECORDED,
 	REASON_END_NEVER_STORED,
+	REASON_SLURM_KILL_FALSE_SUM,
+	REASON_SLURM_KILL_BY_SUM,
+	REASON_SLURM_KILL,
+	REASON_SLURM_KILL_VIRTUAL,
 	REASON_LOG_NOISE,
 	REASON_NO_KERNEL_LOG,
+	REASON_DAMAGED_LOG,
 	REASON_UNATTRIBUTED_KILL,
 	REASON_KILL_NOT_MATCHED,
 	REASON_KILL_WITHOUT_TIME,
@@ -47,10 +52,16 @@ enum assumption {
 	ASSUMES_LAST_SAMPLE,
 	ASSUMES_RELEASE,
 	ASSUMES_NO_KILL,
+	ASSUMES_SLURM_KILL,
+	ASSUMES_NO_SLURM_KILL,
+	ASSUMES_SAME_RUN,
 	ASSUMPTIONS,
 };
 
 extern const char *const assumption_texts[ASSUMPTIONS];
+
+/* What would settle a guess; NULL for none. */
+const char *assumption_command(enum assumption assumption);
 
 /* Has every column that the rules read. */
 extern const char sacct_command[];
@@ -59,12 +70,15 @@ struct acct_verdict {
 	const struct acct_row *row;
 	enum acct_reason reason;
 	enum assumption assumption;
-	/* Bytes for MaxRSS, milliseconds for TotalCPU, or a runaway's end; may be AMOUNT_UNKNOWN.
+	/* A memory limit, milliseconds for TotalCPU, or a runaway's end; may be AMOUNT_UNKNOWN.
 	 */
 	int64_t bound;
 	int64_t kill_time;
 	int64_t kill_usage_bytes;
-	int32_t victim; /* a step of the same job */
+	int64_t sum_bytes;      /* for which Slurm killed; 0 if unknown */
+	int64_t possible_bytes; /* the most that a false sum can really have been */
+	const char *damage; /* of a kernel log; may be NULL, and lasts as long as the evidence */
+	int32_t victim;     /* a step of the same job */
 };
 
 typedef void verdict_handler(void *context, const struct acct_verdict *verdict);
@@ -74,6 +88,10 @@ bool reason_is_false_record(enum acct_reason reason);
 bool reason_is_unverified(enum acct_reason reason);
 bool reason_is_about_memory(enum acct_reason reason);
 bool reason_is_about_cpu(enum acct_reason reason);
+bool reason_is_slurm_kill(enum acct_reason reason);
+
+/* By more than rounding and the delay of a sample explain. */
+bool memory_exceeds(int64_t bytes, int64_t limit);
 
 /* Whether it takes more evidence to confirm a verdict that rests on it. */
 bool assumption_is_guess(enum assumption assumption);

@@ -24,21 +24,40 @@ void snapshot_clear(struct snapshot *snapshot)
 	g_array_unref(snapshot->jobs);
 }
 
-static void answer(struct audit *audit, const struct snapshot *snapshot, enum read_kind kind,
-		   struct moment now)
+/* The files do not tell whether a suspended job keeps its cores, as under gang scheduling. But that
+ * suspends a job only for the sake of another on one of its nodes. */
+static bool may_be_gang(const struct snapshot *snapshot)
 {
-	struct controller_facts facts = {
-		.counts_memory = true, .boot_time = 1, .config_time = 1, .partition_time = 1};
+	g_autoptr(GHashTable) of_running = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) of_suspended = g_hash_table_new(NULL, NULL);
 
-	audit_begin_read(audit, &(struct read_request){.kind = kind}, now);
 	for (guint i = 0; i < snapshot->jobs->len; i++) {
 		const struct job_record *record =
 			&g_array_index(snapshot->jobs, struct job_record, i);
-		/* The files do not tell whether a suspended job keeps its cores. */
-		facts.gang |= record->phase == JOB_PHASE_SUSPENDED;
-		if (kind == READ_ALL_JOBS)
-			audit_take_job(audit, record, now);
+		const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
+		for (uint32_t k = 0; k < record->share_count; k++) {
+			void *node = (void *)record->shares[k].node;
+			if (g_hash_table_contains(suspended ? of_running : of_suspended, node))
+				return true;
+			g_hash_table_add(suspended ? of_suspended : of_running, node);
+		}
 	}
+	return false;
+}
+
+static void answer(struct audit *audit, const struct snapshot *snapshot, enum read_kind kind,
+		   struct moment now)
+{
+	const struct controller_facts facts = {.counts_memory = true,
+					       .gang = kind == READ_CONTROLLER &&
+						       may_be_gang(snapshot),
+					       .boot_time = 1,
+					       .config_time = 1,
+					       .partition_time = 1};
+
+	audit_begin_read(audit, &(struct read_request){.kind = kind}, now);
+	for (guint i = 0; kind == READ_ALL_JOBS && i < snapshot->jobs->len; i++)
+		audit_take_job(audit, &g_array_index(snapshot->jobs, struct job_record, i), now);
 	for (guint i = 0; kind == READ_NODES && i < snapshot->nodes->len; i++)
 		audit_take_node(audit, &g_array_index(snapshot->nodes, struct node_reading, i));
 	if (kind == READ_CONTROLLER)

@@ -82,9 +82,12 @@ struct log_history *log_history_create(int64_t since_ms, int64_t until_ms)
 		.until_ms = until_ms,
 		.symptoms_as_read = g_ptr_array_new_with_free_func(symptom_free),
 		.symptoms = g_ptr_array_new(),
+		.overallocations = g_ptr_array_new(),
 		.jobs = g_hash_table_new_full(NULL, NULL, NULL, logged_job_free),
 		.rebuilds = milestones_create(),
 		.disturbances = milestones_create(),
+		.disturbed_ends = milestones_create(),
+		.gaps = milestones_create(),
 		.time_limits = milestones_create(),
 		.sources = g_array_new(FALSE, FALSE, sizeof(struct log_source)),
 		.symptom_index = g_hash_table_new(symptom_hash, symptom_equal),
@@ -101,10 +104,13 @@ void log_history_destroy(struct log_history *history)
 		return;
 	g_hash_table_unref(history->symptom_index);
 	g_ptr_array_unref(history->symptoms);
+	g_ptr_array_unref(history->overallocations);
 	g_ptr_array_unref(history->symptoms_as_read);
 	g_hash_table_unref(history->jobs);
 	g_array_unref(history->rebuilds);
 	g_array_unref(history->disturbances);
+	g_array_unref(history->disturbed_ends);
+	g_array_unref(history->gaps);
 	g_array_unref(history->time_limits);
 	g_array_unref(history->sources);
 	g_string_chunk_free(history->names);
@@ -197,6 +203,15 @@ static void add_to_life(struct log_history *history, const struct recent_job *re
 		JOB_MILESTONE_LIMIT);
 }
 
+static void note_disturbed_end(struct log_history *history, const struct recent_job *job)
+{
+	milestones_add(history->disturbed_ends,
+		       (struct milestone){.place = job->ended,
+					  .happening = (enum happening)job->ending,
+					  .job = job->id},
+		       MILESTONE_LIMIT);
+}
+
 static void take_job_news(struct log_history *history, const struct log_event *event,
 			  struct log_place place)
 {
@@ -214,13 +229,19 @@ static void take_job_news(struct log_history *history, const struct log_event *e
 		milestone.word = event->word ? copy_word(event->word)
 					     : recent_job_nodes(history->recent, job);
 		milestones_add(history->disturbances, milestone, MILESTONE_LIMIT);
+		job->disturbed = true;
+		if (job->ended.order && log_place_before(place, job->ended))
+			note_disturbed_end(history, job);
 		return;
 	} else if (job->ended.order) {
 		return;
 	} else {
 		job->ended = place;
 		job->ending = (uint8_t)event->happening;
+		if (job->disturbed)
+			note_disturbed_end(history, job);
 	}
+	history->shows_jobs = true;
 	if (event->happening == HAPPENING_TIME_LIMIT)
 		history->last_time_limit = milestone;
 	if (job->named)
@@ -268,6 +289,9 @@ static struct symptom *find_symptom(struct log_history *history, const struct lo
 		symptom->quote = g_strndup(event->line, MIN(strlen(event->line), QUOTE_LIMIT));
 	g_ptr_array_add(history->symptoms, symptom);
 	g_ptr_array_add(history->symptoms_as_read, symptom);
+	if (symptom->overallocated && g_str_has_prefix(symptom->resource, "gres/") &&
+	    history->overallocations->len < OVERALLOCATION_LIMIT)
+		g_ptr_array_add(history->overallocations, symptom);
 	g_hash_table_add(history->symptom_index, symptom);
 	name_job(history, event->job);
 	if (history->last_time_limit.job &&
@@ -353,6 +377,29 @@ void log_history_take(struct log_history *history, const struct log_event *event
 	}
 }
 
+void log_history_take_gap(struct log_history *history, const struct log_origin *origin)
+{
+	const struct log_source *source =
+		&g_array_index(history->sources, struct log_source, history->sources->len - 1);
+
+	history->order = source->first_order + origin->line;
+	milestones_add(history->gaps,
+		       (struct milestone){.place = {origin->time_ms, history->order}},
+		       MILESTONE_LIMIT);
+}
+
+bool log_history_is_whole(const struct log_history *history, struct log_place from,
+			  struct log_place until)
+{
+	const GArray *gaps = history->gaps;
+
+	/* A gap has the place of the line after it. Past the limit, early ones are forgotten. */
+	from.order++;
+	until.order++;
+	return history->shows_jobs && gaps->len < MILESTONE_LIMIT / 2 &&
+	       milestones_before(gaps, from) >= milestones_before(gaps, until);
+}
+
 static int compare_places(struct log_place a, struct log_place b)
 {
 	return (int)log_place_before(b, a) - (int)log_place_before(a, b);
@@ -379,6 +426,8 @@ void log_history_finish(struct log_history *history)
 	g_ptr_array_sort(history->symptoms, compare_symptoms);
 	g_array_sort(history->rebuilds, compare_milestones);
 	g_array_sort(history->disturbances, compare_milestones);
+	g_array_sort(history->disturbed_ends, compare_milestones);
+	g_array_sort(history->gaps, compare_milestones);
 	g_array_sort(history->time_limits, compare_milestones);
 	for (g_hash_table_iter_init(&each, history->jobs);
 	     g_hash_table_iter_next(&each, NULL, &job);)

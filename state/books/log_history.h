@@ -10,6 +10,7 @@
 enum {
 	SYMPTOM_LIMIT = 50000,
 	QUOTED_SYMPTOM_LIMIT = 5000,
+	OVERALLOCATION_LIMIT = 1000,
 	MILESTONE_LIMIT = 10000, /* of each list; the oldest half goes */
 	JOB_MILESTONE_LIMIT = 12,
 	/* A release prints a line for each device at most. Many more, and fast, are a flood. */
@@ -74,13 +75,17 @@ struct log_history {
 	int64_t since_ms; /* symptoms outside these are left out; 0 for no bound */
 	int64_t until_ms;
 	GPtrArray *symptoms_as_read;
-	GPtrArray *symptoms;    /* the same, by time once finished */
-	GHashTable *jobs;       /* id -> struct logged_job */
-	GArray *rebuilds;       /* of struct milestone, as are the next two */
-	GArray *disturbances;   /* suspensions, resumptions, shrinks and hung health checks */
-	GArray *time_limits;    /* those shortly before a symptom */
-	GArray *sources;        /* of struct log_source */
-	uint64_t dropped_lines; /* past SYMPTOM_LIMIT */
+	GPtrArray *symptoms;        /* the same, by time once finished */
+	GPtrArray *overallocations; /* the first of those that are about too much of a GRES */
+	GHashTable *jobs;           /* id -> struct logged_job */
+	GArray *rebuilds;           /* of struct milestone, as are the next four */
+	GArray *disturbances;       /* suspensions, resumptions, shrinks and hung health checks */
+	GArray *disturbed_ends;     /* of the jobs of those */
+	GArray *gaps;               /* where lines are missing or unread */
+	GArray *time_limits;        /* those shortly before a symptom */
+	GArray *sources;            /* of struct log_source */
+	uint64_t dropped_lines;     /* past SYMPTOM_LIMIT */
+	bool shows_jobs; /* some start or end, which a log that is filtered for errors lacks */
 
 	GHashTable *symptom_index;
 	GStringChunk *names;
@@ -96,6 +101,13 @@ void log_history_destroy(struct log_history *history);
 void log_history_begin_file(struct log_history *history, const char *name);
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin);
+
+/* Lines are missing, or could not be read, just before this one. */
+void log_history_take_gap(struct log_history *history, const struct log_origin *origin);
+
+/* Whether the lack of a line between two places says that nothing happened. */
+bool log_history_is_whole(const struct log_history *history, struct log_place from,
+			  struct log_place until);
 
 /* Puts the lists in the order of time. Call it after the last line. */
 void log_history_finish(struct log_history *history);

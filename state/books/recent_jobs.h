@@ -13,6 +13,7 @@ struct recent_job {
 	uint32_t id;
 	uint8_t ending;  /* an enum happening */
 	bool named;      /* by a symptom */
+	bool disturbed;  /* suspended or shrunk */
 	bool held_named; /* the slot has had such a job, which spares most jobs a search */
 	struct log_place started;
 	struct log_place ended;

@@ -2,6 +2,10 @@
 #include "state/base/words.h"
 #include "state/defects/defect.h"
 
+enum {
+	REBUILD_LASTS_MS = 60000
+};
+
 static void foresee(const struct live_case *live, GArray *harms)
 {
 	const GArray *balances = live->comparison->balances;
@@ -38,6 +42,34 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	return drift->balance->cached_text ? MATCH_CERTAIN : MATCH_NO;
 }
 
+/* The rebuild logs the job that it leaves out as overallocated. */
+static bool is_left_out(const struct log_case *log, const struct symptom *excess,
+			const struct symptom *underflow)
+{
+	const struct log_place rebuild = log->rebuild->place;
+	const struct milestone *news =
+		job_milestone_before(log->history, excess->job, excess->last);
+
+	return excess->overallocated && excess->job && excess->resource == underflow->resource &&
+	       excess->node == underflow->node && log_place_before(rebuild, excess->last) &&
+	       excess->last.time_ms - rebuild.time_ms <= REBUILD_LASTS_MS &&
+	       (!news || log_place_before(news->place, rebuild));
+}
+
+static bool overallocated_at_rebuild(const struct log_case *log)
+{
+	const GPtrArray *all = log->history->overallocations;
+	const struct symptom *underflow = log->symptoms->pdata[0];
+
+	for (guint i = 0; i < log->symptoms->len; i++)
+		if (!symptom_is_of_gres(log->symptoms->pdata[i]))
+			return false;
+	for (guint i = 0; i < all->len; i++)
+		if (is_left_out(log, all->pdata[i], underflow))
+			job_ids_add(log->suspects, ((const struct symptom *)all->pdata[i])->job);
+	return log->suspects->len > 0;
+}
+
 const struct defect defect_gres_count_lowered = {
 	.name = "gres_count_lowered",
 	.description = "While jobs hold more of a GRES than their node has, as after its count is "
@@ -52,4 +84,5 @@ const struct defect defect_gres_count_lowered = {
 	.of_jobs_together = true,
 	.foresee = foresee,
 	.recognise = recognise,
+	.fits_log = overallocated_at_rebuild,
 };

@@ -5,6 +5,19 @@ bool symptom_is_of_gres(const struct symptom *symptom)
 	return g_str_has_prefix(symptom->resource, "gres/");
 }
 
+bool log_case_job_lasted(const struct log_case *log, const struct milestone *disturbance)
+{
+	const GArray *ends = log->history->disturbed_ends;
+
+	for (guint i = milestones_before(ends, disturbance->place); i < ends->len; i++)
+		if (milestone_at(ends, i)->job == disturbance->job)
+			return log_place_before(log->rebuild->place, milestone_at(ends, i)->place);
+	for (guint i = 0; i < log->symptoms->len; i++)
+		if (((const struct symptom *)log->symptoms->pdata[i])->job == disturbance->job)
+			return true;
+	return log_history_is_whole(log->history, disturbance->place, log->rebuild->place);
+}
+
 bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step)
 {
 	for (guint i = 0; i < log->symptoms->len; i++) {
@@ -13,7 +26,8 @@ bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step)
 			job_milestone_before(log->history, symptom->job, log->rebuild->place);
 		if (symptom_is_of_gres(symptom) &&
 		    (of_step ? symptom->of_step : symptom->of_device) && last &&
-		    last->happening == HAPPENING_START)
+		    last->happening == HAPPENING_START &&
+		    log_history_is_whole(log->history, last->place, symptom->first))
 			return true;
 	}
 	return false;

@@ -15,5 +15,8 @@ struct log_case {
 
 bool symptom_is_of_gres(const struct symptom *symptom);
 
+/* Whether the job of a disturbance before the rebuild was still there at it. */
+bool log_case_job_lasted(const struct log_case *log, const struct milestone *disturbance);
+
 /* Whether a GRES symptom of that sort names a job that was running at the rebuild. */
 bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step);

@@ -145,7 +145,8 @@ static bool shrunk_before_rebuild(const struct log_case *log)
 	for (guint i = 0; i < log->disturbances->len; i++) {
 		const struct milestone *shrink = log->disturbances->pdata[i];
 		if (shrink->happening == HAPPENING_SHRINK &&
-		    log_place_before(shrink->place, log->rebuild->place))
+		    log_place_before(shrink->place, log->rebuild->place) &&
+		    log_case_job_lasted(log, shrink))
 			job_ids_add(log->suspects, shrink->job);
 	}
 	return log->suspects->len > 0;

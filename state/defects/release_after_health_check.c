@@ -17,7 +17,8 @@ static bool released_after_health_check(const struct log_case *log)
 		const struct milestone *end =
 			job_milestone_before(log->history, symptom->job, log->rebuild->place);
 		if (end && happening_ends_job(end->happening) &&
-		    end == job_milestone_before(log->history, symptom->job, symptom->first))
+		    end == job_milestone_before(log->history, symptom->job, symptom->first) &&
+		    log_history_is_whole(log->history, end->place, symptom->first))
 			job_ids_add(log->suspects, symptom->job);
 	}
 	return log->suspects->len > 0;

@@ -62,6 +62,19 @@ def flooded_second(second, draw):
         yield f"error: cons_res: node nid{node:05} memory is under-allocated (0-64000) for job {51200 + node // 500}"
 
 
+REAL_MESSAGES = [line.split("] ", 1)[1] for path in sorted((CASES / "logs").glob("real-*"))
+                 for line in path.read_text().splitlines() if "] " in line]
+OF_COUNTERS = re.compile("underflow|under-?allocated|overallocated")
+JOB_NUMBER = re.compile(r"(?<=JobId=)\d+|(?<=job )\d+")
+
+
+def real_second(second, draw):
+    """The messages of real controllers under new job ids, with their underflows once in 500 rounds."""
+    for message in REAL_MESSAGES:
+        if second % 500 == 0 or not OF_COUNTERS.search(message):
+            yield JOB_NUMBER.sub(lambda job: str(1000000 + 20 * second + int(job[0])), message)
+
+
 def write_log(path, lines_of, size):
     draw = random.Random(1)
     with open(path, "w") as log:
@@ -75,7 +88,7 @@ def write_log(path, lines_of, size):
 def benchmark_scan(folder):
     print(f"{'log':8}{'MiB':>6}{'scan s':>8}{'grep s':>8}{'scan/grep':>11}{'s/GiB':>7}{'peak MiB':>10}")
     log = folder / "slurmctld.log"
-    for name, lines_of in (("busy", busy_second), ("flood", flooded_second)):
+    for name, lines_of in (("real", real_second), ("busy", busy_second), ("flood", flooded_second)):
         write_log(log, lines_of, GIB)
         for size in (GIB, GIB // 2, GIB // 4):
             os.truncate(log, size)

@@ -169,6 +169,7 @@ def test_absence_counts_only_with_full_coverage():
 
     before, after = line("09:00", "eth0: up"), line("11:00", "eth0: up")
     by_sluid = line("10:02", "oom-kill:cpuset=/,task_memcg=/system.slice/slurmstepd.scope/s4Z1MAP7XMBW01/step_0/user,task=x")
+    by_sluid += "\n" + line("10:02", KILLED)
     forged = line("10:02", "oom-kill:cpuset=/,task_memcg=/slurm/uid_1/job_7/step_batch,task=x", "logger[5]")
     known = ["--slurm-config", LINUX / "config.txt"]
     for lines, sacct, verdict in [

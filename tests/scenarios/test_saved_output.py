@@ -62,7 +62,6 @@ def test_a_job_name_is_not_taken_for_fields():
 def test_it_says_what_to_run_again():
     for nodes, jobs, reason in [
         (NODES, re.sub(r" +Nodes=.*\n", "", JOBS), "-d was forgotten; save it again with: scontrol -a -d show job"),
-        (re.sub(r" +GresUsed=.*\n", "", NODES), JOBS, "-d was forgotten; save it again with: scontrol -a -d show node"),
         (NODES, JOBS[:-300], "job 3 is cut short"), (NODES[:-300], JOBS, "node n2 is cut short"),
         (JOBS, NODES, "swapped"), (NODES, "", "no job record"), (NODES, JOBS + JOBS, "twice"),
         (NODES, JOBS.replace("Nodes=n1 ", "Nodes=n[1-9999999] "), "more than 1000000 hosts"),

@@ -19,8 +19,10 @@
 #define KERNEL(time, text) KERNEL_ON("n1", time, text)
 #define COVERED(lines) KERNEL("09:00", "eth0: up") lines KERNEL("11:00", "eth0: up")
 #define KILLED "Memory cgroup out of memory: Killed process 9 (load)"
-#define KILL_IN(cgroup) "oom-kill:cpuset=/,task_memcg=" cgroup "/task_0,task=load,pid=9"
-#define BATCH_KILL KILL_IN("/slurm/uid_1/job_7/step_batch")
+#define KILL_IN(node, time, cgroup)                                                                \
+	KERNEL_ON(node, time, "oom-kill:cpuset=/,task_memcg=" cgroup "/task_0,task=load,pid=9")    \
+	KERNEL_ON(node, time, KILLED)
+#define BATCH_KILL(node, time) KILL_IN(node, time, "/slurm/uid_1/job_7/step_batch")
 #define TOUCHED                                                                                    \
 	"[2031-01-01T10:05:00.000] [7.batch] StepId=7.batch hit memory limit at least once\n"
 
@@ -182,16 +184,15 @@ static void a_kill_counts_only_where_all_fits(void **state UNUSED)
 		{EXTERN_OOM, COVERED(KERNEL("10:02", KILLED)), "7.extern unattributed_kill?"},
 		{EXTERN_OOM, COVERED(KERNEL("10:30", KILLED)), "7.extern no_kill"},
 		{EXTERN_OOM,
-		 COVERED(KERNEL(
-			 "10:02",
-			 KILL_IN("/system.slice/slurmstepd.scope/s4Z1MAP7XMBW01/step_0/user"))),
+		 COVERED(KILL_IN("n1", "10:02",
+				 "/system.slice/slurmstepd.scope/s4Z1MAP7XMBW01/step_0/user")),
 		 "7.extern unattributed_kill?"},
-		{EXTERN_OOM, COVERED(KERNEL("10:02", BATCH_KILL)),
+		{EXTERN_OOM, COVERED(BATCH_KILL("n1", "10:02")),
 		 "7.batch kill_not_recorded 7.extern other_step_killed"},
-		{EXTERN_OOM, COVERED(KERNEL("10:30", BATCH_KILL)), "7.extern kill_not_matched?"},
-		{NO_OOM, COVERED(KERNEL_ON("n2", "10:02", BATCH_KILL)), ""},
-		{JOB("OUT_OF_MEMORY", "COMPLETED"), COVERED(KERNEL("10:02", BATCH_KILL)), ""},
-		{"JobID|State\n7|FAILED\n7.batch|FAILED\n", KERNEL("10:02", BATCH_KILL),
+		{EXTERN_OOM, COVERED(BATCH_KILL("n1", "10:30")), "7.extern kill_not_matched?"},
+		{NO_OOM, COVERED(BATCH_KILL("n2", "10:02")), ""},
+		{JOB("OUT_OF_MEMORY", "COMPLETED"), COVERED(BATCH_KILL("n1", "10:02")), ""},
+		{"JobID|State\n7|FAILED\n7.batch|FAILED\n", BATCH_KILL("n1", "10:02"),
 		 "7.batch kill_without_time?"},
 	};
 
@@ -282,13 +283,12 @@ static void a_verdict_says_what_was_seen_and_what_is_right(void **state UNUSED)
 	assert_text(review((struct input){.sacct = WITH_RSS("100Mn", "20G")}, in_words),
 		    "MaxRSS is 20.0 GiB under a limit of 100 MiB. The step was charged at most 100 "
 		    "MiB.");
-	assert_text(
-		review((struct input){EXTERN_OOM, .kernel = COVERED(KERNEL("10:02", BATCH_KILL))},
-		       in_words),
-		"The state is CANCELLED; the kernel killed a process of 7.batch at "
-		"2031-01-01T10:02:00. The step ran out of memory.\n"
-		"The state is OUT_OF_MEMORY; the kernel killed a process of 7.batch at "
-		"2031-01-01T10:02:00. The step that ran out of memory is 7.batch.");
+	assert_text(review((struct input){EXTERN_OOM, .kernel = COVERED(BATCH_KILL("n1", "10:02"))},
+			   in_words),
+		    "The state is CANCELLED; the kernel killed a process of 7.batch at "
+		    "2031-01-01T10:02:00. The step ran out of memory.\n"
+		    "The state is OUT_OF_MEMORY; the kernel killed a process of 7.batch at "
+		    "2031-01-01T10:02:00. The step that ran out of memory is 7.batch.");
 	g_autofree char *phantom =
 		review((struct input){EXTERN_OOM, .kernel = COVERED("")}, in_words);
 	assert_true(g_str_has_suffix(phantom, "none without a job. Nothing was killed."));

@@ -1,0 +1,87 @@
+#include "state/accounting/slurm_kills.h"
+
+enum acct_reason slurm_kill_reason(const struct acct_settings *settings)
+{
+	return settings->uses_pss || settings->gatherer == GATHER_CGROUP ? REASON_SLURM_KILL
+									 : REASON_SLURM_KILL_BY_SUM;
+}
+
+static bool may_have_been_killed(const struct acct_row *step)
+{
+	return step->step != STEP_EXTERN &&
+	       (step->state == ROW_OUT_OF_MEMORY || !step->state_name ||
+		g_ascii_strncasecmp(step->state_name, "CANCEL", 6) == 0);
+}
+
+struct logged_kills {
+	const struct slurmd_note *own;
+	bool of_other_step;
+	bool heard;
+};
+
+static struct logged_kills look_in_notes(const GArray *notes, const struct acct_row *step)
+{
+	struct logged_kills logged = {0};
+
+	for (guint i = 0; notes && i < notes->len && !logged.own; i++) {
+		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+		if (!slurmd_note_fits(note, step))
+			continue;
+		logged.heard |= note->kind == NOTE_SLURM_KILL_HEARD && note->step == step->step;
+		if (note->kind != NOTE_SLURM_KILL && note->kind != NOTE_SLURM_KILL_VIRTUAL)
+			continue;
+		const bool of_all =
+			note->step == STEP_OF_JOB && step->state_name &&
+			(step->state == ROW_OUT_OF_MEMORY || may_have_been_killed(step));
+		if (note->step == step->step || of_all)
+			logged.own = note;
+		else
+			logged.of_other_step = true;
+	}
+	return logged;
+}
+
+static struct acct_verdict verdict_on_note(const struct slurmd_note *note,
+					   const struct acct_settings *settings,
+					   int64_t charge_limit)
+{
+	struct acct_verdict verdict = {.reason = slurm_kill_reason(settings),
+				       .bound = note->limit_bytes,
+				       .sum_bytes = note->sum_bytes,
+				       .kill_time = note->time,
+				       .victim = note->step};
+	const int64_t possible = charge_limit > 0 ? charge_limit : note->node_bytes;
+
+	if (note->kind == NOTE_SLURM_KILL_VIRTUAL) {
+		verdict.reason = REASON_SLURM_KILL_VIRTUAL;
+	} else if (possible > 0 && memory_exceeds(note->sum_bytes, possible)) {
+		verdict.reason = REASON_SLURM_KILL_FALSE_SUM;
+		verdict.possible_bytes = possible;
+	}
+	return verdict;
+}
+
+bool slurm_kill_find(const struct acct_evidence *evidence, const struct acct_settings *settings,
+		     const struct acct_row *step, int64_t granted, int64_t charge_limit,
+		     struct acct_verdict *verdict)
+{
+	const struct logged_kills logged = look_in_notes(acct_evidence_notes(evidence, step), step);
+
+	if (logged.own) {
+		*verdict = verdict_on_note(logged.own, settings, charge_limit);
+		/* A requeue keeps the job's id. */
+		if (step->state_name && !may_have_been_killed(step) &&
+		    !acct_row_spans(step, logged.own->time, INT32_MAX))
+			verdict->assumption = ASSUMES_SAME_RUN;
+		return true;
+	}
+	const bool over = granted > 0 && step->max_rss_bytes > granted &&
+			  acct_settings_kill_over_memory(settings) == SWITCH_ON;
+	if ((!over && !(logged.heard && !logged.of_other_step)) || !may_have_been_killed(step))
+		return false;
+	*verdict = (struct acct_verdict){.reason = slurm_kill_reason(settings),
+					 .assumption = ASSUMES_SLURM_KILL,
+					 .bound = over ? granted : 0,
+					 .sum_bytes = over ? step->max_rss_bytes : 0};
+	return true;
+}
