@@ -28,6 +28,7 @@ struct reader {
 	GString *broken; /* the start of a row with a line break in a text */
 	bool after_row;
 	bool has_rows_without_header;
+	bool has_reworded_header;
 	uint64_t bad_rows;
 	GError *first_problem;
 };
@@ -399,6 +400,9 @@ static bool take_line(struct reader *reader, char *line, GError **error)
 		return take_header(reader, error);
 	if (!layout->count) {
 		line += strspn(line, " ");
+		reader->has_reworded_header |= !reader->has_rows_without_header &&
+					       strcasestr(line, "job") &&
+					       strcasestr(line, "state") && !strstr(line, "sacct");
 		reader->has_rows_without_header |=
 			strpbrk(line, "| ,;\t") && begins_with_job_id(line, "| ,;\t");
 		return true;
@@ -413,12 +417,14 @@ static bool take_line(struct reader *reader, char *line, GError **error)
 static bool lacks_header(const struct reader *reader, GError **error)
 {
 	const bool gave_up = text_file_line_number(reader->file) >= HEADER_WITHIN_LINES;
+	const char *cause =
+		reader->has_rows_without_header ? ", as after sacct -n (--noheader)" : "";
 
 	return fail(error,
 		    "%s: there is no header with JobID and another of sacct's columns%s%s; save it "
 		    "with: %s",
 		    text_file_name(reader->file), gave_up ? " within the limit of 1000 lines" : "",
-		    reader->has_rows_without_header ? ", as after sacct -n (--noheader)" : "",
+		    reader->has_reworded_header ? ", named as sacct names them" : cause,
 		    sacct_command);
 }
 

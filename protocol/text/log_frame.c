@@ -22,7 +22,8 @@ static inline bool take_bracket(const char **cursor, struct log_frame *frame)
 	if ((is_digit(*inside) && close - inside > 4 && inside[4] == '-') || log_time_end(inside)) {
 		frame->stamp = inside;
 		frame->stamp_length = (uint32_t)(close - inside);
-	} else if (close == inside || inside + strspn(inside, "0123456789. ") != close) {
+	} else if (inside + strspn(inside, ". ") == close ||
+		   inside + strspn(inside, "0123456789. ") != close) {
 		return false;
 	}
 	frame->headed = true;

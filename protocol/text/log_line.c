@@ -3,6 +3,9 @@
 #include "protocol/text/cursor.h"
 #include "protocol/text/log_frame.h"
 
+/* A scan has no use for a mere mention, and the search would be much of its time. */
+#define JOB_NOT_SOUGHT UINT32_MAX
+
 static bool take_name(const char **cursor, char name[LOG_NAME_SIZE])
 {
 	const char *text = *cursor;
@@ -208,10 +211,10 @@ static enum log_event_kind parse_job_news(const char *text, enum happening happe
 }
 
 /* Any other line that names a job earns it a read, so new wordings need no change here. */
-static enum log_event_kind parse_mention(const char *text, struct log_event *event)
+static enum log_event_kind parse_mention(struct log_event *event)
 {
-	event->job = first_job(text);
-	return event->job ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
+	event->job = JOB_NOT_SOUGHT;
+	return LOG_EVENT_JOB_CHANGED;
 }
 
 static enum log_event_kind parse_scheduler(const char *text, struct log_event *event)
@@ -221,12 +224,12 @@ static enum log_event_kind parse_scheduler(const char *text, struct log_event *e
 		return parse_job_news(text, HAPPENING_START, event);
 	skip(&text, "_");
 	if (!skip(&text, "update_job: setting nodes to "))
-		return parse_mention(text, event);
+		return parse_mention(event);
 	event->happening = HAPPENING_SHRINK;
 	event->word = text;
 	if (skip_past(&text, " for job_id "))
 		return take_number(&text, &event->job) ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
-	return parse_mention(text, event);
+	return parse_mention(event);
 }
 
 static enum log_event_kind parse_request(const char *text, struct log_event *event)
@@ -238,7 +241,7 @@ static enum log_event_kind parse_request(const char *text, struct log_event *eve
 		return parse_job_news(text, HAPPENING_CANCEL, event);
 	const bool suspend = skip(&text, "suspend(suspend) for ");
 	if (!suspend && !skip(&text, "suspend(resume) for "))
-		return parse_mention(text, event);
+		return parse_mention(event);
 	if (!take_number(&text, &event->job))
 		return LOG_EVENT_NONE;
 	/* A request that failed has the error in place of the time. */
@@ -276,7 +279,7 @@ static enum log_event_kind parse_controller_news(const char *text, struct log_ev
 		event->happening = HAPPENING_HEALTH_CHECK_HUNG;
 		return LOG_EVENT_JOB_CHANGED;
 	}
-	return parse_mention(text, event);
+	return parse_mention(event);
 }
 
 /* select/linear reports its underflow at the end of a job only as a debug message. */
@@ -308,11 +311,11 @@ static enum log_event_kind parse_message(const char *text, struct log_event *eve
 	if (skip(&text, "Requeuing ") || skip(&text, "preempted ") || skip(&text, "Killing ") ||
 	    skip(&text, "requeue job "))
 		return begins(text, "JobI") ? parse_job_news(text, HAPPENING_EVICTION, event)
-					    : parse_mention(text, event);
+					    : parse_mention(event);
 	return begins(text, "Recovered JobI") ? LOG_EVENT_NONE : parse_controller_news(text, event);
 }
 
-bool log_message_parse(const char *message, struct log_event *event)
+static bool parse(const char *message, bool wants_mentions, struct log_event *event)
 {
 	event->happening = HAPPENING_UNTOLD;
 	event->job = 0;
@@ -322,7 +325,45 @@ bool log_message_parse(const char *message, struct log_event *event)
 	event->word = NULL;
 	event->node[0] = event->resource[0] = '\0';
 	event->kind = parse_message(message, event);
+	if (event->kind == LOG_EVENT_JOB_CHANGED && event->job == JOB_NOT_SOUGHT) {
+		event->job = wants_mentions || event->happening ? first_job(message) : 0;
+		event->kind = event->job ? LOG_EVENT_JOB_CHANGED : LOG_EVENT_NONE;
+	}
 	return event->kind != LOG_EVENT_NONE;
+}
+
+bool log_message_parse(const char *message, struct log_event *event)
+{
+	return parse(message, true, event);
+}
+
+bool log_message_parse_news(const char *message, struct log_event *event)
+{
+	return parse(message, false, event);
+}
+
+/* Where the word ends, or has a byte that text_tidy() may change. */
+static const char *plain_word_end(const char *text)
+{
+	while ((signed char)*text > ' ')
+		text++;
+	return text;
+}
+
+bool log_error_may_be_news(const char *message)
+{
+	if (!skip(&message, "error: "))
+		return true;
+	const char *end = plain_word_end(message);
+
+	while (*end == ' ' && end[-1] == ':' && !begins(message, "gres/")) {
+		message = end + 1;
+		end = plain_word_end(message);
+	}
+	return *end != ' ' || end == message || begins(message, "gres/") ||
+	       begins(message, "node ") || begins(message, "mem") ||
+	       begins(message, "Allocated ") || begins(message, "Removing ") ||
+	       strstr(end, " memory is ");
 }
 
 bool log_line_parse(const char *line, struct log_event *event)

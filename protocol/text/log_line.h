@@ -13,3 +13,9 @@ enum {
 /* Each returns false for text of no interest. The event borrows the text. */
 bool log_message_parse(const char *message, struct log_event *event);
 bool log_line_parse(const char *line, struct log_event *event);
+
+/* For old logs: it passes over a line that only names a job. */
+bool log_message_parse_news(const char *message, struct log_event *event);
+
+/* False only if no cleaning and no further line can make it one about a counter or a shrink. */
+bool log_error_may_be_news(const char *message);

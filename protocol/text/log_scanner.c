@@ -151,8 +151,9 @@ static void take_frame(struct scanner *scanner, const struct log_frame *frame)
 	if (!scanner->summary.is_controller_log)
 		recognise(&scanner->summary, frame);
 	if (begins(frame->message, "error:")) {
-		hold(scanner, frame);
-	} else if (log_message_parse(frame->message, &event) &&
+		if (!scanner->summary.is_controller_log || log_error_may_be_news(frame->message))
+			hold(scanner, frame);
+	} else if (log_message_parse_news(frame->message, &event) &&
 		   (event.happening || event.kind == LOG_EVENT_UNDERFLOW)) {
 		const struct log_origin origin = origin_of(scanner, frame);
 		scanner->summary.is_controller_log = true;

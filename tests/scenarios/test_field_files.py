@@ -149,7 +149,8 @@ def test_rows_are_found_once_among_whatever_surrounds_them():
 
 def test_when_nothing_was_verified_it_says_why():
     for text, reason in [
-        (HEADER + ROWS.splitlines()[0], "sacct -X"), (ROWS, "sacct -n"), ("JobID|State\n31.batch|RUNNING\n", "still run"),
+        (HEADER + ROWS.splitlines()[0], "sacct -X"), (ROWS, "sacct -n"), ("Job Id|State\n" + ROWS, "as sacct names them"),
+        ("JobID|State\n31.batch|RUNNING\n", "still run"),
         (HEADER + ROWS.replace("9G", "1G"), "TotalCPU and TRESUsageInMax are missing; save it with: sacct -D -P"),
         (TABLE.format("31          ", "31.batch    ").replace("        9G", "123456789+"), "MaxRSS is cut off by the table's width"),
     ]:

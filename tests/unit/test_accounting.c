@@ -116,7 +116,7 @@ static void in_words(void *context, const struct acct_verdict *verdict)
 	g_autofree char *evidence = verdict_evidence(verdict);
 	g_autofree char *correction = verdict_correction(verdict);
 
-	if (evidence)
+	if (evidence && verdict->reason != REASON_MISSING_COLUMNS)
 		g_string_append_printf(context, "%s %s\n", evidence, correction ? correction : "");
 }
 
