@@ -314,7 +314,8 @@ struct daemon *daemon_start(struct config *config, GError **error)
 		alerter_create(config, daemon->audit, daemon->outbox,
 			       (struct alerter_listener){daemon, on_alert_held, on_silences_changed,
 							 on_silence_event, drains_of});
-	daemon->summarizer = summarizer_create(daemon);
+	daemon->summarizer = summarizer_create(
+		daemon, (struct summarizer_storage){persist_runs, persist_open_findings});
 	daemon->reloader = reloader_create(config, on_reloaded, daemon);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);

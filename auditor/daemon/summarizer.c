@@ -4,7 +4,6 @@
 #include "auditor/common/stored_summary.h"
 #include "auditor/common/timer.h"
 #include "auditor/daemon/errands.h"
-#include "auditor/daemon/persistence.h"
 #include "protocol/json/summary_json.h"
 #include "state/summary/runs.h"
 
@@ -16,6 +15,7 @@ enum {
 
 struct summarizer {
 	struct daemon *daemon;
+	struct summarizer_storage storage;
 	GHashTable *impacts;
 	int64_t last_row;
 	GArray *runs;
@@ -36,15 +36,18 @@ struct question {
 
 static void on_tick(void *context)
 {
-	persist_runs(((const struct summarizer *)context)->daemon);
+	const struct summarizer *summarizer = context;
+
+	summarizer->storage.put_runs(summarizer->daemon);
 }
 
-struct summarizer *summarizer_create(struct daemon *daemon)
+struct summarizer *summarizer_create(struct daemon *daemon, struct summarizer_storage storage)
 {
 	struct summarizer *summarizer = g_new(struct summarizer, 1);
 
 	/* Row ids from the clock are above all that are stored, even if the journal comes late. */
 	*summarizer = (struct summarizer){.daemon = daemon,
+					  .storage = storage,
 					  .impacts = impacts_create(),
 					  .last_row = g_get_real_time(),
 					  .runs = spans_create(),
@@ -153,8 +156,8 @@ void summarizer_request(struct summarizer *summarizer, struct caller *caller, co
 			     control_error("bad_request", "the window ends before it begins"));
 		return;
 	}
-	persist_open_findings(daemon);
-	persist_runs(daemon);
+	summarizer->storage.put_open_findings(daemon);
+	summarizer->storage.put_runs(daemon);
 
 	struct question *question = g_new(struct question, 1);
 	*question = (struct question){.summarizer = summarizer,

@@ -3,7 +3,12 @@
 
 #include "auditor/daemon/parts.h"
 
-struct summarizer *summarizer_create(struct daemon *daemon);
+struct summarizer_storage {
+	void (*put_runs)(struct daemon *daemon);
+	void (*put_open_findings)(struct daemon *daemon);
+};
+
+struct summarizer *summarizer_create(struct daemon *daemon, struct summarizer_storage storage);
 
 /* After the store is closed, since that answers the commits which requests wait for. */
 void summarizer_destroy(struct summarizer *summarizer);

@@ -1,7 +1,7 @@
 /* What slurmctld's log tells of a job's cores, and its record does not. */
 #pragma once
 
-#include "state/books/ledger.h"
+#include "state/books/ledger_parts.h"
 
 /* `job` is the one that the line names, or NULL if the ledger has none. */
 void job_log_take_event(struct ledger *ledger, struct ledger_job *job,

@@ -184,7 +184,7 @@ def test_a_window_keeps_its_context_and_lines_without_a_time():
     expect({each["job"] for each in scan(TICKET.read_text(), "--until=2026-12-25T09:25:26")["underflows"]}, {2})
     yearless = f"Jan  7 04:00:12 ctl slurmctld[612]: {UNDERFLOW}\n"
     expect(len(scan(yearless, "--since=2019-01-01", "--until=2019-02-01")["underflows"]), 1)
-    expect(run("scan", "--since=yesterday", TICKET).returncode, 3)
+    expect(run("scan", "--since=lately", TICKET).returncode, 3)
 
 
 def test_what_cannot_be_judged_is_not_called_clean():
