@@ -59,6 +59,7 @@ class Episode:
         self.score = Score()
         self.operations = []
         self.story = []
+        self.unwatched_repairs = []  # (from, until): two looks with an operation and a repair between them
         self.judge = None
 
     def count(self, operation, column):
@@ -94,6 +95,8 @@ class Episode:
         nodes, comparison = self.settled()
         repaired = self.driver.rebuilds_logged() and self.repair and not rebuilt
         if repaired:
+            if operation != "none":
+                self.unwatched_repairs.append((self.oracle.compared_at, time.time()))
             self.memory.step += 1
             self.oracle.note_rebuild()
             nodes, comparison = self.settled()

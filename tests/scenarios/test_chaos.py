@@ -6,7 +6,7 @@ from chaos import report, script
 from chaos.episode import Episode, Settings
 from chaos.judge import Judge
 from chaos.layout import Layout
-from lab.cluster import RELEASE
+from lab.cluster import RELEASE, wait_for
 from scenario import expect, skip_unless
 
 OPERATIONS = 60
@@ -52,6 +52,22 @@ def score_with(alter):
 def test_oracle_passes_the_truth():
     score = score_with(lambda findings: findings)
     expect((score.total("drifts"), score.total("diagnosed"), report.failed_categories(score)), (1, 1, []))
+
+
+def test_oracle_that_looks_only_after_a_repair_does_not_call_the_finding_false():
+    perform = Episode.perform
+
+    def perform_slowly(episode, operation):
+        done = perform(episode, operation)
+        if operation.kind == "cancel":
+            wait_for("a repair", lambda: episode.judge.sidecar.findings(kind="undercount", state="closed"), 90, 0.5)
+        return done
+
+    layout, operations = script.read(CORES_LOST)
+    with mock.patch.object(Episode, "perform", perform_slowly):
+        score = Episode(layout, Settings(repair=True)).replay(operations).score
+    expect([(event.category, event.sort) for event in score.events],
+           [("aside", "undercount cpu: repaired before the oracle looked")])
 
 
 def test_oracle_fails_silence():
