@@ -29,9 +29,9 @@ def edit(cluster, old, new):
     cluster.write("slurm.conf", text.replace(old, new))
 
 
-def lua(*functions):
+def lua(*functions, mark="ran-lua"):
     """It leaves a mark in the current folder, which can be written both outside and inside."""
-    return "io.open('ran-lua', 'w'):close()\n" + "".join(f"function {name}() return slurm.SUCCESS end\n" for name in functions)
+    return f"io.open('{mark}', 'w'):close()\n" + "".join(f"function {name}() return slurm.SUCCESS end\n" for name in functions)
 
 
 def snapshot(folder):
@@ -45,7 +45,7 @@ def test_a_copy_that_kills_every_job_reaches_nothing():
     for name in *PROGRAMS, "trigger":
         cluster.write(name, f"#!/bin/sh\necho > {{dir}}/ran-{name}", 0o755)
     cluster.write("job_submit.lua", lua("slurm_job_submit", "slurm_job_modify"))
-    cluster.write("burst_buffer.lua", lua(*(f"slurm_bb_{name}" for name in BURST_BUFFER.split())))
+    cluster.write("burst_buffer.lua", lua(*(f"slurm_bb_{name}" for name in BURST_BUFFER.split()), mark="ran-periodically"))
     cluster.write("burst_buffer.conf", "Directive=BB_LUA")
     with cluster, socket.socket(socket.AF_UNIX) as listener, socket.create_server(("127.0.0.1", cluster.spare_port)) as port:
         rehearsals, state = configure(cluster), cluster.dir / "state"
@@ -74,14 +74,15 @@ def test_a_copy_that_kills_every_job_reaches_nothing():
                                     f"AccountingStoragePort={cluster.spare_port}")
 
         def world():
+            """The real controller loads burst_buffer.lua every 30 s, so that mark counts only inside."""
             return (snapshot(state), [cluster.job_state(job) for job in jobs], cluster.run("sacct", "-aPX", "-o", "JobID,State,End"),
                     cluster.run("sacctmgr", "-nP", "show", "cluster"), cluster.run("sacctmgr", "-nP", "show", "event"),
-                    {mark: mark.stat().st_mtime_ns for mark in cluster.dir.glob("ran-*")})
+                    {mark: mark.stat().st_mtime_ns for mark in cluster.dir.glob("ran-*") if mark.name != "ran-periodically"})
 
         def at_rest():
             with contextlib.suppress(FileNotFoundError):
                 first = world()
-                time.sleep(7)
+                time.sleep(17)  # it pulls triggers every 15 s
                 return first == world() and first
 
         before = wait_for("the controller to come to rest", at_rest, 120)
