@@ -18,7 +18,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, ends_a_requeue))
 		return MATCH_CERTAIN;
-	return suspect->requeued && suspect->released &&
+	return usage_leaks(drift, RESOURCE_SUBMITTED) && suspect->requeued && suspect->released &&
 			       job_phase_is_over(suspect->charges->phase) &&
 			       !suspect_ended_as(suspect, "COMPLETED")
 		       ? MATCH_POSSIBLE

@@ -40,6 +40,16 @@ static struct finding *add_hazard(struct forecast *forecast, const char *scope, 
 	return hazard;
 }
 
+/* The copy's limits are those of slurmctld's last save of them, which can be minutes old. */
+static bool is_enforced(const struct rehearsed *rehearsed, const struct finding *drift)
+{
+	const struct usage_subject *live =
+		usage_view_find(audit_usage(rehearsed->live), drift->counter.scope, drift->subject);
+
+	return live ? usage_is_enforced(live, g_intern_string(drift->resource))
+		    : drift->usage->limit != NULL;
+}
+
 static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct finding *drift,
 				struct forecast *forecast)
 {
@@ -48,7 +58,7 @@ static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct 
 
 	if (live && size_of(live) >= size_of(drift))
 		return;
-	if (drift->counter.scope != scope_name_of_licenses() && !drift->usage->limit) {
+	if (!is_enforced(rehearsed, drift)) {
 		if (!drift->usage->parent)
 			g_ptr_array_add(
 				forecast->notes,

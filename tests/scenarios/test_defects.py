@@ -35,7 +35,7 @@ def test_each_release_has_its_own():
     old, new, later = listed("22.05.8"), listed("24.11"), listed("31.05")
     assert "shared_gpu_freed_early" in old and "shared_gpu_freed_early" not in new
     assert "shrink_keeps_cores" in new and "shrink_keeps_cores" not in old
-    expect(later, new)
+    expect(later, listed("26.05.5"))
     expect((old["untyped_sharing"]["triggers"], new["untyped_sharing"]["triggers"]), (["restart"], ["restart", "reconfigure"]))
     expect_in("Defect=suspended_job_lost", run("defects", "15.08.6").stdout)
 
