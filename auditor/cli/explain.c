@@ -7,6 +7,7 @@
 #include "auditor/cli/explain.h"
 #include "auditor/cli/output.h"
 #include "auditor/cli/selection.h"
+#include "protocol/text/time_text.h"
 
 enum {
 	NAMES_SHOWN = 8
@@ -94,7 +95,7 @@ static void print_explanation(const json_t *answer)
 	print_labelled("Cleared:", json_get_text(explanation, "cleared"));
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
 		g_autofree char *time =
-			format_time(json_get_number(json_array_get(timeline, i), "time"));
+			time_text_format(json_get_number(json_array_get(timeline, i), "time"));
 		print_line("%-10s %s %s", i ? "" : "Timeline:", time,
 			   json_get_text(json_array_get(timeline, i), "text"));
 	}

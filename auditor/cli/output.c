@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "protocol/text/safe_text.h"
+#include "protocol/text/time_text.h"
 
 enum {
 	REAL_DIGITS = 6
@@ -49,13 +50,6 @@ void print_warning(const char *format, ...)
 	va_start(arguments, format);
 	print_safely(stderr, "sledger: ", format, arguments);
 	va_end(arguments);
-}
-
-char *format_time(int64_t seconds)
-{
-	g_autoptr(GDateTime) time = seconds ? g_date_time_new_from_unix_local(seconds) : NULL;
-
-	return time ? g_date_time_format(time, "%FT%T") : g_strdup("None");
 }
 
 char *format_job(const json_t *job)
@@ -107,7 +101,7 @@ char *format_fields(const json_t *object, const char *layout)
 		g_string_append_printf(text, "%s%.*s", text->len ? " " : "", label_length,
 				       fields[i]);
 		if (is_time) {
-			g_autofree char *time = format_time(json_integer_value(value));
+			g_autofree char *time = time_text_format(json_integer_value(value));
 			g_string_append(text, time);
 		} else {
 			append_value(text, value);

@@ -16,9 +16,6 @@ void print_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 enum outcome complain(const struct invocation *invocation, enum outcome outcome, const char *format,
 		      ...) G_GNUC_PRINTF(3, 4);
 
-/* Local time as Slurm prints it; the caller frees it. */
-char *format_time(int64_t seconds);
-
 /* A job by the id that squeue shows, where that is known; the caller frees it. */
 char *format_job(const json_t *job);
 

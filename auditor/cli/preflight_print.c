@@ -4,6 +4,7 @@
 #include "auditor/cli/records.h"
 #include "protocol/json/finding_json.h"
 #include "protocol/text/hostlist.h"
+#include "protocol/text/time_text.h"
 
 static const struct {
 	const char *field; /* of its names */
@@ -139,7 +140,7 @@ static void print_headline(const struct forecast *forecast)
 static void print_basis(const struct forecast *forecast)
 {
 	g_autofree char *keys = join(forecast->edited_keys);
-	g_autofree char *saved = format_time(forecast->saved_at);
+	g_autofree char *saved = time_text_format(forecast->saved_at);
 
 	if (forecast->basis == BASIS_UNREHEARSED)
 		print_line("Could not rehearse: %s; %s", forecast->obstacle, forecast->remedy);

@@ -49,7 +49,7 @@ static void print_set(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *silence = json_array_get(json_object_get(answer, "silences"), 0);
 	g_autofree char *target = target_of(silence);
-	g_autofree char *until = format_time(json_get_number(silence, "until"));
+	g_autofree char *until = time_text_format(json_get_number(silence, "until"));
 
 	if (!invocation->options.quiet)
 		print_line("No alerts about %s until %s%s; 'sledger unsilence %s' ends that sooner",
