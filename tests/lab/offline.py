@@ -33,6 +33,13 @@ def scratch():
         yield Path(folder)
 
 
+def check_saved(nodes, jobs, function=ask):
+    with scratch() as folder:
+        for name, text in (("nodes", nodes), ("jobs", jobs)):
+            (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return function("check", "--nodes", folder / "nodes", "--jobs", folder / "jobs")
+
+
 def on_terminal(command, feed):
     """What a command shows on a terminal's standard error, while feed(pipe) writes its input."""
     ours, theirs = os.openpty()

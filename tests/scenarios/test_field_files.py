@@ -5,7 +5,7 @@ import re
 import subprocess
 import textwrap
 
-from lab.offline import CASES, ENVIRONMENT, SLEDGER, ask, run, scratch
+from lab.offline import CASES, ENVIRONMENT, SLEDGER, ask, check_saved, run, scratch
 from scenario import expect, expect_in
 
 ACCT = CASES / "acct"
@@ -15,16 +15,9 @@ NODES = (TICKET / "1-suspended.nodes.txt").read_text()
 JOBS = (TICKET / "1-suspended.jobs.txt").read_text()
 
 
-def check(nodes, jobs, function=ask):
-    with scratch() as folder:
-        for name, text in (("nodes", nodes), ("jobs", jobs)):
-            (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return function("check", "--nodes", folder / "nodes", "--jobs", folder / "jobs")
-
-
 def drift(nodes, jobs):
     return {(each["kind"], each["node"], each["resource"], each["controller"], each["ledger"])
-            for each in check(nodes, jobs)[1]["findings"]}
+            for each in check_saved(nodes, jobs)[1]["findings"]}
 
 
 def test_json_gives_what_the_live_check_gave():
@@ -48,7 +41,7 @@ def test_json_gives_what_the_live_check_gave():
         (nodes, '{"jobs": [], "errors": [{"error": "Access denied"}]}', "Access denied"),
         (nodes, '{"jobs": [{"name": "' + "x" * (17 << 20) + '"}]}', "limit of 16 MiB"),
     ]:
-        done = check(nodes_text, jobs_text, run)
+        done = check_saved(nodes_text, jobs_text, run)
         expect(done.returncode, 3)
         expect_in(reason, done.stderr)
 
@@ -56,7 +49,7 @@ def test_json_gives_what_the_live_check_gave():
 def test_text_that_hides_cores_or_gres_gives_no_false_drift():
     nodes = re.sub(r" +Gres(Used|Drain)=.*\n", "", NODES)
     expect(drift(nodes.replace("AllocMem=32000", "AllocMem=35000", 1), JOBS), {("leak", "n1", "mem", 35000, 32000)})
-    result = check(nodes, JOBS)[1]
+    result = check_saved(nodes, JOBS)[1]
     expect((result["findings"], result["nodes"]["audited"], result["nodes"]["partly_verified"]), ([], 0, 2))
     expect_in("without -d", result["note"])
 

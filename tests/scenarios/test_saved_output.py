@@ -2,7 +2,7 @@
 
 import re
 
-from lab.offline import CASES, ask, run, scratch
+from lab.offline import CASES, ask, check_saved, run
 from scenario import expect, expect_in
 
 TICKET = CASES / "ticket-2353"
@@ -10,15 +10,8 @@ NODES = (TICKET / "3-overcommitted.nodes.txt").read_text()
 JOBS = (TICKET / "3-overcommitted.jobs.txt").read_text()
 
 
-def check(nodes, jobs, function=ask):
-    with scratch() as folder:
-        for name, text in (("nodes", nodes), ("jobs", jobs)):
-            (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return function("check", "--nodes", folder / "nodes", "--jobs", folder / "jobs")
-
-
 def drift(nodes, jobs):
-    result = check(nodes, jobs)[1]
+    result = check_saved(nodes, jobs)[1]
     assert "findings" in result, result
     return [(each["kind"], each["node"], each["resource"], each["controller"], each["ledger"], each["jobs"])
             for each in result["findings"]]
@@ -37,7 +30,7 @@ def test_the_five_moments_of_ticket_2353():
                 if (each["node"], each["resource"]) == ("n1", "mem")], wanted)
         expect((status, result["nodes"]["audited"]), (2 if wanted else 0, 2))
         assert not any(each["confirmed"] or each["culprit"] for each in result["findings"])
-    expect_in("not one instant", check(NODES, JOBS, run).stdout)
+    expect_in("not one instant", check_saved(NODES, JOBS, run).stdout)
 
 
 def test_every_dress_gives_the_same():
@@ -56,7 +49,7 @@ def test_a_job_name_is_not_taken_for_fields():
         expect(drift(NODES, jobs), wanted)
     forged = JOBS.replace("JobName=wrap", "JobName=x UserId=a(1) GroupId=a(1) JobState=FAILED MinCPUsNode=1")
     expect(drift(NODES, forged), wanted)
-    expect_in("imitates", check(NODES, one_line(forged), run).stderr)
+    expect_in("imitates", check_saved(NODES, one_line(forged), run).stderr)
 
 
 def test_it_says_what_to_run_again():
@@ -67,7 +60,7 @@ def test_it_says_what_to_run_again():
         (NODES, JOBS.replace("Nodes=n1 ", "Nodes=n[1-9999999] "), "more than 1000000 hosts"),
         (NODES.replace("AllocMem=50000", "AllocMem=50,000"), JOBS, "no number"),
     ]:
-        done = check(nodes, jobs, run)
+        done = check_saved(nodes, jobs, run)
         expect(done.returncode, 3)
         expect_in(reason, done.stderr)
     expect({each[0] for each in drift(NODES, "No jobs in the system\n")}, {"leak"})
@@ -82,7 +75,7 @@ def test_gres_as_each_old_release_prints_it():
                             ("GRES_IDX=gpu(IDX:0-1)", "TresPerNode=gpu:k80:2,nic:1,os"),
                             ("GRES=gpu(IDX:0-1),nic(CNT:1)", "TresPerNode=gpu:2,nic:1,os")]:
         job = jobs.replace("Mem=32000\n", f"Mem=32000 {detail}\n").replace("Gres=craynetwork:1", request)
-        status, result = check(nodes.replace("GresUsed=craynetwork:1", used), job)
+        status, result = check_saved(nodes.replace("GresUsed=craynetwork:1", used), job)
         expect((status, result["nodes"]["audited"]), (0, 2))
         wrong = nodes.replace("GresUsed=craynetwork:1", used.replace("0-1", "2-3").replace("nic:1", "nic:0"))
         expect({each[::2][:2] for each in drift(wrong, job)}, {("wrong_devices", "gres/gpu"), ("undercount", "gres/nic")})
