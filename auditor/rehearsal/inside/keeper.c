@@ -41,16 +41,25 @@ static void G_GNUC_NORETURN run(bool ready, const char *program, const char *con
 	_exit(EXIT_NOT_RUN);
 }
 
+/* Returns once the child is that program. Until then it has our memory, which measure() would take
+ * for the program's. */
 static pid_t start(const char *program, const char *const *arguments, rlim_t bytes)
 {
-	const pid_t child = fork();
+	int until_exec[2];
 
-	if (child != 0)
-		return child;
-	const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	run(dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
-		    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) == 0,
-	    program, arguments);
+	if (pipe2(until_exec, O_CLOEXEC) != 0)
+		return -1;
+	const pid_t child = fork();
+	if (child == 0) {
+		const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+		run(dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+			    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}) == 0,
+		    program, arguments);
+	}
+	close(until_exec[1]);
+	poll(&(struct pollfd){.fd = until_exec[0], .events = POLLIN}, 1, -1);
+	close(until_exec[0]);
+	return child;
 }
 
 /* A limit that we were started with cannot be raised. */
