@@ -29,6 +29,7 @@ struct client {
 /* Verifies the credential, or signs the claim if there is none. Shared with a thread that may
  * outlive the wait for it. */
 struct munge_call {
+	gint holders;
 	char *socket;
 	char *claim;
 	char *credential;
@@ -38,21 +39,16 @@ struct munge_call {
 	GAsyncQueue *finished;
 };
 
-static void call_clear(void *data)
+static void call_release(struct munge_call *call)
 {
-	struct munge_call *call = data;
-
+	if (!call || !g_atomic_int_dec_and_test(&call->holders))
+		return;
 	g_free(call->socket);
 	g_free(call->claim);
 	g_free(call->credential);
 	g_clear_error(&call->error);
 	g_async_queue_unref(call->finished);
-}
-
-static void call_release(struct munge_call *call)
-{
-	if (call)
-		g_atomic_rc_box_release_full(call, call_clear);
+	g_free(call);
 }
 
 static void *run_call(void *data)
@@ -73,13 +69,14 @@ static void *run_call(void *data)
 static struct munge_call *call_munge(const struct client *client, const char *claim,
 				     const char *credential)
 {
-	struct munge_call *call = g_atomic_rc_box_new0(struct munge_call);
+	struct munge_call *call = g_new0(struct munge_call, 1);
 
+	call->holders = 2;
 	call->socket = g_strdup(client->config->munge_socket);
 	call->claim = g_strdup(claim);
 	call->credential = g_strdup(credential);
 	call->finished = g_async_queue_new();
-	GThread *thread = g_thread_new("munge", run_call, g_atomic_rc_box_acquire(call));
+	GThread *thread = g_thread_new("munge", run_call, call);
 	if (g_async_queue_timeout_pop(call->finished, (guint64)MUNGE_PATIENCE_MS * 1000)) {
 		g_thread_join(thread);
 		return call;

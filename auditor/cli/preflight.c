@@ -14,6 +14,7 @@
 #include "auditor/cli/preflight_view.h"
 #include "auditor/common/probe_builds.h"
 #include "protocol/json/inventory_json.h"
+#include "protocol/text/path.h"
 #include "state/audit/hazard.h"
 #include "state/audit/usage_hazard.h"
 #include "state/base/error.h"
@@ -210,7 +211,7 @@ static bool can_tell(const struct preflight_view *view, struct forecast *forecas
 struct forecast *preflight_run(const struct preflight_request *request, GError **error)
 {
 	g_autofree char *given =
-		request->slurm_conf ? g_canonicalize_filename(request->slurm_conf, NULL) : NULL;
+		request->slurm_conf ? path_absolute(request->slurm_conf, NULL) : NULL;
 	const char *slurm_conf = given ? given : request->config->slurm_conf;
 	g_autoptr(conf_set) set =
 		slurm_conf ? conf_set_load(slurm_conf, given ? request->config->slurm_conf : NULL)

@@ -9,6 +9,7 @@
 #include "protocol/export/mail.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/key_value.h"
+#include "protocol/text/path.h"
 #include "protocol/text/url.h"
 #include "state/base/error.h"
 #include "state/base/moment.h"
@@ -278,7 +279,7 @@ static char *find_slurm_conf(void)
 					     "/run/slurm/conf/slurm.conf"};
 
 	if (from_environment("SLURM_CONF"))
-		return g_canonicalize_filename(from_environment("SLURM_CONF"), NULL);
+		return path_absolute(from_environment("SLURM_CONF"), NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
 		if (g_file_test(places[i], G_FILE_TEST_EXISTS))
 			return g_strdup(places[i]);
@@ -290,7 +291,7 @@ static char *find_own_conf(const char *given, const char *slurm_conf)
 	if (!given)
 		given = from_environment("SLEDGER_CONF");
 	if (given)
-		return g_canonicalize_filename(given, NULL);
+		return path_absolute(given, NULL);
 
 	g_autofree char *folder =
 		slurm_conf ? g_path_get_dirname(slurm_conf) : g_strdup(SLURM_CONFIG_DIR);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "protocol/text/hostlist.h"
+#include "protocol/text/path.h"
 #include "state/base/error.h"
 
 #define PROBE_PREFIX "sledger-probe-"
@@ -12,7 +13,7 @@ char *installed_path(const char *from_bin)
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *own_folder = g_path_get_dirname(self ? self : "/");
 
-	return g_canonicalize_filename(from_bin, own_folder);
+	return path_absolute(from_bin, own_folder);
 }
 
 char *probe_build_choose(uint32_t choice, GError **error)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "auditor/common/users.h"
+#include "protocol/text/path.h"
 #include "protocol/text/text_file.h"
 #include "protocol/text/url.h"
 #include "state/base/error.h"
@@ -66,7 +67,7 @@ bool trust_path(struct trusted_users users, const char *path, GError **error)
 	for (uint32_t links = 0; ahead->len;) {
 		const size_t length = strcspn(ahead->str, "/");
 		g_autofree char *name = g_strndup(ahead->str, length);
-		g_autofree char *entry = g_canonicalize_filename(name, reached);
+		g_autofree char *entry = path_absolute(name, reached);
 		g_autofree char *target = g_file_read_link(entry, NULL);
 
 		g_string_erase(ahead, 0, (gssize)MIN(length + 1, ahead->len));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "auditor/common/probe_builds.h"
+#include "protocol/text/path.h"
 #include "state/base/version.h"
 
 enum {
@@ -89,7 +90,7 @@ static void show_as_named(const struct programs *programs, const char *path)
 
 static void show(const struct programs *programs, const char *path)
 {
-	g_autofree char *named = g_canonicalize_filename(path, NULL);
+	g_autofree char *named = path_absolute(path, NULL);
 	g_autofree char *real = without_links(g_strdup(named));
 
 	/* A link in a folder that is shown is still a link inside. */

@@ -15,6 +15,7 @@
 #include "protocol/rehearsal/saved_state.h"
 #include "protocol/rehearsal/site_names.h"
 #include "protocol/rehearsal/start_log.h"
+#include "protocol/text/path.h"
 
 enum {
 	WATCH_MS = 10,
@@ -59,7 +60,7 @@ static bool load_configuration(struct rehearsal_parts *parts,
 	if (!given)
 		return obstruct(&parts->obstacle, "Set SLURM_CONF, or give --slurm-conf.",
 				"no slurm.conf was found");
-	g_autofree char *path = g_canonicalize_filename(given, NULL);
+	g_autofree char *path = path_absolute(given, NULL);
 	parts->set = conf_set_load(path, installed);
 	parts->installed =
 		installed && strcmp(path, installed) ? conf_set_load(installed, NULL) : parts->set;

@@ -21,6 +21,7 @@
 #include "auditor/rehearsal/layout.h"
 #include "auditor/rehearsal/programs.h"
 #include "auditor/rehearsal/sweep.h"
+#include "protocol/text/path.h"
 
 enum {
 	PAUSE_US = 50000
@@ -119,7 +120,7 @@ struct workspace *workspace_acquire(const char *parent, const struct account *ow
 	struct workspace *workspace = g_new(struct workspace, 1);
 	g_autofree char *name = g_strdup_printf(WORKSPACE_PREFIX "%u", owner->uid);
 
-	*workspace = (struct workspace){g_canonicalize_filename(name, parent), owner, -1, 0, -1};
+	*workspace = (struct workspace){path_absolute(name, parent), owner, -1, 0, -1};
 	if (lock(workspace, patience_ms, waiting, obstacle) &&
 	    (sweep_contents(workspace->path) ||
 	     obstruct(obstacle, "Remove it.", "cannot empty %s: %s", workspace->path,
@@ -159,7 +160,7 @@ bool workspace_reset(const struct workspace *workspace, struct obstacle *obstacl
 
 char *workspace_path(const struct workspace *workspace, const char *inside)
 {
-	g_autofree char *contained = g_canonicalize_filename(inside, "/");
+	g_autofree char *contained = path_absolute(inside, "/");
 
 	return g_build_filename(workspace->path, WORKSPACE_ROOT, contained, NULL);
 }

@@ -9,7 +9,7 @@ License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make cmake >= 3.16 scdoc systemd-rpm-macros libev-devel munge-devel
-BuildRequires:  pkgconfig(glib-2.0) >= 2.58 pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libcurl)
+BuildRequires:  pkgconfig(glib-2.0) >= 2.56 pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libedit) pkgconfig(libmicrohttpd) pkgconfig(libsystemd) pkgconfig(smartcols) pkgconfig(sqlite3)
 %{!?slurm_prefix:BuildRequires: slurm-devel}
 Recommends:     bubblewrap

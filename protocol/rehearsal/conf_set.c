@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "protocol/text/path.h"
+
 enum {
 	FILE_LIMIT = 256 << 20,
 	READ_LIMIT = 10000, /* of files, against Includes that multiply */
@@ -93,7 +95,7 @@ static int read_text(struct conf_file *file)
 /* `name` is relative to slurm.conf's folder, whichever file names it. */
 static struct conf_file *file_named(struct conf_set *set, const char *name)
 {
-	g_autofree char *path = g_canonicalize_filename(name, set->folder);
+	g_autofree char *path = path_absolute(name, set->folder);
 
 	for (guint i = 0; i < set->files->len; i++)
 		if (strcmp(((struct conf_file *)set->files->pdata[i])->path, path) == 0)

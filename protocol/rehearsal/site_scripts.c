@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "protocol/text/path.h"
+
 static const struct {
 	const char *key;
 	enum site_script_kind kind;
@@ -46,7 +48,7 @@ static struct site_script *add(GPtrArray *scripts, const char *key, const char *
 	if (!path || !g_path_is_absolute(path))
 		return NULL;
 	struct site_script *script = g_new(struct site_script, 1);
-	*script = (struct site_script){key, g_canonicalize_filename(path, NULL), kind, NULL};
+	*script = (struct site_script){key, path_absolute(path, NULL), kind, NULL};
 	g_ptr_array_add(scripts, script);
 	return script;
 }

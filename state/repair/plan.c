@@ -409,9 +409,11 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 	g_free(planning.rebuild_obstacle);
 	/* The rebuild goes as early as it can, while the look that it rests on is fresh. */
 	guint position = 0;
-	if (rebuild && g_ptr_array_find(planning.plan, rebuild, &position))
-		g_ptr_array_insert(planning.plan, (gint)shield_steps,
-				   g_ptr_array_steal_index(planning.plan, position));
+	if (rebuild && g_ptr_array_find(planning.plan, rebuild, &position)) {
+		for (; position > shield_steps; position--)
+			planning.plan->pdata[position] = planning.plan->pdata[position - 1];
+		planning.plan->pdata[position] = rebuild;
+	}
 	return planning.plan;
 }
 

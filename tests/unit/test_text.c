@@ -6,6 +6,7 @@
 #include "protocol/text/job_detail.h"
 #include "protocol/text/line_buffer.h"
 #include "protocol/text/log_line.h"
+#include "protocol/text/path.h"
 #include "protocol/text/safe_text.h"
 #include "protocol/text/time_text.h"
 #include "protocol/text/tres_text.h"
@@ -251,6 +252,27 @@ static void lines_do_not_depend_on_how_bytes_arrive(void **state UNUSED)
 	}
 }
 
+static void paths_are_made_absolute(void **state UNUSED)
+{
+	static const char *const cases[][3] = {
+		{"gres.conf", "/etc/slurm", "/etc/slurm/gres.conf"},
+		{"../libexec/./sledger/", "/usr/bin", "/usr/libexec/sledger"},
+		{"//etc//slurm/..", "/unused", "/etc"},
+		{"../../../etc/shadow", "/a", "/etc/shadow"},
+		{".../..a/.b", "/", "/.../..a/.b"},
+		{"", "/var/", "/var"},
+		{"..", "/", "/"},
+	};
+	g_autofree char *here = g_get_current_dir();
+	g_autofree char *from_here = path_absolute("unit/..", NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *path = path_absolute(cases[i][0], cases[i][1]);
+		assert_string_equal(path, cases[i][2]);
+	}
+	assert_string_equal(from_here, here);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -264,6 +286,7 @@ int main(void)
 		cmocka_unit_test(detail_lines_are_not_taken_from_user_text),
 		cmocka_unit_test(text_is_made_safe),
 		cmocka_unit_test(times_are_read),
+		cmocka_unit_test(paths_are_made_absolute),
 		cmocka_unit_test(lines_do_not_depend_on_how_bytes_arrive),
 	};
 
