@@ -62,8 +62,9 @@ def test_text_that_hides_cores_or_gres_gives_no_false_drift():
 
 
 def test_past_a_limit_it_refuses_under_a_memory_cap():
-    # ASan reserves terabytes of addresses, and has a cap of its own.
-    cap = "" if b"__asan_init" in SLEDGER.read_bytes() else "ulimit -v 500000;"
+    # ASan reserves terabytes of addresses, so it gets a cap of its own. Past 2,048 interned names GLib
+    # abandons its old tables of them on purpose.
+    cap = 'ASAN_OPTIONS="$ASAN_OPTIONS:hard_rss_limit_mb=1000:detect_leaks=0"' if b"__asan_init" in SLEDGER.read_bytes() else "ulimit -v 500000;"
     with scratch() as folder:
         (folder / "dump").write_text(NODES + JOBS.replace("=n[1-2]", "=c[1-900000]"))
         (folder / "wide").write_text("JobID|State" + "|Comment" * 300 + "\n")
