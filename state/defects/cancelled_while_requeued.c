@@ -10,15 +10,24 @@ static bool ends_a_requeue(const struct charge *charge)
 	       before->phase == JOB_PHASE_PENDING && before->completing;
 }
 
+/* It can stay counted as accruing too, but not as that alone. */
+static bool is_its_leak(const struct usage_case *drift)
+{
+	const struct usage_counter *submitted =
+		usage_counter_find(drift->subject, drift->books->submitted);
+
+	return usage_leaks(drift, RESOURCE_SUBMITTED) ||
+	       (usage_leaks(drift, RESOURCE_ACCRUING) && submitted &&
+		usage_difference(drift->subject, submitted) > 0);
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect ||
-	    !(usage_leaks(drift, RESOURCE_SUBMITTED) || usage_leaks(drift, RESOURCE_ACCRUING)) ||
-	    !suspect->ended)
+	if (!suspect || !suspect->ended || !is_its_leak(drift))
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, ends_a_requeue))
 		return MATCH_CERTAIN;
-	return usage_leaks(drift, RESOURCE_SUBMITTED) && suspect->requeued && suspect->released &&
+	return suspect->requeued && suspect->released &&
 			       job_phase_is_over(suspect->charges->phase) &&
 			       !suspect_ended_as(suspect, "COMPLETED")
 		       ? MATCH_POSSIBLE

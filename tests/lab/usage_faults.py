@@ -163,10 +163,12 @@ def suspended_time_limit_lowered(cluster, let_see=nothing):
 
 
 def array_task_requeued(cluster, let_see=nothing):
-    """Only a task that started before the scheduler had given it an accrue time will do, which is a matter of timing."""
+    """Only a task without an accrue time will do. It has none if the pass that finds its dependency met also starts it."""
     subject = association("science", "root")
     for _ in range(20):
-        array = cluster.submit("-t 10 -a 1-3")
+        first = cluster.job("-t 10")
+        array = cluster.submit(f"-t 10 -a 1-3 -d afterany:{first}")
+        cluster.cancel(first)
         wait_for("the tasks", lambda: cluster.run("squeue", "-h", "-j", array, "-o", "%T").split() == ["RUNNING"] * 3)
         found = re.search(r"JobId=(\d+) .* ArrayTaskId=([12]) .* AccrueTime=Unknown", cluster.scontrol(f"-o show job {array}"))
         if found:
