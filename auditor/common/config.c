@@ -16,6 +16,10 @@
 #include "state/base/names.h"
 #include "state/repair/plan.h"
 
+/* A configless slurmd keeps the controller's files in its spool folder, and links to them. */
+#define CONFIGLESS_CACHE "/conf-cache"
+#define CONFIGLESS_LINK "/run/slurm/conf"
+
 enum value_type {
 	VALUE_PATH,
 	VALUE_LOG,
@@ -271,19 +275,30 @@ static const char *from_environment(const char *name)
 	return value && *value ? value : NULL;
 }
 
+static char *find_in(const char *folder, const char *name)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+
+	return g_file_test(path, G_FILE_TEST_EXISTS) ? g_steal_pointer(&path) : NULL;
+}
+
+static char *find_in_system(const char *name)
+{
+	static const char *const folders[] = {SLURM_CONFIG_DIR, "/etc/slurm", "/etc/slurm-llnl",
+					      "/usr/local/etc"};
+	char *path = NULL;
+
+	for (size_t i = 0; !path && i < G_N_ELEMENTS(folders); i++)
+		path = find_in(folders[i], name);
+	return path;
+}
+
 static char *find_slurm_conf(void)
 {
-	static const char *const places[] = {(SLURM_CONFIG_DIR "/slurm.conf"),
-					     "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
-					     "/usr/local/etc/slurm.conf",
-					     "/run/slurm/conf/slurm.conf"};
-
 	if (from_environment("SLURM_CONF"))
 		return path_absolute(from_environment("SLURM_CONF"), NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-		if (g_file_test(places[i], G_FILE_TEST_EXISTS))
-			return g_strdup(places[i]);
-	return NULL;
+	char *path = find_in_system("slurm.conf");
+	return path ? path : find_in(CONFIGLESS_LINK, "slurm.conf");
 }
 
 static char *find_own_conf(const char *given, const char *slurm_conf)
@@ -293,10 +308,12 @@ static char *find_own_conf(const char *given, const char *slurm_conf)
 	if (given)
 		return path_absolute(given, NULL);
 
-	g_autofree char *folder =
-		slurm_conf ? g_path_get_dirname(slurm_conf) : g_strdup(SLURM_CONFIG_DIR);
-	g_autofree char *beside = g_build_filename(folder, "sledger.conf", NULL);
-	return g_file_test(beside, G_FILE_TEST_EXISTS) ? g_steal_pointer(&beside) : NULL;
+	g_autofree char *folder = slurm_conf ? g_path_get_dirname(slurm_conf) : NULL;
+	char *beside = folder ? find_in(folder, "sledger.conf") : NULL;
+	/* Any other slurm.conf can be another cluster's, for which the system's file is wrong. */
+	const bool configless = !folder || strcmp(folder, CONFIGLESS_LINK) == 0 ||
+				g_str_has_suffix(folder, CONFIGLESS_CACHE);
+	return !beside && configless ? find_in_system("sledger.conf") : beside;
 }
 
 struct config *config_load(const char *path, GError **error)
