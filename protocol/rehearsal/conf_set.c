@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "protocol/text/key_value.h"
 #include "protocol/text/path.h"
 
 enum {
@@ -116,13 +117,9 @@ static struct conf_file *file_named(struct conf_set *set, const char *name)
 /* NULL if Slurm would refuse the name. */
 static char *included_name(const struct conf_set *set, const char *written)
 {
-	const char *cluster = conf_set_value(set, "ClusterName");
-	g_autofree char *lower = g_ascii_strdown(cluster ? cluster : "", -1);
-	g_auto(GStrv) parts = g_strsplit(written, "%c", -1);
-
-	if (!*written || strchr(written, '*') || (parts[1] && !cluster))
+	if (!*written || strchr(written, '*'))
 		return NULL;
-	return g_strjoinv(lower, parts);
+	return key_value_included_name(written, conf_set_value(set, "ClusterName"));
 }
 
 static bool is_being_read(const GArray *visits, const struct conf_file *file)

@@ -20,6 +20,7 @@ struct reader {
 	key_value_handler *handler;
 	void *context;
 	GPtrArray *sources;
+	char **cluster; /* the last ClusterName so far */
 };
 
 static void source_free(void *data)
@@ -136,8 +137,38 @@ static bool take_pairs(const struct reader *reader, const char *path, uint32_t l
 			g_prefix_error(error, "%.*s: ", quotable(key), key);
 			return false;
 		}
+		if (g_ascii_strcasecmp(key, "ClusterName") == 0) {
+			g_free(*reader->cluster);
+			*reader->cluster = g_steal_pointer(&value);
+		}
 	}
 	return true;
+}
+
+char *key_value_included_name(const char *written, const char *cluster)
+{
+	g_autofree char *lower = g_ascii_strdown(cluster ? cluster : "", -1);
+	g_auto(GStrv) parts = g_strsplit(written, "%c", -1);
+
+	return cluster || !strstr(written, "%c") ? g_strjoinv(lower, parts) : NULL;
+}
+
+static char *path_beside(const char *path, const char *name)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+
+	return g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);
+}
+
+/* From 23.02 Slurm looks beside slurm.conf, and before that beside the file with the Include. */
+static char *find_included(const struct reader *reader, const char *path, const char *name)
+{
+	const struct source *top = reader->sources->pdata[0];
+	g_autofree char *beside_top = path_beside(top->path, name);
+
+	return reader->mode == KEY_VALUE_SKIM && g_file_test(beside_top, G_FILE_TEST_EXISTS)
+		       ? g_steal_pointer(&beside_top)
+		       : path_beside(path, name);
 }
 
 static bool take_line(const struct reader *reader, const char *path, uint32_t line,
@@ -151,12 +182,11 @@ static bool take_line(const struct reader *reader, const char *path, uint32_t li
 		return take_pairs(reader, path, line, text, error);
 
 	text += strlen(include);
-	g_autofree char *name = take_value(&text, error);
-	if (!name)
+	g_autofree char *written = take_value(&text, error);
+	if (!written)
 		return false;
-	g_autofree char *folder = g_path_get_dirname(path);
-	g_autofree char *included =
-		g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);
+	g_autofree char *name = key_value_included_name(written, *reader->cluster);
+	g_autofree char *included = find_included(reader, path, name ? name : written);
 	return push_source(reader, included, error);
 }
 
@@ -165,7 +195,8 @@ bool key_value_read(const char *path, enum key_value_mode mode, key_value_handle
 {
 	g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(source_free);
 	g_autoptr(GString) logical = g_string_new(NULL);
-	const struct reader reader = {mode, handler, context, sources};
+	g_autofree char *cluster = NULL;
+	const struct reader reader = {mode, handler, context, sources, &cluster};
 
 	if (!push_source(&reader, path, error))
 		return false;

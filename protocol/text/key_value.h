@@ -26,5 +26,9 @@ enum key_value_mode {
 	KEY_VALUE_SKIM, /* another program's file: pass over whatever cannot be read */
 };
 
+/* The file that an Include names, with the cluster's name for each %c. NULL if it has a %c and
+ * `cluster` is NULL. */
+char *key_value_included_name(const char *written, const char *cluster);
+
 bool key_value_read(const char *path, enum key_value_mode mode, key_value_handler *handler,
 		    void *context, GError **error);
