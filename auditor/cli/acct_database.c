@@ -63,16 +63,11 @@ void acct_database_close(struct acct_database *database)
 	json_decref(database->open_rows);
 }
 
-char *acct_run_key(uint32_t job, int64_t submit)
-{
-	return g_strdup_printf("%u %" PRId64, job, submit);
-}
-
 static void keep_if_open(const struct fetch *fetch, const struct acct_row *row, json_t *object)
 {
 	if (row->step != STEP_OF_JOB || row->end)
 		return;
-	g_autofree char *key = acct_run_key(row->job, row->submit);
+	g_autofree char *key = g_strdup_printf("%u %" PRId64, row->job, row->submit);
 	json_object_set(fetch->database->open_rows, key, object);
 }
 

@@ -29,6 +29,3 @@ bool acct_database_find_runaways(struct acct_database *database, verdict_handler
 /* Takes over the request, and returns the answer's end. */
 json_t *acct_database_ask(struct acct_database *database, json_t *request,
 			  void (*line)(void *context, json_t *line), void *context);
-
-/* For g_free(). */
-char *acct_run_key(uint32_t job, int64_t submit);

@@ -1,90 +1,58 @@
-/* A job is a runaway if its row is open, the controller does not know it, and nothing is on its way
- * to slurmdbd. A job that ends as we look can seem so:
- *
- *   we           read its row, which is open
- *   slurmctld    sends its end, and forgets it
- *   we           find no such job, and an empty queue
- *   slurmdbd     commits the end only after its CommitDelay
- *
- * So all of it must still hold a little later. */
-#include <unistd.h>
+/* The verdicts on open rows, with the true ends of runaways. */
+#include <ev.h>
+#include <signal.h>
 
 #include "auditor/cli/acct_database.h"
 #include "auditor/common/clock.h"
+#include "auditor/common/runaway_search.h"
 #include "protocol/accounting/acct_json.h"
 #include "protocol/text/log_scanner.h"
 #include "state/base/error.h"
 
-enum {
-	SECOND_LOOK_SECONDS = 6, /* past slurmdbd's usual CommitDelay */
-	JOBS_IN_ONE_QUERY = 1000,
-};
-
-static void on_known(void *context, json_t *line)
+static void on_ended(void *context, const char *error)
 {
-	const json_t *known = json_object_get(line, "known");
-
-	/* A resize starts a new row, with its time for the submit time. */
-	for (size_t i = 1; i < json_array_size(known); i++) {
-		g_autofree char *key =
-			acct_run_key((uint32_t)json_integer_value(json_array_get(known, 0)),
-				     json_integer_value(json_array_get(known, i)));
-		json_object_del(context, key);
-	}
+	*(char **)context = g_strdup(error);
+	ev_break(EV_DEFAULT, EVBREAK_ONE);
 }
 
-/* Drops the rows that the controller knows, and returns the reason to give the others. */
-static enum acct_reason ask_controller(struct acct_database *database)
+static bool search(const struct acct_database *database, struct runaways *runaways, GError **error)
 {
-	json_t *ids = json_array();
+	g_autofree char *problem = NULL;
+	/* A probe that dies is reported, and must not take us with it. */
+	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
+	struct runaway_search *reads = runaway_search_start((struct runaway_request){
+		database->link, json_get_text(database->site, "cluster"), runaways,
+		RUNAWAY_SECOND_LOOK_SECONDS * SECOND_MS, &problem, on_ended});
+
+	ev_run(EV_DEFAULT, 0);
+	runaway_search_destroy(reads);
+	(void)signal(SIGPIPE, before);
+	return !problem || fail(error, "%s", problem);
+}
+
+/* Drops the open rows that are in order, and gives the reason for the others. */
+static bool sift(const struct acct_database *database, enum acct_reason *reason, GError **error)
+{
+	struct runaways *runaways = runaways_create(MATCH_RUN);
 	const char *key = NULL;
-	json_t *row = NULL;
-
-	json_object_foreach (database->open_rows, key, row)
-		json_array_append(ids, json_object_get(row, "job"));
-	g_autoptr(json_t) end =
-		acct_database_ask(database, json_pack("{ss so}", "acct", "controller", "ids", ids),
-				  on_known, database->open_rows);
-	if (json_get_text(end, "error") || json_get_text(database->site, "error") ||
-	    json_get_flag(database->site, "hidden"))
-		return REASON_CONTROLLER_UNKNOWN;
-	return json_get_number(end, "queue") ? REASON_BACKLOG : REASON_END_NEVER_STORED;
-}
-
-static void on_row_again(void *context, json_t *line)
-{
-	const struct acct_row row = acct_row_from_json(json_object_get(line, "row"));
-	g_autofree char *key = acct_run_key(row.job, row.submit);
-
-	if (row.step == STEP_OF_JOB && !row.end)
-		json_object_set_new(context, key, json_true());
-}
-
-static bool keep_those_still_open(struct acct_database *database, GError **error)
-{
-	g_autoptr(json_t) still_open = json_object();
-	json_t *rows = database->open_rows;
-	const char *key = NULL;
-	json_t *row = NULL;
+	json_t *object = NULL;
 	void *next = NULL;
 
-	for (void *at = json_object_iter(rows); at;) {
-		json_t *jobs = json_array();
-		for (; at && json_array_size(jobs) < JOBS_IN_ONE_QUERY;
-		     at = json_object_iter_next(rows, at))
-			json_array_append_new(
-				jobs, json_sprintf("%u", json_get_u32(json_object_iter_value(at),
-								      "job")));
-		g_autoptr(json_t) end = acct_database_ask(
-			database, json_pack("{ss so}", "acct", "named", "jobs", jobs), on_row_again,
-			still_open);
-		if (json_get_text(end, "error"))
-			return fail(error, "%s", json_get_text(end, "error"));
+	json_object_foreach (database->open_rows, key, object) {
+		const struct acct_row row = acct_row_from_json(object);
+		runaways_take_row(runaways, &row);
 	}
-	json_object_foreach_safe (rows, next, key, row)
-		if (!json_object_get(still_open, key))
-			json_object_del(rows, key);
-	return true;
+	/* A controller that was down a moment ago may not have caught up with slurmdbd. */
+	runaways_take_controller(runaways, !json_get_text(database->site, "error"), false);
+	const bool searched = search(database, runaways, error);
+	json_object_foreach_safe (database->open_rows, next, key, object) {
+		const struct acct_row row = acct_row_from_json(object);
+		if (!runaways_have(runaways, &row))
+			json_object_del(database->open_rows, key);
+	}
+	*reason = runaways_reason(runaways);
+	runaways_destroy(runaways);
+	return searched;
 }
 
 /* Job id -> its submit time, and then the first end after it in slurmctld's log. */
@@ -112,20 +80,12 @@ static GHashTable *find_ends(const struct acct_database *database)
 bool acct_database_find_runaways(struct acct_database *database, verdict_handler *handler,
 				 void *context, GError **error)
 {
-	enum acct_reason reason = json_object_size(database->open_rows) ? ask_controller(database)
-									: REASON_END_NEVER_STORED;
+	enum acct_reason reason = REASON_CONTROLLER_UNKNOWN;
 	const char *key = NULL;
 	json_t *object = NULL;
 
-	if (reason != REASON_CONTROLLER_UNKNOWN && json_object_size(database->open_rows)) {
-		sleep(SECOND_LOOK_SECONDS);
-		const enum acct_reason again = ask_controller(database);
-		/* A doubt from either look stands. */
-		if (again != REASON_END_NEVER_STORED)
-			reason = again;
-		if (!keep_those_still_open(database, error))
-			return false;
-	}
+	if (!sift(database, &reason, error))
+		return false;
 	g_autoptr(GHashTable) ends =
 		reason == REASON_END_NEVER_STORED && json_object_size(database->open_rows)
 			? find_ends(database)

@@ -41,6 +41,17 @@ static void G_GNUC_PRINTF(5, 6) record(struct visit *visit, const char *name, en
 					json_text(detail), "fix", json_text(fix)));
 }
 
+/* For what the audit does without, and whose lack leaves the exit status as it is. */
+static void note(const struct visit *visit, const char *name, const char *fix, const char *what,
+		 const char *why)
+{
+	g_autofree char *detail = g_strconcat(what, ": ", why, NULL);
+
+	json_array_append_new(visit->checks,
+			      json_pack("{ss ss so so}", "check", name, "status", "note", "detail",
+					json_text(detail), "fix", json_text(fix)));
+}
+
 static void check_config(struct visit *visit)
 {
 	const struct config *config = visit->config;
@@ -107,12 +118,26 @@ static json_t *check_controller(struct visit *visit)
 		       "against the installed Slurm.",
 		       "%s", error);
 	else if (json_get_flag(site, "hidden"))
-		record(visit, "controller", OUTCOME_CRITICAL, "Run as root or SlurmUser.",
+		record(visit, "controller", OUTCOME_CRITICAL,
+		       "Run as root, SlurmUser or an operator.",
 		       "PrivateData hides other users' jobs");
 	else
 		record(visit, "controller", OUTCOME_OK, NULL,
 		       "cluster %s answers, and shows all jobs", json_get_text(site, "cluster"));
 	return site;
+}
+
+#define RATE_LIMIT_FIX                                                                             \
+	"Run sledgerd as SlurmUser, who is exempt, or raise rl_refill_rate and rl_bucket_size."
+
+static void check_rate_limit(struct visit *visit, const json_t *site)
+{
+	if (json_get_text(site, "rate_limit"))
+		record(visit, "rate_limit", OUTCOME_WARNING, RATE_LIMIT_FIX,
+		       "%s, so faults can be found later", json_get_text(site, "rate_limit"));
+	else if (!json_get_text(site, "error"))
+		record(visit, "rate_limit", OUTCOME_OK, NULL,
+		       "rl_enable is not set, or this user is exempt");
 }
 
 static void check_log(struct visit *visit, const json_t *site)
@@ -217,6 +242,16 @@ static void check_daemon(struct visit *visit)
 		record(visit, "daemon", OUTCOME_WARNING,
 		       "Let its user read the log, or set LogFile.", "it cannot follow %s: %s",
 		       json_get_text(log, "path"), json_get_text(log, "problem"));
+	const json_t *cost = json_get_path(stats, "stats.cost");
+	if (json_get_text(cost, "rate_limit") && json_get_number(cost, "rounds_held_back"))
+		record(visit, "daemon", OUTCOME_WARNING, RATE_LIMIT_FIX,
+		       "it has had to put rounds off: %s", json_get_text(cost, "rate_limit"));
+	const json_t *runaways = json_get_path(stats, "stats.runaways");
+	if (json_get_text(runaways, "problem"))
+		note(visit, "daemon",
+		     "Try 'sledger acct' as its user, who must be SlurmUser or an operator.",
+		     "its last search for runaway jobs came to nothing",
+		     json_get_text(runaways, "problem"));
 	if (json_is_false(json_get_path(stats, "stats.reloaded")))
 		record(visit, "daemon", OUTCOME_WARNING,
 		       "See its log, mend sledger.conf and reload again.",
@@ -225,14 +260,9 @@ static void check_daemon(struct visit *visit)
 		record(visit, "daemon", OUTCOME_OK, NULL, "it answers, and nothing blinds it");
 }
 
-/* sledgerd does without rehearsals, so their lack leaves the exit status as it is. */
 static void note_no_rehearsal(const struct visit *visit, const char *fix, const char *why)
 {
-	g_autofree char *detail = g_strconcat("edits cannot be rehearsed: ", why, NULL);
-
-	json_array_append_new(visit->checks,
-			      json_pack("{ss ss so so}", "check", "rehearsal", "status", "note",
-					"detail", json_text(detail), "fix", json_text(fix)));
+	note(visit, "rehearsal", fix, "edits cannot be rehearsed", why);
 }
 
 static void check_rehearsal(struct visit *visit)
@@ -271,6 +301,7 @@ enum outcome command_doctor(const struct invocation *invocation)
 	check_config(&visit);
 	check_munge(&visit);
 	g_autoptr(json_t) site = check_controller(&visit);
+	check_rate_limit(&visit, site);
 	check_log(&visit, site);
 	check_state(&visit);
 	check_daemon(&visit);

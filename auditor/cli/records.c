@@ -262,9 +262,11 @@ void print_stats(const struct invocation *invocation, const json_t *answer)
 		"AllJobsReadMs=cost.all_jobs_read_ms",
 		"UndercountDelaySeconds=cost.undercount_delay_seconds "
 		"LeakDelaySeconds=cost.leak_delay_seconds "
-		"SafetyNetSeconds=cost.safety_net_seconds",
+		"SafetyNetSeconds=cost.safety_net_seconds "
+		"RoundsHeldBack=?cost.rounds_held_back RateLimit=?cost.rate_limit",
 		"AccountingChecked=accounting.active AccountingSteps=accounting.steps "
-		"AccountingUntil=?@accounting.checked_until",
+		"AccountingUntil=?@accounting.checked_until "
+		"RunawaysChecked=?@runaways.checked_at RunawaysProblem=?runaways.problem",
 		"LogFollowed=log.followed LogFile=?log.path LogProblem=?log.problem",
 	};
 	const json_t *stats = json_object_get(answer, "stats");

@@ -65,6 +65,16 @@ static void follow_log(const struct daemon *daemon)
 	log_follower_follow(daemon->log, g_strcmp0(path, "none") == 0 ? NULL : path);
 }
 
+static void tell_of_rate_limit(struct daemon *daemon)
+{
+	if (daemon->told_of_rate_limit || !audit_costs(daemon->audit).rounds_held_back)
+		return;
+	g_autofree char *limit = rate_limit_word(audit_facts(daemon->audit)->rate_limit);
+	daemon->told_of_rate_limit = limit != NULL;
+	if (limit)
+		report(LOG_WARNING, "audits are slowed: %s; SlurmUser is exempt", limit);
+}
+
 static void on_round_ended(void *context)
 {
 	struct daemon *daemon = context;
@@ -74,6 +84,7 @@ static void on_round_ended(void *context)
 		report(LOG_INFO, "auditing %u nodes of cluster %s, Slurm %s",
 		       audit_node_count(audit), audit_facts(audit)->cluster,
 		       audit_facts(audit)->version);
+	tell_of_rate_limit(daemon);
 	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit_now(audit));
 	hazards_follow(daemon->audit);
 	people_follow(&daemon->people, audit);
@@ -304,11 +315,12 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->log = log_follower_create(config->slurm_user,
 					  (struct log_listener){daemon, on_log_event, on_log_growth,
 								on_log_gap, on_log_trouble});
-	daemon->heartbeat = heartbeat_create(config, audit_facts(daemon->audit));
+	daemon->standby = standby_create(config, audit_facts(daemon->audit));
 	daemon->accountant =
 		accountant_create(config, audit_findings(daemon->audit),
 				  (struct accountant_listener){daemon, on_accounting_advanced,
 							       on_accounting_trouble});
+	daemon->runaways = runaway_watch_create(config, audit_findings(daemon->audit));
 	daemon->outbox = outbox_create(config, daemon->audit, on_delivery_trouble, daemon);
 	daemon->alerter =
 		alerter_create(config, daemon->audit, daemon->outbox,
@@ -367,8 +379,9 @@ void daemon_stop(struct daemon *daemon)
 	alerter_destroy(daemon->alerter);
 	outbox_destroy(daemon->outbox);
 	accountant_destroy(daemon->accountant);
+	runaway_watch_destroy(daemon->runaways);
 	recorder_close(daemon->recorder);
-	heartbeat_destroy(daemon->heartbeat);
+	standby_destroy(daemon->standby);
 	repairer_destroy(daemon->repairer);
 	g_ptr_array_unref(daemon->displaced);
 	audit_destroy(daemon->audit);

@@ -7,12 +7,13 @@
 #include "auditor/daemon/accountant.h"
 #include "auditor/daemon/alerts/alerter.h"
 #include "auditor/daemon/alerts/receiver_test.h"
-#include "auditor/daemon/heartbeat.h"
 #include "auditor/daemon/log_follower.h"
 #include "auditor/daemon/metrics_server.h"
 #include "auditor/daemon/recorder.h"
 #include "auditor/daemon/reloader.h"
+#include "auditor/daemon/runaway_watch.h"
 #include "auditor/daemon/server.h"
+#include "auditor/daemon/standby.h"
 #include "state/people/people.h"
 #include "state/repair/machine.h"
 
@@ -30,15 +31,17 @@ struct daemon {
 	struct reloader *reloader;
 	struct gate *gate;
 	struct server *server;
-	struct heartbeat *heartbeat;
+	struct standby *standby;
 	struct accountant *accountant;
+	struct runaway_watch *runaways;
 	struct repairer *repairer;
 	struct repair_machine *repair;
 	struct metrics_server *metrics;      /* may be NULL */
 	struct receiver_test *receiver_test; /* while one is under way */
 	struct caller *receiver_test_caller;
 	json_t *repair_counts; /* action -> event -> how often */
-	bool reloaded;         /* unless the last reload was refused */
+	bool told_of_rate_limit;
+	bool reloaded; /* unless the last reload was refused */
 	bool listening;
 	struct moment started;
 	int64_t refreshed_ms;

@@ -21,7 +21,7 @@ struct commit {
 
 static struct repair_situation situation_of(const struct daemon *daemon)
 {
-	return (struct repair_situation){clock_now(), heartbeat_objection(daemon->heartbeat),
+	return (struct repair_situation){clock_now(), standby_reason(daemon->standby),
 					 log_follower_is_current(daemon->log),
 					 store_hangs(daemon->store)};
 }

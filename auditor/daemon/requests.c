@@ -56,6 +56,7 @@ json_t *requests_stats(const struct daemon *daemon)
 	json_set_amount(stats, "silences", json_array_size(silences));
 	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
 	json_object_set_new(stats, "accounting", accountant_view(daemon->accountant));
+	json_object_set_new(stats, "runaways", runaway_watch_view(daemon->runaways));
 	json_object_set_new(stats, "log", log_follower_view(daemon->log));
 	json_object_set_new(stats, "interval_seconds",
 			    json_real(clock_seconds(daemon->config->interval_ms)));

@@ -2,7 +2,8 @@
  *
  * A request is {"acct": QUERY, ...}, and is answered by lines and then {"end": {"error"}}:
  *
- *   settings    {"settings": {KEY: VALUE}}, with "cluster", "database" and "log_file" in its end
+ *   settings    {"settings": {KEY: VALUE}}, with "cluster", "database", "log_file", "hidden" and
+ *               "rate_limit" in its end
  *   controller  {"known": [id, submit, resize]} for "ids"; "queue" and "hidden" in its end
  *   ended       {"row": ...} for the runs that ended from "since" and before "until"
  *   running     the same for those that had not ended by "until"

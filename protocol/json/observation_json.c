@@ -130,6 +130,7 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, version, OWNED_TEXT),
 	FIELD(controller_facts, log_file, OWNED_TEXT),
 	FIELD(controller_facts, state_dir, OWNED_TEXT),
+	FIELD(controller_facts, floating_address, OWNED_TEXT),
 	FIELD(controller_facts, settings, OWNED_TEXT),
 	FIELD(controller_facts, controller_count, U32),
 	FIELD(controller_facts, controller_timeout, U32),
@@ -138,6 +139,9 @@ static const struct field facts_fields[] = {
 	FIELD(controller_facts, min_job_age, U32),
 	FIELD(controller_facts, message_timeout, U32),
 	FIELD(controller_facts, time_slice, U32),
+	FIELD(controller_facts, rate_limit.bucket, U32),
+	FIELD(controller_facts, rate_limit.refill, U32),
+	FIELD(controller_facts, rate_limit.period_seconds, U32),
 	FIELD(controller_facts, boot_time, TIME),
 	FIELD(controller_facts, config_time, TIME),
 	FIELD(controller_facts, partition_time, TIME),
@@ -438,6 +442,7 @@ json_t *read_result_to_json(const struct read_result *result)
 	json_set_number(object, "records", result->records);
 	json_set_number(object, "controller_time", result->controller_time);
 	json_set_number(object, "cost_us", result->cost_us);
+	json_set_number(object, "requests", result->requests);
 	json_set_number(object, "extra_reads", result->extra_reads);
 	json_set_number(object, "extra_listings", result->extra_listings);
 	return object;
@@ -453,6 +458,7 @@ struct read_result read_result_from_json(const json_t *object)
 		.records = json_get_u32(object, "records"),
 		.controller_time = json_get_number(object, "controller_time"),
 		.cost_us = json_get_number(object, "cost_us"),
+		.requests = json_get_u32(object, "requests"),
 		.extra_reads = json_get_u32(object, "extra_reads"),
 		.extra_listings = json_get_u32(object, "extra_listings"),
 	};

@@ -191,6 +191,7 @@ static json_t *cost_view(const struct audit *audit, struct moment now)
 	const struct audit_costs costs = audit_costs(audit);
 	const int64_t elapsed_ms = MAX(now.steady_ms - costs.since_ms, 1);
 	const int64_t hundredths = audit_stats(audit)->cost_us * 10 / elapsed_ms;
+	g_autofree char *limit = rate_limit_word(audit_facts(audit)->rate_limit);
 	json_t *cost = json_object();
 
 	json_object_set_new(cost, "controller_percent", json_real((double)hundredths / 100));
@@ -205,6 +206,8 @@ static json_t *cost_view(const struct audit *audit, struct moment now)
 	json_set_number(cost, "usage_read_seconds", costs.usage_gap_ms / SECOND_MS);
 	json_set_number(cost, "usage_listing_seconds", costs.usage_listing_gap_ms / SECOND_MS);
 	json_set_flag(cost, "lists_job_states", audit_facts(audit)->lists_job_states);
+	json_set_text(cost, "rate_limit", limit);
+	json_set_nonzero(cost, "rounds_held_back", (int64_t)costs.rounds_held_back);
 	return cost;
 }
 

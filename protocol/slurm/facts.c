@@ -4,7 +4,6 @@
  * change was before the time asked about, so they can be found by bisection. */
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "protocol/slurm/reader.h"
 #include "state/base/version.h"
@@ -55,15 +54,26 @@ static char *describe_settings(const slurm_conf_t *config)
 	return g_string_free(words, FALSE);
 }
 
+/* With "ctl1,ctl2(address)", a program such as Pacemaker moves slurmctld and its address. */
+static const char *floating_address(const slurm_conf_t *config)
+{
+	if (config->control_cnt != 1 || !config->control_machine[0] ||
+	    !strchr(config->control_machine[0], ','))
+		return NULL;
+	/* Where the line has no address, Slurm takes the list of hosts for one. */
+	return config->slurmctld_addr && strchr(config->control_addr[0], ',')
+		       ? config->slurmctld_addr
+		       : config->control_addr[0];
+}
+
 static void take_config(struct controller_facts *facts, const slurm_conf_t *config)
 {
-	const uid_t me = geteuid();
-	const uint16_t hidden = me == 0 || me == config->slurm_user_id ? 0 : config->private_data;
 	const struct controller_facts taken = {
 		.cluster = g_strdup(config->cluster_name),
 		.version = g_strdup(config->version),
 		.log_file = g_strdup(config->slurmctld_logfile),
 		.state_dir = g_strdup(config->state_save_location),
+		.floating_address = g_strdup(floating_address(config)),
 		.settings = describe_settings(config),
 		.controller_count = config->control_cnt,
 		.controller_timeout = config->slurmctld_timeout,
@@ -82,12 +92,9 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.counts_memory = release_counts_memory(config->select_type_param),
 		.linear = config->select_type && strstr(config->select_type, "linear"),
 		.gang = config->preempt_mode & PREEMPT_MODE_GANG,
-		.jobs_hidden = hidden & PRIVATE_DATA_JOBS,
 		.may_have_licenses = release_may_have_licenses(config),
 		.limits_enforced = config->accounting_storage_enforce & ENFORCE_LIMITS,
 		.qos_enforced = config->accounting_storage_enforce & ENFORCE_QOS,
-		.usage_hidden = hidden &
-				(PRIVATE_DATA_USAGE | PRIVATE_DATA_USERS | PRIVATE_DATA_PARTITIONS),
 		.accrues_always = config->priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS,
 		.basic_priority = config->priority_type && strstr(config->priority_type, "basic"),
 	};
@@ -98,12 +105,17 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 
 static enum answer config_changed(struct slurm_reader *reader, time_t since, time_t *clock)
 {
+	const int64_t began = g_get_monotonic_time();
 	slurm_conf_t *config = NULL;
+	const int status = slurm_load_ctl_conf(since, &config);
 
-	if (slurm_load_ctl_conf(since, &config) != SLURM_SUCCESS)
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS)
 		return refusal();
 	*clock = config->last_update;
 	take_config(&reader->facts, config);
+	reader->rights = rights_of(config);
+	reader->facts.rate_limit = reader->rights.rate_limit;
 	reader->preempts_by_qos = config->preempt_type && strstr(config->preempt_type, "qos");
 	configured_gres_destroy(reader->configured_gres);
 	reader->configured_gres = configured_gres_create(config->slurm_conf);
@@ -113,9 +125,12 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 
 static enum answer partitions_changed(struct slurm_reader *reader, time_t since, time_t *clock)
 {
+	const int64_t began = g_get_monotonic_time();
 	partition_info_msg_t *partitions = NULL;
+	const int status = slurm_load_partitions(since, &partitions, SHOW_ALL | SHOW_LOCAL);
 
-	if (slurm_load_partitions(since, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS)
 		return refusal();
 	*clock = partitions->last_update;
 	g_hash_table_remove_all(reader->core_rows);
@@ -196,18 +211,48 @@ static bool refresh(struct slurm_reader *reader)
 	if (follow_changes(reader, partitions_changed, &facts->partition_time))
 		return true;
 	/* PrivateData=partitions: only the log then shows a partition update. */
-	facts->partition_time = facts->config_time;
+	facts->partition_time = MAX(facts->partition_time, facts->config_time);
 	return errno == ESLURM_ACCESS_DENIED;
+}
+
+static bool read_hidden(struct slurm_reader *reader, uint16_t *hidden)
+{
+	const int64_t began = g_get_monotonic_time();
+	const bool done = rights_hidden(&reader->rights, hidden);
+
+	if (rights_rest_on_admin_level(&reader->rights))
+		slurm_reader_charge(reader, began);
+	return done;
+}
+
+/* An operator can cease to be one at any time, and then gets success and fewer records:
+ *
+ *   we         read the facts, and are an operator
+ *   sacctmgr   takes that away
+ *   we         read the jobs, and would take those of others for ended
+ *
+ * So this is asked after each read in which an absence counts. */
+bool slurm_keeps_rights(struct slurm_reader *reader)
+{
+	uint16_t hidden = 0;
+
+	if (reader->sees_as_operator && !read_hidden(reader, &hidden))
+		return false;
+	if (hidden)
+		errno = ESLURM_ACCESS_DENIED;
+	return !hidden;
 }
 
 bool slurm_read_facts(struct slurm_reader *reader)
 {
-	const int64_t began = g_get_monotonic_time();
-	const bool done = refresh(reader);
+	uint16_t hidden = 0;
 
-	slurm_reader_charge(reader, began);
-	if (!done)
+	if (!refresh(reader) || !read_hidden(reader, &hidden))
 		return false;
+	reader->sees_as_operator = reader->rights.private_data && !hidden;
+	reader->facts.jobs_hidden = hidden & PRIVATE_DATA_JOBS;
+	reader->facts.usage_hidden =
+		hidden & (PRIVATE_DATA_USAGE | PRIVATE_DATA_USERS | PRIVATE_DATA_PARTITIONS);
 	slurm_survey_job_states(reader);
 	reader->sink.facts(&reader->facts);
 	return true;

@@ -409,6 +409,12 @@ bool slurm_read_all_jobs(struct slurm_reader *reader, bool fresh, struct read_re
 		result->changes_only = errno == SLURM_NO_CHANGE_IN_DATA;
 		return result->changes_only;
 	}
+	if (!slurm_keeps_rights(reader)) {
+		const int problem = errno;
+		slurm_free_job_info_msg(reply);
+		errno = problem;
+		return false;
+	}
 	result->records = reader->listed_records = reply->record_count;
 	result->controller_time = reader->listed_at = reply->last_update;
 	result->omits_unchanged = reader->all_jobs_sent;
@@ -426,7 +432,8 @@ bool slurm_read_job(struct slurm_reader *reader, uint32_t id)
 	bool found = false;
 
 	slurm_reader_charge(reader, began);
-	if (status != SLURM_SUCCESS && errno != ESLURM_INVALID_JOB_ID)
+	if (status != SLURM_SUCCESS &&
+	    (errno != ESLURM_INVALID_JOB_ID || !slurm_keeps_rights(reader)))
 		return false;
 	/* The id of an array or a heterogeneous job brings all its records. */
 	for (uint32_t i = 0; reply && i < reply->record_count; i++) {

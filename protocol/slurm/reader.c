@@ -47,6 +47,7 @@ void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us)
 	const int saved = errno;
 
 	reader->cost_us += g_get_monotonic_time() - began_us;
+	reader->requests++;
 	errno = saved;
 }
 
@@ -79,6 +80,7 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 	bool done = false;
 
 	reader->cost_us = 0;
+	reader->requests = 0;
 	allocations_begin_read(reader->allocations, request, reader->listed_records);
 	user_names_begin_read(reader->user_names);
 	reader->reloaded_slots = false;
@@ -106,5 +108,6 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 	give_back_memory(reader, request->kind, &result);
 	allocations_end_read(reader->allocations, &result);
 	result.cost_us = reader->cost_us;
+	result.requests = reader->requests;
 	return result;
 }

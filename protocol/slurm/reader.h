@@ -4,6 +4,7 @@
 #pragma once
 
 #include "protocol/slurm/allocations.h"
+#include "protocol/slurm/rights.h"
 #include "protocol/slurm/user_names.h"
 #include "protocol/text/configured_gres.h"
 #include "state/books/job_name.h"
@@ -27,8 +28,10 @@ struct node_slot {
 struct slurm_reader {
 	struct observation_sink sink;
 	struct controller_facts facts;
-	GArray *slots;    /* of struct node_slot */
-	bool slots_stale; /* a rebuild may have moved the indexes */
+	struct rights rights;
+	bool sees_as_operator; /* as the last facts said */
+	GArray *slots;         /* of struct node_slot */
+	bool slots_stale;      /* a rebuild may have moved the indexes */
 	bool nodes_sent;
 	time_t listed_at; /* of the last listing, or 0 if "no change" since then would mislead */
 	uint32_t listed_records;
@@ -45,6 +48,7 @@ struct slurm_reader {
 	GHashTable *usage_sent; /* identity -> fingerprint; NULL before the first read */
 	bool reloaded_slots;
 	int64_t cost_us;
+	uint32_t requests;
 };
 
 struct slurm_reader *slurm_reader_create(struct observation_sink sink);
@@ -57,8 +61,9 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
 bool slurm_describe_job(struct slurm_reader *reader, struct job_name name);
 
 /* For the parts of the reader. Those that fail leave the reason in errno. */
-void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us);
+void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us); /* one request */
 bool slurm_read_facts(struct slurm_reader *reader);
+bool slurm_keeps_rights(struct slurm_reader *reader);
 void slurm_survey_job_states(struct slurm_reader *reader);
 bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result);
 bool slurm_reload_slots(struct slurm_reader *reader);

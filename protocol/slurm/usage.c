@@ -363,7 +363,7 @@ bool slurm_read_usage(struct slurm_reader *reader, bool fresh, struct read_resul
 		g_clear_pointer(&reader->usage_sent, g_hash_table_unref);
 	if ((has_limits && !read_partitions(reader, readings)) ||
 	    !read_licenses(reader, readings) ||
-	    (has_limits && !read_associations(reader, readings)))
+	    (has_limits && !(read_associations(reader, readings) && slurm_keeps_rights(reader))))
 		return false;
 	result->records = readings->len;
 	result->changes_only = pass_on_changes(reader, readings);

@@ -153,11 +153,12 @@ const struct reason_text reason_texts[] = {
 			    "The controller no longer knows the job, but still has messages for "
 			    "slurmdbd, and its end may be among them.",
 			    "Ask again when the DBD Agent queue is empty.", "sdiag"},
-	[REASON_CONTROLLER_UNKNOWN] = {"unverified", "controller_unknown",
-				       "The job is open in the database, and the controller cannot "
-				       "be read or hides other users' jobs.",
-				       "Ask again as root or SlurmUser while the controller is up.",
-				       "scontrol ping"},
+	[REASON_CONTROLLER_UNKNOWN] =
+		{"unverified", "controller_unknown",
+		 "The job is open in the database, and the controller cannot "
+		 "be read or hides other users' jobs.",
+		 "Ask again as root, SlurmUser or an operator while the controller is up.",
+		 "scontrol ping"},
 };
 
 const char *const assumption_texts[] = {

@@ -49,7 +49,7 @@ void false_records_discard(struct false_records *batch)
 void false_records_publish(struct false_records *batch, struct findings *findings, int64_t now)
 {
 	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++) {
-		if (!reason_is_false_record(reason))
+		if (!reason_is_false_record(reason) || reason == REASON_END_NEVER_STORED)
 			continue;
 		g_autofree char *subject = subject_of(reason);
 		struct finding *open =
@@ -69,4 +69,46 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 		}
 	}
 	false_records_discard(batch);
+}
+
+/* Returns whether that has changed the finding. */
+static bool describe_runaways(struct finding *finding, const GArray *jobs)
+{
+	const struct reason_text *text = &reason_texts[REASON_END_NEVER_STORED];
+	const guint kept = MIN(jobs->len, JOBS_KEPT);
+
+	finding->false_record.records = jobs->len;
+	g_array_set_size(finding->jobs, 0);
+	g_array_append_vals(finding->jobs, &g_array_index(jobs, uint32_t, jobs->len - kept), kept);
+	return finding_set_text(
+		&finding->detail,
+		g_strdup_printf("Runaway jobs: %u, of which the latest is %u. %s %s", jobs->len,
+				g_array_index(jobs, uint32_t, jobs->len - 1), text->meaning,
+				text->advice));
+}
+
+const char *false_records_publish_runaways(const struct runaways *runaways,
+					   struct findings *findings, int64_t now)
+{
+	g_autofree char *subject = subject_of(REASON_END_NEVER_STORED);
+	g_autoptr(GArray) jobs = runaways_jobs(runaways);
+	struct finding *finding =
+		findings_find_open(findings, FINDING_FALSE_RECORD, NULL, NULL, subject);
+
+	if (!jobs->len) {
+		if (finding)
+			findings_close(findings, finding, "there is no runaway job any more", now);
+	} else if (runaways_reason(runaways) != REASON_END_NEVER_STORED) {
+		return reason_texts[runaways_reason(runaways)].meaning;
+	} else if (!finding) {
+		finding = finding_create(FINDING_FALSE_RECORD, NULL, NULL, subject);
+		finding->confirmed = true;
+		describe_runaways(finding, jobs);
+		findings_open(findings, finding, now);
+	} else {
+		finding->last_seen = now;
+		if (describe_runaways(finding, jobs))
+			findings_updated(findings, finding);
+	}
+	return NULL;
 }

@@ -1,7 +1,7 @@
 /* The daemon's findings on false records: one for each cause, however many jobs it touches. */
 #pragma once
 
-#include "state/accounting/verdict.h"
+#include "state/accounting/runaways.h"
 #include "state/audit/finding.h"
 
 enum {
@@ -17,3 +17,8 @@ void false_records_discard(struct false_records *batch);
 
 /* Opens or updates findings from a whole batch, and closes those that have long had nothing new. */
 void false_records_publish(struct false_records *batch, struct findings *findings, int64_t now);
+
+/* Runaways stay until they are mended, so their finding follows the last search that left no doubt.
+ * Returns the doubt, or NULL. */
+const char *false_records_publish_runaways(const struct runaways *runaways,
+					   struct findings *findings, int64_t now);

@@ -48,6 +48,7 @@ struct audit_costs {
 	int64_t usage_read_us;
 	int64_t usage_gap_ms;
 	int64_t usage_listing_gap_ms;
+	uint64_t rounds_held_back; /* by the rate limit */
 };
 
 struct audit;

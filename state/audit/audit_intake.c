@@ -43,6 +43,8 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 		unsettle_nodes(audit);
 	clock_watch_take_stamp(&audit->clock, facts->boot_time, false);
 	audit->planner.must_list |= rules_changed;
+	audit->planner.jobs_hidden = facts->jobs_hidden;
+	audit->planner.rate.limit = facts->rate_limit;
 	audit_restore_facts(audit, facts);
 	take_rebuild(audit, rebuild);
 	usage_audit_begin_round(audit->usage, !audit->request.skips_usage, audit->read);

@@ -191,5 +191,6 @@ struct audit_costs audit_costs(const struct audit *audit)
 		.usage_read_us = planner->usage_cost_us,
 		.usage_gap_ms = planner_usage_gap_ms(planner),
 		.usage_listing_gap_ms = planner_usage_listing_gap_ms(planner),
+		.rounds_held_back = planner->rounds_held_back,
 	};
 }

@@ -47,8 +47,6 @@ static void survey(void *context, struct read_needs *needs)
 	struct audit *audit = context;
 	const struct judgement judgement = judgement_of(audit);
 
-	if (audit->facts.jobs_hidden)
-		return;
 	for (guint i = 0; i < audit->nodes->len; i++)
 		subject_audit_survey(&audit_node_at(audit, i)->subject, &judgement, needs);
 	job_audit_survey(&audit->jobs, &judgement, needs);
@@ -123,14 +121,18 @@ void audit_judge_round(struct audit *audit, struct moment now)
 static void watch_silence(struct audit *audit)
 {
 	const int64_t patience_ms =
-		MAX(BLIND_AFTER_SILENCE_MS, 4 * audit->planner.listing_cost_us / 1000);
+		MAX(BLIND_AFTER_SILENCE_MS, 4 * audit->planner.listing_cost_us / 1000) +
+		planner_throttled_ms(&audit->planner, &audit->request);
 
 	if (audit->now.steady_ms - audit->read_began.steady_ms < patience_ms ||
 	    audit->failing_since_ms)
 		return;
 	audit->failing_since_ms = audit->read_began.steady_ms;
-	audit_set_blind(audit, CONTROLLER, "a read of the controller has got no answer",
-			audit->now);
+	g_autofree char *limit = rate_limit_word(audit->facts.rate_limit);
+	g_autofree char *detail =
+		g_strjoin("; it may be throttled: ", "a read of the controller has got no answer",
+			  limit, NULL);
+	audit_set_blind(audit, CONTROLLER, detail, audit->now);
 }
 
 void audit_take_failure(struct audit *audit, const char *error)

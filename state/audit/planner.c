@@ -116,10 +116,20 @@ int64_t planner_extra_cost_us(const struct planner *planner, const struct read_r
 
 int64_t planner_detection_ms(const struct planner *planner)
 {
-	return planner->settings.interval_ms + CONFIRM_MS + 2 * planner->last_round_cost_us / 1000;
+	const int64_t gap = rate_limit_earned_ms(planner->rate.limit, planner->last_round_requests);
+
+	return MAX(planner->settings.interval_ms, gap) + MAX(CONFIRM_MS, gap) +
+	       2 * planner->last_round_cost_us / 1000;
 }
 
-int64_t planner_due_ms(const struct planner *planner)
+int64_t planner_throttled_ms(const struct planner *planner, const struct read_request *request)
+{
+	return rate_limit_earned_ms(planner->rate.limit,
+				    request->job_count *
+					    (request->kind == READ_CORES ? READS_FOR_CORES : 1));
+}
+
+static int64_t wanted_ms(const struct planner *planner)
 {
 	const int64_t began = planner->round_began_ms;
 	int64_t due = began + planner->settings.interval_ms;
@@ -139,6 +149,11 @@ int64_t planner_due_ms(const struct planner *planner)
 			? MAX(ALARM_GAP_MS, earned_ms(planner, planner->nodes_cost_us) / 5)
 			: MAX(NEWS_GAP_MS, 2 * earned_ms(planner, planner->last_round_cost_us));
 	return MIN(due, MAX(began + gap, planner->woken_ms + DEBOUNCE_MS));
+}
+
+int64_t planner_due_ms(const struct planner *planner)
+{
+	return MAX(wanted_ms(planner), rate_meter_ready_ms(&planner->rate));
 }
 
 static int compare_descending(const void *a, const void *b)
@@ -320,7 +335,9 @@ static void begin_round(struct planner *planner, int64_t now_ms)
 {
 	if (!planner->first_round_ms)
 		planner->first_round_ms = now_ms;
+	planner->rounds_held_back += rate_meter_ready_ms(&planner->rate) > wanted_ms(planner);
 	planner->round_began_ms = now_ms;
+	planner->round_requests = 0;
 	planner->round_cost_us = 0;
 	planner->bracketing = false;
 	planner->borrowing = false;
@@ -347,7 +364,7 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 			planned = true;
 			break;
 		case STEP_JOBS_BEFORE:
-			planned = plan_jobs_before(planner, request);
+			planned = !planner->jobs_hidden && plan_jobs_before(planner, request);
 			break;
 		case STEP_USAGE:
 			planned = plan_usage(planner, now_ms, request);
@@ -357,13 +374,15 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 			planned = true;
 			break;
 		case STEP_HINTS_AFTER:
-			planned = plan_hints_after(planner, request);
+			planned = !planner->jobs_hidden && plan_hints_after(planner, request);
 			break;
 		case STEP_JOBS_AFTER:
-			planned = plan_jobs_after(planner, now_ms, survey, context, request);
+			planned = !planner->jobs_hidden &&
+				  plan_jobs_after(planner, now_ms, survey, context, request);
 			break;
 		case STEP_CORES:
-			planned = plan_cores(planner, now_ms, survey, context, request);
+			planned = !planner->jobs_hidden &&
+				  plan_cores(planner, now_ms, survey, context, request);
 			break;
 		default:
 			break;
@@ -440,6 +459,11 @@ static void take_usage(struct planner *planner, const struct read_result *result
 void planner_take_result(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms)
 {
+	const uint32_t requests = result->requests + result->extra_reads + result->extra_listings;
+	const bool throttled =
+		rate_meter_spend(&planner->rate, requests, now_ms - result->cost_us / 1000, now_ms);
+
+	planner->round_requests += requests;
 	if (request->kind == READ_USAGE) {
 		take_usage(planner, result, now_ms);
 		return;
@@ -474,6 +498,10 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 			blend_past_outliers(planner->typical_listing_cost_us, result->cost_us);
 		break;
 	case READ_JOBS:
+		/* libslurm's sleep costs the controller nothing, and must not drive us to listings.
+		 */
+		if (throttled)
+			break;
 		planner->single_cost_us +=
 			(result->cost_us - planner->single_cost_us * request->job_count) /
 			(4 * READ_BATCH_LIMIT);
@@ -494,4 +522,5 @@ void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms)
 	planner->confirming = confirming;
 	planner->round_ended_ms = now_ms;
 	planner->last_round_cost_us = planner->round_cost_us;
+	planner->last_round_requests = planner->round_requests;
 }

@@ -4,7 +4,8 @@
  * associations and QOS if that is due, all nodes, and then whatever the comparison still needs.
  * Jobs are read one by one or all at once, whichever costs the controller less; reads of all jobs
  * that nothing forces stay within a budget. Last come the cores of jobs whose records lack them:
- * all on a small cluster, else those that are needed, within the budget too. */
+ * all on a small cluster, else those that are needed, within the budget too. Under
+ * Slurm's rate limit, a round waits until the requests of those before it have been earned. */
 #pragma once
 
 #include "state/audit/judgement.h"
@@ -45,6 +46,7 @@ struct planner {
 	bool wants_exact_amounts; /* as the last round found */
 	bool bracketing;          /* this round lists all jobs on both sides of the nodes */
 	bool failed;
+	bool jobs_hidden;       /* so none are read: those of others would pass for ended */
 	GHashTable *hints;      /* ids of jobs that have changed */
 	GArray *queue;          /* ids still to read in this step */
 	GHashTable *cores_owed; /* ids of jobs whose cores the budget has not yet allowed */
@@ -63,6 +65,11 @@ struct planner {
 	int64_t usage_read_ms;
 	int64_t usage_listed_ms;  /* when a read of all jobs last followed it */
 	bool usage_wants_listing; /* as the last such round found, and did not get */
+
+	struct rate_meter rate; /* the audit sets its limit after the facts */
+	uint32_t round_requests;
+	uint32_t last_round_requests;
+	uint64_t rounds_held_back; /* by it */
 
 	int64_t first_round_ms;
 	int64_t round_began_ms;
@@ -100,6 +107,9 @@ void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms)
 
 /* The longest wait from a drop of a counter to its finding, at the present costs. */
 int64_t planner_detection_ms(const struct planner *planner);
+
+/* The longest that the rate limit can add to that read. */
+int64_t planner_throttled_ms(const struct planner *planner, const struct read_request *request);
 
 /* The time between reads of all jobs when nothing asks for one. */
 int64_t planner_safety_net_ms(const struct planner *planner);

@@ -27,7 +27,8 @@ const char *const doubt_names[] = {
 const char *const doubt_explanations[] = {
 	[DOUBT_NONE] = "verified",
 	[DOUBT_NOT_READ] = "the controller could not be read",
-	[DOUBT_JOBS_HIDDEN] = "PrivateData hides other users' jobs; run as root or SlurmUser",
+	[DOUBT_JOBS_HIDDEN] =
+		"PrivateData hides other users' jobs; run as root, SlurmUser or an operator",
 	[DOUBT_NODE_HIDDEN] = "the controller does not list this node",
 	[DOUBT_LINEAR_GRES] = "select/linear does not report GRES use",
 	[DOUBT_UNREGISTERED] = "the node has not registered, and until then its GresUsed is wrong",
@@ -42,8 +43,8 @@ const char *const doubt_explanations[] = {
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_CORES_UNKNOWN] =
 		"nothing tells which cores a suspended or expanded job should be charged",
-	[DOUBT_USAGE_HIDDEN] =
-		"PrivateData hides associations or partitions; run as root or SlurmUser",
+	[DOUBT_USAGE_HIDDEN] = "PrivateData hides associations or partitions; run as root, "
+			       "SlurmUser or an operator",
 	[DOUBT_LAYERED] =
 		"a job's record does not tell which layer of this licence it is charged to",
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",

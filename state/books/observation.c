@@ -132,6 +132,7 @@ struct controller_facts controller_facts_copy(const struct controller_facts *fac
 	copy.cluster = g_strdup(facts->cluster);
 	copy.version = g_strdup(facts->version);
 	copy.state_dir = g_strdup(facts->state_dir);
+	copy.floating_address = g_strdup(facts->floating_address);
 	copy.log_file = g_strdup(facts->log_file);
 	copy.settings = g_strdup(facts->settings);
 	return copy;
@@ -143,6 +144,7 @@ void controller_facts_clear(struct controller_facts *facts)
 	g_free(facts->version);
 	g_free(facts->log_file);
 	g_free(facts->state_dir);
+	g_free(facts->floating_address);
 	g_free(facts->settings);
 	*facts = (struct controller_facts){0};
 }

@@ -5,6 +5,7 @@
 #include "state/base/moment.h"
 #include "state/books/gres.h"
 #include "state/books/log_event.h"
+#include "state/books/rate_limit.h"
 #include "state/books/usage_reading.h"
 
 /* What one job holds on one node. */
@@ -122,6 +123,7 @@ struct controller_facts {
 	char *version;
 	char *log_file;
 	char *state_dir;
+	char *floating_address; /* where one SlurmctldHost lists several hosts; else NULL */
 	char *settings; /* those that bear on the counters, as Key=Value words for a report */
 	uint32_t controller_count;
 	uint32_t controller_timeout;
@@ -129,6 +131,7 @@ struct controller_facts {
 	uint32_t min_job_age;
 	uint32_t message_timeout;
 	uint32_t time_slice;
+	struct rate_limit rate_limit; /* on the user that reads */
 	int64_t boot_time;
 	int64_t config_time;
 	int64_t partition_time;
@@ -178,7 +181,8 @@ struct read_result {
 	bool cores_postponed; /* scontrol hangs, so they are to be asked for again */
 	uint32_t records;     /* in the controller's reply, listed or not */
 	int64_t controller_time;
-	int64_t cost_us; /* spent waiting for the controller */
+	int64_t cost_us;   /* spent waiting for the controller */
+	uint32_t requests; /* that this time went into */
 	/* Made on the side and not timed: lookups of allocations, and what scontrol has read. */
 	uint32_t extra_reads;
 	uint32_t extra_listings;

@@ -388,6 +388,53 @@ static void false_records_of_one_cause_are_one_finding(void **state UNUSED)
 	findings_destroy(findings);
 }
 
+/* Jobs 1 to 3 are open. The controller knows a later run of 1, and 2 has ended by the second look.
+ */
+static const char *search(struct findings *findings, enum runaway_match match, bool shows_all,
+			  bool has_backlog, int64_t now)
+{
+	struct runaways *runaways = runaways_create(match);
+	struct acct_row row = acct_row_blank();
+
+	row.step = STEP_OF_JOB;
+	row.submit = 10;
+	for (row.job = 1; row.job <= 3; row.job++)
+		runaways_take_row(runaways, &row);
+	runaways_take_known(runaways, 1, 20);
+	runaways_take_controller(runaways, shows_all, has_backlog);
+	runaways_take_controller(runaways, true, false);
+	for (row.job = 1; row.job <= 3; row.job++) {
+		row.end = row.job == 2 ? now : 0;
+		runaways_take_row_again(runaways, &row);
+	}
+	runaways_drop_closed(runaways);
+	const char *doubt = false_records_publish_runaways(runaways, findings, now);
+	runaways_destroy(runaways);
+	return doubt;
+}
+
+static void a_runaway_takes_two_looks_without_a_doubt(void **state UNUSED)
+{
+	uint32_t changes[G_N_ELEMENTS(finding_change_names)] = {0};
+	struct findings *findings = findings_create(1, count_change, changes);
+	struct false_records batch = {0};
+
+	assert_non_null(search(findings, MATCH_JOB, false, false, 100));
+	assert_non_null(search(findings, MATCH_JOB, true, true, 100));
+	assert_null(findings_find_id(findings, 1));
+	assert_null(search(findings, MATCH_JOB, true, false, 100));
+
+	const struct finding *finding = findings_find_id(findings, 1);
+	assert_int_equal(finding->false_record.records, 1);
+	assert_int_equal(g_array_index(finding->jobs, uint32_t, 0), 3);
+	assert_null(search(findings, MATCH_RUN, true, false, 200));
+	assert_int_equal(finding->false_record.records, 2);
+	assert_non_null(search(findings, MATCH_JOB, true, true, 300));
+	false_records_publish(&batch, findings, 2 * (int64_t)FALSE_RECORD_QUIET_SECONDS);
+	assert_true(finding->open);
+	findings_destroy(findings);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -400,6 +447,7 @@ int main(void)
 		cmocka_unit_test(each_reason_is_of_the_class_that_its_name_says),
 		cmocka_unit_test(settings_that_make_false_records_are_named),
 		cmocka_unit_test(false_records_of_one_cause_are_one_finding),
+		cmocka_unit_test(a_runaway_takes_two_looks_without_a_doubt),
 	};
 
 	g_setenv("TZ", "UTC", TRUE);
