@@ -92,7 +92,8 @@ These need no daemon:
 	Tell which job accounting records are false.
 
 *doctor*
-	Check access to the controller, its log, munged and StateDir, and tell how to mend each.
+	Check access to the controller, its log, munged and StateDir, and Slurm's rate limit on this user,
+	and tell how to mend each.
 
 *help* [_COMMAND_]
 	List the commands, or give the options of one with examples.

@@ -7,6 +7,7 @@ sledger.conf - configuration of sledgerd and sledger
 # DESCRIPTION
 
 The file is optional. It is looked for at *-f* _FILE_, then $SLEDGER_CONF, then beside slurm.conf.
+On a configless host it is then looked for in the system's folder for slurm.conf, such as /etc/slurm.
 The syntax is that of *slurm.conf*(5): Key=Value with keys in any case, # comments, quotes and
 Include. A reload applies every key but StateDir, Socket, RecordFile and RecordSizeMB.
 
@@ -88,7 +89,8 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 	Whether licences, associations and QOS are audited: yes or no. Default: yes.
 
 *AccountingInterval*
-	Seconds between checks of newly finished jobs in slurmdbd; 0 for never. Default: 300.
+	Seconds between checks of newly finished jobs in slurmdbd, and a twelfth of the time between
+	searches for runaway jobs; 0 for never. Default: 300.
 
 *LogFile*
 	A path, journal, journal:/FOLDER or none. Default: SlurmctldLogFile, or else journal.

@@ -110,6 +110,10 @@ def test_a_runaway_and_a_backlog():
         result = json.loads(cluster.attempt(SLEDGER, "--json", "acct", env=environment).stdout)
         expect(sorted((each["step"], each["verdict"], each["cause"]) for each in result["verdicts"]),
                [(str(job), "unverified", "backlog") for job in (lost, never_eligible)])
+        daemon = Sidecar(cluster, AccountingInterval=0.5).start("env", f"SLURM_CONF={elsewhere}/slurm.conf")
+        wait_for("the daemon's doubt", lambda: "still has messages" in (daemon.stats()["runaways"]["problem"] or ""), 90, 0.5)
+        expect(daemon.findings(kind="false_record"), [])
+        daemon.stop()
         cluster.end("slurmdbd")
 
         cluster.end("slurmctld")
@@ -122,6 +126,21 @@ def test_a_runaway_and_a_backlog():
         expect((status, names(verdicts)), (1, {str(lost): "runaway", str(never_eligible): "runaway"}))
         assert abs(verdicts[str(lost)]["ended_at"] - ended) < 10
         expect(cluster.stored(lost)[0], "RUNNING")
+
+        def wait_search():
+            since = time.time()
+            wait_for("a search", lambda: (daemon.stats()["runaways"]["checked_at"] or 0) > since, 90, 0.5)
+
+        daemon.start()
+        alert = daemon.wait_alert(90, kind="false_record")
+        expect((alert["subject"], alert["records"], alert["jobs"]), ("runaway/end_never_stored", 2, [lost, never_eligible]))
+        daemon.stop()
+        daemon.start()
+        wait_search()
+        expect([(found["id"], found["records"]) for found in daemon.findings(kind="false_record", state="open")], [(alert["id"], 2)])
+        cluster.run("sacctmgr", "-i", "show", "runawayjobs")
+        daemon.wait_alert(90, id=alert["id"], event="closed")
+        expect([each["event"] for each in daemon.alerts(kind="false_record")], ["opened", "closed"])
 
 
 def test_the_daemon_warns_once_for_each_cause():

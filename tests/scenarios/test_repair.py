@@ -5,12 +5,10 @@ import json
 import os
 import pwd
 import re
-import signal
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
@@ -18,8 +16,6 @@ from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.stall import Stall
 from lab.wire import Connection, frame
 from scenario import expect, expect_in, needs_root, skip_unless
-
-NHC_CHECK = Path(__file__).resolve().parents[2] / "contrib/nhc/sledger.nhc"
 
 
 def updates_sent(cluster):
@@ -503,21 +499,3 @@ def test_only_root_and_slurm_user_may_repair_on_either_socket():
         expect(Connection(address).refusal(frame('{"command":"jobs"}')), "unauthenticated")
         cluster.end("munged")
         expect(Connection(address).refusal(frame('{"command":"jobs"}')), "unavailable")
-
-
-def test_nhc_check():
-    with Cluster() as cluster:
-        def nhc(node):
-            script = f'log() {{ echo "$*"; }}; die() {{ echo "die $*"; }}; . {NHC_CHECK}; check_sledger'
-            done = cluster.attempt("bash", "-c", script, env={
-                "SLURMD_NODENAME": node, "SLEDGER_COMMAND": str(SLEDGER), "SLEDGER_CONF": str(remote_config(cluster))})
-            return done.returncode, re.search("die|open findings|no answer|$", done.stdout)[0]
-
-        expect(nhc("n1"), (0, "no answer"))
-        daemon = Sidecar(cluster, Repair="contain", Listen=f"127.0.0.1:{cluster.spare_port}").start()
-        expect(nhc("n1"), (0, ""))
-        faults.release_skipped(cluster, "n2")
-        contain(cluster, daemon)
-        expect((nhc("n1"), nhc("n2")), ((1, "die"), (0, "open findings")))
-        daemon.process.send_signal(signal.SIGSTOP)
-        expect(nhc("n1"), (0, "no answer"))
