@@ -43,8 +43,8 @@ const char *const doubt_explanations[] = {
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_CORES_UNKNOWN] =
 		"nothing tells which cores a suspended or expanded job should be charged",
-	[DOUBT_USAGE_HIDDEN] = "PrivateData hides associations or partitions; run as root, "
-			       "SlurmUser or an operator",
+	[DOUBT_USAGE_HIDDEN] = ("PrivateData hides associations or partitions; run as root, "
+				"SlurmUser or an operator"),
 	[DOUBT_LAYERED] =
 		"a job's record does not tell which layer of this licence it is charged to",
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",

@@ -10,7 +10,7 @@ from lab.limits import LimitsCluster
 from lab.sidecar import Sidecar, as_user, check, install, matching
 from scenario import expect, expect_in, needs_root, skip_unless
 
-USER = "nobody"
+USER = "daemon"  # 26.05 does not let nobody be an operator
 
 
 def unprivileged_sidecar(cluster, **settings):

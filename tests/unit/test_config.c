@@ -49,6 +49,22 @@ static void a_file_means_the_same_however_it_was_saved(void **state)
 	assert_means_the_same(*state, wide, (gssize)size);
 }
 
+static void a_nested_include_is_found_as_either_slurm_would(void **state)
+{
+	g_autofree char *folder = g_build_filename(*state, "big", NULL);
+
+	assert_int_equal(g_mkdir_with_parents(folder, 0700), 0);
+	write_file(*state, "slurm.conf", "ClusterName=Big\nInclude %c/all.conf", -1);
+	write_file(folder, "all.conf", "Include %c.conf\nInclude near.conf", -1);
+	write_file(*state, "big.conf", "SlurmUser=boss", -1);
+	write_file(folder, "near.conf", "AuthInfo=socket=/near", -1);
+	struct config *config = load(*state, "", -1, NULL);
+	assert_string_equal(config->slurm_user, "boss");
+	assert_string_equal(config->munge_socket, "/near");
+	config_destroy(config);
+	assert_int_equal(remove_folder(&(void *){g_steal_pointer(&folder)}), 0);
+}
+
 static void a_mistake_names_file_line_and_key(void **state)
 {
 	static const char *const cases[][2] = {
@@ -91,6 +107,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		test_in_folder(a_file_means_the_same_however_it_was_saved),
 		test_in_folder(a_mistake_names_file_line_and_key),
+		test_in_folder(a_nested_include_is_found_as_either_slurm_would),
 		test_in_folder(the_munge_socket_comes_from_slurm_conf),
 	};
 
