@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 from lab import faults
@@ -59,6 +60,7 @@ def test_include_with_the_cluster_name():
         daemon = Sidecar(cluster).start()
         expect(daemon.ask("show", "config")["config"]["MungeSocket"], f"{cluster.dir}/munge.sock")
         expect(check(cluster)[0], 0)
+        time.sleep(1.1)  # an edit in the second of the start is not put down to its file
         cluster.write("lab/lab.conf", (cluster.dir / "lab/lab.conf").read_text().replace("KillWait=2", "KillWait=3"))
         expect_in("lab/lab.conf", cluster.attempt(SLEDGER, "preflight", "--rehearse=no").stdout)
 
