@@ -24,9 +24,9 @@ def has_right_amounts(finding, drift):
             and finding["ledger_min"] * unit < difference.most + unit and finding["ledger_max"] * unit > difference.least - unit)
 
 
-def lives(finding, drift):
+def lives(finding, drift, key=None):
     """Whether the finding and the drift were there at the same time."""
-    return (drift.key == key_of(finding) and finding["first_seen"] <= (drift.ended or time.time()) + SLACK_SECONDS
+    return ((key or drift.key) == key_of(finding) and finding["first_seen"] <= (drift.ended or time.time()) + SLACK_SECONDS
             and finding.get("closed_at", time.time()) + SLACK_SECONDS >= drift.began)
 
 
@@ -88,10 +88,18 @@ class Judge:
         self.check_diagnoses()
         self.check_findings()
 
+    def drifts_behind(self, finding):
+        """A QOS's total is the sum of its rows. Where its own bounds hide a drift, a row's can show it."""
+        own = [drift for drift in self.oracle.drifts if lives(finding, drift)]
+        if own or finding["scope"] != "qos" or key_of(finding)[:2] not in self.oracle.ever_vague:
+            return own
+        return [drift for drift in self.oracle.drifts
+                if lives(finding, drift, (Subject(drift.subject.scope, drift.subject.name.partition("/")[0]), *drift.key[1:]))]
+
     def check_findings(self):
         for finding in self.findings:
             subject, resource, kind = key_of(finding)
-            drifts = [drift for drift in self.oracle.drifts if lives(finding, drift)]
+            drifts = self.drifts_behind(finding)
             if not any(drift.began - SLACK_SECONDS <= finding["first_seen"] for drift in drifts):
                 self.fault("false", finding["id"], subject, f"{kind} {resource} in {subject.scope}", brief(finding))
             elif innocent := {each.get("culprit") for each in diagnoses(finding)} - {None} - self.oracle.suspects[resource]:

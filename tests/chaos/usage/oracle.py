@@ -68,6 +68,7 @@ class Oracle:
         self.qos_asked = {}  # job id: the QOS that it named, as last seen while it waited
         self.qos_of_name = {}  # the same by job name, from the command, for a job that starts at once
         self.vague = set()  # (subject, resource) of which the records give only bounds
+        self.ever_vague = set()
         self.suspects = defaultdict(set)  # resource: the jobs that moved when a counter of it drifted, anywhere
         self.charged = {}  # job id: every subject that it has counted in
 
@@ -148,6 +149,7 @@ class Oracle:
             if not least[key] <= counted <= most[key]:
                 differences[key] = Difference(counted, least[key], most[key], owed)
         self.vague = {key for key in most if least[key] != most[key]}
+        self.ever_vague |= self.vague
         return differences
 
     @staticmethod
