@@ -177,7 +177,7 @@ void usage_books_post(const struct usage_books *books, const struct charge *char
 		usage_subjects_qos_of_partitions(books->subjects, charge->partition);
 	struct usage_subject *own = asked->len ? asked->pdata[0] : NULL;
 
-	/* Slurm stops counting a job whose association has been deleted, at some point. */
+	/* Slurm stops counting a job whose association has been deleted, at the next recount. */
 	route.certain = association != NULL;
 	route.seconds = seconds_booked(charge, own);
 	if (association)

@@ -362,6 +362,23 @@ static void a_reading_without_its_names_is_refused(void **state UNUSED)
 	}
 }
 
+static void a_drift_that_grows_within_lasting_bounds_is_told_anew(void **state)
+{
+	struct usage_site *site = *state;
+	struct site_job *const jobs[] = {RUN(site, .user = 1), RUN(site, .user = 1)};
+
+	RUN(site, .user = 1, .has_no_association = true);
+	assert_usage(site, NULL, "");
+	for (uint64_t leaked = 1; leaked <= G_N_ELEMENTS(jobs); leaked++) {
+		finish(site, jobs[leaked - 1], MISCOUNT_KEPT);
+		usage_site_run(site, 15);
+		const struct counter_part *total =
+			&usage_site_finding(site, "qos", "normal", "jobs")->counter;
+		assert_int_equal(total->controller - total->ledger, leaked);
+		assert_true(total->ledger_is_bound);
+	}
+}
+
 #define site_test(test) cmocka_unit_test_setup_teardown(test, make_site, destroy_site)
 
 int main(void)
@@ -380,6 +397,7 @@ int main(void)
 		site_test(what_cannot_be_seen_is_unverified_and_stays_open),
 		site_test(a_read_that_keeps_failing_is_blindness_and_stops_no_round),
 		site_test(turned_off_it_reads_nothing_and_turned_on_it_knows_the_jobs),
+		site_test(a_drift_that_grows_within_lasting_bounds_is_told_anew),
 		cmocka_unit_test(a_record_crosses_the_wire_with_its_amounts),
 		cmocka_unit_test(a_reading_without_its_names_is_refused),
 	};

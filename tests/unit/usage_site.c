@@ -295,7 +295,7 @@ static void send_job(const struct usage_site *site, struct site_job *job)
 			    .licenses = shared_text(licenses),
 			    .submit_time = job->submit_time,
 			    .accrue_time = job->accrue_time,
-			    .association = FIRST_USER_ID + job->user,
+			    .association = job->has_no_association ? 0 : FIRST_USER_ID + job->user,
 			    .array_job = job->array,
 			    .waiting_tasks = job->tasks,
 			    .time_limit = job->minutes,

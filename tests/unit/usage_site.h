@@ -31,6 +31,7 @@ struct site_job {
 	bool in_gpu;    /* where it runs */
 	bool in_high;
 	bool has_run;
+	bool has_no_association; /* it counts only in its QOS */
 	uint32_t cpus;
 	uint32_t node;
 	uint32_t licenses;

@@ -62,7 +62,7 @@ static void count_job(struct counts *counts, const struct site_job *job)
 	const struct totals parts[] = {queued, running};
 
 	counts->licenses += runs || job->completing ? job->licenses : 0;
-	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+	for (size_t i = 0; !job->has_no_association && i < G_N_ELEMENTS(parts); i++) {
 		add(&counts->users[job->user], parts[i]);
 		add(&counts->accounts[job->user % SITE_ACCOUNTS], parts[i]);
 		add(&counts->all, parts[i]);

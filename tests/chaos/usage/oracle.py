@@ -105,7 +105,7 @@ class Oracle:
             return
         lineage, first = list(self.lineage(job, census)), self.first_qos(job, census)
         of_partitions = [census.partition_qos.get(name) for name in job.partition.split(",")]
-        # A job whose association has been deleted stays in its QOS, but only until the next recount.
+        # A job whose association has been deleted stays in its QOS until the next recount, and Slurm passes it over from then on.
         sure = bool(lineage)
         yield [*lineage, *self.qos_subjects(job, census, [first, *of_partitions])], "submitted", sure * job.size, job.size
         if job.pending and job.accrue_time:
@@ -114,27 +114,28 @@ class Oracle:
         if not job.active:
             return
         subjects = [*lineage, *self.qos_subjects(job, census, [job.qos, *of_partitions])]
-        yield subjects, "jobs", 1, 1
-        yield subjects, "node", set(job.node_names), set(job.node_names)
+        yield subjects, "jobs", int(sure), 1
+        yield subjects, "node", set(job.node_names if sure else ()), set(job.node_names)
         factor = census.qos.get(job.qos, (0, 1))[1]
         least = max(0, job.time_limit * 60 - (time.time() - job.start_time) - RUN_SLACK_SECONDS) * factor
         most = job.time_limit * 60 * factor
         for name, amount in job.amounts.items():
             if name != "node":
-                yield subjects, name, amount, amount
-            yield subjects, RUN_MINUTES + name, int(amount * least), int(amount * most)
+                yield subjects, name, sure * amount, amount
+            yield subjects, RUN_MINUTES + name, int(sure * amount * least), int(amount * most)
 
     def compare(self, census):
         """{(subject, resource): difference}."""
         self.remember(census)
-        least, most, nodes = defaultdict(int), defaultdict(int), defaultdict(set)
+        least, most, sure_nodes, nodes = defaultdict(int), defaultdict(int), defaultdict(set), defaultdict(set)
         for job in census.jobs.values():
             for subjects, resource, low, high in self.charges(job, census):
                 self.charged.setdefault(job.id, set()).update(subjects)
                 for subject in subjects:
                     if resource == "node":
-                        nodes[subject] |= low
-                        least[subject, resource] = most[subject, resource] = len(nodes[subject])
+                        for bound, union, names in (least, sure_nodes, low), (most, nodes, high):
+                            union[subject] |= names
+                            bound[subject, resource] = len(union[subject])
                     else:
                         least[subject, resource] += low
                         most[subject, resource] += high
