@@ -1,6 +1,6 @@
 #include "auditor/cli/table.h"
 
-#include <libsmartcols/libsmartcols.h>
+#include <libsmartcols.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

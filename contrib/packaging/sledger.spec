@@ -1,5 +1,6 @@
 # git archive --prefix=sledger-0.1.0/ -o sledger-0.1.0.tar.gz HEAD && rpmbuild -tb sledger-0.1.0.tar.gz
 # For a Slurm that is not from packages, add: --define 'slurm_prefix /opt/slurm'
+# For more of CMake's options: --define 'cmake_options -DSLURM_CONFIG_DIR=/etc/slurm'
 
 Name:           sledger
 Version:        0.1.0
@@ -30,7 +31,7 @@ such incidents in old logs, and tells which job accounting records are false.
 %build
 %{?set_build_flags}
 cmake -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_libexecdir} \
-    -DSYSTEMD_UNIT_DIR=%{_unitdir} %{?slurm_prefix:-DSLURM_PREFIX=%{slurm_prefix}}
+    -DSYSTEMD_UNIT_DIR=%{_unitdir} %{?slurm_prefix:-DSLURM_PREFIX=%{slurm_prefix}} %{?cmake_options}
 cmake --build build %{?_smp_mflags}
 
 %install

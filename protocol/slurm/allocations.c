@@ -135,7 +135,7 @@ static const struct job_layout *read_layout(struct allocations *allocations,
 	allocations->layouts = scontrol_job_layouts(&allocations->scontrol,
 						    allocations->lists_layouts ? 0 : record->id);
 	allocations->without_json = !allocations->layouts;
-	allocations->extra_reads += READS_PER_RUN - allocations->lists_layouts;
+	allocations->extra_reads += allocations->lists_layouts ? READS_PER_RUN - 1U : READS_PER_RUN;
 	allocations->extra_listings += allocations->lists_layouts;
 	allocations->lists_layouts = false;
 	return known_layout(allocations, record);

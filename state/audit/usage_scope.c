@@ -226,8 +226,9 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 			       ABS(difference) > ABS(known);
 
 	counter->confirmed = usage_finding_of_counter(subject, counter->resource) != NULL;
-	counter->silent_reads =
-		known && !difference && !counter->confirmed ? counter->silent_reads + 1 : 0;
+	counter->silent_reads = known && !difference && !counter->confirmed
+					? (uint8_t)(counter->silent_reads + 1)
+					: 0;
 	if (counter->silent_reads >= SILENT_READ_LIMIT && subject->audit)
 		subject_audit_drop_suspicions(subject->audit, counter->resource);
 	const bool tracked =

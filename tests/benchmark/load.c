@@ -82,7 +82,7 @@ static uint32_t allocate(int node, int nodes)
 							 : "gpu:1";
 	if (slurm_allocate_resources(&job, &granted) != SLURM_SUCCESS)
 		return 0;
-#if SLURM_SINCE(26, 5)
+#if SLURM_SINCE(25, 11)
 	const uint32_t id = granted->step_id.job_id;
 #else
 	const uint32_t id = granted->job_id;

@@ -35,7 +35,13 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return status;
 }
 
-int gettimeofday(struct timeval *now, void *zone __attribute__((unused)))
+#if __GLIBC_PREREQ(2, 31)
+typedef void time_zone;
+#else
+typedef struct timezone time_zone;
+#endif
+
+int gettimeofday(struct timeval *now, time_zone *zone __attribute__((unused)))
 {
 	struct timespec exact;
 
