@@ -53,9 +53,7 @@ static json_t *answer_settings(line_emitter *emit)
 
 	json_t *end = json_pack("{so so sb sb}", "cluster", json_text(config->cluster_name),
 				"log_file", json_text(config->slurmctld_logfile), "database",
-				config->accounting_storage_type &&
-					strstr(config->accounting_storage_type, "slurmdbd"),
-				"hidden", hidden & PRIVATE_DATA_JOBS);
+				release_has_slurmdbd(config), "hidden", hidden & PRIVATE_DATA_JOBS);
 	g_autofree char *limit = rate_limit_word(rights.rate_limit);
 	json_set_text(end, "rate_limit", limit);
 	release_free_config(config);

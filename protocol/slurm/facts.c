@@ -93,7 +93,8 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.linear = config->select_type && strstr(config->select_type, "linear"),
 		.gang = config->preempt_mode & PREEMPT_MODE_GANG,
 		.may_have_licenses = release_may_have_licenses(config),
-		.limits_enforced = config->accounting_storage_enforce & ENFORCE_LIMITS,
+		.limits_enforced = config->accounting_storage_enforce & ENFORCE_LIMITS &&
+				   release_has_slurmdbd(config),
 		.qos_enforced = config->accounting_storage_enforce & ENFORCE_QOS,
 		.accrues_always = config->priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS,
 		.basic_priority = config->priority_type && strstr(config->priority_type, "basic"),

@@ -266,11 +266,16 @@ const char *release_licenses_held(const slurm_job_info_t *job G_GNUC_UNUSED)
 #endif
 }
 
+bool release_has_slurmdbd(const slurm_conf_t *config)
+{
+	return config->accounting_storage_type &&
+	       strstr(config->accounting_storage_type, "slurmdbd");
+}
+
 bool release_may_have_licenses(const slurm_conf_t *config)
 {
 	return SLURM_SINCE(25, 5) || (config->licenses && *config->licenses) ||
-	       (config->accounting_storage_type &&
-		strstr(config->accounting_storage_type, "slurmdbd"));
+	       release_has_slurmdbd(config);
 }
 
 bool release_license_is_layered(const slurm_license_info_t *license G_GNUC_UNUSED)

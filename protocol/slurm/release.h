@@ -64,6 +64,8 @@ const char *release_licenses_held(const slurm_job_info_t *job);
 typedef struct xlist slurm_list;
 typedef struct listIterator slurm_cursor;
 
+/* Without it, never ask for associations, QOS or users: that crashes the slurmctld of 23.11. */
+bool release_has_slurmdbd(const slurm_conf_t *config);
 /* Remote ones can come at any time, and from 25.05 others come from a file of their own. */
 bool release_may_have_licenses(const slurm_conf_t *config);
 bool release_license_is_layered(const slurm_license_info_t *license);

@@ -45,9 +45,7 @@ struct rights rights_of(const slurm_conf_t *config)
 	if (geteuid() == 0 || geteuid() == config->slurm_user_id)
 		return (struct rights){0};
 	return (struct rights){config->private_data & PRIVATE_DATA_THAT_WE_READ,
-			       config->accounting_storage_type &&
-				       strstr(config->accounting_storage_type, "slurmdbd"),
-			       rate_limit_of(config)};
+			       release_has_slurmdbd(config), rate_limit_of(config)};
 }
 
 /* Kept, since the user directory can hang. NULL for a user without a name. */

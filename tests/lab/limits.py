@@ -82,9 +82,9 @@ class LimitsCluster(DatabaseCluster):
 
 
 def usage_of(cluster):
-    """On any cluster: without slurmdbd there are only licences."""
-    return parse_usage("".join(cluster.attempt("scontrol", "-o", "show", *what).stdout
-                               for what in (["licenses"], ["assoc_mgr", "flags=assoc,qos"])))
+    """On any cluster: without slurmdbd there are only licences, and asking for more crashes 23.11."""
+    entities = [["licenses"]] + [["assoc_mgr", "flags=assoc,qos"]] * isinstance(cluster, DatabaseCluster)
+    return parse_usage("".join(cluster.attempt("scontrol", "-o", "show", *what).stdout for what in entities))
 
 
 def used(cluster, subject, resource):

@@ -3,7 +3,7 @@
 import json
 
 from lab import usage_faults as faults
-from lab.cluster import RELEASE, wait_for
+from lab.cluster import RELEASE, Cluster, wait_for
 from lab.limits import LimitsCluster, license, wait_used
 from lab.sidecar import Sidecar, as_user, check
 from scenario import expect
@@ -74,3 +74,10 @@ def test_hidden_usage_no_limits_and_the_key():
         cluster.job("-A biology -t 10 -L foo:1")
         expect_clean(cluster, Sidecar(cluster, "unenforced", Interval=0.5, AccountingInterval=0).start(), ["license"])
         assert not check(cluster)[1]["usage"].get("association")
+
+
+def test_limits_without_slurmdbd_are_not_asked_for():
+    """That would crash the slurmctld of 23.11."""
+    with Cluster(AccountingStorageEnforce="limits", **faults.LICENSED) as cluster:
+        expect_clean(cluster, Sidecar(cluster, Interval=0.5).start(), ["license"])
+        assert "REQUEST_ASSOC_MGR_INFO" not in cluster.run("sdiag")
