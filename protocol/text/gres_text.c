@@ -7,6 +7,9 @@ enum {
 	FIELD_LIMIT = 4 /* name, type, no_consume, count */
 };
 
+/* 21.08 prints Slurm's NO_CONSUME_VAL64 in a job's record, where later releases print 0. */
+#define NO_CONSUME_COUNT "18446744073709551613"
+
 /* Digits with an optional binary suffix. A type can begin like one ("7g.141gb"). */
 static bool parse_count(const char *text, uint64_t *count)
 {
@@ -14,6 +17,10 @@ static bool parse_count(const char *text, uint64_t *count)
 	const size_t digits = strspn(text, "0123456789");
 	const char *suffix = text[digits] ? strchr(suffixes, text[digits]) : NULL;
 
+	if (strcmp(text, NO_CONSUME_COUNT) == 0) {
+		*count = 0;
+		return true;
+	}
 	if (!digits || digits > 18 || (text[digits] && (!suffix || text[digits + 1])))
 		return false;
 	const unsigned shift = suffix ? 10 * (unsigned)(suffix - suffixes + 1) : 0;

@@ -107,6 +107,7 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 	const enum overflow overflow =
 		counted ? job_overflow(drift->live->ledger, holding->job) : OVERFLOW_NONE;
 	const struct fault *fault = known_fault(known, holding, counted);
+	const struct defect *garbling = catalogue_find("garbled_expansion");
 	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
 	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT, PRICE_BY_EVENT,
 				  cause_by_event(drift, holding), NULL};
@@ -115,8 +116,9 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 		set_defect(&suspect, catalogue_find("shared_cores"), PRICE_LOGGED);
 	} else if (overflow == OVERFLOW_AT_RESUME) {
 		set_defect(&suspect, catalogue_find("resume_onto_busy_cores"), PRICE_LOGGED);
-	} else if (overflow && holding->job->expanded) {
-		set_defect(&suspect, catalogue_find("garbled_expansion"), PRICE_LOGGED);
+	} else if (overflow && holding->job->expanded &&
+		   g_ptr_array_find((GPtrArray *)defects, garbling, NULL)) {
+		set_defect(&suspect, garbling, PRICE_LOGGED);
 	} else if (is_excused(drift->live, holding)) {
 		suspect.price = PRICE_EXCUSED;
 	} else if (fault) {
@@ -136,7 +138,7 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 		return;
 	/* That Slurm charges what the record says is as sure as its log. */
 	suspect.effect = EFFECT_GARBLED;
-	set_defect(&suspect, catalogue_find("garbled_expansion"), PRICE_LOGGED);
+	set_defect(&suspect, garbling, PRICE_LOGGED);
 	g_array_append_val(suspects, suspect);
 }
 

@@ -43,7 +43,7 @@ static uint64_t as_cpus(const struct node_reading *reading, uint64_t cores)
 	return MIN(cores, reading->usable_cores) * cpus_per_core(reading);
 }
 
-/* 20.11 counts specialised cores too, when a job has them. */
+/* Before 22.05 the counter has specialised cores too, when a job has them. */
 static bool counter_shows(const struct node_reading *reading, uint64_t cores)
 {
 	return reading->cpus_used == as_cpus(reading, cores) ||

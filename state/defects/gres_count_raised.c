@@ -29,7 +29,8 @@ const struct defect defect_gres_count_raised = {
 	.name = "gres_count_raised",
 	.description =
 		"At a restart or any reconfigure, a GRES count that was raised with scontrol falls "
-		"back to that of slurm.conf, and a job that no longer fits is left out.",
+		"back to that of slurm.conf, and a job that no longer fits is left out, then or "
+		"by the next rebuild.",
 	.steps = "Raise a node's count of a GRES with 'scontrol update', and let jobs take more "
 		 "than "
 		 "slurm.conf gives. Then reconfigure.",
