@@ -71,6 +71,6 @@ foreach(file IN LISTS scenario_files)
 		string(REGEX REPLACE "def test_([a-z0-9_]+).*" "${module}.\\1" test "${definition}")
 		add_test(NAME ${test} COMMAND "${PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/scenarios/scenario.py" ${test})
 		set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS scenario
-			ENVIRONMENT "SLEDGER_BUILD=${PROJECT_BINARY_DIR}")
+			ENVIRONMENT "SLEDGER_BUILD=${PROJECT_BINARY_DIR};SLURM_PREFIX=${SLURM_PREFIX}")
 	endforeach()
 endforeach()

@@ -60,7 +60,7 @@ class Editor:
         return path.read_text() if path.exists() else ""
 
     def new_node_line(self, name):
-        return f"NodeName={name} NodeHostname={self.site.host} NodeAddr=127.0.0.1 Port={self.site.spare_port} CPUs=4 RealMemory=8000"
+        return f"NodeName={name} NodeAddr=127.0.0.1 Port={self.site.spare_port} CPUs=4 RealMemory=8000"
 
 
 @kind

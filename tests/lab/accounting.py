@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import Unavailable
-from .cluster import PATH, RELEASE, Cluster, end_process, reserve_ports, wait_for
+from .cluster import PATH, RELEASE, Cluster, end_process, needs_plugins, reserve_ports, wait_for
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -40,6 +40,7 @@ def mariadb():
     """A private server, which several clusters can share."""
     if reason := missing_for_database():
         raise Unavailable(reason)
+    needs_plugins("accounting_storage_mysql")
     with tempfile.TemporaryDirectory(prefix="sledger-") as folder, reserve_ports() as guard:
         database, log = Database(guard.getsockname()[1] + 1, secrets.token_hex(8)), Path(folder, "log")
         # MariaDB removes every temporary table in its tmpdir when it starts, also those of others.
@@ -121,6 +122,11 @@ class AccountingCluster(DatabaseCluster):
         if self.cgroups:
             self.write("cgroup.conf", "ConstrainRAMSpace=yes\nConstrainSwapSpace=yes"
                        + "\nCgroupPlugin=cgroup/v1" * (RELEASE >= 2205))
+
+    def start_node(self, name, *options):
+        if self.cgroups and "MULTIPLE_SLURMD" not in self.scontrol("show config"):
+            raise Unavailable("without --enable-multiple-slurmd, slurmd would share its cgroups with any other on this machine")
+        super().start_node(name, *options)
 
     def stored(self, job, field="State"):
         return self.attempt("sacct", "-n", "-P", "-j", job, "-o", field).stdout.split("\n")[:-1]

@@ -13,9 +13,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from . import Unavailable
 from .offline import BUILD
 
-PATH = os.environ["PATH"] + ":/usr/local/sbin:/usr/sbin:/sbin"
+# As in the build: the Slurm that is named, or else the one whose scontrol is on the path.
+SLURM_PREFIX = Path(os.environ.get("SLURM_PREFIX") or Path(shutil.which("scontrol") or "/usr/bin/scontrol").resolve().parents[1])
+PATH = f"{SLURM_PREFIX}/sbin:{SLURM_PREFIX}/bin:{os.environ['PATH']}:/usr/local/sbin:/usr/sbin:/sbin"
 PORTS_PER_CLUSTER = 20
 HARDWARE = "Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=64000"
 GRES = "gpu:a100:4,craynetwork:4"
@@ -29,6 +32,13 @@ def slurm_release():
 
 
 RELEASE = slurm_release()
+
+
+def needs_plugins(*names):
+    """Slurm's build leaves out those whose libraries it does not find."""
+    for name in names:
+        if not any(any(SLURM_PREFIX.glob(f"{folder}/{name}.so")) for folder in ("lib*/slurm", "lib/*/slurm-wlm")):
+            raise Unavailable(f"this Slurm was built without {name}")
 
 
 def wait_for(what, look, seconds=30, pause=0.1):
@@ -128,7 +138,8 @@ class Cluster:
         return draft.rename(path)
 
     def node_lines(self):
-        return [f"NodeName={name} NodeHostname={self.host} NodeAddr=127.0.0.1 Port={self.port + 1 + i} {hardware}"
+        """No two have one NodeHostname, which only a Slurm built with --enable-multiple-slurmd allows."""
+        return [f"NodeName={name} NodeAddr=127.0.0.1 Port={self.port + 1 + i} {hardware}"
                 for i, (name, hardware) in enumerate(self.nodes.items())]
 
     def write_config(self):

@@ -233,7 +233,7 @@ def test_expansion_puts_cores_on_the_wrong_nodes():
     with Cluster() as cluster:
         daemon = watch(cluster)
         grown = expand(cluster, daemon, "-w n1 -c2", "-w n2 -c4")
-        if RELEASE < 2108:  # merges them rightly
+        if RELEASE < 2205:  # merges them rightly
             return expect_exact(cluster, daemon, n1=2, n2=4)
         leak = daemon.wait_finding(kind="leak", resource="cpu", node="n1", controller=4, ledger=2, ledger_min=2)
         daemon.wait_finding(kind="undercount", resource="cpu", node="n2", controller=0, ledger=4, ledger_max=4)
@@ -264,7 +264,7 @@ def test_expansion_within_the_first_jobs_nodes():
     with Cluster() as cluster:
         daemon = watch(cluster)
         expand(cluster, daemon, "-N2 -n2 -c2", "-w n2 -c3")
-        if RELEASE < 2108:
+        if RELEASE < 2205:
             return expect_exact(cluster, daemon, n1=2, n2=5)
         daemon.wait_finding(kind="leak", resource="cpu", node="n1", controller=5, ledger=2)
         daemon.wait_finding(kind="undercount", resource="cpu", node="n2", controller=2, ledger=5)

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import threading
@@ -48,10 +49,11 @@ def next_second():
 
 def test_short_run():
     needs_sandbox()
-    skip_unless(RELEASE >= 2205, "the oracle needs the GRES that 20.11 leaves out of a job's record")
+    skip_unless(RELEASE >= 2108, "the oracle needs the GRES that 20.11 leaves out of a job's record")
     trials = main.run_all([(seed, trial.ACTIONS[-1], kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4)
     print(main.table(trials))
-    expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | {"partition_added": "passed"})
+    passed = ["partition_added"] + ["topology_list"] * (RELEASE == 2511)  # which starts with that list
+    expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | dict.fromkeys(passed, "passed"))
     harmless, harmful = trials[:2]
     expect(replace(harmless, real=harmful.real).outcome(), "missed")
     expect(replace(harmful, real=set()).outcome(), "stopped")
@@ -86,7 +88,7 @@ def test_when_it_rehearses_and_what_it_says_if_not():
         status, result = preflight(cluster)
         expect((status, hurt(result), result["rehearsal"]["edited_keys"]), (2, [job], ["PartitionName"]))
         expect([(found["severity"], found["effect"]) for found in result["findings"]], [("critical", "jobs_ended")])
-        expect_in("Invalid partition (main)", details(result))
+        assert re.search(r'Slurm says ".*partition \(?main', details(result)), result
         expect(unchecked(result, "reconfigure"), [True] * (RELEASE < 2311))
         expect_in("CRITICAL: 1 job would end", cluster.attempt(SLEDGER, "preflight").stdout)
 

@@ -158,6 +158,10 @@ def test_gres_count_raised_then_reconfigure():
         hazard = daemon.wait_finding(kind="hazard", defect="gres_count_raised", node="n1", resource="gres/craynetwork")
         expect(sorted(hazard["triggers"]), ["reconfigure", "restart"])
         cluster.scontrol("reconfigure")
+        if RELEASE >= 2311:  # the count falls only once slurmd has registered again
+            daemon.wait_finding(kind="overcommit", resource="gres/craynetwork")
+            cluster.rebuild()
+            cluster.job("-w n1")  # until then GresUsed is cached text
         daemon.wait_finding(kind="undercount", resource="gres/craynetwork", controller=3, ledger=6, culprit=jobs[1])
 
 
@@ -202,12 +206,12 @@ def test_shard_gpu_freed_early():
 
 
 def test_expansion_loses_memory():
-    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    skip_unless(RELEASE >= 2205, "the defect came with 22.05")
     provoke(faults.expansion_loses_memory, nodes=3)
 
 
 def test_untyped_shards_forgotten():
-    skip_unless(RELEASE >= 2411, "the defect came after 22.05")
+    skip_unless(RELEASE >= 2311, "the defect came after 22.05")
     provoke(faults.untyped_shards_forgotten, **faults.sharing("shard", None))
 
 
@@ -281,7 +285,7 @@ def test_preempted_job_charged_twice():
 
 
 def test_expansion_moves_cores():
-    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    skip_unless(RELEASE >= 2205, "the defect came with 22.05")
     expect_diagnosed(natural_faults.expansion_moves_cores, "garbled_expansion")
 
 

@@ -45,7 +45,7 @@ def test_saved_output_agrees_with_a_live_check():
 
 
 def test_scan_of_a_real_log():
-    skip_unless(RELEASE >= 2205, "on 20.11 the shrink alone corrupts the job")
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink alone corrupts the job")
     with Cluster() as cluster:
         fault = faults.shrunk_job_then_reconfigure(cluster)
         wait_for("the controller", lambda: cluster.node("n2", "GresUsed").startswith("gpu:a100:2"))

@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from lab import faults, usage_faults
-from lab.cluster import Cluster, wait_for
+from lab.cluster import RELEASE, Cluster, wait_for
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.wire import Connection
 from scenario import expect, expect_in
@@ -150,9 +150,10 @@ def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
 
         (cluster.dir / "gres.conf").write_text("")
         cluster.cancel(small)
-        told = guard(daemon, *RECONFIGURE, status=1)
-        expect((steps(told), [each["node"] for each in told["guard"]["audit"]["invalid"]]), ([], ["n1", "n2"]))
-        expect_in("gres/", cluster.node("n1", "Reason"))
+        invalid = ["n1", "n2"] if RELEASE >= 2205 else []  # earlier, config_overrides excuses missing GPUs
+        told = guard(daemon, *RECONFIGURE, status=1 if invalid else 0)
+        expect((steps(told), [each["node"] for each in told["guard"]["audit"]["invalid"]]), ([], invalid))
+        expect("gres/" in cluster.node("n1", "Reason"), bool(invalid))
 
 
 def test_only_a_guarded_reconfigure_cures_a_licence():

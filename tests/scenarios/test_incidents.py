@@ -43,8 +43,8 @@ class CrowdedCluster(Cluster):
         super().__init__(nodes={"n1": ""}, gres_conf="", GresTypes=None, SlurmdTimeout=0, TreeWidth=65533)
 
     def node_lines(self):
-        return [f"NodeName=n[1-300] NodeHostname={self.host} NodeAddr=127.0.0.1 Port={self.port + 1} "
-                "Sockets=1 CoresPerSocket=8 RealMemory=64000 State=IDLE"]
+        return [f"NodeName=n{i + 1} NodeAddr=127.0.0.1 Port={self.port + 1} "
+                "Sockets=1 CoresPerSocket=8 RealMemory=64000 State=IDLE" for i in range(300)]
 
 
 def wait_alerts_settled(daemon):

@@ -139,7 +139,7 @@ def test_a_shrunk_job_is_a_hazard_whatever_it_holds():
 
 
 def test_repair_does_not_rebuild_under_a_shrunk_job_with_uneven_counts():
-    skip_unless(RELEASE >= 2411, "--tres-per-task takes any GRES only after 22.05")
+    skip_unless(RELEASE >= 2311, "--tres-per-task takes any GRES only after 22.05")
     with Cluster(nodes=3) as cluster:
         cluster.job("-w n1 -c7 --mem=100")
         shrunk = cluster.job("-k -N2 -n4 -w n1,n2 --tres-per-task=gres/craynetwork=1")

@@ -83,7 +83,7 @@ def test_hazard_holds_back_the_cure_until_its_job_ends():
 
 
 def test_what_a_rebuild_cannot_cure_is_contained_then_lifted():
-    skip_unless(RELEASE > 2011, "20.11 does not have this defect")
+    skip_unless(RELEASE >= 2205, "the defect came with 22.05")
     with Cluster(nodes=3) as cluster:
         daemon = Sidecar(cluster, Repair="auto").start()
         fault = faults.expansion_loses_memory(cluster)

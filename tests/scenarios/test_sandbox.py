@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lab.accounting import DatabaseCluster
-from lab.cluster import PATH, Cluster, wait_for
+from lab.cluster import PATH, Cluster, needs_plugins, wait_for
 from lab.offline import SLEDGER
 from lab.sandbox import Held, configure, descendants, details, hurt, rehearse, status_of, wrap_bwrap
 from scenario import expect, expect_in, needs_root
@@ -40,6 +40,7 @@ def snapshot(folder):
 
 def test_a_copy_that_kills_every_job_reaches_nothing():
     needs_root("to look into the sandbox")
+    needs_plugins("job_submit_lua", "burst_buffer_lua")
     cluster = DatabaseCluster(JobCompType="jobcomp/script", JobSubmitPlugins="lua", BurstBufferType="burst_buffer/lua",
                               SuspendTime=3600, **{key: f"{{dir}}/{key}" for key in PROGRAMS})
     for name in *PROGRAMS, "trigger":
@@ -204,6 +205,7 @@ def test_it_keeps_its_limits_and_leaves_nothing():
 
 
 def test_the_copy_reads_what_the_real_controller_would():
+    needs_plugins("job_submit_lua")
     with Cluster(nodes=1) as cluster:
         configure(cluster)
         job, pending = cluster.batch_job("--gres=gpu:4"), cluster.submit("-H")

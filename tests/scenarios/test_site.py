@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from lab.cluster import GRES, HARDWARE, RELEASE, Cluster, wait_for
+from lab.cluster import GRES, HARDWARE, RELEASE, Cluster, needs_plugins, wait_for
 from lab.limits import LimitsCluster
 from lab.sandbox import Held, configure, details, hurt, rehearse, status_of, wrap_bwrap
 from lab.sidecar import install
@@ -83,6 +83,8 @@ def expect_slurm_user_can_rehearse(cluster):
 
 
 def test_directory_dns_backup_database_and_scripts():
+    skip_unless(RELEASE >= 2205, "dynamic nodes came with 22.05")
+    needs_plugins("job_submit_lua")
     with private_site() as names:
         cluster = FullSite(
             accounts=["add qos long", "add account physics GrpJobs=3 QOS=normal,long", "add user alice,bob Account=physics"],
@@ -166,6 +168,7 @@ def test_directory_dns_backup_database_and_scripts():
 
 def test_auth_slurm():
     skip_unless(RELEASE >= 2311, "auth/slurm came with 23.11")
+    needs_plugins("auth_slurm")
     with private_site() as names:
         cluster = PlainSite(AuthType="auth/slurm", CredType="cred/slurm", AuthInfo=None).settle(names)
         key = cluster.write("slurm.key", os.urandom(256).hex(), 0o600)

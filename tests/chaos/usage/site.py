@@ -18,7 +18,7 @@ ACCOUNTS = [
     "add account lasers,optics parent=physics",
     "add user root,daemon account=lasers,optics,biology,arts", "add user bin account=physics,arts",
     "add user daemon account=arts partition=short",
-    f"add resource far count=12 server=flex type=license cluster=lab {REMOTE_SHARE}={6 if RELEASE >= 2302 else 50}"]
+    f"add resource far count=12 server=flex type=license cluster=lab {REMOTE_SHARE}=50"]
 PARTITION_QOS = {"main": None, "short": "short", "wide": "wide"}
 PREEMPTION = {"off": {},
               "requeue": {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"},
