@@ -253,7 +253,8 @@ def clock_step(seconds):
     def some_jobs():
         with churn(cluster, "n2"):
             time.sleep(6)
-        wait_for("an idle node", lambda: cluster.run("scancel", "-w", "n2") or not cluster.run("squeue", "-h", "-t", "R", "-w", "n2"))
+        # After a step back, a job that meets a completing node waits until the clock has caught up.
+        wait_for("an idle node", lambda: cluster.run("scancel", "-w", "n2") or not cluster.run("squeue", "-h", "-w", "n2"))
 
     with cluster:
         daemon = Sidecar(cluster, Interval=1).start()

@@ -37,7 +37,9 @@ static void G_GNUC_NORETURN run(bool ready, const char *program, const char *con
 {
 	if (ready)
 		execv(program, (char **)arguments);
-	dprintf(STDERR_FILENO, "%s\n", g_strerror(errno));
+	/* It must not allocate: under the memory cap that can fail, and change the exit status. */
+	(void)fputs(strerror(errno), stderr);
+	(void)fputc('\n', stderr);
 	_exit(EXIT_NOT_RUN);
 }
 
