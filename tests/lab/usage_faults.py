@@ -277,7 +277,7 @@ def licenses_changed_while_requeued(cluster, let_see=nothing):
 
 
 def partition_loses_its_qos(cluster, let_see=nothing):
-    job = cluster.job("-p timed -t 10")
+    cluster.job("-p timed -t 10")
     let_see()
     cluster.scontrol("update PartitionName=timed QOS=")
     return seen(cluster, qos("timed"), "jobs", 1, 0, None, "partition_qos_changed")
