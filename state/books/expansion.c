@@ -32,14 +32,26 @@ static GHashTable *shares_by_node(const struct ledger_job *job)
 	return shares;
 }
 
+/* Between two reads a job can lose a node and absorb another there, and then be no larger. A
+ * shrink or a lowered memory alone leaves the cores of the nodes that are kept. */
+static bool has_other_cores(const struct share *past, const struct share *now)
+{
+	return past->cores_known && now->cores_known &&
+	       !index_set_equal(&past->cores, &now->cores) &&
+	       (index_set_count(&now->cores) > index_set_count(&past->cores) ||
+		(past->memory_known && now->memory_known && now->memory_mb != past->memory_mb));
+}
+
 static bool has_grown(const struct ledger_job *job, GHashTable *before,
 		      const struct job_record *record)
 {
 	for (uint32_t k = 0; k < record->share_count; k++) {
 		const struct share *now = &record->shares[k];
 		const struct share *past = g_hash_table_lookup(before, now->node);
-		if (!past || (past->memory_known && now->memory_mb > past->memory_mb) ||
-		    (!job->expanded && past->cpus && now->cpus && now->cpus != past->cpus))
+		if (!past || (past->memory_known && now->memory_mb > past->memory_mb))
+			return true;
+		if (!job->expanded && ((past->cpus && now->cpus && now->cpus != past->cpus) ||
+				       has_other_cores(past, now)))
 			return true;
 	}
 	return false;
@@ -105,8 +117,6 @@ static bool add_up(const struct ledger_job *job, const struct holding *holding, 
 	bool absorbed = false;
 
 	*sum = (struct share){.memory_known = true, .cores_known = true};
-	if (own)
-		add_share(sum, own);
 	for (guint i = 0; i < holding->node->departed->len; i++) {
 		const struct holding *departed = holding->node->departed->pdata[i];
 		if (!is_unclaimed_part(job, departed))
@@ -114,6 +124,11 @@ static bool add_up(const struct ledger_job *job, const struct holding *holding, 
 		add_share(sum, &departed->share);
 		absorbed = true;
 	}
+	/* If the absorbed job's memory is all that is there, this one had lost the node before. */
+	const bool lost = absorbed && sum->memory_mb && sum->memory_known &&
+			  holding->share.memory_known && sum->memory_mb == holding->share.memory_mb;
+	if (own && !lost)
+		add_share(sum, own);
 	return absorbed;
 }
 

@@ -105,7 +105,8 @@ class Memory:
             if not job or not job.holds or job.run != run.record.run:
                 run.holds = False
                 run.changed_step = self.step
-        for job in jobs.values():
+        # New runs first, since one that has just started can be the rival of one that is resumed.
+        for job in sorted(jobs.values(), key=lambda job: job.run in self.runs):
             if not job.holds:
                 continue
             run = self.runs.get(job.run)

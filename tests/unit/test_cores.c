@@ -344,6 +344,25 @@ static void the_absorbed_job_may_be_read_last(void **state)
 	assert_true_cores_booked(*state, expand(*state, false, 300));
 }
 
+static void a_node_that_is_lost_and_regained_unseen_has_the_absorbed_cores(void **state)
+{
+	struct node *node = *state;
+	struct job_record grown = started(1, 100);
+	struct job_record absorbed = started(2, 100);
+
+	take_with_memory(node, grown, "0-1", 300);
+	take_with_memory(node, absorbed, "4-5", 200);
+	grown.resize_time = absorbed.resize_time = NOW;
+	absorbed.phase = JOB_PHASE_ENDED;
+	take_with_memory(node, grown, "2-3", 200);
+	ledger_take_job(node->ledger, &absorbed, (struct read_stamp){++node->reads, NOW, NOW});
+	const struct ledger_job *job = ledger_find_job(node->ledger, 1);
+	const struct holding *holding = job->holdings->pdata[0];
+
+	assert_text(index_set_format(&holding->share.cores), "4-5");
+	assert_non_null(job->contradiction);
+}
+
 static void an_expansion_outlives_a_restart(void **state)
 {
 	g_autoptr(json_t) stored = stored_job_to_json(expand(*state, true, 300));
@@ -437,6 +456,7 @@ int main(void)
 		test_with_node(a_second_resize_within_a_second_is_believed),
 		test_with_node(an_expanded_job_has_the_cores_of_both),
 		test_with_node(the_absorbed_job_may_be_read_last),
+		test_with_node(a_node_that_is_lost_and_regained_unseen_has_the_absorbed_cores),
 		test_with_node(an_expansion_outlives_a_restart),
 		test_with_node(a_node_without_cores_shows_an_unseen_expansion),
 		test_with_node(linear_shows_only_a_busy_node_without_cpus),
