@@ -202,6 +202,9 @@ class Judge:
                 self.fault("false", finding, name, brief(finding))
             elif truth is not True:
                 self.fault("aside", finding, f"{name}: {truth}", brief(finding))
+            # It came and went while Slurm did not show the counter, so the next drift is not its own.
+            if finding["state"] == "closed" and ("aside", finding["id"]) in self.faulted:
+                continue
             if drifts := [drift for drift in self.oracle.drifts if self.lives(finding, drift)]:
                 guilty = set().union(*(drift.culprits for drift in drifts))
                 if innocent := {each.get("culprit") for each in diagnoses(finding)} - guilty - {None}:
