@@ -63,7 +63,21 @@ static bool borrow_log(const struct config *config, struct audit *audit)
 	return proved != 0;
 }
 
-GPtrArray *known_hazards(const struct config *config, struct audit *audit)
+static int64_t last_cleared(const struct config *config, int64_t since)
+{
+	g_autoptr(json_t) request = json_pack("{ss ss sI}", "command", "findings", "kind", "hazard",
+					      "since", (json_int_t)since);
+	g_autoptr(json_t) answer = client_ask(config, request, NULL);
+	const json_t *findings = json_object_get(answer, "findings");
+	int64_t last = 0;
+
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		last = MAX(last, json_get_number(json_array_get(findings, i), "closed_at"));
+	return last;
+}
+
+GPtrArray *known_hazards(const struct config *config, struct audit *audit, int64_t recent_seconds,
+			 int64_t *cleared)
 {
 	g_autoptr(json_t) stats = ask_daemon(config, "stats");
 	const bool same_cluster =
@@ -92,5 +106,7 @@ GPtrArray *known_hazards(const struct config *config, struct audit *audit)
 			finding_destroy(finding);
 	}
 	hazards_tidy(hazards);
+	*cleared = same_cluster ? last_cleared(config, audit_node_read(audit).time - recent_seconds)
+				: 0;
 	return hazards;
 }

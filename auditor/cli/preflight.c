@@ -95,8 +95,14 @@ static void read_controller(struct preflight_view *view, GError **error)
 
 static void take_catalogue(const struct preflight_view *view, struct forecast *forecast)
 {
+	int64_t cleared = 0;
+
 	g_ptr_array_unref(forecast->hazards);
-	forecast->hazards = known_hazards(view->request->config, view->live);
+	forecast->hazards =
+		known_hazards(view->request->config, view->live, SAVE_DELAY_SECONDS, &cleared);
+	/* Until then a kill or a takeover would bring the job back, and its hazard with it. */
+	if (cleared && !forecast->hazards->len)
+		preflight_await_save(view->live, cleared);
 	g_ptr_array_unref(forecast->notes);
 	forecast->notes =
 		hazards_stuck_epilogs(audit_ledger(view->live), audit_node_read(view->live).time);

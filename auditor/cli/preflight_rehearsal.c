@@ -17,8 +17,7 @@
 #include "state/rehearsal/judge.h"
 
 enum {
-	SAVE_DELAY_SECONDS = 6, /* slurmctld saves at most every five */
-	SAVE_POLL_US = 100000,
+	SAVE_POLL_US = 100000
 };
 
 void preflight_give_up(struct forecast *forecast, const char *obstacle, const char *remedy)
@@ -29,10 +28,9 @@ void preflight_give_up(struct forecast *forecast, const char *obstacle, const ch
 }
 
 /* Asking for a save would be a write. A start by backfill brings none, hence the bound. */
-static void await_save(const struct audit *live)
+void preflight_await_save(const struct audit *live, int64_t changed)
 {
 	const char *folder = audit_facts(live)->state_dir;
-	const int64_t changed = judge_last_job_change(live);
 	const int64_t left = changed + SAVE_DELAY_SECONDS + 1 - audit_node_read(live).time;
 	const int64_t deadline =
 		g_get_monotonic_time() + MIN(left, SAVE_DELAY_SECONDS) * G_USEC_PER_SEC;
@@ -224,7 +222,7 @@ void preflight_rehearse(struct preflight_view *view, struct forecast *forecast)
 	g_autoptr(GError) error = NULL;
 
 	if (view->live)
-		await_save(view->live);
+		preflight_await_save(view->live, judge_last_job_change(view->live));
 	struct rehearsal *held = rehearsal_start(&(struct rehearsal_request){
 		.config = view->request->config,
 		.slurm_conf = view->request->slurm_conf ? view->slurm_conf : NULL,

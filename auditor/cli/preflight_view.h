@@ -5,6 +5,10 @@
 #include "protocol/rehearsal/conf_set.h"
 #include "state/rehearsal/registration.h"
 
+enum {
+	SAVE_DELAY_SECONDS = 6 /* slurmctld saves at most every five */
+};
+
 struct preflight_view {
 	const struct preflight_request *request;
 	const char *slurm_conf;      /* to be tried; NULL if there is no file */
@@ -21,5 +25,8 @@ struct preflight_view {
 /* Starts the copy and adds what it shows to the forecast, whose basis then tells how that went. It
  * may replace `live` by a later read. */
 void preflight_rehearse(struct preflight_view *view, struct forecast *forecast);
+
+/* Until slurmctld has saved its jobs after that time. */
+void preflight_await_save(const struct audit *live, int64_t changed);
 
 void preflight_give_up(struct forecast *forecast, const char *obstacle, const char *remedy);

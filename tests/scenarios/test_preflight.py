@@ -1,6 +1,7 @@
 """Preflight warns of exactly the rebuilds that then do harm."""
 
 import json
+import signal
 import time
 
 from lab import faults
@@ -36,6 +37,24 @@ def test_lost_node_is_exact_with_history_and_possible_without():
         cluster.cancel(shrunk)
         daemon.wait_alert(kind="hazard", event="closed")
         expect(hazards(cluster, daemon), [])
+
+
+def test_a_hazard_that_has_just_ended_does_not_return_after_a_kill():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=0.5).start()
+        _, shrunk = faults.shrink_gpu_job(cluster, lambda: wait_booked(daemon, "n2", 2))
+        daemon.wait_alert(kind="hazard", event="opened")
+        # The next save is then five seconds away.
+        time.sleep(6)
+        cluster.submit("-H")
+        time.sleep(0.3)
+        cluster.cancel(shrunk)
+        daemon.wait_alert(kind="hazard", event="closed")
+        expect(hazards(cluster, daemon), [])
+        cluster.end("slurmctld", signal.SIGKILL)
+        cluster.start_controller()
+        assert str(shrunk) not in cluster.run("squeue", "-h", "-t", "R", "-o", "%i").split()
 
 
 def test_node_lost_by_failure():
