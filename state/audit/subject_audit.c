@@ -364,13 +364,13 @@ static void drop_track(struct subject_audit *subject, struct track *track, const
 }
 
 /* A subject can stay within bounds for days, as under a job without an association. */
-static bool has_outgrown(const struct balance *balance, const struct finding *finding)
+static bool bounds_tell_as_much(const struct balance *balance, const struct finding *finding)
 {
 	const int64_t least =
 		(int64_t)(balance->controller - ledger_amount(balance, finding->kind));
 	const int64_t told = (int64_t)(finding->counter.controller - finding->counter.ledger);
 
-	return is_of_usage(finding->kind) && ABS(least) > ABS(told);
+	return is_of_usage(finding->kind) && ABS(least) >= ABS(told);
 }
 
 /* A new finding gets its number only after the diagnosis, so that the first alert is complete. */
@@ -391,7 +391,7 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	track->rebuilt = false;
 	if (track->finding) {
 		track->finding->last_seen = moment_seconds(now);
-		if ((balance->exact || has_outgrown(balance, track->finding)) &&
+		if ((balance->exact || bounds_tell_as_much(balance, track->finding)) &&
 		    describe(track->finding, subject, balance, judgement->node_read))
 			findings_updated(judgement->findings, track->finding);
 	} else if (now.steady_ms - track->first_proof.steady_ms >= PROOF_GAP_MS) {

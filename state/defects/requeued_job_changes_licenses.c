@@ -10,12 +10,25 @@ static bool has_other_licenses(const struct charge *charge)
 	       before->licenses != charge->licenses;
 }
 
+/* It was seen running with the licences that it still asks for. */
+static bool kept_its_licenses(const struct usage_suspect *suspect)
+{
+	const struct charge *run = suspect->charges;
+
+	while (run && !job_phase_holds(run->phase))
+		run = run->earlier;
+	return run && !run->inferred && suspect->record &&
+	       run->licenses == suspect->record->profile.license_amounts;
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_is_of_license(drift))
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, has_other_licenses))
 		return MATCH_CERTAIN;
+	if (kept_its_licenses(suspect))
+		return MATCH_NO;
 	return suspect->charges->phase == JOB_PHASE_PENDING && suspect->charges->restarts &&
 			       (suspect->epilog_ran || suspect->requeued) &&
 			       !(drift->recounted && usage_was_watched(drift))

@@ -377,6 +377,14 @@ static void a_drift_that_grows_within_lasting_bounds_is_told_anew(void **state)
 		assert_int_equal(total->controller - total->ledger, leaked);
 		assert_true(total->ledger_is_bound);
 	}
+	const struct counter_part *total =
+		&usage_site_finding(site, "qos", "normal", "jobs")->counter;
+	const uint64_t before = total->controller;
+
+	RUN(site, .user = 1);
+	usage_site_run(site, 15);
+	assert_int_equal(total->controller, before + 1);
+	assert_int_equal(total->controller - total->ledger, G_N_ELEMENTS(jobs));
 }
 
 #define site_test(test) cmocka_unit_test_setup_teardown(test, make_site, destroy_site)

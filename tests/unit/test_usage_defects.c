@@ -80,6 +80,24 @@ static void a_job_under_its_second_qos_is_a_hazard_only_to_a_limit(void **state 
 	usage_site_destroy(site);
 }
 
+static void a_requeued_job_that_kept_its_licenses_is_not_blamed(void **state UNUSED)
+{
+	struct usage_site *site = site_of("22.05.8");
+	struct site_job *requeued = RUN(site, .user = 1, .licenses = 2);
+	struct site_job *leaking = RUN(site, .user = 2, .licenses = 3);
+
+	usage_site_run(site, 15);
+	usage_site_requeue(site, requeued);
+	usage_site_finish_epilog(site, requeued);
+	usage_site_end(site, leaking);
+	usage_site_finish_epilog(site, leaking);
+	leaking->miscount = MISCOUNT_KEPT;
+	usage_site_run(site, 30);
+	assert_int_equal(usage_site_finding(site, "license", "foo", "license")->culprit,
+			 leaking->id);
+	usage_site_destroy(site);
+}
+
 static void a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect(void **state UNUSED)
 {
 	static const char *const wanted[][2] = {{"22.05.8", "finished_job_requeued"},
@@ -150,6 +168,7 @@ int main(void)
 		cmocka_unit_test(a_job_under_its_second_qos_is_a_hazard_only_to_a_limit),
 		cmocka_unit_test(
 			a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect),
+		cmocka_unit_test(a_requeued_job_that_kept_its_licenses_is_not_blamed),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
 

@@ -89,19 +89,22 @@ class Judge:
         self.check_findings()
 
     def drifts_behind(self, finding):
-        """A QOS's total is the sum of its rows. Where its own bounds hide a drift, a row's can show it."""
+        """A total is the sum of what is below it. Where its own bounds hide a drift, those of a part can show it."""
         own = [drift for drift in self.oracle.drifts if lives(finding, drift)]
-        if own or finding["scope"] != "qos" or key_of(finding)[:2] not in self.oracle.ever_vague:
+        if own or key_of(finding)[:2] not in self.oracle.ever_vague:
             return own
-        return [drift for drift in self.oracle.drifts
-                if lives(finding, drift, (Subject(drift.subject.scope, drift.subject.name.partition("/")[0]), *drift.key[1:]))]
+        return [drift for drift in self.oracle.drifts for total in self.oracle.totals_over(drift.subject)
+                if lives(finding, drift, (total, *drift.key[1:]))]
 
     def check_findings(self):
         for finding in self.findings:
             subject, resource, kind = key_of(finding)
             drifts = self.drifts_behind(finding)
             if not any(drift.began - SLACK_SECONDS <= finding["first_seen"] for drift in drifts):
-                self.fault("false", finding["id"], subject, f"{kind} {resource} in {subject.scope}", brief(finding))
+                if self.oracle.had_orphan(subject, finding["first_seen"], SLACK_SECONDS):
+                    self.fault("aside", finding["id"], subject, "a finding on a QOS with a job that has no association", brief(finding))
+                else:
+                    self.fault("false", finding["id"], subject, f"{kind} {resource} in {subject.scope}", brief(finding))
             elif innocent := {each.get("culprit") for each in diagnoses(finding)} - {None} - self.oracle.suspects[resource]:
                 self.fault("wrong_culprit", finding["id"], subject, drifts[-1].name,
                            f"job {innocent.pop()} is blamed: {brief(finding)}, but {drifts[-1]}")

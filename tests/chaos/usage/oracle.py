@@ -70,12 +70,30 @@ class Oracle:
         self.vague = set()  # (subject, resource) of which the records give only bounds
         self.ever_vague = set()
         self.suspects = defaultdict(set)  # resource: the jobs that moved when a counter of it drifted, anywhere
+        self.parents = defaultdict(set)  # association: those that have been its parent
+        self.orphans = []  # (a QOS's subject, from, until) in which a job without an association may have counted
         self.charged = {}  # job id: every subject that it has counted in
 
     def remember(self, census):
         for job in census.jobs.values():
             if job.pending and not job.completing:
                 self.qos_asked[job.id] = job.qos
+            if job.live and job.association not in census.associations:
+                self.orphans += [(subject, self.looked_at, time.time()) for subject in self.charged.get(job.id, ()) if subject.scope == "qos"]
+        for subject, parent in census.associations.values():
+            if parent in census.associations:
+                self.parents[subject].add(census.associations[parent][0])
+
+    def had_orphan(self, subject, moment, slack):
+        return any(each == subject and began - slack <= moment <= ended + slack for each, began, ended in self.orphans)
+
+    def totals_over(self, subject):
+        if subject.scope == "qos":
+            return {qos(subject.name.partition("/")[0])}
+        totals = set()
+        while above := {parent for each in totals | {subject} for parent in self.parents[each]} - totals:
+            totals |= above
+        return totals
 
     def first_qos(self, job, census):
         """Where a job with several QOS is counted as submitted and accruing, even while it runs under another."""
