@@ -17,7 +17,7 @@ def say(text: str) -> None:
 def sledger(daemon: Sidecar, *words: str) -> int:
     done = daemon.attempt(*words)
     print(f"$ sledger {' '.join(words)}\n{(done.stdout + done.stderr).rstrip()}")
-    return done.returncode
+    return int(done.returncode)
 
 
 def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
