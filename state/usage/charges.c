@@ -73,6 +73,7 @@ static void add(const struct intake *intake, struct charge draft, int64_t began)
 	charge->began =
 		began + 1 >= intake->last_seen && began <= intake->read.time + 1 ? began : 0;
 	intake->charged->last = charge;
+	intake->charged->in_own_qos &= charge->phase != JOB_PHASE_PENDING;
 	intake->charges->revision++;
 	while (charge->earlier && depth++ < CHARGES_KEPT)
 		charge = charge->earlier;

@@ -47,6 +47,7 @@ struct charge {
 
 struct charged_job {
 	uint32_t id;
+	bool in_own_qos; /* the counters have shown that this run is submitted where it runs */
 	struct charge *last;
 };
 

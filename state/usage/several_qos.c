@@ -14,8 +14,19 @@ struct leeway {
 	uint64_t merged;  /* of those, counted once for both if they asked for their partition's */
 };
 
+/* A job that may have asked for several. */
+struct doubtful_job {
+	struct charged_job *job;
+	const struct charge *charge;
+	const struct usage_subject *association;
+	struct usage_subject *own; /* QOS */
+	const char *allowed;
+	bool moving;
+};
+
 struct several_qos {
 	const struct usage_books *books;
+	GArray *jobs;        /* of struct doubtful_job */
 	GHashTable *leeways; /* row -> struct leeway */
 };
 
@@ -23,7 +34,9 @@ struct several_qos *several_qos_create(const struct usage_books *books)
 {
 	struct several_qos *several = g_new(struct several_qos, 1);
 
-	*several = (struct several_qos){books, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+	*several =
+		(struct several_qos){books, g_array_new(FALSE, FALSE, sizeof(struct doubtful_job)),
+				     g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 	return several;
 }
 
@@ -50,7 +63,39 @@ static void add_leeway(const struct several_qos *several, struct leeway part)
 	leeway->merged += part.merged;
 }
 
-static bool take_charge(const struct several_qos *several, const struct charge *charge)
+static struct usage_subject *user_row_of(const struct several_qos *several,
+					 const struct doubtful_job *doubtful)
+{
+	return usage_subjects_user_row(several->books->subjects, doubtful->own,
+				       doubtful->charge->user_id,
+				       doubtful->association->reading.user);
+}
+
+static void give_leeway(const struct several_qos *several, const struct doubtful_job *doubtful)
+{
+	struct usage_subjects *subjects = several->books->subjects;
+	const struct charge *charge = doubtful->charge;
+	const GPtrArray *of_partitions =
+		usage_subjects_qos_of_partitions(subjects, charge->partition);
+	struct leeway part = {.allowed = doubtful->allowed, .movable = charge->tasks};
+
+	for (guint i = 0; i < of_partitions->len; i++) {
+		const struct usage_subject *qos = of_partitions->pdata[i];
+		if (qos == doubtful->own)
+			part.doubled = charge->tasks;
+		else if (qos->reading.priority >= doubtful->own->reading.priority &&
+			 allows(several, part.allowed, qos))
+			part.merged = charge->tasks;
+	}
+	part.row = user_row_of(several, doubtful);
+	add_leeway(several, part);
+	part.row = usage_subjects_account_row(subjects, doubtful->own,
+					      doubtful->association->reading.account);
+	add_leeway(several, part);
+}
+
+static bool take_charge(const struct several_qos *several, struct charged_job *job,
+			const struct charge *charge, bool moving)
 {
 	struct usage_subjects *subjects = several->books->subjects;
 	const struct usage_subject *association =
@@ -60,38 +105,103 @@ static bool take_charge(const struct several_qos *several, const struct charge *
 
 	if (!association || !asked->len || charge->submitted == COUNTED_NO)
 		return false;
-	struct leeway part = {.allowed = tells_all ? charge->qos : association->reading.allowed_qos,
-			      .movable = charge->tasks};
-	if (part.allowed && usage_subjects_qos_named(subjects, part.allowed)->len < 2)
+	const struct doubtful_job doubtful = {job,
+					      charge,
+					      association,
+					      asked->pdata[0],
+					      tells_all ? charge->qos
+							: association->reading.allowed_qos,
+					      moving};
+	if (doubtful.allowed && usage_subjects_qos_named(subjects, doubtful.allowed)->len < 2)
 		return false;
-
-	struct usage_subject *own = asked->pdata[0];
-	const GPtrArray *of_partitions =
-		usage_subjects_qos_of_partitions(subjects, charge->partition);
-	for (guint i = 0; i < of_partitions->len; i++) {
-		const struct usage_subject *qos = of_partitions->pdata[i];
-		if (qos == own)
-			part.doubled = charge->tasks;
-		else if (qos->reading.priority >= own->reading.priority &&
-			 allows(several, part.allowed, qos))
-			part.merged = charge->tasks;
-	}
-	part.row =
-		usage_subjects_user_row(subjects, own, charge->user_id, association->reading.user);
-	add_leeway(several, part);
-	part.row = usage_subjects_account_row(subjects, own, association->reading.account);
-	add_leeway(several, part);
+	g_array_append_val(several->jobs, doubtful);
 	return true;
 }
 
-void several_qos_take_job(struct several_qos *several, const struct charge *const *possible,
-			  uint32_t count)
+void several_qos_take_job(struct several_qos *several, struct charged_job *job,
+			  const struct charge *const *possible, uint32_t count)
 {
-	if (!several->books->has_limits || several->books->facts->release < FIRST_RELEASE)
+	if (!several->books->has_limits || several->books->facts->release < FIRST_RELEASE ||
+	    job->in_own_qos)
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		if (possible[i] && take_charge(several, possible[i]))
+		if (possible[i] && take_charge(several, job, possible[i], count > 1))
 			return;
+}
+
+/* How one user's counts of submitted jobs differ, beyond what findings have told. */
+struct user_counts {
+	int64_t in_associations;
+	int64_t in_rows; /* in each that differs at all */
+	bool unclear;    /* jobs moved, or the rows differ by various amounts */
+};
+
+static int64_t untold_difference(const struct several_qos *several,
+				 const struct usage_subject *subject)
+{
+	const struct usage_counter *counter =
+		usage_counter_find(subject, several->books->submitted);
+
+	return counter ? usage_difference(subject, counter) -
+				 (counter->confirmed ? counter->known_difference : 0)
+		       : 0;
+}
+
+/* Interned name -> struct user_counts. */
+static GHashTable *count_by_user(const struct several_qos *several)
+{
+	const GPtrArray *all = several->books->subjects->all;
+	GHashTable *users = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+	for (guint i = 0; i < all->len; i++) {
+		const struct usage_subject *subject = all->pdata[i];
+		const struct usage_counter *counter =
+			usage_counter_find(subject, several->books->submitted);
+		if (!counter || !subject->reading.user)
+			continue;
+		struct user_counts *counts = g_hash_table_lookup(users, subject->reading.user);
+		if (!counts) {
+			counts = g_new0(struct user_counts, 1);
+			g_hash_table_insert(users, (void *)subject->reading.user, counts);
+		}
+		const int64_t difference = untold_difference(several, subject);
+		counts->unclear |= counter->moving > 0;
+		if (subject->reading.kind == USAGE_ASSOCIATION) {
+			counts->in_associations += difference;
+		} else if (difference) {
+			counts->unclear |= counts->in_rows && counts->in_rows != difference;
+			counts->in_rows = difference;
+		}
+	}
+	return users;
+}
+
+/* Several QOS change no association's count. So a row that differs just as the user's associations
+ * do, by a fault or by jobs that we have not read, has lost no job to another. */
+static bool is_shown_in_own_qos(const struct several_qos *several, GHashTable *users,
+				const struct doubtful_job *doubtful)
+{
+	const struct user_counts *counts =
+		g_hash_table_lookup(users, doubtful->association->reading.user);
+
+	return counts && !counts->unclear && !doubtful->moving &&
+	       job_phase_holds(doubtful->charge->phase) &&
+	       counts->in_rows == counts->in_associations &&
+	       untold_difference(several, user_row_of(several, doubtful)) ==
+		       counts->in_associations;
+}
+
+static void find_leeways(const struct several_qos *several)
+{
+	g_autoptr(GHashTable) users = several->jobs->len ? count_by_user(several) : NULL;
+
+	for (guint i = 0; i < several->jobs->len; i++) {
+		const struct doubtful_job *doubtful =
+			&g_array_index(several->jobs, struct doubtful_job, i);
+		doubtful->job->in_own_qos = is_shown_in_own_qos(several, users, doubtful);
+		if (!doubtful->job->in_own_qos)
+			give_leeway(several, doubtful);
+	}
 }
 
 /* What the row's counter can be short of its jobs, and what beyond them. */
@@ -185,17 +295,24 @@ void several_qos_settle(struct several_qos *several)
 {
 	g_autoptr(GArray) shifts = g_array_new(FALSE, FALSE, sizeof(struct shift));
 
+	find_leeways(several);
 	if (g_hash_table_size(several->leeways))
 		find_shifts(several, shifts);
 	for (guint i = 0; i < shifts->len; i++) {
 		const struct shift *shift = &g_array_index(shifts, struct shift, i);
 		struct usage_counter *counter = shift->counter;
 		const bool is_short = counter->controller < counter->low;
-		counter->low =
+		const uint64_t low =
 			is_short ? counter->low - shift->amount : counter->low + shift->amount;
-		counter->high =
+		const uint64_t high =
 			is_short ? counter->high - shift->amount : counter->high + shift->amount;
+		/* Beside a drift, the excuse may be more of that drift. */
+		const bool drifts = counter->confirmed || counter->controller < low ||
+				    counter->controller > high;
+		counter->low = drifts ? MIN(low, counter->low) : low;
+		counter->high = drifts ? MAX(high, counter->high) : high;
 	}
+	g_array_unref(several->jobs);
 	g_hash_table_unref(several->leeways);
 	g_free(several);
 }

@@ -200,7 +200,7 @@ static void post_possible(const struct tally *tally, const struct charge *charge
 	usage_books_post(tally->books, &widened, postings);
 }
 
-static void add_job(const struct tally *tally, const struct charged_job *job)
+static void add_job(const struct tally *tally, struct charged_job *job)
 {
 	const struct charge *possible[CHARGES_KEPT + 1];
 	const uint32_t count = charges_at(job, tally->read, possible);
@@ -219,7 +219,7 @@ static void add_job(const struct tally *tally, const struct charged_job *job)
 		if (posting->low || count == 1)
 			list_job(tally, posting, job->id);
 	}
-	several_qos_take_job(tally->several_qos, possible, count);
+	several_qos_take_job(tally->several_qos, job, possible, count);
 }
 
 static int compare_uses(const void *a, const void *b)

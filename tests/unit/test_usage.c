@@ -185,6 +185,22 @@ static void a_job_with_several_qos_excuses_only_its_own_submission(void **state)
 		     "3/2; science 3/2");
 }
 
+static void a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	struct site_job *lost = RUN(site, .user = 1);
+	struct site_job *kept = RUN(site, .user = 1, .asks_high = true, .in_high = true);
+	assert_usage(site, NULL, "");
+	/* Together they look like a job that has asked for both. */
+	lost->miscount = MISCOUNT_LOST;
+	finish(site, kept, MISCOUNT_KEPT);
+	assert_usage(site, "submitted",
+		     "high 1/0; high/account=a1 1/0; high/user=u1 1/0; normal 0/1; "
+		     "normal/account=a1 0/1; normal/user=u1 0/1");
+}
+
 static void a_run_stays_in_the_qos_in_which_it_started(void **state)
 {
 	struct usage_site *site = *state;
@@ -399,6 +415,7 @@ int main(void)
 		site_test(a_leak_holds_back_only_jobs_that_would_otherwise_fit),
 		site_test(run_minutes_have_an_upper_bound_and_some_slack),
 		site_test(a_job_with_several_qos_excuses_only_its_own_submission),
+		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_run_stays_in_the_qos_in_which_it_started),
 		site_test(restored_findings_go_on_or_close),
 		site_test(a_deleted_association_ends_its_findings),
