@@ -80,7 +80,9 @@ class Job(NamedTuple):
 
     @property
     def licenses(self):
-        return [(name, int(count or 1)) for name, count in re.findall(r"([^,;:]+)(?::(\d+))?", self.licenses_given or "")]
+        """Those that came by an expansion, or by an update during the Epilog, are only among the asked."""
+        held = self.licenses_given or (self.licenses_asked if self.active or (self.pending and self.completing) else "")
+        return [(name, int(count or 1)) for name, count in re.findall(r"([^,;:]+)(?::(\d+))?", held or "")]
 
     def __str__(self):
         shown = {"tasks": self.tasks, "array": self.array, "hetjob": self.hetjob, "restarts": self.restarts,
