@@ -6,7 +6,10 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->record ||
 	    !suspect->record->resize_time || suspect_was_absorbed(suspect))
 		return MATCH_NO;
-	return suspect_had_a_part(suspect) ? MATCH_POSSIBLE : MATCH_NO;
+	/* A shrink also leaves a resize time, and one that still has its licences has leaked none.
+	 */
+	return suspect->released || (suspect->charged && !usage_was_watched(drift)) ? MATCH_POSSIBLE
+										    : MATCH_NO;
 }
 
 const struct defect defect_expansion_leaks_licenses = {

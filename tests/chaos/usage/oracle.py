@@ -65,7 +65,7 @@ class Oracle:
         self.drifts = []
         self.open = {}
         self.looked_at = time.time()
-        self.qos_asked = {}  # job id: the QOS that it named, as last seen while it waited
+        self.qos_asked = {}  # (id, name), as kill -9 lets an id be used again: the QOS that it named while it waited
         self.qos_of_name = {}  # the same by job name, from the command, for a job that starts at once
         self.vague = set()  # (subject, resource) of which the records give only bounds
         self.ever_vague = set()
@@ -75,9 +75,12 @@ class Oracle:
         self.charged = {}  # job id: every subject that it has counted in
 
     def remember(self, census):
+        before = dict(self.qos_asked)
         for job in census.jobs.values():
             if job.pending and not job.completing:
-                self.qos_asked[job.id] = job.qos
+                self.qos_asked[job.id, job.name] = job.qos
+            else:
+                self.qos_asked.setdefault((job.id, job.name), before.get((job.array, job.name), self.qos_of_name.get(job.name)))
             if job.live and job.association not in census.associations:
                 self.orphans += [(subject, self.looked_at, time.time()) for subject in self.charged.get(job.id, ()) if subject.scope == "qos"]
         for subject, parent in census.associations.values():
@@ -97,8 +100,7 @@ class Oracle:
 
     def first_qos(self, job, census):
         """Where a job with several QOS is counted as submitted and accruing, even while it runs under another."""
-        asked = job.qos if job.pending and "," in (job.qos or "") else self.qos_asked.get(
-            job.id, self.qos_asked.get(job.array, self.qos_of_name.get(job.name)))
+        asked = job.qos if job.pending and "," in (job.qos or "") else self.qos_asked[job.id, job.name]
         if "," not in (asked or ""):
             return job.qos
         return max(asked.split(","), key=lambda name: census.qos.get(name, (-1,))[0])
