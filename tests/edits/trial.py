@@ -34,9 +34,10 @@ class Trial:
                 for subject in (hazard["jobs"] if hazard["effect"] in OF_JOBS else [hazard["node"]])}
 
     def is_foreseen(self, effect, subject):
-        """A controller that does not start leaves nothing else to tell."""
+        """A controller that does not start leaves nothing else to tell. A waiting job can take what a miscount frees."""
         foreseen = self.foreseen()
-        return (effect, subject) in foreseen or CONTROLLER_DOWN in foreseen
+        return ((effect, subject) in foreseen or CONTROLLER_DOWN in foreseen
+                or (effect == "overcommit" and ("miscount", subject) in foreseen & self.real))
 
     def is_called_unchecked(self, effect, subject):
         """A gap covers only the harm that its own words warn of."""
