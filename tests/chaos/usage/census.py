@@ -81,7 +81,8 @@ class Job(NamedTuple):
     @property
     def licenses(self):
         """Those that came by an expansion, or by an update during the Epilog, are only among the asked."""
-        held = self.licenses_given or (self.licenses_asked if self.active or (self.pending and self.completing) else "")
+        holds_asked = "|" not in (self.licenses_asked or "") and (self.active or (self.pending and self.completing))
+        held = self.licenses_given or (self.licenses_asked if holds_asked else "")
         return [(name, int(count or 1)) for name, count in re.findall(r"([^,;:]+)(?::(\d+))?", held or "")]
 
     def __str__(self):
