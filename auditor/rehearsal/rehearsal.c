@@ -62,8 +62,9 @@ static bool load_configuration(struct rehearsal_parts *parts,
 				"no slurm.conf was found");
 	g_autofree char *path = path_absolute(given, NULL);
 	parts->set = conf_set_load(path, installed);
-	parts->installed =
-		installed && strcmp(path, installed) ? conf_set_load(installed, NULL) : parts->set;
+	parts->installed = installed && strcmp(path, installed) != 0
+				   ? conf_set_load(installed, NULL)
+				   : parts->set;
 	if (!slurm_conf_of(parts->set)->text || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return obstruct(&parts->obstacle, "Name a slurm.conf that you can read.",
 				"cannot read %s: %s", path,

@@ -47,10 +47,10 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request);
 bool rehearsal_still_runs(struct rehearsal *rehearsal);
 
 /* What the copy has logged so far, without times, and with the site's paths. Owns its lines. */
-GPtrArray *rehearsal_log(const struct rehearsal *rehearsal);
+GPtrArray *rehearsal_log(const struct rehearsal *self);
 
 /* Ends the copy, removes its files and lets the next caller in. */
-void rehearsal_destroy(struct rehearsal *rehearsal);
+void rehearsal_destroy(struct rehearsal *self);
 
 typedef struct rehearsal rehearsal;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rehearsal, rehearsal_destroy)

@@ -354,7 +354,7 @@ static bool extend_spans(const struct reader *reader)
 		if (!host->has_kernel_lines)
 			continue;
 		any = true;
-		if (span == reader->declared && reader->names_declared_node)
+		if (reader->names_declared_node && span == reader->declared)
 			continue;
 		span->first = span->first && (!host->first || span->first < host->first)
 				      ? span->first

@@ -53,7 +53,10 @@ def test_short_run():
     trials = main.run_all([(seed, trial.ACTIONS[-1], kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4)
     print(main.table(trials))
     passed = ["partition_added"] + ["topology_list"] * (RELEASE == 2511)  # which starts with that list
-    expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | dict.fromkeys(passed, "passed"))
+    # There config_overrides keeps the nodes in service, though with wrong counters.
+    overstated = {"gres_conf_lost": "overstated"} if RELEASE < 2205 else {}
+    expect({one.kind: one.outcome() for one in trials},
+           dict.fromkeys(SHORT_RUN, "foreseen") | dict.fromkeys(passed, "passed") | overstated)
     harmless, harmful = trials[:2]
     expect(replace(harmless, real=harmful.real).outcome(), "missed")
     expect(replace(harmful, real=set()).outcome(), "stopped")
