@@ -270,7 +270,7 @@ static bool take_job(void *context, const char *text, GError **error)
 	job.tail = dump_find(start, "MinCPUsNode=");
 	g_autofree char *own = job.tail ? g_strndup(start, (size_t)(job.tail - start)) : NULL;
 	g_autofree char *state = dump_word(own, "JobState=");
-	if (!state || !dump_find(job.tail, "WorkDir="))
+	if (!own || !state || !dump_find(job.tail, "WorkDir="))
 		return fail(error, "job %u is cut short", job.record.id);
 	if (!dump_count_job(job.dump, job.record.id, error))
 		return false;

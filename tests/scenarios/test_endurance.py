@@ -55,7 +55,7 @@ def churn(cluster, node, lock=None):
     draw, jobs = random.Random(SEED), []
 
     def step():
-        jobs.append(cluster.job(f"-w {node} --mem={draw.randrange(100, 9000)} --gres=gpu:{draw.randrange(2)},craynetwork:1"))
+        jobs.append(cluster.job(f"-w {node} --mem={draw.randrange(100, 9000)} --gres={'gpu:1,' * draw.randrange(2)}craynetwork:1"))
         if len(jobs) > 2:
             with lock or contextlib.nullcontext():
                 cluster.cancel(jobs.pop(draw.randrange(len(jobs))))

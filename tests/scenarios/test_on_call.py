@@ -63,6 +63,7 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
 
         def alone(options):
             job = waiting(cluster, options)
+            daemon.wait_rounds()  # until then the last job can seem to wait ahead of it
             found = obstacle(daemon, job)
             cluster.cancel(job)
             return found
