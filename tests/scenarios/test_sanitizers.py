@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab.cluster import Cluster, wait_for
+from lab.cluster import RELEASE, Cluster, wait_for
 from lab.offline import BUILD, SLEDGER
 from lab.sidecar import Sidecar
 from scenario import expect, expect_in, skip_unless
@@ -25,7 +25,7 @@ def test_each_program_runs_to_its_exit():
         cluster.end(daemon.name)
 
         reads = [line["read"] for line in map(json.loads, recording.read_text().splitlines()) if "read" in line]
-        probe, = BUILD.glob("libexec/sledger/sledger-probe-*")
+        probe = BUILD / f"libexec/sledger/sledger-probe-{RELEASE // 100}.{RELEASE % 100:02}"
         answers = cluster.attempt(probe, input="".join(json.dumps(read) + "\n" for read in reads)).stdout
         expect([line["end"].get("error") for line in map(json.loads, answers.splitlines()) if "end" in line],
                [None] * len(reads))
