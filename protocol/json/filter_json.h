@@ -18,4 +18,4 @@ bool entry_filter_takes_all(const struct entry_filter *filter);
 
 /* These two take a struct entry_filter, and may be called from any thread. */
 bool entry_filter_takes(const void *filter, const char *entry);
-void entry_filter_free(void *filter);
+void entry_filter_free(void *context);

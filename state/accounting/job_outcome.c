@@ -93,8 +93,8 @@ static char *word_ending(const struct acct_row *job, enum kill kill)
 					  ? ""
 					  : " One of its steps is recorded as out of memory.",
 		[KILL_HIDDEN] =
-			" The kernel killed one of its processes for lack of memory, which the "
-			"record does not say.",
+			(" The kernel killed one of its processes for lack of memory, which the "
+			 "record does not say."),
 		[KILL_PHANTOM] = " The mark of being out of memory is false: nothing was killed.",
 		[KILL_LIKELY_PHANTOM] = " The mark of being out of memory is probably false.",
 		[KILL_BY_SLURM] = " Slurm killed it for going over its memory limit.",

@@ -198,7 +198,7 @@ void acct_judge_run(struct acct_judge *judge, const struct acct_run *run)
 		else
 			judge_step(judge, run, &run->steps[i]);
 	}
-	judge->stepless_jobs += !run->step_count && run->job->state != ROW_OPEN;
+	judge->stepless_jobs += !run->step_count && run->job && run->job->state != ROW_OPEN;
 }
 
 char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file)

@@ -169,7 +169,7 @@ int main(void)
 		json_dumpf(answer, stdout, JSON_COMPACT | JSON_ENCODE_ANY);
 		json_decref(answer);
 		puts("");
-		fflush(stdout);
+		(void)fflush(stdout);
 	}
 	return 0;
 }
