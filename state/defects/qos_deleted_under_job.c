@@ -3,8 +3,10 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || usage_is_of_license(drift) || !suspect->record ||
-	    suspect->record->profile.qos)
+	if (!suspect || usage_is_of_license(drift) || !suspect->record)
+		return MATCH_NO;
+	/* The record then has no QOS, or goes on naming the one that it asked for. */
+	if (usage_subjects_qos_named(drift->books->subjects, suspect->record->profile.qos)->len)
 		return MATCH_NO;
 	return usage_falls_short(drift, RESOURCE_SUBMITTED) && (suspect->charged || suspect->ended)
 		       ? MATCH_CERTAIN
