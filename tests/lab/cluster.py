@@ -281,6 +281,13 @@ class Cluster:
         for job in jobs:
             self.wait_job(job, "CANCELLED")
 
+    def merge(self, job):
+        """Gives its nodes to the job that it was submitted to expand."""
+        done = self.attempt("scontrol", "update", f"JobId={job}", "NumNodes=0")
+        if RELEASE == 2511 and "Unexpected message received" in done.stderr:
+            raise Unavailable("the scontrol of 25.11 cannot merge jobs")
+        assert done.returncode == 0, done.stderr
+
     def rebuild(self):
         self.scontrol(f"update PartitionName={self.partitions[0].split()[0]} State=UP")
 

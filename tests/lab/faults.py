@@ -145,7 +145,7 @@ def expansion_loses_memory(cluster):
     """The cores come out right on n1 and n2. How many are missing on n3 is known only if both jobs were seen."""
     grown = cluster.job("-N2 -n3 -w n1,n3 --mem=20000")
     merged = cluster.job(f"-N2 -n3 -w n2,n3 --mem=30000 --dependency=expand:{grown}")
-    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.merge(merged)
     return Fault("n3", {("undercount", "mem"): (0, 50000), ("undercount", "cpu"): (0, ANY),
                         ("job_inconsistent", None): (None, None)}, [grown], "lost_on_resize", grown)
 

@@ -68,7 +68,7 @@ def expansion_moves_cores(cluster):
     """The merged job gets both jobs' cores on its first node, where they leak, and none on its second."""
     grown = cluster.job("-w n1 -c2")
     merged = cluster.job(f"-w n2 -c4 --dependency=expand:{grown}")
-    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.merge(merged)
     return Fault("n2", {("undercount", "cpu"): (0, 4)}, [grown], culprit=grown)
 
 

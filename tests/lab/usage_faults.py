@@ -100,7 +100,7 @@ def expansion_leaks_licenses(cluster, let_see=nothing):
     """On 26.05, not 24.11."""
     grown = cluster.job("-w n1 -n4 -L foo:1")
     merged = cluster.job(f"-w n2 -n4 -L foo:1 --dependency=expand:{grown}")
-    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.merge(merged)
     cluster.cancel(grown)
     return seen(cluster, license("foo"), "license", 2, 0, grown, "expansion_leaks_licenses")
 
@@ -148,7 +148,7 @@ def expansion_leaks_a_job(cluster, let_see=nothing):
     """The job that gives up its nodes is counted as submitted and running for good."""
     grown = cluster.job("-A physics -w n1 -t 10")
     merged = cluster.job(f"-A physics -w n2 -t 10 --dependency=expand:{grown}")
-    cluster.scontrol(f"update JobId={merged} NumNodes=0")
+    cluster.merge(merged)
     cluster.cancel(grown)
     return seen(cluster, association("physics", "root"), "jobs", 1, 0, merged, "absorbed_job_still_counted")
 

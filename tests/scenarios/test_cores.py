@@ -225,7 +225,7 @@ def expand(cluster, daemon, first, second):
     grown = cluster.job(first)
     absorbed = cluster.job(f"{second} --dependency=expand:{grown}")
     daemon.wait_rounds()
-    cluster.scontrol(f"update JobId={absorbed} NumNodes=0")
+    cluster.merge(absorbed)
     return grown
 
 

@@ -19,7 +19,8 @@ def wait_lines(daemon, count):
 
 def test_log_wakes_the_daemon():
     with Cluster() as cluster:
-        daemon = Sidecar(cluster, Interval=3600).start()
+        # On a busy machine reads are slow, and the default budget would put the next one off.
+        daemon = Sidecar(cluster, Interval=3600, BudgetPercent=50).start()
         faults.release_skipped(cluster)
         daemon.wait_alert(kind="leak", resource="mem")
 

@@ -26,7 +26,9 @@ def story(daemon, job):
 def waiting(cluster, options):
     """A job that the scheduler has looked at, and left pending."""
     job = cluster.submit(options)
-    wait_for("a reason", lambda: cluster.run("squeue", "-h", "-j", job, "-o", "%T %r").split()[:2] not in (["PENDING", "None"], []))
+    # Without slurmdbd, 23.11 says InvalidAccount until its next pass.
+    unseen = ["PENDING", "None"], ["PENDING", "InvalidAccount"], []
+    wait_for("a reason", lambda: cluster.run("squeue", "-h", "-j", job, "-o", "%T %r").split()[:2] not in unseen)
     expect(cluster.job_state(job), "PENDING")
     return job
 
