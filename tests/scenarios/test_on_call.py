@@ -11,7 +11,7 @@ import termios
 
 from lab import faults, usage_faults
 from lab.accounting import missing_for_database
-from lab.cluster import GRES, HARDWARE, Cluster, wait_for
+from lab.cluster import GRES, HARDWARE, RELEASE, Cluster, wait_for
 from lab.limits import LimitsCluster
 from lab.offline import SLEDGER
 from lab.page import Page
@@ -26,9 +26,7 @@ def story(daemon, job):
 def waiting(cluster, options):
     """A job that the scheduler has looked at, and left pending."""
     job = cluster.submit(options)
-    # Without slurmdbd, 23.11 says InvalidAccount until its next pass.
-    unseen = ["PENDING", "None"], ["PENDING", "InvalidAccount"], []
-    wait_for("a reason", lambda: cluster.run("squeue", "-h", "-j", job, "-o", "%T %r").split()[:2] not in unseen)
+    wait_for("a reason", lambda: cluster.run("squeue", "-h", "-j", job, "-o", "%T %r").split()[:2] not in (["PENDING", "None"], []))
     expect(cluster.job_state(job), "PENDING")
     return job
 
@@ -54,6 +52,7 @@ def on_terminal(daemon, *words, columns=80, **env):
 
 
 def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
+    skip_unless(RELEASE != 2311, "without slurmdbd, 23.11 gives InvalidAccount as the reason of a waiting job")
     nodes = {"n1": f"{HARDWARE} Gres={GRES} Features=fast", "n2": f"{HARDWARE} Gres={GRES}"}
     with Cluster(nodes, partitions=["main Nodes=ALL Default=YES", "far Nodes=n2"]) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
