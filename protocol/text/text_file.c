@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,13 +15,15 @@
 
 enum {
 	BLOCK_SIZE = 128 << 10,
+	BLOCK_ALIGNMENT = 4096,
 	/* A block of UTF-16 grows by half. */
 	BUFFER_SIZE = TEXT_LINE_LIMIT + 2 * BLOCK_SIZE,
 };
 
 struct text_file {
 	char *name;
-	int fd; /* -1 unless it is ours to close */
+	int fd;      /* -1 for bytes */
+	char *block; /* as read from it */
 	struct archive *archive;
 	struct text_progress progress;
 	int64_t reported;
@@ -86,10 +89,24 @@ static struct text_file *begin(struct text_file *file, int status, GError **erro
 	return NULL;
 }
 
+/* libarchive's own block is not aligned, which makes the kernel's copy several times slower on some
+ * processors. */
+static la_ssize_t read_block(struct archive *archive, void *context, const void **block)
+{
+	const struct text_file *file = context;
+	const ssize_t got = TEMP_FAILURE_RETRY(read(file->fd, file->block, BLOCK_SIZE));
+
+	if (got < 0)
+		archive_set_error(archive, errno, "%s", g_strerror(errno));
+	*block = file->block;
+	return got;
+}
+
 struct text_file *text_file_open(const char *path, struct text_progress progress, GError **error)
 {
 	const bool piped = strcmp(path, "-") == 0;
-	const int fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+	const int fd =
+		piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 
 	if (fd < 0) {
@@ -97,13 +114,14 @@ struct text_file *text_file_open(const char *path, struct text_progress progress
 		return NULL;
 	}
 	struct text_file *file = create(piped ? "standard input" : path);
-	file->fd = piped ? -1 : fd;
+	file->fd = fd;
+	file->block = aligned_alloc(BLOCK_ALIGNMENT, BLOCK_SIZE);
 	file->progress = progress;
 	if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode)) {
 		file->problem = g_strdup(g_strerror(EISDIR));
 		return begin(file, ARCHIVE_EOF, error);
 	}
-	return begin(file, archive_read_open_fd(file->archive, fd, BLOCK_SIZE), error);
+	return begin(file, archive_read_open(file->archive, file, NULL, read_block, NULL), error);
 }
 
 struct text_file *text_file_from_bytes(const void *bytes, size_t size, GError **error)
@@ -125,6 +143,7 @@ void text_file_close(struct text_file *file)
 	if (file->from_utf16)
 		g_iconv_close(file->from_utf16);
 	g_string_free(file->wide, TRUE);
+	free(file->block);
 	g_free(file->buffer);
 	g_free(file->problem);
 	g_free(file->name);
