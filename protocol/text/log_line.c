@@ -350,6 +350,15 @@ static const char *plain_word_end(const char *text)
 	return text;
 }
 
+/* strstr() builds a table at each call, which takes a tenth of a scan. */
+static bool may_say_memory_is(const char *text)
+{
+	for (const char *at = text; (at = strchr(at, 'y')); at++)
+		if (begins(at, "y is "))
+			return true;
+	return false;
+}
+
 bool log_error_may_be_news(const char *message)
 {
 	if (!skip(&message, "error: "))
@@ -363,7 +372,7 @@ bool log_error_may_be_news(const char *message)
 	return *end != ' ' || end == message || begins(message, "gres/") ||
 	       begins(message, "node ") || begins(message, "mem") ||
 	       begins(message, "Allocated ") || begins(message, "Removing ") ||
-	       strstr(end, " memory is ");
+	       may_say_memory_is(end);
 }
 
 bool log_line_parse(const char *line, struct log_event *event)
