@@ -7,6 +7,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->requeued ||
 	    !suspect_had_a_part(suspect))
 		return MATCH_NO;
+	/* It does add the job, so a QOS that is left with none has met requeued_without_qos. */
+	if (usage_qos_of(drift) && suspect->charged && !drift->counter->controller)
+		return MATCH_NO;
 	return suspect_changed(drift, suspect, charge_follows_an_end) ? MATCH_CERTAIN
 								      : MATCH_POSSIBLE;
 }

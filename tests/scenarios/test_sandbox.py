@@ -196,7 +196,7 @@ def test_it_keeps_its_limits_and_leaves_nothing():
         configure(cluster, RehearsalMemoryMB=10)
         expect_in("may have 10 of the", rehearse(cluster)[1])
         configure(cluster, RehearsalMemoryMB=300)
-        large = cluster.write("large.conf", (cluster.dir / "slurm.conf").read_text() + "NodeName=x[1-60000] State=FUTURE\nMaxJobCount=100000000")
+        large = cluster.write("large.conf", (cluster.dir / "slurm.conf").read_text() + "MaxJobCount=100000000")
         status, told = rehearse(cluster, "--slurm-conf", large)
         assert status == 3 and "Raise RehearsalMemoryMB" in told, told
         configure(cluster)
