@@ -10,6 +10,16 @@ static bool ends_a_requeue(const struct charge *charge)
 	       before->phase == JOB_PHASE_PENDING && before->completing;
 }
 
+/* Its record keeps the TRES of the last run, so another run is inferred before its end. */
+static bool was_last_seen_requeued(const struct usage_suspect *suspect)
+{
+	const struct charge *seen = suspect->charges;
+
+	while (seen && (seen->inferred || job_phase_is_over(seen->phase)))
+		seen = seen->earlier;
+	return seen && seen->phase == JOB_PHASE_PENDING && seen->completing;
+}
+
 /* It can stay counted as accruing too, but not as that alone. */
 static bool is_its_leak(const struct usage_case *drift)
 {
@@ -27,7 +37,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, ends_a_requeue))
 		return MATCH_CERTAIN;
-	return suspect->requeued && suspect->released &&
+	return (suspect->requeued || was_last_seen_requeued(suspect)) && suspect->released &&
 			       job_phase_is_over(suspect->charges->phase) &&
 			       !suspect_ended_as(suspect, "COMPLETED")
 		       ? MATCH_POSSIBLE

@@ -139,6 +139,7 @@ def requeued_then_cancelled(cluster, let_see=nothing):
     job = cluster.batch_job("-A biology -t 10")
     with held_epilog(cluster):
         cluster.scontrol(f"requeue {job}")
+        let_see()
         cluster.run("scancel", job)
     cluster.wait_job(job, "CANCELLED")
     return seen(cluster, association("biology", "root"), "submitted", 1, 0, job, "cancelled_while_requeued")
