@@ -200,9 +200,18 @@ static bool is_second_suspend(const struct audit *audit, const struct log_event 
 	       job->record.phase == JOB_PHASE_SUSPENDED;
 }
 
+/* A reconfigure can move a run to another QOS, which only an earlier read of the job shows. */
+static bool is_start_to_read_soon(const struct audit *audit, const struct log_event *event)
+{
+	const struct controller_facts *facts = audit_facts(audit);
+
+	return event->happening == HAPPENING_START && facts && facts->release == 2411 &&
+	       facts->limits_enforced && planner_listing_is_cheap(&audit->planner);
+}
+
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now)
 {
-	enum urgency urgency = URGENCY_NEWS;
+	enum urgency urgency = is_start_to_read_soon(audit, event) ? URGENCY_ALARM : URGENCY_NEWS;
 
 	audit->stats.log_events++;
 	audit->planner.must_list |= is_second_suspend(audit, event);

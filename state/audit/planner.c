@@ -68,14 +68,14 @@ static int64_t earned_ms(const struct planner *planner, int64_t cost_us)
 	return cost_us / MAX(planner->settings.budget_permille, 1);
 }
 
-static bool listing_is_cheap(const struct planner *planner)
+bool planner_listing_is_cheap(const struct planner *planner)
 {
 	return planner->listing_records <= CHEAP_LISTING_RECORDS;
 }
 
 static int64_t listing_gap_ms(const struct planner *planner)
 {
-	return listing_is_cheap(planner) ? 0 : earned_ms(planner, planner->listing_cost_us);
+	return planner_listing_is_cheap(planner) ? 0 : earned_ms(planner, planner->listing_cost_us);
 }
 
 int64_t planner_safety_net_ms(const struct planner *planner)
@@ -196,8 +196,9 @@ static bool listing_beats(const struct planner *planner, GHashTable *singles)
 	const int64_t count = g_hash_table_size(singles);
 
 	/* The controller's part of the wait is about a half for one job, and a third for all. */
-	return count && (listing_is_cheap(planner) || count * planner->single_cost_us / 2 >=
-							      planner->typical_listing_cost_us / 3);
+	return count &&
+	       (planner_listing_is_cheap(planner) ||
+		count * planner->single_cost_us / 2 >= planner->typical_listing_cost_us / 3);
 }
 
 static bool ask_listing(struct planner *planner, bool fresh, struct read_request *request)
@@ -210,7 +211,7 @@ static bool ask_listing(struct planner *planner, bool fresh, struct read_request
 
 static bool plan_jobs_before(struct planner *planner, struct read_request *request)
 {
-	if (planner->must_list || listing_is_cheap(planner))
+	if (planner->must_list || planner_listing_is_cheap(planner))
 		return ask_listing(planner, false, request);
 	/* One listing after the nodes serves for both sides, since records carry their times. But
 	 * those are whole seconds, and on a busy node exact amounts need a listing on each side. */
@@ -240,8 +241,8 @@ static bool plan_usage(struct planner *planner, int64_t now_ms, struct read_requ
 static bool usage_gets_listing(struct planner *planner, const struct read_needs *needs,
 			       int64_t now_ms)
 {
-	const bool wanted =
-		listing_is_cheap(planner) ? needs->usage_listing : needs->usage_listing_again;
+	const bool wanted = planner_listing_is_cheap(planner) ? needs->usage_listing
+							      : needs->usage_listing_again;
 
 	if (planner->usage_read)
 		planner->usage_wants_listing = wanted;
@@ -274,7 +275,7 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
 		return ask_listing(planner, planner->thorough || fresh, request);
 	const bool earned = needs.listing && since_listing >= listing_gap_ms(planner);
-	const bool safety_net = listing_is_cheap(planner)
+	const bool safety_net = planner_listing_is_cheap(planner)
 					? needs.nodes_moved
 					: since_listing >= planner_safety_net_ms(planner);
 	if (earned || safety_net || needs.listing_to_confirm || listing_beats(planner, jobs))
@@ -293,7 +294,7 @@ static int64_t affordable_cores(const struct planner *planner, int64_t now_ms)
 	const int64_t saved_us = MIN(now_ms - planner->cores_paid_ms, CORES_SAVINGS_MS) *
 				 planner->settings.budget_permille / CORES_SHARE;
 
-	return listing_is_cheap(planner)
+	return planner_listing_is_cheap(planner)
 		       ? CHEAP_LISTING_RECORDS
 		       : MIN(saved_us / MAX(READS_FOR_CORES * planner->single_cost_us, 1),
 			     CHEAP_LISTING_RECORDS);
@@ -323,7 +324,7 @@ static bool plan_cores(struct planner *planner, int64_t now_ms, planner_survey *
 
 	survey(context, &(struct read_needs){.jobs = jobs,
 					     .cores = wanted,
-					     .all_cores = listing_is_cheap(planner)});
+					     .all_cores = planner_listing_is_cheap(planner)});
 	move_ids(wanted, chosen, affordable);
 	move_ids(planner->cores_owed, chosen, affordable);
 	move_ids(wanted, planner->cores_owed, HINT_LIMIT);

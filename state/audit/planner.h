@@ -124,3 +124,6 @@ int64_t planner_usage_listing_gap_ms(const struct planner *planner);
 
 /* The price of the reads that were made on the side. */
 int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result);
+
+/* Whether there are so few jobs that they are always read all at once. */
+bool planner_listing_is_cheap(const struct planner *planner);
