@@ -20,6 +20,7 @@ from .offline import BUILD
 SLURM_PREFIX = Path(os.environ.get("SLURM_PREFIX") or Path(shutil.which("scontrol") or "/usr/bin/scontrol").resolve().parents[1])
 PATH = f"{SLURM_PREFIX}/sbin:{SLURM_PREFIX}/bin:{os.environ['PATH']}:/usr/local/sbin:/usr/sbin:/sbin"
 PORTS_PER_CLUSTER = 20
+CLOCK_TICK_SECONDS = 0.02  # time(), which Slurm reads, lags by a tick of the kernel
 HARDWARE = "Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=64000"
 GRES = "gpu:a100:4,craynetwork:4"
 GRES_CONF = "Name=gpu Type=a100 File={dev}/gpu[0-3]\nName=craynetwork Count=4 Flags=CountOnly"
@@ -197,9 +198,12 @@ class Cluster:
     def start(self):
         self.prepare()
         self.start_controller()
+        # Slurm's times are whole seconds, so a job from the second of the start could have been lost by it.
+        after_start = int(time.time()) + 1 + CLOCK_TICK_SECONDS
         for name in self.live:
             self.start_node(name)
         self.wait_registered()
+        time.sleep(max(0, after_start - time.time()))
 
     def __enter__(self):
         try:
