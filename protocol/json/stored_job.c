@@ -12,9 +12,9 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 	json_set_number(object, "last_seen", job->last_seen);
 	if (job->qos_at_start && job->qos_at_start != job->record.profile.qos)
 		json_set_text(object, "qos_at_start", job->qos_at_start);
-	if (job->expanded)
+	if (job->holdings->len && job->expanded)
 		json_set_flag(object, "expanded", true);
-	if (job->shares_before_resize->len) {
+	if (job->holdings->len && job->shares_before_resize->len) {
 		const struct job_record before = {
 			.id = job->record.id,
 			.phase = JOB_PHASE_RUNNING,

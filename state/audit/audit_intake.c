@@ -74,6 +74,21 @@ static struct read_stamp stamp_record(struct audit *audit, struct moment now)
 				   audit->read.time};
 }
 
+/* A crash takes back the ids that were given out since the last save. */
+static void forget_job_of_same_id(struct audit *audit, const struct job_record *record,
+				  struct read_stamp read)
+{
+	const struct ledger_job *known = ledger_find_job(audit->ledger, record->id);
+	const int64_t before = known ? known->record.profile.submit_time : 0;
+	const int64_t now = record->profile.submit_time;
+	const int64_t boot = audit->facts.boot_time;
+
+	if (!before || record->restarts || before == now || before > boot || now < boot)
+		return;
+	ledger_take_job_gone(audit->ledger, record->id, read);
+	usage_audit_forget_job(audit->usage, record->id);
+}
+
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now)
 {
 	/* Slurm logs a cancellation before it acts, so a job can outlive its line by a moment. */
@@ -83,6 +98,8 @@ void audit_take_job(struct audit *audit, const struct job_record *record, struct
 	if (record->share_count)
 		clock_watch_take_stamp(&audit->clock, record->start_time, true);
 	const struct read_stamp read = stamp_record(audit, now);
+
+	forget_job_of_same_id(audit, record, read);
 	const struct ledger_job *known = ledger_find_job(audit->ledger, record->id);
 	const int64_t last_seen = known && known->last_read ? known->last_seen : 0;
 

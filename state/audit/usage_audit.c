@@ -106,6 +106,11 @@ void usage_audit_take_job_gone(struct usage_audit *usage, uint32_t id, struct re
 	charges_take_job_gone(&usage->charges, id, read);
 }
 
+void usage_audit_forget_job(struct usage_audit *usage, uint32_t id)
+{
+	charges_forget_job(&usage->charges, id);
+}
+
 /* The scheduler sets accrue times without moving the time that "no change" goes by. */
 void usage_audit_finish_listing(struct usage_audit *usage, const struct read_result *result,
 				struct read_stamp read)

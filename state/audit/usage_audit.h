@@ -26,6 +26,7 @@ void usage_audit_begin_round(struct usage_audit *usage, bool enabled, struct rea
 void usage_audit_take_job(struct usage_audit *usage, const struct job_record *record,
 			  int64_t last_seen, struct read_stamp read);
 void usage_audit_take_job_gone(struct usage_audit *usage, uint32_t id, struct read_stamp read);
+void usage_audit_forget_job(struct usage_audit *usage, uint32_t id);
 void usage_audit_finish_listing(struct usage_audit *usage, const struct read_result *result,
 				struct read_stamp read);
 void usage_audit_take_reading(struct usage_audit *usage, const struct usage_reading *reading,

@@ -216,9 +216,39 @@ static void release_all(struct ledger *ledger, struct ledger_job *job, const str
 	for (guint i = 0; i < job->holdings->len; i++)
 		close_holding(ledger, job->holdings->pdata[i], now, read);
 	g_ptr_array_set_size(job->holdings, 0);
+	g_clear_pointer(&job->contradiction, g_free);
+	/* A run that has ended keeps its past, since a crash can bring it back. */
+	if (now && job_phase_is_over(now->phase))
+		return;
 	forget_shares_before_resize(job);
 	expansion_forget(job);
-	g_clear_pointer(&job->contradiction, g_free);
+}
+
+static const struct holding *last_departure(const struct subject_books *node, uint32_t job)
+{
+	for (guint i = node->departed->len; i-- > 0;)
+		if (((const struct holding *)node->departed->pdata[i])->job_id == job)
+			return node->departed->pdata[i];
+	return NULL;
+}
+
+/* The run's end was not saved before a crash. It has what it had, whatever its record says. */
+static void take_back_end(struct ledger *ledger, struct ledger_job *job,
+			  const struct job_record *record, struct read_stamp read)
+{
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const struct holding *past =
+			last_departure(ledger_node(ledger, record->shares[i].node), record->id);
+		if (!past || past->departure != DEPARTURE_END)
+			continue;
+		struct holding *holding = open_holding(ledger, job, share_copy(&past->share),
+						       past->began, read.number);
+		holding->recorded_cores = past->recorded_cores;
+		holding->recorded_cores_known = past->recorded_cores_known;
+		holding->inconsistent = past->inconsistent;
+		g_ptr_array_add(job->holdings, holding);
+		post(ledger, POSTING_ALLOCATE, holding, holding->began);
+	}
 }
 
 static void note_unplaced(const struct ledger *ledger, const struct job_record *record,
@@ -327,6 +357,9 @@ static bool take_holder(struct ledger *ledger, struct ledger_job *job,
 			const struct job_record *record, struct read_stamp read)
 {
 	const bool first_sight = !job_phase_holds(job->record.phase);
+
+	if (job_phase_is_over(job->record.phase) && record->start_time == job->record.start_time)
+		take_back_end(ledger, job, record, read);
 	bool changed = rebook(ledger, job, record, read);
 
 	if (first_sight || !job->qos_at_start || record->start_time != job->record.start_time)

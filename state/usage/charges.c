@@ -289,6 +289,12 @@ void charges_take_job_gone(struct charges *charges, uint32_t id, struct read_sta
 		take_gone(charges, job, read);
 }
 
+void charges_forget_job(struct charges *charges, uint32_t id)
+{
+	if (g_hash_table_remove(charges->jobs, GUINT_TO_POINTER(id)))
+		charges->revision++;
+}
+
 void charges_follow_ledger(struct charges *charges, const struct ledger *ledger,
 			   struct read_stamp read)
 {

@@ -64,6 +64,9 @@ void charges_take_job(struct charges *charges, const struct ledger_job *job,
 		      const struct job_record *record, int64_t last_seen, struct read_stamp read);
 void charges_take_job_gone(struct charges *charges, uint32_t id, struct read_stamp read);
 
+/* With its past, because another job has its id. */
+void charges_forget_job(struct charges *charges, uint32_t id);
+
 /* After a listing: the jobs that the ledger has dropped are gone. */
 void charges_follow_ledger(struct charges *charges, const struct ledger *ledger,
 			   struct read_stamp read);

@@ -279,6 +279,35 @@ static void garbled_expansion(void **state)
 	assert_findings(script, "");
 }
 
+static void a_job_that_a_crash_brings_back_has_the_cores_that_it_was_given(void **state)
+{
+	struct script *script = expand(state, "n1 0-2 300");
+
+	script_audit(script);
+	script_end(script, 1);
+	assert_findings(script, "");
+	script_restart(script);
+	script->jobs[1].phase = JOB_PHASE_RUNNING;
+	assert_findings(script, "undercount n1 cpu; job_inconsistent n1 -");
+	assert_hazards(script, "garbled_expansion job 1 n1 cpu");
+}
+
+static void a_job_that_gets_the_id_of_one_lost_in_a_crash_can_be_a_culprit(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script_start(script, 1, "n1 0-1 100")->profile.submit_time = script->now;
+	script_end(script, 1);
+	script_audit(script);
+	script_restart(script);
+	script_start(script, 1, "n2 0-1 700")->profile.submit_time = script->now;
+	script_end(script, 1);
+	script->n2.memory_error = 700;
+	script_audit(script);
+	assert_made_text(
+		job_ids_format(script_finding(script, FINDING_LEAK, "n2", "mem")->candidates), "1");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -296,6 +325,8 @@ int main(void)
 		scripted_test(a_node_that_a_crash_gives_back_is_no_expansion),
 		scripted_test(cores_of_an_expansion_that_was_not_seen_are_unverified),
 		scripted_test(garbled_expansion),
+		scripted_test(a_job_that_a_crash_brings_back_has_the_cores_that_it_was_given),
+		scripted_test(a_job_that_gets_the_id_of_one_lost_in_a_crash_can_be_a_culprit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
