@@ -98,6 +98,23 @@ static void a_requeued_job_that_kept_its_licenses_is_not_blamed(void **state UNU
 	usage_site_destroy(site);
 }
 
+static void a_shrunk_job_that_has_its_licenses_is_not_blamed(void **state UNUSED)
+{
+	struct usage_site *site = site_of("26.05.5");
+	struct site_job *shrunk = RUN(site, .user = 1, .licenses = 2);
+	struct site_job *leaking = RUN(site, .user = 2, .licenses = 3);
+
+	shrunk->resize_time = shrunk->start_time + 1;
+	usage_site_run(site, 15);
+	usage_site_end(site, leaking);
+	usage_site_finish_epilog(site, leaking);
+	leaking->miscount = MISCOUNT_KEPT;
+	usage_site_run(site, 30);
+	assert_int_equal(usage_site_finding(site, "license", "foo", "license")->culprit,
+			 leaking->id);
+	usage_site_destroy(site);
+}
+
 static void a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect(void **state UNUSED)
 {
 	static const char *const wanted[][2] = {{"22.05.8", "finished_job_requeued"},
@@ -169,6 +186,7 @@ int main(void)
 		cmocka_unit_test(
 			a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect),
 		cmocka_unit_test(a_requeued_job_that_kept_its_licenses_is_not_blamed),
+		cmocka_unit_test(a_shrunk_job_that_has_its_licenses_is_not_blamed),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
 

@@ -280,6 +280,7 @@ static void send_job(const struct usage_site *site, struct site_job *job)
 					     : job->in_gpu ? "gpu"
 							   : "main"),
 		.start_time = waits ? 0 : job->start_time,
+		.resize_time = job->resize_time,
 		.end_time = job->end_time,
 		.share_count = !waits && job->has_run,
 		.shares = &share,

@@ -40,7 +40,7 @@ struct site_job {
 	uint32_t array;
 	uint32_t restarts;
 	const char *reason;
-	int64_t submit_time, accrue_time, start_time, end_time;
+	int64_t submit_time, accrue_time, start_time, resize_time, end_time;
 	enum miscount miscount;
 	bool unsent;
 	bool purged;
