@@ -56,6 +56,12 @@ def repeaters(memory, drift):
             if run.first_step == memory.step and drift.node in run.ever and left_shared_device(run, drift)}
 
 
+def unwatched(memory, drift):
+    """Nobody looks between the operations of a step, where an expansion can add to a drift that the next one ends."""
+    return {run.id for run in memory.holders(drift.node)
+            if drift.resource == "cpu" and "expanded" in run.marks and run.changed_step == memory.step}
+
+
 def suspects(oracle, drift, present, moved, holders):
     node, resource = drift.node, drift.resource
     reasons = marked(present, MEMORY_MARKS if resource == "mem" else GRES_MARKS)
