@@ -53,8 +53,8 @@ static struct balance balance_of(const struct usage_subject *subject,
 		.exact = is_exact(counter) || counter->unjudged ||
 			 (!difference && rules_out_known(subject, counter)),
 		.controller = usage_shown(resource, counter->controller),
-		.low = usage_shown(resource, counter->low),
-		.high = usage_shown(resource, counter->high),
+		.low = usage_shown_low(counter),
+		.high = usage_shown_high(counter),
 		.capacity = usage_shown(resource, limit.value),
 		.capacity_known = limit.name != NULL,
 	};

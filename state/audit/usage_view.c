@@ -66,9 +66,8 @@ static struct usage_line line_of(const struct usage_subject *subject,
 	struct usage_line line = {
 		.resource = resource,
 		.controller = usage_shown(resource, counter->controller),
-		.ledger_min = usage_shown(resource, counter->low),
-		.ledger_max = counter->high == UINT64_MAX ? UINT64_MAX
-							  : usage_shown(resource, counter->high),
+		.ledger_min = usage_shown_low(counter),
+		.ledger_max = usage_shown_high(counter),
 		.limit = limit.name,
 		.limit_value = usage_shown(resource, limit.value),
 		.finding = usage_finding_of_counter(subject, resource),

@@ -309,6 +309,8 @@ void several_qos_settle(struct several_qos *several)
 		/* Beside a drift, the excuse may be more of that drift. */
 		const bool drifts = counter->confirmed || counter->controller < low ||
 				    counter->controller > high;
+		*(is_short ? &counter->excused_above : &counter->excused_below) =
+			drifts ? 0 : (uint32_t)shift->amount;
 		counter->low = drifts ? MIN(low, counter->low) : low;
 		counter->high = drifts ? MAX(high, counter->high) : high;
 	}

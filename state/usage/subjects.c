@@ -414,6 +414,24 @@ const char *usage_run_minutes_of(const char *resource)
 		       : NULL;
 }
 
+/* The bounds of a counter that differs stay clear of it. */
+uint64_t usage_shown_low(const struct usage_counter *counter)
+{
+	const uint64_t floor = counter->controller < counter->low ? counter->controller + 1 : 0;
+
+	return usage_shown(counter->resource,
+			   counter->low - MIN(counter->excused_below, counter->low - floor));
+}
+
+uint64_t usage_shown_high(const struct usage_counter *counter)
+{
+	const uint64_t ceiling =
+		counter->controller > counter->high ? counter->controller - 1 : UINT64_MAX;
+	const uint64_t high = counter->high + MIN(counter->excused_above, ceiling - counter->high);
+
+	return high == UINT64_MAX ? high : usage_shown(counter->resource, high);
+}
+
 uint64_t usage_shown(const char *resource, uint64_t amount)
 {
 	return usage_run_minutes_of(resource) ? amount / 60 : amount;

@@ -24,6 +24,9 @@ struct usage_counter {
 	uint64_t controller;
 	uint64_t low; /* what the jobs added up to while it was read */
 	uint64_t high;
+	/* How far below and above those the sum is, if no job has asked for several QOS. */
+	uint32_t excused_below;
+	uint32_t excused_above;
 	struct usage_jobs *jobs; /* NULL unless it differs or is tracked */
 
 	/* The audit's part, which outlasts a tally. */
@@ -135,6 +138,10 @@ struct usage_counter *usage_counter_add(struct usage_subject *subject, const cha
 
 /* By how much the controller is outside the bounds. 0 for a few run minutes. */
 int64_t usage_difference(const struct usage_subject *subject, const struct usage_counter *counter);
+
+/* What is proved of the sum of its jobs, in the unit that people are told. */
+uint64_t usage_shown_low(const struct usage_counter *counter);
+uint64_t usage_shown_high(const struct usage_counter *counter);
 
 /* An amount of that resource in the unit that people are told. */
 uint64_t usage_shown(const char *resource, uint64_t amount);

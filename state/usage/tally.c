@@ -59,6 +59,7 @@ static void take_reading(const struct tally *tally, struct usage_subject *subjec
 			continue;
 		}
 		counter->controller = counter->low = counter->high = counter->moving = 0;
+		counter->excused_below = counter->excused_above = 0;
 		counter->loose = false;
 		if (counter->jobs) {
 			g_array_set_size(counter->jobs->charged, 0);
@@ -277,6 +278,8 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		const uint64_t part = estimate(subject, counter);
 		sum->low = sum_capped(sum->low, part);
 		sum->high = sum_capped(sum->high, part);
+		sum->excused_below += counter->excused_below;
+		sum->excused_above += counter->excused_above;
 		sum->loose |= counter->loose ||
 			      (counter->low != counter->high &&
 			       (counter->confirmed || usage_difference(subject, counter)));

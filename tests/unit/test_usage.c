@@ -201,6 +201,28 @@ static void a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing(void **st
 		     "normal/account=a1 0/1; normal/user=u1 0/1");
 }
 
+static void a_count_that_several_qos_may_explain_is_given_as_bounds(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	RUN(site, .user = 1, .asks_high = true);
+	struct site_job *lost = SUBMIT(site, .user = 2);
+	assert_usage(site, NULL, "");
+	g_autoptr(GArray) lines =
+		usage_view_lines(usage_view_find(audit_usage(site->audit), "qos", "high/user=u1"));
+	const struct usage_line *line = &g_array_index(lines, struct usage_line, lines->len - 1);
+	assert_string_equal(line->resource, "submitted");
+	assert_int_equal(line->ledger_min, 0);
+	assert_int_equal(line->ledger_max, 1);
+
+	lost->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 15);
+	const struct finding *total = usage_site_finding(site, "qos", "normal", "submitted");
+	assert_int_equal(total->counter.ledger_min, 1);
+	assert_int_equal(total->counter.ledger_max, 2);
+}
+
 static void a_run_stays_in_the_qos_in_which_it_started(void **state)
 {
 	struct usage_site *site = *state;
@@ -415,6 +437,7 @@ int main(void)
 		site_test(a_leak_holds_back_only_jobs_that_would_otherwise_fit),
 		site_test(run_minutes_have_an_upper_bound_and_some_slack),
 		site_test(a_job_with_several_qos_excuses_only_its_own_submission),
+		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_run_stays_in_the_qos_in_which_it_started),
 		site_test(restored_findings_go_on_or_close),

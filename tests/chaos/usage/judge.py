@@ -50,6 +50,15 @@ class Judge:
         """priority/basic refunds none to a partition's QOS. sledger tells only if a limit is held against them; here none is."""
         return self.episode.site.priority == "basic" and drift.subject.scope == "qos" and drift.resource.startswith(RUN_MINUTES)
 
+    def admits_doubt(self, drift):
+        """Slurm does not show whether a running job asked for several QOS. sledger must then give both sums as its bounds."""
+        if drift.subject.scope != "qos" or drift.resource not in ("submitted", "accruing"):
+            return False
+        return any(line["ledger_min"] <= min(line["controller"], drift.difference.least)
+                   and max(line["controller"], drift.difference.most) <= line["ledger_max"]
+                   for shown in self.ask("show", "qos")["qos"] if shown["subject"] == drift.subject.name
+                   for line in shown["resources"] if line["resource"] == drift.resource)
+
     def disagreements(self):
         """Between the open findings and the present: (category, drift or finding's id, subject, sort, text)."""
         for key, drift in self.oracle.open.items():
@@ -67,6 +76,8 @@ class Judge:
     def fault(self, category, about, subject, sort, text):
         if (category, about) not in self.faulted:
             self.faulted.add((category, about))
+            if category == "missed" and self.admits_doubt(about):
+                category, sort = "aside", "not reported: within the bounds that several QOS leave"
             self.episode.note(category, getattr(about, "operation", "none"), sort, text, subject)
 
     def check(self):
