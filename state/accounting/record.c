@@ -145,10 +145,10 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 
 static bool came_before(struct run_builder *builder, const struct acct_row *row, uint64_t salt)
 {
-	const int64_t parts[] = {row->job,        row->step,          row->state,
-				 row->submit,     row->start,         row->end,
-				 row->elapsed_ms, row->max_rss_bytes, row->total_cpu_ms};
-	uint64_t print = salt;
+	const int64_t parts[] = {
+		row->job, row->step,       row->state,         row->submit,       row->start,
+		row->end, row->elapsed_ms, row->max_rss_bytes, row->total_cpu_ms, (int64_t)salt};
+	uint64_t print = 0;
 
 	for (const char *at = row->job ? "" : row->label; *at; at++)
 		print = (print ^ (uint8_t)*at) * UINT64_C(0x100000001b3);

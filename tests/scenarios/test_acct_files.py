@@ -111,6 +111,11 @@ def test_damage_is_named_and_the_rest_still_judged():
         expect_in(reason, done.stderr)
 
 
+def test_jobs_that_differ_only_in_id_and_start_are_not_taken_for_repeats():
+    rows = "".join(f"{1000 + i}|CANCELLED|2026-12-25T08:50:{i:02}|1M|mem=1G\n" for i in range(60))
+    expect_in("of 60 jobs", run("acct", "--sacct=-", stdin="JobID|State|Start|MaxRSS|AllocTRES\n" + rows).stdout)
+
+
 def test_selectors_and_forms_of_the_answer():
     options = ["acct", "--sacct", LINUX / "sacct-P.txt", *evidence(LINUX)]
     summary = run(*options).stdout
