@@ -1,5 +1,6 @@
 """Real faults: the daemon and `sledger check` give the same node, resources and amounts."""
 
+import signal
 import time
 
 from lab import faults, natural_faults
@@ -287,6 +288,28 @@ def test_preempted_job_charged_twice():
 def test_expansion_moves_cores():
     skip_unless(RELEASE >= 2205, "the defect came with 22.05")
     expect_diagnosed(natural_faults.expansion_moves_cores, "garbled_expansion")
+
+
+def test_an_expanded_job_that_a_crash_brings_back():
+    skip_unless(RELEASE >= 2205, "the defect came with 22.05")
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        cluster.job("-w n1 -c2")
+        grown = cluster.job("-N2 -n2 -w n1,n2")
+        merged = cluster.job(f"-w n2 -c3 --dependency=expand:{grown}")
+        daemon.wait_rounds()
+        cluster.merge(merged)
+        daemon.wait_finding(kind="undercount", node="n2", resource="cpu", ledger=4, culprit=grown)
+        cluster.end("slurmctld")
+        last_save = (cluster.dir / "state/job_state").read_bytes()
+        cluster.start_controller()
+        cluster.cancel(grown)
+        wait_for("the cure", lambda: ("undercount", "cpu") not in drift_of(daemon.findings()))
+        # As if the crash had come before the next save.
+        cluster.end("slurmctld", signal.SIGKILL)
+        (cluster.dir / "state/job_state").write_bytes(last_save)
+        cluster.start_controller()
+        daemon.wait_finding(state="open", kind="undercount", node="n2", resource="cpu", ledger=4)
 
 
 def test_failed_node_keeps_cores():
