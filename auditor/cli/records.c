@@ -79,8 +79,17 @@ void print_findings(const struct invocation *invocation, const json_t *answer)
 		print_finding(invocation, json_array_get(findings, i));
 }
 
+static int gravity(const json_t *finding)
+{
+	if (g_strcmp0(json_get_text(finding, "kind"), "hazard") == 0)
+		return 0;
+	return g_strcmp0(json_get_text(finding, "severity"), "critical") == 0 ? 2 : 1;
+}
+
 void print_finding_lines(const json_t *findings)
 {
+	const json_t *gravest = json_array_get(findings, 0);
+
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
 		g_autofree char *line = g_strdup_printf(
@@ -88,10 +97,12 @@ void print_finding_lines(const json_t *findings)
 			json_get_text(finding, "severity"), json_get_text(finding, "kind"),
 			json_get_text(finding, "detail"));
 		print_labelled("Finding:", line);
+		if (gravity(finding) > gravity(gravest))
+			gravest = finding;
 	}
-	if (json_array_size(findings))
+	if (gravest)
 		print_line("%-10s sledger explain %" PRId64,
-			   "See:", json_get_number(json_array_get(findings, 0), "incident"));
+			   "See:", json_get_number(gravest, "incident"));
 }
 
 static void record_resources(struct record *record, const json_t *resources)

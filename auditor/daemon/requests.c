@@ -88,7 +88,9 @@ static json_t *show_status(const struct call *call)
 {
 	const uint32_t limit = json_get_u32(call->request, "limit");
 	g_autoptr(json_t) stats = requests_stats(call->daemon);
-	json_t *status = status_view(call->daemon->audit, limit ? limit : UINT32_MAX);
+	json_t *status =
+		status_view(call->daemon->audit, repair_memory_of(call->daemon->repair)->drains,
+			    limit ? limit : UINT32_MAX);
 
 	json_set_number(status, "time", moment_seconds(clock_now()));
 	json_object_set(status, "cluster", json_object_get(stats, "cluster"));

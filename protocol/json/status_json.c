@@ -81,10 +81,10 @@ static json_t *loss_row(const struct loss *loss)
 	return row;
 }
 
-json_t *status_view(const struct audit *audit, uint32_t limit)
+json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limit)
 {
 	static const char *const verdicts[] = {"ok", "warning", "critical", "unknown"};
-	struct overview overview = overview_of(audit);
+	struct overview overview = overview_of(audit, drains);
 	json_t *view =
 		json_pack("{ss s[] s[] s[] s{} s[] sI}", "verdict", verdicts[overview.verdict],
 			  "incidents", "hazards", "blind", "drains", "lost_capacity",

@@ -87,8 +87,19 @@ static void add_license_loss(GArray *losses, const struct finding *finding)
 	add_loss(losses, resource, counter->controller - MIN(counter->ledger, counter->controller));
 }
 
+/* One that has just been made is not yet in the node's reading. */
+static bool is_drained_by_us(const struct audit *audit, const struct node_audit *node,
+			     GHashTable *drains)
+{
+	const struct drain *made = drains ? g_hash_table_lookup(drains, node->subject.name) : NULL;
+
+	return node->subject.listed &&
+	       (node_has_our_drain(&node->reading) ||
+		(made && made->reason_time >= audit_node_read(audit).asked));
+}
+
 /* Returns whether enough of them are verified to call the cluster sound. */
-static bool survey_nodes(struct overview *overview, const struct audit *audit)
+static bool survey_nodes(struct overview *overview, const struct audit *audit, GHashTable *drains)
 {
 	uint32_t verifiable = 0;
 	uint32_t verified = 0;
@@ -96,7 +107,7 @@ static bool survey_nodes(struct overview *overview, const struct audit *audit)
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
 		const enum doubt doubt = audit_node_doubt(audit, node);
-		const bool drained = node->subject.listed && node_has_our_drain(&node->reading);
+		const bool drained = is_drained_by_us(audit, node, drains);
 		if (!audit_node_exists(node))
 			continue;
 		verifiable += node_is_verifiable(node, doubt);
@@ -110,7 +121,7 @@ static bool survey_nodes(struct overview *overview, const struct audit *audit)
 	       !coverage_is_low(verified, verifiable);
 }
 
-struct overview overview_of(const struct audit *audit)
+struct overview overview_of(const struct audit *audit, GHashTable *drains)
 {
 	const struct findings *findings = audit_findings(audit);
 	g_autoptr(GPtrArray) open = findings_list(findings, false);
@@ -121,7 +132,7 @@ struct overview overview_of(const struct audit *audit)
 		.blind = g_ptr_array_new(),
 		.drained = g_ptr_array_new(),
 		.losses = g_array_new(FALSE, FALSE, sizeof(struct loss))};
-	const bool seen = survey_nodes(&overview, audit);
+	const bool seen = survey_nodes(&overview, audit, drains);
 	bool critical = false;
 
 	for (guint i = 0; i < open->len; i++) {

@@ -37,7 +37,8 @@ struct overview {
 	GArray *losses;
 };
 
-struct overview overview_of(const struct audit *audit);
+/* `drains` are those that repair remembers, or NULL. */
+struct overview overview_of(const struct audit *audit, GHashTable *drains);
 void overview_clear(struct overview *overview);
 
 /* Each job and user counts once, however many of the open findings name it. */

@@ -116,7 +116,9 @@ def test_a_shared_gpu_and_our_drain_are_explained():
         expect_in("CRITICAL: 1 incident", daemon.text("status"))
 
         daemon.attempt("repair", "--yes")
-        wait_for("the drain", lambda: daemon.ask("status")["status"]["drains"]["nodes"] == "n2")
+        expect(daemon.ask("status")["status"]["drains"]["nodes"], "n2")
+        daemon.wait_rounds()
+        expect_in(f"sledger explain {undercount['incident']}", daemon.text("explain", "node", "n2"))
         job = waiting(cluster, "-w n2")
         expect_in("because of sledger's drain of n2", daemon.text("explain", "job", job))
         assert set(obstacle(daemon, job)[1]) <= {undercount["id"], shared["id"]} | {each["id"] for each in daemon.findings(node="n2")}

@@ -187,7 +187,7 @@ static void only_our_own_drain_is_an_obstacle(void **state)
 	script_audit(script);
 	assert_verdict_has(script, submit(script, 9, needs), "sledger's drain of n2 (finding 77)");
 
-	g_autoptr(json_t) status = status_view(script->audit, 9);
+	g_autoptr(json_t) status = status_view(script->audit, NULL, 9);
 	assert_string_equal(json_get_text(status, "verdict"), "warning");
 	assert_made_text(
 		json_line(json_object_get(status, "lost_capacity")),
@@ -205,7 +205,7 @@ static void what_is_not_verified_is_not_called_sound(void **state)
 	assert_obstacle(script, ONE_NODE(MEMORY(30000)), "unknown");
 	assert_verdict_has(script, unread, "cannot be told");
 
-	g_autoptr(json_t) status = status_view(script->audit, 9);
+	g_autoptr(json_t) status = status_view(script->audit, NULL, 9);
 	g_autoptr(json_t) node =
 		node_story_view(script->audit, audit_find_node(script->audit, "n1"));
 	assert_string_equal(json_get_text(status, "verdict"), "unknown");
@@ -253,7 +253,7 @@ static void a_finding_keeps_its_people_and_can_be_selected_by_them(void **state)
 		finding_filter_clear(&filter.findings);
 	}
 
-	g_autoptr(json_t) status = status_view(script->audit, 9);
+	g_autoptr(json_t) status = status_view(script->audit, NULL, 9);
 	g_autoptr(json_t) node =
 		node_story_view(script->audit, audit_find_node(script->audit, "n1"));
 	assert_int_equal(json_get_number(json_array_get(json_object_get(status, "incidents"), 0),
@@ -295,7 +295,7 @@ static void hazards_of_one_defect_are_one_line(void **state)
 	script_use(&script->n2, "shard:1");
 	script_audit(script);
 
-	g_autoptr(json_t) status = status_view(script->audit, 9);
+	g_autoptr(json_t) status = status_view(script->audit, NULL, 9);
 	const json_t *hazards = json_object_get(status, "hazards");
 	assert_int_equal(json_array_size(hazards), 1);
 	assert_string_equal(json_get_text(json_array_get(hazards, 0), "nodes"), "n[1-2]");
