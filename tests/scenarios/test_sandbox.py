@@ -150,10 +150,12 @@ def test_it_refuses_to_start_with_any_wall_broken():
 
 def test_it_keeps_its_limits_and_leaves_nothing():
     needs_root("to look into the sandbox")
-    with Cluster(nodes=1, SlurmdTimeout=3, partitions=["main Nodes=ALL Default=YES", "shut Nodes=ALL State=DOWN"]) as cluster:
+    with Cluster(nodes=1, SlurmdTimeout=300, partitions=["main Nodes=ALL Default=YES", "shut Nodes=ALL State=DOWN"]) as cluster:
         rehearsals = configure(cluster, RehearsalMemoryMB=2000)
         running, waiting = cluster.batch_job("-w n1"), cluster.submit("-p shut")
         edit(cluster, "shut Nodes=ALL State=DOWN", "shut Nodes=ALL")
+        # Only in the file: with so short a time the real controller takes its sound node for dead.
+        edit(cluster, "SlurmdTimeout=300", "SlurmdTimeout=3")
         held = Held(cluster)
         status = status_of(held.copy)
         expect([int(status[name], 16) for name in ("CapPrm", "CapEff", "CapBnd", "CapAmb")], [0] * 4)
