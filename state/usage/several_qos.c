@@ -311,6 +311,7 @@ void several_qos_settle(struct several_qos *several)
 				    counter->controller > high;
 		*(is_short ? &counter->excused_above : &counter->excused_below) =
 			drifts ? 0 : (uint32_t)shift->amount;
+		counter->widened = drifts && shift->amount;
 		counter->low = drifts ? MIN(low, counter->low) : low;
 		counter->high = drifts ? MAX(high, counter->high) : high;
 	}

@@ -41,6 +41,7 @@ struct usage_counter {
 	uint16_t moving;     /* jobs whose part in it was in question, up to a limit */
 	bool of_run_minutes; /* of which only an upper bound is known */
 	bool unjudged;       /* only added to its parent's */
+	bool widened;        /* its bounds take in what several QOS may have moved */
 	bool loose;          /* it includes a difference that is not known exactly */
 };
 

@@ -60,7 +60,7 @@ static void take_reading(const struct tally *tally, struct usage_subject *subjec
 		}
 		counter->controller = counter->low = counter->high = counter->moving = 0;
 		counter->excused_below = counter->excused_above = 0;
-		counter->loose = false;
+		counter->loose = counter->widened = false;
 		if (counter->jobs) {
 			g_array_set_size(counter->jobs->charged, 0);
 			g_array_set_size(counter->jobs->waiting, 0);
@@ -278,8 +278,10 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		const uint64_t part = estimate(subject, counter);
 		sum->low = sum_capped(sum->low, part);
 		sum->high = sum_capped(sum->high, part);
-		sum->excused_below += counter->excused_below;
-		sum->excused_above += counter->excused_above;
+		sum->excused_below +=
+			counter->widened ? (uint32_t)(part - counter->low) : counter->excused_below;
+		sum->excused_above += counter->widened ? (uint32_t)(counter->high - part)
+						       : counter->excused_above;
 		sum->loose |= counter->loose ||
 			      (counter->low != counter->high &&
 			       (counter->confirmed || usage_difference(subject, counter)));

@@ -221,6 +221,12 @@ static void a_count_that_several_qos_may_explain_is_given_as_bounds(void **state
 	const struct finding *total = usage_site_finding(site, "qos", "normal", "submitted");
 	assert_int_equal(total->counter.ledger_min, 1);
 	assert_int_equal(total->counter.ledger_max, 2);
+
+	/* The same where the doubt and the drift are in one row. */
+	SUBMIT(site, .user = 1)->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 15);
+	assert_int_equal(total->counter.ledger_min, 2);
+	assert_int_equal(total->counter.ledger_max, 3);
 }
 
 static void a_run_stays_in_the_qos_in_which_it_started(void **state)

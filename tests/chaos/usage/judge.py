@@ -60,24 +60,25 @@ class Judge:
                    for line in shown["resources"] if line["resource"] == drift.resource)
 
     def disagreements(self):
-        """Between the open findings and the present: (category, drift or finding's id, subject, sort, text)."""
+        """Between the open findings and the present: (category, drift or finding's id, subject, sort, text, and any drift)."""
         for key, drift in self.oracle.open.items():
             finding = self.open.get(key)
             if not finding and drift.difference.owed and self.is_never_refunded(drift):
                 self.fault("aside", drift, drift.subject, "not reported: run minutes of a QOS under priority/basic", str(drift))
             elif not finding and drift.difference.owed:
-                yield "missed", drift, drift.subject, f"{drift.name} after {drift.operation}", str(drift)
+                yield "missed", drift, drift.subject, f"{drift.name} after {drift.operation}", str(drift), drift
             elif finding and drift.difference.owed and not has_right_amounts(finding, drift):
-                yield "false", finding["id"], drift.subject, f"{drift.name} with wrong amounts", f"{brief(finding)}, but {drift}"
+                yield "false", finding["id"], drift.subject, f"{drift.name} with wrong amounts", f"{brief(finding)}, but {drift}", drift
         for key, finding in self.open.items():
             if key not in self.oracle.open and key[:2] not in self.oracle.vague:
                 yield "false", finding["id"], key[0], f"{key[2]} {key[1]} in {key[0].scope} is not closed", brief(finding)
 
-    def fault(self, category, about, subject, sort, text):
+    def fault(self, category, about, subject, sort, text, behind=None):
         if (category, about) not in self.faulted:
             self.faulted.add((category, about))
-            if category == "missed" and self.admits_doubt(about):
-                category, sort = "aside", "not reported: within the bounds that several QOS leave"
+            if behind and self.admits_doubt(behind):
+                lack = "not reported" if category == "missed" else "amounts not renewed"
+                category, sort = "aside", f"{lack}: within the bounds that several QOS leave"
             self.episode.note(category, getattr(about, "operation", "none"), sort, text, subject)
 
     def check(self):
@@ -102,10 +103,10 @@ class Judge:
     def drifts_behind(self, finding):
         """A total is the sum of what is below it. Where its own bounds hide a drift, those of a part can show it."""
         own = [drift for drift in self.oracle.drifts if lives(finding, drift)]
-        if own or key_of(finding)[:2] not in self.oracle.ever_vague:
+        if key_of(finding)[:2] not in self.oracle.ever_vague:
             return own
         return [drift for drift in self.oracle.drifts for total in self.oracle.totals_over(drift.subject)
-                if lives(finding, drift, (total, *drift.key[1:]))]
+                if lives(finding, drift, (total, *drift.key[1:]))] + own
 
     def check_findings(self):
         for finding in self.findings:
