@@ -57,7 +57,7 @@ def repeaters(memory, drift):
 
 
 def unwatched(memory, drift):
-    """Nobody looks between the operations of a step, where an expansion can add to a drift that the next one ends."""
+    """Nobody looks between the operations of a step, where an expansion can add to a drift and the next one hide that."""
     return {run.id for run in memory.holders(drift.node)
             if drift.resource == "cpu" and "expanded" in run.marks and run.changed_step == memory.step}
 

@@ -184,12 +184,15 @@ class Episode:
         if self.repair:
             self.look()
         nodes_before, operation, done, harmed_at_once = self.oracle.nodes, first, [], []
+        latecomers = set()
         self.memory.step += 1
         while True:
             kind, refusal = self.perform(operation)
             done.append((kind, refusal))
             if kind in REBUILDS and not refusal:
                 self.oracle.note_rebuild()
+                if kind != "kill_9":
+                    latecomers = {run.id for run in self.memory.holders() if run.first_step == self.memory.step}
                 if kind in STARTS_CONTROLLER:
                     # Nodes take seconds to register, in which a new job can cover what the start left out.
                     harmed_at_once = self.look(kind, rebuilt=True, midway=True)
@@ -211,7 +214,7 @@ class Episode:
             self.count(kind, "idle" if idle else "done")
         if rebuilt and self.judge:
             alone = bool(harmed_at_once) or len(effective) == 1
-            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone)
+            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone, latecomers)
         if self.judge and self.judge.unjudged:
             self.judge.check()
             if self.repair:
@@ -219,12 +222,14 @@ class Episode:
                 self.judge.wait_round()
                 self.look()
 
-    def judge_preflight(self, kind, hazards, harmed, alone):
+    def judge_preflight(self, kind, hazards, harmed, alone, latecomers):
         sort = harmed and f"{harmed[0].kind} {harmed[0].resource} after {kind} ({harmed[0].why})"
         if hazards is None:
             self.note("aside", kind, "preflight could not tell", "preflight ended with status 3")
         elif not hazards and harmed and not alone:
             self.note("aside", kind, f"damage with jobs moving before nodes registered: {sort}", str(harmed[0]), harmed[0].node)
+        elif not hazards and harmed and any(drift.culprits & latecomers for drift in harmed):
+            self.note("aside", kind, f"damage by a job that started after preflight: {sort}", str(harmed[0]), harmed[0].node)
         elif not hazards and harmed:
             self.note("damage", kind, sort, f"preflight passed, and then: {'; '.join(map(str, harmed))}", harmed[0].node)
         elif hazards:

@@ -189,10 +189,10 @@ class Oracle:
         Returns the new drifts, and those that grew."""
         now, new, grown = time.time(), [], []
         for key, drift in list(self.open.items()):
+            if "+" in operation:
+                drift.culprits |= blame.unwatched(self.memory, drift)
             if key not in comparison.differences and comparison.unshown.get(key[:2]) != "node not registered":
                 drift.ended = now
-                if "+" in operation:
-                    drift.culprits |= blame.unwatched(self.memory, drift)
                 del self.open[key]
         # Drifts first, since the harm that they do has their culprits.
         for key, difference in sorted(comparison.differences.items(), key=lambda item: item[0][2] not in DRIFT_KINDS):
