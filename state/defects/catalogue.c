@@ -22,6 +22,7 @@ enum {
 	X(shared_cores)                                                                            \
 	X(resume_onto_busy_cores)                                                                  \
 	X(shrink_keeps_cores)                                                                      \
+	X(suspended_job_loses_node)                                                                \
 	X(entered_twice)                                                                           \
 	X(empty_gres_record)                                                                       \
 	X(shared_gpu_freed_early)                                                                  \

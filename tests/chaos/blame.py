@@ -56,10 +56,10 @@ def repeaters(memory, drift):
             if run.first_step == memory.step and drift.node in run.ever and left_shared_device(run, drift)}
 
 
-def unwatched(memory, drift):
-    """Nobody looks between the operations of a step, where an expansion can add to a drift and the next one hide that."""
-    return {run.id for run in memory.holders(drift.node)
-            if drift.resource == "cpu" and "expanded" in run.marks and run.changed_step == memory.step}
+def joiners(memory, drift):
+    """A job that goes wrong can add to a drift and leave its size as it was, since cores overlap."""
+    marks = CPU_MARKS[drift.kind] if drift.resource == "cpu" and drift.kind in CPU_MARKS else set()
+    return {run.id for run in memory.holders(drift.node) if run.marks & marks and run.changed_step == memory.step}
 
 
 def suspects(oracle, drift, present, moved, holders):

@@ -189,8 +189,7 @@ class Oracle:
         Returns the new drifts, and those that grew."""
         now, new, grown = time.time(), [], []
         for key, drift in list(self.open.items()):
-            if "+" in operation:
-                drift.culprits |= blame.unwatched(self.memory, drift)
+            drift.culprits |= blame.joiners(self.memory, drift)
             if key not in comparison.differences and comparison.unshown.get(key[:2]) != "node not registered":
                 drift.ended = now
                 del self.open[key]

@@ -80,6 +80,15 @@ def failed_node_keeps_cores(cluster):
     return Fault("n2", {("leak", "cpu"): (2, 0)}, [], culprit=shrunk)
 
 
+def suspended_job_loses_node(cluster):
+    """Needs GANG."""
+    shrunk = cluster.job("-k -N2 -w n1,n2 -n2 -c2")
+    cluster.job("-p urgent -w n2 -c8")
+    cluster.wait_job(shrunk, "SUSPENDED")
+    cluster.scontrol("update NodeName=n1 State=DOWN Reason=failed")
+    return Fault("n1", {("leak", "cpu"): (2, 0)}, [], culprit=shrunk)
+
+
 def rebuild_charges_two_types(cluster):
     """Needs TYPED_COUNTS. A job that asked for any type is charged with the first that has room, and with its own."""
     filler = cluster.job("-w n1 --gres=lic:x:4")

@@ -317,6 +317,10 @@ def test_failed_node_keeps_cores():
     expect_diagnosed(natural_faults.failed_node_keeps_cores, "shrink_keeps_cores")
 
 
+def test_suspended_job_loses_node():
+    expect_diagnosed(natural_faults.suspended_job_loses_node, "suspended_job_loses_node", **natural_faults.GANG)
+
+
 def test_rebuild_charges_two_types():
     skip_unless(RELEASE > 2011, "20.11 does not show which type an untyped request got")
     expect_diagnosed(natural_faults.rebuild_charges_two_types, "type_not_requested", **natural_faults.TYPED_COUNTS)

@@ -134,6 +134,22 @@ static void a_held_job_fits_only_if_it_was_seen_released(void **state)
 	}
 }
 
+static void suspended_job_loses_node(void **state)
+{
+	for (int gang = 0; gang < 2; gang++) {
+		struct script *script = begin(state, "22.05.8");
+		script->facts.gang = gang;
+		script_start(script, 1, "n1 0-3 100; n2 0-3 100");
+		script_suspend(script, 1);
+		script_audit(script);
+		script_resize(script, 1, "n1 0-3 100");
+		script->n2.cpu_error = 4;
+		assert_blame(script, FINDING_LEAK, "n2", "cpu",
+			     gang ? "missed_release 1 suspended_job_loses_node"
+				  : "missed_release 1 -");
+	}
+}
+
 static void shrink_keeps_cores(void **state)
 {
 	const char *const versions[] = {"24.05.0", "23.11.9"};
@@ -318,6 +334,7 @@ int main(void)
 		scripted_test(released_suspended),
 		scripted_test(a_held_job_fits_only_if_it_was_seen_released),
 		scripted_test(shrink_keeps_cores),
+		scripted_test(suspended_job_loses_node),
 		scripted_test(entered_twice),
 		scripted_test(a_resumed_job_that_ended_earlier_is_not_blamed_for_a_shrink),
 		scripted_test(a_start_beside_shared_cores_makes_no_culprit),
