@@ -74,18 +74,27 @@ static struct read_stamp stamp_record(struct audit *audit, struct moment now)
 				   audit->read.time};
 }
 
-/* A crash takes back the ids that were given out since the last save. */
+static bool is_another_job(const struct audit *audit, const struct job_record *known,
+			   const struct job_record *record)
+{
+	const int64_t before = known->profile.submit_time;
+	const int64_t now = record->profile.submit_time;
+	const int64_t boot = audit->facts.boot_time;
+
+	return before && !record->restarts && before != now && before <= boot && now >= boot;
+}
+
+/* A crash takes back the ids that were given out since the last save. The job that had one may have
+ * been seen to be gone, or not. */
 static void forget_job_of_same_id(struct audit *audit, const struct job_record *record,
 				  struct read_stamp read)
 {
 	const struct ledger_job *known = ledger_find_job(audit->ledger, record->id);
-	const int64_t before = known ? known->record.profile.submit_time : 0;
-	const int64_t now = record->profile.submit_time;
-	const int64_t boot = audit->facts.boot_time;
 
-	if (!before || record->restarts || before == now || before > boot || now < boot)
+	if (known && is_another_job(audit, &known->record, record))
+		ledger_take_job_gone(audit->ledger, record->id, read);
+	else if (known && known->last_read)
 		return;
-	ledger_take_job_gone(audit->ledger, record->id, read);
 	usage_audit_forget_job(audit->usage, record->id);
 }
 

@@ -132,6 +132,30 @@ static bool amount_fits(const struct usage_case *drift, uint64_t amount)
 	return amount == usage_step_size(drift) || (is_least && amount > usage_step_size(drift));
 }
 
+/* A defect that leaves no sign explains no better than a job that has moved by that amount, or that
+ * can have been changed unseen after a requeue. */
+static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
+{
+	const struct usage_case *drift = &search->drift;
+
+	for (guint i = 0; drift->from.number && i < search->suspects->len; i++) {
+		const struct usage_suspect *suspect = suspect_at(search, i);
+		if (!job_ids_have(diagnosis->candidates, suspect->id) &&
+		    (amount_fits(drift, suspect->released) ||
+		     amount_fits(drift, suspect->acquired) ||
+		     (suspect->charges->restarts && (suspect->requeued || suspect->epilog_ran))))
+			add_candidate(diagnosis, suspect->id, CAUSE_UNKNOWN, NULL, false);
+	}
+}
+
+static bool search_faint_signs(const struct search *search, const GPtrArray *defects)
+{
+	if (!search_catalogue(search, defects, MATCH_FAINT))
+		return false;
+	add_rivals(search, search->diagnoses->pdata[0]);
+	return true;
+}
+
 static bool search_single_jobs(const struct search *search)
 {
 	const struct usage_case *drift = &search->drift;
@@ -179,7 +203,8 @@ static void search_causes(const struct search *search)
 	    search_jobless(search, defects, MATCH_CERTAIN) ||
 	    search_catalogue(search, defects, MATCH_POSSIBLE) ||
 	    (!is_sum && search_jobless(search, defects, MATCH_POSSIBLE)) ||
-	    search_single_jobs(search) || search_jobless(search, defects, MATCH_POSSIBLE) ||
+	    search_faint_signs(search, defects) || search_single_jobs(search) ||
+	    search_jobless(search, defects, MATCH_POSSIBLE) ||
 	    search_all_together(search, WAY_RELEASE) || search_all_together(search, WAY_RECOUNT))
 		return;
 	add_diagnosis(search);

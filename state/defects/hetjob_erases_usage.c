@@ -1,13 +1,18 @@
 /* To check a new heterogeneous job against the limits, its components are charged to a copy of the
- * counters, and then taken off the real ones. */
+ * counters, and then taken off the real ones. That can also show later, while the job waits. */
 #include "state/defects/usage_signs.h"
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (drift->step > 0 || usage_is_of_license(drift) ||
-	    g_str_equal(drift->resource, RESOURCE_ACCRUING) || !suspect_leads_a_new_hetjob(suspect))
+	if (!suspect || drift->step > 0 || usage_is_of_license(drift) ||
+	    g_str_equal(drift->resource, RESOURCE_ACCRUING))
 		return MATCH_NO;
-	return MATCH_POSSIBLE;
+	if (suspect_leads_a_new_hetjob(suspect))
+		return MATCH_POSSIBLE;
+	return suspect->record && suspect->record->profile.het_job == suspect->id &&
+			       (suspect->charges->phase == JOB_PHASE_PENDING || suspect->started)
+		       ? MATCH_FAINT
+		       : MATCH_NO;
 }
 
 const struct defect defect_hetjob_erases_usage = {

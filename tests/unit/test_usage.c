@@ -229,6 +229,26 @@ static void a_count_that_several_qos_may_explain_is_given_as_bounds(void **state
 	assert_int_equal(total->counter.ledger_max, 3);
 }
 
+static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void **state)
+{
+	struct usage_site *site = *state;
+	int64_t waits[2];
+
+	site->listing_ms = 60;
+	for (size_t i = 0; i < G_N_ELEMENTS(waits); i++) {
+		site->facts.release = i ? 2411 : 2205;
+		usage_site_run(site, 30);
+		site->now_ms = audit_next_round_ms(site->audit) - 4900;
+		audit_take_log_event(site->audit,
+				     &(struct log_event){.kind = LOG_EVENT_JOB_CHANGED,
+							 .happening = HAPPENING_START,
+							 .job = 1},
+				     (struct moment){site->now_ms, site->now_ms});
+		waits[i] = audit_next_round_ms(site->audit) - site->now_ms;
+	}
+	assert_true(waits[1] < waits[0]);
+}
+
 static void a_run_stays_in_the_qos_in_which_it_started(void **state)
 {
 	struct usage_site *site = *state;
@@ -443,6 +463,7 @@ int main(void)
 		site_test(a_leak_holds_back_only_jobs_that_would_otherwise_fit),
 		site_test(run_minutes_have_an_upper_bound_and_some_slack),
 		site_test(a_job_with_several_qos_excuses_only_its_own_submission),
+		site_test(a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_run_stays_in_the_qos_in_which_it_started),

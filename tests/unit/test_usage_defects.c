@@ -115,6 +115,41 @@ static void a_shrunk_job_that_has_its_licenses_is_not_blamed(void **state UNUSED
 	usage_site_destroy(site);
 }
 
+static void a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits(void **state UNUSED)
+{
+	struct usage_site *site = site_of("26.05.5");
+	struct site_job *holder = RUN(site, .user = 1, .licenses = 2);
+	struct site_job *leaking = RUN(site, .user = 2, .licenses = 2);
+
+	usage_site_run(site, 15);
+	usage_site_end(site, leaking);
+	usage_site_finish_epilog(site, leaking);
+	leaking->miscount = MISCOUNT_KEPT;
+	usage_site_run(site, 30);
+	const struct finding *finding = usage_site_finding(site, "license", "foo", "license");
+	assert_int_equal(finding->culprit, 0);
+	assert_true(job_ids_have(finding->candidates, holder->id) &&
+		    job_ids_have(finding->candidates, leaking->id));
+	usage_site_destroy(site);
+}
+
+static void a_job_is_not_given_the_past_of_one_that_had_its_id(void **state UNUSED)
+{
+	struct usage_site *site = site_of("22.05.8");
+	struct site_job *job = RUN(site, .user = 1);
+
+	usage_site_run(site, 15);
+	audit_take_job_gone(site->audit, job->id, (struct moment){site->now_ms, site->now_ms});
+	job->unsent = true;
+	usage_site_run(site, 15);
+	const struct charged_job *charged = g_hash_table_lookup(
+		usage_audit_charges(audit_usage(site->audit))->jobs, GUINT_TO_POINTER(job->id));
+	assert_int_equal(charged->last->phase, JOB_PHASE_RUNNING);
+	for (const struct charge *charge = charged->last; charge; charge = charge->earlier)
+		assert_int_not_equal(charge->phase, JOB_PHASE_ENDED);
+	usage_site_destroy(site);
+}
+
 static void a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect(void **state UNUSED)
 {
 	static const char *const wanted[][2] = {{"22.05.8", "finished_job_requeued"},
@@ -187,6 +222,9 @@ int main(void)
 			a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect),
 		cmocka_unit_test(a_requeued_job_that_kept_its_licenses_is_not_blamed),
 		cmocka_unit_test(a_shrunk_job_that_has_its_licenses_is_not_blamed),
+		cmocka_unit_test(
+			a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits),
+		cmocka_unit_test(a_job_is_not_given_the_past_of_one_that_had_its_id),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
 
