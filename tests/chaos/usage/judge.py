@@ -50,12 +50,12 @@ class Judge:
         """priority/basic refunds none to a partition's QOS. sledger tells only if a limit is held against them; here none is."""
         return self.episode.site.priority == "basic" and drift.subject.scope == "qos" and drift.resource.startswith(RUN_MINUTES)
 
-    def admits_doubt(self, drift):
+    def admits_doubt(self, drift, reported):
         """Slurm does not show whether a running job asked for several QOS. sledger must then give both sums as its bounds."""
         if drift.subject.scope != "qos" or drift.resource not in ("submitted", "accruing"):
             return False
-        return any(line["ledger_min"] <= min(line["controller"], drift.difference.least)
-                   and max(line["controller"], drift.difference.most) <= line["ledger_max"]
+        sums = [drift.difference.least, drift.difference.most] + [drift.difference.controller] * (not reported)
+        return any(line["ledger_min"] <= min(sums) and max(sums) <= line["ledger_max"] and line["ledger_min"] < line["ledger_max"]
                    for shown in self.ask("show", "qos")["qos"] if shown["subject"] == drift.subject.name
                    for line in shown["resources"] if line["resource"] == drift.resource)
 
@@ -76,7 +76,7 @@ class Judge:
     def fault(self, category, about, subject, sort, text, behind=None):
         if (category, about) not in self.faulted:
             self.faulted.add((category, about))
-            if behind and self.admits_doubt(behind):
+            if behind and self.admits_doubt(behind, reported=category == "false"):
                 lack = "not reported" if category == "missed" else "amounts not renewed"
                 category, sort = "aside", f"{lack}: within the bounds that several QOS leave"
             self.episode.note(category, getattr(about, "operation", "none"), sort, text, subject)
