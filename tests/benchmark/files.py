@@ -1,5 +1,6 @@
 """What reading large files costs, beside grep and awk in the same run."""
 
+import json
 import os
 import random
 import re
@@ -113,6 +114,35 @@ def benchmark_acct(folder):
         seconds, baseline, peak = compare(["acct", "--sacct", folder / "sacct", "--slurm-config", capture / "config.txt"],
                                           ["awk", "-F|", "{ sum += $16 } END { print sum }", folder / "sacct"])
         print(f"{count:9}{seconds:8.2f}{baseline:7.2f}{seconds / baseline:10.2f}{peak:10.0f}", flush=True)
+
+
+def benchmark_json(folder):
+    """Real records again and again under new ids, at a usual size and at ten times that."""
+    nodes, jobs = (CASES / "json/26.05-release-skipped.json").read_text().splitlines()
+    # One node is made to leak, so that there is one finding at each size.
+    right = {"alloc_memory": 20000, "alloc_cpus": 2, "gres_used": "gpu:a100:1(IDX:0),craynetwork:1"}
+    node, job = json.dumps(json.loads(nodes)["nodes"][0] | right), json.dumps(json.loads(jobs)["jobs"][0])
+    rows = json.loads((CASES / "acct/over-memory-kill/sacct.json").read_text())["jobs"]
+
+    def write(name, records):
+        (folder / name).write_text(f'{{"{name.partition(".")[0]}": [' + ",\n".join(records) + "]}")
+        return folder / name
+
+    def renamed(record, i):
+        record = record.replace('"alloc_cpus": 2', '"alloc_cpus": 4') if i == 1 else record
+        return record.replace('"n1"', f'"n{i}"').replace('"job_id": 1,', f'"job_id": {i},')
+
+    print(f"{'command':8}{'jobs':>8}{'MiB':>6}{'s':>7}{'us a job':>10}{'peak MiB':>10}")
+    for command in ("check", "acct"):
+        for count in (5000, 50000):
+            ids = range(1, count + 1)
+            if command == "check":
+                files = {"--nodes": write("nodes", (renamed(node, i) for i in ids)), "--jobs": write("jobs", (renamed(job, i) for i in ids))}
+            else:
+                files = {"--sacct": write("jobs.sacct", (json.dumps(rows[i % len(rows)] | {"job_id": i}) for i in ids))}
+            runs = [cost(1, [SLEDGER, command, *(f"{option}={path}" for option, path in files.items())]) for _ in range(3)]
+            seconds, size = statistics.median(seconds for seconds, _ in runs), sum(path.stat().st_size for path in files.values())
+            print(f"{command:8}{count:8}{size >> 20:6}{seconds:7.2f}{seconds * 1e6 / count:10.0f}{max(peak for _, peak in runs):10.0f}", flush=True)
 
 
 if __name__ == "__main__":
