@@ -24,7 +24,8 @@ struct usage_counter {
 	uint64_t controller;
 	uint64_t low; /* what the jobs added up to while it was read */
 	uint64_t high;
-	/* How far below and above those the sum is, if no job has asked for several QOS. */
+	/* How far below and above those the sum is, if no job has asked for several QOS, and
+	 * without the run minutes that were let pass in its parts. */
 	uint32_t excused_below;
 	uint32_t excused_above;
 	struct usage_jobs *jobs; /* NULL unless it differs or is tracked */

@@ -276,10 +276,11 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 			continue;
 		struct usage_counter *sum = counter_of(tally, subject->parent, counter->resource);
 		const uint64_t part = estimate(subject, counter);
+		const uint32_t let_pass = (uint32_t)(part - MIN(part, counter->high));
 		sum->low = sum_capped(sum->low, part);
 		sum->high = sum_capped(sum->high, part);
-		sum->excused_below +=
-			counter->widened ? (uint32_t)(part - counter->low) : counter->excused_below;
+		sum->excused_below += counter->widened ? (uint32_t)(part - counter->low)
+						       : counter->excused_below + let_pass;
 		sum->excused_above += counter->widened ? (uint32_t)(counter->high - part)
 						       : counter->excused_above;
 		sum->loose |= counter->loose ||

@@ -162,8 +162,13 @@ static void run_minutes_have_an_upper_bound_and_some_slack(void **state)
 	usage_site_run(site, 15);
 	const struct finding *finding =
 		usage_site_finding(site, "association", "a1", "run_minutes/cpu");
+	const struct finding *total =
+		usage_site_finding(site, "association", "science", "run_minutes/cpu");
 
 	assert_int_equal(finding->counter.controller, 90);
+	/* The ten minutes that were let pass are no job's. */
+	assert_int_equal(total->counter.ledger_min, 0);
+	assert_true(total->counter.ledger_is_bound);
 	RUN(site, .user = 1, .minutes = 500);
 	usage_site_run(site, 15);
 	assert_true(finding->open);
