@@ -52,8 +52,9 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_shared_cores = {
 	.name = "shared_cores",
-	.description = "Of two jobs on the same cores, in a partition that does not share them, a "
-		       "rebuild leaves out the younger on all its nodes.",
+	.description = "Of two jobs on the same cores, a rebuild leaves out the younger on all its "
+		       "nodes. With OverSubscribe it packs the jobs anew by id, and leaves out one "
+		       "that no longer fits.",
 	.steps = "Suspend a job, start a larger one on its cores, and resume the first. Then "
 		 "rebuild.",
 	.advice = "Suspend one of the two or let it end; a rebuild then cures it.",

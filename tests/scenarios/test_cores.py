@@ -91,6 +91,20 @@ def test_gang_keeps_the_cores_of_suspended_jobs():
         expect_exact(cluster, daemon, n1=int(cluster.node("n1", "CPUAlloc")))
 
 
+def test_rebuild_finds_no_row_for_a_job_that_had_one():
+    """It packs the jobs by id, and not in the order in which they started."""
+    with Cluster(nodes=2, partitions=["main Nodes=ALL Default=YES OverSubscribe=FORCE:2"], **GANG) as cluster:
+        daemon = watch(cluster)
+        jobs = [cluster.submit(f"--hold {shape}") for shape in ("-w n1 -c3", "-w n1 -c3", "-w n1 -c5", "-N2 -c5")]
+        for job in (jobs[0], jobs[3], jobs[2], jobs[1]):
+            cluster.scontrol(f"release {job}")
+            wait_for("its start", lambda: cluster.job_state(job) in ("RUNNING", "SUSPENDED"))
+        daemon.wait_finding(kind="hazard", defect="shared_cores", jobs=[jobs[3]])
+        cluster.rebuild()
+        daemon.wait_finding(kind="undercount", node="n2", controller=0, ledger=5, defect="shared_cores", culprit=jobs[3])
+        assert f"job overflow: could not find idle resources for JobId={jobs[3]}" in cluster.log.read_text()
+
+
 def preempting_cluster():
     partitions = ["main Nodes=ALL Default=YES OverSubscribe=FORCE:1 PriorityTier=1",
                   "urgent Nodes=ALL OverSubscribe=FORCE:1 PriorityTier=2"]
