@@ -43,7 +43,10 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_POSSIBLE;
 	if (!runs_elsewhere || !counted_anew)
 		return MATCH_NO;
-	return suspect->had_several_partitions ? MATCH_CERTAIN : MATCH_POSSIBLE;
+	/* It may have started after the recount, and not at once. */
+	const bool just_started = usage_was_watched(drift) && suspect->started && !suspect->resized;
+
+	return suspect->had_several_partitions && !just_started ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }
 
 const struct defect defect_other_partitions_uncounted = {

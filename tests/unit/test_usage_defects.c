@@ -133,6 +133,27 @@ static void a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits(v
 	usage_site_destroy(site);
 }
 
+static void a_job_that_started_about_a_recount_is_one_candidate_of_two(void **state UNUSED)
+{
+	struct usage_site *site = site_of("26.05.5");
+	struct site_job *requeued = RUN(site, .user = 1, .asks_gpu = true, .in_gpu = true);
+	struct site_job *late = SUBMIT(site, .user = 1, .asks_gpu = true);
+
+	usage_site_run(site, 15);
+	usage_site_requeue(site, requeued);
+	usage_site_finish_epilog(site, requeued);
+	usage_site_recount(site);
+	usage_site_start(site, late);
+	requeued->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	const struct finding *finding =
+		usage_site_finding(site, "qos", "part/user=u1", "submitted");
+	assert_int_equal(finding->culprit, 0);
+	assert_true(job_ids_have(finding->candidates, requeued->id) &&
+		    job_ids_have(finding->candidates, late->id));
+	usage_site_destroy(site);
+}
+
 static void a_job_is_not_given_the_past_of_one_that_had_its_id(void **state UNUSED)
 {
 	struct usage_site *site = site_of("22.05.8");
@@ -224,6 +245,7 @@ int main(void)
 		cmocka_unit_test(a_shrunk_job_that_has_its_licenses_is_not_blamed),
 		cmocka_unit_test(
 			a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits),
+		cmocka_unit_test(a_job_that_started_about_a_recount_is_one_candidate_of_two),
 		cmocka_unit_test(a_job_is_not_given_the_past_of_one_that_had_its_id),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
