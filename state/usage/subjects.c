@@ -414,20 +414,15 @@ const char *usage_run_minutes_of(const char *resource)
 		       : NULL;
 }
 
-/* The bounds of a counter that differs stay clear of it. */
 uint64_t usage_shown_low(const struct usage_counter *counter)
 {
-	const uint64_t floor = counter->controller < counter->low ? counter->controller + 1 : 0;
-
 	return usage_shown(counter->resource,
-			   counter->low - MIN(counter->excused_below, counter->low - floor));
+			   counter->low - MIN(counter->excused_below, counter->low));
 }
 
 uint64_t usage_shown_high(const struct usage_counter *counter)
 {
-	const uint64_t ceiling =
-		counter->controller > counter->high ? counter->controller - 1 : UINT64_MAX;
-	const uint64_t high = counter->high + MIN(counter->excused_above, ceiling - counter->high);
+	const uint64_t high = sum_capped(counter->high, counter->excused_above);
 
 	return high == UINT64_MAX ? high : usage_shown(counter->resource, high);
 }

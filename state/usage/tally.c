@@ -265,6 +265,21 @@ static uint64_t estimate(const struct usage_subject *subject, const struct usage
 	return CLAMP(corrected, counter->low, counter->high);
 }
 
+/* A drift in one part can make up for one that several QOS hide in another. */
+static void doubt_total(const struct usage_subject *subject, struct usage_counter *counter)
+{
+	const uint64_t low = counter->low - MIN(counter->excused_below, counter->low);
+	const uint64_t high = sum_capped(counter->high, counter->excused_above);
+
+	if (!usage_difference(subject, counter) || counter->controller < low ||
+	    counter->controller > high)
+		return;
+	counter->low = low;
+	counter->high = high;
+	counter->excused_below = counter->excused_above = 0;
+	counter->loose = true;
+}
+
 static void add_to_parent(const struct tally *tally, const struct usage_subject *subject)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
@@ -312,4 +327,10 @@ void usage_tally(const struct usage_books *books, const struct charges *charges,
 	for (guint i = 0; i < all->len; i++)
 		if (((const struct usage_subject *)all->pdata[i])->listed)
 			add_to_parent(&tally, all->pdata[i]);
+	for (guint i = 0; i < all->len; i++) {
+		const struct usage_subject *subject = all->pdata[i];
+		for (guint k = 0;
+		     subject->reading.kind == USAGE_QOS && k < usage_counter_count(subject); k++)
+			doubt_total(subject, usage_counter_at(subject, k));
+	}
 }

@@ -254,6 +254,19 @@ static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void *
 	assert_true(waits[1] < waits[0]);
 }
 
+static void a_total_that_may_be_right_has_no_finding_beside_its_part(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	RUN(site, .user = 1, .asks_high = true);
+	assert_usage(site, NULL, "");
+	finish(site, RUN(site, .user = 2), MISCOUNT_KEPT);
+	usage_site_run(site, 15);
+	assert_non_null(usage_site_finding(site, "qos", "normal/user=u2", "submitted"));
+	assert_null(usage_site_finding(site, "qos", "normal", "submitted"));
+}
+
 static void a_run_stays_in_the_qos_in_which_it_started(void **state)
 {
 	struct usage_site *site = *state;
@@ -471,6 +484,7 @@ int main(void)
 		site_test(a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
+		site_test(a_total_that_may_be_right_has_no_finding_beside_its_part),
 		site_test(a_run_stays_in_the_qos_in_which_it_started),
 		site_test(restored_findings_go_on_or_close),
 		site_test(a_deleted_association_ends_its_findings),
