@@ -14,6 +14,7 @@
 #include "auditor/cli/preflight_view.h"
 #include "auditor/common/probe_builds.h"
 #include "protocol/json/inventory_json.h"
+#include "protocol/rehearsal/site_names.h"
 #include "protocol/text/path.h"
 #include "state/audit/hazard.h"
 #include "state/audit/usage_hazard.h"
@@ -121,6 +122,22 @@ static void find_edits(struct preflight_view *view, struct forecast *forecast)
 		edits_find_keys(view->running, view->file, forecast);
 }
 
+static void find_lost_partitions(struct preflight_view *view, const struct forecast *forecast)
+{
+	g_autoptr(GHashTable) configured =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	if (!view->set || !view->file || view->request->slurm_conf || forecast->edited_files->len)
+		return;
+	site_names_of_partitions(view->set, configured);
+	view->lost_partitions = edits_find_lost_partitions(view->live, view->running, configured);
+}
+
+static bool loses_partitions(const struct preflight_view *view)
+{
+	return view->lost_partitions && view->lost_partitions->len;
+}
+
 static void note_borrowed_files(const struct conf_set *set, struct forecast *forecast)
 {
 	for (guint i = 0; i < set->files->len; i++) {
@@ -136,7 +153,7 @@ static void note_borrowed_files(const struct conf_set *set, struct forecast *for
 
 static bool has_something_to_try(const struct preflight_view *view, const struct forecast *forecast)
 {
-	return forecast->edited_files->len || view->request->slurm_conf ||
+	return forecast->edited_files->len || loses_partitions(view) || view->request->slurm_conf ||
 	       view->request->slurmctld || (view->slurm_conf && !view->file);
 }
 
@@ -164,7 +181,7 @@ static void tell_of_unchecked_edits(const struct preflight_view *view, struct fo
 		return;
 	struct gap *gap = forecast_gap(forecast, GAP_EDITS, forecast->obstacle);
 
-	if (request->slurm_conf)
+	if (request->slurm_conf || loses_partitions(view))
 		gap_add_name(gap, view->slurm_conf);
 	if (request->slurmctld)
 		gap_add_name(gap, request->slurmctld);
@@ -189,6 +206,17 @@ static void note_edited_files(const struct preflight_view *view, struct forecast
 					? ""
 					: "; this judges the running configuration, not the edit"));
 	}
+}
+
+static void note_lost_partitions(const struct preflight_view *view, struct forecast *forecast)
+{
+	for (guint i = 0; view->lost_partitions && i < view->lost_partitions->len; i++)
+		g_ptr_array_add(
+			forecast->notes,
+			g_strdup_printf("partition %s is not in %s, so a reconfigure or restart "
+					"drops it and ends its jobs; add it there first",
+					(const char *)view->lost_partitions->pdata[i],
+					view->slurm_conf));
 }
 
 /* Without the running controller, only a copy that does not start tells anything. */
@@ -240,10 +268,12 @@ struct forecast *preflight_run(const struct preflight_request *request, GError *
 	if (view.live) {
 		take_catalogue(&view, forecast);
 		find_edits(&view, forecast);
+		find_lost_partitions(&view, forecast);
 	}
 	rehearse_if_due(&view, forecast);
 	tell_of_unchecked_edits(&view, forecast);
 	note_edited_files(&view, forecast);
+	note_lost_partitions(&view, forecast);
 	if (given && forecast->basis == BASIS_REHEARSAL)
 		note_borrowed_files(set, forecast);
 	for (guint i = 0; view.live && i < forecast->hazards->len; i++)
@@ -252,6 +282,7 @@ struct forecast *preflight_run(const struct preflight_request *request, GError *
 		forecast_finish(forecast, g_get_real_time() / G_USEC_PER_SEC);
 	else
 		g_clear_pointer(&forecast, forecast_destroy);
+	g_clear_pointer(&view.lost_partitions, g_ptr_array_unref);
 	audit_destroy(view.live);
 	settings_destroy(view.running);
 	settings_destroy(view.file);

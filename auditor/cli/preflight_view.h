@@ -19,7 +19,8 @@ struct preflight_view {
 	enum gres_conf_state gres_conf;
 	struct audit *live; /* NULL if it cannot be read */
 	struct settings *running;
-	struct settings *file; /* NULL if libslurm refuses it */
+	struct settings *file;      /* NULL if libslurm refuses it */
+	GPtrArray *lost_partitions; /* NULL unless the files are as slurmctld read them */
 };
 
 /* Starts the copy and adds what it shows to the forecast, whose basis then tells how that went. It

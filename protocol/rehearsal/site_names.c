@@ -84,3 +84,13 @@ void site_names_of_people(const struct conf_set *set, GHashTable *names)
 		}
 	}
 }
+
+void site_names_of_partitions(const struct conf_set *set, GHashTable *names)
+{
+	for (guint i = 0; i < set->settings->len; i++) {
+		const struct conf_pair *pair =
+			g_array_index(set->settings, struct conf_setting, i).pair;
+		if (conf_pair_is(pair, "PartitionName", "PartitionName"))
+			g_hash_table_add(names, g_strdup(pair->value));
+	}
+}

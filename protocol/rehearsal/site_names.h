@@ -1,4 +1,4 @@
-/* The hosts, users and groups that a configuration names, and that slurmctld will look up. */
+/* The hosts, users, groups and partitions that a configuration names. */
 #pragma once
 
 #include "protocol/rehearsal/conf_set.h"
@@ -9,3 +9,5 @@ void site_names_of_hosts(const struct conf_set *set, GHashTable *names);
 
 /* Users and groups alike, by name or number. */
 void site_names_of_people(const struct conf_set *set, GHashTable *names);
+
+void site_names_of_partitions(const struct conf_set *set, GHashTable *names);

@@ -123,6 +123,29 @@ void edits_find_lines(const struct inventory *running, const struct inventory *c
 		forecast_add_edited_key(forecast, "PartitionName");
 }
 
+GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct settings *running,
+				      GHashTable *configured)
+{
+	g_autoptr(GPtrArray) records = audit_jobs(live);
+	GPtrArray *lost = g_ptr_array_new();
+
+	if (*settings_option(running, "ReconfigFlags", "KeepPartInfo"))
+		return lost;
+	for (guint i = 0; i < records->len; i++) {
+		const struct job_record *record = records->pdata[i];
+		if (!record->partition || job_phase_is_over(record->phase))
+			continue;
+		g_auto(GStrv) names = g_strsplit(record->partition, ",", -1);
+		for (char *const *each = names; *each; each++) {
+			const char *name = g_intern_string(*each);
+			if (!g_hash_table_contains(configured, name) &&
+			    !g_ptr_array_find(lost, name, NULL))
+				g_ptr_array_add(lost, (void *)name);
+		}
+	}
+	return lost;
+}
+
 void edits_take_override(const struct settings *running, const struct settings *file,
 			 const char *key, bool is_set, bool harmless, struct forecast *forecast)
 {

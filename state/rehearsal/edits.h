@@ -1,6 +1,7 @@
 /* Which keys of slurm.conf were edited, and which of those a copy cannot try. */
 #pragma once
 
+#include "state/audit/audit.h"
 #include "state/rehearsal/forecast.h"
 #include "state/rehearsal/inventory.h"
 
@@ -11,6 +12,11 @@ void edits_find_keys(const struct settings *running, const struct settings *file
 /* Lists NodeName and PartitionName if a node or a partition differs. */
 void edits_find_lines(const struct inventory *running, const struct inventory *copy,
 		      struct forecast *forecast);
+
+/* The interned names of the partitions that have jobs and are not in the set `configured`, as after
+ * `scontrol create`. Reading slurm.conf again undoes them like an edit. */
+GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct settings *running,
+				      GHashTable *configured);
 
 /* Takes a key, or "Key:option", that the copy ran without. `file` is NULL if the file could not be
  * read, and `is_set` tells whether it has the key. No value of a harmless one acts at a start. */

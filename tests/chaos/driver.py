@@ -57,6 +57,10 @@ class Driver:
     def nodes(self):
         return {name: node for name, node in parse_nodes(self.show("node")).items() if name != SPARE_NODE}
 
+    def jobs_without_partition(self, log_offset):
+        """Those that Slurm has logged as such since then."""
+        return set(map(int, re.findall(rb"Invalid partition \S+ for JobId=(\d+)", self.cluster.log.read_bytes()[log_offset:])))
+
     def look_for_spares(self):
         self.has_spare_partition = "PartitionName=spare" in self.show("partition")
         self.has_spare_node = "NodeName=" in self.cluster.attempt("scontrol", "-a", "show", "node", SPARE_NODE).stdout

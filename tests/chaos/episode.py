@@ -184,7 +184,7 @@ class Episode:
         if self.repair:
             self.look()
         nodes_before, operation, done, harmed_at_once = self.oracle.nodes, first, [], []
-        latecomers = set()
+        latecomers, held, logged = set(), {run.id for run in self.memory.holders()}, self.driver.cluster.log.stat().st_size
         self.memory.step += 1
         while True:
             kind, refusal = self.perform(operation)
@@ -214,7 +214,13 @@ class Episode:
             self.count(kind, "idle" if idle else "done")
         if rebuilt and self.judge:
             alone = bool(harmed_at_once) or len(effective) == 1
-            self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone, latecomers)
+            orphans = self.driver.jobs_without_partition(logged)
+            if hazards == [] and orphans & held:
+                self.note("damage", first.kind, "jobs ended with their partition", f"preflight passed, and jobs {orphans & held} ended")
+            elif any(orphans & set(hazard["jobs"]) for hazard in hazards or [] if hazard["effect"] == "jobs_ended"):
+                self.count(first.kind, "refused")
+            else:
+                self.judge_preflight(first.kind, hazards, harmed_at_once + harmed, alone, latecomers)
         if self.judge and self.judge.unjudged:
             self.judge.check()
             if self.repair:

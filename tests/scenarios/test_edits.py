@@ -123,6 +123,34 @@ class SplitCluster(Cluster):
             print(f"Include {self.dir}/site.conf", file=conf)
 
 
+def test_a_partition_that_only_scontrol_made_counts_as_an_edit_while_it_has_jobs():
+    needs_sandbox()
+    with Cluster() as cluster:
+        cluster.scontrol("create PartitionName=spare Nodes=n1")
+        cluster.cancel(cluster.job("-p spare"))
+        status, result = preflight(cluster)
+        expect((status, "rehearsal" in result), (0, False))
+        job = cluster.job("-p spare")
+        status, result = preflight(cluster, "--rehearse=no")
+        expect((status, unchecked(result, "edits")), (0, [str(cluster.dir / "slurm.conf")]))
+        expect_in("partition spare is not in", result["notes"][0])
+        status, result = preflight(cluster)
+        expect((status, [finding["jobs"] for finding in result["findings"]]), (2, [[job]]))
+        cluster.scontrol("reconfigure")
+        wait_for("its end", lambda: cluster.job_state(job) != "RUNNING")
+
+
+def test_a_partition_that_a_reconfigure_keeps_is_no_edit():
+    with Cluster(ReconfigFlags="KeepPartInfo") as cluster:
+        cluster.scontrol("create PartitionName=spare Nodes=n1")
+        job = cluster.job("-p spare")
+        status, result = preflight(cluster)
+        expect((status, "rehearsal" in result, result["notes"]), (0, False, []))
+        cluster.scontrol("reconfigure")
+        time.sleep(2)
+        expect(cluster.job_state(job), "RUNNING")
+
+
 def test_a_candidate_and_every_kind_of_file():
     needs_sandbox()
     with SplitCluster(TopologyPlugin="topology/tree") as cluster:
