@@ -30,6 +30,14 @@ static bool was_ever_of_owner(const struct usage_case *drift, const struct charg
 	return charge != NULL;
 }
 
+/* Its Epilog can have returned a licence that it was never seen to hold. */
+static bool asks_for_it_since_a_requeue(const struct usage_case *drift,
+					const struct ledger_job *job)
+{
+	return drift->subject->reading.kind == USAGE_LICENSE && job && job->record.restarts &&
+	       amounts_find(job->record.profile.license_amounts, drift->subject->name);
+}
+
 static uint64_t part_of(const struct usage_case *drift, const struct charge *charge,
 			GArray *postings)
 {
@@ -127,13 +135,14 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 	for (g_hash_table_iter_init(&jobs, charges->jobs);
 	     g_hash_table_iter_next(&jobs, NULL, &value);) {
 		const struct charged_job *job = value;
-		const bool was_over = job->last->phase == JOB_PHASE_ENDED &&
-				      (job->last->opened_read < drift->from.number ||
-				       ended_before(drift, ledger_find_job(ledger, job->id)));
-		if (was_over || !was_ever_of_owner(drift, job->last))
+		const struct ledger_job *known = ledger_find_job(ledger, job->id);
+		const bool was_over =
+			job->last->phase == JOB_PHASE_ENDED &&
+			(job->last->opened_read < drift->from.number || ended_before(drift, known));
+		if (was_over || !(was_ever_of_owner(drift, job->last) ||
+				  asks_for_it_since_a_requeue(drift, known)))
 			continue;
-		const struct usage_suspect suspect =
-			examine(drift, job, ledger_find_job(ledger, job->id), postings);
+		const struct usage_suspect suspect = examine(drift, job, known, postings);
 		g_array_append_val(suspects, suspect);
 	}
 	g_array_sort(suspects, compare_ids);

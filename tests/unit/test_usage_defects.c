@@ -98,6 +98,24 @@ static void a_requeued_job_that_kept_its_licenses_is_not_blamed(void **state UNU
 	usage_site_destroy(site);
 }
 
+static void a_license_that_was_asked_for_during_an_epilog_points_to_that_job(void **state UNUSED)
+{
+	struct usage_site *site = site_of("26.05.5");
+	struct site_job *requeued = RUN(site, .user = 1);
+
+	usage_site_run(site, 15);
+	usage_site_requeue(site, requeued);
+	usage_site_run(site, 15);
+	requeued->licenses = 2;
+	usage_site_finish_epilog(site, requeued);
+	/* What it returns is another job's. */
+	RUN(site, .user = 2, .licenses = 2)->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	assert_int_equal(usage_site_finding(site, "license", "foo", "license")->culprit,
+			 requeued->id);
+	usage_site_destroy(site);
+}
+
 static void a_shrunk_job_that_has_its_licenses_is_not_blamed(void **state UNUSED)
 {
 	struct usage_site *site = site_of("26.05.5");
@@ -242,6 +260,7 @@ int main(void)
 		cmocka_unit_test(
 			a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect),
 		cmocka_unit_test(a_requeued_job_that_kept_its_licenses_is_not_blamed),
+		cmocka_unit_test(a_license_that_was_asked_for_during_an_epilog_points_to_that_job),
 		cmocka_unit_test(a_shrunk_job_that_has_its_licenses_is_not_blamed),
 		cmocka_unit_test(
 			a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits),
