@@ -126,6 +126,8 @@ class Memory:
         asked = {f"gres/{name}" for name in re.findall(r"(?:--gres=|--|,)(gpu|shard|mps|lic|craynetwork)", request)}
         run.blank = frozenset(name for name in asked if not all(share.amount(name).count for share in job.shares.values()))
         run.altered = bool(run.blank)
+        if job.state == "SUSPENDED" and "gang" not in self.layout.options:  # kill -9 has brought it back so
+            run.cores = "freed"
         self.runs[job.run] = run
         return run
 
