@@ -201,11 +201,11 @@ struct cores_account cores_account(const struct cores_input *input)
 		.moving = tally.moving,
 	};
 
+	account.undecided = tally.some_lost && account.low != account.high;
 	if (!tally.moving && tally.some_unknown) {
 		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
 				   tally.sum > reading->usable_cores;
 		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
-		account.undecided = tally.some_lost && account.low != account.high;
 	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
 		settle(&account, &tally, reading);
 	} else if (!tally.moving) {

@@ -278,6 +278,13 @@ static void cores_of_an_expansion_that_was_not_seen_are_unverified(void **state)
 	assert_findings(script, "");
 	assert_int_equal(audit_node_doubt(script->audit, audit_find_node(script->audit, "n1")),
 			 DOUBT_CORES_UNKNOWN);
+
+	/* Under gang scheduling some job has always just moved. */
+	script_suspend(script, 3);
+	script->jobs[3].suspend_time = script->now + 60;
+	script_round(script);
+	assert_int_equal(audit_node_doubt(script->audit, audit_find_node(script->audit, "n1")),
+			 DOUBT_CORES_UNKNOWN);
 }
 
 static void garbled_expansion(void **state)
