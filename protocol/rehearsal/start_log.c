@@ -71,6 +71,11 @@ static bool is_error(const char *message)
 	return g_str_has_prefix(message, "error: ");
 }
 
+static bool is_fatal(const char *message)
+{
+	return g_str_has_prefix(message, "fatal: ") || g_str_has_suffix(message, "malloc failed");
+}
+
 /* Every copy says these, since it reaches nothing and has no triggers. */
 static bool is_routine(const char *message)
 {
@@ -106,7 +111,7 @@ char *start_log_last_words(const GPtrArray *messages)
 	guint end = 0;
 
 	/* Its helper process goes on to complain that it has gone. */
-	while (end < messages->len && !g_str_has_prefix(messages->pdata[end], "fatal: "))
+	while (end < messages->len && !is_fatal(messages->pdata[end]))
 		end++;
 	for (guint i = first_reason(messages, end); i < end && lines->len < LAST_LINES; i++)
 		if (is_error(messages->pdata[i]))

@@ -52,7 +52,7 @@ def test_short_run():
     skip_unless(RELEASE >= 2108, "the oracle needs the GRES that 20.11 leaves out of a job's record")
     trials = main.run_all([(seed, trial.ACTIONS[-1], kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4)
     print(main.table(trials))
-    passed = ["partition_added"] + ["topology_list"] * (RELEASE == 2511)  # which starts with that list
+    passed = ["partition_added"] + ["topology_list"] * (RELEASE >= 2505)  # this seed writes a valid one
     # There config_overrides keeps the nodes in service, though with wrong counters.
     overstated = {"gres_conf_lost": "overstated"} if RELEASE < 2205 else {}
     expect({one.kind: one.outcome() for one in trials},

@@ -27,10 +27,12 @@ def expect_clean(cluster, daemon, scopes=("license", "association", "qos")):
 
 def test_every_kind_of_job_and_an_outage():
     with LimitsCluster(**SITE) as cluster:
-        daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
-        # From 26.05 a hetjob takes from the usage of other jobs, and its own submitted count.
         hetjob = cluster.submit("-t 10 -n1 : -t 10 -n2")
         wait_for("the hetjob", lambda: cluster.job_state(hetjob).split() == ["RUNNING"] * 2)
+        if RELEASE >= 2605:  # there a hetjob takes from its own submitted count, until a recount
+            expect({finding["defect"] for finding in check(cluster)[1]["findings"]}, {"hetjob_erases_usage"})
+            cluster.scontrol("reconfigure")
+        daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
         cluster.submit("-H -t 10 -a 1-999:2")
         cluster.submit("-t 10 -p closed -a 1-2")
         cluster.submit("-H -t 10 -p main,timed")

@@ -180,6 +180,8 @@ static void last_words_leave_out_what_every_copy_says(void **state UNUSED)
 	assert_text(last_words_of("error: bad key\nNo memory enforcing mechanism configured.\n"
 				  "fatal: Unable to process configuration file"),
 		    "error: bad key; fatal: Unable to process configuration file");
+	assert_text(last_words_of("job_mgr.c:3491: rehash_jobs: malloc failed\nslurmctld has gone"),
+		    "job_mgr.c:3491: rehash_jobs: malloc failed");
 	assert_null(last_words_of("error: long ago\nRecovered state of 2 nodes"));
 	assert_int_equal(start_log_want("fatal: Invalid node names"), START_WANTS_NOTHING);
 	assert_int_equal(start_log_want("error: x.so: cannot open shared object file"),
