@@ -26,6 +26,20 @@ static void set_if_given(json_t *needs, const char *key, const char *text)
 		json_set_text(needs, key, text);
 }
 
+/* Before 21.08 the entries have no prefix. */
+static void set_gres(json_t *needs, const char *key, const char *text)
+{
+	if (SLURM_SINCE(21, 8) || !text || !*text) {
+		set_if_given(needs, key, text);
+		return;
+	}
+	g_auto(GStrv) entries = g_strsplit(text, ",", -1);
+	g_autofree char *joined = g_strjoinv(",gres:", entries);
+	g_autofree char *prefixed = g_strconcat("gres:", joined, NULL);
+
+	json_set_text(needs, key, prefixed);
+}
+
 static void set_memory(json_t *needs, const slurm_job_info_t *job)
 {
 	const uint64_t amount = job->pn_min_memory & ~MEM_PER_CPU;
@@ -74,9 +88,9 @@ char *job_needs_text(const slurm_job_info_t *job)
 	json_set_flag(needs, "whole_nodes", job->shared == JOB_SHARED_NONE);
 	json_set_flag(needs, "has_reservation", job->resv_name != NULL);
 	json_set_flag(needs, "has_other_needs", has_other_needs(job));
-	set_if_given(needs, "gres_on_each_node", job->tres_per_node);
-	set_if_given(needs, "gres_in_all", job->tres_per_job);
-	set_if_given(needs, "gres_per_task", job->tres_per_task);
+	set_gres(needs, "gres_on_each_node", job->tres_per_node);
+	set_gres(needs, "gres_in_all", job->tres_per_job);
+	set_gres(needs, "gres_per_task", job->tres_per_task);
 	set_if_given(needs, "features", job->features);
 	set_if_given(needs, "required", job->req_nodes);
 	set_if_given(needs, "excluded", job->exc_nodes);

@@ -21,5 +21,6 @@ const struct defect defect_accrue_time_reset = {
 	.steps = "Run 'scontrol update JobId=N ResetAccrueTime' on a job that waits.",
 	.advice = "Hold and release the job instead. A reconfigure cures it.",
 	.cause = CAUSE_EARLY_RELEASE,
+	.first_version = 210806,
 	.recognise_usage = recognise,
 };

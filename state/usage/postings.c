@@ -89,14 +89,23 @@ static void post_run_minutes(const struct route *route, struct usage_subject *su
 	}
 }
 
+/* Before 21.08 a job accrues in the QOS of one of its partitions too. */
+static enum counted accruing_in_partition(const struct route *route)
+{
+	return route->books->facts->release < 2108 && route->charge->accruing != COUNTED_NO
+		       ? COUNTED_PERHAPS
+		       : COUNTED_NO;
+}
+
 static void post_all(const struct route *route, struct usage_subject *subject, bool accrues_here)
 {
 	const struct usage_books *books = route->books;
 	const struct charge *charge = route->charge;
 
 	post_count(route, subject, books->submitted, charge->submitted);
-	if (accrues_here && !books->facts->accrues_always)
-		post_count(route, subject, books->accruing, charge->accruing);
+	if (!books->facts->accrues_always)
+		post_count(route, subject, books->accruing,
+			   accrues_here ? charge->accruing : accruing_in_partition(route));
 	if (!job_phase_holds(charge->phase))
 		return;
 	post(route, subject, books->jobs, 1, 1);

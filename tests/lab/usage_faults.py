@@ -320,7 +320,7 @@ def usage_factor_lowered(cluster, let_see=nothing):
 
 AFFECTED = {
     refused_at_once: True,
-    accrue_time_reset: True,
+    accrue_time_reset: RELEASE >= 2108,
     licenses_changed_while_requeued: True,
     partition_loses_its_qos: True,
     qos_deleted_under_a_job: True,

@@ -104,6 +104,7 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
 
 
 def test_a_shared_gpu_and_our_drain_are_explained():
+    skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
         fault = faults.shrunk_job_then_reconfigure(cluster)

@@ -236,7 +236,8 @@ def test_the_copy_reads_what_the_real_controller_would():
         refused("Parse error", real + "KillWait=2 SlurmctldLogFile=/dev/null")
         refused("absent.conf", real + "Include absent.conf")
         refused("mcs", real + "MCSPlugin=mcs/absent")
-        refused("SlurmdTimeout", real + "SlurmdTimeout=soon")
+        if RELEASE > 2011:  # which logs it and starts
+            refused("SlurmdTimeout", real + "SlurmdTimeout=soon")
 
         lua_conf = real + "JobSubmitPlugins=lua"
         refused("job_submit.lua", lua_conf)
