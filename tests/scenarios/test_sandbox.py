@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lab.accounting import DatabaseCluster
-from lab.cluster import PATH, Cluster, needs_plugins, wait_for
+from lab.cluster import PATH, RELEASE, Cluster, needs_plugins, wait_for
 from lab.offline import SLEDGER
 from lab.sandbox import Held, configure, descendants, details, hurt, rehearse, status_of, wrap_bwrap
 from scenario import expect, expect_in, needs_root
