@@ -241,9 +241,10 @@ def test_the_copy_reads_what_the_real_controller_would():
 
         lua_conf = real + "JobSubmitPlugins=lua"
         refused("job_submit.lua", lua_conf)
-        refused(f"{cluster.dir}/new/job_submit.lua:2:", lua_conf, job_submit_lua="#!/usr/bin/lua\nfunction slurm_job_submit( end")
-        refused("does not define slurm_job_modify", lua_conf, job_submit_lua=lua("slurm_job_submit"))
-        expect(tried(lua_conf, job_submit_lua=lua("slurm_job_submit", "slurm_job_modify"))[0], 0)
+        if RELEASE > 2011:  # which looks for the script only in the folder that it was built with
+            refused(f"{cluster.dir}/new/job_submit.lua:2:", lua_conf, job_submit_lua="#!/usr/bin/lua\nfunction slurm_job_submit( end")
+            refused("does not define slurm_job_modify", lua_conf, job_submit_lua=lua("slurm_job_submit"))
+            expect(tried(lua_conf, job_submit_lua=lua("slurm_job_submit", "slurm_job_modify"))[0], 0)
         refused("JobCompLoc", real + "JobCompType=jobcomp/filetxt\nJobCompLoc={dir}/absent/completed")
         cluster.write("prolog", "#!/bin/sh")
         status, _, told, _ = tried(real + "PrologSlurmctld={dir}/prolog")
