@@ -46,8 +46,10 @@ def run_workload(gang):
 
         def is_slurms_own(finding):
             """A rebuild packs the jobs of a shared partition anew, and may find no row for one. Slurm then says so."""
+            if not gang:
+                return False
             if finding["kind"] == "hazard":
-                return gang and finding["defect"] == "shared_cores"
+                return finding["defect"] == "shared_cores"
             left_out = {int(job) for job in re.findall(r"job overflow: .* JobId=(?:\S+\()?(\d+)", cluster.log.read_text(errors="replace"))}
             return (finding["kind"], finding["resource"]) == ("undercount", "cpu") and bool(left_out & set(finding["jobs"]))
 
