@@ -69,6 +69,7 @@ void acct_printer_take(void *context, const struct acct_verdict *verdict)
 struct usage {
 	int64_t cpu_ms;
 	int64_t least_cpu_ms;
+	bool cpu_impossible;
 	int64_t rss_bytes;
 	int64_t most_bytes; /* what a step whose MaxRSS is false was charged at most; else 0 */
 };
@@ -88,8 +89,9 @@ static struct usage add_up(const struct acct_run *run, const GArray *verdicts)
 			&g_array_index(verdicts, struct acct_verdict, i);
 		if (reason_is_about_memory(verdict->reason))
 			usage.most_bytes = MAX(usage.most_bytes, verdict->bound);
-		else if (reason_is_about_cpu(verdict->reason))
+		else if (reason_is_lost_cpu(verdict->reason))
 			usage.least_cpu_ms += verdict->bound - verdict->row->total_cpu_ms;
+		usage.cpu_impossible |= verdict->reason == REASON_MORE_THAN_ITS_NODES;
 	}
 	return usage;
 }
@@ -109,10 +111,12 @@ static void print_usage(const struct acct_row *job, struct usage usage)
 		print_line("Cores: %" PRId64, job->cpus);
 	if (job->elapsed_ms >= 0)
 		print_line("Wall-clock time: %s", elapsed);
-	if (usage.cpu_ms >= 0)
+	if (usage.cpu_impossible)
+		print_line("CPU used: not known; %s is recorded, which cannot be true", cpu);
+	else if (usage.cpu_ms >= 0)
 		print_line("CPU used: %s%s%s", cpu, lost ? " as recorded, but at least " : "",
 			   lost ? least : "");
-	if (usage.cpu_ms >= 0 && job->cpus > 0 && job->elapsed_ms > 0)
+	if (usage.cpu_ms >= 0 && !usage.cpu_impossible && job->cpus > 0 && job->elapsed_ms > 0)
 		print_line("CPU efficiency: %s%.1f%%", lost ? "at least " : "",
 			   100 * (double)usage.least_cpu_ms / core_ms);
 	if (job->allocated_bytes > 0)

@@ -90,11 +90,14 @@ static void set_amounts(json_t *object, const struct acct_verdict *verdict)
 		json_set_number(object, "max_rss_bytes", row->max_rss_bytes);
 		json_set_number(object, "limit_bytes", verdict->bound);
 		json_set_nonzero(object, "charged_bytes", verdict->kill_usage_bytes);
-	} else if (reason_is_about_cpu(verdict->reason)) {
+	} else if (reason_is_lost_cpu(verdict->reason)) {
 		json_object_set_new(object, "total_cpu_seconds",
 				    json_real((double)row->total_cpu_ms / 1000));
 		json_object_set_new(object, "least_cpu_seconds",
 				    json_real((double)verdict->bound / 1000));
+	} else if (verdict->reason == REASON_MORE_THAN_ITS_NODES) {
+		json_object_set_new(object, "total_cpu_seconds",
+				    json_real((double)row->total_cpu_ms / 1000));
 	} else if (reason_is_slurm_kill(verdict->reason)) {
 		json_set_nonzero(object, "sum_bytes", verdict->sum_bytes);
 		json_set_nonzero(object, "limit_bytes", verdict->bound);

@@ -197,6 +197,25 @@ static bool read_samples(const struct reader *reader, enum sacct_column column,
 	}
 }
 
+/* TotalCPU is the sum of UserCPU and SystemCPU, so the two can stand in for it. */
+static bool read_cpu_part(const struct reader *reader, enum sacct_column column,
+			  struct acct_row *row)
+{
+	const enum sacct_column other =
+		column == COLUMN_USER_CPU ? COLUMN_SYSTEM_CPU : COLUMN_USER_CPU;
+	int64_t own_ms = AMOUNT_UNKNOWN;
+	int64_t other_ms = AMOUNT_UNKNOWN;
+
+	if (row->total_cpu_ms >= 0)
+		return true;
+	if (!sacct_read_duration(field(reader, column), &own_ms))
+		return false;
+	if (!is_cut(field(reader, other)) && sacct_read_duration(field(reader, other), &other_ms) &&
+	    own_ms >= 0 && other_ms >= 0)
+		row->total_cpu_ms = own_ms + other_ms;
+	return true;
+}
+
 static bool read_value(struct reader *reader, enum sacct_column column, struct acct_row *row)
 {
 	const char *text = field(reader, column);
@@ -231,6 +250,9 @@ static bool read_value(struct reader *reader, enum sacct_column column, struct a
 		return sacct_read_size(text, &row->max_rss_bytes);
 	case COLUMN_TOTAL_CPU:
 		return sacct_read_duration(text, &row->total_cpu_ms);
+	case COLUMN_USER_CPU:
+	case COLUMN_SYSTEM_CPU:
+		return read_cpu_part(reader, column, row);
 	default:
 		return read_samples(reader, column, row);
 	}
@@ -245,9 +267,11 @@ static uint8_t cut_columns(const struct reader *reader, const struct acct_row *r
 			   is_cut(field(reader, COLUMN_ALLOC_TRES));
 	const bool samples = row->busiest_task_ms < 0 && is_cut(field(reader, COLUMN_USAGE_MAX)) &&
 			     (row->tasks != 1 || row->idlest_task_ms < 0);
+	const bool total = row->total_cpu_ms < 0 && (is_cut(field(reader, COLUMN_TOTAL_CPU)) ||
+						     is_cut(field(reader, COLUMN_USER_CPU)) ||
+						     is_cut(field(reader, COLUMN_SYSTEM_CPU)));
 	return (uint8_t)(is_cut(field(reader, COLUMN_MAX_RSS)) * NEEDS_MAX_RSS |
-			 is_cut(field(reader, COLUMN_TOTAL_CPU)) * NEEDS_TOTAL_CPU |
-			 limit * NEEDS_LIMIT | samples * NEEDS_SAMPLES);
+			 total * NEEDS_TOTAL_CPU | limit * NEEDS_LIMIT | samples * NEEDS_SAMPLES);
 }
 
 static void take_row(struct reader *reader)
@@ -280,12 +304,14 @@ static bool take_header(struct reader *reader, GError **error)
 {
 	const bool limit = has(reader, COLUMN_ALLOC_TRES) || has(reader, COLUMN_REQ_MEM);
 	const bool samples = has(reader, COLUMN_USAGE_MAX) || has(reader, COLUMN_MIN_CPU);
+	const bool total = has(reader, COLUMN_TOTAL_CPU) ||
+			   (has(reader, COLUMN_USER_CPU) && has(reader, COLUMN_SYSTEM_CPU));
 
 	reader->missing_columns =
 		(uint8_t)((has(reader, COLUMN_STATE) ? 0 : NEEDS_STATE) |
 			  (has(reader, COLUMN_MAX_RSS) ? 0 : NEEDS_MAX_RSS) |
-			  (has(reader, COLUMN_TOTAL_CPU) ? 0 : NEEDS_TOTAL_CPU) |
-			  (limit ? 0 : NEEDS_LIMIT) | (samples ? 0 : NEEDS_SAMPLES));
+			  (total ? 0 : NEEDS_TOTAL_CPU) | (limit ? 0 : NEEDS_LIMIT) |
+			  (samples ? 0 : NEEDS_SAMPLES));
 	if (reader->needs.user && !has(reader, COLUMN_USER))
 		return text_file_fail(reader->file, error, "-u needs a User column");
 	if (reader->needs.nodes && !has(reader, COLUMN_NODE_LIST))

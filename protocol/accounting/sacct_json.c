@@ -146,5 +146,5 @@ static bool take_job(void *builder, const json_t *item, GError **error)
 bool sacct_json_read(struct text_file *file, struct run_builder *builder, GError **error)
 {
 	builder->from_21_08 = true;
-	return saved_list_read(file, "jobs", "sacct -D --json", take_job, builder, error);
+	return saved_list_read(file, "jobs", "sacct -D --json", take_job, builder, NULL, error);
 }

@@ -4,11 +4,11 @@
 #include "protocol/text/cursor.h"
 
 const char *const sacct_column_names[] = {
-	"JobID",     "JobIDRaw",  "SLUID",          "JobName",        "User",
-	"Account",   "Partition", "State",          "Submit",         "Start",
-	"End",       "Elapsed",   "NodeList",       "NNodes",         "NTasks",
-	"AllocCPUS", "ReqMem",    "AllocTRES",      "MaxRSS",         "TotalCPU",
-	"AveCPU",    "MinCPU",    "TRESUsageInMax", "TRESUsageInMin", "TRESUsageInTot",
+	"JobID",          "JobIDRaw",       "SLUID",          "JobName",   "User",   "Account",
+	"Partition",      "State",          "Submit",         "Start",     "End",    "Elapsed",
+	"NodeList",       "NNodes",         "NTasks",         "AllocCPUS", "ReqMem", "AllocTRES",
+	"MaxRSS",         "TotalCPU",       "UserCPU",        "SystemCPU", "AveCPU", "MinCPU",
+	"TRESUsageInMax", "TRESUsageInMin", "TRESUsageInTot",
 };
 
 static char *trim(char *start, char *end)
@@ -257,6 +257,8 @@ static bool can_be_in_column(const struct sacct_layout *layout, uint32_t index, 
 	case COLUMN_MAX_RSS:
 	case COLUMN_ELAPSED:
 	case COLUMN_TOTAL_CPU:
+	case COLUMN_USER_CPU:
+	case COLUMN_SYSTEM_CPU:
 	case COLUMN_AVE_CPU:
 	case COLUMN_MIN_CPU:
 		return !*text || is_digit(*text);

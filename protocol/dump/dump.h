@@ -8,6 +8,7 @@
 enum {
 	DUMP_SHARE_LIMIT = 2000000, /* nodes of all running jobs together */
 	DUMP_UNLISTED_LIMIT = 100000,
+	DUMP_APART_LIMIT_SECONDS = 300,
 };
 
 struct dump {
@@ -17,7 +18,8 @@ struct dump {
 	GHashTable *unconsumed; /* the names of no_consume GRES */
 	GHashTable *job_ids;
 	uint64_t shares;
-	bool lacks_gres_use; /* the nodes were saved without -d */
+	int64_t nodes_saved_at; /* 0 if the file has no stamp, as text has not */
+	bool lacks_gres_use;    /* the nodes were saved without -d */
 };
 
 void dump_init(struct dump *dump);

@@ -8,6 +8,7 @@
 #include "protocol/text/hostlist.h"
 #include "protocol/text/tres_text.h"
 #include "state/base/error.h"
+#include "state/base/words.h"
 
 enum {
 	CPU_IDS_CUT_AT = 120 /* scontrol cuts the list at 127 bytes, or at a range before that */
@@ -286,10 +287,26 @@ static bool take_job(void *context, const char *text, GError **error)
 	return read;
 }
 
+static bool were_saved_together(const struct dump *dump, int64_t jobs_saved_at, GError **error)
+{
+	const int64_t gap = ABS(jobs_saved_at - dump->nodes_saved_at);
+
+	if (!jobs_saved_at || !dump->nodes_saved_at || gap <= DUMP_APART_LIMIT_SECONDS)
+		return true;
+	g_autofree char *length = word_duration(gap);
+	return fail(error,
+		    "by their own stamps the two files were saved %s apart, the %s first, so they "
+		    "cannot be compared; save both again, one right after the other",
+		    length, jobs_saved_at < dump->nodes_saved_at ? "jobs" : "nodes");
+}
+
 bool dump_read_jobs(struct dump *dump, struct text_file *file, GError **error)
 {
+	int64_t saved_at = 0;
+
 	if (saved_list_begins(file))
 		return saved_list_read(file, "jobs", "scontrol -a --json show job",
-				       json_dump_take_job, dump, error);
+				       json_dump_take_job, dump, &saved_at, error) &&
+		       were_saved_together(dump, saved_at, error);
 	return dump_read_records(file, DUMP_JOBS, take_job, dump, error);
 }

@@ -136,7 +136,10 @@ bool json_dump_take_job(void *context, const json_t *item, GError **error)
 	struct job_record record = {
 		.id = count_at(item, "job_id"),
 		.phase = suspended ? JOB_PHASE_SUSPENDED : JOB_PHASE_RUNNING,
-		.resizing = saved_has_flag(item, "job_state", "RESIZING"),
+		/* Either way, its nodes' counters may have it or not. */
+		.resizing = saved_has_flag(item, "job_state", "RESIZING") ||
+			    (dump->nodes_saved_at &&
+			     saved_number(item, "start_time") > dump->nodes_saved_at),
 		.has_priority = saved_number(item, "priority") != 0,
 		.whole_node = saved_has_flag(item, "shared", "none") ||
 			      json_is_true(json_get_path(item, "job_resources.nodes.whole")) ||

@@ -46,6 +46,6 @@ bool dump_read_nodes(struct dump *dump, struct text_file *file, GError **error)
 {
 	if (saved_list_begins(file))
 		return saved_list_read(file, "nodes", "scontrol -a --json show node",
-				       json_dump_take_node, dump, error);
+				       json_dump_take_node, dump, &dump->nodes_saved_at, error);
 	return dump_read_records(file, DUMP_NODES, take_node, dump, error);
 }

@@ -20,6 +20,7 @@ struct splitter {
 	uint64_t line;
 	uint64_t item_line;
 	uint64_t depth;
+	int64_t saved_at;
 	bool in_string;
 	bool escaped;
 	bool in_prose; /* between objects, until the line ends */
@@ -68,6 +69,17 @@ static void take_in_string(struct splitter *splitter, char letter)
 		g_string_append_c(splitter->key, letter);
 }
 
+/* The only digits under "last_update" are those of the time at which the controller answered. */
+static void take_stamp(struct splitter *splitter, char letter)
+{
+	if (splitter->depth > ITEM_DEPTH || !key_is(splitter, "last_update"))
+		return;
+	if (letter == ':' && splitter->depth == 1)
+		splitter->saved_at = 0;
+	else if (g_ascii_isdigit(letter) && splitter->saved_at < INT32_MAX)
+		splitter->saved_at = splitter->saved_at * 10 + (letter - '0');
+}
+
 static bool take_letter(struct splitter *splitter, char letter, GError **error)
 {
 	splitter->line += letter == '\n';
@@ -86,6 +98,7 @@ static bool take_letter(struct splitter *splitter, char letter, GError **error)
 	splitter->in_string = letter == '"';
 	if (splitter->in_string && splitter->depth == 1)
 		g_string_truncate(splitter->key, 0);
+	take_stamp(splitter, letter);
 	if (letter == '[' && splitter->depth == 1) {
 		splitter->found |= key_is(splitter, splitter->wanted);
 		splitter->found_other |= key_is(splitter, "jobs") || key_is(splitter, "nodes");
@@ -118,7 +131,7 @@ static bool split(struct splitter *splitter, struct text_file *file, GError **er
 }
 
 bool saved_list_read(struct text_file *file, const char *key, const char *command,
-		     saved_item_handler *handler, void *context, GError **error)
+		     saved_item_handler *handler, void *context, int64_t *saved_at, GError **error)
 {
 	g_autoptr(GString) current_key = g_string_new(NULL);
 	g_autoptr(GString) item = g_string_new(NULL);
@@ -126,6 +139,8 @@ bool saved_list_read(struct text_file *file, const char *key, const char *comman
 	struct splitter splitter = {key, handler, context, current_key, item, .line = 1};
 	const bool read = split(&splitter, file, &reason);
 
+	if (saved_at)
+		*saved_at = splitter.saved_at;
 	return text_file_check(file, error) &&
 	       (read || fail(error, "%s:%" PRIu64 ": %s; save it again with: %s",
 			     text_file_name(file), splitter.item_line, reason->message, command));

@@ -14,9 +14,10 @@ typedef bool saved_item_handler(void *context, const json_t *item, GError **erro
 /* Call it before the first line is read. A prompt can stand before the JSON. */
 bool saved_list_begins(struct text_file *file);
 
-/* Passes on each item under `key`, in any of the file's objects. `command` is what saves it. */
+/* Passes on each item under `key`, in any of the file's objects. `command` is what saves it.
+ * `saved_at` may be NULL, and gets 0 if the file has no stamp. */
 bool saved_list_read(struct text_file *file, const char *key, const char *command,
-		     saved_item_handler *handler, void *context, GError **error);
+		     saved_item_handler *handler, void *context, int64_t *saved_at, GError **error);
 
 /* A whole number, bare or as {"set": true, "number": N}; -1 if there is none. */
 int64_t saved_number(const json_t *item, const char *path);

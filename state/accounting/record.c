@@ -48,6 +48,13 @@ static void word_columns(GString *text, uint8_t columns, const char *fate)
 		g_string_append_printf(text, " %s %s", count == 1 ? "is" : "are", fate);
 }
 
+int64_t acct_row_duration_ms(const struct acct_row *row)
+{
+	return row->start && row->end >= row->start
+		       ? MAX((row->end - row->start) * 1000, row->elapsed_ms)
+		       : row->elapsed_ms;
+}
+
 char *hidden_columns_word(struct hidden_columns hidden)
 {
 	GString *text = g_string_new(NULL);

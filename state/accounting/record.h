@@ -102,6 +102,10 @@ struct run_builder {
 
 struct acct_row acct_row_blank(void);
 
+/* From its start to its end, with any time in suspension; AMOUNT_UNKNOWN if the row does not tell.
+ */
+int64_t acct_row_duration_ms(const struct acct_row *row);
+
 /* "MaxRSS is missing, and AllocTRES is cut off by its width", for g_free(); NULL if none is. */
 char *hidden_columns_word(struct hidden_columns hidden);
 

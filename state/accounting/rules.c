@@ -9,6 +9,10 @@ enum {
 	/* sacct rounds samples down to seconds, and the last moments are never sampled. */
 	CPU_MARGIN_MS = 2000,
 	TASK_LIMIT = 1 << 20,
+	/* Where cores are not constrained, a job can use every CPU of its nodes, whose size no
+	 * record tells. */
+	USUAL_NODE_CPUS = 256,
+	LARGEST_NODE_CPUS = 8192,  /* that Linux supports */
 	SECONDS_BEFORE_START = 30, /* slurmd sets a limit before the step's clock starts */
 };
 
@@ -101,6 +105,36 @@ static bool falls_short(int64_t recorded_ms, int64_t sampled_ms, int64_t tasks)
 	       sampled_ms - recorded_ms > sampled_ms / 10;
 }
 
+/* Returns whether it fires. */
+static bool check_cpu_ceiling(const struct acct_run *run, const struct acct_row *step,
+			      struct acct_verdict *verdict)
+{
+	const struct acct_row *job = run->job ? run->job : step;
+	const int64_t cpus = MAX(step->cpus, job->cpus);
+	const int64_t known_nodes = step->node_count > 0 ? step->node_count : job->node_count;
+	const int64_t nodes =
+		known_nodes > 0 ? known_nodes : cpus; /* each has a CPU of the job's */
+	const int64_t duration_ms = acct_row_duration_ms(step);
+
+	if (duration_ms < 0 || nodes <= 0)
+		return false;
+	const int64_t busy_cpus = step->total_cpu_ms / (duration_ms + CPU_MARGIN_MS);
+	const bool beyond_any_node = busy_cpus / nodes > LARGEST_NODE_CPUS;
+	const int64_t sampled_ms = MAX(step->busiest_task_ms * CLAMP(step->tasks, 1, TASK_LIMIT),
+				       step->last_sample_ms);
+	/* A site can count cores as CPUs, and each has up to two threads. */
+	const bool implausible = busy_cpus / nodes > USUAL_NODE_CPUS && busy_cpus / 2 > cpus &&
+				 sampled_ms < step->total_cpu_ms / 2;
+
+	if (beyond_any_node || implausible)
+		*verdict = (struct acct_verdict){
+			.row = step,
+			.reason = REASON_MORE_THAN_ITS_NODES,
+			.assumption = beyond_any_node ? ASSUMES_NOTHING : ASSUMES_USUAL_NODES,
+			.bound = AMOUNT_UNKNOWN};
+	return beyond_any_node || implausible;
+}
+
 static bool check_cpu(const struct acct_row *step, struct acct_verdict *verdict)
 {
 	const int64_t tasks = CLAMP(step->tasks, 1, TASK_LIMIT);
@@ -171,7 +205,8 @@ static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 	const bool killed_by_slurm = verdicts[0].row && reason_is_slurm_kill(verdicts[0].reason);
 	const bool memory_checked =
 		!killed_by_slurm && check_memory(judge, run, step, &verdicts[1]);
-	const bool cpu_checked = check_cpu(step, &verdicts[2]);
+	const bool cpu_checked =
+		check_cpu_ceiling(run, step, &verdicts[2]) || check_cpu(step, &verdicts[2]);
 	for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
 		if (!verdicts[i].row)
 			continue;

@@ -38,6 +38,11 @@ const struct reason_text reason_texts[] = {
 		 "Slurm 25.05 has such a regression; on other releases use jobacct_gather/cgroup. "
 		 "Distrust efficiency reports for this job.",
 		 NULL},
+	[REASON_MORE_THAN_ITS_NODES] = {"cpu_impossible", "more_than_its_nodes",
+					"TotalCPU is more CPU time than the step's nodes can have "
+					"given in the time that it ran.",
+					"Leave this step out of usage and efficiency reports.",
+					NULL},
 	[REASON_NO_KILL] =
 		{"oom_phantom", "no_kill",
 		 "The step is marked OUT_OF_MEMORY, but the kernel killed nothing in this job.",
@@ -181,6 +186,8 @@ const char *const assumption_texts[] = {
 		("Slurm does not kill for memory itself (OverMemoryKill), which leaves no kernel "
 		 "line. To settle it, add --slurm-config with the output of 'scontrol show "
 		 "config'."),
+	[ASSUMES_USUAL_NODES] = "This assumes that the job did not fill a node of more than 256 "
+				"CPUs that it was not given.",
 	[ASSUMES_SAME_RUN] = "slurmd's line is of this run of the job, not one before a requeue.",
 };
 
@@ -214,7 +221,7 @@ bool reason_is_about_memory(enum acct_reason reason)
 	return reason == REASON_SUMMED_PROCESSES || reason == REASON_CHARGED_ELSEWHERE;
 }
 
-bool reason_is_about_cpu(enum acct_reason reason)
+bool reason_is_lost_cpu(enum acct_reason reason)
 {
 	return reason == REASON_UNWAITED_CHILDREN || reason == REASON_TOTAL_NOT_STORED;
 }
@@ -228,9 +235,10 @@ bool reason_is_false_record(enum acct_reason reason)
 	case REASON_KILL_NOT_RECORDED:
 	case REASON_END_NEVER_STORED:
 	case REASON_SLURM_KILL_FALSE_SUM:
+	case REASON_MORE_THAN_ITS_NODES:
 		return true;
 	default:
-		return reason_is_about_memory(reason) || reason_is_about_cpu(reason);
+		return reason_is_about_memory(reason) || reason_is_lost_cpu(reason);
 	}
 }
 
@@ -249,9 +257,10 @@ enum assumption assumption_bolder(enum assumption a, enum assumption b)
 {
 	static const uint8_t doubt[ASSUMPTIONS] = {
 		[ASSUMES_PRESENT_SETTINGS] = 1, [ASSUMES_ENFORCEMENT] = 2,
-		[ASSUMES_LAST_SAMPLE] = 3,      [ASSUMES_RELEASE] = 4,
-		[ASSUMES_NO_KILL] = 5,          [ASSUMES_SAME_RUN] = 6,
-		[ASSUMES_NO_SLURM_KILL] = 7,    [ASSUMES_SLURM_KILL] = 8};
+		[ASSUMES_LAST_SAMPLE] = 3,      [ASSUMES_USUAL_NODES] = 3,
+		[ASSUMES_RELEASE] = 4,          [ASSUMES_NO_KILL] = 5,
+		[ASSUMES_SAME_RUN] = 6,         [ASSUMES_NO_SLURM_KILL] = 7,
+		[ASSUMES_SLURM_KILL] = 8};
 
 	return doubt[b] > doubt[a] ? b : a;
 }
@@ -349,6 +358,12 @@ char *verdict_evidence(const struct acct_verdict *verdict)
 		bound = word_cpu_time(verdict->bound);
 		return g_strdup_printf("TotalCPU is %s, but the samples of its tasks reached %s.",
 				       recorded, bound);
+	case REASON_MORE_THAN_ITS_NODES:
+		recorded = word_cpu_time(row->total_cpu_ms);
+		return g_strdup_printf("TotalCPU is %s, which would have kept %" G_GINT64_FORMAT
+				       " CPUs busy for the step's whole run.",
+				       recorded,
+				       row->total_cpu_ms / MAX(acct_row_duration_ms(row), 1000));
 	case REASON_NO_KILL:
 		return g_strdup("The kernel logs of all its nodes cover its run, and name no kill "
 				"in this job and none without a job.");

@@ -9,6 +9,7 @@ enum acct_reason {
 	REASON_CHARGED_ELSEWHERE,
 	REASON_UNWAITED_CHILDREN,
 	REASON_TOTAL_NOT_STORED,
+	REASON_MORE_THAN_ITS_NODES,
 	REASON_NO_KILL,
 	REASON_RELEASE_INVENTS_OOMS,
 	REASON_OTHER_STEP_KILLED,
@@ -55,6 +56,7 @@ enum assumption {
 	ASSUMES_SLURM_KILL,
 	ASSUMES_NO_SLURM_KILL,
 	ASSUMES_SAME_RUN,
+	ASSUMES_USUAL_NODES,
 	ASSUMPTIONS,
 };
 
@@ -87,7 +89,7 @@ bool reason_is_false_record(enum acct_reason reason);
 /* Neither a false record nor a right one: evidence is missing. */
 bool reason_is_unverified(enum acct_reason reason);
 bool reason_is_about_memory(enum acct_reason reason);
-bool reason_is_about_cpu(enum acct_reason reason);
+bool reason_is_lost_cpu(enum acct_reason reason);
 bool reason_is_slurm_kill(enum acct_reason reason);
 
 /* By more than rounding and the delay of a sample explain. */

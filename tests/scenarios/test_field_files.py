@@ -152,3 +152,37 @@ def test_when_nothing_was_verified_it_says_why():
         expect(done.returncode, 3)
         expect_in(reason, done.stderr)
         expect(ask("acct", "--sacct=-", stdin=text)[1]["checked"]["verified_steps"], 0)
+
+
+def test_files_saved_apart_are_not_compared():
+    nodes, jobs = map(json.loads, (CASES / "json/26.05-release-skipped.json").read_text().splitlines())
+
+    def check_with_gap(seconds):
+        jobs["last_update"] = nodes["last_update"] | {"number": nodes["last_update"]["number"] - seconds}
+        return check_saved(json.dumps(nodes, indent=1), json.dumps(jobs), run)
+
+    expect(check_with_gap(60).returncode, 1)
+    done = check_with_gap(6 * 86400)
+    expect(done.returncode, 3)
+    expect_in("6 d", done.stderr)
+
+
+def test_cpu_time_that_no_node_can_give():
+    def verdicts(total, sampled, nodes=1):
+        text = ("JobID|State|Elapsed|NNodes|NTasks|AllocCPUS|TotalCPU|TRESUsageInMax\n"
+                f"7|COMPLETED|00:20:00|{nodes}||2|{total}|\n7.0|COMPLETED|00:20:00|{nodes}|1|2|{total}|cpu={sampled}\n")
+        return [(each["verdict"], each["confirmed"]) for each in ask("acct", "--sacct", "-", stdin=text)[1]["verdicts"]]
+
+    expect(verdicts("12-03:10:00", "00:38:40"), [("cpu_impossible", False)])
+    expect(verdicts("20000-23:34:33", "00:38:40"), [("cpu_impossible", True)])
+    # A job that nothing confines can fill its nodes, and samples that agree show it on larger ones too.
+    expect(verdicts("1-18:40:00", "00:38:40"), [])
+    expect(verdicts("12-03:10:00", "00:38:40", nodes=4), [])
+    expect(verdicts("12-03:10:00", "12-03:00:00"), [])
+
+
+def test_user_and_system_time_stand_in_for_the_total():
+    text = "JobID|State|MinCPU|UserCPU|SystemCPU\n5|TIMEOUT||{0}|{1}\n5.batch|CANCELLED|07:55:12|{0}|{1}\n"
+    status, result = ask("acct", "--sacct", "-", stdin=text.format("00:00.020", "00:00.010"))
+    expect((status, [(each["verdict"], each["total_cpu_seconds"]) for each in result["verdicts"]]), (1, [("cpu_lost", 0.03)]))
+    assert "cpu_lost" not in run("acct", "--sacct", "-", stdin=text.format("04:00:00", "03:55:20")).stdout
