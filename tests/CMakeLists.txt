@@ -51,7 +51,7 @@ foreach(source IN LISTS fuzzers)
 endforeach()
 
 # These are preloaded, also into programs that are not built with the sanitizers.
-foreach(shim miscount clock_step stall misbehave)
+foreach(shim miscount backtrace clock_step stall misbehave)
 	add_library(${shim} MODULE lab/${shim}.c)
 	set_target_properties(${shim} PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
 	target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})

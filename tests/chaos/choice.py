@@ -115,7 +115,9 @@ class Chooser:
     def submit(self):
         request = self.request(crowd=self.layout.shares_cores() and len(self.memory.holders()) < 12 and self.chance(0.4))
         partition = "-p spare " * (self.driver.has_spare_partition and self.chance(0.1))
-        return request and f"salloc --no-shell -I {partition}{request}"
+        partition = partition or "-p beside " * ("beside" in self.layout.oversubscribe() and self.chance(0.4))
+        asks_to_share = "--oversubscribe " * ("YES:2" in self.layout.oversubscribe().values() and self.chance(0.8))
+        return request and f"salloc --no-shell -I {partition}{asks_to_share * ('--exclusive' not in request)}{request}"
 
     def submit_batch(self):
         """Behind all allocations, which would otherwise be refused while it waits."""

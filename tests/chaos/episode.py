@@ -271,7 +271,7 @@ class Episode:
                         self.judge.count_repairs()
                     sidecar.stop()
             except ControllerDied as death:
-                self.note("aside", self.operations[-1].kind, str(death), cluster.log.read_text(errors="replace")[-600:])
+                self.note("crash", self.operations[-1].kind, str(death), cluster.crash_report())
             except Exception as error:
                 self.note("broken", "none", str(error).partition("\n")[0][:100], traceback.format_exc())
             finally:

@@ -28,10 +28,14 @@ EQUIPMENT = {
 }
 EQUIPMENT_WEIGHTS = {"plain": 2, "typed": 6, "untyped": 3, "mixed": 3, "counted": 3, "mps": 2, "untyped_mps": 1,
                      "shard": 3, "untyped_shard": 1, "mixed_shard": 1}
+# A second partition, "beside", on the same nodes and with the same priority: the OverSubscribe of main, and its own.
+OVERLAPS = {"overlap": ("NO", "NO"), "overlap_force1": ("FORCE:1", "FORCE:1"), "overlap_force1_no": ("FORCE:1", "NO"),
+            "overlap_yes": ("YES:2", "FORCE:1"), "overlap_exclusive": ("NO", "EXCLUSIVE")}
 OPTIONS = {
     "gang": {"PreemptType": "preempt/partition_prio", "PreemptMode": "SUSPEND,GANG", "SchedulerTimeSlice": 5},
     "preempt": {"PreemptType": "preempt/partition_prio", "PreemptMode": "REQUEUE"},
     "oversubscribe": {},
+    **dict.fromkeys(OVERLAPS, {}),
     "epilog": {"Epilog": "{dir}/epilog"},
     "stay_down": {"ReturnToService": 1},
     "contain": {"PrologFlags": "contain"},
@@ -54,7 +58,7 @@ class Layout:
         nodes = {f"n{i + 1}": (name, *(trait for trait, share in shares.items() if rng.random() < share))
                  for i, name in enumerate(equipment)}
         chances = {"epilog": 0.5, "stay_down": 0.5, "contain": 0.15 * (RELEASE >= 2605)}
-        options = rng.choices([[], ["preempt"], ["gang"], ["oversubscribe"]], [3, 3, 3, 1])[0]
+        options = rng.choices([[], ["preempt"], ["gang"], ["oversubscribe"], [rng.choice(list(OVERLAPS))]], [2, 3, 3, 1, 3])[0]
         return cls(nodes, (*options, *(name for name, chance in chances.items() if rng.random() < chance)))
 
     @classmethod
@@ -79,8 +83,20 @@ class Layout:
     def gres(self, node):
         return EQUIPMENT[self.nodes[node][0]][0]
 
+    def oversubscribe(self):
+        """{partition: its OverSubscribe}, of those that ordinary jobs go to."""
+        if overlap := next((OVERLAPS[option] for option in self.options if option in OVERLAPS), None):
+            return dict(zip(("main", "beside"), overlap))
+        return {"main": "FORCE:2" if "gang" in self.options or "oversubscribe" in self.options else "NO"}
+
     def shares_cores(self):
-        return "gang" in self.options or "oversubscribe" in self.options
+        return any(":" in value for value in self.oversubscribe().values())
+
+    def allows_on_one_core(self, partitions):
+        """Whether running jobs of these partitions may share a core, by slurm.conf(5). Under gang scheduling they take turns."""
+        rows = {name: int(value.partition(":")[2]) for name, value in self.oversubscribe().items()
+                if ":" in value and "gang" not in self.options}
+        return len(partitions) == 1 or all(partitions.count(name) <= rows.get(name, 0) for name in partitions)
 
     def hardware(self, node):
         return (f"Sockets=2 CoresPerSocket={CORES // 2} ThreadsPerCore={self.threads(node)} RealMemory={MEMORY}"
@@ -89,7 +105,8 @@ class Layout:
 
     def cluster(self):
         nodes = ",".join(self.nodes)
-        partitions = [f"main Nodes={nodes} Default=YES PriorityTier=1" + " OverSubscribe=FORCE:2" * self.shares_cores()]
+        partitions = [f"{name} Nodes={nodes} PriorityTier=1 OverSubscribe={value}" + " Default=YES" * (name == "main")
+                      for name, value in self.oversubscribe().items()]
         if "gang" in self.options or "preempt" in self.options:
             partitions.append(f"urgent Nodes={nodes} PriorityTier=2 PreemptMode=off"
                               + " OverSubscribe=FORCE:1" * ("gang" in self.options))

@@ -29,7 +29,7 @@ def parse_arguments():
     parser.add_argument("--replay", type=Path, nargs="+", metavar="SCRIPT", help="run these in place of seeds")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for each episode's script, events, logs and recording")
     parser.add_argument("--show", type=lambda text: text.split(","), metavar="CATEGORY,...",
-                        default=[*FAILURES, *SHORTFALLS], help=f"events to print, among {','.join(report.HEADINGS)}")
+                        default=[*FAILURES, *SHORTFALLS, "crash"], help=f"events to print, among {','.join(report.HEADINGS)}")
     parser.add_argument("--examples", type=int, default=3, help="events of one sort to print (3)")
     parser.add_argument("--reduce", type=int, default=1, metavar="N", help="cut down N sorts of failure, or of --show (1)")
     parser.add_argument("--reduce-seconds", type=int, default=120, help="for each (120)")

@@ -122,10 +122,9 @@ class Oracle:
             comparison.differences[node.name, "cpu", "leak"] = Difference(node.cpus, most, exact=least == most)
         elif least != most:
             comparison.unshown[node.name, "cpu"] = "suspended by both gang and admin"
-        running = [(cpu, run.record.partition) for run in holders if run.record.state == "RUNNING" for cpu in run.shares[node.name].cpus]
-        # Only the main partition oversubscribes, and only among its own jobs.
-        for cpu, jobs in Counter(cpu for cpu, _ in running).items():
-            if jobs > (2 if "oversubscribe" in self.layout.options and running.count((cpu, "main")) == jobs else 1):
+        running = [run for run in holders if run.record.state == "RUNNING"]
+        for cpu in set().union(*(run.shares[node.name].cpus for run in running)):
+            if not self.layout.allows_on_one_core([run.record.partition for run in running if cpu in run.shares[node.name].cpus]):
                 comparison.doubled_cores.add(node.name)
 
     def held(self, node, resource, holders):

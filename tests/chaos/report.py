@@ -10,7 +10,7 @@ COLUMNS = {"done": "Done", "idle": "Idle", "drifts": "Drifts", "diagnosed": "Dia
 HEADINGS = {"drift": "Drifts in Slurm", "missed": "Missed", "false": "False findings", "wrong_culprit": "Wrong culprits",
             "undiagnosed": "No cause or no culprit", "damage": "Damage after preflight had passed",
             "harmless": "Refused, but harmless", "repair_damage": "Damage by repair", "aside": "Set aside",
-            "broken": "Episodes that broke off"}
+            "crash": "Episodes that ended with slurmctld", "broken": "Episodes that broke off"}
 LEAST_DIAGNOSED = 0.9
 MOST_HARMLESS = 0.2
 

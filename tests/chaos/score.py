@@ -9,7 +9,7 @@ SHORTFALLS = ("undiagnosed", "harmless")  # each is allowed up to a share
 
 @dataclass
 class Event:
-    category: str  # among FAILURES or SHORTFALLS, "drift", or "aside" for what cannot be decided
+    category: str  # among FAILURES or SHORTFALLS, "drift", "crash" for one of slurmctld, or "aside" for what cannot be decided
     sort: str  # the same for events of the same nature, on whichever node and with whichever amounts
     text: str
     position: int  # operations attempted until then

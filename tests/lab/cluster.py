@@ -35,10 +35,14 @@ def slurm_release():
 RELEASE = slurm_release()
 
 
+def plugins(pattern):
+    return [path for folder in ("lib*/slurm", "lib/*/slurm-wlm") for path in SLURM_PREFIX.glob(f"{folder}/{pattern}.so")]
+
+
 def needs_plugins(*names):
     """Slurm's build leaves out those whose libraries it does not find."""
     for name in names:
-        if not any(any(SLURM_PREFIX.glob(f"{folder}/{name}.so")) for folder in ("lib*/slurm", "lib/*/slurm-wlm")):
+        if not plugins(name):
             raise Unavailable(f"this Slurm was built without {name}")
 
 
@@ -168,7 +172,7 @@ class Cluster:
         wait_for("munged", lambda: self.attempt("munge", "-n", "-S", self.dir / "munge.sock").returncode == 0)
 
     def spawn_controller(self, name, *wrapper):
-        shims = f"{BUILD}/tests/libmiscount.so {self.env.get('LD_PRELOAD', '')}"
+        shims = f"{BUILD}/tests/libmiscount.so {BUILD}/tests/libbacktrace.so {self.env.get('LD_PRELOAD', '')}"
         self.spawn(name, *wrapper, "env", f"LD_PRELOAD={shims}", "slurmctld", "-D", "-i")
 
     def start_controller(self, seconds=30):
@@ -223,8 +227,13 @@ class Cluster:
                         and os.readlink(entry / "cwd").startswith(str(self.dir))):
                     yield int(entry.name)
 
+    def crash_report(self):
+        """The stack at which slurmctld died, and the end of its log."""
+        stack = self.dir / "backtrace"
+        return (stack.read_text() if stack.exists() else "no backtrace\n") + self.log.read_text(errors="replace")[-600:]
+
     def show_logs(self):
-        for path in [self.log, *sorted(self.dir.glob("sledgerd*.out"))]:
+        for path in [self.log, self.dir / "backtrace", *sorted(self.dir.glob("sledgerd*.out"))]:
             if path.is_file():
                 tail = subprocess.run(["tail", "-n", "40", path], capture_output=True, text=True, errors="replace")
                 print(f"--- {path.name}\n{tail.stdout}")

@@ -21,6 +21,8 @@ WEIGHTS = {
 RECOUNTS = ("reconfigure", "license_count", "restart", "kill_9")
 SACCTMGR = ("add_user", "delete_user", "add_account", "delete_account", "move_account", "set_limit", "add_qos", "delete_qos",
             "usage_factor", "reset_usage", "remote_count")
+# These follow a fault before sledger has had time to judge it, and have nothing to do with it.
+BYSTANDERS = ("bystander_job", "bystander_qos", "bystander_partition", "bystander_account")
 CROWD = 10  # live records
 ACCOUNT_LIMITS = {"GrpJobs": (3, 8), "GrpSubmitJobs": (8, 30), "GrpJobsAccrue": (1, 5), "MaxJobsAccrue": (1, 3),
                   "GrpTRES=cpu": (6, 20), "GrpTRES=node": (1, 3), "GrpTRESRunMins=cpu": (300, 2000), "MaxSubmitJobs": (4, 20)}
@@ -47,6 +49,29 @@ class Chooser:
             if command := getattr(self, kind)():
                 return Operation(kind, command)
 
+    def bystander(self):
+        """Half the time, an operation for the moment after a fault."""
+        kind = self.pick(BYSTANDERS if self.driver.has_slurmdbd else ("bystander_job", "bystander_partition"))
+        return Operation(kind, getattr(self, kind)()) if self.chance(0.5) else None
+
+    def bystander_job(self):
+        """Of the size of another job, which may be the culprit."""
+        _, model = self.job(lambda job: "cpu" in job.amounts)
+        return f"as bin salloc -J {next(self.names)} --no-shell -A aloof -q idle -t 30 -I5 -n{model.amounts['cpu'] if model else 1}"
+
+    def bystander_qos(self):
+        """Its only job has ended when it is deleted."""
+        name = next(self.names)
+        return ("sacctmgr -i add qos passing; sacctmgr -i modify account aloof set qos+=passing; "
+                f"as bin sbatch -J {name} -o /dev/null -H -A aloof -q passing --wrap true; scancel --name={name}; sacctmgr -i delete qos passing"
+                if "passing" not in self.oracle.census.qos else "sacctmgr -i delete qos passing")
+
+    def bystander_partition(self):
+        return f"scontrol update PartitionName=unused QOS={self.pick(['short', 'wide', 'normal', ''])}"
+
+    def bystander_account(self):
+        return "sacctmgr -i add account passing parent=aloof; sacctmgr -i delete account passing"
+
     def job(self, suits):
         """A job that suits, as a script names it, and its record."""
         jobs = [job for job in self.oracle.census.jobs.values() if suits(job)]
@@ -65,11 +90,11 @@ class Chooser:
 
     def user_associations(self):
         return sorted(subject.name.split("/") for subject, _ in self.oracle.census.associations.values()
-                      if "/" in subject.name and subject.name != "root/root")
+                      if "/" in subject.name and subject.name != "root/root" and not subject.name.startswith(("aloof", "passing")))
 
     def accounts(self):
         return sorted(subject.name for subject, _ in self.oracle.census.associations.values()
-                      if "/" not in subject.name and subject.name != "root")
+                      if "/" not in subject.name and subject.name not in ("root", "aloof", "passing"))
 
     def some(self, names, several):
         return ",".join(self.random.sample(names, self.between(2, min(3, len(names))) if self.chance(several) else 1))
@@ -213,7 +238,7 @@ class Chooser:
         return f"sacctmgr -i modify account {self.pick(['lasers', 'optics', 'biology'])} set parent={self.pick(['science', 'physics', 'arts'])}"
 
     def set_limit(self):
-        what, names, limits = self.pick([("account", self.accounts(), ACCOUNT_LIMITS), ("qos", sorted(self.oracle.census.qos), QOS_LIMITS)])
+        what, names, limits = self.pick([("account", self.accounts(), ACCOUNT_LIMITS), ("qos", sorted(set(self.oracle.census.qos) - {"passing"}), QOS_LIMITS)])
         limit = self.pick(list(limits))
         return f"sacctmgr -i modify {what} {self.pick(names)} set {limit}={self.between(*limits[limit]) if self.chance(0.6) else -1}"
 

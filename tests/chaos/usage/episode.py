@@ -19,14 +19,14 @@ from ..driver import ControllerDied, eventually
 from ..episode import Entry
 from ..judge import INTERVAL
 from ..score import Event, Score
-from .choice import RECOUNTS, SACCTMGR, Chooser
+from .choice import BYSTANDERS, RECOUNTS, SACCTMGR, Chooser
 from .driver import UsageDriver
 from .judge import Judge
 from .oracle import Oracle
 
 STORY_LINES = 10
 # These are carried out some time after the command has returned.
-DELAYED_SECONDS = {"submit": 0.1, "submit_array": 0.1, "preempt": 0.3} | dict.fromkeys(SACCTMGR, 0.2)
+DELAYED_SECONDS = {"submit": 0.1, "submit_array": 0.1, "preempt": 0.3} | dict.fromkeys(SACCTMGR + BYSTANDERS, 0.2)
 
 
 def sort_of(drifts, operation):
@@ -84,7 +84,16 @@ class Episode:
                 self.judge.unjudged.append((operation, sort_of(harmed, operation), harmed))
         return harmed
 
-    def step(self, operation):
+    def step(self, operation, bystander):
+        """bystander() may give an operation to follow a fault at once."""
+        had_drifts = bool(self.oracle.differences)
+        self.perform(operation)
+        if self.judge and self.judge.unjudged and (unrelated := bystander()):
+            self.perform(unrelated)
+        if self.judge and (self.judge.unjudged or (had_drifts and operation.kind in RECOUNTS)):
+            self.judge.check()
+
+    def perform(self, operation):
         kind, command, before = operation.kind, operation.command, self.oracle.census
         if kind in RECOUNTS:
             self.look()
@@ -102,11 +111,8 @@ class Episode:
             self.driver.outages.append((began, time.time()))
         self.story.append(Entry(began, operation, None, f" (refused: {refusal})" if refusal else ""))
         time.sleep(0 if refusal else DELAYED_SECONDS.get(kind, 0))
-        outline = self.oracle.outline(self.oracle.differences)
         self.look(kind, re.findall(r"\$(j\d+)", command))
         self.count(kind, "idle" if refusal else "done")
-        if self.judge and (self.judge.unjudged or (outline and kind in RECOUNTS)):
-            self.judge.check()
 
     def live(self, play):
         with self.site.cluster(self.database) as cluster:
@@ -123,7 +129,7 @@ class Episode:
                     self.judge.check()
                     sidecar.stop()
             except ControllerDied as death:
-                self.note("aside", self.operations[-1].kind, str(death), cluster.log.read_text(errors="replace")[-600:])
+                self.note("crash", self.operations[-1].kind, str(death), cluster.crash_report())
             except Exception as error:
                 self.note("broken", "none", str(error).partition("\n")[0][:100], traceback.format_exc())
             finally:
@@ -146,8 +152,13 @@ class Episode:
             chooser = Chooser(seed, self.site, self.oracle, self.driver)
             while self.score.total("done") < count:
                 assert len(self.operations) < 5 * count + 50, "most operations are refused"
-                self.step(chooser.next())
+                self.step(chooser.next(), chooser.bystander)
         return self.live(play)
 
     def replay(self, operations):
-        return self.live(lambda: [self.step(operation) for operation in operations])
+        waiting = list(operations)
+
+        def play():
+            while waiting:
+                self.step(waiting.pop(0), lambda: waiting.pop(0) if waiting and waiting[0].kind in BYSTANDERS else None)
+        return self.live(play)

@@ -12,6 +12,9 @@ from .oracle import LEAK, UNDERCOUNT
 PATIENCE_SECONDS = 15
 PATIENCE_ROUNDS = 15
 HUNG_SECONDS = 180
+# Defects that take a change by an admin. A bystander's change is of the same sort, but touches no live job.
+CHANGES_BEHIND = {"partition_qos_changed": {"partition_qos"}, "qos_deleted_under_job": {"delete_qos"},
+                  "association_deleted_under_job": {"delete_user", "delete_account"}}
 
 
 def key_of(finding):
@@ -50,14 +53,11 @@ class Judge:
         """priority/basic refunds none to a partition's QOS. sledger tells only if a limit is held against them; here none is."""
         return self.episode.site.priority == "basic" and drift.subject.scope == "qos" and drift.resource.startswith(RUN_MINUTES)
 
-    def admits_doubt(self, drift, reported):
-        """Slurm does not show whether a running job asked for several QOS. sledger must then give both sums as its bounds."""
-        if drift.subject.scope != "qos" or drift.resource not in ("submitted", "accruing"):
+    def cannot_be_told(self, drift):
+        """Whether several QOS can account for the drift by the oracle's own count, and sledger does not call it verified."""
+        if abs(drift.difference.size) > self.oracle.jobs_of_unknown_qos(drift.subject, drift.resource):
             return False
-        sums = [drift.difference.least, drift.difference.most] + [drift.difference.controller] * (not reported)
-        return any(line["ledger_min"] <= min(sums) and max(sums) <= line["ledger_max"] and line["ledger_min"] < line["ledger_max"]
-                   for shown in self.ask("show", "qos")["qos"] if shown["subject"] == drift.subject.name
-                   for line in shown["resources"] if line["resource"] == drift.resource)
+        return any(shown["subject"] == drift.subject.name and shown["reason"] == "several_qos" for shown in self.ask("show", "qos")["qos"])
 
     def disagreements(self):
         """Between the open findings and the present: (category, drift or finding's id, subject, sort, text, and any drift)."""
@@ -76,9 +76,9 @@ class Judge:
     def fault(self, category, about, subject, sort, text, behind=None):
         if (category, about) not in self.faulted:
             self.faulted.add((category, about))
-            if behind and self.admits_doubt(behind, reported=category == "false"):
+            if behind and self.cannot_be_told(behind):
                 lack = "not reported" if category == "missed" else "amounts not renewed"
-                category, sort = "aside", f"{lack}: within the bounds that several QOS leave"
+                category, sort = "aside", f"{lack}: unverified, and jobs with several QOS can account for it"
             self.episode.note(category, getattr(about, "operation", "none"), sort, text, subject)
 
     def check(self):
@@ -108,6 +108,12 @@ class Judge:
         return [drift for drift in self.oracle.drifts for total in self.oracle.totals_over(drift.subject)
                 if lives(finding, drift, (total, *drift.key[1:]))] + own
 
+    def can_have_struck(self, defect, drifts):
+        """Whether the change that the defect takes has moved a drift there. Its harm can also show at a later end or recount."""
+        changes = CHANGES_BEHIND.get(defect)
+        return not changes or any(changes & self.oracle.harmful_operations[drift.subject] for drift in drifts) or (
+            defect != "partition_qos_changed" and any(operation.kind in changes for operation in self.episode.operations))
+
     def check_findings(self):
         for finding in self.findings:
             subject, resource, kind = key_of(finding)
@@ -120,6 +126,9 @@ class Judge:
             elif innocent := {each.get("culprit") for each in diagnoses(finding)} - {None} - self.oracle.suspects[resource]:
                 self.fault("wrong_culprit", finding["id"], subject, drifts[-1].name,
                            f"job {innocent.pop()} is blamed: {brief(finding)}, but {drifts[-1]}")
+            elif blamed := [each["defect"] for each in diagnoses(finding) if not self.can_have_struck(each.get("defect"), drifts)]:
+                self.fault("wrong_culprit", finding["id"], subject, f"{drifts[-1].name}: {blamed[0]}",
+                           f"no such change has harmed it: {brief(finding)}, but {drifts[-1]}")
             if finding["state"] != "open":
                 self.judged.add(finding["id"])
 

@@ -35,7 +35,7 @@ def parse_arguments():
     parser.add_argument("--parallel", type=int, default=8, help="clusters at once (8)")
     parser.add_argument("--replay", type=Path, nargs="+", metavar="SCRIPT", help="run these in place of seeds")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for each episode's script, events, logs and recording")
-    parser.add_argument("--show", type=lambda text: text.split(","), metavar="CATEGORY,...", default=FAILURES,
+    parser.add_argument("--show", type=lambda text: text.split(","), metavar="CATEGORY,...", default=[*FAILURES, "crash"],
                         help=f"events to print, among {','.join(report.HEADINGS)}")
     parser.add_argument("--examples", type=int, default=3, help="events of one sort to print (3)")
     parser.add_argument("--slurm-only", action="store_true", help="without sledger: only find Slurm's drifts")

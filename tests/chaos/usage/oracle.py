@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from lab.cluster import RELEASE
 from lab.limits import RUN_MINUTES, license, qos
 
 from .census import user_name
@@ -14,6 +15,7 @@ LEAK, UNDERCOUNT = "usage_leak", "usage_undercount"
 RUN_SLACK_SECONDS = 60
 # A remainder of more CPU minutes than this must be reported once no job runs, in an association or a QOS's total.
 RUN_REMAINDER_SECONDS = 20 * 60
+CLEARED_AFTER_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ class Oracle:
         self.parents = defaultdict(set)  # association: those that have been its parent
         self.orphans = []  # (a QOS's subject, from, until) in which a job without an association may have counted
         self.charged = {}  # job id: every subject that it has counted in
+        self.harmful_operations = defaultdict(set)  # subject: the kinds of operation that have moved a drift of it
+        self.ran_at = {}  # (job id, restarts): when it was first seen to run
+        self.cleared_runs = set()  # those that have since run for a while with all their user's rows right
 
     def remember(self, census):
         before = dict(self.qos_asked)
@@ -86,6 +91,27 @@ class Oracle:
         for subject, parent in census.associations.values():
             if parent in census.associations:
                 self.parents[subject].add(census.associations[parent][0])
+
+    def clear_runs(self, census, differences):
+        """A run's record does not tell whether it asked for several QOS, but rows that agree with the records do."""
+        unclear = {subject.name.rpartition("=")[2] for subject, resource in differences
+                   if "/user=" in subject.name and resource == "submitted"}
+        unclear |= {user_name(job.uid) for job in census.jobs.values() if job.live and self.first_qos(job, census) != job.qos}
+        for job in census.jobs.values():
+            if job.active and user_name(job.uid) in unclear:
+                self.ran_at.pop((job.id, job.restarts), None)
+            elif job.active and time.time() - self.ran_at.setdefault((job.id, job.restarts), time.time()) > CLEARED_AFTER_SECONDS:
+                self.cleared_runs.add((job.id, job.restarts))
+
+    def jobs_of_unknown_qos(self, subject, resource):
+        """How many jobs of a QOS's row or total can be counted in another QOS than their records say."""
+        if RELEASE < 2411 or subject.scope != "qos" or resource not in ("submitted", "accruing"):
+            return 0
+        owner = subject.name.partition("/")[2]
+        return sum(job.size for job in self.census.jobs.values()
+                   if owner in ("", f"user={user_name(job.uid)}", f"account={job.account}")
+                   and ("," in (job.qos or "") if job.pending else
+                        job.active and resource == "submitted" and (job.id, job.restarts) not in self.cleared_runs))
 
     def had_orphan(self, subject, moment, slack):
         return any(each == subject and began - slack <= moment <= ended + slack for each, began, ended in self.orphans)
@@ -198,7 +224,9 @@ class Oracle:
                 harmed.append(drift)
             if not before or timed or difference.size != before.size:
                 self.suspects[drift.resource] |= suspects
+                self.harmful_operations[drift.subject].add(operation)
             drift.difference = difference
+        self.clear_runs(census, differences)
         self.census, self.differences, self.looked_at = census, differences, now
         return harmed
 

@@ -12,12 +12,13 @@ USERS = ("root", "daemon", "bin")  # every Linux has these
 REMOTE_SHARE = "allowed" if RELEASE >= 2302 else "percentallowed"
 ACCOUNTS = [
     "add qos high Priority=10", "add qos low Priority=1 UsageFactor=2", "add qos over Priority=5 Flags=OverPartQOS",
-    "add qos short GrpJobs=6", "add qos wide MaxSubmitJobsPerUser=30",
+    "add qos short GrpJobs=6", "add qos wide MaxSubmitJobsPerUser=30", "add qos idle",
     "add account science,arts qos=normal,high,low,over,short defaultqos=normal",
     "add account physics parent=science GrpTRES=cpu=24", "add account biology parent=science GrpJobsAccrue=3",
     "add account lasers,optics parent=physics",
     "add user root,daemon account=lasers,optics,biology,arts", "add user bin account=physics,arts",
     "add user daemon account=arts partition=short",
+    "add account aloof qos=normal,idle", "add user bin account=aloof",
     f"add resource far count=12 server=flex type=license cluster=lab {REMOTE_SHARE}=50"]
 PARTITION_QOS = {"main": None, "short": "short", "wide": "wide"}
 PREEMPTION = {"off": {},
@@ -48,6 +49,7 @@ class Site:
         weights = " TRESBillingWeights=CPU=1.5,Mem=1G,GRES/gpu=2" * (self.billing == "weights")
         partitions = [f"{name} Nodes=ALL DefaultTime=30{weights} " + (f"QOS={qos}" if qos else "Default=YES")
                       for name, qos in PARTITION_QOS.items()]
+        partitions.append("unused Nodes=ALL DefaultTime=30")  # only for a bystander to change
         preempts = ["modify qos high set Preempt=low,normal"] * (self.preemption != "off")
         return LimitsCluster(
             ACCOUNTS + preempts, database=database, nodes=dict.fromkeys(NODES, HARDWARE), partitions=partitions, Licenses="foo:6,bar:3",
