@@ -45,7 +45,11 @@ enum outcome command_alert(const struct invocation *invocation)
 		g_autofree char *line =
 			format_fields(json_array_get(receivers, i),
 				      "Receiver=name Delivered=delivered Error=?error");
-		if (!json_get_flag(json_array_get(receivers, i), "delivered"))
+		/* syslog is tried unasked, so it decides only where it is the one receiver. */
+		const bool decides = json_array_size(receivers) == 1 ||
+				     g_strcmp0(json_get_text(json_array_get(receivers, i), "name"),
+					       "syslog") != 0;
+		if (decides && !json_get_flag(json_array_get(receivers, i), "delivered"))
 			outcome = OUTCOME_FAILED;
 		if (!invocation->options.json)
 			print_line("%s", line);

@@ -10,7 +10,7 @@
 #include "protocol/json/job_request_json.h"
 #include "protocol/json/usage_coverage_json.h"
 #include "protocol/json/view_json.h"
-#include "state/audit/coverage_watch.h"
+#include "state/audit/coverage.h"
 #include "state/base/error.h"
 #include "state/people/people.h"
 
@@ -22,55 +22,20 @@ static const char without_details_note[] = " The nodes were saved without -d, so
 					   "unverified. For those, save them with: "
 					   "scontrol -a -d show node";
 
-/* A node that was verified in one round and busy in the next has been verified. */
-static enum doubt final_doubt(const struct audit *audit, const struct node_audit *node)
-{
-	const enum doubt doubt = audit_node_doubt(audit, node);
-
-	return doubt_is_passing(doubt) && node->subject.verified_at ? DOUBT_NONE : doubt;
-}
-
-static struct coverage add_coverage(json_t *result, const struct audit *audit)
-{
-	g_autoptr(json_t) by_reason = json_object();
-	struct coverage coverage = {0};
-	uint32_t verifiable = 0;
-
-	for (guint i = 0; i < audit_node_count(audit); i++) {
-		const struct node_audit *node = audit_node_at(audit, i);
-		const enum doubt doubt = final_doubt(audit, node);
-		if (!audit_node_exists(node))
-			continue;
-		if (doubt)
-			unverified_add(by_reason, node->subject.name, doubt);
-		verifiable += node_is_verifiable(node, doubt);
-		coverage.audited += !doubt;
-		coverage.unverified += doubt != DOUBT_NONE;
-		coverage.partly += doubt && node->subject.partly_verified;
-	}
-	json_object_set_new(result, "nodes",
-			    json_pack("{sI sI sI}", "audited", (json_int_t)coverage.audited,
-				      "unverified", (json_int_t)coverage.unverified,
-				      "partly_verified", (json_int_t)coverage.partly));
-	json_object_set_new(result, "unverified", unverified_view(by_reason));
-	json_set_flag(result, "low_coverage", coverage_is_low(coverage.audited, verifiable));
-	return coverage;
-}
-
 /* `note` is for saved files, and otherwise NULL. */
 static enum outcome report_check(const struct invocation *invocation, const struct audit *audit,
 				 const char *note)
 {
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
-	const struct coverage coverage = add_coverage(result, audit);
-	enum outcome outcome = findings->len ? OUTCOME_WARNING : OUTCOME_OK;
+	const struct coverage coverage = coverage_add_to(result, audit);
+	enum outcome outcome = OUTCOME_OK;
 
 	for (guint i = 0; i < findings->len; i++)
-		if (finding_is_critical(findings->pdata[i]))
-			outcome = OUTCOME_CRITICAL;
+		outcome = outcome_worse(outcome, outcome_of_finding(json_array_get(
+							 json_object_get(result, "findings"), i)));
 	if (audit_facts(audit)->jobs_hidden ||
-	    (!findings->len && !coverage.audited && !coverage.partly))
+	    (outcome == OUTCOME_OK && !coverage.audited && !coverage.partly))
 		outcome = OUTCOME_UNKNOWN;
 	json_object_set_new(
 		result, "usage",
@@ -90,12 +55,13 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	if (invocation->options.json) {
 		print_json(invocation, result);
 	} else if (!invocation->options.quiet) {
-		print_line("%s: %u finding%s; %u of %u nodes fully verified (%s)%s",
+		print_line("%s: %u finding%s%s; %u of %u nodes fully verified (%s)%s",
 			   outcome_word(outcome), findings->len, findings->len == 1 ? "" : "s",
+			   findings->len && outcome == OUTCOME_OK ? " on which no limit depends"
+								  : "",
 			   coverage.audited, coverage.audited + coverage.unverified, source,
-			   json_get_flag(result, "low_coverage")
-				   ? "; fewer than half of the verifiable nodes were verified"
-				   : "");
+			   coverage.low ? "; fewer than half of the verifiable nodes were verified"
+					: "");
 		if (note)
 			print_line("Note: %s", note);
 		print_unverified(result);

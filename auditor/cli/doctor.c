@@ -13,6 +13,8 @@
 #include "auditor/common/trust.h"
 #include "auditor/rehearsal/rehearsal.h"
 #include "protocol/control/seal.h"
+#include "protocol/json/view_json.h"
+#include "state/base/names.h"
 #include "state/journal/journal.h"
 
 enum {
@@ -138,6 +140,45 @@ static void check_rate_limit(struct visit *visit, const json_t *site)
 	else if (!json_get_text(site, "error"))
 		record(visit, "rate_limit", OUTCOME_OK, NULL,
 		       "rl_enable is not set, or this user is exempt");
+}
+
+/* What a setting keeps sledger from verifying, as one audit shows. */
+static void check_coverage(struct visit *visit, const json_t *site)
+{
+	static const char *const fixes[DOUBT_COUNT] = {
+		[DOUBT_CLOUD_HIDDEN] = "Add 'cloud' to PrivateData in slurm.conf. Despite the "
+				       "key's name, that makes them visible.",
+		[DOUBT_CORES_UNREAD] = "Check that 'scontrol --json=latest show job' works. It "
+				       "needs Slurm's data_parser and serializer/json plugins.",
+		[DOUBT_USAGE_HIDDEN] = "Run as root, SlurmUser or an operator.",
+	};
+
+	if (json_get_text(site, "error") || json_get_flag(site, "hidden"))
+		return;
+	struct audit *audit = live_audit_run(visit->config, NULL);
+	if (!audit)
+		return;
+	g_autoptr(json_t) coverage = json_object();
+	const size_t before = json_array_size(visit->checks);
+	const struct coverage counts = coverage_add_to(coverage, audit);
+	const json_t *reasons = json_object_get(coverage, "unverified");
+
+	for (size_t i = 0; i < json_array_size(reasons); i++) {
+		const json_t *reason = json_array_get(reasons, i);
+		const char *fix = fixes[NAME_INDEX(doubt_names, json_get_text(reason, "reason"))];
+		if (fix)
+			record(visit, "coverage", OUTCOME_WARNING, fix, "%s cannot be verified: %s",
+			       json_get_text(reason, "nodes"),
+			       json_get_text(reason, "explanation"));
+	}
+	if (usage_audit_scope_doubt(audit_usage(audit), scope_name_of_qos()) == DOUBT_USAGE_HIDDEN)
+		record(visit, "coverage", OUTCOME_WARNING, fixes[DOUBT_USAGE_HIDDEN],
+		       "PrivateData hides what associations and QOS count");
+	if (json_array_size(visit->checks) == before)
+		record(visit, "coverage", OUTCOME_OK, NULL,
+		       "no setting hides a counter; %u of %u nodes are verified", counts.audited,
+		       counts.audited + counts.unverified);
+	audit_destroy(audit);
 }
 
 static void check_log(struct visit *visit, const json_t *site)
@@ -302,6 +343,7 @@ enum outcome command_doctor(const struct invocation *invocation)
 	check_munge(&visit);
 	g_autoptr(json_t) site = check_controller(&visit);
 	check_rate_limit(&visit, site);
+	check_coverage(&visit, site);
 	check_log(&visit, site);
 	check_state(&visit);
 	check_daemon(&visit);

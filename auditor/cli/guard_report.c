@@ -1,6 +1,7 @@
 #include "auditor/cli/guard_report.h"
 
 #include "auditor/cli/output.h"
+#include "auditor/cli/records.h"
 #include "auditor/cli/steps.h"
 
 void guard_print_results(const json_t *report, const char *action)
@@ -81,16 +82,11 @@ void guard_print_drains(const json_t *report)
 	}
 }
 
-/* Jobs with several partitions are routine, and so is what a reconfigure does to their counts. */
 static bool has_harmful(const json_t *findings)
 {
-	for (size_t i = 0; i < json_array_size(findings); i++) {
-		const json_t *finding = json_array_get(findings, i);
-		if (!g_str_has_prefix(json_get_text(finding, "kind"), "usage_") ||
-		    g_strcmp0(json_get_text(finding, "scope"), "license") == 0 ||
-		    json_get_text(finding, "limit"))
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		if (outcome_of_finding(json_array_get(findings, i)) != OUTCOME_OK)
 			return true;
-	}
 	return false;
 }
 

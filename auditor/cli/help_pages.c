@@ -6,7 +6,7 @@
 	"  -S, --since=TIME       YYYY-MM-DD[THH:MM[:SS]], today or now-2hours\n"                  \
 	"  -E, --until=TIME\n"
 #define FILTER_OPTIONS                                                                             \
-	"      --severity=LIST    critical, warning\n"                                             \
+	"      --severity=LIST    critical, warning, info\n"                                       \
 	"      --kind=LIST        undercount, leak, double_booked, hazard, ...\n"                  \
 	"  -u, --user=LIST        about these users' jobs\n" WINDOW_OPTIONS
 #define EVIDENCE_OPTIONS                                                                           \

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "auditor/cli/output.h"
+#include "protocol/text/time_text.h"
 #include "state/audit/usage_view.h"
+#include "state/base/names.h"
 
 #define OWNER_LAYOUT "SlurmId=?slurm_id User=?user Account=?account Partition=?partition"
 
@@ -15,10 +17,12 @@ static void record_lines(struct record *record, const json_t *array, const char 
 
 static const char *ledger_label(const json_t *finding)
 {
+	const int kind = NAME_INDEX(finding_kind_names, json_get_text(finding, "kind"));
+
 	if (!json_get_flag(finding, "ledger_is_bound"))
 		return "Ledger";
-	return g_strcmp0(json_get_text(finding, "kind"), "leak") == 0 ? "LedgerAtMost"
-								      : "LedgerAtLeast";
+	return kind >= 0 && finding_kind_is_leak((enum finding_kind)kind) ? "LedgerAtMost"
+									  : "LedgerAtLeast";
 }
 
 static void print_finding(const struct invocation *invocation, const json_t *finding)
@@ -77,13 +81,26 @@ void print_findings(const struct invocation *invocation, const json_t *answer)
 
 	for (size_t i = 0; i < json_array_size(findings); i++)
 		print_finding(invocation, json_array_get(findings, i));
+	if (json_get_number(answer, "trimmed_before")) {
+		g_autofree char *time = time_text_format(json_get_number(answer, "trimmed_before"));
+		print_warning("findings that closed before %s may be missing from this list", time);
+	}
+}
+
+enum outcome outcome_of_finding(const json_t *finding)
+{
+	const int severity = NAME_INDEX(severity_names, json_get_text(finding, "severity"));
+
+	if (severity == SEVERITY_INFO)
+		return OUTCOME_OK;
+	return severity == SEVERITY_CRITICAL ? OUTCOME_CRITICAL : OUTCOME_WARNING;
 }
 
 static int gravity(const json_t *finding)
 {
 	if (g_strcmp0(json_get_text(finding, "kind"), "hazard") == 0)
 		return 0;
-	return g_strcmp0(json_get_text(finding, "severity"), "critical") == 0 ? 2 : 1;
+	return 1 + NAME_INDEX(severity_names, json_get_text(finding, "severity"));
 }
 
 void print_finding_lines(const json_t *findings)

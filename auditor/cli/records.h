@@ -13,6 +13,9 @@ answer_printer print_config;
 answer_printer print_stats;
 answer_printer print_history;
 
+/* What a finding, or any other object with a "severity", does to the exit status of a check. */
+enum outcome outcome_of_finding(const json_t *finding);
+
 /* A labelled line for each of an array of findings. */
 void print_finding_lines(const json_t *findings);
 

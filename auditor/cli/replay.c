@@ -17,12 +17,9 @@ static enum outcome print_replay(const struct invocation *invocation, const stru
 
 	json_object_foreach (replay->findings, id, finding) {
 		const bool is_open = g_strcmp0(json_get_text(finding, "state"), "open") == 0;
-		const bool critical =
-			g_strcmp0(json_get_text(finding, "severity"), "critical") == 0;
 		open += is_open;
 		if (is_open)
-			outcome = outcome_worse(outcome,
-						critical ? OUTCOME_CRITICAL : OUTCOME_WARNING);
+			outcome = outcome_worse(outcome, outcome_of_finding(finding));
 		if (is_open || invocation->options.all)
 			json_array_append(json_object_get(result, "findings"), finding);
 	}

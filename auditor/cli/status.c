@@ -30,18 +30,21 @@ static void print_verdict(const json_t *status)
 	const char *verdict = json_get_text(status, "verdict");
 	g_autofree char *word = g_ascii_strup(verdict ? verdict : "unknown", -1);
 	g_autoptr(GString) counts = g_string_new(NULL);
+	const uint64_t harmless = json_get_amount(status, "info_incident_count");
 	const enum tone tone = has_value(status, "verdict", "critical") ? TONE_CRITICAL
 			       : has_value(status, "verdict", "ok")     ? TONE_GOOD
 									: TONE_WARNING;
 
-	append_count(counts, json_get_amount(status, "incident_count"), "incident");
+	append_count(counts, json_get_amount(status, "incident_count") - harmless, "incident");
 	append_count(counts, json_array_size(json_object_get(status, "hazards")), "hazard");
 	append_count(counts, json_get_amount(json_object_get(status, "drains"), "node_count"),
 		     "drained node");
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
 	if (!counts->len)
-		g_string_assign(counts, tone == TONE_GOOD ? "nothing is wrong"
-							  : "too little is verified to tell");
+		g_string_assign(counts, tone != TONE_GOOD ? "too little is verified to tell"
+					: harmless        ? "nothing needs attention"
+							  : "nothing is wrong");
+	append_count(counts, harmless, "harmless drift");
 	if (json_get_text(status, "cluster"))
 		g_string_append_printf(counts, " (cluster %s, Slurm %s)",
 				       json_get_text(status, "cluster"),
@@ -99,6 +102,7 @@ static void print_incidents(const json_t *status)
 		g_autofree char *age = word_duration(json_get_number(status, "time") -
 						     json_get_number(row, "first_seen"));
 		table_add_row(table, has_value(row, "severity", "critical") ? TONE_CRITICAL
+				     : has_value(row, "severity", "info")   ? TONE_PLAIN
 									    : TONE_WARNING);
 		table_add_cell(table, "%" PRId64, json_get_number(row, "id"));
 		table_add_cell(table, "%s%s", json_get_text(row, "severity"),
@@ -220,6 +224,8 @@ static void print_next(const json_t *status)
 	const json_t *incident = json_array_get(json_object_get(status, "incidents"), 0);
 	const json_t *blind = json_array_get(json_object_get(status, "blind"), 0);
 
+	if (outcome_of_finding(incident) == OUTCOME_OK)
+		incident = NULL;
 	if (incident || blind)
 		print_line("%-10s sledger explain %" PRId64,
 			   "Next:", json_get_number(incident ? incident : blind, "id"));

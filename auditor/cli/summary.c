@@ -226,6 +226,17 @@ static void print_unseen(const json_t *summary)
 		print_line("%-17snone of this time", label);
 }
 
+static void print_trimmed(const json_t *summary)
+{
+	const int64_t before = json_get_number(summary, "trimmed_before");
+	g_autofree char *time = time_text_format(before);
+
+	if (before)
+		print_line(
+			"%-17sall before %s has been removed, so the figures above can be too low",
+			"Not kept:", time);
+}
+
 static void print_summary(const struct invocation *invocation, const json_t *summary)
 {
 	print_verdict(summary);
@@ -241,6 +252,7 @@ static void print_summary(const struct invocation *invocation, const json_t *sum
 	}
 	print_repairs(json_object_get(summary, "repairs"));
 	print_unseen(summary);
+	print_trimmed(summary);
 }
 
 static json_t *fetch(const struct config *config, struct time_window window, GError **error)

@@ -373,6 +373,11 @@ char *config_journal_path(const struct config *config)
 	return g_build_filename(config->state_dir, "journal.db", NULL);
 }
 
+int64_t config_retained_since(const struct config *config, int64_t now)
+{
+	return now - config->retention_days * (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
+}
+
 GStrv config_alertmanagers(const struct config *config)
 {
 	GStrv urls = g_strsplit(config->alertmanager_url ? config->alertmanager_url : "", ",", -1);

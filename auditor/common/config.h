@@ -70,6 +70,9 @@ void config_destroy(struct config *config);
 
 char *config_journal_path(const struct config *config);
 
+/* The time before which RetentionDays removes records. */
+int64_t config_retained_since(const struct config *config, int64_t now);
+
 /* An empty list if there are none. */
 GStrv config_alertmanagers(const struct config *config);
 

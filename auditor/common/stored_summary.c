@@ -54,7 +54,10 @@ static enum life_sign sign_of(const json_t *entry)
 		return SIGN_STARTED;
 	if (is_entry(entry, "daemon", "stopped"))
 		return SIGN_STOPPED;
-	return is_entry(entry, "trimmed", NULL) ? SIGN_TRIMMED : SIGN_OTHER;
+	/* A summary needs no postings. */
+	return is_entry(entry, "trimmed", NULL) && !is_entry(entry, "trimmed", "postings")
+		       ? SIGN_TRIMMED
+		       : SIGN_OTHER;
 }
 
 static void take_event(void *context, const char *body)
@@ -66,6 +69,8 @@ static void take_event(void *context, const char *body)
 	const int outcome = NAME_INDEX(repair_outcome_names, json_get_text(entry, "event"));
 
 	run_tracer_take_row(&reading->tracer, sign_of(entry), time);
+	if (sign_of(entry) == SIGN_TRIMMED)
+		reading->summary->trimmed_before = time;
 	if (is_entry(entry, "finding", "opened"))
 		summary_take_opening(reading->summary, json_get_amount(entry, "id"), time);
 	if (is_entry(entry, "repair", NULL) && action >= 0 && outcome >= 0)

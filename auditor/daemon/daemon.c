@@ -222,8 +222,11 @@ static void on_log_gap(void *context)
 {
 	struct daemon *daemon = context;
 
+	const struct moment now = clock_now();
+
 	repair_take_log_gap(daemon->repair);
-	audit_take_log_gap(daemon->audit, clock_now());
+	recorder_add(daemon->recorder, RECORDED_GAP, NULL, now);
+	audit_take_log_gap(daemon->audit, now);
 	probe_link_poke(daemon->probe);
 }
 
@@ -331,6 +334,10 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->reloader = reloader_create(config, on_reloaded, daemon);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
+	daemon->probe = probe_link_create(
+		daemon->audit, config,
+		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
+	/* The store comes last: what it loads can set any other part to work at once. */
 	if (listeners_open(daemon, error) && start_recording(daemon, error))
 		daemon->store = store_create(
 			config, (struct store_listener){daemon, persistence_restore, on_loaded,
@@ -342,10 +349,8 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	}
 	if (!store_is_loaded(daemon->store))
 		outbox_start(daemon->outbox, daemon->store);
+	daemon->running = true;
 	record_lifecycle(daemon, "started");
-	daemon->probe = probe_link_create(
-		daemon->audit, config,
-		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
 	follow_log(daemon);
 	return daemon;
 }
@@ -361,7 +366,7 @@ void daemon_stop(struct daemon *daemon)
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
 	listeners_close(daemon);
-	if (daemon->probe) {
+	if (daemon->running) {
 		const struct moment now = clock_now();
 		recorder_add(daemon->recorder, RECORDED_STOP, NULL, now);
 		audit_flush_log(daemon->audit, now);
@@ -370,10 +375,12 @@ void daemon_stop(struct daemon *daemon)
 		persist_runs(daemon);
 		record_lifecycle(daemon, "stopped");
 	}
+	outbox_stop(daemon->outbox);
+	/* The store goes first: its last commit is still answered, which can reach any other part.
+	 */
+	store_close(daemon->store);
 	probe_link_destroy(daemon->probe);
 	log_follower_destroy(daemon->log);
-	outbox_stop(daemon->outbox);
-	store_close(daemon->store);
 	summarizer_destroy(daemon->summarizer);
 	gate_destroy(daemon->gate);
 	alerter_destroy(daemon->alerter);

@@ -16,9 +16,7 @@ static void on_old_finding(void *context, const GPtrArray *bodies, const char *e
 	if (finding)
 		caller_reply(context, explanation_to_json(finding, NULL, NULL));
 	else
-		caller_reply(context,
-			     bodies ? control_error("not_found", "there is no such finding")
-				    : journal_refusal(error));
+		caller_reply(context, bodies ? listings_no_such_finding() : journal_refusal(error));
 	finding_destroy(finding);
 }
 
@@ -29,7 +27,7 @@ static json_t *incident_of(const struct audit *audit, const struct finding *find
 
 	json_set_amount(incident, "id", view.id);
 	json_set_amount(incident, "leading", view.leading->id);
-	json_set_text(incident, "severity", view.critical ? "critical" : "warning");
+	json_set_text(incident, "severity", severity_names[view.severity]);
 	status_set_hurt(incident, view.findings);
 	return incident;
 }
@@ -63,8 +61,9 @@ json_t *explain_job(const struct call *call)
 	const struct job_record *record =
 		booked && booked->record.profile.state ? &booked->record : NULL;
 
-	/* This is its partition's, which a read of the job alone does not tell. */
+	/* These are its partition's, which a read of the job alone does not tell. */
 	fresh.core_rows = booked ? booked->record.core_rows : 0;
+	fresh.forced_to_share = booked && booked->record.forced_to_share;
 	json_t *reply = given || record
 				? job_story_view(audit, given ? &fresh : record)
 				: json_pack("{sn s{} s[]}", "job", "explanation", "findings");

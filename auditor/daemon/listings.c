@@ -1,5 +1,6 @@
 #include "auditor/daemon/listings.h"
 
+#include "auditor/common/clock.h"
 #include "protocol/json/filter_json.h"
 #include "protocol/json/usage_subject_json.h"
 #include "protocol/json/view_json.h"
@@ -16,6 +17,12 @@ json_t *listings_no_such_node(const struct audit *audit, const char *name)
 	return control_error("not_found", "node %s not found%s", name,
 			     audit_stats(audit)->rounds ? ""
 							: "; the controller has not been read yet");
+}
+
+json_t *listings_no_such_finding(void)
+{
+	return control_error("not_found",
+			     "there is no such finding; a closed one is kept for RetentionDays");
 }
 
 json_t *listings_node_view(const struct daemon *daemon, const struct node_audit *node)
@@ -147,7 +154,7 @@ static void on_finding_found(void *context, const GPtrArray *bodies, const char 
 	if (!bodies)
 		caller_reply(context, journal_refusal(error));
 	else if (!bodies->len)
-		caller_reply(context, control_error("not_found", "there is no such finding"));
+		caller_reply(context, listings_no_such_finding());
 	else
 		caller_reply(context, json_pack("{so}", "findings", json_parse_objects(bodies)));
 }
@@ -180,6 +187,13 @@ static const char *take_names(const struct call *call, const GPtrArray *findings
 	return NULL;
 }
 
+/* The time before which a finding that has closed may be missing from the register. */
+static int64_t closed_findings_since(const struct daemon *daemon)
+{
+	return MAX(config_retained_since(daemon->config, moment_seconds(clock_now())),
+		   findings_complete_since(audit_findings(daemon->audit)));
+}
+
 static json_t *select_findings(const struct call *call, struct finding_filter *filter)
 {
 	const struct audit *audit = call->daemon->audit;
@@ -196,7 +210,12 @@ static json_t *select_findings(const struct call *call, struct finding_filter *f
 		if ((finding->open || also_closed) && finding_filter_takes(filter, finding))
 			json_array_append_new(views, finding_to_json(finding));
 	}
-	return json_pack("{so}", "findings", views);
+	json_t *reply = json_pack("{so}", "findings", views);
+	/* Without a window, nobody expects more than RetentionDays. */
+	if (filter->since ? filter->since < closed_findings_since(call->daemon)
+			  : also_closed && findings_complete_since(audit_findings(audit)))
+		json_set_number(reply, "trimmed_before", closed_findings_since(call->daemon));
+	return reply;
 }
 
 json_t *list_findings(const struct call *call)

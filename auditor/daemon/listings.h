@@ -13,5 +13,6 @@ command_handler list_history;
 const struct ledger_job *listings_find_job(const struct call *call);
 
 /* The refusal for a node that the controller does not have. */
+json_t *listings_no_such_finding(void);
 json_t *listings_no_such_node(const struct audit *audit, const char *name);
 json_t *listings_node_view(const struct daemon *daemon, const struct node_audit *node);

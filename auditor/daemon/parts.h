@@ -41,6 +41,7 @@ struct daemon {
 	struct caller *receiver_test_caller;
 	json_t *repair_counts; /* action -> event -> how often */
 	bool told_of_rate_limit;
+	bool running;  /* it has started whole */
 	bool reloaded; /* unless the last reload was refused */
 	bool listening;
 	struct moment started;

@@ -16,7 +16,6 @@ enum {
 	BLOCKING_MS = 10000,    /* at the start and at the end */
 	WAITING_LIMIT = 200000, /* rows */
 	CLOSED_FINDINGS_LOADED = 10000,
-	DAY_SECONDS = 86400,
 };
 
 struct waiter {
@@ -110,8 +109,7 @@ static void write_rows(struct batch *batch)
 					  : journal_touch(journal, &batch->error);
 	if (batch->trouble == JOURNAL_FINE && batch->trim) {
 		g_array_set_size(batch->rows, 0);
-		batch->trouble = journal_trim(journal, batch->limits, moment_seconds(clock_now()),
-					      &batch->error);
+		batch->trouble = journal_trim(journal, batch->limits, &batch->error);
 	}
 }
 
@@ -301,9 +299,9 @@ static void start_writing(struct store *store)
 	batch->load = !store->loaded;
 	batch->rows = journal_rows_create();
 	batch->trim = store->loaded && now.steady_ms - store->trimmed_ms >= TRIM_EVERY_MS;
-	batch->limits = (struct journal_limits){moment_seconds(now) -
-							store->config->retention_days * DAY_SECONDS,
-						store->config->journal_megabytes << 20};
+	batch->limits =
+		(struct journal_limits){config_retained_since(store->config, moment_seconds(now)),
+					store->config->journal_megabytes << 20};
 	if (batch->trim)
 		store->trimmed_ms = now.steady_ms;
 	if (store->loaded) {

@@ -10,7 +10,6 @@
 enum {
 	NOTE_RUN_EVERY_MS = 10000, /* a crash makes this much seem not to have been seen */
 	PATIENCE_MS = 50000,       /* less than the client's */
-	DAY_SECONDS = 86400,
 };
 
 struct summarizer {
@@ -88,7 +87,7 @@ json_t *summarizer_runs(struct summarizer *summarizer)
 	const int64_t now = moment_seconds(clock_now());
 
 	runs_take_tick(summarizer->runs, summarizer->last_tick, now,
-		       now - summarizer->daemon->config->retention_days * DAY_SECONDS);
+		       config_retained_since(summarizer->daemon->config, now));
 	summarizer->last_tick = now;
 	return runs_to_json(summarizer->runs);
 }

@@ -49,6 +49,13 @@ tests:
           - exp_labels: {cluster: oak, kind: leak, severity: warning}
             exp_annotations: {summary: "2 open leak on oak; see 'sledger show findings'", runbook: "runbook.md#leak"}
 
+  - name: a drift on which no limit depends gives no alert
+    interval: 1m
+    input_series:
+      - {series: 'sledger_findings{cluster="oak", kind="usage_leak", severity="info"}', values: 2 2}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SledgerFindings}
+
   - name: lasting trouble
     interval: 1m
     input_series:

@@ -7,7 +7,7 @@ groups:
     rules:
       - alert: SledgerFindings
         # The sidecars of a primary and a backup controller report the same.
-        expr: max by (cluster, kind, severity) (sledger_findings) > 0
+        expr: max by (cluster, kind, severity) (sledger_findings{severity!="info"}) > 0
         annotations:
           summary: "{{ $value }} open {{ $labels.kind }} on {{ $labels.cluster }}; see 'sledger show findings'"
           runbook: "runbook.md#{{ $labels.kind }}"

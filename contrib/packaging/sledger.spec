@@ -17,6 +17,8 @@ Recommends:     bubblewrap
 
 # Only the probe needs libslurm. Slurm must be upgradable without removing sledger.
 %global __requires_exclude ^libslurm\\.so
+# The probe finds that Slurm's library by its RUNPATH, which rpm's check would refuse.
+%{?slurm_prefix:%global __brp_check_rpaths %{nil}}
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 
 %description

@@ -125,7 +125,8 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 	The control socket. Default: /run/sledger/sledger.sock.
 
 *RetentionDays*, *JournalSizeMB*
-	Age and size past which history and closed findings are removed. Defaults: 30 and 1024.
+	Age past which history and closed findings are removed, and size past which the oldest
+	allocations and releases of jobs are removed sooner. Defaults: 30 and 1024.
 
 *RecordFile*, *RecordSizeMB*
 	Append every observation to this file, for *sledger replay*, up to that size. Defaults: none

@@ -134,7 +134,7 @@ json_t *alert_for_incident(const struct incident_view *view, enum alert_event ev
 {
 	json_t *alert = alert_create(view->leading, alert_event_names[event], cluster);
 
-	json_set_text(alert, "severity", view->critical ? "critical" : "warning");
+	json_set_text(alert, "severity", severity_names[view->severity]);
 	json_object_set_new(alert, "incident_summary", incident_summary(view));
 	return alert;
 }
@@ -175,6 +175,8 @@ json_t *alerts_firing(const struct findings *findings, bool per_incident, const 
 	json_t *alerts = json_array();
 
 	for (guint i = 0; i < open->len; i++) {
+		if (finding_severity(open->pdata[i]) == SEVERITY_INFO)
+			continue;
 		if (finding_alerts_as_incident(open->pdata[i], per_incident))
 			g_ptr_array_add(grouped, open->pdata[i]);
 		else if (finding_is_announced(open->pdata[i]))
@@ -185,7 +187,7 @@ json_t *alerts_firing(const struct findings *findings, bool per_incident, const 
 	g_autoptr(GArray) incidents = incident_ids_of(grouped);
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view =
-			incident_view_of(findings, g_array_index(incidents, uint64_t, i));
+			incident_view_for_alerts(findings, g_array_index(incidents, uint64_t, i));
 		if (incident_is_announced(&view))
 			json_array_append_new(alerts,
 					      alert_for_incident(&view, ALERT_OPENED, cluster));

@@ -59,47 +59,37 @@ static double number_at(const json_t *stats, const char *path)
 	return json_is_true(value) ? 1 : json_number_value(value);
 }
 
-static bool has_either_severity(enum finding_kind kind)
-{
-	return kind == FINDING_UNDERCOUNT || kind == FINDING_DOUBLE_BOOKED ||
-	       kind == FINDING_USAGE_UNDERCOUNT || kind == FINDING_HAZARD;
-}
-
 static void add_findings(struct page *page, const GPtrArray *open)
 {
-	uint32_t counts[FINDING_KINDS][2] = {{0}};
+	uint32_t counts[FINDING_KINDS][SEVERITIES] = {{0}};
 
 	for (guint i = 0; i < open->len; i++)
 		counts[((const struct finding *)open->pdata[i])->kind]
-		      [finding_is_critical(open->pdata[i])]++;
+		      [finding_severity(open->pdata[i])]++;
 	begin_family(page, "findings", "Open findings.");
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
-		const bool critical = finding_is_critical(&(struct finding){.kind = kind});
-		if (critical || has_either_severity(kind))
-			add_sample(
-				page, counts[kind][1],
-				LABELS("kind", finding_kind_names[kind], "severity", "critical"));
-		if (!critical || has_either_severity(kind))
-			add_sample(page, counts[kind][0],
-				   LABELS("kind", finding_kind_names[kind], "severity", "warning"));
-	}
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+		for (enum severity severity = SEVERITIES; severity-- > 0;)
+			if (finding_kind_can_be(kind, severity))
+				add_sample(page, counts[kind][severity],
+					   LABELS("kind", finding_kind_names[kind], "severity",
+						  severity_names[severity]));
 }
 
 static void add_incidents(struct page *page, const GPtrArray *open)
 {
-	g_autoptr(GHashTable) all = g_hash_table_new(g_int64_hash, g_int64_equal);
-	g_autoptr(GHashTable) critical = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autoptr(GHashTable) counted = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
-		g_hash_table_add(all, &finding->incident);
-		if (finding_is_critical(finding))
-			g_hash_table_add(critical, &finding->incident);
-	}
 	begin_family(page, "incidents", "Open incidents: sets of findings that have one cause.");
-	add_sample(page, g_hash_table_size(critical), LABELS("severity", "critical"));
-	add_sample(page, g_hash_table_size(all) - g_hash_table_size(critical),
-		   LABELS("severity", "warning"));
+	/* From the gravest down, so that an incident counts under its gravest finding. */
+	for (enum severity severity = SEVERITIES; severity-- > 0;) {
+		uint32_t count = 0;
+		for (guint i = 0; i < open->len; i++) {
+			struct finding *finding = open->pdata[i];
+			count += finding_severity(finding) == severity &&
+				 g_hash_table_add(counted, &finding->incident);
+		}
+		add_sample(page, count, LABELS("severity", severity_names[severity]));
+	}
 }
 
 static struct shortfall *shortfall_of(struct shortfall *all, size_t size, const char *resource)

@@ -32,7 +32,8 @@ bool finding_filter_from_json(const json_t *request, struct finding_filter *filt
 					  .until = json_get_number(request, "until")};
 	for (size_t i = 0; severities && severities[i]; i++)
 		if (!finding_filter_add_severity(filter, severities[i]))
-			return fail(error, "'%.60s' is no severity; there are critical and warning",
+			return fail(error,
+				    "'%.60s' is no severity; there are critical, warning and info",
 				    severities[i]);
 	for (size_t i = 0; kinds && kinds[i]; i++) {
 		if (finding_filter_add_kind(filter, kinds[i]))
@@ -45,7 +46,7 @@ bool finding_filter_from_json(const json_t *request, struct finding_filter *filt
 
 static bool selects_findings(const struct finding_filter *filter)
 {
-	return filter->kinds || filter->critical || filter->warning;
+	return filter->kinds || filter->severities;
 }
 
 bool entry_filter_takes_all(const struct entry_filter *filter)
@@ -70,15 +71,15 @@ static bool may_take(const struct entry_filter *filter, const char *entry)
 static bool is_of_sort(const struct finding_filter *filter, const json_t *entry)
 {
 	const int kind = NAME_INDEX(finding_kind_names, json_get_text(entry, "kind"));
-	const char *severity = json_get_text(entry, "severity");
+	const int severity = NAME_INDEX(severity_names, json_get_text(entry, "severity"));
 
 	if (kind < 0)
 		return false;
 	const struct finding finding = {.kind = (enum finding_kind)kind,
 					.resource = (char *)json_get_text(entry, "resource")};
 	return finding_filter_takes_sort(filter, finding.kind,
-					 severity ? g_str_equal(severity, "critical")
-						  : finding_is_critical(&finding));
+					 severity < 0 ? finding_severity(&finding)
+						      : (enum severity)severity);
 }
 
 static bool is_of_user(const struct finding_filter *filter, const json_t *entry)

@@ -138,7 +138,7 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_amount(object, "id", finding->id);
 	json_set_nonzero(object, "incident", (int64_t)finding->incident);
 	json_set_text(object, "kind", finding_kind_names[finding->kind]);
-	json_set_text(object, "severity", finding_is_critical(finding) ? "critical" : "warning");
+	json_set_text(object, "severity", severity_names[finding_severity(finding)]);
 	json_set_text(object, "state", finding->open ? "open" : "closed");
 	json_set_flag(object, "confirmed", finding->confirmed);
 	json_set_text(object, "node", finding->node);

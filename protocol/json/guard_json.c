@@ -1,5 +1,7 @@
 #include "protocol/json/guard_json.h"
 
+#include "state/audit/coverage.h"
+
 #include <string.h>
 
 #include "protocol/json/defect_json.h"

@@ -16,7 +16,7 @@
 
 static const char *const keys[RECORDED_KINDS] = {
 	"start", "finding", "job",    "facts", "read",         "answer", "judge",
-	"tick",  "log",     "growth", "blind", "false_record", "stop"};
+	"tick",  "log",     "growth", "blind", "false_record", "stop",   "gap"};
 
 char *recording_line(enum recorded kind, json_t *value, struct moment now)
 {
@@ -133,6 +133,9 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 	case RECORDED_GROWTH:
 		audit_take_log_growth(audit, (uint64_t)json_integer_value(first),
 				      json_integer_value(json_array_get(value, 1)));
+		return true;
+	case RECORDED_GAP:
+		audit_take_log_gap(audit, now);
 		return true;
 	case RECORDED_BLIND:
 		if (json_is_string(first))

@@ -8,7 +8,8 @@
 #include "state/audit/audit.h"
 
 enum {
-	RECORDING_FORMAT = 2 /* 1 has no pending jobs and no reads of usage */
+	/* 1 has no pending jobs and no reads of usage; 2 does not tell of gaps in the log. */
+	RECORDING_FORMAT = 3
 };
 
 /* Each line has one of these as a key, and "at": [wall ms, steady ms]. */
@@ -26,6 +27,7 @@ enum recorded {
 	RECORDED_BLIND,        /* [subject, detail] */
 	RECORDED_FALSE_RECORD, /* the finding, since accounting records are not kept */
 	RECORDED_STOP,
+	RECORDED_GAP, /* lines of the log may have been lost */
 	RECORDED_KINDS,
 };
 

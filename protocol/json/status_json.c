@@ -40,7 +40,7 @@ static json_t *incident_row(const struct incident_view *view)
 	json_t *row = json_object();
 
 	json_set_amount(row, "id", view->id);
-	json_set_text(row, "severity", view->critical ? "critical" : "warning");
+	json_set_text(row, "severity", severity_names[view->severity]);
 	json_set_number(row, "first_seen", view->first_seen);
 	json_set_text(row, "headline", headline);
 	json_set_text(row, "detail", leading->detail);
@@ -81,6 +81,16 @@ static json_t *loss_row(const struct loss *loss)
 	return row;
 }
 
+static uint32_t count_info_incidents(const struct overview *overview)
+{
+	uint32_t count = 0;
+
+	for (guint i = 0; i < overview->incidents->len; i++)
+		count += g_array_index(overview->incidents, struct incident_view, i).severity ==
+			 SEVERITY_INFO;
+	return count;
+}
+
 json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limit)
 {
 	static const char *const verdicts[] = {"ok", "warning", "critical", "unknown"};
@@ -94,6 +104,7 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 		json_array_append_new(
 			json_object_get(view, "incidents"),
 			incident_row(&g_array_index(overview.incidents, struct incident_view, i)));
+	json_set_number(view, "info_incident_count", count_info_incidents(&overview));
 	for (guint i = 0; i < overview.hazards->len; i++)
 		json_array_append_new(
 			json_object_get(view, "hazards"),

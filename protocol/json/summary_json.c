@@ -162,6 +162,9 @@ json_t *summary_to_json(const struct summary *summary)
 	json_set_number(object, "until", summary->window.until);
 	json_set_nonzero(object, "records_since",
 			 summary->runs->len ? span_at(summary->runs, 0).from : 0);
+	json_set_nonzero(object, "trimmed_before",
+			 summary->trimmed_before > summary->window.from ? summary->trimmed_before
+									: 0);
 	json_set_number(object, "seen_seconds",
 			summary->window.until - summary->window.from - not_seen);
 	json_set_number(object, "not_seen_seconds", not_seen);

@@ -129,59 +129,65 @@ json_t *job_view(const struct ledger_job *job)
 	return object;
 }
 
-void unverified_add(json_t *by_reason, const char *node, enum doubt doubt)
+/* A row for each reason. */
+static json_t *unverified_view(const struct audit *audit)
 {
-	if (!json_object_get(by_reason, doubt_names[doubt]))
-		json_object_set_new(by_reason, doubt_names[doubt], json_array());
-	json_array_append_new(json_object_get(by_reason, doubt_names[doubt]), json_text(node));
-}
-
-json_t *unverified_view(const json_t *by_reason)
-{
+	GPtrArray *by_doubt[DOUBT_COUNT] = {0};
 	json_t *view = json_array();
 
-	for (enum doubt doubt = DOUBT_NONE; doubt < DOUBT_COUNT; doubt++) {
-		const json_t *nodes = json_object_get(by_reason, doubt_names[doubt]);
-		if (!nodes)
+	for (guint i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		const enum doubt doubt = coverage_doubt_of_node(audit, node);
+		if (!doubt || !audit_node_exists(node))
 			continue;
-		g_autoptr(GPtrArray) names = g_ptr_array_new();
-		for (size_t i = 0; i < json_array_size(nodes); i++)
-			g_ptr_array_add(names, (void *)json_string_value(json_array_get(nodes, i)));
+		if (!by_doubt[doubt])
+			by_doubt[doubt] = g_ptr_array_new();
+		g_ptr_array_add(by_doubt[doubt], (void *)node->subject.name);
+	}
+	for (enum doubt doubt = DOUBT_NONE; doubt < DOUBT_COUNT; doubt++) {
+		g_autoptr(GPtrArray) names = by_doubt[doubt];
+		if (!names)
+			continue;
 		g_ptr_array_sort(names, hostlist_compare_names);
 		g_autofree char *hostlist = hostlist_compress(names);
-		json_array_append_new(view,
-				      json_pack("{ss ss sI ss}", "reason", doubt_names[doubt],
-						"explanation", doubt_explanations[doubt], "count",
-						(json_int_t)names->len, "nodes", hostlist));
+		json_array_append_new(view, json_pack("{ss ss sI so}", "reason", doubt_names[doubt],
+						      "explanation", doubt_explanations[doubt],
+						      "count", (json_int_t)names->len, "nodes",
+						      json_text(hostlist)));
 	}
 	return view;
 }
 
-static void set_coverage(json_t *object, const struct audit *audit, struct moment now)
+struct coverage coverage_add_to(json_t *object, const struct audit *audit)
 {
 	const struct coverage coverage = audit_coverage(audit);
-	g_autoptr(json_t) by_reason = json_object();
+
+	json_object_set_new(object, "nodes",
+			    json_pack("{sI sI sI}", "audited", (json_int_t)coverage.audited,
+				      "unverified", (json_int_t)coverage.unverified,
+				      "partly_verified", (json_int_t)coverage.partly));
+	json_object_set_new(object, "unverified", unverified_view(audit));
+	json_set_flag(object, "low_coverage", coverage.low);
+	return coverage;
+}
+
+static void set_verification_ages(json_t *nodes, const struct audit *audit, struct moment now)
+{
 	int64_t oldest = moment_seconds(now);
 	int64_t never = 0;
 
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
-		if (!audit_node_exists(node))
+		/* A node that sleeps for a month would otherwise look like one that sledger
+		 * neglects. */
+		if (!audit_node_exists(node) || node->subject.hidden)
 			continue;
-		if (audit_node_doubt(audit, node))
-			unverified_add(by_reason, node->subject.name,
-				       audit_node_doubt(audit, node));
 		never += !node->subject.verified_at;
 		if (node->subject.verified_at)
 			oldest = MIN(oldest, node->subject.verified_at);
 	}
-	json_object_set_new(object, "nodes",
-			    json_pack("{sI sI sI sI}", "audited", (json_int_t)coverage.audited,
-				      "unverified", (json_int_t)coverage.unverified,
-				      "never_verified", (json_int_t)never,
-				      "oldest_verification_seconds",
-				      (json_int_t)(moment_seconds(now) - oldest)));
-	json_object_set_new(object, "unverified", unverified_view(by_reason));
+	json_set_number(nodes, "never_verified", never);
+	json_set_number(nodes, "oldest_verification_seconds", moment_seconds(now) - oldest);
 }
 
 /* The time that the audit's reads take stands in for the time that the controller spends on them.
@@ -231,7 +237,8 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 
 	json_set_text(object, "cluster", audit_facts(audit)->cluster);
 	json_set_text(object, "slurm_version", audit_facts(audit)->version);
-	set_coverage(object, audit, now);
+	coverage_add_to(object, audit);
+	set_verification_ages(json_object_get(object, "nodes"), audit, now);
 	json_object_set_new(object, "usage",
 			    usage_coverage_to_json(audit_usage(audit), moment_seconds(now)));
 	json_set_number(object, "jobs", count_jobs_that_have_run(audit_ledger(audit)));
@@ -286,7 +293,7 @@ json_t *finding_entry(const struct finding *finding, enum finding_change change,
 
 	json_set_amount(object, "id", finding->id);
 	json_set_text(object, "kind", finding_kind_names[finding->kind]);
-	json_set_text(object, "severity", finding_is_critical(finding) ? "critical" : "warning");
+	json_set_text(object, "severity", severity_names[finding_severity(finding)]);
 	json_set_nonzero(object, "incident", (int64_t)finding->incident);
 	json_set_text(object, "node", finding->node);
 	json_set_text(object, "resource", finding->resource);

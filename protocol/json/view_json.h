@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/json/finding_json.h"
-#include "state/audit/audit.h"
+#include "state/audit/coverage.h"
 
 extern const char *const verdict_names[VERDICT_UNVERIFIED + 1];
 
@@ -17,8 +17,5 @@ json_t *posting_entry(const struct posting *posting);
 json_t *rebuild_entry(const struct rebuild *rebuild);
 json_t *finding_entry(const struct finding *finding, enum finding_change change, int64_t now);
 
-/* Adds a node under its reason to a JSON object of arrays. */
-void unverified_add(json_t *by_reason, const char *node, enum doubt doubt);
-
-/* [{"reason", "explanation", "count", "nodes"}] */
-json_t *unverified_view(const json_t *by_reason);
+/* Sets "nodes", "unverified" and "low_coverage", and returns the counts. */
+struct coverage coverage_add_to(json_t *object, const struct audit *audit);

@@ -1,6 +1,8 @@
 #include "protocol/report/markup.h"
 #include "protocol/report/report.h"
 #include "protocol/text/safe_text.h"
+#include "state/audit/finding.h"
+#include "state/base/names.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
@@ -15,6 +17,7 @@ static const char head[] =
 	".badge{color:#fff;background:#9a6700;border-radius:3px;padding:.15em "
 	".55em;font-size:.8em;text-transform:uppercase}\n"
 	".critical{background:#b42318}\n"
+	".info{background:#475467}\n"
 	"table{border-collapse:collapse;width:100%}\n"
 	"th,td{text-align:left;vertical-align:top;padding:.25em .9em .25em 0;border-top:1px solid "
 	"#dfe3e8}\n"
@@ -121,13 +124,13 @@ static void append_course(GString *page, const json_t *report)
 char *report_html(const json_t *report)
 {
 	const json_t *sections = json_object_get(report, "sections");
-	const bool critical = g_strcmp0(json_get_text(report, "severity"), "critical") == 0;
+	const int severity = NAME_INDEX(severity_names, json_get_text(report, "severity"));
 	GString *page = g_string_new(head);
 
 	markup_append_text(page, json_get_text(report, "title"));
 	g_string_append_printf(page,
 			       "</title></head>\n<body>\n<span class=\"badge %1$s\">%1$s</span>\n",
-			       critical ? "critical" : "warning");
+			       severity_names[severity < 0 ? SEVERITY_WARNING : severity]);
 	append_element(page, "h1", json_get_text(report, "title"));
 	for (size_t i = 0; i < json_array_size(sections); i++) {
 		const json_t *section = json_array_get(sections, i);

@@ -253,6 +253,18 @@ static void add_incident(json_t *report, const json_t *incident)
 	}
 }
 
+/* The plot and the jobs' rows are made from the history, so its removal is part of the story. */
+static void add_trims(json_t *report, const json_t *history)
+{
+	for (size_t i = 0; i < json_array_size(history); i++) {
+		const json_t *entry = json_array_get(history, i);
+		if (has_value(entry, "type", "trimmed"))
+			report_add_event(report, json_get_number(entry, "time"),
+					 "the journal no longer has the allocations and releases "
+					 "from before this time");
+	}
+}
+
 json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
 			  const struct conf_set *files)
 {
@@ -271,6 +283,7 @@ json_t *report_of_finding(const json_t *explained, const json_t *history, const 
 					json_get_text(json_array_get(history, i), "user"));
 	add_summary(report, finding, explanation);
 	add_plot(report, finding, history);
+	add_trims(report, history);
 	for (size_t i = 0; i < json_array_size(timeline); i++)
 		report_add_event(report, json_get_number(json_array_get(timeline, i), "time"),
 				 json_get_text(json_array_get(timeline, i), "text"));

@@ -20,7 +20,7 @@ struct action_result slurm_rebuild_counters(void)
 {
 	partition_info_msg_t *partitions = NULL;
 	struct action_result result = {.error = "the cluster has no partition"};
-	update_part_msg_t update;
+	partition_info_t update;
 
 	if (slurm_load_partitions(0, &partitions, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
 		return failure();

@@ -13,6 +13,7 @@ enum {
 	/* Bits of AccountingStorageEnforce, which the public header does not name. */
 	ENFORCE_LIMITS = 1 << 1,
 	ENFORCE_QOS = 1 << 3,
+	ENFORCE_SAFE = 1 << 4,
 };
 
 enum answer {
@@ -96,12 +97,27 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.limits_enforced = config->accounting_storage_enforce & ENFORCE_LIMITS &&
 				   release_has_slurmdbd(config),
 		.qos_enforced = config->accounting_storage_enforce & ENFORCE_QOS,
+		.budgets_are_safe = config->accounting_storage_enforce & ENFORCE_SAFE,
 		.accrues_always = config->priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS,
 		.basic_priority = config->priority_type && strstr(config->priority_type, "basic"),
 	};
 
 	controller_facts_clear(facts);
 	*facts = taken;
+}
+
+/* Each is a list such as "1-9,18". */
+static struct index_set requeue_exit_codes(const slurm_conf_t *config)
+{
+	const char *const lists[] = {config->requeue_exit, config->requeue_exit_hold};
+	struct index_set all = {0};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		struct index_set codes = {0};
+		if (lists[i] && index_set_parse(lists[i], &codes))
+			index_set_merge(&all, &codes);
+	}
+	return all;
 }
 
 static enum answer config_changed(struct slurm_reader *reader, time_t since, time_t *clock)
@@ -118,6 +134,9 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 	reader->rights = rights_of(config);
 	reader->facts.rate_limit = reader->rights.rate_limit;
 	reader->preempts_by_qos = config->preempt_type && strstr(config->preempt_type, "qos");
+	reader->requeue_exit_codes = requeue_exit_codes(config);
+	reader->facts.requeues_on_exit = !index_set_is_empty(&reader->requeue_exit_codes);
+	reader->hides_cloud_nodes = release_hides_cloud_nodes(config);
 	configured_gres_destroy(reader->configured_gres);
 	reader->configured_gres = configured_gres_create(config->slurm_conf);
 	release_free_config(config);
@@ -134,15 +153,12 @@ static enum answer partitions_changed(struct slurm_reader *reader, time_t since,
 	if (status != SLURM_SUCCESS)
 		return refusal();
 	*clock = partitions->last_update;
-	g_hash_table_remove_all(reader->core_rows);
-	for (uint32_t i = 0; i < partitions->record_count; i++) {
-		const partition_info_t *partition = &partitions->partition_array[i];
-		/* 0 is OverSubscribe=EXCLUSIVE, 1 is NO, and FORCE sets a high bit. */
-		const uint32_t rows = MAX(partition->max_share & (SHARED_FORCE - 1), 1);
-		if (partition->name)
-			g_hash_table_insert(reader->core_rows, g_strdup(partition->name),
-					    GUINT_TO_POINTER(rows + reader->preempts_by_qos));
-	}
+	g_hash_table_remove_all(reader->partitions_by_name);
+	for (uint32_t i = 0; i < partitions->record_count; i++)
+		if (partitions->partition_array[i].name)
+			g_hash_table_insert(reader->partitions_by_name,
+					    partitions->partition_array[i].name,
+					    &partitions->partition_array[i]);
 	slurm_free_partition_info_msg(reader->partitions);
 	reader->partitions = partitions;
 	return ANSWER_CHANGED;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "protocol/slurm/fingerprint.h"
 #include "protocol/slurm/job_memory.h"
@@ -255,6 +256,12 @@ static struct job_profile profile_of(const struct slurm_reader *reader, const sl
 		.exit_code = job->exit_code,
 		.completing = job->job_state & JOB_COMPLETING,
 		.revoked = job->job_state & JOB_REVOKED,
+		.ended_elsewhere =
+			job->job_state & JOB_REVOKED && job_phase_is_over(phase_of(job->job_state)),
+		.requeues_itself =
+			job->bitflags & CRON_JOB ||
+			(job->batch_flag && job->requeue &&
+			 index_set_has(&reader->requeue_exit_codes, WEXITSTATUS(job->exit_code))),
 	};
 }
 
@@ -323,8 +330,18 @@ static bool has_its_first_nodes(struct slurm_reader *reader, const slurm_job_inf
 	return first && g_strcmp0(first, job->nodes) == 0;
 }
 
+static uint32_t core_rows_of(const struct slurm_reader *reader, const partition_info_t *partition)
+{
+	/* 0 is OverSubscribe=EXCLUSIVE, 1 is NO, and FORCE sets a high bit. */
+	return MAX(partition->max_share & (SHARED_FORCE - 1U), 1) + reader->preempts_by_qos;
+}
+
 static struct job_record bare_record(const struct slurm_reader *reader, const slurm_job_info_t *job)
 {
+	const partition_info_t *partition =
+		job->partition ? g_hash_table_lookup(reader->partitions_by_name, job->partition)
+			       : NULL;
+
 	return (struct job_record){
 		.id = release_job_id(job),
 		.user_id = job->user_id,
@@ -333,9 +350,8 @@ static struct job_record bare_record(const struct slurm_reader *reader, const sl
 		.has_priority = job->priority != 0,
 		.whole_node = job->shared == JOB_SHARED_NONE || job->core_spec != NO_VAL16,
 		.partition = g_intern_string(job->partition),
-		.core_rows = job->partition ? GPOINTER_TO_UINT(g_hash_table_lookup(
-						      reader->core_rows, job->partition))
-					    : 0,
+		.core_rows = partition ? core_rows_of(reader, partition) : 0,
+		.forced_to_share = partition && partition->max_share & SHARED_FORCE,
 		.has_siblings = job->array_job_id || job->het_job_id,
 		.resizing = job->job_state & JOB_RESIZING,
 		.start_time = job->start_time,

@@ -2,9 +2,12 @@
  *
  * The read is never conditional: after a partition update the controller says "no change"
  * although the counters have moved. Nor is it for a single node, which gives stale memory. */
+#include <errno.h>
+
 #include "protocol/slurm/fingerprint.h"
 #include "protocol/slurm/reader.h"
 #include "protocol/text/gres_text.h"
+#include "protocol/text/hostlist.h"
 
 /* Everything but the GRES lists and the reason, which cost more. */
 static struct node_reading read_counters(const node_info_t *node, const char *name)
@@ -87,11 +90,31 @@ static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 	node_reading_clear(reading);
 }
 
+static bool has_name(const node_info_t *node)
+{
+	return node->name && *node->name;
+}
+
+/* A FUTURE node is only a placeholder, unless it has become one with something still counted. */
+static bool is_in_use(const node_info_t *node)
+{
+	if (!has_name(node) || (node->node_state & NODE_STATE_BASE) != NODE_STATE_FUTURE)
+		return has_name(node);
+	const struct node_reading counters = read_counters(node, NULL);
+	struct gres_list used;
+
+	gres_text_parse(node->gres_used, &used);
+	const bool idle =
+		gres_list_is_idle(&used) && !counters.memory_used_mb && !counters.cpus_used;
+	gres_list_clear(&used);
+	return !idle;
+}
+
 static node_info_msg_t *load_nodes(struct slurm_reader *reader)
 {
 	const int64_t began = g_get_monotonic_time();
 	node_info_msg_t *reply = NULL;
-	const int status = slurm_load_node(0, &reply, READ_FLAGS);
+	const int status = slurm_load_node(0, &reply, READ_FLAGS | SHOW_FUTURE);
 
 	slurm_reader_charge(reader, began);
 	if (status != SLURM_SUCCESS)
@@ -102,7 +125,7 @@ static node_info_msg_t *load_nodes(struct slurm_reader *reader)
 	for (uint32_t i = 0; i < reply->record_count; i++) {
 		const node_info_t *node = &reply->node_array[i];
 		struct node_slot *slot = &g_array_index(reader->slots, struct node_slot, i);
-		const char *name = node->name && *node->name ? node->name : NULL;
+		const char *name = is_in_use(node) ? node->name : NULL;
 		if (g_strcmp0(slot->name, name) != 0) {
 			slot->name = g_intern_string(name);
 			reader->nodes_sent = false;
@@ -126,12 +149,72 @@ bool slurm_reload_slots(struct slurm_reader *reader)
 	return reply != NULL;
 }
 
+static void add_unlisted_nodes(GHashTable *known, const char *hostlist, GPtrArray *hidden)
+{
+	g_autoptr(GPtrArray) names = hostlist_expand(hostlist, NULL);
+
+	for (guint i = 0; names && i < names->len; i++) {
+		const char *name = g_intern_string(names->pdata[i]);
+		if (g_hash_table_add(known, (void *)name))
+			g_ptr_array_add(hidden, (void *)name);
+	}
+}
+
+/* A hidden node leaves a row without a name, but its partitions still list it. They are read
+ * afresh, since creating or deleting a node does not move their time. */
+static bool find_hidden_nodes(struct slurm_reader *reader, const node_info_msg_t *nodes,
+			      GPtrArray *hidden)
+{
+	const int64_t began = g_get_monotonic_time();
+	partition_info_msg_t *partitions = NULL;
+	uint32_t named = 0;
+
+	for (uint32_t i = 0; i < nodes->record_count; i++)
+		named += has_name(&nodes->node_array[i]);
+	if (!reader->hides_cloud_nodes || named == nodes->record_count)
+		return true;
+	const int status = slurm_load_partitions(0, &partitions, SHOW_ALL | SHOW_LOCAL);
+	slurm_reader_charge(reader, began);
+	if (status != SLURM_SUCCESS)
+		return errno == ESLURM_ACCESS_DENIED;
+
+	g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+	for (uint32_t i = 0; i < nodes->record_count; i++)
+		if (has_name(&nodes->node_array[i]))
+			g_hash_table_add(known, nodes->node_array[i].name);
+	for (uint32_t i = 0; i < partitions->record_count; i++)
+		add_unlisted_nodes(known, partitions->partition_array[i].nodes, hidden);
+	slurm_free_partition_info_msg(partitions);
+	return true;
+}
+
+static bool pass_on_hidden_nodes(struct slurm_reader *reader, const node_info_msg_t *nodes)
+{
+	g_autoptr(GPtrArray) hidden = g_ptr_array_new();
+
+	if (!find_hidden_nodes(reader, nodes, hidden))
+		return false;
+	const uint64_t print =
+		fingerprint_texts(hidden->len, (const char *const *)hidden->pdata, hidden->len);
+	reader->nodes_sent &= print == reader->hidden_sent;
+	reader->hidden_sent = print;
+	for (guint i = 0; !reader->nodes_sent && i < hidden->len; i++)
+		reader->sink.node(&(struct node_reading){.name = hidden->pdata[i], .hidden = true});
+	return true;
+}
+
 bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result)
 {
 	node_info_msg_t *reply = load_nodes(reader);
 
 	if (!reply)
 		return false;
+	if (!pass_on_hidden_nodes(reader, reply)) {
+		const int problem = errno;
+		slurm_free_node_info_msg(reply);
+		errno = problem;
+		return false;
+	}
 	slurm_populate_node_partitions(reply, reader->partitions);
 	result->changes_only = reader->nodes_sent;
 	result->records = reply->record_count;

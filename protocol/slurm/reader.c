@@ -23,7 +23,7 @@ struct slurm_reader *slurm_reader_create(struct observation_sink sink)
 	reader->jobs_sent = g_hash_table_new(NULL, NULL);
 	reader->allocations = allocations_create();
 	reader->user_names = user_names_create();
-	reader->core_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	reader->partitions_by_name = g_hash_table_new(g_str_hash, g_str_equal);
 	return reader;
 }
 
@@ -34,7 +34,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_hash_table_unref(reader->jobs_sent);
 	allocations_destroy(reader->allocations);
 	user_names_destroy(reader->user_names);
-	g_hash_table_unref(reader->core_rows);
+	g_hash_table_unref(reader->partitions_by_name);
 	slurm_free_partition_info_msg(reader->partitions);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	g_clear_pointer(&reader->usage_sent, g_hash_table_unref);

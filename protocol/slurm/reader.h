@@ -41,8 +41,11 @@ struct slurm_reader {
 	struct allocations *allocations;
 	struct user_names *user_names;
 	partition_info_msg_t *partitions; /* NULL where they are hidden */
-	GHashTable *core_rows;            /* partition -> how many of its jobs may be on a core */
-	bool preempts_by_qos;             /* which adds a row to each */
+	GHashTable *partitions_by_name;   /* into that reply */
+	bool preempts_by_qos;             /* which lets one more job of a partition be on a core */
+	struct index_set requeue_exit_codes;
+	bool hides_cloud_nodes;
+	uint64_t hidden_sent; /* the fingerprint of the hidden nodes that were last passed on */
 	struct configured_gres *configured_gres;
 	GHashTable *job_states; /* job id -> base state at the last survey; NULL before the first */
 	GHashTable *usage_sent; /* identity -> fingerprint; NULL before the first read */

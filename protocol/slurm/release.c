@@ -120,6 +120,15 @@ bool release_node_is_power_saving(uint32_t state)
 #endif
 }
 
+bool release_hides_cloud_nodes(const slurm_conf_t *config G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(23, 2)
+	return false;
+#else
+	return !(config->private_data & PRIVATE_CLOUD_NODES);
+#endif
+}
+
 bool release_node_is_invalid(uint32_t state G_GNUC_UNUSED)
 {
 #if SLURM_SINCE(21, 8)
@@ -278,10 +287,11 @@ bool release_may_have_licenses(const slurm_conf_t *config)
 	       release_has_slurmdbd(config);
 }
 
-bool release_license_is_layered(const slurm_license_info_t *license G_GNUC_UNUSED)
+bool release_license_is_counted_per_node(const slurm_license_info_t *license G_GNUC_UNUSED)
 {
 #if SLURM_SINCE(25, 5)
-	return license->mode != 0;
+	return license->mode >=
+	       3; /* MODE_3 of resources.yaml, which the public header does not name */
 #else
 	return false;
 #endif

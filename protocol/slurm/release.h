@@ -22,6 +22,7 @@ bool release_node_is_power_saving(uint32_t state);
 
 /* Down, failing, silent, rebooting or powering down. */
 bool release_node_is_out_of_service(uint32_t state);
+bool release_hides_cloud_nodes(const slurm_conf_t *config); /* while they are powered down */
 bool release_node_is_invalid(uint32_t state);
 
 /* Whether a job record itself tells its CPUs and cores on each node. */
@@ -68,7 +69,7 @@ typedef struct listIterator slurm_cursor;
 bool release_has_slurmdbd(const slurm_conf_t *config);
 /* Remote ones can come at any time, and from 25.05 others come from a file of their own. */
 bool release_may_have_licenses(const slurm_conf_t *config);
-bool release_license_is_layered(const slurm_license_info_t *license);
+bool release_license_is_counted_per_node(const slurm_license_info_t *license);
 uint32_t release_licenses_used_outside(const slurm_license_info_t *license);
 
 /* By TRES, of one user or account in a QOS. NULL where the release does not keep them right. */

@@ -85,7 +85,9 @@ static bool ask_if_operator(const char *name, bool *is_operator)
 	slurm_free_assoc_mgr_info_msg(reply);
 	slurm_list_destroy(request.user_list);
 	errno = problem;
-	return status == SLURM_SUCCESS || problem == ESLURM_USER_ID_MISSING;
+	/* To a user whom accounting does not know, older releases send an empty reply. */
+	return status == SLURM_SUCCESS || problem == ESLURM_USER_ID_MISSING ||
+	       problem == SLURM_ERROR;
 }
 
 bool rights_rest_on_admin_level(const struct rights *rights)

@@ -8,6 +8,8 @@
 
 #define SECONDS_FOR_ONE_JOB "5"
 #define SECONDS_FOR_ALL_JOBS "15"
+/* A bare --json prints the version that the site has chosen in DataParserParameters. */
+#define NEWEST_JSON "--json=latest"
 #define REST_US G_TIME_SPAN_MINUTE
 
 enum {
@@ -74,7 +76,7 @@ GArray *scontrol_job_memory(struct scontrol *scontrol, const slurm_job_info_t *j
 
 GHashTable *scontrol_job_layouts(struct scontrol *scontrol, uint32_t id)
 {
-	g_autofree char *output = show_job(scontrol, "--json", id);
+	g_autofree char *output = show_job(scontrol, NEWEST_JSON, id);
 
 	return output ? job_layouts_parse(output) : NULL;
 }

@@ -15,6 +15,7 @@ struct translation {
 	GHashTable *qos_names;  /* by id */
 	GHashTable *user_names; /* by uid */
 	bool qos_enforced;
+	bool budgets_are_safe;
 };
 
 /* What an association, a QOS or one of its rows counts, or is limited to. */
@@ -80,6 +81,14 @@ static const struct amounts *limits(const struct translation *reply, uint32_t su
 	return amounts_of(reply, (struct figures){submitted, jobs, accruing, tres, run}, true);
 }
 
+static bool has_budget(const struct translation *reply, const uint64_t *minutes)
+{
+	for (uint32_t i = 0; minutes && reply->budgets_are_safe && i < reply->tres_count; i++)
+		if (minutes[i] < NO_VAL64)
+			return true;
+	return false;
+}
+
 static const char *allowed_qos(const struct translation *reply, const slurmdb_assoc_rec_t *record)
 {
 	g_autoptr(GPtrArray) ids = elements_of(record->qos_list);
@@ -113,6 +122,7 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 		.partition = name_or_none(record->partition),
 		.id = record->id,
 		.parent_id = record->parent_id,
+		.has_budget = has_budget(reply, record->grp_tres_mins_ctld),
 		.used = used(reply, usage->used_submit_jobs, usage->used_jobs, usage->accrue_cnt,
 			     usage->grp_used_tres, usage->grp_used_tres_run_secs),
 		.limits = limits(reply, record->grp_submit_jobs, record->grp_jobs,
@@ -168,6 +178,7 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 		.kind = USAGE_QOS,
 		.qos = g_intern_string(record->name),
 		.priority = record->priority,
+		.has_budget = has_budget(reply, record->grp_tres_mins_ctld),
 		.factor_permille = (uint32_t)MIN(factor * 1000 + 0.999, UINT32_MAX),
 		.used = used(reply, usage->grp_used_submit_jobs, usage->grp_used_jobs,
 			     usage->accrue_cnt, usage->grp_used_tres,
@@ -188,7 +199,8 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 	add_rows(reply, reading.qos, USAGE_QOS_ACCOUNT, usage->acct_limit_list);
 }
 
-static void translate(const assoc_mgr_info_msg_t *message, bool qos_enforced, GArray *readings)
+static void translate(const assoc_mgr_info_msg_t *message, const struct controller_facts *facts,
+		      GArray *readings)
 {
 	g_autoptr(GPtrArray) associations = elements_of(message->assoc_list);
 	g_autoptr(GPtrArray) all_qos = elements_of(message->qos_list);
@@ -196,8 +208,14 @@ static void translate(const assoc_mgr_info_msg_t *message, bool qos_enforced, GA
 	g_autofree const char **run_minutes = g_new0(const char *, message->tres_cnt);
 	g_autoptr(GHashTable) qos_names = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) user_names = g_hash_table_new(NULL, NULL);
-	const struct translation reply = {readings,  message->tres_cnt, tres,        run_minutes,
-					  qos_names, user_names,        qos_enforced};
+	const struct translation reply = {readings,
+					  message->tres_cnt,
+					  tres,
+					  run_minutes,
+					  qos_names,
+					  user_names,
+					  facts->qos_enforced,
+					  facts->budgets_are_safe};
 
 	for (uint32_t i = 0; i < message->tres_cnt; i++) {
 		if (!message->tres_names[i] || strcmp(message->tres_names[i], "energy") == 0)
@@ -228,7 +246,7 @@ static bool read_associations(struct slurm_reader *reader, GArray *readings)
 	slurm_reader_charge(reader, began);
 	if (status != SLURM_SUCCESS || !reply)
 		return false;
-	translate(reply, reader->facts.qos_enforced, readings);
+	translate(reply, &reader->facts, readings);
 	slurm_free_assoc_mgr_info_msg(reply);
 	return true;
 }
@@ -263,6 +281,18 @@ static const struct amounts *license_count(uint32_t count, bool is_limit)
 	return amounts_share(draft);
 }
 
+/* A hierarchical resource has a row for each layer, all under one name. With one layer that is
+ * charged once for each job, it is counted like any licence. */
+static bool is_layered(const license_info_msg_t *reply, uint32_t first_row)
+{
+	const slurm_license_info_t *license = &reply->lic_array[first_row];
+
+	for (uint32_t i = first_row + 1; i < reply->num_lic; i++)
+		if (g_strcmp0(reply->lic_array[i].name, license->name) == 0)
+			return true;
+	return release_license_is_counted_per_node(license);
+}
+
 static bool read_licenses(struct slurm_reader *reader, GArray *readings)
 {
 	const int64_t began = g_get_monotonic_time();
@@ -277,7 +307,7 @@ static bool read_licenses(struct slurm_reader *reader, GArray *readings)
 		const slurm_license_info_t *license = &reply->lic_array[i];
 		if (!license->name || !g_hash_table_add(named, license->name))
 			continue;
-		const bool layered = release_license_is_layered(license);
+		const bool layered = is_layered(reply, i);
 		const struct usage_reading reading = {
 			.kind = USAGE_LICENSE,
 			.license = g_intern_string(license->name),
@@ -306,7 +336,7 @@ static void *identity_of(const struct usage_reading *reading)
 static void *fingerprint(const struct usage_reading *reading)
 {
 	const uint64_t numbers[] = {reading->parent_id, reading->priority, reading->factor_permille,
-				    reading->withheld, reading->layered};
+				    reading->withheld,  reading->layered,  reading->has_budget};
 	const struct amounts *const lists[] = {reading->used, reading->limits, reading->user_limits,
 					       reading->account_limits};
 	uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),

@@ -67,9 +67,27 @@ bool finding_alerts_as_incident(const struct finding *finding, bool per_incident
 	return per_incident && finding->kind != FINDING_BLIND;
 }
 
+/* An info finding is held back as if by a silence, which ends when a limit makes it a warning. The
+ * end of one that was announced as a warning is announced too. */
+static bool is_unheard_info(const struct finding *finding)
+{
+	return finding_severity(finding) == SEVERITY_INFO && finding->alert_owed == OWES_OPENING;
+}
+
 static bool is_silenced(const struct alert_policy *policy, const struct finding *finding)
 {
-	return silences_cover(policy->silences, finding);
+	return is_unheard_info(finding) || silences_cover(policy->silences, finding);
+}
+
+/* Without the info findings that receivers have not heard of, which would keep it open for them. */
+struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident)
+{
+	GPtrArray *members = findings_of_incident(findings, incident);
+
+	for (guint i = members->len; i-- > 0 && members->len > 1;)
+		if (is_unheard_info(members->pdata[i]))
+			g_ptr_array_remove_index(members, i);
+	return incident_view_of_some(members);
 }
 
 static void note_debt(struct alert_policy *policy, const struct finding *finding, struct moment now)
@@ -106,10 +124,11 @@ void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum fin
 {
 	struct finding *finding = findings_find_id(policy->findings, id);
 	const bool silenced = is_silenced(policy, finding);
+	const bool opens_as_info = finding->open && finding_severity(finding) == SEVERITY_INFO;
 
 	if (change == FINDING_UPDATED)
 		return;
-	if (!finding->alert_owed && !silenced &&
+	if (!finding->alert_owed && !silenced && !opens_as_info &&
 	    !finding_alerts_as_incident(finding, policy->settings.per_incident)) {
 		policy->effects.tell_finding(policy->effects.context, finding,
 					     finding->open ? ALERT_OPENED : ALERT_CLOSED);
@@ -239,8 +258,8 @@ static void pay_debts(struct alert_policy *policy, struct moment now)
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(owing);
 	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view =
-			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		g_auto(incident_view) view = incident_view_for_alerts(
+			policy->findings, g_array_index(incidents, uint64_t, i));
 		if (!has_settled(policy, &view, now))
 			continue;
 		announce_new_members(policy, &view);
@@ -300,8 +319,8 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 		return false;
 	g_autoptr(GArray) incidents = incident_ids_of(heard);
 	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view =
-			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		g_auto(incident_view) view = incident_view_for_alerts(
+			policy->findings, g_array_index(incidents, uint64_t, i));
 		/* Nobody should hear of the cure before the fault. */
 		announce_new_members(policy, &view);
 		goes_out |= is_first_of_its_kind(policy, news, view.id, now);
@@ -331,8 +350,8 @@ static void recall_incidents(const struct alert_policy *policy, int64_t now)
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(neglected);
 	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view =
-			incident_view_of(policy->findings, g_array_index(incidents, uint64_t, i));
+		g_auto(incident_view) view = incident_view_for_alerts(
+			policy->findings, g_array_index(incidents, uint64_t, i));
 		if (is_time_to_recall(policy, view.first_seen, now))
 			policy->effects.tell_incident(policy->effects.context, &view,
 						      ALERT_REMINDER);

@@ -77,5 +77,8 @@ void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, str
 bool finding_is_announced(const struct finding *finding);
 bool incident_is_announced(const struct incident_view *view);
 
+/* An incident as receivers are to know it. */
+struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident);
+
 /* Whether its alerts are those of its incident. */
 bool finding_alerts_as_incident(const struct finding *finding, bool per_incident);

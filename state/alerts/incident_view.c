@@ -6,6 +6,7 @@ uint32_t finding_weight(const struct finding *finding)
 {
 	const bool traits[] = {
 		finding_is_critical(finding),
+		finding_severity(finding) > SEVERITY_INFO,
 		finding_is_about_counter(finding),
 		finding->cause != CAUSE_UNKNOWN,
 		finding->usage && finding->usage->waiting->len,
@@ -44,13 +45,18 @@ static void take_history(struct incident_view *view)
 
 struct incident_view incident_view_of(const struct findings *findings, uint64_t incident)
 {
+	return incident_view_of_some(findings_of_incident(findings, incident));
+}
+
+struct incident_view incident_view_of_some(GPtrArray *findings)
+{
+	g_assert(findings->len);
 	g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
-	struct incident_view view = {.id = incident,
-				     .findings = findings_of_incident(findings, incident),
+	struct incident_view view = {.id = ((const struct finding *)findings->pdata[0])->incident,
+				     .findings = findings,
 				     .first_seen = INT64_MAX,
 				     .nodes = g_ptr_array_new()};
 
-	g_assert(view.findings->len);
 	take_history(&view);
 	for (guint i = 0; i < view.findings->len; i++) {
 		const struct finding *finding = view.findings->pdata[i];
@@ -58,7 +64,7 @@ struct incident_view incident_view_of(const struct findings *findings, uint64_t 
 			continue;
 		if (!view.leading || finding_weight(finding) > finding_weight(view.leading))
 			view.leading = finding;
-		view.critical |= finding_is_critical(finding);
+		view.severity = MAX(view.severity, finding_severity(finding));
 		if (finding->node && g_hash_table_add(named, finding->node))
 			g_ptr_array_add(view.nodes, finding->node);
 	}

@@ -3,13 +3,13 @@
 
 #include "state/audit/finding.h"
 
-/* While any finding is open, `leading`, `critical` and `nodes` are of the open ones alone. */
+/* While any finding is open, `leading`, `severity` and `nodes` are of the open ones alone. */
 struct incident_view {
 	uint64_t id;
 	GPtrArray *findings;           /* all, by id */
 	const struct finding *leading; /* the one that tells most */
 	uint32_t open;
-	bool critical;
+	enum severity severity; /* the gravest */
 	int64_t first_seen;
 	int64_t closed_at; /* 0 while any is open */
 	GPtrArray *nodes;  /* of names, each once, in no order */
@@ -19,6 +19,8 @@ struct incident_view {
 
 /* The incident must exist. The view lasts until the register changes. */
 struct incident_view incident_view_of(const struct findings *findings, uint64_t incident);
+/* The same of some of its findings. Takes over the array, which is by id and not empty. */
+struct incident_view incident_view_of_some(GPtrArray *findings);
 void incident_view_clear(struct incident_view *view);
 
 typedef struct incident_view incident_view;

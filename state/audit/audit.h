@@ -31,12 +31,6 @@ struct audit_stats {
 	int64_t cost_us;
 };
 
-struct coverage {
-	uint32_t audited;    /* every counter verified */
-	uint32_t unverified; /* the others */
-	uint32_t partly;     /* of those, with some counter verified */
-};
-
 /* What the reads cost the controller, and the delays that follow. */
 struct audit_costs {
 	int64_t since_ms; /* the first round, on the steady clock */
@@ -157,8 +151,7 @@ uint32_t audit_node_count(const struct audit *audit);
 struct node_audit *audit_node_at(const struct audit *audit, uint32_t index);
 struct node_audit *audit_find_node(const struct audit *audit, const char *name);
 
-/* Whether the node is one that the controller lists or a job holds. */
+/* Whether the node is one that the controller lists or hides, or that a job holds. */
 bool audit_node_exists(const struct node_audit *node);
 enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node);
-struct coverage audit_coverage(const struct audit *audit);
 struct audit_costs audit_costs(const struct audit *audit);

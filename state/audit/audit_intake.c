@@ -62,7 +62,8 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 	struct node_audit *node = audit_node_named(audit, reading->name);
 
 	/* Cloud nodes come and go from the list as they are powered, and that rebuilds nothing. */
-	audit->node_set_changed |= !node->subject.listed && !reading->power_saving;
+	audit->node_set_changed |=
+		!node->subject.listed && !reading->power_saving && !reading->hidden;
 	node_audit_take_reading(node, reading, audit->read.number);
 }
 
@@ -134,10 +135,10 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 
 	for (guint i = 0; !result->changes_only && i < audit->nodes->len; i++) {
 		struct node_audit *node = audit->nodes->pdata[i];
-		if (!node->subject.listed || node->listed_read == audit->read.number)
+		if (node->listed_read == audit->read.number)
 			continue;
-		node->subject.listed = false;
-		audit->node_set_changed |= !node->reading.power_saving;
+		audit->node_set_changed |= node->subject.listed && !node->reading.power_saving;
+		node->subject.listed = node->subject.hidden = false;
 	}
 	audit->node_read = (struct read_stamp){audit->read.number, result->controller_time,
 					       result->controller_time};

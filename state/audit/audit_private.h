@@ -3,7 +3,7 @@
 
 #include "state/audit/audit.h"
 #include "state/audit/clock_watch.h"
-#include "state/audit/coverage_watch.h"
+#include "state/audit/coverage.h"
 #include "state/audit/job_audit.h"
 #include "state/audit/log_audit.h"
 
@@ -16,7 +16,7 @@ struct audit {
 	bool has_facts;
 	struct rebuilds rebuilds;
 	struct clock_watch clock;
-	struct coverage_watch coverage;
+	int64_t coverage_low_since_ms; /* 0 while it is not */
 	struct planner planner;
 	struct job_audit jobs;
 	struct usage_audit *usage;

@@ -3,7 +3,7 @@
 
 bool audit_node_exists(const struct node_audit *node)
 {
-	return node->subject.listed || node->subject.books->holders->len;
+	return node->subject.listed || node->subject.hidden || node->subject.books->holders->len;
 }
 
 enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node)
@@ -11,23 +11,6 @@ enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *
 	if (audit->failing_since_ms)
 		return DOUBT_NOT_READ;
 	return audit->facts.jobs_hidden ? DOUBT_JOBS_HIDDEN : node->subject.doubt;
-}
-
-struct coverage audit_coverage(const struct audit *audit)
-{
-	struct coverage coverage = {0};
-
-	for (guint i = 0; i < audit->nodes->len; i++) {
-		const struct node_audit *node = audit->nodes->pdata[i];
-		const enum doubt doubt = audit_node_doubt(audit, node);
-		if (!audit_node_exists(node))
-			continue;
-		coverage.audited += !doubt;
-		coverage.unverified += doubt != DOUBT_NONE;
-		coverage.partly +=
-			doubt && doubt == node->subject.doubt && node->subject.partly_verified;
-	}
-	return coverage;
 }
 
 const struct controller_facts *audit_facts(const struct audit *audit)

@@ -5,6 +5,7 @@ enum {
 	/* A restart or a reconfigure fails a read or two; that is not yet blindness. */
 	BLIND_AFTER_FAILING_MS = 8000,
 	BLIND_AFTER_SILENCE_MS = 20000,
+	BLIND_AFTER_LOW_COVERAGE_MS = 600000,
 	BLIND_FOR_STEP_SECONDS = 60,
 	FORGET_EVERY_MS = 60000,
 };
@@ -54,14 +55,29 @@ static void survey(void *context, struct read_needs *needs)
 		usage_audit_survey(audit->usage, &judgement, needs);
 }
 
+/* Notices lost sight: reads succeed, but most nodes stay unverified. */
 static void watch_coverage(struct audit *audit)
 {
-	g_autofree char *loss = coverage_watch_take_round(
-		&audit->coverage, audit->nodes,
-		findings_find_open(audit->findings, FINDING_BLIND, NULL, NULL, COVERAGE) != NULL,
-		audit->now.steady_ms);
+	const struct coverage coverage = audit_coverage(audit);
 
-	audit_set_blind(audit, COVERAGE, loss, audit->now);
+	if (!coverage.low)
+		audit->coverage_low_since_ms = 0;
+	else if (!audit->coverage_low_since_ms)
+		audit->coverage_low_since_ms = audit->now.steady_ms;
+	/* An open finding need not wait again, so that a restart clears nothing. */
+	const bool lost = coverage.low && (audit->now.steady_ms - audit->coverage_low_since_ms >=
+						   BLIND_AFTER_LOW_COVERAGE_MS ||
+					   findings_find_open(audit->findings, FINDING_BLIND, NULL,
+							      NULL, COVERAGE));
+	/* Without counts, which `show stats` has, so that the finding does not change each round.
+	 */
+	g_autofree char *detail =
+		lost ? g_strconcat("fewer than half of the verifiable nodes have been verified for "
+				   "ten minutes; the commonest reason: ",
+				   doubt_explanations[coverage.commonest], NULL)
+		     : NULL;
+
+	audit_set_blind(audit, COVERAGE, detail, audit->now);
 }
 
 /* Returns whether a suspicion waits for its second proof. */

@@ -73,7 +73,6 @@ struct audit *audit_create(struct planner_settings settings, uint64_t first_find
 	audit->expected_ends = g_hash_table_new(NULL, NULL);
 	rebuilds_init(&audit->rebuilds);
 	planner_init(&audit->planner, settings);
-	coverage_watch_init(&audit->coverage);
 	job_audit_init(&audit->jobs);
 	return audit;
 }
@@ -84,7 +83,6 @@ void audit_destroy(struct audit *audit)
 		return;
 	usage_audit_destroy(audit->usage);
 	job_audit_clear(&audit->jobs);
-	coverage_watch_clear(&audit->coverage);
 	planner_clear(&audit->planner);
 	rebuilds_clear(&audit->rebuilds);
 	g_hash_table_unref(audit->expected_ends);

@@ -15,6 +15,7 @@ const char *const finding_kind_names[] = {
 	"false_record",     "lost_capacity",
 	"usage_undercount", "usage_leak",
 };
+const char *const severity_names[] = {"info", "warning", "critical"};
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
 					   "jobs_hurt", "jobs_ended", "controller_down"};
@@ -129,24 +130,44 @@ void finding_free(void *finding)
 	finding_destroy(finding);
 }
 
-bool finding_is_critical(const struct finding *finding)
+/* The mildest and the gravest that a finding of each kind can be. */
+static const enum severity severity_ranges[FINDING_KINDS][2] = {
+	[FINDING_UNDERCOUNT] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_LEAK] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_WRONG_DEVICES] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_DOUBLE_BOOKED] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_OVERCOMMIT] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_JOB_INCONSISTENT] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOGGED_UNDERFLOW] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOG_FLOOD] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_HAZARD] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_BLIND] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_FALSE_RECORD] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOST_CAPACITY] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_USAGE_UNDERCOUNT] = {SEVERITY_INFO, SEVERITY_CRITICAL},
+	[FINDING_USAGE_LEAK] = {SEVERITY_INFO, SEVERITY_WARNING},
+};
+
+bool finding_kind_can_be(enum finding_kind kind, enum severity severity)
 {
-	switch (finding->kind) {
-	case FINDING_UNDERCOUNT:
-	case FINDING_DOUBLE_BOOKED:
-		return g_strcmp0(finding->resource, "cpu") != 0;
-	case FINDING_USAGE_UNDERCOUNT:
-		return finding->counter.scope == scope_name_of_licenses();
-	case FINDING_HAZARD:
+	return severity >= severity_ranges[kind][0] && severity <= severity_ranges[kind][1];
+}
+
+enum severity finding_severity(const struct finding *finding)
+{
+	const enum severity mildest = severity_ranges[finding->kind][0];
+	const enum severity gravest = severity_ranges[finding->kind][1];
+
+	if (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses())
+		return finding->usage && !finding->usage->limit ? SEVERITY_INFO : SEVERITY_WARNING;
+	if (finding->kind == FINDING_HAZARD)
 		return finding->hazard.effect == EFFECT_ENDS_JOBS ||
-		       finding->hazard.effect == EFFECT_STOPS_CONTROLLER;
-	case FINDING_WRONG_DEVICES:
-	case FINDING_OVERCOMMIT:
-	case FINDING_BLIND:
-		return true;
-	default:
-		return false;
-	}
+				       finding->hazard.effect == EFFECT_STOPS_CONTROLLER
+			       ? gravest
+			       : mildest;
+	/* Jobs on the same cores only slow each other down. */
+	return !finding_is_usage(finding) && g_strcmp0(finding->resource, "cpu") == 0 ? mildest
+										      : gravest;
 }
 
 bool finding_is_drift(const struct finding *finding)
@@ -175,6 +196,24 @@ bool finding_is_damage(const struct finding *finding)
 bool finding_has_amounts(const struct finding *finding)
 {
 	return finding_is_about_counter(finding) && finding->counter.has_amounts;
+}
+
+void finding_copy_amounts(struct finding *to, const struct finding *from)
+{
+	GArray *samples = to->counter.samples;
+
+	g_assert(to->kind == from->kind && !to->counter.controller_devices &&
+		 !to->counter.ledger_devices);
+	to->counter = from->counter;
+	to->counter.samples = samples;
+	to->counter.controller_devices = g_strdup(from->counter.controller_devices);
+	to->counter.ledger_devices = g_strdup(from->counter.ledger_devices);
+	if (!to->usage)
+		return;
+	const struct usage_part own = *to->usage;
+	*to->usage = *from->usage;
+	to->usage->waiting = own.waiting;
+	to->usage->waiting_users = own.waiting_users;
 }
 
 bool finding_set_text(char **field, char *text)

@@ -23,6 +23,15 @@ enum finding_kind {
 	FINDING_KINDS,
 };
 
+enum severity {
+	SEVERITY_INFO, /* listed, and nothing more: no alert, and no effect on a verdict */
+	SEVERITY_WARNING,
+	SEVERITY_CRITICAL,
+	SEVERITIES,
+};
+
+extern const char *const severity_names[SEVERITIES];
+
 /* What a job named in an underflow line had to do with the incident. */
 enum blame {
 	BLAME_NONE,
@@ -193,13 +202,27 @@ void finding_destroy(struct finding *finding);
 /* For containers that own findings. */
 void finding_free(void *finding);
 
-bool finding_is_critical(const struct finding *finding);
+enum severity finding_severity(const struct finding *finding);
+
+static inline bool finding_is_critical(const struct finding *finding)
+{
+	return finding_severity(finding) == SEVERITY_CRITICAL;
+}
+
+/* Whether findings of that kind can have that severity. */
+bool finding_kind_can_be(enum finding_kind kind, enum severity severity);
 
 /* Whether it reports a node's counter that differs from the ledger. */
 bool finding_is_drift(const struct finding *finding);
 
 /* The same for a licence, an association or a QOS. */
 bool finding_is_usage(const struct finding *finding);
+
+/* Whether the counter is above its jobs. A bound on the ledger is then "at most". */
+static inline bool finding_kind_is_leak(enum finding_kind kind)
+{
+	return kind == FINDING_LEAK || kind == FINDING_USAGE_LEAK;
+}
 
 /* Whether it is about one counter: a drift, or jobs that do not fit what is counted. */
 bool finding_is_about_counter(const struct finding *finding);
@@ -212,6 +235,9 @@ bool finding_has_amounts(const struct finding *finding);
 /* Of a finding about a counter. One that comes from a file may lack a part of the key. */
 bool finding_names_its_counter(const struct finding *finding);
 struct counter_key finding_counter_key(const struct finding *finding);
+
+/* Between two findings about counters: both sides and the limit on them, without the samples. */
+void finding_copy_amounts(struct finding *to, const struct finding *from);
 
 /* Takes over `text`. Returns whether the field changed. */
 bool finding_set_text(char **field, char *text);
@@ -256,6 +282,9 @@ struct finding *findings_find_id(const struct findings *findings, uint64_t id);
 
 /* By id. The caller frees the array only. */
 GPtrArray *findings_list(const struct findings *findings, bool also_closed);
+
+/* Only so many closed findings are held. Every one that closed after this time is; 0 if all are. */
+int64_t findings_complete_since(const struct findings *findings);
 
 /* The findings of an incident, open and closed, by id; empty if there is no such incident. The
  * caller frees the array only. */

@@ -8,12 +8,13 @@ void finding_filter_clear(struct finding_filter *filter)
 
 bool finding_filter_add_severity(struct finding_filter *filter, const char *name)
 {
-	const bool critical = g_ascii_strcasecmp(name, "critical") == 0;
-	const bool warning = g_ascii_strcasecmp(name, "warning") == 0;
-
-	filter->critical |= critical;
-	filter->warning |= warning;
-	return critical || warning;
+	for (enum severity severity = 0; severity < SEVERITIES; severity++) {
+		if (g_ascii_strcasecmp(name, severity_names[severity]) == 0) {
+			filter->severities |= 1U << severity;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool finding_filter_add_kind(struct finding_filter *filter, const char *name)
@@ -28,10 +29,10 @@ bool finding_filter_add_kind(struct finding_filter *filter, const char *name)
 }
 
 bool finding_filter_takes_sort(const struct finding_filter *filter, enum finding_kind kind,
-			       bool critical)
+			       enum severity severity)
 {
 	return (!filter->kinds || (filter->kinds >> kind & 1)) &&
-	       (filter->critical == filter->warning || filter->critical == critical);
+	       (!filter->severities || (filter->severities >> severity & 1));
 }
 
 bool finding_filter_takes_user(const struct finding_filter *filter, const char *user)
@@ -50,7 +51,7 @@ static bool concerns_user(const struct finding_filter *filter, const struct find
 
 bool finding_filter_takes(const struct finding_filter *filter, const struct finding *finding)
 {
-	return finding_filter_takes_sort(filter, finding->kind, finding_is_critical(finding)) &&
+	return finding_filter_takes_sort(filter, finding->kind, finding_severity(finding)) &&
 	       (!filter->users || concerns_user(filter, finding)) &&
 	       (!filter->nodes ||
 		(finding->node && g_hash_table_contains(filter->nodes, finding->node))) &&

@@ -5,9 +5,8 @@
 
 /* What is zero or NULL selects all. */
 struct finding_filter {
-	uint32_t kinds; /* a bit for each enum finding_kind */
-	bool critical;
-	bool warning;
+	uint32_t kinds;      /* a bit for each enum finding_kind */
+	uint32_t severities; /* likewise */
 	char **users;
 	GHashTable *nodes; /* a set of names, which it borrows */
 	int64_t since;     /* it was open at some time between these */
@@ -21,6 +20,6 @@ bool finding_filter_add_severity(struct finding_filter *filter, const char *name
 bool finding_filter_add_kind(struct finding_filter *filter, const char *name);
 
 bool finding_filter_takes_sort(const struct finding_filter *filter, enum finding_kind kind,
-			       bool critical);
+			       enum severity severity);
 bool finding_filter_takes_user(const struct finding_filter *filter, const char *user);
 bool finding_filter_takes(const struct finding_filter *filter, const struct finding *finding);

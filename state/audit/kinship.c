@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "state/defects/catalogue.h"
+
 enum {
 	/* The counters of one node are compared together, but proved by different reads. */
 	TOGETHER_SECONDS = 60,
@@ -24,16 +26,23 @@ struct root_cause root_cause_of(const struct finding *finding)
 		const struct fault *fault = &g_array_index(finding->faults, struct fault, i);
 		/* Journals of 0.1.0 do not date the rebuild, but one read found all its damage. */
 		if (fault->by_rebuild)
-			return (struct root_cause){fault->struck ? fault->struck : fault->time, 0};
+			return (struct root_cause){fault->struck ? fault->struck : fault->time, 0,
+						   false};
 		if (fault->culprit)
-			return (struct root_cause){fault->time, fault->culprit};
+			return (struct root_cause){fault->time, fault->culprit,
+						   catalogue_recurs(fault->defect)};
 	}
 	return (struct root_cause){0};
 }
 
+static bool is_one_recurring_fault(struct root_cause a, struct root_cause b)
+{
+	return a.recurs && b.recurs && a.job == b.job;
+}
+
 bool root_causes_differ(struct root_cause a, struct root_cause b)
 {
-	return a.time && b.time &&
+	return a.time && b.time && !is_one_recurring_fault(a, b) &&
 	       (a.job != b.job || !is_within(a.time, b.time, a.job ? NOTICED_WITHIN_SECONDS : 0));
 }
 
@@ -159,7 +168,7 @@ static bool is_one_fault(const struct finding *a, const struct finding *b)
 	const struct root_cause right = root_cause_of(b);
 
 	return !root_causes_differ(left, right) &&
-	       (left.time == right.time ||
+	       (left.time == right.time || is_one_recurring_fault(left, right) ||
 		(!ended_before(a, right.time) && !ended_before(b, left.time)));
 }
 

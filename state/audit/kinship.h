@@ -7,6 +7,7 @@
 struct root_cause {
 	int64_t time; /* 0 if it is not known */
 	uint32_t job; /* 0 for a rebuild */
+	bool recurs;  /* the job brings it about again and again */
 };
 
 struct root_cause root_cause_of(const struct finding *finding);

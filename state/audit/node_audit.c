@@ -10,9 +10,13 @@ struct gres_release {
 void node_audit_take_reading(struct node_audit *node, const struct node_reading *reading,
 			     uint64_t read)
 {
-	node_reading_clear(&node->reading);
-	node->reading = node_reading_copy(reading);
-	node->subject.listed = true;
+	/* A hidden node keeps its last reading, which is all that is known of it. */
+	if (!reading->hidden) {
+		node_reading_clear(&node->reading);
+		node->reading = node_reading_copy(reading);
+	}
+	node->subject.listed = !reading->hidden;
+	node->subject.hidden = reading->hidden;
 	node->listed_read = read;
 	node->subject.settled = false;
 }

@@ -96,6 +96,13 @@ GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incide
 	return list;
 }
 
+int64_t findings_complete_since(const struct findings *findings)
+{
+	return findings->closed.length < CLOSED_LIMIT
+		       ? 0
+		       : ((const struct finding *)findings->closed.head->data)->closed_at;
+}
+
 static void keep_closed(struct findings *findings, struct finding *finding)
 {
 	g_queue_push_tail(&findings->closed, finding);

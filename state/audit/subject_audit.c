@@ -177,7 +177,7 @@ static uint64_t ledger_amount(const struct balance *balance, enum finding_kind k
 		return balance->configured;
 	if (kind == FINDING_OVERCOMMIT)
 		return balance->held;
-	return kind == FINDING_LEAK || kind == FINDING_USAGE_LEAK ? balance->high : balance->low;
+	return finding_kind_is_leak(kind) ? balance->high : balance->low;
 }
 
 static bool is_of_usage(enum finding_kind kind)
@@ -492,7 +492,8 @@ static void carry_forward(struct subject_audit *subject, const struct judgement 
 void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource)
 {
 	for (guint i = subject->tracks->len; i-- > 0;)
-		if (track_at(subject, i)->resource == resource && !track_at(subject, i)->finding)
+		if ((!resource || track_at(subject, i)->resource == resource) &&
+		    !track_at(subject, i)->finding)
 			g_array_remove_index(subject->tracks, i);
 }
 
@@ -505,15 +506,17 @@ void subject_audit_close(struct subject_audit *subject, const struct judgement *
 
 static void judge_unlisted(struct subject_audit *subject, const struct judgement *judgement)
 {
-	g_autofree char *why = subject->tracks->len
-				       ? g_strconcat("the controller no longer lists the ",
-						     subject->scope->noun, NULL)
-				       : NULL;
-
-	subject->doubt = DOUBT_NODE_HIDDEN;
+	subject->doubt = subject->hidden ? DOUBT_CLOUD_HIDDEN : DOUBT_NODE_HIDDEN;
 	subject->partly_verified = false;
 	comparison_clear(&subject->comparison);
-	subject_audit_close(subject, judgement, why);
+	/* Nothing has put its counters right, so its findings stay. */
+	if (subject->hidden) {
+		subject_audit_drop_suspicions(subject, NULL);
+	} else if (subject->tracks->len) {
+		g_autofree char *why = g_strconcat("the controller no longer lists the ",
+						   subject->scope->noun, NULL);
+		subject_audit_close(subject, judgement, why);
+	}
 }
 
 /* A passing doubt outranks a lasting one, since it calls for another look. */

@@ -39,6 +39,7 @@ struct subject_audit {
 	struct subject_books *books;     /* NULL in a scope whose jobs have no holdings */
 	const struct node_reading *node; /* for the catalogue; NULL in other scopes */
 	bool listed;                     /* in the last read of its scope */
+	bool hidden;                     /* it is not listed, but known to be there still */
 	struct comparison comparison;    /* the last one */
 	enum doubt doubt;                /* DOUBT_NONE if every counter was verified */
 	bool partly_verified;
@@ -68,6 +69,7 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 			  struct read_needs *needs);
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
+/* With a NULL resource, those of every counter. */
 void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource);
 
 /* Ends its suspicions and findings. */

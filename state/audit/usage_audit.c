@@ -223,6 +223,14 @@ static bool differs(const struct usage_subject *subject)
 	return false;
 }
 
+static bool is_widened_for_several_qos(const struct usage_subject *subject)
+{
+	for (guint i = 0; i < usage_counter_count(subject); i++)
+		if (usage_counter_at(subject, i)->widened)
+			return true;
+	return false;
+}
+
 static bool is_hidden(const struct usage_audit *usage, const struct usage_subject *subject)
 {
 	return usage_audit_scope_doubt(usage, subject->scope) != DOUBT_NONE;
@@ -270,7 +278,11 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 	for (guint i = 0; i < usage->subjects.all->len; i++) {
 		struct usage_subject *subject = subject_at(usage, i);
 		struct read_needs wanted = {0};
-		if (is_hidden(usage, subject) || !(subject->audit || differs(subject)))
+		if (is_hidden(usage, subject))
+			continue;
+		needs->usage_listing |=
+			subject->doubt != DOUBT_SEVERAL_QOS && is_widened_for_several_qos(subject);
+		if (!subject->audit && !differs(subject))
 			continue;
 		subject_audit_survey(usage_scope_enter(&usage->round, subject), &own, &wanted);
 		if (!wanted.listing)
@@ -302,6 +314,11 @@ static enum doubt lasting_doubt(const struct usage_subject *subject)
 static void judge_subject(struct usage_audit *usage, struct usage_subject *subject,
 			  const struct judgement *judgement)
 {
+	/* Until all jobs are read, the likelier reason for such a row is a job that we have not
+	 * seen. */
+	const bool several_qos_explain =
+		usage->round.all_jobs_known || subject->doubt == DOUBT_SEVERAL_QOS;
+
 	subject->doubt = DOUBT_NONE;
 	if (subject->audit || differs(subject)) {
 		struct subject_audit *audit = usage_scope_enter(&usage->round, subject);
@@ -310,6 +327,8 @@ static void judge_subject(struct usage_audit *usage, struct usage_subject *subje
 	}
 	usage_scope_settle(&usage->round, subject, usage->read);
 	usage->confirming |= subject->audit && subject_audit_is_confirming(subject->audit);
+	if (!subject->doubt && is_widened_for_several_qos(subject))
+		subject->doubt = several_qos_explain ? DOUBT_SEVERAL_QOS : DOUBT_UNEXPLAINED;
 	if (!subject->doubt)
 		subject->doubt = lasting_doubt(subject);
 	if (!subject->doubt)

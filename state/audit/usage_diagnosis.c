@@ -49,12 +49,37 @@ static void add_candidate(struct diagnosis *diagnosis, uint32_t job, enum cause 
 	diagnosis->fault.culprit = may_blame && diagnosis->candidates->len == 1 ? job : 0;
 }
 
+/* For the counts of submitted and accruing jobs, which one job moves by at most its tasks. */
+static bool is_too_small_for_the_step(const struct usage_case *drift,
+				      const struct usage_suspect *suspect)
+{
+	if (drift->resource != drift->books->submitted && drift->resource != drift->books->accruing)
+		return false;
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
+		if (charge->tasks >= usage_step_size(drift))
+			return false;
+	return true;
+}
+
+/* To have changed at the same time is no link to the counter. */
+static enum match match_of(const struct defect *defect, const struct usage_case *drift,
+			   const struct usage_suspect *suspect)
+{
+	if (!defect->recognise_usage || (suspect && !suspect->belongs && !defect->of_foreign_qos))
+		return MATCH_NO;
+	const enum match match = defect->recognise_usage(drift, suspect);
+	const bool weak_link =
+		suspect && (!suspect->belongs || is_too_small_for_the_step(drift, suspect));
+
+	return match == MATCH_POSSIBLE && weak_link ? MATCH_FAINT : match;
+}
+
 static const struct defect *recognise(const GPtrArray *defects, const struct usage_case *drift,
 				      const struct usage_suspect *suspect, enum match wanted)
 {
 	for (guint i = 0; i < defects->len; i++) {
 		const struct defect *defect = defects->pdata[i];
-		if (defect->recognise_usage && defect->recognise_usage(drift, suspect) == wanted)
+		if (match_of(defect, drift, suspect) == wanted)
 			return defect;
 	}
 	return NULL;
@@ -74,7 +99,8 @@ static bool search_catalogue(const struct search *search, const GPtrArray *defec
 			diagnosis = add_diagnosis(search);
 		add_candidate(diagnosis, suspect_at(search, i)->id, defect->cause,
 			      g_intern_static_string(defect->name),
-			      wanted == MATCH_CERTAIN || search->complete);
+			      wanted == MATCH_CERTAIN ||
+				      (search->complete && suspect_at(search, i)->belongs));
 	}
 	return diagnosis != NULL;
 }
@@ -331,6 +357,30 @@ static void narrow(struct diagnosis *diagnosis, const GArray *searches)
 	}
 }
 
+/* A crash takes jobs back to their last saved state, so what was seen of a job that changed
+ * around it need not be what the new slurmctld has counted. Nothing tells a crash from another
+ * restart. */
+static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp since)
+{
+	for (guint i = 0; since.number && i < recounts->recent->len; i++) {
+		const struct rebuild *rebuild = &g_array_index(recounts->recent, struct rebuild, i);
+		if (rebuild->kind == REBUILD_RESTART && !rebuild->maybe_reconfigure &&
+		    rebuild->noticed_read > since.number)
+			return true;
+	}
+	return false;
+}
+
+static bool any_suspect_has_changed(const struct search *search)
+{
+	for (guint i = 0; i < search->suspects->len; i++) {
+		const struct charge *last = suspect_at(search, i)->charges;
+		if (last->completing || last->opened_read > search->drift.from.number)
+			return true;
+	}
+	return false;
+}
+
 static struct search begin_search(const struct usage_books *books,
 				  const struct usage_subject *subject,
 				  const struct usage_step *step, const struct rebuilds *recounts,
@@ -347,9 +397,10 @@ static struct search begin_search(const struct usage_books *books,
 
 	return (struct search){
 		.drift = {books, subject, counter, counter->resource, step->amount, from, until,
+			  last ? last->latest : books->facts->boot_time,
 			  !from.number ||
 				  rebuilds_between(recounts, since, until.time, from.number),
-			  !from.number || books->subjects->tree_changed_read > from.number},
+			  !from.number || books->subjects->tree_changed_read > from.number, NULL},
 		.complete = judgement->jobs_known_since <= since &&
 			    (!from.number || until.time - since < CHARGES_REMEMBER_SECONDS),
 		.diagnoses = diagnoses_create(),
@@ -381,7 +432,11 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 		const struct usage_step *step = &g_array_index(steps, struct usage_step, i);
 		struct search search = begin_search(books, subject, step, &recounts, judgement);
 		if (!search_children(&search, step->finding)) {
-			search.suspects = usage_suspects(&search.drift, charges, judgement->ledger);
+			search.drift.suspects = search.suspects =
+				usage_suspects(&search.drift, charges, judgement->ledger);
+			if (may_have_crashed(&recounts, search.drift.from) &&
+			    any_suspect_has_changed(&search))
+				search.complete = false;
 			search_causes(&search);
 		}
 		g_array_append_val(searches, search);

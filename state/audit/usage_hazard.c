@@ -23,7 +23,8 @@ struct group {
 
 bool usage_is_enforced(const struct usage_subject *subject, const char *resource)
 {
-	return subject->reading.kind == USAGE_LICENSE || usage_limit_of(subject, resource).name;
+	return subject->reading.kind == USAGE_LICENSE ||
+	       usage_limit_depending_on(subject, resource).name;
 }
 
 static void group_free(void *data)

@@ -81,6 +81,20 @@ static struct comparison compare(const struct subject_audit *audit,
 	return comparison;
 }
 
+/* Returns whether it has changed, which changes the finding's severity too. */
+static bool follow_limit(struct finding *finding, const struct usage_subject *subject)
+{
+	const struct usage_limit limit =
+		usage_limit_depending_on(subject, g_intern_string(finding->resource));
+	const char *name = g_intern_static_string(limit.name);
+	const uint64_t value = usage_shown(finding->resource, limit.value);
+	const bool changed = finding->usage->limit != name || finding->counter.capacity != value;
+
+	finding->usage->limit = name;
+	finding->counter.capacity = value;
+	return changed;
+}
+
 static void describe(const struct subject_audit *audit, const struct balance *balance,
 		     struct read_stamp read G_GNUC_UNUSED, struct finding *finding)
 {
@@ -93,7 +107,7 @@ static void describe(const struct subject_audit *audit, const struct balance *ba
 	part->user = subject->reading.user;
 	part->partition = subject->reading.partition;
 	part->qos = subject->reading.qos;
-	part->limit = g_intern_static_string(usage_limit_of(subject, balance->resource).name);
+	follow_limit(finding, subject);
 	if (jobs)
 		g_array_append_vals(finding->jobs, jobs->charged->data, jobs->charged->len);
 }
@@ -156,9 +170,14 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 			round->all_jobs_known ? new_step(subject, counter, finding) : 0};
 		if (step.amount)
 			g_array_append_val(steps, step);
+		/* Within bounds its amounts stay as they were last proved, but its limit must not.
+		 */
+		const bool limit_changed = follow_limit(finding, subject);
+		if (limit_changed)
+			finding_set_text(&finding->detail, word_usage_finding(finding, NULL));
 		if ((counter->jobs &&
 		     set_waiting(finding, counter->jobs->waiting, judgement->ledger)) ||
-		    step.amount)
+		    step.amount || limit_changed)
 			g_ptr_array_add(changed, finding);
 	}
 	usage_diagnose(round->books, round->charges, subject, steps, judgement);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "state/audit/coverage.h"
 #include "state/audit/usage_diagnosis.h"
 
 const char *const usage_scope_names[] = {"license", "association", "qos"};
@@ -127,13 +128,8 @@ enum doubt usage_view_lack(const struct usage_audit *usage, const struct usage_s
 {
 	const enum doubt doubt = usage_view_doubt(usage, subject);
 
-	if (doubt && !doubt_is_passing(doubt))
-		return doubt;
-	/* With a long Interval the last read can be older than that. */
-	if (subject->verified_at &&
-	    (!doubt || now - subject->verified_at <= USAGE_VERIFIED_WITHIN_SECONDS))
-		return DOUBT_NONE;
-	return doubt ? doubt : DOUBT_NOT_READ;
+	return doubt || subject->verified_at ? coverage_doubt(doubt, subject->verified_at, now)
+					     : DOUBT_NOT_READ;
 }
 
 struct usage_coverage usage_view_coverage(const struct usage_audit *usage, const char *scope,

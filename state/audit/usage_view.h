@@ -9,7 +9,6 @@
 
 enum {
 	USAGE_SCOPES = 3,
-	USAGE_VERIFIED_WITHIN_SECONDS = 600,
 };
 
 extern const char *const usage_scope_names[USAGE_SCOPES];

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/base/words.h"
+#include "state/usage/subjects.h"
 
 char *word_usage_subject(const struct finding *finding)
 {
@@ -30,6 +31,8 @@ static char *word_harm(const struct finding *finding)
 
 	if (!limit)
 		return g_strdup("");
+	if (g_str_equal(limit, USAGE_BUDGET_LIMIT))
+		return g_strconcat("; the rest is set aside from its ", limit, NULL);
 	g_autofree char *named =
 		counter->scope == scope_name_of_licenses()
 			? g_strdup_printf("the %" G_GUINT64_FORMAT " that there are",
@@ -54,7 +57,7 @@ char *word_usage_finding(const struct finding *finding, const struct balance *ba
 			: word_amount(finding->resource, counter->controller);
 	g_autofree char *subject = word_usage_subject(finding);
 	g_autofree char *harm = word_harm(finding);
-	const char *direction = finding->kind == FINDING_USAGE_LEAK ? "at most " : "at least ";
+	const char *direction = finding_kind_is_leak(finding->kind) ? "at most " : "at least ";
 
 	return g_strdup_printf(
 		"slurmctld counts %s for %s, but its jobs add up to %s%" G_GUINT64_FORMAT "%s",

@@ -44,7 +44,7 @@ char *word_node_finding(const struct finding *finding, const struct balance *bal
 	g_autofree char *jobs = job_ids_format(finding->jobs);
 	g_autofree char *devices = index_set_format(&balance->contested);
 	const char *node = finding->node;
-	const char *direction = finding->kind == FINDING_LEAK ? "at most " : "at least ";
+	const char *direction = finding_kind_is_leak(finding->kind) ? "at most " : "at least ";
 	const char *bound = counter->ledger_is_bound ? direction : "";
 
 	switch (finding->kind) {

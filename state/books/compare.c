@@ -9,6 +9,7 @@ const char *const doubt_names[] = {
 	[DOUBT_NOT_READ] = "not_read",
 	[DOUBT_JOBS_HIDDEN] = "jobs_hidden",
 	[DOUBT_NODE_HIDDEN] = "node_hidden",
+	[DOUBT_CLOUD_HIDDEN] = "cloud_hidden",
 	[DOUBT_LINEAR_GRES] = "linear_gres",
 	[DOUBT_UNREGISTERED] = "unregistered",
 	[DOUBT_GRES_UNREADABLE] = "gres_unreadable",
@@ -17,8 +18,10 @@ const char *const doubt_names[] = {
 	[DOUBT_SHARE_UNKNOWN] = "share_unknown",
 	[DOUBT_UNTYPED_USE] = "untyped_use",
 	[DOUBT_CORES_UNKNOWN] = "cores_unknown",
+	[DOUBT_CORES_UNREAD] = "cores_unread",
 	[DOUBT_USAGE_HIDDEN] = "usage_hidden",
 	[DOUBT_LAYERED] = "hierarchical",
+	[DOUBT_SEVERAL_QOS] = "several_qos",
 	[DOUBT_JOBS_MOVING] = "jobs_moving",
 	[DOUBT_UNEXPLAINED] = "unexplained",
 	[DOUBT_CONFIRMING] = "confirming",
@@ -30,6 +33,8 @@ const char *const doubt_explanations[] = {
 	[DOUBT_JOBS_HIDDEN] =
 		"PrivateData hides other users' jobs; run as root, SlurmUser or an operator",
 	[DOUBT_NODE_HIDDEN] = "the controller does not list this node",
+	[DOUBT_CLOUD_HIDDEN] = ("Slurm hides a cloud node that is powered down, unless slurm.conf "
+				"has PrivateData=cloud"),
 	[DOUBT_LINEAR_GRES] = "select/linear does not report GRES use",
 	[DOUBT_UNREGISTERED] = "the node has not registered, and until then its GresUsed is wrong",
 	[DOUBT_GRES_UNREADABLE] = "the node's GRES text is in a form that sledger does not know",
@@ -43,10 +48,14 @@ const char *const doubt_explanations[] = {
 	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
 	[DOUBT_CORES_UNKNOWN] =
 		"nothing tells which cores a suspended or expanded job should be charged",
+	[DOUBT_CORES_UNREAD] = ("only the jobs' cores can tell whether CPUAlloc is right, and "
+				"scontrol has not given them in a form that sledger reads"),
 	[DOUBT_USAGE_HIDDEN] = ("PrivateData hides associations or partitions; run as root, "
 				"SlurmUser or an operator"),
 	[DOUBT_LAYERED] =
 		"a job's record does not tell which layer of this licence it is charged to",
+	[DOUBT_SEVERAL_QOS] = ("a job may have asked for several QOS, and its record does not tell "
+			       "in which of them Slurm counts it as submitted"),
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",
 	[DOUBT_UNEXPLAINED] =
 		"the known jobs do not explain the counter; waiting for a read of all jobs",
@@ -515,8 +524,11 @@ struct comparison compare_node(const struct comparison_input *input)
 		input->reading, input->facts, certain, possible, input->node_read.time,
 		input->cores_were_contested, input->ledger});
 	balance = compare_cpus(input->reading, &cores);
-	g_array_append_val(comparison.balances, balance);
 	comparison.needs_cores = needs_cores(input, &comparison, &cores);
+	/* The bounds are wide without the cores, and most drifts lie within them. */
+	if (comparison.needs_cores && cores.unread && balance.verdict == VERDICT_AGREES)
+		give_up(&balance, DOUBT_CORES_UNREAD);
+	g_array_append_val(comparison.balances, balance);
 	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)
 		give_up(&g_array_index(comparison.balances, struct balance, i),
 			DOUBT_CLOCK_STEPPED);

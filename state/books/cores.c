@@ -124,12 +124,14 @@ static void settle(struct cores_account *account, const struct tally *tally,
 	for (uint32_t i = 0; i < tally->either_count; i++)
 		with_priority |= (uint32_t)tally->either[i]->job->record.has_priority << i;
 	const uint64_t cores = cores_with(tally, with_priority);
+	/* A node can be configured with fewer CPUs than it has cores. */
+	const uint64_t all_cores =
+		MAX(reading->cpus / cpus_per_core(reading), reading->usable_cores);
 
 	/* An exclusive job is charged the cores that --core-spec keeps from it. But a record also
 	 * looks exclusive when its partition has become so since it started. */
 	if (counter_shows(reading, cores) ||
-	    (tally->some_whole_node &&
-	     counter_shows(reading, reading->cpus / cpus_per_core(reading))))
+	    (tally->some_whole_node && counter_shows(reading, all_cores)))
 		account->low = account->high = reading->cpus_used;
 	else if (some_choice_fits(tally, reading))
 		account->undecided = true;
@@ -137,8 +139,15 @@ static void settle(struct cores_account *account, const struct tally *tally,
 		account->low = account->high = as_cpus(reading, cores);
 }
 
-/* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. None of these
- * lets a job of a partition without OverSubscribe start on the cores of one that is running. */
+/* Whether OverSubscribe lets the job start on the cores of the other. FORCE:1 allows that only
+ * across partitions. */
+static bool may_start_on(const struct job_record *job, const struct job_record *other)
+{
+	return job->core_rows != 1 || (job->forced_to_share && job->partition != other->partition);
+}
+
+/* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. Nothing else
+ * lets a job start on the cores of one that is running. */
 static bool started_on_top(const struct job_record *later, const struct job_record *earlier,
 			   const struct cores_input *input)
 {
@@ -146,7 +155,7 @@ static bool started_on_top(const struct job_record *later, const struct job_reco
 	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
 
 	/* A record tells of today's settings, which may not be those of its start. */
-	if (input->facts->gang || later->core_rows != 1 ||
+	if (input->facts->gang || may_start_on(later, earlier) ||
 	    (started <= settings_since && !input->was_contested))
 		return false;
 	if (later->phase != JOB_PHASE_RUNNING || earlier->phase != JOB_PHASE_RUNNING ||
@@ -154,8 +163,9 @@ static bool started_on_top(const struct job_record *later, const struct job_reco
 	    MAX(earlier->suspend_time, earlier->resize_time) >= started)
 		return false;
 	/* Within one second either can have been first. */
-	return earlier->start_time == started ? earlier->core_rows == 1 && !later->suspend_time
-					      : earlier->start_time < started;
+	return earlier->start_time == started
+		       ? !may_start_on(earlier, later) && !later->suspend_time
+		       : earlier->start_time < started;
 }
 
 static struct index_set contested_cores(const struct cores_input *input)
@@ -205,6 +215,7 @@ struct cores_account cores_account(const struct cores_input *input)
 	if (!tally.moving && tally.some_unknown) {
 		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
 				   tally.sum > reading->usable_cores;
+		account.unread = account.low != account.high;
 		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
 	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
 		settle(&account, &tally, reading);

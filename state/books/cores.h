@@ -25,6 +25,7 @@ struct cores_account {
 	/* Some job's cores are unknown, and the counter is not simply the sum of the jobs. */
 	bool in_doubt;
 	bool above_sum;
+	bool unread;    /* nothing moved, and only cores that are not known keep the bounds apart */
 	bool undecided; /* a counter within the bounds may be wrong, and no read will tell */
 	struct index_set contested; /* cores that Slurm gave to a job while another ran on them */
 };

@@ -61,10 +61,13 @@ struct job_profile {
 	uint32_t waiting_tasks; /* for which the record stands; `array_task` is then void */
 	uint32_t het_job;       /* 0 outside a heterogeneous job */
 	uint32_t het_offset;
-	uint32_t time_limit; /* minutes; 0 if there is none, or the partition's will apply */
-	uint32_t exit_code;  /* as from wait() */
-	bool completing;     /* an Epilog still runs, also after a requeue */
-	bool revoked;        /* a federation's job that runs on another cluster */
+	uint32_t time_limit;  /* minutes; 0 if there is none, or the partition's will apply */
+	uint32_t exit_code;   /* as from wait() */
+	bool completing;      /* an Epilog still runs, also after a requeue */
+	bool revoked;         /* a federation's job that runs on another cluster */
+	bool ended_elsewhere; /* and has ended there */
+	bool requeues_itself; /* a scrontab entry, or one whose last exit code is in RequeueExit or
+				 RequeueExitHold */
 };
 
 struct job_record {
@@ -80,6 +83,7 @@ struct job_record {
 	uint64_t memory_on_each_node_mb; /* if it asked in that way, else 0 */
 	const char *partition;           /* interned; of a pending job, all that it asked for */
 	uint32_t core_rows;   /* how many of its partition's jobs fit on a core; 0 if unknown */
+	bool forced_to_share; /* its partition has OverSubscribe=FORCE, with any count */
 	bool nodes_unchanged; /* proved to be those that it started on, despite a resize */
 	int64_t start_time;
 	int64_t end_time; /* of a job that still holds: its time limit; 0 if none */
@@ -101,6 +105,7 @@ struct node_reading {
 	uint32_t cpus_used;
 	uint32_t cpus_per_core;
 	uint32_t usable_cores;
+	bool hidden; /* it exists, but Slurm shows nothing of it while it is powered down */
 	bool registered;
 	bool power_saving; /* powered down, or on its way up or down */
 	bool gres_readable;
@@ -145,9 +150,11 @@ struct controller_facts {
 	bool may_have_licenses;
 	bool limits_enforced; /* otherwise associations and QOS count nothing */
 	bool qos_enforced;
+	bool budgets_are_safe; /* a job starts only if GrpTRESMins covers it and those that run */
 	bool usage_hidden;
 	bool accrues_always; /* and counts no job as accruing */
 	bool basic_priority;
+	bool requeues_on_exit; /* RequeueExit or RequeueExitHold is set */
 	bool lists_job_states; /* so changed jobs are known without the log */
 };
 

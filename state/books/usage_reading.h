@@ -34,10 +34,12 @@ struct usage_reading {
 	const char *allowed_qos; /* of an association, parted by commas; NULL if any may be used */
 	uint32_t id;             /* of an association, or a uid */
 	uint32_t parent_id;
-	uint32_t priority;          /* of a QOS */
-	uint32_t factor_permille;   /* its UsageFactor, rounded up */
-	uint32_t withheld;          /* licences that are reserved, or in use outside the cluster */
-	bool layered;               /* a hierarchical licence, which has a counter for each layer */
+	uint32_t priority;        /* of a QOS */
+	uint32_t factor_permille; /* its UsageFactor, rounded up */
+	uint32_t withheld;        /* licences that are reserved, or in use outside the cluster */
+	bool has_budget; /* a GrpTRESMins, from which the run minutes of running jobs are set aside
+			  */
+	bool layered;    /* a hierarchical licence whose counters no job's record explains */
 	const struct amounts *used; /* without those that are 0 */
 	const struct amounts *limits;
 	const struct amounts *user_limits; /* MaxJobs and the like; of a QOS, for each user */

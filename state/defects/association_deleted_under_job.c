@@ -3,15 +3,19 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || drift->step < 0 || !usage_qos_of(drift) || suspect->charges->association)
+	if (!suspect || drift->step < 0 || usage_is_of_license(drift) || !suspect->orphaned)
 		return MATCH_NO;
-	return suspect->ended && suspect->released ? MATCH_POSSIBLE : MATCH_NO;
+	if (usage_qos_of(drift))
+		return suspect->ended && suspect->released ? MATCH_POSSIBLE : MATCH_NO;
+	/* The accounts above it keep what the job had when it was deleted. */
+	return drift->tree_changed && suspect_has_run(suspect) ? MATCH_POSSIBLE : MATCH_NO;
 }
 
 const struct defect defect_association_deleted_under_job = {
 	.name = "association_deleted_under_job",
 	.description = "A job whose association is deleted stays counted in its QOS after it "
-		       "has ended. slurmdbd refuses the deletion only for jobs that it knows "
+		       "has ended, and can stay counted in the accounts above. slurmdbd refuses "
+		       "the deletion only for jobs that it knows "
 		       "to be active.",
 	.steps = "Submit a job, delete its account before slurmdbd has heard of the job,"
 		 " and cancel it.",

@@ -27,6 +27,7 @@ enum {
 	X(empty_gres_record)                                                                       \
 	X(shared_gpu_freed_early)                                                                  \
 	X(garbled_expansion)                                                                       \
+	X(linear_threads_per_core)                                                                 \
 	X(running_job_changes_qos)                                                                 \
 	X(qos_deleted_under_job)                                                                   \
 	X(partition_qos_changed)                                                                   \
@@ -34,6 +35,9 @@ enum {
 	X(absorbed_job_still_counted)                                                              \
 	X(hetjob_erases_usage)                                                                     \
 	X(hetjob_leaks_run_minutes)                                                                \
+	X(failed_reconfigure_zeroes_usage)                                                         \
+	X(automatic_requeue_uncounted)                                                             \
+	X(federated_job_ends_elsewhere)                                                            \
 	X(refused_job_uncounted)                                                                   \
 	X(cancelled_while_requeued)                                                                \
 	X(finished_job_requeued)                                                                   \
@@ -63,6 +67,13 @@ const struct defect *catalogue_find(const char *name)
 	while (*defect && g_strcmp0((*defect)->name, name) != 0)
 		defect++;
 	return *defect;
+}
+
+bool catalogue_recurs(const char *name)
+{
+	const struct defect *defect = name ? catalogue_find(name) : NULL;
+
+	return defect && defect->recurs;
 }
 
 bool defect_applies(const struct defect *defect, uint32_t version)
@@ -142,13 +153,13 @@ struct recognition catalogue_recognise(const GPtrArray *defects, const struct dr
 {
 	struct recognition best = {MATCH_NO, NULL};
 
-	/* select/linear keeps other books, of which the catalogue knows nothing. */
-	for (guint i = 0; i < defects->len && drift->live->node && !drift->live->facts->linear;
-	     i++) {
+	for (guint i = 0; i < defects->len && drift->live->node; i++) {
 		const struct defect *defect = defects->pdata[i];
-		const enum match match = defect->recognise && defect->of_capacity == of_capacity
-						 ? defect->recognise(drift, holding)
-						 : MATCH_NO;
+		const enum match match =
+			defect->recognise && defect->of_capacity == of_capacity &&
+					defect->of_linear == drift->live->facts->linear
+				? defect->recognise(drift, holding)
+				: MATCH_NO;
 		if (match == MATCH_CERTAIN)
 			return (struct recognition){match, defect};
 		if (match && !best.match)

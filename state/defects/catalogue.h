@@ -8,6 +8,9 @@ extern const struct defect *const catalogue[];
 
 const struct defect *catalogue_find(const char *name);
 
+/* Whether there is such a defect, and it `recurs`. The name may be NULL. */
+bool catalogue_recurs(const char *name);
+
 /* Versions are as version_number() gives them. */
 bool defect_applies(const struct defect *defect, uint32_t version);
 

@@ -67,6 +67,9 @@ struct defect {
 	bool of_capacity;       /* it lowers what the node has, not what is counted as used */
 	bool of_jobs_together;  /* its hazard is that jobs do not fit beside each other */
 	bool of_steps;          /* it is in a step's counter, not a node's */
+	bool of_linear;         /* of select/linear, which keeps other books than cons_tres */
+	bool of_foreign_qos;    /* it strikes a QOS that the job's record does not name */
+	bool recurs; /* no rebuild keeps the counter right for as long as the job lives */
 
 	/* Each of these may be NULL. */
 	/* Appends to an array of struct harm. */
@@ -77,8 +80,8 @@ struct defect {
 	/* Whether it has miscounted that holding, which is a present one or one that left lately.
 	 */
 	enum match (*recognise)(const struct drift_case *drift, const struct holding *holding);
-	/* The same for a licence, an association or a QOS. It is asked about each suspect, and with
-	 * NULL whether it has struck without a job. */
+	/* The same for a licence, an association or a QOS. It is asked about each suspect that
+	 * belongs to the subject, and with NULL whether it has struck without a job. */
 	enum match (*recognise_usage)(const struct usage_case *drift,
 				      const struct usage_suspect *suspect);
 	/* Adds the jobs that fit to the suspects. */

@@ -5,13 +5,16 @@
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->requeued ||
-	    !suspect_had_a_part(suspect))
+	    !suspect_had_a_part(suspect) || suspect_requeues_itself(suspect))
 		return MATCH_NO;
 	/* It does add the job, so a QOS that is left with none has met requeued_without_qos. */
 	if (usage_qos_of(drift) && suspect->charged && !drift->counter->controller)
 		return MATCH_NO;
-	return suspect_changed(drift, suspect, charge_follows_an_end) ? MATCH_CERTAIN
-								      : MATCH_POSSIBLE;
+	/* One that runs again has lost the exit code that would tell whether Slurm requeued it. */
+	return suspect_changed(drift, suspect, charge_follows_an_end) &&
+			       !drift->books->facts->requeues_on_exit
+		       ? MATCH_CERTAIN
+		       : MATCH_POSSIBLE;
 }
 
 const struct defect defect_finished_job_requeued = {

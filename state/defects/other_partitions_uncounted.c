@@ -27,13 +27,8 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	const struct usage_subject *qos = usage_qos_of(drift);
-
-	if (!suspect || !qos || !g_str_equal(drift->resource, RESOURCE_SUBMITTED) ||
-	    drift->step > 0 ||
-	    !g_ptr_array_find(
-		    (GPtrArray *)usage_subjects_qos_of_all_partitions(drift->books->subjects), qos,
-		    NULL))
+	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) ||
+	    !usage_is_of_a_partitions_qos(drift))
 		return MATCH_NO;
 	const bool runs_elsewhere = job_phase_holds(suspect->charges->phase) && !suspect->charged;
 	const bool counted_anew =
@@ -60,6 +55,7 @@ const struct defect defect_other_partitions_uncounted = {
 		  " is left in that QOS.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_RECOUNT,
+	.of_foreign_qos = true,
 	.foresee_usage = foresee,
 	.recognise_usage = recognise,
 };

@@ -2,12 +2,32 @@
  * their end. */
 #include "state/defects/usage_signs.h"
 
+static bool is_in_a_moved_partition(const struct usage_case *drift,
+				    const struct usage_suspect *suspect, GHashTable *moved)
+{
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier) {
+		g_auto(GStrv) names =
+			g_strsplit(charge->partition ? charge->partition : "", ",", -1);
+		for (size_t i = 0; names[i]; i++)
+			if (GPOINTER_TO_SIZE(g_hash_table_lookup(moved, names[i])) >
+			    drift->from.number)
+				return true;
+	}
+	return false;
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	return !suspect && usage_qos_of(drift) && !drift->recounted &&
-			       drift->books->subjects->partitions_changed_read > drift->from.number
-		       ? MATCH_CERTAIN
-		       : MATCH_NO;
+	const struct usage_subject *qos = usage_qos_of(drift);
+
+	if (suspect || !qos || !qos->moved_partitions || drift->recounted)
+		return MATCH_NO;
+	for (guint i = 0; i < drift->suspects->len; i++)
+		if (is_in_a_moved_partition(
+			    drift, &g_array_index(drift->suspects, struct usage_suspect, i),
+			    qos->moved_partitions))
+			return MATCH_CERTAIN;
+	return MATCH_NO;
 }
 
 const struct defect defect_partition_qos_changed = {

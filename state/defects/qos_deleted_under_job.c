@@ -8,9 +8,16 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	/* The record then has no QOS, or goes on naming the one that it asked for. */
 	if (usage_subjects_qos_named(drift->books->subjects, suspect->record->profile.qos)->len)
 		return MATCH_NO;
-	return usage_falls_short(drift, RESOURCE_SUBMITTED) && (suspect->charged || suspect->ended)
-		       ? MATCH_CERTAIN
-		       : MATCH_NO;
+	if (!usage_falls_short(drift, RESOURCE_SUBMITTED))
+		return MATCH_NO;
+	/* The QOS goes a moment before the count does, so it can be missing from the earlier read.
+	 */
+	const bool just_deleted = drift->books->subjects->qos_changed_read >= drift->from.number;
+
+	if (suspect->charged)
+		return just_deleted || drift->recounted ? MATCH_CERTAIN : MATCH_NO;
+	/* A job that had ended before its QOS was deleted looks the same, and has done no harm. */
+	return suspect->ended ? MATCH_FAINT : MATCH_NO;
 }
 
 const struct defect defect_qos_deleted_under_job = {

@@ -3,11 +3,11 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	return suspect && usage_falls_short(drift, RESOURCE_SUBMITTED) && suspect->submitted &&
-			       suspect_ended_as(suspect, "FAILED") &&
-			       !suspect->record->profile.allocated
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->submitted ||
+	    !suspect_ended_as(suspect, "FAILED") || suspect->record->profile.allocated)
+		return MATCH_NO;
+	/* Its record names only one of the partitions that it asked for. */
+	return suspect->belongs || usage_is_of_a_partitions_qos(drift) ? MATCH_POSSIBLE : MATCH_NO;
 }
 
 const struct defect defect_refused_job_uncounted = {
@@ -19,5 +19,6 @@ const struct defect defect_refused_job_uncounted = {
 	.advice = "Give --immediate two seconds or more. A reconfigure cures it, and it "
 		  "ends once the account has no jobs.",
 	.cause = CAUSE_EARLY_RELEASE,
+	.of_foreign_qos = true,
 	.recognise_usage = recognise,
 };

@@ -1,10 +1,23 @@
 /* A new slurmctld does not look up the QOS of a job that has ended. */
 #include "state/defects/usage_signs.h"
 
+/* Whether the running slurmctld knew the job before its earlier run had ended. */
+static bool lived_after_the_recount(const struct usage_case *drift,
+				    const struct usage_suspect *suspect)
+{
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
+		if (charge->restarts != suspect->charges->restarts && !charge->inferred &&
+		    (job_phase_is_over(charge->phase) ? charge->began : charge->seen) >
+			    drift->last_recount)
+			return true;
+	return false;
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !usage_qos_of(drift) ||
-	    !suspect->requeued || !suspect_had_a_part(suspect))
+	    !suspect->requeued || !suspect_had_a_part(suspect) ||
+	    suspect_requeues_itself(suspect) || lived_after_the_recount(drift, suspect))
 		return MATCH_NO;
 	return suspect_changed(drift, suspect, charge_follows_an_end) ? MATCH_CERTAIN
 								      : MATCH_POSSIBLE;

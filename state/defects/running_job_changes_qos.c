@@ -16,7 +16,11 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	return suspect && usage_qos_of(drift) && suspect->qos_denied ? MATCH_CERTAIN : MATCH_NO;
+	if (!suspect || !usage_qos_of(drift) || !suspect->qos_denied)
+		return MATCH_NO;
+	/* It was moved once, and explains nothing that happens while it merely runs on. */
+	return drift->recounted || suspect->released || suspect->acquired ? MATCH_CERTAIN
+									  : MATCH_NO;
 }
 
 const struct defect defect_running_job_changes_qos = {

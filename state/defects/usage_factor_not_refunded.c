@@ -12,8 +12,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 	return qos && ((drift->books->facts->basic_priority &&
 			qos->reading.factor_permille > 1000) ||
-		       (usage_was_watched(drift) &&
-			drift->books->subjects->qos_changed_read > drift->from.number))
+		       (usage_was_watched(drift) && qos->changed_read > drift->from.number))
 		       ? MATCH_POSSIBLE
 		       : MATCH_NO;
 }

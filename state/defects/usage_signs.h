@@ -28,12 +28,11 @@ static inline bool usage_is_of_association(const struct usage_case *drift)
 	return drift->subject->reading.kind == USAGE_ASSOCIATION;
 }
 
-/* The QOS that the counter is of, or of a part of; otherwise NULL. */
-static inline const struct usage_subject *usage_qos_of(const struct usage_case *drift)
+static inline bool usage_is_of_a_partitions_qos(const struct usage_case *drift)
 {
-	if (usage_subject_is_row(drift->subject))
-		return drift->subject->parent;
-	return drift->subject->reading.kind == USAGE_QOS ? drift->subject : NULL;
+	const GPtrArray *all = usage_subjects_qos_of_all_partitions(drift->books->subjects);
+
+	return usage_qos_of(drift) && g_ptr_array_find((GPtrArray *)all, usage_qos_of(drift), NULL);
 }
 
 /* Otherwise only the jobs' last records are known, as in `sledger check`. */
@@ -46,6 +45,20 @@ static inline bool usage_was_watched(const struct usage_case *drift)
 static inline bool suspect_had_a_part(const struct usage_suspect *suspect)
 {
 	return suspect->charged || suspect->released;
+}
+
+static inline bool suspect_has_run(const struct usage_suspect *suspect)
+{
+	const struct charge *charge = suspect->charges;
+
+	while (charge && !job_phase_holds(charge->phase))
+		charge = charge->earlier;
+	return charge != NULL;
+}
+
+static inline bool suspect_requeues_itself(const struct usage_suspect *suspect)
+{
+	return suspect->record && suspect->record->profile.requeues_itself;
 }
 
 static inline bool suspect_ended_as(const struct usage_suspect *suspect, const char *state)

@@ -13,9 +13,12 @@ enum {
 	APPLICATION_ID = 0x534c4447, /* "SLDG" */
 	BUSY_TIMEOUT_MS = 1000,
 	ROW_BYTES = 200, /* of a posting, roughly */
-	TRIM_FINDINGS = 1000,
 	TRIM_STEPS = 100,
 };
+
+/* How the documents begin that this layer writes itself, and what tells the two apart. */
+#define TRIM_MARK "{\"type\":\"trimmed\""
+#define POSTINGS_EVENT "\"event\":\"postings\""
 
 struct journal {
 	sqlite3 *db;
@@ -264,9 +267,70 @@ enum journal_trouble journal_touch(struct journal *journal, GError **error)
 		       : trouble_of(journal, error);
 }
 
-static bool trim_to_size(const struct journal *journal, int64_t limit, int64_t *removed)
+/* Each mark stands in the history where rows were removed, and has the time before which they are
+ * gone. `row` is a query for its id and that time. */
+static bool mark_trimmed(const struct journal *journal, const char *row, const char *fields)
 {
-	for (int step = 0; step < TRIM_STEPS; step++) {
+	return run(journal,
+		   "WITH mark (id, time) AS (%s) INSERT INTO history (id, time, body)"
+		   " SELECT id, time, '" TRIM_MARK ",\"time\":' || time || ',%s}' FROM mark",
+		   row, fields);
+}
+
+static bool trim_by_age(const struct journal *journal, int64_t oldest_time)
+{
+	g_autofree char *row = g_strdup_printf(
+		"SELECT coalesce(min(id) - 1, 1), %" PRId64 " FROM history", oldest_time);
+
+	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. */
+	if (!run(journal,
+		 "DELETE FROM findings WHERE time BETWEEN 1 AND %" PRId64 ";"
+		 "DELETE FROM impacts WHERE id < coalesce((SELECT id FROM impacts"
+		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62);"
+		 "DELETE FROM history WHERE id < coalesce((SELECT id FROM history"
+		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62)",
+		 oldest_time, oldest_time, oldest_time))
+		return false;
+	return !sqlite3_changes(journal->db) ||
+	       mark_trimmed(journal, row,
+			    "\"detail\":\"earlier entries have been removed; see RetentionDays\"");
+}
+
+/* Removes about that many bytes of the oldest postings, which are the rows that name a job. */
+static bool trim_postings(const struct journal *journal, int64_t bytes, bool *some_left)
+{
+	/* The plus keeps SQLite from the index of jobs, after which it would sort them all. */
+	g_autoptr(sqlite3_stmt) oldest =
+		prepare(journal,
+			"SELECT max(id), max(time) FROM (SELECT id, time FROM history"
+			" WHERE +job IS NOT NULL ORDER BY id LIMIT %" PRId64 ")",
+			bytes / ROW_BYTES + 1);
+
+	if (!oldest || sqlite3_step(oldest) != SQLITE_ROW)
+		return false;
+	*some_left = sqlite3_column_type(oldest, 0) != SQLITE_NULL;
+	const int64_t last_id = sqlite3_column_int64(oldest, 0);
+	g_autofree char *row = g_strdup_printf("VALUES (%" PRId64 ", %" PRId64 ")", last_id,
+					       (int64_t)sqlite3_column_int64(oldest, 1));
+
+	sqlite3_reset(oldest);
+	return !*some_left ||
+	       (run(journal,
+		    "DELETE FROM history WHERE id <= %" PRId64 " AND (+job IS NOT NULL OR"
+		    " body GLOB '" TRIM_MARK "*" POSTINGS_EVENT "*')",
+		    last_id) &&
+		mark_trimmed(journal, row,
+			     POSTINGS_EVENT ",\"detail\":\"earlier allocations and releases "
+					    "have been removed; see JournalSizeMB\""));
+}
+
+/* Postings are nearly all of a large journal. The rest tells what went wrong and what was done
+ * about it, so only its age removes it. */
+static bool trim_to_size(const struct journal *journal, int64_t limit)
+{
+	bool some_left = true;
+
+	for (int step = 0; some_left && step < TRIM_STEPS; step++) {
 		int64_t bytes = 0;
 		if (!ask_number(journal,
 				"SELECT (page_count - freelist_count) * page_size FROM"
@@ -275,55 +339,18 @@ static bool trim_to_size(const struct journal *journal, int64_t limit, int64_t *
 			return false;
 		if (bytes <= limit)
 			break;
-		if (!run(journal,
-			 "DELETE FROM history WHERE id IN (SELECT id FROM history ORDER BY id"
-			 " LIMIT %" PRId64 ")",
-			 (bytes - limit) / ROW_BYTES + 1))
+		if (!trim_postings(journal, bytes - limit, &some_left))
 			return false;
-		/* Findings are worth more than the rest, so they go only when that is gone. */
-		if (!sqlite3_changes(journal->db) &&
-		    !run(journal,
-			 "DELETE FROM impacts WHERE id IN (SELECT id FROM impacts ORDER BY id"
-			 " LIMIT %" PRId64 ")",
-			 (bytes - limit) / ROW_BYTES + 1))
-			return false;
-		if (!sqlite3_changes(journal->db) &&
-		    !run(journal,
-			 "DELETE FROM findings WHERE id IN (SELECT id FROM findings"
-			 " WHERE time > 0 ORDER BY time LIMIT %d)",
-			 TRIM_FINDINGS))
-			return false;
-		if (!sqlite3_changes(journal->db))
-			break;
-		*removed += sqlite3_changes(journal->db);
 	}
 	return true;
 }
 
 enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
-				  int64_t now, GError **error)
+				  GError **error)
 {
-	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. */
-	if (!run(journal,
-		 "BEGIN IMMEDIATE; DELETE FROM findings WHERE time BETWEEN 1 AND %" PRId64 ";"
-		 "DELETE FROM impacts WHERE id < coalesce((SELECT id FROM impacts"
-		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62);"
-		 "DELETE FROM history WHERE id < coalesce((SELECT id FROM history"
-		 " WHERE time > %" PRId64 " ORDER BY id LIMIT 1), 1 << 62)",
-		 limits.oldest_time, limits.oldest_time, limits.oldest_time))
-		return trouble_of(journal, error);
-
-	int64_t removed = sqlite3_changes(journal->db);
-	bool done = trim_to_size(journal, limits.bytes, &removed);
-	/* One marker, in front of the oldest row, tells a reader where the history was cut. */
-	if (done && removed)
-		done = run(journal,
-			   "WITH oldest (id, time) AS (SELECT coalesce(min(id) - 1, 1), "
-			   "coalesce(time, %" PRId64 ") FROM history)"
-			   " INSERT INTO history (id, time, body) SELECT id, time,"
-			   " '{\"type\":\"trimmed\",\"time\":' || time || '}' FROM oldest",
-			   now);
-	return done && run(journal, "COMMIT; PRAGMA incremental_vacuum")
+	return run(journal, "BEGIN IMMEDIATE") && trim_by_age(journal, limits.oldest_time) &&
+			       trim_to_size(journal, limits.bytes) &&
+			       run(journal, "COMMIT; PRAGMA incremental_vacuum")
 		       ? JOURNAL_FINE
 		       : trouble_of(journal, error);
 }
@@ -412,14 +439,18 @@ enum journal_trouble journal_history(struct journal *journal, const struct histo
 
 	sqlite3_create_function(journal->db, "takes", 1, SQLITE_UTF8, (void *)filter, call_filter,
 				NULL, NULL);
-	return collect(journal,
-		       prepare(journal,
-			       "SELECT body FROM (SELECT id, time, body FROM history WHERE (%s)"
-			       " AND time BETWEEN %" PRId64 " AND %" PRId64 " AND %s"
-			       " ORDER BY id DESC LIMIT %u) ORDER BY time, id",
-			       condition, filter->since, filter->until ? filter->until : INT64_MAX,
-			       filter->takes ? "takes(body)" : "1", filter->limit),
-		       bodies, error);
+	return collect(
+		journal,
+		prepare(journal,
+			"SELECT body FROM (SELECT * FROM (SELECT id, time, body FROM history"
+			" WHERE (%s) AND time BETWEEN %" PRId64 " AND %" PRId64 " AND %s"
+			" ORDER BY id DESC LIMIT %u) UNION SELECT id, time, body FROM history"
+			" WHERE job IS NULL AND body GLOB '" TRIM_MARK "*' AND time >= %" PRId64
+			" ORDER BY id DESC LIMIT %u) ORDER BY time, id",
+			condition, filter->since, filter->until ? filter->until : INT64_MAX,
+			filter->takes ? "takes(body)" : "1", filter->limit, filter->since,
+			filter->limit),
+		bodies, error);
 }
 
 enum journal_trouble journal_survey(struct journal *journal, int64_t since,

@@ -83,9 +83,10 @@ enum journal_trouble journal_write(struct journal *journal, const GArray *rows, 
 /* Goes to the disk as a write does, and changes nothing. */
 enum journal_trouble journal_touch(struct journal *journal, GError **error);
 
-/* Removes history and closed findings past the limits, and records in the history that it did. */
+/* Removes history and closed findings that are too old, and then the oldest postings while the file
+ * is too large. Each leaves an entry of type "trimmed" in the history. */
 enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
-				  int64_t now, GError **error);
+				  GError **error);
 
 /* These append documents to `bodies`, oldest first. Of the closed findings, only the last
  * `closed_limit` are loaded. */
@@ -94,7 +95,8 @@ enum journal_trouble journal_load(struct journal *journal, enum journal_table ta
 enum journal_trouble journal_find(struct journal *journal, enum journal_table table, int64_t id,
 				  GPtrArray *bodies, GError **error);
 
-/* Rows about no node and no job, such as rebuilds, concern every node and job. */
+/* Rows about no node and no job, such as rebuilds, concern every node and job. An answer that
+ * reaches back to where rows were removed has the "trimmed" entry, whatever the filter. */
 enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
 				     GPtrArray *bodies, GError **error);
 

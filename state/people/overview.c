@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "state/audit/coverage_watch.h"
+#include "state/audit/coverage.h"
 #include "state/audit/owners.h"
 #include "state/people/job_request.h"
 #include "state/repair/drains.h"
@@ -12,8 +12,8 @@ static int compare_incidents(const void *a, const void *b)
 	const struct incident_view *left = a;
 	const struct incident_view *right = b;
 
-	if (left->critical != right->critical)
-		return left->critical ? -1 : 1;
+	if (left->severity != right->severity)
+		return left->severity > right->severity ? -1 : 1;
 	return (left->id < right->id) - (left->id > right->id);
 }
 
@@ -98,27 +98,16 @@ static bool is_drained_by_us(const struct audit *audit, const struct node_audit 
 		(made && made->reason_time >= audit_node_read(audit).asked));
 }
 
-/* Returns whether enough of them are verified to call the cluster sound. */
-static bool survey_nodes(struct overview *overview, const struct audit *audit, GHashTable *drains)
+static void survey_nodes(struct overview *overview, const struct audit *audit, GHashTable *drains)
 {
-	uint32_t verifiable = 0;
-	uint32_t verified = 0;
-
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
-		const enum doubt doubt = audit_node_doubt(audit, node);
 		const bool drained = is_drained_by_us(audit, node, drains);
-		if (!audit_node_exists(node))
-			continue;
-		verifiable += node_is_verifiable(node, doubt);
-		verified += !doubt || (doubt_is_passing(doubt) && node->subject.verified_at);
 		if (drained)
 			g_ptr_array_add(overview->drained, (void *)node->subject.name);
 		if (drained || node->subject.tracks->len)
 			add_node_losses(overview->losses, node, drained);
 	}
-	return audit_sees_controller(audit) && !audit_facts(audit)->jobs_hidden &&
-	       !coverage_is_low(verified, verifiable);
 }
 
 struct overview overview_of(const struct audit *audit, GHashTable *drains)
@@ -132,12 +121,14 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 		.blind = g_ptr_array_new(),
 		.drained = g_ptr_array_new(),
 		.losses = g_array_new(FALSE, FALSE, sizeof(struct loss))};
-	const bool seen = survey_nodes(&overview, audit, drains);
-	bool critical = false;
+	const bool seen = audit_sees_controller(audit) && !audit_facts(audit)->jobs_hidden &&
+			  !audit_coverage(audit).low;
+	enum severity gravest = SEVERITY_INFO;
 
+	survey_nodes(&overview, audit, drains);
 	for (guint i = 0; i < open->len; i++) {
 		struct finding *finding = open->pdata[i];
-		critical |= finding_is_critical(finding);
+		gravest = MAX(gravest, finding_severity(finding));
 		if (finding->kind == FINDING_HAZARD)
 			add_hazard(overview.hazards, finding);
 		else
@@ -153,9 +144,9 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 		g_array_append_val(overview.incidents, view);
 	}
 	g_array_sort(overview.incidents, compare_incidents);
-	if (critical)
+	if (gravest == SEVERITY_CRITICAL)
 		overview.verdict = OVERALL_CRITICAL;
-	else if (open->len || overview.drained->len)
+	else if (gravest == SEVERITY_WARNING || overview.drained->len)
 		overview.verdict = OVERALL_WARNING;
 	else
 		overview.verdict = seen ? OVERALL_OK : OVERALL_UNKNOWN;

@@ -30,7 +30,7 @@ struct loss {
 
 struct overview {
 	enum overall verdict;
-	GArray *incidents;  /* of struct incident_view: critical ones first, then the newest */
+	GArray *incidents;  /* of struct incident_view: the gravest first, then the newest */
 	GArray *hazards;    /* of struct hazard_group */
 	GPtrArray *blind;   /* of findings */
 	GPtrArray *drained; /* names of the nodes that have our drain */

@@ -135,12 +135,7 @@ void forecast_take_drift(struct forecast *forecast, const struct finding *drift,
 	kept->first_seen = drift->first_seen;
 	kept->last_seen = drift->last_seen;
 	kept->detail = g_strdup(drift->detail);
-	kept->counter.has_amounts = drift->counter.has_amounts;
-	kept->counter.controller = drift->counter.controller;
-	kept->counter.ledger = drift->counter.ledger;
-	kept->counter.ledger_min = drift->counter.ledger_min;
-	kept->counter.ledger_max = drift->counter.ledger_max;
-	kept->counter.capacity = drift->counter.capacity;
+	finding_copy_amounts(kept, drift);
 	g_array_append_vals(kept->jobs, drift->jobs->data, drift->jobs->len);
 	g_ptr_array_add(forecast->cured, kept);
 }

@@ -102,8 +102,13 @@ static char *tell_hazard_risk(const struct finding *finding, const struct node_a
 	g_autoptr(GPtrArray) others =
 		node ? subject_audit_findings(&node->subject) : g_ptr_array_new();
 	g_autofree char *what =
-		g_strdup_printf("A rebuild %s put the counters of %s wrong.",
-				finding->confirmed ? "would" : "may", finding->node);
+		finding->node
+			? g_strdup_printf("A rebuild %s put the counters of %s wrong.",
+					  finding->confirmed ? "would" : "may", finding->node)
+			: g_strdup(finding->defect ? "A reconfigure or restart would put that "
+						     "count wrong, so Slurm would hold jobs to a "
+						     "limit too strictly or not strictly enough."
+						   : "Nothing is wrong until that change is made.");
 
 	for (guint i = 0; i < others->len; i++) {
 		const struct finding *other = others->pdata[i];

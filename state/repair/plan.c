@@ -141,6 +141,9 @@ static char *why_not_cured(const struct planning *planning, const struct node_au
 
 	if (recurs)
 		return recurs;
+	if (catalogue_recurs(finding->defect))
+		return g_strdup(
+			"a rebuild would charge the job in the same way, until that job ends");
 	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
 		return g_strdup("a rebuild cannot cure it: a job's own record is wrong there, "
 				"until that job ends");

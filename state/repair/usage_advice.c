@@ -1,5 +1,6 @@
 #include "state/repair/usage_advice.h"
 
+#include "state/defects/catalogue.h"
 #include "state/repair/shield.h"
 
 #define GUARDED_RECONFIGURE "'sledger guard -- scontrol reconfigure'"
@@ -16,6 +17,13 @@ char *usage_advice(const struct finding *finding, const GPtrArray *hazards)
 {
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
 
+	if (finding_severity(finding) == SEVERITY_INFO)
+		return g_strdup("nothing needs doing, since no limit depends on this count; if one "
+				"is set, this becomes a warning");
+	if (catalogue_recurs(finding->defect))
+		return g_strdup(
+			"a reconfigure would help only until the job is next requeued; meanwhile "
+			"the limit lets in as many jobs too many as the count is short");
 	for (guint i = 0; hazards && i < hazards->len; i++)
 		if (would_recur(finding, hazards->pdata[i]))
 			g_ptr_array_add(own, hazards->pdata[i]);

@@ -31,7 +31,8 @@ struct summary_delay {
 struct summary {
 	struct span window;
 	int64_t now;
-	GArray *runs; /* of the daemon; for the caller to add to */
+	GArray *runs;           /* of the daemon; for the caller to add to */
+	int64_t trimmed_before; /* the journal has lost what came earlier; 0 if nothing */
 	uint32_t repairs[ACTION_COUNT][REPAIR_OUTCOMES];
 
 	/* These are set by summary_finish(). */

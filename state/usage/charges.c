@@ -122,14 +122,13 @@ static struct charge draft_run(const struct intake *intake, enum job_phase phase
 }
 
 /* Slurm keeps the accrue time of a requeued job until its Epilog has ended, whether or not it
- * counts the job, and passes over a held one. */
+ * counts the job. */
 static enum counted accruing_of(const struct job_record *record)
 {
 	if (!record->profile.accrue_time)
 		return COUNTED_NO;
-	return record->profile.completing || record->profile.revoked || !record->has_priority
-		       ? COUNTED_PERHAPS
-		       : COUNTED_YES;
+	return record->profile.completing || record->profile.revoked ? COUNTED_PERHAPS
+								     : COUNTED_YES;
 }
 
 static struct charge draft_present(const struct intake *intake)
@@ -138,13 +137,17 @@ static struct charge draft_present(const struct intake *intake)
 
 	if (job_phase_holds(record->phase))
 		return draft_run(intake, record->phase);
+	if (record->profile.ended_elsewhere)
+		return draft_of(intake, JOB_PHASE_ENDED);
 	struct charge charge = draft_of(intake, record->phase);
 
 	charge.completing = record->profile.completing;
 	charge.licenses = charge.completing ? record->profile.license_amounts : NULL;
 	if (record->phase == JOB_PHASE_PENDING)
 		charge.accruing = accruing_of(record);
-	if (record->profile.revoked)
+	/* One that Slurm is about to requeue is never put back on the count. Were it taken off
+	 * here, that drift would seem cured during each of its Epilogs. */
+	if (record->profile.revoked || (charge.completing && record->profile.requeues_itself))
 		charge.submitted = COUNTED_PERHAPS;
 	return charge;
 }

@@ -2,9 +2,14 @@
  * the highest priority, even while it runs under another, and then its record names only that
  * other.
  *
- * So one user's or account's counts are held to their sum over the QOS that it may use: what one
- * row lacks excuses as much in another, up to the number of jobs that can have been placed so.
- * A run is no longer one of those once a read has shown that its row lacks nothing for it. */
+ * So a row that differs from the records may be right, or may stand for a drift of another row:
+ *
+ *   job 7 runs under `low`, and is counted in `high`    `high` loses one by a fault
+ *   `low` seems one short, `high` one over              `low` seems one short, `high` right
+ *
+ * So the bounds of that user's rows are widened by every job that can be counted elsewhere than its
+ * record says, and the rows are unverified. A run is no longer such a job once a read has shown all
+ * its user's rows to agree with the records. */
 #pragma once
 
 #include "state/usage/postings.h"
@@ -15,5 +20,5 @@ struct several_qos *several_qos_create(const struct usage_books *books);
 void several_qos_take_job(struct several_qos *several, struct charged_job *job,
 			  const struct charge *const *possible, uint32_t count);
 
-/* Moves the bounds of the rows, once all jobs are added to them, and frees `several`. */
+/* Widens the bounds of the rows, once all jobs are added to them, and frees `several`. */
 void several_qos_settle(struct several_qos *several);

@@ -34,6 +34,7 @@ static void subject_free(void *data)
 	g_clear_pointer(&subject->counters, g_array_unref);
 	g_clear_pointer(&subject->users, g_hash_table_unref);
 	g_clear_pointer(&subject->accounts, g_hash_table_unref);
+	g_clear_pointer(&subject->moved_partitions, g_hash_table_unref);
 	g_free(subject);
 }
 
@@ -169,12 +170,25 @@ static struct usage_subject *subject_for(struct usage_subjects *subjects,
 		       : usage_subjects_account_row(subjects, qos, reading->account);
 }
 
-static void note_change(struct usage_subjects *subjects, enum usage_kind kind, uint64_t read)
+static void note_change(struct usage_subjects *subjects, struct usage_subject *subject,
+			uint64_t read)
 {
-	if (kind == USAGE_ASSOCIATION)
+	subject->changed_read = read;
+	if (subject->reading.kind == USAGE_ASSOCIATION)
 		subjects->tree_changed_read = read;
-	if (kind == USAGE_QOS)
+	if (subject->reading.kind == USAGE_QOS)
 		subjects->qos_changed_read = read;
+}
+
+static void note_partition_move(struct usage_subjects *subjects, const char *partition,
+				const char *qos_name, uint64_t read)
+{
+	struct usage_subject *qos =
+		subject_for(subjects, &(struct usage_reading){.kind = USAGE_QOS, .qos = qos_name});
+
+	if (!qos->moved_partitions)
+		qos->moved_partitions = g_hash_table_new(g_str_hash, g_str_equal);
+	g_hash_table_insert(qos->moved_partitions, (void *)partition, GSIZE_TO_POINTER(read));
 }
 
 void usage_subjects_take(struct usage_subjects *subjects, const struct usage_reading *reading,
@@ -183,8 +197,10 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 	if (reading->kind == USAGE_PARTITION) {
 		const struct partition_qos *known =
 			g_hash_table_lookup(subjects->partitions, reading->partition);
+		if (known && known->qos != reading->qos)
+			note_partition_move(subjects, reading->partition, known->qos, read);
 		if (!known || known->qos != reading->qos)
-			subjects->partitions_changed_read = read;
+			note_partition_move(subjects, reading->partition, reading->qos, read);
 		struct partition_qos *partition = g_new(struct partition_qos, 1);
 		*partition = (struct partition_qos){reading->qos, read};
 		g_hash_table_insert(subjects->partitions, (void *)reading->partition, partition);
@@ -197,7 +213,7 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 
 	subjects->unlinked |= moved;
 	if (moved || subject->reading.factor_permille != reading->factor_permille)
-		note_change(subjects, reading->kind, read);
+		note_change(subjects, subject, read);
 	if (!copy.user && copy.kind == USAGE_QOS_USER)
 		copy.user = subject->reading.user;
 	usage_reading_clear(&subject->reading);
@@ -206,24 +222,35 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 	subject->listed_read = read;
 }
 
-static gboolean was_not_listed(void *name G_GNUC_UNUSED, void *partition, void *read)
+/* A partition is listed only while it has a QOS. */
+static void drop_unlisted_partitions(struct usage_subjects *subjects, uint64_t read)
 {
-	return ((const struct partition_qos *)partition)->listed_read != *(const uint64_t *)read;
+	GHashTableIter each;
+	void *name = NULL;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, subjects->partitions);
+	     g_hash_table_iter_next(&each, &name, &value);) {
+		const struct partition_qos *partition = value;
+		if (partition->listed_read == read)
+			continue;
+		note_partition_move(subjects, name, partition->qos, read);
+		g_hash_table_iter_remove(&each);
+	}
 }
 
 void usage_subjects_finish_read(struct usage_subjects *subjects, bool changes_only, uint64_t read)
 {
 	g_hash_table_remove_all(subjects->lists);
 	g_hash_table_remove_all(subjects->partition_lists);
-	if (!changes_only &&
-	    g_hash_table_foreach_remove(subjects->partitions, was_not_listed, &read))
-		subjects->partitions_changed_read = read;
+	if (!changes_only)
+		drop_unlisted_partitions(subjects, read);
 	for (guint i = 0; !changes_only && i < subjects->all->len; i++) {
 		struct usage_subject *subject = subjects->all->pdata[i];
 		if (subject->listed_read == read)
 			continue;
 		if (subject->listed)
-			note_change(subjects, subject->reading.kind, read);
+			note_change(subjects, subject, read);
 		amounts_release(g_steal_pointer(&subject->reading.used));
 		subject->listed = false;
 		subjects->unlinked = true;
@@ -416,15 +443,13 @@ const char *usage_run_minutes_of(const char *resource)
 
 uint64_t usage_shown_low(const struct usage_counter *counter)
 {
-	return usage_shown(counter->resource,
-			   counter->low - MIN(counter->excused_below, counter->low));
+	return usage_shown(counter->resource, counter->low - MIN(counter->let_pass, counter->low));
 }
 
 uint64_t usage_shown_high(const struct usage_counter *counter)
 {
-	const uint64_t high = sum_capped(counter->high, counter->excused_above);
-
-	return high == UINT64_MAX ? high : usage_shown(counter->resource, high);
+	return counter->high == UINT64_MAX ? UINT64_MAX
+					   : usage_shown(counter->resource, counter->high);
 }
 
 uint64_t usage_shown(const char *resource, uint64_t amount)
@@ -483,4 +508,14 @@ struct usage_limit usage_limit_of(const struct usage_subject *subject, const cha
 		lower_limit(&limit, subject->parent->reading.account_limits, OF_QOS_ACCOUNT,
 			    resource);
 	return limit;
+}
+
+struct usage_limit usage_limit_depending_on(const struct usage_subject *subject,
+					    const char *resource)
+{
+	const struct usage_limit limit = usage_limit_of(subject, resource);
+
+	return !limit.name && subject->reading.has_budget && usage_run_minutes_of(resource)
+		       ? (struct usage_limit){USAGE_BUDGET_LIMIT, 0}
+		       : limit;
 }

@@ -24,10 +24,7 @@ struct usage_counter {
 	uint64_t controller;
 	uint64_t low; /* what the jobs added up to while it was read */
 	uint64_t high;
-	/* How far below and above those the sum is, if no job has asked for several QOS, and
-	 * without the run minutes that were let pass in its parts. */
-	uint32_t excused_below;
-	uint32_t excused_above;
+	uint32_t let_pass;       /* of those, the few run minutes that its parts have too many */
 	struct usage_jobs *jobs; /* NULL unless it differs or is tracked */
 
 	/* The audit's part, which outlasts a tally. */
@@ -42,7 +39,7 @@ struct usage_counter {
 	uint16_t moving;     /* jobs whose part in it was in question, up to a limit */
 	bool of_run_minutes; /* of which only an upper bound is known */
 	bool unjudged;       /* only added to its parent's */
-	bool widened;        /* its bounds take in what several QOS may have moved */
+	bool widened;        /* its bounds allow for jobs with several QOS */
 	bool loose;          /* it includes a difference that is not known exactly */
 };
 
@@ -52,6 +49,10 @@ struct usage_subject {
 	struct usage_reading reading; /* its `user` and `account` are set where they apply */
 	bool listed;
 	uint64_t listed_read;
+	uint64_t changed_read; /* the last in which it came, went, moved or got another UsageFactor
+				*/
+	GHashTable *
+		moved_partitions; /* of a QOS: name -> the last read in which one took or left it */
 	struct usage_subject *parent; /* whose counters include its own; a row's is its QOS */
 	uint32_t depth;
 	GArray *counters;  /* of struct usage_counter; NULL or lacking where all is 0 */
@@ -74,9 +75,8 @@ struct usage_subjects {
 	GHashTable *lists;      /* caches for the two questions below */
 	GHashTable *partition_lists;
 	bool unlinked;
-	uint64_t tree_changed_read;       /* the last in which an association came, went or moved */
-	uint64_t qos_changed_read;        /* a QOS came or went */
-	uint64_t partitions_changed_read; /* a partition gained, lost or changed its QOS */
+	uint64_t tree_changed_read; /* the last in which an association came, went or moved */
+	uint64_t qos_changed_read;  /* a QOS came or went */
 };
 
 void usage_subjects_init(struct usage_subjects *subjects);
@@ -158,3 +158,10 @@ struct usage_limit {
 
 /* The lowest that the subject's counter is held against. */
 struct usage_limit usage_limit_of(const struct usage_subject *subject, const char *resource);
+
+#define USAGE_BUDGET_LIMIT "GrpTRESMins"
+
+/* That one, or else for run minutes the budget that they are set aside from, whose value is given
+ * as 0. */
+struct usage_limit usage_limit_depending_on(const struct usage_subject *subject,
+					    const char *resource);

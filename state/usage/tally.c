@@ -59,7 +59,7 @@ static void take_reading(const struct tally *tally, struct usage_subject *subjec
 			continue;
 		}
 		counter->controller = counter->low = counter->high = counter->moving = 0;
-		counter->excused_below = counter->excused_above = 0;
+		counter->let_pass = 0;
 		counter->loose = counter->widened = false;
 		if (counter->jobs) {
 			g_array_set_size(counter->jobs->charged, 0);
@@ -265,21 +265,6 @@ static uint64_t estimate(const struct usage_subject *subject, const struct usage
 	return CLAMP(corrected, counter->low, counter->high);
 }
 
-/* A drift in one part can make up for one that several QOS hide in another. */
-static void doubt_total(const struct usage_subject *subject, struct usage_counter *counter)
-{
-	const uint64_t low = counter->low - MIN(counter->excused_below, counter->low);
-	const uint64_t high = sum_capped(counter->high, counter->excused_above);
-
-	if (!usage_difference(subject, counter) || counter->controller < low ||
-	    counter->controller > high)
-		return;
-	counter->low = low;
-	counter->high = high;
-	counter->excused_below = counter->excused_above = 0;
-	counter->loose = true;
-}
-
 static void add_to_parent(const struct tally *tally, const struct usage_subject *subject)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
@@ -291,13 +276,11 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 			continue;
 		struct usage_counter *sum = counter_of(tally, subject->parent, counter->resource);
 		const uint64_t part = estimate(subject, counter);
-		const uint32_t let_pass = (uint32_t)(part - MIN(part, counter->high));
-		sum->low = sum_capped(sum->low, part);
-		sum->high = sum_capped(sum->high, part);
-		sum->excused_below += counter->widened ? (uint32_t)(part - counter->low)
-						       : counter->excused_below + let_pass;
-		sum->excused_above += counter->widened ? (uint32_t)(counter->high - part)
-						       : counter->excused_above;
+		/* A row's doubt of several QOS is no race, which its counter would settle. */
+		sum->low = sum_capped(sum->low, counter->widened ? counter->low : part);
+		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
+		sum->widened |= counter->widened;
+		sum->let_pass += counter->let_pass + (uint32_t)(part - MIN(part, counter->high));
 		sum->loose |= counter->loose ||
 			      (counter->low != counter->high &&
 			       (counter->confirmed || usage_difference(subject, counter)));
@@ -327,10 +310,4 @@ void usage_tally(const struct usage_books *books, const struct charges *charges,
 	for (guint i = 0; i < all->len; i++)
 		if (((const struct usage_subject *)all->pdata[i])->listed)
 			add_to_parent(&tally, all->pdata[i]);
-	for (guint i = 0; i < all->len; i++) {
-		const struct usage_subject *subject = all->pdata[i];
-		for (guint k = 0;
-		     subject->reading.kind == USAGE_QOS && k < usage_counter_count(subject); k++)
-			doubt_total(subject, usage_counter_at(subject, k));
-	}
 }

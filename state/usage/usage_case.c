@@ -2,6 +2,20 @@
 
 #include <string.h>
 
+/* A job without an association still names its account. If that is gone too, and nothing tells
+ * where it stood, it can have been below any other. */
+static bool was_below(const struct usage_subjects *subjects, const struct charge *orphan,
+		      const struct usage_subject *ancestor)
+{
+	const struct usage_subject *account =
+		usage_subjects_find(subjects, scope_name_of_associations(), orphan->account);
+
+	if (account && !account->listed)
+		account = usage_subjects_association(subjects, account->reading.parent_id);
+	return orphan->account && !ancestor->reading.user &&
+	       (!account || usage_subject_is_within(account, ancestor));
+}
+
 static bool is_of_owner(const struct usage_case *drift, const struct charge *charge)
 {
 	const struct usage_subject *subject = drift->subject;
@@ -12,7 +26,8 @@ static bool is_of_owner(const struct usage_case *drift, const struct charge *cha
 	case USAGE_LICENSE:
 		return amounts_find(charge->licenses, subject->name);
 	case USAGE_ASSOCIATION:
-		return usage_subject_is_within(association, subject);
+		return association ? usage_subject_is_within(association, subject)
+				   : was_below(drift->books->subjects, charge, subject);
 	case USAGE_QOS_USER:
 		return charge->user_id == subject->reading.id;
 	case USAGE_QOS_ACCOUNT:
@@ -28,6 +43,60 @@ static bool was_ever_of_owner(const struct usage_case *drift, const struct charg
 	while (charge && !is_of_owner(drift, charge))
 		charge = charge->earlier;
 	return charge != NULL;
+}
+
+static bool is_listed_in(const GPtrArray *list, const struct usage_subject *qos)
+{
+	return g_ptr_array_find((GPtrArray *)list, qos, NULL);
+}
+
+/* Whether the job has named that QOS, or a partition that has it. */
+static bool has_been_in_qos(const struct usage_case *drift, const struct usage_suspect *suspect,
+			    const struct usage_subject *qos)
+{
+	const struct usage_subjects *subjects = drift->books->subjects;
+
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
+		if (is_listed_in(usage_subjects_qos_named(subjects, charge->qos), qos) ||
+		    is_listed_in(usage_subjects_qos_of_partitions(subjects, charge->partition),
+				 qos))
+			return true;
+	return suspect->record &&
+	       is_listed_in(usage_subjects_qos_named(subjects, suspect->record->profile.qos), qos);
+}
+
+/* The user's association, or the user's row of the QOS, through which the charge reaches a total.
+ */
+static const struct usage_subject *part_under(const struct usage_case *drift,
+					      const struct charge *charge)
+{
+	const struct usage_subject *total = drift->subject;
+
+	if (total->reading.kind == USAGE_ASSOCIATION && !total->reading.user)
+		return usage_subjects_association(drift->books->subjects, charge->association);
+	return total->reading.kind == USAGE_QOS && total->users
+		       ? g_hash_table_lookup(total->users, GUINT_TO_POINTER(charge->user_id))
+		       : NULL;
+}
+
+/* Slurm charges a job to a total and to its user's part of it together. So a job has not put too
+ * much into the total if its user's counter is exactly right. (Of too little this tells nothing,
+ * since the user's counter stops at 0.) */
+static bool is_cleared_by_its_own_counter(const struct usage_case *drift,
+					  const struct charge *charge)
+{
+	if (drift->step < 0 || drift->counter->of_run_minutes ||
+	    drift->resource == drift->books->node)
+		return false;
+	for (; charge; charge = charge->earlier) {
+		const struct usage_subject *part = part_under(drift, charge);
+		const struct usage_counter *counter =
+			part ? usage_counter_find(part, drift->resource) : NULL;
+		if (!part || (counter && (counter->low != counter->high ||
+					  counter->controller != counter->low)))
+			return false;
+	}
+	return true;
 }
 
 /* Its Epilog can have returned a licence that it was never seen to hold. */
@@ -101,6 +170,10 @@ static struct usage_suspect examine(const struct usage_case *drift, const struct
 		part = before;
 	}
 	suspect.was_suspended |= known && known->record.suspend_time;
+	suspect.belongs =
+		!usage_qos_of(drift) || has_been_in_qos(drift, &suspect, usage_qos_of(drift));
+	suspect.orphaned =
+		!usage_subjects_association(drift->books->subjects, job->last->association);
 	return suspect;
 }
 
@@ -139,8 +212,9 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 		const bool was_over =
 			job->last->phase == JOB_PHASE_ENDED &&
 			(job->last->opened_read < drift->from.number || ended_before(drift, known));
-		if (was_over || !(was_ever_of_owner(drift, job->last) ||
-				  asks_for_it_since_a_requeue(drift, known)))
+		if (was_over || is_cleared_by_its_own_counter(drift, job->last) ||
+		    !(was_ever_of_owner(drift, job->last) ||
+		      asks_for_it_since_a_requeue(drift, known)))
 			continue;
 		const struct usage_suspect suspect = examine(drift, job, known, postings);
 		g_array_append_val(suspects, suspect);

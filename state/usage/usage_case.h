@@ -13,8 +13,10 @@ struct usage_case {
 	int64_t step;           /* by how much the controller has moved away from the jobs */
 	struct read_stamp from; /* number 0 if it was never seen right; it is then the start */
 	struct read_stamp until;
-	bool recounted;    /* a restart or a reconfigure can have come between the two */
-	bool tree_changed; /* an association can have come, gone or moved */
+	int64_t last_recount;   /* the latest time at which one can have come */
+	bool recounted;         /* a restart or a reconfigure can have come between the two */
+	bool tree_changed;      /* an association can have come, gone or moved */
+	const GArray *suspects; /* of struct usage_suspect */
 };
 
 /* A job of the subject's owner that is there, or was lately. For a QOS these include jobs that are
@@ -23,6 +25,9 @@ struct usage_suspect {
 	uint32_t id;
 	const struct job_record *record; /* the latest, without shares; NULL once it is purged */
 	const struct charge *charges;    /* newest first; follow `earlier` */
+
+	bool belongs;  /* to the subject; only of a QOS can that be false */
+	bool orphaned; /* its association has been deleted */
 
 	/* Of this counter, at most. Run minutes are in seconds. */
 	uint64_t charged;  /* now */
@@ -47,6 +52,14 @@ struct usage_suspect {
 /* An array of struct usage_suspect, by id, for the caller to free. */
 GArray *usage_suspects(const struct usage_case *drift, const struct charges *charges,
 		       const struct ledger *ledger);
+
+/* The QOS that the counter is of, or of a part of; otherwise NULL. */
+static inline const struct usage_subject *usage_qos_of(const struct usage_case *drift)
+{
+	if (usage_subject_is_row(drift->subject))
+		return drift->subject->parent;
+	return drift->subject->reading.kind == USAGE_QOS ? drift->subject : NULL;
+}
 
 static inline uint64_t usage_step_size(const struct usage_case *drift)
 {

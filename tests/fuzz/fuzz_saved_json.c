@@ -46,8 +46,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	read_as_sacct(sacct);
 	dump_init(&dump);
-	if (saved_list_read(nodes, "nodes", "", json_dump_take_node, &dump, &error) &&
-	    saved_list_read(jobs, "jobs", "", json_dump_take_job, &dump, &error))
+	if (saved_list_read(nodes, "nodes", "", json_dump_take_node, &dump, &dump.nodes_saved_at,
+			    &error) &&
+	    saved_list_read(jobs, "jobs", "", json_dump_take_job, &dump, NULL, &error))
 		audit_destroy(snapshot_audit(&dump.snapshot, 2000000000));
 	else if (!error)
 		abort();

@@ -16,6 +16,7 @@ LICENSED = {"Licenses": "foo:4", "Epilog": "{dir}/epilog"}
 SITE = LICENSED | {
     # slurmdbd refuses to delete an association or QOS with jobs that it knows of, which is a matter of timing.
     "AccountingStorageEnforce": "associations,limits,qos,nojobs",
+    "RequeueExitHold": 42,
     "partitions": ["main Nodes=ALL Default=YES", "closed Nodes=ALL QOS=closed State=DOWN", "timed Nodes=ALL QOS=timed"],
     "accounts": ["add qos closed GrpSubmitJobs=2", "add qos timed GrpTRESRunMins=cpu=250", "add qos first Priority=10 GrpJobs=1",
                  "add qos second", "add account science qos=normal,first,second",
@@ -118,12 +119,12 @@ def completing_licenses_freed_twice(cluster, let_see=nothing):
     return seen(cluster, license("foo"), "license", 0, 2, leaving, "completing_licenses_lost")
 
 
-def failed_reconfigure_doubles_licenses(cluster, let_see=nothing):
-    """On 26.05, not 24.11. The failure would end a controller in the foreground, so this leaves one in the background."""
+def fail_reconfigure_under(cluster, options, let_see):
+    """Returns the job. The failure would end a controller in the foreground, so this leaves one in the background."""
     cluster.end("slurmctld")
     cluster.run("slurmctld")
     cluster.wait_registered()
-    job = cluster.job("-L foo:2")
+    job = cluster.job(options)
     let_see()
     good = (cluster.dir / "slurm.conf").read_text()
     cluster.write("slurm.conf.good", good)
@@ -131,7 +132,19 @@ def failed_reconfigure_doubles_licenses(cluster, let_see=nothing):
     cluster.attempt("scontrol", "reconfigure", env={"SLURM_CONF": str(cluster.dir / "slurm.conf.good")})
     wait_for("the failure", lambda: "Resuming operation" in cluster.log.read_text(errors="replace"))
     cluster.write_config()
+    return job
+
+
+def failed_reconfigure_doubles_licenses(cluster, let_see=nothing):
+    """On 26.05, not 24.11."""
+    job = fail_reconfigure_under(cluster, "-L foo:2", let_see)
     return seen(cluster, license("foo"), "license", 4, 2, job, "failed_reconfigure_doubles_licenses")
+
+
+def failed_reconfigure_zeroes_usage(cluster, let_see=nothing):
+    """On 24.11, not 26.05."""
+    job = fail_reconfigure_under(cluster, "-A physics -n4 -t 10", let_see)
+    return seen(cluster, association("physics", "root"), "cpu", 0, 4, job, "failed_reconfigure_zeroes_usage")
 
 
 def requeued_then_cancelled(cluster, let_see=nothing):
@@ -243,10 +256,30 @@ def two_qos_then_reconfigure(cluster, let_see=nothing):
 
 def refused_at_once(cluster, let_see=nothing):
     """An allocation that asks to start at once, and cannot."""
-    running = cluster.job("-A physics -t 10")
+    return refuse_job_behind(cluster, cluster.job("-A physics -t 10"))
+
+
+def refuse_job_behind(cluster, running):
     assert cluster.attempt("salloc", "--no-shell", "-I", "-A", "physics", "-d", f"afterany:{running}", "-t", "10").returncode
     job = max(map(int, cluster.run("squeue", "-h", "-t", "FAILED", "-o", "%A").split()))
     return seen(cluster, association("physics", "root"), "submitted", 0, 1, job, "refused_job_uncounted")
+
+
+def refused_beside_a_deleted_qos(cluster, let_see=nothing):
+    """The QOS had one job of the same association, which had ended."""
+    running = cluster.job("-A physics -t 10")
+    let_see()
+    cluster.cancel(job_in_new_qos(cluster))
+    cluster.sacctmgr("delete qos brief")
+    return refuse_job_behind(cluster, running)
+
+
+def requeued_for_its_exit_code(cluster, let_see=nothing):
+    cluster.submit("-H -A physics -t 10")
+    let_see()
+    job = cluster.submit("-A physics -t 10", f"exit {SITE['RequeueExitHold']}")
+    cluster.wait_job(job, "SPECIAL_EXIT")
+    return seen(cluster, association("physics", "root"), "submitted", 1, 2, job, "automatic_requeue_uncounted")
 
 
 def waiting_job(cluster, options=""):
@@ -284,13 +317,17 @@ def partition_loses_its_qos(cluster, let_see=nothing):
     return seen(cluster, qos("timed"), "jobs", 1, 0, None, "partition_qos_changed")
 
 
-def qos_deleted_under_a_job(cluster, let_see=nothing):
+def job_in_new_qos(cluster):
     cluster.sacctmgr("add qos brief", "modify user root where account=physics set qos+=brief")
-    job = wait_for("the new QOS", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "physics", "-q", "brief", "-t", "10",
-                                                          "--wrap", "true").stdout)
+    return int(wait_for("the new QOS", lambda: cluster.attempt("sbatch", "--parsable", "-H", "-A", "physics", "-q", "brief", "-t", "10",
+                                                               "--wrap", "true").stdout))
+
+
+def qos_deleted_under_a_job(cluster, let_see=nothing):
+    job = job_in_new_qos(cluster)
     let_see()
     cluster.sacctmgr("delete qos brief")
-    return seen(cluster, association("physics", "root"), "submitted", 0, 1, int(job), "qos_deleted_under_job")
+    return seen(cluster, association("physics", "root"), "submitted", 0, 1, job, "qos_deleted_under_job")
 
 
 def association_deleted_under_a_job(cluster, let_see=nothing):
@@ -301,6 +338,17 @@ def association_deleted_under_a_job(cluster, let_see=nothing):
     wait_for("the deletion", lambda: association("guests") not in usage_of(cluster))
     cluster.cancel(job)
     return seen(cluster, qos("normal"), "submitted", 1, 0, job, "association_deleted_under_job")
+
+
+def account_deleted_beside_a_job_of_the_same_size(cluster, let_see=nothing):
+    """On 22.05."""
+    cluster.sacctmgr("add account brief parent=science", "add user root account=brief")
+    wait_for("the new account", lambda: association("brief", "root") in usage_of(cluster))
+    job = cluster.job("-A brief -n4 -t 10")
+    let_see()
+    cluster.sacctmgr("delete account brief")
+    cluster.job("-A physics -n4 -t 10")
+    return seen(cluster, association("science"), "cpu", 8, 4, job, "association_deleted_under_job")
 
 
 def set_usage_factor(cluster, factor):
@@ -320,6 +368,9 @@ def usage_factor_lowered(cluster, let_see=nothing):
 
 AFFECTED = {
     refused_at_once: True,
+    refused_beside_a_deleted_qos: True,
+    requeued_for_its_exit_code: True,
+    account_deleted_beside_a_job_of_the_same_size: RELEASE == 2205,
     accrue_time_reset: RELEASE >= 2108,
     licenses_changed_while_requeued: True,
     partition_loses_its_qos: True,
@@ -341,6 +392,7 @@ AFFECTED = {
     hetjob_erases_usage: RELEASE >= 2605,
     hetjob_leaks_run_minutes: RELEASE >= 2605,
     two_qos_then_reconfigure: RELEASE == 2411,
+    failed_reconfigure_zeroes_usage: 2405 <= RELEASE < 2511,
 }
 OF_LICENSES = [license_leaked, expansion_leaks_licenses, completing_licenses_freed_twice, licenses_changed_while_requeued,
                failed_reconfigure_doubles_licenses]

@@ -1,12 +1,14 @@
 """Alerts reach their receivers once, and the journal carries them over a restart."""
 
+import os
 import shutil
 import socket
 import sqlite3
+import stat
 
 from lab import faults
 from lab.cluster import HARDWARE, Cluster, wait_for
-from lab.sidecar import SLEDGERD, Sidecar
+from lab.sidecar import SLEDGER, SLEDGERD, Sidecar
 from scenario import expect, expect_in, needs_root, skip_unless
 
 
@@ -125,3 +127,22 @@ def test_fault_on_many_nodes_is_one_alert():
         cluster.rebuild()
         expect(daemon.wait_alert(event="closed")["folded"]["count"], 14)
         expect(len(daemon.alerts()), 2)
+
+
+def test_syslog_has_got_the_test_alert_only_if_a_logger_listens():
+    needs_root("for a /dev of its own")
+    with Cluster(nodes=1) as cluster, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as logger:
+        daemon = Sidecar(cluster, AlertProgram=None)
+
+        def try_receivers():
+            return cluster.attempt("unshare", "--mount", "sh", "-c", 'mount --bind dev /dev && exec "$@"', "sh",
+                                   SLEDGER, "-f", daemon.config, "alert", "test")
+
+        for name, minor in [("null", 3), ("urandom", 9)]:
+            os.mknod(cluster.dir / "dev" / name, stat.S_IFCHR | 0o666, os.makedev(1, minor))
+        done = try_receivers()
+        expect_in("Receiver=syslog Delivered=No Error=no logger listens on /dev/log", done.stdout)
+        expect(done.returncode, 1)
+        logger.bind(str(cluster.dir / "dev/log"))
+        expect(try_receivers().returncode, 0)
+        expect_in(b"test", logger.recv(4096, socket.MSG_DONTWAIT))

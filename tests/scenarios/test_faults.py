@@ -324,3 +324,15 @@ def test_suspended_job_loses_node():
 def test_rebuild_charges_two_types():
     skip_unless(RELEASE > 2011, "20.11 does not show which type an untyped request got")
     expect_diagnosed(natural_faults.rebuild_charges_two_types, "type_not_requested", **natural_faults.TYPED_COUNTS)
+
+
+def test_linear_charges_unused_threads():
+    skip_unless(RELEASE >= 2311, "this release gives the job the memory of every thread")
+    with Cluster(nodes={"n1": "Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=64000"}, gres_conf="", GresTypes=None,
+                 SelectType="select/linear", SelectTypeParameters="CR_Memory") as cluster:
+        daemon = Sidecar(cluster, Interval=0.5).start()
+        job = cluster.job("--threads-per-core=1 --mem-per-cpu=1000")
+        leak = daemon.wait_finding(kind="leak", controller=16000, ledger=8000, defect="linear_threads_per_core", culprit=job)
+        expect([step["action"] for step in daemon.ask("repair", "--dry-run")["plan"]], ["leave"])
+        cluster.cancel(job)
+        daemon.wait_finding(id=leak["id"], state="closed")

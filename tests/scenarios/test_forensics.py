@@ -69,9 +69,12 @@ def test_a_replay_gives_the_same_findings():
         daemon.wait_alert(kind="leak", resource="mem")
         cluster.cancel(*fault.jobs)
         daemon.wait_alert(kind="undercount", resource="mem", event="closed")
+        gaps = recording.read_text().count('"gap":')
+        cluster.log.write_text("")  # as logrotate's copytruncate does
         daemon.wait_rounds(3)
         live = daemon.findings()
         daemon.stop()
+        assert recording.read_text().count('"gap":') > gaps
 
         status, replayed = ask("replay", "--all", recording)
         for finding in live + replayed["findings"]:
@@ -80,7 +83,7 @@ def test_a_replay_gives_the_same_findings():
         expect((status, replayed["findings"]), (1, live))
         expect(recording.stat().st_mode & 0o777, 0o600)
         expect_in("no recording", run("replay", cluster.log).stderr)
-        expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":2', '"format":3')).stderr)
+        expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":3', '"format":4')).stderr)
 
 
 def test_a_released_recording_gives_the_findings_that_its_daemon_had():
@@ -94,6 +97,19 @@ def test_a_released_recording_gives_the_findings_that_its_daemon_had():
         [310534224, "undercount", "n1", "gres/craynetwork", "closed", 0, 1, "double_release", 4, 1, [3]],
         [310534225, "logged_underflow", "n1", "gres/gpu", "closed", None, None, "unknown", None, 4, [4]],
         [310534344, "undercount", "n2", "gres/gpu", "open", 2, 4, "lost_on_rebuild", 2, None, [1, 2]]])
+
+
+def test_a_released_recording_with_licences_gives_them_too():
+    """A job's licences are not returned, and the release of another job is skipped on n2."""
+    done = run("--json", "replay", "--all", CASES / "recordings/format-2")
+    fields = "id kind subject resource controller ledger cause culprit jobs".split()
+    expect((done.returncode, done.stderr), (1, ""))
+    expect([[finding.get(field) for field in fields] for finding in json.loads(done.stdout)["findings"]], [
+        [315123630, "usage_leak", "foo", "license", 2, 0, "missed_release", 1, []],
+        [315123631, "leak", None, "mem", 50000, 20000, "missed_release", 3, [2]],
+        [315123632, "leak", None, "cpu", 4, 2, "missed_release", 3, [2]],
+        [315123633, "leak", None, "gres/gpu", 3, 1, "missed_release", 3, [2]],
+        [315123634, "leak", None, "gres/craynetwork", 3, 1, "missed_release", 3, [2]]])
 
 
 def test_a_full_recording_is_a_finding():

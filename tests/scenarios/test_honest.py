@@ -169,3 +169,21 @@ def test_shards_on_some_gpus_only():
         for options in ("--gres=shard:3", "--gres=shard:2", "--gres=gpu:2"):
             cluster.job(options)
         expect_honest(cluster, daemon)
+
+
+def test_force_1_shares_cores_across_partitions():
+    with Cluster(nodes=1, partitions=[f"{name} Nodes=ALL OverSubscribe=FORCE:1" for name in ("main", "beside")]) as cluster:
+        daemon = watch(cluster)
+        time.sleep(1)  # in the second of a rebuild, a job's settings are not known
+        cluster.job("-p main -n8")
+        cluster.job("-p beside -n4")
+        expect_honest(cluster, daemon)
+
+
+def test_core_spec_where_cpus_are_sockets():
+    skip_unless(RELEASE >= 2411, "this release refuses such a node")
+    with Cluster(nodes={"n1": "CPUs=2 Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=16000"}, gres_conf="",
+                 AllowSpecResourcesUsage="yes") as cluster:
+        daemon = watch(cluster)
+        cluster.job("--core-spec=1")
+        expect_honest(cluster, daemon)

@@ -4,6 +4,7 @@ import email
 import email.policy
 import json
 import shutil
+import sqlite3
 import time
 
 from lab import faults, usage_faults
@@ -173,6 +174,29 @@ def test_reminders_and_who_may_silence():
             return len(daemon.alerts(event="reminder", kind="undercount"))
 
         expect(wait_drains_recalled(), wait_drains_recalled())
+
+
+def test_a_full_journal_loses_postings_and_keeps_repairs():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=0.5, JournalSizeMB=1).start()
+        faults.release_skipped(cluster, "n1")
+        daemon.wait_finding(kind="leak", resource="mem")
+        daemon.text("repair", "--yes")
+        daemon.wait_all_closed()
+        before = daemon.ask("summary")["summary"]
+        assert before["repairs"] and before["hours"], before
+        daemon.stop()
+
+        journal = sqlite3.connect(next(daemon.state.glob("*.db")))
+        posting = journal.execute("SELECT node, job, body FROM history WHERE job IS NOT NULL").fetchone()
+        with journal:
+            journal.executemany("INSERT INTO history (time, node, job, body) VALUES (?, ?, ?, ?)", [(int(time.time()), *posting)] * 30000)
+        journal.close()
+        daemon.start()
+        wait_for("the trim", lambda: daemon.history("node", "n1", type="trimmed"))
+        after = daemon.ask("summary")["summary"]
+        expect([after.get(key) for key in ("repairs", "incidents", "trimmed_before")], [before["repairs"], before["incidents"], None])
+        assert daemon.history("--limit=100000", type="repair")
 
 
 def test_summary_agrees_with_a_fault_of_known_size_and_length():

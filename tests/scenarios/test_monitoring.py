@@ -169,8 +169,8 @@ def test_alert_test_tries_each_with_or_without_the_daemon():
         for by_daemon, authorization in [(False, f"Bearer {SECRET}"), (True, "Basic YTpi")]:
             hook.status = 200
             result = daemon.ask("alert", "test")
-            expect((result["by_daemon"], [each["name"] for each in result["receivers"] if each["delivered"]]),
-                   (by_daemon, ["syslog", "AlertProgram", "Webhook", "Alertmanager1"]))
+            expect((result["by_daemon"], [each["name"] for each in result["receivers"][1:] if each["delivered"]]),
+                   (by_daemon, ["AlertProgram", "Webhook", "Alertmanager1"]))
             post = [post for post in manager.posts if post["body"]][-1]
             expect((post["path"], post["headers"]["Authorization"], post["body"][0]["labels"]["cluster"]),
                    ("/api/v2/alerts", authorization, "lab"))

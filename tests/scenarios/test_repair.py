@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
+from lab.probe_gate import ProbeGate
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.stall import Stall
 from lab.wire import Connection, frame
@@ -427,22 +428,12 @@ def test_daemon_starts_and_stops_on_a_disk_that_hangs():
         expect_in("hangs, so the last entries may be lost", daemon.output())
 
 
-def kill_halfway(cluster, daemon, request):
-    """Puts a filter before the probe that holds back an action, or the answer to it, and then kills."""
-    prefix = cluster.dir / "prefix"
-    cluster.run("cmake", "--install", SLEDGER.parents[1], "--prefix", prefix)
-    probe, = prefix.glob("libexec/sledger/sledger-probe-*")
-    real = probe.rename(cluster.dir / "probe")
-    halt = cluster.dir / "halted"
-    passed = f"""echo "$line" | {real} >/dev/null;""" if request == "sent" else ""
-    cluster.write(str(probe), f"""#!/bin/sh
-while read -r line; do
-    case $line in *'"act"'*) {passed} touch {halt}; sleep 600;; esac
-    echo "$line"
-done | {real}""", 0o755)
-    daemon.start(program=prefix / "sbin/sledgerd")
+def kill_halfway(cluster, daemon, held):
+    gate = ProbeGate(cluster)
+    gate.hold(held)
+    daemon.start(program=gate.daemon)
     faults.released_twice(cluster)
-    wait_for("the action", halt.exists)
+    gate.wait_held(held)
     daemon.kill()
     daemon.start()
 
@@ -450,7 +441,7 @@ done | {real}""", 0o755)
 def test_killed_before_a_rebuild_was_sent():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Repair="auto")
-        kill_halfway(cluster, daemon, "held")
+        kill_halfway(cluster, daemon, "action")
         wait_news(daemon, "rebuild", "cured")
         expect(([entry["event"] for entry in daemon.history(type="repair")], rebuilds(cluster)),
                (["intended", "abandoned", "intended", "done", "cured"], 1))
@@ -459,7 +450,7 @@ def test_killed_before_a_rebuild_was_sent():
 def test_killed_after_a_rebuild_was_sent():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Repair="auto")
-        kill_halfway(cluster, daemon, "sent")
+        kill_halfway(cluster, daemon, "answer")
         wait_news(daemon, "rebuild", "cured")
         expect(rebuilds(cluster), 1)
 
@@ -467,7 +458,7 @@ def test_killed_after_a_rebuild_was_sent():
 def test_killed_after_a_drain_was_sent():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Repair="contain")
-        kill_halfway(cluster, daemon, "sent")
+        kill_halfway(cluster, daemon, "answer")
         expect_in("after an interruption", wait_news(daemon, "drain", "done")["repair"])
         cluster.rebuild()
         wait_news(daemon, "lift", "done")

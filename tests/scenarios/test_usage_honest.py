@@ -18,7 +18,9 @@ def expect_clean(cluster, daemon, scopes=("license", "association", "qos")):
     def verified():
         status, result = check(cluster)
         expect(result["findings"], [])
-        return status == 0 and all(result["usage"][scope]["audited"] and not result["usage"][scope]["unverified"] for scope in scopes)
+        # From 24.11 one job runs under another QOS than it is counted in, which its record does not show.
+        return status == 0 and all(result["usage"][scope]["audited"] and {each["reason"] for each in result["usage"][scope]["reasons"]}
+                                   <= ({"several_qos"} if scope == "qos" and RELEASE >= 2411 else set()) for scope in scopes)
 
     wait_for("a check that verifies everything", verified, 60)
     daemon.wait_rounds(4)

@@ -35,7 +35,8 @@ def test_it_fails_only_for_a_limit_or_a_license():
         daemon.wait_rounds()
         cluster.scontrol(f"release {job}")
         cluster.wait_job(job, "RUNNING")
-        daemon.wait_finding(kind="hazard", defect=DEFECT, jobs=[job], resource="submitted")
+        hazard = daemon.wait_finding(kind="hazard", defect=DEFECT, jobs=[job], resource="submitted")
+        assert "(null)" not in daemon.text("explain", hazard["id"])
         status, hazards, *_ = preflight(cluster, "-f", daemon.config, "preflight")
         expect((status, [hazard["defect"] for hazard in hazards]), (1, [DEFECT]))
 

@@ -305,7 +305,7 @@ static void each_reason_is_of_the_class_that_its_name_says(void **state UNUSED)
 		const char *name = reason_texts[reason].verdict;
 		assert_int_equal(reason_is_unverified(reason),
 				 g_str_has_suffix(name, "unverified"));
-		assert_int_equal(reason_is_about_cpu(reason), strcmp(name, "cpu_lost") == 0);
+		assert_int_equal(reason_is_lost_cpu(reason), strcmp(name, "cpu_lost") == 0);
 		assert_int_equal(reason_is_about_memory(reason),
 				 strcmp(name, "rss_above_charge") == 0);
 	}

@@ -393,7 +393,8 @@ static void drains_and_neglected_critical_findings_are_recalled(void **state)
 	assert_told(site, 3600, "incident 3 of 1 reminder; ");
 }
 
-static void open_usage(struct site *site, const char *scope, const char *subject, const char *user)
+static void open_usage(struct site *site, const char *scope, const char *subject, const char *user,
+		       const char *limit)
 {
 	struct finding *finding = finding_create_for_counter(
 		FINDING_USAGE_LEAK, (struct counter_key){g_intern_string(scope), subject, "cpu"});
@@ -403,6 +404,7 @@ static void open_usage(struct site *site, const char *scope, const char *subject
 	finding->usage->parent = finding->usage->account;
 	finding->counter.has_amounts = true;
 	finding->counter.controller = 4;
+	finding->usage->limit = limit;
 	finding->detail = g_strconcat("too much for ", subject, NULL);
 	finding_note(finding, T, "%s goes wrong", subject);
 	job_ids_add(finding->usage->waiting, 9);
@@ -413,15 +415,46 @@ static void open_usage(struct site *site, const char *scope, const char *subject
 	findings_open(site->findings, finding, T);
 }
 
+static void info_is_told_only_once_a_limit_makes_it_a_warning(void **state)
+{
+	struct site *site = *state;
+
+	open_usage(site, "association", "physics/alice", "alice", NULL);
+	open_usage(site, "association", "physics", NULL, NULL);
+	crash_and_restart(site);
+	assert_told(site, 60, "");
+	findings_close(site->findings, findings_find_id(site->findings, 1), "cured", site->now);
+	struct finding *limited = findings_find_id(site->findings, 2);
+	limited->usage->limit = "GrpTRES";
+	assert_told(site, 1, "2 opened; ");
+	/* Receivers that have heard of it must hear of its end, whatever it is by then. */
+	limited->usage->limit = NULL;
+	findings_close(site->findings, limited, "cured", site->now);
+	assert_told(site, 1, "2 closed; ");
+}
+
+static void info_keeps_no_incident_open_for_receivers(void **state)
+{
+	struct site *site = with(state, (struct alert_settings){.per_incident = true});
+
+	open_usage(site, "association", "physics/alice", "alice", NULL);
+	open_usage(site, "association", "physics", NULL, "GrpTRES");
+	assert_told(site, 10, "incident 1 of 1 opened; ");
+	findings_close(site->findings, findings_find_id(site->findings, 2), "cured", site->now);
+	assert_told(site, 10, "incident 1 of 1 closed; ");
+	g_autoptr(json_t) firing = alerts_firing(site->findings, true, "lab");
+	assert_int_equal(json_array_size(firing), 0);
+}
+
 static void names_are_hidden_everywhere_or_nowhere(void **state)
 {
 	struct site *site = *state;
 
-	open_usage(site, "association", "physics/alice", "alice");
-	open_usage(site, "association", "physics", NULL);
-	open_usage(site, "qos", "normal/user=alice", "alice");
-	open_usage(site, "qos", "normal/account=physics", NULL);
-	open_usage(site, "qos", "normal", NULL);
+	open_usage(site, "association", "physics/alice", "alice", "GrpTRES");
+	open_usage(site, "association", "physics", NULL, "GrpTRES");
+	open_usage(site, "qos", "normal/user=alice", "alice", "GrpTRES");
+	open_usage(site, "qos", "normal/account=physics", NULL, "GrpTRES");
+	open_usage(site, "qos", "normal", NULL, "GrpTRES");
 	g_auto(incident_view) view = incident_view_of(site->findings, 1);
 	g_autoptr(json_t) alerts = alerts_firing(site->findings, false, "lab");
 	json_array_append_new(alerts, alert_for_incident(&view, ALERT_OPENED, "lab"));
@@ -469,7 +502,7 @@ static void no_text_of_an_alert_adds_a_header_or_breaks_a_line(void **state)
 				     plain,
 				     accented};
 
-	open_usage(site, "association", "physics/alice", "alice");
+	open_usage(site, "association", "physics/alice", "alice", "GrpTRES");
 	g_auto(incident_view) view = incident_view_of(site->findings, 1);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
 		g_autoptr(json_t) alert = alert_for_incident(&view, ALERT_OPENED, "lab");
@@ -527,6 +560,8 @@ int main(void)
 		site_test(the_latest_word_on_a_node_counts),
 		site_test(a_step_of_repair_is_told_once_for_an_incident),
 		site_test(drains_and_neglected_critical_findings_are_recalled),
+		site_test(info_is_told_only_once_a_limit_makes_it_a_warning),
+		site_test(info_keeps_no_incident_open_for_receivers),
 		site_test(names_are_hidden_everywhere_or_nowhere),
 		site_test(no_text_of_an_alert_adds_a_header_or_breaks_a_line),
 		cmocka_unit_test(addresses_and_lengths_of_time_are_checked),

@@ -198,7 +198,8 @@ static void cores_are_needed_unless_the_counter_is_the_sum(void **state)
 	take(node, started(2, 100), 4, NULL);
 	assert_cpus(node, 6, VERDICT_AGREES, 4, 10);
 	assert_false(node->needs_cores);
-	assert_cpus(node, 4, VERDICT_AGREES, 4, 10);
+	/* Until they are read, to be within the bounds is no agreement. */
+	assert_cpus(node, 4, VERDICT_UNVERIFIED, 4, 10);
 	assert_true(node->needs_cores);
 	/* More likely a job not yet seen, until all jobs have been read. */
 	assert_cpus(node, 8, VERDICT_AGREES, 4, 10);
@@ -235,6 +236,15 @@ static void only_a_start_on_a_running_job_is_double_booking(void **state)
 	assert_text(contested(node), "2-3");
 
 	sharing.core_rows = 2;
+	take(node, sharing, 2, "2-3");
+	assert_text(contested(node), "");
+
+	/* FORCE:1 shares with other partitions only. */
+	sharing.core_rows = 1;
+	sharing.forced_to_share = true;
+	take(node, sharing, 2, "2-3");
+	assert_text(contested(node), "2-3");
+	sharing.partition = "beside";
 	take(node, sharing, 2, "2-3");
 	assert_text(contested(node), "");
 }

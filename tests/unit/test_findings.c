@@ -3,6 +3,7 @@
 
 #include "protocol/json/finding_json.h"
 #include "protocol/json/stored_job.h"
+#include "state/audit/coverage.h"
 #include "state/audit/log_audit.h"
 #include "state/audit/snapshot.h"
 #include "tests/unit/script.h"

@@ -71,15 +71,56 @@ static void old_rows_go_and_open_findings_stay(void **state)
 	put(journal, (struct journal_row){JOURNAL_FINDINGS, 2, 10, NULL, 0, "long-closed"});
 	put(journal, (struct journal_row){JOURNAL_FINDINGS, 3, 200, NULL, 0, "closed"});
 	for (int pass = 0; pass < 2; pass++)
-		assert_int_equal(
-			journal_trim(journal, (struct journal_limits){100, 1 << 20}, 300, NULL),
-			JOURNAL_FINE);
+		assert_int_equal(journal_trim(journal, (struct journal_limits){100, 1 << 20}, NULL),
+				 JOURNAL_FINE);
 	journal_close(journal);
 
 	journal = open_in(*state);
 	assert_text(findings(journal), "open closed");
 	assert_text(history(journal, (struct history_filter){.limit = 9}),
-		    "{\"type\":\"trimmed\",\"time\":200} new");
+		    "{\"type\":\"trimmed\",\"time\":100,\"detail\":\"earlier entries have been "
+		    "removed; see RetentionDays\"} new");
+	journal_close(journal);
+}
+
+static void put_postings(struct journal *journal, uint32_t first, uint32_t last)
+{
+	g_autoptr(GArray) rows = journal_rows_create();
+
+	for (uint32_t i = first; i <= last; i++) {
+		const struct journal_row row = {JOURNAL_HISTORY, 0, i,
+						g_strdup("n1"),  i, g_strdup_printf("%0120u", i)};
+		g_array_append_val(rows, row);
+	}
+	assert_int_equal(journal_write(journal, rows, NULL), JOURNAL_FINE);
+}
+
+static void only_postings_make_room_and_answers_say_so(void **state)
+{
+	struct journal *journal = open_in(*state);
+	g_autoptr(GPtrArray) impacts = g_ptr_array_new_with_free_func(g_free);
+	const char *mark =
+		"{\"type\":\"trimmed\",\"time\":2000,\"event\":\"postings\",\"detail\":\"earlier "
+		"allocations and releases have been removed; see JournalSizeMB\"}";
+
+	put(journal, (struct journal_row){JOURNAL_HISTORY, 0, 5, "n1", 0, "drain"});
+	put(journal, (struct journal_row){JOURNAL_IMPACTS, 1, 5, NULL, 0, "impact"});
+	put(journal, (struct journal_row){JOURNAL_FINDINGS, 1, 5, NULL, 0, "closed"});
+	for (uint32_t last = 1000; last <= 2000; last += 1000) {
+		put_postings(journal, last - 999, last);
+		assert_int_equal(journal_trim(journal, (struct journal_limits){0, 1}, NULL),
+				 JOURNAL_FINE);
+	}
+	put_postings(journal, 3000, 3000);
+	assert_text(findings(journal), "closed");
+	journal_find(journal, JOURNAL_IMPACTS, 1, impacts, NULL);
+	assert_int_equal(impacts->len, 1);
+	g_autofree char *both = g_strconcat("drain ", mark, NULL);
+	assert_text(history(journal, (struct history_filter){.until = 10, .limit = 9}), both);
+	assert_text(history(journal, (struct history_filter){.job = 7, .limit = 9}), mark);
+	assert_text(
+		history(journal, (struct history_filter){.since = 2001, .until = 2002, .limit = 9}),
+		"");
 	journal_close(journal);
 }
 
@@ -89,23 +130,18 @@ static void the_file_keeps_to_its_size(void **state)
 		LIMIT = 1 << 20
 	};
 	struct journal *journal = open_in(*state);
-	g_autoptr(GArray) rows = journal_rows_create();
 	g_autofree char *path = g_build_filename(*state, "journal.db", NULL);
+	g_autofree char *newest = g_strdup_printf("%0120u", 30000);
 	GStatBuf status;
 
 	put(journal, (struct journal_row){JOURNAL_FINDINGS, 1, 5, NULL, 0, "closed"});
-	for (uint32_t i = 1; i <= 30000; i++) {
-		const struct journal_row row = {JOURNAL_HISTORY, 0, i,
-						g_strdup("n1"),  i, g_strdup_printf("%0120u", i)};
-		g_array_append_val(rows, row);
-	}
-	assert_int_equal(journal_write(journal, rows, NULL), JOURNAL_FINE);
-	assert_int_equal(journal_trim(journal, (struct journal_limits){0, LIMIT}, 40000, NULL),
+	put_postings(journal, 1, 30000);
+	assert_int_equal(journal_trim(journal, (struct journal_limits){0, LIMIT}, NULL),
 			 JOURNAL_FINE);
 	assert_text(findings(journal), "closed");
 	assert_text(
 		history(journal, (struct history_filter){.job = 30000, .limit = 1, .since = 30000}),
-		g_array_index(rows, struct journal_row, rows->len - 1).body);
+		newest);
 	journal_close(journal);
 	assert_int_equal(g_stat(path, &status), 0);
 	assert_in_range(status.st_size, LIMIT / 2, LIMIT + 16384);
@@ -212,6 +248,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		test_in_folder(history_is_filtered),
 		test_in_folder(old_rows_go_and_open_findings_stay),
+		test_in_folder(only_postings_make_room_and_answers_say_so),
 		test_in_folder(the_file_keeps_to_its_size),
 		test_in_folder(a_locked_journal_is_not_taken_for_a_damaged_one),
 		test_in_folder(a_newer_or_foreign_file_is_refused),

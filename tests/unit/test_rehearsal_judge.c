@@ -378,6 +378,20 @@ static void a_drift_is_cured_stays_or_grows(void **state)
 			    "n1 would count 14000 MB while its jobs hold 20000");
 }
 
+static void a_cured_drift_is_told_as_it_was(void **state)
+{
+	struct stage *stage = *state;
+	struct finding *drift = finding_create(FINDING_LEAK, "n1", "gres/shard", NULL);
+
+	drift->counter.ledger_is_bound = drift->counter.counts_devices = true;
+	start_copy(stage);
+	assert_text(judged(stage), "");
+	forecast_take_drift(stage->forecast, drift, true);
+	const struct finding *cured = stage->forecast->cured->pdata[0];
+	assert_true(cured->counter.ledger_is_bound && cured->counter.counts_devices);
+	finding_destroy(drift);
+}
+
 static void waiting_jobs_are_unchecked_only_if_something_is_taken_away(void **state)
 {
 	struct stage *stage = *state;
@@ -503,6 +517,7 @@ int main(void)
 		staged_test(a_copy_that_agrees_with_its_own_garbled_record_is_wrong),
 		staged_test(gpus_of_an_old_release_wait_for_registration),
 		staged_test(a_drift_is_cured_stays_or_grows),
+		staged_test(a_cured_drift_is_told_as_it_was),
 		staged_test(waiting_jobs_are_unchecked_only_if_something_is_taken_away),
 		staged_test(gres_conf_counts_only_for_nodes_that_read_it),
 		staged_test(edited_nodes_are_drained_or_unchecked),

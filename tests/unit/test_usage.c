@@ -234,6 +234,23 @@ static void a_count_that_several_qos_may_explain_is_given_as_bounds(void **state
 	assert_int_equal(total->counter.ledger_max, 3);
 }
 
+static void a_row_in_which_such_a_job_can_hide_a_drift_is_unverified(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	struct site_job *lost = SUBMIT(site, .user = 1, .asks_high = true);
+	assert_usage(site, NULL, "");
+	/* In `high` the one makes up for the other, so only `normal`, which is right, differs. */
+	lost->miscount = MISCOUNT_LOST;
+	RUN(site, .user = 1, .asks_high = true);
+	assert_usage(site, "submitted", "a1 1/2; a1/u1 1/2; root 1/2; science 1/2");
+	assert_int_equal(usage_view_find(audit_usage(site->audit), "qos", "high/user=u1")->doubt,
+			 DOUBT_SEVERAL_QOS);
+	assert_int_equal(usage_view_find(audit_usage(site->audit), "qos", "normal/user=u1")->doubt,
+			 DOUBT_SEVERAL_QOS);
+}
+
 static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void **state)
 {
 	struct usage_site *site = *state;
@@ -482,6 +499,7 @@ int main(void)
 		site_test(run_minutes_have_an_upper_bound_and_some_slack),
 		site_test(a_job_with_several_qos_excuses_only_its_own_submission),
 		site_test(a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos),
+		site_test(a_row_in_which_such_a_job_can_hide_a_drift_is_unverified),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_total_that_may_be_right_has_no_finding_beside_its_part),

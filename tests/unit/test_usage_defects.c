@@ -213,6 +213,38 @@ static void a_requeued_job_that_had_ended_is_named_only_where_that_is_a_defect(v
 	}
 }
 
+static void a_job_that_ended_after_the_last_recount_has_kept_its_qos(void **state UNUSED)
+{
+	struct usage_site *site = site_of("26.05.5");
+
+	usage_site_run(site, 15);
+	struct site_job *requeued = RUN(site, .user = 1);
+	struct site_job *lost = SUBMIT(site, .user = 1);
+	usage_site_run(site, 15);
+	usage_site_end(site, requeued);
+	usage_site_finish_epilog(site, requeued);
+	usage_site_run(site, 15);
+	usage_site_requeue(site, requeued);
+	usage_site_finish_epilog(site, requeued);
+	lost->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	assert_null(usage_site_finding(site, "qos", "normal/user=u1", "submitted")->defect);
+	usage_site_destroy(site);
+}
+
+static void a_job_that_merely_starts_is_not_blamed_for_another_partitions_qos(void **state UNUSED)
+{
+	struct usage_site *site = site_of("22.05.8");
+	struct site_job *lost = SUBMIT(site, .user = 1, .asks_gpu = true);
+
+	usage_site_run(site, 15);
+	RUN(site, .user = 1);
+	lost->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	assert_int_equal(usage_site_finding(site, "qos", "part/user=u1", "submitted")->culprit, 0);
+	usage_site_destroy(site);
+}
+
 static struct forecast *rehearse(struct usage_site *live, struct usage_site *copy)
 {
 	struct forecast *forecast = forecast_create();
@@ -266,6 +298,8 @@ int main(void)
 			a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits),
 		cmocka_unit_test(a_job_that_started_about_a_recount_is_one_candidate_of_two),
 		cmocka_unit_test(a_job_is_not_given_the_past_of_one_that_had_its_id),
+		cmocka_unit_test(a_job_that_ended_after_the_last_recount_has_kept_its_qos),
+		cmocka_unit_test(a_job_that_merely_starts_is_not_blamed_for_another_partitions_qos),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
 

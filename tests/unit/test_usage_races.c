@@ -1,5 +1,6 @@
 /* Seeded runs in which jobs change all the while that licences, associations and QOS are read.
  * SLEDGER_SEEDS and SLEDGER_FIRST_SEED choose others. */
+#include "state/audit/coverage.h"
 #include "tests/unit/usage_site.h"
 
 enum {
@@ -118,7 +119,7 @@ static bool accounts_are_audited(const struct usage_site *site)
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		if (usage_view_find(audit_usage(site->audit), "association", names[i])
 				    ->verified_at +
-			    USAGE_VERIFIED_WITHIN_SECONDS <
+			    VERIFIED_WITHIN_SECONDS <
 		    site->now_ms / SECOND_MS)
 			return false;
 	return true;

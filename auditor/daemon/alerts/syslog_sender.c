@@ -1,13 +1,22 @@
 /* syslog() blocks when the logger is behind, which counts as a failed delivery. Between alerts the
- * sender looks whether the daemon's own messages are stuck there. */
+ * sender looks whether the daemon's own messages are stuck there.
+ *
+ * syslog() also drops a message without a word where no logger listens. Nobody has asked for
+ * syslog, so that fails an alert only if it has gone nowhere else. A test tells of it always. */
 #include "auditor/daemon/alerts/sender.h"
 #include "auditor/daemon/errands.h"
 #include "auditor/daemon/report.h"
 #include "protocol/export/alert.h"
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #define HANGS "syslog hangs"
+#define LOGGER_SOCKET "/dev/log"
 
 struct sender {
+	struct sender_setup setup;
 	struct errands *errands;
 	char *echoed; /* last on standard error, where a retry must not repeat it */
 };
@@ -15,6 +24,8 @@ struct sender {
 struct entry {
 	struct delivery delivery;
 	int priority;
+	bool needs_logger;
+	const char *failure;
 	char *line; /* NULL only finds out whether the thread is free */
 };
 
@@ -23,27 +34,50 @@ static bool always(const struct sender_setup *setup G_GNUC_UNUSED)
 	return true;
 }
 
-static void *create(struct sender_setup setup G_GNUC_UNUSED)
+static void *create(struct sender_setup setup)
 {
 	struct sender *self = g_new(struct sender, 1);
 
-	*self = (struct sender){.errands = errands_create(1)};
+	*self = (struct sender){.setup = setup, .errands = errands_create(1)};
 	return self;
+}
+
+static bool logger_listens(void)
+{
+	const struct sockaddr_un address = {AF_UNIX, LOGGER_SOCKET};
+	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	/* One that takes a stream refuses us in that way, and syslog() then tries a stream. */
+	const bool listens = connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 ||
+			     errno == EPROTOTYPE;
+
+	close(fd);
+	return listens;
 }
 
 static void write_entry(void *data)
 {
-	const struct entry *entry = data;
+	struct entry *entry = data;
 
-	if (entry->line)
-		syslog(entry->priority, "%s", entry->line);
+	if (!entry->line)
+		return;
+	if (entry->needs_logger && !logger_listens())
+		entry->failure = "no logger listens on " LOGGER_SOCKET;
+	syslog(entry->priority, "%s", entry->line);
+}
+
+static bool is_only_receiver(const struct sender_setup *setup)
+{
+	for (const struct sender_kind *const *kind = sender_kinds; *kind; kind++)
+		if (*kind != &syslog_sender && (*kind)->is_configured(setup))
+			return false;
+	return !report_goes_to_stderr();
 }
 
 static void on_written(void *data, bool in_time)
 {
 	const struct entry *entry = data;
 
-	entry->delivery.finished(entry->delivery.context, in_time ? NULL : HANGS);
+	entry->delivery.finished(entry->delivery.context, in_time ? entry->failure : HANGS);
 }
 
 static void entry_free(void *data)
@@ -69,7 +103,11 @@ static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 		return;
 	}
 	struct entry *entry = g_new(struct entry, 1);
-	*entry = (struct entry){delivery, priority_of(alert), alert ? alert_line(alert) : NULL};
+	*entry =
+		(struct entry){.delivery = delivery,
+			       .priority = priority_of(alert),
+			       .needs_logger = !self->setup.audit || is_only_receiver(&self->setup),
+			       .line = alert ? alert_line(alert) : NULL};
 	if (alert && report_goes_to_stderr() &&
 	    finding_set_text(&self->echoed, g_strdup(entry->line)))
 		report(entry->priority, "%s", entry->line);

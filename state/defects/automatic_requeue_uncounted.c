@@ -1,0 +1,32 @@
+/* A job's end takes it off the submitted count. When Slurm then requeues it of its own accord,
+ * nothing adds it again, and its next end takes off another. */
+#include "state/defects/usage_signs.h"
+
+static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
+{
+	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) ||
+	    !suspect_had_a_part(suspect))
+		return MATCH_NO;
+	/* The count can be seen to fall one read after the requeue, which ends the job's Epilog. */
+	if (suspect_requeues_itself(suspect) && suspect->charges->restarts &&
+	    (suspect->requeued || suspect->epilog_ran))
+		return usage_was_watched(drift) ? MATCH_CERTAIN : MATCH_POSSIBLE;
+	/* Its next start clears its exit code. */
+	return suspect->requeued && drift->books->facts->requeues_on_exit &&
+			       suspect->charges->phase != JOB_PHASE_PENDING
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
+}
+
+const struct defect defect_automatic_requeue_uncounted = {
+	.name = "automatic_requeue_uncounted",
+	.description = "Each time that Slurm itself requeues a job, as after every run of a "
+		       "scrontab entry or for RequeueExit, the submitted count falls by one.",
+	.steps = "While other jobs of the user wait or run, let a scrontab entry run once.",
+	.advice = "Limits on submitted jobs then let more in than they allow. A reconfigure cures "
+		  "it only until the next such requeue, so give these jobs an account and a QOS "
+		  "without such limits.",
+	.cause = CAUSE_EARLY_RELEASE,
+	.recurs = true,
+	.recognise_usage = recognise,
+};
