@@ -17,8 +17,6 @@ Recommends:     bubblewrap
 
 # Only the probe needs libslurm. Slurm must be upgradable without removing sledger.
 %global __requires_exclude ^libslurm\\.so
-# The probe finds that Slurm's library by its RUNPATH, which rpm's check would refuse.
-%{?slurm_prefix:%global __brp_check_rpaths %{nil}}
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 
 %description
@@ -37,6 +35,8 @@ cmake -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBEXECDIR=%{_l
 cmake --build build %{?_smp_mflags}
 
 %install
+# The probe finds such a Slurm's library by its RUNPATH. This lets rpm's check accept any absolute one.
+%{?slurm_prefix:export QA_RPATHS=3}
 DESTDIR=%{buildroot} cmake --install build
 
 %post

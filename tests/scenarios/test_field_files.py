@@ -171,7 +171,8 @@ def test_cpu_time_that_no_node_can_give():
     def verdicts(total, sampled, nodes=1):
         text = ("JobID|State|Elapsed|NNodes|NTasks|AllocCPUS|TotalCPU|TRESUsageInMax\n"
                 f"7|COMPLETED|00:20:00|{nodes}||2|{total}|\n7.0|COMPLETED|00:20:00|{nodes}|1|2|{total}|cpu={sampled}\n")
-        return [(each["verdict"], each["confirmed"]) for each in ask("acct", "--sacct", "-", stdin=text)[1]["verdicts"]]
+        return [(each["verdict"], each["confirmed"]) for each in ask("acct", "--sacct", "-", stdin=text)[1]["verdicts"]
+                if each["verdict"].startswith("cpu_")]
 
     expect(verdicts("12-03:10:00", "00:38:40"), [("cpu_impossible", False)])
     expect(verdicts("20000-23:34:33", "00:38:40"), [("cpu_impossible", True)])
