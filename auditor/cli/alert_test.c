@@ -3,6 +3,7 @@
 #include "auditor/cli/commands.h"
 #include "auditor/cli/output.h"
 #include "auditor/common/probe_builds.h"
+#include "protocol/export/alert.h"
 #include "state/base/error.h"
 
 /* Only sledgerd has the means to send, so without one running it is run for this. */
@@ -27,7 +28,6 @@ enum outcome command_alert(const struct invocation *invocation)
 {
 	g_autoptr(json_t) request = json_pack("{ss}", "command", "alert_test");
 	g_autoptr(GError) error = NULL;
-	enum outcome outcome = OUTCOME_OK;
 
 	if (!invocation->word_count || !keyword_matches(invocation->words[0], "test", 1))
 		return complain(invocation, OUTCOME_FAILED, "usage: alert test");
@@ -45,12 +45,6 @@ enum outcome command_alert(const struct invocation *invocation)
 		g_autofree char *line =
 			format_fields(json_array_get(receivers, i),
 				      "Receiver=name Delivered=delivered Error=?error");
-		/* syslog is tried unasked, so it decides only where it is the one receiver. */
-		const bool decides = json_array_size(receivers) == 1 ||
-				     g_strcmp0(json_get_text(json_array_get(receivers, i), "name"),
-					       "syslog") != 0;
-		if (decides && !json_get_flag(json_array_get(receivers, i), "delivered"))
-			outcome = OUTCOME_FAILED;
 		if (!invocation->options.json)
 			print_line("%s", line);
 	}
@@ -59,5 +53,5 @@ enum outcome command_alert(const struct invocation *invocation)
 	else if (!by_daemon && !invocation->options.quiet)
 		print_line(
 			"sledgerd is not running, so these were sent as you, outside its sandbox.");
-	return outcome;
+	return alert_test_has_passed(result) ? OUTCOME_OK : OUTCOME_FAILED;
 }

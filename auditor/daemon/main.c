@@ -9,6 +9,7 @@
 #include "auditor/daemon/daemon.h"
 #include "auditor/daemon/process.h"
 #include "auditor/daemon/report.h"
+#include "protocol/export/alert.h"
 
 enum task {
 	TASK_SERVE,
@@ -74,11 +75,9 @@ static bool serve(struct config *config, bool foreground, GError **error)
 
 static void on_receiver_test_finished(void *context, json_t *result)
 {
-	const json_t *receivers = json_object_get(result, "receivers");
 	g_autofree char *line = json_line(result);
 
-	for (size_t i = 0; i < json_array_size(receivers); i++)
-		*(bool *)context &= json_get_flag(json_array_get(receivers, i), "delivered");
+	*(bool *)context = alert_test_has_passed(result);
 	g_print("%s\n", line);
 	json_decref(result);
 	ev_break(EV_DEFAULT, EVBREAK_ALL);

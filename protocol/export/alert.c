@@ -33,6 +33,20 @@ json_t *alert_for_test(const char *cluster, const char *user, int64_t now)
 	return alert_without_finding("test", "test", cluster, detail, now);
 }
 
+bool alert_test_has_passed(const json_t *result)
+{
+	const json_t *receivers = json_object_get(result, "receivers");
+
+	for (size_t i = 0; i < json_array_size(receivers); i++) {
+		const json_t *receiver = json_array_get(receivers, i);
+		const bool decides = json_array_size(receivers) == 1 ||
+				     g_strcmp0(json_get_text(receiver, "name"), "syslog") != 0;
+		if (decides && !json_get_flag(receiver, "delivered"))
+			return false;
+	}
+	return true;
+}
+
 void alert_add_runbook(json_t *alert, const char *runbook)
 {
 	g_autofree char *entry = g_strjoin("#", runbook, json_get_text(alert, "kind"), NULL);

@@ -15,6 +15,10 @@ json_t *alert_without_finding(const char *kind, const char *event, const char *c
 
 json_t *alert_for_test(const char *cluster, const char *user, int64_t now);
 
+/* Whether the result of `alert test` is a success. syslog is tried unasked, so it decides only
+ * where it is the one receiver. */
+bool alert_test_has_passed(const json_t *result);
+
 /* Names its kind's entry in the runbook at that URL or path. */
 void alert_add_runbook(json_t *alert, const char *runbook);
 

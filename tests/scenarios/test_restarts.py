@@ -26,7 +26,7 @@ def begin_guard(cluster, daemon, gate, goal):
         return wanted == goal
 
     gate.hold("action")
-    process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--rehearse=no", "--",
+    process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--",
                             "sh", "-c", "until [ -e go ]; do sleep 0.1; done")
     gate.wait_held("action")
     if reach("draining"):
@@ -49,7 +49,7 @@ def begin_guard(cluster, daemon, gate, goal):
 def interrupt_guards(end_daemon):
     with Cluster() as cluster:
         gate = ProbeGate(cluster)
-        daemon = Sidecar(cluster, Interval=0.5).start(program=gate.daemon)
+        daemon = Sidecar(cluster, Interval=0.5, Rehearse="no").start(program=gate.daemon)
         faults.shrink_gpu_job(cluster, daemon.wait_rounds)
         daemon.wait_finding(kind="hazard", node="n2", state="open")
         for goal in GUARD_PHASES:

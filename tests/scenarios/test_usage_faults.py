@@ -1,6 +1,8 @@
 """Real faults of licences, associations and QOS: the daemon and `sledger check` give the same subject and amounts,
 and the findings close when a reconfigure has put the counters right."""
 
+import shutil
+
 from lab import usage_faults as faults
 from lab.cluster import RELEASE, Cluster, wait_for
 from lab.limits import LimitsCluster, association, wait_used
@@ -88,7 +90,7 @@ def test_a_drift_is_info_until_a_limit_depends_on_it():
 
 def test_a_scrontab_entry_is_one_incident():
     """Its user has no other job, so the count is right again whenever the entry's Epilog runs."""
-    skip_unless(RELEASE >= 2108, "the scrontab of 20.11 cannot read a file")
+    skip_unless(shutil.which("scrontab") and RELEASE >= 2108, "this Slurm has no scrontab that reads a file")
     with LimitsCluster(["modify user root set MaxSubmitJobs=4"], ScronParameters="enable", Epilog="{dir}/epilog") as cluster:
         daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
         cluster.set_epilog("sleep 3")
