@@ -105,14 +105,23 @@ add_library(common STATIC)
 sledger_sources(common auditor/common protocol/control)
 target_link_libraries(common PUBLIC protocol journal PkgConfig::MUNGE "${EV_LIBRARY}" Threads::Threads)
 
+add_library(daemon STATIC)
+sledger_sources(daemon auditor/daemon auditor/daemon/alerts)
+target_link_libraries(daemon PUBLIC common PkgConfig::SYSTEMD PkgConfig::CURL PkgConfig::MICROHTTPD)
+
+add_library(cli STATIC)
+sledger_sources(cli auditor/cli auditor/rehearsal)
+target_link_libraries(cli PUBLIC common PkgConfig::EDIT PkgConfig::SMARTCOLS)
+
+# The two main programs are libraries, which unit tests can reach, and a main.c.
 add_executable(sledgerd)
-sledger_sources(sledgerd auditor/daemon auditor/daemon/alerts)
-target_link_libraries(sledgerd PRIVATE common PkgConfig::SYSTEMD PkgConfig::CURL PkgConfig::MICROHTTPD)
+sledger_sources(sledgerd auditor/sledgerd)
+target_link_libraries(sledgerd PRIVATE daemon)
 sledger_program(sledgerd "${CMAKE_INSTALL_SBINDIR}")
 
 add_executable(sledger)
-sledger_sources(sledger auditor/cli auditor/rehearsal)
-target_link_libraries(sledger PRIVATE common PkgConfig::EDIT PkgConfig::SMARTCOLS)
+sledger_sources(sledger auditor/sledger)
+target_link_libraries(sledger PRIVATE cli)
 sledger_program(sledger "${CMAKE_INSTALL_BINDIR}")
 
 add_executable(sledger-sandbox auditor/rehearsal/sweep.c)

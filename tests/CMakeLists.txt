@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(PYTHON python3 REQUIRED)
 
 add_library(script STATIC unit/script.c unit/usage_site.c unit/usage_totals.c)
-target_link_libraries(script PUBLIC common PkgConfig::CMOCKA)
+target_link_libraries(script PUBLIC cli daemon PkgConfig::CMOCKA)
 
 file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source IN LISTS units)
