@@ -147,6 +147,9 @@ static void widen(const struct several_qos *several, const struct usage_subject 
 	 */
 	counter->widened = (may_lack && counter->controller <= counter->low) ||
 			   (may_have && counter->controller >= counter->high);
+	/* Wider bounds around a counter that agrees would only keep a cured finding open. */
+	if (!usage_difference(row, counter))
+		return;
 	counter->low -= MIN(may_lack, counter->low);
 	counter->high = sum_capped(counter->high, may_have);
 }

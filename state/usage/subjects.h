@@ -39,7 +39,7 @@ struct usage_counter {
 	uint16_t moving;     /* jobs whose part in it was in question, up to a limit */
 	bool of_run_minutes; /* of which only an upper bound is known */
 	bool unjudged;       /* only added to its parent's */
-	bool widened;        /* its bounds allow for jobs with several QOS */
+	bool widened;        /* jobs with several QOS leave it in doubt */
 	bool loose;          /* it includes a difference that is not known exactly */
 };
 

@@ -251,6 +251,20 @@ static void a_row_in_which_such_a_job_can_hide_a_drift_is_unverified(void **stat
 			 DOUBT_SEVERAL_QOS);
 }
 
+static void a_cured_row_closes_beside_a_run_that_may_have_several_qos(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	struct site_job *lost = SUBMIT(site, .user = 1);
+	lost->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	assert_non_null(usage_site_finding(site, "qos", "normal/user=u1", "submitted"));
+	lost->miscount = MISCOUNT_NONE;
+	RUN(site, .user = 1);
+	assert_usage(site, NULL, "");
+}
+
 static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void **state)
 {
 	struct usage_site *site = *state;
@@ -500,6 +514,7 @@ int main(void)
 		site_test(a_job_with_several_qos_excuses_only_its_own_submission),
 		site_test(a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos),
 		site_test(a_row_in_which_such_a_job_can_hide_a_drift_is_unverified),
+		site_test(a_cured_row_closes_beside_a_run_that_may_have_several_qos),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_total_that_may_be_right_has_no_finding_beside_its_part),
