@@ -88,8 +88,9 @@ function(sledger_program target folder)
 endfunction()
 
 add_library(state STATIC)
-sledger_sources(state state/base state/books state/usage state/defects state/audit state/repair state/rehearsal state/forensics state/accounting
-	state/people state/alerts state/summary)
+sledger_sources(state state/base state/observation state/ledger/* state/defects state/findings state/diagnosis
+	state/proof state/rounds state/hazards state/repair state/rehearsal state/people state/alerts state/summary
+	state/forensics state/accounting)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 
 add_library(journal STATIC)
@@ -97,8 +98,8 @@ sledger_sources(journal state/journal)
 target_link_libraries(journal PUBLIC state PkgConfig::SQLITE)
 
 add_library(protocol STATIC)
-sledger_sources(protocol protocol/text protocol/json protocol/dump protocol/report protocol/accounting
-	protocol/export protocol/rehearsal)
+sledger_sources(protocol protocol/text protocol/conf protocol/json protocol/saved protocol/accounting protocol/export
+	protocol/views protocol/report protocol/rehearsal)
 target_link_libraries(protocol PUBLIC state PkgConfig::JANSSON PkgConfig::ARCHIVE)
 
 add_library(common STATIC)
@@ -106,11 +107,11 @@ sledger_sources(common auditor/common protocol/control)
 target_link_libraries(common PUBLIC protocol journal PkgConfig::MUNGE "${EV_LIBRARY}" Threads::Threads)
 
 add_library(daemon STATIC)
-sledger_sources(daemon auditor/daemon auditor/daemon/alerts)
+sledger_sources(daemon auditor/daemon/*)
 target_link_libraries(daemon PUBLIC common PkgConfig::SYSTEMD PkgConfig::CURL PkgConfig::MICROHTTPD)
 
 add_library(cli STATIC)
-sledger_sources(cli auditor/cli auditor/rehearsal)
+sledger_sources(cli auditor/cli/* auditor/rehearsal)
 target_link_libraries(cli PUBLIC common PkgConfig::EDIT PkgConfig::SMARTCOLS)
 
 # The two main programs are libraries, which unit tests can reach, and a main.c.

@@ -4,7 +4,7 @@ find_program(PYTHON python3 REQUIRED)
 add_library(script STATIC unit/script.c unit/usage_site.c unit/usage_totals.c)
 target_link_libraries(script PUBLIC cli daemon PkgConfig::CMOCKA)
 
-file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB units CONFIGURE_DEPENDS unit/*/test_*.c)
 foreach(source IN LISTS units)
 	get_filename_component(name "${source}" NAME_WE)
 	string(REPLACE "test_" "unit." test "${name}")

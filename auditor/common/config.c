@@ -6,9 +6,9 @@
 #include <sys/un.h>
 
 #include "auditor/common/sockets.h"
+#include "protocol/conf/key_value.h"
 #include "protocol/export/mail.h"
 #include "protocol/text/hostlist.h"
-#include "protocol/text/key_value.h"
 #include "protocol/text/path.h"
 #include "protocol/text/url.h"
 #include "state/base/error.h"

@@ -1,7 +1,7 @@
 /* sledger.conf, and the few settings of slurm.conf that are needed without libslurm. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 enum {
 	ALERTMANAGER_LIMIT = 8

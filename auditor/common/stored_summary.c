@@ -1,7 +1,7 @@
 #include "auditor/common/stored_summary.h"
 
 #include "protocol/json/finding_json.h"
-#include "protocol/json/summary_json.h"
+#include "protocol/views/summary_json.h"
 #include "state/base/names.h"
 #include "state/journal/journal.h"
 #include "state/summary/runs.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/summary/spans.h"
 
 /* {"summary": ...} of that window, from the journal at `path`. It blocks, and may run beside the

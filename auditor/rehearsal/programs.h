@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "auditor/rehearsal/obstacle.h"
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 struct programs {
 	char *bwrap;

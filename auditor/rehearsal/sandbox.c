@@ -13,7 +13,7 @@
 
 #include "auditor/common/clock.h"
 #include "auditor/rehearsal/layout.h"
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 enum {
 	GRACE_MS = 10000,

@@ -7,7 +7,7 @@
 
 #include "auditor/rehearsal/programs.h"
 #include "auditor/rehearsal/workspace.h"
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 /* A script of the site's that the copy does not run. */
 struct rehearsal_script {

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "auditor/cli/command_table.h"
-#include "auditor/cli/output.h"
+#include "auditor/cli/frame/output.h"
+#include "auditor/sledger/command_table.h"
 
 static enum outcome run_command(struct invocation invocation, const GError *misuse)
 {

@@ -6,9 +6,9 @@
 
 #include "auditor/common/trust.h"
 #include "auditor/daemon/alerts/receiver_test.h"
-#include "auditor/daemon/daemon.h"
-#include "auditor/daemon/process.h"
-#include "auditor/daemon/report.h"
+#include "auditor/daemon/threads/report.h"
+#include "auditor/daemon/wiring/daemon.h"
+#include "auditor/daemon/wiring/process.h"
 #include "protocol/export/alert.h"
 
 enum task {

@@ -13,7 +13,7 @@
  * All but "open" also take "users" and "nodes". */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/accounting/settings.h"
 #include "state/accounting/verdict.h"
 

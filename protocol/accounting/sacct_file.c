@@ -5,7 +5,7 @@
 #include "protocol/accounting/sacct_json.h"
 #include "protocol/accounting/sacct_layout.h"
 #include "protocol/accounting/sacct_values.h"
-#include "protocol/json/saved_list.h"
+#include "protocol/saved/saved_list.h"
 #include "protocol/text/cursor.h"
 #include "protocol/text/tidy.h"
 #include "state/accounting/verdict.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "protocol/accounting/sacct_values.h"
-#include "protocol/json/saved_list.h"
+#include "protocol/saved/saved_list.h"
 #include "protocol/text/cursor.h"
 #include "state/base/error.h"
 

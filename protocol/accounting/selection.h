@@ -1,7 +1,7 @@
 /* sacct's -j, -u, -N, -S and -E. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "protocol/text/time_text.h"
 #include "state/accounting/record.h"
 

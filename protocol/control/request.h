@@ -1,7 +1,7 @@
 /* Reads the two lines of a request. Each function returns NULL, or else the body of a refusal. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 enum {
 	REQUEST_NODE_LIMIT = 200000

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 enum {
 	CONTROL_VERSION = 1,

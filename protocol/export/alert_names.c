@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "protocol/json/finding_json.h"
-#include "state/audit/usage_wording.h"
+#include "state/findings/usage_wording.h"
 
 #define HIDDEN "(hidden)"
 

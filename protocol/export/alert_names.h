@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 /* Takes the names of users and accounts out of an alert. Those of admins who acknowledged or asked
  * for a repair stay. */

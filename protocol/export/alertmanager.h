@@ -4,7 +4,7 @@
  * id, so the sidecars of a primary and a backup controller give one alert. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/base/moment.h"
 
 /* What one instance has been told. */

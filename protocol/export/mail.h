@@ -1,7 +1,7 @@
 /* An alert as a mail that a person can read. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 /* Whether the text is one or more addresses between commas, fit for a header and an argument. */
 bool mail_addresses_are_usable(const char *text);

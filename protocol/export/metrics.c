@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "state/audit/owners.h"
-#include "state/audit/usage_view.h"
+#include "state/findings/owners.h"
 #include "state/repair/news.h"
+#include "state/rounds/usage_view.h"
 
 struct page {
 	GString *text;

@@ -2,8 +2,8 @@
  * grow with the cluster. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "state/audit/audit.h"
+#include "protocol/text/json_fields.h"
+#include "state/rounds/audit.h"
 
 enum {
 	METRIC_GRES_LIMIT = 16 /* further names share resource="gres/other" */

@@ -1,7 +1,7 @@
 /* The catalogue as `sledger defects` gives it. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/defects/catalogue.h"
 
 /* The names of a set of kinds of rebuild. */

@@ -1,8 +1,8 @@
 /* The filters of a `findings` or `history` request. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "state/audit/finding_filter.h"
+#include "protocol/text/json_fields.h"
+#include "state/findings/finding_filter.h"
 
 /* From "severity", "kind" and "user", which are lists parted by commas, and "since" and "until".
  * The caller clears the filter either way. */

@@ -1,8 +1,8 @@
 /* A finding as JSON: the one form for commands, alerts and the journal. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "state/audit/finding.h"
+#include "protocol/text/json_fields.h"
+#include "state/findings/finding.h"
 
 json_t *finding_to_json(const struct finding *finding);
 

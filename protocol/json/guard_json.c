@@ -1,6 +1,6 @@
 #include "protocol/json/guard_json.h"
 
-#include "state/audit/coverage.h"
+#include "state/rounds/coverage.h"
 
 #include <string.h>
 

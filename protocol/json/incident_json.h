@@ -1,7 +1,7 @@
 /* What `sledger scan` found, as JSON. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/forensics/incident.h"
 
 /* For scan_incidents_find(). */

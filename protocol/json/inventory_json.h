@@ -1,7 +1,7 @@
 /* The probe's questions about configuration. Each is one request, and its answer one line. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/rehearsal/inventory.h"
 
 /* The settings in the probe's own slurm.conf, for which it asks no controller. */

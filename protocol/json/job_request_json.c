@@ -1,7 +1,7 @@
 #include "protocol/json/job_request_json.h"
 
-#include "protocol/json/fields.h"
 #include "protocol/text/hostlist.h"
+#include "protocol/text/json_fields.h"
 #include "protocol/text/tres_text.h"
 #include "state/base/names.h"
 

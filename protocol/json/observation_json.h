@@ -1,8 +1,8 @@
 /* Observations as JSON, for the probe's pipe and the journal. Defaults are left out. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "state/books/observation.h"
+#include "protocol/text/json_fields.h"
+#include "state/observation/observation.h"
 
 json_t *share_to_json(const struct share *share);
 bool share_from_json(const json_t *object, struct share *share);

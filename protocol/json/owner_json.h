@@ -1,8 +1,8 @@
 /* Whose a job is, wherever one appears. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "state/audit/owners.h"
+#include "protocol/text/json_fields.h"
+#include "state/findings/owners.h"
 
 /* Adds "slurm_id", "user", "account" and "partition", unless the record does not tell. */
 void json_set_owner(json_t *object, const struct job_record *job);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/json/observation_json.h"
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 enum {
 	PROBE_LINE_LIMIT = 256 << 20 /* one job on a million nodes */

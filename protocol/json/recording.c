@@ -7,9 +7,9 @@
 #include "protocol/json/probe_wire.h"
 #include "protocol/json/stored_job.h"
 #include "protocol/text/log_line.h"
-#include "state/audit/hazard.h"
 #include "state/base/error.h"
 #include "state/base/names.h"
+#include "state/hazards/hazard.h"
 #include "state/people/people.h"
 
 #define TIME_LIMIT_MS (INT64_C(1) << 50)

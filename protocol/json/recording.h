@@ -3,9 +3,9 @@
  * still replay this one's. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "protocol/text/text_file.h"
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 enum {
 	/* 1 has no pending jobs and no reads of usage; 2 does not tell of gaps in the log. */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "state/alerts/silences.h"
 
 json_t *silences_to_json(const GPtrArray *silences);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/json/observation_json.h"
-#include "state/books/ledger.h"
+#include "state/ledger/nodes/ledger.h"
 
 json_t *stored_job_to_json(const struct ledger_job *job);
 

@@ -1,7 +1,7 @@
 /* The settings that a sealed copy of slurmctld cannot run with, and what it gets instead. */
 #pragma once
 
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 /* A setting that the copy does not run with or cannot try, so that a mistake in it would pass. */
 struct rehearsal_override {

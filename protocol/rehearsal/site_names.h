@@ -1,7 +1,7 @@
 /* The hosts, users, groups and partitions that a configuration names. */
 #pragma once
 
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 /* Each adds to a set of strings that owns them. Numeric addresses are left out, and so are nodes
  * that need not exist yet. */

@@ -1,7 +1,7 @@
 /* The site's code that slurmctld would run, as a configuration names it. */
 #pragma once
 
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 enum site_script_kind {
 	SITE_PROGRAM,

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "protocol/rehearsal/conf_set.h"
+#include "protocol/conf/conf_set.h"
 
 enum slurm_file_role {
 	FILE_OF_SLURM_CONF,

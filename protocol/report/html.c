@@ -1,8 +1,8 @@
 #include "protocol/report/markup.h"
 #include "protocol/report/report.h"
 #include "protocol/text/safe_text.h"
-#include "state/audit/finding.h"
 #include "state/base/names.h"
+#include "state/findings/finding.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"

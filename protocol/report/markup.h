@@ -1,7 +1,7 @@
 /* What the page and its plots share. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 /* Whatever the text holds, it stays text. NULL appends nothing. */
 void markup_append_text(GString *page, const char *text);

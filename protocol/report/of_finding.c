@@ -5,8 +5,8 @@
 #include "protocol/json/finding_json.h"
 #include "protocol/report/report.h"
 #include "protocol/text/gres_text.h"
-#include "state/audit/owners.h"
-#include "state/audit/wording.h"
+#include "state/findings/owners.h"
+#include "state/findings/wording.h"
 
 enum {
 	POSTINGS_BEFORE = 12,

@@ -4,9 +4,9 @@
 
 #include "protocol/json/incident_json.h"
 #include "protocol/report/report.h"
-#include "state/audit/wording.h"
 #include "state/base/moment.h"
 #include "state/defects/catalogue.h"
+#include "state/findings/wording.h"
 
 enum {
 	PLOT_LIMIT = 4,

@@ -1,9 +1,9 @@
 /* One incident as a page: the content, where it comes from, and how it is shown. */
 #pragma once
 
-#include "protocol/json/fields.h"
-#include "protocol/rehearsal/conf_set.h"
-#include "state/audit/finding.h"
+#include "protocol/conf/conf_set.h"
+#include "protocol/text/json_fields.h"
+#include "state/findings/finding.h"
 #include "state/forensics/incident.h"
 
 /* The content is JSON, so that one pass can anonymize all of it:

@@ -1,6 +1,6 @@
 #include "protocol/slurm/allocations.h"
 
-#include "protocol/json/job_layout.h"
+#include "protocol/saved/job_layout.h"
 #include "protocol/slurm/job_memory.h"
 #include "protocol/slurm/scontrol.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "protocol/slurm/release.h"
-#include "state/books/observation.h"
+#include "state/observation/observation.h"
 
 struct allocations;
 

@@ -1,7 +1,7 @@
 /* Answers the accounting requests of protocol/accounting/acct_json.h through libslurm. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 /* Takes over the value. */
 typedef void line_emitter(const char *key, json_t *value);

@@ -6,7 +6,7 @@
 
 #include "protocol/slurm/release.h"
 #include "protocol/text/tres_text.h"
-#include "state/books/observation.h"
+#include "state/observation/observation.h"
 
 #define MEMORY_UNKNOWN UINT64_MAX
 

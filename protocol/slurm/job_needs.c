@@ -1,6 +1,6 @@
 #include "protocol/slurm/job_needs.h"
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 #include "protocol/text/tres_text.h"
 
 static const char *waits_for(const slurm_job_info_t *job)

@@ -3,11 +3,11 @@
  * libslurm blocks and may exit the process, so only the probe links this. */
 #pragma once
 
+#include "protocol/conf/configured_gres.h"
 #include "protocol/slurm/allocations.h"
 #include "protocol/slurm/rights.h"
 #include "protocol/slurm/user_names.h"
-#include "protocol/text/configured_gres.h"
-#include "state/books/job_name.h"
+#include "state/observation/job_name.h"
 
 struct observation_sink {
 	void (*facts)(const struct controller_facts *facts);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/slurm/release.h"
-#include "state/books/rate_limit.h"
+#include "state/observation/rate_limit.h"
 
 /* All that depends on the configuration alone. */
 struct rights {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "protocol/json/job_layout.h"
+#include "protocol/saved/job_layout.h"
 #include "protocol/text/job_detail.h"
 
 #define SECONDS_FOR_ONE_JOB "5"

@@ -1,7 +1,7 @@
 /* Slurm's GRES strings: a node's Gres and GresUsed, and a job's GRES on one node. */
 #pragma once
 
-#include "state/books/gres.h"
+#include "state/observation/gres.h"
 
 enum {
 	GRES_TEXT_LIMIT = 65536

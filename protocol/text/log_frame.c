@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "protocol/json/fields.h"
 #include "protocol/text/cursor.h"
+#include "protocol/text/json_fields.h"
 #include "protocol/text/log_time.h"
 
 enum {

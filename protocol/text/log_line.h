@@ -4,7 +4,7 @@
  * taken for one. */
 #pragma once
 
-#include "state/books/observation.h"
+#include "state/observation/observation.h"
 
 enum {
 	LOG_LINE_LIMIT = 16384 /* the rest of a longer line is ignored */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/text/text_file.h"
-#include "state/books/log_history.h"
+#include "state/ledger/old_log/log_history.h"
 
 struct scan_summary {
 	uint64_t lines;

@@ -1,7 +1,7 @@
 /* Slurm's TRES strings, "cpu=8,mem=62.50G,node=1,gres/gpu=2". */
 #pragma once
 
-#include "state/books/gres.h"
+#include "state/observation/gres.h"
 
 /* The count of one resource, memory in MB. False if it is absent or unreadable. */
 bool tres_text_get(const char *text, const char *name, uint64_t *amount);

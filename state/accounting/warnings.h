@@ -2,7 +2,7 @@
 #pragma once
 
 #include "state/accounting/runaways.h"
-#include "state/audit/finding.h"
+#include "state/findings/finding.h"
 
 enum {
 	FALSE_RECORD_QUIET_SECONDS = 86400

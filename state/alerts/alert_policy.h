@@ -11,9 +11,9 @@
  * So what receivers have been told is kept in the findings alone. */
 #pragma once
 
-#include "state/alerts/incident_view.h"
 #include "state/alerts/silences.h"
 #include "state/base/moment.h"
+#include "state/findings/incident_view.h"
 #include "state/repair/news.h"
 
 enum {

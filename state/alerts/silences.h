@@ -1,7 +1,7 @@
 /* What an admin wants no alerts about for a while. Times are wall seconds. */
 #pragma once
 
-#include "state/audit/finding.h"
+#include "state/findings/finding.h"
 
 enum {
 	SILENCE_LIMIT = 1000,

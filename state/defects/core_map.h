@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "state/books/ledger.h"
+#include "state/ledger/nodes/ledger.h"
 
 /* The cores that Slurm enters: those in the job's record. Empty if they were not read. */
 const struct index_set *core_map_cores(const struct holding *holding);

@@ -3,12 +3,12 @@
  * To add one: a file beside this that defines it, a line in catalogue.c, and a test. */
 #pragma once
 
-#include "state/books/compare.h"
-#include "state/books/rebuilds.h"
 #include "state/defects/cause.h"
 #include "state/defects/log_case.h"
-#include "state/usage/recount.h"
-#include "state/usage/usage_case.h"
+#include "state/ledger/nodes/compare.h"
+#include "state/ledger/nodes/rebuilds.h"
+#include "state/ledger/usage/recount.h"
+#include "state/ledger/usage/usage_case.h"
 
 /* One subject, as last compared. */
 struct live_case {

@@ -1,7 +1,7 @@
 /* A resume enters a job in the core map without looking whether it is there. With a second row it
  * then is in both, and its next suspend or its end takes it out of one. */
-#include "state/books/job_log.h"
 #include "state/defects/defect.h"
+#include "state/ledger/nodes/job_log.h"
 
 /* A resize that took a job off the node is a likelier reason than a job that left long before. */
 static bool is_outdone(const struct drift_case *drift, const struct holding *holding)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "state/base/job_ids.h"
-#include "state/books/log_history.h"
+#include "state/ledger/old_log/log_history.h"
 
 struct log_case {
 	const struct log_history *history;

@@ -1,6 +1,6 @@
-#include "state/books/job_log.h"
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
+#include "state/ledger/nodes/job_log.h"
 
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {

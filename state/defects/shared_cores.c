@@ -1,6 +1,6 @@
-#include "state/books/job_log.h"
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
+#include "state/ledger/nodes/job_log.h"
 
 static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *harms)
 {

@@ -1,8 +1,8 @@
 /* Groups what a log says into incidents, and judges each no further than the evidence goes. */
 #pragma once
 
-#include "state/audit/finding.h"
 #include "state/defects/catalogue.h"
+#include "state/findings/finding.h"
 
 enum scan_verdict {
 	SCAN_UNDETERMINED,

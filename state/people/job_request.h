@@ -1,7 +1,7 @@
 /* What a pending job needs of the nodes, and whether one node can give it. */
 #pragma once
 
-#include "state/audit/node_audit.h"
+#include "state/proof/node_audit.h"
 
 /* Slurm's reasons for waiting that a node's counter or a drain can be behind. */
 enum wait_kind {

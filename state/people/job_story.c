@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "state/audit/owners.h"
-#include "state/audit/usage_view.h"
-#include "state/audit/usage_wording.h"
+#include "state/findings/owners.h"
+#include "state/findings/usage_wording.h"
+#include "state/rounds/usage_view.h"
 
 enum {
 	NAMES_SHOWN = 3

@@ -1,7 +1,7 @@
 /* What is wrong on one node, why it takes no jobs, and who waits for it. */
 #pragma once
 
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 struct node_story {
 	char *verdict;

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "state/audit/coverage.h"
-#include "state/audit/owners.h"
+#include "state/findings/owners.h"
 #include "state/people/job_request.h"
 #include "state/repair/drains.h"
+#include "state/rounds/coverage.h"
 
 static int compare_incidents(const void *a, const void *b)
 {

@@ -1,8 +1,8 @@
 /* All that is open, gathered so that it fits one screen. It lasts until the audit moves on. */
 #pragma once
 
-#include "state/alerts/incident_view.h"
-#include "state/audit/audit.h"
+#include "state/findings/incident_view.h"
+#include "state/rounds/audit.h"
 
 enum overall {
 	OVERALL_OK,

@@ -1,6 +1,6 @@
 #include "state/people/people.h"
 
-#include "state/audit/owners.h"
+#include "state/findings/owners.h"
 
 enum {
 	LOOK_EVERY_MS = 10000,

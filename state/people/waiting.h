@@ -4,8 +4,8 @@
  * our drains lifted. A finding is blamed only if that makes the difference. */
 #pragma once
 
-#include "state/audit/audit.h"
 #include "state/people/job_request.h"
+#include "state/rounds/audit.h"
 
 enum obstacle {
 	OBSTACLE_NONE,     /* it would wait with every known fault put right */

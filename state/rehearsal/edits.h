@@ -1,9 +1,9 @@
 /* Which keys of slurm.conf were edited, and which of those a copy cannot try. */
 #pragma once
 
-#include "state/audit/audit.h"
 #include "state/rehearsal/forecast.h"
 #include "state/rehearsal/inventory.h"
+#include "state/rounds/audit.h"
 
 /* Lists the keys whose value in the file is not the running one. */
 void edits_find_keys(const struct settings *running, const struct settings *file,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "state/books/rebuilds.h"
+#include "state/ledger/nodes/rebuilds.h"
 
 const char *const gap_kind_names[] = {
 	[GAP_EDITS] = "edits",

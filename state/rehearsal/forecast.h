@@ -1,7 +1,7 @@
 /* All that preflight expects of a reconfigure, a restart or an upgrade, and what it cannot tell. */
 #pragma once
 
-#include "state/audit/finding.h"
+#include "state/findings/finding.h"
 
 enum forecast_basis {
 	BASIS_CATALOGUE,   /* no rehearsal was called for */

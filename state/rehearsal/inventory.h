@@ -2,7 +2,7 @@
  * interned, so they compare by address. */
 #pragma once
 
-#include "state/books/gres.h"
+#include "state/observation/gres.h"
 
 /* The keys of slurm.conf with their defaults filled in, as Slurm prints them. */
 struct settings {

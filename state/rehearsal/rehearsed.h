@@ -10,9 +10,9 @@
  * read afterwards, was ended by the copy. One that is behind in the copy was not yet saved. */
 #pragma once
 
-#include "state/audit/audit.h"
 #include "state/rehearsal/forecast.h"
 #include "state/rehearsal/inventory.h"
+#include "state/rounds/audit.h"
 
 struct rehearsed {
 	const struct audit *live;

@@ -1,9 +1,9 @@
 #include "state/rehearsal/usage_counters.h"
 
-#include "state/audit/usage_hazard.h"
-#include "state/audit/usage_view.h"
+#include "state/hazards/usage_hazard.h"
+#include "state/ledger/usage/recount.h"
 #include "state/rehearsal/fates.h"
-#include "state/usage/recount.h"
+#include "state/rounds/usage_view.h"
 
 static uint64_t size_of(const struct finding *drift)
 {

@@ -4,7 +4,7 @@
  * Lifting is safe only if that log was read without a break, from our own drain's line on. */
 #pragma once
 
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 #define DRAIN_REASON_PREFIX "sledger: finding "
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "state/audit/hazard.h"
-#include "state/audit/wording.h"
+#include "state/findings/wording.h"
+#include "state/hazards/hazard.h"
 #include "state/repair/usage_advice.h"
 
 static char *tell_cause(const struct finding *finding)

@@ -1,6 +1,6 @@
 #include "state/repair/guard_work.h"
 
-#include "state/audit/hazard.h"
+#include "state/hazards/hazard.h"
 
 enum {
 	/* For a CLI that is heard and does not get on. A rehearsal of a large cluster fits. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "state/audit/wording.h"
+#include "state/findings/wording.h"
 #include "state/repair/usage_advice.h"
 
 /* Each rebuild gives the running gang job an extra slice, and frequent ones stop the rotation. */

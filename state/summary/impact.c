@@ -1,6 +1,6 @@
 #include "state/summary/impact.h"
 
-#include "state/audit/owners.h"
+#include "state/findings/owners.h"
 
 const char *const loss_names[] = {"lost", "undercounted", "oversubscribed"};
 

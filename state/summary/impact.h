@@ -2,7 +2,7 @@
  * finding keeps only a few of its amounts and only the people whom it hurts at present. */
 #pragma once
 
-#include "state/audit/finding.h"
+#include "state/findings/finding.h"
 
 enum loss {
 	LOSS_LOST,           /* no job can have it */

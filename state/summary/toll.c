@@ -1,6 +1,6 @@
 #include "state/summary/toll.h"
 
-#include "state/alerts/incident_view.h"
+#include "state/findings/incident_view.h"
 
 enum {
 	/* The first rounds after a gap take this long to prove a new amount. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "state/audit/coverage.h"
+#include "state/rounds/coverage.h"
 #include "tests/simulation/model.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Saved scontrol output, with nodes and jobs in one file, through the audit. */
-#include "protocol/dump/dump.h"
+#include "protocol/saved/dump.h"
 #include "tests/fuzz/fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

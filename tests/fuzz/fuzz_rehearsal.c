@@ -1,5 +1,5 @@
 /* What a rehearsal reads: a configuration file, the saved state, and the copy's log. */
-#include "protocol/rehearsal/conf_text.h"
+#include "protocol/conf/conf_text.h"
 #include "protocol/rehearsal/saved_state.h"
 #include "protocol/rehearsal/start_log.h"
 #include "tests/fuzz/fuzzing.h"

@@ -1,7 +1,7 @@
 /* The same bytes as the JSON of sacct, and of scontrol's nodes and jobs, through the audit. */
 #include "protocol/accounting/sacct_json.h"
-#include "protocol/dump/dump.h"
-#include "protocol/dump/json_dump.h"
+#include "protocol/saved/dump.h"
+#include "protocol/saved/json_dump.h"
 #include "protocol/text/hostlist.h"
 #include "state/accounting/rules.h"
 #include "tests/fuzz/fuzzing.h"

@@ -1,6 +1,6 @@
 /* Slurm's small text forms. What is read must survive being written and read again. */
 #include "auditor/common/sockets.h"
-#include "protocol/json/job_layout.h"
+#include "protocol/saved/job_layout.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/job_detail.h"

@@ -168,7 +168,7 @@ def test_an_unprivileged_daemon_audits_but_cannot_repair():
 
 def test_strangers_can_neither_read_nor_repair_on_either_socket():
     needs_root("to act as other users")
-    commands = re.findall(r'\{"(\w+)", ACCESS_(\w+)', (ROOT / "auditor/daemon/requests.c").read_text())
+    commands = re.findall(r'\{"(\w+)", ACCESS_(\w+)', (ROOT / "auditor/daemon/wiring/requests.c").read_text())
     assert len(commands) > 15
     with Cluster() as cluster:
         tcp = ("127.0.0.1", cluster.spare_port)
@@ -217,7 +217,7 @@ def test_manual_samples_and_completion_keep_up():
         for word in commands + re.findall(r"--[a-z][a-z-]*", usage + "".join(page.split("Examples:")[0] for page in pages.values())):
             expect_in(f"*{word}", (ROOT / "docs/man/sledger.1.scd").read_text())
             assert word in commands or word in offered, word
-        kinds = re.search(r"finding_kind_names\[\] = \{(.*?)\}", (ROOT / "state/audit/finding.c").read_text(), re.DOTALL)[1]
+        kinds = re.search(r"finding_kind_names\[\] = \{(.*?)\}", (ROOT / "state/findings/finding.c").read_text(), re.DOTALL)[1]
         for kind in re.findall(r"\w+", kinds) + ["test", "silent"]:
             expect_in(f"\n## {kind}\n", (prefix / "share/doc/sledger/runbook.md").read_text())
 

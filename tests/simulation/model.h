@@ -2,7 +2,7 @@
  * log, and the three ways to miscount. It knows the truth that the audit has to find. */
 #pragma once
 
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 enum {
 	MODEL_CORES = 32,

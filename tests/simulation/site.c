@@ -2,7 +2,7 @@
 
 #include "protocol/json/observation_json.h"
 #include "protocol/json/repair_json.h"
-#include "state/audit/hazard.h"
+#include "state/hazards/hazard.h"
 #include "tests/unit/testing.h"
 
 enum {

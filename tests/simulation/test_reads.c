@@ -1,5 +1,5 @@
 /* What the core reads, and when: cores, listings for a leak, and the watch on coverage. */
-#include "state/audit/coverage.h"
+#include "state/rounds/coverage.h"
 #include "tests/simulation/model.h"
 #include "tests/unit/testing.h"
 

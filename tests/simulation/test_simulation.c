@@ -3,7 +3,7 @@
  * named. */
 #include <string.h>
 
-#include "state/audit/amount_search.h"
+#include "state/diagnosis/amount_search.h"
 #include "tests/simulation/model.h"
 #include "tests/unit/testing.h"
 

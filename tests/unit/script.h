@@ -2,7 +2,7 @@
  * and CPUs are what the jobs hold plus the test's error, and GresUsed is the test's text. */
 #pragma once
 
-#include "state/audit/hazard.h"
+#include "state/hazards/hazard.h"
 #include "tests/unit/testing.h"
 
 enum {

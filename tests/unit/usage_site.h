@@ -5,8 +5,8 @@
  * `foo`. */
 #pragma once
 
-#include "state/audit/audit.h"
-#include "state/audit/usage_view.h"
+#include "state/rounds/audit.h"
+#include "state/rounds/usage_view.h"
 #include "tests/unit/testing.h"
 
 enum {

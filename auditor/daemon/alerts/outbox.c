@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "auditor/common/timer.h"
-#include "auditor/daemon/report.h"
+#include "auditor/daemon/threads/report.h"
 #include "protocol/export/alert.h"
 
 enum {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "auditor/daemon/alerts/sender.h"
-#include "auditor/daemon/store.h"
+#include "auditor/daemon/storage/store.h"
 
 struct outbox;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
-#include "auditor/daemon/errands.h"
+#include "auditor/daemon/threads/errands.h"
 
 enum receiver_file {
 	FILE_OF_PROGRAM,

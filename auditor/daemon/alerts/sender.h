@@ -2,7 +2,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
-#include "state/audit/audit.h"
+#include "state/rounds/audit.h"
 
 struct delivery {
 	void *context;

@@ -4,8 +4,8 @@
  * syslog() also drops a message without a word where no logger listens. Nobody has asked for
  * syslog, so that fails an alert only if it has gone nowhere else. A test tells of it always. */
 #include "auditor/daemon/alerts/sender.h"
-#include "auditor/daemon/errands.h"
-#include "auditor/daemon/report.h"
+#include "auditor/daemon/threads/errands.h"
+#include "auditor/daemon/threads/report.h"
 #include "protocol/export/alert.h"
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /* sledger-sandbox: the parts of a rehearsal that must be processes of their own. */
 #pragma once
 
-#include "protocol/json/fields.h"
+#include "protocol/text/json_fields.h"
 
 /* The sandbox's first process. Returns its exit status. */
 int keeper_run(void);

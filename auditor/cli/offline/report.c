@@ -1,0 +1,88 @@
+/* sledger report: one incident as a page to attach to a ticket. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "auditor/cli/ask/dossier.h"
+#include "auditor/cli/frame/commands.h"
+#include "auditor/cli/frame/output.h"
+#include "auditor/cli/offline/old_logs.h"
+#include "protocol/report/report.h"
+#include "state/base/error.h"
+
+static json_t *from_daemon(const struct invocation *invocation, uint64_t id, GError **error)
+{
+	g_autoptr(json_t) dossier = dossier_fetch(invocation->config, id, true, error);
+	const char *slurm_conf = invocation->config->slurm_conf;
+	g_autofree char *path = slurm_conf ? realpath(slurm_conf, NULL) : NULL;
+	g_autoptr(conf_set) files = path ? conf_set_load(path, NULL) : NULL;
+	json_t *report = dossier ? report_of_finding(dossier, json_object_get(dossier, "history"),
+						     json_object_get(dossier, "facts"), files)
+				 : NULL;
+
+	if (dossier && !report)
+		fail(error, "finding %" PRIu64 " is of a kind that this sledger does not know", id);
+	return report;
+}
+
+static json_t *from_logs(const struct invocation *invocation, uint64_t id, GError **error)
+{
+	struct old_logs logs;
+	json_t *report = NULL;
+
+	if (!old_logs_read(&logs, invocation->words + 1, &invocation->options, error))
+		return NULL;
+	for (guint i = 0; i < logs.problems->len; i++)
+		print_warning("%s", (const char *)logs.problems->pdata[i]);
+	if (id <= logs.incidents->len)
+		report = report_of_incident(logs.incidents->pdata[id - 1], logs.history);
+	else
+		fail(error, "there is no incident %" PRIu64 "; the scan finds %u", id,
+		     logs.incidents->len);
+	old_logs_clear(&logs);
+	return report;
+}
+
+static bool write_page(const struct invocation *invocation, const char *page, GError **error)
+{
+	const char *path = invocation->options.output;
+
+	if (strcmp(path, "-") == 0)
+		return fputs(page, stdout) >= 0 ||
+		       fail(error, "standard output: %s", g_strerror(errno));
+	FILE *file = fopen(path, "we");
+	const bool written = file && fputs(page, file) >= 0;
+	if (!file || fclose(file) != 0 || !written)
+		return fail(error, "%s: %s", path, g_strerror(errno));
+
+	g_autoptr(json_t) result = json_pack("{so}", "output", json_text(path));
+	if (invocation->options.json)
+		print_json(invocation, result);
+	else if (!invocation->options.quiet)
+		print_line("Wrote %s", path);
+	return true;
+}
+
+enum outcome command_report(const struct invocation *invocation)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t id = 0;
+
+	if (!invocation->word_count || !invocation->options.output)
+		return complain(invocation, OUTCOME_FAILED,
+				"usage: report ID [LOG]... --output FILE.html");
+	if (!parse_id(invocation->words[0], "finding id or incident number", INT64_MAX, &id,
+		      &error))
+		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+
+	g_autoptr(json_t) report =
+		(invocation->word_count > 1 ? from_logs : from_daemon)(invocation, id, &error);
+	if (report && invocation->options.anonymize)
+		report_anonymize(report);
+	g_autofree char *page = report ? report_html(report) : NULL;
+	return page && write_page(invocation, page, &error)
+		       ? OUTCOME_OK
+		       : complain(invocation, OUTCOME_FAILED, "%s", error->message);
+}

@@ -1,0 +1,138 @@
+/* sledger scan: the incidents in old logs. */
+#include <inttypes.h>
+
+#include "auditor/cli/frame/commands.h"
+#include "auditor/cli/frame/json_stream.h"
+#include "auditor/cli/frame/output.h"
+#include "auditor/cli/offline/old_logs.h"
+#include "protocol/json/finding_json.h"
+#include "protocol/json/incident_json.h"
+
+enum {
+	EVIDENCE_SHOWN = 6
+};
+
+static void print_scan_json(const struct old_logs *logs)
+{
+	const GPtrArray *symptoms = logs->history->symptoms_as_read;
+	struct json_stream stream = {0};
+	uint64_t next_id = 1;
+
+	json_stream_array(&stream, "findings");
+	for (guint i = 0; i < logs->incidents->len; i++) {
+		g_autoptr(GPtrArray) findings =
+			scan_incident_findings(logs->incidents->pdata[i], next_id);
+		next_id += findings->len;
+		for (guint k = 0; k < findings->len; k++) {
+			json_t *finding = finding_to_json(findings->pdata[k]);
+			json_set_number(finding, "incident", i + 1);
+			json_stream_item(&stream, finding);
+		}
+	}
+	json_stream_array(&stream, "underflows");
+	for (guint i = 0; i < symptoms->len; i++)
+		if (!((const struct symptom *)symptoms->pdata[i])->overallocated)
+			json_stream_item(&stream, underflow_to_json(symptoms->pdata[i]));
+	json_stream_array(&stream, "incidents");
+	for (guint i = 0; i < logs->incidents->len; i++)
+		json_stream_item(&stream,
+				 scan_incident_to_json(logs->incidents->pdata[i], logs->history));
+	json_stream_array(&stream, "problems");
+	for (guint i = 0; i < logs->problems->len; i++)
+		json_stream_item(&stream, json_text(logs->problems->pdata[i]));
+	json_stream_field(&stream, "lines", json_integer((json_int_t)logs->lines));
+	json_stream_end(&stream);
+}
+
+static void print_evidence(const struct invocation *invocation, struct record *record,
+			   const json_t *incident)
+{
+	const json_t *evidence = json_object_get(incident, "evidence");
+	const size_t shown = invocation->options.details
+				     ? json_array_size(evidence)
+				     : MIN(json_array_size(evidence), EVIDENCE_SHOWN);
+	const uint64_t rest =
+		json_array_size(evidence) - shown + json_get_amount(incident, "evidence_left_out");
+
+	for (size_t i = 0; i < shown; i++) {
+		record_line(record, json_array_get(evidence, i),
+			    "Time=?@time NodeName=?node Resource=resource JobId=?job "
+			    "Counter=?counter Released=?released Capacity=?capacity Lines=lines");
+		if (invocation->options.details)
+			record_line(record, json_array_get(evidence, i),
+				    "File=file Line=line Verdict=verdict Text=?text");
+	}
+	g_autofree char *more = g_strdup_printf("(and %" PRIu64 " more)", rest);
+	if (rest)
+		record_text(record, more);
+}
+
+static void print_incident(const struct invocation *invocation, const json_t *incident)
+{
+	const json_t *before = json_object_get(incident, "before");
+	const json_t *defect = json_object_get(incident, "defect");
+	struct record record = record_begin(invocation);
+
+	record_line(&record, incident, "Incident=id Verdict=verdict Lines=lines Events=events");
+	record_line(&record, incident,
+		    "Nodes=?nodes Resources=resources Jobs=?jobs Refused=?victims "
+		    "SlurmVersion=?slurm_version");
+	record_line(&record, incident, "FirstSeen=?@first_seen LastSeen=?@last_seen");
+	for (size_t i = 0; i < json_array_size(before); i++)
+		record_line(&record, json_array_get(before, i), "Time=?@time Before=text");
+	print_evidence(invocation, &record, incident);
+	record_line(&record, json_object_get(incident, "rebuild_after"), "Time=?@time After=?text");
+	record_line(&record, incident, "Meaning=meaning");
+	if (json_is_object(defect)) {
+		record_line(&record, incident,
+			    json_get_text(defect, "fixed_in")
+				    ? "KnownDefect=defect.name FixedIn=defect.fixed_in "
+				      "Suspects=?suspects"
+				    : "KnownDefect=defect.name Suspects=?suspects");
+		record_line(&record, defect, "Defect=description");
+	}
+	record_end(&record);
+}
+
+static void print_scan(const struct invocation *invocation, const struct old_logs *logs,
+		       enum outcome outcome)
+{
+	bool version_missing = false;
+
+	print_line("%s: %u incident%s in %" PRIu64 " lines of %u file%s", outcome_word(outcome),
+		   logs->incidents->len, logs->incidents->len == 1 ? "" : "s", logs->lines,
+		   logs->files, logs->files == 1 ? "" : "s");
+	for (guint i = 0; i < logs->incidents->len; i++) {
+		g_autoptr(json_t) incident =
+			scan_incident_to_json(logs->incidents->pdata[i], logs->history);
+		version_missing |= !json_get_text(incident, "slurm_version");
+		print_incident(invocation, incident);
+	}
+	if (version_missing)
+		print_line("The log does not give Slurm's version. With --slurm-version, known "
+			   "defects are matched too.");
+}
+
+enum outcome command_scan(const struct invocation *invocation)
+{
+	g_autoptr(GError) error = NULL;
+	struct old_logs logs;
+
+	if (!old_logs_read(&logs, invocation->words, &invocation->options, &error))
+		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
+	enum outcome outcome = logs.problems->len ? OUTCOME_UNKNOWN : OUTCOME_OK;
+	if (logs.incidents->len)
+		outcome = OUTCOME_WARNING;
+	for (guint i = 0; i < logs.incidents->len; i++)
+		if (((const struct scan_incident *)logs.incidents->pdata[i])->verdict ==
+		    SCAN_OVERCOMMIT)
+			outcome = OUTCOME_CRITICAL;
+	if (invocation->options.json)
+		print_scan_json(&logs);
+	else if (!invocation->options.quiet)
+		print_scan(invocation, &logs, outcome);
+	for (guint i = 0; i < logs.problems->len; i++)
+		print_warning("%s", (const char *)logs.problems->pdata[i]);
+	old_logs_clear(&logs);
+	return outcome;
+}

@@ -1,0 +1,510 @@
+/* sledger guard: rehearse, have the nodes at risk drained, run the admin's command, and audit.
+ *
+ * The question can wait at a terminal for an hour, and the cluster and its files move on:
+ *
+ *   guard  rehearses, shows its plan, and asks
+ *   user   submits a job to the partition that the edit removes; or a deployment rewrites a file
+ *   admin  says yes
+ *
+ * So with the nodes drained it rehearses again, then has the daemon look once more, then reads the
+ * files once more, and starts the command only while that look is fresh. The daemon's side is in
+ * state/repair/guard_work.h. */
+#include <stdio.h>
+
+#include "auditor/cli/frame/client.h"
+#include "auditor/cli/frame/commands.h"
+#include "auditor/cli/frame/output.h"
+#include "auditor/cli/frame/steps.h"
+#include "auditor/cli/preflight/guard_link.h"
+#include "auditor/cli/preflight/guard_report.h"
+#include "auditor/cli/preflight/guarded_command.h"
+#include "auditor/cli/preflight/preflight.h"
+#include "state/base/error.h"
+#include "state/hazards/hazard.h"
+
+#define USAGE "guard [--yes] [--force] [--dry-run] [--timeout=SECONDS] -- COMMAND"
+
+enum {
+	DEFAULT_TIMEOUT_SECONDS = 180,
+	PLAN_TRIES = 6, /* while a node at risk is silent */
+	PLAN_PAUSE_US = 2000000,
+	DRAINS_PATIENCE_MS = 600000,
+	CLEARANCE_PATIENCE_MS = 60000,
+	CLEARANCE_LIFE_MS = 2000,
+	CLEARANCE_TRIES = 3,
+	/* Beyond the limits of the daemon, which gives up first. */
+	AUDIT_MARGIN_MS = 600000,
+};
+
+/* docs/guard.md says what each means. */
+enum guard_exit {
+	GUARD_EXIT_OK,
+	GUARD_EXIT_SURPRISE,
+	GUARD_EXIT_REFUSED,
+	GUARD_EXIT_UNKNOWN,
+	GUARD_EXIT_COMMAND_FAILED,
+	GUARD_EXIT_COMMAND_HUNG,
+	GUARD_EXIT_CONTROLLER_DOWN,
+	GUARD_EXIT_UNAUDITED,
+};
+
+struct guarding {
+	const struct invocation *invocation;
+	struct guarded_command command;
+	struct guard_request request;
+	struct forecast *forecast;
+	struct guard_link *link;
+	struct command_result result;
+	json_t *document; /* for --json */
+};
+
+static bool speaks(const struct guarding *guarding)
+{
+	return !guarding->invocation->options.json && !guarding->invocation->options.quiet;
+}
+
+/* The last word, which always says whether the command was run. */
+static enum guard_exit G_GNUC_PRINTF(3, 4)
+	conclude(const struct guarding *guarding, enum guard_exit status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	json_set_text(guarding->document, "message", message);
+	if (status == GUARD_EXIT_UNKNOWN)
+		json_object_set_new(guarding->document, "error",
+				    json_pack("{so}", "message", json_text(message)));
+	if (status != GUARD_EXIT_OK)
+		print_warning("%s", message);
+	else if (speaks(guarding))
+		print_line("OK: %s", message);
+	return status;
+}
+
+static enum guard_exit refrain(const struct guarding *guarding, enum guard_exit status,
+			       const char *why)
+{
+	return conclude(guarding, status, "the command was not run: %s", why);
+}
+
+static enum guard_exit refuse(const struct guarding *guarding, const char *why)
+{
+	return conclude(guarding, GUARD_EXIT_REFUSED,
+			"the command was not run: %s; --force overrides this", why);
+}
+
+static struct forecast *rehearse(const struct invocation *invocation, GError **error)
+{
+	return preflight_run(
+		&(struct preflight_request){.config = invocation->config,
+					    .when = REHEARSE_IF_POSSIBLE,
+					    .slurmctld = invocation->options.slurmctld},
+		error);
+}
+
+/* Why only --force lets the command be run, or NULL. */
+static const char *forecast_objection(const struct forecast *forecast)
+{
+	if (forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
+		return "the controller would not start";
+	if (forecast_has_effect(forecast, EFFECT_ENDS_JOBS))
+		return "a job would end";
+	return forecast_has_unrehearsed_edit(forecast) ? "an edit could not be rehearsed" : NULL;
+}
+
+/* Before 23.11 a rehearsal speaks only of a restart, which does not clear a reconfigure. */
+static bool is_set_off(const struct guarding *guarding, const struct finding *hazard)
+{
+	return !hazard_is_of_guard(hazard) &&
+	       (!hazard->defect || (hazard->hazard.triggers & guarding->command.triggers));
+}
+
+static void note_risks(const struct guarding *guarding)
+{
+	GHashTable *risks = guarding->request.threat.rehearsed;
+
+	for (guint i = 0; i < guarding->forecast->hazards->len; i++) {
+		const struct finding *hazard = guarding->forecast->hazards->pdata[i];
+		const enum hazard_effect effect = hazard->hazard.effect;
+		if (is_set_off(guarding, hazard) &&
+		    (effect == EFFECT_MISCOUNTS || effect == EFFECT_OVERCOMMITS) &&
+		    risks_get(risks, hazard->node) != RISK_SHIELDED)
+			risks_set(risks, hazard->node,
+				  hazard_needs_drain(hazard) ? RISK_SHIELDED : RISK_ACCEPTED);
+	}
+}
+
+/* Which jobs set off a miscount changes by the second on a busy cluster, and the drain is the same
+ * for any. Which jobs are hurt is what the admin has agreed to. */
+static bool covers(const struct finding *agreed, const struct finding *hazard)
+{
+	const enum hazard_effect effect = hazard->hazard.effect;
+	bool same = agreed->hazard.effect == effect && g_strcmp0(agreed->node, hazard->node) == 0 &&
+		    g_strcmp0(agreed->resource, hazard->resource) == 0;
+
+	for (guint i = 0;
+	     (effect == EFFECT_ENDS_JOBS || effect == EFFECT_HURTS_JOBS) && i < hazard->jobs->len;
+	     i++)
+		same &= job_ids_have(agreed->jobs, g_array_index(hazard->jobs, uint32_t, i));
+	return same;
+}
+
+static const struct finding *find_new_hazard(const struct guarding *guarding,
+					     const struct forecast *now)
+{
+	const GPtrArray *agreed = guarding->forecast->hazards;
+
+	for (guint i = 0; i < now->hazards->len; i++) {
+		const struct finding *hazard = now->hazards->pdata[i];
+		bool known = !is_set_off(guarding, hazard);
+		for (guint k = 0; !known && k < agreed->len; k++)
+			known = covers(agreed->pdata[k], hazard);
+		if (!known)
+			return hazard;
+	}
+	return NULL;
+}
+
+static bool files_are_unchanged(const struct guarding *guarding, GError **error)
+{
+	g_autofree char *fingerprint = preflight_fingerprint(guarding->invocation->config);
+
+	return g_strcmp0(fingerprint, guarding->forecast->fingerprint) == 0 ||
+	       fail(error, "the configuration has been edited since the plan was made");
+}
+
+static bool hazards_are_unchanged(const struct guarding *guarding, GError **error)
+{
+	struct forecast *now = rehearse(guarding->invocation, error);
+
+	if (!now)
+		return false;
+	const struct finding *hazard = find_new_hazard(guarding, now);
+	const char *objection =
+		forecast_objection(guarding->forecast) ? NULL : forecast_objection(now);
+	if (hazard)
+		fail(error, "there is a new hazard: %s", hazard->detail);
+	else if (objection)
+		fail(error, "on a second look, %s", objection);
+	const bool unchanged = !hazard && !objection;
+	forecast_destroy(now);
+	return unchanged;
+}
+
+static bool is_in_phase(const json_t *report, enum guard_phase phase)
+{
+	return g_strcmp0(json_get_text(report, "phase"), guard_phase_names[phase]) == 0;
+}
+
+static bool has_drained(const json_t *report)
+{
+	return !is_in_phase(report, GUARD_DRAINING);
+}
+
+static bool has_decided(const json_t *report)
+{
+	return json_get_flag(report, "cleared") || json_get_text(report, "objection");
+}
+
+static bool is_complete(const json_t *report)
+{
+	return json_get_flag(report, "complete");
+}
+
+static bool await_drains(const struct guarding *guarding, GError **error)
+{
+	g_autoptr(json_t) report = guard_link_await(guarding->link, GUARD_WORD_ALIVE, has_drained,
+						    DRAINS_PATIENCE_MS, error);
+
+	if (report && speaks(guarding))
+		guard_print_results(report, "drain");
+	(void)fflush(stdout);
+	return report != NULL;
+}
+
+/* Nothing that can block may come between this and the start of the command. */
+static bool await_clearance(const struct guarding *guarding, GError **error)
+{
+	for (int i = 0; i < CLEARANCE_TRIES; i++) {
+		g_autoptr(json_t) report = guard_link_await(
+			guarding->link, GUARD_WORD_RUN, has_decided, CLEARANCE_PATIENCE_MS, error);
+		if (!report)
+			return false;
+		if (json_get_text(report, "objection"))
+			return fail(error, "%s", json_get_text(report, "objection"));
+		if (!files_are_unchanged(guarding, error))
+			return false;
+		if (!i && speaks(guarding))
+			print_line("Running: %s", guarding->command.text);
+		(void)fflush(stdout);
+		if (guard_link_report_age_ms(guarding->link) <= CLEARANCE_LIFE_MS)
+			return true;
+	}
+	return fail(error, "no read of the controller stayed current for long enough");
+}
+
+/* Tells the daemon, and shows what it has found and done. NULL with the reason if it does not. */
+static json_t *finish(const struct guarding *guarding, bool ran, GError **error)
+{
+	json_t *report = guard_link_await(
+		guarding->link, ran ? GUARD_WORD_ENDED : GUARD_WORD_CANCELLED, is_complete,
+		3 * guarding->request.timeout_seconds * SECOND_MS + AUDIT_MARGIN_MS, error);
+
+	if (report)
+		json_object_set(guarding->document, "guard", report);
+	if (report && speaks(guarding))
+		guard_print_audit(report);
+	if (report && !guarding->invocation->options.json)
+		guard_print_drains(report);
+	if (!report)
+		print_warning(
+			"%s; sledgerd ends the guard by itself, and 'sledger drains' shows what "
+			"is left",
+			(*error)->message);
+	return report;
+}
+
+static enum guard_exit judge(const struct guarding *guarding, const json_t *report)
+{
+	const struct command_result *result = &guarding->result;
+	const char *surprise = guard_surprise(report, guarding->command.recognised);
+
+	if (json_get_flag(report, "controller_lost") && result->end != COMMAND_NOT_STARTED)
+		return conclude(guarding, GUARD_EXIT_CONTROLLER_DOWN,
+				"the command %s, and the controller has not come back; see its log",
+				result->how);
+	if (result->end != COMMAND_SUCCEEDED)
+		return conclude(guarding,
+				result->end == COMMAND_TIMED_OUT ? GUARD_EXIT_COMMAND_HUNG
+								 : GUARD_EXIT_COMMAND_FAILED,
+				"the command %s", result->how);
+	if (!json_object_get(report, "audit"))
+		return conclude(guarding, GUARD_EXIT_UNAUDITED,
+				"the command was run, but not audited; run 'sledger check'");
+	if (surprise)
+		return conclude(guarding, GUARD_EXIT_SURPRISE, "the command was run, but %s",
+				surprise);
+	const size_t drains = json_array_size(json_object_get(report, "drains"));
+	g_autofree char *left =
+		g_strdup_printf("; %zu node%s drained", drains, drains == 1 ? " stays" : "s stay");
+	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s%s",
+			json_array_size(json_get_path(report, "audit.foretold"))
+				? "did no harm beyond what was foretold"
+				: "the audit found no new harm",
+			drains ? left : "");
+}
+
+static enum guard_exit run_shielded(struct guarding *guarding)
+{
+	g_autoptr(GError) obstacle = NULL;
+	g_autoptr(GError) error = NULL;
+	const bool ready = await_drains(guarding, &obstacle) &&
+			   files_are_unchanged(guarding, &obstacle) &&
+			   hazards_are_unchanged(guarding, &obstacle);
+
+	if (!ready || !await_clearance(guarding, &obstacle)) {
+		json_decref(finish(guarding, false, &error));
+		return refrain(guarding, GUARD_EXIT_REFUSED, obstacle->message);
+	}
+	guarding->result =
+		guarded_command_run(&guarding->command, guarding->request.timeout_seconds,
+				    guarding->invocation->options.json);
+
+	const bool ran = guarding->result.end != COMMAND_NOT_STARTED;
+	if (ran && speaks(guarding))
+		print_line("The command %s; waiting for the controller and the nodes",
+			   guarding->result.how);
+	(void)fflush(stdout);
+	g_autoptr(json_t) report = finish(guarding, ran, &error);
+	return judge(guarding, report);
+}
+
+static enum guard_exit begin(struct guarding *guarding, const char *digest)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(json_t) begun = guard_link_request(guarding->invocation->config,
+						     &guarding->request, digest, &error);
+
+	if (!begun)
+		return refrain(guarding,
+			       client_was_refused(error, "plan_changed") ? GUARD_EXIT_REFUSED
+									 : GUARD_EXIT_UNKNOWN,
+			       error->message);
+	interruptions_catch();
+	guarding->link =
+		guard_link_create(guarding->invocation->config, json_get_amount(begun, "id"));
+	const enum guard_exit status = run_shielded(guarding);
+	guard_link_destroy(guarding->link);
+	interruptions_release();
+	return status;
+}
+
+static void print_forecast(const struct guarding *guarding)
+{
+	const struct forecast *forecast = guarding->forecast;
+
+	preflight_print(guarding->invocation, forecast);
+	if (forecast->basis != BASIS_REHEARSAL)
+		print_line("No slurmctld was rehearsed, so only known defects are foreseen");
+	else if (!guarding->invocation->options.slurmctld &&
+		 rebuild_kinds_have(guarding->command.triggers, REBUILD_RESTART))
+		print_line("If the command starts another slurmctld than %s, give --slurmctld",
+			   forecast->slurmctld);
+	if (forecast->hazards->len && !forecast_objection(forecast))
+		print_line("That is the forecast without a guard. The plan has what a drain can "
+			   "prevent.");
+	if (!guarding->command.recognised)
+		print_line("The command is not recognised as a reconfigure or a restart. It is "
+			   "guarded as if it were either; whatever else it does or edits is not "
+			   "checked.");
+}
+
+static void print_plan(const struct guarding *guarding, const json_t *plan)
+{
+	print_line("Plan:");
+	print_planned_steps(plan);
+	print_line("   Action=run TimeLimitSeconds=%" G_GINT64_FORMAT,
+		   guarding->request.timeout_seconds);
+	print_line("      %s", guarding->command.text);
+	print_line("   Action=audit");
+	print_line("      wait for the controller and the nodes, audit all, and lift our drains of "
+		   "sound nodes");
+}
+
+static const json_t *find_exposure(const json_t *answer)
+{
+	const json_t *plan = json_object_get(answer, "plan");
+
+	for (size_t i = 0; i < json_array_size(plan); i++)
+		if (g_strcmp0(json_get_text(json_array_get(plan, i), "risk"),
+			      risk_names[RISK_EXPOSED]) == 0)
+			return json_array_get(plan, i);
+	return NULL;
+}
+
+static json_t *ask_for_plan(const struct guarding *guarding, GError **error)
+{
+	for (int tries = 1;; tries++, g_usleep(PLAN_PAUSE_US)) {
+		json_t *answer = guard_link_request(guarding->invocation->config,
+						    &guarding->request, NULL, error);
+		if (tries == PLAN_TRIES || !json_get_flag(find_exposure(answer), "for_now"))
+			return answer;
+		json_decref(answer);
+	}
+}
+
+static enum guard_exit plan_and_ask(struct guarding *guarding)
+{
+	const struct options *options = &guarding->invocation->options;
+	g_autoptr(GError) error = NULL;
+
+	note_risks(guarding);
+	g_autoptr(json_t) answer = ask_for_plan(guarding, &error);
+	if (!answer)
+		return refrain(guarding, GUARD_EXIT_UNKNOWN, error->message);
+
+	json_t *plan = json_object_get(answer, "plan");
+	const char *objection = forecast_objection(guarding->forecast);
+	objection = objection ? objection : json_get_text(find_exposure(answer), "why");
+	json_object_set(guarding->document, "plan", plan);
+	if (speaks(guarding) || (!options->json && !options->yes))
+		print_plan(guarding, plan);
+	if (objection && !options->force)
+		return refuse(guarding, objection);
+	if (objection)
+		print_warning("--force is given, though %s", objection);
+	if (options->dry_run)
+		return conclude(guarding, GUARD_EXIT_OK, "this was a dry run, so nothing was done");
+	if (!options->yes && !confirm("Carry this out?"))
+		return refrain(guarding, GUARD_EXIT_REFUSED, "answer 'y' or give --yes");
+	return begin(guarding, json_get_text(answer, "digest"));
+}
+
+static bool read_arguments(struct guarding *guarding, GError **error)
+{
+	const struct invocation *invocation = guarding->invocation;
+	const struct options *options = &invocation->options;
+	guint64 timeout = DEFAULT_TIMEOUT_SECONDS;
+
+	/* Without the dashes, the command's options would be taken for ours. */
+	if (!invocation->word_count || invocation->word_count != invocation->words_after_dashes)
+		return fail(error, "usage: " USAGE);
+	if (options->json && !options->yes && !options->dry_run)
+		return fail(error, "with --json, give --dry-run or --yes");
+	if (options->timeout && !g_ascii_string_to_unsigned(options->timeout, 10, 1,
+							    GUARD_TIMEOUT_LIMIT, &timeout, NULL))
+		return fail(error, "--timeout takes from 1 to %d seconds, not '%.60s'",
+			    GUARD_TIMEOUT_LIMIT, options->timeout);
+	if (!guarded_command_init(&guarding->command, invocation->words, error))
+		return false;
+	guarding->request.command = guarding->command.text;
+	guarding->request.threat.triggers = guarding->command.triggers;
+	guarding->request.timeout_seconds = (int64_t)timeout;
+	guarding->request.force = options->force;
+	return true;
+}
+
+/* Before a rehearsal, which takes a while on a large cluster. */
+static bool daemon_answers(const struct config *config, GError **error)
+{
+	g_autoptr(json_t) request = json_pack("{ss}", "command", "ping");
+	g_autoptr(json_t) answer = client_ask(config, request, error);
+
+	return answer != NULL;
+}
+
+static enum guard_exit guard(struct guarding *guarding)
+{
+	const struct invocation *invocation = guarding->invocation;
+	g_autoptr(GError) error = NULL;
+
+	if (!read_arguments(guarding, &error))
+		return conclude(guarding, GUARD_EXIT_UNKNOWN, "%s", error->message);
+	if (!daemon_answers(invocation->config, &error) ||
+	    !(guarding->forecast = rehearse(invocation, &error)))
+		return refrain(guarding, GUARD_EXIT_UNKNOWN, error->message);
+	json_object_set_new(guarding->document, "preflight", preflight_to_json(guarding->forecast));
+	if (speaks(guarding))
+		print_forecast(guarding);
+
+	const char *objection = forecast_objection(guarding->forecast);
+	return objection && !invocation->options.force ? refuse(guarding, objection)
+						       : plan_and_ask(guarding);
+}
+
+static json_t *command_to_json(const struct guarding *guarding)
+{
+	const struct command_result *result = &guarding->result;
+
+	return json_pack("{so sb ss so}", "text", json_text(guarding->command.text), "recognised",
+			 guarding->command.recognised, "end", command_end_names[result->end],
+			 "exit_status",
+			 result->exit_status < 0 ? json_null() : json_integer(result->exit_status));
+}
+
+enum outcome command_guard(const struct invocation *invocation)
+{
+	g_autoptr(json_t) document = json_object();
+	g_autoptr(GHashTable) risks = risks_create();
+	struct guarding guarding = {.invocation = invocation,
+				    .request = {.threat = {.rehearsed = risks}},
+				    .result = {.exit_status = -1},
+				    .document = document};
+	const enum guard_exit status = guard(&guarding);
+
+	json_object_set_new(document, "command", command_to_json(&guarding));
+	json_set_number(document, "status", status);
+	if (invocation->options.json)
+		print_json(invocation, document);
+	/* An output that has broken must not turn the status into one that says "not run". */
+	if (guarding.result.end != COMMAND_NOT_RUN && (fflush(stdout) != 0 || ferror(stdout))) {
+		perror("sledger: standard output");
+		clearerr(stdout);
+	}
+	g_free(guarding.result.how);
+	forecast_destroy(guarding.forecast);
+	guarded_command_clear(&guarding.command);
+	return (enum outcome)status;
+}

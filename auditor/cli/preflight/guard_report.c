@@ -1,0 +1,121 @@
+#include "auditor/cli/preflight/guard_report.h"
+
+#include "auditor/cli/frame/output.h"
+#include "auditor/cli/frame/records.h"
+#include "auditor/cli/frame/steps.h"
+
+void guard_print_results(const json_t *report, const char *action)
+{
+	const json_t *results = json_object_get(report, "results");
+
+	for (size_t i = 0; i < json_array_size(results); i++) {
+		const json_t *result = json_array_get(results, i);
+		const char *event = json_get_text(result, "event");
+		if (g_strcmp0(json_get_text(result, "action"), action) != 0)
+			continue;
+		if (g_strcmp0(event, "done") == 0)
+			print_line("%s is %s", json_get_text(result, "node"),
+				   g_str_equal(action, "drain") ? "drained" : "back in service");
+		else
+			print_line("The %s of %s: %s, %s", action, json_get_text(result, "node"),
+				   event, json_get_text(result, "detail"));
+	}
+}
+
+static void print_findings_under(const json_t *audit, const char *key, const char *heading)
+{
+	const json_t *findings = json_object_get(audit, key);
+
+	if (json_array_size(findings))
+		print_line("%s:", heading);
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		g_autofree char *fields = format_fields(
+			finding, "FindingId=id Kind=kind NodeName=?node Subject=?subject "
+				 "Resource=?resource");
+		print_line("   %s", fields);
+		if (g_strcmp0(json_get_text(finding, "state"), "open") == 0)
+			print_line("      %s", json_get_text(finding, "detail"));
+	}
+}
+
+void guard_print_audit(const json_t *report)
+{
+	const json_t *audit = json_object_get(report, "audit");
+	const json_t *nodes = json_object_get(audit, "nodes");
+	const json_t *invalid = json_object_get(audit, "invalid");
+
+	if (!audit)
+		return;
+	print_line("%s; Slurm %s, nodes audited: %u, unverified: %u",
+		   json_get_flag(audit, "rebuilt") ? "The controller has recomputed its counters"
+						   : "No reconfigure or restart was seen",
+		   json_get_text(audit, "slurm_version"), json_get_u32(nodes, "audited"),
+		   json_get_u32(nodes, "unverified"));
+	print_findings_under(audit, "cured", "Cured");
+	print_findings_under(audit, "unconfirmed",
+			     "Not confirmed until the next job with that GRES starts there");
+	print_findings_under(audit, "remaining", "Not cured");
+	print_findings_under(audit, "foretold", "New, as foretold");
+	print_findings_under(audit, "new",
+			     "New, and not foretold ('sledger explain ID' tells more)");
+	for (size_t i = 0; i < json_array_size(invalid); i++) {
+		const char *reason = json_get_text(json_array_get(invalid, i), "reason");
+		print_line("%s came back invalid: %s",
+			   json_get_text(json_array_get(invalid, i), "node"),
+			   reason && !g_str_has_prefix(reason, "sledger:")
+				   ? reason
+				   : "slurmctld's log has the reason");
+	}
+	if (json_get_text(audit, "unregistered"))
+		print_line("Not registered again: %s", json_get_text(audit, "unregistered"));
+}
+
+void guard_print_drains(const json_t *report)
+{
+	const json_t *drains = json_object_get(report, "drains");
+
+	guard_print_results(report, "lift");
+	for (size_t i = 0; i < json_array_size(drains); i++) {
+		print_line("%s stays drained:", json_get_text(json_array_get(drains, i), "node"));
+		print_clauses(json_get_text(json_array_get(drains, i), "why"));
+	}
+}
+
+static bool has_harmful(const json_t *findings)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		if (outcome_of_finding(json_array_get(findings, i)) != OUTCOME_OK)
+			return true;
+	return false;
+}
+
+static bool lists_node(const json_t *findings, const char *node)
+{
+	for (size_t i = 0; i < json_array_size(findings); i++)
+		if (g_strcmp0(json_get_text(json_array_get(findings, i), "node"), node) == 0)
+			return true;
+	return false;
+}
+
+const char *guard_surprise(const json_t *report, bool expects_rebuild)
+{
+	const json_t *audit = json_object_get(report, "audit");
+	const json_t *drains = json_object_get(report, "drains");
+
+	if (has_harmful(json_object_get(audit, "new")))
+		return "there are findings that were not foretold";
+	if (json_array_size(json_object_get(audit, "invalid")))
+		return "nodes came back invalid";
+	if (json_get_text(audit, "unregistered"))
+		return "nodes have not registered again";
+	if (expects_rebuild && !json_get_flag(audit, "rebuilt"))
+		return "the controller shows no sign of it";
+	for (size_t i = 0; i < json_array_size(drains); i++) {
+		const char *node = json_get_text(json_array_get(drains, i), "node");
+		if (!lists_node(json_object_get(audit, "foretold"), node) &&
+		    !lists_node(json_object_get(audit, "remaining"), node))
+			return "a drain could not be lifted";
+	}
+	return NULL;
+}

@@ -1,0 +1,240 @@
+#include "auditor/cli/preflight/guarded_command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "auditor/cli/frame/invocation.h"
+#include "auditor/common/clock.h"
+#include "protocol/json/guard_json.h"
+#include "state/base/error.h"
+
+enum {
+	POLL_US = 20000,
+	KILL_PATIENCE_MS = 5000, /* after SIGTERM, and again after SIGKILL */
+};
+
+const char *const command_end_names[] = {"not_run", "not_started", "succeeded", "failed",
+					 "timed_out"};
+
+static bool is_program(const char *word, const char *name)
+{
+	g_autofree char *base = word ? g_path_get_basename(word) : NULL;
+
+	return g_strcmp0(base, name) == 0;
+}
+
+static bool is_controller_unit(const char *word)
+{
+	return g_str_equal(word, "slurmctld") || g_str_equal(word, "slurmctld.service");
+}
+
+static uint32_t triggers_of_verb(const char *verb)
+{
+	if (g_str_equal(verb, "restart") || g_str_equal(verb, "try-restart"))
+		return REBUILD_BIT(REBUILD_RESTART);
+	return g_str_equal(verb, "reload") ? REBUILD_BIT(REBUILD_RECONFIGURE) : 0;
+}
+
+/* Only the plain forms: an option can aim a command at another cluster or host. */
+static uint32_t recognise(char *const *words)
+{
+	words += is_program(words[0], "sudo");
+	const guint count = g_strv_length((char **)words);
+
+	if (count == 2 && is_program(words[0], "scontrol") &&
+	    keyword_matches(words[1], "reconfigure", strlen("rec")))
+		return REBUILD_BIT(REBUILD_RECONFIGURE);
+	if (count == 3 && is_program(words[0], "systemctl") && is_controller_unit(words[2]))
+		return triggers_of_verb(words[1]);
+	if (count == 3 && is_program(words[0], "service") && is_controller_unit(words[1]))
+		return triggers_of_verb(words[2]);
+	return 0;
+}
+
+static char *word_command(char *const *words)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; words[i]; i++) {
+		const bool plain = *words[i] && !strpbrk(words[i], " \t\n'\"\\$&|;<>()*?`");
+		g_autofree char *word = plain ? g_strdup(words[i]) : g_shell_quote(words[i]);
+		g_string_append_printf(text, "%s%s", i ? " " : "", word);
+	}
+	char *valid = g_utf8_make_valid(text->str, -1);
+	if (strlen(valid) > GUARD_TEXT_LIMIT)
+		memcpy(g_utf8_find_prev_char(valid, valid + GUARD_TEXT_LIMIT - strlen("...")),
+		       "...", sizeof "...");
+	return valid;
+}
+
+bool guarded_command_init(struct guarded_command *command, char *const *words, GError **error)
+{
+	const uint32_t triggers = recognise(words);
+
+	*command = (struct guarded_command){words, g_find_program_in_path(words[0]),
+					    word_command(words), triggers != 0,
+					    triggers ? triggers : ANY_REBUILD};
+	return command->program ||
+	       fail(error, "there is no program '%.200s'%s", words[0],
+		    strchr(words[0], ' ') ? "; guard uses no shell, so give each word by itself"
+					  : "");
+}
+
+void guarded_command_clear(struct guarded_command *command)
+{
+	g_free(command->program);
+	g_free(command->text);
+}
+
+static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGPIPE};
+static struct sigaction before_catching[G_N_ELEMENTS(caught)];
+static volatile sig_atomic_t interruption;
+
+static void on_signal(int number)
+{
+	if (number != SIGTSTP && number != SIGPIPE)
+		interruption = number;
+}
+
+void interruptions_catch(void)
+{
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+	interruption = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(caught); i++) {
+		sigaction(caught[i], NULL, &before_catching[i]);
+		if (before_catching[i].sa_handler != SIG_IGN) /* as under nohup */
+			sigaction(caught[i], &action, NULL);
+	}
+}
+
+void interruptions_release(void)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(caught); i++)
+		sigaction(caught[i], &before_catching[i], NULL);
+}
+
+int interruption_take(void)
+{
+	const int number = interruption;
+
+	if (number)
+		interruption = 0;
+	return number;
+}
+
+/* Returns an errno value. */
+static int spawn(const struct guarded_command *command, bool output_to_stderr, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	if (output_to_stderr)
+		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+	const int failure =
+		posix_spawn(pid, command->program, &actions, &attributes, command->words, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return failure;
+}
+
+struct run {
+	pid_t pid;
+	int terminal; /* -1 unless it is lent to the command */
+	int status;
+};
+
+/* A command that asks for a password stops, since its group is not the terminal's. */
+static void resume(struct run *run)
+{
+	const int terminal = run->terminal < 0 ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
+
+	if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp() && tcsetpgrp(terminal, run->pid) == 0)
+		run->terminal = terminal;
+	else if (terminal >= 0)
+		close(terminal);
+	if (run->terminal >= 0)
+		kill(-run->pid, SIGCONT);
+}
+
+static void take_terminal_back(const struct run *run)
+{
+	const sighandler_t before = signal(SIGTTOU, SIG_IGN);
+
+	tcsetpgrp(run->terminal, getpgrp());
+	(void)signal(SIGTTOU, before);
+	close(run->terminal);
+}
+
+/* Returns whether it has ended. */
+static bool await_end(struct run *run, int64_t patience_ms)
+{
+	const int64_t limit_ms = clock_now().steady_ms + patience_ms;
+
+	for (;; g_usleep(POLL_US)) {
+		const int number = interruption_take();
+		if (number)
+			kill(-run->pid, number);
+		if (waitpid(run->pid, &run->status, WNOHANG | WUNTRACED) == run->pid) {
+			if (!WIFSTOPPED(run->status))
+				return true;
+			resume(run);
+		}
+		if (clock_now().steady_ms >= limit_ms)
+			return false;
+	}
+}
+
+/* What it has started must not act once the drains are lifted. */
+static void end_group(struct run *run)
+{
+	kill(-run->pid, SIGTERM);
+	kill(-run->pid, SIGCONT);
+	const bool ended = await_end(run, KILL_PATIENCE_MS);
+	kill(-run->pid, SIGKILL);
+	if (!ended)
+		await_end(run, KILL_PATIENCE_MS);
+}
+
+static struct command_result result_of(int status)
+{
+	if (WIFSIGNALED(status))
+		return (struct command_result){COMMAND_FAILED, -1,
+					       g_strdup_printf("was ended by signal %d (%s)",
+							       WTERMSIG(status),
+							       g_strsignal(WTERMSIG(status)))};
+	return (struct command_result){
+		WEXITSTATUS(status) ? COMMAND_FAILED : COMMAND_SUCCEEDED, WEXITSTATUS(status),
+		g_strdup_printf("exited with status %d", WEXITSTATUS(status))};
+}
+
+struct command_result guarded_command_run(const struct guarded_command *command,
+					  int64_t timeout_seconds, bool output_to_stderr)
+{
+	struct run run = {.terminal = -1};
+	const int failure = spawn(command, output_to_stderr, &run.pid);
+
+	if (failure)
+		return (struct command_result){
+			COMMAND_NOT_STARTED, -1,
+			g_strconcat("could not be started: ", g_strerror(failure), NULL)};
+
+	const bool ended = await_end(&run, timeout_seconds * SECOND_MS);
+	if (!ended)
+		end_group(&run);
+	if (run.terminal >= 0)
+		take_terminal_back(&run);
+	return ended ? result_of(run.status)
+		     : (struct command_result){
+			       COMMAND_TIMED_OUT, -1,
+			       g_strdup_printf("had not ended after %" G_GINT64_FORMAT
+					       " s, and was killed",
+					       timeout_seconds)};
+}

@@ -1,0 +1,19 @@
+/* Preflight's forecast as a value, for the commands that act on it. */
+#pragma once
+
+#include "auditor/cli/frame/invocation.h"
+#include "auditor/cli/preflight/preflight_request.h"
+#include "state/rehearsal/forecast.h"
+
+/* Blocks. NULL if nothing can be told: the controller cannot be read, or hides its jobs. */
+struct forecast *preflight_run(const struct preflight_request *request, GError **error);
+
+/* Of the installed configuration as it is now, to compare with a forecast's. For g_free(). */
+char *preflight_fingerprint(const struct config *config);
+
+/* What `sledger preflight` prints: with --json, and without. The second heeds --quiet. */
+json_t *preflight_to_json(const struct forecast *forecast);
+void preflight_print(const struct invocation *invocation, const struct forecast *forecast);
+
+/* Critical if a job would end or the controller would not start; a warning for other hazards. */
+enum outcome preflight_outcome(const struct forecast *forecast);

@@ -1,0 +1,353 @@
+#include "auditor/daemon/wiring/requests.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "auditor/common/clock.h"
+#include "auditor/daemon/wiring/explanations.h"
+#include "auditor/daemon/wiring/listings.h"
+#include "auditor/daemon/wiring/persistence.h"
+#include "auditor/daemon/wiring/repairer.h"
+#include "auditor/daemon/wiring/summarizer.h"
+#include "protocol/json/repair_json.h"
+#include "protocol/json/stored_job.h"
+#include "protocol/views/status_json.h"
+#include "protocol/views/view_json.h"
+
+enum {
+	NOTE_LIMIT = 1000,
+};
+
+static json_t *ping(const struct call *call)
+{
+	const struct daemon *daemon = call->daemon;
+	const struct audit *audit = daemon->audit;
+	json_t *reply = json_object();
+
+	json_set_text(reply, "status", "up");
+	json_set_text(reply, "version", SLEDGER_VERSION);
+	json_set_number(reply, "pid", getpid());
+	json_set_number(reply, "started", moment_seconds(daemon->started));
+	json_set_text(reply, "cluster", audit_facts(audit)->cluster);
+	json_set_flag(reply, "controller_readable", audit_sees_controller(audit));
+	json_set_number(reply, "open_findings", g_hash_table_size(audit_findings(audit)->open));
+	return reply;
+}
+
+static json_t *show_config(const struct call *call)
+{
+	return json_pack("{so}", "config", config_view(call->daemon->config));
+}
+
+static json_t *show_facts(const struct call *call)
+{
+	return json_pack("{so}", "facts",
+			 controller_facts_to_json(audit_facts(call->daemon->audit)));
+}
+
+json_t *requests_stats(const struct daemon *daemon)
+{
+	json_t *stats = stats_view(daemon->audit, clock_now());
+	g_autoptr(json_t) silences = alerter_silences(daemon->alerter);
+
+	json_set_number(stats, "started", moment_seconds(daemon->started));
+	json_set_number(stats, "undelivered_alerts", outbox_undelivered(daemon->outbox));
+	json_set_amount(stats, "silences", json_array_size(silences));
+	json_set_flag(stats, "munge", gate_has_munge(daemon->gate));
+	json_object_set_new(stats, "accounting", accountant_view(daemon->accountant));
+	json_object_set_new(stats, "runaways", runaway_watch_view(daemon->runaways));
+	json_object_set_new(stats, "log", log_follower_view(daemon->log));
+	json_object_set_new(stats, "interval_seconds",
+			    json_real(clock_seconds(daemon->config->interval_ms)));
+	json_object_set(stats, "repairs", daemon->repair_counts);
+	json_set_number(stats, "drained_nodes",
+			g_hash_table_size(repair_memory_of(daemon->repair)->drains));
+	json_set_flag(stats, "reloaded", daemon->reloaded);
+	return stats;
+}
+
+static json_t *show_stats(const struct call *call)
+{
+	return json_pack("{so}", "stats", requests_stats(call->daemon));
+}
+
+static json_t *health_of(const struct daemon *daemon, const json_t *stats)
+{
+	g_autoptr(json_t) repair = repairer_status(daemon->repairer);
+
+	return json_pack("{sO sO sO sO sO so}", "started", json_object_get(stats, "started"),
+			 "undelivered_alerts", json_object_get(stats, "undelivered_alerts"),
+			 "reloaded", json_object_get(stats, "reloaded"), "follows_log",
+			 json_get_path(stats, "log.followed"), "repair",
+			 json_object_get(repair, "repair"), "silences",
+			 alerter_silences(daemon->alerter));
+}
+
+static json_t *show_status(const struct call *call)
+{
+	const uint32_t limit = json_get_u32(call->request, "limit");
+	g_autoptr(json_t) stats = requests_stats(call->daemon);
+	json_t *status =
+		status_view(call->daemon->audit, repair_memory_of(call->daemon->repair)->drains,
+			    limit ? limit : UINT32_MAX);
+
+	json_set_number(status, "time", moment_seconds(clock_now()));
+	json_object_set(status, "cluster", json_object_get(stats, "cluster"));
+	json_object_set(status, "slurm_version", json_object_get(stats, "slurm_version"));
+	json_object_set_new(status, "coverage",
+			    json_pack("{sO sO sO sO?}", "last_round",
+				      json_object_get(stats, "last_round"), "nodes",
+				      json_object_get(stats, "nodes"), "unverified",
+				      json_object_get(stats, "unverified"), "usage",
+				      json_object_get(stats, "usage")));
+	json_object_set_new(status, "daemon", health_of(call->daemon, stats));
+	return json_pack("{so}", "status", status);
+}
+
+static json_t *watch(const struct call *call)
+{
+	caller_subscribe(call->caller);
+	return NULL;
+}
+
+struct pending_reply {
+	struct caller *caller;
+	json_t *body;
+};
+
+static void on_stored(void *context, bool landed)
+{
+	struct pending_reply *reply = context;
+
+	json_set_flag(reply->body, "stored", landed);
+	caller_reply(reply->caller, reply->body);
+	g_free(reply);
+}
+
+/* Takes over the body. */
+static json_t *reply_once_stored(const struct call *call, json_t *body)
+{
+	struct pending_reply *reply = g_new(struct pending_reply, 1);
+
+	*reply = (struct pending_reply){call->caller, body};
+	store_commit(call->daemon->store, on_stored, reply);
+	return NULL;
+}
+
+static json_t *acknowledge_one(const struct call *call, struct finding *finding)
+{
+	const char *note = json_get_text(call->request, "note");
+
+	finding->acknowledged_at = moment_seconds(clock_now());
+	finding_set_text(&finding->acknowledged_by, g_strdup(caller_user(call->caller)));
+	finding_set_text(&finding->note, g_strdup(note));
+	findings_updated(audit_findings(call->daemon->audit), finding);
+
+	json_t *entry = finding_entry(finding, FINDING_UPDATED, finding->acknowledged_at);
+	json_set_text(entry, "event", "acknowledged");
+	json_set_text(entry, "user", finding->acknowledged_by);
+	json_set_text(entry, "detail", note);
+	persist_history(call->daemon, entry);
+	return finding_to_json(finding);
+}
+
+static json_t *acknowledge(const struct call *call)
+{
+	const struct findings *findings = audit_findings(call->daemon->audit);
+	const uint64_t id = json_get_amount(call->request, "id");
+	const char *note = json_get_text(call->request, "note");
+	struct finding *named = findings_find_id(findings, id);
+	g_autoptr(GPtrArray) members =
+		findings_of_incident(findings, json_get_flag(call->request, "incident") ? id : 0);
+
+	if (!named && !members->len)
+		return control_error("not_found", "there is no finding %" PRIu64, id);
+	if (note && strlen(note) > NOTE_LIMIT)
+		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
+
+	json_t *acknowledged =
+		named ? json_pack("[o]", acknowledge_one(call, named)) : json_array();
+	for (guint i = 0; i < members->len; i++) {
+		struct finding *member = members->pdata[i];
+		if (member->open && !member->acknowledged_at)
+			json_array_append_new(acknowledged, acknowledge_one(call, member));
+	}
+	return reply_once_stored(call, json_pack("{so}", "findings", acknowledged));
+}
+
+static json_t *show_silences(const struct call *call)
+{
+	return json_pack("{so}", "silences", alerter_silences(call->daemon->alerter));
+}
+
+static json_t *reply_to_change(const struct call *call, json_t *body)
+{
+	return json_object_get(body, "error") ? body : reply_once_stored(call, body);
+}
+
+static json_t *silence(const struct call *call)
+{
+	return reply_to_change(call, alerter_silence(call->daemon->alerter, call->request,
+						     call->nodes, caller_user(call->caller)));
+}
+
+static json_t *unsilence(const struct call *call)
+{
+	return reply_to_change(call, alerter_unsilence(call->daemon->alerter, call->request,
+						       call->nodes, caller_user(call->caller)));
+}
+
+static json_t *summarize(const struct call *call)
+{
+	summarizer_request(call->daemon->summarizer, call->caller, call->request);
+	return NULL;
+}
+
+static json_t *first_shares(const struct call *call)
+{
+	const struct ledger_job *job = ledger_find_job(audit_ledger(call->daemon->audit),
+						       json_get_u32(call->request, "job"));
+
+	return json_pack("{so so}", "job", job ? stored_job_first_shares(job) : json_null(),
+			 "booked", job ? stored_job_to_json(job) : json_null());
+}
+
+static json_t *show_repair(const struct call *call)
+{
+	return repairer_status(call->daemon->repairer);
+}
+
+static json_t *plan_repair(const struct call *call)
+{
+	repairer_request(call->daemon->repairer, call->caller, true, call->request);
+	return NULL;
+}
+
+static json_t *repair(const struct call *call)
+{
+	repairer_request(call->daemon->repairer, call->caller, false, call->request);
+	return NULL;
+}
+
+static json_t *plan_guard(const struct call *call)
+{
+	return repairer_request_guard(call->daemon->repairer, call->caller, true, call->request);
+}
+
+static json_t *begin_guard(const struct call *call)
+{
+	return repairer_request_guard(call->daemon->repairer, call->caller, false, call->request);
+}
+
+static json_t *hear_guard(const struct call *call)
+{
+	return repairer_take_guard_word(call->daemon->repairer, call->request);
+}
+
+static json_t *pause_repair(const struct call *call)
+{
+	const int64_t minutes = json_get_u32(call->request, "minutes");
+
+	repairer_pause(call->daemon->repairer,
+		       minutes ? moment_seconds(clock_now()) + minutes * 60 : INT64_MAX,
+		       caller_user(call->caller));
+	return reply_once_stored(call, repairer_status(call->daemon->repairer));
+}
+
+static json_t *resume_repair(const struct call *call)
+{
+	repairer_pause(call->daemon->repairer, 0, caller_user(call->caller));
+	return reply_once_stored(call, repairer_status(call->daemon->repairer));
+}
+
+static void on_receiver_test_finished(void *context, json_t *result)
+{
+	struct daemon *daemon = context;
+
+	receiver_test_destroy(g_steal_pointer(&daemon->receiver_test));
+	caller_reply(daemon->receiver_test_caller, result);
+}
+
+static json_t *test_alerts(const struct call *call)
+{
+	struct daemon *daemon = call->daemon;
+
+	if (daemon->receiver_test)
+		return control_error("busy", "another test of the alerts is under way");
+	daemon->receiver_test_caller = call->caller;
+	daemon->receiver_test =
+		receiver_test_start(daemon->config, audit_facts(daemon->audit)->cluster,
+				    caller_user(call->caller), on_receiver_test_finished, daemon);
+	return NULL;
+}
+
+void requests_stop(struct daemon *daemon)
+{
+	if (daemon->receiver_test)
+		on_receiver_test_finished(daemon,
+					  control_error("unavailable", "sledgerd is stopping"));
+}
+
+static const struct {
+	const char *name;
+	enum access needs;
+	command_handler *handle;
+} commands[] = {
+	{"ping", ACCESS_READ, ping},
+	{"nodes", ACCESS_READ, list_nodes},
+	{"jobs", ACCESS_READ, list_jobs},
+	{"licenses", ACCESS_READ, list_usage},
+	{"associations", ACCESS_READ, list_usage},
+	{"qos", ACCESS_READ, list_usage},
+	{"status", ACCESS_READ, show_status},
+	{"findings", ACCESS_READ, list_findings},
+	{"config", ACCESS_READ, show_config},
+	{"stats", ACCESS_READ, show_stats},
+	{"facts", ACCESS_READ, show_facts},
+	{"history", ACCESS_READ, list_history},
+	{"watch", ACCESS_READ, watch},
+	{"ack", ACCESS_READ, acknowledge},
+	{"explain", ACCESS_READ, explain_finding},
+	{"explain_job", ACCESS_READ, explain_job},
+	{"explain_node", ACCESS_READ, explain_node},
+	{"first_shares", ACCESS_READ, first_shares},
+	{"repair_status", ACCESS_READ, show_repair},
+	{"silences", ACCESS_READ, show_silences},
+	{"summary", ACCESS_READ, summarize},
+	{"silence", ACCESS_ADMIN, silence},
+	{"unsilence", ACCESS_ADMIN, unsilence},
+	{"alert_test", ACCESS_ADMIN, test_alerts},
+	{"plan", ACCESS_ADMIN, plan_repair},
+	{"repair", ACCESS_ADMIN, repair},
+	{"guard_plan", ACCESS_ADMIN, plan_guard},
+	{"guard_begin", ACCESS_ADMIN, begin_guard},
+	{"guard_word", ACCESS_ADMIN, hear_guard},
+	{"pause", ACCESS_ADMIN, pause_repair},
+	{"resume", ACCESS_ADMIN, resume_repair},
+};
+
+static json_t *dispatch(struct daemon *daemon, struct caller *caller, const struct request *request)
+{
+	const char *name = request->command;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (g_strcmp0(name, commands[i].name) != 0)
+			continue;
+		if (!access_allows(caller_access(caller), commands[i].needs))
+			return control_error("denied", "access denied: only root and SlurmUser may "
+						       "repair, guard, silence or send alerts");
+		return commands[i].handle(
+			&(struct call){daemon, caller, request->body, request->nodes});
+	}
+	return control_error("unknown_command", "this sledgerd has no command '%.60s'",
+			     name ? name : "");
+}
+
+void requests_handle(void *context, struct caller *caller, const struct request *request)
+{
+	json_t *reply = dispatch(context, caller, request);
+
+	if (reply)
+		caller_reply(caller, reply);
+}

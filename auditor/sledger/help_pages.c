@@ -1,0 +1,187 @@
+#include "auditor/sledger/help_pages.h"
+
+#include <glib.h>
+
+#define WINDOW_OPTIONS                                                                             \
+	"  -S, --since=TIME       YYYY-MM-DD[THH:MM[:SS]], today or now-2hours\n"                  \
+	"  -E, --until=TIME\n"
+#define FILTER_OPTIONS                                                                             \
+	"      --severity=LIST    critical, warning, info\n"                                       \
+	"      --kind=LIST        undercount, leak, double_booked, hazard, ...\n"                  \
+	"  -u, --user=LIST        about these users' jobs\n" WINDOW_OPTIONS
+#define EVIDENCE_OPTIONS                                                                           \
+	"      --sacct=FILE       saved sacct output, in place of slurmdbd\n"                      \
+	"      --slurm-config=F   saved 'scontrol show config'\n"                                  \
+	"      --kernel-log=[NODELIST=|ALL=]FILE   dmesg, syslog or journalctl; may be repeated\n" \
+	"      --slurmd-log=FILE  may be repeated\n"                                               \
+	"      --boot-time=TIME   of the node, for dmesg without dates\n"
+#define PLUGIN_STATUS "Exit status: 0 clean, 1 warning, 2 critical, 3 could not tell.\n"
+
+static const char *const pages[][2] = {
+	{"status",
+	 "The verdict, then incidents, hazards, drains, lost capacity, coverage and sledgerd's\n"
+	 "health. An incident is all the findings that have one cause. A hazard is harm that the\n"
+	 "next reconfigure or restart would do.\n\n"
+	 "Examples:\n"
+	 "  sledger status\n"
+	 "  sledger status -a      # every incident\n"
+	 "  sledger status -o      # the verdict alone\n"},
+	{"explain",
+	 "For an incident or a finding: the cause, who is hurt and what to do. For a job: why it\n"
+	 "waits, whether it shares what it should not, or how it ended and what is false in its\n"
+	 "record. For a node: what is wrong there and who waits for it.\n\n"
+	 "Options, for a job that has ended:\n" EVIDENCE_OPTIONS "\n"
+	 "Examples:\n"
+	 "  sledger explain 310623205\n"
+	 "  sledger explain job 5_4\n"
+	 "  sledger explain node n1\n"},
+	{"summary",
+	 "Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to\n"
+	 "cure, repairs, and the time that was not seen. By default, the last seven days.\n\n"
+	 "Options:\n" WINDOW_OPTIONS "\n"
+	 "Examples:\n"
+	 "  sledger summary -S today\n"
+	 "  sledger summary -S 2026-12-01 -E 2026-12-08 --json\n"},
+	{"check",
+	 "Compares Slurm's counters with what its jobs hold. It needs no daemon, but takes the\n"
+	 "causes from one that runs.\n\n"
+	 "Options:\n"
+	 "      --nodes=FILE       saved 'scontrol -a -d show node', in place of the controller\n"
+	 "      --jobs=FILE        saved 'scontrol -a -d show job'\n\n"
+	 "Examples:\n"
+	 "  sledger check\n"
+	 "  sledger check --nodes nodes.txt --jobs jobs.txt\n\n" PLUGIN_STATUS},
+	{"preflight",
+	 "Tells which jobs a reconfigure or restart would end, and which counters it would put\n"
+	 "wrong. It can try the change on a sealed copy of the controller. It changes nothing.\n\n"
+	 "Options:\n"
+	 "      --rehearse=WHEN    auto, yes or no: use the sealed copy\n"
+	 "      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
+	 "      --slurmctld=PATH   try this slurmctld, as for an upgrade\n\n"
+	 "Examples:\n"
+	 "  sledger preflight\n"
+	 "  sledger preflight --slurm-conf new/slurm.conf\n"
+	 "  sledger preflight --slurmctld /opt/slurm-26.05/sbin/slurmctld\n\n" PLUGIN_STATUS},
+	{"guard",
+	 "Tries the change on a sealed copy, drains the nodes at risk, runs your command, checks\n"
+	 "the result and lifts the drains. It refuses if a job would end.\n\n"
+	 "Options:\n"
+	 "  -y, --yes              do not ask\n"
+	 "      --dry-run          stop after the plan\n"
+	 "      --force            run the command where guard would refuse\n"
+	 "      --timeout=SECONDS  for the command, and again for the controller (180)\n"
+	 "      --slurmctld=PATH   the slurmctld that the command starts\n\n"
+	 "Examples:\n"
+	 "  sledger guard -- scontrol reconfigure\n"
+	 "  sledger guard --yes -- systemctl restart slurmctld\n\n"
+	 "Exit status: 0 done, 1 done but something needs a look, 2 refused, 3 could not begin;\n"
+	 "see sledger(1) for a command that fails or hangs.\n"},
+	{"repair",
+	 "Shows what would put the counters right, asks, does it and checks the result. It never\n"
+	 "ends a job. 'pause' holds what Repair= would do unasked, and 'resume' ends that.\n\n"
+	 "Options:\n"
+	 "  -y, --yes              do not ask\n"
+	 "      --dry-run          only show the plan\n"
+	 "      --shield           drain the nodes with a hazard, and cure the others\n\n"
+	 "Examples:\n"
+	 "  sledger repair\n"
+	 "  sledger repair pause 60\n"},
+	{"show", "  node [LIST]            Slurm's counters beside what jobs hold\n"
+		 "  job [ID]               what a job holds on each node\n"
+		 "  license [NAME], assoc [ACCOUNT|USER], qos [NAME]\n"
+		 "  findings [ID|LIST]     the open ones; with -a or a time, closed ones too\n"
+		 "  stats, config, repair\n\n"
+		 "Options, for findings:\n" FILTER_OPTIONS "\n"
+		 "Examples:\n"
+		 "  sledger show node n[1-4]\n"
+		 "  sledger show findings --severity=critical\n"
+		 "  sledger show findings -u alice -S today\n"},
+	{"history",
+	 "What jobs took and gave back, when Slurm recomputed its counters, findings and "
+	 "repairs.\n\n"
+	 "Options:\n" FILTER_OPTIONS "      --limit=N          the last N entries (1000)\n\n"
+	 "Examples:\n"
+	 "  sledger history node n1 -S now-2hours\n"
+	 "  sledger history job 5_4\n"
+	 "  sledger history --kind=leak -S today\n"},
+	{"watch", "Prints each entry of the history as it is made, until Ctrl-C.\n\n"
+		  "Examples:\n"
+		  "  sledger watch\n"
+		  "  sledger watch --json\n"},
+	{"ack",
+	 "Ends the reminders about an incident or a finding. It stays open, and its end is still\n"
+	 "alerted. After the word 'finding', an incident's id means only its first finding.\n\n"
+	 "Examples:\n"
+	 "  sledger ack 310623205 ticket 4711\n"},
+	{"silence",
+	 "Holds back new alerts about an incident, a finding or nodes. Audits and repairs go on,\n"
+	 "and so do alerts that sledger itself is blind.\n\n"
+	 "Options:\n"
+	 "      --for=TIME         30minutes, 2hours, 3days\n\n"
+	 "Examples:\n"
+	 "  sledger silence n[1-4] --for 2hours rack move\n"
+	 "  sledger silence        # list them\n"},
+	{"unsilence", "Ends a silence before its time.\n\n"
+		      "Examples:\n"
+		      "  sledger unsilence n[1-4]\n"},
+	{"drains", "Lists the nodes that sledger has drained, and whether each can be resumed.\n\n"
+		   "Examples:\n"
+		   "  sledger drains\n"},
+	{"undrain",
+	 "Resumes nodes that sledger has drained. An admin's own drain is never lifted.\n\n"
+	 "Options:\n"
+	 "  -y, --yes              do not ask\n"
+	 "      --dry-run          only show which\n\n"
+	 "Examples:\n"
+	 "  sledger undrain n2\n"},
+	{"report",
+	 "Writes one HTML file for a ticket: a plot, the events and jobs, the relevant settings\n"
+	 "and, for a known defect, how to reproduce it. With logs, ID is a number from 'scan'.\n\n"
+	 "Options:\n"
+	 "      --output=FILE      or - for standard output\n"
+	 "      --anonymize        replace the names of hosts, users, accounts and partitions\n"
+	 "      --slurm-version=V  for a log that does not give it\n" WINDOW_OPTIONS "\n"
+	 "Examples:\n"
+	 "  sledger report 310623205 --anonymize --output ticket.html\n"
+	 "  sledger report 1 slurmctld.log --output ticket.html\n"},
+	{"defects", "Lists the known ways in which a Slurm miscounts, and how to avoid each.\n\n"
+		    "Examples:\n"
+		    "  sledger defects\n"
+		    "  sledger defects 24.11\n"},
+	{"scan",
+	 "Reads slurmctld's logs, compressed or not, or standard input. It needs no Slurm.\n\n"
+	 "Options:\n"
+	 "      --slurm-version=V  for a log that does not give it\n" WINDOW_OPTIONS "\n"
+	 "Examples:\n"
+	 "  sledger scan /var/log/slurm/slurmctld.log*\n"
+	 "  journalctl -u slurmctld | sledger scan\n\n" PLUGIN_STATUS},
+	{"acct", "Tells whether a job's OUT_OF_MEMORY, MaxRSS and TotalCPU are true, and finds "
+		 "runaways.\n\n"
+		 "Options:\n"
+		 "  -j, --jobs=LIST; -u, --user=LIST; -N, --nodelist=LIST   as for sacct\n"
+		 "  -S, --starttime=TIME; -E, --endtime=TIME                by default, "
+		 "today\n" EVIDENCE_OPTIONS "\n"
+		 "Examples:\n"
+		 "  sledger acct -j 1041\n"
+		 "  sledger acct -S now-7days --kernel-log ALL=kern.log\n\n" PLUGIN_STATUS},
+	{"replay", "Audits what sledgerd has saved in its RecordFile. It needs no Slurm.\n\n"
+		   "Examples:\n"
+		   "  sledger replay -a recording\n\n" PLUGIN_STATUS},
+	{"doctor", "Checks what this user can reach and run, and tells how to mend each fault.\n\n"
+		   "Examples:\n"
+		   "  sudo -u slurm sledger doctor\n\n" PLUGIN_STATUS},
+	{"alert", "Sends a test alert to each receiver, and tells which took it.\n\n"
+		  "Examples:\n"
+		  "  sledger alert test\n"},
+	{"ping", "Exits 0 if sledgerd answers.\n\n"
+		 "Examples:\n"
+		 "  sledger ping\n"},
+};
+
+const char *help_page(const char *command)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(pages); i++)
+		if (g_str_equal(pages[i][0], command))
+			return pages[i][1];
+	g_assert_not_reached();
+}

@@ -1,9 +1,0 @@
-/* Licences, associations and QOS as `show` presents them: the controller beside the ledger. */
-#pragma once
-
-#include "protocol/json/fields.h"
-#include "state/audit/audit.h"
-
-/* An array of the scope's subjects; of those that `name` selects, unless it is NULL. A name selects
- * its subject, the users and rows directly in that, and a user's associations. */
-json_t *usage_subjects_view(const struct audit *audit, const char *scope, const char *name);

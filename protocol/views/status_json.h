@@ -1,0 +1,12 @@
+/* The cluster on one screen: the answer to `status`, but for what only the daemon knows. */
+#pragma once
+
+#include "protocol/views/view_json.h"
+
+/* {"verdict", "incidents", "hazards", "blind", "drains", "lost_capacity"}. Of the
+ * incidents, the gravest come first; no more than `limit` are listed, and "incident_count" has all.
+ */
+json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limit);
+
+/* Adds "jobs_at_risk", "at_risk_users", "jobs_waiting" and "waiting_users". */
+void status_set_hurt(json_t *object, const GPtrArray *findings);

@@ -1,0 +1,437 @@
+#include "state/diagnosis/amount_search.h"
+
+enum {
+	PAIR_LIMIT = 64, /* hypotheses that are also tried two at a time */
+};
+
+struct hypothesis {
+	const struct holding *holding;
+	enum cause cause;
+	bool late; /* a second release long after the job's end */
+};
+
+/* One counter's change over the window. */
+struct movement {
+	const struct balance *balance;
+	const char *gres_name;
+	struct drift before;
+	struct drift after;
+	uint64_t floor;     /* held throughout the window */
+	GArray *transients; /* held for a part of it */
+	bool needs_fault;
+};
+
+struct search {
+	const struct amount_question *input;
+	struct read_stamp from;
+	struct read_stamp until;
+	bool rebuilt;
+	GArray *movements;
+	GArray *hypotheses;
+};
+
+enum fit {
+	FIT_NONE,
+	FIT_PARTLY, /* explains what moved, but the job holds something else that did not move */
+	FIT_WHOLLY,
+};
+
+static bool raises_counter(enum cause cause)
+{
+	return cause == CAUSE_MISSED_RELEASE || cause == CAUSE_DOUBLE_CHARGE;
+}
+
+/* A release takes back everything; the other causes can strike a part of a job. */
+static bool is_release(enum cause cause)
+{
+	return cause == CAUSE_MISSED_RELEASE || cause == CAUSE_DOUBLE_RELEASE;
+}
+
+/* A counter stops at zero, which leaves it short by whatever jobs held at that moment. */
+static bool can_become(const struct movement *movement, int64_t from, int64_t to, bool clamping)
+{
+	if (from == to)
+		return true;
+	return clamping && from < to && to <= 0 && (uint64_t)-to >= movement->floor &&
+	       is_sum_of_some((uint64_t)-to - movement->floor, movement->transients);
+}
+
+static bool amount_fits(const struct search *search, const struct movement *movement,
+			int64_t effect, bool clamping)
+{
+	const int64_t before = movement->before.amount;
+	const int64_t after = movement->after.amount;
+
+	return can_become(movement, before + effect, after, clamping) ||
+	       (effect > 0 && can_become(movement, before, after - effect, clamping)) ||
+	       (search->rebuilt && can_become(movement, effect, after, clamping));
+}
+
+static enum fit devices_fit(const struct movement *movement, const struct hypothesis *tried,
+			    uint32_t count)
+{
+	struct index_set missing =
+		index_set_without(&movement->after.missing, &movement->before.missing);
+	struct index_set extra = index_set_without(&movement->after.extra, &movement->before.extra);
+	enum fit fit = FIT_WHOLLY;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct holding *holding = tried[i].holding;
+		const struct gres_total held =
+			gres_list_total(&holding->share.gres, movement->gres_name);
+		if (!holding->share.gres_known)
+			return index_set_is_empty(raises_counter(tried[i].cause) ? &missing
+										 : &extra)
+				       ? FIT_WHOLLY
+				       : FIT_NONE;
+		if (!held.count)
+			continue;
+		if (raises_counter(tried[i].cause)) {
+			if (held.has_devices &&
+			    !index_set_overlaps(&held.devices, &movement->after.extra))
+				fit = FIT_PARTLY;
+			extra = held.has_devices ? index_set_without(&extra, &held.devices)
+						 : (struct index_set){0};
+			continue;
+		}
+		if (holding->job && !index_set_overlaps(&held.devices, &movement->after.missing))
+			fit = FIT_PARTLY;
+		missing = held.has_devices ? index_set_without(&missing, &held.devices)
+					   : (struct index_set){0};
+	}
+	return index_set_is_empty(&missing) && index_set_is_empty(&extra) ? fit : FIT_NONE;
+}
+
+/* All that can be said of a job whose amount is unknown. */
+static enum fit direction_fit(const struct search *search, const struct movement *movement,
+			      enum cause cause)
+{
+	const int64_t start = search->rebuilt ? 0 : movement->before.amount;
+
+	return !movement->needs_fault || (movement->after.amount > start) == raises_counter(cause)
+		       ? FIT_WHOLLY
+		       : FIT_NONE;
+}
+
+static enum fit movement_fit(const struct search *search, const struct movement *movement,
+			     const struct hypothesis *tried, uint32_t count, bool clamping)
+{
+	int64_t effect = 0;
+	int64_t still_held = 0;
+
+	if (movement->balance->by_device)
+		return devices_fit(movement, tried, count);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct share *share = &tried[i].holding->share;
+		const int64_t amount = (int64_t)share_amount(share, movement->balance->resource);
+		if (!(movement->gres_name ? share->gres_known : share->memory_known))
+			return direction_fit(search, movement, tried->cause);
+		effect += raises_counter(tried[i].cause) ? amount : -amount;
+		still_held += tried[i].holding->job && !raises_counter(tried[i].cause) ? amount : 0;
+	}
+	/* A lost job that has not ended is among those that the counter is short of. */
+	if (amount_fits(search, movement, effect,
+			clamping && (!still_held || -movement->after.amount >= still_held)))
+		return FIT_WHOLLY;
+	return movement->needs_fault ? FIT_NONE : FIT_PARTLY;
+}
+
+static enum fit fit_of(const struct search *search, const struct hypothesis *tried, uint32_t count,
+		       bool clamping)
+{
+	enum fit fit = FIT_WHOLLY;
+
+	for (guint i = 0; i < search->movements->len && fit != FIT_NONE; i++) {
+		const struct movement *movement =
+			&g_array_index(search->movements, struct movement, i);
+		const enum fit here = movement_fit(search, movement, tried, count, clamping);
+		fit = MIN(fit, here);
+	}
+	return fit;
+}
+
+static bool was_in_window(const struct search *search, const struct holding *holding)
+{
+	return holding->began <= search->until.time &&
+	       holding_presence(holding, search->from) != PRESENCE_NO;
+}
+
+static void measure_levels(const struct search *search, struct movement *movement,
+			   const GPtrArray *holdings)
+{
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const uint64_t amount = share_amount(&holding->share, movement->balance->resource);
+		if (!amount || !was_in_window(search, holding))
+			continue;
+		if (holding->job && holding_presence(holding, search->from) == PRESENCE_YES)
+			movement->floor += amount;
+		else
+			g_array_append_val(movement->transients, amount);
+	}
+}
+
+static void movement_clear(void *data)
+{
+	g_array_unref(((struct movement *)data)->transients);
+}
+
+static void measure_movements(struct search *search)
+{
+	const struct amount_question *input = search->input;
+	const GArray *balances = input->live->comparison->balances;
+
+	for (guint i = 0; i < balances->len; i++) {
+		const struct balance *balance = &g_array_index(balances, struct balance, i);
+		if (!drift_snapshot_covers(balance) ||
+		    g_ptr_array_find(input->explained, balance->resource, NULL))
+			continue;
+		struct movement movement = {
+			.balance = balance,
+			.gres_name = resource_gres_name(balance->resource),
+			.before = drift_snapshot_find(input->before, balance->resource),
+			.after = drift_snapshot_find(input->after, balance->resource),
+			.transients = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			.needs_fault = true,
+		};
+		measure_levels(search, &movement, input->live->books->holders);
+		measure_levels(search, &movement, input->live->books->departed);
+		movement.needs_fault = movement_fit(search, &movement, NULL, 0, true) == FIT_NONE;
+		g_array_append_val(search->movements, movement);
+	}
+}
+
+/* Whether a rebuild in the window can have come while the holding lasted. */
+static bool saw_rebuild(const struct search *search, int64_t began, int64_t ended)
+{
+	return rebuilds_between(search->input->live->rebuilds, MAX(began, search->from.time),
+				MIN(ended, search->until.time), search->from.number);
+}
+
+static void propose(struct search *search, const struct holding *holding, enum cause cause,
+		    bool late)
+{
+	const struct hypothesis hypothesis = {holding, cause, late};
+
+	g_array_append_val(search->hypotheses, hypothesis);
+}
+
+static bool is_in_window(const struct search *search, int64_t time)
+{
+	return time && time + 1 >= search->from.time && time <= search->until.time;
+}
+
+static void propose_for_holder(struct search *search, const struct holding *holding)
+{
+	const struct job_record *record = &holding->job->record;
+	/* The turns of gang scheduling leave the counters alone. */
+	const bool turned = !search->input->live->facts->gang &&
+			    record->suspend_time >= record->start_time &&
+			    is_in_window(search, record->suspend_time);
+	const bool resumed = turned && record->phase == JOB_PHASE_RUNNING;
+	const bool resized =
+		job_record_resized(record) && is_in_window(search, record->resize_time);
+
+	/* A job whose own record is wrong needs no rebuild to be miscounted. */
+	if (!record->inconsistency && saw_rebuild(search, holding->began, INT64_MAX))
+		propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
+	else if (resized)
+		propose(search, holding, CAUSE_LOST_ON_RESIZE, false);
+	else if (turned)
+		propose(search, holding, resumed ? CAUSE_LOST_ON_RESUME : CAUSE_EARLY_RELEASE,
+			false);
+	if (resized || resumed)
+		propose(search, holding, CAUSE_DOUBLE_CHARGE, false);
+}
+
+static void gather_hypotheses(struct search *search)
+{
+	const struct subject_books *books = search->input->live->books;
+
+	for (guint i = 0; i < books->holders->len; i++)
+		propose_for_holder(search, books->holders->pdata[i]);
+	for (guint i = 0; i < books->departed->len; i++) {
+		const struct holding *holding = books->departed->pdata[i];
+		/* A job that ran for less than a second is not taken to have met a rebuild. */
+		if (holding->began < holding->ended_latest &&
+		    saw_rebuild(search, holding->began, holding->ended_latest))
+			propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
+		if (holding->ended_earliest >
+		    (search->input->proved_time ? search->input->proved_time : search->until.time))
+			continue;
+		if (was_in_window(search, holding))
+			propose(search, holding, CAUSE_MISSED_RELEASE, false);
+		propose(search, holding, CAUSE_DOUBLE_RELEASE,
+			!holding->completing &&
+				holding->completed + SECOND_RELEASE_SECONDS < search->from.time);
+	}
+}
+
+static bool unplaced_run_could_fit(const struct search *search)
+{
+	const GArray *runs = search->input->live->ledger->unplaced;
+
+	for (guint i = 0; i < runs->len; i++) {
+		const struct unplaced_run *run = &g_array_index(runs, struct unplaced_run, i);
+		const struct holding stand_in = {.share = {.memory_mb = run->memory_mb,
+							   .memory_known = run->memory_mb != 0}};
+		if (run->ended_latest + SECOND_RELEASE_SECONDS >= search->from.time &&
+		    (fit_of(search, &(struct hypothesis){&stand_in, CAUSE_DOUBLE_RELEASE, false}, 1,
+			    true) == FIT_WHOLLY ||
+		     fit_of(search, &(struct hypothesis){&stand_in, CAUSE_MISSED_RELEASE, false}, 1,
+			    true) == FIT_WHOLLY))
+			return true;
+	}
+	return false;
+}
+
+static bool history_is_whole(const struct search *search)
+{
+	const struct amount_question *input = search->input;
+	const int64_t from = search->from.time;
+
+	return input->jobs_known_since <= from && input->live->books->forgotten_until < from &&
+	       !unplaced_run_could_fit(search);
+}
+
+static void collect_fits(const struct search *search, enum fit wanted, bool late, GArray *fits)
+{
+	for (guint i = 0; i < search->hypotheses->len; i++) {
+		const struct hypothesis *tried =
+			&g_array_index(search->hypotheses, struct hypothesis, i);
+		if (tried->late != late || (wanted == FIT_PARTLY && is_release(tried->cause)))
+			continue;
+		if (fit_of(search, tried, 1, true) == wanted)
+			g_array_append_val(fits, *tried);
+	}
+}
+
+/* Two faults at once. Against a job that fits alone, only one defect striking twice counts, and
+ * only if it gives the very amounts. */
+static void collect_pairs(const struct search *search, bool as_rivals, GArray *fits)
+{
+	g_autoptr(GArray) unfit = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
+
+	for (guint i = 0; i < search->hypotheses->len && unfit->len < PAIR_LIMIT; i++) {
+		const struct hypothesis *tried =
+			&g_array_index(search->hypotheses, struct hypothesis, i);
+		if (!tried->late && tried->holding->share.memory_known &&
+		    tried->holding->share.gres_known && fit_of(search, tried, 1, true) == FIT_NONE)
+			g_array_append_val(unfit, *tried);
+	}
+	for (guint i = 0; i < unfit->len; i++) {
+		for (guint k = 0; k < i; k++) {
+			const struct hypothesis pair[] = {
+				g_array_index(unfit, struct hypothesis, i),
+				g_array_index(unfit, struct hypothesis, k)};
+			if (pair[0].holding != pair[1].holding &&
+			    (!as_rivals || pair[0].cause == pair[1].cause) &&
+			    fit_of(search, pair, 2, !as_rivals) == FIT_WHOLLY)
+				g_array_append_vals(fits, pair, 2);
+		}
+	}
+}
+
+/* Whether it fits a counter that moved by an amount that was read, not just for want of one. */
+static bool fits_by_amount(const struct search *search, const struct holding *holding)
+{
+	for (guint i = 0; i < search->movements->len; i++) {
+		const struct movement *movement =
+			&g_array_index(search->movements, struct movement, i);
+		if (movement->needs_fault &&
+		    diagnosis_knows_amount(holding, movement->balance->resource))
+			return true;
+	}
+	return false;
+}
+
+static bool conclude(const struct search *search, struct diagnosis *diagnosis)
+{
+	g_autoptr(GArray) fits = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
+
+	collect_fits(search, FIT_WHOLLY, false, fits);
+	if (!fits->len)
+		collect_fits(search, FIT_WHOLLY, true, fits);
+	const bool partly = !fits->len;
+	if (partly)
+		collect_fits(search, FIT_PARTLY, false, fits);
+	const guint singles = fits->len;
+	collect_pairs(search, singles > 0, fits);
+	if (!fits->len)
+		return false;
+
+	const struct hypothesis *first = &g_array_index(fits, struct hypothesis, 0);
+	bool one_cause = true;
+	bool by_amount = false;
+	for (guint i = 0; i < fits->len; i++) {
+		const struct hypothesis *fit = &g_array_index(fits, struct hypothesis, i);
+		one_cause &= fit->cause == first->cause;
+		by_amount |= fits_by_amount(search, fit->holding);
+		diagnosis_add_suspect(diagnosis, fit->holding);
+	}
+	/* No release by a job that we missed would have spared the other counters. */
+	const bool unseen_job_could_fit = !(partly && singles) && !history_is_whole(search);
+	if (by_amount && !unseen_job_could_fit && one_cause)
+		diagnosis->fault.cause = first->cause;
+	if (by_amount && !unseen_job_could_fit && singles && diagnosis->candidates->len == 1)
+		diagnosis->fault.culprit = first->holding->job_id;
+	return by_amount && singles && !partly && !first->late;
+}
+
+static struct search search_begin(const struct amount_question *question)
+{
+	struct search search = {question,
+				question->from,
+				question->after->read,
+				false,
+				g_array_new(FALSE, FALSE, sizeof(struct movement)),
+				g_array_new(FALSE, FALSE, sizeof(struct hypothesis))};
+
+	search.rebuilt = saw_rebuild(&search, 0, INT64_MAX);
+	g_array_set_clear_func(search.movements, movement_clear);
+	measure_movements(&search);
+	return search;
+}
+
+static void search_end(const struct search *search)
+{
+	g_array_unref(search->movements);
+	g_array_unref(search->hypotheses);
+}
+
+static void list_faulty(const struct search *search, GPtrArray *resources)
+{
+	for (guint i = 0; i < search->movements->len; i++) {
+		const struct movement *movement =
+			&g_array_index(search->movements, struct movement, i);
+		if (movement->needs_fault)
+			g_ptr_array_add(resources, (void *)movement->balance->resource);
+	}
+}
+
+GPtrArray *amount_search_faulty_resources(const struct amount_question *question)
+{
+	const struct search search = search_begin(question);
+	GPtrArray *resources = g_ptr_array_new();
+
+	list_faulty(&search, resources);
+	search_end(&search);
+	return resources;
+}
+
+bool amount_search(const struct amount_question *question, GPtrArray *diagnoses)
+{
+	struct search search = search_begin(question);
+	struct diagnosis *diagnosis = diagnoses_add(diagnoses, search.from, search.until);
+	bool fits = false;
+
+	list_faulty(&search, diagnosis->resources);
+	if (diagnosis->resources->len) {
+		gather_hypotheses(&search);
+		fits = conclude(&search, diagnosis);
+	} else {
+		g_ptr_array_remove(diagnoses, diagnosis);
+	}
+	search_end(&search);
+	return fits;
+}

@@ -1,0 +1,31 @@
+/* Works out, from the amounts alone, which job moved a subject's counters away from the ledger.
+ *
+ * Each job that left, was resumed or resized, or was there during a rebuild, between the last
+ * comparison that was accounted for and the one that differs is tried against all counters. A job
+ * is named only if it alone fits, its amounts were read, and no job can have gone unseen. */
+#pragma once
+
+#include "state/diagnosis/diagnosis.h"
+#include "state/diagnosis/drift_snapshot.h"
+
+/* A second release is put down to a job's end only this long after its Epilog has finished. */
+enum {
+	SECOND_RELEASE_SECONDS = 10
+};
+
+struct amount_question {
+	const struct live_case *live;
+	struct read_stamp from;
+	const struct drift_snapshot *before;
+	const struct drift_snapshot *after;
+	int64_t proved_time; /* the fault had struck by then; 0 if not known better than `after` */
+	int64_t jobs_known_since; /* every job that ended after this has been read */
+	GPtrArray *explained;     /* resources to leave out */
+};
+
+/* The counters whose change neither a rebuild nor a stop at zero explains. The caller frees the
+ * array only. */
+GPtrArray *amount_search_faulty_resources(const struct amount_question *question);
+
+/* Adds a diagnosis if there are any such. Returns whether a job fits the very amounts. */
+bool amount_search(const struct amount_question *question, GPtrArray *diagnoses);

@@ -1,0 +1,368 @@
+#include "state/diagnosis/core_search.h"
+
+#include "state/base/version.h"
+#include "state/defects/core_map.h"
+#include "state/ledger/nodes/job_log.h"
+
+enum {
+	SUSPECT_LIMIT = 12 /* every subset is tried */
+};
+
+/* What it takes to believe that a job is miscounted. */
+enum price {
+	PRICE_LOGGED,  /* Slurm has said so */
+	PRICE_EXCUSED, /* either way is right for it */
+	PRICE_KNOWN,
+	PRICE_CERTAIN,
+	PRICE_POSSIBLE,
+	PRICE_BY_EVENT = 10,
+	PRICE_BY_START = 25,
+};
+
+enum effect {
+	EFFECT_LEFT_OUT,
+	EFFECT_KEPT,
+	EFFECT_GARBLED, /* charged the cores in its record, which are not its own */
+};
+
+struct suspect {
+	const struct holding *holding;
+	enum effect effect;
+	enum price price;
+	enum cause cause;
+	const char *defect;
+};
+
+static bool is_in_window(const struct drift_case *drift, int64_t time)
+{
+	return time && time + 1 >= drift->from.time;
+}
+
+static bool keeps_cores(const struct live_case *live, const struct holding *holding)
+{
+	const bool waits = live->facts->gang && holding->job &&
+			   holding->job->record.phase == JOB_PHASE_SUSPENDED;
+	const enum core_claim claim =
+		waits ? job_core_claim(live->ledger, holding->job) : CORE_CLAIM_UNKNOWN;
+
+	return claim == CORE_CLAIM_UNKNOWN ? live_keeps_cores(live, holding)
+					   : claim == CORE_CLAIM_KEPT;
+}
+
+/* The cause that the job's events in the window would make it, or CAUSE_UNKNOWN if it had none. */
+static enum cause cause_by_event(const struct drift_case *drift, const struct holding *holding)
+{
+	if (!holding->job)
+		return drift_met_departure(drift, holding) ? CAUSE_MISSED_RELEASE : CAUSE_UNKNOWN;
+	const struct job_record *record = &holding->job->record;
+	const bool counted = keeps_cores(drift->live, holding);
+
+	if (drift_met_rebuild(drift, MAX(holding->began, record->suspend_time)))
+		return counted ? CAUSE_LOST_ON_REBUILD : CAUSE_CHARGED_ON_REBUILD;
+	if (is_in_window(drift, record->suspend_time) &&
+	    record->suspend_time >= record->start_time &&
+	    !(drift->live->facts->gang &&
+	      job_was_left_to_the_scheduler(drift->live->ledger, holding->job)))
+		return counted ? CAUSE_LOST_ON_RESUME : CAUSE_DOUBLE_CHARGE;
+	return counted && job_record_resized(record) && is_in_window(drift, record->resize_time)
+		       ? CAUSE_LOST_ON_RESIZE
+		       : CAUSE_UNKNOWN;
+}
+
+static bool drops_cores(enum cause cause)
+{
+	return cause != CAUSE_MISSED_RELEASE && cause != CAUSE_CHARGED_ON_REBUILD &&
+	       cause != CAUSE_DOUBLE_CHARGE;
+}
+
+static const struct fault *known_fault(const GArray *known, const struct holding *holding,
+				       bool dropped)
+{
+	for (guint i = known->len; i-- > 0;) {
+		const struct fault *fault = &g_array_index(known, struct fault, i);
+		if (fault->culprit == holding->job_id && drops_cores(fault->cause) == dropped)
+			return fault;
+	}
+	return NULL;
+}
+
+static void set_defect(struct suspect *suspect, const struct defect *defect, enum price price)
+{
+	suspect->price = price;
+	suspect->cause = defect->cause;
+	suspect->defect = g_intern_static_string(defect->name);
+}
+
+static bool is_excused(const struct live_case *live, const struct holding *holding)
+{
+	return live->facts->gang && holding->job &&
+	       holding->job->record.phase == JOB_PHASE_SUSPENDED &&
+	       job_core_claim(live->ledger, holding->job) == CORE_CLAIM_UNKNOWN;
+}
+
+static void examine(const struct drift_case *drift, const GPtrArray *defects, const GArray *known,
+		    const struct holding *holding, GArray *suspects)
+{
+	const bool counted = keeps_cores(drift->live, holding);
+	const enum overflow overflow =
+		counted ? job_overflow(drift->live->ledger, holding->job) : OVERFLOW_NONE;
+	const struct fault *fault = known_fault(known, holding, counted);
+	const struct defect *garbling = catalogue_find("garbled_expansion");
+	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
+	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT, PRICE_BY_EVENT,
+				  cause_by_event(drift, holding), NULL};
+
+	if (overflow == OVERFLOW_AT_REBUILD) {
+		set_defect(&suspect, catalogue_find("shared_cores"), PRICE_LOGGED);
+	} else if (overflow == OVERFLOW_AT_RESUME) {
+		set_defect(&suspect, catalogue_find("resume_onto_busy_cores"), PRICE_LOGGED);
+	} else if (overflow && holding->job->expanded &&
+		   g_ptr_array_find((GPtrArray *)defects, garbling, NULL)) {
+		set_defect(&suspect, garbling, PRICE_LOGGED);
+	} else if (is_excused(drift->live, holding)) {
+		suspect.price = PRICE_EXCUSED;
+	} else if (fault) {
+		suspect.price = PRICE_KNOWN;
+		suspect.cause = fault->cause;
+		suspect.defect = fault->defect;
+	} else if (found.match && drops_cores(found.defect->cause) == counted) {
+		set_defect(&suspect, found.defect,
+			   found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE);
+	} else if (!suspect.cause && counted && is_in_window(drift, holding->began)) {
+		suspect.price = PRICE_BY_START;
+		suspect.cause = CAUSE_MISCOUNTED_AT_START;
+	}
+	if (suspect.cause || suspect.price == PRICE_EXCUSED)
+		g_array_append_val(suspects, suspect);
+	if (!core_map_is_garbled(holding) || !holding->recorded_cores_known)
+		return;
+	/* That Slurm charges what the record says is as sure as its log. */
+	suspect.effect = EFFECT_GARBLED;
+	set_defect(&suspect, garbling, PRICE_LOGGED);
+	g_array_append_val(suspects, suspect);
+}
+
+/* Cores that were not read are taken to be nobody else's. */
+struct core_count {
+	struct index_set known;
+	uint64_t unplaced;
+};
+
+static void count_in(struct core_count *count, const struct holding *holding, bool as_recorded,
+		     uint32_t cpus_per_core)
+{
+	if (as_recorded && holding->recorded_cores_known)
+		index_set_merge(&count->known, &holding->recorded_cores);
+	else if (holding->share.cores_known)
+		index_set_merge(&count->known, &holding->share.cores);
+	else
+		count->unplaced +=
+			MAX((holding->share.cpus + cpus_per_core - 1) / cpus_per_core, 1);
+}
+
+static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct holding *holding,
+		      enum effect effect)
+{
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (chosen >> i & 1 && suspect->holding == holding && suspect->effect == effect)
+			return true;
+	}
+	return false;
+}
+
+/* CPUAlloc, if just the chosen suspects are miscounted. */
+static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects, uint32_t chosen)
+{
+	const struct node_reading *node = drift->live->node;
+	const uint32_t cpus_per_core = MAX(node->cpus_per_core, 1);
+	struct core_count count = {0};
+
+	for (guint i = 0; i < drift->live->books->holders->len; i++) {
+		const struct holding *holding = live_holder(drift->live, i);
+		if (keeps_cores(drift->live, holding) &&
+		    !is_chosen(suspects, chosen, holding, EFFECT_LEFT_OUT))
+			count_in(&count, holding,
+				 is_chosen(suspects, chosen, holding, EFFECT_GARBLED),
+				 cpus_per_core);
+	}
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (chosen >> i & 1 && suspect->effect == EFFECT_KEPT)
+			count_in(&count, suspect->holding,
+				 !suspect->holding->job ||
+					 is_chosen(suspects, chosen, suspect->holding,
+						   EFFECT_GARBLED),
+				 cpus_per_core);
+	}
+	return (int64_t)MIN(index_set_count(&count.known) + count.unplaced, node->usable_cores) *
+	       cpus_per_core;
+}
+
+/* The suspects that are in all the cheapest explanations, and those that are in any. An
+ * explanation has no suspect that it can do without. */
+struct explanations {
+	uint32_t in_all;
+	uint32_t in_any;
+};
+
+/* One job can be a suspect in two ways. */
+static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
+{
+	uint32_t all = 0;
+
+	for (guint i = 0; i < suspects->len; i++)
+		for (guint k = 0; chosen >> i & 1 && k < suspects->len; k++)
+			all |= (uint32_t)(g_array_index(suspects, struct suspect, k).holding ==
+					  g_array_index(suspects, struct suspect, i).holding)
+			       << k;
+	return all;
+}
+
+/* One rebuild or one crowded core strikes several jobs at once, so two that a defect fits are no
+ * less likely than one. Faults that no defect fits are taken to come singly. */
+static uint32_t price_of(const GArray *suspects, uint32_t chosen)
+{
+	uint32_t dearest_defect = 0;
+	uint32_t others = 0;
+
+	for (guint i = 0; i < suspects->len; i++) {
+		const enum price price = g_array_index(suspects, struct suspect, i).price;
+		if (!(chosen >> i & 1))
+			continue;
+		if (price == PRICE_BY_EVENT || price == PRICE_BY_START)
+			others += price;
+		else
+			dearest_defect = MAX(dearest_defect, (uint32_t)price);
+	}
+	return dearest_defect + others;
+}
+
+static struct explanations explain_difference(const struct drift_case *drift,
+					      const GArray *suspects)
+{
+	const struct balance *balance = drift->balance;
+	const int64_t right = cpus_with(drift, suspects, 0);
+	bool suffices[1U << SUSPECT_LIMIT] = {false}; /* these suspects, or some of them */
+	struct explanations best = {0};
+	uint32_t lowest = UINT32_MAX;
+
+	for (uint32_t chosen = 1; chosen < 1U << suspects->len; chosen++) {
+		for (guint i = 0; i < suspects->len; i++)
+			suffices[chosen] |= suffices[chosen & ~(1U << i)];
+		const uint32_t price = price_of(suspects, chosen);
+		if (suffices[chosen] || price > lowest)
+			continue;
+		const int64_t mended =
+			(int64_t)balance->controller + right - cpus_with(drift, suspects, chosen);
+		if (mended < (int64_t)balance->low || mended > (int64_t)balance->high)
+			continue;
+		if (price < lowest)
+			best = (struct explanations){UINT32_MAX, 0};
+		best.in_all &= with_same_holdings(suspects, chosen);
+		best.in_any |= chosen;
+		suffices[chosen] = true;
+		lowest = price;
+	}
+	return best;
+}
+
+static int compare_prices(const void *a, const void *b)
+{
+	return (int)((const struct suspect *)a)->price - (int)((const struct suspect *)b)->price;
+}
+
+static void gather_suspects(const struct drift_case *drift, const GArray *known, GArray *suspects)
+{
+	g_autoptr(GPtrArray) defects = catalogue_for(version_number(drift->live->facts->version));
+	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
+
+	for (guint i = 0; i < holdings->len; i++)
+		examine(drift, defects, known, holdings->pdata[i], suspects);
+	g_array_sort(suspects, compare_prices);
+	if (suspects->len <= SUSPECT_LIMIT)
+		return;
+	/* Leaving out only some of a price would single out the others. */
+	const enum price too_many = g_array_index(suspects, struct suspect, SUSPECT_LIMIT).price;
+	while (suspects->len &&
+	       g_array_index(suspects, struct suspect, suspects->len - 1).price >= too_many)
+		g_array_set_size(suspects, suspects->len - 1);
+}
+
+static struct diagnosis *add(const struct drift_case *drift, GPtrArray *diagnoses)
+{
+	struct diagnosis *diagnosis = diagnoses_add(diagnoses, drift->from, drift->until);
+
+	g_ptr_array_add(diagnosis->resources, (void *)resource_cpu());
+	return diagnosis;
+}
+
+/* Whether a job whose cores we do not know can have left in the window. It would fit anything. */
+static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jobs_known_since)
+{
+	const struct subject_books *books = drift->live->books;
+	const GArray *unplaced = drift->live->ledger->unplaced;
+
+	for (guint i = 0; i < books->departed->len; i++)
+		if (drift_met_departure(drift, books->departed->pdata[i]) &&
+		    !diagnosis_knows_amount(books->departed->pdata[i], resource_cpu()))
+			return true;
+	for (guint i = 0; i < unplaced->len; i++)
+		if (g_array_index(unplaced, struct unplaced_run, i).ended_latest >=
+		    drift->from.time)
+			return true;
+	return jobs_known_since > drift->from.time || books->forgotten_until >= drift->from.time;
+}
+
+static bool is_proved(const struct drift_case *drift, const struct suspect *suspect,
+		      int64_t jobs_known_since)
+{
+	if (suspect->price == PRICE_LOGGED || suspect->price == PRICE_KNOWN ||
+	    suspect->price == PRICE_CERTAIN)
+		return true;
+	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
+		return false;
+	/* Where cores are shared, the end of a job can lay bare that an older one was left out. */
+	if (suspect->price == PRICE_BY_START)
+		return suspect->holding->job->record.core_rows <= 1 &&
+		       !core_map_has_overlap(drift->live->books);
+	if (drops_cores(suspect->cause))
+		return suspect->defect || !core_map_has_overlap(drift->live->books);
+	/* A job that kept its memory too is the one, if the memory has singled it out. And where
+	 * cores are shared, the end of a job can lay bare the leak of a forgotten one. */
+	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
+	return (!memory || memory->verdict != VERDICT_ABOVE) &&
+	       (suspect->defect || (suspect->holding->core_rows <= 1 &&
+				    !unknown_job_may_have_left(drift, jobs_known_since)));
+}
+
+void core_search(const struct drift_case *drift, const GArray *known, int64_t jobs_known_since,
+		 GPtrArray *diagnoses)
+{
+	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
+	const bool short_of_cores = drift->balance->verdict == VERDICT_BELOW;
+	struct diagnosis *open = NULL; /* of those that are not singled out */
+	const guint before = diagnoses->len;
+
+	gather_suspects(drift, known, suspects);
+	const struct explanations found = explain_difference(drift, suspects);
+	for (guint i = 0; i < suspects->len; i++) {
+		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+		if (!(found.in_any >> i & 1) || suspect->price == PRICE_EXCUSED ||
+		    suspect->effect == (short_of_cores ? EFFECT_KEPT : EFFECT_LEFT_OUT))
+			continue;
+		const bool named =
+			found.in_all >> i & 1 && is_proved(drift, suspect, jobs_known_since);
+		struct diagnosis *diagnosis = named || !open ? add(drift, diagnoses) : open;
+		const bool first = !diagnosis->suspects->len;
+		struct fault *fault = &diagnosis->fault;
+		fault->cause =
+			first || fault->cause == suspect->cause ? suspect->cause : CAUSE_UNKNOWN;
+		fault->defect = first || fault->defect == suspect->defect ? suspect->defect : NULL;
+		fault->culprit = named ? suspect->holding->job_id : 0;
+		diagnosis_add_suspect(diagnosis, suspect->holding);
+		open = named ? open : diagnosis;
+	}
+	if (diagnoses->len == before)
+		add(drift, diagnoses);
+}

@@ -1,0 +1,37 @@
+/* What a search for the cause of a drift is given, what it finds, and how a finding tells it. */
+#pragma once
+
+#include "state/defects/catalogue.h"
+#include "state/findings/finding.h"
+
+struct diagnosis {
+	struct fault fault;
+	GArray *candidates;   /* of uint32_t */
+	GPtrArray *suspects;  /* their holdings; valid until the ledger changes */
+	GPtrArray *resources; /* the counters that the fault moved */
+	int64_t since;        /* the books were last accounted for */
+};
+
+/* An array that owns them. */
+GPtrArray *diagnoses_create(void);
+
+/* Adds one without a cause, for a fault that came between the two reads. */
+struct diagnosis *diagnoses_add(GPtrArray *diagnoses, struct read_stamp from,
+				struct read_stamp until);
+
+void diagnosis_add_suspect(struct diagnosis *diagnosis, const struct holding *holding);
+void diagnosis_set_defect(struct diagnosis *diagnosis, const struct defect *defect);
+
+/* With no earlier comparison, the counters were last computed afresh at the last rebuild. */
+struct read_stamp diagnosis_window_start(const struct rebuilds *rebuilds, struct read_stamp from,
+					 struct read_stamp until);
+
+/* The present holdings and those that have left. The caller frees the array only. */
+GPtrArray *diagnosis_holdings(const struct subject_books *books);
+
+/* Whether its amount of the resource was read. One that was not fits anything. */
+bool diagnosis_knows_amount(const struct holding *holding, const char *resource);
+
+/* Adds the fault and its story to a finding. A cause that the finding has stays. */
+void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *rebuilds,
+		     struct finding *finding);

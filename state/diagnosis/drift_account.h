@@ -1,0 +1,51 @@
+/* Keeps, for one subject, the window in which its present differences must have arisen, and has
+ * each new one diagnosed once.
+ *
+ * A comparison can agree by chance, or differ for a cause that is noticed only later:
+ *
+ *   we read the facts     a rebuild loses job 7     we read the counter     we read the facts
+ *   no rebuild                                      too low, but why?       there was a rebuild
+ *
+ * So a new difference is diagnosed at the second look, over the window that ended at the first. */
+#pragma once
+
+#include "state/diagnosis/diagnosis.h"
+#include "state/diagnosis/drift_snapshot.h"
+#include "state/diagnosis/judgement.h"
+#include "state/diagnosis/origins.h"
+
+struct drift_account {
+	struct drift_snapshot accounted; /* differences that are diagnosed, or none */
+	/* The last read that showed them and raced with no job. */
+	struct read_stamp surely_accounted;
+	struct drift_snapshot appeared;    /* when the present ones were first seen */
+	int64_t proved_time;               /* when a difference was first proved since then, or 0 */
+	struct read_stamp cores_accounted; /* the same for CPUs */
+	int64_t cores_difference;
+	struct origins origins;
+};
+
+/* The subject as just compared. */
+struct drift_state {
+	const struct live_case *live;
+	const GPtrArray *findings; /* open, or about to be */
+	bool has_drift;            /* among them */
+	bool confirming;
+};
+
+void drift_account_clear(struct drift_account *account);
+
+/* Returns whether every difference is accounted for. */
+bool drift_account_take(struct drift_account *account, const struct drift_state *state,
+			const struct judgement *judgement);
+
+/* A finding or a suspicion has ended. */
+void drift_account_take_cure(struct drift_account *account, bool no_drift_left);
+
+/* Nothing has moved between two reads. */
+void drift_account_carry_forward(struct drift_account *account, uint64_t from_read,
+				 struct read_stamp read);
+
+/* Whether an open drift waits for a read of all jobs to be diagnosed. */
+bool drift_account_awaits_diagnosis(const struct drift_account *account,
+				    const struct comparison *comparison, struct read_stamp read);

@@ -1,0 +1,88 @@
+#include "state/diagnosis/drift_snapshot.h"
+
+bool drift_snapshot_covers(const struct balance *balance)
+{
+	return balance->resource != resource_cpu() && balance->verdict != VERDICT_UNVERIFIED;
+}
+
+bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct comparison *comparison,
+			 struct read_stamp read)
+{
+	*snapshot = (struct drift_snapshot){read, comparison->all_jobs_known, 0, NULL};
+	for (guint i = 0; i < comparison->balances->len; i++) {
+		const struct balance *balance =
+			&g_array_index(comparison->balances, struct balance, i);
+		snapshot->unverified += balance->verdict == VERDICT_UNVERIFIED &&
+					balance->doubt != DOUBT_CORES_UNKNOWN;
+		if (balance->doubt == DOUBT_JOBS_MOVING ||
+		    (drift_snapshot_covers(balance) && !balance->exact)) {
+			drift_snapshot_clear(snapshot);
+			return false;
+		}
+		if (!drift_snapshot_covers(balance) || balance->verdict == VERDICT_AGREES)
+			continue;
+		struct drift drift = {.resource = balance->resource,
+				      .amount = (int64_t)(balance->controller - balance->low)};
+		if (balance->by_device) {
+			drift.missing = index_set_without(&balance->ledger_devices,
+							  &balance->controller_devices);
+			drift.extra = index_set_without(&balance->controller_devices,
+							&balance->ledger_devices);
+		}
+		if (!snapshot->drifts)
+			snapshot->drifts = g_array_new(FALSE, FALSE, sizeof drift);
+		g_array_append_val(snapshot->drifts, drift);
+	}
+	return true;
+}
+
+struct drift drift_snapshot_find(const struct drift_snapshot *snapshot, const char *resource)
+{
+	for (guint i = 0; snapshot->drifts && i < snapshot->drifts->len; i++)
+		if (g_array_index(snapshot->drifts, struct drift, i).resource == resource)
+			return g_array_index(snapshot->drifts, struct drift, i);
+	return (struct drift){.resource = resource};
+}
+
+bool drift_snapshot_equal(const struct drift_snapshot *a, const struct drift_snapshot *b)
+{
+	if (!a->drifts || !b->drifts)
+		return a->drifts == b->drifts;
+	for (guint i = 0; i < a->drifts->len; i++) {
+		const struct drift *left = &g_array_index(a->drifts, struct drift, i);
+		const struct drift right = drift_snapshot_find(b, left->resource);
+		if (left->amount != right.amount ||
+		    !index_set_equal(&left->missing, &right.missing) ||
+		    !index_set_equal(&left->extra, &right.extra))
+			return false;
+	}
+	return a->drifts->len == b->drifts->len;
+}
+
+void drift_snapshot_clear(struct drift_snapshot *snapshot)
+{
+	if (snapshot->drifts)
+		g_array_unref(snapshot->drifts);
+	*snapshot = (struct drift_snapshot){0};
+}
+
+static bool misjudged_among(struct read_stamp read, const GPtrArray *holdings)
+{
+	for (guint i = 0; i < holdings->len; i++) {
+		const struct holding *holding = holdings->pdata[i];
+		const bool ended_after = holding->job || holding->ended_earliest > read.time;
+		if (!holding->job && holding->closed_read < read.number)
+			continue;
+		if (holding->opened_read < read.number ? !ended_after : holding->began <= read.time)
+			return true;
+	}
+	return false;
+}
+
+bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
+			      const struct subject_books *books)
+{
+	return snapshot->read.number && !snapshot->all_jobs_known &&
+	       (misjudged_among(snapshot->read, books->holders) ||
+		misjudged_among(snapshot->read, books->departed));
+}

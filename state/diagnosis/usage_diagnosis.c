@@ -1,0 +1,462 @@
+#include "state/diagnosis/usage_diagnosis.h"
+
+#include "state/base/version.h"
+#include "state/ledger/usage/usage_case.h"
+#include "state/proof/subject_audit.h"
+
+enum {
+	STORIES_TOLD = 4
+};
+
+/* The search for one step. */
+struct search {
+	struct usage_case drift;
+	GArray *suspects; /* of struct usage_suspect */
+	bool complete;    /* no job can have come and gone unseen */
+	GPtrArray *diagnoses;
+};
+
+struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource)
+{
+	if (!subject->audit)
+		return NULL;
+	struct finding *leak = subject_audit_finding(subject->audit, FINDING_USAGE_LEAK, resource);
+
+	return leak ? leak
+		    : subject_audit_finding(subject->audit, FINDING_USAGE_UNDERCOUNT, resource);
+}
+
+static const struct usage_suspect *suspect_at(const struct search *search, guint i)
+{
+	return &g_array_index(search->suspects, struct usage_suspect, i);
+}
+
+static struct diagnosis *add_diagnosis(const struct search *search)
+{
+	return diagnoses_add(search->diagnoses, search->drift.from, search->drift.until);
+}
+
+/* One more job fits. It is the culprit for as long as it is the only one. */
+static void add_candidate(struct diagnosis *diagnosis, uint32_t job, enum cause cause,
+			  const char *defect, bool may_blame)
+{
+	const bool first = !diagnosis->candidates->len;
+
+	diagnosis->fault.cause = first || diagnosis->fault.cause == cause ? cause : CAUSE_UNKNOWN;
+	diagnosis->fault.defect = first || diagnosis->fault.defect == defect ? defect : NULL;
+	if (diagnosis->candidates->len < USAGE_JOBS_LISTED)
+		job_ids_add(diagnosis->candidates, job);
+	diagnosis->fault.culprit = may_blame && diagnosis->candidates->len == 1 ? job : 0;
+}
+
+/* For the counts of submitted and accruing jobs, which one job moves by at most its tasks. */
+static bool is_too_small_for_the_step(const struct usage_case *drift,
+				      const struct usage_suspect *suspect)
+{
+	if (drift->resource != drift->books->submitted && drift->resource != drift->books->accruing)
+		return false;
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
+		if (charge->tasks >= usage_step_size(drift))
+			return false;
+	return true;
+}
+
+/* To have changed at the same time is no link to the counter. */
+static enum match match_of(const struct defect *defect, const struct usage_case *drift,
+			   const struct usage_suspect *suspect)
+{
+	if (!defect->recognise_usage || (suspect && !suspect->belongs && !defect->of_foreign_qos))
+		return MATCH_NO;
+	const enum match match = defect->recognise_usage(drift, suspect);
+	const bool weak_link =
+		suspect && (!suspect->belongs || is_too_small_for_the_step(drift, suspect));
+
+	return match == MATCH_POSSIBLE && weak_link ? MATCH_FAINT : match;
+}
+
+static const struct defect *recognise(const GPtrArray *defects, const struct usage_case *drift,
+				      const struct usage_suspect *suspect, enum match wanted)
+{
+	for (guint i = 0; i < defects->len; i++) {
+		const struct defect *defect = defects->pdata[i];
+		if (match_of(defect, drift, suspect) == wanted)
+			return defect;
+	}
+	return NULL;
+}
+
+static bool search_catalogue(const struct search *search, const GPtrArray *defects,
+			     enum match wanted)
+{
+	struct diagnosis *diagnosis = NULL;
+
+	for (guint i = 0; i < search->suspects->len; i++) {
+		const struct defect *defect =
+			recognise(defects, &search->drift, suspect_at(search, i), wanted);
+		if (!defect)
+			continue;
+		if (!diagnosis || wanted == MATCH_CERTAIN)
+			diagnosis = add_diagnosis(search);
+		add_candidate(diagnosis, suspect_at(search, i)->id, defect->cause,
+			      g_intern_static_string(defect->name),
+			      wanted == MATCH_CERTAIN ||
+				      (search->complete && suspect_at(search, i)->belongs));
+	}
+	return diagnosis != NULL;
+}
+
+static bool search_jobless(const struct search *search, const GPtrArray *defects, enum match wanted)
+{
+	const struct defect *defect = recognise(defects, &search->drift, NULL, wanted);
+
+	if (defect)
+		diagnosis_set_defect(add_diagnosis(search), defect);
+	return defect != NULL;
+}
+
+enum way {
+	WAY_RELEASE,
+	WAY_RECOUNT,
+	WAY_CHARGE,
+	WAYS,
+};
+
+/* How far the job can have put the counter off in that way. */
+static uint64_t amount_by(const struct usage_case *drift, const struct usage_suspect *suspect,
+			  enum way way)
+{
+	if (way == WAY_RELEASE)
+		return suspect->released;
+	if (way == WAY_RECOUNT)
+		return drift->recounted ? suspect->charged : 0;
+	/* Without an earlier read every job has been charged at some time, which tells nothing. */
+	return drift->from.number && suspect->charged ? suspect->acquired : 0;
+}
+
+static enum cause cause_by(const struct usage_case *drift, const struct usage_suspect *suspect,
+			   enum way way)
+{
+	static const enum cause causes[WAYS][2] = {
+		[WAY_RELEASE] = {CAUSE_DOUBLE_RELEASE, CAUSE_MISSED_RELEASE},
+		[WAY_RECOUNT] = {CAUSE_LOST_ON_REBUILD, CAUSE_CHARGED_ON_REBUILD},
+		[WAY_CHARGE] = {CAUSE_MISCOUNTED_AT_START, CAUSE_DOUBLE_CHARGE},
+	};
+
+	return way != WAY_RECOUNT && suspect->resized && suspect->charged
+		       ? CAUSE_LOST_ON_RESIZE
+		       : causes[way][drift->step > 0];
+}
+
+/* A counter stops at 0, part of a job's run minutes is refunded as it runs, and of a step within
+ * bounds only the least is known. */
+static bool amount_fits(const struct usage_case *drift, uint64_t amount)
+{
+	const struct usage_counter *counter = drift->counter;
+	const bool is_least = counter->of_run_minutes || counter->low != counter->high ||
+			      counter->loose || !counter->controller;
+
+	return amount == usage_step_size(drift) || (is_least && amount > usage_step_size(drift));
+}
+
+/* A defect that leaves no sign explains no better than a job that has moved by that amount, or that
+ * can have been changed unseen after a requeue. */
+static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
+{
+	const struct usage_case *drift = &search->drift;
+
+	for (guint i = 0; drift->from.number && i < search->suspects->len; i++) {
+		const struct usage_suspect *suspect = suspect_at(search, i);
+		if (!job_ids_have(diagnosis->candidates, suspect->id) &&
+		    (amount_fits(drift, suspect->released) ||
+		     amount_fits(drift, suspect->acquired) ||
+		     (suspect->charges->restarts && (suspect->requeued || suspect->epilog_ran))))
+			add_candidate(diagnosis, suspect->id, CAUSE_UNKNOWN, NULL, false);
+	}
+}
+
+static bool search_faint_signs(const struct search *search, const GPtrArray *defects)
+{
+	if (!search_catalogue(search, defects, MATCH_FAINT))
+		return false;
+	add_rivals(search, search->diagnoses->pdata[0]);
+	return true;
+}
+
+static bool search_single_jobs(const struct search *search)
+{
+	const struct usage_case *drift = &search->drift;
+	struct diagnosis *diagnosis = NULL;
+
+	for (guint i = 0; i < search->suspects->len; i++) {
+		const struct usage_suspect *suspect = suspect_at(search, i);
+		for (enum way way = WAY_RELEASE; way < WAYS; way++) {
+			if (!amount_fits(drift, amount_by(drift, suspect, way)))
+				continue;
+			if (!diagnosis)
+				diagnosis = add_diagnosis(search);
+			add_candidate(diagnosis, suspect->id, cause_by(drift, suspect, way), NULL,
+				      search->complete);
+		}
+	}
+	return diagnosis != NULL;
+}
+
+static bool search_all_together(const struct search *search, enum way way)
+{
+	const struct usage_case *drift = &search->drift;
+	uint64_t sum = 0;
+
+	for (guint i = 0; i < search->suspects->len; i++)
+		sum = sum_capped(sum, amount_by(drift, suspect_at(search, i), way));
+	if (sum != usage_step_size(drift))
+		return false;
+	struct diagnosis *diagnosis = add_diagnosis(search);
+	for (guint i = 0; i < search->suspects->len; i++)
+		if (amount_by(drift, suspect_at(search, i), way))
+			add_candidate(diagnosis, suspect_at(search, i)->id,
+				      cause_by(drift, suspect_at(search, i), way), NULL, false);
+	return true;
+}
+
+static void search_causes(const struct search *search)
+{
+	g_autoptr(GPtrArray) defects =
+		catalogue_for(version_number(search->drift.books->facts->version));
+	/* A union is no sum of what its jobs have. */
+	const bool is_sum = search->drift.resource != search->drift.books->node;
+
+	if (search_catalogue(search, defects, MATCH_CERTAIN) ||
+	    search_jobless(search, defects, MATCH_CERTAIN) ||
+	    search_catalogue(search, defects, MATCH_POSSIBLE) ||
+	    (!is_sum && search_jobless(search, defects, MATCH_POSSIBLE)) ||
+	    search_faint_signs(search, defects) || search_single_jobs(search) ||
+	    search_jobless(search, defects, MATCH_POSSIBLE) ||
+	    search_all_together(search, WAY_RELEASE) || search_all_together(search, WAY_RECOUNT))
+		return;
+	add_diagnosis(search);
+}
+
+static bool has_fault(const struct finding *finding, const struct fault *fault)
+{
+	for (guint i = 0; i < finding->faults->len; i++) {
+		const struct fault *known = &g_array_index(finding->faults, struct fault, i);
+		if (known->time == fault->time && known->cause == fault->cause &&
+		    known->culprit == fault->culprit)
+			return true;
+	}
+	return false;
+}
+
+static void inherit_faults(const struct search *search, const struct finding *child,
+			   const struct finding *finding)
+{
+	for (guint i = 0; i < child->faults->len; i++) {
+		const struct fault *fault = &g_array_index(child->faults, struct fault, i);
+		if (has_fault(finding, fault))
+			continue;
+		struct diagnosis *diagnosis = add_diagnosis(search);
+		diagnosis->fault = *fault;
+		if (fault->culprit)
+			job_ids_add(diagnosis->candidates, fault->culprit);
+		else
+			g_array_append_vals(diagnosis->candidates, child->candidates->data,
+					    child->candidates->len);
+	}
+}
+
+static bool search_children(const struct search *search, const struct finding *finding)
+{
+	const struct usage_case *drift = &search->drift;
+	const GPtrArray *all = drift->books->subjects->all;
+	g_autoptr(GPtrArray) inherited = g_ptr_array_new();
+	uint64_t sum = 0;
+
+	for (guint i = 0; !drift->subject->reading.user && i < all->len; i++) {
+		const struct usage_subject *child = all->pdata[i];
+		const struct finding *found =
+			child->parent == drift->subject && child->reading.kind != USAGE_QOS_ACCOUNT
+				? usage_finding_of_counter(child, drift->resource)
+				: NULL;
+		if (!found)
+			continue;
+		sum += (uint64_t)usage_counter_find(child, drift->resource)->known_difference;
+		if (found->kind == finding->kind)
+			g_ptr_array_add(inherited, (void *)found);
+	}
+	if (sum != (uint64_t)usage_difference(drift->subject, drift->counter) &&
+	    !drift->counter->loose && drift->resource != drift->books->node)
+		return false;
+	for (guint i = 0; i < inherited->len; i++)
+		inherit_faults(search, inherited->pdata[i], finding);
+	return search->diagnoses->len > 0;
+}
+
+static const char *word_change(const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+	const bool held = before && job_phase_holds(before->phase);
+
+	if (before && charge->restarts != before->restarts)
+		return "is requeued";
+	if (job_phase_is_over(charge->phase))
+		return before && job_phase_is_over(before->phase) ? NULL : "ends";
+	if (charge->phase == JOB_PHASE_PENDING)
+		return before ? NULL : "is submitted";
+	if (!held)
+		return "starts";
+	if (charge->phase != before->phase)
+		return charge->phase == JOB_PHASE_SUSPENDED ? "is suspended" : "is resumed";
+	if (charge->qos_denied != before->qos_denied)
+		return "has another QOS in its record";
+	if (charge->time_limit != before->time_limit)
+		return "is given another time limit";
+	return charge->resize_time != before->resize_time ? "is resized" : NULL;
+}
+
+static void tell_story(const struct charged_job *job, struct finding *finding)
+{
+	const struct charge *row[CHARGES_KEPT];
+	uint32_t count = 0;
+
+	for (const struct charge *charge = job ? job->last : NULL; charge; charge = charge->earlier)
+		row[count++] = charge;
+	while (count--)
+		if (word_change(row[count]))
+			finding_note(finding,
+				     row[count]->began ? row[count]->began : row[count]->seen,
+				     "job %u %s", job->id, word_change(row[count]));
+}
+
+/* Short of a rebuild, it happened with the culprit's last change. */
+static void date_by_culprit(struct diagnosis *diagnosis, const struct charges *charges)
+{
+	struct fault *fault = &diagnosis->fault;
+	const struct charged_job *job =
+		g_hash_table_lookup(charges->jobs, GUINT_TO_POINTER(fault->culprit));
+
+	if (job && !fault->struck && !cause_is_rebuild(fault->cause) &&
+	    job->last->began >= diagnosis->since && job->last->began <= fault->time)
+		fault->struck = job->last->began;
+}
+
+/* A count fits any job, but the same fault can show in a TRES that fits only one. */
+static void narrow(struct diagnosis *diagnosis, const GArray *searches)
+{
+	for (guint i = 0; !diagnosis->fault.culprit && i < searches->len; i++) {
+		const struct search *search = &g_array_index(searches, struct search, i);
+		const GPtrArray *others = search->diagnoses;
+		const struct diagnosis *other = others->pdata[0];
+		if (search->drift.resource == search->drift.books->submitted ||
+		    search->drift.resource == search->drift.books->accruing || others->len > 1 ||
+		    !other->fault.culprit ||
+		    !job_ids_have(diagnosis->candidates, other->fault.culprit))
+			continue;
+		diagnosis->fault = other->fault;
+		g_array_set_size(diagnosis->candidates, 0);
+		job_ids_add(diagnosis->candidates, other->fault.culprit);
+	}
+}
+
+/* A crash takes jobs back to their last saved state, so what was seen of a job that changed
+ * around it need not be what the new slurmctld has counted. Nothing tells a crash from another
+ * restart. */
+static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp since)
+{
+	for (guint i = 0; since.number && i < recounts->recent->len; i++) {
+		const struct rebuild *rebuild = &g_array_index(recounts->recent, struct rebuild, i);
+		if (rebuild->kind == REBUILD_RESTART && !rebuild->maybe_reconfigure &&
+		    rebuild->noticed_read > since.number)
+			return true;
+	}
+	return false;
+}
+
+static bool any_suspect_has_changed(const struct search *search)
+{
+	for (guint i = 0; i < search->suspects->len; i++) {
+		const struct charge *last = suspect_at(search, i)->charges;
+		if (last->completing || last->opened_read > search->drift.from.number)
+			return true;
+	}
+	return false;
+}
+
+static struct search begin_search(const struct usage_books *books,
+				  const struct usage_subject *subject,
+				  const struct usage_step *step, const struct rebuilds *recounts,
+				  const struct judgement *judgement)
+{
+	const struct read_stamp until = judgement->node_read;
+	const struct usage_counter *counter = step->counter;
+	const struct rebuild *last = rebuilds_last(recounts);
+	const int64_t since =
+		counter->accounted_read
+			? counter->accounted_time
+			: MIN(last ? last->earliest : books->facts->boot_time, until.time);
+	const struct read_stamp from = {counter->accounted_read, since, since};
+
+	return (struct search){
+		.drift = {books, subject, counter, counter->resource, step->amount, from, until,
+			  last ? last->latest : books->facts->boot_time,
+			  !from.number ||
+				  rebuilds_between(recounts, since, until.time, from.number),
+			  !from.number || books->subjects->tree_changed_read > from.number, NULL},
+		.complete = judgement->jobs_known_since <= since &&
+			    (!from.number || until.time - since < CHARGES_REMEMBER_SECONDS),
+		.diagnoses = diagnoses_create(),
+	};
+}
+
+static void search_clear(void *data)
+{
+	struct search *search = data;
+
+	g_clear_pointer(&search->suspects, g_array_unref);
+	g_ptr_array_unref(search->diagnoses);
+}
+
+void usage_diagnose(const struct usage_books *books, const struct charges *charges,
+		    const struct usage_subject *subject, const GArray *steps,
+		    const struct judgement *judgement)
+{
+	const GArray *rebuilds = judgement->rebuilds->recent;
+	g_autoptr(GArray) recent = g_array_new(FALSE, FALSE, sizeof(struct rebuild));
+	g_autoptr(GArray) searches = g_array_new(FALSE, FALSE, sizeof(struct search));
+	const struct rebuilds recounts = {.recent = recent};
+
+	g_array_set_clear_func(searches, search_clear);
+	for (guint i = 0; i < rebuilds->len; i++)
+		if (rebuild_recounts_usage(&g_array_index(rebuilds, struct rebuild, i)))
+			g_array_append_val(recent, g_array_index(rebuilds, struct rebuild, i));
+	for (guint i = 0; i < steps->len; i++) {
+		const struct usage_step *step = &g_array_index(steps, struct usage_step, i);
+		struct search search = begin_search(books, subject, step, &recounts, judgement);
+		if (!search_children(&search, step->finding)) {
+			search.drift.suspects = search.suspects =
+				usage_suspects(&search.drift, charges, judgement->ledger);
+			if (may_have_crashed(&recounts, search.drift.from) &&
+			    any_suspect_has_changed(&search))
+				search.complete = false;
+			search_causes(&search);
+		}
+		g_array_append_val(searches, search);
+	}
+	for (guint i = 0; i < steps->len; i++) {
+		const GPtrArray *diagnoses = g_array_index(searches, struct search, i).diagnoses;
+		struct finding *finding = g_array_index(steps, struct usage_step, i).finding;
+		for (guint k = 0; k < diagnoses->len; k++) {
+			struct diagnosis *diagnosis = diagnoses->pdata[k];
+			narrow(diagnosis, searches);
+			date_by_culprit(diagnosis, charges);
+			for (guint n = 0;
+			     k < STORIES_TOLD && n < MIN(diagnosis->candidates->len, STORIES_TOLD);
+			     n++)
+				tell_story(g_hash_table_lookup(
+						   charges->jobs,
+						   GUINT_TO_POINTER(g_array_index(
+							   diagnosis->candidates, uint32_t, n))),
+					   finding);
+			diagnosis_apply(diagnosis, &recounts, finding);
+		}
+	}
+}

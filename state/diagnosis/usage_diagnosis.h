@@ -1,0 +1,28 @@
+/* Seeks the cause and the culprit of what has newly gone wrong in one subject's usage.
+ *
+ * A subject whose children account for its difference has their faults. Otherwise the catalogue is
+ * asked, and then which jobs fit the amount. */
+#pragma once
+
+#include "state/diagnosis/judgement.h"
+#include "state/ledger/usage/postings.h"
+
+struct usage_step {
+	struct finding *finding;
+	const struct usage_counter *counter;
+	int64_t amount; /* by which the controller has moved away from the jobs */
+};
+
+/* Adds faults to the findings of an array of steps. Children are diagnosed before their parents. */
+void usage_diagnose(const struct usage_books *books, const struct charges *charges,
+		    const struct usage_subject *subject, const GArray *steps,
+		    const struct judgement *judgement);
+
+/* The open finding of a counter, or one that is about to open; NULL if there is none. */
+struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource);
+
+/* Only a start and a reconfigure count these afresh. */
+static inline bool rebuild_recounts_usage(const struct rebuild *rebuild)
+{
+	return rebuild->kind == REBUILD_RESTART || rebuild->kind == REBUILD_RECONFIGURE;
+}

@@ -1,0 +1,277 @@
+#include "state/findings/finding.h"
+
+#include <string.h>
+
+enum {
+	TIMELINE_LIMIT = 64,
+};
+
+const char *const finding_kind_names[] = {
+	"undercount",       "leak",
+	"wrong_devices",    "double_booked",
+	"overcommit",       "job_inconsistent",
+	"logged_underflow", "log_flood",
+	"hazard",           "blind",
+	"false_record",     "lost_capacity",
+	"usage_undercount", "usage_leak",
+};
+const char *const severity_names[] = {"info", "warning", "critical"};
+const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
+const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
+					   "jobs_hurt", "jobs_ended", "controller_down"};
+const char *const alert_owed_names[] = {"none", "opened", "closed"};
+const char *const finding_change_names[] = {"opened", "updated", "closed"};
+
+static void timeline_entry_clear(void *data)
+{
+	g_free(((struct timeline_entry *)data)->text);
+}
+
+static void job_owner_clear(void *owner)
+{
+	g_free(((struct job_owner *)owner)->slurm_id);
+}
+
+struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
+			       const char *subject)
+{
+	struct finding *finding = g_new0(struct finding, 1);
+
+	finding->kind = kind;
+	finding->confirmed = true;
+	finding->node = g_strdup(node);
+	finding->resource = g_strdup(resource);
+	finding->subject = g_strdup(subject);
+	finding->jobs = job_ids_create();
+	finding->candidates = job_ids_create();
+	finding->waiting = job_ids_create();
+	finding->owners = g_array_new(FALSE, FALSE, sizeof(struct job_owner));
+	g_array_set_clear_func(finding->owners, job_owner_clear);
+	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
+	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
+	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
+	if (finding_is_about_counter(finding))
+		finding->counter = (struct counter_part){
+			.scope = scope_name_of_nodes(),
+			.samples = g_array_new(FALSE, FALSE, sizeof(struct sample))};
+	else if (kind == FINDING_LOG_FLOOD)
+		finding->flood.seconds_until_disk_full = -1;
+	if (finding_is_usage(finding)) {
+		finding->usage = g_new0(struct usage_part, 1);
+		finding->usage->waiting = job_ids_create();
+		finding->usage->waiting_users = g_ptr_array_new();
+	}
+	return finding;
+}
+
+/* A node has a field of its own, since findings of other kinds name one too. */
+struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key)
+{
+	const bool of_node = key.scope == scope_name_of_nodes();
+	struct finding *finding = finding_create(kind, of_node ? key.subject : NULL, key.resource,
+						 of_node ? NULL : key.subject);
+
+	g_assert(finding_is_about_counter(finding));
+	finding->counter.scope = key.scope;
+	return finding;
+}
+
+bool finding_names_its_counter(const struct finding *finding)
+{
+	return finding->resource &&
+	       (finding->counter.scope == scope_name_of_nodes() ? finding->node : finding->subject);
+}
+
+struct counter_key finding_counter_key(const struct finding *finding)
+{
+	g_assert(finding_is_about_counter(finding));
+	return (struct counter_key){
+		finding->counter.scope,
+		g_intern_string(finding->node ? finding->node : finding->subject),
+		g_intern_string(finding->resource)};
+}
+
+void finding_destroy(struct finding *finding)
+{
+	if (!finding)
+		return;
+	if (finding_is_about_counter(finding)) {
+		g_free(finding->counter.controller_devices);
+		g_free(finding->counter.ledger_devices);
+		g_array_unref(finding->counter.samples);
+	} else if (finding->kind == FINDING_HAZARD) {
+		g_free(finding->hazard.releases);
+	}
+	if (finding->usage) {
+		g_array_unref(finding->usage->waiting);
+		g_ptr_array_unref(finding->usage->waiting_users);
+		g_free(finding->usage);
+	}
+	g_free(finding->node);
+	g_free(finding->resource);
+	g_free(finding->subject);
+	g_free(finding->detail);
+	g_free(finding->defect);
+	g_free(finding->resolution);
+	g_free(finding->acknowledged_by);
+	g_free(finding->note);
+	g_free(finding->repair);
+	g_array_unref(finding->jobs);
+	g_array_unref(finding->candidates);
+	g_array_unref(finding->waiting);
+	g_array_unref(finding->owners);
+	g_array_unref(finding->faults);
+	g_array_unref(finding->timeline);
+	g_free(finding);
+}
+
+void finding_free(void *finding)
+{
+	finding_destroy(finding);
+}
+
+/* The mildest and the gravest that a finding of each kind can be. */
+static const enum severity severity_ranges[FINDING_KINDS][2] = {
+	[FINDING_UNDERCOUNT] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_LEAK] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_WRONG_DEVICES] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_DOUBLE_BOOKED] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_OVERCOMMIT] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_JOB_INCONSISTENT] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOGGED_UNDERFLOW] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOG_FLOOD] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_HAZARD] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
+	[FINDING_BLIND] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
+	[FINDING_FALSE_RECORD] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_LOST_CAPACITY] = {SEVERITY_WARNING, SEVERITY_WARNING},
+	[FINDING_USAGE_UNDERCOUNT] = {SEVERITY_INFO, SEVERITY_CRITICAL},
+	[FINDING_USAGE_LEAK] = {SEVERITY_INFO, SEVERITY_WARNING},
+};
+
+bool finding_kind_can_be(enum finding_kind kind, enum severity severity)
+{
+	return severity >= severity_ranges[kind][0] && severity <= severity_ranges[kind][1];
+}
+
+enum severity finding_severity(const struct finding *finding)
+{
+	const enum severity mildest = severity_ranges[finding->kind][0];
+	const enum severity gravest = severity_ranges[finding->kind][1];
+
+	if (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses())
+		return finding->usage && !finding->usage->limit ? SEVERITY_INFO : SEVERITY_WARNING;
+	if (finding->kind == FINDING_HAZARD)
+		return finding->hazard.effect == EFFECT_ENDS_JOBS ||
+				       finding->hazard.effect == EFFECT_STOPS_CONTROLLER
+			       ? gravest
+			       : mildest;
+	/* Jobs on the same cores only slow each other down. */
+	return !finding_is_usage(finding) && g_strcmp0(finding->resource, "cpu") == 0 ? mildest
+										      : gravest;
+}
+
+bool finding_is_drift(const struct finding *finding)
+{
+	return finding->kind == FINDING_UNDERCOUNT || finding->kind == FINDING_LEAK ||
+	       finding->kind == FINDING_WRONG_DEVICES;
+}
+
+bool finding_is_usage(const struct finding *finding)
+{
+	return finding->kind == FINDING_USAGE_UNDERCOUNT || finding->kind == FINDING_USAGE_LEAK;
+}
+
+bool finding_is_about_counter(const struct finding *finding)
+{
+	return finding_is_drift(finding) || finding_is_usage(finding) ||
+	       finding->kind == FINDING_DOUBLE_BOOKED || finding->kind == FINDING_OVERCOMMIT ||
+	       finding->kind == FINDING_LOST_CAPACITY;
+}
+
+bool finding_is_damage(const struct finding *finding)
+{
+	return finding_is_about_counter(finding) || finding->kind == FINDING_JOB_INCONSISTENT;
+}
+
+bool finding_has_amounts(const struct finding *finding)
+{
+	return finding_is_about_counter(finding) && finding->counter.has_amounts;
+}
+
+void finding_copy_amounts(struct finding *to, const struct finding *from)
+{
+	GArray *samples = to->counter.samples;
+
+	g_assert(to->kind == from->kind && !to->counter.controller_devices &&
+		 !to->counter.ledger_devices);
+	to->counter = from->counter;
+	to->counter.samples = samples;
+	to->counter.controller_devices = g_strdup(from->counter.controller_devices);
+	to->counter.ledger_devices = g_strdup(from->counter.ledger_devices);
+	if (!to->usage)
+		return;
+	const struct usage_part own = *to->usage;
+	*to->usage = *from->usage;
+	to->usage->waiting = own.waiting;
+	to->usage->waiting_users = own.waiting_users;
+}
+
+bool finding_set_text(char **field, char *text)
+{
+	const bool changed = g_strcmp0(*field, text) != 0;
+
+	g_free(*field);
+	*field = text;
+	return changed;
+}
+
+void finding_add_sample(struct finding *finding, struct sample sample)
+{
+	g_assert(finding_is_about_counter(finding));
+	GArray *samples = finding->counter.samples;
+	const struct sample *last =
+		samples->len ? &g_array_index(samples, struct sample, samples->len - 1) : NULL;
+
+	if (last && last->controller == sample.controller && last->ledger == sample.ledger)
+		return;
+	if (samples->len == TIMELINE_LIMIT)
+		g_array_remove_index(samples, TIMELINE_LIMIT / 2);
+	g_array_append_val(samples, sample);
+}
+
+void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry)
+{
+	GArray *timeline = finding->timeline;
+	guint position = 0;
+
+	for (guint i = 0; i < timeline->len; i++) {
+		struct timeline_entry *other = &g_array_index(timeline, struct timeline_entry, i);
+		const bool same = entry.lines ? other->lines && other->job == entry.job &&
+							other->blame == entry.blame
+					      : other->time == entry.time &&
+							strcmp(other->text, entry.text) == 0;
+		if (same) {
+			other->lines += entry.lines;
+			g_free(entry.text);
+			return;
+		}
+		if (other->time <= entry.time)
+			position = i + 1;
+	}
+	g_array_insert_val(timeline, position, entry);
+	/* The beginning tells how it happened and the end how it stands; the middle can go. */
+	if (timeline->len > TIMELINE_LIMIT)
+		g_array_remove_index(timeline, TIMELINE_LIMIT / 2);
+}
+
+void finding_note(struct finding *finding, int64_t time, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	finding_add_to_timeline(finding, (struct timeline_entry){
+						 .time = time,
+						 .text = g_strdup_vprintf(format, arguments),
+					 });
+	va_end(arguments);
+}

@@ -1,0 +1,299 @@
+/* Something that sledger reports, and the register that numbers, opens and closes them. */
+#pragma once
+
+#include "state/base/job_ids.h"
+#include "state/defects/cause.h"
+#include "state/observation/counter.h"
+
+enum finding_kind {
+	FINDING_UNDERCOUNT,
+	FINDING_LEAK,
+	FINDING_WRONG_DEVICES,
+	FINDING_DOUBLE_BOOKED,
+	FINDING_OVERCOMMIT,
+	FINDING_JOB_INCONSISTENT,
+	FINDING_LOGGED_UNDERFLOW,
+	FINDING_LOG_FLOOD,
+	FINDING_HAZARD,
+	FINDING_BLIND,
+	FINDING_FALSE_RECORD,
+	FINDING_LOST_CAPACITY,
+	FINDING_USAGE_UNDERCOUNT, /* of a licence, an association or a QOS */
+	FINDING_USAGE_LEAK,
+	FINDING_KINDS,
+};
+
+enum severity {
+	SEVERITY_INFO, /* listed, and nothing more: no alert, and no effect on a verdict */
+	SEVERITY_WARNING,
+	SEVERITY_CRITICAL,
+	SEVERITIES,
+};
+
+extern const char *const severity_names[SEVERITIES];
+
+/* What a job named in an underflow line had to do with the incident. */
+enum blame {
+	BLAME_NONE,
+	BLAME_CULPRIT,
+	BLAME_CANDIDATE,
+	BLAME_BYSTANDER,
+	BLAME_DRY_RUN, /* the scheduler only tried out the release; the job goes on */
+	BLAME_COUNT,
+};
+
+extern const char *const finding_kind_names[FINDING_KINDS];
+extern const char *const blame_names[BLAME_COUNT];
+
+struct timeline_entry {
+	int64_t time;
+	char *text;
+	uint32_t job;
+	enum blame blame; /* set for log lines */
+	uint64_t lines;
+};
+
+/* One step by which a counter went wrong. A node can suffer several. */
+struct fault {
+	int64_t time;
+	enum cause cause;
+	uint32_t culprit;   /* 0 if the evidence singles out no job */
+	const char *defect; /* interned; NULL if none in the catalogue fits */
+	int64_t struck;     /* when it happened, as `time` is when it showed; 0 if not known */
+	bool by_rebuild;    /* `struck` then tells which */
+};
+
+/* The names are interned; the last two may be NULL. */
+struct job_owner {
+	uint32_t job;
+	char *slurm_id; /* as squeue shows it */
+	const char *user;
+	const char *account;
+	const char *partition;
+};
+
+/* The two amounts, each time that one of them has changed. */
+struct sample {
+	int64_t time;
+	uint64_t controller;
+	uint64_t ledger;
+};
+
+/* Of the kinds that finding_is_about_counter() names. */
+struct counter_part {
+	const char *scope;    /* interned */
+	bool has_amounts;     /* an old log can tell of an overcommit without them */
+	bool counts_devices;  /* the amounts are GPUs, not shards or MPS */
+	bool ledger_is_bound; /* jobs hold at least that, or beside a leak at most */
+	uint64_t controller;
+	uint64_t ledger;
+	uint64_t ledger_min;
+	uint64_t ledger_max;
+	uint64_t capacity;
+	uint64_t contested; /* how many devices or cores are double booked */
+	char *controller_devices;
+	char *ledger_devices;
+	GArray *samples; /* of struct sample */
+};
+
+/* Of a usage finding: where its subject stands, and whom it hurts. */
+struct usage_part {
+	/* The names are interned, and NULL where they do not apply. */
+	const char *parent; /* the subject whose counters include this one's */
+	const char *account;
+	const char *user;
+	const char *partition;
+	const char *qos;
+	const char *limit; /* that the counter is held against, "GrpTRES"; see `capacity` */
+	GArray *waiting;   /* of uint32_t: the pending jobs that only this difference holds back */
+	GPtrArray *waiting_users; /* their owners: interned names, or uids in digits */
+};
+
+enum hazard_effect {
+	EFFECT_MISCOUNTS, /* as every hazard of the catalogue does */
+	EFFECT_OVERCOMMITS,
+	EFFECT_DRAINS_NODE,
+	EFFECT_HURTS_JOBS, /* they go on, but are held, or without a node or a GRES */
+	EFFECT_ENDS_JOBS,
+	EFFECT_STOPS_CONTROLLER,
+	HAZARD_EFFECTS,
+};
+
+extern const char *const hazard_effect_names[HAZARD_EFFECTS];
+
+struct hazard_part {
+	enum hazard_effect effect;
+	char *releases;
+	uint32_t triggers; /* a bit for each enum rebuild_kind */
+	int64_t until;     /* its jobs' time limit; 0 if there is none */
+};
+
+struct flood_part {
+	uint64_t lines_per_second;
+	uint64_t bytes_per_second;
+	int64_t seconds_until_disk_full; /* -1 if unknown */
+};
+
+struct false_record_part {
+	uint64_t records;
+};
+
+/* The alert about a finding that is being held back. */
+enum alert_owed {
+	OWES_NO_ALERT,
+	OWES_OPENING,
+	OWES_CLOSING,
+	ALERTS_OWED,
+};
+
+extern const char *const alert_owed_names[ALERTS_OWED];
+
+struct finding {
+	uint64_t id;
+	uint64_t incident; /* see grouping.h; 0 until it is in a register */
+	enum finding_kind kind;
+	bool open;
+	bool confirmed;
+	/* With the kind these identify an open finding. Each may be NULL. */
+	char *node;
+	char *resource;
+	char *subject;
+
+	char *detail;
+	GArray *jobs;     /* of uint32_t */
+	GArray *waiting;  /* the same; see owners.h, also for the next */
+	GArray *owners;   /* of struct job_owner, by job */
+	GArray *timeline; /* of struct timeline_entry, by time */
+	uint64_t lines;   /* of the log that it accounts for */
+
+	enum cause cause;
+	char *defect; /* its name in the catalogue, or NULL */
+	uint32_t culprit;
+	GArray *candidates; /* of uint32_t */
+	GArray *faults;     /* of struct fault */
+
+	char *repair; /* the last word on what is done about it, or why nothing is */
+
+	int64_t first_seen;
+	int64_t last_seen;
+	int64_t closed_at;
+	char *resolution;
+	int64_t acknowledged_at;
+	char *acknowledged_by;
+	char *note;
+	enum alert_owed alert_owed;
+
+	struct usage_part *usage; /* NULL unless finding_is_usage() */
+
+	/* Only the part of its kind may be used. */
+	union {
+		struct counter_part counter;
+		struct hazard_part hazard;
+		struct flood_part flood;
+		struct false_record_part false_record;
+	};
+};
+
+struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
+			       const char *subject);
+struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key);
+void finding_destroy(struct finding *finding);
+
+/* For containers that own findings. */
+void finding_free(void *finding);
+
+enum severity finding_severity(const struct finding *finding);
+
+static inline bool finding_is_critical(const struct finding *finding)
+{
+	return finding_severity(finding) == SEVERITY_CRITICAL;
+}
+
+/* Whether findings of that kind can have that severity. */
+bool finding_kind_can_be(enum finding_kind kind, enum severity severity);
+
+/* Whether it reports a node's counter that differs from the ledger. */
+bool finding_is_drift(const struct finding *finding);
+
+/* The same for a licence, an association or a QOS. */
+bool finding_is_usage(const struct finding *finding);
+
+/* Whether the counter is above its jobs. A bound on the ledger is then "at most". */
+static inline bool finding_kind_is_leak(enum finding_kind kind)
+{
+	return kind == FINDING_LEAK || kind == FINDING_USAGE_LEAK;
+}
+
+/* Whether it is about one counter: a drift, or jobs that do not fit what is counted. */
+bool finding_is_about_counter(const struct finding *finding);
+
+/* Whether the controller's state is wrong, in a counter or in a job's record. */
+bool finding_is_damage(const struct finding *finding);
+
+bool finding_has_amounts(const struct finding *finding);
+
+/* Of a finding about a counter. One that comes from a file may lack a part of the key. */
+bool finding_names_its_counter(const struct finding *finding);
+struct counter_key finding_counter_key(const struct finding *finding);
+
+/* Between two findings about counters: both sides and the limit on them, without the samples. */
+void finding_copy_amounts(struct finding *to, const struct finding *from);
+
+/* Takes over `text`. Returns whether the field changed. */
+bool finding_set_text(char **field, char *text);
+
+void finding_add_sample(struct finding *finding, struct sample sample);
+
+/* Takes over entry.text. An entry that is there already only adds its lines. */
+void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry);
+void finding_note(struct finding *finding, int64_t time, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
+enum finding_change {
+	FINDING_OPENED,
+	FINDING_UPDATED,
+	FINDING_CLOSED,
+};
+
+extern const char *const finding_change_names[FINDING_CLOSED + 1];
+
+typedef void finding_listener(void *context, const struct finding *finding,
+			      enum finding_change change);
+
+struct findings {
+	GHashTable *open; /* identity -> struct finding */
+	GHashTable *by_id;
+	GQueue closed; /* the most recent ones, oldest first */
+	uint64_t next_id;
+	struct grouping *grouping;
+	finding_listener *listener;
+	void *context;
+};
+
+struct findings *findings_create(uint64_t first_id, finding_listener *listener, void *context);
+void findings_destroy(struct findings *findings);
+
+struct finding *findings_find_open(const struct findings *findings, enum finding_kind kind,
+				   const char *node, const char *resource, const char *subject);
+
+/* The open finding that reports the same thing. */
+struct finding *findings_find_like(const struct findings *findings, const struct finding *finding);
+struct finding *findings_find_id(const struct findings *findings, uint64_t id);
+
+/* By id. The caller frees the array only. */
+GPtrArray *findings_list(const struct findings *findings, bool also_closed);
+
+/* Only so many closed findings are held. Every one that closed after this time is; 0 if all are. */
+int64_t findings_complete_since(const struct findings *findings);
+
+/* The findings of an incident, open and closed, by id; empty if there is no such incident. The
+ * caller frees the array only. */
+GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incident);
+
+/* These two take over the finding. Restoring announces nothing. */
+void findings_open(struct findings *findings, struct finding *finding, int64_t now);
+void findings_restore(struct findings *findings, struct finding *finding);
+
+void findings_updated(const struct findings *findings, const struct finding *finding);
+void findings_close(struct findings *findings, struct finding *finding, const char *resolution,
+		    int64_t now);

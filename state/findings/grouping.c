@@ -1,0 +1,213 @@
+#include "state/findings/grouping.h"
+
+#include "state/findings/kinship.h"
+
+enum {
+	/* Kin come close together, and one of an incident is enough to find it. */
+	KEPT_FOR_CLUE = 16,
+};
+
+struct group {
+	uint64_t id;
+	GPtrArray *members;
+	struct root_cause root;
+};
+
+struct grouping {
+	GHashTable *groups;  /* by id */
+	GHashTable *by_clue; /* text -> the last findings that gave it, oldest first */
+	GHashTable *clues;   /* finding -> the texts under which it is filed */
+};
+
+static void group_free(void *data)
+{
+	g_ptr_array_unref(((struct group *)data)->members);
+	g_free(data);
+}
+
+static void array_free(void *array)
+{
+	g_ptr_array_unref(array);
+}
+
+struct grouping *grouping_create(void)
+{
+	struct grouping *grouping = g_new(struct grouping, 1);
+
+	*grouping = (struct grouping){
+		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, group_free),
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_free),
+		g_hash_table_new_full(NULL, NULL, NULL, array_free),
+	};
+	return grouping;
+}
+
+void grouping_destroy(struct grouping *grouping)
+{
+	g_hash_table_unref(grouping->groups);
+	g_hash_table_unref(grouping->by_clue);
+	g_hash_table_unref(grouping->clues);
+	g_free(grouping);
+}
+
+static struct group *group_of(const struct grouping *grouping, const struct finding *finding)
+{
+	return g_hash_table_lookup(grouping->groups, &finding->incident);
+}
+
+static void unfile(struct grouping *grouping, const struct finding *finding)
+{
+	const GPtrArray *clues = g_hash_table_lookup(grouping->clues, finding);
+
+	for (guint i = 0; clues && i < clues->len; i++) {
+		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+		if (filed && g_ptr_array_remove(filed, (void *)finding) && !filed->len)
+			g_hash_table_remove(grouping->by_clue, clues->pdata[i]);
+	}
+	g_hash_table_remove(grouping->clues, finding);
+}
+
+/* Takes over the clues. */
+static void file(struct grouping *grouping, struct finding *finding, GPtrArray *clues)
+{
+	for (guint i = 0; i < clues->len; i++) {
+		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+		if (!filed) {
+			filed = g_ptr_array_new();
+			g_hash_table_insert(grouping->by_clue, g_strdup(clues->pdata[i]), filed);
+		}
+		if (!g_ptr_array_find(filed, finding, NULL))
+			g_ptr_array_add(filed, finding);
+		if (filed->len > KEPT_FOR_CLUE)
+			g_ptr_array_remove_index(filed, 0);
+	}
+	g_hash_table_insert(grouping->clues, finding, clues);
+}
+
+static void join(struct grouping *grouping, struct finding *finding, uint64_t incident)
+{
+	finding->incident = incident;
+	struct group *group = group_of(grouping, finding);
+
+	if (!group) {
+		group = g_new(struct group, 1);
+		*group = (struct group){incident, g_ptr_array_new(), {0}};
+		g_hash_table_insert(grouping->groups, &group->id, group);
+	}
+	g_ptr_array_add(group->members, finding);
+	if (!group->root.time)
+		group->root = root_cause_of(finding);
+}
+
+static void leave(struct grouping *grouping, const struct finding *finding)
+{
+	struct group *group = group_of(grouping, finding);
+
+	g_ptr_array_remove_fast(group->members, (void *)finding);
+	if (!group->members->len)
+		g_hash_table_remove(grouping->groups, &finding->incident);
+}
+
+static void merge(struct grouping *grouping, struct group *from, const struct group *into,
+		  GPtrArray *moved)
+{
+	for (guint i = 0; i < from->members->len; i++) {
+		join(grouping, from->members->pdata[i], into->id);
+		g_ptr_array_add(moved, from->members->pdata[i]);
+	}
+	g_hash_table_remove(grouping->groups, &from->id);
+}
+
+/* Otherwise each new hazard would prolong one incident for ever. */
+static bool admits_hazard(const struct group *group, const struct finding *hazard)
+{
+	return findings_are_kin(hazard, group->members->pdata[0]);
+}
+
+static bool may_join(const struct grouping *grouping, const struct finding *finding,
+		     const struct finding *other)
+{
+	const struct group *group = group_of(grouping, other);
+
+	/* A flood is of all lines, and so is no sign that any two have one cause. */
+	if (other->kind == FINDING_LOG_FLOOD && group->members->len > 1)
+		return false;
+	return other->incident != finding->incident && findings_are_kin(finding, other) &&
+	       !root_causes_differ(root_cause_of(finding), group->root) &&
+	       (finding->kind != FINDING_HAZARD || admits_hazard(group, finding));
+}
+
+static void take_kin(struct grouping *grouping, struct finding *finding,
+		     const struct finding *other, GPtrArray *moved)
+{
+	struct group *own = group_of(grouping, finding);
+	struct group *theirs = group_of(grouping, other);
+
+	if (!own)
+		join(grouping, finding, theirs->id);
+	else if (!own->root.time && (theirs->root.time || theirs->id < own->id))
+		merge(grouping, own, theirs, moved);
+	else if (!theirs->root.time)
+		merge(grouping, theirs, own, moved);
+}
+
+static bool seeks_kin(const struct grouping *grouping, const struct finding *finding)
+{
+	if (!finding->incident)
+		return true;
+	if (finding->kind == FINDING_LOG_FLOOD)
+		return group_of(grouping, finding)->members->len == 1;
+	return finding->kind != FINDING_HAZARD;
+}
+
+GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
+{
+	GPtrArray *clues = kinship_clues(finding);
+	GPtrArray *moved = g_ptr_array_new();
+	const struct root_cause root = root_cause_of(finding);
+
+	unfile(grouping, finding);
+	/* It joined for having begun at the same time, and now proves to have another cause. */
+	if (finding->incident && finding->incident != finding->id &&
+	    root_causes_differ(root, group_of(grouping, finding)->root)) {
+		leave(grouping, finding);
+		finding->incident = 0;
+	}
+	for (guint i = 0; i < clues->len; i++) {
+		const GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+		for (guint k = filed ? filed->len : 0; k-- > 0 && seeks_kin(grouping, finding);)
+			if (may_join(grouping, finding, filed->pdata[k]))
+				take_kin(grouping, finding, filed->pdata[k], moved);
+	}
+	if (!finding->incident)
+		join(grouping, finding, finding->id);
+	if (!group_of(grouping, finding)->root.time)
+		group_of(grouping, finding)->root = root;
+	file(grouping, finding, clues);
+	while (g_ptr_array_remove(moved, finding))
+		continue;
+	return moved;
+}
+
+void grouping_restore(struct grouping *grouping, struct finding *finding)
+{
+	if (!finding->incident) {
+		g_ptr_array_unref(grouping_place(grouping, finding));
+		return;
+	}
+	join(grouping, finding, finding->incident);
+	file(grouping, finding, kinship_clues(finding));
+}
+
+void grouping_forget(struct grouping *grouping, const struct finding *finding)
+{
+	unfile(grouping, finding);
+	leave(grouping, finding);
+}
+
+const GPtrArray *grouping_members(const struct grouping *grouping, uint64_t incident)
+{
+	const struct group *group = g_hash_table_lookup(grouping->groups, &incident);
+
+	return group ? group->members : NULL;
+}

@@ -1,0 +1,21 @@
+/* Whether two findings have one cause. */
+#pragma once
+
+#include "state/findings/finding.h"
+
+/* What a finding is traced to: a rebuild, or else what happened to one job. */
+struct root_cause {
+	int64_t time; /* 0 if it is not known */
+	uint32_t job; /* 0 for a rebuild */
+	bool recurs;  /* the job brings it about again and again */
+};
+
+struct root_cause root_cause_of(const struct finding *finding);
+
+/* Whether both are known and cannot be the same. */
+bool root_causes_differ(struct root_cause a, struct root_cause b);
+
+bool findings_are_kin(const struct finding *a, const struct finding *b);
+
+/* Texts of which kin have at least one in common, so that not all pairs need be tried. */
+GPtrArray *kinship_clues(const struct finding *finding);

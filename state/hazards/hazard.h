@@ -1,0 +1,29 @@
+/* What a rebuild of the counters would corrupt right now. */
+#pragma once
+
+#include "state/rounds/audit.h"
+
+enum {
+	STUCK_EPILOG_SECONDS = 300
+};
+
+/* Of a hazard that only the rehearsal of `sledger guard` has shown. It ends with that guard. */
+#define GUARD_SUBJECT "guard"
+
+static inline bool hazard_is_of_guard(const struct finding *finding)
+{
+	return finding->kind == FINDING_HAZARD && g_strcmp0(finding->subject, GUARD_SUBJECT) == 0;
+}
+
+/* New findings of kind `hazard`, without ids. The array owns them. */
+GPtrArray *hazards_collect(const struct audit *audit);
+
+/* Sorts such an array, and of two that are the same keeps the earlier. */
+void hazards_tidy(GPtrArray *hazards);
+
+/* Opens, updates and closes the audit's hazard findings to match. */
+void hazards_follow(struct audit *audit);
+
+/* Sentences about Epilogs that have run for too long. They are no hazard: the job has been
+ * released, and a rebuild leaves it out. The array owns them. */
+GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now);

@@ -1,0 +1,306 @@
+#include "state/hazards/usage_hazard.h"
+
+#include <string.h>
+
+#include "state/base/version.h"
+#include "state/defects/catalogue.h"
+#include "state/diagnosis/usage_diagnosis.h"
+
+enum {
+	JOBS_NAMED = 5
+};
+
+/* The harms of one defect to one resource of a licence, of a QOS, or of any association. */
+struct group {
+	const struct defect *defect;
+	const char *resource;
+	char *place; /* "QOS long" */
+	enum harm_direction direction;
+	bool known;
+	bool enforced;
+	GHashTable *jobs; /* a set of ids */
+};
+
+bool usage_is_enforced(const struct usage_subject *subject, const char *resource)
+{
+	return subject->reading.kind == USAGE_LICENSE ||
+	       usage_limit_depending_on(subject, resource).name;
+}
+
+static void group_free(void *data)
+{
+	struct group *group = data;
+
+	g_free(group->place);
+	g_hash_table_unref(group->jobs);
+	g_free(group);
+}
+
+static char *place_of(const struct usage_subject *subject)
+{
+	if (subject->reading.kind == USAGE_ASSOCIATION)
+		return g_strdup("an association");
+	return subject->reading.kind == USAGE_LICENSE
+		       ? g_strconcat("licence ", subject->name, NULL)
+		       : g_strconcat("QOS ", subject->reading.qos, NULL);
+}
+
+static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool known)
+{
+	g_autofree char *place = place_of(harm->subject);
+	struct group *group = NULL;
+
+	for (guint i = 0; !group && i < groups->len; i++) {
+		struct group *each = groups->pdata[i];
+		if (each->defect == harm->defect && each->resource == harm->resource &&
+		    each->known == known && g_str_equal(each->place, place))
+			group = each;
+	}
+	if (!group) {
+		group = g_new(struct group, 1);
+		*group = (struct group){
+			harm->defect, harm->resource, g_steal_pointer(&place),     harm->direction,
+			known,        false,          g_hash_table_new(NULL, NULL)};
+		g_ptr_array_add(groups, group);
+	}
+	group->enforced |= usage_is_enforced(harm->subject, harm->resource);
+	g_hash_table_add(group->jobs, GUINT_TO_POINTER(harm->job));
+}
+
+static bool is_usage_hazard(const struct finding *finding)
+{
+	return finding->kind == FINDING_HAZARD && !finding->node && finding->defect;
+}
+
+/* An open hazard outlasts the memory of how its jobs waited. */
+static bool was_foreseen(const GPtrArray *open, const struct usage_harm *harm)
+{
+	for (guint i = 0; i < open->len; i++) {
+		const struct finding *hazard = open->pdata[i];
+		if (!is_usage_hazard(hazard) || !job_ids_have(hazard->jobs, harm->job))
+			continue;
+		g_autofree char *place = place_of(harm->subject);
+		g_autofree char *subject = g_strconcat(harm->defect->name, " in ", place, NULL);
+		if (g_strcmp0(hazard->subject, subject) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A job that has set a defect off does so again, whatever its record tells. */
+static bool has_struck(const struct usage_harm *harm)
+{
+	const struct finding *finding =
+		harm->subject->audit ? usage_finding_of_counter(harm->subject, harm->resource)
+				     : NULL;
+
+	return finding && g_strcmp0(finding->defect, harm->defect->name) == 0 &&
+	       (finding->culprit == harm->job || job_ids_have(finding->candidates, harm->job));
+}
+
+/* The last charge in which the job was seen to wait, while that is remembered. */
+static const struct charge *wait_of(const struct charged_job *job)
+{
+	const struct charge *charge = job ? job->last : NULL;
+
+	while (charge && (charge->phase != JOB_PHASE_PENDING || charge->inferred))
+		charge = charge->earlier;
+	return charge;
+}
+
+static GArray *jobs_of(const struct audit *audit)
+{
+	GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct recount_job));
+	GHashTable *charged = usage_audit_charges(audit_usage(audit))->jobs;
+	GHashTableIter each;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&each, charged); g_hash_table_iter_next(&each, NULL, &value);) {
+		const struct charged_job *job = value;
+		const struct ledger_job *known = ledger_find_job(audit_ledger(audit), job->id);
+		if (!known)
+			continue;
+		/* A task has waited in the record of its array. */
+		const struct charged_job *array = g_hash_table_lookup(
+			charged, GUINT_TO_POINTER(known->record.profile.array_job));
+		const struct charge *wait = wait_of(job) ? wait_of(job) : wait_of(array);
+		const struct recount_job one = {&known->record, job->last,
+						wait ? wait->partition : NULL,
+						wait ? wait->qos : NULL};
+		g_array_append_val(jobs, one);
+	}
+	return jobs;
+}
+
+/* An array of struct group. */
+static GPtrArray *foresee(const struct audit *audit)
+{
+	g_autoptr(GPtrArray) defects = catalogue_for(version_number(audit_facts(audit)->version));
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
+	g_autoptr(GArray) jobs = jobs_of(audit);
+	g_autoptr(GArray) harms = g_array_new(FALSE, FALSE, sizeof(struct usage_harm));
+	GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
+	struct recount_case recount;
+
+	recount_case_init(&recount, usage_audit_books(audit_usage(audit)));
+	for (guint i = 0; i < jobs->len; i++)
+		recount_case_take_job(&recount, &g_array_index(jobs, struct recount_job, i));
+	for (guint d = 0; d < defects->len; d++) {
+		const struct defect *defect = defects->pdata[d];
+		for (guint i = 0; defect->foresee_usage && i < jobs->len; i++) {
+			defect->foresee_usage(&recount, &g_array_index(jobs, struct recount_job, i),
+					      harms);
+			for (guint k = 0; k < harms->len; k++) {
+				struct usage_harm *harm =
+					&g_array_index(harms, struct usage_harm, k);
+				harm->defect = defect;
+				add_to_group(groups, harm,
+					     harm->known || has_struck(harm) ||
+						     was_foreseen(open, harm));
+			}
+			g_array_set_size(harms, 0);
+		}
+	}
+	recount_case_clear(&recount);
+	return groups;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return (GPOINTER_TO_UINT(a) > GPOINTER_TO_UINT(b)) -
+	       (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
+}
+
+static GArray *ids_of(const struct group *group)
+{
+	g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(group->jobs), compare_ids);
+	GArray *ids = job_ids_create();
+
+	for (const GList *each = sorted; each && ids->len < USAGE_JOBS_LISTED; each = each->next)
+		job_ids_add(ids, GPOINTER_TO_UINT(each->data));
+	return ids;
+}
+
+static char *word_group(const struct group *group)
+{
+	g_autoptr(GArray) ids = ids_of(group);
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text,
+			"a reconfigure or restart would count too %s as '%s' in %s, through job%s",
+			group->direction == HARM_TAKES ? "little" : "much", group->resource,
+			group->place, ids->len > 1 ? "s" : "");
+	for (guint i = 0; i < MIN(ids->len, JOBS_NAMED); i++)
+		g_string_append_printf(text, "%s %u", i ? "," : "",
+				       g_array_index(ids, uint32_t, i));
+	if (ids->len > JOBS_NAMED)
+		g_string_append_printf(text, " and %u more",
+				       g_hash_table_size(group->jobs) - JOBS_NAMED);
+	return g_string_free(text, FALSE);
+}
+
+static const struct job_record *record_at(const struct audit *audit, const GArray *ids, guint i)
+{
+	return &ledger_find_job(audit_ledger(audit), g_array_index(ids, uint32_t, i))->record;
+}
+
+/* The last of the jobs' time limits; 0 if one has none that runs. */
+static int64_t last_end(const struct audit *audit, const GArray *ids)
+{
+	int64_t last = 0;
+
+	for (guint i = 0; i < ids->len; i++) {
+		const struct job_record *record = record_at(audit, ids, i);
+		if (record->phase != JOB_PHASE_RUNNING || !record->end_time)
+			return 0;
+		last = MAX(last, record->end_time);
+	}
+	return last;
+}
+
+static struct finding *hazard_of(const struct audit *audit, const struct group *group)
+{
+	g_autofree char *subject = g_strconcat(group->defect->name, " in ", group->place, NULL);
+	struct finding *hazard = finding_create(FINDING_HAZARD, NULL, group->resource, subject);
+
+	g_array_unref(hazard->jobs);
+	hazard->jobs = ids_of(group);
+	hazard->confirmed = true;
+	hazard->detail = word_group(group);
+	hazard->defect = g_strdup(group->defect->name);
+	hazard->hazard.releases = defect_releases(group->defect);
+	hazard->hazard.triggers =
+		defect_triggers(group->defect, version_number(audit_facts(audit)->version));
+	hazard->hazard.until = last_end(audit, hazard->jobs);
+	return hazard;
+}
+
+static bool is_of_running_jobs(const struct audit *audit, const struct group *group)
+{
+	g_autoptr(GArray) ids = ids_of(group);
+
+	return job_phase_holds(record_at(audit, ids, 0)->phase);
+}
+
+static bool is_list(const char *names)
+{
+	return names && strchr(names, ',');
+}
+
+/* Spares most rounds the pass over all jobs' postings. */
+static bool may_have_lasting(const struct audit *audit)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
+	GHashTableIter each;
+	void *value = NULL;
+
+	for (guint i = 0; i < open->len; i++)
+		if (finding_is_usage(open->pdata[i]) || is_usage_hazard(open->pdata[i]))
+			return true;
+	for (g_hash_table_iter_init(&each, usage_audit_charges(audit_usage(audit))->jobs);
+	     g_hash_table_iter_next(&each, NULL, &value);) {
+		const struct charged_job *job = value;
+		const struct charge *wait = job_phase_holds(job->last->phase) ? wait_of(job) : NULL;
+		if (wait && (is_list(wait->partition) || is_list(wait->qos)))
+			return true;
+	}
+	return false;
+}
+
+void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards)
+{
+	if (!may_have_lasting(audit))
+		return;
+	g_autoptr(GPtrArray) groups = foresee(audit);
+
+	for (guint i = 0; i < groups->len; i++) {
+		const struct group *group = groups->pdata[i];
+		if (group->known && group->enforced && is_of_running_jobs(audit, group))
+			g_ptr_array_add(hazards, hazard_of(audit, group));
+	}
+}
+
+void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes)
+{
+	g_autoptr(GPtrArray) groups = foresee(audit);
+
+	for (guint i = 0; i < groups->len; i++) {
+		const struct group *group = groups->pdata[i];
+		g_autofree char *harm = word_group(group);
+		if (!group->known)
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf("%s, if submitted to several partitions (%s); a "
+						"running job's record does not tell, %s",
+						harm, group->defect->name,
+						group->enforced
+							? "but --rehearse=yes does"
+							: "and no limit is held against that"));
+		else if (!group->enforced)
+			g_ptr_array_add(
+				notes, g_strdup_printf("%s (%s), but no limit is held against that",
+						       harm, group->defect->name));
+		else if (!is_of_running_jobs(audit, group))
+			g_ptr_array_add(hazards, hazard_of(audit, group));
+	}
+}

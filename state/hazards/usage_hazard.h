@@ -1,0 +1,17 @@
+/* What a restart or a reconfigure would do to licences, associations and QOS right now.
+ *
+ * Only harm to a licence, or to a counter that a limit is held against, is a hazard. The words name
+ * no user or account, since they go into alerts. */
+#pragma once
+
+#include "state/rounds/audit.h"
+
+/* Appends the hazards of running jobs, as findings. They last, so the daemon follows them. */
+void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards);
+
+/* Appends those that end with an Epilog, and sentences about all that is no hazard or cannot be
+ * told. */
+void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes);
+
+/* Whether a wrong counter there would let jobs past a limit or hold them back. */
+bool usage_is_enforced(const struct usage_subject *subject, const char *resource);

@@ -1,0 +1,228 @@
+#include "state/ledger/nodes/cores.h"
+
+#include "state/ledger/nodes/job_log.h"
+
+enum {
+	ENUMERATION_LIMIT = 10 /* suspended jobs on one node */
+};
+
+enum charge {
+	CHARGE_NONE,
+	CHARGE_SURE,
+	CHARGE_MOVING,
+	/* Slurm keeps the cores of a job that its gang scheduler has suspended, and frees those of
+	 * one that an admin has. Only the priority tells the two apart, and hold and release change
+	 * that without touching the cores. */
+	CHARGE_EITHER,
+};
+
+static enum charge charge_of(const struct holding *holding, const struct cores_input *input)
+{
+	const struct job_record *record = &holding->job->record;
+
+	if (!job_phase_is_certain(record, input->read_time))
+		return CHARGE_MOVING;
+	if (record->phase == JOB_PHASE_RUNNING)
+		return CHARGE_SURE;
+	if (!input->facts->gang)
+		return CHARGE_NONE;
+	const enum core_claim claim = job_core_claim(input->ledger, holding->job);
+
+	if (claim == CORE_CLAIM_UNKNOWN)
+		return CHARGE_EITHER;
+	return claim == CORE_CLAIM_KEPT ? CHARGE_SURE : CHARGE_NONE;
+}
+
+static uint32_t cpus_per_core(const struct node_reading *reading)
+{
+	return MAX(reading->cpus_per_core, 1);
+}
+
+static uint64_t as_cpus(const struct node_reading *reading, uint64_t cores)
+{
+	return MIN(cores, reading->usable_cores) * cpus_per_core(reading);
+}
+
+/* Before 22.05 the counter has specialised cores too, when a job has them. */
+static bool counter_shows(const struct node_reading *reading, uint64_t cores)
+{
+	return reading->cpus_used == as_cpus(reading, cores) ||
+	       reading->cpus_used == cores * cpus_per_core(reading);
+}
+
+static uint64_t fewest_cores(const struct share *share, const struct node_reading *reading)
+{
+	const uint32_t threads = cpus_per_core(reading);
+
+	return share->cores_known ? index_set_count(&share->cores)
+				  : MAX(((uint64_t)share->cpus + threads - 1) / threads, 1);
+}
+
+struct tally {
+	struct index_set sure;
+	uint64_t largest_sure;
+	struct index_set at_most;
+	uint64_t at_most_unknown;
+	uint64_t sum; /* as if no two jobs shared a core */
+	bool some_unknown;
+	bool some_lost; /* an expansion has overwritten them, so no read will tell */
+	bool some_whole_node;
+	bool moving;
+	uint32_t either_count;
+	const struct holding *either[ENUMERATION_LIMIT];
+};
+
+static void add_holding(struct tally *tally, const struct holding *holding, enum charge charge,
+			const struct node_reading *reading)
+{
+	const struct share *share = &holding->share;
+	const bool whole_node = !holding->job || holding->job->record.whole_node;
+
+	if (charge == CHARGE_NONE)
+		return;
+	tally->moving |= charge == CHARGE_MOVING;
+	tally->some_unknown |= !share->cores_known;
+	tally->some_lost |= !share->cores_known && holding->job && holding->job->expanded;
+	tally->some_whole_node |= whole_node;
+	tally->sum += fewest_cores(share, reading);
+	index_set_merge(&tally->at_most, &share->cores);
+	if (!share->cores_known) /* at worst one thread of each core */
+		tally->at_most_unknown += share->cpus ? share->cpus : reading->cpus;
+	if (charge == CHARGE_SURE) {
+		index_set_merge(&tally->sure, &share->cores);
+		tally->largest_sure = MAX(tally->largest_sure, fewest_cores(share, reading));
+	} else if (charge == CHARGE_EITHER && tally->either_count++ < ENUMERATION_LIMIT) {
+		tally->either[tally->either_count - 1] = holding;
+	}
+}
+
+static uint64_t cores_with(const struct tally *tally, uint32_t chosen)
+{
+	struct index_set cores = tally->sure;
+
+	for (uint32_t i = 0; i < tally->either_count; i++)
+		if (chosen >> i & 1)
+			index_set_merge(&cores, &tally->either[i]->share.cores);
+	return index_set_count(&cores);
+}
+
+static bool some_choice_fits(const struct tally *tally, const struct node_reading *reading)
+{
+	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
+		if (counter_shows(reading, cores_with(tally, chosen)))
+			return true;
+	return false;
+}
+
+/* The counter should be what a rebuild would make it. If it is that of another choice among the
+ * suspended jobs, it may be right, or be hiding a drift of the same size. */
+static void settle(struct cores_account *account, const struct tally *tally,
+		   const struct node_reading *reading)
+{
+	uint32_t with_priority = 0;
+
+	for (uint32_t i = 0; i < tally->either_count; i++)
+		with_priority |= (uint32_t)tally->either[i]->job->record.has_priority << i;
+	const uint64_t cores = cores_with(tally, with_priority);
+	/* A node can be configured with fewer CPUs than it has cores. */
+	const uint64_t all_cores =
+		MAX(reading->cpus / cpus_per_core(reading), reading->usable_cores);
+
+	/* An exclusive job is charged the cores that --core-spec keeps from it. But a record also
+	 * looks exclusive when its partition has become so since it started. */
+	if (counter_shows(reading, cores) ||
+	    (tally->some_whole_node && counter_shows(reading, all_cores)))
+		account->low = account->high = reading->cpus_used;
+	else if (some_choice_fits(tally, reading))
+		account->undecided = true;
+	else
+		account->low = account->high = as_cpus(reading, cores);
+}
+
+/* Whether OverSubscribe lets the job start on the cores of the other. FORCE:1 allows that only
+ * across partitions. */
+static bool may_start_on(const struct job_record *job, const struct job_record *other)
+{
+	return job->core_rows != 1 || (job->forced_to_share && job->partition != other->partition);
+}
+
+/* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. Nothing else
+ * lets a job start on the cores of one that is running. */
+static bool started_on_top(const struct job_record *later, const struct job_record *earlier,
+			   const struct cores_input *input)
+{
+	const int64_t started = later->start_time;
+	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
+
+	/* A record tells of today's settings, which may not be those of its start. */
+	if (input->facts->gang || may_start_on(later, earlier) ||
+	    (started <= settings_since && !input->was_contested))
+		return false;
+	if (later->phase != JOB_PHASE_RUNNING || earlier->phase != JOB_PHASE_RUNNING ||
+	    job_record_resized(later) ||
+	    MAX(earlier->suspend_time, earlier->resize_time) >= started)
+		return false;
+	/* Within one second either can have been first. */
+	return earlier->start_time == started
+		       ? !may_start_on(earlier, later) && !later->suspend_time
+		       : earlier->start_time < started;
+}
+
+static struct index_set contested_cores(const struct cores_input *input)
+{
+	struct index_set contested = {0};
+
+	for (guint i = 0; i < input->certain->len; i++) {
+		const struct holding *later = input->certain->pdata[i];
+		for (guint k = 0; k < input->certain->len; k++) {
+			const struct holding *earlier = input->certain->pdata[k];
+			if (i == k ||
+			    !started_on_top(&later->job->record, &earlier->job->record, input))
+				continue;
+			const struct index_set both =
+				index_set_common(&later->share.cores, &earlier->share.cores);
+			index_set_merge(&contested, &both);
+		}
+	}
+	return contested;
+}
+
+struct cores_account cores_account(const struct cores_input *input)
+{
+	const struct node_reading *reading = input->reading;
+	struct tally tally = {0};
+
+	for (guint i = 0; i < input->certain->len; i++)
+		add_holding(&tally, input->certain->pdata[i],
+			    charge_of(input->certain->pdata[i], input), reading);
+	for (guint i = 0; i < input->possible->len; i++)
+		add_holding(&tally, input->possible->pdata[i], CHARGE_MOVING, reading);
+	/* select/linear charges the whole node, also while a job completes. */
+	if (input->facts->linear)
+		return (struct cores_account){.low = MIN(tally.largest_sure, 1),
+					      .high = MAX(reading->cpus, reading->cpus_used),
+					      .moving = tally.moving};
+
+	const uint64_t whole = MAX(reading->cpus, as_cpus(reading, reading->usable_cores));
+	const uint64_t most = index_set_count(&tally.at_most) + tally.at_most_unknown;
+	struct cores_account account = {
+		.low = as_cpus(reading, MAX(tally.largest_sure, index_set_count(&tally.sure))),
+		.high = tally.some_whole_node ? whole : MIN(most * cpus_per_core(reading), whole),
+		.moving = tally.moving,
+	};
+
+	account.undecided = tally.some_lost && account.low != account.high;
+	if (!tally.moving && tally.some_unknown) {
+		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
+				   tally.sum > reading->usable_cores;
+		account.unread = account.low != account.high;
+		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
+	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
+		settle(&account, &tally, reading);
+	} else if (!tally.moving) {
+		account.undecided = account.low != account.high;
+	}
+	if (tally.sum > index_set_count(&tally.at_most) && !index_set_is_empty(&tally.at_most))
+		account.contested = contested_cores(input);
+	return account;
+}

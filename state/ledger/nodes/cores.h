@@ -1,0 +1,33 @@
+/* What a node's CPUAlloc should be.
+ *
+ * It is the size of a union of cores, not a sum: those of the running jobs, and under gang
+ * scheduling those of the jobs that the scheduler has suspended. Slurm leaves a job out of that
+ * union when it finds the job's cores taken, at a resume or a rebuild. That is an undercount as
+ * soon as the other jobs do not cover them. */
+#pragma once
+
+#include "state/ledger/nodes/ledger.h"
+
+struct cores_input {
+	const struct node_reading *reading;
+	const struct controller_facts *facts;
+	const GPtrArray *certain; /* of struct holding: on the node while it was read */
+	const GPtrArray *possible;
+	int64_t read_time;
+	bool was_contested; /* at the last comparison */
+	const struct ledger *ledger;
+};
+
+struct cores_account {
+	uint64_t low; /* CPUs; the two are equal if all cores are known and no job moved */
+	uint64_t high;
+	bool moving;
+	/* Some job's cores are unknown, and the counter is not simply the sum of the jobs. */
+	bool in_doubt;
+	bool above_sum;
+	bool unread;    /* nothing moved, and only cores that are not known keep the bounds apart */
+	bool undecided; /* a counter within the bounds may be wrong, and no read will tell */
+	struct index_set contested; /* cores that Slurm gave to a job while another ran on them */
+};
+
+struct cores_account cores_account(const struct cores_input *input);

@@ -1,0 +1,616 @@
+#include "state/ledger/nodes/ledger.h"
+
+#include "state/ledger/nodes/expansion.h"
+#include "state/ledger/nodes/job_log.h"
+#include "state/ledger/nodes/job_past.h"
+
+enum {
+	REMEMBER_SECONDS = 900,
+	DEPARTED_LIMIT = 256, /* a node */
+	UNPLACED_LIMIT = 64,
+};
+
+const char *const posting_kind_names[] = {"allocate", "release", "suspend", "resume", "complete"};
+
+static void holding_free(void *data)
+{
+	struct holding *holding = data;
+
+	share_clear(&holding->share);
+	g_free(holding);
+}
+
+static void node_free(void *data)
+{
+	struct subject_books *node = data;
+
+	g_ptr_array_unref(node->holders);
+	g_ptr_array_unref(node->departed);
+	g_free(node);
+}
+
+static void forget_shares_before_resize(struct ledger_job *job)
+{
+	for (guint i = 0; i < job->shares_before_resize->len; i++)
+		share_clear(&g_array_index(job->shares_before_resize, struct share, i));
+	g_array_set_size(job->shares_before_resize, 0);
+}
+
+static void job_free(void *data)
+{
+	struct ledger_job *job = data;
+
+	for (guint i = 0; i < job->holdings->len; i++)
+		holding_free(job->holdings->pdata[i]);
+	g_ptr_array_unref(job->holdings);
+	forget_shares_before_resize(job);
+	expansion_forget(job);
+	g_array_unref(job->shares_before_resize);
+	job_record_clear(&job->record);
+	g_free(job->contradiction);
+	g_free(job);
+}
+
+struct ledger *ledger_create(struct ledger_listener listener)
+{
+	struct ledger *ledger = g_new0(struct ledger, 1);
+
+	ledger->jobs = g_hash_table_new_full(NULL, NULL, NULL, job_free);
+	ledger->nodes = g_hash_table_new_full(NULL, NULL, NULL, node_free);
+	ledger->unplaced = g_array_new(FALSE, FALSE, sizeof(struct unplaced_run));
+	ledger->listener = listener;
+	return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	g_hash_table_unref(ledger->jobs);
+	g_hash_table_unref(ledger->nodes);
+	g_array_unref(ledger->unplaced);
+	g_free(ledger);
+}
+
+struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id)
+{
+	return g_hash_table_lookup(ledger->jobs, GUINT_TO_POINTER(id));
+}
+
+struct subject_books *ledger_node(struct ledger *ledger, const char *interned_name)
+{
+	struct subject_books *node = g_hash_table_lookup(ledger->nodes, interned_name);
+
+	if (!node) {
+		node = g_new0(struct subject_books, 1);
+		node->name = interned_name;
+		node->holders = g_ptr_array_new();
+		node->departed = g_ptr_array_new_with_free_func(holding_free);
+		g_hash_table_insert(ledger->nodes, (void *)interned_name, node);
+	}
+	return node;
+}
+
+bool ledger_job_read_since(const struct ledger *ledger, const struct ledger_job *job, uint64_t read)
+{
+	return MAX(job->last_read, ledger->complete_read) > read;
+}
+
+static struct ledger_job *add_job(struct ledger *ledger, uint32_t id)
+{
+	struct ledger_job *job = g_new0(struct ledger_job, 1);
+
+	job->record.id = id;
+	job->holdings = g_ptr_array_new();
+	job->shares_before_resize = g_array_new(FALSE, FALSE, sizeof(struct share));
+	g_hash_table_insert(ledger->jobs, GUINT_TO_POINTER(id), job);
+	return job;
+}
+
+static void set_record(struct ledger_job *job, const struct job_record *record)
+{
+	job_record_clear(&job->record);
+	job->record = *record;
+	job->record.inconsistency = g_strdup(record->inconsistency);
+	job->record.profile = job_profile_copy(&record->profile);
+	job->record.shares = NULL;
+	job->record.share_count = 0;
+}
+
+static void post(const struct ledger *ledger, enum posting_kind kind, const struct holding *holding,
+		 int64_t time)
+{
+	const struct ledger_job *job = ledger_find_job(ledger, holding->job_id);
+	struct posting posting = {kind,
+				  time,
+				  holding->job_id,
+				  &holding->share,
+				  holding->departure,
+				  job ? &job->record : NULL};
+
+	if (ledger->incoming && ledger->incoming->id == holding->job_id)
+		posting.record = ledger->incoming;
+	holding->node->revision++;
+	if (!ledger->muted)
+		ledger->listener.posted(ledger->listener.context, &posting);
+}
+
+/* Takes over `share`. */
+static struct holding *open_holding(struct ledger *ledger, struct ledger_job *job,
+				    struct share share, int64_t began, uint64_t read)
+{
+	struct holding *holding = g_new0(struct holding, 1);
+
+	holding->job_id = job->record.id;
+	holding->job = job;
+	holding->node = ledger_node(ledger, share.node);
+	holding->share = share;
+	holding->recorded_cores = share.cores;
+	holding->recorded_cores_known = share.cores_known;
+	holding->began = began;
+	holding->opened_read = read;
+	g_ptr_array_add(holding->node->holders, holding);
+	return holding;
+}
+
+static void forget_oldest_departure(struct subject_books *node)
+{
+	const struct holding *oldest = node->departed->pdata[0];
+
+	node->forgotten_until = MAX(node->forgotten_until, oldest->completed);
+	g_ptr_array_remove_index(node->departed, 0);
+}
+
+/* When the job released what it held. `now` is NULL if no record of that run is left. */
+static void bound_release(struct holding *holding, const struct job_record *now,
+			  struct read_stamp read)
+{
+	holding->ended_earliest = MAX(holding->began, holding->job->last_seen);
+	holding->ended_latest = read.time;
+	if (!now)
+		return;
+	const int64_t stated = job_phase_holds(now->phase) ? now->resize_time : now->end_time;
+	if (stated < holding->ended_earliest || stated > read.time)
+		return;
+	holding->ended_earliest = stated;
+	/* A job that ends while suspended is given the time of its suspension. */
+	if (stated != now->suspend_time)
+		holding->ended_latest = stated;
+}
+
+static void close_holding(struct ledger *ledger, struct holding *holding,
+			  const struct job_record *now, struct read_stamp read)
+{
+	struct subject_books *node = holding->node;
+
+	bound_release(holding, now, read);
+	holding->completing = now && now->phase == JOB_PHASE_COMPLETING;
+	holding->completed = holding->completing ? read.time : holding->ended_latest;
+	if (holding->job->record.phase == JOB_PHASE_SUSPENDED)
+		holding->suspended = holding->job->record.suspend_time;
+	if (now && job_phase_holds(now->phase))
+		holding->departure = DEPARTURE_RESIZE;
+	const struct job_record *last = now ? now : &holding->job->record;
+	holding->nodes_changed = job_record_may_have_changed_nodes(last) ? last->resize_time : 0;
+	holding->partition = last->partition;
+	holding->core_rows = last->core_rows;
+	holding->may_have_been_resumed = last->suspend_time >= last->start_time &&
+					 job_may_have_been_resumed(ledger, holding->job);
+	if (now && job_record_absorbed(now))
+		holding->absorbed_at = now->resize_time;
+	holding->closed_read = read.number;
+	if (holding->departure != DEPARTURE_RESIZE &&
+	    holding->job->lines.end > holding->job->lines.start)
+		holding->end_line = holding->job->lines.end;
+	holding->job = NULL;
+	g_ptr_array_remove(node->holders, holding);
+	if (node->departed->len == DEPARTED_LIMIT)
+		forget_oldest_departure(node);
+	g_ptr_array_add(node->departed, holding);
+	post(ledger, POSTING_RELEASE, holding, holding->ended_latest);
+}
+
+static void release_all(struct ledger *ledger, struct ledger_job *job, const struct job_record *now,
+			struct read_stamp read)
+{
+	for (guint i = 0; i < job->holdings->len; i++)
+		close_holding(ledger, job->holdings->pdata[i], now, read);
+	g_ptr_array_set_size(job->holdings, 0);
+	g_clear_pointer(&job->contradiction, g_free);
+	/* A run that has ended keeps its past, since a crash can bring it back. */
+	if (now && job_phase_is_over(now->phase))
+		return;
+	forget_shares_before_resize(job);
+	expansion_forget(job);
+}
+
+static const struct holding *last_departure(const struct subject_books *node, uint32_t job)
+{
+	for (guint i = node->departed->len; i-- > 0;)
+		if (((const struct holding *)node->departed->pdata[i])->job_id == job)
+			return node->departed->pdata[i];
+	return NULL;
+}
+
+/* The run's end was not saved before a crash. It has what it had, whatever its record says. */
+static void take_back_end(struct ledger *ledger, struct ledger_job *job,
+			  const struct job_record *record, struct read_stamp read)
+{
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const struct holding *past =
+			last_departure(ledger_node(ledger, record->shares[i].node), record->id);
+		if (!past || past->departure != DEPARTURE_END)
+			continue;
+		struct holding *holding = open_holding(ledger, job, share_copy(&past->share),
+						       past->began, read.number);
+		holding->recorded_cores = past->recorded_cores;
+		holding->recorded_cores_known = past->recorded_cores_known;
+		holding->inconsistent = past->inconsistent;
+		g_ptr_array_add(job->holdings, holding);
+		post(ledger, POSTING_ALLOCATE, holding, holding->began);
+	}
+}
+
+static void note_unplaced(const struct ledger *ledger, const struct job_record *record,
+			  int64_t ended_latest, struct read_stamp read)
+{
+	const struct unplaced_run run = {read.number, ended_latest, record->memory_on_each_node_mb};
+
+	/* Past the limit the two oldest become one run of unknown size, which errs toward doubt. */
+	if (ledger->unplaced->len == UNPLACED_LIMIT) {
+		struct unplaced_run *oldest =
+			&g_array_index(ledger->unplaced, struct unplaced_run, 0);
+		oldest[1].ended_latest = MAX(oldest[0].ended_latest, oldest[1].ended_latest);
+		oldest[1].memory_mb = 0;
+		g_array_remove_index(ledger->unplaced, 0);
+	}
+	g_array_append_val(ledger->unplaced, run);
+}
+
+static void remember_shares_before_resize(struct ledger_job *job)
+{
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
+		const struct share share = share_copy(&holding->share);
+		g_array_append_val(job->shares_before_resize, share);
+	}
+}
+
+/* Brings the holdings in line with a record that holds. Returns whether any changed. */
+static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct job_record *record,
+		   struct read_stamp read)
+{
+	g_clear_pointer(&job->contradiction, g_free);
+	if (!job->expanded && job_holds_exactly(job, record))
+		return false;
+
+	/* A new start time with other shares is another allocation, as after a crash. */
+	const bool trust_past = record->start_time == job->record.start_time;
+	const bool resized = job_may_have_been_resized(job, record);
+	const int64_t began = MAX(record->start_time, record->resize_time);
+	g_autoptr(GPtrArray) before = job->holdings;
+	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
+	bool changed = false;
+
+	if (!job_record_resized(record))
+		forget_shares_before_resize(job);
+	else if (trust_past && resized && !job_record_resized(&job->record))
+		remember_shares_before_resize(job);
+	const bool just_grown = expansion_notice(job, record, resized);
+	for (guint i = 0; i < before->len; i++) {
+		struct holding *holding = before->pdata[i];
+		g_hash_table_insert(unmatched, (void *)holding->share.node, holding);
+	}
+	job->holdings = g_ptr_array_sized_new(record->share_count);
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const struct share *recorded = &record->shares[i];
+		struct holding *holding = g_hash_table_lookup(unmatched, recorded->node);
+		struct share share =
+			holding && trust_past
+				? share_with_past(job, recorded, &holding->share, resized)
+				: share_copy(recorded);
+		g_hash_table_remove(unmatched, recorded->node);
+		if (job->expanded)
+			share_keep_given_cores(&share, holding, just_grown);
+		if (holding && holding_continues(holding, &share)) {
+			changed |= holding_refine(holding, share);
+		} else {
+			const bool replaces = holding && !resized;
+			if (holding)
+				close_holding(ledger, holding, record, read);
+			holding = open_holding(ledger, job, share, replaces ? read.time : began,
+					       read.number);
+			holding->inconsistent = record->inconsistency != NULL;
+			post(ledger, POSTING_ALLOCATE, holding, holding->began);
+			changed = true;
+		}
+		changed |= holding_take_recorded_cores(holding, recorded, resized);
+		g_ptr_array_add(job->holdings, holding);
+	}
+	GHashTableIter rest;
+	void *lost = NULL;
+	for (g_hash_table_iter_init(&rest, unmatched);
+	     g_hash_table_iter_next(&rest, NULL, &lost);) {
+		close_holding(ledger, lost, record, read);
+		changed = true;
+	}
+	return changed;
+}
+
+static void post_phase(const struct ledger *ledger, const struct ledger_job *job,
+		       const struct job_record *record)
+{
+	const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
+	const bool was_suspended = job->record.phase == JOB_PHASE_SUSPENDED;
+
+	for (guint i = 0; i < job->holdings->len; i++) {
+		const struct holding *holding = job->holdings->pdata[i];
+		if (suspended != was_suspended)
+			post(ledger, suspended ? POSTING_SUSPEND : POSTING_RESUME, holding,
+			     record->suspend_time);
+		else
+			holding->node->revision++;
+	}
+}
+
+static bool take_holder(struct ledger *ledger, struct ledger_job *job,
+			const struct job_record *record, struct read_stamp read)
+{
+	const bool first_sight = !job_phase_holds(job->record.phase);
+
+	if (job_phase_is_over(job->record.phase) && record->start_time == job->record.start_time)
+		take_back_end(ledger, job, record, read);
+	bool changed = rebook(ledger, job, record, read);
+
+	if (first_sight || !job->qos_at_start || record->start_time != job->record.start_time)
+		job->qos_at_start = record->profile.qos;
+	if (first_sight && job_record_resized(record))
+		note_unplaced(ledger, record, record->resize_time, read);
+	if (record->phase != job->record.phase ||
+	    record->suspend_time != job->record.suspend_time ||
+	    record->resizing != job->record.resizing) {
+		const bool was_held =
+			job->record.phase == JOB_PHASE_SUSPENDED && !job->record.has_priority;
+		job->held_from =
+			was_held && job_record_resume_time(record) ? job->record.suspend_time : 0;
+		post_phase(ledger, job, record);
+		changed = true;
+	}
+	return changed || record->has_priority != job->record.has_priority ||
+	       record->start_time != job->record.start_time;
+}
+
+/* A run that began and ended between two reads still explains counters and can be a culprit. */
+static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
+			    const struct job_record *record, struct read_stamp read)
+{
+	ledger->muted = job->already_posted;
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		struct holding *holding = open_holding(ledger, job, share_copy(&record->shares[i]),
+						       record->start_time, read.number);
+		post(ledger, POSTING_ALLOCATE, holding, holding->began);
+		close_holding(ledger, holding, record, read);
+	}
+	ledger->muted = false;
+	if (record->nodes_missing || (record->share_count && job_record_resized(record)))
+		note_unplaced(ledger, record, record->suspend_time ? read.time : record->end_time,
+			      read);
+}
+
+static void follow_completion(struct ledger *ledger, const struct job_record *record,
+			      struct read_stamp read)
+{
+	for (uint32_t i = 0; i < record->share_count; i++) {
+		const GPtrArray *departed = ledger_node(ledger, record->shares[i].node)->departed;
+		for (guint k = 0; k < departed->len; k++) {
+			struct holding *holding = departed->pdata[k];
+			if (holding->job_id != record->id || !holding->completing)
+				continue;
+			holding->completed = read.time;
+			holding->completing = record->phase == JOB_PHASE_COMPLETING;
+			if (!holding->completing)
+				post(ledger, POSTING_COMPLETE, holding, read.time);
+		}
+	}
+}
+
+/* Returns whether the job's cores have become known. */
+static bool follow_expansion(struct ledger_job *job)
+{
+	const bool settled = expansion_settle(job);
+	const char *node = expansion_garbled_node(job);
+
+	if (node && !job->record.inconsistency)
+		job_contradict(job, "cores", node);
+	return settled;
+}
+
+/* A job on this node was absorbed, perhaps by one that has been read already. */
+static void find_absorber(const struct ledger *ledger, const struct subject_books *node)
+{
+	for (guint i = 0; i < node->holders->len; i++) {
+		struct ledger_job *job = ((const struct holding *)node->holders->pdata[i])->job;
+		if (job->expansion && follow_expansion(job))
+			ledger->listener.job_changed(ledger->listener.context, job);
+	}
+}
+
+void ledger_take_job(struct ledger *ledger, const struct job_record *record, struct read_stamp read)
+{
+	struct ledger_job *job = ledger_find_job(ledger, record->id);
+
+	if (!job)
+		job = add_job(ledger, record->id);
+
+	const bool held = job_phase_holds(job->record.phase);
+	const bool requeued = record->restarts != job->record.restarts;
+	bool changed = false;
+
+	ledger->incoming = record;
+	/* A requeue erases the node list, so a run that was not seen cannot be placed. */
+	if (record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING))
+		note_unplaced(ledger, record,
+			      job_phase_holds(record->phase) ? record->start_time : read.time,
+			      read);
+	if (held && (requeued || !job_phase_holds(record->phase))) {
+		for (guint i = 0; requeued && i < job->holdings->len; i++)
+			((struct holding *)job->holdings->pdata[i])->departure = DEPARTURE_REQUEUE;
+		const struct subject_books *node =
+			job->holdings->len ? ((const struct holding *)job->holdings->pdata[0])->node
+					   : NULL;
+		release_all(ledger, job, requeued ? NULL : record, read);
+		if (node && job_record_absorbed(record))
+			find_absorber(ledger, node);
+		changed = true;
+	}
+	if (requeued)
+		job->record.phase = JOB_PHASE_PENDING;
+
+	if (job_phase_holds(record->phase))
+		changed |= take_holder(ledger, job, record, read);
+	else if (job->record.phase == JOB_PHASE_PENDING && record->phase != JOB_PHASE_PENDING)
+		book_unseen_run(ledger, job, record, read);
+	else if (job->record.phase == JOB_PHASE_COMPLETING)
+		follow_completion(ledger, record, read);
+
+	changed |= record->phase != job->record.phase;
+	set_record(job, record);
+	ledger->incoming = NULL;
+	changed |= follow_expansion(job);
+	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
+		job->seen_held_from = record->suspend_time;
+	if (record->phase == JOB_PHASE_SUSPENDED && record->has_priority)
+		job->released_from = record->suspend_time;
+	job->already_posted = false;
+	job->last_read = read.number;
+	job->last_seen = read.asked;
+	if (changed)
+		job->changed_read = read.number;
+	if (changed || job->contradiction || record->inconsistency)
+		ledger->listener.job_changed(ledger->listener.context, job);
+}
+
+static void retire(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
+{
+	if (!ledger_job_has_run(job) && !job->already_posted)
+		return;
+	release_all(ledger, job, NULL, read);
+	job->record.phase = JOB_PHASE_PENDING;
+	g_clear_pointer(&job->record.inconsistency, g_free);
+	ledger->listener.job_changed(ledger->listener.context, job);
+}
+
+void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp read)
+{
+	struct ledger_job *job = ledger_find_job(ledger, id);
+
+	if (!job)
+		return;
+	retire(ledger, job, read);
+	g_hash_table_remove(ledger->jobs, GUINT_TO_POINTER(id));
+}
+
+void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read_stamp read)
+{
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	ledger->complete_read = read.number;
+	for (g_hash_table_iter_init(&jobs, ledger->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		struct ledger_job *job = value;
+		if (changes_only) {
+			job->last_seen = read.asked;
+		} else if (job->last_read != read.number) {
+			retire(ledger, job, read);
+			g_hash_table_iter_remove(&jobs);
+			continue;
+		}
+		job_log_settle(ledger, job);
+	}
+}
+
+void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
+			const struct job_record *before_resize, int64_t last_seen)
+{
+	if (ledger_find_job(ledger, record->id))
+		return;
+	struct ledger_job *job = add_job(ledger, record->id);
+	const int64_t began = MAX(record->start_time, record->resize_time);
+
+	set_record(job, record);
+	if (!job_phase_holds(record->phase)) {
+		job->already_posted = true;
+		job->record.phase = JOB_PHASE_PENDING;
+		return;
+	}
+	job->last_seen = last_seen;
+	for (uint32_t i = 0; i < record->share_count; i++)
+		g_ptr_array_add(
+			job->holdings,
+			open_holding(ledger, job, share_copy(&record->shares[i]), began, 0));
+	if (before_resize)
+		ledger_job_set_first_shares(job, before_resize);
+}
+
+void ledger_job_set_expanded(struct ledger_job *job)
+{
+	job->expanded = true;
+	for (guint i = 0; i < job->holdings->len; i++)
+		((struct holding *)job->holdings->pdata[i])->recorded_cores_known = false;
+}
+
+void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first)
+{
+	forget_shares_before_resize(job);
+	for (uint32_t i = 0; i < first->share_count; i++) {
+		const struct share share = share_copy(&first->shares[i]);
+		g_array_append_val(job->shares_before_resize, share);
+	}
+}
+
+void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *booked)
+{
+	job->expanded = true;
+	for (uint32_t i = 0; i < MIN(booked->share_count, job->holdings->len); i++) {
+		struct holding *holding = job->holdings->pdata[i];
+		if (holding->share.node != booked->shares[i].node)
+			continue;
+		holding->share.cpus = booked->shares[i].cpus;
+		holding->share.cores = booked->shares[i].cores;
+		holding->share.cores_known = booked->shares[i].cores_known;
+		holding->node->revision++;
+	}
+}
+
+void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time)
+{
+	struct ledger_job *job = ledger_find_job(ledger, event->job);
+
+	if (!job && (event->kind == LOG_EVENT_CORE_OVERFLOW ||
+		     event->happening == HAPPENING_SUSPEND || event->happening == HAPPENING_RESUME))
+		job = add_job(ledger, event->job);
+	job_log_take_event(ledger, job, event, time);
+}
+
+void ledger_take_log_gap(struct ledger *ledger)
+{
+	ledger->log.whole_since = 0;
+}
+
+void ledger_forget(struct ledger *ledger, int64_t now)
+{
+	GHashTableIter nodes;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&nodes, ledger->nodes);
+	     g_hash_table_iter_next(&nodes, NULL, &value);) {
+		struct subject_books *node = value;
+		while (node->departed->len) {
+			const struct holding *oldest = node->departed->pdata[0];
+			if (oldest->completed > now - REMEMBER_SECONDS)
+				break;
+			forget_oldest_departure(node);
+		}
+	}
+}

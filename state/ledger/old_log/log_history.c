@@ -1,0 +1,481 @@
+#include "state/ledger/old_log/log_history.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "state/base/moment.h"
+#include "state/base/version.h"
+#include "state/ledger/old_log/recent_jobs.h"
+
+enum {
+	OCCASION_GAP_MS = 2000,
+	SAME_REBUILD_MS = 60000,
+	TIME_LIMIT_NEAR_MS = 60000,
+	QUOTE_LIMIT = 400,
+	WORD_LIMIT = 1024,
+	/* Lists of nodes are the bulk of a job's milestones. */
+	JOBS_WITH_NODES_LIMIT = 5000,
+};
+
+static void milestone_clear(void *data)
+{
+	g_free(((struct milestone *)data)->word);
+}
+
+static GArray *milestones_create(void)
+{
+	GArray *milestones = g_array_new(FALSE, FALSE, sizeof(struct milestone));
+
+	g_array_set_clear_func(milestones, milestone_clear);
+	return milestones;
+}
+
+static void milestones_add(GArray *milestones, struct milestone milestone, guint limit)
+{
+	if (milestones->len == limit)
+		g_array_remove_range(milestones, 1, limit / 2);
+	g_array_append_val(milestones, milestone);
+}
+
+static void logged_job_free(void *data)
+{
+	g_array_unref(((struct logged_job *)data)->milestones);
+	g_free(data);
+}
+
+static void symptom_free(void *data)
+{
+	g_free(((struct symptom *)data)->quote);
+	g_free(data);
+}
+
+static void source_clear(void *data)
+{
+	g_free(((struct log_source *)data)->name);
+}
+
+static guint symptom_hash(const void *data)
+{
+	const struct symptom *symptom = data;
+
+	return (g_str_hash(symptom->node ? symptom->node : "") * 31 +
+		g_str_hash(symptom->resource)) *
+		       1000003 +
+	       symptom->job;
+}
+
+static gboolean symptom_equal(const void *left, const void *right)
+{
+	const struct symptom *a = left;
+	const struct symptom *b = right;
+
+	return a->job == b->job && a->overallocated == b->overallocated &&
+	       g_strcmp0(a->node, b->node) == 0 && strcmp(a->resource, b->resource) == 0;
+}
+
+struct log_history *log_history_create(int64_t since_ms, int64_t until_ms)
+{
+	struct log_history *history = g_new(struct log_history, 1);
+
+	*history = (struct log_history){
+		.since_ms = since_ms,
+		.until_ms = until_ms,
+		.symptoms_as_read = g_ptr_array_new_with_free_func(symptom_free),
+		.symptoms = g_ptr_array_new(),
+		.overallocations = g_ptr_array_new(),
+		.jobs = g_hash_table_new_full(NULL, NULL, NULL, logged_job_free),
+		.rebuilds = milestones_create(),
+		.disturbances = milestones_create(),
+		.disturbed_ends = milestones_create(),
+		.gaps = milestones_create(),
+		.time_limits = milestones_create(),
+		.sources = g_array_new(FALSE, FALSE, sizeof(struct log_source)),
+		.symptom_index = g_hash_table_new(symptom_hash, symptom_equal),
+		.names = g_string_chunk_new(4096),
+		.recent = recent_jobs_create(),
+	};
+	g_array_set_clear_func(history->sources, source_clear);
+	return history;
+}
+
+void log_history_destroy(struct log_history *history)
+{
+	if (!history)
+		return;
+	g_hash_table_unref(history->symptom_index);
+	g_ptr_array_unref(history->symptoms);
+	g_ptr_array_unref(history->overallocations);
+	g_ptr_array_unref(history->symptoms_as_read);
+	g_hash_table_unref(history->jobs);
+	g_array_unref(history->rebuilds);
+	g_array_unref(history->disturbances);
+	g_array_unref(history->disturbed_ends);
+	g_array_unref(history->gaps);
+	g_array_unref(history->time_limits);
+	g_array_unref(history->sources);
+	g_string_chunk_free(history->names);
+	recent_jobs_destroy(history->recent);
+	g_free(history);
+}
+
+void log_history_begin_file(struct log_history *history, const char *name)
+{
+	const struct log_source source = {g_strdup(name), history->order};
+
+	g_array_append_val(history->sources, source);
+}
+
+const char *log_history_locate(const struct log_history *history, struct log_place place,
+			       uint64_t *line)
+{
+	guint i = history->sources->len - 1;
+
+	while (i &&
+	       g_array_index(history->sources, struct log_source, i).first_order >= place.order)
+		i--;
+	const struct log_source *source = &g_array_index(history->sources, struct log_source, i);
+	*line = place.order - source->first_order;
+	return source->name;
+}
+
+static bool is_near(struct log_place a, struct log_place b, int64_t span_ms)
+{
+	return !a.time_ms || !b.time_ms || llabs(a.time_ms - b.time_ms) <= span_ms;
+}
+
+static char *copy_word(const char *word)
+{
+	const size_t length = word ? strcspn(word, " ") : 0;
+
+	return length && length < WORD_LIMIT ? g_strndup(word, length) : NULL;
+}
+
+/* A reconfigure logs the rebuild too, and from 23.11 a whole start. They are one milestone. */
+static void take_rebuild(struct log_history *history, const struct log_event *event,
+			 struct log_place place)
+{
+	GArray *rebuilds = history->rebuilds;
+	struct milestone *last =
+		rebuilds->len ? &g_array_index(rebuilds, struct milestone, rebuilds->len - 1)
+			      : NULL;
+
+	if (!last || !(history->awaited >> event->happening & 1) ||
+	    !is_near(last->place, place, SAME_REBUILD_MS)) {
+		milestones_add(rebuilds,
+			       (struct milestone){.place = place, .happening = event->happening},
+			       MILESTONE_LIMIT);
+		last = &g_array_index(rebuilds, struct milestone, rebuilds->len - 1);
+	}
+	if (event->word && !last->word) {
+		last->word = copy_word(event->word);
+		last->version = version_number(last->word);
+	}
+	history->awaited = event->happening == HAPPENING_REBUILD
+				   ? 0
+				   : 1U << HAPPENING_REBUILD | 1U << HAPPENING_RESTART;
+	if (event->happening == HAPPENING_RECONFIGURE)
+		history->awaited |= 1U << HAPPENING_RECONFIGURE;
+}
+
+static struct recent_job *recall(struct log_history *history, uint32_t id)
+{
+	bool is_new = false;
+	struct recent_job *job = recent_jobs_claim(history->recent, id, &is_new);
+
+	if (is_new && job->held_named)
+		job->named = g_hash_table_contains(history->jobs, GUINT_TO_POINTER(id));
+	return job;
+}
+
+static void add_to_life(struct log_history *history, const struct recent_job *recent,
+			struct logged_job *job, struct log_place place, enum happening happening)
+{
+	const bool with_nodes = happening == HAPPENING_START &&
+				g_hash_table_size(history->jobs) <= JOBS_WITH_NODES_LIMIT;
+
+	milestones_add(
+		job->milestones,
+		(struct milestone){.place = place,
+				   .happening = happening,
+				   .job = recent->id,
+				   .word = with_nodes ? recent_job_nodes(history->recent, recent)
+						      : NULL},
+		JOB_MILESTONE_LIMIT);
+}
+
+static void note_disturbed_end(struct log_history *history, const struct recent_job *job)
+{
+	milestones_add(history->disturbed_ends,
+		       (struct milestone){.place = job->ended,
+					  .happening = (enum happening)job->ending,
+					  .job = job->id},
+		       MILESTONE_LIMIT);
+}
+
+static void take_job_news(struct log_history *history, const struct log_event *event,
+			  struct log_place place)
+{
+	struct recent_job *job = recall(history, event->job);
+	struct milestone milestone = {
+		.place = place, .happening = event->happening, .job = event->job};
+
+	if (event->happening == HAPPENING_START) {
+		job->started = place;
+		/* Files can come in any order, so an end that is later than this start stays. */
+		if (!log_place_before(place, job->ended))
+			job->ended = (struct log_place){0};
+		recent_job_set_nodes(history->recent, job, event->word);
+	} else if (!happening_ends_job(event->happening)) {
+		milestone.word = event->word ? copy_word(event->word)
+					     : recent_job_nodes(history->recent, job);
+		milestones_add(history->disturbances, milestone, MILESTONE_LIMIT);
+		job->disturbed = true;
+		if (job->ended.order && log_place_before(place, job->ended))
+			note_disturbed_end(history, job);
+		return;
+	} else if (job->ended.order) {
+		return;
+	} else {
+		job->ended = place;
+		job->ending = (uint8_t)event->happening;
+		if (job->disturbed)
+			note_disturbed_end(history, job);
+	}
+	history->shows_jobs = true;
+	if (event->happening == HAPPENING_TIME_LIMIT)
+		history->last_time_limit = milestone;
+	if (job->named)
+		add_to_life(history, job,
+			    g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(job->id)), place,
+			    event->happening);
+}
+
+static void name_job(struct log_history *history, uint32_t id)
+{
+	if (g_hash_table_contains(history->jobs, GUINT_TO_POINTER(id)))
+		return;
+	struct recent_job *recent = recall(history, id);
+	struct logged_job *job = g_new0(struct logged_job, 1);
+
+	job->milestones = milestones_create();
+	g_hash_table_insert(history->jobs, GUINT_TO_POINTER(id), job);
+	recent->named = recent->held_named = true;
+	if (recent->started.order)
+		add_to_life(history, recent, job, recent->started, HAPPENING_START);
+	if (recent->ended.order)
+		add_to_life(history, recent, job, recent->ended, (enum happening)recent->ending);
+}
+
+static struct symptom *find_symptom(struct log_history *history, const struct log_event *event,
+				    struct log_place place)
+{
+	const struct symptom wanted = {.node = *event->node ? event->node : NULL,
+				       .resource = event->resource,
+				       .job = event->job,
+				       .overallocated = event->kind == LOG_EVENT_OVERALLOCATED};
+	struct symptom *symptom = g_hash_table_lookup(history->symptom_index, &wanted);
+
+	if (symptom || history->symptoms->len == SYMPTOM_LIMIT)
+		return symptom;
+	symptom = g_new(struct symptom, 1);
+	*symptom = wanted;
+	symptom->node =
+		wanted.node ? g_string_chunk_insert_const(history->names, wanted.node) : NULL;
+	symptom->resource = g_string_chunk_insert_const(history->names, wanted.resource);
+	symptom->of_step = symptom->refused = true; /* until a line says otherwise */
+	symptom->first = symptom->last = place;
+	symptom->occasions = 1;
+	if (history->symptoms->len < QUOTED_SYMPTOM_LIMIT)
+		symptom->quote = g_strndup(event->line, MIN(strlen(event->line), QUOTE_LIMIT));
+	g_ptr_array_add(history->symptoms, symptom);
+	g_ptr_array_add(history->symptoms_as_read, symptom);
+	if (symptom->overallocated && g_str_has_prefix(symptom->resource, "gres/") &&
+	    history->overallocations->len < OVERALLOCATION_LIMIT)
+		g_ptr_array_add(history->overallocations, symptom);
+	g_hash_table_add(history->symptom_index, symptom);
+	name_job(history, event->job);
+	if (history->last_time_limit.job &&
+	    is_near(history->last_time_limit.place, place, TIME_LIMIT_NEAR_MS))
+		milestones_add(history->time_limits, history->last_time_limit, MILESTONE_LIMIT);
+	history->last_time_limit.job = 0;
+	return symptom;
+}
+
+static void count_toward_flood(struct logged_job *job, struct log_place place, uint64_t lines)
+{
+	if (place.time_ms && llabs(place.time_ms - job->window_start_ms) > SCAN_FLOOD_WINDOW_MS) {
+		job->window_start_ms = place.time_ms;
+		job->window_lines = 0;
+	}
+	job->window_lines += lines;
+	job->peak_lines = MAX(job->peak_lines, job->window_lines);
+}
+
+static void take_symptom(struct log_history *history, const struct log_event *event,
+			 const struct log_origin *origin, struct log_place place)
+{
+	struct symptom *symptom = find_symptom(history, event, place);
+	const bool of_device = event->happening == HAPPENING_DEVICE_UNDERFLOW;
+
+	if (!symptom) {
+		history->dropped_lines++;
+		return;
+	}
+	symptom->lines++;
+	symptom->messages[origin->echo] += MAX(origin->repeats, 1);
+	symptom->of_step &= event->happening == HAPPENING_STEP_UNDERFLOW;
+	symptom->refused &= event->happening == HAPPENING_REFUSAL;
+	symptom->of_device |= of_device;
+	symptom->occasions += !is_near(symptom->last, place, OCCASION_GAP_MS) &&
+			      !is_near(symptom->first, place, OCCASION_GAP_MS);
+	if (log_place_before(place, symptom->first))
+		symptom->first = place;
+	if (log_place_before(symptom->last, place))
+		symptom->last = place;
+	if (event->has_amounts &&
+	    (!symptom->has_amounts || (!symptom->has_total_amounts && !of_device))) {
+		symptom->has_amounts = true;
+		symptom->has_total_amounts = !of_device;
+		symptom->counter = event->counter;
+		symptom->amount = event->amount;
+		symptom->amounts_place = place;
+	}
+	if (symptom_events(symptom) > LINES_OF_ONE_RELEASE)
+		count_toward_flood(g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(event->job)),
+				   place, MAX(origin->repeats, 1));
+}
+
+static bool is_wanted(const struct log_history *history, int64_t time_ms)
+{
+	return !time_ms || (time_ms >= history->since_ms &&
+			    (!history->until_ms || time_ms <= history->until_ms));
+}
+
+void log_history_take(struct log_history *history, const struct log_event *event,
+		      const struct log_origin *origin)
+{
+	const struct log_source *source =
+		&g_array_index(history->sources, struct log_source, history->sources->len - 1);
+	const struct log_place place = {origin->time_ms, source->first_order + origin->line};
+
+	history->order = place.order;
+	switch (event->kind) {
+	case LOG_EVENT_UNDERFLOW:
+	case LOG_EVENT_UNPLACED_UNDERFLOW:
+	case LOG_EVENT_OVERALLOCATED:
+		if (is_wanted(history, place.time_ms))
+			take_symptom(history, event, origin, place);
+		break;
+	case LOG_EVENT_REBUILD:
+	case LOG_EVENT_CONTROLLER:
+		take_rebuild(history, event, place);
+		break;
+	default:
+		if (event->happening && event->job)
+			take_job_news(history, event, place);
+		break;
+	}
+}
+
+void log_history_take_gap(struct log_history *history, const struct log_origin *origin)
+{
+	const struct log_source *source =
+		&g_array_index(history->sources, struct log_source, history->sources->len - 1);
+
+	history->order = source->first_order + origin->line;
+	milestones_add(history->gaps,
+		       (struct milestone){.place = {origin->time_ms, history->order}},
+		       MILESTONE_LIMIT);
+}
+
+bool log_history_is_whole(const struct log_history *history, struct log_place from,
+			  struct log_place until)
+{
+	const GArray *gaps = history->gaps;
+
+	/* A gap has the place of the line after it. Past the limit, early ones are forgotten. */
+	from.order++;
+	until.order++;
+	return history->shows_jobs && gaps->len < MILESTONE_LIMIT / 2 &&
+	       milestones_before(gaps, from) >= milestones_before(gaps, until);
+}
+
+static int compare_places(struct log_place a, struct log_place b)
+{
+	return (int)log_place_before(b, a) - (int)log_place_before(a, b);
+}
+
+static int compare_milestones(const void *a, const void *b)
+{
+	return compare_places(((const struct milestone *)a)->place,
+			      ((const struct milestone *)b)->place);
+}
+
+static int compare_symptoms(const void *a, const void *b)
+{
+	return compare_places((*(const struct symptom *const *)a)->first,
+			      (*(const struct symptom *const *)b)->first);
+}
+
+void log_history_finish(struct log_history *history)
+{
+	GHashTableIter each;
+	void *job = NULL;
+
+	recent_jobs_destroy(g_steal_pointer(&history->recent));
+	g_ptr_array_sort(history->symptoms, compare_symptoms);
+	g_array_sort(history->rebuilds, compare_milestones);
+	g_array_sort(history->disturbances, compare_milestones);
+	g_array_sort(history->disturbed_ends, compare_milestones);
+	g_array_sort(history->gaps, compare_milestones);
+	g_array_sort(history->time_limits, compare_milestones);
+	for (g_hash_table_iter_init(&each, history->jobs);
+	     g_hash_table_iter_next(&each, NULL, &job);)
+		g_array_sort(((struct logged_job *)job)->milestones, compare_milestones);
+}
+
+const struct milestone *milestone_at(const GArray *milestones, guint i)
+{
+	return i < milestones->len ? &g_array_index(milestones, struct milestone, i) : NULL;
+}
+
+guint milestones_before(const GArray *milestones, struct log_place place)
+{
+	guint low = 0;
+	guint high = milestones->len;
+
+	while (low < high) {
+		const guint middle = (low + high) / 2;
+		if (log_place_before(g_array_index(milestones, struct milestone, middle).place,
+				     place))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place)
+{
+	return milestone_at(milestones, milestones_before(milestones, place) - 1);
+}
+
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place)
+{
+	return milestone_last_before(((const struct logged_job *)g_hash_table_lookup(
+					      history->jobs, GUINT_TO_POINTER(job)))
+					     ->milestones,
+				     place);
+}
+
+int64_t log_history_rebuild_at(const struct log_history *history, int64_t time)
+{
+	for (guint i = history->rebuilds->len; i-- > 0;) {
+		const int64_t logged =
+			milestone_at(history->rebuilds, i)->place.time_ms / SECOND_MS;
+		if (ABS(logged - time) <= 1)
+			return MIN(logged, time);
+	}
+	return 0;
+}

@@ -1,0 +1,136 @@
+/* What old logs say, kept in bounded memory: the lines about wrong counters, the lives of the jobs
+ * that they name, and the rebuilds, suspensions and shrinks that could be behind them. */
+#pragma once
+
+#include <glib.h>
+
+#include "state/ledger/old_log/log_place.h"
+#include "state/observation/log_event.h"
+
+enum {
+	SYMPTOM_LIMIT = 50000,
+	QUOTED_SYMPTOM_LIMIT = 5000,
+	OVERALLOCATION_LIMIT = 1000,
+	MILESTONE_LIMIT = 10000, /* of each list; the oldest half goes */
+	JOB_MILESTONE_LIMIT = 12,
+	/* A release prints a line for each device at most. Many more, and fast, are a flood. */
+	LINES_OF_ONE_RELEASE = 20,
+	SCAN_FLOOD_WINDOW_MS = 10000,
+	SCAN_FLOOD_LINES = 100,
+};
+
+struct log_origin {
+	int64_t time_ms; /* 0 if unreadable */
+	uint64_t line;
+	uint32_t repeats;
+	bool echo;
+};
+
+/* Something that happened to a job or to the controller. */
+struct milestone {
+	struct log_place place;
+	enum happening happening;
+	uint32_t job;
+	uint32_t version; /* of Slurm, at a restart */
+	char *word;       /* the job's nodes, or the version; may be NULL */
+};
+
+/* All lines of one kind about one node, resource and job. */
+struct symptom {
+	const char *node; /* NULL if not named */
+	const char *resource;
+	uint32_t job;
+	bool overallocated;
+	bool of_step;
+	bool of_device;
+	bool refused; /* the job is a victim */
+	bool has_amounts;
+	bool has_total_amounts; /* they are the node's, not one device's */
+	uint64_t counter;
+	uint64_t amount;
+	struct log_place amounts_place;
+	struct log_place first;
+	struct log_place last;
+	uint64_t lines;
+	uint64_t messages[2]; /* written directly; echoed on standard error */
+	uint32_t occasions;   /* bursts that are seconds apart */
+	char *quote;          /* its first line; NULL past the limit */
+};
+
+/* A job that a symptom names. */
+struct logged_job {
+	GArray *milestones;
+	int64_t window_start_ms;
+	uint64_t window_lines;
+	uint64_t peak_lines; /* in one window, beyond those of one release */
+};
+
+struct log_source {
+	char *name;
+	uint64_t first_order;
+};
+
+/* The fields are for reading. */
+struct log_history {
+	int64_t since_ms; /* symptoms outside these are left out; 0 for no bound */
+	int64_t until_ms;
+	GPtrArray *symptoms_as_read;
+	GPtrArray *symptoms;        /* the same, by time once finished */
+	GPtrArray *overallocations; /* the first of those that are about too much of a GRES */
+	GHashTable *jobs;           /* id -> struct logged_job */
+	GArray *rebuilds;           /* of struct milestone, as are the next four */
+	GArray *disturbances;       /* suspensions, resumptions, shrinks and hung health checks */
+	GArray *disturbed_ends;     /* of the jobs of those */
+	GArray *gaps;               /* where lines are missing or unread */
+	GArray *time_limits;        /* those shortly before a symptom */
+	GArray *sources;            /* of struct log_source */
+	uint64_t dropped_lines;     /* past SYMPTOM_LIMIT */
+	bool shows_jobs; /* some start or end, which a log that is filtered for errors lacks */
+
+	GHashTable *symptom_index;
+	GStringChunk *names;
+	struct recent_jobs *recent;
+	struct milestone last_time_limit;
+	uint32_t awaited; /* a bit for each happening that is still part of the last rebuild */
+	uint64_t order;
+};
+
+struct log_history *log_history_create(int64_t since_ms, int64_t until_ms);
+void log_history_destroy(struct log_history *history);
+
+void log_history_begin_file(struct log_history *history, const char *name);
+void log_history_take(struct log_history *history, const struct log_event *event,
+		      const struct log_origin *origin);
+
+/* Lines are missing, or could not be read, just before this one. */
+void log_history_take_gap(struct log_history *history, const struct log_origin *origin);
+
+/* Whether the lack of a line between two places says that nothing happened. */
+bool log_history_is_whole(const struct log_history *history, struct log_place from,
+			  struct log_place until);
+
+/* Puts the lists in the order of time. Call it after the last line. */
+void log_history_finish(struct log_history *history);
+
+/* Of an array of milestones, by time. They give NULL where there is none. */
+const struct milestone *milestone_at(const GArray *milestones, guint i);
+guint milestones_before(const GArray *milestones, struct log_place place);
+const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place);
+
+/* The last start or end of the job before a place; NULL if none. */
+const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
+					     struct log_place place);
+
+/* The time of a rebuild that was logged within a second of that one, or 0. A line with the time of
+ * the partitions' timestamp proves what the timestamp only hints at, and that both clocks agree. */
+int64_t log_history_rebuild_at(const struct log_history *history, int64_t time);
+
+/* The file of a place, and in *line the line there. */
+const char *log_history_locate(const struct log_history *history, struct log_place place,
+			       uint64_t *line);
+
+/* The journal keeps each message twice if slurmctld also writes to standard error. */
+static inline uint64_t symptom_events(const struct symptom *symptom)
+{
+	return MAX(symptom->messages[0], symptom->messages[1]);
+}

@@ -1,0 +1,235 @@
+#include "state/ledger/usage/postings.h"
+
+#include <string.h>
+
+void usage_books_init(struct usage_books *books, struct usage_subjects *subjects,
+		      const struct controller_facts *facts)
+{
+	*books = (struct usage_books){
+		.subjects = subjects,
+		.facts = facts,
+		.license = g_intern_static_string(RESOURCE_LICENSE),
+		.submitted = g_intern_static_string(RESOURCE_SUBMITTED),
+		.jobs = g_intern_static_string(RESOURCE_JOBS),
+		.accruing = g_intern_static_string(RESOURCE_ACCRUING),
+		.node = g_intern_static_string("node"),
+		.run_minutes = g_ptr_array_new(),
+		.run_tres = g_ptr_array_new(),
+	};
+}
+
+void usage_books_clear(struct usage_books *books)
+{
+	g_ptr_array_unref(books->run_minutes);
+	g_ptr_array_unref(books->run_tres);
+}
+
+static void watch(const struct usage_books *books, const char *resource)
+{
+	if (!usage_run_minutes_of(resource) || g_ptr_array_find(books->run_minutes, resource, NULL))
+		return;
+	g_ptr_array_add(books->run_minutes, (void *)resource);
+	g_ptr_array_add(books->run_tres, (void *)g_intern_string(usage_run_minutes_of(resource)));
+}
+
+void usage_books_refresh(struct usage_books *books)
+{
+	books->has_limits = books->facts->limits_enforced && !books->facts->usage_hidden;
+	watch(books, g_intern_static_string(RESOURCE_RUN_MINUTES "cpu"));
+	for (guint i = 0; i < books->subjects->all->len; i++) {
+		const struct usage_reading *reading =
+			&((const struct usage_subject *)books->subjects->all->pdata[i])->reading;
+		const struct amounts *const lists[] = {reading->limits, reading->user_limits,
+						       reading->account_limits};
+		for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
+			for (uint32_t n = 0; n < amounts_length(lists[k]); n++)
+				watch(books, lists[k]->items[n].resource);
+	}
+}
+
+/* One charge on its way to the counters. */
+struct route {
+	const struct usage_books *books;
+	const struct charge *charge;
+	GArray *postings;
+	uint64_t seconds; /* that it can have booked for each TRES */
+	bool certain;
+};
+
+static void post(const struct route *route, struct usage_subject *subject, const char *resource,
+		 uint64_t low, uint64_t high)
+{
+	const struct usage_posting posting = {subject, resource, route->certain ? low : 0, high};
+
+	g_array_append_val(route->postings, posting);
+}
+
+static void post_count(const struct route *route, struct usage_subject *subject,
+		       const char *resource, enum counted counted)
+{
+	const uint32_t tasks = route->charge->tasks;
+
+	if (counted != COUNTED_NO)
+		post(route, subject, resource, counted == COUNTED_YES ? tasks : 0, tasks);
+}
+
+static void post_run_minutes(const struct route *route, struct usage_subject *subject)
+{
+	const struct usage_books *books = route->books;
+
+	for (guint i = 0; i < books->run_tres->len; i++) {
+		const struct amount *amount =
+			amounts_find(route->charge->tres, books->run_tres->pdata[i]);
+		uint64_t most = 0;
+		if (amount)
+			post(route, subject, books->run_minutes->pdata[i], 0,
+			     g_uint64_checked_mul(&most, amount->most, route->seconds)
+				     ? most
+				     : UINT64_MAX);
+	}
+}
+
+/* Before 21.08 a job accrues in the QOS of one of its partitions too. */
+static enum counted accruing_in_partition(const struct route *route)
+{
+	return route->books->facts->release < 2108 && route->charge->accruing != COUNTED_NO
+		       ? COUNTED_PERHAPS
+		       : COUNTED_NO;
+}
+
+static void post_all(const struct route *route, struct usage_subject *subject, bool accrues_here)
+{
+	const struct usage_books *books = route->books;
+	const struct charge *charge = route->charge;
+
+	post_count(route, subject, books->submitted, charge->submitted);
+	if (!books->facts->accrues_always)
+		post_count(route, subject, books->accruing,
+			   accrues_here ? charge->accruing : accruing_in_partition(route));
+	if (!job_phase_holds(charge->phase))
+		return;
+	post(route, subject, books->jobs, 1, 1);
+	for (uint32_t i = 0; i < amounts_length(charge->tres); i++)
+		post(route, subject, charge->tres->items[i].resource, charge->tres->items[i].least,
+		     charge->tres->items[i].most);
+	post_run_minutes(route, subject);
+}
+
+static void post_to_qos(const struct route *route, const struct usage_subject *association,
+			struct usage_subject *qos, bool is_own)
+{
+	struct usage_subjects *subjects = route->books->subjects;
+	const char *account = association ? association->reading.account : route->charge->account;
+
+	post_all(route,
+		 usage_subjects_user_row(subjects, qos, route->charge->user_id,
+					 association ? association->reading.user : NULL),
+		 is_own);
+	if (account)
+		post_all(route, usage_subjects_account_row(subjects, qos, account), is_own);
+	post_run_minutes(route, qos);
+}
+
+/* From 25.05 a request for "foo" can be met by the remote "foo@server". */
+static void post_to_remote(const struct route *route, const struct amount *amount)
+{
+	g_autofree char *prefix = g_strconcat(amount->resource, "@", NULL);
+	GHashTableIter each;
+	void *name = NULL;
+	void *license = NULL;
+
+	for (g_hash_table_iter_init(&each, route->books->subjects->licenses);
+	     g_hash_table_iter_next(&each, &name, &license);)
+		if (g_str_has_prefix(name, prefix))
+			post(route, license, route->books->license, 0, amount->most);
+}
+
+static void post_licenses(const struct route *route)
+{
+	const struct amounts *held = route->charge->licenses;
+
+	for (uint32_t i = 0; i < amounts_length(held); i++) {
+		const struct amount *amount = &held->items[i];
+		struct usage_subject *license =
+			g_hash_table_lookup(route->books->subjects->licenses, amount->resource);
+		if (!license || !license->listed)
+			post_to_remote(route, amount);
+		else if (!license->reading.layered)
+			post(route, license, route->books->license, amount->least, amount->most);
+	}
+}
+
+/* priority/basic refunds without the UsageFactor, so a factor below 1 bounds nothing. */
+static uint64_t seconds_booked(const struct charge *charge, const struct usage_subject *qos)
+{
+	const uint64_t permille = MAX(qos ? qos->reading.factor_permille : 0, 1000);
+	uint64_t product = 0;
+
+	return charge->time_limit && g_uint64_checked_mul(
+					     &product, (uint64_t)charge->time_limit * 60, permille)
+		       ? product / 1000 + (product % 1000 != 0)
+		       : UINT64_MAX;
+}
+
+void usage_books_post(const struct usage_books *books, const struct charge *charge,
+		      GArray *postings)
+{
+	struct route route = {books, charge, postings, .certain = true};
+
+	post_licenses(&route);
+	if (!books->has_limits || charge->submitted == COUNTED_NO)
+		return;
+	struct usage_subject *association =
+		usage_subjects_association(books->subjects, charge->association);
+	const GPtrArray *asked = usage_subjects_qos_named(books->subjects, charge->qos);
+	const GPtrArray *of_partitions =
+		usage_subjects_qos_of_partitions(books->subjects, charge->partition);
+	struct usage_subject *own = asked->len ? asked->pdata[0] : NULL;
+
+	/* Slurm stops counting a job whose association has been deleted, at the next recount. */
+	route.certain = association != NULL;
+	route.seconds = seconds_booked(charge, own);
+	if (association)
+		post_all(&route, association, true);
+	if (own)
+		post_to_qos(&route, association, own, true);
+	for (guint i = 0; i < of_partitions->len; i++)
+		if (of_partitions->pdata[i] != own)
+			post_to_qos(&route, association, of_partitions->pdata[i], false);
+	if (!charge->inferred || job_phase_holds(charge->phase))
+		return;
+
+	/* Once a job has run, its record no longer tells in which other partitions it waited. */
+	const GPtrArray *others = usage_subjects_qos_of_all_partitions(books->subjects);
+	route.certain = false;
+	for (guint i = 0; i < others->len; i++)
+		if (others->pdata[i] != own &&
+		    !g_ptr_array_find((GPtrArray *)of_partitions, others->pdata[i], NULL))
+			post_to_qos(&route, association, others->pdata[i], false);
+}
+
+bool usage_adds_to_parent(const struct usage_books *books, const struct usage_subject *subject,
+			  const char *resource)
+{
+	if (!subject->parent || subject->reading.kind == USAGE_QOS_ACCOUNT)
+		return false;
+	return subject->reading.kind == USAGE_ASSOCIATION ||
+	       !g_ptr_array_find(books->run_minutes, resource, NULL);
+}
+
+uint64_t usage_postings_part(const struct usage_books *books, const GArray *postings,
+			     const struct usage_subject *subject, const char *resource)
+{
+	uint64_t part = 0;
+
+	for (guint i = 0; i < postings->len; i++) {
+		const struct usage_posting *posting =
+			&g_array_index(postings, struct usage_posting, i);
+		if (posting->resource == resource &&
+		    (posting->subject == subject ||
+		     (usage_adds_to_parent(books, posting->subject, resource) &&
+		      usage_subject_is_within(posting->subject, subject))))
+			part = sum_capped(part, posting->high);
+	}
+	return part;
+}

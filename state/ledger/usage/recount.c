@@ -1,0 +1,126 @@
+#include "state/ledger/usage/recount.h"
+
+void recount_case_init(struct recount_case *recount, const struct usage_books *books)
+{
+	*recount = (struct recount_case){books, g_hash_table_new(NULL, NULL)};
+}
+
+void recount_case_clear(struct recount_case *recount)
+{
+	g_hash_table_unref(recount->first_submitted);
+}
+
+static GArray *postings_of(const struct recount_case *recount, const struct charge *charge)
+{
+	GArray *postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
+
+	usage_books_post(recount->books, charge, postings);
+	return postings;
+}
+
+static const struct usage_posting *posting_at(const GArray *postings, guint i)
+{
+	return &g_array_index(postings, struct usage_posting, i);
+}
+
+/* A task takes the place that its array had. */
+static uint32_t place_in_recount(const struct recount_job *job)
+{
+	return job->record->profile.array_job ? job->record->profile.array_job : job->record->id;
+}
+
+static uint32_t first_submitted(const struct recount_case *recount,
+				const struct usage_subject *subject)
+{
+	const uint32_t place =
+		GPOINTER_TO_UINT(g_hash_table_lookup(recount->first_submitted, subject));
+
+	return place ? place : UINT32_MAX;
+}
+
+void recount_case_take_job(const struct recount_case *recount, const struct recount_job *job)
+{
+	g_autoptr(GArray) postings = postings_of(recount, job->charge);
+
+	for (guint i = 0; i < postings->len; i++) {
+		struct usage_subject *subject = posting_at(postings, i)->subject;
+		if (posting_at(postings, i)->resource != recount->books->submitted ||
+		    !usage_subject_is_row(subject))
+			continue;
+		for (; subject; subject = subject->parent)
+			if (place_in_recount(job) < first_submitted(recount, subject))
+				g_hash_table_insert(recount->first_submitted, subject,
+						    GUINT_TO_POINTER(place_in_recount(job)));
+	}
+}
+
+static void add_harm(const struct recount_case *recount, const struct recount_job *job,
+		     const struct usage_posting *posting, enum harm_direction direction,
+		     GArray *harms)
+{
+	struct usage_harm harm = {
+		posting->subject, posting->resource, direction, job->record->id, true, NULL};
+
+	g_array_append_val(harms, harm);
+	while (usage_adds_to_parent(recount->books, harm.subject, harm.resource)) {
+		harm.subject = harm.subject->parent;
+		g_array_append_val(harms, harm);
+	}
+}
+
+void recount_harm_own(const struct recount_case *recount, const struct recount_job *job,
+		      const char *resource, enum harm_direction direction, GArray *harms)
+{
+	g_autoptr(GArray) postings = postings_of(recount, job->charge);
+
+	for (guint i = 0; i < postings->len; i++)
+		if (posting_at(postings, i)->resource == resource)
+			add_harm(recount, job, posting_at(postings, i), direction, harms);
+}
+
+static const struct usage_subject *row_in(GHashTable *rows, const void *key)
+{
+	return rows ? g_hash_table_lookup(rows, key) : NULL;
+}
+
+void recount_harm_submitted(const struct recount_case *recount, const struct recount_job *job,
+			    const struct usage_subject *qos, bool known, GArray *harms)
+{
+	const struct usage_subject *const subjects[] = {
+		qos, row_in(qos->users, GUINT_TO_POINTER(job->charge->user_id)),
+		row_in(qos->accounts, job->charge->account)};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++) {
+		const struct usage_harm harm = {subjects[i], recount->books->submitted,
+						HARM_TAKES,  job->record->id,
+						known,       NULL};
+		if (subjects[i] && first_submitted(recount, subjects[i]) <= place_in_recount(job))
+			g_array_append_val(harms, harm);
+	}
+}
+
+/* Those of `from` that `to` lacks. The submitted count is on the first QOS in either case. */
+static void add_missing(const struct recount_case *recount, const struct recount_job *job,
+			const GArray *from, const GArray *to, enum harm_direction direction,
+			GArray *harms)
+{
+	for (guint i = 0; i < from->len; i++) {
+		const struct usage_posting *posting = posting_at(from, i);
+		if (posting->resource != recount->books->submitted &&
+		    !usage_postings_part(recount->books, to, posting->subject, posting->resource))
+			add_harm(recount, job, posting, direction, harms);
+	}
+}
+
+void recount_harm_move(const struct recount_case *recount, const struct recount_job *job,
+		       const char *qos, GArray *harms)
+{
+	struct charge moved = *job->charge;
+
+	moved.qos = qos;
+	g_autoptr(GArray) before = postings_of(recount, job->charge);
+	g_autoptr(GArray) after = postings_of(recount, &moved);
+
+	add_missing(recount, job, before, after, HARM_TAKES, harms);
+	add_missing(recount, job, after, before, HARM_ADDS, harms);
+}

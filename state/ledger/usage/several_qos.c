@@ -1,0 +1,201 @@
+#include "state/ledger/usage/several_qos.h"
+
+enum {
+	FIRST_RELEASE = 2411
+};
+
+/* A job that may have asked for several. */
+struct doubtful_job {
+	struct charged_job *job;
+	const struct charge *charge;
+	const struct usage_subject *association;
+	const struct usage_subject *own; /* the QOS in which it is booked */
+	const char *allowed; /* those in which it can be counted instead; NULL for any */
+	bool may_accrue;
+	bool moving;
+};
+
+struct several_qos {
+	const struct usage_books *books;
+	GArray *jobs; /* of struct doubtful_job */
+};
+
+struct several_qos *several_qos_create(const struct usage_books *books)
+{
+	struct several_qos *several = g_new(struct several_qos, 1);
+
+	*several =
+		(struct several_qos){books, g_array_new(FALSE, FALSE, sizeof(struct doubtful_job))};
+	return several;
+}
+
+static bool take_charge(const struct several_qos *several, struct charged_job *job,
+			const struct charge *charge, bool moving)
+{
+	const struct usage_subjects *subjects = several->books->subjects;
+	const struct usage_subject *association =
+		usage_subjects_association(subjects, charge->association);
+	const GPtrArray *asked = usage_subjects_qos_named(subjects, charge->qos);
+	const bool tells_all = charge->phase == JOB_PHASE_PENDING && !charge->inferred;
+
+	if (!association || !asked->len || charge->submitted == COUNTED_NO)
+		return false;
+	const struct doubtful_job doubtful = {
+		.job = job,
+		.charge = charge,
+		.association = association,
+		.own = asked->pdata[0],
+		.allowed = tells_all ? charge->qos : association->reading.allowed_qos,
+		.may_accrue = moving || charge->accruing != COUNTED_NO,
+		.moving = moving,
+	};
+	if (doubtful.allowed && usage_subjects_qos_named(subjects, doubtful.allowed)->len < 2)
+		return false;
+	g_array_append_val(several->jobs, doubtful);
+	return true;
+}
+
+void several_qos_take_job(struct several_qos *several, struct charged_job *job,
+			  const struct charge *const *possible, uint32_t count)
+{
+	if (!several->books->has_limits || several->books->facts->release < FIRST_RELEASE ||
+	    job->in_own_qos)
+		return;
+	for (uint32_t i = 0; i < count; i++)
+		if (possible[i] && take_charge(several, job, possible[i], count > 1))
+			return;
+}
+
+/* Whether it differs from the records by more than an open finding has told. */
+static bool differs_untold(const struct usage_subject *row, const struct usage_counter *counter)
+{
+	return counter && usage_difference(row, counter) !=
+				  (counter->confirmed ? counter->known_difference : 0);
+}
+
+/* A set of the uids that have a row which does not show where their jobs are counted. */
+static GHashTable *users_in_doubt(const struct several_qos *several, bool with_moving_jobs)
+{
+	const GPtrArray *all = several->books->subjects->all;
+	GHashTable *users = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < all->len; i++) {
+		const struct usage_subject *row = all->pdata[i];
+		const struct usage_counter *counter =
+			usage_counter_find(row, several->books->submitted);
+		if (row->reading.kind == USAGE_QOS_USER && counter &&
+		    ((with_moving_jobs && counter->moving) || differs_untold(row, counter)))
+			g_hash_table_add(users, GUINT_TO_POINTER(row->reading.id));
+	}
+	return users;
+}
+
+static void clear_runs_in_their_own_qos(const struct several_qos *several)
+{
+	g_autoptr(GHashTable) in_doubt = users_in_doubt(several, true);
+
+	for (guint i = several->jobs->len; i-- > 0;) {
+		const struct doubtful_job *doubtful =
+			&g_array_index(several->jobs, struct doubtful_job, i);
+		doubtful->job->in_own_qos =
+			job_phase_holds(doubtful->charge->phase) && !doubtful->moving &&
+			!g_hash_table_contains(in_doubt,
+					       GUINT_TO_POINTER(doubtful->charge->user_id));
+		if (doubtful->job->in_own_qos)
+			g_array_remove_index_fast(several->jobs, i);
+	}
+}
+
+static bool is_of_row(const struct doubtful_job *doubtful, const struct usage_subject *row)
+{
+	return row->reading.kind == USAGE_QOS_USER
+		       ? doubtful->charge->user_id == row->reading.id
+		       : doubtful->association->reading.account == row->reading.account;
+}
+
+static bool lists(const GPtrArray *list, const struct usage_subject *qos)
+{
+	return g_ptr_array_find((GPtrArray *)list, qos, NULL);
+}
+
+static void widen(const struct several_qos *several, const struct usage_subject *row,
+		  struct usage_counter *counter)
+{
+	const struct usage_subjects *subjects = several->books->subjects;
+	const struct usage_subject *qos = row->parent;
+	const bool of_accruing = counter->resource == several->books->accruing;
+	uint64_t may_lack = 0;
+	uint64_t may_have = 0;
+
+	for (guint i = 0; i < several->jobs->len; i++) {
+		const struct doubtful_job *doubtful =
+			&g_array_index(several->jobs, struct doubtful_job, i);
+		if (!is_of_row(doubtful, row) || (of_accruing && !doubtful->may_accrue))
+			continue;
+		/* In its partition's QOS a job is submitted once, whatever it has asked for. */
+		if (!of_accruing &&
+		    lists(usage_subjects_qos_of_partitions(subjects, doubtful->charge->partition),
+			  qos))
+			continue;
+		if (doubtful->own == qos)
+			may_lack += doubtful->charge->tasks;
+		else if (!doubtful->allowed ||
+			 lists(usage_subjects_qos_named(subjects, doubtful->allowed), qos))
+			may_have += doubtful->charge->tasks;
+	}
+	/* Jobs that could only move the sum away from the counter leave no doubt that it is wrong.
+	 */
+	counter->widened = (may_lack && counter->controller <= counter->low) ||
+			   (may_have && counter->controller >= counter->high);
+	/* Wider bounds around a counter that agrees would only keep a cured finding open. */
+	if (!usage_difference(row, counter))
+		return;
+	counter->low -= MIN(may_lack, counter->low);
+	counter->high = sum_capped(counter->high, may_have);
+}
+
+/* Whether a run of that row's user or account has left another row differing. If that run is
+ * counted here instead, it can hide a drift of this row, or stand in for one that is cured. */
+static bool may_hide_a_run(const struct several_qos *several, const struct usage_subject *row,
+			   GHashTable *differing_users)
+{
+	for (guint i = 0; i < several->jobs->len; i++) {
+		const struct doubtful_job *doubtful =
+			&g_array_index(several->jobs, struct doubtful_job, i);
+		if (is_of_row(doubtful, row) && job_phase_holds(doubtful->charge->phase) &&
+		    g_hash_table_contains(differing_users,
+					  GUINT_TO_POINTER(doubtful->charge->user_id)))
+			return true;
+	}
+	return false;
+}
+
+static void widen_rows_in_doubt(const struct several_qos *several)
+{
+	const GPtrArray *all = several->books->subjects->all;
+	g_autoptr(GHashTable) differing_users = users_in_doubt(several, false);
+	const char *const resources[] = {several->books->submitted, several->books->accruing};
+
+	for (guint i = 0; i < all->len; i++) {
+		const struct usage_subject *row = all->pdata[i];
+		for (size_t k = 0;
+		     row->listed && usage_subject_is_row(row) && k < G_N_ELEMENTS(resources); k++) {
+			struct usage_counter *counter = usage_counter_find(row, resources[k]);
+			if ((differs_untold(row, counter) && usage_difference(row, counter)) ||
+			    (counter && resources[k] == several->books->submitted &&
+			     g_hash_table_size(differing_users) &&
+			     may_hide_a_run(several, row, differing_users)))
+				widen(several, row, counter);
+		}
+	}
+}
+
+void several_qos_settle(struct several_qos *several)
+{
+	if (several->jobs->len)
+		clear_runs_in_their_own_qos(several);
+	if (several->jobs->len)
+		widen_rows_in_doubt(several);
+	g_array_unref(several->jobs);
+	g_free(several);
+}

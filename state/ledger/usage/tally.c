@@ -1,0 +1,313 @@
+#include "state/ledger/usage/tally.h"
+
+#include "state/base/job_ids.h"
+#include "state/ledger/usage/several_qos.h"
+
+/* A job that has, or may have, a node and counts it toward a subject. */
+struct node_use {
+	const char *node;
+	struct usage_subject *subject;
+	bool certain;
+};
+
+struct tally {
+	const struct usage_books *books;
+	struct read_stamp read;
+	struct read_stamp previous;
+	GArray *postings; /* of one job */
+	GArray *others;
+	GArray *node_uses;
+	struct several_qos *several_qos;
+};
+
+static struct usage_counter *counter_of(const struct tally *tally, struct usage_subject *subject,
+					const char *resource)
+{
+	struct usage_counter *counter = usage_counter_find(subject, resource);
+
+	if (counter)
+		return counter;
+	counter = usage_counter_add(subject, resource);
+	counter->accounted_read = tally->previous.number;
+	counter->accounted_time = tally->previous.asked;
+	return counter;
+}
+
+/* CPU minutes stand for the rest, unless those have a limit. priority/basic never refunds a
+ * partition's QOS or a row, which matters only under a limit. */
+static bool are_run_minutes_judged(const struct usage_books *books,
+				   const struct usage_subject *subject, const char *resource)
+{
+	if (usage_limit_of(subject, resource).name)
+		return true;
+	return resource == books->run_minutes->pdata[0] &&
+	       (subject->reading.kind == USAGE_ASSOCIATION ||
+		(subject->reading.kind == USAGE_QOS && !books->facts->basic_priority));
+}
+
+static void take_reading(const struct tally *tally, struct usage_subject *subject)
+{
+	const struct usage_books *books = tally->books;
+	const struct amounts *used = subject->reading.used;
+
+	subject->last_node = NULL;
+	for (guint i = usage_counter_count(subject); i-- > 0;) {
+		struct usage_counter *counter = usage_counter_at(subject, i);
+		if (!counter->known_difference && !counter->low &&
+		    !amounts_find(used, counter->resource)) {
+			g_array_remove_index(subject->counters, i);
+			continue;
+		}
+		counter->controller = counter->low = counter->high = counter->moving = 0;
+		counter->let_pass = 0;
+		counter->loose = counter->widened = false;
+		if (counter->jobs) {
+			g_array_set_size(counter->jobs->charged, 0);
+			g_array_set_size(counter->jobs->waiting, 0);
+		}
+	}
+	for (uint32_t i = 0; i < amounts_length(used); i++) {
+		const char *resource = used->items[i].resource;
+		const bool of_run = usage_run_minutes_of(resource);
+		const bool judged = !of_run || are_run_minutes_judged(books, subject, resource);
+		if (!judged && !usage_counter_find(subject, resource) &&
+		    !(usage_adds_to_parent(books, subject, resource) &&
+		      subject->reading.kind == USAGE_ASSOCIATION &&
+		      g_ptr_array_find(books->run_minutes, resource, NULL)))
+			continue;
+		struct usage_counter *counter = counter_of(tally, subject, resource);
+		counter->controller = used->items[i].most;
+		counter->unjudged = !judged;
+	}
+	if (!usage_counter_count(subject))
+		g_clear_pointer(&subject->counters, g_array_unref);
+}
+
+static void list_job(const struct tally *tally, const struct usage_posting *posting, uint32_t job)
+{
+	for (const struct usage_subject *subject = posting->subject; subject;
+	     subject = usage_adds_to_parent(tally->books, subject, posting->resource)
+			       ? subject->parent
+			       : NULL) {
+		const struct usage_counter *counter =
+			subject->audit ? usage_counter_find(subject, posting->resource) : NULL;
+		if (!counter || !counter->jobs)
+			continue;
+		/* The lowest ids, so that the list changes only when those jobs do. */
+		job_ids_add(counter->jobs->charged, job);
+		g_array_set_size(counter->jobs->charged,
+				 MIN(counter->jobs->charged->len, USAGE_JOBS_LISTED));
+	}
+}
+
+static void add_posting(const struct tally *tally, const struct usage_posting *posting, bool moving)
+{
+	struct usage_subject *subject = posting->subject;
+
+	/* Run minutes have no lower bound, so a counter at 0 needs no sum. */
+	if (posting->resource == tally->books->node ||
+	    (g_ptr_array_find(tally->books->run_minutes, posting->resource, NULL) &&
+	     !usage_counter_find(subject, posting->resource)))
+		return;
+	struct usage_counter *counter = counter_of(tally, subject, posting->resource);
+	counter->low = sum_capped(counter->low, posting->low);
+	counter->high = sum_capped(counter->high, posting->high);
+	if (moving && posting->low != posting->high && counter->moving < UINT16_MAX)
+		counter->moving++;
+}
+
+static struct usage_posting *posting_like(const GArray *postings, const struct usage_posting *like)
+{
+	for (guint i = 0; i < postings->len; i++) {
+		struct usage_posting *posting = &g_array_index(postings, struct usage_posting, i);
+		if (posting->subject == like->subject && posting->resource == like->resource)
+			return posting;
+	}
+	return NULL;
+}
+
+/* Widens the postings to cover the others too. */
+static void cover(GArray *postings, const GArray *others)
+{
+	for (guint i = 0; i < postings->len; i++) {
+		struct usage_posting *posting = &g_array_index(postings, struct usage_posting, i);
+		const struct usage_posting *other = posting_like(others, posting);
+		posting->low = MIN(posting->low, other ? other->low : 0);
+		posting->high = MAX(posting->high, other ? other->high : 0);
+	}
+	for (guint i = 0; i < others->len; i++) {
+		struct usage_posting other = g_array_index(others, struct usage_posting, i);
+		other.low = 0;
+		if (!posting_like(postings, &other))
+			g_array_append_val(postings, other);
+	}
+}
+
+static bool has_node(const struct charge *charge, const char *node, uint32_t likely_at)
+{
+	if (charge && likely_at < charge->node_count && charge->nodes[likely_at] == node)
+		return true;
+	for (uint32_t i = 0; charge && i < charge->node_count; i++)
+		if (charge->nodes[i] == node)
+			return true;
+	return false;
+}
+
+static void add_nodes(const struct tally *tally, const struct usage_posting *posting,
+		      const struct charge *const *possible, uint32_t count)
+{
+	uint64_t unnamed = 0;
+
+	for (uint32_t k = 0; k < count; k++) {
+		const struct charge *charge = possible[k];
+		const struct amount *total =
+			charge ? amounts_find(charge->tres, posting->resource) : NULL;
+		if (total && total->most > charge->node_count)
+			unnamed = MAX(unnamed, total->most - charge->node_count);
+		for (uint32_t i = 0; total && i < charge->node_count; i++) {
+			struct node_use use = {charge->nodes[i], posting->subject,
+					       posting->low > 0};
+			for (uint32_t other = 0; other < count; other++)
+				use.certain &= has_node(possible[other], use.node, i);
+			g_array_append_val(tally->node_uses, use);
+		}
+	}
+	/* The record of a completing job names only the nodes that have not finished. */
+	for (struct usage_subject *subject = posting->subject; subject && unnamed;
+	     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL : subject->parent) {
+		struct usage_counter *counter = counter_of(tally, subject, posting->resource);
+		counter->high = sum_capped(counter->high, unnamed);
+	}
+}
+
+/* The scheduler gives a job its accrue time at some pass after it came, and dates it earlier. A job
+ * that has started or ended can also have been given other partitions since we saw it wait. */
+static void post_possible(const struct tally *tally, const struct charge *charge, bool moving,
+			  GArray *postings)
+{
+	enum {
+		SCHEDULED_WITHIN_SECONDS = 120
+	};
+
+	g_array_set_size(postings, 0);
+	if (!charge)
+		return;
+	struct charge widened = *charge;
+	const bool is_recent = charge->opened_read > tally->read.number &&
+			       charge->began + SCHEDULED_WITHIN_SECONDS > tally->read.asked;
+	if (charge->phase == JOB_PHASE_PENDING && (moving || (is_recent && charge->accruing)))
+		widened.accruing = COUNTED_PERHAPS;
+	widened.inferred |= moving && charge->phase == JOB_PHASE_PENDING;
+	usage_books_post(tally->books, &widened, postings);
+}
+
+static void add_job(const struct tally *tally, struct charged_job *job)
+{
+	const struct charge *possible[CHARGES_KEPT + 1];
+	const uint32_t count = charges_at(job, tally->read, possible);
+
+	post_possible(tally, possible[0], count > 1, tally->postings);
+	for (uint32_t k = 1; k < count; k++) {
+		post_possible(tally, possible[k], true, tally->others);
+		cover(tally->postings, tally->others);
+	}
+	for (guint i = 0; i < tally->postings->len; i++) {
+		const struct usage_posting *posting =
+			&g_array_index(tally->postings, struct usage_posting, i);
+		add_posting(tally, posting, count > 1);
+		if (posting->resource == tally->books->node)
+			add_nodes(tally, posting, possible, count);
+		if (posting->low || count == 1)
+			list_job(tally, posting, job->id);
+	}
+	several_qos_take_job(tally->several_qos, job, possible, count);
+}
+
+static int compare_uses(const void *a, const void *b)
+{
+	const struct node_use *left = a;
+	const struct node_use *right = b;
+
+	if (left->node != right->node)
+		return GPOINTER_TO_SIZE(left->node) < GPOINTER_TO_SIZE(right->node) ? -1 : 1;
+	return right->certain - left->certain;
+}
+
+/* Each node counts once at every level. */
+static void add_unions(const struct tally *tally)
+{
+	g_array_sort(tally->node_uses, compare_uses);
+	for (guint i = 0; i < tally->node_uses->len; i++) {
+		const struct node_use *use = &g_array_index(tally->node_uses, struct node_use, i);
+		for (struct usage_subject *subject = use->subject;
+		     subject && subject->last_node != use->node;
+		     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL
+									  : subject->parent) {
+			struct usage_counter *counter =
+				counter_of(tally, subject, tally->books->node);
+			subject->last_node = use->node;
+			counter->low += use->certain;
+			counter->high = sum_capped(counter->high, 1);
+		}
+	}
+}
+
+/* What the jobs add up to, going by the counter and by how wrong it is known to be. */
+static uint64_t estimate(const struct usage_subject *subject, const struct usage_counter *counter)
+{
+	const int64_t known = counter->confirmed ? counter->known_difference : 0;
+
+	if (!known && !usage_difference(subject, counter))
+		return counter->controller;
+	const uint64_t corrected =
+		known < 0 ? sum_capped(counter->controller, (uint64_t)-known)
+			  : counter->controller - MIN((uint64_t)known, counter->controller);
+	return CLAMP(corrected, counter->low, counter->high);
+}
+
+static void add_to_parent(const struct tally *tally, const struct usage_subject *subject)
+{
+	for (guint i = 0; i < usage_counter_count(subject); i++) {
+		const struct usage_counter *counter = usage_counter_at(subject, i);
+		if (counter->resource == tally->books->node ||
+		    !usage_adds_to_parent(tally->books, subject, counter->resource) ||
+		    (counter->of_run_minutes &&
+		     !usage_counter_find(subject->parent, counter->resource)))
+			continue;
+		struct usage_counter *sum = counter_of(tally, subject->parent, counter->resource);
+		const uint64_t part = estimate(subject, counter);
+		/* A row's doubt of several QOS is no race, which its counter would settle. */
+		sum->low = sum_capped(sum->low, counter->widened ? counter->low : part);
+		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
+		sum->widened |= counter->widened;
+		sum->let_pass += counter->let_pass + (uint32_t)(part - MIN(part, counter->high));
+		sum->loose |= counter->loose ||
+			      (counter->low != counter->high &&
+			       (counter->confirmed || usage_difference(subject, counter)));
+	}
+}
+
+void usage_tally(const struct usage_books *books, const struct charges *charges,
+		 struct read_stamp read, struct read_stamp previous)
+{
+	g_autoptr(GArray) postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
+	g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
+	g_autoptr(GArray) node_uses = g_array_new(FALSE, FALSE, sizeof(struct node_use));
+	const struct tally tally = {
+		books, read, previous, postings, others, node_uses, several_qos_create(books)};
+	const GPtrArray *all = books->subjects->all;
+	GHashTableIter jobs;
+	void *job = NULL;
+
+	for (guint i = 0; i < all->len; i++)
+		take_reading(&tally, all->pdata[i]);
+	for (g_hash_table_iter_init(&jobs, charges->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &job);)
+		add_job(&tally, job);
+	usage_subjects_link(books->subjects);
+	several_qos_settle(tally.several_qos);
+	add_unions(&tally);
+	for (guint i = 0; i < all->len; i++)
+		if (((const struct usage_subject *)all->pdata[i])->listed)
+			add_to_parent(&tally, all->pdata[i]);
+}

@@ -1,0 +1,224 @@
+#include "state/ledger/usage/usage_case.h"
+
+#include <string.h>
+
+/* A job without an association still names its account. If that is gone too, and nothing tells
+ * where it stood, it can have been below any other. */
+static bool was_below(const struct usage_subjects *subjects, const struct charge *orphan,
+		      const struct usage_subject *ancestor)
+{
+	const struct usage_subject *account =
+		usage_subjects_find(subjects, scope_name_of_associations(), orphan->account);
+
+	if (account && !account->listed)
+		account = usage_subjects_association(subjects, account->reading.parent_id);
+	return orphan->account && !ancestor->reading.user &&
+	       (!account || usage_subject_is_within(account, ancestor));
+}
+
+static bool is_of_owner(const struct usage_case *drift, const struct charge *charge)
+{
+	const struct usage_subject *subject = drift->subject;
+	const struct usage_subject *association =
+		usage_subjects_association(drift->books->subjects, charge->association);
+
+	switch (subject->reading.kind) {
+	case USAGE_LICENSE:
+		return amounts_find(charge->licenses, subject->name);
+	case USAGE_ASSOCIATION:
+		return association ? usage_subject_is_within(association, subject)
+				   : was_below(drift->books->subjects, charge, subject);
+	case USAGE_QOS_USER:
+		return charge->user_id == subject->reading.id;
+	case USAGE_QOS_ACCOUNT:
+		return (association ? association->reading.account : charge->account) ==
+		       subject->reading.account;
+	default:
+		return true;
+	}
+}
+
+static bool was_ever_of_owner(const struct usage_case *drift, const struct charge *charge)
+{
+	while (charge && !is_of_owner(drift, charge))
+		charge = charge->earlier;
+	return charge != NULL;
+}
+
+static bool is_listed_in(const GPtrArray *list, const struct usage_subject *qos)
+{
+	return g_ptr_array_find((GPtrArray *)list, qos, NULL);
+}
+
+/* Whether the job has named that QOS, or a partition that has it. */
+static bool has_been_in_qos(const struct usage_case *drift, const struct usage_suspect *suspect,
+			    const struct usage_subject *qos)
+{
+	const struct usage_subjects *subjects = drift->books->subjects;
+
+	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
+		if (is_listed_in(usage_subjects_qos_named(subjects, charge->qos), qos) ||
+		    is_listed_in(usage_subjects_qos_of_partitions(subjects, charge->partition),
+				 qos))
+			return true;
+	return suspect->record &&
+	       is_listed_in(usage_subjects_qos_named(subjects, suspect->record->profile.qos), qos);
+}
+
+/* The user's association, or the user's row of the QOS, through which the charge reaches a total.
+ */
+static const struct usage_subject *part_under(const struct usage_case *drift,
+					      const struct charge *charge)
+{
+	const struct usage_subject *total = drift->subject;
+
+	if (total->reading.kind == USAGE_ASSOCIATION && !total->reading.user)
+		return usage_subjects_association(drift->books->subjects, charge->association);
+	return total->reading.kind == USAGE_QOS && total->users
+		       ? g_hash_table_lookup(total->users, GUINT_TO_POINTER(charge->user_id))
+		       : NULL;
+}
+
+/* Slurm charges a job to a total and to its user's part of it together. So a job has not put too
+ * much into the total if its user's counter is exactly right. (Of too little this tells nothing,
+ * since the user's counter stops at 0.) */
+static bool is_cleared_by_its_own_counter(const struct usage_case *drift,
+					  const struct charge *charge)
+{
+	if (drift->step < 0 || drift->counter->of_run_minutes ||
+	    drift->resource == drift->books->node)
+		return false;
+	for (; charge; charge = charge->earlier) {
+		const struct usage_subject *part = part_under(drift, charge);
+		const struct usage_counter *counter =
+			part ? usage_counter_find(part, drift->resource) : NULL;
+		if (!part || (counter && (counter->low != counter->high ||
+					  counter->controller != counter->low)))
+			return false;
+	}
+	return true;
+}
+
+/* Its Epilog can have returned a licence that it was never seen to hold. */
+static bool asks_for_it_since_a_requeue(const struct usage_case *drift,
+					const struct ledger_job *job)
+{
+	return drift->subject->reading.kind == USAGE_LICENSE && job && job->record.restarts &&
+	       amounts_find(job->record.profile.license_amounts, drift->subject->name);
+}
+
+static uint64_t part_of(const struct usage_case *drift, const struct charge *charge,
+			GArray *postings)
+{
+	if (!charge)
+		return 0;
+	struct charge as_seen = *charge;
+
+	as_seen.inferred = false;
+	g_array_set_size(postings, 0);
+	usage_books_post(drift->books, &as_seen, postings);
+	return usage_postings_part(drift->books, postings, drift->subject, drift->resource);
+}
+
+static void note_change(struct usage_suspect *suspect, const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+	const bool held_before = before && job_phase_holds(before->phase);
+
+	suspect->submitted |= !before;
+	suspect->started |= job_phase_holds(charge->phase) && !held_before;
+	suspect->ended |=
+		job_phase_is_over(charge->phase) && !(before && job_phase_is_over(before->phase));
+	suspect->requeued |= charge->restarts != (before ? before->restarts : 0);
+	suspect->resized |=
+		charge->resize_time && (!held_before || charge->resize_time != before->resize_time);
+	suspect->epilog_ran |= charge->completing || (before && before->completing);
+}
+
+static void note_history(struct usage_suspect *suspect, const struct charge *charge)
+{
+	const struct charge *before = charge->earlier;
+
+	suspect->was_suspended |= charge->phase == JOB_PHASE_SUSPENDED;
+	suspect->limit_cut_while_suspended |=
+		before && before->phase == JOB_PHASE_SUSPENDED && charge->time_limit &&
+		(charge->time_limit < before->time_limit || !before->time_limit);
+	suspect->had_several_partitions |= charge->partition && strchr(charge->partition, ',');
+	suspect->qos_denied |= charge->qos_denied;
+}
+
+static struct usage_suspect examine(const struct usage_case *drift, const struct charged_job *job,
+				    const struct ledger_job *known, GArray *postings)
+{
+	struct usage_suspect suspect = {.id = job->id,
+					.record = known ? &known->record : NULL,
+					.charges = job->last,
+					.charged = part_of(drift, job->last, postings),
+					.epilog_ran = job->last->completing};
+	uint64_t part = suspect.charged;
+	bool in_window = true;
+
+	for (const struct charge *charge = job->last; charge; charge = charge->earlier) {
+		note_history(&suspect, charge);
+		in_window &= charge->opened_read > drift->from.number;
+		if (!in_window)
+			continue;
+		const uint64_t before = part_of(drift, charge->earlier, postings);
+		note_change(&suspect, charge);
+		suspect.released = MAX(suspect.released, before - MIN(before, part));
+		suspect.acquired = MAX(suspect.acquired, part - MIN(before, part));
+		part = before;
+	}
+	suspect.was_suspended |= known && known->record.suspend_time;
+	suspect.belongs =
+		!usage_qos_of(drift) || has_been_in_qos(drift, &suspect, usage_qos_of(drift));
+	suspect.orphaned =
+		!usage_subjects_association(drift->books->subjects, job->last->association);
+	return suspect;
+}
+
+/* For a job that is first read after its end. Its Epilog, and so its licences, can have outlasted a
+ * recount. */
+static bool ended_before(const struct usage_case *drift, const struct ledger_job *job)
+{
+	const struct read_stamp read = drift->from;
+	const bool lacks_licenses = drift->step < 0 && drift->resource == drift->books->license;
+
+	return !read.number && job && !lacks_licenses && job->record.end_time &&
+	       job->record.end_time != job->record.suspend_time &&
+	       job->record.end_time + 1 < read.asked;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	const uint32_t left = ((const struct usage_suspect *)a)->id;
+	const uint32_t right = ((const struct usage_suspect *)b)->id;
+
+	return (left > right) - (left < right);
+}
+
+GArray *usage_suspects(const struct usage_case *drift, const struct charges *charges,
+		       const struct ledger *ledger)
+{
+	g_autoptr(GArray) postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
+	GArray *suspects = g_array_new(FALSE, FALSE, sizeof(struct usage_suspect));
+	GHashTableIter jobs;
+	void *value = NULL;
+
+	for (g_hash_table_iter_init(&jobs, charges->jobs);
+	     g_hash_table_iter_next(&jobs, NULL, &value);) {
+		const struct charged_job *job = value;
+		const struct ledger_job *known = ledger_find_job(ledger, job->id);
+		const bool was_over =
+			job->last->phase == JOB_PHASE_ENDED &&
+			(job->last->opened_read < drift->from.number || ended_before(drift, known));
+		if (was_over || is_cleared_by_its_own_counter(drift, job->last) ||
+		    !(was_ever_of_owner(drift, job->last) ||
+		      asks_for_it_since_a_requeue(drift, known)))
+			continue;
+		const struct usage_suspect suspect = examine(drift, job, known, postings);
+		g_array_append_val(suspects, suspect);
+	}
+	g_array_sort(suspects, compare_ids);
+	return suspects;
+}

@@ -1,0 +1,327 @@
+#include "state/proof/usage_scope.h"
+
+#include "state/diagnosis/usage_diagnosis.h"
+#include "state/findings/usage_wording.h"
+
+enum {
+	/* Each further try is another chance for a race to pass as the second proof. */
+	SILENT_READ_LIMIT = 3
+};
+
+struct scoped {
+	struct subject_audit audit;
+	struct usage_subject *subject;
+	const struct usage_round *round;
+};
+
+static const struct scoped *scoped_of(const struct subject_audit *audit)
+{
+	return (const struct scoped *)audit;
+}
+
+static bool is_exact(const struct usage_counter *counter)
+{
+	return counter->low == counter->high && !counter->loose;
+}
+
+/* Whether a counter within its bounds shows that the known difference is gone. Run minutes keep
+ * their bounds while any job runs, so there a recount has to do. */
+static bool rules_out_known(const struct usage_subject *subject,
+			    const struct usage_counter *counter)
+{
+	const struct finding *finding = usage_finding_of_counter(subject, counter->resource);
+	/* A race can have made it seem larger than it is. */
+	const int64_t known = counter->known_difference - counter->known_difference / 2;
+
+	if (finding && subject_audit_was_rebuilt_since(subject->audit, finding) &&
+	    (counter->of_run_minutes || (!counter->moving && !counter->loose)))
+		return true;
+	if (counter->loose)
+		return false;
+	return known > 0 ? counter->controller < sum_capped(counter->low, (uint64_t)known)
+			 : sum_capped(counter->controller, (uint64_t)-known) > counter->high;
+}
+
+static struct balance balance_of(const struct usage_subject *subject,
+				 const struct usage_counter *counter)
+{
+	const char *resource = counter->resource;
+	const int64_t difference = counter->unjudged ? 0 : usage_difference(subject, counter);
+	const struct usage_limit limit = usage_limit_of(subject, resource);
+	struct balance balance = {
+		.resource = resource,
+		.exact = is_exact(counter) || counter->unjudged ||
+			 (!difference && rules_out_known(subject, counter)),
+		.controller = usage_shown(resource, counter->controller),
+		.low = usage_shown_low(counter),
+		.high = usage_shown_high(counter),
+		.capacity = usage_shown(resource, limit.value),
+		.capacity_known = limit.name != NULL,
+	};
+
+	if (difference)
+		balance.verdict = difference < 0 ? VERDICT_BELOW : VERDICT_ABOVE;
+	return balance;
+}
+
+static struct comparison compare(const struct subject_audit *audit,
+				 const struct judgement *judgement G_GNUC_UNUSED)
+{
+	const struct usage_subject *subject = scoped_of(audit)->subject;
+	const bool all_jobs_known = scoped_of(audit)->round->all_jobs_known;
+	const struct comparison comparison = {
+		.holders_reread = all_jobs_known,
+		.all_jobs_known = all_jobs_known,
+		.balances = g_array_new(FALSE, FALSE, sizeof(struct balance))};
+
+	for (guint i = 0; i < usage_counter_count(subject); i++) {
+		const struct balance balance = balance_of(subject, usage_counter_at(subject, i));
+		g_array_append_val(comparison.balances, balance);
+	}
+	return comparison;
+}
+
+/* Returns whether it has changed, which changes the finding's severity too. */
+static bool follow_limit(struct finding *finding, const struct usage_subject *subject)
+{
+	const struct usage_limit limit =
+		usage_limit_depending_on(subject, g_intern_string(finding->resource));
+	const char *name = g_intern_static_string(limit.name);
+	const uint64_t value = usage_shown(finding->resource, limit.value);
+	const bool changed = finding->usage->limit != name || finding->counter.capacity != value;
+
+	finding->usage->limit = name;
+	finding->counter.capacity = value;
+	return changed;
+}
+
+static void describe(const struct subject_audit *audit, const struct balance *balance,
+		     struct read_stamp read G_GNUC_UNUSED, struct finding *finding)
+{
+	const struct usage_subject *subject = scoped_of(audit)->subject;
+	const struct usage_jobs *jobs = usage_counter_find(subject, balance->resource)->jobs;
+	struct usage_part *part = finding->usage;
+
+	part->parent = subject->parent ? subject->parent->name : NULL;
+	part->account = subject->reading.account;
+	part->user = subject->reading.user;
+	part->partition = subject->reading.partition;
+	part->qos = subject->reading.qos;
+	follow_limit(finding, subject);
+	if (jobs)
+		g_array_append_vals(finding->jobs, jobs->charged->data, jobs->charged->len);
+}
+
+static const char *user_of(const struct job_record *job)
+{
+	g_autofree char *number = g_strdup_printf("%u", job->user_id);
+
+	return job->profile.user ? job->profile.user : g_intern_string(number);
+}
+
+/* Returns whether they have changed. */
+static bool set_waiting(struct finding *finding, const GArray *waiting, const struct ledger *ledger)
+{
+	struct usage_part *part = finding->usage;
+
+	if (job_ids_equal(part->waiting, waiting))
+		return false;
+	g_array_set_size(part->waiting, 0);
+	g_array_append_vals(part->waiting, waiting->data, waiting->len);
+	g_ptr_array_set_size(part->waiting_users, 0);
+	for (guint i = 0; i < waiting->len; i++) {
+		const struct ledger_job *job =
+			ledger_find_job(ledger, g_array_index(waiting, uint32_t, i));
+		const char *user = job ? user_of(&job->record) : NULL;
+		if (user && !g_ptr_array_find(part->waiting_users, user, NULL))
+			g_ptr_array_add(part->waiting_users, (void *)user);
+	}
+	return true;
+}
+
+/* By how much it has moved further in the finding's direction. */
+static int64_t new_step(const struct usage_subject *subject, const struct usage_counter *counter,
+			const struct finding *finding)
+{
+	const int64_t difference = usage_difference(subject, counter);
+	const int64_t step = difference - counter->known_difference;
+
+	if (!finding->id)
+		return difference;
+	if (!is_exact(counter) || counter->known_is_bound)
+		return 0;
+	return (finding->kind == FINDING_USAGE_LEAK ? step > 0 : step < 0) ? step : 0;
+}
+
+static bool diagnose(struct subject_audit *audit, const struct judgement *judgement)
+{
+	const struct usage_subject *subject = scoped_of(audit)->subject;
+	const struct usage_round *round = scoped_of(audit)->round;
+	g_autoptr(GPtrArray) findings = subject_audit_findings(audit);
+	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct usage_step));
+	g_autoptr(GPtrArray) changed = g_ptr_array_new();
+
+	for (guint i = 0; i < findings->len; i++) {
+		struct finding *finding = findings->pdata[i];
+		const struct usage_counter *counter =
+			usage_counter_find(subject, g_intern_string(finding->resource));
+		const struct usage_step step = {
+			finding, counter,
+			round->all_jobs_known ? new_step(subject, counter, finding) : 0};
+		if (step.amount)
+			g_array_append_val(steps, step);
+		/* Within bounds its amounts stay as they were last proved, but its limit must not.
+		 */
+		const bool limit_changed = follow_limit(finding, subject);
+		if (limit_changed)
+			finding_set_text(&finding->detail, word_usage_finding(finding, NULL));
+		if ((counter->jobs &&
+		     set_waiting(finding, counter->jobs->waiting, judgement->ledger)) ||
+		    step.amount || limit_changed)
+			g_ptr_array_add(changed, finding);
+	}
+	usage_diagnose(round->books, round->charges, subject, steps, judgement);
+	for (guint i = 0; i < changed->len; i++)
+		if (((const struct finding *)changed->pdata[i])->id)
+			findings_updated(judgement->findings, changed->pdata[i]);
+	return true;
+}
+
+static const struct scope *scope_of(const struct usage_subject *subject)
+{
+	static const enum finding_kind kinds[] = {FINDING_USAGE_UNDERCOUNT, FINDING_USAGE_LEAK};
+	static const struct scope scopes[] = {
+		{"license", "licence", kinds, G_N_ELEMENTS(kinds), compare, describe,
+		 word_usage_finding, diagnose},
+		{"association", "association", kinds, G_N_ELEMENTS(kinds), compare, describe,
+		 word_usage_finding, diagnose},
+		{"qos", "QOS", kinds, G_N_ELEMENTS(kinds), compare, describe, word_usage_finding,
+		 diagnose},
+	};
+
+	if (subject->scope == scope_name_of_licenses())
+		return &scopes[0];
+	return subject->scope == scope_name_of_associations() ? &scopes[1] : &scopes[2];
+}
+
+struct subject_audit *usage_scope_enter(const struct usage_round *round,
+					struct usage_subject *subject)
+{
+	if (!subject->audit) {
+		struct scoped *scoped = g_new(struct scoped, 1);
+		subject_audit_init(&scoped->audit, scope_of(subject), subject->name, NULL);
+		scoped->subject = subject;
+		scoped->round = round;
+		subject->audit = &scoped->audit;
+	}
+	subject->audit->listed = subject->listed;
+	subject->audit->settled = false;
+	return subject->audit;
+}
+
+void usage_scope_leave(struct usage_subject *subject)
+{
+	if (subject->audit)
+		subject_audit_clear(subject->audit);
+	g_clear_pointer(&subject->audit, g_free);
+}
+
+static void track(struct usage_counter *counter, int64_t difference, bool is_bound)
+{
+	counter->known_difference = difference;
+	counter->known_is_bound = is_bound;
+	if (counter->jobs)
+		return;
+	counter->jobs = g_new(struct usage_jobs, 1);
+	*counter->jobs = (struct usage_jobs){job_ids_create(), job_ids_create()};
+}
+
+static void settle_counter(const struct usage_round *round, const struct usage_subject *subject,
+			   struct usage_counter *counter, struct read_stamp read)
+{
+	const int64_t difference = counter->unjudged ? 0 : usage_difference(subject, counter);
+	const int64_t known = counter->known_difference;
+	const bool says_more = is_exact(counter) || (difference < 0) != (known < 0) ||
+			       ABS(difference) > ABS(known);
+
+	counter->confirmed = usage_finding_of_counter(subject, counter->resource) != NULL;
+	counter->silent_reads = known && !difference && !counter->confirmed
+					? (uint8_t)(counter->silent_reads + 1)
+					: 0;
+	if (counter->silent_reads >= SILENT_READ_LIMIT && subject->audit)
+		subject_audit_drop_suspicions(subject->audit, counter->resource);
+	const bool tracked =
+		subject->audit && subject_audit_tracks(subject->audit, counter->resource);
+
+	if (!tracked)
+		counter->known_difference = 0;
+	else if (difference && round->all_jobs_known && says_more)
+		track(counter, difference, !is_exact(counter));
+	counter->unexplained = difference != counter->known_difference && !round->all_jobs_known;
+	if (is_exact(counter) && difference == counter->known_difference &&
+	    (!tracked || counter->confirmed)) {
+		counter->accounted_read = read.number;
+		counter->accounted_time = read.asked;
+	}
+}
+
+void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
+			struct read_stamp read)
+{
+	for (guint i = 0; i < usage_counter_count(subject); i++)
+		settle_counter(round, subject, usage_counter_at(subject, i), read);
+	if (!usage_scope_is_tracking(subject))
+		usage_scope_leave(subject);
+}
+
+static enum usage_kind kind_of(const struct finding *finding)
+{
+	if (finding->counter.scope == scope_name_of_licenses())
+		return USAGE_LICENSE;
+	if (finding->counter.scope == scope_name_of_associations())
+		return USAGE_ASSOCIATION;
+	if (!finding->usage->parent)
+		return USAGE_QOS;
+	return finding->usage->account ? USAGE_QOS_ACCOUNT : USAGE_QOS_USER;
+}
+
+void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
+{
+	const struct counter_key key = finding_counter_key(finding);
+	const struct usage_part *part = finding->usage;
+	const enum usage_kind kind = kind_of(finding);
+	const bool is_row = kind == USAGE_QOS_USER || kind == USAGE_QOS_ACCOUNT;
+	struct usage_subject *subject = usage_subjects_recall(
+		round->books->subjects, key.scope, key.subject,
+		&(struct usage_reading){.kind = kind,
+					.account = part->account,
+					.user = part->user,
+					.partition = part->partition,
+					.qos = is_row ? part->parent : part->qos});
+	const int64_t difference = (int64_t)(finding->counter.controller - finding->counter.ledger);
+	const int64_t unit =
+		usage_run_minutes_of(key.resource) && ABS(difference) < INT64_MAX / 60 ? 60 : 1;
+
+	if (!subject)
+		return;
+	subject_audit_adopt(usage_scope_enter(round, subject), finding);
+	struct usage_counter *counter = usage_counter_add(subject, key.resource);
+	counter->confirmed = true;
+	track(counter, difference ? difference * unit : 1,
+	      finding->counter.ledger_is_bound || unit != 1);
+}
+
+bool usage_scope_is_tracking(const struct usage_subject *subject)
+{
+	return subject->audit && subject->audit->tracks->len;
+}
+
+bool usage_scope_awaits_recount(const struct usage_subject *subject)
+{
+	g_autoptr(GPtrArray) findings = subject_audit_findings(subject->audit);
+
+	for (guint i = 0; i < findings->len; i++)
+		if (subject_audit_was_rebuilt_since(subject->audit, findings->pdata[i]))
+			return true;
+	return false;
+}

@@ -1,0 +1,28 @@
+/* Presents a licence, an association or a QOS to subject_audit.h. Most of them never differ, so one
+ * has a struct subject_audit only while it does, or has a suspicion or a finding. */
+#pragma once
+
+#include "state/ledger/usage/postings.h"
+#include "state/proof/subject_audit.h"
+
+/* What is the same for all subjects. */
+struct usage_round {
+	const struct usage_books *books;
+	const struct charges *charges;
+	bool all_jobs_known; /* they were listed right after the counters were read */
+};
+
+struct subject_audit *usage_scope_enter(const struct usage_round *round,
+					struct usage_subject *subject);
+void usage_scope_leave(struct usage_subject *subject);
+
+/* After a subject is judged: notes what is known of each counter now, and leaves if it can. */
+void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
+			struct read_stamp read);
+
+void usage_scope_adopt(const struct usage_round *round, struct finding *finding);
+
+bool usage_scope_is_tracking(const struct usage_subject *subject);
+
+/* Whether a finding has yet to be judged since the counters were recounted. */
+bool usage_scope_awaits_recount(const struct usage_subject *subject);

@@ -1,0 +1,159 @@
+/* Makes the audit, wires its parts together, and restores what an earlier run stored. */
+#include "state/rounds/audit_private.h"
+
+struct node_audit *audit_find_node(const struct audit *audit, const char *name)
+{
+	return g_hash_table_lookup(audit->nodes_by_name, name);
+}
+
+struct node_audit *audit_node_named(struct audit *audit, const char *interned_name)
+{
+	struct node_audit *node = audit_find_node(audit, interned_name);
+
+	if (!node) {
+		node = node_audit_create(ledger_node(audit->ledger, interned_name));
+		g_hash_table_insert(audit->nodes_by_name, (void *)interned_name, node);
+		g_ptr_array_add(audit->nodes, node);
+	}
+	return node;
+}
+
+static void on_posting(void *context, const struct posting *posting)
+{
+	struct audit *audit = context;
+
+	audit->stats.allocations += posting->kind == POSTING_ALLOCATE;
+	node_audit_take_posting(audit_node_named(audit, posting->share->node), posting,
+				audit->findings);
+	if (audit->listener.posted)
+		audit->listener.posted(audit->listener.context, posting);
+}
+
+static void on_job_changed(void *context, const struct ledger_job *job)
+{
+	struct audit *audit = context;
+
+	job_audit_take_job(&audit->jobs, job, audit->now);
+	if (audit->listener.job_changed)
+		audit->listener.job_changed(audit->listener.context, job);
+}
+
+static void on_finding(void *context, const struct finding *finding, enum finding_change change)
+{
+	const struct audit *audit = context;
+
+	if (audit->listener.finding_changed)
+		audit->listener.finding_changed(audit->listener.context, finding, change);
+}
+
+static bool node_is_confirming(const void *context, const char *name)
+{
+	const struct node_audit *node = audit_find_node(context, name);
+
+	return node && subject_audit_is_confirming(&node->subject);
+}
+
+static void node_free(void *node)
+{
+	node_audit_destroy(node);
+}
+
+struct audit *audit_create(struct planner_settings settings, uint64_t first_finding_id,
+			   struct audit_listener listener)
+{
+	struct audit *audit = g_new0(struct audit, 1);
+
+	audit->listener = listener;
+	audit->ledger = ledger_create((struct ledger_listener){audit, on_posting, on_job_changed});
+	audit->findings = findings_create(first_finding_id, on_finding, audit);
+	audit->nodes_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	audit->nodes = g_ptr_array_new_with_free_func(node_free);
+	audit->log = log_audit_create(audit->findings, audit->ledger, node_is_confirming, audit);
+	audit->usage = usage_audit_create(&audit->facts, audit->ledger, audit->findings);
+	audit->expected_ends = g_hash_table_new(NULL, NULL);
+	rebuilds_init(&audit->rebuilds);
+	planner_init(&audit->planner, settings);
+	job_audit_init(&audit->jobs);
+	return audit;
+}
+
+void audit_destroy(struct audit *audit)
+{
+	if (!audit)
+		return;
+	usage_audit_destroy(audit->usage);
+	job_audit_clear(&audit->jobs);
+	planner_clear(&audit->planner);
+	rebuilds_clear(&audit->rebuilds);
+	g_hash_table_unref(audit->expected_ends);
+	log_audit_destroy(audit->log);
+	g_hash_table_unref(audit->nodes_by_name);
+	g_ptr_array_unref(audit->nodes);
+	findings_destroy(audit->findings);
+	ledger_destroy(audit->ledger);
+	controller_facts_clear(&audit->facts);
+	g_free(audit);
+}
+
+void audit_set_pace(struct audit *audit, struct planner_settings settings)
+{
+	audit->planner.settings = settings;
+}
+
+void audit_set_usage(struct audit *audit, bool enabled)
+{
+	audit->planner.skips_usage = !enabled;
+}
+
+void audit_mute(struct audit *audit)
+{
+	audit->listener = (struct audit_listener){0};
+}
+
+static void inherit(struct finding *heir, const struct finding *stored)
+{
+	heir->first_seen = MIN(heir->first_seen, stored->first_seen);
+	if (heir->acknowledged_at)
+		return;
+	heir->acknowledged_at = stored->acknowledged_at;
+	finding_set_text(&heir->acknowledged_by, g_strdup(stored->acknowledged_by));
+	finding_set_text(&heir->note, g_strdup(stored->note));
+}
+
+void audit_restore_finding(struct audit *audit, struct finding *finding)
+{
+	const bool of_node = finding_is_about_counter(finding) &&
+			     finding->counter.scope == scope_name_of_nodes();
+
+	/* A journal that was out of reach for a while can hold the same finding twice. */
+	struct finding *twin = finding->open ? findings_find_like(audit->findings, finding) : NULL;
+	if (twin) {
+		inherit(twin, finding);
+		finding->open = false;
+		finding->closed_at = finding->last_seen;
+		finding->resolution = g_strdup("another finding reports the same");
+	}
+	if (finding->open && of_node)
+		subject_audit_adopt(
+			&audit_node_named(audit, finding_counter_key(finding).subject)->subject,
+			finding);
+	if (finding->open && finding_is_usage(finding))
+		usage_audit_adopt(audit->usage, finding);
+	if (finding->open && finding->kind == FINDING_JOB_INCONSISTENT)
+		job_audit_adopt(&audit->jobs, finding);
+	findings_restore(audit->findings, finding);
+}
+
+void audit_restore_facts(struct audit *audit, const struct controller_facts *facts)
+{
+	struct controller_facts copy = controller_facts_copy(facts);
+
+	controller_facts_clear(&audit->facts);
+	audit->facts = copy;
+	audit->has_facts = true;
+}
+
+void audit_restore_proved_rebuild(struct audit *audit, int64_t since)
+{
+	rebuilds_take_proof(&audit->rebuilds, since);
+}

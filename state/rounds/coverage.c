@@ -1,0 +1,50 @@
+#include "state/rounds/coverage.h"
+
+enum doubt coverage_doubt(enum doubt doubt, int64_t verified_at, int64_t now)
+{
+	return doubt_is_passing(doubt) && verified_at &&
+			       now - verified_at <= VERIFIED_WITHIN_SECONDS
+		       ? DOUBT_NONE
+		       : doubt;
+}
+
+enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_audit *node)
+{
+	return coverage_doubt(audit_node_doubt(audit, node), node->subject.verified_at,
+			      moment_seconds(audit_now(audit)));
+}
+
+static bool is_verifiable(const struct node_audit *node, enum doubt doubt)
+{
+	if (doubt == DOUBT_LINEAR_GRES || doubt == DOUBT_UNTYPED_USE)
+		return false;
+	if (node->subject.books->holders->len)
+		return true;
+	return node->subject.listed && (!doubt || !(node->reading.down || node->reading.drained ||
+						    node->reading.power_saving));
+}
+
+struct coverage audit_coverage(const struct audit *audit)
+{
+	uint32_t verifiable_by_doubt[DOUBT_COUNT] = {0};
+	uint32_t verifiable = 0;
+	struct coverage coverage = {0};
+
+	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		const enum doubt doubt = coverage_doubt_of_node(audit, node);
+		if (!audit_node_exists(node))
+			continue;
+		coverage.audited += !doubt;
+		coverage.unverified += doubt != DOUBT_NONE;
+		coverage.partly +=
+			doubt && doubt == node->subject.doubt && node->subject.partly_verified;
+		if (!is_verifiable(node, doubt))
+			continue;
+		verifiable++;
+		if (doubt && ++verifiable_by_doubt[doubt] > verifiable_by_doubt[coverage.commonest])
+			coverage.commonest = doubt;
+	}
+	coverage.low = 2 * (uint64_t)coverage.audited < verifiable;
+	return coverage;
+}

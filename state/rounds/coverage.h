@@ -1,0 +1,28 @@
+/* How many of the nodes are verified. `check`, `status`, `show stats`, the metrics and the `blind`
+ * finding all count by the one rule here. */
+#pragma once
+
+#include "state/rounds/audit.h"
+
+/* For a node, licence, association or QOS whose present doubt will pass by itself: how long its
+ * last verification stands. */
+enum {
+	VERIFIED_WITHIN_SECONDS = 600
+};
+
+struct coverage {
+	uint32_t audited;    /* every counter verified */
+	uint32_t unverified; /* the others */
+	uint32_t partly;     /* of those, with some counter verified */
+	/* Fewer than half of the verifiable nodes are audited. An idle node that is down, drained
+	 * or powered off is not verifiable, nor is one whose counters this Slurm never shows. One
+	 * that merely does not respond is. */
+	bool low;
+	enum doubt commonest; /* among the verifiable ones */
+};
+
+/* Why a subject with this doubt, last verified at that time (or 0), does not count as verified. */
+enum doubt coverage_doubt(enum doubt doubt, int64_t verified_at, int64_t now);
+enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_audit *node);
+
+struct coverage audit_coverage(const struct audit *audit);
