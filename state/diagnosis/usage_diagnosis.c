@@ -1,8 +1,8 @@
 #include "state/diagnosis/usage_diagnosis.h"
 
 #include "state/base/version.h"
+#include "state/diagnosis/diagnosis.h"
 #include "state/ledger/usage/usage_case.h"
-#include "state/proof/subject_audit.h"
 
 enum {
 	STORIES_TOLD = 4
@@ -15,16 +15,6 @@ struct search {
 	bool complete;    /* no job can have come and gone unseen */
 	GPtrArray *diagnoses;
 };
-
-struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource)
-{
-	if (!subject->audit)
-		return NULL;
-	struct finding *leak = subject_audit_finding(subject->audit, FINDING_USAGE_LEAK, resource);
-
-	return leak ? leak
-		    : subject_audit_finding(subject->audit, FINDING_USAGE_UNDERCOUNT, resource);
-}
 
 static const struct usage_suspect *suspect_at(const struct search *search, guint i)
 {
@@ -264,7 +254,8 @@ static void inherit_faults(const struct search *search, const struct finding *ch
 	}
 }
 
-static bool search_children(const struct search *search, const struct finding *finding)
+static bool search_children(const struct search *search, const struct finding *finding,
+			    usage_finding_lookup *finding_of)
 {
 	const struct usage_case *drift = &search->drift;
 	const GPtrArray *all = drift->books->subjects->all;
@@ -275,7 +266,7 @@ static bool search_children(const struct search *search, const struct finding *f
 		const struct usage_subject *child = all->pdata[i];
 		const struct finding *found =
 			child->parent == drift->subject && child->reading.kind != USAGE_QOS_ACCOUNT
-				? usage_finding_of_counter(child, drift->resource)
+				? finding_of(child, drift->resource)
 				: NULL;
 		if (!found)
 			continue;
@@ -417,7 +408,7 @@ static void search_clear(void *data)
 
 void usage_diagnose(const struct usage_books *books, const struct charges *charges,
 		    const struct usage_subject *subject, const GArray *steps,
-		    const struct judgement *judgement)
+		    usage_finding_lookup *finding_of, const struct judgement *judgement)
 {
 	const GArray *rebuilds = judgement->rebuilds->recent;
 	g_autoptr(GArray) recent = g_array_new(FALSE, FALSE, sizeof(struct rebuild));
@@ -431,7 +422,7 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 	for (guint i = 0; i < steps->len; i++) {
 		const struct usage_step *step = &g_array_index(steps, struct usage_step, i);
 		struct search search = begin_search(books, subject, step, &recounts, judgement);
-		if (!search_children(&search, step->finding)) {
+		if (!search_children(&search, step->finding, finding_of)) {
 			search.drift.suspects = search.suspects =
 				usage_suspects(&search.drift, charges, judgement->ledger);
 			if (may_have_crashed(&recounts, search.drift.from) &&

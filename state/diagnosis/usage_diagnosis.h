@@ -13,13 +13,14 @@ struct usage_step {
 	int64_t amount; /* by which the controller has moved away from the jobs */
 };
 
+/* Gives the finding of a subject's counter, or NULL. */
+typedef struct finding *usage_finding_lookup(const struct usage_subject *subject,
+					     const char *resource);
+
 /* Adds faults to the findings of an array of steps. Children are diagnosed before their parents. */
 void usage_diagnose(const struct usage_books *books, const struct charges *charges,
 		    const struct usage_subject *subject, const GArray *steps,
-		    const struct judgement *judgement);
-
-/* The open finding of a counter, or one that is about to open; NULL if there is none. */
-struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource);
+		    usage_finding_lookup *finding_of, const struct judgement *judgement);
 
 /* Only a start and a reconfigure count these afresh. */
 static inline bool rebuild_recounts_usage(const struct rebuild *rebuild)

@@ -5,6 +5,7 @@
 #include "state/base/version.h"
 #include "state/defects/catalogue.h"
 #include "state/diagnosis/usage_diagnosis.h"
+#include "state/proof/usage_scope.h"
 
 enum {
 	JOBS_NAMED = 5

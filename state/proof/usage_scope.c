@@ -19,6 +19,16 @@ static const struct scoped *scoped_of(const struct subject_audit *audit)
 	return (const struct scoped *)audit;
 }
 
+struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource)
+{
+	if (!subject->audit)
+		return NULL;
+	struct finding *leak = subject_audit_finding(subject->audit, FINDING_USAGE_LEAK, resource);
+
+	return leak ? leak
+		    : subject_audit_finding(subject->audit, FINDING_USAGE_UNDERCOUNT, resource);
+}
+
 static bool is_exact(const struct usage_counter *counter)
 {
 	return counter->low == counter->high && !counter->loose;
@@ -180,7 +190,8 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 		    step.amount || limit_changed)
 			g_ptr_array_add(changed, finding);
 	}
-	usage_diagnose(round->books, round->charges, subject, steps, judgement);
+	usage_diagnose(round->books, round->charges, subject, steps, usage_finding_of_counter,
+		       judgement);
 	for (guint i = 0; i < changed->len; i++)
 		if (((const struct finding *)changed->pdata[i])->id)
 			findings_updated(judgement->findings, changed->pdata[i]);

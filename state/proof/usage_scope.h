@@ -22,6 +22,9 @@ void usage_scope_settle(const struct usage_round *round, struct usage_subject *s
 
 void usage_scope_adopt(const struct usage_round *round, struct finding *finding);
 
+/* The open finding of a counter, or one that is about to open; NULL if there is none. */
+struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource);
+
 bool usage_scope_is_tracking(const struct usage_subject *subject);
 
 /* Whether a finding has yet to be judged since the counters were recounted. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "state/diagnosis/usage_diagnosis.h"
+#include "state/proof/usage_scope.h"
 #include "state/rounds/coverage.h"
 
 const char *const usage_scope_names[] = {"license", "association", "qos"};
