@@ -91,8 +91,8 @@ static void ask_controller(void *context)
 		return;
 	}
 	json_t *ids = json_array();
-	for (guint i = 0; i < jobs->len; i++)
-		json_array_append_new(ids, json_integer(g_array_index(jobs, uint32_t, i)));
+	FOR_EACH_JOB_ID (job, jobs)
+		json_array_append_new(ids, json_integer(job));
 	acct_link_ask(search->request.link, json_pack("{ss so}", "acct", "controller", "ids", ids),
 		      (struct acct_answer){search, on_known, on_controller});
 }

@@ -179,8 +179,8 @@ bool trust_config(const struct config *config, GError **error)
 		{"AlertmanagerAuthFile", config->alertmanager_auth_file, trust_secret},
 	};
 
-	for (guint i = 0; i < config->files->len; i++)
-		if (!trust_path(users, config->files->pdata[i], error))
+	FOR_EACH_POINTER (const char, file, config->files)
+		if (!trust_path(users, file, error))
 			return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
 		if (named[i].path &&

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "protocol/rehearsal/start_log.h"
+#include "state/base/loops.h"
 
 #define REMEDY_REPORT "Check this change by other means, and report the case to sledger's authors."
 
@@ -29,12 +30,12 @@ static bool had_its_files(const struct blame_evidence *evidence, const char *wor
 {
 	g_autoptr(GPtrArray) paths = start_log_paths(words);
 
-	for (guint i = 0; i < paths->len; i++)
-		if (!g_str_has_prefix(paths->pdata[i], evidence->state_dir) &&
-		    blame_is_hidden(evidence->plan, paths->pdata[i]))
+	FOR_EACH_POINTER (const char, path, paths)
+		if (!g_str_has_prefix(path, evidence->state_dir) &&
+		    blame_is_hidden(evidence->plan, path))
 			return obstruct(obstacle, REMEDY_REPORT,
 					"the copy needs %s, which the sandbox does not show: %s",
-					(const char *)paths->pdata[i], words);
+					(const char *)path, words);
 	return true;
 }
 

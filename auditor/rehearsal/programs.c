@@ -6,6 +6,7 @@
 
 #include "auditor/common/probe_builds.h"
 #include "protocol/text/path.h"
+#include "state/base/loops.h"
 #include "state/base/version.h"
 
 enum {
@@ -72,8 +73,8 @@ static bool lies_in(const char *folder, const char *path)
 
 bool programs_show(const struct programs *programs, const char *path)
 {
-	for (guint i = 0; i < programs->shown->len; i++)
-		if (lies_in(programs->shown->pdata[i], path))
+	FOR_EACH_POINTER (const char, name, programs->shown)
+		if (lies_in(name, path))
 			return true;
 	return false;
 }
@@ -143,12 +144,11 @@ static char *list_plugins(const GPtrArray *folders)
 {
 	GString *list = g_string_new(NULL);
 
-	for (guint i = 0; i < folders->len; i++) {
-		g_autoptr(GDir) listing = g_dir_open(folders->pdata[i], 0, NULL);
+	FOR_EACH_POINTER (const char, folder, folders) {
+		g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 		for (const char *name = NULL; listing && (name = g_dir_read_name(listing));)
 			if (g_str_has_suffix(name, ".so") && !g_str_has_prefix(name, "lib"))
-				g_string_append_printf(
-					list, "%s/%s:", (const char *)folders->pdata[i], name);
+				g_string_append_printf(list, "%s/%s:", folder, name);
 	}
 	return g_string_free(list, FALSE);
 }
@@ -159,17 +159,17 @@ static void show_program(const struct programs *programs, const char *program, G
 	g_autoptr(GPtrArray) libraries = libraries_of(program, "", NULL);
 
 	add_plugin_folders(libraries, folders);
-	for (guint i = 0; i < folders->len; i++)
-		show(programs, folders->pdata[i]);
+	FOR_EACH_POINTER (const char, folder, folders)
+		show(programs, folder);
 	if (folders == programs->plugin_folders) {
 		g_autofree char *plugins = list_plugins(folders);
 		g_autoptr(GPtrArray) more = libraries_of(program, plugins, NULL);
-		for (guint i = 0; i < more->len; i++)
-			add_once(libraries, more->pdata[i]);
+		FOR_EACH_POINTER (const char, name, more)
+			add_once(libraries, name);
 	}
 	show(programs, program);
-	for (guint i = 0; i < libraries->len; i++)
-		show(programs, libraries->pdata[i]);
+	FOR_EACH_POINTER (const char, library, libraries)
+		show(programs, library);
 }
 
 static void show_all(const struct programs *programs, const struct conf_set *set)

@@ -123,8 +123,8 @@ static void list_secrets(const struct rehearsal_parts *parts, const struct confi
 	for (size_t i = 0; i < G_N_ELEMENTS(beside); i++)
 		g_ptr_array_add(parts->secrets,
 				g_build_filename(parts->installed->folder, beside[i], NULL));
-	for (guint i = 0; i < jwt_keys->len; i++)
-		g_ptr_array_add(parts->secrets, g_strdup(jwt_keys->pdata[i]));
+	FOR_EACH_POINTER (const char, jwt_key, jwt_keys)
+		g_ptr_array_add(parts->secrets, g_strdup(jwt_key));
 }
 
 static bool reserve(struct rehearsal_parts *parts, const struct rehearsal_request *request)
@@ -164,11 +164,9 @@ static bool copy_site(struct rehearsal *self, const struct config *config)
 
 	g_ptr_array_unref(self->overrides);
 	self->overrides = overrides_apply(parts->set, &places, parts->programs.plugin_folders);
-	for (guint i = 0; i < parts->set->files->len; i++) {
-		const struct conf_file *file = parts->set->files->pdata[i];
+	FOR_EACH_POINTER (const struct conf_file, file, parts->set->files)
 		if (file->text)
 			g_ptr_array_add(self->files, g_strdup(file->source));
-	}
 	site_names_of_hosts(parts->set, parts->hosts);
 	return site_copy_write(&copy, &parts->obstacle);
 }
@@ -291,8 +289,8 @@ static bool learn_hosts(const struct rehearsal_parts *parts)
 	const GPtrArray *log = copy_log_read(parts->log);
 	bool learnt = false;
 
-	for (guint i = 0; i < log->len; i++) {
-		char *host = start_log_unresolved_host(log->pdata[i]);
+	FOR_EACH_POINTER (const char, name, log) {
+		char *host = start_log_unresolved_host(name);
 		if (host)
 			learnt |= g_hash_table_add(parts->hosts, host);
 	}
@@ -389,8 +387,8 @@ GPtrArray *rehearsal_log(const struct rehearsal *self)
 	const GPtrArray *log = self->parts->log ? copy_log_read(self->parts->log) : NULL;
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 
-	for (guint i = 0; log && i < log->len; i++)
-		g_ptr_array_add(lines, g_strdup(log->pdata[i]));
+	FOR_EACH_POINTER (const char, name, log)
+		g_ptr_array_add(lines, g_strdup(name));
 	return lines;
 }
 

@@ -112,8 +112,8 @@ static void add_root(const struct command *command, const struct sandbox_plan *p
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(devices); i++)
 		add_mount(command, "--dev-bind", devices[i], devices[i]);
-	for (guint i = 0; i < shown->len; i++)
-		add_mount(command, "--ro-bind", shown->pdata[i], shown->pdata[i]);
+	FOR_EACH_POINTER (const char, name, shown)
+		add_mount(command, "--ro-bind", name, name);
 	add_covers(command, plan);
 	add(command, "--remount-ro", "/", "--chdir", INSIDE_SCRATCH, NULL);
 }

@@ -9,6 +9,7 @@
 
 #include "auditor/rehearsal/layout.h"
 #include "protocol/rehearsal/site_scripts.h"
+#include "state/base/loops.h"
 
 enum {
 	KEY_BYTES = 128
@@ -175,16 +176,14 @@ bool site_copy_write(const struct site_copy *copy, struct obstacle *obstacle)
 {
 	g_autoptr(GPtrArray) scripts = site_scripts_of(copy->set);
 
-	for (guint i = 0; i < copy->set->files->len; i++)
-		if (!add_conf_file(copy, copy->set->files->pdata[i], obstacle))
+	FOR_EACH_POINTER (const struct conf_file, file, copy->set->files)
+		if (!add_conf_file(copy, file, obstacle))
 			return false;
 	if (!add_keys(copy, obstacle))
 		return false;
-	for (guint i = 0; i < scripts->len; i++) {
-		const struct site_script *script = scripts->pdata[i];
+	FOR_EACH_POINTER (const struct site_script, script, scripts)
 		if (!(script->kind == SITE_LUA ? add_lua : add_program)(copy, script, obstacle))
 			return false;
-	}
 	check_completion_file(copy);
 	return true;
 }

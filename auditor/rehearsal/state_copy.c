@@ -21,6 +21,7 @@
 
 #include "auditor/rehearsal/layout.h"
 #include "protocol/rehearsal/saved_state.h"
+#include "state/base/loops.h"
 
 enum {
 	ATTEMPTS = 100,
@@ -98,8 +99,7 @@ static GHashTable *open_all(const char *folder, struct obstacle *obstacle)
 		cannot_read(folder, errno, obstacle);
 		return NULL;
 	}
-	for (guint i = 0; i < names->len; i++) {
-		char *name = names->pdata[i];
+	FOR_EACH_POINTER (char, name, names) {
 		if (g_str_has_suffix(name, ".old"))
 			*strrchr(name, '.') = '\0';
 		if (saved_state_is_needed(name) && !open_file(folder, name, files, obstacle))
@@ -147,18 +147,17 @@ static bool list_job_folders(const char *folder, GPtrArray *paths, struct obstac
 
 	if (!list(folder, hashes))
 		return cannot_read(folder, errno, obstacle);
-	for (guint i = 0; i < hashes->len; i++) {
-		g_autofree char *hash = g_build_filename(folder, hashes->pdata[i], NULL);
+	FOR_EACH_POINTER (const char, name, hashes) {
+		g_autofree char *hash = g_build_filename(folder, name, NULL);
 		g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(g_free);
-		if (!saved_state_is_hash_folder(hashes->pdata[i]))
+		if (!saved_state_is_hash_folder(name))
 			continue;
 		if (!list(hash, jobs) && errno != ENOTDIR)
 			return cannot_read(hash, errno, obstacle);
-		g_ptr_array_add(paths, g_strdup(hashes->pdata[i]));
-		for (guint j = 0; j < jobs->len; j++)
-			if (saved_state_is_job_folder(jobs->pdata[j]))
-				g_ptr_array_add(paths, g_build_filename(hashes->pdata[i],
-									jobs->pdata[j], NULL));
+		g_ptr_array_add(paths, g_strdup(name));
+		FOR_EACH_POINTER (const char, job, jobs)
+			if (saved_state_is_job_folder(job))
+				g_ptr_array_add(paths, g_build_filename(name, job, NULL));
 	}
 	return true;
 }
@@ -168,11 +167,9 @@ static bool has_room(const struct workspace *workspace, GHashTable *files, guint
 {
 	uint64_t needed = SPARE_BYTES + (uint64_t)folders * FOLDER_BYTES;
 	struct statvfs disk;
-	GHashTableIter each;
-	void *file = NULL;
 
-	for (g_hash_table_iter_init(&each, files); g_hash_table_iter_next(&each, NULL, &file);)
-		needed += VERSIONS * (uint64_t)((const struct saved_file *)file)->status.st_size;
+	FOR_EACH_VALUE (const struct saved_file, file, files)
+		needed += VERSIONS * (uint64_t)file->status.st_size;
 	if (statvfs(workspace->path, &disk) != 0)
 		return obstruct(obstacle, REMEDY_DISK, "%s: %s", workspace->path,
 				g_strerror(errno));

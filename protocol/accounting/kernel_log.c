@@ -11,6 +11,7 @@
 #include "protocol/text/log_time.h"
 #include "protocol/text/tidy.h"
 #include "state/base/error.h"
+#include "state/base/loops.h"
 
 enum {
 	HOST_LIMIT = 100000,
@@ -343,13 +344,9 @@ static bool end_reports(struct reader *reader)
 /* Other programs' lines show how far a log reaches, if it takes the kernel's at all. */
 static bool extend_spans(const struct reader *reader)
 {
-	GHashTableIter each;
-	void *value = NULL;
 	bool any = false;
 
-	for (g_hash_table_iter_init(&each, reader->hosts);
-	     g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct host *host = value;
+	FOR_EACH_VALUE (const struct host, host, reader->hosts) {
 		struct kernel_span *span = host->span;
 		if (!host->has_kernel_lines)
 			continue;

@@ -33,9 +33,9 @@ static int64_t tres_count(const json_t *item, const char *path, const char *type
 {
 	const json_t *list = json_get_path(item, path);
 
-	for (size_t i = 0; i < json_array_size(list); i++)
-		if (g_strcmp0(json_get_text(json_array_get(list, i), "type"), type) == 0)
-			return saved_number(json_array_get(list, i), "count");
+	FOR_EACH_JSON (entry, list)
+		if (g_strcmp0(json_get_text(entry, "type"), type) == 0)
+			return saved_number(entry, "count");
 	return AMOUNT_UNKNOWN;
 }
 
@@ -134,8 +134,8 @@ static bool take_job(void *builder, const json_t *item, GError **error)
 	else if (saved_number(item, "exit_code.return_code") >= 0)
 		row.exit_status = (saved_number(item, "exit_code.return_code") & 0xff) << 8;
 	run_builder_add_once(builder, &row, 0);
-	for (size_t i = 0; i < json_array_size(steps); i++)
-		if (!take_step(builder, &row, json_array_get(steps, i)))
+	FOR_EACH_JSON (step, steps)
+		if (!take_step(builder, &row, step))
 			return fail(error,
 				    "a step of job %s lacks its id or state in the form of Slurm "
 				    "24.11 and later",

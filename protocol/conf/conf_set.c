@@ -8,6 +8,7 @@
 
 #include "protocol/conf/key_value.h"
 #include "protocol/text/path.h"
+#include "state/base/loops.h"
 
 enum {
 	FILE_LIMIT = 256 << 20,
@@ -98,9 +99,9 @@ static struct conf_file *file_named(struct conf_set *set, const char *name)
 {
 	g_autofree char *path = path_absolute(name, set->folder);
 
-	for (guint i = 0; i < set->files->len; i++)
-		if (strcmp(((struct conf_file *)set->files->pdata[i])->path, path) == 0)
-			return set->files->pdata[i];
+	FOR_EACH_POINTER (struct conf_file, file, set->files)
+		if (strcmp(file->path, path) == 0)
+			return file;
 
 	struct conf_file *file = g_new0(struct conf_file, 1);
 	g_autofree char *as_written = g_path_is_absolute(name)
@@ -124,8 +125,8 @@ static char *included_name(const struct conf_set *set, const char *written)
 
 static bool is_being_read(const GArray *visits, const struct conf_file *file)
 {
-	for (guint i = 0; i < visits->len; i++)
-		if (g_array_index(visits, struct visit, i).file == file)
+	FOR_EACH_STRUCT (const struct visit, visit, visits)
+		if (visit->file == file)
 			return true;
 	return false;
 }

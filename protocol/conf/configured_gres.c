@@ -39,9 +39,8 @@ void configured_gres_destroy(struct configured_gres *configured)
 
 static void give_to_nodes(const struct reading *reading, const char *gres)
 {
-	for (guint i = 0; reading->names && i < reading->names->len; i++)
-		g_hash_table_replace(reading->configured->by_node,
-				     g_strdup(reading->names->pdata[i]), (void *)gres);
+	FOR_EACH_POINTER (const char, name, reading->names)
+		g_hash_table_replace(reading->configured->by_node, g_strdup(name), (void *)gres);
 }
 
 static bool take_pair(void *context, const struct key_value *pair, GError **error G_GNUC_UNUSED)

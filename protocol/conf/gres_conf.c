@@ -143,13 +143,12 @@ struct gres_conf *gres_conf_read(const char *path, const char *types)
 	if (*types && g_file_test(path, G_FILE_TEST_EXISTS))
 		conf->unreadable = !key_value_read(path, KEY_VALUE_STRICT, take_pair, conf, NULL);
 	conf->by_node = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entries_free);
-	for (guint i = 0; i < conf->entries->len; i++) {
-		struct entry *entry = &g_array_index(conf->entries, struct entry, i);
+	FOR_EACH_STRUCT (struct entry, entry, conf->entries) {
 		check_count(entry);
 		if (!entry->nodes)
 			file_under(conf, "", entry);
-		for (guint k = 0; entry->nodes && k < entry->nodes->len; k++)
-			file_under(conf, entry->nodes->pdata[k], entry);
+		FOR_EACH_POINTER (const char, node, entry->nodes)
+			file_under(conf, node, entry);
 	}
 	return conf;
 }
@@ -174,8 +173,7 @@ static void declare(const struct gres_conf *conf, const char *node, struct decla
 {
 	const GPtrArray *entries = g_hash_table_lookup(conf->by_node, node);
 
-	for (guint i = 0; entries && i < entries->len; i++) {
-		const struct entry *entry = entries->pdata[i];
+	FOR_EACH_POINTER (const struct entry, entry, entries) {
 		declared->known &= !entry->unreadable;
 		if (!declared->mistake)
 			declared->mistake = entry->mistake;

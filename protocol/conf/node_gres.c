@@ -20,10 +20,10 @@ static void give(char *const *types, const char *nodes, const char *gres, GHashT
 	for (uint32_t i = 0; i < all.length; i++)
 		if (g_strv_contains((const char *const *)types, all.items[i].name))
 			gres_list_append(&typed, &all.items[i]);
-	for (guint i = 0; i < names->len; i++) {
+	FOR_EACH_POINTER (const char, name, names) {
 		struct gres_list *list = g_new(struct gres_list, 1);
 		*list = gres_list_copy(&typed);
-		g_hash_table_insert(table, (void *)g_intern_string(names->pdata[i]), list);
+		g_hash_table_insert(table, (void *)g_intern_string(name), list);
 	}
 	gres_list_clear(&all);
 	gres_list_clear(&typed);

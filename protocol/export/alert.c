@@ -37,8 +37,7 @@ bool alert_test_has_passed(const json_t *result)
 {
 	const json_t *receivers = json_object_get(result, "receivers");
 
-	for (size_t i = 0; i < json_array_size(receivers); i++) {
-		const json_t *receiver = json_array_get(receivers, i);
+	FOR_EACH_JSON (receiver, receivers) {
 		const bool decides = json_array_size(receivers) == 1 ||
 				     g_strcmp0(json_get_text(receiver, "name"), "syslog") != 0;
 		if (decides && !json_get_flag(receiver, "delivered"))
@@ -70,8 +69,7 @@ static json_t *fold(const json_t *crowd)
 	json_t *alert = json_copy(json_array_get(crowd, 0));
 	json_t *ids = json_array();
 
-	for (size_t i = 0; i < json_array_size(crowd); i++) {
-		const json_t *member = json_array_get(crowd, i);
+	FOR_EACH_JSON (member, crowd) {
 		json_array_append(ids, json_object_get(member, "id"));
 		if (json_get_text(member, "node"))
 			g_ptr_array_add(nodes, (void *)json_get_text(member, "node"));

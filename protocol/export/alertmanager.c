@@ -154,13 +154,12 @@ static void fire(struct entry *entry, const json_t *alert)
 
 static bool is_among(const json_t *open, const json_t *news)
 {
-	for (size_t i = 0; i < json_array_size(open); i++) {
-		const json_t *ids =
-			json_object_get(json_object_get(json_array_get(open, i), "folded"), "ids");
-		for (size_t k = 0; k < json_array_size(ids); k++)
-			if (json_equal(json_array_get(ids, k), json_object_get(news, "id")))
+	FOR_EACH_JSON (item, open) {
+		const json_t *ids = json_object_get(json_object_get(item, "folded"), "ids");
+		FOR_EACH_JSON (id, ids)
+			if (json_equal(id, json_object_get(news, "id")))
 				return true;
-		if (json_get_number(json_array_get(open, i), "id") == json_get_number(news, "id"))
+		if (json_get_number(item, "id") == json_get_number(news, "id"))
 			return true;
 	}
 	return false;
@@ -191,9 +190,9 @@ json_t *alertmanager_post(struct alertmanager_memory *memory, const json_t *open
 	void *value = NULL;
 
 	take_news(memory, open, news);
-	for (size_t i = 0; i < json_array_size(open); i++) {
-		struct entry *entry = entry_for(memory, json_array_get(open, i));
-		fire(entry, json_array_get(open, i));
+	FOR_EACH_JSON (item, open) {
+		struct entry *entry = entry_for(memory, item);
+		fire(entry, item);
 		entry->open = true;
 		entry->late = false;
 	}
@@ -223,12 +222,7 @@ json_t *alertmanager_post(struct alertmanager_memory *memory, const json_t *open
 
 void alertmanager_memory_confirm(struct alertmanager_memory *memory, struct moment now)
 {
-	GHashTableIter each;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&each, memory->entries);
-	     g_hash_table_iter_next(&each, NULL, &value);) {
-		struct entry *entry = value;
+	FOR_EACH_VALUE (struct entry, entry, memory->entries) {
 		entry->told_firing |= !entry->ended;
 		entry->told_ms = entry->told_ms ? entry->told_ms : now.steady_ms;
 	}

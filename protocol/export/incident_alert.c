@@ -117,8 +117,7 @@ json_t *incident_summary(const struct incident_view *view)
 	json_t *ids = json_array();
 	json_t *briefs = json_array();
 
-	for (guint i = 0; i < view->findings->len; i++) {
-		const struct finding *finding = view->findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		json_array_append_new(ids, json_integer((json_int_t)finding->id));
 		if (json_array_size(briefs) < FINDINGS_LISTED && (finding->open || !view->open))
 			json_array_append_new(briefs, brief_of(finding));
@@ -146,8 +145,7 @@ json_t *alert_for_drains(const GPtrArray *drains, const char *cluster, int64_t n
 	const struct drain *oldest = drains->pdata[0];
 	json_t *list = json_array();
 
-	for (guint i = 0; i < drains->len; i++) {
-		const struct drain *drain = drains->pdata[i];
+	FOR_EACH_POINTER (const struct drain, drain, drains) {
 		if (drain->reason_time < oldest->reason_time)
 			oldest = drain;
 		g_ptr_array_add(nodes, drain->node);

@@ -63,9 +63,8 @@ static void add_findings(struct page *page, const GPtrArray *open)
 {
 	uint32_t counts[FINDING_KINDS][SEVERITIES] = {{0}};
 
-	for (guint i = 0; i < open->len; i++)
-		counts[((const struct finding *)open->pdata[i])->kind]
-		      [finding_severity(open->pdata[i])]++;
+	FOR_EACH_POINTER (const struct finding, finding, open)
+		counts[finding->kind][finding_severity(finding)]++;
 	begin_family(page, "findings", "Open findings.");
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
 		for (enum severity severity = SEVERITIES; severity-- > 0;)
@@ -83,11 +82,9 @@ static void add_incidents(struct page *page, const GPtrArray *open)
 	/* From the gravest down, so that an incident counts under its gravest finding. */
 	for (enum severity severity = SEVERITIES; severity-- > 0;) {
 		uint32_t count = 0;
-		for (guint i = 0; i < open->len; i++) {
-			struct finding *finding = open->pdata[i];
+		FOR_EACH_POINTER (struct finding, finding, open)
 			count += finding_severity(finding) == severity &&
 				 g_hash_table_add(counted, &finding->incident);
-		}
 		add_sample(page, count, LABELS("severity", severity_names[severity]));
 	}
 }
@@ -106,8 +103,7 @@ static void add_drift(struct page *page, const GPtrArray *open)
 {
 	struct shortfall all[METRIC_GRES_LIMIT + 3] = {{.resource = "mem"}, {.resource = "cpu"}};
 
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, open) {
 		if (!finding_is_drift(finding))
 			continue;
 		const double difference =
@@ -151,8 +147,7 @@ static void add_usage_sample(const struct page *page, const GPtrArray *findings,
 {
 	double drift = 0;
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		const double size =
 			ABS((double)finding->counter.controller - (double)finding->counter.ledger);
 		if (finding->counter.scope == scope &&
@@ -199,15 +194,13 @@ static void add_waiting(struct page *page, const GPtrArray *open)
 		     "Pending jobs that only a wrong counter holds back.");
 	for (size_t k = 0; k < G_N_ELEMENTS(scopes); k++) {
 		g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
-		for (guint i = 0; i < open->len; i++) {
-			const struct finding *finding = open->pdata[i];
+		FOR_EACH_POINTER (const struct finding, finding, open) {
 			const GArray *waiting = finding_waiting_jobs(finding);
 			if (!finding_is_about_counter(finding) ||
 			    finding->counter.scope != scopes[k])
 				continue;
-			for (guint j = 0; j < waiting->len; j++)
-				g_hash_table_add(jobs, GUINT_TO_POINTER(g_array_index(
-							       waiting, uint32_t, j)));
+			FOR_EACH_JOB_ID (job, waiting)
+				g_hash_table_add(jobs, GUINT_TO_POINTER(job));
 		}
 		add_sample(page, g_hash_table_size(jobs), LABELS("scope", scopes[k]));
 	}
@@ -224,10 +217,9 @@ static void add_coverage(struct page *page, const json_t *stats)
 	begin_family(page, "unverified_nodes", "Unverified nodes, by reason.");
 	for (enum doubt doubt = DOUBT_NOT_READ; doubt < DOUBT_COUNT; doubt++) {
 		double count = 0;
-		for (size_t i = 0; i < json_array_size(reasons); i++)
-			if (g_strcmp0(json_get_text(json_array_get(reasons, i), "reason"),
-				      doubt_names[doubt]) == 0)
-				count = number_at(json_array_get(reasons, i), "count");
+		FOR_EACH_JSON (reason, reasons)
+			if (g_strcmp0(json_get_text(reason, "reason"), doubt_names[doubt]) == 0)
+				count = number_at(reason, "count");
 		add_sample(page, count, LABELS("reason", doubt_names[doubt]));
 	}
 }

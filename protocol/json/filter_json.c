@@ -86,8 +86,8 @@ static bool is_of_user(const struct finding_filter *filter, const json_t *entry)
 {
 	const json_t *users = json_object_get(entry, "users");
 
-	for (size_t i = 0; i < json_array_size(users); i++)
-		if (finding_filter_takes_user(filter, json_string_value(json_array_get(users, i))))
+	FOR_EACH_JSON (user, users)
+		if (finding_filter_takes_user(filter, json_string_value(user)))
 			return true;
 	return finding_filter_takes_user(filter, json_get_text(entry, "user"));
 }

@@ -8,8 +8,8 @@ json_t *job_ids_to_json(const GArray *ids)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < ids->len; i++)
-		json_array_append_new(array, json_integer(g_array_index(ids, uint32_t, i)));
+	FOR_EACH_JOB_ID (job, ids)
+		json_array_append_new(array, json_integer(job));
 	return array;
 }
 
@@ -43,8 +43,7 @@ static json_t *faults_to_json(const GArray *faults)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < faults->len; i++) {
-		const struct fault *fault = &g_array_index(faults, struct fault, i);
+	FOR_EACH_STRUCT (const struct fault, fault, faults) {
 		json_t *object = json_object();
 		json_set_number(object, "time", fault->time);
 		json_set_text(object, "cause", cause_names[fault->cause]);
@@ -61,13 +60,11 @@ static json_t *samples_to_json(const GArray *samples)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < samples->len; i++) {
-		const struct sample *sample = &g_array_index(samples, struct sample, i);
+	FOR_EACH_STRUCT (const struct sample, sample, samples)
 		json_array_append_new(array,
 				      json_pack("{sI sI sI}", "time", (json_int_t)sample->time,
 						"controller", (json_int_t)sample->controller,
 						"ledger", (json_int_t)sample->ledger));
-	}
 	return array;
 }
 
@@ -75,9 +72,7 @@ static json_t *timeline_to_json(const GArray *timeline)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < timeline->len; i++) {
-		const struct timeline_entry *entry =
-			&g_array_index(timeline, struct timeline_entry, i);
+	FOR_EACH_STRUCT (const struct timeline_entry, entry, timeline) {
 		json_t *object = json_object();
 		json_set_number(object, "time", entry->time);
 		json_set_text(object, "text", entry->text);
@@ -106,9 +101,8 @@ static void get_hazard(const json_t *object, struct finding *finding)
 	const int effect = NAME_INDEX(hazard_effect_names, json_get_text(object, "effect"));
 
 	finding->hazard.effect = effect < 0 ? EFFECT_MISCOUNTS : (enum hazard_effect)effect;
-	for (size_t i = 0; i < json_array_size(triggers); i++) {
-		const int kind = NAME_INDEX(rebuild_kind_names,
-					    json_string_value(json_array_get(triggers, i)));
+	FOR_EACH_JSON (trigger, triggers) {
+		const int kind = NAME_INDEX(rebuild_kind_names, json_string_value(trigger));
 		finding->hazard.triggers |= kind < 0 ? 0 : 1U << kind;
 	}
 	finding->hazard.releases = g_strdup(json_get_text(object, "releases"));
@@ -126,8 +120,8 @@ static void set_usage(json_t *object, const struct usage_part *usage)
 	json_set_text(object, "qos", usage->qos);
 	json_set_text(object, "limit", usage->limit);
 	json_object_set_new(object, "waiting", job_ids_to_json(usage->waiting));
-	for (guint i = 0; i < usage->waiting_users->len; i++)
-		json_array_append_new(users, json_text(usage->waiting_users->pdata[i]));
+	FOR_EACH_POINTER (const char, waiting_user, usage->waiting_users)
+		json_array_append_new(users, json_text(waiting_user));
 	json_object_set_new(object, "waiting_users", users);
 }
 
@@ -198,8 +192,8 @@ json_t *findings_to_json(const GPtrArray *findings)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < findings->len; i++)
-		json_array_append_new(array, finding_to_json(findings->pdata[i]));
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		json_array_append_new(array, finding_to_json(finding));
 	return array;
 }
 
@@ -207,8 +201,8 @@ static void get_job_ids(const json_t *object, const char *key, GArray *ids)
 {
 	const json_t *array = json_object_get(object, key);
 
-	for (size_t i = 0; i < json_array_size(array); i++)
-		job_ids_add(ids, (uint32_t)json_integer_value(json_array_get(array, i)));
+	FOR_EACH_JSON (item, array)
+		job_ids_add(ids, (uint32_t)json_integer_value(item));
 }
 
 static enum cause get_cause(const json_t *object)
@@ -223,8 +217,7 @@ static void get_history(const json_t *object, struct finding *finding)
 	const json_t *faults = json_object_get(object, "faults");
 	const json_t *timeline = json_object_get(object, "timeline");
 
-	for (size_t i = 0; i < json_array_size(faults); i++) {
-		const json_t *item = json_array_get(faults, i);
+	FOR_EACH_JSON (item, faults) {
 		const struct fault fault = {json_get_number(item, "time"),
 					    get_cause(item),
 					    json_get_u32(item, "culprit"),
@@ -235,8 +228,7 @@ static void get_history(const json_t *object, struct finding *finding)
 						    : cause_is_rebuild(get_cause(item))};
 		g_array_append_val(finding->faults, fault);
 	}
-	for (size_t i = 0; i < json_array_size(timeline); i++) {
-		const json_t *item = json_array_get(timeline, i);
+	FOR_EACH_JSON (item, timeline) {
 		const int blame = NAME_INDEX(blame_names, json_get_text(item, "blame"));
 		if (json_get_text(item, "text"))
 			finding_add_to_timeline(
@@ -268,8 +260,7 @@ static void get_counter(const json_t *object, struct finding *finding)
 	counter->contested = json_get_amount(object, "contested");
 	counter->controller_devices = g_strdup(json_get_text(object, "controller_devices"));
 	counter->ledger_devices = g_strdup(json_get_text(object, "ledger_devices"));
-	for (size_t i = 0; i < json_array_size(samples); i++) {
-		const json_t *item = json_array_get(samples, i);
+	FOR_EACH_JSON (item, samples) {
 		finding_add_sample(finding, (struct sample){json_get_number(item, "time"),
 							    json_get_amount(item, "controller"),
 							    json_get_amount(item, "ledger")});
@@ -295,11 +286,10 @@ static void get_usage(const json_t *object, struct usage_part *usage)
 	usage->qos = g_intern_string(json_get_text(object, "qos"));
 	usage->limit = g_intern_string(json_get_text(object, "limit"));
 	get_job_ids(object, "waiting", usage->waiting);
-	for (size_t i = 0; i < json_array_size(users); i++)
-		if (json_is_string(json_array_get(users, i)))
+	FOR_EACH_JSON (user, users)
+		if (json_is_string(user))
 			g_ptr_array_add(usage->waiting_users,
-					(void *)g_intern_string(
-						json_string_value(json_array_get(users, i))));
+					(void *)g_intern_string(json_string_value(user)));
 }
 
 static void get_part(const json_t *object, struct finding *finding)

@@ -55,8 +55,8 @@ static bool get_nodes(const json_t *object, const char *key, GHashTable *risks, 
 	if (!json_get_text(object, key))
 		return fail(error, "\"%s\" has the wrong type", key);
 	g_autoptr(GPtrArray) names = hostlist_expand(json_get_text(object, key), error);
-	for (guint i = 0; names && i < names->len; i++)
-		risks_set(risks, names->pdata[i], risk);
+	FOR_EACH_POINTER (const char, name, names)
+		risks_set(risks, name, risk);
 	return names != NULL;
 }
 
@@ -68,9 +68,8 @@ bool guard_request_from_json(const json_t *object, struct guard_request *request
 					  {0, risks_create()},
 					  json_get_number(object, "timeout"),
 					  json_get_flag(object, "force")};
-	for (size_t i = 0; i < json_array_size(triggers); i++) {
-		const int kind = NAME_INDEX(rebuild_kind_names,
-					    json_string_value(json_array_get(triggers, i)));
+	FOR_EACH_JSON (trigger, triggers) {
+		const int kind = NAME_INDEX(rebuild_kind_names, json_string_value(trigger));
 		if (kind < 0)
 			return fail(error, "\"triggers\" has something that is no kind of rebuild");
 		request->threat.triggers |= REBUILD_BIT(kind);
@@ -116,12 +115,10 @@ static json_t *audit_to_json(const struct guard_report *report, const struct aud
 	put_findings(object, "remaining", report->review.remaining, audit);
 	put_findings(object, "foretold", report->review.foretold, audit);
 	put_findings(object, "new", report->review.damage, audit);
-	for (guint i = 0; i < report->invalid->len; i++) {
-		const struct node_audit *node = report->invalid->pdata[i];
+	FOR_EACH_POINTER (const struct node_audit, node, report->invalid)
 		json_array_append_new(invalid,
 				      json_pack("{so so}", "node", json_text(node->subject.name),
 						"reason", json_text(node->reading.reason)));
-	}
 	json_object_set_new(object, "invalid", invalid);
 	json_object_set_new(object, "unregistered", hostlist_of(report->unregistered));
 	return object;
@@ -132,8 +129,7 @@ static json_t *drains_to_json(const GPtrArray *plan)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		json_array_append_new(
 			array,
 			json_pack("{so so}", "node", json_text(step->node), "why",
@@ -150,8 +146,8 @@ json_t *guard_report_to_json(const struct guard_report *report, const struct aud
 	json_t *object = guard_summary_to_json(report->guard);
 	json_t *results = json_array();
 
-	for (guint i = 0; i < report->results->len; i++)
-		json_array_append_new(results, repair_news_to_json(report->results->pdata[i]));
+	FOR_EACH_POINTER (const struct repair_news, news, report->results)
+		json_array_append_new(results, repair_news_to_json(news));
 	json_set_flag(object, "cleared", report->cleared);
 	json_set_flag(object, "complete", report->complete);
 	json_object_set_new(object, "results", results);

@@ -98,8 +98,8 @@ static json_t *before_to_json(const struct scan_incident *incident,
 	if (incident->time_limit)
 		g_ptr_array_add(milestones, (void *)incident->time_limit);
 	g_ptr_array_sort(milestones, compare_by_place);
-	for (guint i = 0; i < milestones->len; i++)
-		json_array_append_new(array, milestone_to_json(milestones->pdata[i], history));
+	FOR_EACH_POINTER (const struct milestone, milestone, milestones)
+		json_array_append_new(array, milestone_to_json(milestone, history));
 	return array;
 }
 

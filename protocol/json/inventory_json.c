@@ -70,8 +70,7 @@ struct inventory *inventory_from_json(const json_t *answer, GError **error)
 	const json_t *reservations = json_object_get(answer, "reservations");
 	struct inventory *inventory = inventory_create();
 
-	for (size_t i = 0; i < json_array_size(nodes); i++) {
-		const json_t *node = json_array_get(nodes, i);
+	FOR_EACH_JSON (node, nodes) {
 		inventory_add_node(
 			inventory, interned(node, "name"),
 			(struct node_setup){
@@ -84,12 +83,11 @@ struct inventory *inventory_from_json(const json_t *answer, GError **error)
 				.invalid = json_get_flag(node, "invalid"),
 			});
 	}
-	for (size_t i = 0; i < json_array_size(partitions); i++)
-		g_hash_table_insert(inventory->partitions,
-				    interned(json_array_get(partitions, i), "name"),
-				    interned(json_array_get(partitions, i), "limits"));
-	for (size_t i = 0; i < json_array_size(reservations); i++) {
-		const char *name = json_string_value(json_array_get(reservations, i));
+	FOR_EACH_JSON (partition, partitions)
+		g_hash_table_insert(inventory->partitions, interned(partition, "name"),
+				    interned(partition, "limits"));
+	FOR_EACH_JSON (reservation, reservations) {
+		const char *name = json_string_value(reservation);
 		if (name)
 			g_hash_table_add(inventory->reservations, (void *)g_intern_string(name));
 	}

@@ -297,8 +297,7 @@ static bool get_gres(const json_t *object, const char *key, struct gres_list *li
 {
 	const json_t *array = json_object_get(object, key);
 
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const json_t *entry = json_array_get(array, i);
+	FOR_EACH_JSON (entry, array) {
 		const int form = NAME_INDEX(gres_form_names, json_get_text(entry, "form"));
 		struct gres_item item = {.form = form < 0 ? GRES_FORM_COUNT : (enum gres_form)form};
 		if (!fields_from_json(entry, &item, gres_fields) || !item.name)

@@ -22,8 +22,8 @@ static json_t *users_to_json(const struct finding *finding, const GArray *jobs)
 	g_autoptr(GPtrArray) users = finding_users_of(finding, jobs);
 	json_t *names = json_array();
 
-	for (guint i = 0; i < users->len; i++)
-		json_array_append_new(names, json_text(users->pdata[i]));
+	FOR_EACH_POINTER (const char, user, users)
+		json_array_append_new(names, json_text(user));
 	return names;
 }
 
@@ -39,8 +39,8 @@ static void set_hurt(json_t *object, const char *key, const char *users_key,
 {
 	json_t *ids = json_array();
 
-	for (guint i = 0; i < jobs->len; i++)
-		json_array_append_new(ids, json_integer(g_array_index(jobs, uint32_t, i)));
+	FOR_EACH_JOB_ID (job, jobs)
+		json_array_append_new(ids, json_integer(job));
 	json_object_set_new(object, key, ids);
 	json_object_set_new(object, users_key, users_to_json(finding, jobs));
 }
@@ -50,9 +50,7 @@ void finding_people_to_json(const struct finding *finding, json_t *object)
 	g_autoptr(GArray) none = job_ids_create();
 	json_t *details = json_array();
 
-	for (guint i = 0; i < finding->owners->len; i++) {
-		const struct job_owner *owner =
-			&g_array_index(finding->owners, struct job_owner, i);
+	FOR_EACH_STRUCT (const struct job_owner, owner, finding->owners) {
 		json_t *entry = json_pack("{sI}", "job", (json_int_t)owner->job);
 		set_owner(entry, owner);
 		json_array_append_new(details, entry);
@@ -69,8 +67,7 @@ void finding_people_from_json(const json_t *object, struct finding *finding)
 	const json_t *details = json_object_get(object, "job_details");
 	const json_t *waiting = finding->usage ? NULL : json_object_get(object, "waiting");
 
-	for (size_t i = 0; i < json_array_size(details); i++) {
-		const json_t *entry = json_array_get(details, i);
+	FOR_EACH_JSON (entry, details) {
 		if (json_get_text(entry, "slurm_id") && json_get_text(entry, "user"))
 			finding_set_owner(
 				finding,
@@ -81,7 +78,6 @@ void finding_people_from_json(const json_t *object, struct finding *finding)
 					g_intern_string(json_get_text(entry, "account")),
 					g_intern_string(json_get_text(entry, "partition"))});
 	}
-	for (size_t i = 0; i < json_array_size(waiting); i++)
-		job_ids_add(finding->waiting,
-			    (uint32_t)json_integer_value(json_array_get(waiting, i)));
+	FOR_EACH_JSON (item, waiting)
+		job_ids_add(finding->waiting, (uint32_t)json_integer_value(item));
 }

@@ -49,8 +49,8 @@ static void end_run(struct player *player)
 	if (!player->audit)
 		return;
 	g_autoptr(GPtrArray) all = findings_list(audit_findings(player->audit), true);
-	for (guint i = 0; i < all->len; i++)
-		keep_finding(player, all->pdata[i], FINDING_UPDATED);
+	FOR_EACH_POINTER (const struct finding, finding, all)
+		keep_finding(player, finding, FINDING_UPDATED);
 	audit_destroy(g_steal_pointer(&player->audit));
 }
 

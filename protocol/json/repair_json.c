@@ -14,8 +14,8 @@ static json_t *ids_to_json(const GArray *ids)
 
 static void ids_from_json(const json_t *array, GArray *ids)
 {
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const uint64_t id = (uint64_t)json_integer_value(json_array_get(array, i));
+	FOR_EACH_JSON (item, array) {
+		const uint64_t id = (uint64_t)json_integer_value(item);
 		g_array_append_val(ids, id);
 	}
 }
@@ -37,8 +37,8 @@ static json_t *repair_plan_to_json(const GPtrArray *plan)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < plan->len; i++)
-		json_array_append_new(array, repair_step_to_json(plan->pdata[i]));
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
+		json_array_append_new(array, repair_step_to_json(step));
 	return array;
 }
 
@@ -67,8 +67,8 @@ json_t *repair_answer_to_json(const struct repair_answer *answer)
 	json_t *object = plan_with_digest(answer->plan);
 	json_t *results = json_array();
 
-	for (guint i = 0; i < answer->results->len; i++)
-		json_array_append_new(results, repair_news_to_json(answer->results->pdata[i]));
+	FOR_EACH_POINTER (const struct repair_news, news, answer->results)
+		json_array_append_new(results, repair_news_to_json(news));
 	json_object_set_new(object, "results", results);
 	json_set_flag(object, "succeeded", answer->succeeded);
 	if (answer->offer)
@@ -124,17 +124,12 @@ json_t *repair_status_to_json(const struct repair_memory *memory, const char *mo
 	const bool paused = memory->paused_until > now;
 	json_t *status = json_object();
 	json_t *drains = json_array();
-	GHashTableIter each;
-	void *value = NULL;
 
-	for (g_hash_table_iter_init(&each, memory->drains);
-	     g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct drain *drain = value;
+	FOR_EACH_VALUE (const struct drain, drain, memory->drains)
 		json_array_append_new(drains,
 				      json_pack("{so sI so}", "node", json_text(drain->node),
 						"finding", (json_int_t)drain->finding, "objection",
 						json_text(drain->taint)));
-	}
 	json_set_text(status, "mode", mode);
 	json_set_flag(status, "paused", paused);
 	json_set_nonzero(status, "paused_until",
@@ -239,10 +234,9 @@ static struct guard *guard_from_json(const json_t *object)
 	guard->rebuilt_before = json_get_number(object, "rebuilt_before");
 	guard->first_new_id = json_get_amount(object, "first_new_id");
 	ids_from_json(json_object_get(object, "drifts"), guard->drifts);
-	for (size_t i = 0; i < json_array_size(absent); i++)
-		if (json_is_string(json_array_get(absent, i)))
-			g_hash_table_add(guard->absent,
-					 g_strdup(json_string_value(json_array_get(absent, i))));
+	FOR_EACH_JSON (item, absent)
+		if (json_is_string(item))
+			g_hash_table_add(guard->absent, g_strdup(json_string_value(item)));
 	return guard;
 }
 
@@ -250,11 +244,8 @@ json_t *repair_memory_to_json(const struct repair_memory *memory)
 {
 	json_t *object = json_object();
 	json_t *drains = json_array();
-	GHashTableIter each;
-	void *drain = NULL;
 
-	for (g_hash_table_iter_init(&each, memory->drains);
-	     g_hash_table_iter_next(&each, NULL, &drain);)
+	FOR_EACH_VALUE (const struct drain, drain, memory->drains)
 		json_array_append_new(drains, drain_to_json(drain));
 	json_object_set_new(object, "drains", drains);
 	json_object_set_new(object, "tried", ids_to_json(memory->tried));
@@ -278,8 +269,7 @@ void repair_memory_from_json(const json_t *object, struct repair_memory *memory)
 {
 	const json_t *drains = json_object_get(object, "drains");
 
-	for (size_t i = 0; i < json_array_size(drains); i++) {
-		const json_t *item = json_array_get(drains, i);
+	FOR_EACH_JSON (item, drains) {
 		if (!json_get_text(item, "node") || !json_get_text(item, "reason"))
 			continue;
 		struct drain *drain =
@@ -316,9 +306,7 @@ json_t *explanation_to_json(const struct finding *finding, const struct node_aud
 	json_t *told = json_object();
 	json_t *timeline = json_array();
 
-	for (guint i = 0; i < finding->timeline->len; i++) {
-		const struct timeline_entry *entry =
-			&g_array_index(finding->timeline, struct timeline_entry, i);
+	FOR_EACH_STRUCT (const struct timeline_entry, entry, finding->timeline) {
 		g_autofree char *text = explain_timeline_entry(entry);
 		json_array_append_new(timeline,
 				      json_pack("{sI so}", "time", (json_int_t)entry->time, "text",

@@ -34,15 +34,14 @@ json_t *silences_to_json(const GPtrArray *silences)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < silences->len; i++)
-		json_array_append_new(array, silence_to_json(silences->pdata[i]));
+	FOR_EACH_POINTER (const struct silence, silence, silences)
+		json_array_append_new(array, silence_to_json(silence));
 	return array;
 }
 
 void silences_from_json(const json_t *array, GPtrArray *silences)
 {
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const json_t *object = json_array_get(array, i);
+	FOR_EACH_JSON (object, array) {
 		const char *hostlist = json_get_text(object, "nodes");
 		g_autoptr(GPtrArray) nodes = hostlist ? hostlist_expand(hostlist, NULL) : NULL;
 		struct silence *silence = silence_create(json_get_amount(object, "id"), nodes);

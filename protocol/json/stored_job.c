@@ -5,10 +5,8 @@ json_t *stored_job_to_json(const struct ledger_job *job)
 	json_t *object = job_record_to_json(&job->record);
 	json_t *shares = json_object_get(object, "shares");
 
-	for (guint i = 0; i < job->holdings->len; i++)
-		json_array_append_new(
-			shares,
-			share_to_json(&((const struct holding *)job->holdings->pdata[i])->share));
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		json_array_append_new(shares, share_to_json(&holding->share));
 	json_set_number(object, "last_seen", job->last_seen);
 	if (job->qos_at_start && job->qos_at_start != job->record.profile.qos)
 		json_set_text(object, "qos_at_start", job->qos_at_start);

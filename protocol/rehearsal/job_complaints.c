@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "state/base/loops.h"
+
 #define ERROR_MARK "error: "
 
 static bool is_complaint(const char *line)
@@ -35,8 +37,7 @@ GHashTable *job_complaints_find(const GPtrArray *lines)
 {
 	GHashTable *complaints = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < lines->len; i++) {
-		char *line = lines->pdata[i];
+	FOR_EACH_POINTER (char, line, lines) {
 		char *error = strstr(line, ERROR_MARK);
 		void *job = GUINT_TO_POINTER(is_complaint(line) ? job_of(line) : 0);
 		if (job && !g_hash_table_contains(complaints, job))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/base/loops.h"
+
 struct editor {
 	struct conf_set *set;
 	GPtrArray *overrides;
@@ -40,12 +42,9 @@ static void append(const struct editor *editor, const char *key, const char *val
 /* NULL takes the key out. Slurm refuses a line with two settings, so such a line stays. */
 static void replace(const struct editor *editor, const char *key, const char *value)
 {
-	for (guint i = 0; i < editor->set->settings->len; i++) {
-		const struct conf_setting *setting =
-			&g_array_index(editor->set->settings, struct conf_setting, i);
+	FOR_EACH_STRUCT (const struct conf_setting, setting, editor->set->settings)
 		if (setting->pair->alone && conf_pair_is(setting->pair, NULL, key))
 			conf_text_blank(setting->file->text, setting->pair);
-	}
 	if (value)
 		append(editor, key, value);
 }
@@ -91,9 +90,8 @@ static void be_only_controller(const struct editor *editor)
 	g_autofree char *name = overrides_host_name(editor->set);
 	g_autoptr(GString) hosts = g_string_new(NULL);
 
-	for (guint i = 0; i < editor->set->settings->len; i++) {
-		const struct conf_pair *pair =
-			g_array_index(editor->set->settings, struct conf_setting, i).pair;
+	FOR_EACH_STRUCT (const struct conf_setting, setting, editor->set->settings) {
+		const struct conf_pair *pair = setting->pair;
 		if (conf_pair_is(pair, NULL, "SlurmctldHost"))
 			g_string_append_printf(hosts, "%s%s", hosts->len ? "," : "", pair->value);
 	}
@@ -193,9 +191,8 @@ static void wait_for_ever(const struct editor *editor)
 
 static bool is_installed(const GPtrArray *folders, const char *type, const char *name)
 {
-	for (guint i = 0; i < folders->len; i++) {
-		g_autofree char *path =
-			g_strdup_printf("%s/%s_%s.so", (const char *)folders->pdata[i], type, name);
+	FOR_EACH_POINTER (const char, folder, folders) {
+		g_autofree char *path = g_strdup_printf("%s/%s_%s.so", folder, type, name);
 		if (g_file_test(path, G_FILE_TEST_EXISTS))
 			return true;
 	}

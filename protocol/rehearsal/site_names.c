@@ -3,14 +3,15 @@
 #include <string.h>
 
 #include "protocol/text/hostlist.h"
+#include "state/base/loops.h"
 
 static void add_hosts(GHashTable *names, const char *list)
 {
 	g_autoptr(GPtrArray) hosts = list ? hostlist_expand(list, NULL) : NULL;
 
-	for (guint i = 0; hosts && i < hosts->len; i++)
-		if (!g_hostname_is_ip_address(hosts->pdata[i]))
-			g_hash_table_add(names, g_strdup(hosts->pdata[i]));
+	FOR_EACH_POINTER (const char, host, hosts)
+		if (!g_hostname_is_ip_address(host))
+			g_hash_table_add(names, g_strdup(host));
 }
 
 struct node_line {
@@ -39,9 +40,8 @@ void site_names_of_hosts(const struct conf_set *set, GHashTable *names)
 	struct node_line defaults = {0};
 	struct node_line line = {0};
 
-	for (guint i = 0; i < set->settings->len; i++) {
-		const struct conf_pair *pair =
-			g_array_index(set->settings, struct conf_setting, i).pair;
+	FOR_EACH_STRUCT (const struct conf_setting, setting, set->settings) {
+		const struct conf_pair *pair = setting->pair;
 		if (conf_pair_is(pair, "NodeName", "NodeName")) {
 			take_line(&line, &defaults, names);
 			line = (struct node_line){.names = pair->value, .state = defaults.state};
@@ -72,10 +72,9 @@ static bool names_people(const struct conf_pair *pair)
 
 void site_names_of_people(const struct conf_set *set, GHashTable *names)
 {
-	for (guint i = 0; i < set->files->len; i++) {
-		const GPtrArray *pairs = ((const struct conf_file *)set->files->pdata[i])->pairs;
-		for (guint j = 0; j < pairs->len; j++) {
-			const struct conf_pair *pair = pairs->pdata[j];
+	FOR_EACH_POINTER (const struct conf_file, file, set->files) {
+		const GPtrArray *pairs = file->pairs;
+		FOR_EACH_POINTER (const struct conf_pair, pair, pairs) {
 			g_auto(GStrv) words =
 				g_strsplit_set(names_people(pair) ? pair->value : "", ",:|", -1);
 			for (size_t k = 0; words[k]; k++)
@@ -87,9 +86,8 @@ void site_names_of_people(const struct conf_set *set, GHashTable *names)
 
 void site_names_of_partitions(const struct conf_set *set, GHashTable *names)
 {
-	for (guint i = 0; i < set->settings->len; i++) {
-		const struct conf_pair *pair =
-			g_array_index(set->settings, struct conf_setting, i).pair;
+	FOR_EACH_STRUCT (const struct conf_setting, setting, set->settings) {
+		const struct conf_pair *pair = setting->pair;
 		if (conf_pair_is(pair, "PartitionName", "PartitionName"))
 			g_hash_table_add(names, g_strdup(pair->value));
 	}

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "state/base/loops.h"
+
 /* Those that are looked for even where they are not in the set, and those that have a role. */
 static const struct {
 	const char *name;
@@ -33,8 +35,8 @@ static void add_file(GArray *files, const char *path, enum slurm_file_role role,
 	struct slurm_file file = {g_intern_string(path), role, .included = included};
 	struct stat status;
 
-	for (guint i = 0; i < files->len; i++)
-		if (g_array_index(files, struct slurm_file, i).path == file.path)
+	FOR_EACH_STRUCT (const struct slurm_file, slurm_file, files)
+		if (slurm_file->path == file.path)
 			return;
 	file.exists = stat(path, &status) == 0;
 	if (file.exists || stat(folder, &status) == 0)
@@ -80,9 +82,8 @@ char *slurm_files_flatten(const struct conf_set *set)
 {
 	GString *text = g_string_new(NULL);
 
-	for (guint i = 0; i < set->settings->len; i++) {
-		const struct conf_pair *pair =
-			g_array_index(set->settings, struct conf_setting, i).pair;
+	FOR_EACH_STRUCT (const struct conf_setting, setting, set->settings) {
+		const struct conf_pair *pair = setting->pair;
 		if (!pair->record)
 			g_string_append_printf(text, "%s=\"%s\"\n", pair->key, pair->value);
 	}
@@ -93,8 +94,8 @@ char *slurm_files_fingerprint(const GArray *files)
 {
 	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
 
-	for (guint i = 0; i < files->len; i++) {
-		const char *path = g_array_index(files, struct slurm_file, i).path;
+	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
+		const char *path = file->path;
 		g_autofree char *own = slurm_file_checksum(path);
 		g_checksum_update(sum, (const guchar *)path, (gssize)strlen(path) + 1);
 		g_checksum_update(sum, (const guchar *)own, (gssize)strlen(own) + 1);

@@ -114,8 +114,8 @@ void report_anonymize(json_t *report)
 	json_t *value = NULL;
 
 	json_object_foreach (json_object_get(report, "names"), key, value)
-		for (size_t i = 0; i < json_array_size(value); i++)
-			alias_of(&aliases, key, json_string_value(json_array_get(value, i)));
+		FOR_EACH_JSON (item, value)
+			alias_of(&aliases, key, json_string_value(item));
 	json_object_del(report, "names");
 
 	g_ptr_array_add(pending, report);

@@ -92,8 +92,8 @@ static void append_table(GString *page, const char *heading, const json_t *colum
 	g_string_append(page, "\n<table>\n");
 	if (json_array_size(columns))
 		append_row(page, columns, SIZE_MAX);
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		append_row(page, json_array_get(rows, i), json_array_size(columns) ? 0 : 1);
+	FOR_EACH_JSON (row, rows)
+		append_row(page, row, json_array_size(columns) ? 0 : 1);
 	g_string_append(page, "</table>\n");
 }
 
@@ -103,9 +103,9 @@ static void append_course(GString *page, const json_t *report)
 	const json_t *events = json_object_get(report, "events");
 	g_autoptr(json_t) rows = json_array();
 
-	for (size_t i = 0; i < json_array_size(plots); i++) {
-		append_element(page, "h2", json_get_text(json_array_get(plots, i), "title"));
-		markup_append_plot(page, json_array_get(plots, i), events);
+	FOR_EACH_JSON (plot, plots) {
+		append_element(page, "h2", json_get_text(plot, "title"));
+		markup_append_plot(page, plot, events);
 	}
 	if (!json_array_size(plots))
 		g_string_append(page, "<p class=\"none\">There is no plot: the evidence has no "

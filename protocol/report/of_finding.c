@@ -114,8 +114,7 @@ static json_t *job_row(json_t *report, const struct finding *finding, uint32_t j
 	const json_t *allocation = NULL;
 	int64_t ended = 0;
 
-	for (size_t i = 0; i < json_array_size(history); i++) {
-		const json_t *entry = json_array_get(history, i);
+	FOR_EACH_JSON (entry, history) {
 		if (json_get_u32(entry, "job") != job)
 			continue;
 		if (has_value(entry, "event", "allocate")) {
@@ -191,9 +190,7 @@ static void add_evidence(json_t *report, const struct finding *finding)
 		report, "Evidence in slurmctld's log",
 		(const char *const[]){"Time", "Lines", "The job named", "First line", NULL});
 
-	for (guint i = 0; i < finding->timeline->len; i++) {
-		const struct timeline_entry *entry =
-			&g_array_index(finding->timeline, struct timeline_entry, i);
+	FOR_EACH_STRUCT (const struct timeline_entry, entry, finding->timeline) {
 		g_autofree char *lines = g_strdup_printf("%" PRIu64, entry->lines);
 		if (entry->lines)
 			json_array_append_new(rows,
@@ -242,8 +239,7 @@ static void add_incident(json_t *report, const json_t *incident)
 	json_t *rows = report_add_section(
 		report, heading, (const char *const[]){"Finding", "Kind", "State", "What", NULL});
 
-	for (size_t i = 0; i < json_array_size(members); i++) {
-		const json_t *member = json_array_get(members, i);
+	FOR_EACH_JSON (member, members) {
 		add_names(report, member);
 		json_array_append_new(
 			rows,
@@ -256,13 +252,11 @@ static void add_incident(json_t *report, const json_t *incident)
 /* The plot and the jobs' rows are made from the history, so its removal is part of the story. */
 static void add_trims(json_t *report, const json_t *history)
 {
-	for (size_t i = 0; i < json_array_size(history); i++) {
-		const json_t *entry = json_array_get(history, i);
+	FOR_EACH_JSON (entry, history)
 		if (has_value(entry, "type", "trimmed"))
 			report_add_event(report, json_get_number(entry, "time"),
 					 "the journal no longer has the allocations and releases "
 					 "from before this time");
-	}
 }
 
 json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
@@ -277,16 +271,15 @@ json_t *report_of_finding(const json_t *explained, const json_t *history, const 
 		return NULL;
 	json_t *report = report_create(finding->detail, json_get_text(document, "severity"));
 	add_names(report, document);
-	for (size_t i = 0; i < json_array_size(history); i++)
-		if (!has_value(json_array_get(history, i), "type", "posting"))
-			report_add_name(report, "user",
-					json_get_text(json_array_get(history, i), "user"));
+	FOR_EACH_JSON (item, history)
+		if (!has_value(item, "type", "posting"))
+			report_add_name(report, "user", json_get_text(item, "user"));
 	add_summary(report, finding, explanation);
 	add_plot(report, finding, history);
 	add_trims(report, history);
-	for (size_t i = 0; i < json_array_size(timeline); i++)
-		report_add_event(report, json_get_number(json_array_get(timeline, i), "time"),
-				 json_get_text(json_array_get(timeline, i), "text"));
+	FOR_EACH_JSON (item, timeline)
+		report_add_event(report, json_get_number(item, "time"),
+				 json_get_text(item, "text"));
 	add_incident(report, json_object_get(explained, "incident"));
 	add_jobs(report, finding, history);
 	add_evidence(report, finding);

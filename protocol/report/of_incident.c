@@ -43,8 +43,7 @@ static void add_known_shares(json_t *series, const GPtrArray *symptoms,
 {
 	g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
 
-	for (guint i = 0; i < symptoms->len; i++) {
-		const struct symptom *symptom = symptoms->pdata[i];
+	FOR_EACH_POINTER (const struct symptom, symptom, symptoms) {
 		const int64_t span[] = {held_since(symptom, history),
 					symptom->last.time_ms / SECOND_MS};
 		g_array_append_vals(times, span, 2);
@@ -54,8 +53,7 @@ static void add_known_shares(json_t *series, const GPtrArray *symptoms,
 		const int64_t time = g_array_index(times, int64_t, k);
 		uint64_t at = 0;
 		uint64_t after = 0;
-		for (guint i = 0; i < symptoms->len; i++) {
-			const struct symptom *symptom = symptoms->pdata[i];
+		FOR_EACH_POINTER (const struct symptom, symptom, symptoms) {
 			const uint64_t share =
 				held_since(symptom, history) <= time ? symptom->amount : 0;
 			at += time <= symptom->last.time_ms / SECOND_MS ? share : 0;
@@ -116,19 +114,17 @@ static void add_events(json_t *report, const struct scan_incident *incident, con
 	const json_t *before = json_object_get(view, "before");
 	const json_t *after = json_object_get(view, "rebuild_after");
 
-	for (size_t i = 0; i < json_array_size(before); i++)
+	FOR_EACH_JSON (item, before)
 		if (!incident->time_limit ||
 		    !job_ids_have(incident->jobs, incident->time_limit->job) ||
-		    g_strcmp0(json_get_text(json_array_get(before, i), "event"), "time_limit") != 0)
-			report_add_event(report, json_get_number(json_array_get(before, i), "time"),
-					 json_get_text(json_array_get(before, i), "text"));
+		    g_strcmp0(json_get_text(item, "event"), "time_limit") != 0)
+			report_add_event(report, json_get_number(item, "time"),
+					 json_get_text(item, "text"));
 	for (guint i = 0; i < MIN(incident->jobs->len, JOBS_WITH_EVENTS); i++) {
 		const struct logged_job *job = g_hash_table_lookup(
 			history->jobs,
 			GUINT_TO_POINTER(g_array_index(incident->jobs, uint32_t, i)));
-		for (guint k = 0; k < job->milestones->len; k++) {
-			const struct milestone *milestone =
-				&g_array_index(job->milestones, struct milestone, k);
+		FOR_EACH_STRUCT (const struct milestone, milestone, job->milestones) {
 			g_autofree char *text = milestone_text(milestone);
 			report_add_event(report, milestone->place.time_ms / SECOND_MS, text);
 		}

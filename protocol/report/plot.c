@@ -158,8 +158,8 @@ void markup_append_plot(GString *page, const json_t *plot, const json_t *events)
 
 	include_series(&axes, ledger);
 	include_series(&axes, controller);
-	for (size_t i = 0; i < json_array_size(events); i++)
-		include_time(&axes, json_get_number(json_array_get(events, i), "time"));
+	FOR_EACH_JSON (event, events)
+		include_time(&axes, json_get_number(event, "time"));
 	axes.step = round_step(axes.highest);
 
 	g_string_append_printf(page,

@@ -71,9 +71,8 @@ static bool covers_node(const char *hostlist, const char *node)
 
 static bool has_job_in(const struct finding *finding, const char *partition)
 {
-	for (guint i = 0; i < finding->owners->len; i++)
-		if (g_strcmp0(g_array_index(finding->owners, struct job_owner, i).partition,
-			      partition) == 0)
+	FOR_EACH_STRUCT (const struct job_owner, owner, finding->owners)
+		if (g_strcmp0(owner->partition, partition) == 0)
 			return true;
 	return g_ascii_strcasecmp(partition, "DEFAULT") == 0;
 }
@@ -155,8 +154,8 @@ void report_add_configuration(json_t *report, const struct conf_set *files,
 
 	rows = report_add_section(report, "The node and the jobs' partitions, as configured now",
 				  (const char *const[]){"Line", "Of", "Settings", NULL});
-	for (guint i = 0; i < files->files->len; i++)
-		add_lines(rows, files->files->pdata[i], finding);
+	FOR_EACH_POINTER (const struct conf_file, file, files->files)
+		add_lines(rows, file, finding);
 }
 
 void report_add_reproduction(json_t *report, const char *defect_name)

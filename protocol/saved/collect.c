@@ -88,8 +88,8 @@ GPtrArray *dump_count_shares(struct dump *dump, const char *hosts, GError **erro
 	g_autoptr(GPtrArray) names = hostlist_expand(hosts, error);
 	g_autoptr(GPtrArray) nodes = names ? g_ptr_array_new() : NULL;
 
-	for (guint i = 0; names && i < names->len; i++) {
-		const char *node = dump_count_share(dump, names->pdata[i], error);
+	FOR_EACH_POINTER (const char, name, names) {
+		const char *node = dump_count_share(dump, name, error);
 		if (!node)
 			return NULL;
 		g_ptr_array_add(nodes, (void *)node);

@@ -17,8 +17,8 @@ static bool is_allocated(const json_t *core)
 {
 	const json_t *flags = json_object_get(core, "status");
 
-	for (size_t i = 0; i < json_array_size(flags); i++)
-		if (g_strcmp0(json_string_value(json_array_get(flags, i)), "ALLOCATED") == 0)
+	FOR_EACH_JSON (flag, flags)
+		if (g_strcmp0(json_string_value(flag), "ALLOCATED") == 0)
 			return true;
 	return false;
 }
@@ -28,8 +28,8 @@ static bool read_cores(const json_t *sockets, struct index_set *cores)
 {
 	uint32_t index = 0;
 
-	for (size_t s = 0; s < json_array_size(sockets); s++) {
-		const json_t *listed = json_object_get(json_array_get(sockets, s), "cores");
+	FOR_EACH_JSON (socket, sockets) {
+		const json_t *listed = json_object_get(socket, "cores");
 		for (size_t c = 0; c < json_array_size(listed); c++, index++) {
 			if (!is_allocated(json_array_get(listed, c)))
 				continue;
@@ -79,11 +79,10 @@ GHashTable *job_layouts_parse(const char *output)
 	if (!json_is_array(jobs))
 		return NULL;
 	GHashTable *layouts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	for (size_t i = 0; i < json_array_size(jobs); i++) {
+	FOR_EACH_JSON (job, jobs) {
 		uint64_t id = 0;
-		struct job_layout *layout = get_whole(json_array_get(jobs, i), "job_id", &id)
-						    ? job_layout_from_json(json_array_get(jobs, i))
-						    : NULL;
+		struct job_layout *layout =
+			get_whole(job, "job_id", &id) ? job_layout_from_json(job) : NULL;
 		if (layout)
 			g_hash_table_insert(layouts, GUINT_TO_POINTER((uint32_t)id), layout);
 	}

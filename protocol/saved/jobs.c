@@ -140,15 +140,14 @@ static bool add_undetailed_nodes(struct job_text *job, GError **error)
 	const char *unit = tres ? strstr(tres, "mem=") : NULL;
 	const bool total_known = unit && !strchr("GTP.", unit[strspn(unit, "me=0123456789")]) &&
 				 tres_text_get(tres, "mem", &rest_mb);
-	for (guint i = 0; i < job->shares->len; i++) {
-		const struct share *share = &g_array_index(job->shares, struct share, i);
+	FOR_EACH_STRUCT (const struct share, share, job->shares) {
 		if (!g_hash_table_add(detailed, (void *)share->node))
 			return fail(error, "job %u has two lines for node %.60s", job->record.id,
 				    share->node);
 		rest_mb -= MIN(share->memory_mb, rest_mb);
 	}
-	for (guint i = 0; names && i < names->len; i++) {
-		struct share share = {.node = g_intern_string(names->pdata[i])};
+	FOR_EACH_POINTER (const char, name, names) {
+		struct share share = {.node = g_intern_string(name)};
 		if (!g_hash_table_add(detailed, (void *)share.node))
 			continue;
 		if (!dump_count_share(job->dump, share.node, error))
@@ -193,8 +192,7 @@ static void complete_gres(const struct job_text *job)
 			     (dump_find(job->own, "ResizeTime=") ||
 			      (job->record.whole_node && dump_find(job->tail, "TresPer")));
 
-	for (guint k = 0; k < job->shares->len; k++) {
-		struct share *share = &g_array_index(job->shares, struct share, k);
+	FOR_EACH_STRUCT (struct share, share, job->shares) {
 		share->gres_known &= !garbled;
 		dump_settle_gres(job->dump, share, &request, !style_has_gres_field(job->style));
 	}

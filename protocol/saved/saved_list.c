@@ -167,8 +167,8 @@ bool saved_has_flag(const json_t *item, const char *path, const char *flag)
 {
 	const json_t *flags = json_get_path(item, path);
 
-	for (size_t i = 0; i < json_array_size(flags); i++)
-		if (g_strcmp0(json_string_value(json_array_get(flags, i)), flag) == 0)
+	FOR_EACH_JSON (entry, flags)
+		if (g_strcmp0(json_string_value(entry), flag) == 0)
 			return true;
 	return false;
 }

@@ -83,9 +83,8 @@ static bool read_known(const json_t *ids, struct rate_limit limit, line_emitter 
 		emit_known(reply, emit);
 		return true;
 	}
-	for (size_t i = 0; i < json_array_size(ids); i++) {
-		if (release_load_job(&reply, (uint32_t)json_integer_value(
-						     json_array_get(ids, i))) == SLURM_SUCCESS)
+	FOR_EACH_JSON (id, ids) {
+		if (release_load_job(&reply, (uint32_t)json_integer_value(id)) == SLURM_SUCCESS)
 			emit_known(reply, emit);
 		else if (errno != ESLURM_INVALID_JOB_ID)
 			return false;

@@ -168,8 +168,8 @@ static const char *select_users(slurmdb_job_cond_t *condition, const json_t *use
 				GPtrArray *lists)
 {
 	condition->userid_list = json_array_size(users) ? list_create(lists) : NULL;
-	for (size_t i = 0; i < json_array_size(users); i++) {
-		const char *name = json_string_value(json_array_get(users, i));
+	FOR_EACH_JSON (user, users) {
+		const char *name = json_string_value(user);
 		const struct passwd *account = getpwnam(name);
 		if (!account && name[strspn(name, "0123456789")])
 			return name;
@@ -199,9 +199,8 @@ static void select_rows(slurmdb_job_cond_t *condition, const char *query, const 
 		condition->usage_start = condition->usage_end++;
 	} else if (strcmp(query, "named") == 0) {
 		condition->step_list = list_create(lists);
-		for (size_t i = 0; i < json_array_size(jobs); i++)
-			select_job(condition->step_list,
-				   json_string_value(json_array_get(jobs, i)));
+		FOR_EACH_JSON (job, jobs)
+			select_job(condition->step_list, json_string_value(job));
 	} else {
 		/* With final states, the database goes by the end time alone. */
 		condition->state_list = list_create(lists);

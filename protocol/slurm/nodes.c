@@ -153,8 +153,8 @@ static void add_unlisted_nodes(GHashTable *known, const char *hostlist, GPtrArra
 {
 	g_autoptr(GPtrArray) names = hostlist_expand(hostlist, NULL);
 
-	for (guint i = 0; names && i < names->len; i++) {
-		const char *name = g_intern_string(names->pdata[i]);
+	FOR_EACH_POINTER (const char, text, names) {
+		const char *name = g_intern_string(text);
 		if (g_hash_table_add(known, (void *)name))
 			g_ptr_array_add(hidden, (void *)name);
 	}

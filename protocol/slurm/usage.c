@@ -146,8 +146,7 @@ static void add_rows(const struct translation *reply, const char *qos, enum usag
 {
 	g_autoptr(GPtrArray) rows = elements_of(list);
 
-	for (guint i = 0; i < rows->len; i++) {
-		const slurmdb_used_limits_t *row = rows->pdata[i];
+	FOR_EACH_POINTER (const slurmdb_used_limits_t, row, rows) {
 		if (kind == USAGE_QOS_ACCOUNT && !row->acct)
 			continue;
 		struct usage_reading reading = {
@@ -225,14 +224,12 @@ static void translate(const assoc_mgr_info_msg_t *message, const struct controll
 		tres[i] = g_intern_string(message->tres_names[i]);
 		run_minutes[i] = g_intern_string(run);
 	}
-	for (guint i = 0; i < all_qos->len; i++) {
-		const slurmdb_qos_rec_t *qos = all_qos->pdata[i];
+	FOR_EACH_POINTER (const slurmdb_qos_rec_t, qos, all_qos)
 		g_hash_table_insert(qos_names, GUINT_TO_POINTER(qos->id), qos->name);
-	}
-	for (guint i = 0; i < associations->len; i++)
-		add_association(&reply, associations->pdata[i]);
-	for (guint i = 0; i < all_qos->len; i++)
-		add_qos(&reply, all_qos->pdata[i]);
+	FOR_EACH_POINTER (const slurmdb_assoc_rec_t, association, associations)
+		add_association(&reply, association);
+	FOR_EACH_POINTER (const slurmdb_qos_rec_t, slurmdb_qos_rec_t, all_qos)
+		add_qos(&reply, slurmdb_qos_rec_t);
 }
 
 static bool read_associations(struct slurm_reader *reader, GArray *readings)
@@ -360,21 +357,16 @@ static bool pass_on_changes(struct slurm_reader *reader, const GArray *readings)
 	guint kept = 0;
 
 	reader->usage_sent = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < readings->len; i++) {
-		const struct usage_reading *reading =
-			&g_array_index(readings, struct usage_reading, i);
+	FOR_EACH_STRUCT (const struct usage_reading, reading, readings) {
 		void *identity = identity_of(reading);
 		if (g_hash_table_insert(reader->usage_sent, identity, fingerprint(reading)))
 			kept += before && g_hash_table_contains(before, identity);
 	}
 	const bool changes_only = before && kept == g_hash_table_size(before);
-	for (guint i = 0; i < readings->len; i++) {
-		const struct usage_reading *reading =
-			&g_array_index(readings, struct usage_reading, i);
+	FOR_EACH_STRUCT (const struct usage_reading, reading, readings)
 		if (!changes_only ||
 		    g_hash_table_lookup(before, identity_of(reading)) != fingerprint(reading))
 			reader->sink.usage(reading);
-	}
 	return changes_only;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "state/base/error.h"
+#include "state/base/loops.h"
 
 #define DIGITS "0123456789"
 
@@ -55,13 +56,11 @@ static bool multiply(GPtrArray **stems, const char **cursor, guint room, guint l
 
 	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
 	for (guint i = 0; i < (*stems)->len; i++) {
-		for (guint k = 0; k < ranges->len; k++) {
-			const struct range *range = &g_array_index(ranges, struct range, k);
+		FOR_EACH_STRUCT (const struct range, range, ranges)
 			for (uint64_t number = range->first; number <= range->last; number++)
 				g_ptr_array_add(names, g_strdup_printf("%s%0*" PRIu64,
 								       (char *)(*stems)->pdata[i],
 								       range->width, number));
-		}
 	}
 	g_ptr_array_unref(*stems);
 	*stems = names;

@@ -97,9 +97,9 @@ json_t *json_parse_objects(const GPtrArray *texts)
 {
 	json_t *documents = json_array();
 
-	for (guint i = 0; i < texts->len; i++)
-		if (texts->pdata[i])
-			json_array_append_new(documents, json_parse_object(texts->pdata[i], NULL));
+	FOR_EACH_POINTER (const char, text, texts)
+		if (text)
+			json_array_append_new(documents, json_parse_object(text, NULL));
 	return documents;
 }
 

@@ -6,7 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "state/base/loops.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* The items of a JSON array, as in loops.h. Anything but an array has none. */
+#define FOR_EACH_JSON(name, array)                                                                 \
+	FOR_EACH_INDEX(const json_t *, name, json_array_size(array),                               \
+		       json_array_get(array, name##_index_))
 
 /* JSON null for NULL; bytes that are not UTF-8 are replaced. */
 json_t *json_text(const char *text);

@@ -8,8 +8,8 @@ static json_t *names_to_json(const GPtrArray *names)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < names->len; i++)
-		json_array_append_new(array, json_text(names->pdata[i]));
+	FOR_EACH_POINTER (const char, name, names)
+		json_array_append_new(array, json_text(name));
 	return array;
 }
 
@@ -85,9 +85,8 @@ static uint32_t count_info_incidents(const struct overview *overview)
 {
 	uint32_t count = 0;
 
-	for (guint i = 0; i < overview->incidents->len; i++)
-		count += g_array_index(overview->incidents, struct incident_view, i).severity ==
-			 SEVERITY_INFO;
+	FOR_EACH_STRUCT (const struct incident_view, view, overview->incidents)
+		count += view->severity == SEVERITY_INFO;
 	return count;
 }
 
@@ -105,16 +104,12 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 			json_object_get(view, "incidents"),
 			incident_row(&g_array_index(overview.incidents, struct incident_view, i)));
 	json_set_number(view, "info_incident_count", count_info_incidents(&overview));
-	for (guint i = 0; i < overview.hazards->len; i++)
-		json_array_append_new(
-			json_object_get(view, "hazards"),
-			hazard_row(&g_array_index(overview.hazards, struct hazard_group, i)));
-	for (guint i = 0; i < overview.blind->len; i++)
-		json_array_append_new(json_object_get(view, "blind"),
-				      finding_to_json(overview.blind->pdata[i]));
-	for (guint i = 0; i < overview.losses->len; i++)
-		json_array_append_new(json_object_get(view, "lost_capacity"),
-				      loss_row(&g_array_index(overview.losses, struct loss, i)));
+	FOR_EACH_STRUCT (const struct hazard_group, group, overview.hazards)
+		json_array_append_new(json_object_get(view, "hazards"), hazard_row(group));
+	FOR_EACH_POINTER (const struct finding, finding, overview.blind)
+		json_array_append_new(json_object_get(view, "blind"), finding_to_json(finding));
+	FOR_EACH_STRUCT (const struct loss, loss, overview.losses)
+		json_array_append_new(json_object_get(view, "lost_capacity"), loss_row(loss));
 	set_nodes(json_object_get(view, "drains"), overview.drained);
 	overview_clear(&overview);
 	return view;

@@ -86,8 +86,7 @@ json_t *node_story_view(const struct audit *audit, const struct node_audit *node
 
 	json_set_text(explanation, "verdict", story.verdict);
 	json_set_text(explanation, "service", story.service);
-	for (guint i = 0; i < story.waiting->len; i++) {
-		const uint32_t id = g_array_index(story.waiting, uint32_t, i);
+	FOR_EACH_JOB_ID (id, story.waiting) {
 		json_t *job = json_pack("{sI}", "job", (json_int_t)id);
 		json_set_owner(job, audit_find_job(audit, id));
 		json_array_append_new(waiting, job);

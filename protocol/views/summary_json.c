@@ -10,8 +10,8 @@ static json_t *names_to_json(const GPtrArray *names)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; names && i < names->len; i++)
-		json_array_append_new(array, json_text(names->pdata[i]));
+	FOR_EACH_POINTER (const char, name, names)
+		json_array_append_new(array, json_text(name));
 	return array;
 }
 
@@ -19,10 +19,9 @@ static GPtrArray *names_from_json(const json_t *array)
 {
 	GPtrArray *names = json_array_size(array) ? g_ptr_array_new() : NULL;
 
-	for (size_t i = 0; i < json_array_size(array); i++)
-		if (json_is_string(json_array_get(array, i)))
-			g_ptr_array_add(names, (void *)g_intern_string(json_string_value(
-						       json_array_get(array, i))));
+	FOR_EACH_JSON (item, array)
+		if (json_is_string(item))
+			g_ptr_array_add(names, (void *)g_intern_string(json_string_value(item)));
 	return names;
 }
 
@@ -52,8 +51,7 @@ json_t *runs_to_json(const GArray *runs)
 
 void runs_from_json(const json_t *array, GArray *runs)
 {
-	for (size_t i = 0; i < json_array_size(array); i++) {
-		const json_t *pair = json_array_get(array, i);
+	FOR_EACH_JSON (pair, array) {
 		spans_add(runs, (struct span){MAX(json_integer_value(json_array_get(pair, 0)), 0),
 					      json_integer_value(json_array_get(pair, 1))});
 	}
@@ -76,8 +74,7 @@ static json_t *causes_to_json(const GArray *causes)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < causes->len; i++) {
-		const struct summary_cause *row = &g_array_index(causes, struct summary_cause, i);
+	FOR_EACH_STRUCT (const struct summary_cause, row, causes) {
 		g_autoptr(GPtrArray) nodes = sorted_names(row->nodes);
 		g_autofree char *hostlist = nodes->len ? hostlist_compress(nodes) : NULL;
 		json_t *object = json_object();
@@ -99,9 +96,7 @@ static json_t *resources_to_json(const GArray *resources)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < resources->len; i++) {
-		const struct summary_resource *row =
-			&g_array_index(resources, struct summary_resource, i);
+	FOR_EACH_STRUCT (const struct summary_resource, row, resources) {
 		json_t *object = json_pack("{so}", "resource", json_text(row->name));
 		json_t *unseen = json_object();
 		for (enum loss loss = 0; loss < LOSSES; loss++) {

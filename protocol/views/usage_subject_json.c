@@ -36,8 +36,7 @@ static json_t *subject_view(const struct usage_audit *usage, const struct usage_
 	json_t *resources = json_array();
 	json_t *findings = json_array();
 
-	for (guint i = 0; i < lines->len; i++) {
-		const struct usage_line *line = &g_array_index(lines, struct usage_line, i);
+	FOR_EACH_STRUCT (const struct usage_line, line, lines) {
 		json_array_append_new(resources, line_view(line));
 		if (line->finding)
 			json_array_append_new(findings,
@@ -69,9 +68,8 @@ json_t *usage_subjects_view(const struct audit *audit, const char *scope, const 
 	g_autoptr(GPtrArray) subjects = usage_view_subjects(audit_usage(audit), scope);
 	json_t *views = json_array();
 
-	for (guint i = 0; i < subjects->len; i++)
-		if (selects(name, subjects->pdata[i]))
-			json_array_append_new(views,
-					      subject_view(audit_usage(audit), subjects->pdata[i]));
+	FOR_EACH_POINTER (const struct usage_subject, subject, subjects)
+		if (selects(name, subject))
+			json_array_append_new(views, subject_view(audit_usage(audit), subject));
 	return views;
 }

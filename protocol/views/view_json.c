@@ -58,20 +58,17 @@ json_t *node_view(const struct audit *audit, const struct node_audit *node)
 	json_t *holders = json_array();
 	json_t *ids = json_array();
 
-	for (guint i = 0; balances && i < balances->len; i++)
-		json_array_append_new(resources,
-				      balance_view(&g_array_index(balances, struct balance, i)));
-	for (guint i = 0; i < node->subject.books->holders->len; i++) {
-		const struct holding *holding = node->subject.books->holders->pdata[i];
+	FOR_EACH_STRUCT (const struct balance, balance, balances)
+		json_array_append_new(resources, balance_view(balance));
+	FOR_EACH_POINTER (const struct holding, holding, node->subject.books->holders) {
 		json_t *holder = json_pack("{sI ss}", "job", (json_int_t)holding->job_id, "phase",
 					   job_phase_names[holding->job->record.phase]);
 		json_set_owner(holder, &holding->job->record);
 		set_share(holder, &holding->share);
 		json_array_append_new(holders, holder);
 	}
-	for (guint i = 0; i < findings->len; i++)
-		json_array_append_new(
-			ids, json_integer((json_int_t)((struct finding *)findings->pdata[i])->id));
+	FOR_EACH_POINTER (struct finding, finding, findings)
+		json_array_append_new(ids, json_integer((json_int_t)finding->id));
 	json_set_text(object, "node", node->subject.name);
 	json_set_text(object, "state", findings->len ? "wrong" : state);
 	json_set_text(object, "reason", doubt ? doubt_names[doubt] : NULL);
@@ -87,9 +84,8 @@ json_t *job_shares_view(const struct ledger_job *job)
 {
 	json_t *shares = json_array();
 
-	for (guint i = 0; i < job->holdings->len; i++) {
-		const struct share *share =
-			&((const struct holding *)job->holdings->pdata[i])->share;
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
+		const struct share *share = &holding->share;
 		json_t *entry = json_object();
 		json_set_text(entry, "node", share->node);
 		set_share(entry, share);
@@ -219,12 +215,9 @@ static json_t *cost_view(const struct audit *audit, struct moment now)
 
 static uint32_t count_jobs_that_have_run(const struct ledger *ledger)
 {
-	GHashTableIter each;
-	void *job = NULL;
 	uint32_t count = 0;
 
-	for (g_hash_table_iter_init(&each, ledger->jobs);
-	     g_hash_table_iter_next(&each, NULL, &job);)
+	FOR_EACH_VALUE (const struct ledger_job, job, ledger->jobs)
 		count += ledger_job_has_run(job);
 	return count;
 }

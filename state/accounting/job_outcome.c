@@ -3,11 +3,13 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "state/base/loops.h"
+
 static const struct acct_verdict *find_verdict(const GArray *verdicts, enum acct_reason reason)
 {
-	for (guint i = 0; i < verdicts->len; i++)
-		if (g_array_index(verdicts, struct acct_verdict, i).reason == reason)
-			return &g_array_index(verdicts, struct acct_verdict, i);
+	FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts)
+		if (verdict->reason == reason)
+			return verdict;
 	return NULL;
 }
 
@@ -127,9 +129,7 @@ static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
 	for (uint32_t i = 0; i < run->step_count; i++) {
 		const struct acct_row *step = &run->steps[i];
 		int64_t bytes = step->max_rss_bytes;
-		for (guint k = 0; k < verdicts->len; k++) {
-			const struct acct_verdict *verdict =
-				&g_array_index(verdicts, struct acct_verdict, k);
+		FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts) {
 			if (verdict->row == step && reason_is_about_memory(verdict->reason)) {
 				bytes = verdict->bound;
 				peak.is_bound = true;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/accounting/slurm_kills.h"
+#include "state/base/loops.h"
 
 enum {
 	CLOCK_SLACK = 2,
@@ -45,8 +46,7 @@ static struct sightings look_for_kills(const struct search *search)
 	const GArray *kills = acct_evidence_kills(search->evidence, step);
 	struct sightings seen = {.any = kills != NULL};
 
-	for (guint i = 0; kills && i < kills->len; i++) {
-		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
+	FOR_EACH_STRUCT (const struct oom_kill, kill, kills) {
 		const bool there = may_be_on_its_nodes(search, kill);
 		const bool then = acct_row_spans(step, kill->time, CLOCK_SLACK);
 		const bool unplaced =
@@ -71,11 +71,9 @@ struct cover {
 
 static const char *gap_during(const struct kernel_span *span, const struct acct_row *step)
 {
-	for (guint i = 0; i < span->gaps->len; i++) {
-		const struct log_gap *gap = &g_array_index(span->gaps, struct log_gap, i);
+	FOR_EACH_STRUCT (const struct log_gap, gap, span->gaps)
 		if (gap->from <= step->end + CLOCK_SLACK && gap->until >= step->start - CLOCK_SLACK)
 			return gap->why;
-	}
 	return NULL;
 }
 
@@ -84,8 +82,7 @@ static struct cover cover_of_node(const struct search *search, const char *node)
 	const GPtrArray *spans = search->evidence->spans;
 	struct cover cover = {0};
 
-	for (guint i = 0; i < spans->len; i++) {
-		const struct kernel_span *span = spans->pdata[i];
+	FOR_EACH_POINTER (const struct kernel_span, span, spans) {
 		if (!span->all_nodes &&
 		    !(node && span->nodes && g_hash_table_contains(span->nodes, node)))
 			continue;
@@ -108,8 +105,8 @@ static struct cover cover_of(const struct search *search, const struct acct_run 
 		return (struct cover){0};
 	if (!search->nodes || !search->nodes->len)
 		return cover_of_node(search, NULL);
-	for (guint i = 0; i < search->nodes->len; i++) {
-		const struct cover cover = cover_of_node(search, search->nodes->pdata[i]);
+	FOR_EACH_POINTER (const char, node, search->nodes) {
+		const struct cover cover = cover_of_node(search, node);
 		if (!cover.whole)
 			return cover;
 	}
@@ -118,12 +115,10 @@ static struct cover cover_of(const struct search *search, const struct acct_run 
 
 static bool any_nearby(const struct search *search, const GArray *kills)
 {
-	for (guint i = 0; i < kills->len; i++) {
-		const struct oom_kill *kill = &g_array_index(kills, struct oom_kill, i);
+	FOR_EACH_STRUCT (const struct oom_kill, kill, kills)
 		if ((!kill->time || acct_row_spans(search->step, kill->time, NEARBY_SECONDS)) &&
 		    may_be_on_its_nodes(search, kill))
 			return true;
-	}
 	return false;
 }
 
@@ -210,8 +205,7 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 	for (uint32_t i = 0; notes && i < run->step_count; i++)
 		if (run->steps[i].state == ROW_OUT_OF_MEMORY)
 			return false;
-	for (guint i = 0; notes && i < notes->len; i++) {
-		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+	FOR_EACH_STRUCT (const struct slurmd_note, note, notes) {
 		if (note->kind == NOTE_LIMIT_SET || !slurmd_note_fits(note, step))
 			continue;
 		if (note->kind != NOTE_LIMIT_TOUCHED && note->kind != NOTE_EVENT_COUNT)

@@ -2,6 +2,7 @@
 
 #include "state/accounting/kills.h"
 #include "state/accounting/slurm_kills.h"
+#include "state/base/loops.h"
 
 #define MEBIBYTE (INT64_C(1) << 20)
 
@@ -48,12 +49,10 @@ static int64_t logged_limit(const struct acct_judge *judge, const struct acct_ro
 		step->node_count == 1 ? acct_evidence_notes(judge->evidence, step) : NULL;
 	int64_t limit = AMOUNT_UNKNOWN;
 
-	for (guint i = 0; notes && i < notes->len; i++) {
-		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+	FOR_EACH_STRUCT (const struct slurmd_note, note, notes)
 		if (note->kind == NOTE_LIMIT_SET && note->step == step->step &&
 		    acct_row_spans(step, note->time, SECONDS_BEFORE_START))
 			limit = MAX(limit, note->limit_bytes);
-	}
 	return limit;
 }
 
@@ -265,8 +264,7 @@ static GArray *rows_of_notes(uint32_t job, const GArray *notes)
 	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct acct_row));
 	g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < notes->len; i++) {
-		const struct slurmd_note *note = &g_array_index(notes, struct slurmd_note, i);
+	FOR_EACH_STRUCT (const struct slurmd_note, note, notes) {
 		if (!g_hash_table_contains(positions, GINT_TO_POINTER(note->step))) {
 			struct acct_row fresh = acct_row_blank();
 			fresh.job = job;

@@ -61,8 +61,8 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 			open->false_record.records += news->false_record.records;
 			open->last_seen = now;
 			finding_set_text(&open->detail, g_steal_pointer(&news->detail));
-			for (guint i = 0; i < news->jobs->len; i++)
-				keep_job(open, g_array_index(news->jobs, uint32_t, i));
+			FOR_EACH_JOB_ID (job, news->jobs)
+				keep_job(open, job);
 			findings_updated(findings, open);
 		} else if (open && now - open->last_seen > FALSE_RECORD_QUIET_SECONDS) {
 			findings_close(findings, open, "no such record has come for a day", now);

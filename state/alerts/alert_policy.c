@@ -55,8 +55,8 @@ bool finding_is_announced(const struct finding *finding)
 
 bool incident_is_announced(const struct incident_view *view)
 {
-	for (guint i = 0; i < view->findings->len; i++)
-		if (finding_is_announced(view->findings->pdata[i]))
+	FOR_EACH_POINTER (const struct finding, finding, view->findings)
+		if (finding_is_announced(finding))
 			return true;
 	return false;
 }
@@ -144,9 +144,9 @@ void alert_policy_take_restored(struct alert_policy *policy, struct moment now)
 {
 	g_autoptr(GPtrArray) all = findings_list(policy->findings, true);
 
-	for (guint i = 0; i < all->len; i++)
-		if (((const struct finding *)all->pdata[i])->alert_owed)
-			note_debt(policy, all->pdata[i], now);
+	FOR_EACH_POINTER (const struct finding, finding, all)
+		if (finding->alert_owed)
+			note_debt(policy, finding, now);
 }
 
 static bool is_due(const struct alert_policy *policy, const struct finding *finding,
@@ -167,8 +167,7 @@ static bool has_settled(const struct alert_policy *policy, const struct incident
 	int64_t oldest_ms = now.steady_ms;
 	bool moving = false;
 
-	for (guint i = 0; i < view->findings->len; i++) {
-		const struct finding *finding = view->findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		const struct debt *debt = g_hash_table_lookup(policy->debts, &finding->id);
 		if (!debt || is_silenced(policy, finding))
 			continue;
@@ -186,8 +185,7 @@ static void announce_new_members(struct alert_policy *policy, const struct incid
 	bool news = false;
 	bool critical_news = false;
 
-	for (guint i = 0; i < view->findings->len; i++) {
-		struct finding *finding = view->findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, view->findings) {
 		known_as_critical |= finding_is_announced(finding) && finding_is_critical(finding);
 		if (!is_due(policy, finding, OWES_OPENING))
 			continue;
@@ -205,8 +203,7 @@ static void announce_end(struct alert_policy *policy, const struct incident_view
 	bool goes_on = false; /* as far as receivers know */
 	bool due = false;
 
-	for (guint i = 0; i < view->findings->len; i++) {
-		const struct finding *finding = view->findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		goes_on |= finding->open && finding_is_announced(finding);
 		due |= is_due(policy, finding, OWES_CLOSING);
 	}
@@ -252,8 +249,8 @@ static void pay_debts(struct alert_policy *policy, struct moment now)
 	g_autoptr(GPtrArray) owing = debtors(policy);
 
 	if (!policy->settings.per_incident) {
-		for (guint i = 0; i < owing->len; i++)
-			pay_for_finding(policy, owing->pdata[i]);
+		FOR_EACH_POINTER (struct finding, finding, owing)
+			pay_for_finding(policy, finding);
 		return;
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(owing);
@@ -342,12 +339,10 @@ static void recall_incidents(const struct alert_policy *policy, int64_t now)
 	g_autoptr(GPtrArray) open = findings_list(policy->findings, false);
 	g_autoptr(GPtrArray) neglected = g_ptr_array_new();
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open)
 		if (finding_is_critical(finding) && !finding->acknowledged_at &&
 		    finding_is_announced(finding) && !is_silenced(policy, finding))
 			g_ptr_array_add(neglected, finding);
-	}
 	g_autoptr(GArray) incidents = incident_ids_of(neglected);
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view = incident_view_for_alerts(

@@ -6,8 +6,8 @@ struct silence *silence_create(uint64_t id, const GPtrArray *nodes)
 
 	silence->id = id;
 	silence->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	for (guint i = 0; nodes && i < nodes->len; i++)
-		g_hash_table_add(silence->nodes, g_strdup(nodes->pdata[i]));
+	FOR_EACH_POINTER (const char, node, nodes)
+		g_hash_table_add(silence->nodes, g_strdup(node));
 	return silence;
 }
 
@@ -82,8 +82,8 @@ void silences_add(GPtrArray *silences, struct silence *silence)
 
 void silences_restore(GPtrArray *silences, struct silence *silence)
 {
-	for (guint i = 0; i < silences->len; i++)
-		silence_free(split_off(silence, silences->pdata[i]));
+	FOR_EACH_POINTER (const struct silence, other, silences)
+		silence_free(split_off(silence, other));
 	if (is_empty(silence))
 		silence_free(silence);
 	else
@@ -116,8 +116,8 @@ bool silences_cover(const GPtrArray *silences, const struct finding *finding)
 {
 	if (finding->kind == FINDING_BLIND)
 		return false;
-	for (guint i = 0; i < silences->len; i++) {
-		const uint64_t id = ((const struct silence *)silences->pdata[i])->id;
+	FOR_EACH_POINTER (const struct silence, silence, silences) {
+		const uint64_t id = silence->id;
 		if (id && (id == finding->id || id == finding->incident))
 			return true;
 	}

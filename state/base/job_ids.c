@@ -23,8 +23,8 @@ void job_ids_add(GArray *ids, uint32_t id)
 
 bool job_ids_have(const GArray *ids, uint32_t id)
 {
-	for (guint i = 0; i < ids->len; i++)
-		if (g_array_index(ids, uint32_t, i) == id)
+	FOR_EACH_JOB_ID (job, ids)
+		if (job == id)
 			return true;
 	return false;
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "state/base/loops.h"
+
 GArray *job_ids_create(void);
 void job_ids_add(GArray *ids, uint32_t id);
 bool job_ids_have(const GArray *ids, uint32_t id);

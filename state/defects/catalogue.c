@@ -138,8 +138,7 @@ GPtrArray *catalogue_for(uint32_t version)
 
 void catalogue_foresee(const GPtrArray *defects, const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < defects->len; i++) {
-		const struct defect *defect = defects->pdata[i];
+	FOR_EACH_POINTER (const struct defect, defect, defects) {
 		guint first = harms->len;
 		if (defect->foresee)
 			defect->foresee(live, harms);

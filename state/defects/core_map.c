@@ -48,8 +48,8 @@ bool core_map_overlaps(const struct holding *holding)
 {
 	const GPtrArray *holders = holding->node->holders;
 
-	for (guint i = 0; i < holders->len; i++)
-		if (compete(holding, holders->pdata[i]))
+	FOR_EACH_POINTER (const struct holding, holder, holders)
+		if (compete(holding, holder))
 			return true;
 	return false;
 }
@@ -67,14 +67,10 @@ static GPtrArray *older_rivals(const struct ledger_job *job)
 {
 	GPtrArray *rivals = g_ptr_array_new();
 
-	for (guint k = 0; k < job->holdings->len; k++) {
-		const struct holding *holding = job->holdings->pdata[k];
-		for (guint i = 0; i < holding->node->holders->len; i++) {
-			const struct holding *other = holding->node->holders->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		FOR_EACH_POINTER (const struct holding, other, holding->node->holders)
 			if (other->job_id < holding->job_id && compete(holding, other))
 				g_ptr_array_add(rivals, other->job);
-		}
-	}
 	return rivals;
 }
 
@@ -123,8 +119,7 @@ bool core_map_would_be_wrong(const struct subject_books *books, bool gang)
 	struct index_set held = {0};
 	struct index_set charged = {0};
 
-	for (guint i = 0; i < books->holders->len; i++) {
-		const struct holding *holding = books->holders->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, books->holders) {
 		if (!is_entered(holding->job))
 			continue;
 		if (!holding->share.cores_known)
@@ -161,8 +156,7 @@ static const struct index_set *cores_at(const struct holding *holding, int64_t t
 static bool taken_by_one_of(const GPtrArray *others, const struct holding *holding, int64_t from,
 			    int64_t until, uint32_t below_id)
 {
-	for (guint i = 0; i < others->len; i++) {
-		const struct holding *other = others->pdata[i];
+	FOR_EACH_POINTER (const struct holding, other, others) {
 		const char *partition =
 			other->job ? other->job->record.partition : other->partition;
 		const bool known = (holding->share.cores_known || holding->recorded_cores_known) &&
@@ -183,11 +177,9 @@ bool core_map_was_taken(const struct ledger_job *job, int64_t from, int64_t unti
 	/* It can have been on a node that the job has lost since. */
 	if (job_record_may_have_changed_nodes(&job->record) && job->record.resize_time >= from)
 		return true;
-	for (guint k = 0; k < job->holdings->len; k++) {
-		const struct holding *holding = job->holdings->pdata[k];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
 		if (taken_by_one_of(holding->node->holders, holding, from, until, below_id) ||
 		    taken_by_one_of(holding->node->departed, holding, from, until, below_id))
 			return true;
-	}
 	return false;
 }

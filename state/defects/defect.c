@@ -26,8 +26,8 @@ GPtrArray *live_holders_by_age(const struct live_case *live)
 {
 	GPtrArray *holders = g_ptr_array_new();
 
-	for (guint i = 0; i < live->books->holders->len; i++)
-		g_ptr_array_add(holders, live->books->holders->pdata[i]);
+	FOR_EACH_POINTER (struct holding, holding, live->books->holders)
+		g_ptr_array_add(holders, holding);
 	g_ptr_array_sort(holders, compare_job_ids);
 	return holders;
 }

@@ -5,8 +5,7 @@
 
 static void foresee(const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
 		if (core_map_is_garbled(holding) &&
 		    core_map_would_be_wrong(live->books, live->facts->gang))
 			harms_add(harms, live->books->name, resource_cpu(), holding->job,

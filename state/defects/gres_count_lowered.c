@@ -10,8 +10,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 {
 	const GArray *balances = live->comparison->balances;
 
-	for (guint i = 0; balances && i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		if (!balance->capacity_known || balance->held <= balance->capacity ||
 		    !resource_gres_name(balance->resource))
 			continue;
@@ -61,12 +60,12 @@ static bool overallocated_at_rebuild(const struct log_case *log)
 	const GPtrArray *all = log->history->overallocations;
 	const struct symptom *underflow = log->symptoms->pdata[0];
 
-	for (guint i = 0; i < log->symptoms->len; i++)
-		if (!symptom_is_of_gres(log->symptoms->pdata[i]))
+	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms)
+		if (!symptom_is_of_gres(symptom))
 			return false;
-	for (guint i = 0; i < all->len; i++)
-		if (is_left_out(log, all->pdata[i], underflow))
-			job_ids_add(log->suspects, ((const struct symptom *)all->pdata[i])->job);
+	FOR_EACH_POINTER (const struct symptom, symptom, all)
+		if (is_left_out(log, symptom, underflow))
+			job_ids_add(log->suspects, symptom->job);
 	return log->suspects->len > 0;
 }
 

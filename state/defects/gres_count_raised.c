@@ -9,8 +9,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 
 	if (!live->node || !live->node->gres_configured.length)
 		return;
-	for (guint i = 0; balances && i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		const struct gres_total configured = gres_list_total(
 			&live->node->gres_configured, resource_gres_name(balance->resource));
 		if (!configured.listed || !balance->cached_text ||

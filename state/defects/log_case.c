@@ -12,16 +12,15 @@ bool log_case_job_lasted(const struct log_case *log, const struct milestone *dis
 	for (guint i = milestones_before(ends, disturbance->place); i < ends->len; i++)
 		if (milestone_at(ends, i)->job == disturbance->job)
 			return log_place_before(log->rebuild->place, milestone_at(ends, i)->place);
-	for (guint i = 0; i < log->symptoms->len; i++)
-		if (((const struct symptom *)log->symptoms->pdata[i])->job == disturbance->job)
+	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms)
+		if (symptom->job == disturbance->job)
 			return true;
 	return log_history_is_whole(log->history, disturbance->place, log->rebuild->place);
 }
 
 bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step)
 {
-	for (guint i = 0; i < log->symptoms->len; i++) {
-		const struct symptom *symptom = log->symptoms->pdata[i];
+	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms) {
 		const struct milestone *last =
 			job_milestone_before(log->history, symptom->job, log->rebuild->place);
 		if (symptom_is_of_gres(symptom) &&

@@ -52,12 +52,9 @@ static bool survived_a_rebuild(const struct live_case *live, const struct ledger
 {
 	if (!live->verified || live->rebuilds->proved_since <= job->record.resize_time)
 		return false;
-	for (guint i = 0; i < live->comparison->balances->len; i++) {
-		const struct balance *balance =
-			&g_array_index(live->comparison->balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, live->comparison->balances)
 		if (balance->verdict != VERDICT_AGREES || !balance->exact)
 			return false;
-	}
 	return true;
 }
 
@@ -90,8 +87,7 @@ static const char *some_gres_resource(const struct share *share)
 
 static void foresee(const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
 		if (!job_record_may_have_changed_nodes(&holding->job->record))
 			continue;
 		const struct mix_up mix_up = mix_up_of(holding);
@@ -139,16 +135,14 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 static bool shrunk_before_rebuild(const struct log_case *log)
 {
-	for (guint i = 0; i < log->symptoms->len; i++)
-		if (!symptom_is_of_gres(log->symptoms->pdata[i]))
+	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms)
+		if (!symptom_is_of_gres(symptom))
 			return false;
-	for (guint i = 0; i < log->disturbances->len; i++) {
-		const struct milestone *shrink = log->disturbances->pdata[i];
+	FOR_EACH_POINTER (const struct milestone, shrink, log->disturbances)
 		if (shrink->happening == HAPPENING_SHRINK &&
 		    log_place_before(shrink->place, log->rebuild->place) &&
 		    log_case_job_lasted(log, shrink))
 			job_ids_add(log->suspects, shrink->job);
-	}
 	return log->suspects->len > 0;
 }
 

@@ -14,8 +14,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 		job->partitions_asked
 			? usage_subjects_qos_of_partitions(subjects, job->partitions_asked)
 			: usage_subjects_qos_of_all_partitions(subjects);
-	for (guint i = 0; i < others->len; i++) {
-		const struct usage_subject *qos = others->pdata[i];
+	FOR_EACH_POINTER (const struct usage_subject, qos, others) {
 		if (qos->name != charge->qos &&
 		    !g_ptr_array_find((GPtrArray *)usage_subjects_qos_of_partitions(
 					      subjects, charge->partition),

@@ -22,10 +22,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 	if (suspect || !qos || !qos->moved_partitions || drift->recounted)
 		return MATCH_NO;
-	for (guint i = 0; i < drift->suspects->len; i++)
-		if (is_in_a_moved_partition(
-			    drift, &g_array_index(drift->suspects, struct usage_suspect, i),
-			    qos->moved_partitions))
+	FOR_EACH_STRUCT (const struct usage_suspect, usage_suspect, drift->suspects)
+		if (is_in_a_moved_partition(drift, usage_suspect, qos->moved_partitions))
 			return MATCH_CERTAIN;
 	return MATCH_NO;
 }

@@ -6,12 +6,10 @@ static bool released_after_health_check(const struct log_case *log)
 {
 	bool on_cray = false;
 
-	for (guint i = 0; i < log->disturbances->len; i++)
-		on_cray |= ((const struct milestone *)log->disturbances->pdata[i])->happening ==
-			   HAPPENING_HEALTH_CHECK_HUNG;
-	for (guint i = 0; i < log->symptoms->len; i++)
-		on_cray |= strcmp(((const struct symptom *)log->symptoms->pdata[i])->resource,
-				  "gres/craynetwork") == 0;
+	FOR_EACH_POINTER (const struct milestone, milestone, log->disturbances)
+		on_cray |= milestone->happening == HAPPENING_HEALTH_CHECK_HUNG;
+	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms)
+		on_cray |= strcmp(symptom->resource, "gres/craynetwork") == 0;
 	for (guint i = 0; on_cray && i < log->symptoms->len; i++) {
 		const struct symptom *symptom = log->symptoms->pdata[i];
 		const struct milestone *end =

@@ -11,8 +11,7 @@ static bool was_released(const struct live_case *live, const struct holding *hol
 
 static void foresee(const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
 		if (was_released(live, holding) && !core_map_leaves_out(holding->job))
 			harms_add(harms, live->books->name, resource_cpu(), holding->job, true,
 				  "job %u is suspended but was released, so a rebuild charges its "

@@ -4,8 +4,7 @@
 
 static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *harms)
 {
-	for (guint k = 0; k < job->holdings->len; k++) {
-		const struct holding *holding = job->holdings->pdata[k];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
 		if (core_map_would_be_wrong(holding->node, gang))
 			harms_add(harms, holding->share.node, resource_cpu(), job,
 				  job->record.core_rows != 0,
@@ -19,12 +18,10 @@ static void foresee(const struct live_case *live, GArray *harms)
 {
 	if (!core_map_has_overlap(live->books))
 		return;
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders)
 		if (live_keeps_cores(live, holding) && core_map_overlaps(holding) &&
 		    core_map_leaves_out(holding->job))
 			foresee_for_job(holding->job, live->facts->gang, harms);
-	}
 }
 
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)

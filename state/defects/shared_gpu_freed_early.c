@@ -6,8 +6,7 @@ static int64_t last_start_on(const GPtrArray *holdings, const char *name,
 {
 	int64_t last = 0;
 
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const struct gres_total held = gres_list_total(&holding->share.gres, name);
 		if (index_set_overlaps(&held.devices, devices))
 			last = MAX(last, holding->began);

@@ -6,8 +6,7 @@ static uint64_t sum_of_children(const struct usage_case *drift)
 	const GPtrArray *all = drift->books->subjects->all;
 	uint64_t sum = 0;
 
-	for (guint i = 0; i < all->len; i++) {
-		const struct usage_subject *child = all->pdata[i];
+	FOR_EACH_POINTER (const struct usage_subject, child, all) {
 		const struct usage_counter *nodes =
 			child->listed && child->parent == drift->subject
 				? usage_counter_find(child, drift->resource)

@@ -7,10 +7,8 @@ static uint64_t total_of_type(const struct ledger_job *job, const struct gres_it
 {
 	uint64_t total = 0;
 
-	for (guint k = 0; k < job->holdings->len; k++)
-		total += gres_list_count_of_type(
-			&((const struct holding *)job->holdings->pdata[k])->share.gres, type->name,
-			type->type);
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		total += gres_list_count_of_type(&holding->share.gres, type->name, type->type);
 	return total;
 }
 
@@ -96,11 +94,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 {
 	g_autoptr(GPtrArray) names = names_asked_without_type(live);
 
-	for (guint k = 0; names && k < names->len; k++) {
-		const char *name = names->pdata[k];
+	FOR_EACH_POINTER (const char, name, names) {
 		g_autoptr(GPtrArray) wrong = mischarged(live, name);
-		for (guint i = 0; i < wrong->len; i++) {
-			const struct holding *holding = wrong->pdata[i];
+		FOR_EACH_POINTER (const struct holding, holding, wrong) {
 			harms_add(harms, live->books->name, resource_of_gres(name), holding->job,
 				  true,
 				  "job %u asked for any type of %s, so until it ends a rebuild "

@@ -21,8 +21,7 @@ static bool is_oldest_holder(const struct live_case *live, const struct holding 
 
 static void foresee(const struct live_case *live, GArray *harms)
 {
-	for (guint i = 0; i < live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(live, i);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
 		const struct gres_item *item = typed_request(holding);
 		if (item && is_oldest_holder(live, holding, item->name))
 			harms_add(harms, live->books->name, resource_of_gres(item->name),

@@ -14,8 +14,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 {
 	const GArray *balances = live->comparison->balances;
 
-	for (guint i = 0; balances && i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		if (balance->held && is_untyped_sharing(live, balance->resource))
 			harms_add(harms, live->books->name, balance->resource, NULL, true,
 				  "the GPUs of %s have no Type, so a %s forgets the %s that jobs "

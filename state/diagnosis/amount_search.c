@@ -159,8 +159,7 @@ static bool was_in_window(const struct search *search, const struct holding *hol
 static void measure_levels(const struct search *search, struct movement *movement,
 			   const GPtrArray *holdings)
 {
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const uint64_t amount = share_amount(&holding->share, movement->balance->resource);
 		if (!amount || !was_in_window(search, holding))
 			continue;
@@ -181,8 +180,7 @@ static void measure_movements(struct search *search)
 	const struct amount_question *input = search->input;
 	const GArray *balances = input->live->comparison->balances;
 
-	for (guint i = 0; i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		if (!drift_snapshot_covers(balance) ||
 		    g_ptr_array_find(input->explained, balance->resource, NULL))
 			continue;
@@ -248,10 +246,9 @@ static void gather_hypotheses(struct search *search)
 {
 	const struct subject_books *books = search->input->live->books;
 
-	for (guint i = 0; i < books->holders->len; i++)
-		propose_for_holder(search, books->holders->pdata[i]);
-	for (guint i = 0; i < books->departed->len; i++) {
-		const struct holding *holding = books->departed->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, books->holders)
+		propose_for_holder(search, holding);
+	FOR_EACH_POINTER (const struct holding, holding, books->departed) {
 		/* A job that ran for less than a second is not taken to have met a rebuild. */
 		if (holding->began < holding->ended_latest &&
 		    saw_rebuild(search, holding->began, holding->ended_latest))
@@ -271,8 +268,7 @@ static bool unplaced_run_could_fit(const struct search *search)
 {
 	const GArray *runs = search->input->live->ledger->unplaced;
 
-	for (guint i = 0; i < runs->len; i++) {
-		const struct unplaced_run *run = &g_array_index(runs, struct unplaced_run, i);
+	FOR_EACH_STRUCT (const struct unplaced_run, run, runs) {
 		const struct holding stand_in = {.share = {.memory_mb = run->memory_mb,
 							   .memory_known = run->memory_mb != 0}};
 		if (run->ended_latest + SECOND_RELEASE_SECONDS >= search->from.time &&
@@ -296,9 +292,7 @@ static bool history_is_whole(const struct search *search)
 
 static void collect_fits(const struct search *search, enum fit wanted, bool late, GArray *fits)
 {
-	for (guint i = 0; i < search->hypotheses->len; i++) {
-		const struct hypothesis *tried =
-			&g_array_index(search->hypotheses, struct hypothesis, i);
+	FOR_EACH_STRUCT (const struct hypothesis, tried, search->hypotheses) {
 		if (tried->late != late || (wanted == FIT_PARTLY && is_release(tried->cause)))
 			continue;
 		if (fit_of(search, tried, 1, true) == wanted)
@@ -335,13 +329,10 @@ static void collect_pairs(const struct search *search, bool as_rivals, GArray *f
 /* Whether it fits a counter that moved by an amount that was read, not just for want of one. */
 static bool fits_by_amount(const struct search *search, const struct holding *holding)
 {
-	for (guint i = 0; i < search->movements->len; i++) {
-		const struct movement *movement =
-			&g_array_index(search->movements, struct movement, i);
+	FOR_EACH_STRUCT (const struct movement, movement, search->movements)
 		if (movement->needs_fault &&
 		    diagnosis_knows_amount(holding, movement->balance->resource))
 			return true;
-	}
 	return false;
 }
 
@@ -363,8 +354,7 @@ static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 	const struct hypothesis *first = &g_array_index(fits, struct hypothesis, 0);
 	bool one_cause = true;
 	bool by_amount = false;
-	for (guint i = 0; i < fits->len; i++) {
-		const struct hypothesis *fit = &g_array_index(fits, struct hypothesis, i);
+	FOR_EACH_STRUCT (const struct hypothesis, fit, fits) {
 		one_cause &= fit->cause == first->cause;
 		by_amount |= fits_by_amount(search, fit->holding);
 		diagnosis_add_suspect(diagnosis, fit->holding);
@@ -401,12 +391,9 @@ static void search_end(const struct search *search)
 
 static void list_faulty(const struct search *search, GPtrArray *resources)
 {
-	for (guint i = 0; i < search->movements->len; i++) {
-		const struct movement *movement =
-			&g_array_index(search->movements, struct movement, i);
+	FOR_EACH_STRUCT (const struct movement, movement, search->movements)
 		if (movement->needs_fault)
 			g_ptr_array_add(resources, (void *)movement->balance->resource);
-	}
 }
 
 GPtrArray *amount_search_faulty_resources(const struct amount_question *question)

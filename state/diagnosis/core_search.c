@@ -178,8 +178,7 @@ static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects,
 	const uint32_t cpus_per_core = MAX(node->cpus_per_core, 1);
 	struct core_count count = {0};
 
-	for (guint i = 0; i < drift->live->books->holders->len; i++) {
-		const struct holding *holding = live_holder(drift->live, i);
+	FOR_EACH_POINTER (const struct holding, holding, drift->live->books->holders) {
 		if (keeps_cores(drift->live, holding) &&
 		    !is_chosen(suspects, chosen, holding, EFFECT_LEFT_OUT))
 			count_in(&count, holding,
@@ -277,8 +276,8 @@ static void gather_suspects(const struct drift_case *drift, const GArray *known,
 	g_autoptr(GPtrArray) defects = catalogue_for(version_number(drift->live->facts->version));
 	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
 
-	for (guint i = 0; i < holdings->len; i++)
-		examine(drift, defects, known, holdings->pdata[i], suspects);
+	FOR_EACH_POINTER (const struct holding, holding, holdings)
+		examine(drift, defects, known, holding, suspects);
 	g_array_sort(suspects, compare_prices);
 	if (suspects->len <= SUSPECT_LIMIT)
 		return;
@@ -303,13 +302,12 @@ static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jo
 	const struct subject_books *books = drift->live->books;
 	const GArray *unplaced = drift->live->ledger->unplaced;
 
-	for (guint i = 0; i < books->departed->len; i++)
-		if (drift_met_departure(drift, books->departed->pdata[i]) &&
-		    !diagnosis_knows_amount(books->departed->pdata[i], resource_cpu()))
+	FOR_EACH_POINTER (const struct holding, holding, books->departed)
+		if (drift_met_departure(drift, holding) &&
+		    !diagnosis_knows_amount(holding, resource_cpu()))
 			return true;
-	for (guint i = 0; i < unplaced->len; i++)
-		if (g_array_index(unplaced, struct unplaced_run, i).ended_latest >=
-		    drift->from.time)
+	FOR_EACH_STRUCT (const struct unplaced_run, run, unplaced)
+		if (run->ended_latest >= drift->from.time)
 			return true;
 	return jobs_known_since > drift->from.time || books->forgotten_until >= drift->from.time;
 }

@@ -19,8 +19,7 @@ static bool search_for(const struct drift_case *drift, bool of_capacity, enum ma
 	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
 	struct diagnosis *diagnosis = NULL;
 
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const struct recognition found =
 			catalogue_recognise(defects, drift, holding, of_capacity);
 		if (found.match != wanted)

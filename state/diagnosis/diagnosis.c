@@ -63,10 +63,10 @@ GPtrArray *diagnosis_holdings(const struct subject_books *books)
 {
 	GPtrArray *holdings = g_ptr_array_new();
 
-	for (guint i = 0; i < books->holders->len; i++)
-		g_ptr_array_add(holdings, books->holders->pdata[i]);
-	for (guint i = 0; i < books->departed->len; i++)
-		g_ptr_array_add(holdings, books->departed->pdata[i]);
+	FOR_EACH_POINTER (struct holding, holding, books->holders)
+		g_ptr_array_add(holdings, holding);
+	FOR_EACH_POINTER (struct holding, holding, books->departed)
+		g_ptr_array_add(holdings, holding);
 	return holdings;
 }
 
@@ -134,8 +134,7 @@ static void tell_story(const struct diagnosis *diagnosis, const struct rebuilds 
 			begins = MIN(begins, holding->ended_earliest);
 		}
 	}
-	for (guint i = 0; i < rebuilds->recent->len; i++) {
-		const struct rebuild *rebuild = &g_array_index(rebuilds->recent, struct rebuild, i);
+	FOR_EACH_STRUCT (const struct rebuild, rebuild, rebuilds->recent) {
 		if (rebuild->latest < begins || rebuild->earliest > time)
 			continue;
 		g_autofree char *sentence = rebuild_sentence(rebuild);
@@ -220,8 +219,8 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 		finding->culprit = fault->culprit;
 	else if (fault->culprit && fault->culprit != finding->culprit)
 		finding->culprit = 0;
-	for (guint i = 0; i < diagnosis->candidates->len; i++)
-		job_ids_add(finding->candidates, g_array_index(diagnosis->candidates, uint32_t, i));
+	FOR_EACH_JOB_ID (job, diagnosis->candidates)
+		job_ids_add(finding->candidates, job);
 	tell_story(diagnosis, rebuilds, finding);
 	if (!earlier ||
 	    g_array_index(finding->faults, struct fault, earlier - 1).time != fault->time)

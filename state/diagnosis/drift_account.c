@@ -63,11 +63,9 @@ static void apply(struct drift_account *account, const GPtrArray *diagnoses,
 	const char *resource = g_intern_string(finding->resource);
 	const guint before = finding->faults->len;
 
-	for (guint i = 0; i < diagnoses->len; i++) {
-		const struct diagnosis *diagnosis = diagnoses->pdata[i];
+	FOR_EACH_POINTER (const struct diagnosis, diagnosis, diagnoses)
 		if (g_ptr_array_find(diagnosis->resources, resource, NULL))
 			diagnosis_apply(diagnosis, judgement->rebuilds, finding);
-	}
 	if (finding_is_drift(finding)) {
 		origins_pass_on(&account->origins, resource, finding);
 		origins_note(&account->origins, finding);
@@ -140,8 +138,7 @@ static void run_diagnosis(struct drift_account *account, const struct drift_stat
 				 &account->accounted, &account->appeared, account->proved_time,
 				 judgement->jobs_known_since, explained});
 
-	for (guint i = 0; i < state->findings->len; i++) {
-		struct finding *finding = state->findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, state->findings) {
 		/* One that came from the journal was diagnosed with a history that we now lack. */
 		const bool restored = !account->accounted.read.number && finding->faults->len;
 		if (!restored && finding_is_drift(finding) &&
@@ -152,12 +149,10 @@ static void run_diagnosis(struct drift_account *account, const struct drift_stat
 
 static struct finding *find_core_drift(const struct drift_state *state)
 {
-	for (guint i = 0; i < state->findings->len; i++) {
-		struct finding *finding = state->findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, state->findings)
 		if (finding_is_drift(finding) &&
 		    g_intern_string(finding->resource) == resource_cpu())
 			return finding;
-	}
 	return NULL;
 }
 
@@ -318,10 +313,8 @@ bool drift_account_take(struct drift_account *account, const struct drift_state 
 	const bool accounted = account_for_amounts(account, state, judgement) &&
 			       account_for_cores(account, state, judgement);
 
-	for (guint i = 0; i < state->findings->len; i++) {
-		struct finding *finding = state->findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, state->findings)
 		if (!finding->id && !finding->faults->len)
 			diagnose_new_finding(account, state, judgement, finding);
-	}
 	return accounted;
 }

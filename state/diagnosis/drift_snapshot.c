@@ -9,9 +9,7 @@ bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct compariso
 			 struct read_stamp read)
 {
 	*snapshot = (struct drift_snapshot){read, comparison->all_jobs_known, 0, NULL};
-	for (guint i = 0; i < comparison->balances->len; i++) {
-		const struct balance *balance =
-			&g_array_index(comparison->balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, comparison->balances) {
 		snapshot->unverified += balance->verdict == VERDICT_UNVERIFIED &&
 					balance->doubt != DOUBT_CORES_UNKNOWN;
 		if (balance->doubt == DOUBT_JOBS_MOVING ||
@@ -38,9 +36,9 @@ bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct compariso
 
 struct drift drift_snapshot_find(const struct drift_snapshot *snapshot, const char *resource)
 {
-	for (guint i = 0; snapshot->drifts && i < snapshot->drifts->len; i++)
-		if (g_array_index(snapshot->drifts, struct drift, i).resource == resource)
-			return g_array_index(snapshot->drifts, struct drift, i);
+	FOR_EACH_STRUCT (const struct drift, drift, snapshot->drifts)
+		if (drift->resource == resource)
+			return *drift;
 	return (struct drift){.resource = resource};
 }
 
@@ -48,8 +46,7 @@ bool drift_snapshot_equal(const struct drift_snapshot *a, const struct drift_sna
 {
 	if (!a->drifts || !b->drifts)
 		return a->drifts == b->drifts;
-	for (guint i = 0; i < a->drifts->len; i++) {
-		const struct drift *left = &g_array_index(a->drifts, struct drift, i);
+	FOR_EACH_STRUCT (const struct drift, left, a->drifts) {
 		const struct drift right = drift_snapshot_find(b, left->resource);
 		if (left->amount != right.amount ||
 		    !index_set_equal(&left->missing, &right.missing) ||
@@ -68,8 +65,7 @@ void drift_snapshot_clear(struct drift_snapshot *snapshot)
 
 static bool misjudged_among(struct read_stamp read, const GPtrArray *holdings)
 {
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const bool ended_after = holding->job || holding->ended_earliest > read.time;
 		if (!holding->job && holding->closed_read < read.number)
 			continue;

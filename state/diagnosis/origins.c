@@ -38,11 +38,10 @@ static void copy_diagnosis(const struct finding *from, struct finding *into)
 	into->culprit = from->culprit;
 	finding_set_text(&into->defect, g_strdup(from->defect));
 	g_array_append_vals(into->faults, from->faults->data, from->faults->len);
-	for (guint i = 0; i < from->candidates->len; i++)
-		job_ids_add(into->candidates, g_array_index(from->candidates, uint32_t, i));
-	for (guint i = 0; i < from->timeline->len; i++) {
-		struct timeline_entry entry =
-			g_array_index(from->timeline, struct timeline_entry, i);
+	FOR_EACH_JOB_ID (job, from->candidates)
+		job_ids_add(into->candidates, job);
+	FOR_EACH_STRUCT (const struct timeline_entry, timeline_entry, from->timeline) {
+		struct timeline_entry entry = *timeline_entry;
 		entry.text = g_strdup(entry.text);
 		finding_add_to_timeline(into, entry);
 	}

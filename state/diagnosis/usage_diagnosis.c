@@ -67,11 +67,9 @@ static enum match match_of(const struct defect *defect, const struct usage_case 
 static const struct defect *recognise(const GPtrArray *defects, const struct usage_case *drift,
 				      const struct usage_suspect *suspect, enum match wanted)
 {
-	for (guint i = 0; i < defects->len; i++) {
-		const struct defect *defect = defects->pdata[i];
+	FOR_EACH_POINTER (const struct defect, defect, defects)
 		if (match_of(defect, drift, suspect) == wanted)
 			return defect;
-	}
 	return NULL;
 }
 
@@ -80,17 +78,15 @@ static bool search_catalogue(const struct search *search, const GPtrArray *defec
 {
 	struct diagnosis *diagnosis = NULL;
 
-	for (guint i = 0; i < search->suspects->len; i++) {
-		const struct defect *defect =
-			recognise(defects, &search->drift, suspect_at(search, i), wanted);
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
+		const struct defect *defect = recognise(defects, &search->drift, suspect, wanted);
 		if (!defect)
 			continue;
 		if (!diagnosis || wanted == MATCH_CERTAIN)
 			diagnosis = add_diagnosis(search);
-		add_candidate(diagnosis, suspect_at(search, i)->id, defect->cause,
+		add_candidate(diagnosis, suspect->id, defect->cause,
 			      g_intern_static_string(defect->name),
-			      wanted == MATCH_CERTAIN ||
-				      (search->complete && suspect_at(search, i)->belongs));
+			      wanted == MATCH_CERTAIN || (search->complete && suspect->belongs));
 	}
 	return diagnosis != NULL;
 }
@@ -177,8 +173,7 @@ static bool search_single_jobs(const struct search *search)
 	const struct usage_case *drift = &search->drift;
 	struct diagnosis *diagnosis = NULL;
 
-	for (guint i = 0; i < search->suspects->len; i++) {
-		const struct usage_suspect *suspect = suspect_at(search, i);
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
 		for (enum way way = WAY_RELEASE; way < WAYS; way++) {
 			if (!amount_fits(drift, amount_by(drift, suspect, way)))
 				continue;
@@ -196,15 +191,15 @@ static bool search_all_together(const struct search *search, enum way way)
 	const struct usage_case *drift = &search->drift;
 	uint64_t sum = 0;
 
-	for (guint i = 0; i < search->suspects->len; i++)
-		sum = sum_capped(sum, amount_by(drift, suspect_at(search, i), way));
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects)
+		sum = sum_capped(sum, amount_by(drift, suspect, way));
 	if (sum != usage_step_size(drift))
 		return false;
 	struct diagnosis *diagnosis = add_diagnosis(search);
-	for (guint i = 0; i < search->suspects->len; i++)
-		if (amount_by(drift, suspect_at(search, i), way))
-			add_candidate(diagnosis, suspect_at(search, i)->id,
-				      cause_by(drift, suspect_at(search, i), way), NULL, false);
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects)
+		if (amount_by(drift, suspect, way))
+			add_candidate(diagnosis, suspect->id, cause_by(drift, suspect, way), NULL,
+				      false);
 	return true;
 }
 
@@ -228,20 +223,17 @@ static void search_causes(const struct search *search)
 
 static bool has_fault(const struct finding *finding, const struct fault *fault)
 {
-	for (guint i = 0; i < finding->faults->len; i++) {
-		const struct fault *known = &g_array_index(finding->faults, struct fault, i);
+	FOR_EACH_STRUCT (const struct fault, known, finding->faults)
 		if (known->time == fault->time && known->cause == fault->cause &&
 		    known->culprit == fault->culprit)
 			return true;
-	}
 	return false;
 }
 
 static void inherit_faults(const struct search *search, const struct finding *child,
 			   const struct finding *finding)
 {
-	for (guint i = 0; i < child->faults->len; i++) {
-		const struct fault *fault = &g_array_index(child->faults, struct fault, i);
+	FOR_EACH_STRUCT (const struct fault, fault, child->faults) {
 		if (has_fault(finding, fault))
 			continue;
 		struct diagnosis *diagnosis = add_diagnosis(search);
@@ -277,8 +269,8 @@ static bool search_children(const struct search *search, const struct finding *f
 	if (sum != (uint64_t)usage_difference(drift->subject, drift->counter) &&
 	    !drift->counter->loose && drift->resource != drift->books->node)
 		return false;
-	for (guint i = 0; i < inherited->len; i++)
-		inherit_faults(search, inherited->pdata[i], finding);
+	FOR_EACH_POINTER (const struct finding, child, inherited)
+		inherit_faults(search, child, finding);
 	return search->diagnoses->len > 0;
 }
 
@@ -364,8 +356,8 @@ static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp 
 
 static bool any_suspect_has_changed(const struct search *search)
 {
-	for (guint i = 0; i < search->suspects->len; i++) {
-		const struct charge *last = suspect_at(search, i)->charges;
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
+		const struct charge *last = suspect->charges;
 		if (last->completing || last->opened_read > search->drift.from.number)
 			return true;
 	}
@@ -416,11 +408,10 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 	const struct rebuilds recounts = {.recent = recent};
 
 	g_array_set_clear_func(searches, search_clear);
-	for (guint i = 0; i < rebuilds->len; i++)
-		if (rebuild_recounts_usage(&g_array_index(rebuilds, struct rebuild, i)))
-			g_array_append_val(recent, g_array_index(rebuilds, struct rebuild, i));
-	for (guint i = 0; i < steps->len; i++) {
-		const struct usage_step *step = &g_array_index(steps, struct usage_step, i);
+	FOR_EACH_STRUCT (const struct rebuild, rebuild, rebuilds)
+		if (rebuild_recounts_usage(rebuild))
+			g_array_append_val(recent, *rebuild);
+	FOR_EACH_STRUCT (const struct usage_step, step, steps) {
 		struct search search = begin_search(books, subject, step, &recounts, judgement);
 		if (!search_children(&search, step->finding, finding_of)) {
 			search.drift.suspects = search.suspects =

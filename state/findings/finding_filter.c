@@ -42,9 +42,8 @@ bool finding_filter_takes_user(const struct finding_filter *filter, const char *
 
 static bool concerns_user(const struct finding_filter *filter, const struct finding *finding)
 {
-	for (guint i = 0; i < finding->owners->len; i++)
-		if (finding_filter_takes_user(
-			    filter, g_array_index(finding->owners, struct job_owner, i).user))
+	FOR_EACH_STRUCT (const struct job_owner, owner, finding->owners)
+		if (finding_filter_takes_user(filter, owner->user))
 			return true;
 	return finding->usage && finding_filter_takes_user(filter, finding->usage->user);
 }

@@ -70,11 +70,11 @@ static void unfile(struct grouping *grouping, const struct finding *finding)
 /* Takes over the clues. */
 static void file(struct grouping *grouping, struct finding *finding, GPtrArray *clues)
 {
-	for (guint i = 0; i < clues->len; i++) {
-		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+	FOR_EACH_POINTER (const char, clue, clues) {
+		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clue);
 		if (!filed) {
 			filed = g_ptr_array_new();
-			g_hash_table_insert(grouping->by_clue, g_strdup(clues->pdata[i]), filed);
+			g_hash_table_insert(grouping->by_clue, g_strdup(clue), filed);
 		}
 		if (!g_ptr_array_find(filed, finding, NULL))
 			g_ptr_array_add(filed, finding);
@@ -111,9 +111,9 @@ static void leave(struct grouping *grouping, const struct finding *finding)
 static void merge(struct grouping *grouping, struct group *from, const struct group *into,
 		  GPtrArray *moved)
 {
-	for (guint i = 0; i < from->members->len; i++) {
-		join(grouping, from->members->pdata[i], into->id);
-		g_ptr_array_add(moved, from->members->pdata[i]);
+	FOR_EACH_POINTER (struct finding, finding, from->members) {
+		join(grouping, finding, into->id);
+		g_ptr_array_add(moved, finding);
 	}
 	g_hash_table_remove(grouping->groups, &from->id);
 }

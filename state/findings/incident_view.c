@@ -25,8 +25,7 @@ static void take_history(struct incident_view *view)
 {
 	bool several_culprits = false;
 
-	for (guint i = 0; i < view->findings->len; i++) {
-		const struct finding *finding = view->findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		const struct root_cause root = root_cause_of(finding);
 		view->open += finding->open;
 		view->first_seen = MIN(view->first_seen, finding->first_seen);
@@ -58,8 +57,7 @@ struct incident_view incident_view_of_some(GPtrArray *findings)
 				     .nodes = g_ptr_array_new()};
 
 	take_history(&view);
-	for (guint i = 0; i < view.findings->len; i++) {
-		const struct finding *finding = view.findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, view.findings) {
 		if (view.open && !finding->open)
 			continue;
 		if (!view.leading || finding_weight(finding) > finding_weight(view.leading))
@@ -82,10 +80,8 @@ GArray *incident_ids_of(const GPtrArray *findings)
 	g_autoptr(GHashTable) listed = g_hash_table_new(g_int64_hash, g_int64_equal);
 	GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-	for (guint i = 0; i < findings->len; i++) {
-		struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, findings)
 		if (g_hash_table_add(listed, &finding->incident))
 			g_array_append_val(ids, finding->incident);
-	}
 	return ids;
 }

@@ -22,8 +22,7 @@ static bool is_within(int64_t a, int64_t b, int64_t seconds)
 
 struct root_cause root_cause_of(const struct finding *finding)
 {
-	for (guint i = 0; i < finding->faults->len; i++) {
-		const struct fault *fault = &g_array_index(finding->faults, struct fault, i);
+	FOR_EACH_STRUCT (const struct fault, fault, finding->faults) {
 		/* Journals of 0.1.0 do not date the rebuild, but one read found all its damage. */
 		if (fault->by_rebuild)
 			return (struct root_cause){fault->struck ? fault->struck : fault->time, 0,

@@ -22,10 +22,10 @@ GArray *finding_named_jobs(const struct finding *finding)
 	add_all(ids, finding->candidates);
 	add_all(ids, finding_waiting_jobs(finding));
 	add_if_named(ids, finding->culprit);
-	for (guint i = 0; i < finding->faults->len; i++)
-		add_if_named(ids, g_array_index(finding->faults, struct fault, i).culprit);
-	for (guint i = 0; i < finding->timeline->len; i++)
-		add_if_named(ids, g_array_index(finding->timeline, struct timeline_entry, i).job);
+	FOR_EACH_STRUCT (const struct fault, fault, finding->faults)
+		add_if_named(ids, fault->culprit);
+	FOR_EACH_STRUCT (const struct timeline_entry, entry, finding->timeline)
+		add_if_named(ids, entry->job);
 	return ids;
 }
 
@@ -110,9 +110,8 @@ GPtrArray *finding_users_of(const struct finding *finding, const GArray *jobs)
 {
 	GPtrArray *users = g_ptr_array_new();
 
-	for (guint i = 0; i < jobs->len; i++) {
-		const struct job_owner *owner =
-			finding_owner(finding, g_array_index(jobs, uint32_t, i));
+	FOR_EACH_JOB_ID (job, jobs) {
+		const struct job_owner *owner = finding_owner(finding, job);
 		if (owner && !g_ptr_array_find(users, owner->user, NULL))
 			g_ptr_array_add(users, (void *)owner->user);
 	}

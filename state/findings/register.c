@@ -90,8 +90,8 @@ GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incide
 	const GPtrArray *members = grouping_members(findings->grouping, incident);
 	GPtrArray *list = g_ptr_array_new();
 
-	for (guint i = 0; members && i < members->len; i++)
-		g_ptr_array_add(list, members->pdata[i]);
+	FOR_EACH_POINTER (struct finding, finding, members)
+		g_ptr_array_add(list, finding);
 	g_ptr_array_sort(list, compare_ids);
 	return list;
 }
@@ -139,8 +139,8 @@ static void regroup_and_tell(const struct findings *findings, struct finding *fi
 	g_autoptr(GPtrArray) moved = grouping_place(findings->grouping, finding);
 
 	findings->listener(findings->context, finding, change);
-	for (guint i = 0; i < moved->len; i++)
-		findings->listener(findings->context, moved->pdata[i], FINDING_UPDATED);
+	FOR_EACH_POINTER (struct finding, other, moved)
+		findings->listener(findings->context, other, FINDING_UPDATED);
 }
 
 void findings_open(struct findings *findings, struct finding *finding, int64_t now)

@@ -221,11 +221,9 @@ static void find_disturbances(struct scan_incident *incident, const struct log_h
 	g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
 	const guint past = milestones_before(history->disturbances, incident->first);
 
-	for (guint i = 0; i < incident->symptoms->len; i++) {
-		const struct symptom *symptom = incident->symptoms->pdata[i];
+	FOR_EACH_POINTER (const struct symptom, symptom, incident->symptoms)
 		if (symptom->node)
 			g_hash_table_add(nodes, (void *)symptom->node);
-	}
 	for (guint i = past; i > 0 && past - i < DISTURBANCES_SEARCHED &&
 			     incident->disturbances->len < DISTURBANCES_KEPT;
 	     i--) {
@@ -265,8 +263,8 @@ static void join_by_defect(GPtrArray *incidents, const struct log_history *histo
 			earlier = incident;
 			continue;
 		}
-		for (guint k = 0; k < incident->symptoms->len; k++)
-			add_symptom(earlier, history, incident->symptoms->pdata[k]);
+		FOR_EACH_POINTER (struct symptom, symptom, incident->symptoms)
+			add_symptom(earlier, history, symptom);
 		g_ptr_array_remove_index(incidents, i--);
 	}
 }
@@ -348,8 +346,7 @@ GPtrArray *scan_incident_findings(const struct scan_incident *incident, uint64_t
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	GPtrArray *findings = g_ptr_array_new_with_free_func(finding_free);
 
-	for (guint i = 0; i < incident->symptoms->len; i++) {
-		const struct symptom *symptom = incident->symptoms->pdata[i];
+	FOR_EACH_POINTER (const struct symptom, symptom, incident->symptoms) {
 		g_autofree char *key = g_strjoin(" ", symptom->resource, symptom->node, NULL);
 		struct finding *finding = g_hash_table_lookup(by_place, key);
 		if (!finding) {

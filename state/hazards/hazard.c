@@ -50,8 +50,8 @@ static bool holders_were_seen_together(const struct live_case *live)
 {
 	uint64_t last_change = 0;
 
-	for (guint i = 0; i < live->books->holders->len; i++)
-		last_change = MAX(last_change, live_holder(live, i)->job->changed_read);
+	FOR_EACH_POINTER (const struct holding, holding, live->books->holders)
+		last_change = MAX(last_change, holding->job->changed_read);
 	for (guint i = 0; last_change && i < live->books->holders->len; i++)
 		if (!ledger_job_read_since(live->ledger, live_holder(live, i)->job,
 					   last_change - 1))
@@ -67,8 +67,7 @@ static void collect_from_node(const struct audit *audit, const GPtrArray *defect
 
 	g_array_set_size(harms, 0);
 	catalogue_foresee(defects, &live, harms);
-	for (guint i = 0; i < harms->len; i++) {
-		const struct harm *harm = &g_array_index(harms, struct harm, i);
+	FOR_EACH_STRUCT (const struct harm, harm, harms) {
 		struct finding *hazard = hazard_of(audit, harm);
 		if (!harm->defect->of_jobs_together || holders_were_seen_together(&live) ||
 		    findings_find_like(audit_findings(audit), hazard))
@@ -166,12 +165,9 @@ void hazards_follow(struct audit *audit)
 GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now)
 {
 	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
-	GHashTableIter jobs;
-	void *value = NULL;
 
-	for (g_hash_table_iter_init(&jobs, ledger->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		const struct job_record *record = &((const struct ledger_job *)value)->record;
+	FOR_EACH_VALUE (const struct ledger_job, job, ledger->jobs) {
+		const struct job_record *record = &job->record;
 		/* A job cancelled while suspended has the time of its suspension for its end. */
 		if (record->phase != JOB_PHASE_COMPLETING ||
 		    record->end_time == record->suspend_time ||

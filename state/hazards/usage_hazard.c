@@ -76,8 +76,7 @@ static bool is_usage_hazard(const struct finding *finding)
 /* An open hazard outlasts the memory of how its jobs waited. */
 static bool was_foreseen(const GPtrArray *open, const struct usage_harm *harm)
 {
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *hazard = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, hazard, open) {
 		if (!is_usage_hazard(hazard) || !job_ids_have(hazard->jobs, harm->job))
 			continue;
 		g_autofree char *place = place_of(harm->subject);
@@ -113,11 +112,8 @@ static GArray *jobs_of(const struct audit *audit)
 {
 	GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct recount_job));
 	GHashTable *charged = usage_audit_charges(audit_usage(audit))->jobs;
-	GHashTableIter each;
-	void *value = NULL;
 
-	for (g_hash_table_iter_init(&each, charged); g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct charged_job *job = value;
+	FOR_EACH_VALUE (const struct charged_job, job, charged) {
 		const struct ledger_job *known = ledger_find_job(audit_ledger(audit), job->id);
 		if (!known)
 			continue;
@@ -144,16 +140,13 @@ static GPtrArray *foresee(const struct audit *audit)
 	struct recount_case recount;
 
 	recount_case_init(&recount, usage_audit_books(audit_usage(audit)));
-	for (guint i = 0; i < jobs->len; i++)
-		recount_case_take_job(&recount, &g_array_index(jobs, struct recount_job, i));
-	for (guint d = 0; d < defects->len; d++) {
-		const struct defect *defect = defects->pdata[d];
+	FOR_EACH_STRUCT (const struct recount_job, job, jobs)
+		recount_case_take_job(&recount, job);
+	FOR_EACH_POINTER (const struct defect, defect, defects) {
 		for (guint i = 0; defect->foresee_usage && i < jobs->len; i++) {
 			defect->foresee_usage(&recount, &g_array_index(jobs, struct recount_job, i),
 					      harms);
-			for (guint k = 0; k < harms->len; k++) {
-				struct usage_harm *harm =
-					&g_array_index(harms, struct usage_harm, k);
+			FOR_EACH_STRUCT (struct usage_harm, harm, harms) {
 				harm->defect = defect;
 				add_to_group(groups, harm,
 					     harm->known || has_struck(harm) ||
@@ -252,15 +245,12 @@ static bool is_list(const char *names)
 static bool may_have_lasting(const struct audit *audit)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
-	GHashTableIter each;
-	void *value = NULL;
 
-	for (guint i = 0; i < open->len; i++)
-		if (finding_is_usage(open->pdata[i]) || is_usage_hazard(open->pdata[i]))
+	FOR_EACH_POINTER (const struct finding, finding, open)
+		if (finding_is_usage(finding) || is_usage_hazard(finding))
 			return true;
-	for (g_hash_table_iter_init(&each, usage_audit_charges(audit_usage(audit))->jobs);
-	     g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct charged_job *job = value;
+	FOR_EACH_VALUE (const struct charged_job, job,
+			usage_audit_charges(audit_usage(audit))->jobs) {
 		const struct charge *wait = job_phase_holds(job->last->phase) ? wait_of(job) : NULL;
 		if (wait && (is_list(wait->partition) || is_list(wait->qos)))
 			return true;
@@ -274,19 +264,16 @@ void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards)
 		return;
 	g_autoptr(GPtrArray) groups = foresee(audit);
 
-	for (guint i = 0; i < groups->len; i++) {
-		const struct group *group = groups->pdata[i];
+	FOR_EACH_POINTER (const struct group, group, groups)
 		if (group->known && group->enforced && is_of_running_jobs(audit, group))
 			g_ptr_array_add(hazards, hazard_of(audit, group));
-	}
 }
 
 void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes)
 {
 	g_autoptr(GPtrArray) groups = foresee(audit);
 
-	for (guint i = 0; i < groups->len; i++) {
-		const struct group *group = groups->pdata[i];
+	FOR_EACH_POINTER (const struct group, group, groups) {
 		g_autofree char *harm = word_group(group);
 		if (!group->known)
 			g_ptr_array_add(

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/base/loops.h"
+
 G_LOCK_DEFINE_STATIC(lists);
 static GHashTable *lists; /* a set of struct amounts */
 
@@ -39,8 +41,7 @@ void amounts_draft_add(GArray *draft, const char *interned_resource, uint64_t le
 {
 	const struct amount amount = {interned_resource, least, most};
 
-	for (guint i = 0; i < draft->len; i++) {
-		struct amount *known = &g_array_index(draft, struct amount, i);
+	FOR_EACH_STRUCT (struct amount, known, draft) {
 		if (known->resource != interned_resource)
 			continue;
 		known->least = sum_capped(known->least, least);

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "state/base/index_set.h"
+#include "state/base/loops.h"
 
 /* How the controller printed an amount, which decides what the number means. */
 enum gres_form {

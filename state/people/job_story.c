@@ -165,8 +165,8 @@ static void tell_wait_for_limit(struct job_story *story, const struct audit *aud
 	g_autoptr(GPtrArray) leaks = usage_view_blockers(audit_usage(audit), job);
 	const char *doubt = leaks->len ? NULL : doubt_about_limits(audit);
 
-	for (guint i = 0; i < leaks->len; i++)
-		g_array_append_val(story->findings, ((const struct finding *)leaks->pdata[i])->id);
+	FOR_EACH_POINTER (const struct finding, finding, leaks)
+		g_array_append_val(story->findings, finding->id);
 	if (leaks->len) {
 		g_autofree char *subject = word_usage_subject(leaks->pdata[0]);
 		g_autofree char *findings = word_findings(story->findings);
@@ -200,8 +200,7 @@ static const struct finding *gather_risks(struct job_story *story, const struct 
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), also_closed);
 	const struct finding *gravest = NULL;
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (!finding_puts_jobs_at_risk(finding) || !job_ids_have(finding->jobs, job) ||
 		    (also_closed && finding->kind == FINDING_HAZARD))
 			continue;
@@ -216,8 +215,7 @@ static char *word_other_jobs(const struct finding *finding, uint32_t job)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
-	for (guint i = 0; i < finding->jobs->len; i++) {
-		const uint32_t id = g_array_index(finding->jobs, uint32_t, i);
+	FOR_EACH_JOB_ID (id, finding->jobs) {
 		const struct job_owner *owner = finding_owner(finding, id);
 		if (id != job)
 			g_ptr_array_add(names, owner ? g_strdup_printf("%s (%s)", owner->slurm_id,

@@ -42,14 +42,13 @@ struct node_story node_story_of(const struct audit *audit, const struct node_aud
 				   .waiting = job_ids_create()};
 	guint hazards = 0;
 
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, open) {
 		if (g_strcmp0(finding->node, node->subject.name) != 0)
 			continue;
 		g_array_append_val(story.findings, finding->id);
 		hazards += finding->kind == FINDING_HAZARD;
-		for (guint k = 0; k < finding->waiting->len; k++)
-			job_ids_add(story.waiting, g_array_index(finding->waiting, uint32_t, k));
+		FOR_EACH_JOB_ID (job, finding->waiting)
+			job_ids_add(story.waiting, job);
 	}
 	story.verdict = word_verdict(audit, node, story.findings->len - hazards, hazards);
 	return story;

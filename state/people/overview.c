@@ -50,9 +50,9 @@ static void add_loss(GArray *losses, const char *resource, uint64_t amount)
 {
 	const struct loss loss = {g_intern_string(resource), amount};
 
-	for (guint i = 0; i < losses->len; i++) {
-		if (g_array_index(losses, struct loss, i).resource == loss.resource) {
-			g_array_index(losses, struct loss, i).amount += amount;
+	FOR_EACH_STRUCT (struct loss, other, losses) {
+		if (other->resource == loss.resource) {
+			other->amount += amount;
 			return;
 		}
 	}
@@ -65,8 +65,7 @@ static void add_node_losses(GArray *losses, const struct node_audit *node, bool 
 {
 	const GArray *balances = node->subject.comparison.balances;
 
-	for (guint i = 0; balances && i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		const uint64_t held = balance->counts_devices ? balance->held : balance->high;
 		add_loss(losses, balance->resource,
 			 drained ? balance->capacity - MIN(held, balance->capacity)
@@ -126,8 +125,7 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 	enum severity gravest = SEVERITY_INFO;
 
 	survey_nodes(&overview, audit, drains);
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open) {
 		gravest = MAX(gravest, finding_severity(finding));
 		if (finding->kind == FINDING_HAZARD)
 			add_hazard(overview.hazards, finding);
@@ -155,12 +153,11 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 
 void overview_clear(struct overview *overview)
 {
-	for (guint i = 0; i < overview->incidents->len; i++)
-		incident_view_clear(&g_array_index(overview->incidents, struct incident_view, i));
-	for (guint i = 0; i < overview->hazards->len; i++) {
-		g_ptr_array_unref(
-			g_array_index(overview->hazards, struct hazard_group, i).findings);
-		g_ptr_array_unref(g_array_index(overview->hazards, struct hazard_group, i).nodes);
+	FOR_EACH_STRUCT (struct incident_view, view, overview->incidents)
+		incident_view_clear(view);
+	FOR_EACH_STRUCT (const struct hazard_group, group, overview->hazards) {
+		g_ptr_array_unref(group->findings);
+		g_ptr_array_unref(group->nodes);
 	}
 	g_array_unref(overview->incidents);
 	g_array_unref(overview->hazards);
@@ -172,8 +169,7 @@ void overview_clear(struct overview *overview)
 static void count_jobs(const struct finding *finding, const GArray *ids, GHashTable *jobs,
 		       GHashTable *users)
 {
-	for (guint i = 0; i < ids->len; i++) {
-		const uint32_t id = g_array_index(ids, uint32_t, i);
+	FOR_EACH_JOB_ID (id, ids) {
 		const struct job_owner *owner = finding_owner(finding, id);
 		g_hash_table_add(jobs, GUINT_TO_POINTER(id));
 		if (owner)
@@ -198,8 +194,7 @@ struct hurt hurt_by(const GPtrArray *findings)
 	g_autoptr(GHashTable) users_at_risk = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) users_waiting = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (finding->open && finding_puts_jobs_at_risk(finding))
 			count_jobs(finding, finding->jobs, at_risk, users_at_risk);
 		if (finding->open)

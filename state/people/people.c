@@ -15,9 +15,8 @@ bool people_note_owners(const struct audit *audit, struct finding *finding)
 	bool changed = false;
 
 	finding_keep_owners(finding, named);
-	for (guint i = 0; i < named->len; i++) {
-		const struct job_record *job =
-			audit_find_job(audit, g_array_index(named, uint32_t, i));
+	FOR_EACH_JOB_ID (id, named) {
+		const struct job_record *job = audit_find_job(audit, id);
 		if (job && job->profile.state)
 			changed |= finding_set_owner(finding, job_owner_of(job));
 	}
@@ -77,8 +76,7 @@ static bool gather_findings(struct look *look, const GPtrArray *open)
 {
 	bool troubled = false;
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open) {
 		const struct node_audit *node =
 			finding->node ? audit_find_node(look->audit, finding->node) : NULL;
 		if (node)
@@ -106,10 +104,9 @@ void people_follow(struct people_watch *watch, const struct audit *audit)
 	struct look look = {audit, watch->read_request, verdicts, waiting, 0};
 	g_autoptr(GPtrArray) jobs = gather_findings(&look, open) ? audit_jobs(audit) : NULL;
 
-	for (guint i = 0; jobs && i < jobs->len; i++)
-		look_at_job(&look, jobs->pdata[i]);
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, record, jobs)
+		look_at_job(&look, record);
+	FOR_EACH_POINTER (struct finding, finding, open) {
 		GArray *ids = g_hash_table_lookup(waiting, finding);
 		const bool moved = ids && !job_ids_equal(ids, finding->waiting);
 		if (moved) {

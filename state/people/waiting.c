@@ -79,8 +79,8 @@ bool waiting_node_is_troubled(const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
-	for (guint i = 0; i < findings->len; i++)
-		if (loses_capacity(findings->pdata[i]))
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		if (loses_capacity(finding))
 			return true;
 	return node_has_our_drain(&node->reading);
 }
@@ -115,8 +115,7 @@ static void blame(struct search *search, const struct node_audit *node, struct o
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	bool drain_named = !drain;
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (loses_capacity(finding) &&
 		    falls_short(search->request,
 				offer_of(search, node, true, g_intern_string(finding->resource)),

@@ -165,11 +165,9 @@ static bool job_still_holds(const struct log_audit *log, const struct waiting_li
 
 	if (!job || !ledger_job_read_since(log->ledger, job, lines->after_read))
 		return false;
-	for (guint i = 0; i < job->holdings->len; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
 		if (strcmp(holding->share.node, lines->event.node) == 0)
 			return holding->began < moment_seconds(lines->since);
-	}
 	return false;
 }
 
@@ -182,8 +180,8 @@ static enum blame assign_blame(const struct log_audit *log, const struct waiting
 		return BLAME_DRY_RUN;
 	if (!job || !drift)
 		return BLAME_NONE;
-	for (guint i = 0; i < drift->faults->len; i++)
-		if (g_array_index(drift->faults, struct fault, i).culprit == job)
+	FOR_EACH_STRUCT (const struct fault, fault, drift->faults)
+		if (fault->culprit == job)
 			return BLAME_CULPRIT;
 	if (job_ids_have(drift->candidates, job))
 		return BLAME_CANDIDATE;
@@ -346,11 +344,9 @@ static void close_logged_before(const struct log_audit *log, int64_t time, const
 {
 	g_autoptr(GPtrArray) open = findings_list(log->findings, false);
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open)
 		if (finding->kind == FINDING_LOGGED_UNDERFLOW && finding->last_seen < time)
 			findings_close(log->findings, finding, why, moment_seconds(now));
-	}
 }
 
 void log_audit_settle(struct log_audit *log, uint64_t first_read, struct moment now)

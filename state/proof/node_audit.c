@@ -106,8 +106,7 @@ static struct comparison compare(const struct subject_audit *subject,
 		judgement->node_read, judgement->listing_time, judgement->report_frozen,
 		subject_audit_finding(subject, FINDING_DOUBLE_BOOKED, resource_cpu()) != NULL});
 
-	for (guint i = 0; i < comparison.balances->len; i++) {
-		struct balance *balance = &g_array_index(comparison.balances, struct balance, i);
+	FOR_EACH_STRUCT (struct balance, balance, comparison.balances) {
 		check_capacity(&node->reading, balance);
 		if (text_may_be_stale(node, judgement, &comparison, balance)) {
 			balance->verdict = VERDICT_UNVERIFIED;
@@ -139,12 +138,10 @@ static bool is_involved(const struct holding *holding, const struct balance *bal
 static void describe(const struct subject_audit *subject, const struct balance *balance,
 		     struct read_stamp read, struct finding *finding)
 {
-	for (guint i = 0; i < subject->books->holders->len; i++) {
-		const struct holding *holding = subject->books->holders->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, subject->books->holders)
 		if (holding_presence(holding, read) == PRESENCE_YES &&
 		    is_involved(holding, balance, finding->kind))
 			job_ids_add(finding->jobs, holding->job_id);
-	}
 }
 
 static bool diagnose(struct subject_audit *subject, const struct judgement *judgement)

@@ -63,9 +63,9 @@ GPtrArray *subject_audit_findings(const struct subject_audit *subject)
 {
 	GPtrArray *findings = g_ptr_array_new();
 
-	for (guint i = 0; i < subject->tracks->len; i++)
-		if (track_at(subject, i)->finding)
-			g_ptr_array_add(findings, track_at(subject, i)->finding);
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks)
+		if (track->finding)
+			g_ptr_array_add(findings, track->finding);
 	return findings;
 }
 
@@ -94,8 +94,8 @@ struct live_case subject_audit_case(const struct subject_audit *subject,
 
 bool subject_audit_is_confirming(const struct subject_audit *subject)
 {
-	for (guint i = 0; i < subject->tracks->len; i++)
-		if (!track_at(subject, i)->finding)
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks)
+		if (!track->finding)
 			return true;
 	return false;
 }
@@ -121,8 +121,8 @@ void subject_audit_take_posting(struct subject_audit *subject, const struct post
 {
 	if (posting->kind != POSTING_RELEASE)
 		return;
-	for (guint i = 0; i < subject->tracks->len; i++) {
-		struct finding *finding = track_at(subject, i)->finding;
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks) {
+		struct finding *finding = track->finding;
 		if (!finding || !job_ids_have(finding->candidates, posting->job))
 			continue;
 		finding_note(finding, posting->time, "job %u %s", posting->job,
@@ -231,9 +231,8 @@ static bool is_settled(const struct subject_audit *subject)
 
 bool subject_audit_has_open_drift(const struct subject_audit *subject)
 {
-	for (guint i = 0; i < subject->tracks->len; i++)
-		if (track_at(subject, i)->finding &&
-		    finding_is_drift(track_at(subject, i)->finding))
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks)
+		if (track->finding && finding_is_drift(track->finding))
 			return true;
 	return false;
 }
@@ -247,9 +246,7 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 	bool holders = false;
 
 	needs->nodes_moved = true;
-	for (guint i = 0; i < comparison.balances->len; i++) {
-		const struct balance *balance =
-			&g_array_index(comparison.balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, comparison.balances) {
 		holders |= balance->doubt == DOUBT_JOBS_MOVING;
 		for (size_t k = 0; k < subject->scope->kind_count; k++) {
 			const struct track *track =
@@ -405,8 +402,8 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 
 bool subject_audit_tracks(const struct subject_audit *subject, const char *resource)
 {
-	for (guint i = 0; i < subject->tracks->len; i++)
-		if (track_at(subject, i)->resource == resource)
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks)
+		if (track->resource == resource)
 			return true;
 	return false;
 }
@@ -469,12 +466,12 @@ static void drop_lapsed_tracks(struct subject_audit *subject, const struct judge
 static void open_new_findings(const struct subject_audit *subject,
 			      const struct judgement *judgement)
 {
-	for (guint i = 0; i < subject->tracks->len; i++) {
-		struct finding *finding = track_at(subject, i)->finding;
+	FOR_EACH_STRUCT (const struct track, track, subject->tracks) {
+		struct finding *finding = track->finding;
 		if (!finding || finding->id)
 			continue;
-		struct finding *undercount = subject_audit_finding(subject, FINDING_UNDERCOUNT,
-								   track_at(subject, i)->resource);
+		struct finding *undercount =
+			subject_audit_finding(subject, FINDING_UNDERCOUNT, track->resource);
 		if (undercount && !finding_is_drift(finding))
 			finding_note(undercount, finding->first_seen, "%s", finding->detail);
 		findings_open(judgement->findings, finding,
@@ -484,8 +481,8 @@ static void open_new_findings(const struct subject_audit *subject,
 
 static void carry_forward(struct subject_audit *subject, const struct judgement *judgement)
 {
-	for (guint i = 0; i < subject->tracks->len; i++)
-		track_at(subject, i)->finding->last_seen = moment_seconds(judgement->node_read_at);
+	FOR_EACH_STRUCT (struct track, track, subject->tracks)
+		track->finding->last_seen = moment_seconds(judgement->node_read_at);
 	drift_account_carry_forward(&subject->account, subject->judged_read, judgement->node_read);
 }
 
@@ -534,9 +531,7 @@ static void judge_listed(struct subject_audit *subject, const struct judgement *
 	subject->doubt = DOUBT_NONE;
 	subject->partly_verified = false;
 	drop_lapsed_tracks(subject, judgement);
-	for (guint i = 0; i < subject->comparison.balances->len; i++) {
-		const struct balance *balance =
-			&g_array_index(subject->comparison.balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, subject->comparison.balances) {
 		const enum doubt doubt = judge_balance(subject, judgement, balance);
 		subject->doubt = graver_doubt(subject->doubt, doubt);
 		subject->partly_verified |= !doubt;

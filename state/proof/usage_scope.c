@@ -139,9 +139,8 @@ static bool set_waiting(struct finding *finding, const GArray *waiting, const st
 	g_array_set_size(part->waiting, 0);
 	g_array_append_vals(part->waiting, waiting->data, waiting->len);
 	g_ptr_array_set_size(part->waiting_users, 0);
-	for (guint i = 0; i < waiting->len; i++) {
-		const struct ledger_job *job =
-			ledger_find_job(ledger, g_array_index(waiting, uint32_t, i));
+	FOR_EACH_JOB_ID (id, waiting) {
+		const struct ledger_job *job = ledger_find_job(ledger, id);
 		const char *user = job ? user_of(&job->record) : NULL;
 		if (user && !g_ptr_array_find(part->waiting_users, user, NULL))
 			g_ptr_array_add(part->waiting_users, (void *)user);
@@ -171,8 +170,7 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct usage_step));
 	g_autoptr(GPtrArray) changed = g_ptr_array_new();
 
-	for (guint i = 0; i < findings->len; i++) {
-		struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, findings) {
 		const struct usage_counter *counter =
 			usage_counter_find(subject, g_intern_string(finding->resource));
 		const struct usage_step step = {
@@ -192,9 +190,9 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 	}
 	usage_diagnose(round->books, round->charges, subject, steps, usage_finding_of_counter,
 		       judgement);
-	for (guint i = 0; i < changed->len; i++)
-		if (((const struct finding *)changed->pdata[i])->id)
-			findings_updated(judgement->findings, changed->pdata[i]);
+	FOR_EACH_POINTER (const struct finding, finding, changed)
+		if (finding->id)
+			findings_updated(judgement->findings, finding);
 	return true;
 }
 
@@ -331,8 +329,8 @@ bool usage_scope_awaits_recount(const struct usage_subject *subject)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(subject->audit);
 
-	for (guint i = 0; i < findings->len; i++)
-		if (subject_audit_was_rebuilt_since(subject->audit, findings->pdata[i]))
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		if (subject_audit_was_rebuilt_since(subject->audit, finding))
 			return true;
 	return false;
 }

@@ -20,11 +20,9 @@ struct pair {
 
 static void add_holders(struct finding *hazard, const GPtrArray *holdings, const char *resource)
 {
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings)
 		if (resource == resource_cpu() || share_amount(&holding->share, resource))
 			job_ids_add(hazard->jobs, holding->job_id);
-	}
 }
 
 /* The holdings whose jobs would go on, saved or not. */
@@ -49,9 +47,8 @@ static void judge_capacity(const struct pair *pair, const char *resource, uint64
 	g_autoptr(GPtrArray) holdings = survivors(pair);
 	uint64_t held = 0;
 
-	for (guint i = 0; i < holdings->len; i++)
-		held += share_amount(&((const struct holding *)holdings->pdata[i])->share,
-				     resource);
+	FOR_EACH_POINTER (const struct holding, holding, holdings)
+		held += share_amount(&holding->share, resource);
 	if (held <= after)
 		return;
 	g_autofree char *amount = word_amount(resource, held);
@@ -92,9 +89,9 @@ static const struct holding *find_holding(const struct node_audit *node, uint32_
 {
 	const GPtrArray *holders = node->subject.books->holders;
 
-	for (guint i = 0; i < holders->len; i++)
-		if (((const struct holding *)holders->pdata[i])->job_id == job)
-			return holders->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holders)
+		if (holding->job_id == job)
+			return holding;
 	return NULL;
 }
 
@@ -105,8 +102,7 @@ static GPtrArray *true_holders(const struct pair *pair)
 	const GPtrArray *copied = pair->copy->subject.books->holders;
 	GPtrArray *holders = g_ptr_array_sized_new(copied->len);
 
-	for (guint i = 0; i < copied->len; i++) {
-		const struct holding *copy = copied->pdata[i];
+	FOR_EACH_POINTER (const struct holding, copy, copied) {
 		const struct holding *live = find_holding(pair->live, copy->job_id);
 		const bool same =
 			live && fate_is_same_holder(&live->job->record, &copy->job->record);
@@ -117,8 +113,8 @@ static GPtrArray *true_holders(const struct pair *pair)
 
 static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
 {
-	for (guint i = 0; i < holdings->len; i++)
-		if (holding_presence(holdings->pdata[i], read) == PRESENCE_MAYBE)
+	FOR_EACH_POINTER (const struct holding, holding, holdings)
+		if (holding_presence(holding, read) == PRESENCE_MAYBE)
 			return true;
 	return false;
 }
@@ -178,13 +174,11 @@ static char *word_miscount(const char *node, const struct balance *balance)
 static struct finding *find_hazard(const struct pair *pair, enum hazard_effect effect,
 				   const char *resource)
 {
-	for (guint i = 0; i < pair->forecast->hazards->len; i++) {
-		struct finding *hazard = pair->forecast->hazards->pdata[i];
+	FOR_EACH_POINTER (struct finding, hazard, pair->forecast->hazards)
 		if (hazard->hazard.effect == effect &&
 		    g_strcmp0(hazard->node, pair->live->reading.name) == 0 &&
 		    g_strcmp0(hazard->resource, resource) == 0)
 			return hazard;
-	}
 	return NULL;
 }
 
@@ -210,8 +204,7 @@ static void judge_drifts(const struct pair *pair, const struct comparison *compa
 {
 	g_autoptr(GPtrArray) open = subject_audit_findings(&pair->live->subject);
 
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *drift = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, drift, open) {
 		if (!finding_is_drift(drift))
 			continue;
 		const struct balance *after =
@@ -252,9 +245,7 @@ static void judge_counters(const struct pair *pair)
 		.node_read = {.number = UINT64_MAX, .time = audit_node_read(copy).time},
 	});
 
-	for (guint i = 0; i < comparison.balances->len; i++) {
-		const struct balance *after =
-			&g_array_index(comparison.balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, after, comparison.balances) {
 		const struct balance *before =
 			comparison_find(&pair->live->subject.comparison, after->resource);
 		if (is_final(pair, after)) {

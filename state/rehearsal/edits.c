@@ -76,16 +76,10 @@ static bool differs(const char *a, const char *b)
 static void add_differing_keys(const struct settings *these, const struct settings *others,
 			       struct forecast *forecast)
 {
-	GHashTableIter each;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&each, these->values);
-	     g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct setting *setting = value;
+	FOR_EACH_VALUE (const struct setting, setting, these->values)
 		if (differs(setting->value, settings_get(others, setting->key)) &&
 		    !g_strv_contains(computed_keys, setting->key))
 			forecast_add_edited_key(forecast, setting->key);
-	}
 }
 
 void edits_find_keys(const struct settings *running, const struct settings *file,
@@ -131,8 +125,7 @@ GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct set
 
 	if (*settings_option(running, "ReconfigFlags", "KeepPartInfo"))
 		return lost;
-	for (guint i = 0; i < records->len; i++) {
-		const struct job_record *record = records->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, record, records) {
 		if (!record->partition || job_phase_is_over(record->phase))
 			continue;
 		g_auto(GStrv) names = g_strsplit(record->partition, ",", -1);
@@ -181,8 +174,7 @@ void edits_take_override(const struct settings *running, const struct settings *
 
 void edits_take_unseen_keys(struct forecast *forecast)
 {
-	for (guint i = 0; i < forecast->edited_keys->len; i++) {
-		const char *key = forecast->edited_keys->pdata[i];
+	FOR_EACH_POINTER (const char, key, forecast->edited_keys) {
 		if (g_strv_contains(keys_of_slurmd, key))
 			forecast_leave_to_slurmd(forecast, key);
 		else if (g_strv_contains(delayed_keys, key))

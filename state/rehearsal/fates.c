@@ -21,8 +21,8 @@ bool fate_is_same_holder(const struct job_record *live, const struct job_record 
 
 static bool holds_node(const struct ledger_job *job, const char *node)
 {
-	for (guint i = 0; i < job->holdings->len; i++)
-		if (((const struct holding *)job->holdings->pdata[i])->share.node == node)
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		if (holding->share.node == node)
 			return true;
 	return false;
 }
@@ -172,9 +172,8 @@ static void report(const struct rehearsed *rehearsed, enum fate fate, const GArr
 
 	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[fate].subject, NULL));
 	g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
-	for (guint i = 0; i < jobs->len; i++) {
-		const struct job_record *record =
-			audit_find_job(rehearsed->live, g_array_index(jobs, uint32_t, i));
+	FOR_EACH_JOB_ID (job, jobs) {
+		const struct job_record *record = audit_find_job(rehearsed->live, job);
 		unlimited |= record->phase != JOB_PHASE_RUNNING || !record->end_time;
 		hazard->hazard.until = unlimited ? 0 : MAX(hazard->hazard.until, record->end_time);
 	}
@@ -211,8 +210,7 @@ void fates_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
 
 	for (size_t fate = 0; fate < FATES; fate++)
 		jobs[fate] = job_ids_create();
-	for (guint i = 0; i < records->len; i++) {
-		const struct job_record *record = records->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, record, records) {
 		const enum fate fate = fate_of(
 			rehearsed, ledger_find_job(audit_ledger(rehearsed->live), record->id));
 		job_ids_add(jobs[fate], record->id);
@@ -241,14 +239,13 @@ bool judge_needs_later_read(const struct rehearsed *rehearsed)
 	g_autoptr(GPtrArray) live = audit_jobs(rehearsed->live);
 	g_autoptr(GPtrArray) copied = audit_jobs(rehearsed->copy);
 
-	for (guint i = 0; i < live->len; i++) {
-		const uint32_t id = ((const struct job_record *)live->pdata[i])->id;
+	FOR_EACH_POINTER (const struct job_record, record, live) {
+		const uint32_t id = record->id;
 		if (harms[fate_of(rehearsed, ledger_find_job(audit_ledger(rehearsed->live), id))]
 			    .subject)
 			return true;
 	}
-	for (guint i = 0; i < copied->len; i++) {
-		const struct job_record *copy = copied->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, copy, copied) {
 		const struct job_record *now = audit_find_job(rehearsed->live, copy->id);
 		const bool is_ahead = !now || copy->restarts > now->restarts;
 		if (is_ahead && (may_be_ended_by_copy(rehearsed, copy) || copy->profile.completing))
@@ -262,8 +259,7 @@ int64_t judge_last_job_change(const struct audit *live)
 	g_autoptr(GPtrArray) records = audit_jobs(live);
 	int64_t last = 0;
 
-	for (guint i = 0; i < records->len; i++) {
-		const struct job_record *record = records->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, record, records) {
 		last = MAX(last, record->profile.submit_time);
 		/* The start of a waiting job, and the end of a running one, are only expected. */
 		if (record->phase != JOB_PHASE_PENDING)

@@ -78,11 +78,9 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why)
 {
 	why = g_intern_string(why);
-	for (guint i = 0; i < forecast->gaps->len; i++) {
-		struct gap *gap = forecast->gaps->pdata[i];
+	FOR_EACH_POINTER (struct gap, gap, forecast->gaps)
 		if (gap->kind == kind && gap->why == why)
 			return gap;
-	}
 	struct gap *gap = g_new(struct gap, 1);
 
 	*gap = (struct gap){kind, g_ptr_array_new(), job_ids_create(), why};
@@ -190,24 +188,24 @@ void forecast_finish(struct forecast *forecast, int64_t now)
 		hazard->first_seen = hazard->last_seen = now;
 	}
 	g_ptr_array_sort(forecast->gaps, compare_gaps);
-	for (guint i = 0; i < forecast->gaps->len; i++)
-		sort_without_repeats(((struct gap *)forecast->gaps->pdata[i])->names);
+	FOR_EACH_POINTER (struct gap, gap, forecast->gaps)
+		sort_without_repeats(gap->names);
 	sort_without_repeats(forecast->edited_keys);
 }
 
 bool forecast_has_effect(const struct forecast *forecast, enum hazard_effect effect)
 {
-	for (guint i = 0; i < forecast->hazards->len; i++)
-		if (((const struct finding *)forecast->hazards->pdata[i])->hazard.effect == effect)
+	FOR_EACH_POINTER (const struct finding, finding, forecast->hazards)
+		if (finding->hazard.effect == effect)
 			return true;
 	return false;
 }
 
 const struct gap *forecast_find_gap(const struct forecast *forecast, enum gap_kind kind)
 {
-	for (guint i = 0; i < forecast->gaps->len; i++)
-		if (((const struct gap *)forecast->gaps->pdata[i])->kind == kind)
-			return forecast->gaps->pdata[i];
+	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps)
+		if (gap->kind == kind)
+			return gap;
 	return NULL;
 }
 
@@ -220,12 +218,10 @@ GPtrArray *forecast_nodes_at_risk(const struct forecast *forecast)
 {
 	GPtrArray *nodes = g_ptr_array_new();
 
-	for (guint i = 0; i < forecast->hazards->len; i++) {
-		const struct finding *hazard = forecast->hazards->pdata[i];
+	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
 		if (hazard->node && (hazard->hazard.effect == EFFECT_MISCOUNTS ||
 				     hazard->hazard.effect == EFFECT_OVERCOMMITS))
 			g_ptr_array_add(nodes, (void *)g_intern_string(hazard->node));
-	}
 	sort_without_repeats(nodes);
 	return nodes;
 }

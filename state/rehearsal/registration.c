@@ -39,12 +39,10 @@ static uint64_t count_gpus(const struct declared_gres *declared, const char *typ
 {
 	uint64_t count = 0;
 
-	for (guint i = 0; i < declared->lines->len; i++) {
-		const struct gres_line *line = line_at(declared, i);
+	FOR_EACH_STRUCT (const struct gres_line, line, declared->lines)
 		if (is_same_word(line->name, "gpu") && line->has_files &&
 		    (!type || is_same_word(line->type, type)))
 			count += line->count;
-	}
 	return count;
 }
 

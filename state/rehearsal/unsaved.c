@@ -58,9 +58,8 @@ static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledge
 
 bool unsaved_job_would_end(const struct rehearsed *rehearsed, const struct ledger_job *live)
 {
-	for (guint i = 0; i < live->holdings->len; i++) {
-		const struct share *share =
-			&((const struct holding *)live->holdings->pdata[i])->share;
+	FOR_EACH_POINTER (const struct holding, holding, live->holdings) {
+		const struct share *share = &holding->share;
 		if (loses_its_node(rehearsed, live, share->node) ||
 		    loses_its_devices(rehearsed, share))
 			return true;

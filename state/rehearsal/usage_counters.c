@@ -107,8 +107,7 @@ static void judge_qos_of_job(const struct rehearsed *rehearsed, const struct cha
 		&(struct recount_case){.books = usage_audit_books(audit_usage(rehearsed->live))},
 		&(struct recount_job){.record = &live->record, .charge = charged->last},
 		copy->record.profile.qos, harms);
-	for (guint i = 0; i < harms->len; i++) {
-		const struct usage_harm *harm = &g_array_index(harms, struct usage_harm, i);
+	FOR_EACH_STRUCT (const struct usage_harm, harm, harms) {
 		if (usage_is_enforced(harm->subject, harm->resource)) {
 			job_ids_add(add_hazard(forecast, harm->subject->scope, harm->subject->name,
 					       harm->resource, detail)
@@ -144,17 +143,15 @@ void usage_counters_judge(const struct rehearsed *rehearsed, struct forecast *fo
 {
 	g_autoptr(GPtrArray) of_copy = findings_list(audit_findings(rehearsed->copy), false);
 	g_autoptr(GPtrArray) of_live = findings_list(audit_findings(rehearsed->live), false);
-	GHashTableIter jobs;
-	void *job = NULL;
 
-	for (guint i = 0; i < of_copy->len; i++)
-		if (finding_is_usage(of_copy->pdata[i]))
-			judge_drift_of_copy(rehearsed, of_copy->pdata[i], forecast);
-	for (guint i = 0; i < of_live->len; i++)
-		if (finding_is_usage(of_live->pdata[i]))
-			judge_drift_of_live(rehearsed, of_live->pdata[i], forecast);
-	for (g_hash_table_iter_init(&jobs, usage_audit_charges(audit_usage(rehearsed->live))->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &job);)
+	FOR_EACH_POINTER (const struct finding, finding, of_copy)
+		if (finding_is_usage(finding))
+			judge_drift_of_copy(rehearsed, finding, forecast);
+	FOR_EACH_POINTER (const struct finding, finding, of_live)
+		if (finding_is_usage(finding))
+			judge_drift_of_live(rehearsed, finding, forecast);
+	FOR_EACH_VALUE (const struct charged_job, job,
+			usage_audit_charges(audit_usage(rehearsed->live))->jobs)
 		judge_qos_of_job(rehearsed, job, forecast);
 	note_unjudged_scopes(rehearsed, forecast);
 }

@@ -45,11 +45,9 @@ static bool taint(struct drain *drain, const char *why)
 
 static bool taint_all(GHashTable *drains, const char *why)
 {
-	GHashTableIter each;
-	void *drain = NULL;
 	bool changed = false;
 
-	for (g_hash_table_iter_init(&each, drains); g_hash_table_iter_next(&each, NULL, &drain);)
+	FOR_EACH_VALUE (struct drain, drain, drains)
 		changed |= taint(drain, why);
 	return changed;
 }
@@ -87,12 +85,8 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 	if (!job || !job->holdings->len)
 		return taint_all(drains, "a prolog or epilog failed during the drain, on a node "
 					 "that the log does not name");
-	for (guint i = 0; i < job->holdings->len; i++)
-		changed |= taint(
-			g_hash_table_lookup(
-				drains,
-				((const struct holding *)job->holdings->pdata[i])->share.node),
-			failed);
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		changed |= taint(g_hash_table_lookup(drains, holding->share.node), failed);
 	return changed;
 }
 
@@ -112,8 +106,8 @@ bool node_needs_containing(const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
-	for (guint i = 0; i < findings->len; i++)
-		if (finding_needs_containing(findings->pdata[i]))
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		if (finding_needs_containing(finding))
 			return true;
 	return false;
 }
@@ -124,8 +118,7 @@ void drain_note_device_findings(struct drain *drain, const struct audit *audit,
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	const int64_t rebuilt = rebuilds_last(audit_rebuilds(audit))->latest;
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		const struct balance *balance =
 			finding_is_drift(finding)
 				? comparison_find(&node->subject.comparison,
@@ -152,11 +145,9 @@ enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_
 
 	if (doubt != DOUBT_CORES_UNKNOWN)
 		return doubt;
-	for (guint i = 0; i < balances->len; i++) {
-		const struct balance *balance = &g_array_index(balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, balances)
 		if (balance->doubt && balance->doubt != DOUBT_CORES_UNKNOWN)
 			return balance->doubt;
-	}
 	return DOUBT_NONE;
 }
 
@@ -166,8 +157,8 @@ const char *drain_node_objection(const struct audit *audit, const struct node_au
 
 	if (node->reading.out_of_service)
 		return "the node is down, not responding, rebooting or powering down";
-	for (guint i = 0; i < findings->len; i++)
-		if (g_strcmp0(((const struct finding *)findings->pdata[i])->resource, "cpu") != 0)
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		if (g_strcmp0(finding->resource, "cpu") != 0)
 			return "its books do not agree yet";
 	return node_doubt_beyond_cores(audit, node) ? "its books cannot be verified" : NULL;
 }

@@ -12,8 +12,7 @@ static char *tell_cause(const struct finding *finding)
 	GString *text = g_string_new(NULL);
 	bool unnamed = false;
 
-	for (guint i = 0; i < finding->faults->len; i++) {
-		const struct fault *fault = &g_array_index(finding->faults, struct fault, i);
+	FOR_EACH_STRUCT (const struct fault, fault, finding->faults) {
 		unnamed |= !fault->culprit;
 		if (fault->culprit)
 			g_string_append_printf(text, "Job %u %s. ", fault->culprit,
@@ -42,12 +41,9 @@ static char *tell_cleared(const struct finding *finding)
 {
 	g_autoptr(GArray) cleared = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
-	for (guint i = 0; i < finding->timeline->len; i++) {
-		const struct timeline_entry *entry =
-			&g_array_index(finding->timeline, struct timeline_entry, i);
+	FOR_EACH_STRUCT (const struct timeline_entry, entry, finding->timeline)
 		if (entry->blame == BLAME_BYSTANDER)
 			job_ids_add(cleared, entry->job);
-	}
 	if (!cleared->len)
 		return NULL;
 	g_autofree char *jobs = job_ids_format(cleared);
@@ -110,13 +106,11 @@ static char *tell_hazard_risk(const struct finding *finding, const struct node_a
 						     "limit too strictly or not strictly enough."
 						   : "Nothing is wrong until that change is made.");
 
-	for (guint i = 0; i < others->len; i++) {
-		const struct finding *other = others->pdata[i];
+	FOR_EACH_POINTER (const struct finding, other, others)
 		if (g_strcmp0(other->resource, finding->resource) == 0)
 			return g_strdup_printf("%s This one is wrong already: see finding %" PRIu64
 					       ".",
 					       what, other->id);
-	}
 	return g_steal_pointer(&what);
 }
 
@@ -169,8 +163,7 @@ static char *tell_forecast(const struct finding *finding, const struct node_audi
 	uint64_t left = finding->counter.controller;
 	guint last = 0;
 
-	for (guint i = 0; i < node->subject.books->holders->len; i++) {
-		struct holding *holding = node->subject.books->holders->pdata[i];
+	FOR_EACH_POINTER (struct holding, holding, node->subject.books->holders) {
 		if (share_amount(&holding->share, resource))
 			g_ptr_array_add(holders, holding);
 		if (share_amount(&holding->share, resource) > finding->counter.controller)
@@ -235,11 +228,9 @@ static char *tell_usage_advice(const struct finding *finding, const GPtrArray *p
 	g_autofree char *unplanned = usage_advice(finding, NULL);
 	const char *advice = unplanned;
 
-	for (guint i = 0; plan && i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
 		if (finding_ids_have(step->findings, finding->id))
 			advice = step->why;
-	}
 	return g_strdup_printf("%c%s.", g_ascii_toupper(*advice), advice + 1);
 }
 
@@ -271,8 +262,7 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 		return tell_usage_advice(finding, plan);
 	if (!finding_is_drift(finding))
 		return g_strdup(advice[finding->kind]);
-	for (guint i = 0; plan && i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		if (!finding_ids_have(step->findings, finding->id))
 			continue;
 		if (step->action == ACTION_REBUILD)

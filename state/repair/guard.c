@@ -40,12 +40,10 @@ void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t
 				    audit_facts(audit)->partition_time);
 	guard->first_new_id = audit_findings(audit)->next_id;
 	g_array_set_size(guard->drifts, 0);
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, open)
 		if (finding_is_drift(finding) || finding_is_usage(finding) ||
 		    finding->kind == FINDING_LOST_CAPACITY)
 			g_array_append_val(guard->drifts, finding->id);
-	}
 	g_hash_table_remove_all(guard->absent);
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);

@@ -101,11 +101,9 @@ void guard_begin(struct repair_machine *machine)
 	risks_take_plan(guard->risks, work->plan);
 	guard_note_baseline(guard, machine->audit, moment_seconds(machine->situation->now));
 	start_watching(machine);
-	for (guint i = 0; i < work->plan->len; i++) {
-		struct repair_step *step = work->plan->pdata[i];
+	FOR_EACH_POINTER (struct repair_step, step, work->plan)
 		if (step->action == ACTION_DRAIN && !step->findings->len)
 			open_own_hazard(machine, step);
-	}
 	enter(machine, GUARD_DRAINING);
 	work_answer(machine, guard->id);
 	work_carry_out(machine);

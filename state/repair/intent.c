@@ -123,8 +123,7 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 	g_autoptr(GPtrArray) plan = plan_without_intent(audit, memory, policy, step, now);
 	const struct repair_step *instead = NULL;
 
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *other = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, other, plan) {
 		if (!same_concern(step, other))
 			continue;
 		if (other->action == step->action) {
@@ -145,12 +144,8 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 
 static bool awaits_recount(const struct repair_memory *memory, uint64_t finding)
 {
-	GHashTableIter each;
-	void *drain = NULL;
-
-	for (g_hash_table_iter_init(&each, memory->drains);
-	     g_hash_table_iter_next(&each, NULL, &drain);)
-		if (((const struct drain *)drain)->device_finding == finding)
+	FOR_EACH_VALUE (const struct drain, drain, memory->drains)
+		if (drain->device_finding == finding)
 			return true;
 	return false;
 }

@@ -319,8 +319,7 @@ static void work_unattended(struct repair_machine *machine)
 		work_look(machine, STAGE_LOOKING);
 		return;
 	}
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		if (step->action == ACTION_LEAVE || !acts)
 			announce_once(&machine->announcer, machine->memory.drains, step,
 				      step->action == ACTION_LEAVE ? REPAIR_WITHHELD

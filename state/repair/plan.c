@@ -104,8 +104,7 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 {
 	struct index_set taken = {0};
 
-	for (guint i = 0; i < node->subject.books->holders->len; i++) {
-		const struct holding *holding = node->subject.books->holders->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, node->subject.books->holders) {
 		if (holding->job->record.phase != JOB_PHASE_RUNNING)
 			continue;
 		if (index_set_overlaps(&taken, &holding->share.cores))
@@ -120,12 +119,10 @@ static char *why_recurs(const struct planning *planning, const struct finding *f
 {
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
 
-	for (guint i = 0; i < planning->hazards->len; i++) {
-		struct finding *hazard = planning->hazards->pdata[i];
+	FOR_EACH_POINTER (struct finding, hazard, planning->hazards)
 		if (g_strcmp0(hazard->node, finding->node) == 0 &&
 		    (!hazard->resource || g_strcmp0(hazard->resource, finding->resource) == 0))
 			g_ptr_array_add(own, hazard);
-	}
 	if (!own->len)
 		return NULL;
 	g_autofree char *end = hazards_word_end(own);
@@ -202,8 +199,7 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 	const GArray *being_cured = planning->policy->being_cured;
 	struct repair_step *drain = NULL;
 
-	for (guint i = 0; i < findings->len; i++) {
-		const struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (!finding_is_drift(finding) ||
 		    (being_cured && finding_ids_have(being_cured, finding->id)))
 			continue;
@@ -336,8 +332,7 @@ static void plan_usage(const struct planning *planning, const GPtrArray *open)
 		hazards_triggered(planning->audit, REBUILD_BIT(REBUILD_RECONFIGURE));
 	g_autoptr(GHashTable) by_advice = g_hash_table_new(g_str_hash, g_str_equal);
 
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, open) {
 		if (!finding_is_usage(finding))
 			continue;
 		g_autofree char *advice = usage_advice(finding, hazards);
@@ -360,11 +355,9 @@ static void raise_shield(struct planning *planning)
 	if (repair_plan_find_risk(shield, RISK_EXPOSED))
 		return;
 	risks_take_plan(planning->shielded, shield);
-	for (guint i = 0; i < shield->len; i++) {
-		const struct repair_step *step = shield->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, shield)
 		planning->drained += step->action == ACTION_DRAIN &&
 				     !g_hash_table_contains(planning->memory->drains, step->node);
-	}
 	g_ptr_array_unref(planning->plan);
 	planning->plan = g_steal_pointer(&shield);
 }
@@ -389,11 +382,9 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 				    g_hash_table_size(memory->drains)};
 	struct repair_step *rebuild = NULL;
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open)
 		if (finding->kind == FINDING_JOB_INCONSISTENT && finding->node)
 			g_hash_table_add(inconsistent_nodes, finding->node);
-	}
 	if (with_shield)
 		raise_shield(&planning);
 	const guint shield_steps = planning.plan->len;

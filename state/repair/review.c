@@ -25,9 +25,8 @@ static void note_override(struct repair_memory *memory, const struct node_audit 
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 
-	for (guint i = 0; i < findings->len; i++)
-		g_array_append_val(memory->overridden,
-				   ((const struct finding *)findings->pdata[i])->id);
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		g_array_append_val(memory->overridden, finding->id);
 }
 
 /* Returns whether the drain is gone or no longer ours. */
@@ -133,8 +132,7 @@ static void find_damage(const struct audit *audit, const struct rebuild_case *be
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 
-	for (guint i = 0; i < open->len; i++) {
-		const struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, open) {
 		/* A suspicion from before the rebuild may have been confirmed since. */
 		if (finding->id >= before->first_new_id && finding_is_damage(finding) &&
 		    finding->first_seen >= before->time &&

@@ -25,11 +25,9 @@ enum risk risks_get(GHashTable *risks, const char *node)
 void risks_take_plan(GHashTable *risks, const GPtrArray *plan)
 {
 	g_hash_table_remove_all(risks);
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
 		if (step->risk != RISK_NONE)
 			risks_set(risks, step->node, step->risk);
-	}
 }
 
 bool risks_foretell(GHashTable *risks, const struct finding *damage)
@@ -46,11 +44,9 @@ GPtrArray *hazards_triggered(const struct audit *audit, uint32_t triggers)
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 	GPtrArray *hazards = g_ptr_array_new();
 
-	for (guint i = 0; i < open->len; i++) {
-		struct finding *finding = open->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, open)
 		if (finding->kind == FINDING_HAZARD && (finding->hazard.triggers & triggers))
 			g_ptr_array_add(hazards, finding);
-	}
 	return hazards;
 }
 
@@ -60,10 +56,9 @@ char *hazards_word_end(const GPtrArray *hazards)
 	bool limited = true;
 	int64_t until = 0;
 
-	for (guint i = 0; i < hazards->len; i++) {
-		const struct finding *hazard = hazards->pdata[i];
-		for (guint k = 0; k < hazard->jobs->len; k++)
-			job_ids_add(jobs, g_array_index(hazard->jobs, uint32_t, k));
+	FOR_EACH_POINTER (const struct finding, hazard, hazards) {
+		FOR_EACH_JOB_ID (job, hazard->jobs)
+			job_ids_add(jobs, job);
 		limited &= hazard->hazard.until != 0;
 		until = MAX(until, hazard->hazard.until);
 	}
@@ -187,8 +182,7 @@ GPtrArray *shield_plan(const struct audit *audit, GHashTable *drains, struct dra
 	struct shielding shielding = {drains, rules, repair_plan_create(),
 				      g_hash_table_size(drains)};
 
-	for (guint i = 0; i < hazards->len; i++) {
-		struct finding *hazard = hazards->pdata[i];
+	FOR_EACH_POINTER (struct finding, hazard, hazards) {
 		const char *key = hazard->node ? hazard->node : RISK_OF_USAGE;
 		if (!g_hash_table_contains(by_node, key))
 			g_hash_table_insert(by_node, (void *)key, g_ptr_array_new());
@@ -208,8 +202,7 @@ GPtrArray *shield_plan(const struct audit *audit, GHashTable *drains, struct dra
 
 char *shield_breach(const GPtrArray *plan, GHashTable *agreed)
 {
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		const enum risk was = risks_get(agreed, step->node);
 		if (step->risk == RISK_NONE || was == RISK_EXPOSED)
 			continue;

@@ -1,5 +1,7 @@
 #include "state/repair/step.h"
 
+#include "state/base/loops.h"
+
 const char *const repair_action_names[] = {"rebuild", "drain", "lift", "leave"};
 const char *const risk_names[] = {"none", "accepted", "shielded", "exposed"};
 
@@ -47,17 +49,17 @@ struct repair_step *repair_plan_add(GPtrArray *plan, enum repair_action action, 
 
 bool repair_plan_has(const GPtrArray *plan, enum repair_action action)
 {
-	for (guint i = 0; i < plan->len; i++)
-		if (((const struct repair_step *)plan->pdata[i])->action == action)
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
+		if (step->action == action)
 			return true;
 	return false;
 }
 
 const struct repair_step *repair_plan_find_risk(const GPtrArray *plan, enum risk risk)
 {
-	for (guint i = 0; i < plan->len; i++)
-		if (((const struct repair_step *)plan->pdata[i])->risk == risk)
-			return plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
+		if (step->risk == risk)
+			return step;
 	return NULL;
 }
 
@@ -65,12 +67,10 @@ char *repair_plan_digest(const GPtrArray *plan)
 {
 	g_autoptr(GString) actions = g_string_new(NULL);
 
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
 		if (step->action != ACTION_LEAVE || step->risk != RISK_NONE)
 			g_string_append_printf(
 				actions, "%s %s %s\n", repair_action_names[step->action],
 				step->node ? step->node : "", risk_names[step->risk]);
-	}
 	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, actions->str, -1);
 }

@@ -494,11 +494,9 @@ void work_tell_of_drains_left(struct repair_machine *machine)
 {
 	g_autoptr(GPtrArray) plan = plan_own_closing(machine);
 
-	for (guint i = 0; i < plan->len; i++) {
-		const struct repair_step *step = plan->pdata[i];
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
 		if (step->action == ACTION_LEAVE)
 			tell(machine, step, REPAIR_WITHHELD, step->why);
-	}
 }
 
 void work_close(struct repair_machine *machine)
@@ -508,8 +506,8 @@ void work_close(struct repair_machine *machine)
 	bool unsettled = audit_is_confirming(machine->audit);
 
 	g_assert(machine->stage == STAGE_CLOSING && !work->first_plan);
-	for (guint i = 0; i < plan->len; i++)
-		unsettled |= ((const struct repair_step *)plan->pdata[i])->for_now;
+	FOR_EACH_POINTER (const struct repair_step, step, plan)
+		unsettled |= step->for_now;
 	if (unsettled && work->looks < LOOK_LIMIT) {
 		work_look(machine, STAGE_CLOSING);
 		return;

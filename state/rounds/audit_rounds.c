@@ -113,8 +113,7 @@ void audit_judge_round(struct audit *audit, struct moment now)
 				: NULL,
 			audit->now);
 	if (!audit->facts.jobs_hidden) {
-		for (guint i = 0; i < audit->nodes->len; i++) {
-			struct node_audit *node = audit->nodes->pdata[i];
+		FOR_EACH_POINTER (struct node_audit, node, audit->nodes) {
 			subject_audit_judge(&node->subject, &judgement);
 			confirming |= subject_audit_is_confirming(&node->subject);
 			audit->stats.comparisons += !node->subject.doubt;

@@ -31,9 +31,7 @@ static bool may_be_gang(const struct snapshot *snapshot)
 	g_autoptr(GHashTable) of_running = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) of_suspended = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < snapshot->jobs->len; i++) {
-		const struct job_record *record =
-			&g_array_index(snapshot->jobs, struct job_record, i);
+	FOR_EACH_STRUCT (const struct job_record, record, snapshot->jobs) {
 		const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
 		for (uint32_t k = 0; k < record->share_count; k++) {
 			void *node = (void *)record->shares[k].node;
@@ -81,8 +79,7 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 	}
 
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
-	for (guint i = 0; i < findings->len; i++) {
-		struct finding *finding = findings->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, findings) {
 		finding->confirmed = false;
 		finding->cause = CAUSE_UNKNOWN;
 		finding->culprit = 0;

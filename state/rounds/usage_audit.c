@@ -47,15 +47,10 @@ struct usage_audit *usage_audit_create(const struct controller_facts *facts,
 	return usage;
 }
 
-static struct usage_subject *subject_at(const struct usage_audit *usage, guint i)
-{
-	return usage->subjects.all->pdata[i];
-}
-
 void usage_audit_destroy(struct usage_audit *usage)
 {
-	for (guint i = 0; i < usage->subjects.all->len; i++)
-		usage_scope_leave(subject_at(usage, i));
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all)
+		usage_scope_leave(subject);
 	usage_books_clear(&usage->books);
 	charges_clear(&usage->charges);
 	usage_subjects_clear(&usage->subjects);
@@ -65,15 +60,9 @@ void usage_audit_destroy(struct usage_audit *usage)
 
 static void charge_known_jobs(struct usage_audit *usage, struct read_stamp read)
 {
-	GHashTableIter jobs;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&jobs, usage->ledger->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		const struct ledger_job *job = value;
+	FOR_EACH_VALUE (const struct ledger_job, job, usage->ledger->jobs)
 		if (job->last_read)
 			charges_take_job(&usage->charges, job, &job->record, 0, read);
-	}
 }
 
 void usage_audit_begin_round(struct usage_audit *usage, bool enabled, struct read_stamp read)
@@ -155,10 +144,9 @@ void usage_audit_take_rebuild(struct usage_audit *usage, const struct rebuild *r
 		return;
 	usage->recounted = true;
 	usage->second_look = false;
-	for (guint i = 0; i < usage->subjects.all->len; i++)
-		if (subject_at(usage, i)->audit)
-			subject_audit_take_rebuild(subject_at(usage, i)->audit, rebuild,
-						   usage->findings);
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all)
+		if (subject->audit)
+			subject_audit_take_rebuild(subject->audit, rebuild, usage->findings);
 }
 
 void usage_audit_adopt(struct usage_audit *usage, struct finding *finding)
@@ -168,18 +156,12 @@ void usage_audit_adopt(struct usage_audit *usage, struct finding *finding)
 
 static void list_waiting_jobs(const struct usage_audit *usage)
 {
-	GHashTableIter jobs;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&jobs, usage->ledger->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		const struct job_record *record = &((const struct ledger_job *)value)->record;
+	FOR_EACH_VALUE (const struct ledger_job, job, usage->ledger->jobs) {
+		const struct job_record *record = &job->record;
 		if (!job_waits_for_a_limit(record))
 			continue;
 		g_autoptr(GArray) blockers = usage_blockers(&usage->books, record);
-		for (guint i = 0; i < blockers->len; i++) {
-			const struct usage_blocker *blocker =
-				&g_array_index(blockers, struct usage_blocker, i);
+		FOR_EACH_STRUCT (const struct usage_blocker, blocker, blockers) {
 			const struct usage_jobs *listed =
 				usage_counter_find(blocker->subject, blocker->resource)->jobs;
 			if (listed)
@@ -197,8 +179,8 @@ static void tally(struct usage_audit *usage)
 	usage_tally(&usage->books, &usage->charges, usage->read, usage->previous);
 	usage->tallied = true;
 	usage->tallied_revision = usage->charges.revision;
-	for (guint i = 0; i < usage->subjects.all->len; i++)
-		any_tracked |= usage_scope_is_tracking(subject_at(usage, i));
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all)
+		any_tracked |= usage_scope_is_tracking(subject);
 	if (any_tracked)
 		list_waiting_jobs(usage);
 	usage_subjects_link(&usage->subjects);
@@ -275,8 +257,7 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 	if (!usage->unjudged || usage->round.all_jobs_known)
 		return;
 	tally(usage);
-	for (guint i = 0; i < usage->subjects.all->len; i++) {
-		struct usage_subject *subject = subject_at(usage, i);
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all) {
 		struct read_needs wanted = {0};
 		if (is_hidden(usage, subject))
 			continue;
@@ -338,8 +319,7 @@ static void judge_subject(struct usage_audit *usage, struct usage_subject *subje
 
 static void close_all(const struct usage_audit *usage, const struct judgement *judgement)
 {
-	for (guint i = 0; i < usage->subjects.all->len; i++) {
-		struct usage_subject *subject = subject_at(usage, i);
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all) {
 		if (subject->audit)
 			subject_audit_close(subject->audit, judgement,
 					    usage->enabled
@@ -368,9 +348,9 @@ void usage_audit_judge(struct usage_audit *usage, const struct judgement *judgem
 		return;
 	usage->confirming = false;
 	tally(usage);
-	for (guint i = 0; i < usage->subjects.all->len; i++)
-		if (!is_hidden(usage, subject_at(usage, i)))
-			judge_subject(usage, subject_at(usage, i), &own);
+	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all)
+		if (!is_hidden(usage, subject))
+			judge_subject(usage, subject, &own);
 	usage->second_look &= first_look && !usage->round.all_jobs_known;
 }
 

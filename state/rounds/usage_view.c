@@ -89,9 +89,8 @@ static void add_idle_limits(GArray *lines, const struct usage_subject *subject,
 		const struct usage_line line = line_of(
 			subject, &(struct usage_counter){.resource = limits->items[i].resource});
 		bool has_line = false;
-		for (guint k = 0; k < lines->len; k++)
-			has_line |= g_array_index(lines, struct usage_line, k).resource ==
-				    line.resource;
+		FOR_EACH_STRUCT (const struct usage_line, usage_line, lines)
+			has_line |= usage_line->resource == line.resource;
 		if (!has_line && line.limit)
 			g_array_append_val(lines, line);
 	}
@@ -140,8 +139,7 @@ struct usage_coverage usage_view_coverage(const struct usage_audit *usage, const
 
 	if (usage_audit_has_scope(usage, scope))
 		coverage.doubt = usage_audit_scope_doubt(usage, scope);
-	for (guint i = 0; i < subjects->len; i++) {
-		const struct usage_subject *subject = subjects->pdata[i];
+	FOR_EACH_POINTER (const struct usage_subject, subject, subjects) {
 		const enum doubt lack = usage_view_lack(usage, subject, now);
 		coverage.audited += !lack;
 		coverage.unverified += lack != DOUBT_NONE;
@@ -160,9 +158,7 @@ GPtrArray *usage_view_blockers(const struct usage_audit *usage, const struct job
 	if (!usage_audit_read_at(usage))
 		return findings;
 	g_autoptr(GArray) blockers = usage_blockers(usage_audit_books(usage), job);
-	for (guint i = 0; i < blockers->len; i++) {
-		const struct usage_blocker *blocker =
-			&g_array_index(blockers, struct usage_blocker, i);
+	FOR_EACH_STRUCT (const struct usage_blocker, blocker, blockers) {
 		struct finding *finding =
 			usage_finding_of_counter(blocker->subject, blocker->resource);
 		if (finding && finding->kind == FINDING_USAGE_LEAK &&

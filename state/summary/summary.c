@@ -255,11 +255,9 @@ static void count_incident(struct summary *summary, const struct tally *tally)
 	row->critical += tally->critical;
 	row->findings += tally->tolls->len;
 	row->latest = tally->leading->incident;
-	for (guint i = 0; i < tally->tolls->len; i++)
-		if (((const struct toll *)tally->tolls->pdata[i])->node)
-			g_hash_table_add(
-				row->nodes,
-				(void *)((const struct toll *)tally->tolls->pdata[i])->node);
+	FOR_EACH_POINTER (const struct toll, toll, tally->tolls)
+		if (toll->node)
+			g_hash_table_add(row->nodes, (void *)toll->node);
 }
 
 static int compare_seconds(const void *a, const void *b)
@@ -304,8 +302,7 @@ static void count_incidents(struct summary *summary, const GList *tolls)
 	g_autoptr(GArray) cures = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	const int64_t first_run = summary->runs->len ? span_at(summary->runs, 0).from : INT64_MAX;
 
-	for (guint i = 0; i < tallies->len; i++) {
-		const struct tally *tally = tallies->pdata[i];
+	FOR_EACH_POINTER (const struct tally, tally, tallies) {
 		if (tally->span.from > summary->window.until ||
 		    tally->span.until < summary->window.from)
 			continue;

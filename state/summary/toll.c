@@ -30,9 +30,8 @@ static void take_samples(struct toll *toll, const struct finding *finding)
 	const GArray *samples = finding->counter.samples;
 
 	toll->thinned = samples->len >= SAMPLES_KEPT_BY_A_FINDING;
-	for (guint i = 0; i < samples->len; i++) {
-		const struct impact impact =
-			impact_of_sample(finding, g_array_index(samples, struct sample, i));
+	FOR_EACH_STRUCT (const struct sample, sample, samples) {
+		const struct impact impact = impact_of_sample(finding, *sample);
 		g_array_append_val(toll->impacts, impact);
 	}
 	if (!samples->len)
@@ -134,12 +133,10 @@ static uint64_t amount_after(const struct toll *toll, struct span gap)
 {
 	const uint64_t before = amount_at(toll, gap.from);
 
-	for (guint i = 0; i < toll->impacts->len; i++) {
-		const struct impact *impact = impact_at(toll, i);
+	FOR_EACH_STRUCT (const struct impact, impact, toll->impacts)
 		if (impact->time >= gap.until && impact->time <= gap.until + PROOF_SECONDS &&
 		    impact->time <= toll->last_seen && impact->amount != before)
 			return impact->amount;
-	}
 	return before;
 }
 

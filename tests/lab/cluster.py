@@ -297,8 +297,8 @@ class Cluster:
     def merge(self, job):
         """Gives its nodes to the job that it was submitted to expand."""
         done = self.attempt("scontrol", "update", f"JobId={job}", "NumNodes=0")
-        if RELEASE == 2511 and "Unexpected message received" in done.stderr:
-            raise Unavailable("the scontrol of 25.11 cannot merge jobs")
+        if RELEASE in (2511, 2611) and "Unexpected message received" in done.stderr:
+            raise Unavailable("the scontrol of this release cannot merge jobs")
         assert done.returncode == 0, done.stderr
 
     def rebuild(self):

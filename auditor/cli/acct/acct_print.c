@@ -84,9 +84,7 @@ static struct usage add_up(const struct acct_run *run, const GArray *verdicts)
 		usage.rss_bytes = MAX(usage.rss_bytes, run->steps[i].max_rss_bytes);
 	}
 	usage.least_cpu_ms = usage.cpu_ms;
-	for (guint i = 0; i < verdicts->len; i++) {
-		const struct acct_verdict *verdict =
-			&g_array_index(verdicts, struct acct_verdict, i);
+	FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts) {
 		if (reason_is_about_memory(verdict->reason))
 			usage.most_bytes = MAX(usage.most_bytes, verdict->bound);
 		else if (reason_is_lost_cpu(verdict->reason))
@@ -150,8 +148,8 @@ void acct_printer_end_run(void *context, const struct acct_run *run)
 	if (job->nodes)
 		print_line("Nodes: %s", job->nodes);
 	print_usage(job, add_up(run, verdicts));
-	for (guint i = 0; i < verdicts->len; i++)
-		print_verdict(&g_array_index(verdicts, struct acct_verdict, i));
+	FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts)
+		print_verdict(verdict);
 	if (!verdicts->len && job->state != ROW_OPEN)
 		print_line("Verdict: %s", run->step_count
 						  ? "nothing in the record is shown to be false."
@@ -165,8 +163,8 @@ static json_t *tally_to_json(const struct acct_tally *tally, enum acct_reason re
 	json_t *object = acct_reason_to_json(reason);
 	json_t *examples = json_array();
 
-	for (guint i = 0; i < tally->examples->len; i++)
-		json_array_append_new(examples, json_text(tally->examples->pdata[i]));
+	FOR_EACH_POINTER (const char, example, tally->examples)
+		json_array_append_new(examples, json_text(example));
 	json_set_amount(object, "records", tally->count);
 	json_object_set_new(object, "examples", examples);
 	json_set_text(object, "assumption", assumption_texts[tally->assumption]);
@@ -178,8 +176,7 @@ static json_t *tally_to_json(const struct acct_tally *tally, enum acct_reason re
 
 static void print_summary(const struct invocation *invocation, const json_t *summary)
 {
-	for (size_t i = 0; i < json_array_size(summary); i++) {
-		const json_t *item = json_array_get(summary, i);
+	FOR_EACH_JSON (item, summary) {
 		g_autofree char *line = format_fields(
 			item, "Verdict=verdict Cause=cause Records=records Examples=examples");
 		print_line("%s", line);
@@ -203,8 +200,8 @@ static void print_end_json(struct acct_printer *printer, const struct acct_judge
 	for (size_t i = 0; i < json_array_size(summary); i++)
 		json_stream_item(stream, json_incref(json_array_get(summary, i)));
 	json_stream_array(stream, "warnings");
-	for (guint i = 0; i < warnings->len; i++)
-		json_stream_item(stream, json_text(warnings->pdata[i]));
+	FOR_EACH_POINTER (const char, warning, warnings)
+		json_stream_item(stream, json_text(warning));
 	json_stream_field(stream, "checked",
 			  json_pack("{sI sI sI}", "jobs", (json_int_t)judge->jobs, "steps",
 				    (json_int_t)judge->steps, "verified_steps",
@@ -253,8 +250,8 @@ enum outcome acct_printer_end(struct acct_printer *printer, const struct acct_ju
 			   outcome_word(outcome), false_records, unverified, judge->steps,
 			   judge->jobs);
 		print_summary(printer->invocation, summary);
-		for (guint i = 0; i < warnings->len; i++)
-			print_line("Configuration: %s", (const char *)warnings->pdata[i]);
+		FOR_EACH_POINTER (const char, warning, warnings)
+			print_line("Configuration: %s", warning);
 	}
 	if (problem || note)
 		print_warning("%s", problem ? problem : note);

@@ -41,10 +41,9 @@ enum outcome command_alert(const struct invocation *invocation)
 
 	const json_t *receivers = json_object_get(result, "receivers");
 	json_set_flag(result, "by_daemon", by_daemon);
-	for (size_t i = 0; i < json_array_size(receivers); i++) {
+	FOR_EACH_JSON (receiver, receivers) {
 		g_autofree char *line =
-			format_fields(json_array_get(receivers, i),
-				      "Receiver=name Delivered=delivered Error=?error");
+			format_fields(receiver, "Receiver=name Delivered=delivered Error=?error");
 		if (!invocation->options.json)
 			print_line("%s", line);
 	}

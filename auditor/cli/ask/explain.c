@@ -20,10 +20,9 @@ static void print_jobs_of(const char *label, const json_t *finding, const json_t
 
 	for (size_t i = 0; i < MIN(json_array_size(ids), NAMES_SHOWN); i++) {
 		const json_t *owner = NULL;
-		for (size_t k = 0; k < json_array_size(details); k++)
-			if (json_equal(json_object_get(json_array_get(details, k), "job"),
-				       json_array_get(ids, i)))
-				owner = json_array_get(details, k);
+		FOR_EACH_JSON (detail, details)
+			if (json_equal(json_object_get(detail, "job"), json_array_get(ids, i)))
+				owner = detail;
 		g_string_append(line, i ? ", " : "");
 		if (owner)
 			g_string_append_printf(

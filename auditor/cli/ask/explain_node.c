@@ -17,8 +17,7 @@ static void print_counters(const json_t *resources)
 {
 	struct table *table = table_create("RESOURCE >CONTROLLER >JOBS_HOLD >CAPACITY VERDICT");
 
-	for (size_t i = 0; i < json_array_size(resources); i++) {
-		const json_t *resource = json_array_get(resources, i);
+	FOR_EACH_JSON (resource, resources) {
 		const char *verdict = text_or_dash(resource, "verdict");
 		const uint64_t least = json_get_amount(resource, "ledger_min");
 		const uint64_t most = json_get_amount(resource, "ledger_max");
@@ -46,8 +45,7 @@ static void add_amount(struct table *table, const json_t *job, const char *key)
 
 static void add_jobs(struct table *table, const json_t *jobs)
 {
-	for (size_t i = 0; i < json_array_size(jobs); i++) {
-		const json_t *job = json_array_get(jobs, i);
+	FOR_EACH_JSON (job, jobs) {
 		g_autofree char *id = format_job(job);
 		const char *phase = json_get_text(job, "phase");
 		table_add_row(table, phase ? TONE_PLAIN : TONE_WARNING);

@@ -29,9 +29,8 @@ void print_repair_status(const struct invocation *invocation, const json_t *answ
 		    "Guard=?guard.phase GuardedBy=?guard.user Command=?guard.text");
 	if (json_is_false(json_object_get(answer, "stored")))
 		record_line(&record, answer, "Stored=stored");
-	for (size_t i = 0; i < json_array_size(drains); i++)
-		record_line(&record, json_array_get(drains, i),
-			    "Drained=node FindingId=finding Objection=?objection");
+	FOR_EACH_JSON (drain, drains)
+		record_line(&record, drain, "Drained=node FindingId=finding Objection=?objection");
 	record_end(&record);
 }
 

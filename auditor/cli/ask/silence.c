@@ -34,11 +34,11 @@ static void print_silences(const struct invocation *invocation, const json_t *an
 {
 	const json_t *silences = json_object_get(answer, "silences");
 
-	for (size_t i = 0; i < json_array_size(silences); i++) {
+	FOR_EACH_JSON (silence, silences) {
 		struct record record = record_begin(invocation);
-		record_line(&record, json_array_get(silences, i),
+		record_line(&record, silence,
 			    "Id=?id Nodes=?nodes Until=@until Since=@since User=user");
-		record_line(&record, json_array_get(silences, i), "Note=?note");
+		record_line(&record, silence, "Note=?note");
 		record_end(&record);
 	}
 	if (!json_array_size(silences) && !invocation->options.quiet)

@@ -97,8 +97,7 @@ static void print_incidents(const json_t *status)
 	const uint64_t more = json_get_amount(status, "incident_count") - json_array_size(rows);
 	struct table *table = table_create("INCIDENT SEVERITY >AGE WHAT WHERE ~JOBS");
 
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
+	FOR_EACH_JSON (row, rows) {
 		g_autofree char *age = word_duration(json_get_number(status, "time") -
 						     json_get_number(row, "first_seen"));
 		table_add_row(table, has_value(row, "severity", "critical") ? TONE_CRITICAL
@@ -123,8 +122,7 @@ static void print_hazards(const json_t *status)
 	const json_t *rows = json_object_get(status, "hazards");
 	struct table *table = table_create("HAZARD DEFECT ENDS WHERE ~JOBS");
 
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
+	FOR_EACH_JSON (row, rows) {
 		g_autofree char *left = word_duration(
 			MAX(json_get_number(row, "until") - json_get_number(status, "time"), 0));
 		table_add_row(table, TONE_WARNING);
@@ -213,10 +211,10 @@ static void print_health(const json_t *status)
 	append_count(line, json_get_amount(daemon, "undelivered_alerts"), "undelivered alert");
 	append_count(line, json_array_size(json_object_get(daemon, "silences")), "silence");
 	print_labelled("sledgerd:", line->str);
-	for (size_t i = 0; i < json_array_size(blind); i++)
+	FOR_EACH_JSON (item, blind)
 		print_toned_line(TONE_CRITICAL, "%-10s %" PRId64 ": %s",
-				 "Blind:", json_get_number(json_array_get(blind, i), "id"),
-				 json_get_text(json_array_get(blind, i), "detail"));
+				 "Blind:", json_get_number(item, "id"),
+				 json_get_text(item, "detail"));
 }
 
 static void print_next(const json_t *status)

@@ -69,8 +69,7 @@ static void print_causes(const json_t *causes)
 
 	if (json_array_size(causes))
 		print_line("%s", "");
-	for (size_t i = 0; i < json_array_size(causes); i++) {
-		const json_t *row = json_array_get(causes, i);
+	FOR_EACH_JSON (row, causes) {
 		table_add_row(table, TONE_PLAIN);
 		table_add_cell(table, "%s", json_get_text(row, "cause"));
 		table_add_cell(table, "%s",
@@ -114,8 +113,7 @@ static void print_hours(const json_t *summary)
 
 	if (json_array_size(rows))
 		print_line("%s", "");
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
+	FOR_EACH_JSON (row, rows) {
 		const char *resource = json_get_text(row, "resource");
 		g_autofree char *unit = unit_of(resource);
 		table_add_row(table, TONE_PLAIN);
@@ -185,8 +183,7 @@ static void print_repairs(const json_t *repairs)
 	g_autoptr(GString) text = g_string_new(NULL);
 	const char *last = NULL;
 
-	for (size_t i = 0; i < json_array_size(repairs); i++) {
-		const json_t *row = json_array_get(repairs, i);
+	FOR_EACH_JSON (row, repairs) {
 		const char *action = json_get_text(row, "action");
 		if (g_strcmp0(action, "leave") == 0) /* that is no repair */
 			continue;

@@ -11,8 +11,8 @@
 
 static void record_lines(struct record *record, const json_t *array, const char *layout)
 {
-	for (size_t i = 0; i < json_array_size(array); i++)
-		record_line(record, json_array_get(array, i), layout);
+	FOR_EACH_JSON (item, array)
+		record_line(record, item, layout);
 }
 
 static const char *ledger_label(const json_t *finding)
@@ -79,8 +79,8 @@ void print_findings(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *findings = json_object_get(answer, "findings");
 
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		print_finding(invocation, json_array_get(findings, i));
+	FOR_EACH_JSON (finding, findings)
+		print_finding(invocation, finding);
 	if (json_get_number(answer, "trimmed_before")) {
 		g_autofree char *time = time_text_format(json_get_number(answer, "trimmed_before"));
 		print_warning("findings that closed before %s may be missing from this list", time);
@@ -107,8 +107,7 @@ void print_finding_lines(const json_t *findings)
 {
 	const json_t *gravest = json_array_get(findings, 0);
 
-	for (size_t i = 0; i < json_array_size(findings); i++) {
-		const json_t *finding = json_array_get(findings, i);
+	FOR_EACH_JSON (finding, findings) {
 		g_autofree char *line = g_strdup_printf(
 			"%" PRId64 ", %s %s: %s", json_get_number(finding, "id"),
 			json_get_text(finding, "severity"), json_get_text(finding, "kind"),
@@ -124,8 +123,7 @@ void print_finding_lines(const json_t *findings)
 
 static void record_resources(struct record *record, const json_t *resources)
 {
-	for (size_t i = 0; i < json_array_size(resources); i++) {
-		const json_t *resource = json_array_get(resources, i);
+	FOR_EACH_JSON (resource, resources) {
 		const bool bounded = json_get_amount(resource, "ledger_min") !=
 				     json_get_amount(resource, "ledger_max");
 		g_autofree char *layout = g_strconcat(
@@ -150,8 +148,7 @@ static void print_node(const struct invocation *invocation, const json_t *node)
 		    "NodeName=node State=state LastVerified=@verified_at Contained=contained "
 		    "Findings=?findings");
 	record_resources(&record, json_object_get(node, "resources"));
-	for (size_t i = 0; i < json_array_size(holders); i++) {
-		const json_t *holder = json_array_get(holders, i);
+	FOR_EACH_JSON (holder, holders) {
 		record_line(&record, holder, "JobId=job Phase=phase Mem=mem CPUs=cpus GRES=gres");
 		record_line(&record, holder, OWNER_LAYOUT);
 	}
@@ -163,8 +160,8 @@ void print_nodes(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *nodes = json_object_get(answer, "nodes");
 
-	for (size_t i = 0; i < json_array_size(nodes); i++)
-		print_node(invocation, json_array_get(nodes, i));
+	FOR_EACH_JSON (node, nodes)
+		print_node(invocation, node);
 }
 
 void print_usage_subjects(const struct invocation *invocation, const json_t *answer)
@@ -179,8 +176,7 @@ void print_usage_subjects(const struct invocation *invocation, const json_t *ans
 		g_autofree char *layout = g_strconcat(
 			titles[k][1], " State=state LastVerified=@verified_at Findings=?findings",
 			NULL);
-		for (size_t i = 0; i < json_array_size(subjects); i++) {
-			const json_t *subject = json_array_get(subjects, i);
+		FOR_EACH_JSON (subject, subjects) {
 			struct record record = record_begin(invocation);
 			record_line(&record, subject, layout);
 			record_resources(&record, json_object_get(subject, "resources"));
@@ -196,8 +192,7 @@ void print_jobs(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *jobs = json_object_get(answer, "jobs");
 
-	for (size_t i = 0; i < json_array_size(jobs); i++) {
-		const json_t *job = json_array_get(jobs, i);
+	FOR_EACH_JSON (job, jobs) {
 		struct record record = record_begin(invocation);
 		record_line(&record, job, "JobId=job Phase=phase UserId=user_id Restarts=restarts");
 		record_line(&record, job, OWNER_LAYOUT);
@@ -229,11 +224,9 @@ void print_unverified(const json_t *answer)
 {
 	const json_t *reasons = json_object_get(answer, "unverified");
 
-	for (size_t i = 0; i < json_array_size(reasons); i++) {
-		const json_t *reason = json_array_get(reasons, i);
+	FOR_EACH_JSON (reason, reasons)
 		print_line("Unverified: %s: %s", json_get_text(reason, "nodes"),
 			   json_get_text(reason, "explanation"));
-	}
 }
 
 static void print_usage_reason(const char *plural, const json_t *reason)
@@ -268,8 +261,8 @@ void print_usage_coverage(const json_t *usage)
 	for (size_t i = 0; i < USAGE_SCOPES; i++) {
 		const json_t *reasons =
 			json_object_get(json_object_get(usage, usage_scope_names[i]), "reasons");
-		for (size_t k = 0; k < json_array_size(reasons); k++)
-			print_usage_reason(plurals[i], json_array_get(reasons, k));
+		FOR_EACH_JSON (reason, reasons)
+			print_usage_reason(plurals[i], reason);
 	}
 }
 
@@ -311,14 +304,13 @@ void print_history(const struct invocation *invocation G_GNUC_UNUSED, const json
 {
 	const json_t *entries = json_object_get(answer, "history");
 
-	for (size_t i = 0; i < json_array_size(entries); i++) {
+	FOR_EACH_JSON (entry, entries) {
 		g_autofree char *line =
-			format_fields(json_array_get(entries, i),
-				      "Time=@time Type=type Action=?action Event=?event "
-				      "Findings=?findings FindingId=?id Kind=?kind "
-				      "JobId=?job NodeName=?node "
-				      "Resource=?resource Mem=?mem CPUs=?cpus GRES=?gres "
-				      "Subject=?subject " OWNER_LAYOUT " Detail=?detail");
+			format_fields(entry, "Time=@time Type=type Action=?action Event=?event "
+					     "Findings=?findings FindingId=?id Kind=?kind "
+					     "JobId=?job NodeName=?node "
+					     "Resource=?resource Mem=?mem CPUs=?cpus GRES=?gres "
+					     "Subject=?subject " OWNER_LAYOUT " Detail=?detail");
 		print_line("%s", line);
 	}
 }

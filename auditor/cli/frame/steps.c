@@ -4,8 +4,8 @@
 
 bool steps_have_actions(const json_t *plan)
 {
-	for (size_t i = 0; i < json_array_size(plan); i++)
-		if (g_strcmp0(json_get_text(json_array_get(plan, i), "action"), "leave") != 0)
+	FOR_EACH_JSON (item, plan)
+		if (g_strcmp0(json_get_text(item, "action"), "leave") != 0)
 			return true;
 	return false;
 }

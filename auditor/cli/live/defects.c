@@ -35,8 +35,8 @@ static void print_catalogue(const struct invocation *invocation, const char *ver
 		print_line("%zu known defects in %s%s. Triggers are the rebuilds that set one off.",
 			   json_array_size(views), version ? "Slurm " : "all releases",
 			   version ? version_name : "");
-	for (size_t i = 0; i < json_array_size(views); i++)
-		print_defect(invocation, json_array_get(views, i));
+	FOR_EACH_JSON (view, views)
+		print_defect(invocation, view);
 }
 
 enum outcome command_defects(const struct invocation *invocation)

@@ -163,8 +163,7 @@ static void check_coverage(struct visit *visit, const json_t *site)
 	const struct coverage counts = coverage_add_to(coverage, audit);
 	const json_t *reasons = json_object_get(coverage, "unverified");
 
-	for (size_t i = 0; i < json_array_size(reasons); i++) {
-		const json_t *reason = json_array_get(reasons, i);
+	FOR_EACH_JSON (reason, reasons) {
 		const char *fix = fixes[NAME_INDEX(doubt_names, json_get_text(reason, "reason"))];
 		if (fix)
 			record(visit, "coverage", OUTCOME_WARNING, fix, "%s cannot be verified: %s",
@@ -274,10 +273,10 @@ static void check_daemon(struct visit *visit)
 		       "Start it with 'systemctl enable --now sledgerd'. To ask it, be root, "
 		       "SlurmUser or in AllowGroup.",
 		       "%s", error->message);
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (g_strcmp0(json_get_text(json_array_get(findings, i), "kind"), "blind") == 0)
+	FOR_EACH_JSON (finding, findings)
+		if (g_strcmp0(json_get_text(finding, "kind"), "blind") == 0)
 			record(visit, "daemon", OUTCOME_CRITICAL, "See 'blind' in the runbook.",
-			       "%s", json_get_text(json_array_get(findings, i), "detail"));
+			       "%s", json_get_text(finding, "detail"));
 	const json_t *log = json_get_path(stats, "stats.log");
 	if (json_get_text(log, "problem"))
 		record(visit, "daemon", OUTCOME_WARNING,
@@ -355,8 +354,7 @@ enum outcome command_doctor(const struct invocation *invocation)
 	if (!invocation->options.quiet)
 		print_line("Checked as %s. Run this as the user that sledgerd runs as.",
 			   g_get_user_name());
-	for (size_t i = 0; i < json_array_size(visit.checks); i++) {
-		const json_t *check = json_array_get(visit.checks, i);
+	FOR_EACH_JSON (check, visit.checks) {
 		print_line("%-9s %-11s %s", json_get_text(check, "status"),
 			   json_get_text(check, "check"), json_get_text(check, "detail"));
 		if (json_get_text(check, "fix"))

@@ -12,9 +12,9 @@ static const char *daemon_objection(const json_t *status, const char *node)
 {
 	const json_t *drains = json_object_get(json_object_get(status, "repair"), "drains");
 
-	for (size_t i = 0; i < json_array_size(drains); i++)
-		if (g_strcmp0(json_get_text(json_array_get(drains, i), "node"), node) == 0)
-			return json_get_text(json_array_get(drains, i), "objection");
+	FOR_EACH_JSON (drain, drains)
+		if (g_strcmp0(json_get_text(drain, "node"), node) == 0)
+			return json_get_text(drain, "objection");
 	return NULL;
 }
 
@@ -62,11 +62,10 @@ static void print_drains(const struct invocation *invocation, const json_t *answ
 {
 	const json_t *drains = json_object_get(answer, "drains");
 
-	for (size_t i = 0; i < json_array_size(drains); i++) {
+	FOR_EACH_JSON (drain, drains) {
 		struct record record = record_begin(invocation);
-		record_line(&record, json_array_get(drains, i),
-			    "NodeName=node Since=@reason_time Reason=reason");
-		record_line(&record, json_array_get(drains, i), "Objection=?objection");
+		record_line(&record, drain, "NodeName=node Since=@reason_time Reason=reason");
+		record_line(&record, drain, "Objection=?objection");
 		record_end(&record);
 	}
 	if (!json_array_size(drains))

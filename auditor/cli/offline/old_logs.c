@@ -99,8 +99,8 @@ bool old_logs_read(struct old_logs *logs, char *const *paths, const struct optio
 	logs->history =
 		log_history_create(window.since * SECOND_MS,
 				   window.until ? window.until * SECOND_MS + SECOND_MS - 1 : 0);
-	for (guint i = 0; i < inputs->len; i++)
-		read_input(logs, &g_array_index(inputs, struct input, i), &progress);
+	FOR_EACH_STRUCT (const struct input, input, inputs)
+		read_input(logs, input, &progress);
 	progress_end(&progress);
 	log_history_finish(logs->history);
 	logs->incidents =

@@ -34,8 +34,8 @@ static json_t *from_logs(const struct invocation *invocation, uint64_t id, GErro
 
 	if (!old_logs_read(&logs, invocation->words + 1, &invocation->options, error))
 		return NULL;
-	for (guint i = 0; i < logs.problems->len; i++)
-		print_warning("%s", (const char *)logs.problems->pdata[i]);
+	FOR_EACH_POINTER (const char, problem, logs.problems)
+		print_warning("%s", problem);
 	if (id <= logs.incidents->len)
 		report = report_of_incident(logs.incidents->pdata[id - 1], logs.history);
 	else

@@ -23,23 +23,22 @@ static void print_scan_json(const struct old_logs *logs)
 		g_autoptr(GPtrArray) findings =
 			scan_incident_findings(logs->incidents->pdata[i], next_id);
 		next_id += findings->len;
-		for (guint k = 0; k < findings->len; k++) {
-			json_t *finding = finding_to_json(findings->pdata[k]);
+		FOR_EACH_POINTER (const struct finding, other, findings) {
+			json_t *finding = finding_to_json(other);
 			json_set_number(finding, "incident", i + 1);
 			json_stream_item(&stream, finding);
 		}
 	}
 	json_stream_array(&stream, "underflows");
-	for (guint i = 0; i < symptoms->len; i++)
-		if (!((const struct symptom *)symptoms->pdata[i])->overallocated)
-			json_stream_item(&stream, underflow_to_json(symptoms->pdata[i]));
+	FOR_EACH_POINTER (const struct symptom, symptom, symptoms)
+		if (!symptom->overallocated)
+			json_stream_item(&stream, underflow_to_json(symptom));
 	json_stream_array(&stream, "incidents");
-	for (guint i = 0; i < logs->incidents->len; i++)
-		json_stream_item(&stream,
-				 scan_incident_to_json(logs->incidents->pdata[i], logs->history));
+	FOR_EACH_POINTER (const struct scan_incident, incident, logs->incidents)
+		json_stream_item(&stream, scan_incident_to_json(incident, logs->history));
 	json_stream_array(&stream, "problems");
-	for (guint i = 0; i < logs->problems->len; i++)
-		json_stream_item(&stream, json_text(logs->problems->pdata[i]));
+	FOR_EACH_POINTER (const char, problem, logs->problems)
+		json_stream_item(&stream, json_text(problem));
 	json_stream_field(&stream, "lines", json_integer((json_int_t)logs->lines));
 	json_stream_end(&stream);
 }
@@ -78,8 +77,8 @@ static void print_incident(const struct invocation *invocation, const json_t *in
 		    "Nodes=?nodes Resources=resources Jobs=?jobs Refused=?victims "
 		    "SlurmVersion=?slurm_version");
 	record_line(&record, incident, "FirstSeen=?@first_seen LastSeen=?@last_seen");
-	for (size_t i = 0; i < json_array_size(before); i++)
-		record_line(&record, json_array_get(before, i), "Time=?@time Before=text");
+	FOR_EACH_JSON (item, before)
+		record_line(&record, item, "Time=?@time Before=text");
 	print_evidence(invocation, &record, incident);
 	record_line(&record, json_object_get(incident, "rebuild_after"), "Time=?@time After=?text");
 	record_line(&record, incident, "Meaning=meaning");
@@ -102,9 +101,8 @@ static void print_scan(const struct invocation *invocation, const struct old_log
 	print_line("%s: %u incident%s in %" PRIu64 " lines of %u file%s", outcome_word(outcome),
 		   logs->incidents->len, logs->incidents->len == 1 ? "" : "s", logs->lines,
 		   logs->files, logs->files == 1 ? "" : "s");
-	for (guint i = 0; i < logs->incidents->len; i++) {
-		g_autoptr(json_t) incident =
-			scan_incident_to_json(logs->incidents->pdata[i], logs->history);
+	FOR_EACH_POINTER (const struct scan_incident, scan_incident, logs->incidents) {
+		g_autoptr(json_t) incident = scan_incident_to_json(scan_incident, logs->history);
 		version_missing |= !json_get_text(incident, "slurm_version");
 		print_incident(invocation, incident);
 	}
@@ -123,16 +121,15 @@ enum outcome command_scan(const struct invocation *invocation)
 	enum outcome outcome = logs.problems->len ? OUTCOME_UNKNOWN : OUTCOME_OK;
 	if (logs.incidents->len)
 		outcome = OUTCOME_WARNING;
-	for (guint i = 0; i < logs.incidents->len; i++)
-		if (((const struct scan_incident *)logs.incidents->pdata[i])->verdict ==
-		    SCAN_OVERCOMMIT)
+	FOR_EACH_POINTER (const struct scan_incident, incident, logs.incidents)
+		if (incident->verdict == SCAN_OVERCOMMIT)
 			outcome = OUTCOME_CRITICAL;
 	if (invocation->options.json)
 		print_scan_json(&logs);
 	else if (!invocation->options.quiet)
 		print_scan(invocation, &logs, outcome);
-	for (guint i = 0; i < logs.problems->len; i++)
-		print_warning("%s", (const char *)logs.problems->pdata[i]);
+	FOR_EACH_POINTER (const char, problem, logs.problems)
+		print_warning("%s", problem);
 	old_logs_clear(&logs);
 	return outcome;
 }

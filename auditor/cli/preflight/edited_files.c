@@ -26,11 +26,9 @@ static bool has_gpus(const struct audit *live)
 
 static bool has_topology(const GArray *files)
 {
-	for (guint i = 0; i < files->len; i++) {
-		const struct slurm_file *file = &g_array_index(files, struct slurm_file, i);
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
 		if (file->role == FILE_OF_TOPOLOGY && file->exists)
 			return true;
-	}
 	return false;
 }
 
@@ -71,9 +69,7 @@ static bool replaces_another(const struct edit_evidence *evidence, const struct 
 	g_autofree char *sum = slurm_file_checksum(file->path);
 	const bool is_top = file->role == FILE_OF_SLURM_CONF && !file->included;
 
-	for (guint i = 0; i < evidence->installed->len; i++) {
-		const struct slurm_file *old =
-			&g_array_index(evidence->installed, struct slurm_file, i);
+	FOR_EACH_STRUCT (const struct slurm_file, old, evidence->installed) {
 		g_autofree char *old_name = g_path_get_basename(old->path);
 		if (!is_top && strcmp(name, old_name) != 0)
 			continue;
@@ -92,8 +88,7 @@ enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 
 	if (!files->len)
 		return GRES_CONF_ABSENT;
-	for (guint i = 0; i < files->len; i++) {
-		const struct slurm_file *file = &g_array_index(files, struct slurm_file, i);
+	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
 		const bool edited = evidence->installed ? replaces_another(evidence, file)
 							: has_changed(evidence, file);
 		if (edited)
@@ -114,8 +109,7 @@ enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 
 void edited_files_name_untried(const GArray *files, struct forecast *forecast)
 {
-	for (guint i = 0; i < files->len; i++) {
-		const struct slurm_file *file = &g_array_index(files, struct slurm_file, i);
+	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
 		if (file->role == FILE_OF_NODES &&
 		    g_ptr_array_find(forecast->edited_files, file->path, NULL))
 			forecast_leave_to_slurmd(forecast, file->path);

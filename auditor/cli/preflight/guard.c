@@ -125,8 +125,7 @@ static void note_risks(const struct guarding *guarding)
 {
 	GHashTable *risks = guarding->request.threat.rehearsed;
 
-	for (guint i = 0; i < guarding->forecast->hazards->len; i++) {
-		const struct finding *hazard = guarding->forecast->hazards->pdata[i];
+	FOR_EACH_POINTER (const struct finding, hazard, guarding->forecast->hazards) {
 		const enum hazard_effect effect = hazard->hazard.effect;
 		if (is_set_off(guarding, hazard) &&
 		    (effect == EFFECT_MISCOUNTS || effect == EFFECT_OVERCOMMITS) &&
@@ -156,8 +155,7 @@ static const struct finding *find_new_hazard(const struct guarding *guarding,
 {
 	const GPtrArray *agreed = guarding->forecast->hazards;
 
-	for (guint i = 0; i < now->hazards->len; i++) {
-		const struct finding *hazard = now->hazards->pdata[i];
+	FOR_EACH_POINTER (const struct finding, hazard, now->hazards) {
 		bool known = !is_set_off(guarding, hazard);
 		for (guint k = 0; !known && k < agreed->len; k++)
 			known = covers(agreed->pdata[k], hazard);
@@ -377,10 +375,9 @@ static const json_t *find_exposure(const json_t *answer)
 {
 	const json_t *plan = json_object_get(answer, "plan");
 
-	for (size_t i = 0; i < json_array_size(plan); i++)
-		if (g_strcmp0(json_get_text(json_array_get(plan, i), "risk"),
-			      risk_names[RISK_EXPOSED]) == 0)
-			return json_array_get(plan, i);
+	FOR_EACH_JSON (item, plan)
+		if (g_strcmp0(json_get_text(item, "risk"), risk_names[RISK_EXPOSED]) == 0)
+			return item;
 	return NULL;
 }
 

@@ -8,8 +8,7 @@ void guard_print_results(const json_t *report, const char *action)
 {
 	const json_t *results = json_object_get(report, "results");
 
-	for (size_t i = 0; i < json_array_size(results); i++) {
-		const json_t *result = json_array_get(results, i);
+	FOR_EACH_JSON (result, results) {
 		const char *event = json_get_text(result, "event");
 		if (g_strcmp0(json_get_text(result, "action"), action) != 0)
 			continue;
@@ -28,8 +27,7 @@ static void print_findings_under(const json_t *audit, const char *key, const cha
 
 	if (json_array_size(findings))
 		print_line("%s:", heading);
-	for (size_t i = 0; i < json_array_size(findings); i++) {
-		const json_t *finding = json_array_get(findings, i);
+	FOR_EACH_JSON (finding, findings) {
 		g_autofree char *fields = format_fields(
 			finding, "FindingId=id Kind=kind NodeName=?node Subject=?subject "
 				 "Resource=?resource");
@@ -59,10 +57,9 @@ void guard_print_audit(const json_t *report)
 	print_findings_under(audit, "foretold", "New, as foretold");
 	print_findings_under(audit, "new",
 			     "New, and not foretold ('sledger explain ID' tells more)");
-	for (size_t i = 0; i < json_array_size(invalid); i++) {
-		const char *reason = json_get_text(json_array_get(invalid, i), "reason");
-		print_line("%s came back invalid: %s",
-			   json_get_text(json_array_get(invalid, i), "node"),
+	FOR_EACH_JSON (item, invalid) {
+		const char *reason = json_get_text(item, "reason");
+		print_line("%s came back invalid: %s", json_get_text(item, "node"),
 			   reason && !g_str_has_prefix(reason, "sledger:")
 				   ? reason
 				   : "slurmctld's log has the reason");
@@ -76,24 +73,24 @@ void guard_print_drains(const json_t *report)
 	const json_t *drains = json_object_get(report, "drains");
 
 	guard_print_results(report, "lift");
-	for (size_t i = 0; i < json_array_size(drains); i++) {
-		print_line("%s stays drained:", json_get_text(json_array_get(drains, i), "node"));
-		print_clauses(json_get_text(json_array_get(drains, i), "why"));
+	FOR_EACH_JSON (drain, drains) {
+		print_line("%s stays drained:", json_get_text(drain, "node"));
+		print_clauses(json_get_text(drain, "why"));
 	}
 }
 
 static bool has_harmful(const json_t *findings)
 {
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (outcome_of_finding(json_array_get(findings, i)) != OUTCOME_OK)
+	FOR_EACH_JSON (finding, findings)
+		if (outcome_of_finding(finding) != OUTCOME_OK)
 			return true;
 	return false;
 }
 
 static bool lists_node(const json_t *findings, const char *node)
 {
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (g_strcmp0(json_get_text(json_array_get(findings, i), "node"), node) == 0)
+	FOR_EACH_JSON (finding, findings)
+		if (g_strcmp0(json_get_text(finding, "node"), node) == 0)
 			return true;
 	return false;
 }
@@ -111,8 +108,8 @@ const char *guard_surprise(const json_t *report, bool expects_rebuild)
 		return "nodes have not registered again";
 	if (expects_rebuild && !json_get_flag(audit, "rebuilt"))
 		return "the controller shows no sign of it";
-	for (size_t i = 0; i < json_array_size(drains); i++) {
-		const char *node = json_get_text(json_array_get(drains, i), "node");
+	FOR_EACH_JSON (drain, drains) {
+		const char *node = json_get_text(drain, "node");
 		if (!lists_node(json_object_get(audit, "foretold"), node) &&
 		    !lists_node(json_object_get(audit, "remaining"), node))
 			return "a drain could not be lifted";

@@ -9,12 +9,7 @@
 /* Only the daemon can know which node a job has lost. Without it such hazards stay "possible". */
 static void borrow_history(const struct config *config, struct ledger *ledger)
 {
-	GHashTableIter jobs;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&jobs, ledger->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		struct ledger_job *job = value;
+	FOR_EACH_VALUE (struct ledger_job, job, ledger->jobs) {
 		if (!job->holdings->len || !job_record_resized(&job->record))
 			continue;
 		g_autoptr(json_t) request = json_pack("{ss sI}", "command", "first_shares", "job",
@@ -36,8 +31,8 @@ static json_t *ask_daemon(const struct config *config, const char *command)
 
 static bool has_possible(const GPtrArray *hazards)
 {
-	for (guint i = 0; i < hazards->len; i++)
-		if (!((const struct finding *)hazards->pdata[i])->confirmed)
+	FOR_EACH_POINTER (const struct finding, finding, hazards)
+		if (!finding->confirmed)
 			return true;
 	return false;
 }
@@ -71,8 +66,8 @@ static int64_t last_cleared(const struct config *config, int64_t since)
 	const json_t *findings = json_object_get(answer, "findings");
 	int64_t last = 0;
 
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		last = MAX(last, json_get_number(json_array_get(findings, i), "closed_at"));
+	FOR_EACH_JSON (finding, findings)
+		last = MAX(last, json_get_number(finding, "closed_at"));
 	return last;
 }
 
@@ -97,8 +92,8 @@ GPtrArray *known_hazards(const struct config *config, struct audit *audit, int64
 		g_ptr_array_unref(hazards);
 		hazards = hazards_collect(audit);
 	}
-	for (size_t i = 0; i < json_array_size(open); i++) {
-		struct finding *finding = finding_from_json(json_array_get(open, i));
+	FOR_EACH_JSON (item, open) {
+		struct finding *finding = finding_from_json(item);
 		if (finding && finding->kind == FINDING_HAZARD &&
 		    (finding->node || finding->defect) && finding->subject)
 			g_ptr_array_add(hazards, finding);

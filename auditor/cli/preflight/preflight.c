@@ -68,8 +68,7 @@ static struct settings *read_candidate(const struct config *installed, const str
 /* libslurm would wait a minute for it to appear. */
 static bool has_its_includes(const GArray *files, GError **error)
 {
-	for (guint i = 0; i < files->len; i++) {
-		const struct slurm_file *file = &g_array_index(files, struct slurm_file, i);
+	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
 		if (file->role == FILE_OF_SLURM_CONF && file->included && !file->exists)
 			return fail(error,
 				    "the controller cannot be read: slurm.conf includes %s, which "
@@ -140,8 +139,7 @@ static bool loses_partitions(const struct preflight_view *view)
 
 static void note_borrowed_files(const struct conf_set *set, struct forecast *forecast)
 {
-	for (guint i = 0; i < set->files->len; i++) {
-		const struct conf_file *file = set->files->pdata[i];
+	FOR_EACH_POINTER (const struct conf_file, file, set->files) {
 		g_autofree char *folder = g_path_get_dirname(file->source);
 		if (file->text && g_strcmp0(folder, set->installed_folder) == 0)
 			g_ptr_array_add(
@@ -185,14 +183,13 @@ static void tell_of_unchecked_edits(const struct preflight_view *view, struct fo
 		gap_add_name(gap, view->slurm_conf);
 	if (request->slurmctld)
 		gap_add_name(gap, request->slurmctld);
-	for (guint i = 0; i < forecast->edited_files->len; i++)
-		gap_add_name(gap, forecast->edited_files->pdata[i]);
+	FOR_EACH_POINTER (const char, edited_file, forecast->edited_files)
+		gap_add_name(gap, edited_file);
 }
 
 static void note_edited_files(const struct preflight_view *view, struct forecast *forecast)
 {
-	for (guint i = 0; i < forecast->edited_files->len; i++) {
-		const char *path = forecast->edited_files->pdata[i];
+	FOR_EACH_POINTER (const char, path, forecast->edited_files) {
 		const char *change = g_file_test(path, G_FILE_TEST_EXISTS)
 					     ? "has been edited since slurmctld read it"
 					     : "may have been deleted since slurmctld read it";
@@ -210,13 +207,12 @@ static void note_edited_files(const struct preflight_view *view, struct forecast
 
 static void note_lost_partitions(const struct preflight_view *view, struct forecast *forecast)
 {
-	for (guint i = 0; view->lost_partitions && i < view->lost_partitions->len; i++)
+	FOR_EACH_POINTER (const char, lost_partition, view->lost_partitions)
 		g_ptr_array_add(
 			forecast->notes,
 			g_strdup_printf("partition %s is not in %s, so a reconfigure or restart "
 					"drops it and ends its jobs; add it there first",
-					(const char *)view->lost_partitions->pdata[i],
-					view->slurm_conf));
+					lost_partition, view->slurm_conf));
 }
 
 /* Without the running controller, only a copy that does not start tells anything. */

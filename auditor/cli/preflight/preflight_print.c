@@ -28,8 +28,8 @@ static json_t *texts_to_json(const GPtrArray *texts)
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < texts->len; i++)
-		json_array_append_new(array, json_text(texts->pdata[i]));
+	FOR_EACH_POINTER (const char, text, texts)
+		json_array_append_new(array, json_text(text));
 	return array;
 }
 
@@ -90,8 +90,8 @@ json_t *preflight_to_json(const struct forecast *forecast)
 		return result;
 	json_t *unchecked = json_array();
 
-	for (guint i = 0; i < forecast->gaps->len; i++)
-		json_array_append_new(unchecked, gap_to_json(forecast->gaps->pdata[i]));
+	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps)
+		json_array_append_new(unchecked, gap_to_json(gap));
 	json_object_set_new(result, "rehearsal", rehearsal_to_json(forecast));
 	json_object_set_new(result, "cured", findings_to_json(forecast->cured));
 	json_object_set_new(result, "unchecked", unchecked);
@@ -102,13 +102,11 @@ static guint count_ended_jobs(const struct forecast *forecast)
 {
 	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < forecast->hazards->len; i++) {
-		const struct finding *hazard = forecast->hazards->pdata[i];
+	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
 		for (guint k = 0;
 		     hazard->hazard.effect == EFFECT_ENDS_JOBS && k < hazard->jobs->len; k++)
 			g_hash_table_add(
 				jobs, GUINT_TO_POINTER(g_array_index(hazard->jobs, uint32_t, k)));
-	}
 	return g_hash_table_size(jobs);
 }
 
@@ -161,14 +159,13 @@ void preflight_print(const struct invocation *invocation, const struct forecast 
 
 	print_headline(forecast);
 	print_basis(forecast);
-	for (guint i = 0; i < forecast->cured->len; i++)
-		print_line("Would be cured: %s",
-			   ((const struct finding *)forecast->cured->pdata[i])->detail);
-	for (guint i = 0; i < forecast->gaps->len; i++) {
-		g_autofree char *sentence = word_gap(forecast->gaps->pdata[i]);
+	FOR_EACH_POINTER (const struct finding, finding, forecast->cured)
+		print_line("Would be cured: %s", finding->detail);
+	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps) {
+		g_autofree char *sentence = word_gap(gap);
 		print_line("Not checked: %s", sentence);
 	}
-	for (guint i = 0; i < forecast->notes->len; i++)
-		print_line("Note: %s", (const char *)forecast->notes->pdata[i]);
+	FOR_EACH_POINTER (const char, note, forecast->notes)
+		print_line("Note: %s", note);
 	print_findings(invocation, result);
 }

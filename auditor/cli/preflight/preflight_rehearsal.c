@@ -88,8 +88,7 @@ static void check_state_folder(const struct preflight_view *view, struct forecas
 
 	if (stat(path, &status) == 0 || errno != ENOENT)
 		return;
-	for (guint i = 0; i < records->len; i++) {
-		const struct job_record *record = records->pdata[i];
+	FOR_EACH_POINTER (const struct job_record, record, records) {
 		if (job_phase_is_over(record->phase))
 			continue;
 		if (!hazard) {
@@ -108,11 +107,9 @@ static void take_settings(const struct preflight_view *view, const struct rehear
 {
 	const uint32_t version = version_number(audit_facts(view->live)->version);
 
-	for (guint i = 0; i < held->overrides->len; i++) {
-		const struct rehearsal_override *override = held->overrides->pdata[i];
+	FOR_EACH_POINTER (const struct rehearsal_override, override, held->overrides)
 		edits_take_override(view->running, view->file, override->key,
 				    override->value != NULL, override->harmless, forecast);
-	}
 	edits_take_unseen_keys(forecast);
 	edited_files_name_untried(view->files, forecast);
 	check_state_folder(view, forecast);
@@ -131,9 +128,9 @@ static void declare_gres(void *gres_conf, const char *node, struct declared_gres
 
 static const char *gres_conf_path(const GArray *files)
 {
-	for (guint i = 0; i < files->len; i++)
-		if (g_array_index(files, struct slurm_file, i).role == FILE_OF_GRES_CONF)
-			return g_array_index(files, struct slurm_file, i).path;
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (file->role == FILE_OF_GRES_CONF)
+			return file->path;
 	return "";
 }
 

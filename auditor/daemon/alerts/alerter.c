@@ -62,10 +62,10 @@ static void store(void *context, const struct finding *finding)
 static void record(const struct alerter *alerter, const GPtrArray *silences, const char *event,
 		   const char *user)
 {
-	for (guint i = 0; i < silences->len; i++)
-		alerter->listener.record(alerter->listener.context,
-					 silence_entry(silences->pdata[i], event, user,
-						       moment_seconds(clock_now())));
+	FOR_EACH_POINTER (const struct silence, silence, silences)
+		alerter->listener.record(
+			alerter->listener.context,
+			silence_entry(silence, event, user, moment_seconds(clock_now())));
 	if (silences->len)
 		alerter->listener.store_silences(alerter->listener.context);
 }

@@ -218,8 +218,8 @@ void outbox_store_gathered(struct outbox *outbox)
 static void release(struct outbox *outbox, int64_t id)
 {
 	outbox->released_id = MAX(outbox->released_id, id);
-	for (guint i = 0; i < outbox->receivers->len; i++)
-		deliver_next(outbox->receivers->pdata[i]);
+	FOR_EACH_POINTER (struct receiver, receiver, outbox->receivers)
+		deliver_next(receiver);
 }
 
 static void on_committed(void *context, bool landed G_GNUC_UNUSED)
@@ -295,8 +295,7 @@ void outbox_stop(struct outbox *outbox)
 	timer_stop(&outbox->gather);
 	timer_stop(&outbox->patience);
 	outbox_store_gathered(outbox);
-	for (guint i = 0; i < outbox->receivers->len; i++) {
-		struct receiver *receiver = outbox->receivers->pdata[i];
+	FOR_EACH_POINTER (struct receiver, receiver, outbox->receivers) {
 		timer_stop(&receiver->retry);
 		timer_stop(&receiver->idle);
 		receiver->kind->destroy(receiver->sender);
@@ -313,8 +312,7 @@ void outbox_destroy(struct outbox *outbox)
 
 void outbox_take_config(struct outbox *outbox)
 {
-	for (guint i = 0; i < outbox->receivers->len; i++) {
-		struct receiver *receiver = outbox->receivers->pdata[i];
+	FOR_EACH_POINTER (struct receiver, receiver, outbox->receivers) {
 		timer_stop(&receiver->idle);
 		timer_start(&receiver->retry, 0);
 	}
@@ -352,11 +350,9 @@ void outbox_start(struct outbox *outbox, struct store *store)
 
 void outbox_rewrite(const struct outbox *outbox)
 {
-	for (guint i = 0; i < outbox->receivers->len; i++) {
-		const struct receiver *receiver = outbox->receivers->pdata[i];
+	FOR_EACH_POINTER (const struct receiver, receiver, outbox->receivers)
 		for (const GList *link = receiver->queue.head; link; link = link->next)
 			store_alert(receiver, link->data);
-	}
 }
 
 void outbox_post(struct outbox *outbox, json_t *alert)
@@ -371,7 +367,7 @@ uint32_t outbox_undelivered(const struct outbox *outbox)
 {
 	uint32_t count = 0;
 
-	for (guint i = 0; i < outbox->receivers->len; i++)
-		count += ((const struct receiver *)outbox->receivers->pdata[i])->queue.length;
+	FOR_EACH_POINTER (const struct receiver, receiver, outbox->receivers)
+		count += receiver->queue.length;
 	return count;
 }

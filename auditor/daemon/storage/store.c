@@ -186,9 +186,8 @@ static void restore_rows(const struct store *store, const struct batch *batch)
 
 	for (enum journal_table table = JOURNAL_FINDINGS; table < JOURNAL_TABLES; table++) {
 		const GPtrArray *bodies = batch->bodies[table];
-		for (guint i = 0; bodies && i < bodies->len; i++) {
-			g_autoptr(json_t) document =
-				bodies->pdata[i] ? json_parse_object(bodies->pdata[i], NULL) : NULL;
+		FOR_EACH_POINTER (const char, body, bodies) {
+			g_autoptr(json_t) document = body ? json_parse_object(body, NULL) : NULL;
 			unreadable += !document;
 			if (document)
 				store->listener.restore(store->listener.context, table, document);

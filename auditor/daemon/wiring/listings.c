@@ -163,8 +163,8 @@ static bool is_known_node(const struct audit *audit, const GPtrArray *findings, 
 {
 	if (audit_find_node(audit, name))
 		return true;
-	for (guint i = 0; i < findings->len; i++)
-		if (g_strcmp0(((const struct finding *)findings->pdata[i])->node, name) == 0)
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		if (g_strcmp0(finding->node, name) == 0)
 			return true;
 	return false;
 }
@@ -173,8 +173,7 @@ static bool is_known_node(const struct audit *audit, const GPtrArray *findings, 
 static const char *take_names(const struct call *call, const GPtrArray *findings,
 			      struct finding_filter *filter)
 {
-	for (guint i = 0; call->nodes && i < call->nodes->len; i++) {
-		char *name = call->nodes->pdata[i];
+	FOR_EACH_POINTER (char, name, call->nodes) {
 		if (is_known_node(call->daemon->audit, findings, name)) {
 			if (!filter->nodes)
 				filter->nodes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -205,11 +204,9 @@ static json_t *select_findings(const struct call *call, struct finding_filter *f
 	if (unknown)
 		return listings_no_such_node(audit, unknown);
 	json_t *views = json_array();
-	for (guint i = 0; i < all->len; i++) {
-		const struct finding *finding = all->pdata[i];
+	FOR_EACH_POINTER (const struct finding, finding, all)
 		if ((finding->open || also_closed) && finding_filter_takes(filter, finding))
 			json_array_append_new(views, finding_to_json(finding));
-	}
 	json_t *reply = json_pack("{so}", "findings", views);
 	/* Without a window, nobody expects more than RetentionDays. */
 	if (filter->since ? filter->since < closed_findings_since(call->daemon)
@@ -250,10 +247,9 @@ static json_t *history_reply(const struct history_call *call, const GPtrArray *b
 	GHashTableIter each;
 	void *name = NULL;
 
-	for (size_t i = 0; i < json_array_size(entries); i++)
-		if (json_get_text(json_array_get(entries, i), "node"))
-			g_hash_table_remove(call->strangers,
-					    json_get_text(json_array_get(entries, i), "node"));
+	FOR_EACH_JSON (entry, entries)
+		if (json_get_text(entry, "node"))
+			g_hash_table_remove(call->strangers, json_get_text(entry, "node"));
 	g_hash_table_iter_init(&each, call->strangers);
 	if (g_hash_table_iter_next(&each, &name, NULL))
 		return control_error("not_found", "node %s not found, and it has no such history",
@@ -276,9 +272,9 @@ static struct history_call *history_call_of(const struct call *call)
 
 	*pending = (struct history_call){
 		call->caller, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-	for (guint i = 0; call->nodes && i < call->nodes->len; i++)
-		if (!audit_find_node(call->daemon->audit, call->nodes->pdata[i]))
-			g_hash_table_add(pending->strangers, g_strdup(call->nodes->pdata[i]));
+	FOR_EACH_POINTER (const char, node, call->nodes)
+		if (!audit_find_node(call->daemon->audit, node))
+			g_hash_table_add(pending->strangers, g_strdup(node));
 	return pending;
 }
 

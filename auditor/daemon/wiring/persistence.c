@@ -42,8 +42,8 @@ static void persist_findings(struct daemon *daemon, bool also_closed)
 {
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(daemon->audit), also_closed);
 
-	for (guint i = 0; i < findings->len; i++)
-		persist_finding(daemon, findings->pdata[i]);
+	FOR_EACH_POINTER (const struct finding, finding, findings)
+		persist_finding(daemon, finding);
 	daemon->refreshed_ms = clock_now().steady_ms;
 }
 
@@ -97,11 +97,8 @@ void persist_progress(struct daemon *daemon)
 void persist_everything(void *context)
 {
 	struct daemon *daemon = context;
-	GHashTableIter jobs;
-	void *job = NULL;
 
-	for (g_hash_table_iter_init(&jobs, audit_ledger(daemon->audit)->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &job);)
+	FOR_EACH_VALUE (const struct ledger_job, job, audit_ledger(daemon->audit)->jobs)
 		persist_job(daemon, job);
 	summarizer_forget(daemon->summarizer);
 	persist_findings(daemon, true);
@@ -202,8 +199,7 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 
 json_t *persistence_finish_restoring(struct daemon *daemon)
 {
-	for (guint i = 0; i < daemon->displaced->len; i++) {
-		struct finding *finding = daemon->displaced->pdata[i];
+	FOR_EACH_POINTER (struct finding, finding, daemon->displaced) {
 		finding->id = audit_findings(daemon->audit)->next_id;
 		finding->incident = 0;
 		restore_finding(daemon, finding);

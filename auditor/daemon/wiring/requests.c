@@ -168,11 +168,9 @@ static json_t *acknowledge(const struct call *call)
 
 	json_t *acknowledged =
 		named ? json_pack("[o]", acknowledge_one(call, named)) : json_array();
-	for (guint i = 0; i < members->len; i++) {
-		struct finding *member = members->pdata[i];
+	FOR_EACH_POINTER (struct finding, member, members)
 		if (member->open && !member->acknowledged_at)
 			json_array_append_new(acknowledged, acknowledge_one(call, member));
-	}
 	return reply_once_stored(call, json_pack("{so}", "findings", acknowledged));
 }
 

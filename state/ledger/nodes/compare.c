@@ -153,8 +153,7 @@ static struct balance compare_memory(const struct comparison_input *input,
 	g_autoptr(GArray) uncertain = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	bool some_unknown = false;
 
-	for (guint i = 0; i < present->certain->len; i++) {
-		const struct holding *holding = present->certain->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, present->certain) {
 		some_unknown |= !holding->share.memory_known;
 		/* select/linear releases a suspended job's memory, and a rebuild puts it back. */
 		if (input->facts->linear && !surely_running(holding, input->node_read))
@@ -162,8 +161,7 @@ static struct balance compare_memory(const struct comparison_input *input,
 		else
 			balance.low += holding->share.memory_mb;
 	}
-	for (guint i = 0; i < present->possible->len; i++) {
-		const struct holding *holding = present->possible->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, present->possible) {
 		some_unknown |= !holding->share.memory_known;
 		g_array_append_val(uncertain, holding->share.memory_mb);
 	}
@@ -191,9 +189,8 @@ static struct balance compare_cpus(const struct node_reading *reading,
 
 static bool has_history(const GPtrArray *holders)
 {
-	for (guint i = 0; i < holders->len; i++) {
-		const struct job_record *record =
-			&((const struct holding *)holders->pdata[i])->job->record;
+	FOR_EACH_POINTER (const struct holding, holding, holders) {
+		const struct job_record *record = &holding->job->record;
 		if (record->suspend_time || job_record_resized(record))
 			return true;
 	}
@@ -215,8 +212,7 @@ static struct index_set devices_held(const GPtrArray *holdings, const char *name
 {
 	struct index_set devices = {0};
 
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const struct gres_total total = gres_list_total(&holding->share.gres, name);
 		index_set_merge(&devices, &total.devices);
 	}
@@ -231,10 +227,8 @@ static bool types_agree(const struct node_reading *reading, const GPtrArray *cer
 		uint64_t held = 0;
 		if (counter->name != name)
 			continue;
-		for (guint i = 0; i < certain->len; i++) {
-			const struct holding *holding = certain->pdata[i];
+		FOR_EACH_POINTER (const struct holding, holding, certain)
 			held += gres_list_count_of_type(&holding->share.gres, name, counter->type);
-		}
 		if (held != gres_list_count_of_type(&reading->gres_used, name, counter->type))
 			return false;
 	}
@@ -270,8 +264,7 @@ struct gres_claims {
 static void add_claims(struct gres_claims *claims, const GPtrArray *holdings, const char *name,
 		       bool certain)
 {
-	for (guint i = 0; i < holdings->len; i++) {
-		const struct holding *holding = holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const struct gres_total total = gres_list_total(&holding->share.gres, name);
 		claims->some_unknown |= !holding->share.gres_known;
 		claims->have_devices &= total.has_devices;
@@ -319,8 +312,7 @@ static bool was_charged_by_false_record(const struct comparison_input *input,
 	const int64_t rebuilt = MAX(MAX(facts->config_time, facts->partition_time),
 				    input->ledger->log.rebuild_time);
 
-	for (guint i = 0; i < certain->len; i++) {
-		const struct holding *holding = certain->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, certain) {
 		const struct job_record *record = &holding->job->record;
 		if (holding->job->contradiction && job_record_resized(record) &&
 		    record->resize_time <= rebuilt &&
@@ -506,8 +498,7 @@ struct comparison compare_node(const struct comparison_input *input)
 	sort_by_presence(&present, input->books->departed, input->node_read);
 	collect_names(names, &input->reading->gres, true);
 	collect_names(names, &input->reading->gres_used, false);
-	for (guint i = 0; i < certain->len; i++) {
-		const struct holding *holding = certain->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, certain) {
 		comparison.holders_reread &=
 			ledger_job_read_since(input->ledger, holding->job, input->node_read.number);
 		collect_names(names, &holding->share.gres, false);
@@ -532,8 +523,8 @@ struct comparison compare_node(const struct comparison_input *input)
 	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)
 		give_up(&g_array_index(comparison.balances, struct balance, i),
 			DOUBT_CLOCK_STEPPED);
-	for (guint i = 0; i < names->len; i++) {
-		balance = compare_gres(input, &present, names->pdata[i]);
+	FOR_EACH_POINTER (const char, name, names) {
+		balance = compare_gres(input, &present, name);
 		g_array_append_val(comparison.balances, balance);
 	}
 	return comparison;
@@ -546,11 +537,8 @@ void comparison_clear(struct comparison *comparison)
 
 const struct balance *comparison_find(const struct comparison *comparison, const char *resource)
 {
-	for (guint i = 0; comparison->balances && i < comparison->balances->len; i++) {
-		const struct balance *balance =
-			&g_array_index(comparison->balances, struct balance, i);
+	FOR_EACH_STRUCT (const struct balance, balance, comparison->balances)
 		if (balance->resource == resource)
 			return balance;
-	}
 	return NULL;
 }

@@ -192,11 +192,10 @@ struct cores_account cores_account(const struct cores_input *input)
 	const struct node_reading *reading = input->reading;
 	struct tally tally = {0};
 
-	for (guint i = 0; i < input->certain->len; i++)
-		add_holding(&tally, input->certain->pdata[i],
-			    charge_of(input->certain->pdata[i], input), reading);
-	for (guint i = 0; i < input->possible->len; i++)
-		add_holding(&tally, input->possible->pdata[i], CHARGE_MOVING, reading);
+	FOR_EACH_POINTER (const struct holding, holding, input->certain)
+		add_holding(&tally, holding, charge_of(holding, input), reading);
+	FOR_EACH_POINTER (const struct holding, holding, input->possible)
+		add_holding(&tally, holding, CHARGE_MOVING, reading);
 	/* select/linear charges the whole node, also while a job completes. */
 	if (input->facts->linear)
 		return (struct cores_account){.low = MIN(tally.largest_sure, 1),

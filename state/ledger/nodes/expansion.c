@@ -23,9 +23,9 @@ static GHashTable *shares_by_node(const struct ledger_job *job)
 {
 	GHashTable *shares = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
-	for (guint i = 0; i < job->holdings->len; i++) {
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
 		struct share *share = g_new(struct share, 1);
-		*share = ((const struct holding *)job->holdings->pdata[i])->share;
+		*share = holding->share;
 		share->gres = (struct gres_list){0};
 		g_hash_table_insert(shares, (void *)share->node, share);
 	}
@@ -85,8 +85,7 @@ bool expansion_notice(struct ledger_job *job, const struct job_record *record, b
 		job->expansion = g_new(struct expansion, 1);
 		*job->expansion = (struct expansion){job->last_seen, g_steal_pointer(&before)};
 	}
-	for (guint i = 0; i < job->holdings->len; i++) {
-		struct holding *holding = job->holdings->pdata[i];
+	FOR_EACH_POINTER (struct holding, holding, job->holdings) {
 		holding->share.cores_known = false;
 		holding->share.cores = (struct index_set){0};
 		holding->node->revision++;
@@ -117,8 +116,7 @@ static bool add_up(const struct ledger_job *job, const struct holding *holding, 
 	bool absorbed = false;
 
 	*sum = (struct share){.memory_known = true, .cores_known = true};
-	for (guint i = 0; i < holding->node->departed->len; i++) {
-		const struct holding *departed = holding->node->departed->pdata[i];
+	FOR_EACH_POINTER (const struct holding, departed, holding->node->departed) {
 		if (!is_unclaimed_part(job, departed))
 			continue;
 		add_share(sum, &departed->share);
@@ -139,11 +137,9 @@ static void take_sum(const struct ledger_job *job, struct holding *holding, cons
 	if (sum->cores_known)
 		holding->share.cores = sum->cores;
 	holding->node->revision++;
-	for (guint i = 0; i < holding->node->departed->len; i++) {
-		struct holding *departed = holding->node->departed->pdata[i];
+	FOR_EACH_POINTER (struct holding, departed, holding->node->departed)
 		if (is_unclaimed_part(job, departed))
 			departed->absorbed_at = 0;
-	}
 }
 
 bool expansion_settle(struct ledger_job *job)

@@ -111,12 +111,10 @@ static bool was_out_of_turn(const struct holding *holding, const struct ledger_j
 
 static bool has_rival(const GPtrArray *others, const struct holding *holding)
 {
-	for (guint i = 0; i < others->len; i++) {
-		const struct holding *other = others->pdata[i];
+	FOR_EACH_POINTER (const struct holding, other, others)
 		if (other->job_id != holding->job_id && !was_out_of_turn(other, holding->job) &&
 		    may_share_cores(holding, other))
 			return true;
-	}
 	return false;
 }
 
@@ -139,13 +137,11 @@ static bool ran_until_an_admin_suspended_it(const struct ledger *ledger,
 	if (!log_covers_suspension(ledger, record) || lag < 0 || lag > LINE_LAG_SECONDS ||
 	    job->lines.resume > job->lines.suspend || record->resize_time > record->suspend_time)
 		return false;
-	for (guint i = 0; i < job->holdings->len; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
 		if (holding->node->forgotten_until >= record->suspend_time ||
 		    has_rival(holding->node->holders, holding) ||
 		    has_rival(holding->node->departed, holding))
 			return false;
-	}
 	return true;
 }
 

@@ -31,8 +31,8 @@ static void node_free(void *data)
 
 static void forget_shares_before_resize(struct ledger_job *job)
 {
-	for (guint i = 0; i < job->shares_before_resize->len; i++)
-		share_clear(&g_array_index(job->shares_before_resize, struct share, i));
+	FOR_EACH_STRUCT (struct share, share, job->shares_before_resize)
+		share_clear(share);
 	g_array_set_size(job->shares_before_resize, 0);
 }
 
@@ -40,8 +40,8 @@ static void job_free(void *data)
 {
 	struct ledger_job *job = data;
 
-	for (guint i = 0; i < job->holdings->len; i++)
-		holding_free(job->holdings->pdata[i]);
+	FOR_EACH_POINTER (struct holding, holding, job->holdings)
+		holding_free(holding);
 	g_ptr_array_unref(job->holdings);
 	forget_shares_before_resize(job);
 	expansion_forget(job);
@@ -213,8 +213,8 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 static void release_all(struct ledger *ledger, struct ledger_job *job, const struct job_record *now,
 			struct read_stamp read)
 {
-	for (guint i = 0; i < job->holdings->len; i++)
-		close_holding(ledger, job->holdings->pdata[i], now, read);
+	FOR_EACH_POINTER (struct holding, holding, job->holdings)
+		close_holding(ledger, holding, now, read);
 	g_ptr_array_set_size(job->holdings, 0);
 	g_clear_pointer(&job->contradiction, g_free);
 	/* A run that has ended keeps its past, since a crash can bring it back. */
@@ -269,8 +269,7 @@ static void note_unplaced(const struct ledger *ledger, const struct job_record *
 
 static void remember_shares_before_resize(struct ledger_job *job)
 {
-	for (guint i = 0; i < job->holdings->len; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
 		const struct share share = share_copy(&holding->share);
 		g_array_append_val(job->shares_before_resize, share);
 	}
@@ -297,10 +296,8 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 	else if (trust_past && resized && !job_record_resized(&job->record))
 		remember_shares_before_resize(job);
 	const bool just_grown = expansion_notice(job, record, resized);
-	for (guint i = 0; i < before->len; i++) {
-		struct holding *holding = before->pdata[i];
+	FOR_EACH_POINTER (struct holding, holding, before)
 		g_hash_table_insert(unmatched, (void *)holding->share.node, holding);
-	}
 	job->holdings = g_ptr_array_sized_new(record->share_count);
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const struct share *recorded = &record->shares[i];
@@ -327,10 +324,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 		changed |= holding_take_recorded_cores(holding, recorded, resized);
 		g_ptr_array_add(job->holdings, holding);
 	}
-	GHashTableIter rest;
-	void *lost = NULL;
-	for (g_hash_table_iter_init(&rest, unmatched);
-	     g_hash_table_iter_next(&rest, NULL, &lost);) {
+	FOR_EACH_VALUE (struct holding, lost, unmatched) {
 		close_holding(ledger, lost, record, read);
 		changed = true;
 	}
@@ -343,8 +337,7 @@ static void post_phase(const struct ledger *ledger, const struct ledger_job *job
 	const bool suspended = record->phase == JOB_PHASE_SUSPENDED;
 	const bool was_suspended = job->record.phase == JOB_PHASE_SUSPENDED;
 
-	for (guint i = 0; i < job->holdings->len; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
 		if (suspended != was_suspended)
 			post(ledger, suspended ? POSTING_SUSPEND : POSTING_RESUME, holding,
 			     record->suspend_time);
@@ -402,8 +395,7 @@ static void follow_completion(struct ledger *ledger, const struct job_record *re
 {
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const GPtrArray *departed = ledger_node(ledger, record->shares[i].node)->departed;
-		for (guint k = 0; k < departed->len; k++) {
-			struct holding *holding = departed->pdata[k];
+		FOR_EACH_POINTER (struct holding, holding, departed) {
 			if (holding->job_id != record->id || !holding->completing)
 				continue;
 			holding->completed = read.time;
@@ -428,8 +420,8 @@ static bool follow_expansion(struct ledger_job *job)
 /* A job on this node was absorbed, perhaps by one that has been read already. */
 static void find_absorber(const struct ledger *ledger, const struct subject_books *node)
 {
-	for (guint i = 0; i < node->holders->len; i++) {
-		struct ledger_job *job = ((const struct holding *)node->holders->pdata[i])->job;
+	FOR_EACH_POINTER (const struct holding, holding, node->holders) {
+		struct ledger_job *job = holding->job;
 		if (job->expansion && follow_expansion(job))
 			ledger->listener.job_changed(ledger->listener.context, job);
 	}
@@ -556,8 +548,8 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 void ledger_job_set_expanded(struct ledger_job *job)
 {
 	job->expanded = true;
-	for (guint i = 0; i < job->holdings->len; i++)
-		((struct holding *)job->holdings->pdata[i])->recorded_cores_known = false;
+	FOR_EACH_POINTER (struct holding, holding, job->holdings)
+		holding->recorded_cores_known = false;
 }
 
 void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first)
@@ -600,12 +592,7 @@ void ledger_take_log_gap(struct ledger *ledger)
 
 void ledger_forget(struct ledger *ledger, int64_t now)
 {
-	GHashTableIter nodes;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&nodes, ledger->nodes);
-	     g_hash_table_iter_next(&nodes, NULL, &value);) {
-		struct subject_books *node = value;
+	FOR_EACH_VALUE (struct subject_books, node, ledger->nodes) {
 		while (node->departed->len) {
 			const struct holding *oldest = node->departed->pdata[0];
 			if (oldest->completed > now - REMEMBER_SECONDS)

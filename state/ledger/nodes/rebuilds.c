@@ -51,12 +51,10 @@ const struct rebuild *rebuilds_last(const struct rebuilds *rebuilds)
 bool rebuilds_between(const struct rebuilds *rebuilds, int64_t from, int64_t until,
 		      uint64_t after_read)
 {
-	for (guint i = 0; i < rebuilds->recent->len; i++) {
-		const struct rebuild *rebuild = &g_array_index(rebuilds->recent, struct rebuild, i);
+	FOR_EACH_STRUCT (const struct rebuild, rebuild, rebuilds->recent)
 		if (rebuild->noticed_read > after_read && rebuild->latest >= from &&
 		    rebuild->earliest <= until)
 			return true;
-	}
 	return false;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "state/base/loops.h"
 #include "state/base/moment.h"
 #include "state/base/version.h"
 #include "state/ledger/old_log/recent_jobs.h"
@@ -419,9 +420,6 @@ static int compare_symptoms(const void *a, const void *b)
 
 void log_history_finish(struct log_history *history)
 {
-	GHashTableIter each;
-	void *job = NULL;
-
 	recent_jobs_destroy(g_steal_pointer(&history->recent));
 	g_ptr_array_sort(history->symptoms, compare_symptoms);
 	g_array_sort(history->rebuilds, compare_milestones);
@@ -429,9 +427,8 @@ void log_history_finish(struct log_history *history)
 	g_array_sort(history->disturbed_ends, compare_milestones);
 	g_array_sort(history->gaps, compare_milestones);
 	g_array_sort(history->time_limits, compare_milestones);
-	for (g_hash_table_iter_init(&each, history->jobs);
-	     g_hash_table_iter_next(&each, NULL, &job);)
-		g_array_sort(((struct logged_job *)job)->milestones, compare_milestones);
+	FOR_EACH_VALUE (struct logged_job, job, history->jobs)
+		g_array_sort(job->milestones, compare_milestones);
 }
 
 const struct milestone *milestone_at(const GArray *milestones, guint i)

@@ -42,9 +42,7 @@ static bool weigh(struct usage_subject *subject, const char *resource, uint64_t 
 
 static bool passes(const struct usage_books *books, const GArray *postings, GArray *blockers)
 {
-	for (guint i = 0; i < postings->len; i++) {
-		const struct usage_posting *posting =
-			&g_array_index(postings, struct usage_posting, i);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, postings) {
 		/* It has been counted as submitted, and without a time limit its minutes are
 		 * unknown. */
 		if (posting->resource == books->submitted || posting->high == UINT64_MAX)
@@ -61,8 +59,8 @@ static bool passes(const struct usage_books *books, const GArray *postings, GArr
 
 static bool names_one(const GArray *blockers, const char *scope)
 {
-	for (guint i = 0; i < blockers->len; i++)
-		if (g_array_index(blockers, struct usage_blocker, i).subject->scope == scope)
+	FOR_EACH_STRUCT (const struct usage_blocker, blocker, blockers)
+		if (blocker->subject->scope == scope)
 			return true;
 	return false;
 }

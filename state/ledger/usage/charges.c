@@ -301,12 +301,8 @@ void charges_forget_job(struct charges *charges, uint32_t id)
 void charges_follow_ledger(struct charges *charges, const struct ledger *ledger,
 			   struct read_stamp read)
 {
-	GHashTableIter jobs;
-	void *job = NULL;
-
-	for (g_hash_table_iter_init(&jobs, charges->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &job);)
-		if (!ledger_find_job(ledger, ((struct charged_job *)job)->id))
+	FOR_EACH_VALUE (struct charged_job, job, charges->jobs)
+		if (!ledger_find_job(ledger, job->id))
 			take_gone(charges, job, read);
 }
 

@@ -36,9 +36,8 @@ void usage_books_refresh(struct usage_books *books)
 {
 	books->has_limits = books->facts->limits_enforced && !books->facts->usage_hidden;
 	watch(books, g_intern_static_string(RESOURCE_RUN_MINUTES "cpu"));
-	for (guint i = 0; i < books->subjects->all->len; i++) {
-		const struct usage_reading *reading =
-			&((const struct usage_subject *)books->subjects->all->pdata[i])->reading;
+	FOR_EACH_POINTER (const struct usage_subject, subject, books->subjects->all) {
+		const struct usage_reading *reading = &subject->reading;
 		const struct amounts *const lists[] = {reading->limits, reading->user_limits,
 						       reading->account_limits};
 		for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
@@ -193,19 +192,18 @@ void usage_books_post(const struct usage_books *books, const struct charge *char
 		post_all(&route, association, true);
 	if (own)
 		post_to_qos(&route, association, own, true);
-	for (guint i = 0; i < of_partitions->len; i++)
-		if (of_partitions->pdata[i] != own)
-			post_to_qos(&route, association, of_partitions->pdata[i], false);
+	FOR_EACH_POINTER (struct usage_subject, subject, of_partitions)
+		if (subject != own)
+			post_to_qos(&route, association, subject, false);
 	if (!charge->inferred || job_phase_holds(charge->phase))
 		return;
 
 	/* Once a job has run, its record no longer tells in which other partitions it waited. */
 	const GPtrArray *others = usage_subjects_qos_of_all_partitions(books->subjects);
 	route.certain = false;
-	for (guint i = 0; i < others->len; i++)
-		if (others->pdata[i] != own &&
-		    !g_ptr_array_find((GPtrArray *)of_partitions, others->pdata[i], NULL))
-			post_to_qos(&route, association, others->pdata[i], false);
+	FOR_EACH_POINTER (struct usage_subject, subject, others)
+		if (subject != own && !g_ptr_array_find((GPtrArray *)of_partitions, subject, NULL))
+			post_to_qos(&route, association, subject, false);
 }
 
 bool usage_adds_to_parent(const struct usage_books *books, const struct usage_subject *subject,
@@ -222,9 +220,7 @@ uint64_t usage_postings_part(const struct usage_books *books, const GArray *post
 {
 	uint64_t part = 0;
 
-	for (guint i = 0; i < postings->len; i++) {
-		const struct usage_posting *posting =
-			&g_array_index(postings, struct usage_posting, i);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, postings) {
 		if (posting->resource == resource &&
 		    (posting->subject == subject ||
 		     (usage_adds_to_parent(books, posting->subject, resource) &&

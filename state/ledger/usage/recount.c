@@ -18,11 +18,6 @@ static GArray *postings_of(const struct recount_case *recount, const struct char
 	return postings;
 }
 
-static const struct usage_posting *posting_at(const GArray *postings, guint i)
-{
-	return &g_array_index(postings, struct usage_posting, i);
-}
-
 /* A task takes the place that its array had. */
 static uint32_t place_in_recount(const struct recount_job *job)
 {
@@ -42,9 +37,9 @@ void recount_case_take_job(const struct recount_case *recount, const struct reco
 {
 	g_autoptr(GArray) postings = postings_of(recount, job->charge);
 
-	for (guint i = 0; i < postings->len; i++) {
-		struct usage_subject *subject = posting_at(postings, i)->subject;
-		if (posting_at(postings, i)->resource != recount->books->submitted ||
+	FOR_EACH_STRUCT (const struct usage_posting, posting, postings) {
+		struct usage_subject *subject = posting->subject;
+		if (posting->resource != recount->books->submitted ||
 		    !usage_subject_is_row(subject))
 			continue;
 		for (; subject; subject = subject->parent)
@@ -73,9 +68,9 @@ void recount_harm_own(const struct recount_case *recount, const struct recount_j
 {
 	g_autoptr(GArray) postings = postings_of(recount, job->charge);
 
-	for (guint i = 0; i < postings->len; i++)
-		if (posting_at(postings, i)->resource == resource)
-			add_harm(recount, job, posting_at(postings, i), direction, harms);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, postings)
+		if (posting->resource == resource)
+			add_harm(recount, job, posting, direction, harms);
 }
 
 static const struct usage_subject *row_in(GHashTable *rows, const void *key)
@@ -104,12 +99,10 @@ static void add_missing(const struct recount_case *recount, const struct recount
 			const GArray *from, const GArray *to, enum harm_direction direction,
 			GArray *harms)
 {
-	for (guint i = 0; i < from->len; i++) {
-		const struct usage_posting *posting = posting_at(from, i);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, from)
 		if (posting->resource != recount->books->submitted &&
 		    !usage_postings_part(recount->books, to, posting->subject, posting->resource))
 			add_harm(recount, job, posting, direction, harms);
-	}
 }
 
 void recount_harm_move(const struct recount_case *recount, const struct recount_job *job,

@@ -79,8 +79,7 @@ static GHashTable *users_in_doubt(const struct several_qos *several, bool with_m
 	const GPtrArray *all = several->books->subjects->all;
 	GHashTable *users = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < all->len; i++) {
-		const struct usage_subject *row = all->pdata[i];
+	FOR_EACH_POINTER (const struct usage_subject, row, all) {
 		const struct usage_counter *counter =
 			usage_counter_find(row, several->books->submitted);
 		if (row->reading.kind == USAGE_QOS_USER && counter &&
@@ -127,9 +126,7 @@ static void widen(const struct several_qos *several, const struct usage_subject 
 	uint64_t may_lack = 0;
 	uint64_t may_have = 0;
 
-	for (guint i = 0; i < several->jobs->len; i++) {
-		const struct doubtful_job *doubtful =
-			&g_array_index(several->jobs, struct doubtful_job, i);
+	FOR_EACH_STRUCT (const struct doubtful_job, doubtful, several->jobs) {
 		if (!is_of_row(doubtful, row) || (of_accruing && !doubtful->may_accrue))
 			continue;
 		/* In its partition's QOS a job is submitted once, whatever it has asked for. */
@@ -159,14 +156,11 @@ static void widen(const struct several_qos *several, const struct usage_subject 
 static bool may_hide_a_run(const struct several_qos *several, const struct usage_subject *row,
 			   GHashTable *differing_users)
 {
-	for (guint i = 0; i < several->jobs->len; i++) {
-		const struct doubtful_job *doubtful =
-			&g_array_index(several->jobs, struct doubtful_job, i);
+	FOR_EACH_STRUCT (const struct doubtful_job, doubtful, several->jobs)
 		if (is_of_row(doubtful, row) && job_phase_holds(doubtful->charge->phase) &&
 		    g_hash_table_contains(differing_users,
 					  GUINT_TO_POINTER(doubtful->charge->user_id)))
 			return true;
-	}
 	return false;
 }
 
@@ -176,8 +170,7 @@ static void widen_rows_in_doubt(const struct several_qos *several)
 	g_autoptr(GHashTable) differing_users = users_in_doubt(several, false);
 	const char *const resources[] = {several->books->submitted, several->books->accruing};
 
-	for (guint i = 0; i < all->len; i++) {
-		const struct usage_subject *row = all->pdata[i];
+	FOR_EACH_POINTER (const struct usage_subject, row, all) {
 		for (size_t k = 0;
 		     row->listed && usage_subject_is_row(row) && k < G_N_ELEMENTS(resources); k++) {
 			struct usage_counter *counter = usage_counter_find(row, resources[k]);

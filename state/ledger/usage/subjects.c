@@ -299,19 +299,17 @@ void usage_subjects_link(struct usage_subjects *subjects)
 		return;
 	subjects->unlinked = false;
 	g_hash_table_remove_all(subjects->by_id);
-	for (guint i = 0; i < all->len; i++) {
-		struct usage_subject *subject = all->pdata[i];
+	FOR_EACH_POINTER (struct usage_subject, subject, all)
 		if (subject->listed && subject->reading.kind == USAGE_ASSOCIATION)
 			g_hash_table_insert(subjects->by_id, GUINT_TO_POINTER(subject->reading.id),
 					    subject);
-	}
-	for (guint i = 0; i < all->len; i++)
-		find_parent(subjects, all->pdata[i]);
-	for (guint i = 0; i < all->len; i++)
-		if (depth_of(all->pdata[i]) == DEPTH_LIMIT)
-			((struct usage_subject *)all->pdata[i])->parent = NULL;
-	for (guint i = 0; i < all->len; i++)
-		((struct usage_subject *)all->pdata[i])->depth = depth_of(all->pdata[i]);
+	FOR_EACH_POINTER (struct usage_subject, subject, all)
+		find_parent(subjects, subject);
+	FOR_EACH_POINTER (struct usage_subject, subject, all)
+		if (depth_of(subject) == DEPTH_LIMIT)
+			subject->parent = NULL;
+	FOR_EACH_POINTER (struct usage_subject, subject, all)
+		subject->depth = depth_of(subject);
 	g_ptr_array_sort(subjects->all, compare_depths);
 }
 
@@ -375,15 +373,12 @@ const GPtrArray *usage_subjects_qos_of_all_partitions(const struct usage_subject
 	/* No list of names is at this address. */
 	const void *key = subjects->partitions;
 	GPtrArray *found = g_hash_table_lookup(subjects->partition_lists, key);
-	GHashTableIter each;
-	void *partition = NULL;
 
 	if (found)
 		return found;
 	found = g_ptr_array_new();
-	for (g_hash_table_iter_init(&each, subjects->partitions);
-	     g_hash_table_iter_next(&each, NULL, &partition);)
-		add_qos(subjects, ((const struct partition_qos *)partition)->qos, found);
+	FOR_EACH_VALUE (const struct partition_qos, partition, subjects->partitions)
+		add_qos(subjects, partition->qos, found);
 	g_hash_table_insert(subjects->partition_lists, (void *)key, found);
 	return found;
 }

@@ -118,25 +118,22 @@ static void add_posting(const struct tally *tally, const struct usage_posting *p
 
 static struct usage_posting *posting_like(const GArray *postings, const struct usage_posting *like)
 {
-	for (guint i = 0; i < postings->len; i++) {
-		struct usage_posting *posting = &g_array_index(postings, struct usage_posting, i);
+	FOR_EACH_STRUCT (struct usage_posting, posting, postings)
 		if (posting->subject == like->subject && posting->resource == like->resource)
 			return posting;
-	}
 	return NULL;
 }
 
 /* Widens the postings to cover the others too. */
 static void cover(GArray *postings, const GArray *others)
 {
-	for (guint i = 0; i < postings->len; i++) {
-		struct usage_posting *posting = &g_array_index(postings, struct usage_posting, i);
+	FOR_EACH_STRUCT (struct usage_posting, posting, postings) {
 		const struct usage_posting *other = posting_like(others, posting);
 		posting->low = MIN(posting->low, other ? other->low : 0);
 		posting->high = MAX(posting->high, other ? other->high : 0);
 	}
-	for (guint i = 0; i < others->len; i++) {
-		struct usage_posting other = g_array_index(others, struct usage_posting, i);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, others) {
+		struct usage_posting other = *posting;
 		other.low = 0;
 		if (!posting_like(postings, &other))
 			g_array_append_val(postings, other);
@@ -211,9 +208,7 @@ static void add_job(const struct tally *tally, struct charged_job *job)
 		post_possible(tally, possible[k], true, tally->others);
 		cover(tally->postings, tally->others);
 	}
-	for (guint i = 0; i < tally->postings->len; i++) {
-		const struct usage_posting *posting =
-			&g_array_index(tally->postings, struct usage_posting, i);
+	FOR_EACH_STRUCT (const struct usage_posting, posting, tally->postings) {
 		add_posting(tally, posting, count > 1);
 		if (posting->resource == tally->books->node)
 			add_nodes(tally, posting, possible, count);
@@ -237,8 +232,7 @@ static int compare_uses(const void *a, const void *b)
 static void add_unions(const struct tally *tally)
 {
 	g_array_sort(tally->node_uses, compare_uses);
-	for (guint i = 0; i < tally->node_uses->len; i++) {
-		const struct node_use *use = &g_array_index(tally->node_uses, struct node_use, i);
+	FOR_EACH_STRUCT (const struct node_use, use, tally->node_uses) {
 		for (struct usage_subject *subject = use->subject;
 		     subject && subject->last_node != use->node;
 		     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL
@@ -296,18 +290,15 @@ void usage_tally(const struct usage_books *books, const struct charges *charges,
 	const struct tally tally = {
 		books, read, previous, postings, others, node_uses, several_qos_create(books)};
 	const GPtrArray *all = books->subjects->all;
-	GHashTableIter jobs;
-	void *job = NULL;
 
-	for (guint i = 0; i < all->len; i++)
-		take_reading(&tally, all->pdata[i]);
-	for (g_hash_table_iter_init(&jobs, charges->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &job);)
+	FOR_EACH_POINTER (struct usage_subject, subject, all)
+		take_reading(&tally, subject);
+	FOR_EACH_VALUE (struct charged_job, job, charges->jobs)
 		add_job(&tally, job);
 	usage_subjects_link(books->subjects);
 	several_qos_settle(tally.several_qos);
 	add_unions(&tally);
-	for (guint i = 0; i < all->len; i++)
-		if (((const struct usage_subject *)all->pdata[i])->listed)
-			add_to_parent(&tally, all->pdata[i]);
+	FOR_EACH_POINTER (const struct usage_subject, subject, all)
+		if (subject->listed)
+			add_to_parent(&tally, subject);
 }

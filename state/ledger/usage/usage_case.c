@@ -202,12 +202,8 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 {
 	g_autoptr(GArray) postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
 	GArray *suspects = g_array_new(FALSE, FALSE, sizeof(struct usage_suspect));
-	GHashTableIter jobs;
-	void *value = NULL;
 
-	for (g_hash_table_iter_init(&jobs, charges->jobs);
-	     g_hash_table_iter_next(&jobs, NULL, &value);) {
-		const struct charged_job *job = value;
+	FOR_EACH_VALUE (const struct charged_job, job, charges->jobs) {
 		const struct ledger_job *known = ledger_find_job(ledger, job->id);
 		const bool was_over =
 			job->last->phase == JOB_PHASE_ENDED &&
