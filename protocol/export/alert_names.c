@@ -7,9 +7,6 @@
 
 #define HIDDEN "(hidden)"
 
-static const char *const naming_keys[] = {"user", "account", "parent", "at_risk_users",
-					  "waiting_users"};
-
 static bool subject_is_named(const json_t *finding)
 {
 	const char *scope = json_get_text(finding, "scope");
@@ -45,21 +42,11 @@ static void hide_subject(json_t *finding)
 	json_object_del(finding, "timeline");
 }
 
-static void remove_naming_keys(json_t *object)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(naming_keys); i++)
-		json_object_del(object, naming_keys[i]);
-}
-
 static void hide_in_finding(json_t *finding)
 {
-	const json_t *jobs = json_object_get(finding, "job_details");
-
 	if (subject_is_named(finding))
 		hide_subject(finding);
-	remove_naming_keys(finding);
-	for (size_t i = 0; i < json_array_size(jobs); i++)
-		remove_naming_keys(json_array_get(jobs, i));
+	fields_hide_names(finding, finding_fields);
 }
 
 void alert_hide_names(json_t *alert)

@@ -33,40 +33,9 @@ static void append_nodes(GString *text, GPtrArray *names)
 
 static const char *word_trouble(const struct finding *finding)
 {
-	switch (finding->kind) {
-	case FINDING_UNDERCOUNT:
-		return "Slurm counts less than jobs hold";
-	case FINDING_LEAK:
-		return "Slurm counts more than jobs hold";
-	case FINDING_WRONG_DEVICES:
-		return "Slurm counts the wrong devices as in use";
-	case FINDING_DOUBLE_BOOKED:
-		return "Slurm has given out a device or core twice";
-	case FINDING_OVERCOMMIT:
-		return "Jobs hold more than there is";
-	case FINDING_LOST_CAPACITY:
-		return "Slurm offers less than is configured";
-	case FINDING_USAGE_UNDERCOUNT:
-		return finding->counter.scope == scope_name_of_licenses()
-			       ? "Slurm counts fewer licences than jobs hold"
-			       : "Slurm counts less against a limit than jobs use";
-	case FINDING_USAGE_LEAK:
-		return finding->counter.scope == scope_name_of_licenses()
-			       ? "Slurm counts more licences than jobs hold"
-			       : "Slurm counts more against a limit than jobs use";
-	case FINDING_JOB_INCONSISTENT:
-		return "A job's record contradicts itself";
-	case FINDING_LOGGED_UNDERFLOW:
-		return "Slurm logs underflows";
-	case FINDING_LOG_FLOOD:
-		return "Underflows flood Slurm's log";
-	case FINDING_HAZARD:
-		return "A reconfigure or restart would do harm";
-	case FINDING_FALSE_RECORD:
-		return "Accounting records are false";
-	default:
-		return "sledger cannot see, store or deliver";
-	}
+	return finding_is_usage(finding) && finding->counter.scope == scope_name_of_licenses()
+		       ? finding_traits(finding)->license_headline
+		       : finding_traits(finding)->headline;
 }
 
 static const char *word_cause(const struct finding *finding)

@@ -68,9 +68,10 @@ static void add_findings(struct page *page, const GPtrArray *open)
 	begin_family(page, "findings", "Open findings.");
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
 		for (enum severity severity = SEVERITIES; severity-- > 0;)
-			if (finding_kind_can_be(kind, severity))
+			if (severity >= finding_kinds[kind].mildest &&
+			    severity <= finding_kinds[kind].gravest)
 				add_sample(page, counts[kind][severity],
-					   LABELS("kind", finding_kind_names[kind], "severity",
+					   LABELS("kind", finding_kinds[kind].name, "severity",
 						  severity_names[severity]));
 }
 

@@ -10,7 +10,7 @@ static char *list_kinds(void)
 	GString *list = g_string_new(NULL);
 
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-		g_string_append_printf(list, "%s%s", kind ? ", " : "", finding_kind_names[kind]);
+		g_string_append_printf(list, "%s%s", kind ? ", " : "", finding_kinds[kind].name);
 	return g_string_free(list, FALSE);
 }
 
@@ -70,7 +70,7 @@ static bool may_take(const struct entry_filter *filter, const char *entry)
 /* An entry of release 0.1.0 has no severity, but all that it follows from. */
 static bool is_of_sort(const struct finding_filter *filter, const json_t *entry)
 {
-	const int kind = NAME_INDEX(finding_kind_names, json_get_text(entry, "kind"));
+	const int kind = finding_kind_find(json_get_text(entry, "kind"));
 	const int severity = NAME_INDEX(severity_names, json_get_text(entry, "severity"));
 
 	if (kind < 0)

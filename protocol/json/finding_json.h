@@ -1,8 +1,8 @@
 /* A finding as JSON: the one form for commands, alerts and the journal. */
 #pragma once
 
-#include "protocol/text/json_fields.h"
-#include "state/findings/finding.h"
+#include "protocol/json/field_json.h"
+#include "state/findings/owners.h"
 
 json_t *finding_to_json(const struct finding *finding);
 
@@ -10,4 +10,8 @@ json_t *finding_to_json(const struct finding *finding);
 struct finding *finding_from_json(const json_t *object);
 
 json_t *findings_to_json(const GPtrArray *findings);
-json_t *job_ids_to_json(const GArray *ids);
+/* The owners of all the jobs that it names. */
+json_t *finding_users_to_json(const struct finding *finding);
+
+/* Adds a job's "slurm_id", "user", "account" and "partition", unless the record does not tell. */
+void json_set_owner(json_t *object, const struct job_record *job);

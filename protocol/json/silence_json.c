@@ -1,5 +1,6 @@
 #include "protocol/json/silence_json.h"
 
+#include "protocol/json/field_json.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/time_text.h"
 
@@ -19,14 +20,9 @@ static char *hostlist_of(const struct silence *silence)
 static json_t *silence_to_json(const struct silence *silence)
 {
 	g_autofree char *nodes = hostlist_of(silence);
-	json_t *object = json_object();
+	json_t *object = fields_to_json(silence, silence_fields);
 
-	json_set_nonzero(object, "id", (int64_t)silence->id);
 	json_set_text(object, "nodes", nodes);
-	json_set_number(object, "since", silence->since);
-	json_set_number(object, "until", silence->until);
-	json_set_text(object, "user", silence->user);
-	json_set_text(object, "note", silence->note);
 	return object;
 }
 
@@ -44,11 +40,8 @@ void silences_from_json(const json_t *array, GPtrArray *silences)
 	FOR_EACH_JSON (object, array) {
 		const char *hostlist = json_get_text(object, "nodes");
 		g_autoptr(GPtrArray) nodes = hostlist ? hostlist_expand(hostlist, NULL) : NULL;
-		struct silence *silence = silence_create(json_get_amount(object, "id"), nodes);
-		silence->since = json_get_number(object, "since");
-		silence->until = json_get_number(object, "until");
-		silence->user = g_strdup(json_get_text(object, "user"));
-		silence->note = g_strdup(json_get_text(object, "note"));
+		struct silence *silence = silence_create(0, nodes);
+		fields_from_json(object, silence, silence_fields);
 		silences_restore(silences, silence);
 	}
 }

@@ -163,9 +163,9 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 					       {"At risk", "risk"},
 					       {"Next", "forecast"},
 					       {"To do", "advice"}};
-	g_autofree char *identity = g_strdup_printf("%" PRIu64 ", %s, %s", finding->id,
-						    finding_kind_names[finding->kind],
-						    finding->open ? "open" : "closed");
+	g_autofree char *identity =
+		g_strdup_printf("%" PRIu64 ", %s, %s", finding->id, finding_traits(finding)->name,
+				finding->open ? "open" : "closed");
 	json_t *rows = report_add_section(report, "Summary", NULL);
 
 	report_add_fact(rows, "Finding", identity);

@@ -4,15 +4,6 @@
 #include "protocol/text/hostlist.h"
 #include "state/people/overview.h"
 
-static json_t *names_to_json(const GPtrArray *names)
-{
-	json_t *array = json_array();
-
-	FOR_EACH_POINTER (const char, name, names)
-		json_array_append_new(array, json_text(name));
-	return array;
-}
-
 static void set_nodes(json_t *object, GPtrArray *names)
 {
 	g_ptr_array_sort(names, hostlist_compare_names);
@@ -44,7 +35,7 @@ static json_t *incident_row(const struct incident_view *view)
 	json_set_number(row, "first_seen", view->first_seen);
 	json_set_text(row, "headline", headline);
 	json_set_text(row, "detail", leading->detail);
-	json_set_text(row, "kind", finding_kind_names[leading->kind]);
+	json_set_text(row, "kind", finding_traits(leading)->name);
 	json_set_text(row, "subject", leading->usage ? leading->subject : NULL);
 	json_set_text(row, "cause", cause_names[leading->cause]);
 	json_set_text(row, "defect", leading->defect);
@@ -72,7 +63,7 @@ static json_t *hazard_row(const struct hazard_group *group)
 	return row;
 }
 
-static json_t *loss_row(const struct loss *loss)
+static json_t *loss_row(const struct lost_amount *loss)
 {
 	json_t *row = json_object();
 
@@ -108,7 +99,7 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 		json_array_append_new(json_object_get(view, "hazards"), hazard_row(group));
 	FOR_EACH_POINTER (const struct finding, finding, overview.blind)
 		json_array_append_new(json_object_get(view, "blind"), finding_to_json(finding));
-	FOR_EACH_STRUCT (const struct loss, loss, overview.losses)
+	FOR_EACH_STRUCT (const struct lost_amount, loss, overview.losses)
 		json_array_append_new(json_object_get(view, "lost_capacity"), loss_row(loss));
 	set_nodes(json_object_get(view, "drains"), overview.drained);
 	overview_clear(&overview);

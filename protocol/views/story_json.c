@@ -1,7 +1,7 @@
 #include "protocol/views/story_json.h"
 
+#include "protocol/json/finding_json.h"
 #include "protocol/json/job_request_json.h"
-#include "protocol/json/owner_json.h"
 #include "protocol/text/hostlist.h"
 #include "state/people/job_story.h"
 #include "state/people/node_story.h"

@@ -99,7 +99,7 @@ static json_t *resources_to_json(const GArray *resources)
 	FOR_EACH_STRUCT (const struct summary_resource, row, resources) {
 		json_t *object = json_pack("{so}", "resource", json_text(row->name));
 		json_t *unseen = json_object();
-		for (enum loss loss = 0; loss < LOSSES; loss++) {
+		for (enum loss loss = LOSS_LOST; loss < LOSSES; loss++) {
 			json_object_set_new(object, loss_names[loss],
 					    json_real(row->costs[loss].total / HOUR_SECONDS));
 			json_object_set_new(unseen, loss_names[loss],

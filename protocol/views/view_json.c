@@ -1,6 +1,6 @@
 #include "protocol/views/view_json.h"
 
-#include "protocol/json/owner_json.h"
+#include "protocol/json/finding_json.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/views/usage_coverage_json.h"
@@ -285,7 +285,7 @@ json_t *finding_entry(const struct finding *finding, enum finding_change change,
 	json_t *object = entry("finding", now, finding_change_names[change]);
 
 	json_set_amount(object, "id", finding->id);
-	json_set_text(object, "kind", finding_kind_names[finding->kind]);
+	json_set_text(object, "kind", finding_traits(finding)->name);
 	json_set_text(object, "severity", severity_names[finding_severity(finding)]);
 	json_set_nonzero(object, "incident", (int64_t)finding->incident);
 	json_set_text(object, "node", finding->node);

@@ -1,5 +1,15 @@
 #include "state/alerts/silences.h"
 
+const struct field silence_fields[] = {
+	FIELD(silence, id, AMOUNT, .empty = EMPTY_AS_NULL),
+	{.key = "nodes", .type = FIELD_COMPUTED},
+	FIELD(silence, since, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(silence, until, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(silence, user, TEXT, .empty = EMPTY_AS_NULL),
+	FIELD(silence, note, TEXT, .empty = EMPTY_AS_NULL),
+	{0},
+};
+
 struct silence *silence_create(uint64_t id, const GPtrArray *nodes)
 {
 	struct silence *silence = g_new0(struct silence, 1);
@@ -18,8 +28,7 @@ void silence_free(void *data)
 	if (!silence)
 		return;
 	g_hash_table_unref(silence->nodes);
-	g_free(silence->user);
-	g_free(silence->note);
+	fields_clear(silence, silence_fields);
 	g_free(silence);
 }
 

@@ -17,6 +17,8 @@ struct silence {
 	char *note; /* may be NULL */
 };
 
+extern const struct field silence_fields[];
+
 /* `nodes` is an array of names, or NULL. */
 struct silence *silence_create(uint64_t id, const GPtrArray *nodes);
 void silence_free(void *data);

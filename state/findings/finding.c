@@ -6,31 +6,11 @@ enum {
 	TIMELINE_LIMIT = 64,
 };
 
-const char *const finding_kind_names[] = {
-	"undercount",       "leak",
-	"wrong_devices",    "double_booked",
-	"overcommit",       "job_inconsistent",
-	"logged_underflow", "log_flood",
-	"hazard",           "blind",
-	"false_record",     "lost_capacity",
-	"usage_undercount", "usage_leak",
-};
-const char *const severity_names[] = {"info", "warning", "critical"};
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
 					   "jobs_hurt", "jobs_ended", "controller_down"};
 const char *const alert_owed_names[] = {"none", "opened", "closed"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
-
-static void timeline_entry_clear(void *data)
-{
-	g_free(((struct timeline_entry *)data)->text);
-}
-
-static void job_owner_clear(void *owner)
-{
-	g_free(((struct job_owner *)owner)->slurm_id);
-}
 
 struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
 			       const char *subject)
@@ -42,25 +22,12 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 	finding->node = g_strdup(node);
 	finding->resource = g_strdup(resource);
 	finding->subject = g_strdup(subject);
-	finding->jobs = job_ids_create();
-	finding->candidates = job_ids_create();
-	finding->waiting = job_ids_create();
-	finding->owners = g_array_new(FALSE, FALSE, sizeof(struct job_owner));
-	g_array_set_clear_func(finding->owners, job_owner_clear);
-	finding->faults = g_array_new(FALSE, FALSE, sizeof(struct fault));
-	finding->timeline = g_array_new(FALSE, FALSE, sizeof(struct timeline_entry));
-	g_array_set_clear_func(finding->timeline, timeline_entry_clear);
+	finding->usage = finding_is_usage(finding) ? g_new0(struct usage_part, 1) : NULL;
+	fields_init(finding, finding_fields);
 	if (finding_is_about_counter(finding))
-		finding->counter = (struct counter_part){
-			.scope = scope_name_of_nodes(),
-			.samples = g_array_new(FALSE, FALSE, sizeof(struct sample))};
+		finding->counter.scope = scope_name_of_nodes();
 	else if (kind == FINDING_LOG_FLOOD)
 		finding->flood.seconds_until_disk_full = -1;
-	if (finding_is_usage(finding)) {
-		finding->usage = g_new0(struct usage_part, 1);
-		finding->usage->waiting = job_ids_create();
-		finding->usage->waiting_users = g_ptr_array_new();
-	}
 	return finding;
 }
 
@@ -93,35 +60,8 @@ struct counter_key finding_counter_key(const struct finding *finding)
 
 void finding_destroy(struct finding *finding)
 {
-	if (!finding)
-		return;
-	if (finding_is_about_counter(finding)) {
-		g_free(finding->counter.controller_devices);
-		g_free(finding->counter.ledger_devices);
-		g_array_unref(finding->counter.samples);
-	} else if (finding->kind == FINDING_HAZARD) {
-		g_free(finding->hazard.releases);
-	}
-	if (finding->usage) {
-		g_array_unref(finding->usage->waiting);
-		g_ptr_array_unref(finding->usage->waiting_users);
-		g_free(finding->usage);
-	}
-	g_free(finding->node);
-	g_free(finding->resource);
-	g_free(finding->subject);
-	g_free(finding->detail);
-	g_free(finding->defect);
-	g_free(finding->resolution);
-	g_free(finding->acknowledged_by);
-	g_free(finding->note);
-	g_free(finding->repair);
-	g_array_unref(finding->jobs);
-	g_array_unref(finding->candidates);
-	g_array_unref(finding->waiting);
-	g_array_unref(finding->owners);
-	g_array_unref(finding->faults);
-	g_array_unref(finding->timeline);
+	if (finding)
+		fields_clear(finding, finding_fields);
 	g_free(finding);
 }
 
@@ -130,33 +70,10 @@ void finding_free(void *finding)
 	finding_destroy(finding);
 }
 
-/* The mildest and the gravest that a finding of each kind can be. */
-static const enum severity severity_ranges[FINDING_KINDS][2] = {
-	[FINDING_UNDERCOUNT] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
-	[FINDING_LEAK] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_WRONG_DEVICES] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
-	[FINDING_DOUBLE_BOOKED] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
-	[FINDING_OVERCOMMIT] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
-	[FINDING_JOB_INCONSISTENT] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_LOGGED_UNDERFLOW] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_LOG_FLOOD] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_HAZARD] = {SEVERITY_WARNING, SEVERITY_CRITICAL},
-	[FINDING_BLIND] = {SEVERITY_CRITICAL, SEVERITY_CRITICAL},
-	[FINDING_FALSE_RECORD] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_LOST_CAPACITY] = {SEVERITY_WARNING, SEVERITY_WARNING},
-	[FINDING_USAGE_UNDERCOUNT] = {SEVERITY_INFO, SEVERITY_CRITICAL},
-	[FINDING_USAGE_LEAK] = {SEVERITY_INFO, SEVERITY_WARNING},
-};
-
-bool finding_kind_can_be(enum finding_kind kind, enum severity severity)
-{
-	return severity >= severity_ranges[kind][0] && severity <= severity_ranges[kind][1];
-}
-
 enum severity finding_severity(const struct finding *finding)
 {
-	const enum severity mildest = severity_ranges[finding->kind][0];
-	const enum severity gravest = severity_ranges[finding->kind][1];
+	const enum severity mildest = finding_traits(finding)->mildest;
+	const enum severity gravest = finding_traits(finding)->gravest;
 
 	if (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses())
 		return finding->usage && !finding->usage->limit ? SEVERITY_INFO : SEVERITY_WARNING;
@@ -172,25 +89,23 @@ enum severity finding_severity(const struct finding *finding)
 
 bool finding_is_drift(const struct finding *finding)
 {
-	return finding->kind == FINDING_UNDERCOUNT || finding->kind == FINDING_LEAK ||
-	       finding->kind == FINDING_WRONG_DEVICES;
+	return finding_traits(finding)->counter == OF_NODE_COUNTER &&
+	       finding_traits(finding)->side != SIDE_NONE;
 }
 
 bool finding_is_usage(const struct finding *finding)
 {
-	return finding->kind == FINDING_USAGE_UNDERCOUNT || finding->kind == FINDING_USAGE_LEAK;
+	return finding_traits(finding)->counter == OF_USAGE_COUNTER;
 }
 
 bool finding_is_about_counter(const struct finding *finding)
 {
-	return finding_is_drift(finding) || finding_is_usage(finding) ||
-	       finding->kind == FINDING_DOUBLE_BOOKED || finding->kind == FINDING_OVERCOMMIT ||
-	       finding->kind == FINDING_LOST_CAPACITY;
+	return finding_traits(finding)->counter != OF_NO_COUNTER;
 }
 
 bool finding_is_damage(const struct finding *finding)
 {
-	return finding_is_about_counter(finding) || finding->kind == FINDING_JOB_INCONSISTENT;
+	return finding_traits(finding)->is_damage;
 }
 
 bool finding_has_amounts(const struct finding *finding)
@@ -202,12 +117,11 @@ void finding_copy_amounts(struct finding *to, const struct finding *from)
 {
 	GArray *samples = to->counter.samples;
 
-	g_assert(to->kind == from->kind && !to->counter.controller_devices &&
-		 !to->counter.ledger_devices);
+	g_assert(to->kind == from->kind);
+	fields_clear(&to->counter, counter_amount_fields);
 	to->counter = from->counter;
 	to->counter.samples = samples;
-	to->counter.controller_devices = g_strdup(from->counter.controller_devices);
-	to->counter.ledger_devices = g_strdup(from->counter.ledger_devices);
+	fields_detach(&to->counter, counter_amount_fields);
 	if (!to->usage)
 		return;
 	const struct usage_part own = *to->usage;

@@ -3,34 +3,9 @@
 
 #include "state/base/job_ids.h"
 #include "state/defects/cause.h"
+#include "state/findings/kinds.h"
 #include "state/observation/counter.h"
-
-enum finding_kind {
-	FINDING_UNDERCOUNT,
-	FINDING_LEAK,
-	FINDING_WRONG_DEVICES,
-	FINDING_DOUBLE_BOOKED,
-	FINDING_OVERCOMMIT,
-	FINDING_JOB_INCONSISTENT,
-	FINDING_LOGGED_UNDERFLOW,
-	FINDING_LOG_FLOOD,
-	FINDING_HAZARD,
-	FINDING_BLIND,
-	FINDING_FALSE_RECORD,
-	FINDING_LOST_CAPACITY,
-	FINDING_USAGE_UNDERCOUNT, /* of a licence, an association or a QOS */
-	FINDING_USAGE_LEAK,
-	FINDING_KINDS,
-};
-
-enum severity {
-	SEVERITY_INFO, /* listed, and nothing more: no alert, and no effect on a verdict */
-	SEVERITY_WARNING,
-	SEVERITY_CRITICAL,
-	SEVERITIES,
-};
-
-extern const char *const severity_names[SEVERITIES];
+#include "state/observation/fields.h"
 
 /* What a job named in an underflow line had to do with the incident. */
 enum blame {
@@ -42,7 +17,6 @@ enum blame {
 	BLAME_COUNT,
 };
 
-extern const char *const finding_kind_names[FINDING_KINDS];
 extern const char *const blame_names[BLAME_COUNT];
 
 struct timeline_entry {
@@ -194,6 +168,14 @@ struct finding {
 	};
 };
 
+static inline const struct kind_traits *finding_traits(const struct finding *finding)
+{
+	return &finding_kinds[finding->kind];
+}
+
+extern const struct field finding_fields[];
+extern const struct field counter_amount_fields[];
+
 struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
 			       const char *subject);
 struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key);
@@ -209,20 +191,11 @@ static inline bool finding_is_critical(const struct finding *finding)
 	return finding_severity(finding) == SEVERITY_CRITICAL;
 }
 
-/* Whether findings of that kind can have that severity. */
-bool finding_kind_can_be(enum finding_kind kind, enum severity severity);
-
 /* Whether it reports a node's counter that differs from the ledger. */
 bool finding_is_drift(const struct finding *finding);
 
 /* The same for a licence, an association or a QOS. */
 bool finding_is_usage(const struct finding *finding);
-
-/* Whether the counter is above its jobs. A bound on the ledger is then "at most". */
-static inline bool finding_kind_is_leak(enum finding_kind kind)
-{
-	return kind == FINDING_LEAK || kind == FINDING_USAGE_LEAK;
-}
 
 /* Whether it is about one counter: a drift, or jobs that do not fit what is counted. */
 bool finding_is_about_counter(const struct finding *finding);

@@ -20,7 +20,7 @@ bool finding_filter_add_severity(struct finding_filter *filter, const char *name
 bool finding_filter_add_kind(struct finding_filter *filter, const char *name)
 {
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
-		if (g_ascii_strcasecmp(name, finding_kind_names[kind]) == 0) {
+		if (g_ascii_strcasecmp(name, finding_kinds[kind].name) == 0) {
 			filter->kinds |= 1U << kind;
 			return true;
 		}

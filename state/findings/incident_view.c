@@ -11,7 +11,7 @@ uint32_t finding_weight(const struct finding *finding)
 		finding->cause != CAUSE_UNKNOWN,
 		finding->usage && finding->usage->waiting->len,
 		finding->usage && finding->usage->limit,
-		finding->kind == FINDING_DOUBLE_BOOKED || finding->kind == FINDING_OVERCOMMIT,
+		finding_traits(finding)->loss == LOSS_OVERSUBSCRIBED,
 		g_strcmp0(finding->resource, "cpu") != 0,
 	};
 	uint32_t weight = 0;

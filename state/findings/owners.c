@@ -36,18 +36,9 @@ const GArray *finding_waiting_jobs(const struct finding *finding)
 
 bool finding_puts_jobs_at_risk(const struct finding *finding)
 {
-	switch (finding->kind) {
-	case FINDING_UNDERCOUNT:
-	case FINDING_WRONG_DEVICES:
-	case FINDING_DOUBLE_BOOKED:
-	case FINDING_OVERCOMMIT:
-	case FINDING_HAZARD:
-		return true;
-	case FINDING_USAGE_UNDERCOUNT:
-		return finding->counter.scope == scope_name_of_licenses();
-	default:
-		return false;
-	}
+	/* A job beyond a limit takes nothing from the others, as one beyond the licences does. */
+	return finding_traits(finding)->danger_to_jobs &&
+	       (!finding_is_usage(finding) || finding->counter.scope == scope_name_of_licenses());
 }
 
 struct job_owner job_owner_of(const struct job_record *job)

@@ -8,7 +8,7 @@ enum {
 static char *identity(enum finding_kind kind, const char *scope, const char *node,
 		      const char *resource, const char *subject)
 {
-	return g_strjoin("\n", finding_kind_names[kind], scope, node ? node : "",
+	return g_strjoin("\n", finding_kinds[kind].name, scope, node ? node : "",
 			 resource ? resource : "", subject ? subject : "", NULL);
 }
 

@@ -1,21 +1,174 @@
 #include "state/observation/observation.h"
 
-#include "state/base/shared_text.h"
-
 const char *const job_phase_names[] = {"pending", "running", "suspended", "completing", "ended"};
 const char *const read_kind_names[] = {"controller", "nodes", "all_jobs", "jobs", "cores", "usage"};
+
+static const char *const gres_form_names[] = {"count", "indexes", "shares"};
+
+const struct field gres_fields[] = {
+	FIELD(gres_item, name, NAME, .required = true),
+	FIELD(gres_item, type, NAME),
+	FIELD(gres_item, count, U64),
+	FIELD(gres_item, has_devices, FLAG),
+	FIELD(gres_item, type_unasked, FLAG),
+	FIELD(gres_item, type_asked, FLAG),
+	FIELD(gres_item, devices, INDEXES),
+	FIELD(gres_item, spread, U64),
+	FIELD(gres_item, form, ENUM, FIELD_NAMES(gres_form_names)),
+	{0},
+};
+
+const struct field share_fields[] = {
+	FIELD(share, node, NAME, .required = true),
+	FIELD(share, memory_mb, U64),
+	FIELD(share, cpus, U32),
+	FIELD(share, memory_known, FLAG),
+	FIELD(share, gres_known, FLAG),
+	FIELD(share, cores_known, FLAG),
+	FIELD(share, cores, INDEXES),
+	FIELD(share, gres, GRES),
+	{0},
+};
+
+const struct field job_profile_fields[] = {
+	FIELD(job_profile, user, NAME),
+	FIELD(job_profile, account, NAME),
+	FIELD(job_profile, qos, NAME),
+	FIELD(job_profile, state, NAME),
+	FIELD(job_profile, reason, NAME),
+	FIELD(job_profile, reason_text, SHARED_TEXT),
+	FIELD(job_profile, array_tasks, SHARED_TEXT),
+	FIELD(job_profile, requested_tres, SHARED_TEXT),
+	FIELD(job_profile, allocated_tres, SHARED_TEXT),
+	FIELD(job_profile, requested_nodes, SHARED_TEXT),
+	FIELD(job_profile, licenses, SHARED_TEXT),
+	FIELD(job_profile, licenses_held, SHARED_TEXT),
+	FIELD(job_profile, needs, SHARED_TEXT),
+	FIELD(job_profile, submit_time, NUMBER),
+	FIELD(job_profile, accrue_time, NUMBER),
+	FIELD(job_profile, association, U32),
+	FIELD(job_profile, array_job, U32),
+	FIELD(job_profile, array_task, U32),
+	FIELD(job_profile, waiting_tasks, U32),
+	FIELD(job_profile, het_job, U32),
+	FIELD(job_profile, het_offset, U32),
+	FIELD(job_profile, time_limit, U32),
+	FIELD(job_profile, exit_code, U32),
+	FIELD(job_profile, completing, FLAG),
+	FIELD(job_profile, revoked, FLAG),
+	FIELD(job_profile, ended_elsewhere, FLAG),
+	FIELD(job_profile, requeues_itself, FLAG),
+	FIELD(job_profile, requested, AMOUNTS, .unstored = true),
+	FIELD(job_profile, allocated, AMOUNTS, .unstored = true),
+	FIELD(job_profile, license_amounts, AMOUNTS, .unstored = true),
+	{0},
+};
+
+const struct field job_record_fields[] = {
+	FIELD(job_record, id, U32, .required = true),
+	FIELD(job_record, user_id, U32),
+	FIELD(job_record, restarts, U32),
+	FIELD(job_record, has_priority, FLAG),
+	FIELD(job_record, whole_node, FLAG),
+	FIELD(job_record, has_siblings, FLAG),
+	FIELD(job_record, resizing, FLAG),
+	FIELD(job_record, nodes_missing, FLAG),
+	FIELD(job_record, memory_on_each_node_mb, U64),
+	FIELD(job_record, partition, NAME),
+	FIELD(job_record, core_rows, U32),
+	FIELD(job_record, forced_to_share, FLAG),
+	FIELD(job_record, nodes_unchanged, FLAG),
+	FIELD(job_record, start_time, NUMBER),
+	FIELD(job_record, end_time, NUMBER),
+	FIELD(job_record, suspend_time, NUMBER),
+	FIELD(job_record, resize_time, NUMBER),
+	FIELD(job_record, inconsistency, TEXT),
+	FIELD(job_record, inconsistent_node, NAME),
+	FIELD(job_record, phase, ENUM, FIELD_NAMES(job_phase_names), .empty = EMPTY_WRITTEN,
+	      .required = true),
+	FIELD(job_record, profile, BY_HAND),
+	FIELD(job_record, share_count, BY_HAND),
+	FIELD(job_record, shares, BY_HAND),
+	{0},
+};
+
+const struct field node_reading_fields[] = {
+	FIELD(node_reading, name, NAME, .required = true),
+	FIELD(node_reading, partitions, NAME),
+	FIELD(node_reading, features, NAME),
+	FIELD(node_reading, memory_reserved_mb, U64),
+	FIELD(node_reading, reserved, FLAG),
+	FIELD(node_reading, memory_mb, U64),
+	FIELD(node_reading, memory_used_mb, U64),
+	FIELD(node_reading, cpus, U32),
+	FIELD(node_reading, cpus_used, U32),
+	FIELD(node_reading, cpus_per_core, U32),
+	FIELD(node_reading, usable_cores, U32),
+	FIELD(node_reading, hidden, FLAG),
+	FIELD(node_reading, registered, FLAG),
+	FIELD(node_reading, power_saving, FLAG),
+	FIELD(node_reading, gres_readable, FLAG),
+	FIELD(node_reading, drained, FLAG),
+	FIELD(node_reading, down, FLAG),
+	FIELD(node_reading, out_of_service, FLAG),
+	FIELD(node_reading, reason, TEXT),
+	FIELD(node_reading, invalid, FLAG),
+	FIELD(node_reading, reason_time, NUMBER),
+	FIELD(node_reading, gres, GRES),
+	FIELD(node_reading, gres_used, GRES),
+	FIELD(node_reading, gres_configured, GRES),
+	{0},
+};
+
+const struct field controller_facts_fields[] = {
+	FIELD(controller_facts, cluster, TEXT),
+	FIELD(controller_facts, version, TEXT),
+	FIELD(controller_facts, log_file, TEXT),
+	FIELD(controller_facts, state_dir, TEXT),
+	FIELD(controller_facts, floating_address, TEXT),
+	FIELD(controller_facts, settings, TEXT),
+	FIELD(controller_facts, controller_count, U32),
+	FIELD(controller_facts, controller_timeout, U32),
+	FIELD(controller_facts, lists_job_states, FLAG),
+	FIELD(controller_facts, release, U32),
+	FIELD(controller_facts, min_job_age, U32),
+	FIELD(controller_facts, message_timeout, U32),
+	FIELD(controller_facts, time_slice, U32),
+	FIELD(controller_facts, rate_limit.bucket, U32),
+	FIELD(controller_facts, rate_limit.refill, U32),
+	FIELD(controller_facts, rate_limit.period_seconds, U32),
+	FIELD(controller_facts, boot_time, NUMBER),
+	FIELD(controller_facts, config_time, NUMBER),
+	FIELD(controller_facts, partition_time, NUMBER),
+	FIELD(controller_facts, own_rebuild_time, NUMBER),
+	FIELD(controller_facts, logs_rebuilds, FLAG),
+	FIELD(controller_facts, debug_flags, U64),
+	FIELD(controller_facts, counts_memory, FLAG),
+	FIELD(controller_facts, linear, FLAG),
+	FIELD(controller_facts, gang, FLAG),
+	FIELD(controller_facts, jobs_hidden, FLAG),
+	FIELD(controller_facts, may_have_licenses, FLAG),
+	FIELD(controller_facts, limits_enforced, FLAG),
+	FIELD(controller_facts, qos_enforced, FLAG),
+	FIELD(controller_facts, budgets_are_safe, FLAG),
+	FIELD(controller_facts, usage_hidden, FLAG),
+	FIELD(controller_facts, accrues_always, FLAG),
+	FIELD(controller_facts, basic_priority, FLAG),
+	FIELD(controller_facts, requeues_on_exit, FLAG),
+	{0},
+};
 
 struct share share_copy(const struct share *share)
 {
 	struct share copy = *share;
 
-	copy.gres = gres_list_copy(&share->gres);
+	fields_detach(&copy, share_fields);
 	return copy;
 }
 
 void share_clear(struct share *share)
 {
-	gres_list_clear(&share->gres);
+	fields_clear(share, share_fields);
 }
 
 bool share_covers(const struct share *a, const struct share *b)
@@ -65,33 +218,13 @@ struct job_profile job_profile_copy(const struct job_profile *profile)
 {
 	struct job_profile copy = *profile;
 
-	amounts_keep(profile->requested);
-	amounts_keep(profile->allocated);
-	amounts_keep(profile->license_amounts);
-	copy.reason_text = shared_text(profile->reason_text);
-	copy.array_tasks = shared_text(profile->array_tasks);
-	copy.requested_tres = shared_text(profile->requested_tres);
-	copy.allocated_tres = shared_text(profile->allocated_tres);
-	copy.requested_nodes = shared_text(profile->requested_nodes);
-	copy.licenses = shared_text(profile->licenses);
-	copy.needs = shared_text(profile->needs);
-	copy.licenses_held = shared_text(profile->licenses_held);
+	fields_detach(&copy, job_profile_fields);
 	return copy;
 }
 
 void job_profile_clear(struct job_profile *profile)
 {
-	shared_text_release(profile->reason_text);
-	shared_text_release(profile->array_tasks);
-	shared_text_release(profile->requested_tres);
-	shared_text_release(profile->allocated_tres);
-	shared_text_release(profile->requested_nodes);
-	shared_text_release(profile->licenses);
-	shared_text_release(profile->needs);
-	shared_text_release(profile->licenses_held);
-	amounts_release(profile->requested);
-	amounts_release(profile->allocated);
-	amounts_release(profile->license_amounts);
+	fields_clear(profile, job_profile_fields);
 	*profile = (struct job_profile){0};
 }
 
@@ -101,7 +234,7 @@ void job_record_clear(struct job_record *record)
 	for (uint32_t i = 0; i < record->share_count; i++)
 		share_clear(&record->shares[i]);
 	g_free(record->shares);
-	g_free(record->inconsistency);
+	fields_clear(record, job_record_fields);
 	*record = (struct job_record){0};
 }
 
@@ -109,19 +242,13 @@ struct node_reading node_reading_copy(const struct node_reading *reading)
 {
 	struct node_reading copy = *reading;
 
-	copy.reason = g_strdup(reading->reason);
-	copy.gres = gres_list_copy(&reading->gres);
-	copy.gres_used = gres_list_copy(&reading->gres_used);
-	copy.gres_configured = gres_list_copy(&reading->gres_configured);
+	fields_detach(&copy, node_reading_fields);
 	return copy;
 }
 
 void node_reading_clear(struct node_reading *reading)
 {
-	g_free(reading->reason);
-	gres_list_clear(&reading->gres);
-	gres_list_clear(&reading->gres_used);
-	gres_list_clear(&reading->gres_configured);
+	fields_clear(reading, node_reading_fields);
 	*reading = (struct node_reading){0};
 }
 
@@ -129,22 +256,12 @@ struct controller_facts controller_facts_copy(const struct controller_facts *fac
 {
 	struct controller_facts copy = *facts;
 
-	copy.cluster = g_strdup(facts->cluster);
-	copy.version = g_strdup(facts->version);
-	copy.state_dir = g_strdup(facts->state_dir);
-	copy.floating_address = g_strdup(facts->floating_address);
-	copy.log_file = g_strdup(facts->log_file);
-	copy.settings = g_strdup(facts->settings);
+	fields_detach(&copy, controller_facts_fields);
 	return copy;
 }
 
 void controller_facts_clear(struct controller_facts *facts)
 {
-	g_free(facts->cluster);
-	g_free(facts->version);
-	g_free(facts->log_file);
-	g_free(facts->state_dir);
-	g_free(facts->floating_address);
-	g_free(facts->settings);
+	fields_clear(facts, controller_facts_fields);
 	*facts = (struct controller_facts){0};
 }

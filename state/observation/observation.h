@@ -195,6 +195,13 @@ struct read_result {
 	uint32_t extra_listings;
 };
 
+extern const struct field gres_fields[];
+extern const struct field share_fields[];
+extern const struct field job_profile_fields[];
+extern const struct field job_record_fields[];
+extern const struct field node_reading_fields[];
+extern const struct field controller_facts_fields[];
+
 extern const char *const job_phase_names[JOB_PHASE_ENDED + 1];
 extern const char *const read_kind_names[READ_KINDS];
 

@@ -3,6 +3,29 @@
 const char *const usage_kind_names[] = {"license",  "association", "qos",
 					"qos_user", "qos_account", "partition"};
 
+const struct field usage_reading_fields[] = {
+	FIELD(usage_reading, license, NAME),
+	FIELD(usage_reading, account, NAME),
+	FIELD(usage_reading, user, NAME),
+	FIELD(usage_reading, partition, NAME),
+	FIELD(usage_reading, qos, NAME),
+	FIELD(usage_reading, allowed_qos, NAME),
+	FIELD(usage_reading, id, U32),
+	FIELD(usage_reading, parent_id, U32),
+	FIELD(usage_reading, priority, U32),
+	FIELD(usage_reading, factor_permille, U32),
+	FIELD(usage_reading, withheld, U32),
+	FIELD(usage_reading, has_budget, FLAG),
+	FIELD(usage_reading, layered, FLAG),
+	FIELD(usage_reading, used, AMOUNTS),
+	FIELD(usage_reading, limits, AMOUNTS),
+	FIELD(usage_reading, user_limits, AMOUNTS),
+	FIELD(usage_reading, account_limits, AMOUNTS),
+	FIELD(usage_reading, kind, ENUM, FIELD_NAMES(usage_kind_names), .empty = EMPTY_WRITTEN,
+	      .required = true),
+	{0},
+};
+
 bool usage_reading_is_named(const struct usage_reading *reading)
 {
 	switch (reading->kind) {
@@ -21,18 +44,14 @@ bool usage_reading_is_named(const struct usage_reading *reading)
 
 struct usage_reading usage_reading_copy(const struct usage_reading *reading)
 {
-	amounts_keep(reading->used);
-	amounts_keep(reading->limits);
-	amounts_keep(reading->user_limits);
-	amounts_keep(reading->account_limits);
-	return *reading;
+	struct usage_reading copy = *reading;
+
+	fields_detach(&copy, usage_reading_fields);
+	return copy;
 }
 
 void usage_reading_clear(struct usage_reading *reading)
 {
-	amounts_release(reading->used);
-	amounts_release(reading->limits);
-	amounts_release(reading->user_limits);
-	amounts_release(reading->account_limits);
+	fields_clear(reading, usage_reading_fields);
 	*reading = (struct usage_reading){0};
 }

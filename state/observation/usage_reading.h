@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "state/observation/amounts.h"
+#include "state/observation/fields.h"
 
 enum usage_kind {
 	USAGE_LICENSE,
@@ -45,6 +46,8 @@ struct usage_reading {
 	const struct amounts *user_limits; /* MaxJobs and the like; of a QOS, for each user */
 	const struct amounts *account_limits;
 };
+
+extern const struct field usage_reading_fields[];
 
 /* Whether it has the names that its kind needs. */
 bool usage_reading_is_named(const struct usage_reading *reading);

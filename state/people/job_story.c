@@ -192,11 +192,6 @@ static void tell_wait_for_limit(struct job_story *story, const struct audit *aud
 static const struct finding *gather_risks(struct job_story *story, const struct audit *audit,
 					  uint32_t job, bool also_closed)
 {
-	static const uint8_t gravity[FINDING_KINDS] = {[FINDING_DOUBLE_BOOKED] = 4,
-						       [FINDING_OVERCOMMIT] = 3,
-						       [FINDING_UNDERCOUNT] = 2,
-						       [FINDING_WRONG_DEVICES] = 2,
-						       [FINDING_USAGE_UNDERCOUNT] = 1};
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), also_closed);
 	const struct finding *gravest = NULL;
 
@@ -205,7 +200,8 @@ static const struct finding *gather_risks(struct job_story *story, const struct 
 		    (also_closed && finding->kind == FINDING_HAZARD))
 			continue;
 		g_array_append_val(story->findings, finding->id);
-		if (!gravest || gravity[finding->kind] > gravity[gravest->kind])
+		if (!gravest || finding_traits(finding)->danger_to_jobs >
+					finding_traits(gravest)->danger_to_jobs)
 			gravest = finding;
 	}
 	return gravest;

@@ -48,9 +48,9 @@ static void add_hazard(GArray *groups, struct finding *finding)
 
 static void add_loss(GArray *losses, const char *resource, uint64_t amount)
 {
-	const struct loss loss = {g_intern_string(resource), amount};
+	const struct lost_amount loss = {g_intern_string(resource), amount};
 
-	FOR_EACH_STRUCT (struct loss, other, losses) {
+	FOR_EACH_STRUCT (struct lost_amount, other, losses) {
 		if (other->resource == loss.resource) {
 			other->amount += amount;
 			return;
@@ -119,7 +119,7 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 		.hazards = g_array_new(FALSE, FALSE, sizeof(struct hazard_group)),
 		.blind = g_ptr_array_new(),
 		.drained = g_ptr_array_new(),
-		.losses = g_array_new(FALSE, FALSE, sizeof(struct loss))};
+		.losses = g_array_new(FALSE, FALSE, sizeof(struct lost_amount))};
 	const bool seen = audit_sees_controller(audit) && !audit_facts(audit)->jobs_hidden &&
 			  !audit_coverage(audit).low;
 	enum severity gravest = SEVERITY_INFO;

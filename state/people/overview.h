@@ -23,7 +23,7 @@ struct hazard_group {
 };
 
 /* What cannot be scheduled because of leaks, lost capacity and our drains. */
-struct loss {
+struct lost_amount {
 	const char *resource; /* of a node, or "license/NAME" */
 	uint64_t amount;
 };

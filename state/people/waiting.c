@@ -72,7 +72,7 @@ static bool room_suffices(struct room room, const struct job_request *request)
 
 static bool loses_capacity(const struct finding *finding)
 {
-	return finding->kind == FINDING_LEAK || finding->kind == FINDING_LOST_CAPACITY;
+	return finding_traits(finding)->loss == LOSS_LOST && !finding_is_usage(finding);
 }
 
 bool waiting_node_is_troubled(const struct node_audit *node)

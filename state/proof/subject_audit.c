@@ -153,22 +153,22 @@ void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebu
 
 static bool shows(const struct balance *balance, enum finding_kind kind)
 {
-	switch (kind) {
-	case FINDING_UNDERCOUNT:
-	case FINDING_USAGE_UNDERCOUNT:
+	switch (finding_kinds[kind].side) {
+	case SIDE_BELOW:
 		return balance->verdict == VERDICT_BELOW;
-	case FINDING_LEAK:
-	case FINDING_USAGE_LEAK:
+	case SIDE_ABOVE:
 		return balance->verdict == VERDICT_ABOVE;
-	case FINDING_WRONG_DEVICES:
+	case SIDE_OTHER_DEVICES:
 		return balance->verdict == VERDICT_OTHER_DEVICES;
-	case FINDING_DOUBLE_BOOKED:
-		return !index_set_is_empty(&balance->contested);
-	case FINDING_LOST_CAPACITY:
-		return balance->configured > balance->capacity;
-	default:
-		return balance->capacity_known && balance->held > balance->capacity;
+	case SIDE_NONE:
+		break;
 	}
+	if (kind == FINDING_DOUBLE_BOOKED)
+		return !index_set_is_empty(&balance->contested);
+	if (kind == FINDING_LOST_CAPACITY)
+		return balance->configured > balance->capacity;
+	g_assert(kind == FINDING_OVERCOMMIT);
+	return balance->capacity_known && balance->held > balance->capacity;
 }
 
 static uint64_t ledger_amount(const struct balance *balance, enum finding_kind kind)
@@ -182,7 +182,7 @@ static uint64_t ledger_amount(const struct balance *balance, enum finding_kind k
 
 static bool is_of_usage(enum finding_kind kind)
 {
-	return kind == FINDING_USAGE_LEAK || kind == FINDING_USAGE_UNDERCOUNT;
+	return finding_kinds[kind].counter == OF_USAGE_COUNTER;
 }
 
 /* A job that we have not seen can be behind a leak. Usage also falls when a pending job changes. */
@@ -335,7 +335,7 @@ static const char *resolution(const struct track *track, const struct balance *b
 	if (balance->doubt == DOUBT_STALE_TEXT)
 		return "a rebuild should have cured it, but stale GresUsed text cannot confirm "
 		       "that yet";
-	if (track->kind == FINDING_DOUBLE_BOOKED || track->kind == FINDING_OVERCOMMIT)
+	if (finding_kinds[track->kind].loss == LOSS_OVERSUBSCRIBED)
 		return "the jobs fit the node again";
 	if (balance->doubt == DOUBT_CORES_UNKNOWN)
 		return "the counter may be right now, but the jobs' cores cannot confirm that";

@@ -122,7 +122,7 @@ void forecast_take_drift(struct forecast *forecast, const struct finding *drift,
 	if (!cured) {
 		g_ptr_array_add(forecast->notes,
 				g_strdup_printf("the %s of %s on %s %s would not be cured",
-						finding_kind_names[drift->kind], key.resource,
+						finding_traits(drift)->name, key.resource,
 						key.scope, key.subject));
 		return;
 	}

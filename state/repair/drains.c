@@ -2,14 +2,25 @@
 
 #include <string.h>
 
-static void drain_free(void *data)
-{
-	struct drain *drain = data;
+const struct field drain_fields[] = {
+	FIELD(drain, node, TEXT, .required = true, .empty = EMPTY_WRITTEN),
+	FIELD(drain, reason, TEXT, .required = true, .empty = EMPTY_WRITTEN),
+	FIELD(drain, reason_time, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(drain, finding, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(drain, logged, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(drain, foreign, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(drain, lifting, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(drain, looks, BY_HAND),
+	FIELD(drain, taint, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(drain, told, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(drain, device_finding, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(drain, recount_from, NUMBER, .empty = EMPTY_WRITTEN),
+	{0},
+};
 
-	g_free(drain->node);
-	g_free(drain->reason);
-	g_free(drain->taint);
-	g_free(drain->told);
+void drain_free(void *drain)
+{
+	fields_clear(drain, drain_fields);
 	g_free(drain);
 }
 

@@ -26,6 +26,10 @@ struct drain {
 	int64_t recount_from;
 };
 
+extern const struct field drain_fields[];
+
+void drain_free(void *drain);
+
 /* A table from node names to drains, which it owns. */
 GHashTable *drains_create(void);
 struct drain *drains_add(GHashTable *drains, const char *node, const char *reason,

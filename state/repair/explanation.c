@@ -116,21 +116,6 @@ static char *tell_hazard_risk(const struct finding *finding, const struct node_a
 
 static char *tell_risk(const struct finding *finding, const struct node_audit *node)
 {
-	static const char *const risks[FINDING_KINDS] = {
-		[FINDING_WRONG_DEVICES] = "Slurm can give a device that is in use to a second job.",
-		[FINDING_DOUBLE_BOOKED] = "These jobs are using the same device or core now.",
-		[FINDING_OVERCOMMIT] = "These jobs can exhaust the node and fail.",
-		[FINDING_JOB_INCONSISTENT] =
-			"Slurm may miscount the job's nodes when it ends or at a rebuild.",
-		[FINDING_LOGGED_UNDERFLOW] = ("A counter was too low when Slurm wrote this. Unless "
-					      "another finding says otherwise, "
-					      "the counters that can be read agree now; a total "
-					      "behind typed GRES cannot be read."),
-		[FINDING_LOG_FLOOD] = "The log's disk can fill up, and slurmctld is slowed.",
-		[FINDING_FALSE_RECORD] = "Reports and decisions that rest on these records.",
-		[FINDING_BLIND] = "A fault can go unnoticed or unreported.",
-	};
-
 	if (!finding->open)
 		return g_strconcat("This finding has ended: ", finding->resolution, ".", NULL);
 	if (finding->kind == FINDING_UNDERCOUNT)
@@ -139,7 +124,7 @@ static char *tell_risk(const struct finding *finding, const struct node_audit *n
 		return tell_lost_capacity(finding);
 	if (finding->kind == FINDING_HAZARD)
 		return tell_hazard_risk(finding, node);
-	return g_strdup(risks[finding->kind]);
+	return g_strdup(finding_traits(finding)->risk);
 }
 
 static int64_t time_limit_of(const void *element)
@@ -236,24 +221,6 @@ static char *tell_usage_advice(const struct finding *finding, const GPtrArray *p
 
 static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 {
-	static const char *const advice[FINDING_KINDS] = {
-		[FINDING_DOUBLE_BOOKED] = "Tell the jobs' owners, and requeue the job that came "
-					  "last. sledger never ends a job.",
-		[FINDING_OVERCOMMIT] =
-			"Requeue the job that came last, or restore the node's configured size.",
-		[FINDING_JOB_INCONSISTENT] =
-			"Let the job end or requeue it; a rebuild does not mend a job's record.",
-		[FINDING_LOGGED_UNDERFLOW] = "Nothing is repaired on log lines alone. If they go "
-					     "on, run 'sledger guard -- scontrol reconfigure'.",
-		[FINDING_LOG_FLOOD] = "Deal with the findings of the nodes that the lines name, "
-				      "and watch the disk.",
-		[FINDING_FALSE_RECORD] =
-			"See 'sledger acct' for all such jobs, and 'sledger acct -j JOB' for one.",
-		[FINDING_LOST_CAPACITY] = "Run 'sledger guard -- systemctl restart slurmctld'; "
-					  "'sledger repair' cannot cure this.",
-		[FINDING_BLIND] = "Mend what is named above. This finding closes by itself.",
-	};
-
 	if (!finding->open)
 		return NULL;
 	if (finding->kind == FINDING_HAZARD)
@@ -261,7 +228,7 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 	if (finding_is_usage(finding))
 		return tell_usage_advice(finding, plan);
 	if (!finding_is_drift(finding))
-		return g_strdup(advice[finding->kind]);
+		return g_strdup(finding_traits(finding)->advice);
 	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		if (!finding_ids_have(step->findings, finding->id))
 			continue;

@@ -3,12 +3,39 @@
 const char *const guard_phase_names[] = {"draining", "drained", "running",
 					 "awaiting", "lifting", "over"};
 
+const struct field guard_summary_fields[] = {
+	FIELD(guard, id, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(guard, phase, ENUM, FIELD_NAMES(guard_phase_names), .required = true,
+	      .empty = EMPTY_WRITTEN),
+	FIELD(guard, user, TEXT, .required = true, .empty = EMPTY_WRITTEN),
+	FIELD_AS("text", guard, command, TEXT, .required = true, .empty = EMPTY_WRITTEN),
+	FIELD(guard, objection, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(guard, abandoned, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(guard, controller_lost, FLAG, .empty = EMPTY_WRITTEN),
+	{0},
+};
+
+const struct field guard_fields[] = {
+	{.key = "summary", .type = FIELD_PART, .table = guard_summary_fields},
+	FIELD(guard, triggers, U32, .empty = EMPTY_WRITTEN),
+	FIELD_AS("timeout", guard, timeout_seconds, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(guard, risks, BY_HAND),
+	FIELD(guard, ran, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(guard, rebuilt, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(guard, began_at, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(guard, rebuilt_before, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(guard, first_new_id, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(guard, drifts, FINDING_IDS, .empty = EMPTY_WRITTEN),
+	FIELD(guard, absent, BY_HAND),
+	{0},
+};
+
 struct guard *guard_create(void)
 {
 	struct guard *guard = g_new0(struct guard, 1);
 
 	guard->risks = risks_create();
-	guard->drifts = finding_ids_create();
+	fields_init(guard, guard_fields);
 	guard->absent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return guard;
 }
@@ -17,11 +44,8 @@ void guard_destroy(struct guard *guard)
 {
 	if (!guard)
 		return;
-	g_free(guard->user);
-	g_free(guard->command);
-	g_free(guard->objection);
+	fields_clear(guard, guard_fields);
 	g_hash_table_unref(guard->risks);
-	g_array_unref(guard->drifts);
 	g_hash_table_unref(guard->absent);
 	g_free(guard);
 }

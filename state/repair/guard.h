@@ -38,6 +38,10 @@ struct guard {
 	GHashTable *absent; /* a set of the nodes that were unregistered or out of service */
 };
 
+/* What is shown of a guard, and all that is stored. */
+extern const struct field guard_summary_fields[];
+extern const struct field guard_fields[];
+
 struct guard *guard_create(void);
 void guard_destroy(struct guard *guard);
 

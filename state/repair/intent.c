@@ -49,7 +49,7 @@ void intent_note(const struct audit *audit, struct repair_memory *memory,
 		const struct finding *finding = open_finding(audit, step->findings, 0);
 		g_autofree char *reason =
 			g_strdup_printf(DRAIN_REASON_PREFIX "%" PRIu64 " %s of %s", finding->id,
-					finding_kind_names[finding->kind],
+					finding_traits(finding)->name,
 					step->risk == RISK_NONE ? finding->resource : "a rebuild");
 		drains_add(memory->drains, step->node, reason, finding->id);
 	} else {

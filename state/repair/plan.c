@@ -30,26 +30,34 @@ bool repair_mode_acts(enum repair_mode mode)
 	return mode == REPAIR_CONTAIN || mode == REPAIR_AUTO;
 }
 
+const struct field repair_memory_fields[] = {
+	FIELD(repair_memory, drains, BY_HAND),
+	FIELD(repair_memory, tried, FINDING_IDS, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, overridden, FINDING_IDS, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, targets, FINDING_IDS, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, first_new_id, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, rebuilt_at, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, rebuilt_before, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, paused_until, NUMBER, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, paused_by, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, stopped, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, still_contains, FLAG, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, asked_by, TEXT, .empty = EMPTY_WRITTEN),
+	FIELD(repair_memory, risks, BY_HAND),
+	FIELD(repair_memory, guard, BY_HAND),
+	{0},
+};
+
 void repair_memory_init(struct repair_memory *memory)
 {
-	*memory = (struct repair_memory){
-		.drains = drains_create(),
-		.tried = finding_ids_create(),
-		.overridden = finding_ids_create(),
-		.targets = finding_ids_create(),
-		.risks = risks_create(),
-	};
+	*memory = (struct repair_memory){.drains = drains_create(), .risks = risks_create()};
+	fields_init(memory, repair_memory_fields);
 }
 
 void repair_memory_clear(struct repair_memory *memory)
 {
 	g_hash_table_unref(memory->drains);
-	g_array_unref(memory->tried);
-	g_array_unref(memory->overridden);
-	g_array_unref(memory->targets);
-	g_free(memory->paused_by);
-	g_free(memory->stopped);
-	g_free(memory->asked_by);
+	fields_clear(memory, repair_memory_fields);
 	g_hash_table_unref(memory->risks);
 	guard_destroy(memory->guard);
 }
@@ -280,7 +288,7 @@ static char *word_containment(const struct planning *planning, const struct node
 	return g_strdup_printf("our drain stays for finding %" PRIu64
 			       ", the %s of %s; %s%s'sledger "
 			       "repair' cures it and lifts the drain",
-			       finding->id, finding_kind_names[finding->kind], finding->resource,
+			       finding->id, finding_traits(finding)->name, finding->resource,
 			       uncured ? uncured : "", uncured ? "; after that, " : "");
 }
 

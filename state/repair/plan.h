@@ -61,6 +61,8 @@ struct repair_memory {
 /* Whether the daemon changes anything by itself. */
 bool repair_mode_acts(enum repair_mode mode);
 
+extern const struct field repair_memory_fields[];
+
 void repair_memory_init(struct repair_memory *memory);
 void repair_memory_clear(struct repair_memory *memory);
 

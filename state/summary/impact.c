@@ -2,7 +2,7 @@
 
 #include "state/findings/owners.h"
 
-const char *const loss_names[] = {"lost", "undercounted", "oversubscribed"};
+const char *const loss_names[] = {NULL, "lost", "undercounted", "oversubscribed"};
 
 struct known_impact {
 	uint64_t id;
@@ -14,20 +14,7 @@ enum loss finding_loss(const struct finding *finding)
 	if (!finding_has_amounts(finding) ||
 	    (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses()))
 		return LOSS_NONE;
-	switch (finding->kind) {
-	case FINDING_LEAK:
-	case FINDING_USAGE_LEAK:
-	case FINDING_LOST_CAPACITY:
-		return LOSS_LOST;
-	case FINDING_UNDERCOUNT:
-	case FINDING_USAGE_UNDERCOUNT:
-		return LOSS_UNDERCOUNTED;
-	case FINDING_OVERCOMMIT:
-	case FINDING_DOUBLE_BOOKED:
-		return LOSS_OVERSUBSCRIBED;
-	default:
-		return LOSS_NONE;
-	}
+	return finding_traits(finding)->loss;
 }
 
 static uint64_t excess(uint64_t amount, uint64_t over)
@@ -37,17 +24,12 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 
 static uint64_t amount_of(const struct finding *finding, struct sample sample)
 {
-	switch (finding->kind) {
-	case FINDING_LEAK:
-	case FINDING_USAGE_LEAK:
-		return excess(sample.controller, sample.ledger);
-	case FINDING_OVERCOMMIT:
-		return excess(sample.ledger, finding->counter.capacity);
-	case FINDING_DOUBLE_BOOKED:
+	if (finding->kind == FINDING_DOUBLE_BOOKED)
 		return MAX(finding->counter.contested, 1); /* 0.1.0 did not store how many */
-	default:
-		return excess(sample.ledger, sample.controller);
-	}
+	if (finding->kind == FINDING_OVERCOMMIT)
+		return excess(sample.ledger, finding->counter.capacity);
+	return finding_kind_is_leak(finding->kind) ? excess(sample.controller, sample.ledger)
+						   : excess(sample.ledger, sample.controller);
 }
 
 struct impact impact_of_sample(const struct finding *finding, struct sample sample)

@@ -4,14 +4,6 @@
 
 #include "state/findings/finding.h"
 
-enum loss {
-	LOSS_LOST,           /* no job can have it */
-	LOSS_UNDERCOUNTED,   /* jobs hold it, and Slurm would give it out again */
-	LOSS_OVERSUBSCRIBED, /* Slurm has done so */
-	LOSSES,
-	LOSS_NONE = LOSSES,
-};
-
 extern const char *const loss_names[LOSSES];
 
 /* None for an association or a QOS, whose limits are no capacity. */

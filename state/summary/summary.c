@@ -227,7 +227,7 @@ static struct summary_cause *cause_row(struct summary *summary, const struct tol
 {
 	const bool of_counter = leading->impacts->len != 0;
 	const char *cause =
-		of_counter ? cause_names[leading->cause] : finding_kind_names[leading->kind];
+		of_counter ? cause_names[leading->cause] : finding_kinds[leading->kind].name;
 	GArray *rows = summary->causes;
 	guint at = 0;
 

@@ -264,7 +264,7 @@ static char *list_open(const struct script *script, bool hazards)
 		if ((finding->kind == FINDING_HAZARD) == hazards)
 			g_string_append_printf(text, "%s%s %s %s%s", text->len ? "; " : "",
 					       hazards ? finding->subject
-						       : finding_kind_names[finding->kind],
+						       : finding_traits(finding)->name,
 					       or_dash(finding->node), or_dash(finding->resource),
 					       finding->confirmed ? "" : "?");
 	}

@@ -118,7 +118,7 @@ static void print_hours(const json_t *summary)
 		g_autofree char *unit = unit_of(resource);
 		table_add_row(table, TONE_PLAIN);
 		table_add_cell(table, "%s", unit);
-		for (enum loss loss = 0; loss < LOSSES; loss++) {
+		for (enum loss loss = LOSS_LOST; loss < LOSSES; loss++) {
 			add_hours(table, json_number_value(json_object_get(row, loss_names[loss])) /
 						 (strcmp(resource, "mem") == 0 ? MB_IN_A_GB : 1));
 			inferred |= json_number_value(

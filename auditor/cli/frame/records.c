@@ -17,7 +17,7 @@ static void record_lines(struct record *record, const json_t *array, const char 
 
 static const char *ledger_label(const json_t *finding)
 {
-	const int kind = NAME_INDEX(finding_kind_names, json_get_text(finding, "kind"));
+	const int kind = finding_kind_find(json_get_text(finding, "kind"));
 
 	if (!json_get_flag(finding, "ledger_is_bound"))
 		return "Ledger";

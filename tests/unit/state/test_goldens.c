@@ -134,7 +134,7 @@ static char *forms_of_kind(enum finding_kind kind)
 static void every_kind_looks_as_it_did_in_every_form(void **state UNUSED)
 {
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
-		g_autofree char *path = g_strconcat(FOLDER, finding_kind_names[kind], ".txt", NULL);
+		g_autofree char *path = g_strconcat(FOLDER, finding_kinds[kind].name, ".txt", NULL);
 		g_autofree char *forms = forms_of_kind(kind);
 		g_autofree char *golden = NULL;
 		if (!*forms)
