@@ -168,6 +168,23 @@ static bool search_faint_signs(const struct search *search, const GPtrArray *def
 	return true;
 }
 
+/* A job whose record shows no link to the subject is never named. But one that has started at once
+ * may have had a link, and so keeps another from being named. */
+static bool search_possible_defects(const struct search *search, const GPtrArray *defects)
+{
+	if (!search_catalogue(search, defects, MATCH_POSSIBLE))
+		return false;
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
+		const struct defect *defect =
+			suspect->belongs ? NULL
+					 : recognise(defects, &search->drift, suspect, MATCH_FAINT);
+		if (defect)
+			add_candidate(search->diagnoses->pdata[0], suspect->id, defect->cause,
+				      g_intern_static_string(defect->name), false);
+	}
+	return true;
+}
+
 static bool search_single_jobs(const struct search *search)
 {
 	const struct usage_case *drift = &search->drift;
@@ -212,7 +229,7 @@ static void search_causes(const struct search *search)
 
 	if (search_catalogue(search, defects, MATCH_CERTAIN) ||
 	    search_jobless(search, defects, MATCH_CERTAIN) ||
-	    search_catalogue(search, defects, MATCH_POSSIBLE) ||
+	    search_possible_defects(search, defects) ||
 	    (!is_sum && search_jobless(search, defects, MATCH_POSSIBLE)) ||
 	    search_faint_signs(search, defects) || search_single_jobs(search) ||
 	    search_jobless(search, defects, MATCH_POSSIBLE) ||

@@ -200,15 +200,19 @@ class Episode:
                 break
             self.memory.take(self.driver.jobs())
         rebuilt = is_rebuild and not done[0][1]
+        effective = [kind for kind, refusal in done if not refusal]
+        harmed = []
         if first.kind in STARTS_CONTROLLER:
+            if self.repair and len(done) > 1:
+                # sledger can repair what these operations did before the nodes have registered.
+                harmed = self.look("+".join(effective) or "none", rebuilt, midway=True)
             self.driver.wait_registered()
             self.memory.take(self.driver.jobs())
             for run in self.memory.runs.values():
                 if self.memory.step in (run.first_step, *run.lost_step.values()) or (
                         len(done) > 1 and not run.holds and run.changed_step == self.memory.step):
                     run.marks.add("moved_before_registration")
-        effective = [kind for kind, refusal in done if not refusal]
-        harmed = self.look("+".join(effective) or "none", rebuilt)
+        harmed += self.look("+".join(effective) or "none", rebuilt)
         for kind, refusal in done:
             idle = refusal or (kind in NODE_OPERATIONS and self.oracle.nodes == nodes_before)
             self.count(kind, "idle" if idle else "done")

@@ -245,6 +245,24 @@ static void a_job_that_merely_starts_is_not_blamed_for_another_partitions_qos(vo
 	usage_site_destroy(site);
 }
 
+static void a_job_with_unknown_partitions_keeps_another_from_being_named(void **state UNUSED)
+{
+	struct usage_site *site = site_of("22.05.8");
+	struct site_job *requeued = RUN(site, .user = 1, .asks_gpu = true, .in_gpu = true);
+
+	usage_site_run(site, 15);
+	usage_site_requeue(site, requeued);
+	usage_site_finish_epilog(site, requeued);
+	struct site_job *unseen = RUN(site, .user = 1, .asks_gpu = true);
+	requeued->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	const struct finding *finding =
+		usage_site_finding(site, "qos", "part/user=u1", "submitted");
+	assert_int_equal(finding->culprit, 0);
+	assert_true(job_ids_have(finding->candidates, unseen->id));
+	usage_site_destroy(site);
+}
+
 static struct forecast *rehearse(struct usage_site *live, struct usage_site *copy)
 {
 	struct forecast *forecast = forecast_create();
@@ -300,6 +318,7 @@ int main(void)
 		cmocka_unit_test(a_job_is_not_given_the_past_of_one_that_had_its_id),
 		cmocka_unit_test(a_job_that_ended_after_the_last_recount_has_kept_its_qos),
 		cmocka_unit_test(a_job_that_merely_starts_is_not_blamed_for_another_partitions_qos),
+		cmocka_unit_test(a_job_with_unknown_partitions_keeps_another_from_being_named),
 		cmocka_unit_test(a_rehearsal_fails_only_for_a_counter_with_a_limit),
 	};
 
