@@ -351,21 +351,18 @@ static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 	if (!fits->len)
 		return false;
 
-	const struct hypothesis *first = &g_array_index(fits, struct hypothesis, 0);
-	bool one_cause = true;
 	bool by_amount = false;
-	FOR_EACH_STRUCT (const struct hypothesis, fit, fits) {
-		one_cause &= fit->cause == first->cause;
+	FOR_EACH_STRUCT (const struct hypothesis, fit, fits)
 		by_amount |= fits_by_amount(search, fit->holding);
-		diagnosis_add_suspect(diagnosis, fit->holding);
-	}
 	/* No release by a job that we missed would have spared the other counters. */
 	const bool unseen_job_could_fit = !(partly && singles) && !history_is_whole(search);
-	if (by_amount && !unseen_job_could_fit && one_cause)
-		diagnosis->fault.cause = first->cause;
-	if (by_amount && !unseen_job_could_fit && singles && diagnosis->candidates->len == 1)
-		diagnosis->fault.culprit = first->holding->job_id;
-	return by_amount && singles && !partly && !first->late;
+	const bool conclusive = by_amount && !unseen_job_could_fit;
+	FOR_EACH_STRUCT (const struct hypothesis, fit, fits)
+		diagnosis_propose(diagnosis,
+				  (struct candidate){fit->holding->job_id, fit->holding,
+						     conclusive ? fit->cause : CAUSE_UNKNOWN, NULL,
+						     conclusive && singles});
+	return by_amount && singles && !partly && !g_array_index(fits, struct hypothesis, 0).late;
 }
 
 static struct search search_begin(const struct amount_question *question)

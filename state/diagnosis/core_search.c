@@ -352,13 +352,9 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 		const bool named =
 			found.in_all >> i & 1 && is_proved(drift, suspect, jobs_known_since);
 		struct diagnosis *diagnosis = named || !open ? add(drift, diagnoses) : open;
-		const bool first = !diagnosis->suspects->len;
-		struct fault *fault = &diagnosis->fault;
-		fault->cause =
-			first || fault->cause == suspect->cause ? suspect->cause : CAUSE_UNKNOWN;
-		fault->defect = first || fault->defect == suspect->defect ? suspect->defect : NULL;
-		fault->culprit = named ? suspect->holding->job_id : 0;
-		diagnosis_add_suspect(diagnosis, suspect->holding);
+		diagnosis_propose(diagnosis,
+				  (struct candidate){suspect->holding->job_id, suspect->holding,
+						     suspect->cause, suspect->defect, named});
 		open = named ? open : diagnosis;
 	}
 	if (diagnoses->len == before)

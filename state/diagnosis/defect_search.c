@@ -2,16 +2,6 @@
 
 #include "state/base/version.h"
 
-static struct diagnosis *add(const struct drift_case *drift, const struct defect *defect,
-			     GPtrArray *diagnoses)
-{
-	struct diagnosis *diagnosis = diagnoses_add(diagnoses, drift->from, drift->until);
-
-	diagnosis_set_defect(diagnosis, defect);
-	g_ptr_array_add(diagnosis->resources, (void *)drift->balance->resource);
-	return diagnosis;
-}
-
 static bool search_for(const struct drift_case *drift, bool of_capacity, enum match wanted,
 		       GPtrArray *diagnoses)
 {
@@ -24,17 +14,17 @@ static bool search_for(const struct drift_case *drift, bool of_capacity, enum ma
 			catalogue_recognise(defects, drift, holding, of_capacity);
 		if (found.match != wanted)
 			continue;
-		if (!diagnosis || wanted == MATCH_CERTAIN)
-			diagnosis = add(drift, found.defect, diagnoses);
-		if (diagnosis->fault.cause != found.defect->cause)
-			diagnosis->fault.cause = CAUSE_UNKNOWN;
-		if (g_strcmp0(diagnosis->fault.defect, found.defect->name) != 0)
-			diagnosis->fault.defect = NULL;
-		diagnosis_add_suspect(diagnosis, holding);
-		const bool proved = wanted == MATCH_CERTAIN ||
-				    diagnosis_knows_amount(holding, drift->balance->resource);
-		diagnosis->fault.culprit =
-			proved && diagnosis->candidates->len == 1 ? holding->job_id : 0;
+		/* Each certain match is a fault of its own. Possible ones compete for one. */
+		if (!diagnosis || wanted == MATCH_CERTAIN) {
+			diagnosis = diagnoses_add(diagnoses, drift->from, drift->until);
+			g_ptr_array_add(diagnosis->resources, (void *)drift->balance->resource);
+		}
+		diagnosis_propose(
+			diagnosis,
+			(struct candidate){
+				holding->job_id, holding, found.defect->cause, found.defect->name,
+				wanted == MATCH_CERTAIN ||
+					diagnosis_knows_amount(holding, drift->balance->resource)});
 	}
 	return diagnosis != NULL;
 }

@@ -38,11 +38,22 @@ struct diagnosis *diagnoses_add(GPtrArray *diagnoses, struct read_stamp from,
 	return diagnosis;
 }
 
-void diagnosis_add_suspect(struct diagnosis *diagnosis, const struct holding *holding)
+void diagnosis_propose(struct diagnosis *diagnosis, struct candidate candidate)
 {
-	job_ids_add(diagnosis->candidates, holding->job_id);
-	if (!g_ptr_array_find(diagnosis->suspects, holding, NULL))
-		g_ptr_array_add(diagnosis->suspects, (void *)holding);
+	struct fault *fault = &diagnosis->fault;
+	const char *defect = g_intern_string(candidate.defect);
+	const bool is_first = !diagnosis->candidates->len;
+
+	/* Thousands of jobs can fit a count of jobs. */
+	if (candidate.holding || diagnosis->candidates->len < USAGE_JOBS_LISTED)
+		job_ids_add(diagnosis->candidates, candidate.job);
+	if (candidate.holding && !g_ptr_array_find(diagnosis->suspects, candidate.holding, NULL))
+		g_ptr_array_add(diagnosis->suspects, (void *)candidate.holding);
+	fault->cause =
+		is_first || fault->cause == candidate.cause ? candidate.cause : CAUSE_UNKNOWN;
+	fault->defect = is_first || fault->defect == defect ? defect : NULL;
+	fault->culprit =
+		candidate.may_be_named && diagnosis->candidates->len == 1 ? candidate.job : 0;
 }
 
 void diagnosis_set_defect(struct diagnosis *diagnosis, const struct defect *defect)

@@ -19,7 +19,20 @@ GPtrArray *diagnoses_create(void);
 struct diagnosis *diagnoses_add(GPtrArray *diagnoses, struct read_stamp from,
 				struct read_stamp until);
 
-void diagnosis_add_suspect(struct diagnosis *diagnosis, const struct holding *holding);
+/* A job that a search has found to fit. */
+struct candidate {
+	uint32_t job;
+	const struct holding *holding; /* NULL for a licence, an association or a QOS */
+	enum cause cause;
+	const char *defect; /* its name in the catalogue, or NULL */
+	/* The evidence is enough to name it, unless another job fits too. It is not if its amounts
+	 * were never read, say, or a job can have come and gone unseen. */
+	bool may_be_named;
+};
+
+/* The one place where a culprit is named; the searches only propose candidates. A cause or a defect
+ * is told if all candidates agree on it, and a culprit if there is no other candidate. */
+void diagnosis_propose(struct diagnosis *diagnosis, struct candidate candidate);
 void diagnosis_set_defect(struct diagnosis *diagnosis, const struct defect *defect);
 
 /* With no earlier comparison, the counters were last computed afresh at the last rebuild. */

@@ -26,17 +26,11 @@ static struct diagnosis *add_diagnosis(const struct search *search)
 	return diagnoses_add(search->diagnoses, search->drift.from, search->drift.until);
 }
 
-/* One more job fits. It is the culprit for as long as it is the only one. */
-static void add_candidate(struct diagnosis *diagnosis, uint32_t job, enum cause cause,
-			  const char *defect, bool may_blame)
+static void propose(struct diagnosis *diagnosis, const struct usage_suspect *suspect,
+		    enum cause cause, const char *defect, bool may_be_named)
 {
-	const bool first = !diagnosis->candidates->len;
-
-	diagnosis->fault.cause = first || diagnosis->fault.cause == cause ? cause : CAUSE_UNKNOWN;
-	diagnosis->fault.defect = first || diagnosis->fault.defect == defect ? defect : NULL;
-	if (diagnosis->candidates->len < USAGE_JOBS_LISTED)
-		job_ids_add(diagnosis->candidates, job);
-	diagnosis->fault.culprit = may_blame && diagnosis->candidates->len == 1 ? job : 0;
+	diagnosis_propose(diagnosis,
+			  (struct candidate){suspect->id, NULL, cause, defect, may_be_named});
 }
 
 /* For the counts of submitted and accruing jobs, which one job moves by at most its tasks. */
@@ -84,9 +78,8 @@ static bool search_catalogue(const struct search *search, const GPtrArray *defec
 			continue;
 		if (!diagnosis || wanted == MATCH_CERTAIN)
 			diagnosis = add_diagnosis(search);
-		add_candidate(diagnosis, suspect->id, defect->cause,
-			      g_intern_static_string(defect->name),
-			      wanted == MATCH_CERTAIN || (search->complete && suspect->belongs));
+		propose(diagnosis, suspect, defect->cause, defect->name,
+			wanted == MATCH_CERTAIN || (search->complete && suspect->belongs));
 	}
 	return diagnosis != NULL;
 }
@@ -156,7 +149,7 @@ static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
 		    (amount_fits(drift, suspect->released) ||
 		     amount_fits(drift, suspect->acquired) ||
 		     (suspect->charges->restarts && (suspect->requeued || suspect->epilog_ran))))
-			add_candidate(diagnosis, suspect->id, CAUSE_UNKNOWN, NULL, false);
+			propose(diagnosis, suspect, CAUSE_UNKNOWN, NULL, false);
 	}
 }
 
@@ -179,8 +172,8 @@ static bool search_possible_defects(const struct search *search, const GPtrArray
 			suspect->belongs ? NULL
 					 : recognise(defects, &search->drift, suspect, MATCH_FAINT);
 		if (defect)
-			add_candidate(search->diagnoses->pdata[0], suspect->id, defect->cause,
-				      g_intern_static_string(defect->name), false);
+			propose(search->diagnoses->pdata[0], suspect, defect->cause, defect->name,
+				false);
 	}
 	return true;
 }
@@ -196,8 +189,8 @@ static bool search_single_jobs(const struct search *search)
 				continue;
 			if (!diagnosis)
 				diagnosis = add_diagnosis(search);
-			add_candidate(diagnosis, suspect->id, cause_by(drift, suspect, way), NULL,
-				      search->complete);
+			propose(diagnosis, suspect, cause_by(drift, suspect, way), NULL,
+				search->complete);
 		}
 	}
 	return diagnosis != NULL;
@@ -215,8 +208,7 @@ static bool search_all_together(const struct search *search, enum way way)
 	struct diagnosis *diagnosis = add_diagnosis(search);
 	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects)
 		if (amount_by(drift, suspect, way))
-			add_candidate(diagnosis, suspect->id, cause_by(drift, suspect, way), NULL,
-				      false);
+			propose(diagnosis, suspect, cause_by(drift, suspect, way), NULL, false);
 	return true;
 }
 
