@@ -1,9 +1,5 @@
-/* A lookup can hang, and cannot be cancelled:
- *
- *   threads   look names up, each holding a reference to the batch
- *   caller    gives up at its deadline, and drops its own
- *   threads   pass over the remaining names, and the last one frees the batch
- */
+/* A lookup can hang, and cannot be cancelled. So the names are looked up in threads, which keep the
+ * batch if the caller gives up at its deadline. */
 #include "auditor/rehearsal/lookups.h"
 
 #include <errno.h>
@@ -12,7 +8,12 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "auditor/common/clock.h"
+#include "auditor/common/deadline.h"
 #include "auditor/rehearsal/layout.h"
+#include "state/base/loops.h"
+
+#define TOO_LATE "no answer came in time"
 
 enum {
 	THREADS = 8,
@@ -24,11 +25,8 @@ enum {
 struct batch {
 	void (*look_up)(struct batch *batch, const char *name);
 	GPtrArray *names;
+	int64_t deadline_ms;
 	GMutex mutex; /* for all below */
-	GCond changed;
-	guint taken;
-	guint answered;
-	guint references;
 	char *failure;
 	GHashTable *found;  /* hosts' names, or lines of passwd */
 	GHashTable *groups; /* lines of group, by id */
@@ -45,34 +43,27 @@ static struct batch *batch_create(void)
 	struct batch *batch = g_new0(struct batch, 1);
 
 	g_mutex_init(&batch->mutex);
-	g_cond_init(&batch->changed);
 	batch->names = g_ptr_array_new_with_free_func(g_free);
-	batch->references = 1;
 	batch->found = new_set();
 	batch->members = new_set();
 	batch->groups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return batch;
 }
 
-static void batch_unref(struct batch *batch)
+static void batch_free(void *data)
 {
-	g_mutex_lock(&batch->mutex);
-	const bool last = --batch->references == 0;
-	g_mutex_unlock(&batch->mutex);
-	if (!last)
-		return;
+	struct batch *batch = data;
 	g_ptr_array_unref(batch->names);
 	g_hash_table_unref(batch->found);
 	g_hash_table_unref(batch->groups);
 	g_hash_table_unref(batch->members);
 	g_mutex_clear(&batch->mutex);
-	g_cond_clear(&batch->changed);
 	g_free(batch->failure);
 	g_free(batch);
 }
 
 typedef struct batch lookup_batch;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(lookup_batch, batch_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(lookup_batch, batch_free)
 
 /* Takes over the text. */
 static void keep(struct batch *batch, GHashTable *set, char *text)
@@ -90,48 +81,46 @@ static void note_failure(struct batch *batch, const char *name, const char *why)
 	g_mutex_unlock(&batch->mutex);
 }
 
-static void *work(void *context)
+static void look_up_unless_hopeless(void *name, void *data)
 {
-	g_autoptr(lookup_batch) batch = context;
+	struct batch *batch = data;
 
+	if (clock_now().steady_ms > batch->deadline_ms)
+		note_failure(batch, "names", TOO_LATE);
 	g_mutex_lock(&batch->mutex);
-	while (!batch->failure && batch->taken < batch->names->len) {
-		const char *name = batch->names->pdata[batch->taken++];
-		g_mutex_unlock(&batch->mutex);
-		batch->look_up(batch, name);
-		g_mutex_lock(&batch->mutex);
-		batch->answered++;
-		g_cond_signal(&batch->changed);
-	}
+	const bool failed = batch->failure != NULL;
 	g_mutex_unlock(&batch->mutex);
-	return NULL;
+	if (!failed)
+		batch->look_up(batch, name);
 }
 
-/* After a success, no thread touches the results. */
-static bool run(struct batch *batch, void (*look_up)(struct batch *, const char *),
+static void look_up_all(void *data)
+{
+	struct batch *batch = data;
+	GThreadPool *pool = g_thread_pool_new(look_up_unless_hopeless, batch, THREADS, TRUE, NULL);
+
+	FOR_EACH_POINTER (char, name, batch->names)
+		g_thread_pool_push(pool, name, NULL);
+	g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+/* Sets `*batch` to NULL if a lookup hangs. */
+static bool run(struct batch **batch, void (*look_up)(struct batch *, const char *),
 		GHashTable *names, int64_t deadline_ms, struct obstacle *obstacle)
 {
 	GHashTableIter each;
 	void *name = NULL;
 
-	g_mutex_lock(&batch->mutex);
-	batch->look_up = look_up;
+	(*batch)->look_up = look_up;
+	(*batch)->deadline_ms = deadline_ms;
+	g_ptr_array_set_size((*batch)->names, 0);
 	for (g_hash_table_iter_init(&each, names); g_hash_table_iter_next(&each, &name, NULL);)
-		g_ptr_array_add(batch->names, g_strdup(name));
-	for (guint i = 0; i < MIN(THREADS, g_hash_table_size(names)); i++) {
-		batch->references++;
-		g_thread_unref(g_thread_new("lookup", work, batch));
-	}
-	while (!batch->failure && batch->answered < batch->names->len)
-		if (!g_cond_wait_until(&batch->changed, &batch->mutex, deadline_ms * 1000) &&
-		    !batch->failure)
-			batch->failure = g_strdup("names: no answer came in time");
-	const bool answered =
-		!batch->failure ||
-		obstruct(obstacle, "Try again when DNS and the user directory answer.",
-			 "cannot look up %s", batch->failure);
-	g_mutex_unlock(&batch->mutex);
-	return answered;
+		g_ptr_array_add((*batch)->names, g_strdup(name));
+	if (!run_within(deadline_ms - clock_now().steady_ms, look_up_all, *batch, batch_free))
+		*batch = NULL;
+	const char *failure = *batch ? (*batch)->failure : "names: " TOO_LATE;
+	return !failure || obstruct(obstacle, "Try again when DNS and the user directory answer.",
+				    "cannot look up %s", failure);
 }
 
 static void look_up_host(struct batch *batch, const char *name)
@@ -169,7 +158,7 @@ bool lookups_write_hosts(const struct workspace *workspace, GHashTable *names, c
 	g_autoptr(lookup_batch) batch = batch_create();
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (!run(batch, look_up_host, names, deadline_ms, obstacle))
+	if (!run(&batch, look_up_host, names, deadline_ms, obstacle))
 		return false;
 	g_string_printf(text, "127.0.0.1 %s localhost\n::1 %s localhost", own_name, own_name);
 	append_hosts(text, NOBODY_ADDRESS, batch->found);
@@ -296,9 +285,9 @@ bool lookups_write_people(const struct workspace *workspace, GHashTable *names, 
 	g_autoptr(GHashTable) once = new_set();
 
 	g_hash_table_add(once, g_strdup("all users"));
-	return run(batch, look_up_user_and_group, names, deadline_ms, obstacle) &&
-	       run(batch, look_up_user, batch->members, deadline_ms, obstacle) &&
-	       run(batch, list_users, once, deadline_ms, obstacle) &&
+	return run(&batch, look_up_user_and_group, names, deadline_ms, obstacle) &&
+	       run(&batch, look_up_user, batch->members, deadline_ms, obstacle) &&
+	       run(&batch, list_users, once, deadline_ms, obstacle) &&
 	       write_lines(workspace, "/etc/passwd", batch->found, obstacle) &&
 	       write_lines(workspace, "/etc/group", batch->groups, obstacle) &&
 	       workspace_add_text(workspace, "/etc/nsswitch.conf",

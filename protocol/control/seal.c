@@ -100,6 +100,42 @@ enum seal_status seal_verify(const char *socket, const char *credential, const c
 	}
 }
 
+struct munge_call *munge_call_create(const char *socket, const char *claim, const char *credential)
+{
+	struct munge_call *call = g_new(struct munge_call, 1);
+
+	*call = (struct munge_call){.socket = g_strdup(socket),
+				    .claim = g_strdup(claim),
+				    .credential = g_strdup(credential)};
+	return call;
+}
+
+void munge_call_run(void *data)
+{
+	struct munge_call *call = data;
+
+	if (call->credential) {
+		call->status = seal_verify(call->socket, call->credential, call->claim,
+					   &call->signer, &call->error);
+		return;
+	}
+	call->credential = seal_sign(call->socket, call->claim, &call->error);
+	call->status = call->credential ? SEAL_GOOD : SEAL_NO_MUNGE;
+}
+
+void munge_call_free(void *data)
+{
+	struct munge_call *call = data;
+
+	if (!call)
+		return;
+	g_clear_error(&call->error);
+	g_free(call->socket);
+	g_free(call->claim);
+	g_free(call->credential);
+	g_free(call);
+}
+
 char *seal_frame(const char *credential, const char *nonce, const char *body)
 {
 	g_autoptr(json_t) seal = json_object();

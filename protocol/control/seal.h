@@ -42,6 +42,21 @@ char *seal_sign(const char *socket, const char *claim, GError **error);
 enum seal_status seal_verify(const char *socket, const char *credential, const char *claim,
 			     struct identity *signer, GError **error);
 
+/* One of those two, with all that it needs, for a thread that can outlive its caller. It verifies
+ * the credential, or signs the claim if there is none. */
+struct munge_call {
+	char *socket;
+	char *claim;
+	char *credential;
+	enum seal_status status;
+	struct identity signer;
+	GError *error;
+};
+
+struct munge_call *munge_call_create(const char *socket, const char *claim, const char *credential);
+void munge_call_run(void *data);
+void munge_call_free(void *data);
+
 /* Both lines with their ends. The credential and the nonce may be NULL. */
 char *seal_frame(const char *credential, const char *nonce, const char *body);
 

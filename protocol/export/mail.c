@@ -5,6 +5,7 @@
 
 #include "protocol/text/safe_text.h"
 #include "protocol/text/time_text.h"
+#include "state/base/words.h"
 
 enum {
 	SUBJECT_LIMIT = 160,
@@ -175,12 +176,8 @@ static void append_jobs(GString *mail, const char *label, const json_t *alert, c
 	const size_t count = json_array_size(jobs);
 	g_autoptr(GString) text = g_string_new(count == 1 ? "job " : "jobs ");
 
-	for (size_t i = 0; i < MIN(count, LINES_LISTED); i++) {
-		g_string_append(text, i ? ", " : "");
+	for (size_t i = 0; word_list_next(text, i, count, LINES_LISTED); i++)
 		append_job(text, alert, json_integer_value(json_array_get(jobs, i)));
-	}
-	if (count > LINES_LISTED)
-		g_string_append_printf(text, " and %zu more", count - LINES_LISTED);
 	if (count)
 		append_wrapped(mail, label, "%s", text->str);
 }

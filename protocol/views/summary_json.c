@@ -2,18 +2,10 @@
 
 #include <string.h>
 
+#include "protocol/json/field_json.h"
 #include "protocol/text/hostlist.h"
 
 #define HOUR_SECONDS 3600.0
-
-static json_t *names_to_json(const GPtrArray *names)
-{
-	json_t *array = json_array();
-
-	FOR_EACH_POINTER (const char, name, names)
-		json_array_append_new(array, json_text(name));
-	return array;
-}
 
 static GPtrArray *names_from_json(const json_t *array)
 {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/base/words.h"
+
 enum {
 	JOB_IDS_SHOWN = 20
 };
@@ -35,14 +37,16 @@ bool job_ids_equal(const GArray *a, const GArray *b)
 	       (!a->len || memcmp(a->data, b->data, a->len * sizeof(uint32_t)) == 0);
 }
 
-char *job_ids_format(const GArray *ids)
+char *job_ids_format_some(const GArray *ids, size_t count, size_t most_shown)
 {
 	GString *text = g_string_new(NULL);
 
-	for (guint i = 0; i < MIN(ids->len, JOB_IDS_SHOWN); i++)
-		g_string_append_printf(text, "%s%u", i ? ", " : "",
-				       g_array_index(ids, uint32_t, i));
-	if (ids->len > JOB_IDS_SHOWN)
-		g_string_append_printf(text, " and %u more", ids->len - JOB_IDS_SHOWN);
+	for (size_t i = 0; word_list_next(text, i, count, most_shown); i++)
+		g_string_append_printf(text, "%u", g_array_index(ids, uint32_t, i));
 	return g_string_free(text, FALSE);
+}
+
+char *job_ids_format(const GArray *ids)
+{
+	return job_ids_format_some(ids, ids->len, JOB_IDS_SHOWN);
 }

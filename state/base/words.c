@@ -39,3 +39,15 @@ char *word_duration(int64_t seconds)
 		return g_strdup_printf("%" PRId64 " h", hours);
 	return g_strdup_printf("%" PRId64 " days", hours / 24);
 }
+
+bool word_list_next(GString *text, size_t index, size_t count, size_t most_shown)
+{
+	if (index >= count)
+		return false;
+	if (index >= most_shown) {
+		g_string_append_printf(text, " and %zu more", count - index);
+		return false;
+	}
+	g_string_append(text, index ? ", " : "");
+	return true;
+}

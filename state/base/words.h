@@ -1,10 +1,16 @@
 /* Amounts and times in sentences. The results are the caller's to free. */
 #pragma once
 
+#include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* "32000 MB", "4 CPUs", "2 gpu". */
 char *word_amount(const char *resource, uint64_t amount);
+
+/* Builds "a, b, c and 5 more". Call it for index 0, 1, ... and append that item for as long as it
+ * returns true. */
+bool word_list_next(GString *text, size_t index, size_t count, size_t most_shown);
 
 /* "45 s", "12 min", "3 h", "9 days". */
 char *word_duration(int64_t seconds);

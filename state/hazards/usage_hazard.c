@@ -178,19 +178,13 @@ static GArray *ids_of(const struct group *group)
 static char *word_group(const struct group *group)
 {
 	g_autoptr(GArray) ids = ids_of(group);
-	GString *text = g_string_new(NULL);
+	g_autofree char *jobs =
+		job_ids_format_some(ids, g_hash_table_size(group->jobs), JOBS_NAMED);
 
-	g_string_printf(text,
-			"a reconfigure or restart would count too %s as '%s' in %s, through job%s",
-			group->direction == HARM_TAKES ? "little" : "much", group->resource,
-			group->place, ids->len > 1 ? "s" : "");
-	for (guint i = 0; i < MIN(ids->len, JOBS_NAMED); i++)
-		g_string_append_printf(text, "%s %u", i ? "," : "",
-				       g_array_index(ids, uint32_t, i));
-	if (ids->len > JOBS_NAMED)
-		g_string_append_printf(text, " and %u more",
-				       g_hash_table_size(group->jobs) - JOBS_NAMED);
-	return g_string_free(text, FALSE);
+	return g_strdup_printf(
+		"a reconfigure or restart would count too %s as '%s' in %s, through job%s %s",
+		group->direction == HARM_TAKES ? "little" : "much", group->resource, group->place,
+		ids->len > 1 ? "s" : "", jobs);
 }
 
 static const struct job_record *record_at(const struct audit *audit, const GArray *ids, guint i)

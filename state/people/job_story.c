@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "state/base/words.h"
 #include "state/findings/owners.h"
 #include "state/findings/usage_wording.h"
 #include "state/rounds/usage_view.h"
@@ -46,10 +47,8 @@ static char *word_names(const GPtrArray *names)
 {
 	GString *text = g_string_new(NULL);
 
-	for (guint i = 0; i < MIN(names->len, NAMES_SHOWN); i++)
-		g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
-	if (names->len > NAMES_SHOWN)
-		g_string_append_printf(text, " and %u more", names->len - NAMES_SHOWN);
+	for (size_t i = 0; word_list_next(text, i, names->len, NAMES_SHOWN); i++)
+		g_string_append(text, names->pdata[i]);
 	return g_string_free(text, FALSE);
 }
 

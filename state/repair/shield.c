@@ -68,12 +68,10 @@ char *hazards_word_end(const GPtrArray *hazards)
 
 	g_autoptr(GDateTime) end = limited ? g_date_time_new_from_unix_local(until) : NULL;
 	g_autofree char *time = end ? g_date_time_format(end, "%FT%T") : NULL;
-	g_autofree char *named = job_ids_format(g_array_set_size(jobs, MIN(count, JOBS_NAMED)));
+	g_autofree char *named = job_ids_format_some(jobs, count, JOBS_NAMED);
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "until job%s %s", count == 1 ? "" : "s", named);
-	if (count > JOBS_NAMED)
-		g_string_append_printf(text, " and %u more", count - JOBS_NAMED);
 	g_string_append(text, count == 1 ? " ends" : " end");
 	if (time)
 		g_string_append_printf(text, ", at %s by %s", time,

@@ -8,6 +8,7 @@
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/selection.h"
 #include "protocol/text/time_text.h"
+#include "state/base/words.h"
 
 enum {
 	NAMES_SHOWN = 8
@@ -18,12 +19,11 @@ static void print_jobs_of(const char *label, const json_t *finding, const json_t
 	const json_t *details = json_object_get(finding, "job_details");
 	g_autoptr(GString) line = g_string_new(NULL);
 
-	for (size_t i = 0; i < MIN(json_array_size(ids), NAMES_SHOWN); i++) {
+	for (size_t i = 0; word_list_next(line, i, json_array_size(ids), NAMES_SHOWN); i++) {
 		const json_t *owner = NULL;
 		FOR_EACH_JSON (detail, details)
 			if (json_equal(json_object_get(detail, "job"), json_array_get(ids, i)))
 				owner = detail;
-		g_string_append(line, i ? ", " : "");
 		if (owner)
 			g_string_append_printf(
 				line, "%s (%s%s%s)", json_get_text(owner, "slurm_id"),
@@ -35,8 +35,6 @@ static void print_jobs_of(const char *label, const json_t *finding, const json_t
 			g_string_append_printf(line, "%" JSON_INTEGER_FORMAT,
 					       json_integer_value(json_array_get(ids, i)));
 	}
-	if (json_array_size(ids) > NAMES_SHOWN)
-		g_string_append_printf(line, " and %zu more", json_array_size(ids) - NAMES_SHOWN);
 	print_labelled(label, line->len ? line->str : NULL);
 }
 
@@ -45,11 +43,9 @@ static void print_users(const json_t *incident, const char *key, const char *wha
 	const json_t *users = json_object_get(incident, key);
 	g_autoptr(GString) line = g_string_new(what);
 
-	for (size_t i = 0; i < MIN(json_array_size(users), NAMES_SHOWN); i++)
-		g_string_append_printf(line, "%s%s", i ? ", " : ": ",
-				       json_string_value(json_array_get(users, i)));
-	if (json_array_size(users) > NAMES_SHOWN)
-		g_string_append_printf(line, " and %zu more", json_array_size(users) - NAMES_SHOWN);
+	g_string_append(line, ": ");
+	for (size_t i = 0; word_list_next(line, i, json_array_size(users), NAMES_SHOWN); i++)
+		g_string_append(line, json_string_value(json_array_get(users, i)));
 	print_labelled("Users:", json_array_size(users) ? line->str : NULL);
 }
 

@@ -10,6 +10,7 @@
 #include "auditor/common/stored_summary.h"
 #include "protocol/text/time_text.h"
 #include "state/base/error.h"
+#include "state/base/words.h"
 #include "state/summary/impact.h"
 
 #define DEFAULT_SINCE "now-7days"
@@ -142,11 +143,11 @@ static void append_users(GString *text, const char *what, const json_t *names, b
 	const size_t count = json_array_size(names);
 	const size_t named = all ? count : MIN(count, USERS_NAMED);
 
-	for (size_t i = 0; i < named; i++)
-		g_string_append_printf(text, "%s%s", i ? ", " : what,
-				       json_string_value(json_array_get(names, i)));
+	g_string_append(text, count ? what : "");
+	for (size_t i = 0; word_list_next(text, i, count, named); i++)
+		g_string_append(text, json_string_value(json_array_get(names, i)));
 	if (count > named)
-		g_string_append_printf(text, " and %zu more (-d names all)", count - named);
+		g_string_append(text, " (-d names all)");
 }
 
 static void print_users(const json_t *users, bool all)

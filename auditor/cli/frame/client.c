@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "auditor/common/deadline.h"
 #include "auditor/common/sockets.h"
 #include "auditor/common/users.h"
 #include "protocol/control/seal.h"
@@ -26,64 +27,14 @@ struct client {
 	uint64_t sequence;
 };
 
-/* Verifies the credential, or signs the claim if there is none. Shared with a thread that may
- * outlive the wait for it. */
-struct munge_call {
-	gint holders;
-	char *socket;
-	char *claim;
-	char *credential;
-	enum seal_status status;
-	struct identity signer;
-	GError *error;
-	GAsyncQueue *finished;
-};
-
-static void call_release(struct munge_call *call)
-{
-	if (!call || !g_atomic_int_dec_and_test(&call->holders))
-		return;
-	g_free(call->socket);
-	g_free(call->claim);
-	g_free(call->credential);
-	g_clear_error(&call->error);
-	g_async_queue_unref(call->finished);
-	g_free(call);
-}
-
-static void *run_call(void *data)
-{
-	struct munge_call *call = data;
-
-	if (call->credential)
-		call->status = seal_verify(call->socket, call->credential, call->claim,
-					   &call->signer, &call->error);
-	else
-		call->credential = seal_sign(call->socket, call->claim, &call->error);
-	g_async_queue_push(call->finished, call);
-	call_release(call);
-	return NULL;
-}
-
 /* NULL if munged is silent. */
 static struct munge_call *call_munge(const struct client *client, const char *claim,
 				     const char *credential)
 {
-	struct munge_call *call = g_new0(struct munge_call, 1);
+	struct munge_call *call =
+		munge_call_create(client->config->munge_socket, claim, credential);
 
-	call->holders = 2;
-	call->socket = g_strdup(client->config->munge_socket);
-	call->claim = g_strdup(claim);
-	call->credential = g_strdup(credential);
-	call->finished = g_async_queue_new();
-	GThread *thread = g_thread_new("munge", run_call, call);
-	if (g_async_queue_timeout_pop(call->finished, (guint64)MUNGE_PATIENCE_MS * 1000)) {
-		g_thread_join(thread);
-		return call;
-	}
-	g_thread_unref(thread);
-	call_release(call);
-	return NULL;
+	return run_within(MUNGE_PATIENCE_MS, munge_call_run, call, munge_call_free) ? call : NULL;
 }
 
 static const char *read_line(struct client *client, int patience_ms, GError **error)
@@ -138,7 +89,7 @@ static bool send_request(struct client *client, const json_t *greeting, GError *
 	const bool sign = json_get_flag(greeting, "munge") || !seal_peer(client->fd, &peer);
 	struct munge_call *call = sign ? call_munge(client, claim, NULL) : NULL;
 	g_autofree char *frame = seal_frame(call ? call->credential : NULL, client->nonce, body);
-	call_release(call);
+	munge_call_free(call);
 
 	for (const char *rest = frame; *rest;) {
 		const ssize_t sent = send(client->fd, rest, strlen(rest), MSG_NOSIGNAL);
@@ -219,7 +170,7 @@ static bool authenticate(struct client *client, const char *credential, const ch
 
 	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
 		fail(error, "MUNGE does not vouch for the answer: %s", call->error->message);
-	call_release(call);
+	munge_call_free(call);
 	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
 		return false;
 	if (status == SEAL_NO_MUNGE && !seal_peer(client->fd, &sender))

@@ -24,15 +24,6 @@ static const struct {
 	[GAP_CONTROLLER] = {NULL, "jobs and counters"},
 };
 
-static json_t *texts_to_json(const GPtrArray *texts)
-{
-	json_t *array = json_array();
-
-	FOR_EACH_POINTER (const char, text, texts)
-		json_array_append_new(array, json_text(text));
-	return array;
-}
-
 static char *join(const GPtrArray *texts)
 {
 	GString *joined = g_string_new(NULL);
@@ -59,7 +50,7 @@ static json_t *gap_to_json(const struct gap *gap)
 
 	json_set_text(object, "what", gap_kind_names[gap->kind]);
 	if (gap_words[gap->kind].field)
-		json_object_set_new(object, gap_words[gap->kind].field, texts_to_json(gap->names));
+		json_object_set_new(object, gap_words[gap->kind].field, names_to_json(gap->names));
 	if (gap->jobs->len)
 		json_object_set_new(object, "jobs", job_ids_to_json(gap->jobs));
 	json_set_text(object, "detail", detail);
@@ -76,15 +67,15 @@ static json_t *rehearsal_to_json(const struct forecast *forecast)
 	json_set_text(object, "slurmctld", forecast->slurmctld);
 	json_set_text(object, "slurm_version", forecast->version);
 	json_set_nonzero(object, "saved_at", forecast->saved_at);
-	json_object_set_new(object, "edited_files", texts_to_json(forecast->edited_files));
-	json_object_set_new(object, "edited_keys", texts_to_json(forecast->edited_keys));
+	json_object_set_new(object, "edited_files", names_to_json(forecast->edited_files));
+	json_object_set_new(object, "edited_keys", names_to_json(forecast->edited_keys));
 	return object;
 }
 
 json_t *preflight_to_json(const struct forecast *forecast)
 {
 	json_t *result = json_pack("{so so}", "findings", findings_to_json(forecast->hazards),
-				   "notes", texts_to_json(forecast->notes));
+				   "notes", names_to_json(forecast->notes));
 
 	if (forecast->basis == BASIS_CATALOGUE)
 		return result;

@@ -44,15 +44,9 @@ struct munge_outcome {
 
 typedef void munge_finished(void *context, const struct munge_outcome *outcome);
 
-/* Verifies the credential, or signs the claim if there is none. */
-struct munge_call {
+struct munge_errand {
 	struct gate *gate;
-	char *socket;
-	char *claim;
-	char *credential;
-	enum seal_status status;
-	struct identity signer;
-	GError *error;
+	struct munge_call *call;
 	munge_finished *finished;
 	void *context;
 };
@@ -75,22 +69,14 @@ struct signing {
 	void *context;
 };
 
-static void run_call(void *data)
+static void run_call(void *errand)
 {
-	struct munge_call *call = data;
-
-	if (call->credential) {
-		call->status = seal_verify(call->socket, call->credential, call->claim,
-					   &call->signer, &call->error);
-		return;
-	}
-	call->credential = seal_sign(call->socket, call->claim, &call->error);
-	call->status = call->credential ? SEAL_GOOD : SEAL_NO_MUNGE;
+	munge_call_run(((struct munge_errand *)errand)->call);
 }
 
-static void conclude_call(struct munge_call *call, const struct munge_outcome *outcome)
+static void conclude_call(const struct munge_errand *errand, const struct munge_outcome *outcome)
 {
-	struct gate *gate = call->gate;
+	struct gate *gate = errand->gate;
 
 	gate->has_munge = outcome->status != SEAL_NO_MUNGE;
 	if (gate->has_munge) {
@@ -99,45 +85,38 @@ static void conclude_call(struct munge_call *call, const struct munge_outcome *o
 		g_free(gate->problem);
 		gate->problem = g_strconcat("munged does not work: ", outcome->reason, NULL);
 	}
-	call->finished(call->context, outcome);
+	errand->finished(errand->context, outcome);
 }
 
 static void finish_call(void *data, bool in_time)
 {
-	struct munge_call *call = data;
+	const struct munge_errand *errand = data;
+	const struct munge_call *call = errand->call;
 
 	if (in_time)
-		conclude_call(call,
+		conclude_call(errand,
 			      &(struct munge_outcome){call->status, call->credential, call->signer,
 						      call->error ? call->error->message : NULL});
 	else
-		conclude_call(call, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
-							    .reason = "it does not answer"});
+		conclude_call(errand, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
+							      .reason = "it does not answer"});
 }
 
-static void free_call(void *data)
+static void free_call(void *errand)
 {
-	struct munge_call *call = data;
-
-	g_clear_error(&call->error);
-	g_free(call->socket);
-	g_free(call->claim);
-	g_free(call->credential);
-	g_free(call);
+	munge_call_free(((struct munge_errand *)errand)->call);
+	g_free(errand);
 }
 
 static void call_munge(struct gate *gate, const char *claim, const char *credential,
 		       munge_finished *finished, void *context)
 {
-	struct munge_call *call = g_new0(struct munge_call, 1);
+	struct munge_errand *errand = g_new(struct munge_errand, 1);
 
-	call->gate = gate;
-	call->socket = g_strdup(gate->config->munge_socket);
-	call->claim = g_strdup(claim);
-	call->credential = g_strdup(credential);
-	call->finished = finished;
-	call->context = context;
-	errands_start(gate->munge, (struct errand_steps){run_call, finish_call, free_call}, call,
+	*errand = (struct munge_errand){
+		gate, munge_call_create(gate->config->munge_socket, claim, credential), finished,
+		context};
+	errands_start(gate->munge, (struct errand_steps){run_call, finish_call, free_call}, errand,
 		      MUNGE_PATIENCE_MS);
 }
 
