@@ -6,12 +6,14 @@
 #include <sys/un.h>
 
 #include "auditor/common/sockets.h"
+#include "protocol/conf/conf_set.h"
 #include "protocol/conf/key_value.h"
 #include "protocol/export/mail.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/path.h"
 #include "protocol/text/url.h"
 #include "state/base/error.h"
+#include "state/base/loops.h"
 #include "state/base/moment.h"
 #include "state/base/names.h"
 #include "state/repair/plan.h"
@@ -237,10 +239,8 @@ static char *munge_socket_of(const char *auth_info)
 	return path ? g_strndup(path, strcspn(path, ",")) : NULL;
 }
 
-static bool take_slurm_pair(void *context, const struct key_value *pair,
-			    GError **error G_GNUC_UNUSED)
+static void take_slurm_pair(struct config *config, const struct conf_pair *pair)
 {
-	struct config *config = context;
 
 	if (g_ascii_strcasecmp(pair->key, "ClusterName") == 0) {
 		g_free(config->cluster_name);
@@ -265,7 +265,14 @@ static bool take_slurm_pair(void *context, const struct key_value *pair,
 	} else if (g_ascii_strcasecmp(pair->key, "AuthType") == 0) {
 		config->slurm_uses_munge = strstr(pair->value, "munge") != NULL;
 	}
-	return true;
+}
+
+static void read_slurm_conf(struct config *config)
+{
+	g_autoptr(conf_set) set = conf_set_load_settings(config->slurm_conf);
+
+	FOR_EACH_STRUCT (const struct conf_setting, setting, set->settings)
+		take_slurm_pair(config, setting->pair);
 }
 
 static const char *from_environment(const char *name)
@@ -334,11 +341,11 @@ struct config *config_load(const char *path, GError **error)
 	/* Without a file, only the controller can tell. */
 	config->slurm_uses_database = !config->slurm_conf;
 	if (config->slurm_conf)
-		key_value_read(config->slurm_conf, KEY_VALUE_SKIM, take_slurm_pair, config, NULL);
+		read_slurm_conf(config);
 	config->path = find_own_conf(path, config->slurm_conf);
 
-	const bool loaded = !config->path || key_value_read(config->path, KEY_VALUE_STRICT,
-							    take_pair, &loader, error);
+	const bool loaded =
+		!config->path || key_value_read(config->path, take_pair, &loader, error);
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		g_free(loader.first_set[i]);
 	if (loaded && config->webhook_url && config->webhook_url_file)

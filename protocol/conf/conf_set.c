@@ -94,7 +94,7 @@ static int read_text(struct conf_file *file)
 	return 0;
 }
 
-/* `name` is relative to slurm.conf's folder, whichever file names it. */
+/* `name` is relative to slurm.conf's folder. */
 static struct conf_file *file_named(struct conf_set *set, const char *name)
 {
 	g_autofree char *path = path_absolute(name, set->folder);
@@ -115,12 +115,32 @@ static struct conf_file *file_named(struct conf_set *set, const char *name)
 	return file;
 }
 
-/* NULL if Slurm would refuse the name. */
-static char *included_name(const struct conf_set *set, const char *written)
+static bool exists(const struct conf_set *set, const char *path)
 {
-	if (!*written || strchr(written, '*'))
+	g_autofree char *source = conf_set_source(set, path);
+
+	return g_file_test(source, G_FILE_TEST_EXISTS);
+}
+
+/* The file that an Include names, with the cluster's name for each %c; NULL if Slurm would refuse
+ * the name. From 23.02 Slurm looks beside slurm.conf, and before that beside the file with the
+ * Include. */
+static char *included_name(const struct conf_set *set, const struct conf_setting *include)
+{
+	const char *written = include->pair->value;
+	g_autofree char *name =
+		*written && !strchr(written, '*')
+			? key_value_included_name(written, conf_set_value(set, "ClusterName"))
+			: NULL;
+
+	if (!name)
 		return NULL;
-	return key_value_included_name(written, conf_set_value(set, "ClusterName"));
+	g_autofree char *folder = g_path_get_dirname(include->file->path);
+	g_autofree char *beside_slurm_conf = path_absolute(name, set->folder);
+	g_autofree char *beside_include = path_absolute(name, folder);
+	return !exists(set, beside_slurm_conf) && exists(set, beside_include)
+		       ? g_steal_pointer(&beside_include)
+		       : g_steal_pointer(&name);
 }
 
 static bool is_being_read(const GArray *visits, const struct conf_file *file)
@@ -148,14 +168,14 @@ static void read_with_includes(struct conf_set *set, const char *name, bool is_s
 			g_array_append_vals(set->settings, &setting, is_slurm_conf);
 			continue;
 		}
-		g_autofree char *included = included_name(set, setting.pair->value);
+		g_autofree char *included = included_name(set, &setting);
 		const struct visit next = {included ? file_named(set, included) : NULL, 0};
 		if (next.file && !is_being_read(visits, next.file) && reads++ < READ_LIMIT)
 			g_array_append_val(visits, next);
 	}
 }
 
-struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
+static struct conf_set *load_slurm_conf(const char *slurm_conf, const char *installed)
 {
 	struct conf_set *set = g_new0(struct conf_set, 1);
 
@@ -167,10 +187,20 @@ struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
 	if (other && strcmp(other, set->folder) != 0)
 		set->installed_folder = g_steal_pointer(&other);
 	read_with_includes(set, slurm_conf, true);
+	return set;
+}
+
+struct conf_set *conf_set_load_settings(const char *slurm_conf)
+{
+	return load_slurm_conf(slurm_conf, NULL);
+}
+
+struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
+{
+	struct conf_set *set = load_slurm_conf(slurm_conf, installed);
 	for (size_t i = 0; i < G_N_ELEMENTS(companions); i++) {
 		g_autofree char *path = g_build_filename(set->folder, companions[i], NULL);
-		g_autofree char *source = conf_set_source(set, path);
-		if (g_file_test(source, G_FILE_TEST_EXISTS))
+		if (exists(set, path))
 			read_with_includes(set, path, false);
 	}
 	return set;

@@ -29,6 +29,8 @@ struct conf_set {
  * copied over the installed one: its files replace those that an Include names there, and the
  * installed ones make up for those that it lacks. Never NULL. */
 struct conf_set *conf_set_load(const char *slurm_conf, const char *installed);
+/* Only slurm.conf and what it includes. */
+struct conf_set *conf_set_load_settings(const char *slurm_conf);
 void conf_set_destroy(struct conf_set *set);
 
 typedef struct conf_set conf_set;

@@ -141,7 +141,7 @@ struct gres_conf *gres_conf_read(const char *path, const char *types)
 	conf->types = g_strsplit(lower(types), ",", -1);
 	/* slurmd reads no gres.conf without GresTypes. */
 	if (*types && g_file_test(path, G_FILE_TEST_EXISTS))
-		conf->unreadable = !key_value_read(path, KEY_VALUE_STRICT, take_pair, conf, NULL);
+		conf->unreadable = !key_value_read(path, take_pair, conf, NULL);
 	conf->by_node = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entries_free);
 	FOR_EACH_STRUCT (struct entry, entry, conf->entries) {
 		check_count(entry);

@@ -16,7 +16,6 @@ struct source {
 };
 
 struct reader {
-	enum key_value_mode mode;
 	key_value_handler *handler;
 	void *context;
 	GPtrArray *sources;
@@ -60,8 +59,7 @@ static bool push_source(const struct reader *reader, const char *path, GError **
 	*source = (struct source){g_strdup(path),
 				  (GStrv)g_ptr_array_free(g_steal_pointer(&lines), FALSE), 0};
 	g_ptr_array_add(reader->sources, source);
-	return reader->mode != KEY_VALUE_STRICT ||
-	       reader->handler(reader->context, &(struct key_value){.path = path}, error);
+	return reader->handler(reader->context, &(struct key_value){.path = path}, error);
 }
 
 /* Returns whether the line goes on in the next. */
@@ -160,17 +158,6 @@ static char *path_beside(const char *path, const char *name)
 	return g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);
 }
 
-/* From 23.02 Slurm looks beside slurm.conf, and before that beside the file with the Include. */
-static char *find_included(const struct reader *reader, const char *path, const char *name)
-{
-	const struct source *top = reader->sources->pdata[0];
-	g_autofree char *beside_top = path_beside(top->path, name);
-
-	return reader->mode == KEY_VALUE_SKIM && g_file_test(beside_top, G_FILE_TEST_EXISTS)
-		       ? g_steal_pointer(&beside_top)
-		       : path_beside(path, name);
-}
-
 static bool take_line(const struct reader *reader, const char *path, uint32_t line,
 		      const char *text, GError **error)
 {
@@ -186,17 +173,16 @@ static bool take_line(const struct reader *reader, const char *path, uint32_t li
 	if (!written)
 		return false;
 	g_autofree char *name = key_value_included_name(written, *reader->cluster);
-	g_autofree char *included = find_included(reader, path, name ? name : written);
+	g_autofree char *included = path_beside(path, name ? name : written);
 	return push_source(reader, included, error);
 }
 
-bool key_value_read(const char *path, enum key_value_mode mode, key_value_handler *handler,
-		    void *context, GError **error)
+bool key_value_read(const char *path, key_value_handler *handler, void *context, GError **error)
 {
 	g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func(source_free);
 	g_autoptr(GString) logical = g_string_new(NULL);
 	g_autofree char *cluster = NULL;
-	const struct reader reader = {mode, handler, context, sources, &cluster};
+	const struct reader reader = {handler, context, sources, &cluster};
 
 	if (!push_source(&reader, path, error))
 		return false;
@@ -211,9 +197,7 @@ bool key_value_read(const char *path, enum key_value_mode mode, key_value_handle
 		while (source->lines[source->next] &&
 		       append_without_comment(logical, source->lines[source->next++]))
 			continue;
-		const bool strict = reader.mode == KEY_VALUE_STRICT;
-		if (!take_line(&reader, source->path, line, logical->str, strict ? error : NULL) &&
-		    strict) {
+		if (!take_line(&reader, source->path, line, logical->str, error)) {
 			g_prefix_error(error, "%s:%u: ", source->path, line);
 			return false;
 		}

@@ -14,21 +14,15 @@ enum {
 struct key_value {
 	const char *path;
 	uint32_t line;
-	const char *key; /* NULL, in a strict read, once for each file when it is opened */
+	const char *key; /* NULL once for each file when it is opened */
 	const char *value;
 };
 
 /* A reason that it gives is prefixed with the file, line and key. */
 typedef bool key_value_handler(void *context, const struct key_value *pair, GError **error);
 
-enum key_value_mode {
-	KEY_VALUE_STRICT,
-	KEY_VALUE_SKIM, /* another program's file: pass over whatever cannot be read */
-};
-
 /* The file that an Include names, with the cluster's name for each %c. NULL if it has a %c and
  * `cluster` is NULL. */
 char *key_value_included_name(const char *written, const char *cluster);
 
-bool key_value_read(const char *path, enum key_value_mode mode, key_value_handler *handler,
-		    void *context, GError **error);
+bool key_value_read(const char *path, key_value_handler *handler, void *context, GError **error);

@@ -3,7 +3,7 @@
  * libslurm blocks and may exit the process, so only the probe links this. */
 #pragma once
 
-#include "protocol/conf/configured_gres.h"
+#include "protocol/conf/node_gres.h"
 #include "protocol/slurm/allocations.h"
 #include "protocol/slurm/rights.h"
 #include "protocol/slurm/user_names.h"

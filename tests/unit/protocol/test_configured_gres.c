@@ -1,7 +1,7 @@
 /* The GRES that slurm.conf gives each node. */
 #include <utime.h>
 
-#include "protocol/conf/configured_gres.h"
+#include "protocol/conf/node_gres.h"
 #include "protocol/text/gres_text.h"
 #include "tests/unit/testing.h"
 
