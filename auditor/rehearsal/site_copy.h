@@ -8,15 +8,7 @@
 #include "auditor/rehearsal/programs.h"
 #include "auditor/rehearsal/workspace.h"
 #include "protocol/conf/conf_set.h"
-
-/* A script of the site's that the copy does not run. */
-struct rehearsal_script {
-	char *key; /* that names it */
-	char *path;
-	char *problem;  /* NULL if it is there and SlurmUser can run it */
-	bool fatal;     /* the copy does not show it, but the real controller would not start */
-	bool unchecked; /* the problem is only that we could not tell */
-};
+#include "state/rehearsal/edits.h"
 
 struct site_copy {
 	const struct workspace *workspace;

@@ -1,27 +1,8 @@
 /* The files that make up a configuration of Slurm, and when they last changed. */
 #pragma once
 
-#include <stdint.h>
-
 #include "protocol/conf/conf_set.h"
-
-enum slurm_file_role {
-	FILE_OF_SLURM_CONF,
-	FILE_OF_GRES_CONF,
-	FILE_OF_TOPOLOGY,
-	FILE_OF_CONTROLLER,
-	FILE_OF_NODES,
-};
-
-struct slurm_file {
-	const char *path; /* interned */
-	enum slurm_file_role role;
-	bool exists;
-	bool included; /* another names it, so it has to exist */
-	/* Of its inode, which a copy that keeps the time of the last write moves too. For a file
-	 * that does not exist, of its folder. */
-	int64_t changed_at;
-};
+#include "state/rehearsal/edited_files.h"
 
 /* Of struct slurm_file: slurm.conf, every file that Slurm looks for beside it, and what they
  * include. Empty for NULL. */

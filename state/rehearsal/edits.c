@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/base/version.h"
+
 /* Not settings, or ones that slurmctld fills in for itself. */
 static const char *const computed_keys[] = {"BOOT_TIME",
 					    "HASH_VAL",
@@ -183,4 +185,56 @@ void edits_take_unseen_keys(struct forecast *forecast)
 						  "after the start"),
 				     key);
 	}
+}
+
+/* Others, such as a MailProg that is not installed, cost no job its run. */
+static bool is_needed_by_jobs(const char *key)
+{
+	return strcmp(key, "PrologSlurmctld") == 0 || strcmp(key, "ResumeProgram") == 0;
+}
+
+void edits_take_script(const struct rehearsal_script *script, struct forecast *forecast)
+{
+	g_autofree char *sentence =
+		g_strdup_printf("%s: %s: %s", script->key, script->path, script->problem);
+
+	if (script->unchecked)
+		gap_add_name(forecast_gap(forecast, GAP_SCRIPTS, script->problem), script->key);
+	else if (script->fatal)
+		forecast_no_start(forecast, sentence);
+	else if (is_needed_by_jobs(script->key) && forecast_edits_key(forecast, script->key))
+		forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL, NULL,
+				    "new jobs would not start: %s", sentence);
+	else
+		g_ptr_array_add(forecast->notes, g_steal_pointer(&sentence));
+}
+
+void edits_take_empty_state_folder(const struct audit *live, const char *folder,
+				   struct forecast *forecast)
+{
+	g_autoptr(GPtrArray) records = audit_jobs(live);
+	struct finding *hazard = NULL;
+
+	FOR_EACH_POINTER (const struct job_record, record, records) {
+		if (job_phase_is_over(record->phase))
+			continue;
+		if (!hazard)
+			hazard = forecast_add_hazard(
+				forecast, EFFECT_ENDS_JOBS, NULL, NULL,
+				"every job would be lost: the new StateSaveLocation, %s, holds "
+				"no saved jobs; stop slurmctld and move them there first",
+				folder);
+		job_ids_add(hazard->jobs, record->id);
+	}
+}
+
+void edits_note_untried_reconfigure(const struct audit *live, struct forecast *forecast)
+{
+	const uint32_t version = version_number(audit_facts(live)->version);
+
+	if (!rebuild_kinds_have(rebuild_kinds_that_restart(version), REBUILD_RECONFIGURE))
+		forecast_gap(
+			forecast, GAP_RECONFIGURE,
+			"this was a restart, and before 23.11 a reconfigure takes another path: "
+			"it can spare a job that a restart ends, and refuses some edits");
 }

@@ -25,3 +25,22 @@ void edits_take_override(const struct settings *running, const struct settings *
 
 /* Names the edited keys that act only on the nodes, or after the controller has started. */
 void edits_take_unseen_keys(struct forecast *forecast);
+
+/* A script of the site's that the copy does not run. */
+struct rehearsal_script {
+	char *key; /* that names it */
+	char *path;
+	char *problem;  /* NULL if it is there and SlurmUser can run it */
+	bool fatal;     /* the copy does not show it, but the real controller would not start */
+	bool unchecked; /* the problem is only that we could not tell */
+};
+
+/* For one that has a problem. */
+void edits_take_script(const struct rehearsal_script *script, struct forecast *forecast);
+
+/* StateSaveLocation has been changed to a folder without saved jobs. */
+void edits_take_empty_state_folder(const struct audit *live, const char *folder,
+				   struct forecast *forecast);
+
+/* The copy is always started, which on some releases tells little of a reconfigure. */
+void edits_note_untried_reconfigure(const struct audit *live, struct forecast *forecast);

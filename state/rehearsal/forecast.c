@@ -237,3 +237,9 @@ bool forecast_same_hazards(const struct forecast *a, const struct forecast *b)
 	}
 	return same;
 }
+
+void forecast_no_start(struct forecast *forecast, const char *reason)
+{
+	forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
+			    "slurmctld would not start: %s", reason);
+}

@@ -61,6 +61,8 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 				    const char *node, const char *resource, const char *format, ...)
 	G_GNUC_PRINTF(5, 6);
 
+void forecast_no_start(struct forecast *forecast, const char *reason);
+
 /* The gap of that kind and reason, which is made if it is new. */
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why);
 void gap_add_name(struct gap *gap, const char *name);

@@ -51,6 +51,19 @@ static inline bool guard_is_active(const struct guard *guard)
 	return guard && guard->phase != GUARD_OVER;
 }
 
+/* How things stand after the command. */
+struct guard_aftermath {
+	bool has_unforetold_harm;
+	bool has_invalid_nodes;
+	bool has_unregistered_nodes;
+	bool rebuilt;
+	bool has_unexplained_drain; /* of a node with no finding that was foretold or is not cured
+				     */
+};
+
+/* What an admin has yet to look into, in a few words; NULL if all went as foretold. */
+const char *guard_surprise(struct guard_aftermath aftermath, bool expects_rebuild);
+
 void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now);
 
 /* Of the first `count` nodes, the names of those that were there before the command and have not

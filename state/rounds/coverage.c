@@ -48,3 +48,15 @@ struct coverage audit_coverage(const struct audit *audit)
 	coverage.low = 2 * (uint64_t)coverage.audited < verifiable;
 	return coverage;
 }
+
+enum outcome audit_outcome(const struct audit *audit)
+{
+	const struct coverage coverage = audit_coverage(audit);
+	enum outcome outcome = coverage.audited || coverage.partly ? OUTCOME_OK : OUTCOME_UNKNOWN;
+
+	if (audit_facts(audit)->jobs_hidden)
+		return OUTCOME_UNKNOWN;
+	FOR_EACH_VALUE (const struct finding, finding, audit_findings(audit)->open)
+		outcome = outcome_worse(outcome, outcome_of_severity(finding_severity(finding)));
+	return outcome;
+}

@@ -2,6 +2,7 @@
  * finding all count by the one rule here. */
 #pragma once
 
+#include "state/findings/outcome.h"
 #include "state/rounds/audit.h"
 
 /* For a node, licence, association or QOS whose present doubt will pass by itself: how long its
@@ -26,3 +27,6 @@ enum doubt coverage_doubt(enum doubt doubt, int64_t verified_at, int64_t now);
 enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_audit *node);
 
 struct coverage audit_coverage(const struct audit *audit);
+
+/* Of `sledger check`: that of the gravest finding, but never OK if nothing could be verified. */
+enum outcome audit_outcome(const struct audit *audit);

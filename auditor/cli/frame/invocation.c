@@ -134,23 +134,6 @@ const char *options_find_stray(const struct options *options, const char *allowe
 	return NULL;
 }
 
-enum outcome outcome_worse(enum outcome a, enum outcome b)
-{
-	static const uint8_t gravity[] = {[OUTCOME_OK] = 0,
-					  [OUTCOME_UNKNOWN] = 1,
-					  [OUTCOME_WARNING] = 2,
-					  [OUTCOME_CRITICAL] = 3};
-
-	return gravity[b] > gravity[a] ? b : a;
-}
-
-const char *outcome_word(enum outcome outcome)
-{
-	static const char *const words[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
-
-	return words[outcome];
-}
-
 bool keyword_matches(const char *word, const char *keyword, size_t shortest)
 {
 	return strlen(word) >= shortest && g_ascii_strncasecmp(word, keyword, strlen(word)) == 0;

@@ -2,15 +2,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
-
-/* As monitoring plugins exit. */
-enum outcome {
-	OUTCOME_OK = 0,
-	OUTCOME_WARNING = 1,
-	OUTCOME_FAILED = 1, /* of a command that only asks the daemon */
-	OUTCOME_CRITICAL = 2,
-	OUTCOME_UNKNOWN = 3,
-};
+#include "state/findings/outcome.h"
 
 enum {
 	OPTION_VALUE_LIMIT = 1024
@@ -72,12 +64,6 @@ bool invocation_parse(struct invocation *invocation, int argc, char **argv, GErr
 /* The name of an option that was given, is not for every command, and is not among the `allowed`
  * words; NULL if there is none. */
 const char *options_find_stray(const struct options *options, const char *allowed);
-
-/* Critical, else a warning, else unknown. */
-enum outcome outcome_worse(enum outcome a, enum outcome b);
-
-/* OK, WARNING, CRITICAL or UNKNOWN. */
-const char *outcome_word(enum outcome outcome);
 
 /* Whether `word` is `keyword` or at least `shortest` letters of it, in any case. */
 bool keyword_matches(const char *word, const char *keyword, size_t shortest);

@@ -91,9 +91,7 @@ enum outcome outcome_of_finding(const json_t *finding)
 {
 	const int severity = NAME_INDEX(severity_names, json_get_text(finding, "severity"));
 
-	if (severity == SEVERITY_INFO)
-		return OUTCOME_OK;
-	return severity == SEVERITY_CRITICAL ? OUTCOME_CRITICAL : OUTCOME_WARNING;
+	return outcome_of_severity(severity < 0 ? SEVERITY_WARNING : (enum severity)severity);
 }
 
 static int gravity(const json_t *finding)

@@ -29,14 +29,8 @@ static enum outcome report_check(const struct invocation *invocation, const stru
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	g_autoptr(json_t) result = json_pack("{so}", "findings", findings_to_json(findings));
 	const struct coverage coverage = coverage_add_to(result, audit);
-	enum outcome outcome = OUTCOME_OK;
+	const enum outcome outcome = audit_outcome(audit);
 
-	for (guint i = 0; i < findings->len; i++)
-		outcome = outcome_worse(outcome, outcome_of_finding(json_array_get(
-							 json_object_get(result, "findings"), i)));
-	if (audit_facts(audit)->jobs_hidden ||
-	    (outcome == OUTCOME_OK && !coverage.audited && !coverage.partly))
-		outcome = OUTCOME_UNKNOWN;
 	json_object_set_new(
 		result, "usage",
 		usage_coverage_to_json(audit_usage(audit), moment_seconds(audit_now(audit))));

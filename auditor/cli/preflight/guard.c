@@ -267,7 +267,8 @@ static json_t *finish(const struct guarding *guarding, bool ran, GError **error)
 static enum guard_exit judge(const struct guarding *guarding, const json_t *report)
 {
 	const struct command_result *result = &guarding->result;
-	const char *surprise = guard_surprise(report, guarding->command.recognised);
+	const char *surprise =
+		guard_surprise(guard_report_aftermath(report), guarding->command.recognised);
 
 	if (json_get_flag(report, "controller_lost") && result->end != COMMAND_NOT_STARTED)
 		return conclude(guarding, GUARD_EXIT_CONTROLLER_DOWN,

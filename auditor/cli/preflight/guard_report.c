@@ -95,24 +95,21 @@ static bool lists_node(const json_t *findings, const char *node)
 	return false;
 }
 
-const char *guard_surprise(const json_t *report, bool expects_rebuild)
+struct guard_aftermath guard_report_aftermath(const json_t *report)
 {
 	const json_t *audit = json_object_get(report, "audit");
-	const json_t *drains = json_object_get(report, "drains");
+	struct guard_aftermath aftermath = {
+		.has_unforetold_harm = has_harmful(json_object_get(audit, "new")),
+		.has_invalid_nodes = json_array_size(json_object_get(audit, "invalid")) > 0,
+		.has_unregistered_nodes = json_get_text(audit, "unregistered") != NULL,
+		.rebuilt = json_get_flag(audit, "rebuilt"),
+	};
 
-	if (has_harmful(json_object_get(audit, "new")))
-		return "there are findings that were not foretold";
-	if (json_array_size(json_object_get(audit, "invalid")))
-		return "nodes came back invalid";
-	if (json_get_text(audit, "unregistered"))
-		return "nodes have not registered again";
-	if (expects_rebuild && !json_get_flag(audit, "rebuilt"))
-		return "the controller shows no sign of it";
-	FOR_EACH_JSON (drain, drains) {
+	FOR_EACH_JSON (drain, json_object_get(report, "drains")) {
 		const char *node = json_get_text(drain, "node");
-		if (!lists_node(json_object_get(audit, "foretold"), node) &&
-		    !lists_node(json_object_get(audit, "remaining"), node))
-			return "a drain could not be lifted";
+		aftermath.has_unexplained_drain |=
+			!lists_node(json_object_get(audit, "foretold"), node) &&
+			!lists_node(json_object_get(audit, "remaining"), node);
 	}
-	return NULL;
+	return aftermath;
 }

@@ -1,8 +1,9 @@
-/* What the daemon reports at the end of a guard, told and judged. */
+/* What the daemon reports at the end of a guard, printed and summed up. */
 #pragma once
 
 #include "auditor/cli/frame/invocation.h"
 #include "protocol/text/json_fields.h"
+#include "state/repair/guard.h"
 
 /* Results that are of that action. */
 void guard_print_results(const json_t *report, const char *action);
@@ -10,5 +11,4 @@ void guard_print_results(const json_t *report, const char *action);
 void guard_print_audit(const json_t *report);
 void guard_print_drains(const json_t *report);
 
-/* What an admin has yet to look into, in a few words; NULL if all went as foretold. */
-const char *guard_surprise(const json_t *report, bool expects_rebuild);
+struct guard_aftermath guard_report_aftermath(const json_t *report);

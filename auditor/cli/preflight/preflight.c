@@ -9,17 +9,18 @@
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/live/live_audit.h"
-#include "auditor/cli/preflight/edited_files.h"
 #include "auditor/cli/preflight/known_hazards.h"
 #include "auditor/cli/preflight/preflight_view.h"
 #include "auditor/common/probe_builds.h"
 #include "protocol/json/inventory_json.h"
 #include "protocol/rehearsal/site_names.h"
+#include "protocol/rehearsal/slurm_files.h"
 #include "protocol/text/path.h"
 #include "state/base/error.h"
 #include "state/hazards/hazard.h"
 #include "state/hazards/usage_hazard.h"
 #include "state/people/people.h"
+#include "state/rehearsal/edited_files.h"
 #include "state/rehearsal/edits.h"
 
 static GArray *list_installed(const struct config *config)
@@ -113,10 +114,10 @@ static void find_edits(struct preflight_view *view, struct forecast *forecast)
 {
 	const GArray *installed = view->request->slurm_conf ? view->installed : NULL;
 
-	view->gres_conf =
-		edited_files_find(&(struct edit_evidence){view->files, installed, view->live,
-							  view->running, view->file},
-				  forecast);
+	view->gres_conf = edited_files_find(
+		&(struct edit_evidence){view->files, installed, view->live, view->running,
+					view->file, slurm_file_checksum},
+		forecast);
 	if (view->file)
 		edits_find_keys(view->running, view->file, forecast);
 }

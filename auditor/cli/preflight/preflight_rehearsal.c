@@ -1,18 +1,16 @@
 /* Preflight's rehearsal: waits for a save, starts the copy, reads it and has it judged. */
 #include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/live/live_audit.h"
-#include "auditor/cli/preflight/edited_files.h"
 #include "auditor/cli/preflight/preflight_view.h"
 #include "auditor/rehearsal/rehearsal.h"
 #include "protocol/conf/gres_conf.h"
 #include "protocol/conf/node_gres.h"
 #include "protocol/json/inventory_json.h"
 #include "protocol/rehearsal/job_complaints.h"
-#include "state/base/version.h"
+#include "state/rehearsal/edited_files.h"
 #include "state/rehearsal/edits.h"
 #include "state/rehearsal/judge.h"
 
@@ -47,34 +45,6 @@ static void tell_of_wait(void)
 	print_warning("waiting for another rehearsal to end");
 }
 
-static void foresee_no_start(struct forecast *forecast, const char *reason)
-{
-	forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
-			    "slurmctld would not start: %s", reason);
-}
-
-/* Others, such as a MailProg that is not installed, cost no job its run. */
-static bool is_needed_by_jobs(const char *key)
-{
-	return strcmp(key, "PrologSlurmctld") == 0 || strcmp(key, "ResumeProgram") == 0;
-}
-
-static void take_script(const struct rehearsal_script *script, struct forecast *forecast)
-{
-	g_autofree char *sentence =
-		g_strdup_printf("%s: %s: %s", script->key, script->path, script->problem);
-
-	if (script->unchecked)
-		gap_add_name(forecast_gap(forecast, GAP_SCRIPTS, script->problem), script->key);
-	else if (script->fatal)
-		foresee_no_start(forecast, sentence);
-	else if (is_needed_by_jobs(script->key) && forecast_edits_key(forecast, script->key))
-		forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL, NULL,
-				    "new jobs would not start: %s", sentence);
-	else
-		g_ptr_array_add(forecast->notes, g_steal_pointer(&sentence));
-}
-
 /* The copy always gets the running controller's state, where the real one would look elsewhere. */
 static void check_state_folder(const struct preflight_view *view, struct forecast *forecast)
 {
@@ -82,43 +52,23 @@ static void check_state_folder(const struct preflight_view *view, struct forecas
 		return;
 	const char *folder = settings_get(view->file, "StateSaveLocation");
 	g_autofree char *path = g_build_filename(folder ? folder : "", "job_state", NULL);
-	g_autoptr(GPtrArray) records = audit_jobs(view->live);
-	struct finding *hazard = NULL;
 	struct stat status;
 
-	if (stat(path, &status) == 0 || errno != ENOENT)
-		return;
-	FOR_EACH_POINTER (const struct job_record, record, records) {
-		if (job_phase_is_over(record->phase))
-			continue;
-		if (!hazard) {
-			hazard = forecast_add_hazard(
-				forecast, EFFECT_ENDS_JOBS, NULL, NULL,
-				"every job would be lost: the new StateSaveLocation, %s, holds "
-				"no saved jobs; stop slurmctld and move them there first",
-				folder);
-		}
-		job_ids_add(hazard->jobs, record->id);
-	}
+	if (stat(path, &status) != 0 && errno == ENOENT)
+		edits_take_empty_state_folder(view->live, folder, forecast);
 }
 
 static void take_settings(const struct preflight_view *view, const struct rehearsal *held,
 			  struct forecast *forecast)
 {
-	const uint32_t version = version_number(audit_facts(view->live)->version);
-
 	FOR_EACH_POINTER (const struct rehearsal_override, override, held->overrides)
 		edits_take_override(view->running, view->file, override->key,
 				    override->value != NULL, override->harmless, forecast);
 	edits_take_unseen_keys(forecast);
 	edited_files_name_untried(view->files, forecast);
 	check_state_folder(view, forecast);
-	if (!rebuild_kinds_have(rebuild_kinds_that_restart(version), REBUILD_RECONFIGURE) &&
-	    !view->request->slurmctld)
-		forecast_gap(
-			forecast, GAP_RECONFIGURE,
-			"this was a restart, and before 23.11 a reconfigure takes another path: "
-			"it can spare a job that a restart ends, and refuses some edits");
+	if (!view->request->slurmctld)
+		edits_note_untried_reconfigure(view->live, forecast);
 }
 
 static void declare_gres(void *gres_conf, const char *node, struct declared_gres *declared)
@@ -238,13 +188,13 @@ void preflight_rehearse(struct preflight_view *view, struct forecast *forecast)
 	if (held->outcome == REHEARSAL_IMPOSSIBLE)
 		preflight_give_up(forecast, held->reason, held->remedy);
 	else if (held->outcome == REHEARSAL_WOULD_NOT_START)
-		foresee_no_start(forecast, held->reason);
+		forecast_no_start(forecast, held->reason);
 	else if (unread)
 		preflight_give_up(forecast, error->message, "try again, and then 'sledger doctor'");
 	for (guint i = 0; held->outcome == REHEARSAL_RUNNING && i < held->scripts->len; i++) {
 		const struct rehearsal_script *script = held->scripts->pdata[i];
 		if (script->problem)
-			take_script(script, forecast);
+			edits_take_script(script, forecast);
 	}
 	rehearsal_destroy(held);
 }

@@ -1,4 +1,4 @@
-#include "auditor/cli/preflight/edited_files.h"
+#include "state/rehearsal/edited_files.h"
 
 #include <string.h>
 
@@ -66,14 +66,14 @@ static bool has_changed(const struct edit_evidence *evidence, const struct slurm
 static bool replaces_another(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	g_autofree char *name = g_path_get_basename(file->path);
-	g_autofree char *sum = slurm_file_checksum(file->path);
+	g_autofree char *sum = evidence->checksum_of(file->path);
 	const bool is_top = file->role == FILE_OF_SLURM_CONF && !file->included;
 
 	FOR_EACH_STRUCT (const struct slurm_file, old, evidence->installed) {
 		g_autofree char *old_name = g_path_get_basename(old->path);
 		if (!is_top && strcmp(name, old_name) != 0)
 			continue;
-		g_autofree char *old_sum = slurm_file_checksum(old->path);
+		g_autofree char *old_sum = evidence->checksum_of(old->path);
 		return strcmp(sum, old_sum) != 0 || has_changed(evidence, old);
 	}
 	return true;

@@ -1,8 +1,25 @@
 /* Which files of a configuration are not what the running controller has read. */
 #pragma once
 
-#include "protocol/rehearsal/slurm_files.h"
 #include "state/rehearsal/registration.h"
+
+enum slurm_file_role {
+	FILE_OF_SLURM_CONF,
+	FILE_OF_GRES_CONF,
+	FILE_OF_TOPOLOGY,
+	FILE_OF_CONTROLLER,
+	FILE_OF_NODES,
+};
+
+struct slurm_file {
+	const char *path; /* interned */
+	enum slurm_file_role role;
+	bool exists;
+	bool included; /* another names it, so it has to exist */
+	/* Of its inode, which a copy that keeps the time of the last write moves too. For a file
+	 * that does not exist, of its folder. */
+	int64_t changed_at;
+};
 
 struct edit_evidence {
 	const GArray *files;     /* of struct slurm_file; the first is slurm.conf */
@@ -10,6 +27,7 @@ struct edit_evidence {
 	const struct audit *live;
 	const struct settings *running; /* either of these may be NULL */
 	const struct settings *file;
+	char *(*checksum_of)(const char *path);
 };
 
 /* Lists them in the forecast. */
