@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "state/findings/wording.h"
+#include "state/repair/plan_wording.h"
 #include "state/repair/usage_advice.h"
 
 /* Each rebuild gives the running gang job an extra slice, and frequent ones stop the rotation. */
@@ -73,23 +74,6 @@ static GPtrArray *plan_shield_of_cure(const struct planning *planning)
 			   &(struct threat){.triggers = REBUILD_BIT(REBUILD_PARTITION_UPDATE)});
 }
 
-static char *word_hazards(const struct planning *planning)
-{
-	const struct finding *first = planning->hazards->pdata[0];
-	g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
-	const struct repair_step *exposed = repair_plan_find_risk(shield, RISK_EXPOSED);
-	g_autofree char *end = hazards_word_end(planning->hazards);
-
-	const char *way = "'sledger repair --shield' cures this now, and accepts that harm";
-
-	if (exposed)
-		way = "no shield is possible, as ";
-	else if (repair_plan_find_risk(shield, RISK_SHIELDED))
-		way = "'sledger repair --shield' cures this now, with the nodes at risk drained";
-	return g_strdup_printf("a rebuild would do harm: %s; that lasts %s; %s%s", first->detail,
-			       end, way, exposed ? exposed->why : "");
-}
-
 static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 {
 	const struct controller_facts *facts = audit_facts(planning->audit);
@@ -98,8 +82,10 @@ static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 	const int64_t gap = MAX(policy->attended ? 0 : policy->rebuild_gap_seconds,
 				facts->gang ? slices * facts->time_slice : 0);
 
-	if (planning->hazards->len && !g_hash_table_size(planning->shielded))
-		return word_hazards(planning);
+	if (planning->hazards->len && !g_hash_table_size(planning->shielded)) {
+		g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
+		return word_objecting_hazards(planning->hazards, shield);
+	}
 	if (policy->rebuild_ban)
 		return g_strdup(policy->rebuild_ban);
 	if (ABS(now - planning->memory->rebuilt_at) >= gap)
@@ -122,84 +108,107 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 	return false;
 }
 
-/* Why a rebuild would only put the finding's counter wrong again, or NULL. */
-static char *why_recurs(const struct planning *planning, const struct finding *finding)
+/* Those that would put the finding's counter wrong again. The caller frees the array only. */
+static GPtrArray *hazards_to_counter(const struct planning *planning, const struct finding *finding)
 {
-	g_autoptr(GPtrArray) own = g_ptr_array_new();
+	GPtrArray *own = g_ptr_array_new();
 
 	FOR_EACH_POINTER (struct finding, hazard, planning->hazards)
 		if (g_strcmp0(hazard->node, finding->node) == 0 &&
 		    (!hazard->resource || g_strcmp0(hazard->resource, finding->resource) == 0))
 			g_ptr_array_add(own, hazard);
-	if (!own->len)
-		return NULL;
-	g_autofree char *end = hazards_word_end(own);
-	return g_strdup_printf("a rebuild cannot cure it: %s; that lasts %s",
-			       ((const struct finding *)own->pdata[0])->detail, end);
+	return own;
+}
+
+static enum cure_obstacle find_cure_obstacle(const struct planning *planning,
+					     const struct node_audit *node,
+					     const struct finding *finding)
+{
+	g_autoptr(GPtrArray) hazards = hazards_to_counter(planning, finding);
+	const bool lacks_cores =
+		finding->kind == FINDING_UNDERCOUNT && !finding_is_critical(finding);
+
+	if (hazards->len)
+		return CURE_UNDONE_BY_HAZARD;
+	if (catalogue_recurs(finding->defect))
+		return CURE_UNDONE_BY_DEFECT;
+	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
+		return CURE_MEETS_FALSE_RECORD;
+	if (lacks_cores && running_jobs_share_cores(node))
+		return CURE_MEETS_SHARED_CORES;
+	if (!planning->policy->attended && finding_ids_have(planning->memory->tried, finding->id))
+		return CURE_WAS_TRIED;
+	return planning->rebuild_obstacle ? CURE_HELD_BACK_EVERYWHERE : CURE_POSSIBLE;
 }
 
 /* Why a rebuild is not to be made for this finding, or NULL. */
 static char *why_not_cured(const struct planning *planning, const struct node_audit *node,
 			   const struct finding *finding)
 {
-	char *recurs = why_recurs(planning, finding);
+	const enum cure_obstacle obstacle = find_cure_obstacle(planning, node, finding);
 
-	if (recurs)
-		return recurs;
-	if (catalogue_recurs(finding->defect))
-		return g_strdup(
-			"a rebuild would charge the job in the same way, until that job ends");
-	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
-		return g_strdup("a rebuild cannot cure it: a job's own record is wrong there, "
-				"until that job ends");
-	if (finding->kind == FINDING_UNDERCOUNT && !finding_is_critical(finding) &&
-	    running_jobs_share_cores(node))
-		return g_strdup(
-			"a rebuild cannot cure it while two running jobs are on the same cores");
-	if (!planning->policy->attended && finding_ids_have(planning->memory->tried, finding->id))
-		return g_strdup("a rebuild has been tried for it");
-	return g_strdup(planning->rebuild_obstacle);
+	if (obstacle == CURE_HELD_BACK_EVERYWHERE)
+		return g_strdup(planning->rebuild_obstacle);
+	if (obstacle != CURE_UNDONE_BY_HAZARD)
+		return g_strdup(cure_obstacle_words[obstacle]);
+	g_autoptr(GPtrArray) hazards = hazards_to_counter(planning, finding);
+	return word_recurring_hazards(hazards);
 }
 
-/* Why the node is not to be drained for this finding, or NULL. */
-static const char *why_not_drained(const struct planning *planning, const struct node_audit *node,
-				   const struct finding *finding)
+static enum drain_obstacle find_drain_obstacle(const struct planning *planning,
+					       const struct node_audit *node,
+					       const struct finding *finding)
 {
 	if (!finding_needs_containing(finding))
-		return "it cannot oversubscribe memory or GRES, so it is no reason to drain the "
-		       "node";
+		return DRAIN_NEEDLESS;
+	if (g_hash_table_contains(planning->memory->drains, node->subject.name) ||
+	    (risks_get(planning->shielded, node->subject.name) == RISK_SHIELDED &&
+	     !node->reading.drained))
+		return DRAIN_IS_OURS_ALREADY;
 	if (node->reading.drained || node->reading.out_of_service)
-		return "the node is already drained or out of service";
+		return DRAIN_IS_ANOTHERS_ALREADY;
 	if (!planning->policy->attended &&
 	    finding_ids_have(planning->memory->overridden, finding->id))
-		return "an admin has lifted our drain";
-	return planning->drained >= planning->policy->drain_limit ? "MaxDrainedNodes is reached"
-								  : NULL;
-}
-
-static char *word_rebuild(const struct planning *planning)
-{
-	const bool shielded = g_hash_table_size(planning->shielded) > 0;
-
-	return g_strconcat("a name-only partition update recomputes the counters, and ",
-			   shielded ? "does the harm that is foretold" : "no hazard objects",
-			   planning->policy->attended &&
-					   (shielded || g_hash_table_size(planning->memory->drains))
-				   ? "; our drains of nodes that are then sound are lifted"
-				   : "",
-			   NULL);
+		return DRAIN_WAS_LIFTED_BY_ADMIN;
+	return planning->drained >= planning->policy->drain_limit ? DRAIN_LIMIT_REACHED
+								  : DRAIN_POSSIBLE;
 }
 
 static void add_to_rebuild(const struct planning *planning, struct repair_step **rebuild,
 			   uint64_t finding)
 {
+	const bool shielded = g_hash_table_size(planning->shielded) > 0;
+	const bool lifts_drains = planning->policy->attended &&
+				  (shielded || g_hash_table_size(planning->memory->drains));
+
 	if (!*rebuild)
 		*rebuild = repair_plan_add(planning->plan, ACTION_REBUILD, NULL, finding,
-					   word_rebuild(planning));
+					   word_rebuild(shielded, lifts_drains));
 	else if (!finding_ids_have((*rebuild)->findings, finding))
 		g_array_append_val((*rebuild)->findings, finding);
 }
 
+/* Returns whether the finding must be left, because its node is unverified or excluded. */
+static bool plan_hands_off(const struct planning *planning, const struct node_audit *node,
+			   const struct finding *finding)
+{
+	const enum doubt doubt = g_strcmp0(finding->resource, "cpu") == 0
+					 ? audit_node_doubt(planning->audit, node)
+					 : node_doubt_beyond_cores(planning->audit, node);
+
+	if (!doubt && !g_hash_table_contains(planning->policy->excluded, node->subject.name))
+		return false;
+	/* A node that is only busy is judged again in a moment, so only an admin who asks is told.
+	 */
+	if (planning->policy->attended || !doubt_is_passing(doubt))
+		repair_plan_add(planning->plan, ACTION_LEAVE, node->subject.name, finding->id,
+				word_hands_off(doubt))
+			->for_now = doubt_is_passing(doubt);
+	return true;
+}
+
+/* For each drift: a rebuild if that cures it, otherwise a drain, otherwise the reason for neither.
+ */
 static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
@@ -209,43 +218,21 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (!finding_is_drift(finding) ||
-		    (being_cured && finding_ids_have(being_cured, finding->id)))
+		    (being_cured && finding_ids_have(being_cured, finding->id)) ||
+		    plan_hands_off(planning, node, finding))
 			continue;
-		const enum doubt doubt = g_strcmp0(finding->resource, "cpu") == 0
-						 ? audit_node_doubt(planning->audit, node)
-						 : node_doubt_beyond_cores(planning->audit, node);
-		/* A node that is only busy, or being looked at, is judged again in a moment. */
-		if (doubt_is_passing(doubt) && !planning->policy->attended)
-			continue;
-		if (doubt ||
-		    g_hash_table_contains(planning->policy->excluded, node->subject.name)) {
-			repair_plan_add(planning->plan, ACTION_LEAVE, node->subject.name,
-					finding->id,
-					doubt ? g_strconcat("the node is unverified: ",
-							    doubt_explanations[doubt], NULL)
-					      : g_strdup("the node is in RepairExclude"))
-				->for_now = doubt_is_passing(doubt);
-			continue;
-		}
 		g_autofree char *uncured = why_not_cured(planning, node, finding);
-		const bool contained =
-			(g_hash_table_contains(planning->memory->drains, node->subject.name) ||
-			 (risks_get(planning->shielded, node->subject.name) == RISK_SHIELDED &&
-			  !node->reading.drained)) &&
-			finding_needs_containing(finding);
-		const char *undrained = why_not_drained(planning, node, finding);
+		const enum drain_obstacle obstacle = find_drain_obstacle(planning, node, finding);
 		if (!uncured) {
 			add_to_rebuild(planning, rebuild, finding->id);
-		} else if (drain && finding_needs_containing(finding)) {
+		} else if (drain && obstacle != DRAIN_NEEDLESS) {
 			g_array_append_val(drain->findings, finding->id);
-		} else if (contained && !planning->policy->attended) {
-			continue; /* the drain has said it all */
-		} else if (contained || undrained) {
+		} else if (obstacle == DRAIN_IS_OURS_ALREADY && !planning->policy->attended) {
+			continue; /* No second alert: the drain's own alert gave the reason. */
+		} else if (obstacle != DRAIN_POSSIBLE) {
 			repair_plan_add(
 				planning->plan, ACTION_LEAVE, node->subject.name, finding->id,
-				g_strjoin("; ", uncured,
-					  contained ? "our drain contains the node" : undrained,
-					  NULL));
+				g_strjoin("; ", uncured, drain_obstacle_words[obstacle], NULL));
 		} else {
 			drain = repair_plan_add(planning->plan, ACTION_DRAIN, node->subject.name,
 						finding->id, g_steal_pointer(&uncured));
@@ -269,14 +256,13 @@ static bool plan_recount(const struct planning *planning, const struct node_audi
 	add_to_rebuild(planning, rebuild, drain->device_finding);
 	if (planning->policy->attended)
 		repair_plan_add(planning->plan, ACTION_LEAVE, name, drain->finding,
-				g_strdup("our drain stays until the rebuild: the devices agree "
-					 "again, but the totals behind them cannot be read"))
+				g_strdup(drain_awaits_rebuild_words))
 			->about_drain = true;
 	return true;
 }
 
 /* How the drain of a node ends that still has counters which can oversubscribe it. */
-static char *word_containment(const struct planning *planning, const struct node_audit *node)
+static char *why_still_contained(const struct planning *planning, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
 	guint i = 0;
@@ -285,52 +271,38 @@ static char *word_containment(const struct planning *planning, const struct node
 		i++;
 	const struct finding *finding = findings->pdata[i];
 	g_autofree char *uncured = why_not_cured(planning, node, finding);
-	return g_strdup_printf("our drain stays for finding %" PRIu64
-			       ", the %s of %s; %s%s'sledger "
-			       "repair' cures it and lifts the drain",
-			       finding->id, finding_traits(finding)->name, finding->resource,
-			       uncured ? uncured : "", uncured ? "; after that, " : "");
+	return word_containment(finding, uncured);
 }
 
-static char *word_lift(const struct planning *planning, const struct drain *drain)
-{
-	return g_strconcat(
-		"the books agree again",
-		drain_awaits_recount(drain, planning->audit, planning->memory->rebuilt_at)
-			? "; a total behind its devices may be wrong until the next rebuild"
-			: "",
-		NULL);
-}
-
+/* Lifts our drain of the node, or tells why it stays. */
 static void plan_lift(const struct planning *planning, const struct node_audit *node,
 		      const struct drain *drain)
 {
 	const char *name = node->subject.name;
 	const char *objection =
 		drain->taint ? drain->taint : drain_node_objection(planning->audit, node);
-	const bool may_end = objection && !drain->taint;
-	const bool passing = doubt_is_passing(node->subject.doubt);
-	const bool contains = node_needs_containing(node) && !drain->taint;
+	const bool objection_may_end = objection && !drain->taint;
+	const bool judged_again_soon = doubt_is_passing(node->subject.doubt);
+	const bool still_needed = node_needs_containing(node) && !drain->taint;
+	char *why = NULL;
 
-	if (contains && planning->policy->purpose != PURPOSE_CLOSING)
+	if (still_needed && planning->policy->purpose != PURPOSE_CLOSING)
 		return;
 	if (!objection && !(drain->logged && planning->policy->log_is_current))
-		objection = "without slurmctld's log, a failed prolog or epilog during the drain "
-			    "cannot be ruled out";
-	if (objection && passing && !planning->policy->attended)
+		objection = drain_lacks_log_words;
+	if (objection && judged_again_soon && !planning->policy->attended)
 		return;
+	if (still_needed)
+		why = why_still_contained(planning, node);
+	else if (objection)
+		why = word_drain_stays(name, objection, objection_may_end);
+	else
+		why = word_lift(
+			drain_awaits_recount(drain, planning->audit, planning->memory->rebuilt_at));
 	struct repair_step *step = repair_plan_add(
-		planning->plan, objection ? ACTION_LEAVE : ACTION_LIFT, name, drain->finding,
-		contains ? word_containment(planning, node)
-		: objection
-			? g_strdup_printf("our drain stays: %s; 'sledger undrain %s' lifts it%s",
-					  objection, name,
-					  may_end ? ", and so does 'sledger repair' once that "
-						    "is over"
-						  : "")
-			: word_lift(planning, drain));
+		planning->plan, objection ? ACTION_LEAVE : ACTION_LIFT, name, drain->finding, why);
 	step->about_drain = true;
-	step->for_now = objection && passing;
+	step->for_now = objection && judged_again_soon;
 }
 
 /* Only a reconfigure recounts a licence, an association or a QOS, and sledger makes none. */

@@ -1,0 +1,46 @@
+/* The reasons that a plan gives for its steps. plan.c decides; this only finds the words. The
+ * functions' results are the caller's to free. */
+#pragma once
+
+#include "state/repair/shield.h"
+
+/* What speaks against a rebuild for one finding. */
+enum cure_obstacle {
+	CURE_POSSIBLE,
+	CURE_UNDONE_BY_HAZARD,
+	CURE_UNDONE_BY_DEFECT,
+	CURE_MEETS_FALSE_RECORD,
+	CURE_MEETS_SHARED_CORES,
+	CURE_WAS_TRIED,
+	CURE_HELD_BACK_EVERYWHERE,
+	CURE_OBSTACLES,
+};
+
+/* What speaks against draining a finding's node. */
+enum drain_obstacle {
+	DRAIN_POSSIBLE,
+	DRAIN_NEEDLESS,
+	DRAIN_IS_OURS_ALREADY,
+	DRAIN_IS_ANOTHERS_ALREADY,
+	DRAIN_WAS_LIFTED_BY_ADMIN,
+	DRAIN_LIMIT_REACHED,
+	DRAIN_OBSTACLES,
+};
+
+/* NULL where the words depend on the case. */
+extern const char *const cure_obstacle_words[CURE_OBSTACLES];
+extern const char *const drain_obstacle_words[DRAIN_OBSTACLES];
+extern const char drain_awaits_rebuild_words[];
+extern const char drain_lacks_log_words[];
+
+char *word_objecting_hazards(const GPtrArray *hazards, const GPtrArray *shield);
+char *word_recurring_hazards(const GPtrArray *hazards);
+char *word_rebuild(bool shielded, bool lifts_drains);
+
+/* Without a doubt, the node is excluded. */
+char *word_hands_off(enum doubt doubt);
+
+/* `uncured` is why no rebuild is made for the finding now, or NULL. */
+char *word_containment(const struct finding *finding, const char *uncured);
+char *word_drain_stays(const char *node, const char *objection, bool objection_may_end);
+char *word_lift(bool awaits_recount);
