@@ -88,27 +88,38 @@ def test_a_drift_is_info_until_a_limit_depends_on_it():
         expect((check(cluster)[0], daemon.ask("status")["status"]["verdict"], len(daemon.alerts())), (1, "warning", 1))
 
 
-def test_a_scrontab_entry_is_one_incident():
-    """Its user has no other job, so the count is right again whenever the entry's Epilog runs."""
+def test_a_run_of_a_scrontab_entry_is_uncounted():
     skip_unless(shutil.which("scrontab") and RELEASE >= 2108, "this Slurm has no scrontab that reads a file")
-    with LimitsCluster(["modify user root set MaxSubmitJobs=4"], ScronParameters="enable", Epilog="{dir}/epilog") as cluster:
+    with LimitsCluster(["modify user root set MaxSubmitJobs=4"], ScronParameters="enable") as cluster:
+        daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
+        cluster.submit("-H -t 10")
+        cluster.run("scrontab", cluster.write("crontab", "#SCRON -o /dev/null -t 1 -J entry\n* * * * * sleep 1"))
+        job = int(cluster.run("squeue", "-h", "-n", "entry", "-o", "%A"))
+        found = daemon.wait_finding(180, subject="root/root", state="open", resource="submitted")
+        expect((found["defect"], found["culprit"]), ("automatic_requeue_uncounted", job))
+        expect_in("only until the job is next requeued", daemon.text("explain", found["id"]))
+
+
+def test_a_job_that_requeues_itself_is_one_incident():
+    """Its user has no other job, so the count is right again whenever the job's Epilog runs."""
+    with LimitsCluster(["modify user root set MaxSubmitJobs=4"], RequeueExitHold=42, Epilog="{dir}/epilog") as cluster:
         daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
         cluster.set_epilog("sleep 3")
-        cluster.run("scrontab", cluster.write("crontab", "#SCRON -o /dev/null -t 1\n0 0 1 1 * sleep 1"))
-        job = int(cluster.run("squeue", "-h", "-o", "%A"))
+        job = cluster.submit("-H -t 10", "sleep 1; exit 42")
 
-        def run_now():
+        def run_once():
+            cluster.scontrol(f"release {job}")
             cluster.scontrol(f"update JobId={job} StartTime=now")
-            cluster.wait_job(job, "COMPLETING", 90)
-            cluster.wait_job(job, "PENDING")
+            cluster.wait_job(job, "RUNNING", 150)
+            cluster.wait_job(job, "SPECIAL_EXIT")
+            daemon.wait_rounds(4)
             return daemon.wait_finding(subject="root/root", state="open", defect="automatic_requeue_uncounted", culprit=job)
 
-        first = run_now()
-        expect((run_now()["id"], len(daemon.alerts())), (first["id"], 1))
-        expect_in("only until the job is next requeued", daemon.text("explain", first["id"]))
+        first = run_once()
+        expect((run_once()["id"], len(daemon.alerts())), (first["id"], 1))
         faults.reconfigure(cluster)
         daemon.wait_finding(id=first["id"], state="closed")
-        expect(run_now()["incident"], first["incident"])
+        expect(run_once()["incident"], first["incident"])
 
 
 def test_a_federated_job_that_ends_elsewhere():

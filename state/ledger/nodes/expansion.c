@@ -17,6 +17,7 @@ void expansion_forget(struct ledger_job *job)
 {
 	drop_expansion(job);
 	job->expanded = false;
+	job->expanded_by = 0;
 }
 
 static GHashTable *shares_by_node(const struct ledger_job *job)
@@ -77,11 +78,15 @@ bool expansion_notice(struct ledger_job *job, const struct job_record *record, b
 
 	if (!same_run || !job_record_resized(record))
 		expansion_forget(job);
-	if (!grown && !(job->expanded ? taken_back : has_node_without_cores(record)))
+	/* If the crash has only undone a later shrink, the job has the cores that it had. */
+	const bool growth_may_be_undone =
+		taken_back && (!job->expanded_by || record->resize_time < job->expanded_by);
+	if (!grown && !(job->expanded ? growth_may_be_undone : has_node_without_cores(record)))
 		return false;
 	expansion_forget(job);
 	job->expanded = true;
 	if (grown) {
+		job->expanded_by = record->resize_time;
 		job->expansion = g_new(struct expansion, 1);
 		*job->expansion = (struct expansion){job->last_seen, g_steal_pointer(&before)};
 	}

@@ -65,6 +65,7 @@ struct ledger_job {
 	GArray *shares_before_resize;
 	const char *qos_at_start;    /* of this run, which its record can come to deny */
 	bool expanded;               /* this run has absorbed another job */
+	int64_t expanded_by;         /* its resize time when that was last seen; 0 if unknown */
 	struct expansion *expansion; /* NULL unless that job has yet to be found */
 	uint64_t last_read;
 	uint64_t changed_read; /* the last that showed other shares or another phase */

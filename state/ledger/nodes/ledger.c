@@ -307,8 +307,16 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 				? share_with_past(job, recorded, &holding->share, resized)
 				: share_copy(recorded);
 		g_hash_table_remove(unmatched, recorded->node);
+		/* A node that a crash gives back is held as it was before the job lost it. */
+		const bool regained =
+			!holding && !just_grown && record->resize_time < job->record.resize_time;
 		if (job->expanded)
-			share_keep_given_cores(&share, holding, just_grown);
+			share_keep_given_cores(
+				&share,
+				regained ? last_departure(ledger_node(ledger, recorded->node),
+							  record->id)
+					 : holding,
+				just_grown);
 		if (holding && holding_continues(holding, &share)) {
 			changed |= holding_refine(holding, share);
 		} else {

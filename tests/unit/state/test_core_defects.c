@@ -267,6 +267,34 @@ static void a_node_that_a_crash_gives_back_is_no_expansion(void **state)
 	assert_findings(script, "leak n1 cpu");
 }
 
+static void an_expanded_job_keeps_its_cores_when_a_crash_undoes_its_shrink(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script_start(script, 1, "n1 0-1 100; n2 2-3 100");
+	const int64_t started = script_start(script, 2, "n1 4 200")->start_time;
+	script_audit(script);
+	script_resize(script, 1, "n1 0-1,4 300; n2 2-3 100");
+	const int64_t expanded_at = script->jobs[1].resize_time;
+	job_record_clear(&script->jobs[2]);
+	script->jobs[2] = (struct job_record){.id = 2,
+					      .phase = JOB_PHASE_ENDED,
+					      .start_time = started,
+					      .resize_time = expanded_at,
+					      .end_time = expanded_at};
+	script_audit(script);
+	script_resize(script, 1, "n1 0-1,4 300");
+	script_audit(script);
+	script_restart(script);
+	script_resize(script, 1, "n1 0-1,4 300; n2 2-3 100");
+	script->jobs[1].resize_time = expanded_at;
+	script_audit(script);
+	const struct ledger_job *job = ledger_find_job(audit_ledger(script->audit), 1);
+	assert_int_equal(job->holdings->len, 2);
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
+		assert_true(holding->share.cores_known);
+}
+
 static void cores_of_an_expansion_that_was_not_seen_are_unverified(void **state)
 {
 	struct script *script = begin(state, "22.05.8");
@@ -347,6 +375,7 @@ int main(void)
 		scripted_test(a_start_beside_shared_cores_makes_no_culprit),
 		scripted_test(one_job_that_fits_is_no_likelier_than_two),
 		scripted_test(a_node_that_a_crash_gives_back_is_no_expansion),
+		scripted_test(an_expanded_job_keeps_its_cores_when_a_crash_undoes_its_shrink),
 		scripted_test(cores_of_an_expansion_that_was_not_seen_are_unverified),
 		scripted_test(garbled_expansion),
 		scripted_test(a_job_that_a_crash_brings_back_has_the_cores_that_it_was_given),
