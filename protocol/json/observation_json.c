@@ -9,11 +9,6 @@ json_t *share_to_json(const struct share *share)
 	return fields_to_json(share, share_fields);
 }
 
-bool share_from_json(const json_t *object, struct share *share)
-{
-	return fields_from_json(object, share, share_fields);
-}
-
 json_t *job_record_to_json(const struct job_record *record)
 {
 	json_t *object = fields_to_json(record, job_record_fields);
@@ -38,7 +33,8 @@ bool job_record_from_json(const json_t *object, struct job_record *record)
 	record->share_count = (uint32_t)json_array_size(shares);
 	record->shares = g_new0(struct share, record->share_count);
 	for (uint32_t i = 0; readable && i < record->share_count; i++)
-		readable = share_from_json(json_array_get(shares, i), &record->shares[i]);
+		readable = fields_from_json(json_array_get(shares, i), &record->shares[i],
+					    share_fields);
 	return readable;
 }
 

@@ -5,8 +5,6 @@
 #include "state/observation/observation.h"
 
 json_t *share_to_json(const struct share *share);
-bool share_from_json(const json_t *object, struct share *share);
-
 /* The readers fill a zeroed struct, which the caller clears whether or not they succeed. */
 json_t *job_record_to_json(const struct job_record *record);
 bool job_record_from_json(const json_t *object, struct job_record *record);

@@ -42,15 +42,6 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_free(reader);
 }
 
-void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us)
-{
-	const int saved = errno;
-
-	reader->cost_us += g_get_monotonic_time() - began_us;
-	reader->requests++;
-	errno = saved;
-}
-
 static bool read_jobs(struct slurm_reader *reader, const struct read_request *request)
 {
 	for (uint32_t i = 0; i < request->job_count; i++)

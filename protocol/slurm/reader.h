@@ -3,6 +3,8 @@
  * libslurm blocks and may exit the process, so only the probe links this. */
 #pragma once
 
+#include <errno.h>
+
 #include "protocol/conf/node_gres.h"
 #include "protocol/slurm/allocations.h"
 #include "protocol/slurm/rights.h"
@@ -63,8 +65,17 @@ struct read_result slurm_reader_read(struct slurm_reader *reader,
  * and no facts. A failure leaves the reason in errno. */
 bool slurm_describe_job(struct slurm_reader *reader, struct job_name name);
 
+/* Counts one request, which began at that time. It keeps errno. */
+static inline void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us)
+{
+	const int saved = errno;
+
+	reader->cost_us += g_get_monotonic_time() - began_us;
+	reader->requests++;
+	errno = saved;
+}
+
 /* For the parts of the reader. Those that fail leave the reason in errno. */
-void slurm_reader_charge(struct slurm_reader *reader, int64_t began_us); /* one request */
 bool slurm_read_facts(struct slurm_reader *reader);
 bool slurm_keeps_rights(struct slurm_reader *reader);
 void slurm_survey_job_states(struct slurm_reader *reader);

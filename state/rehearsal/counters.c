@@ -64,7 +64,7 @@ static void judge_capacity(const struct pair *pair, const char *resource, uint64
 static void judge_capacities(const struct pair *pair)
 {
 	const struct node_reading *before = &pair->live->reading;
-	const struct gres_list *gres = judge_node_gres(pair->rehearsed, before->name);
+	const struct gres_list *gres = rehearsed_node_gres(pair->rehearsed, before->name);
 	const struct node_setup *old =
 		inventory_node(pair->rehearsed->live_inventory, before->name);
 	const struct node_setup *new =

@@ -214,30 +214,6 @@ bool forecast_has_unrehearsed_edit(const struct forecast *forecast)
 	return forecast_find_gap(forecast, GAP_EDITS) || forecast_find_gap(forecast, GAP_KEYS);
 }
 
-GPtrArray *forecast_nodes_at_risk(const struct forecast *forecast)
-{
-	GPtrArray *nodes = g_ptr_array_new();
-
-	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
-		if (hazard->node && (hazard->hazard.effect == EFFECT_MISCOUNTS ||
-				     hazard->hazard.effect == EFFECT_OVERCOMMITS))
-			g_ptr_array_add(nodes, (void *)g_intern_string(hazard->node));
-	sort_without_repeats(nodes);
-	return nodes;
-}
-
-bool forecast_same_hazards(const struct forecast *a, const struct forecast *b)
-{
-	bool same = a->hazards->len == b->hazards->len;
-
-	for (guint i = 0; same && i < a->hazards->len; i++) {
-		const struct finding *left = a->hazards->pdata[i];
-		const struct finding *right = b->hazards->pdata[i];
-		same = !compare_hazards(&left, &right) && job_ids_equal(left->jobs, right->jobs);
-	}
-	return same;
-}
-
 void forecast_no_start(struct forecast *forecast, const char *reason)
 {
 	forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,

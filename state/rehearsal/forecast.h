@@ -86,10 +86,3 @@ const struct gap *forecast_find_gap(const struct forecast *forecast, enum gap_ki
 
 /* Whether files were edited and not rehearsed, or the copy did not run with an edited key. */
 bool forecast_has_unrehearsed_edit(const struct forecast *forecast);
-
-/* The nodes that would take jobs they have no room for, which a drain prevents. The names are
- * interned; the caller frees the array. */
-GPtrArray *forecast_nodes_at_risk(const struct forecast *forecast);
-
-/* Whether both foresee the same harm to the same nodes and jobs. */
-bool forecast_same_hazards(const struct forecast *a, const struct forecast *b);

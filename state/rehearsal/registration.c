@@ -183,7 +183,7 @@ void registration_judge(const struct rehearsed *rehearsed, const struct registra
 	for (g_hash_table_iter_init(&each, rehearsed->copy_inventory->nodes);
 	     g_hash_table_iter_next(&each, &name, &setup);) {
 		const struct node_audit *live = audit_find_node(rehearsed->live, name);
-		const struct gres_list *wanted = judge_node_gres(rehearsed, name);
+		const struct gres_list *wanted = rehearsed_node_gres(rehearsed, name);
 		struct registrant node = {
 			.name = name,
 			.before = inventory_node(rehearsed->live_inventory, name),

@@ -26,4 +26,4 @@ struct rehearsed {
 };
 
 /* What the copy has been told that the node has; NULL if that cannot be read. */
-const struct gres_list *judge_node_gres(const struct rehearsed *rehearsed, const char *node);
+const struct gres_list *rehearsed_node_gres(const struct rehearsed *rehearsed, const char *node);

@@ -18,7 +18,7 @@ static bool has_a_partition(const struct inventory *inventory, const char *parti
 static bool loses_its_devices(const struct rehearsed *rehearsed, const struct share *share)
 {
 	const struct node_audit *live = audit_find_node(rehearsed->live, share->node);
-	const struct gres_list *after = judge_node_gres(rehearsed, share->node);
+	const struct gres_list *after = rehearsed_node_gres(rehearsed, share->node);
 	const bool checks_types =
 		audit_facts(rehearsed->copy)->release >= FIRST_RELEASE_KNOWN_TO_CHECK_TYPES;
 

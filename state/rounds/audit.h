@@ -98,9 +98,6 @@ void audit_take_log_gap(struct audit *audit, struct moment now);
 /* Asks for a round, beginning after this call, that reads all jobs after the nodes. */
 void audit_request_thorough_round(struct audit *audit);
 
-/* Brings a round forward that reads the job. Nothing announces a change to a pending one. */
-void audit_request_job(struct audit *audit, uint32_t id, struct moment now);
-
 /* Opens or refreshes the `blind` finding of a part of sledger; a NULL detail closes it. */
 void audit_set_blind(struct audit *audit, const char *subject, const char *detail,
 		     struct moment now);

@@ -288,9 +288,3 @@ void audit_request_thorough_round(struct audit *audit)
 {
 	audit->planner.thorough_next = true;
 }
-
-void audit_request_job(struct audit *audit, uint32_t id, struct moment now)
-{
-	planner_hint(&audit->planner, id);
-	planner_wake(&audit->planner, URGENCY_NEWS, now.steady_ms);
-}

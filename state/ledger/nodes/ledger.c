@@ -130,6 +130,9 @@ static void post(const struct ledger *ledger, enum posting_kind kind, const stru
 
 	if (ledger->incoming && ledger->incoming->id == holding->job_id)
 		posting.record = ledger->incoming;
+	g_assert(holding->share.node == holding->node->name);
+	g_assert(kind != POSTING_ALLOCATE || holding->job);
+	g_assert(kind != POSTING_RELEASE || !holding->job);
 	holding->node->revision++;
 	if (!ledger->muted)
 		ledger->listener.posted(ledger->listener.context, &posting);
@@ -140,6 +143,8 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 				    struct share share, int64_t began, uint64_t read)
 {
 	struct holding *holding = g_new0(struct holding, 1);
+
+	g_assert(share.node);
 
 	holding->job_id = job->record.id;
 	holding->job = job;
@@ -183,6 +188,8 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 {
 	struct subject_books *node = holding->node;
 
+	/* The ledger must never do what it audits Slurm for: release a holding twice. */
+	g_assert(holding->job && holding->job->record.id == holding->job_id);
 	bound_release(holding, now, read);
 	holding->completing = now && now->phase == JOB_PHASE_COMPLETING;
 	holding->completed = holding->completing ? read.time : holding->ended_latest;
@@ -203,7 +210,8 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	    holding->job->lines.end > holding->job->lines.start)
 		holding->end_line = holding->job->lines.end;
 	holding->job = NULL;
-	g_ptr_array_remove(node->holders, holding);
+	const bool was_booked = g_ptr_array_remove(node->holders, holding);
+	g_assert(was_booked && node->departed->len <= DEPARTED_LIMIT);
 	if (node->departed->len == DEPARTED_LIMIT)
 		forget_oldest_departure(node);
 	g_ptr_array_add(node->departed, holding);
@@ -336,6 +344,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 		close_holding(ledger, lost, record, read);
 		changed = true;
 	}
+	g_assert(job->holdings->len == record->share_count);
 	return changed;
 }
 

@@ -315,8 +315,6 @@ static void overcommit_counts_the_jobs_that_would_go_on(void **state)
 	assert_text(judged(stage), "");
 	script_start(stage->live, 3, "n1 2 1")->profile.submit_time = stage->live->now;
 	assert_text(judged(stage), "overcommit n1 mem 1 2 3; ?jobs 3");
-	g_autoptr(GPtrArray) at_risk = forecast_nodes_at_risk(stage->forecast);
-	assert_int_equal(at_risk->len, 1);
 	script_end(stage->copy, 2);
 	assert_text(judged(stage), "jobs killed 2; ?jobs 3");
 }
