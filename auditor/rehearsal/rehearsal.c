@@ -29,7 +29,7 @@ struct rehearsal_parts {
 	struct conf_set *installed; /* `set` itself, unless that is a candidate */
 	char *state_dir;
 	char *host_name;
-	struct account account;
+	struct unix_user account;
 	struct programs programs;
 	struct workspace *workspace;
 	GHashTable *hosts; /* all that have been looked up */
@@ -365,8 +365,8 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 	self->slurmctld = g_strdup(parts->programs.slurmctld);
 	self->version = g_strdup(parts->programs.version);
 	if (!found ||
-	    !account_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
-			  &parts->obstacle) ||
+	    !unix_user_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
+			    &parts->obstacle) ||
 	    !reserve(parts, request) || !copy_site(self, config) || !run(self, config))
 		conclude(self, NULL);
 	return self;

@@ -161,7 +161,7 @@ static json_t *list_own(const struct sandbox_plan *plan)
 static bool write_plan(const struct sandbox_plan *plan, json_t *mounts, int listener,
 		       struct obstacle *obstacle)
 {
-	const struct account *owner = plan->workspace->owner;
+	const struct unix_user *owner = plan->workspace->owner;
 	g_autoptr(json_t) json = json_pack("{sO so so}", "mounts", mounts, "forbidden",
 					   list_forbidden(plan), "own", list_own(plan));
 

@@ -113,7 +113,7 @@ static bool start_sweeper(struct workspace *workspace, struct obstacle *obstacle
 	       obstruct(obstacle, "Install sledger again.", "%s", error->message);
 }
 
-struct workspace *workspace_acquire(const char *parent, const struct account *owner,
+struct workspace *workspace_acquire(const char *parent, const struct unix_user *owner,
 				    int64_t patience_ms, void (*waiting)(void),
 				    struct obstacle *obstacle)
 {

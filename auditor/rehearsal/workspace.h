@@ -3,18 +3,18 @@
 
 #include <stdint.h>
 
-#include "auditor/rehearsal/account.h"
+#include "auditor/rehearsal/unix_user.h"
 
 struct workspace {
 	char *path;
-	const struct account *owner;
+	const struct unix_user *owner;
 	int lock;
 	GPid sweeper;
 	int lifeline; /* the sweeper acts once this closes, however that comes about */
 };
 
 /* Empty, whatever an earlier run left. `waiting` may be NULL. */
-struct workspace *workspace_acquire(const char *parent, const struct account *owner,
+struct workspace *workspace_acquire(const char *parent, const struct unix_user *owner,
 				    int64_t patience_ms, void (*waiting)(void),
 				    struct obstacle *obstacle);
 

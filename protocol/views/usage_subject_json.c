@@ -15,7 +15,7 @@ static json_t *line_view(const struct usage_line *line)
 	json_t *view = json_object();
 
 	json_set_text(view, "resource", line->resource);
-	json_set_text(view, "verdict", verdict_names[line->verdict]);
+	json_set_text(view, "verdict", agreement_names[line->agreement]);
 	json_set_amount(view, "controller", line->controller);
 	json_set_amount(view, "ledger",
 			CLAMP(line->controller, line->ledger_min, line->ledger_max));

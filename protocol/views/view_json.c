@@ -5,7 +5,8 @@
 #include "protocol/text/hostlist.h"
 #include "protocol/views/usage_coverage_json.h"
 
-const char *const verdict_names[] = {"agrees", "undercount", "leak", "wrong_devices", "unverified"};
+const char *const agreement_names[] = {"agrees", "undercount", "leak", "wrong_devices",
+				       "unverified"};
 
 static void set_indexes(json_t *object, const char *key, const struct index_set *set)
 {
@@ -30,7 +31,7 @@ static json_t *balance_view(const struct balance *balance)
 	json_t *object = json_object();
 
 	json_set_text(object, "resource", balance->resource);
-	json_set_text(object, "verdict", verdict_names[balance->verdict]);
+	json_set_text(object, "verdict", agreement_names[balance->agreement]);
 	json_set_amount(object, "controller", balance->controller);
 	json_set_amount(object, "ledger", CLAMP(balance->controller, balance->low, balance->high));
 	json_set_amount(object, "ledger_min", balance->low);

@@ -4,7 +4,7 @@
 #include "protocol/json/finding_json.h"
 #include "state/rounds/coverage.h"
 
-extern const char *const verdict_names[VERDICT_UNVERIFIED + 1];
+extern const char *const agreement_names[COUNTER_UNVERIFIED + 1];
 
 json_t *node_view(const struct audit *audit, const struct node_audit *node);
 json_t *job_view(const struct ledger_job *job);

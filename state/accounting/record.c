@@ -30,7 +30,7 @@ struct acct_row acct_row_blank(void)
 				 .last_sample_ms = unknown};
 }
 
-static void word_columns(GString *text, uint8_t columns, const char *fate)
+static void word_columns(GString *text, uint8_t columns, const char *change)
 {
 	static const char *const names[] = {"State", "MaxRSS", "AllocTRES", "TotalCPU",
 					    "TRESUsageInMax"};
@@ -45,7 +45,7 @@ static void word_columns(GString *text, uint8_t columns, const char *fate)
 				       names[i]);
 	}
 	if (count)
-		g_string_append_printf(text, " %s %s", count == 1 ? "is" : "are", fate);
+		g_string_append_printf(text, " %s %s", count == 1 ? "is" : "are", change);
 }
 
 int64_t acct_row_duration_ms(const struct acct_row *row)

@@ -9,8 +9,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	const struct job_profile *profile = &suspect->record->profile;
 
 	if (!usage_was_watched(drift))
-		return profile->accrue_time > profile->submit_time ? MATCH_FAINT : MATCH_NO;
-	return !suspect->acquired && profile->accrue_time + 1 >= drift->from.asked ? MATCH_FAINT
+		return profile->accrue_time > profile->submit_time ? MATCH_WEAK : MATCH_NO;
+	return !suspect->acquired && profile->accrue_time + 1 >= drift->from.asked ? MATCH_WEAK
 										   : MATCH_NO;
 }
 

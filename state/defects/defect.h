@@ -41,7 +41,7 @@ struct drift_case {
 
 enum match {
 	MATCH_NO,
-	MATCH_FAINT, /* only of usage: the job was there for it, but shows no sign of it */
+	MATCH_WEAK, /* only of usage: the job was there for it, but shows no sign of it */
 	MATCH_POSSIBLE,
 	MATCH_CERTAIN,
 };

@@ -7,7 +7,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->charged ||
 	    usage_step_size(drift) != drift->counter->low)
 		return MATCH_NO;
-	return usage_was_watched(drift) && suspect->released ? MATCH_NO : MATCH_FAINT;
+	return usage_was_watched(drift) && suspect->released ? MATCH_NO : MATCH_WEAK;
 }
 
 const struct defect defect_failed_reconfigure_doubles_licenses = {

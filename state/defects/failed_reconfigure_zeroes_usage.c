@@ -24,7 +24,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_POSSIBLE;
 	const struct usage_counter *submitted = newly_short_in_root(drift, drift->books->submitted);
 
-	return submitted && !submitted->controller && submitted->low > 1 ? MATCH_FAINT : MATCH_NO;
+	return submitted && !submitted->controller && submitted->low > 1 ? MATCH_WEAK : MATCH_NO;
 }
 
 const struct defect defect_failed_reconfigure_zeroes_usage = {

@@ -25,7 +25,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (!record || !job_record_may_have_changed_nodes(record) ||
 	    resource_gres_name(drift->balance->resource))
 		return MATCH_NO;
-	if (record->inconsistency && drift->balance->verdict == VERDICT_BELOW &&
+	if (record->inconsistency && drift->balance->agreement == COUNTER_BELOW &&
 	    index_set_is_empty(core_map_cores(holding)) &&
 	    (record->inconsistent_node == holding->share.node || !holding->share.cpus))
 		return MATCH_CERTAIN;

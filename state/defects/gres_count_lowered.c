@@ -27,7 +27,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	uint64_t room = drift->balance->capacity;
 
-	if (!holding->job || drift->balance->verdict != VERDICT_BELOW ||
+	if (!holding->job || drift->balance->agreement != COUNTER_BELOW ||
 	    !drift->balance->capacity_known || !drift_met_rebuild(drift, holding->began))
 		return MATCH_NO;
 	g_autoptr(GPtrArray) in_order = live_holders_by_age(drift->live);

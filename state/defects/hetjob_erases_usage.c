@@ -11,7 +11,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_POSSIBLE;
 	return suspect->record && suspect->record->profile.het_job == suspect->id &&
 			       (suspect->charges->phase == JOB_PHASE_PENDING || suspect->started)
-		       ? MATCH_FAINT
+		       ? MATCH_WEAK
 		       : MATCH_NO;
 }
 

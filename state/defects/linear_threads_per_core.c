@@ -7,7 +7,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	const struct balance *balance = drift->balance;
 	const uint32_t threads = drift->live->node->cpus_per_core;
 
-	if (balance->resource != resource_memory() || balance->verdict != VERDICT_ABOVE ||
+	if (balance->resource != resource_memory() || balance->agreement != COUNTER_ABOVE ||
 	    !holding->job || holding->job->record.memory_on_each_node_mb)
 		return MATCH_NO;
 	const uint64_t held = holding->share.memory_mb;

@@ -53,7 +53,7 @@ static bool survived_a_rebuild(const struct live_case *live, const struct ledger
 	if (!live->verified || live->rebuilds->proved_since <= job->record.resize_time)
 		return false;
 	FOR_EACH_STRUCT (const struct balance, balance, live->comparison->balances)
-		if (balance->verdict != VERDICT_AGREES || !balance->exact)
+		if (balance->agreement != COUNTER_AGREES || !balance->exact)
 			return false;
 	return true;
 }

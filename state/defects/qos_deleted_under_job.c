@@ -17,7 +17,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (suspect->charged)
 		return just_deleted || drift->recounted ? MATCH_CERTAIN : MATCH_NO;
 	/* A job that had ended before its QOS was deleted looks the same, and has done no harm. */
-	return suspect->ended ? MATCH_FAINT : MATCH_NO;
+	return suspect->ended ? MATCH_WEAK : MATCH_NO;
 }
 
 const struct defect defect_qos_deleted_under_job = {

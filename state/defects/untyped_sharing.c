@@ -26,7 +26,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
-	if (drift->balance->verdict == VERDICT_ABOVE || !drift_gres_of(drift, holding).count ||
+	if (drift->balance->agreement == COUNTER_ABOVE || !drift_gres_of(drift, holding).count ||
 	    !is_untyped_sharing(drift->live, drift->balance->resource))
 		return MATCH_NO;
 	return drift_match_new_process(drift, holding);

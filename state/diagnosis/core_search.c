@@ -8,15 +8,15 @@ enum {
 	SUSPECT_LIMIT = 12 /* every subset is tried */
 };
 
-/* What it takes to believe that a job is miscounted. */
-enum price {
-	PRICE_LOGGED,  /* Slurm has said so */
-	PRICE_EXCUSED, /* either way is right for it */
-	PRICE_KNOWN,
-	PRICE_CERTAIN,
-	PRICE_POSSIBLE,
-	PRICE_BY_EVENT = 10,
-	PRICE_BY_START = 25,
+/* How weak the evidence is that a job is miscounted. The explanation with the lowest sum wins. */
+enum penalty {
+	PENALTY_LOGGED,  /* Slurm has said so */
+	PENALTY_EXCUSED, /* either way is right for it */
+	PENALTY_KNOWN,
+	PENALTY_CERTAIN,
+	PENALTY_POSSIBLE,
+	PENALTY_BY_EVENT = 10,
+	PENALTY_BY_START = 25,
 };
 
 enum effect {
@@ -28,7 +28,7 @@ enum effect {
 struct suspect {
 	const struct holding *holding;
 	enum effect effect;
-	enum price price;
+	enum penalty penalty;
 	enum cause cause;
 	const char *defect;
 };
@@ -86,9 +86,9 @@ static const struct fault *known_fault(const GArray *known, const struct holding
 	return NULL;
 }
 
-static void set_defect(struct suspect *suspect, const struct defect *defect, enum price price)
+static void set_defect(struct suspect *suspect, const struct defect *defect, enum penalty penalty)
 {
-	suspect->price = price;
+	suspect->penalty = penalty;
 	suspect->cause = defect->cause;
 	suspect->defect = g_intern_static_string(defect->name);
 }
@@ -109,36 +109,36 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 	const struct fault *fault = known_fault(known, holding, counted);
 	const struct defect *garbling = catalogue_find("garbled_expansion");
 	const struct recognition found = catalogue_recognise(defects, drift, holding, false);
-	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT, PRICE_BY_EVENT,
-				  cause_by_event(drift, holding), NULL};
+	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT,
+				  PENALTY_BY_EVENT, cause_by_event(drift, holding), NULL};
 
 	if (overflow == OVERFLOW_AT_REBUILD) {
-		set_defect(&suspect, catalogue_find("shared_cores"), PRICE_LOGGED);
+		set_defect(&suspect, catalogue_find("shared_cores"), PENALTY_LOGGED);
 	} else if (overflow == OVERFLOW_AT_RESUME) {
-		set_defect(&suspect, catalogue_find("resume_onto_busy_cores"), PRICE_LOGGED);
+		set_defect(&suspect, catalogue_find("resume_onto_busy_cores"), PENALTY_LOGGED);
 	} else if (overflow && holding->job->expanded &&
 		   g_ptr_array_find((GPtrArray *)defects, garbling, NULL)) {
-		set_defect(&suspect, garbling, PRICE_LOGGED);
+		set_defect(&suspect, garbling, PENALTY_LOGGED);
 	} else if (is_excused(drift->live, holding)) {
-		suspect.price = PRICE_EXCUSED;
+		suspect.penalty = PENALTY_EXCUSED;
 	} else if (fault) {
-		suspect.price = PRICE_KNOWN;
+		suspect.penalty = PENALTY_KNOWN;
 		suspect.cause = fault->cause;
 		suspect.defect = fault->defect;
 	} else if (found.match && drops_cores(found.defect->cause) == counted) {
 		set_defect(&suspect, found.defect,
-			   found.match == MATCH_CERTAIN ? PRICE_CERTAIN : PRICE_POSSIBLE);
+			   found.match == MATCH_CERTAIN ? PENALTY_CERTAIN : PENALTY_POSSIBLE);
 	} else if (!suspect.cause && counted && is_in_window(drift, holding->began)) {
-		suspect.price = PRICE_BY_START;
+		suspect.penalty = PENALTY_BY_START;
 		suspect.cause = CAUSE_MISCOUNTED_AT_START;
 	}
-	if (suspect.cause || suspect.price == PRICE_EXCUSED)
+	if (suspect.cause || suspect.penalty == PENALTY_EXCUSED)
 		g_array_append_val(suspects, suspect);
 	if (!core_map_is_garbled(holding) || !holding->recorded_cores_known)
 		return;
 	/* That Slurm charges what the record says is as sure as its log. */
 	suspect.effect = EFFECT_GARBLED;
-	set_defect(&suspect, garbling, PRICE_LOGGED);
+	set_defect(&suspect, garbling, PENALTY_LOGGED);
 	g_array_append_val(suspects, suspect);
 }
 
@@ -198,8 +198,8 @@ static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects,
 	       cpus_per_core;
 }
 
-/* The suspects that are in all the cheapest explanations, and those that are in any. An
- * explanation has no suspect that it can do without. */
+/* The suspects that are in all the explanations with the lowest penalty, and those that are in any.
+ * An explanation has no suspect that it can do without. */
 struct explanations {
 	uint32_t in_all;
 	uint32_t in_any;
@@ -220,21 +220,21 @@ static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
 
 /* One rebuild or one crowded core strikes several jobs at once, so two that a defect fits are no
  * less likely than one. Faults that no defect fits are taken to come singly. */
-static uint32_t price_of(const GArray *suspects, uint32_t chosen)
+static uint32_t penalty_of(const GArray *suspects, uint32_t chosen)
 {
-	uint32_t dearest_defect = 0;
+	uint32_t worst_defect = 0;
 	uint32_t others = 0;
 
 	for (guint i = 0; i < suspects->len; i++) {
-		const enum price price = g_array_index(suspects, struct suspect, i).price;
+		const enum penalty penalty = g_array_index(suspects, struct suspect, i).penalty;
 		if (!(chosen >> i & 1))
 			continue;
-		if (price == PRICE_BY_EVENT || price == PRICE_BY_START)
-			others += price;
+		if (penalty == PENALTY_BY_EVENT || penalty == PENALTY_BY_START)
+			others += penalty;
 		else
-			dearest_defect = MAX(dearest_defect, (uint32_t)price);
+			worst_defect = MAX(worst_defect, (uint32_t)penalty);
 	}
-	return dearest_defect + others;
+	return worst_defect + others;
 }
 
 static struct explanations explain_difference(const struct drift_case *drift,
@@ -249,26 +249,27 @@ static struct explanations explain_difference(const struct drift_case *drift,
 	for (uint32_t chosen = 1; chosen < 1U << suspects->len; chosen++) {
 		for (guint i = 0; i < suspects->len; i++)
 			suffices[chosen] |= suffices[chosen & ~(1U << i)];
-		const uint32_t price = price_of(suspects, chosen);
-		if (suffices[chosen] || price > lowest)
+		const uint32_t penalty = penalty_of(suspects, chosen);
+		if (suffices[chosen] || penalty > lowest)
 			continue;
 		const int64_t mended =
 			(int64_t)balance->controller + right - cpus_with(drift, suspects, chosen);
 		if (mended < (int64_t)balance->low || mended > (int64_t)balance->high)
 			continue;
-		if (price < lowest)
+		if (penalty < lowest)
 			best = (struct explanations){UINT32_MAX, 0};
 		best.in_all &= with_same_holdings(suspects, chosen);
 		best.in_any |= chosen;
 		suffices[chosen] = true;
-		lowest = price;
+		lowest = penalty;
 	}
 	return best;
 }
 
-static int compare_prices(const void *a, const void *b)
+static int compare_penalties(const void *a, const void *b)
 {
-	return (int)((const struct suspect *)a)->price - (int)((const struct suspect *)b)->price;
+	return (int)((const struct suspect *)a)->penalty -
+	       (int)((const struct suspect *)b)->penalty;
 }
 
 static void gather_suspects(const struct drift_case *drift, const GArray *known, GArray *suspects)
@@ -278,13 +279,14 @@ static void gather_suspects(const struct drift_case *drift, const GArray *known,
 
 	FOR_EACH_POINTER (const struct holding, holding, holdings)
 		examine(drift, defects, known, holding, suspects);
-	g_array_sort(suspects, compare_prices);
+	g_array_sort(suspects, compare_penalties);
 	if (suspects->len <= SUSPECT_LIMIT)
 		return;
-	/* Leaving out only some of a price would single out the others. */
-	const enum price too_many = g_array_index(suspects, struct suspect, SUSPECT_LIMIT).price;
+	/* Suspects with one penalty go together: dropping only some would single out the others. */
+	const enum penalty too_many =
+		g_array_index(suspects, struct suspect, SUSPECT_LIMIT).penalty;
 	while (suspects->len &&
-	       g_array_index(suspects, struct suspect, suspects->len - 1).price >= too_many)
+	       g_array_index(suspects, struct suspect, suspects->len - 1).penalty >= too_many)
 		g_array_set_size(suspects, suspects->len - 1);
 }
 
@@ -315,13 +317,13 @@ static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jo
 static bool is_proved(const struct drift_case *drift, const struct suspect *suspect,
 		      int64_t jobs_known_since)
 {
-	if (suspect->price == PRICE_LOGGED || suspect->price == PRICE_KNOWN ||
-	    suspect->price == PRICE_CERTAIN)
+	if (suspect->penalty == PENALTY_LOGGED || suspect->penalty == PENALTY_KNOWN ||
+	    suspect->penalty == PENALTY_CERTAIN)
 		return true;
 	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
 		return false;
 	/* Where cores are shared, the end of a job can lay bare that an older one was left out. */
-	if (suspect->price == PRICE_BY_START)
+	if (suspect->penalty == PENALTY_BY_START)
 		return suspect->holding->job->record.core_rows <= 1 &&
 		       !core_map_has_overlap(drift->live->books);
 	if (drops_cores(suspect->cause))
@@ -329,7 +331,7 @@ static bool is_proved(const struct drift_case *drift, const struct suspect *susp
 	/* A job that kept its memory too is the one, if the memory has singled it out. And where
 	 * cores are shared, the end of a job can lay bare the leak of a forgotten one. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
-	return (!memory || memory->verdict != VERDICT_ABOVE) &&
+	return (!memory || memory->agreement != COUNTER_ABOVE) &&
 	       (suspect->defect || (suspect->holding->core_rows <= 1 &&
 				    !unknown_job_may_have_left(drift, jobs_known_since)));
 }
@@ -338,7 +340,7 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 		 GPtrArray *diagnoses)
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
-	const bool short_of_cores = drift->balance->verdict == VERDICT_BELOW;
+	const bool short_of_cores = drift->balance->agreement == COUNTER_BELOW;
 	struct diagnosis *open = NULL; /* of those that are not singled out */
 	const guint before = diagnoses->len;
 
@@ -346,7 +348,7 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 	const struct explanations found = explain_difference(drift, suspects);
 	for (guint i = 0; i < suspects->len; i++) {
 		const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
-		if (!(found.in_any >> i & 1) || suspect->price == PRICE_EXCUSED ||
+		if (!(found.in_any >> i & 1) || suspect->penalty == PENALTY_EXCUSED ||
 		    suspect->effect == (short_of_cores ? EFFECT_KEPT : EFFECT_LEFT_OUT))
 			continue;
 		const bool named =

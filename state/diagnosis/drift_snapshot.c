@@ -2,7 +2,7 @@
 
 bool drift_snapshot_covers(const struct balance *balance)
 {
-	return balance->resource != resource_cpu() && balance->verdict != VERDICT_UNVERIFIED;
+	return balance->resource != resource_cpu() && balance->agreement != COUNTER_UNVERIFIED;
 }
 
 bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct comparison *comparison,
@@ -10,14 +10,14 @@ bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct compariso
 {
 	*snapshot = (struct drift_snapshot){read, comparison->all_jobs_known, 0, NULL};
 	FOR_EACH_STRUCT (const struct balance, balance, comparison->balances) {
-		snapshot->unverified += balance->verdict == VERDICT_UNVERIFIED &&
+		snapshot->unverified += balance->agreement == COUNTER_UNVERIFIED &&
 					balance->doubt != DOUBT_CORES_UNKNOWN;
 		if (balance->doubt == DOUBT_JOBS_MOVING ||
 		    (drift_snapshot_covers(balance) && !balance->exact)) {
 			drift_snapshot_clear(snapshot);
 			return false;
 		}
-		if (!drift_snapshot_covers(balance) || balance->verdict == VERDICT_AGREES)
+		if (!drift_snapshot_covers(balance) || balance->agreement == COUNTER_AGREES)
 			continue;
 		struct drift drift = {.resource = balance->resource,
 				      .amount = (int64_t)(balance->controller - balance->low)};

@@ -55,7 +55,7 @@ static enum match match_of(const struct defect *defect, const struct usage_case 
 	const bool weak_link =
 		suspect && (!suspect->belongs || is_too_small_for_the_step(drift, suspect));
 
-	return match == MATCH_POSSIBLE && weak_link ? MATCH_FAINT : match;
+	return match == MATCH_POSSIBLE && weak_link ? MATCH_WEAK : match;
 }
 
 static const struct defect *recognise(const GPtrArray *defects, const struct usage_case *drift,
@@ -153,9 +153,9 @@ static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
 	}
 }
 
-static bool search_faint_signs(const struct search *search, const GPtrArray *defects)
+static bool search_weak_signs(const struct search *search, const GPtrArray *defects)
 {
-	if (!search_catalogue(search, defects, MATCH_FAINT))
+	if (!search_catalogue(search, defects, MATCH_WEAK))
 		return false;
 	add_rivals(search, search->diagnoses->pdata[0]);
 	return true;
@@ -170,7 +170,7 @@ static bool search_possible_defects(const struct search *search, const GPtrArray
 	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
 		const struct defect *defect =
 			suspect->belongs ? NULL
-					 : recognise(defects, &search->drift, suspect, MATCH_FAINT);
+					 : recognise(defects, &search->drift, suspect, MATCH_WEAK);
 		if (defect)
 			propose(search->diagnoses->pdata[0], suspect, defect->cause, defect->name,
 				false);
@@ -223,7 +223,7 @@ static void search_causes(const struct search *search)
 	    search_jobless(search, defects, MATCH_CERTAIN) ||
 	    search_possible_defects(search, defects) ||
 	    (!is_sum && search_jobless(search, defects, MATCH_POSSIBLE)) ||
-	    search_faint_signs(search, defects) || search_single_jobs(search) ||
+	    search_weak_signs(search, defects) || search_single_jobs(search) ||
 	    search_jobless(search, defects, MATCH_POSSIBLE) ||
 	    search_all_together(search, WAY_RELEASE) || search_all_together(search, WAY_RECOUNT))
 		return;

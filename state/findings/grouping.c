@@ -1,9 +1,10 @@
 #include "state/findings/grouping.h"
 
-#include "state/findings/kinship.h"
+#include "state/findings/same_cause.h"
 
 enum {
-	/* Kin come close together, and one of an incident is enough to find it. */
+	/* Findings with one cause open close together, and any one of them leads to the incident,
+	 * so only the latest are kept. */
 	KEPT_FOR_CLUE = 16,
 };
 
@@ -121,7 +122,7 @@ static void merge(struct grouping *grouping, struct group *from, const struct gr
 /* Otherwise each new hazard would prolong one incident for ever. */
 static bool admits_hazard(const struct group *group, const struct finding *hazard)
 {
-	return findings_are_kin(hazard, group->members->pdata[0]);
+	return findings_share_cause(hazard, group->members->pdata[0]);
 }
 
 static bool may_join(const struct grouping *grouping, const struct finding *finding,
@@ -132,13 +133,13 @@ static bool may_join(const struct grouping *grouping, const struct finding *find
 	/* A flood is of all lines, and so is no sign that any two have one cause. */
 	if (other->kind == FINDING_LOG_FLOOD && group->members->len > 1)
 		return false;
-	return other->incident != finding->incident && findings_are_kin(finding, other) &&
+	return other->incident != finding->incident && findings_share_cause(finding, other) &&
 	       !root_causes_differ(root_cause_of(finding), group->root) &&
 	       (finding->kind != FINDING_HAZARD || admits_hazard(group, finding));
 }
 
-static void take_kin(struct grouping *grouping, struct finding *finding,
-		     const struct finding *other, GPtrArray *moved)
+static void take_related(struct grouping *grouping, struct finding *finding,
+			 const struct finding *other, GPtrArray *moved)
 {
 	struct group *own = group_of(grouping, finding);
 	struct group *theirs = group_of(grouping, other);
@@ -151,7 +152,7 @@ static void take_kin(struct grouping *grouping, struct finding *finding,
 		merge(grouping, theirs, own, moved);
 }
 
-static bool seeks_kin(const struct grouping *grouping, const struct finding *finding)
+static bool seeks_related(const struct grouping *grouping, const struct finding *finding)
 {
 	if (!finding->incident)
 		return true;
@@ -162,7 +163,7 @@ static bool seeks_kin(const struct grouping *grouping, const struct finding *fin
 
 GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
 {
-	GPtrArray *clues = kinship_clues(finding);
+	GPtrArray *clues = same_cause_clues(finding);
 	GPtrArray *moved = g_ptr_array_new();
 	const struct root_cause root = root_cause_of(finding);
 
@@ -175,9 +176,9 @@ GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
 	}
 	for (guint i = 0; i < clues->len; i++) {
 		const GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
-		for (guint k = filed ? filed->len : 0; k-- > 0 && seeks_kin(grouping, finding);)
+		for (guint k = filed ? filed->len : 0; k-- > 0 && seeks_related(grouping, finding);)
 			if (may_join(grouping, finding, filed->pdata[k]))
-				take_kin(grouping, finding, filed->pdata[k], moved);
+				take_related(grouping, finding, filed->pdata[k], moved);
 	}
 	if (!finding->incident)
 		join(grouping, finding, finding->id);
@@ -196,7 +197,7 @@ void grouping_restore(struct grouping *grouping, struct finding *finding)
 		return;
 	}
 	join(grouping, finding, finding->incident);
-	file(grouping, finding, kinship_clues(finding));
+	file(grouping, finding, same_cause_clues(finding));
 }
 
 void grouping_forget(struct grouping *grouping, const struct finding *finding)

@@ -1,6 +1,6 @@
 #include "state/findings/incident_view.h"
 
-#include "state/findings/kinship.h"
+#include "state/findings/same_cause.h"
 
 uint32_t finding_weight(const struct finding *finding)
 {

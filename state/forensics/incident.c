@@ -151,21 +151,22 @@ static void join_symptoms(const struct log_history *history, bool overallocated,
 		const struct symptom *symptom = symptoms[i];
 		if (symptom->overallocated != overallocated || symptom->of_step != of_step)
 			continue;
-		guint kin[] = {GPOINTER_TO_UINT(
-				       g_hash_table_lookup(by_job, GUINT_TO_POINTER(symptom->job))),
-			       GPOINTER_TO_UINT(g_hash_table_lookup(by_node, symptom->node))};
-		if (kin[1] && !may_be_same_drift(history, symptoms[kin[1] - 1], symptom))
-			kin[1] = 0;
-		for (size_t k = 0; k < G_N_ELEMENTS(kin); k++) {
+		guint related[] = {GPOINTER_TO_UINT(g_hash_table_lookup(
+					   by_job, GUINT_TO_POINTER(symptom->job))),
+				   GPOINTER_TO_UINT(g_hash_table_lookup(by_node, symptom->node))};
+		if (related[1] && !may_be_same_drift(history, symptoms[related[1] - 1], symptom))
+			related[1] = 0;
+		for (size_t k = 0; k < G_N_ELEMENTS(related); k++) {
 			const guint ours = find_root(parents, i);
-			const guint theirs = kin[k] ? find_root(parents, kin[k] - 1) : ours;
+			const guint theirs = related[k] ? find_root(parents, related[k] - 1) : ours;
 			parents[MAX(ours, theirs)] = MIN(ours, theirs);
 		}
 		if (symptom->job)
 			g_hash_table_insert(by_job, GUINT_TO_POINTER(symptom->job),
 					    GUINT_TO_POINTER(i + 1));
 		if (symptom->node &&
-		    (!kin[1] || log_place_before(symptoms[kin[1] - 1]->last, symptom->last)))
+		    (!related[1] ||
+		     log_place_before(symptoms[related[1] - 1]->last, symptom->last)))
 			g_hash_table_insert(by_node, (void *)symptom->node,
 					    GUINT_TO_POINTER(i + 1));
 	}

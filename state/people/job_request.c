@@ -97,26 +97,26 @@ uint64_t node_leaked(const struct node_audit *node, const char *resource)
 		       : gap;
 }
 
-static bool puts_right(struct reckoning reckoning, const char *resource)
+static bool puts_right(struct supposition supposition, const char *resource)
 {
-	return reckoning.put_right && resource != reckoning.but;
+	return supposition.put_right && resource != supposition.but;
 }
 
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
-		       struct reckoning reckoning)
+		       struct supposition supposition)
 {
-	return puts_right(reckoning, resource) ? excess(counted, node_leaked(node, resource))
-					       : counted;
+	return puts_right(supposition, resource) ? excess(counted, node_leaked(node, resource))
+						 : counted;
 }
 
 static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
-			  struct reckoning reckoning)
+			  struct supposition supposition)
 {
 	const char *resource = resource_of_gres(wanted->name);
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const struct node_reading *reading = &node->reading;
 	const bool restored =
-		puts_right(reckoning, resource) && balance &&
+		puts_right(supposition, resource) && balance &&
 		subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, resource);
 	const struct gres_list *has = restored ? &reading->gres_configured : &reading->gres;
 	uint64_t capacity =
@@ -129,7 +129,7 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 	}
 	if (balance && balance->counts_devices)
 		counted = balance->held + node_leaked(node, resource);
-	return excess(capacity, in_use(node, resource, counted, reckoning));
+	return excess(capacity, in_use(node, resource, counted, supposition));
 }
 
 static uint64_t memory_needed(const struct job_request *request, const struct node_reading *node)
@@ -144,14 +144,14 @@ static uint64_t memory_needed(const struct job_request *request, const struct no
 }
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
-			       const struct node_audit *node, struct reckoning reckoning)
+			       const struct node_audit *node, struct supposition supposition)
 {
 	const struct node_reading *reading = &node->reading;
 	const uint64_t busy_cpus =
-		shares_cores ? 0 : in_use(node, resource_cpu(), reading->cpus_used, reckoning);
+		shares_cores ? 0 : in_use(node, resource_cpu(), reading->cpus_used, supposition);
 	const uint64_t memory =
 		excess(excess(reading->memory_mb, reading->memory_reserved_mb),
-		       in_use(node, resource_memory(), reading->memory_used_mb, reckoning));
+		       in_use(node, resource_memory(), reading->memory_used_mb, supposition));
 	struct offer offer = {
 		.cpus = excess((uint64_t)reading->usable_cores * reading->cpus_per_core,
 			       busy_cpus)};
@@ -162,13 +162,13 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 		offer.lacks = resource_memory();
 	for (uint32_t i = 0; i < request->gres_on_each_node.length; i++) {
 		const struct gres_item *wanted = &request->gres_on_each_node.items[i];
-		if (free_gres(node, wanted, reckoning) < wanted->count)
+		if (free_gres(node, wanted, supposition) < wanted->count)
 			offer.lacks = resource_of_gres(wanted->name);
 	}
 	if (request->memory_per_cpu_mb)
 		offer.cpus = MIN(offer.cpus, memory / request->memory_per_cpu_mb);
 	if (request->gres_in_all.length)
-		offer.gres = free_gres(node, &request->gres_in_all.items[0], reckoning);
+		offer.gres = free_gres(node, &request->gres_in_all.items[0], supposition);
 	if (request->gres_in_all.length && !offer.gres)
 		offer.lacks = resource_of_gres(request->gres_in_all.items[0].name);
 	return offer;

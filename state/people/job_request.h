@@ -45,7 +45,7 @@ bool job_request_has_plain_features(const struct job_request *request);
 bool job_request_allows(const struct job_request *request, const char *partitions,
 			const struct node_reading *node);
 
-struct reckoning {
+struct supposition {
 	bool put_right;  /* with what the node's open findings say is lost; else as counted */
 	const char *but; /* a resource that stays as counted, or NULL */
 };
@@ -58,7 +58,7 @@ struct offer {
 };
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
-			       const struct node_audit *node, struct reckoning reckoning);
+			       const struct node_audit *node, struct supposition supposition);
 
 /* What an open leak has taken from the node. Of shards that are counted in GPUs, that is at most
  * all the shards of those. */

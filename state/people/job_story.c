@@ -63,7 +63,7 @@ static char *word_findings(const GArray *ids)
 	return g_strdup_printf("finding%s %s", ids->len == 1 ? "" : "s", list);
 }
 
-static char *word_obstacle(const struct wait_verdict *verdict)
+static char *word_obstacle(const struct wait_cause *verdict)
 {
 	g_autofree char *nodes = word_names(verdict->nodes);
 	g_autofree char *findings = word_findings(verdict->findings);
@@ -73,7 +73,7 @@ static char *word_obstacle(const struct wait_verdict *verdict)
 				      : g_strdup_printf("%s %s", what, nodes);
 }
 
-static char *word_honest_wait(const struct wait_verdict *verdict)
+static char *word_honest_wait(const struct wait_cause *verdict)
 {
 	const char *lacks = verdict->lacks;
 	const char *what = lacks == resource_memory() ? "memory"
@@ -94,7 +94,7 @@ static char *word_honest_wait(const struct wait_verdict *verdict)
 			       what);
 }
 
-static char *word_wait(const struct wait_verdict *verdict, const struct job_request *request)
+static char *word_wait(const struct wait_cause *verdict, const struct job_request *request)
 {
 	g_autofree char *obstacle = word_obstacle(verdict);
 	g_autofree char *nodes = word_names(verdict->nodes);
@@ -126,14 +126,14 @@ static char *word_wait(const struct wait_verdict *verdict, const struct job_requ
 static void tell_wait_for_nodes(struct job_story *story, const struct audit *audit,
 				const struct job_record *job, const struct job_request *request)
 {
-	struct wait_verdict verdict = waiting_judge(audit, job, request);
+	struct wait_cause verdict = waiting_judge(audit, job, request);
 
 	story->verdict = word_wait(&verdict, request);
 	story->obstacle = verdict.obstacle;
 	g_array_append_vals(story->findings, verdict.findings->data, verdict.findings->len);
 	for (guint i = 0; i < verdict.nodes->len; i++)
 		g_ptr_array_add(story->nodes, verdict.nodes->pdata[i]);
-	wait_verdict_clear(&verdict);
+	wait_cause_clear(&verdict);
 }
 
 /* Why it cannot be told whether the counters of licences and limits are right, or NULL. */

@@ -47,11 +47,11 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 	struct job_request *request = look->read_request(job->profile.needs);
 	if (!request)
 		return NULL;
-	struct wait_verdict verdict = waiting_judge(look->audit, job, request);
+	struct wait_cause verdict = waiting_judge(look->audit, job, request);
 	ids = g_array_ref(verdict.findings);
 	g_hash_table_insert(look->verdicts, g_steal_pointer(&shape), ids);
 	look->fits += audit_node_count(look->audit);
-	wait_verdict_clear(&verdict);
+	wait_cause_clear(&verdict);
 	job_request_destroy(request);
 	return ids;
 }

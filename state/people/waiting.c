@@ -21,7 +21,7 @@ struct search {
 	GHashTable *shortages; /* resource -> on how many nodes */
 	guint worst_shortage;
 	guint allowed; /* nodes */
-	struct wait_verdict verdict;
+	struct wait_cause verdict;
 };
 
 static struct room room_create(void)
@@ -97,7 +97,7 @@ static struct offer offer_of(const struct search *search, const struct node_audi
 			     bool put_right, const char *but)
 {
 	return job_request_offer(search->request, search->shares_cores, node,
-				 (struct reckoning){put_right, but});
+				 (struct supposition){put_right, but});
 }
 
 /* Whether the job has any use for what `right` offers beyond `offer`. */
@@ -149,7 +149,7 @@ static void note_shortage(struct search *search, const struct node_audit *node,
 		search->verdict.lacks = resource;
 	}
 	if (!waiting_node_is_verified(search->audit, node) &&
-	    (!balance || balance->verdict != VERDICT_AGREES))
+	    (!balance || balance->agreement != COUNTER_AGREES))
 		g_ptr_array_add(search->unverified, (void *)node->subject.name);
 }
 
@@ -194,8 +194,8 @@ static enum obstacle weigh(const struct search *search, bool fits_put_right)
 	return plain && request->waits_for != WAIT_KIND_TURN ? OBSTACLE_CERTAIN : OBSTACLE_POSSIBLE;
 }
 
-struct wait_verdict waiting_judge(const struct audit *audit, const struct job_record *job,
-				  const struct job_request *request)
+struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
+				const struct job_request *request)
 {
 	g_autoptr(GPtrArray) unverified = g_ptr_array_new();
 	g_autoptr(GHashTable) shortages = g_hash_table_new(NULL, NULL);
@@ -208,7 +208,7 @@ struct wait_verdict waiting_judge(const struct audit *audit, const struct job_re
 				.shortages = shortages,
 				.verdict = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 					    .nodes = g_ptr_array_new()}};
-	struct wait_verdict *verdict = &search.verdict;
+	struct wait_cause *verdict = &search.verdict;
 
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
@@ -228,7 +228,7 @@ struct wait_verdict waiting_judge(const struct audit *audit, const struct job_re
 	return search.verdict;
 }
 
-void wait_verdict_clear(struct wait_verdict *verdict)
+void wait_cause_clear(struct wait_cause *verdict)
 {
 	g_array_unref(verdict->findings);
 	g_ptr_array_unref(verdict->nodes);

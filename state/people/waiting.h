@@ -16,7 +16,7 @@ enum obstacle {
 	OBSTACLES,
 };
 
-struct wait_verdict {
+struct wait_cause {
 	enum obstacle obstacle;
 	GArray *findings;  /* of uint64_t: those that are in its way */
 	GPtrArray *nodes;  /* where they are, or the unverified ones */
@@ -25,9 +25,9 @@ struct wait_verdict {
 	const char *lacks; /* what most of its nodes are really short of; may be NULL */
 };
 
-struct wait_verdict waiting_judge(const struct audit *audit, const struct job_record *job,
-				  const struct job_request *request);
-void wait_verdict_clear(struct wait_verdict *verdict);
+struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
+				const struct job_request *request);
+void wait_cause_clear(struct wait_cause *verdict);
 
 /* Whether the node has lost capacity to a finding or to a drain of ours. */
 bool waiting_node_is_troubled(const struct node_audit *node);

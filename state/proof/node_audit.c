@@ -53,7 +53,7 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 {
 	const struct rebuild *rebuild = rebuilds_last(judgement->rebuilds);
 
-	if (!balance->cached_text || balance->verdict != VERDICT_ABOVE || balance->low ||
+	if (!balance->cached_text || balance->agreement != COUNTER_ABOVE || balance->low ||
 	    rebuild->new_process)
 		return false;
 
@@ -71,7 +71,7 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	/* Within one second the order shows in the memory, which a later rebuild would have cured.
 	 */
 	if (written == rebuild->latest)
-		return !memory || memory->verdict != VERDICT_ABOVE;
+		return !memory || memory->agreement != COUNTER_ABOVE;
 	return written < rebuild->latest;
 }
 
@@ -109,7 +109,7 @@ static struct comparison compare(const struct subject_audit *subject,
 	FOR_EACH_STRUCT (struct balance, balance, comparison.balances) {
 		check_capacity(&node->reading, balance);
 		if (text_may_be_stale(node, judgement, &comparison, balance)) {
-			balance->verdict = VERDICT_UNVERIFIED;
+			balance->agreement = COUNTER_UNVERIFIED;
 			balance->doubt = DOUBT_STALE_TEXT;
 		}
 	}
@@ -150,11 +150,11 @@ static bool diagnose(struct subject_audit *subject, const struct judgement *judg
 	const struct live_case live = subject_audit_case(subject, judgement->facts,
 							 judgement->ledger, judgement->rebuilds);
 
-	return drift_account_take(&subject->account,
-				  &(struct drift_state){&live, findings,
-							subject_audit_has_open_drift(subject),
-							subject_audit_is_confirming(subject)},
-				  judgement);
+	return drift_window_take(&subject->window,
+				 &(struct drift_state){&live, findings,
+						       subject_audit_has_open_drift(subject),
+						       subject_audit_is_confirming(subject)},
+				 judgement);
 }
 
 static const enum finding_kind node_kinds[] = {FINDING_UNDERCOUNT,    FINDING_LEAK,

@@ -40,7 +40,7 @@ void subject_audit_init(struct subject_audit *subject, const struct scope *scope
 void subject_audit_clear(struct subject_audit *subject)
 {
 	comparison_clear(&subject->comparison);
-	drift_account_clear(&subject->account);
+	drift_window_clear(&subject->window);
 	g_array_unref(subject->tracks);
 }
 
@@ -113,7 +113,7 @@ void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
 	else
 		g_array_append_val(subject->tracks, track);
 	if (finding_is_drift(finding))
-		origins_note(&subject->account.origins, finding);
+		origins_note(&subject->window.origins, finding);
 }
 
 void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,
@@ -135,7 +135,7 @@ void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebu
 				struct findings *findings)
 {
 	if (rebuild->proved)
-		origins_clear(&subject->account.origins);
+		origins_clear(&subject->window.origins);
 	for (guint i = subject->tracks->len; i-- > 0;) {
 		struct track *track = track_at(subject, i);
 		subject->settled = false;
@@ -155,11 +155,11 @@ static bool shows(const struct balance *balance, enum finding_kind kind)
 {
 	switch (finding_kinds[kind].side) {
 	case SIDE_BELOW:
-		return balance->verdict == VERDICT_BELOW;
+		return balance->agreement == COUNTER_BELOW;
 	case SIDE_ABOVE:
-		return balance->verdict == VERDICT_ABOVE;
+		return balance->agreement == COUNTER_ABOVE;
 	case SIDE_OTHER_DEVICES:
-		return balance->verdict == VERDICT_OTHER_DEVICES;
+		return balance->agreement == COUNTER_ON_OTHER_DEVICES;
 	case SIDE_NONE:
 		break;
 	}
@@ -214,7 +214,8 @@ static enum evidence weigh(const struct comparison *comparison, const struct bal
 		return EVIDENCE_REFUTED;
 	if (!balance->exact)
 		return EVIDENCE_NONE;
-	/* A read of all jobs is too dear for a suspicion that would come back by itself. */
+	/* Drop a mere suspicion without a costly read of all jobs. If it was true, it will come
+	 * back. */
 	if (is_of_usage(kind) && !finding)
 		return EVIDENCE_REFUTED;
 	/* A job that we have not seen can make up for an undercount. */
@@ -261,9 +262,9 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
 		}
 	}
-	const bool undiagnosed = subject_audit_has_open_drift(subject) &&
-				 drift_account_awaits_diagnosis(&subject->account, &comparison,
-								judgement->node_read);
+	const bool undiagnosed =
+		subject_audit_has_open_drift(subject) &&
+		drift_window_awaits_diagnosis(&subject->window, &comparison, judgement->node_read);
 	needs->exact_amounts |= undiagnosed || subject_audit_is_confirming(subject) ||
 				subject->inexact_rounds >= INEXACT_ROUND_LIMIT;
 	needs->listing |= undiagnosed && !comparison.all_jobs_known;
@@ -339,7 +340,7 @@ static const char *resolution(const struct track *track, const struct balance *b
 		return "the jobs fit the node again";
 	if (balance->doubt == DOUBT_CORES_UNKNOWN)
 		return "the counter may be right now, but the jobs' cores cannot confirm that";
-	if (balance->verdict != VERDICT_AGREES)
+	if (balance->agreement != COUNTER_AGREES)
 		return "the counter is now wrong in another way";
 	if (!index_set_is_empty(&balance->contested))
 		return "the counter agrees only because what it left out was given to another job";
@@ -357,7 +358,7 @@ static void drop_track(struct subject_audit *subject, struct track *track, const
 		findings_close(judgement->findings, track->finding, why,
 			       moment_seconds(judgement->node_read_at));
 	g_array_remove_index(subject->tracks, (guint)(track - track_at(subject, 0)));
-	drift_account_take_cure(&subject->account, !subject_audit_has_open_drift(subject));
+	drift_window_take_cure(&subject->window, !subject_audit_has_open_drift(subject));
 }
 
 /* A subject can stay within bounds for days, as under a job without an association. */
@@ -379,12 +380,12 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	if (!track) {
 		const struct track suspicion = {kind, balance->resource, NULL, now, false};
 		if (!subject->tracks->len && balance->resource != resource_cpu())
-			subject->account.proved_time = judgement->node_read.time;
+			subject->window.proved_time = judgement->node_read.time;
 		g_array_append_val(subject->tracks, suspicion);
 		return;
 	}
 	if (track->rebuilt && track->finding && finding_is_drift(track->finding))
-		origins_note(&subject->account.origins, track->finding);
+		origins_note(&subject->window.origins, track->finding);
 	track->rebuilt = false;
 	if (track->finding) {
 		track->finding->last_seen = moment_seconds(now);
@@ -422,7 +423,7 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			take_proof(subject, judgement, balance, subject->scope->kinds[k], track);
 			break;
 		case EVIDENCE_REFUTED:
-			if (track->finding && balance->verdict != VERDICT_UNVERIFIED &&
+			if (track->finding && balance->agreement != COUNTER_UNVERIFIED &&
 			    track->kind != FINDING_LOST_CAPACITY)
 				finding_add_sample(
 					track->finding,
@@ -442,9 +443,9 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			break;
 		}
 	}
-	if (balance->verdict == VERDICT_AGREES && balance->exact && !doubt &&
+	if (balance->agreement == COUNTER_AGREES && balance->exact && !doubt &&
 	    !subject_audit_tracks(subject, balance->resource))
-		origins_forget(&subject->account.origins, balance->resource);
+		origins_forget(&subject->window.origins, balance->resource);
 	return doubt;
 }
 
@@ -483,7 +484,7 @@ static void carry_forward(struct subject_audit *subject, const struct judgement 
 {
 	FOR_EACH_STRUCT (struct track, track, subject->tracks)
 		track->finding->last_seen = moment_seconds(judgement->node_read_at);
-	drift_account_carry_forward(&subject->account, subject->judged_read, judgement->node_read);
+	drift_window_carry_forward(&subject->window, subject->judged_read, judgement->node_read);
 }
 
 void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource)
@@ -535,7 +536,7 @@ static void judge_listed(struct subject_audit *subject, const struct judgement *
 		const enum doubt doubt = judge_balance(subject, judgement, balance);
 		subject->doubt = graver_doubt(subject->doubt, doubt);
 		subject->partly_verified |= !doubt;
-		still &= balance->exact || balance->verdict == VERDICT_UNVERIFIED;
+		still &= balance->exact || balance->agreement == COUNTER_UNVERIFIED;
 	}
 	subject->inexact_rounds = still ? 0 : subject->inexact_rounds + 1;
 	still &= subject->scope->diagnose(subject, judgement);

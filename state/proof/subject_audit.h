@@ -10,7 +10,7 @@
  * a comparison in which no job was moving, so a race neither raises nor clears an alarm. */
 #pragma once
 
-#include "state/diagnosis/drift_account.h"
+#include "state/diagnosis/drift_window.h"
 
 struct subject_audit;
 
@@ -52,7 +52,7 @@ struct subject_audit {
 	uint64_t judged_read;
 	uint32_t inexact_rounds; /* in a row */
 
-	struct drift_account account;
+	struct drift_window window;
 };
 
 void subject_audit_init(struct subject_audit *subject, const struct scope *scope,

@@ -70,7 +70,7 @@ static struct balance balance_of(const struct usage_subject *subject,
 	};
 
 	if (difference)
-		balance.verdict = difference < 0 ? VERDICT_BELOW : VERDICT_ABOVE;
+		balance.agreement = difference < 0 ? COUNTER_BELOW : COUNTER_ABOVE;
 	return balance;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "state/base/words.h"
-#include "state/rehearsal/fates.h"
+#include "state/rehearsal/job_changes.h"
 
 enum {
 	LAST_RELEASE_TO_MISCOUNT_UNREGISTERED = 2205
@@ -33,7 +33,7 @@ static GPtrArray *survivors(const struct pair *pair)
 
 	for (guint i = 0; i < holders->len; i++) {
 		const struct holding *holding = holders->pdata[i];
-		if (!fate_ends_run(fate_of(pair->rehearsed, holding->job)))
+		if (!job_change_ends_run(job_change_of(pair->rehearsed, holding->job)))
 			g_ptr_array_add(kept, holders->pdata[i]);
 	}
 	return kept;
@@ -105,7 +105,7 @@ static GPtrArray *true_holders(const struct pair *pair)
 	FOR_EACH_POINTER (const struct holding, copy, copied) {
 		const struct holding *live = find_holding(pair->live, copy->job_id);
 		const bool same =
-			live && fate_is_same_holder(&live->job->record, &copy->job->record);
+			live && job_change_is_same_holder(&live->job->record, &copy->job->record);
 		g_ptr_array_add(holders, (void *)(same ? live : copy));
 	}
 	return holders;
@@ -126,7 +126,7 @@ static bool is_final(const struct pair *pair, const struct balance *balance)
 	const struct node_reading *before = &pair->live->reading;
 	const struct node_reading *after = &pair->copy->reading;
 
-	if (balance->verdict == VERDICT_UNVERIFIED)
+	if (balance->agreement == COUNTER_UNVERIFIED)
 		return false;
 	if (balance->resource == resource_cpu())
 		return before->cpus == after->cpus &&
@@ -143,27 +143,27 @@ static bool is_final(const struct pair *pair, const struct balance *balance)
 
 static uint64_t error_of(const struct balance *balance)
 {
-	if (balance->verdict == VERDICT_BELOW)
+	if (balance->agreement == COUNTER_BELOW)
 		return balance->low - balance->controller;
-	return balance->verdict == VERDICT_ABOVE ? balance->controller - balance->high : 0;
+	return balance->agreement == COUNTER_ABOVE ? balance->controller - balance->high : 0;
 }
 
 static bool is_wrong_already(const struct balance *before, const struct balance *after)
 {
 	if (!before)
 		return false;
-	if (before->verdict == VERDICT_UNVERIFIED)
+	if (before->agreement == COUNTER_UNVERIFIED)
 		return before->controller == after->controller && before->low == after->low;
-	return before->verdict == after->verdict && error_of(after) <= error_of(before);
+	return before->agreement == after->agreement && error_of(after) <= error_of(before);
 }
 
 static char *word_miscount(const char *node, const struct balance *balance)
 {
 	g_autofree char *counted = word_amount(balance->resource, balance->controller);
-	const bool below = balance->verdict == VERDICT_BELOW;
+	const bool below = balance->agreement == COUNTER_BELOW;
 	const char *bound = below ? "at least " : "at most ";
 
-	if (balance->verdict == VERDICT_OTHER_DEVICES)
+	if (balance->agreement == COUNTER_ON_OTHER_DEVICES)
 		return g_strdup_printf("%s would count %s, but not those that its jobs hold", node,
 				       counted);
 	return g_strdup_printf("%s would count %s while its jobs hold %s%" PRIu64, node, counted,
@@ -211,7 +211,7 @@ static void judge_drifts(const struct pair *pair, const struct comparison *compa
 			comparison_find(comparison, g_intern_string(drift->resource));
 		if (after && is_final(pair, after))
 			forecast_take_drift(pair->forecast, drift,
-					    after->verdict == VERDICT_AGREES);
+					    after->agreement == COUNTER_AGREES);
 	}
 }
 
@@ -249,9 +249,9 @@ static void judge_counters(const struct pair *pair)
 		const struct balance *before =
 			comparison_find(&pair->live->subject.comparison, after->resource);
 		if (is_final(pair, after)) {
-			if (after->verdict != VERDICT_AGREES && !is_wrong_already(before, after))
+			if (after->agreement != COUNTER_AGREES && !is_wrong_already(before, after))
 				report_miscount(pair, after, holders);
-		} else if (after->high && after->verdict == VERDICT_UNVERIFIED) {
+		} else if (after->high && after->agreement == COUNTER_UNVERIFIED) {
 			leave_unchecked(pair, doubt_explanations[after->doubt]);
 		} else if (after->high && after->resource != resource_cpu()) {
 			leave_unchecked(pair,

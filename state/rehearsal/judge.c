@@ -1,7 +1,7 @@
 #include "state/rehearsal/judge.h"
 
 #include "state/rehearsal/counters.h"
-#include "state/rehearsal/fates.h"
+#include "state/rehearsal/job_changes.h"
 #include "state/rehearsal/usage_counters.h"
 
 static void note_lost_reservations(const struct rehearsed *rehearsed, struct forecast *forecast)
@@ -24,7 +24,7 @@ typedef void rehearsal_judge(const struct rehearsed *rehearsed, struct forecast 
 void judge_rehearsal(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
 	/* Another scope of counters is one more entry. */
-	static rehearsal_judge *const judges[] = {fates_judge, counters_judge_nodes,
+	static rehearsal_judge *const judges[] = {job_changes_judge, counters_judge_nodes,
 						  usage_counters_judge, note_lost_reservations};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(judges); i++)

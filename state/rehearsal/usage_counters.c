@@ -2,7 +2,7 @@
 
 #include "state/hazards/usage_hazard.h"
 #include "state/ledger/usage/recount.h"
-#include "state/rehearsal/fates.h"
+#include "state/rehearsal/job_changes.h"
 #include "state/rounds/usage_view.h"
 
 static uint64_t size_of(const struct finding *drift)
@@ -94,7 +94,7 @@ static void judge_qos_of_job(const struct rehearsed *rehearsed, const struct cha
 	const struct ledger_job *live = ledger_find_job(audit_ledger(rehearsed->live), charged->id);
 	const struct ledger_job *copy = ledger_find_job(audit_ledger(rehearsed->copy), charged->id);
 
-	if (!live || !copy || !fate_is_same_holder(&live->record, &copy->record) ||
+	if (!live || !copy || !job_change_is_same_holder(&live->record, &copy->record) ||
 	    !live->record.profile.qos || !copy->record.profile.qos ||
 	    live->record.profile.qos == copy->record.profile.qos)
 		return;

@@ -1,4 +1,5 @@
-/* What is remembered of an action before it is sent, so that a restart can find out its fate. */
+/* What is remembered of an action before it is sent, so that a restart can find out what became of
+ * it. */
 #pragma once
 
 #include "state/repair/plan.h"

@@ -122,7 +122,7 @@ int64_t planner_leak_wait_ms(const struct planner *planner);
 int64_t planner_usage_gap_ms(const struct planner *planner);
 int64_t planner_usage_listing_gap_ms(const struct planner *planner);
 
-/* The price of the reads that were made on the side. */
+/* The cost of the reads that were made on the side. */
 int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result);
 
 /* Whether there are so few jobs that they are always read all at once. */

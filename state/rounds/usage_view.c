@@ -75,10 +75,10 @@ static struct usage_line line_of(const struct usage_subject *subject,
 	};
 
 	if (line.finding)
-		line.verdict =
-			line.finding->kind == FINDING_USAGE_LEAK ? VERDICT_ABOVE : VERDICT_BELOW;
+		line.agreement =
+			line.finding->kind == FINDING_USAGE_LEAK ? COUNTER_ABOVE : COUNTER_BELOW;
 	else if (difference)
-		line.verdict = VERDICT_UNVERIFIED;
+		line.agreement = COUNTER_UNVERIFIED;
 	return line;
 }
 

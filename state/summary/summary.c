@@ -4,8 +4,8 @@
 
 /* What the findings of one incident come to. */
 struct tally {
-	const struct toll *leading;
-	GPtrArray *tolls;
+	const struct cost_history *leading;
+	GPtrArray *cost_histories;
 	struct span span; /* `until` is INT64_MAX while it is open */
 	int64_t opened_at;
 	int64_t struck;
@@ -34,7 +34,8 @@ struct summary *summary_create(struct span window, int64_t now)
 		.resources = g_array_new(FALSE, FALSE, sizeof(struct summary_resource)),
 		.at_risk = g_hash_table_new(NULL, NULL),
 		.waiting = g_hash_table_new(NULL, NULL),
-		.tolls = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, toll_free),
+		.cost_histories =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, cost_history_free),
 		.blindness = spans_create(),
 		.ungrouped = findings_create(1, ignore_change, NULL),
 	};
@@ -49,7 +50,7 @@ void summary_destroy(struct summary *summary)
 	g_array_unref(summary->resources);
 	g_hash_table_unref(summary->at_risk);
 	g_hash_table_unref(summary->waiting);
-	g_hash_table_unref(summary->tolls);
+	g_hash_table_unref(summary->cost_histories);
 	g_array_unref(summary->blindness);
 	findings_destroy(summary->ungrouped);
 	g_free(summary);
@@ -65,7 +66,8 @@ static bool stops_auditing(const struct finding *blind)
 
 void summary_take_finding(struct summary *summary, struct finding *finding)
 {
-	if (finding->kind == FINDING_BLIND || g_hash_table_contains(summary->tolls, &finding->id)) {
+	if (finding->kind == FINDING_BLIND ||
+	    g_hash_table_contains(summary->cost_histories, &finding->id)) {
 		if (finding->kind == FINDING_BLIND && stops_auditing(finding))
 			spans_add(summary->blindness,
 				  (struct span){finding->first_seen,
@@ -77,28 +79,28 @@ void summary_take_finding(struct summary *summary, struct finding *finding)
 	const bool grouped = finding->incident != 0;
 	if (!grouped)
 		findings_restore(summary->ungrouped, finding);
-	struct toll *toll = toll_create(finding);
-	g_hash_table_insert(summary->tolls, &toll->id, toll);
+	struct cost_history *cost_history = cost_history_create(finding);
+	g_hash_table_insert(summary->cost_histories, &cost_history->id, cost_history);
 	if (grouped)
 		finding_destroy(finding);
 }
 
 void summary_take_impact(struct summary *summary, uint64_t finding, struct impact impact)
 {
-	struct toll *toll = g_hash_table_lookup(summary->tolls, &finding);
+	struct cost_history *cost_history = g_hash_table_lookup(summary->cost_histories, &finding);
 
-	if (toll)
-		toll_take_impact(toll, impact);
+	if (cost_history)
+		cost_history_take_impact(cost_history, impact);
 	else
 		impact_clear(&impact);
 }
 
 void summary_take_opening(struct summary *summary, uint64_t finding, int64_t time)
 {
-	struct toll *toll = g_hash_table_lookup(summary->tolls, &finding);
+	struct cost_history *cost_history = g_hash_table_lookup(summary->cost_histories, &finding);
 
-	if (toll)
-		toll->opened_at = time;
+	if (cost_history)
+		cost_history->opened_at = time;
 }
 
 void summary_take_repair(struct summary *summary, enum repair_action action,
@@ -136,12 +138,12 @@ static struct summary_resource *resource_row(struct summary *summary, const char
 
 /* Two findings can tell of one loss: a GPU that is double booked is often overcommitted too.
  * `counted` has, for each counter and loss, the time that is in the sums already. */
-static void add_cost(struct summary *summary, const struct toll *toll, struct span span,
-		     const GArray *unseen, GHashTable *counted)
+static void add_cost(struct summary *summary, const struct cost_history *cost_history,
+		     struct span span, const GArray *unseen, GHashTable *counted)
 {
-	g_autofree char *key =
-		g_strdup_printf("%s %s %u %d", toll->node ? toll->node : "", toll->resource,
-				toll->loss, toll->kind == FINDING_LOST_CAPACITY);
+	g_autofree char *key = g_strdup_printf(
+		"%s %s %u %d", cost_history->node ? cost_history->node : "", cost_history->resource,
+		cost_history->loss, cost_history->kind == FINDING_LOST_CAPACITY);
 	GArray *before = g_hash_table_lookup(counted, key);
 
 	if (!before) {
@@ -150,11 +152,12 @@ static void add_cost(struct summary *summary, const struct toll *toll, struct sp
 	}
 	g_autoptr(GArray) fresh = spans_missing(before, span);
 	for (guint i = 0; i < fresh->len; i++) {
-		const struct cost cost = toll_cost(toll, span_at(fresh, i), unseen);
-		struct cost *sum = &resource_row(summary, toll->resource)->costs[toll->loss];
+		const struct cost cost = cost_history_sum(cost_history, span_at(fresh, i), unseen);
+		struct cost *sum =
+			&resource_row(summary, cost_history->resource)->costs[cost_history->loss];
 		sum->total += cost.total;
 		sum->unseen += cost.unseen;
-		summary->approximate |= toll->thinned;
+		summary->approximate |= cost_history->thinned;
 	}
 	spans_add(before, span);
 }
@@ -164,66 +167,67 @@ static void array_free(void *array)
 	g_array_unref(array);
 }
 
-static void count_costs(struct summary *summary, const GList *tolls, const GArray *unseen)
+static void count_costs(struct summary *summary, const GList *cost_histories, const GArray *unseen)
 {
 	g_autoptr(GHashTable) counted =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, array_free);
 
-	for (const GList *link = tolls; link; link = link->next) {
-		const struct toll *toll = link->data;
-		const struct span life = toll_life(toll, unseen, summary->now);
+	for (const GList *link = cost_histories; link; link = link->next) {
+		const struct cost_history *cost_history = link->data;
+		const struct span life = cost_history_life(cost_history, unseen, summary->now);
 		const struct span span = {MAX(life.from, summary->window.from),
 					  MIN(life.until, summary->window.until)};
 		if (span.from > span.until)
 			continue;
-		summary->users_missing |=
-			!toll_collect_users(toll, span, summary->at_risk, summary->waiting);
-		if (toll->loss != LOSS_NONE)
-			add_cost(summary, toll, span, unseen, counted);
+		summary->users_missing |= !cost_history_collect_users(
+			cost_history, span, summary->at_risk, summary->waiting);
+		if (cost_history->loss != LOSS_NONE)
+			add_cost(summary, cost_history, span, unseen, counted);
 	}
 }
 
 static void tally_free(void *tally)
 {
-	g_ptr_array_unref(((struct tally *)tally)->tolls);
+	g_ptr_array_unref(((struct tally *)tally)->cost_histories);
 	g_free(tally);
 }
 
-static void tally_add(struct tally *tally, struct toll *toll)
+static void tally_add(struct tally *tally, struct cost_history *cost_history)
 {
-	g_ptr_array_add(tally->tolls, toll);
-	if (toll->weight > tally->leading->weight)
-		tally->leading = toll;
-	tally->span.from = MIN(tally->span.from, toll->first_seen);
-	tally->span.until = MAX(tally->span.until, toll->closed_at ? toll->closed_at : INT64_MAX);
-	tally->opened_at = MIN(tally->opened_at, toll->opened_at);
-	if (toll->struck)
-		tally->struck = MIN(tally->struck, toll->struck);
-	tally->critical |= toll->critical;
+	g_ptr_array_add(tally->cost_histories, cost_history);
+	if (cost_history->weight > tally->leading->weight)
+		tally->leading = cost_history;
+	tally->span.from = MIN(tally->span.from, cost_history->first_seen);
+	tally->span.until = MAX(tally->span.until,
+				cost_history->closed_at ? cost_history->closed_at : INT64_MAX);
+	tally->opened_at = MIN(tally->opened_at, cost_history->opened_at);
+	if (cost_history->struck)
+		tally->struck = MIN(tally->struck, cost_history->struck);
+	tally->critical |= cost_history->critical;
 }
 
 /* In the order of their first findings. */
-static GPtrArray *tally_incidents(const GList *tolls)
+static GPtrArray *tally_incidents(const GList *cost_histories)
 {
 	g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
 	GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
 
-	for (const GList *link = tolls; link; link = link->next) {
-		struct toll *toll = link->data;
-		struct tally *tally = g_hash_table_lookup(by_id, &toll->incident);
+	for (const GList *link = cost_histories; link; link = link->next) {
+		struct cost_history *cost_history = link->data;
+		struct tally *tally = g_hash_table_lookup(by_id, &cost_history->incident);
 		if (!tally) {
 			tally = g_new(struct tally, 1);
-			*tally = (struct tally){toll,      g_ptr_array_new(), {INT64_MAX, 0},
-						INT64_MAX, INT64_MAX,         false};
-			g_hash_table_insert(by_id, &toll->incident, tally);
+			*tally = (struct tally){cost_history, g_ptr_array_new(), {INT64_MAX, 0},
+						INT64_MAX,    INT64_MAX,         false};
+			g_hash_table_insert(by_id, &cost_history->incident, tally);
 			g_ptr_array_add(tallies, tally);
 		}
-		tally_add(tally, toll);
+		tally_add(tally, cost_history);
 	}
 	return tallies;
 }
 
-static struct summary_cause *cause_row(struct summary *summary, const struct toll *leading)
+static struct summary_cause *cause_row(struct summary *summary, const struct cost_history *leading)
 {
 	const bool of_counter = leading->impacts->len != 0;
 	const char *cause =
@@ -253,11 +257,11 @@ static void count_incident(struct summary *summary, const struct tally *tally)
 	row->incidents++;
 	row->open += open;
 	row->critical += tally->critical;
-	row->findings += tally->tolls->len;
+	row->findings += tally->cost_histories->len;
 	row->latest = tally->leading->incident;
-	FOR_EACH_POINTER (const struct toll, toll, tally->tolls)
-		if (toll->node)
-			g_hash_table_add(row->nodes, (void *)toll->node);
+	FOR_EACH_POINTER (const struct cost_history, cost_history, tally->cost_histories)
+		if (cost_history->node)
+			g_hash_table_add(row->nodes, (void *)cost_history->node);
 }
 
 static int compare_seconds(const void *a, const void *b)
@@ -295,9 +299,9 @@ static int compare_causes(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static void count_incidents(struct summary *summary, const GList *tolls)
+static void count_incidents(struct summary *summary, const GList *cost_histories)
 {
-	g_autoptr(GPtrArray) tallies = tally_incidents(tolls);
+	g_autoptr(GPtrArray) tallies = tally_incidents(cost_histories);
 	g_autoptr(GArray) detections = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	g_autoptr(GArray) cures = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	const int64_t first_run = summary->runs->len ? span_at(summary->runs, 0).from : INT64_MAX;
@@ -320,20 +324,20 @@ static void count_incidents(struct summary *summary, const GList *tolls)
 	summary->cure = delay_of(cures);
 }
 
-static int compare_tolls(const void *a, const void *b)
+static int compare_cost_histories(const void *a, const void *b)
 {
-	const uint64_t left = ((const struct toll *)a)->id;
-	const uint64_t right = ((const struct toll *)b)->id;
+	const uint64_t left = ((const struct cost_history *)a)->id;
+	const uint64_t right = ((const struct cost_history *)b)->id;
 
 	return (left > right) - (left < right);
 }
 
 void summary_finish(struct summary *summary)
 {
-	g_autoptr(GList) tolls =
-		g_list_sort(g_hash_table_get_values(summary->tolls), compare_tolls);
+	g_autoptr(GList) cost_histories = g_list_sort(
+		g_hash_table_get_values(summary->cost_histories), compare_cost_histories);
 	g_autoptr(GArray) unseen = count_unseen_time(summary);
 
-	count_costs(summary, tolls, unseen);
-	count_incidents(summary, tolls);
+	count_costs(summary, cost_histories, unseen);
+	count_incidents(summary, cost_histories);
 }

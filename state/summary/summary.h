@@ -2,7 +2,7 @@
 #pragma once
 
 #include "state/repair/news.h"
-#include "state/summary/toll.h"
+#include "state/summary/cost_history.h"
 
 /* The incidents that have one cause and one defect. */
 struct summary_cause {
@@ -50,7 +50,7 @@ struct summary {
 	int64_t blind_seconds; /* while running */
 
 	/* Its own. */
-	GHashTable *tolls; /* by id */
+	GHashTable *cost_histories; /* by id */
 	GArray *blindness;
 	struct findings *ungrouped;
 };

@@ -12,11 +12,11 @@ enum {
 	HANG_MS = 25000,
 };
 
-enum fate {
-	FATE_PROMPT,
-	FATE_SLOW,
-	FATE_FAILED,
-	FATE_LOST,
+enum job_change {
+	JOB_CHANGE_PROMPT,
+	JOB_CHANGE_SLOW,
+	JOB_CHANGE_FAILED,
+	JOB_CHANGE_LOST,
 };
 
 struct write {
@@ -39,14 +39,15 @@ int32_t site_between(const struct site *site, int32_t least, int32_t most)
 	return g_rand_int_range(site->random, least, most + 1);
 }
 
-static enum fate draw_fate(const struct site *site)
+static enum job_change draw_fate(const struct site *site)
 {
-	static const enum fate fates[] = {FATE_SLOW,   FATE_SLOW,   FATE_SLOW,
-					  FATE_FAILED, FATE_FAILED, FATE_LOST};
+	static const enum job_change changes[] = {JOB_CHANGE_SLOW,   JOB_CHANGE_SLOW,
+						  JOB_CHANGE_SLOW,   JOB_CHANGE_FAILED,
+						  JOB_CHANGE_FAILED, JOB_CHANGE_LOST};
 
 	return site_chance(site, site->mischance)
-		       ? fates[site_between(site, 0, G_N_ELEMENTS(fates) - 1)]
-		       : FATE_PROMPT;
+		       ? changes[site_between(site, 0, G_N_ELEMENTS(changes) - 1)]
+		       : JOB_CHANGE_PROMPT;
 }
 
 static int64_t now_ms(const struct site *site)
@@ -54,9 +55,9 @@ static int64_t now_ms(const struct site *site)
 	return site->model->now_ms;
 }
 
-static int64_t due_ms(const struct site *site, enum fate fate)
+static int64_t due_ms(const struct site *site, enum job_change change)
 {
-	return now_ms(site) + (fate == FATE_SLOW ? site_between(site, 500, 28000) : 1);
+	return now_ms(site) + (change == JOB_CHANGE_SLOW ? site_between(site, 500, 28000) : 1);
 }
 
 struct repair_situation site_situation(const struct site *site)
@@ -110,13 +111,14 @@ static void snapshot_clear(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){0};
 }
 
-static void begin_write(struct site *site, uint64_t ticket, enum fate fate)
+static void begin_write(struct site *site, uint64_t ticket, enum job_change change)
 {
 	struct write *write = g_new(struct write, 1);
 
-	*write = (struct write){snapshot_copy(&site->memory), now_ms(site), due_ms(site, fate),
-				fate == FATE_LOST ? site_chance(site, 0.5) : fate != FATE_FAILED,
-				fate == FATE_LOST ? 0 : ticket};
+	*write = (struct write){snapshot_copy(&site->memory), now_ms(site), due_ms(site, change),
+				change == JOB_CHANGE_LOST ? site_chance(site, 0.5)
+							  : change != JOB_CHANGE_FAILED,
+				change == JOB_CHANGE_LOST ? 0 : ticket};
 	g_queue_push_tail(&site->writes, write);
 	site->flushed_ms = 0;
 }
@@ -171,11 +173,11 @@ static void on_commit(void *context, uint64_t ticket)
 
 	if (!site_step(site))
 		return;
-	const enum fate fate = draw_fate(site);
-	tallies[TALLY_SLOW_COMMITS] += fate == FATE_SLOW;
-	tallies[TALLY_FAILED_COMMITS] += fate == FATE_FAILED;
-	tallies[TALLY_LOST_COMMITS] += fate == FATE_LOST;
-	begin_write(site, ticket, fate);
+	const enum job_change change = draw_fate(site);
+	tallies[TALLY_SLOW_COMMITS] += change == JOB_CHANGE_SLOW;
+	tallies[TALLY_FAILED_COMMITS] += change == JOB_CHANGE_FAILED;
+	tallies[TALLY_LOST_COMMITS] += change == JOB_CHANGE_LOST;
+	begin_write(site, ticket, change);
 }
 
 static void on_await_probe(void *context)
@@ -196,17 +198,18 @@ static void on_send(void *context, const struct repair_order *order)
 	if (!site_step(site))
 		return;
 	site_check_order(site, order);
-	const enum fate fate = draw_fate(site);
-	const bool answered = fate == FATE_PROMPT || fate == FATE_SLOW;
+	const enum job_change change = draw_fate(site);
+	const bool answered = change == JOB_CHANGE_PROMPT || change == JOB_CHANGE_SLOW;
 	if (answered || site_chance(site, 0.5))
 		site->result = site_act(site, order);
 	if (!answered)
 		site->result = (struct repair_result){.error = "the connection broke"};
-	site->result_lost = fate == FATE_LOST;
-	site->result_ms = site->result_lost ? now_ms(site) + PROBE_PATIENCE_MS : due_ms(site, fate);
-	tallies[TALLY_SLOW_ANSWERS] += fate == FATE_SLOW;
-	tallies[TALLY_FAILED_ANSWERS] += fate == FATE_FAILED;
-	tallies[TALLY_LOST_ANSWERS] += fate == FATE_LOST;
+	site->result_lost = change == JOB_CHANGE_LOST;
+	site->result_ms =
+		site->result_lost ? now_ms(site) + PROBE_PATIENCE_MS : due_ms(site, change);
+	tallies[TALLY_SLOW_ANSWERS] += change == JOB_CHANGE_SLOW;
+	tallies[TALLY_FAILED_ANSWERS] += change == JOB_CHANGE_FAILED;
+	tallies[TALLY_LOST_ANSWERS] += change == JOB_CHANGE_LOST;
 }
 
 static void on_news(void *context, const struct repair_news *news, const char *summary)
@@ -361,7 +364,7 @@ static void start_daemon(struct site *site)
 		return;
 	}
 	tallies[TALLY_LATE_LOADS]++;
-	site->load_ms = due_ms(site, FATE_SLOW);
+	site->load_ms = due_ms(site, JOB_CHANGE_SLOW);
 	site->memory.log_position = site->log->len;
 	repair_take_log_gap(site->machine);
 }
@@ -452,7 +455,8 @@ static void tick(struct site *site)
 			"a caller waits for too long");
 	if (site->loaded && !site->dead && site->flushed_ms && !site->writes.length)
 		begin_write(site, 0,
-			    site_chance(site, site->mischance / 4) ? FATE_SLOW : FATE_PROMPT);
+			    site_chance(site, site->mischance / 4) ? JOB_CHANGE_SLOW
+								   : JOB_CHANGE_PROMPT);
 }
 
 static void pass_time(struct site *site)

@@ -2,8 +2,8 @@
  * journal. */
 #include <inttypes.h>
 
-#include "auditor/cli/ask/dossier.h"
 #include "auditor/cli/ask/explain.h"
+#include "auditor/cli/ask/finding_details.h"
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/selection.h"
@@ -104,7 +104,7 @@ static void print_explanation(const json_t *answer)
 }
 
 /* An incident has the id of its first finding, which may have closed before the others. */
-static void print_dossier(const struct config *config, const json_t *answer, uint64_t id)
+static void print_details(const struct config *config, const json_t *answer, uint64_t id)
 {
 	const json_t *incident = json_object_get(answer, "incident");
 	const json_t *finding = json_array_get(json_object_get(answer, "findings"), 0);
@@ -113,8 +113,9 @@ static void print_dossier(const struct config *config, const json_t *answer, uin
 	const bool outlived = whole && json_get_number(incident, "open") &&
 			      g_strcmp0(json_get_text(finding, "state"), "open") != 0;
 	const uint64_t leading_id = json_get_amount(incident, "leading");
-	g_autoptr(json_t) leading =
-		whole && leading_id != id ? dossier_fetch(config, leading_id, false, NULL) : NULL;
+	g_autoptr(json_t) leading = whole && leading_id != id
+					    ? finding_details_fetch(config, leading_id, false, NULL)
+					    : NULL;
 	const json_t *advice = json_get_path(leading, "explanation.advice");
 
 	if (whole)
@@ -134,13 +135,13 @@ static enum outcome explain_finding(const struct invocation *invocation)
 	if (!parse_id(invocation->words[0], "finding id", INT64_MAX, &id, &error))
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
 
-	g_autoptr(json_t) answer = dossier_fetch(invocation->config, id, false, &error);
+	g_autoptr(json_t) answer = finding_details_fetch(invocation->config, id, false, &error);
 	if (!answer)
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
 	if (invocation->options.json)
 		print_json(invocation, answer);
 	else
-		print_dossier(invocation->config, answer, id);
+		print_details(invocation->config, answer, id);
 	return OUTCOME_OK;
 }
 

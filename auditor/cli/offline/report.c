@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "auditor/cli/ask/dossier.h"
+#include "auditor/cli/ask/finding_details.h"
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/offline/old_logs.h"
@@ -14,15 +14,15 @@
 
 static json_t *from_daemon(const struct invocation *invocation, uint64_t id, GError **error)
 {
-	g_autoptr(json_t) dossier = dossier_fetch(invocation->config, id, true, error);
+	g_autoptr(json_t) details = finding_details_fetch(invocation->config, id, true, error);
 	const char *slurm_conf = invocation->config->slurm_conf;
 	g_autofree char *path = slurm_conf ? realpath(slurm_conf, NULL) : NULL;
 	g_autoptr(conf_set) files = path ? conf_set_load(path, NULL) : NULL;
-	json_t *report = dossier ? report_of_finding(dossier, json_object_get(dossier, "history"),
-						     json_object_get(dossier, "facts"), files)
+	json_t *report = details ? report_of_finding(details, json_object_get(details, "history"),
+						     json_object_get(details, "facts"), files)
 				 : NULL;
 
-	if (dossier && !report)
+	if (details && !report)
 		fail(error, "finding %" PRIu64 " is of a kind that this sledger does not know", id);
 	return report;
 }

@@ -107,7 +107,7 @@ bool is_sum_of_some(uint64_t amount, const GArray *parts)
 
 static void give_up(struct balance *balance, enum doubt doubt)
 {
-	balance->verdict = VERDICT_UNVERIFIED;
+	balance->agreement = COUNTER_UNVERIFIED;
 	balance->doubt = doubt;
 	balance->exact = false;
 }
@@ -116,9 +116,9 @@ static void judge_bounds(struct balance *balance)
 {
 	balance->exact = balance->low == balance->high;
 	if (balance->controller < balance->low)
-		balance->verdict = VERDICT_BELOW;
+		balance->agreement = COUNTER_BELOW;
 	else if (balance->controller > balance->high)
-		balance->verdict = VERDICT_ABOVE;
+		balance->agreement = COUNTER_ABOVE;
 }
 
 /* On a node that never rests, the counter must still be a sum that the moving jobs can make. */
@@ -129,11 +129,11 @@ static void judge_sum(struct balance *balance, const GArray *uncertain, bool som
 		balance->high += g_array_index(uncertain, uint64_t, i);
 	judge_bounds(balance);
 	balance->exact &= !some_unknown;
-	if (balance->verdict == VERDICT_BELOW)
+	if (balance->agreement == COUNTER_BELOW)
 		return;
 	if (some_unknown)
 		give_up(balance, DOUBT_SHARE_UNKNOWN);
-	else if (balance->verdict == VERDICT_AGREES &&
+	else if (balance->agreement == COUNTER_AGREES &&
 		 !is_sum_of_some(balance->controller - balance->low, uncertain))
 		give_up(balance, DOUBT_JOBS_MOVING);
 }
@@ -171,7 +171,7 @@ static struct balance compare_memory(const struct comparison_input *input,
 }
 
 static struct balance compare_cpus(const struct node_reading *reading,
-				   const struct cores_account *cores)
+				   const struct expected_cores *cores)
 {
 	struct balance balance = {.resource = resource_cpu(),
 				  .controller = reading->cpus_used,
@@ -181,7 +181,7 @@ static struct balance compare_cpus(const struct node_reading *reading,
 				  .contested = cores->contested};
 
 	judge_bounds(&balance);
-	if (cores->undecided && balance.verdict == VERDICT_AGREES)
+	if (cores->undecided && balance.agreement == COUNTER_AGREES)
 		give_up(&balance, DOUBT_CORES_UNKNOWN);
 	balance.exact = !cores->moving;
 	return balance;
@@ -198,11 +198,11 @@ static bool has_history(const GPtrArray *holders)
 }
 
 static bool needs_cores(const struct comparison_input *input, const struct comparison *comparison,
-			const struct cores_account *cores)
+			const struct expected_cores *cores)
 {
 	const struct balance *memory = comparison_find(comparison, resource_memory());
 	const bool job_unseen = cores->above_sum && !comparison->all_jobs_known &&
-				(!memory || memory->verdict == VERDICT_ABOVE);
+				(!memory || memory->agreement == COUNTER_ABOVE);
 
 	/* A suspend, a resume or a resize is where Slurm loses cores, at once or at a rebuild. */
 	return (cores->in_doubt && !job_unseen) || has_history(input->books->holders);
@@ -355,7 +355,7 @@ static void judge_shared_devices(struct balance *balance, const struct gres_clai
 	judge_bounds(balance);
 	if (claims->some_unknown || !claims->have_devices) {
 		balance->exact = false;
-		if (balance->verdict != VERDICT_BELOW)
+		if (balance->agreement != COUNTER_BELOW)
 			give_up(balance, DOUBT_SHARE_UNKNOWN);
 	}
 }
@@ -373,7 +373,7 @@ static enum doubt gres_counter_doubt(const struct comparison_input *input,
 	/* A node that is switched off will not register, and one that lists its devices has had
 	 * them from gres.conf. Agreement counts there. */
 	return (input->reading->power_saving || balance->by_device) &&
-			       balance->verdict == VERDICT_AGREES
+			       balance->agreement == COUNTER_AGREES
 		       ? DOUBT_NONE
 		       : DOUBT_UNREGISTERED;
 }
@@ -420,7 +420,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 	const bool typed_text = balance.cached_text && counter.has_types;
 	if (typed_text && claims.some_untyped) {
 		give_up(&balance, DOUBT_UNTYPED_USE);
-	} else if (balance.verdict == VERDICT_AGREES && balance.exact) {
+	} else if (balance.agreement == COUNTER_AGREES && balance.exact) {
 		const bool comparable =
 			!balance.cached_text && counter.has_devices && claims.have_devices;
 		const bool same_devices =
@@ -430,7 +430,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 					  !spreads_differ(&counter, present->certain, name);
 		if (comparable ? !same_devices
 			       : typed_text && !types_agree(reading, present->certain, name))
-			balance.verdict = VERDICT_OTHER_DEVICES;
+			balance.agreement = COUNTER_ON_OTHER_DEVICES;
 	}
 	const enum doubt doubt = gres_counter_doubt(input, &balance);
 	if (doubt)
@@ -511,13 +511,13 @@ struct comparison compare_node(const struct comparison_input *input)
 	if (input->facts->counts_memory ||
 	    (!input->facts->linear && (balance.controller || balance.high)))
 		g_array_append_val(comparison.balances, balance);
-	const struct cores_account cores = cores_account(&(struct cores_input){
+	const struct expected_cores cores = expected_cores(&(struct cores_input){
 		input->reading, input->facts, certain, possible, input->node_read.time,
 		input->cores_were_contested, input->ledger});
 	balance = compare_cpus(input->reading, &cores);
 	comparison.needs_cores = needs_cores(input, &comparison, &cores);
 	/* The bounds are wide without the cores, and most drifts lie within them. */
-	if (comparison.needs_cores && cores.unread && balance.verdict == VERDICT_AGREES)
+	if (comparison.needs_cores && cores.unread && balance.agreement == COUNTER_AGREES)
 		give_up(&balance, DOUBT_CORES_UNREAD);
 	g_array_append_val(comparison.balances, balance);
 	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)

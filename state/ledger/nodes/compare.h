@@ -7,12 +7,12 @@
 
 #include "state/ledger/nodes/ledger.h"
 
-enum verdict {
-	VERDICT_AGREES,
-	VERDICT_BELOW,
-	VERDICT_ABOVE,
-	VERDICT_OTHER_DEVICES,
-	VERDICT_UNVERIFIED,
+enum agreement {
+	COUNTER_AGREES,
+	COUNTER_BELOW,
+	COUNTER_ABOVE,
+	COUNTER_ON_OTHER_DEVICES,
+	COUNTER_UNVERIFIED,
 };
 
 enum doubt {
@@ -51,7 +51,7 @@ static inline bool doubt_is_passing(enum doubt doubt)
 
 struct balance {
 	const char *resource;
-	enum verdict verdict;
+	enum agreement agreement;
 	enum doubt doubt;    /* why, if unverified */
 	bool exact;          /* no job's presence or amount was in question */
 	bool cached_text;    /* the controller may be showing this counter from a cache */

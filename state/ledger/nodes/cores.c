@@ -116,7 +116,7 @@ static bool some_choice_fits(const struct tally *tally, const struct node_readin
 
 /* The counter should be what a rebuild would make it. If it is that of another choice among the
  * suspended jobs, it may be right, or be hiding a drift of the same size. */
-static void settle(struct cores_account *account, const struct tally *tally,
+static void settle(struct expected_cores *expected, const struct tally *tally,
 		   const struct node_reading *reading)
 {
 	uint32_t with_priority = 0;
@@ -132,11 +132,11 @@ static void settle(struct cores_account *account, const struct tally *tally,
 	 * looks exclusive when its partition has become so since it started. */
 	if (counter_shows(reading, cores) ||
 	    (tally->some_whole_node && counter_shows(reading, all_cores)))
-		account->low = account->high = reading->cpus_used;
+		expected->low = expected->high = reading->cpus_used;
 	else if (some_choice_fits(tally, reading))
-		account->undecided = true;
+		expected->undecided = true;
 	else
-		account->low = account->high = as_cpus(reading, cores);
+		expected->low = expected->high = as_cpus(reading, cores);
 }
 
 /* Whether OverSubscribe lets the job start on the cores of the other. FORCE:1 allows that only
@@ -187,7 +187,7 @@ static struct index_set contested_cores(const struct cores_input *input)
 	return contested;
 }
 
-struct cores_account cores_account(const struct cores_input *input)
+struct expected_cores expected_cores(const struct cores_input *input)
 {
 	const struct node_reading *reading = input->reading;
 	struct tally tally = {0};
@@ -198,30 +198,30 @@ struct cores_account cores_account(const struct cores_input *input)
 		add_holding(&tally, holding, CHARGE_MOVING, reading);
 	/* select/linear charges the whole node, also while a job completes. */
 	if (input->facts->linear)
-		return (struct cores_account){.low = MIN(tally.largest_sure, 1),
-					      .high = MAX(reading->cpus, reading->cpus_used),
-					      .moving = tally.moving};
+		return (struct expected_cores){.low = MIN(tally.largest_sure, 1),
+					       .high = MAX(reading->cpus, reading->cpus_used),
+					       .moving = tally.moving};
 
 	const uint64_t whole = MAX(reading->cpus, as_cpus(reading, reading->usable_cores));
 	const uint64_t most = index_set_count(&tally.at_most) + tally.at_most_unknown;
-	struct cores_account account = {
+	struct expected_cores expected = {
 		.low = as_cpus(reading, MAX(tally.largest_sure, index_set_count(&tally.sure))),
 		.high = tally.some_whole_node ? whole : MIN(most * cpus_per_core(reading), whole),
 		.moving = tally.moving,
 	};
 
-	account.undecided = tally.some_lost && account.low != account.high;
+	expected.undecided = tally.some_lost && expected.low != expected.high;
 	if (!tally.moving && tally.some_unknown) {
-		account.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
-				   tally.sum > reading->usable_cores;
-		account.unread = account.low != account.high;
-		account.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
+		expected.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
+				    tally.sum > reading->usable_cores;
+		expected.unread = expected.low != expected.high;
+		expected.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
 	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
-		settle(&account, &tally, reading);
+		settle(&expected, &tally, reading);
 	} else if (!tally.moving) {
-		account.undecided = account.low != account.high;
+		expected.undecided = expected.low != expected.high;
 	}
 	if (tally.sum > index_set_count(&tally.at_most) && !index_set_is_empty(&tally.at_most))
-		account.contested = contested_cores(input);
-	return account;
+		expected.contested = contested_cores(input);
+	return expected;
 }

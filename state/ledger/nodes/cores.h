@@ -18,7 +18,7 @@ struct cores_input {
 	const struct ledger *ledger;
 };
 
-struct cores_account {
+struct expected_cores {
 	uint64_t low; /* CPUs; the two are equal if all cores are known and no job moved */
 	uint64_t high;
 	bool moving;
@@ -30,4 +30,4 @@ struct cores_account {
 	struct index_set contested; /* cores that Slurm gave to a job while another ran on them */
 };
 
-struct cores_account cores_account(const struct cores_input *input);
+struct expected_cores expected_cores(const struct cores_input *input);

@@ -104,7 +104,7 @@ static struct balance cpus_with(struct node *node, uint32_t counter)
 #define assert_cpus(node, counter, wanted_verdict, wanted_low, wanted_high)                        \
 	do {                                                                                       \
 		const struct balance balance = cpus_with(node, counter);                           \
-		assert_int_equal(balance.verdict, wanted_verdict);                                 \
+		assert_int_equal(balance.agreement, wanted_verdict);                               \
 		assert_int_equal(balance.low, wanted_low);                                         \
 		assert_int_equal(balance.high, wanted_high);                                       \
 	} while (0)
@@ -121,9 +121,9 @@ static void shared_cores_count_once(void **state)
 	take(*state, started(1, 100), 2, "0-1");
 	take(*state, started(2, 100), 5, "1-5");
 	take(*state, suspended(3, true), 2, "6-7");
-	assert_cpus(*state, 2, VERDICT_BELOW, 6, 6);
-	assert_cpus(*state, 6, VERDICT_AGREES, 6, 6);
-	assert_cpus(*state, 8, VERDICT_ABOVE, 6, 6);
+	assert_cpus(*state, 2, COUNTER_BELOW, 6, 6);
+	assert_cpus(*state, 6, COUNTER_AGREES, 6, 6);
+	assert_cpus(*state, 8, COUNTER_ABOVE, 6, 6);
 }
 
 static void under_gang_a_suspended_job_is_counted_whole_or_not_at_all(void **state)
@@ -138,14 +138,14 @@ static void under_gang_a_suspended_job_is_counted_whole_or_not_at_all(void **sta
 		const bool possible = counter == 2 || counter == 4 || counter == 5 || counter == 7;
 		const struct balance balance = cpus_with(node, counter);
 		const bool undecided = possible && counter != 4;
-		assert_int_equal(balance.verdict == VERDICT_AGREES, counter == 4);
+		assert_int_equal(balance.agreement == COUNTER_AGREES, counter == 4);
 		assert_int_equal(balance.doubt, undecided ? DOUBT_CORES_UNKNOWN : DOUBT_NONE);
 		assert_int_equal(balance.low, undecided ? 2 : 4);
 		assert_int_equal(balance.high, undecided ? 7 : 4);
 	}
 	for (uint32_t id = 4; id < 20; id++)
 		take(node, suspended(id, true), 1, "0");
-	assert_cpus(node, 3, VERDICT_UNVERIFIED, 2, 7);
+	assert_cpus(node, 3, COUNTER_UNVERIFIED, 2, 7);
 }
 
 static void a_job_that_only_the_scheduler_suspended_keeps_its_cores(void **state)
@@ -158,18 +158,18 @@ static void a_job_that_only_the_scheduler_suspended_keeps_its_cores(void **state
 	take(node, suspended(3, false), 1, "7");
 	take(node, suspended(3, true), 1, "7");
 	node->ledger->log.whole_since = 151;
-	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 5);
+	assert_cpus(node, 2, COUNTER_UNVERIFIED, 2, 5);
 	node->ledger->log.whole_since = 150;
-	assert_cpus(node, 2, VERDICT_BELOW, 5, 5);
-	assert_cpus(node, 4, VERDICT_UNVERIFIED, 4, 5);
+	assert_cpus(node, 2, COUNTER_BELOW, 5, 5);
+	assert_cpus(node, 4, COUNTER_UNVERIFIED, 4, 5);
 	ledger_take_log_event(node->ledger,
 			      &(struct log_event){.happening = HAPPENING_SUSPEND, .job = 2}, 150);
-	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 5);
+	assert_cpus(node, 2, COUNTER_UNVERIFIED, 2, 5);
 
 	struct job_record task = suspended(4, true);
 	task.has_siblings = true;
 	take(node, task, 1, "6");
-	assert_cpus(node, 2, VERDICT_UNVERIFIED, 2, 6);
+	assert_cpus(node, 2, COUNTER_UNVERIFIED, 2, 6);
 }
 
 static void an_exclusive_job_can_be_charged_specialised_cores(void **state)
@@ -182,10 +182,10 @@ static void an_exclusive_job_can_be_charged_specialised_cores(void **state)
 	node->reading.cpus_per_core = 2;
 	node->reading.usable_cores = 7;
 	take(node, exclusive, 10, "0-4");
-	assert_cpus(node, 10, VERDICT_AGREES, 10, 10);
-	assert_cpus(node, 12, VERDICT_ABOVE, 10, 10);
-	assert_cpus(node, 14, VERDICT_AGREES, 14, 14);
-	assert_cpus(node, 16, VERDICT_AGREES, 16, 16);
+	assert_cpus(node, 10, COUNTER_AGREES, 10, 10);
+	assert_cpus(node, 12, COUNTER_ABOVE, 10, 10);
+	assert_cpus(node, 14, COUNTER_AGREES, 14, 14);
+	assert_cpus(node, 16, COUNTER_AGREES, 16, 16);
 }
 
 static void cores_are_needed_unless_the_counter_is_the_sum(void **state)
@@ -196,13 +196,13 @@ static void cores_are_needed_unless_the_counter_is_the_sum(void **state)
 	node->reading.cpus = 16;
 	take(node, started(1, 100), 1, NULL);
 	take(node, started(2, 100), 4, NULL);
-	assert_cpus(node, 6, VERDICT_AGREES, 4, 10);
+	assert_cpus(node, 6, COUNTER_AGREES, 4, 10);
 	assert_false(node->needs_cores);
 	/* Until they are read, to be within the bounds is no agreement. */
-	assert_cpus(node, 4, VERDICT_UNVERIFIED, 4, 10);
+	assert_cpus(node, 4, COUNTER_UNVERIFIED, 4, 10);
 	assert_true(node->needs_cores);
 	/* More likely a job not yet seen, until all jobs have been read. */
-	assert_cpus(node, 8, VERDICT_AGREES, 4, 10);
+	assert_cpus(node, 8, COUNTER_AGREES, 4, 10);
 	assert_false(node->needs_cores);
 	node->ledger->complete_read = NODE_READ + 1;
 	cpus_with(node, 8);
@@ -338,7 +338,7 @@ static void assert_true_cores_booked(struct node *node, const struct ledger_job 
 		assert_text(index_set_format(&holding->share.cores), "0-1,4-6");
 		assert_text(index_set_format(&holding->recorded_cores), "0-2");
 		assert_non_null(strstr(job->contradiction, "cores that it was given on n1"));
-		assert_cpus(node, 3, VERDICT_BELOW, 5, 5);
+		assert_cpus(node, 3, COUNTER_BELOW, 5, 5);
 		take_with_memory(node, job->record, "0-2", 300);
 	}
 	assert_int_equal(node->postings, postings);
@@ -396,7 +396,7 @@ static void a_node_without_cores_shows_an_unseen_expansion(void **state)
 	record.resize_time = 200;
 	take(node, record, 4, NULL);
 	take(node, record, 4, "");
-	assert_cpus(node, 0, VERDICT_BELOW, 4, 4);
+	assert_cpus(node, 0, COUNTER_BELOW, 4, 4);
 	assert_non_null(ledger_find_job(node->ledger, 1)->contradiction);
 }
 
@@ -405,9 +405,9 @@ static void linear_shows_only_a_busy_node_without_cpus(void **state)
 	struct node *node = *state;
 
 	node->facts.linear = true;
-	assert_cpus(node, 8, VERDICT_AGREES, 0, 8);
+	assert_cpus(node, 8, COUNTER_AGREES, 0, 8);
 	take(node, started(1, 100), 0, NULL);
-	assert_cpus(node, 0, VERDICT_BELOW, 1, 8);
+	assert_cpus(node, 0, COUNTER_BELOW, 1, 8);
 }
 
 static void an_absorbed_job_of_another_size_is_not_taken(void **state)
@@ -416,7 +416,7 @@ static void an_absorbed_job_of_another_size_is_not_taken(void **state)
 
 	assert_false(((const struct holding *)job->holdings->pdata[0])->share.cores_known);
 	assert_null(job->contradiction);
-	assert_cpus(*state, 3, VERDICT_AGREES, 3, 3);
+	assert_cpus(*state, 3, COUNTER_AGREES, 3, 3);
 }
 
 #define FREE "{'status':['UNALLOCATED']}"

@@ -81,11 +81,11 @@ static void a_racing_job_widens_the_bounds(void **state)
 	newcomer.start_time = NOW;
 	take(*state, running(1), 1000, "", NODE_READ - 1);
 	take(*state, newcomer, 400, "", NODE_READ + 1);
-	assert_int_equal(balance_of(*state, "mem", 999, "").verdict, VERDICT_BELOW);
-	assert_int_equal(balance_of(*state, "mem", 1000, "").verdict, VERDICT_AGREES);
+	assert_int_equal(balance_of(*state, "mem", 999, "").agreement, COUNTER_BELOW);
+	assert_int_equal(balance_of(*state, "mem", 1000, "").agreement, COUNTER_AGREES);
 	assert_int_equal(balance_of(*state, "mem", 1200, "").doubt, DOUBT_JOBS_MOVING);
-	assert_int_equal(balance_of(*state, "mem", 1400, "").verdict, VERDICT_AGREES);
-	assert_int_equal(balance_of(*state, "mem", 1401, "").verdict, VERDICT_ABOVE);
+	assert_int_equal(balance_of(*state, "mem", 1400, "").agreement, COUNTER_AGREES);
+	assert_int_equal(balance_of(*state, "mem", 1401, "").agreement, COUNTER_ABOVE);
 }
 
 static void the_end_time_of_a_suspended_job_is_not_believed(void **state)
@@ -97,7 +97,7 @@ static void the_end_time_of_a_suspended_job_is_not_believed(void **state)
 					     .end_time = 200};
 
 	take(*state, cancelled, 1000, "", NODE_READ + 1);
-	assert_int_equal(balance_of(*state, "mem", 1000, "").verdict, VERDICT_AGREES);
+	assert_int_equal(balance_of(*state, "mem", 1000, "").agreement, COUNTER_AGREES);
 }
 
 static void an_unseen_requeued_run_rules_out_a_leak(void **state)
@@ -131,10 +131,10 @@ static void a_gpu_held_whole_and_shared_is_contested(void **state)
 	take(*state, running(4), 0, "shard:1(IDX:2)", 1);
 	const struct balance gpus = balance_of(*state, "gres/gpu", 0, "gpu:2(IDX:0-1)");
 	assert_text(index_set_format(&gpus.contested), "1");
-	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:2(IDX:1-2)").verdict,
-			 VERDICT_AGREES);
-	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:4(0/4,2/4,2/4)").verdict,
-			 VERDICT_AGREES);
+	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:2(IDX:1-2)").agreement,
+			 COUNTER_AGREES);
+	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:4(0/4,2/4,2/4)").agreement,
+			 COUNTER_AGREES);
 }
 
 static void shared_gpus_are_numbered_within_their_type(void **state)
@@ -143,18 +143,19 @@ static void shared_gpus_are_numbered_within_their_type(void **state)
 	take(*state, running(2), 0, "shard:1(0/4,0/4,0/4,1/4)", 1);
 	assert_int_equal(
 		balance_of(*state, "gres/shard", 0, "shard:a:0(0/4,0/4),shard:b:2(1/4,1/4)")
-			.verdict,
-		VERDICT_AGREES);
+			.agreement,
+		COUNTER_AGREES);
 	assert_int_equal(
 		balance_of(*state, "gres/shard", 0, "shard:a:1(1/4,0/4),shard:b:1(1/4,0/4)")
-			.verdict,
-		VERDICT_AGREES);
+			.agreement,
+		COUNTER_AGREES);
 	assert_int_equal(
 		balance_of(*state, "gres/shard", 0, "shard:a:0(0/4,0/4),shard:b:2(2/4,0/4)")
-			.verdict,
-		VERDICT_OTHER_DEVICES);
-	assert_int_equal(balance_of(*state, "gres/shard", 0, "shard:a:2(1/4,1/4,0/4,0/4)").verdict,
-			 VERDICT_OTHER_DEVICES);
+			.agreement,
+		COUNTER_ON_OTHER_DEVICES);
+	assert_int_equal(
+		balance_of(*state, "gres/shard", 0, "shard:a:2(1/4,1/4,0/4,0/4)").agreement,
+		COUNTER_ON_OTHER_DEVICES);
 }
 
 static void a_counter_says_when_it_counts_devices(void **state)
@@ -171,10 +172,10 @@ static void a_counter_says_when_it_counts_devices(void **state)
 static void types_of_a_counted_gres_are_compared(void **state)
 {
 	take(*state, running(1), 0, "lic:x(CNT:2)", 1);
-	assert_int_equal(balance_of(*state, "gres/lic", 0, "lic:x:2,lic:y:0").verdict,
-			 VERDICT_AGREES);
-	assert_int_equal(balance_of(*state, "gres/lic", 0, "lic:x:0,lic:y:2").verdict,
-			 VERDICT_OTHER_DEVICES);
+	assert_int_equal(balance_of(*state, "gres/lic", 0, "lic:x:2,lic:y:0").agreement,
+			 COUNTER_AGREES);
+	assert_int_equal(balance_of(*state, "gres/lic", 0, "lic:x:0,lic:y:2").agreement,
+			 COUNTER_ON_OTHER_DEVICES);
 	take(*state, running(2), 0, "lic(CNT:1)", 1);
 	assert_int_equal(balance_of(*state, "gres/lic", 0, "lic:x:2,lic:y:0").doubt,
 			 DOUBT_UNTYPED_USE);

@@ -12,7 +12,7 @@
 #include "state/summary/spans.h"
 
 /* All that a summary keeps of a finding. */
-struct toll {
+struct cost_history {
 	uint64_t id;
 	uint64_t incident;
 	enum finding_kind kind;
@@ -36,14 +36,15 @@ struct toll {
 	bool thinned;        /* some of those samples may have been dropped */
 };
 
-struct toll *toll_create(const struct finding *finding);
-void toll_free(void *data);
+struct cost_history *cost_history_create(const struct finding *finding);
+void cost_history_free(void *data);
 
 /* One from the journal, oldest first. Takes it over. */
-void toll_take_impact(struct toll *toll, struct impact impact);
+void cost_history_take_impact(struct cost_history *cost_history, struct impact impact);
 
 /* From its cause until its cure, as far as either was seen. */
-struct span toll_life(const struct toll *toll, const GArray *unseen, int64_t now);
+struct span cost_history_life(const struct cost_history *cost_history, const GArray *unseen,
+			      int64_t now);
 
 /* Amount times seconds. */
 struct cost {
@@ -51,8 +52,9 @@ struct cost {
 	double unseen; /* a part of the total */
 };
 
-struct cost toll_cost(const struct toll *toll, struct span span, const GArray *unseen);
+struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
+			     const GArray *unseen);
 
 /* Adds the users whom it hurt in that time to two sets. Returns whether they were stored. */
-bool toll_collect_users(const struct toll *toll, struct span span, GHashTable *at_risk,
-			GHashTable *waiting);
+bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,
+				GHashTable *at_risk, GHashTable *waiting);

@@ -5,7 +5,7 @@
 
 #include "auditor/rehearsal/obstacle.h"
 
-struct account {
+struct unix_user {
 	char *name;
 	uid_t uid;
 	gid_t gid;
@@ -13,7 +13,7 @@ struct account {
 
 /* `name` is SlurmUser's value, or NULL. One that nobody has gives the caller's own account, for
  * Slurm to refuse the name itself. Fails unless the caller is root or that user. */
-bool account_find(const char *name, struct account *account, struct obstacle *obstacle);
+bool unix_user_find(const char *name, struct unix_user *account, struct obstacle *obstacle);
 
 /* 0 if access(2) would succeed for that user, else its errno. */
-int account_access(const struct account *account, const char *path, int how);
+int account_access(const struct unix_user *account, const char *path, int how);

@@ -1,4 +1,4 @@
-#include "auditor/rehearsal/account.h"
+#include "auditor/rehearsal/unix_user.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -10,21 +10,22 @@ enum {
 	GROUP_LIMIT = 1024
 };
 
-bool account_find(const char *name, struct account *account, struct obstacle *obstacle)
+bool unix_user_find(const char *name, struct unix_user *account, struct obstacle *obstacle)
 {
 	const struct passwd *entry = getpwnam(name ? name : "root");
 	guint64 number = 0;
 
 	if (!entry && name && g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32, &number, NULL))
 		entry = getpwuid((uid_t)number);
-	*account = entry ? (struct account){g_strdup(entry->pw_name), entry->pw_uid, entry->pw_gid}
-			 : (struct account){g_strdup(g_get_user_name()), geteuid(), getegid()};
+	*account =
+		entry ? (struct unix_user){g_strdup(entry->pw_name), entry->pw_uid, entry->pw_gid}
+		      : (struct unix_user){g_strdup(g_get_user_name()), geteuid(), getegid()};
 	return geteuid() == 0 || geteuid() == account->uid ||
 	       obstruct(obstacle, REMEDY_USER, "%s is neither root nor SlurmUser, who is %s",
 			g_get_user_name(), account->name);
 }
 
-int account_access(const struct account *account, const char *path, int how)
+int account_access(const struct unix_user *account, const char *path, int how)
 {
 	gid_t groups[GROUP_LIMIT];
 	int count = GROUP_LIMIT;

@@ -15,7 +15,8 @@ struct root_cause root_cause_of(const struct finding *finding);
 /* Whether both are known and cannot be the same. */
 bool root_causes_differ(struct root_cause a, struct root_cause b);
 
-bool findings_are_kin(const struct finding *a, const struct finding *b);
+bool findings_share_cause(const struct finding *a, const struct finding *b);
 
-/* Texts of which kin have at least one in common, so that not all pairs need be tried. */
-GPtrArray *kinship_clues(const struct finding *finding);
+/* Keys for an index: two findings with one cause have at least one in common, so not all pairs need
+ * be compared. */
+GPtrArray *same_cause_clues(const struct finding *finding);

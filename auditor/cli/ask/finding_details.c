@@ -1,4 +1,4 @@
-#include "auditor/cli/ask/dossier.h"
+#include "auditor/cli/ask/finding_details.h"
 
 #include <inttypes.h>
 
@@ -11,9 +11,9 @@ enum {
 	HISTORY_WANTED = 20000
 };
 
-static const char *node_of(const json_t *dossier)
+static const char *node_of(const json_t *details)
 {
-	return json_get_text(json_array_get(json_object_get(dossier, "findings"), 0), "node");
+	return json_get_text(json_array_get(json_object_get(details, "findings"), 0), "node");
 }
 
 static json_t *explain_stored(struct journal *journal, uint64_t id, GError **error)
@@ -28,27 +28,27 @@ static json_t *explain_stored(struct journal *journal, uint64_t id, GError **err
 		fail(error, "it has no finding %" PRIu64, id);
 		return NULL;
 	}
-	json_t *dossier = explanation_to_json(finding, NULL, NULL);
-	json_set_flag(dossier, "from_journal", true);
+	json_t *details = explanation_to_json(finding, NULL, NULL);
+	json_set_flag(details, "from_journal", true);
 	finding_destroy(finding);
-	return dossier;
+	return details;
 }
 
-static void add_stored_surroundings(json_t *dossier, struct journal *journal)
+static void add_stored_surroundings(json_t *details, struct journal *journal)
 {
 	g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) states = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
-	g_ptr_array_add(nodes, (void *)node_of(dossier));
-	if (node_of(dossier))
+	g_ptr_array_add(nodes, (void *)node_of(details));
+	if (node_of(details))
 		journal_history(journal,
 				&(struct history_filter){.nodes = nodes, .limit = HISTORY_WANTED},
 				entries, NULL);
-	json_object_set_new(dossier, "history", json_parse_objects(entries));
+	json_object_set_new(details, "history", json_parse_objects(entries));
 	journal_find(journal, JOURNAL_STATE, STATE_ROW_FACTS, states, NULL);
 	g_autoptr(json_t) rows = json_parse_objects(states);
-	json_object_set(dossier, "facts", json_object_get(json_array_get(rows, 0), "value"));
+	json_object_set(details, "facts", json_object_get(json_array_get(rows, 0), "value"));
 }
 
 static json_t *read_journal(const struct config *config, uint64_t id, bool surroundings,
@@ -56,27 +56,28 @@ static json_t *read_journal(const struct config *config, uint64_t id, bool surro
 {
 	g_autofree char *path = config_journal_path(config);
 	struct journal *journal = journal_open_to_read(path, error);
-	json_t *dossier = journal ? explain_stored(journal, id, error) : NULL;
+	json_t *details = journal ? explain_stored(journal, id, error) : NULL;
 
-	if (dossier && surroundings)
-		add_stored_surroundings(dossier, journal);
+	if (details && surroundings)
+		add_stored_surroundings(details, journal);
 	journal_close(journal);
 	g_prefix_error(error, "%s: ", path);
-	return dossier;
+	return details;
 }
 
 /* Takes over the request. A daemon whose journal is failing still gives the rest. */
-static void add_answer(json_t *dossier, const struct config *config, json_t *request,
+static void add_answer(json_t *details, const struct config *config, json_t *request,
 		       const char *key)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_t) answer = client_ask(config, request, &error);
 
-	json_object_set(dossier, key, json_object_get(answer, key));
+	json_object_set(details, key, json_object_get(answer, key));
 	json_decref(request);
 }
 
-json_t *dossier_fetch(const struct config *config, uint64_t id, bool surroundings, GError **error)
+json_t *finding_details_fetch(const struct config *config, uint64_t id, bool surroundings,
+			      GError **error)
 {
 	g_autoptr(json_t) request =
 		json_pack("{ss sI}", "command", "explain", "id", (json_int_t)id);
@@ -88,14 +89,14 @@ json_t *dossier_fetch(const struct config *config, uint64_t id, bool surrounding
 		g_prefix_error(error, "%s; and ", unreachable->message);
 		return stored;
 	}
-	json_t *dossier = client_receive(client, CLIENT_PATIENCE_MS, error);
+	json_t *details = client_receive(client, CLIENT_PATIENCE_MS, error);
 	client_close(client);
-	if (dossier && surroundings)
-		add_answer(dossier, config, json_pack("{ss}", "command", "facts"), "facts");
-	if (surroundings && node_of(dossier))
-		add_answer(dossier, config,
-			   json_pack("{ss ss si}", "command", "history", "nodes", node_of(dossier),
+	if (details && surroundings)
+		add_answer(details, config, json_pack("{ss}", "command", "facts"), "facts");
+	if (surroundings && node_of(details))
+		add_answer(details, config,
+			   json_pack("{ss ss si}", "command", "history", "nodes", node_of(details),
 				     "limit", HISTORY_WANTED),
 			   "history");
-	return dossier;
+	return details;
 }

@@ -14,7 +14,7 @@
 #include "state/diagnosis/judgement.h"
 #include "state/diagnosis/origins.h"
 
-struct drift_account {
+struct drift_window {
 	struct drift_snapshot accounted; /* differences that are diagnosed, or none */
 	/* The last read that showed them and raced with no job. */
 	struct read_stamp surely_accounted;
@@ -33,19 +33,19 @@ struct drift_state {
 	bool confirming;
 };
 
-void drift_account_clear(struct drift_account *account);
+void drift_window_clear(struct drift_window *window);
 
 /* Returns whether every difference is accounted for. */
-bool drift_account_take(struct drift_account *account, const struct drift_state *state,
-			const struct judgement *judgement);
+bool drift_window_take(struct drift_window *window, const struct drift_state *state,
+		       const struct judgement *judgement);
 
 /* A finding or a suspicion has ended. */
-void drift_account_take_cure(struct drift_account *account, bool no_drift_left);
+void drift_window_take_cure(struct drift_window *window, bool no_drift_left);
 
 /* Nothing has moved between two reads. */
-void drift_account_carry_forward(struct drift_account *account, uint64_t from_read,
-				 struct read_stamp read);
+void drift_window_carry_forward(struct drift_window *window, uint64_t from_read,
+				struct read_stamp read);
 
 /* Whether an open drift waits for a read of all jobs to be diagnosed. */
-bool drift_account_awaits_diagnosis(const struct drift_account *account,
-				    const struct comparison *comparison, struct read_stamp read);
+bool drift_window_awaits_diagnosis(const struct drift_window *window,
+				   const struct comparison *comparison, struct read_stamp read);

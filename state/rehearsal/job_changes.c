@@ -1,4 +1,4 @@
-#include "state/rehearsal/fates.h"
+#include "state/rehearsal/job_changes.h"
 
 #include "state/rehearsal/unsaved.h"
 
@@ -12,7 +12,7 @@ static bool is_active(const struct job_record *record)
 	return !job_phase_is_over(record->phase) && !record->profile.revoked;
 }
 
-bool fate_is_same_holder(const struct job_record *live, const struct job_record *copy)
+bool job_change_is_same_holder(const struct job_record *live, const struct job_record *copy)
 {
 	return job_phase_holds(live->phase) && live->phase == copy->phase &&
 	       live->restarts == copy->restarts && live->start_time == copy->start_time &&
@@ -36,9 +36,10 @@ static bool has_lost_a_node(const struct ledger_job *live, const struct ledger_j
 	return false;
 }
 
-static enum fate fate_of_unsaved(const struct rehearsed *rehearsed, const struct ledger_job *live)
+static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
+					     const struct ledger_job *live)
 {
-	return unsaved_job_would_end(rehearsed, live) ? FATE_DOOMED : FATE_UNSAVED;
+	return unsaved_job_would_end(rehearsed, live) ? JOB_CHANGE_WILL_END : JOB_CHANGE_UNSAVED;
 }
 
 static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
@@ -49,7 +50,8 @@ static bool predates_save(const struct rehearsed *rehearsed, const struct job_re
 	       (next && next->profile.submit_time >= record->profile.submit_time);
 }
 
-static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct ledger_job *live)
+static enum job_change job_change_of_absent(const struct rehearsed *rehearsed,
+					    const struct ledger_job *live)
 {
 	const struct job_record *record = &live->record;
 	const uint32_t array = record->profile.array_job;
@@ -58,8 +60,8 @@ static enum fate fate_of_absent(const struct rehearsed *rehearsed, const struct 
 	 */
 	if (!predates_save(rehearsed, record) ||
 	    (array && array != record->id && audit_find_job(rehearsed->copy, array)))
-		return fate_of_unsaved(rehearsed, live);
-	return FATE_LOST;
+		return job_change_of_unsaved(rehearsed, live);
+	return JOB_CHANGE_LOST;
 }
 
 /* An update leaves no time in the record, so it shows only as a partition that the save lacks. */
@@ -97,36 +99,38 @@ static bool is_held_by_controller(const struct job_record *record)
 	       !g_str_has_prefix(record->profile.reason, "JobHeld");
 }
 
-enum fate fate_of(const struct rehearsed *rehearsed, const struct ledger_job *live)
+enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live)
 {
 	const struct job_record *now = &live->record;
 	const struct ledger_job *copied = ledger_find_job(audit_ledger(rehearsed->copy), now->id);
 
 	if (!is_active(now))
-		return FATE_MOVED;
+		return JOB_CHANGE_MOVED;
 	if (!copied)
-		return fate_of_absent(rehearsed, live);
+		return job_change_of_absent(rehearsed, live);
 
 	const struct job_record *copy = &copied->record;
 	const bool holds = job_phase_holds(now->phase);
 	if (copy->restarts < now->restarts)
-		return fate_of_unsaved(rehearsed, live);
+		return job_change_of_unsaved(rehearsed, live);
 	if (copy->restarts > now->restarts)
-		return holds ? FATE_REQUEUED : FATE_MOVED;
+		return holds ? JOB_CHANGE_REQUEUED : JOB_CHANGE_MOVED;
 	if (job_phase_is_over(copy->phase)) {
 		if (!may_be_ended_by_copy(rehearsed, copy) && copy->end_time + 1 >= live->last_seen)
-			return FATE_MOVED;
+			return JOB_CHANGE_MOVED;
 		if (has_changed_partition(now, copy) || has_run_out_of_time(copy))
-			return fate_of_unsaved(rehearsed, live);
-		return holds ? FATE_KILLED : FATE_FAILED;
+			return job_change_of_unsaved(rehearsed, live);
+		return holds ? JOB_CHANGE_KILLED : JOB_CHANGE_FAILED;
 	}
 	if (!holds && job_phase_holds(copy->phase))
-		return FATE_MOVED;
+		return JOB_CHANGE_MOVED;
 	if (!holds)
-		return now->has_priority && is_held_by_controller(copy) ? FATE_HELD : FATE_SAME;
+		return now->has_priority && is_held_by_controller(copy) ? JOB_CHANGE_HELD
+									: JOB_CHANGE_NONE;
 	if (job_phase_holds(copy->phase) && has_lost_a_node(live, copied))
-		return FATE_SHRUNK;
-	return fate_is_same_holder(now, copy) ? FATE_SAME : fate_of_unsaved(rehearsed, live);
+		return JOB_CHANGE_SHRUNK;
+	return job_change_is_same_holder(now, copy) ? JOB_CHANGE_NONE
+						    : job_change_of_unsaved(rehearsed, live);
 }
 
 static char *quote_complaints(const struct rehearsed *rehearsed, const GArray *jobs)
@@ -148,29 +152,30 @@ static const struct {
 	const char *subject;
 	const char *adjective;
 	const char *outcome;
-} harms[FATES] = {
-	[FATE_KILLED] = {"killed", "running ", "be killed"},
-	[FATE_REQUEUED] = {"requeued", "running ", "be killed and requeued"},
-	[FATE_FAILED] = {"failed", "pending ", "fail"},
-	[FATE_LOST] = {"lost", "", "be dropped from the queue"},
-	[FATE_DOOMED] = {"unsaved", "unsaved ",
-			 "end, since Slurm keeps no job whose partition or node is gone, or whose "
-			 "node has other cores or devices"},
-	[FATE_HELD] = {"held", "pending ", "be held"},
-	[FATE_SHRUNK] = {"shrunk", "running ", "lose a node"},
+} harms[JOB_CHANGES] = {
+	[JOB_CHANGE_KILLED] = {"killed", "running ", "be killed"},
+	[JOB_CHANGE_REQUEUED] = {"requeued", "running ", "be killed and requeued"},
+	[JOB_CHANGE_FAILED] = {"failed", "pending ", "fail"},
+	[JOB_CHANGE_LOST] = {"lost", "", "be dropped from the queue"},
+	[JOB_CHANGE_WILL_END] =
+		{"unsaved", "unsaved ",
+		 "end, since Slurm keeps no job whose partition or node is gone, or whose "
+		 "node has other cores or devices"},
+	[JOB_CHANGE_HELD] = {"held", "pending ", "be held"},
+	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "lose a node"},
 };
 
-static void report(const struct rehearsed *rehearsed, enum fate fate, const GArray *jobs,
+static void report(const struct rehearsed *rehearsed, enum job_change change, const GArray *jobs,
 		   struct forecast *forecast)
 {
 	g_autofree char *complaints = quote_complaints(rehearsed, jobs);
 	struct finding *hazard = forecast_add_hazard(
-		forecast, fate_ends_run(fate) ? EFFECT_ENDS_JOBS : EFFECT_HURTS_JOBS, NULL, NULL,
-		"%u %sjob%s would %s%s", jobs->len, harms[fate].adjective,
-		jobs->len == 1 ? "" : "s", harms[fate].outcome, complaints);
+		forecast, job_change_ends_run(change) ? EFFECT_ENDS_JOBS : EFFECT_HURTS_JOBS, NULL,
+		NULL, "%u %sjob%s would %s%s", jobs->len, harms[change].adjective,
+		jobs->len == 1 ? "" : "s", harms[change].outcome, complaints);
 	bool unlimited = false;
 
-	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[fate].subject, NULL));
+	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[change].subject, NULL));
 	g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
 	FOR_EACH_JOB_ID (job, jobs) {
 		const struct job_record *record = audit_find_job(rehearsed->live, job);
@@ -200,37 +205,38 @@ static bool offers_less(const struct rehearsed *rehearsed)
 	return false;
 }
 
-void fates_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
+void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
 	g_autoptr(GPtrArray) records = audit_jobs(rehearsed->live);
 	const bool may_strand = offers_less(rehearsed) ||
 				forecast_edits_key(forecast, "Licenses") ||
 				forecast_edits_key(forecast, "Gres");
-	GArray *jobs[FATES];
+	GArray *jobs[JOB_CHANGES];
 
-	for (size_t fate = 0; fate < FATES; fate++)
-		jobs[fate] = job_ids_create();
+	for (size_t change = 0; change < JOB_CHANGES; change++)
+		jobs[change] = job_ids_create();
 	FOR_EACH_POINTER (const struct job_record, record, records) {
-		const enum fate fate = fate_of(
+		const enum job_change change = job_change_of(
 			rehearsed, ledger_find_job(audit_ledger(rehearsed->live), record->id));
-		job_ids_add(jobs[fate], record->id);
-		if (fate == FATE_UNSAVED)
+		job_ids_add(jobs[change], record->id);
+		if (change == JOB_CHANGE_UNSAVED)
 			job_ids_add(forecast_gap(
 					    forecast, GAP_JOBS,
 					    "the controller has not yet saved them as they are now")
 					    ->jobs,
 				    record->id);
-		else if (fate == FATE_SAME && record->phase == JOB_PHASE_PENDING && may_strand)
+		else if (change == JOB_CHANGE_NONE && record->phase == JOB_PHASE_PENDING &&
+			 may_strand)
 			job_ids_add(forecast_gap(forecast, GAP_PENDING,
 						 "they stay in the queue, but may ask for what the "
 						 "edit takes away")
 					    ->jobs,
 				    record->id);
 	}
-	for (size_t fate = 0; fate < FATES; fate++) {
-		if (harms[fate].subject && jobs[fate]->len)
-			report(rehearsed, (enum fate)fate, jobs[fate], forecast);
-		g_array_unref(jobs[fate]);
+	for (size_t change = 0; change < JOB_CHANGES; change++) {
+		if (harms[change].subject && jobs[change]->len)
+			report(rehearsed, (enum job_change)change, jobs[change], forecast);
+		g_array_unref(jobs[change]);
 	}
 }
 
@@ -241,7 +247,8 @@ bool judge_needs_later_read(const struct rehearsed *rehearsed)
 
 	FOR_EACH_POINTER (const struct job_record, record, live) {
 		const uint32_t id = record->id;
-		if (harms[fate_of(rehearsed, ledger_find_job(audit_ledger(rehearsed->live), id))]
+		if (harms[job_change_of(rehearsed,
+					ledger_find_job(audit_ledger(rehearsed->live), id))]
 			    .subject)
 			return true;
 	}

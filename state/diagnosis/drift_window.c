@@ -1,34 +1,34 @@
-#include "state/diagnosis/drift_account.h"
+#include "state/diagnosis/drift_window.h"
 
 #include "state/diagnosis/amount_search.h"
 #include "state/diagnosis/core_search.h"
 #include "state/diagnosis/defect_search.h"
 
-void drift_account_clear(struct drift_account *account)
+void drift_window_clear(struct drift_window *window)
 {
-	drift_snapshot_clear(&account->accounted);
-	drift_snapshot_clear(&account->appeared);
-	origins_clear(&account->origins);
+	drift_snapshot_clear(&window->accounted);
+	drift_snapshot_clear(&window->appeared);
+	origins_clear(&window->origins);
 }
 
-void drift_account_take_cure(struct drift_account *account, bool no_drift_left)
+void drift_window_take_cure(struct drift_window *window, bool no_drift_left)
 {
-	account->proved_time = 0;
+	window->proved_time = 0;
 	/* The same difference, should it come back, is a new fault. */
 	if (no_drift_left)
-		g_clear_pointer(&account->accounted.drifts, g_array_unref);
+		g_clear_pointer(&window->accounted.drifts, g_array_unref);
 }
 
-void drift_account_carry_forward(struct drift_account *account, uint64_t from_read,
-				 struct read_stamp read)
+void drift_window_carry_forward(struct drift_window *window, uint64_t from_read,
+				struct read_stamp read)
 {
-	if (account->cores_accounted.number == from_read)
-		account->cores_accounted = read;
-	if (account->accounted.read.number != from_read)
+	if (window->cores_accounted.number == from_read)
+		window->cores_accounted = read;
+	if (window->accounted.read.number != from_read)
 		return;
-	account->surely_accounted = account->accounted.read;
-	account->accounted.read = read;
-	account->accounted.all_jobs_known = false;
+	window->surely_accounted = window->accounted.read;
+	window->accounted.read = read;
+	window->accounted.all_jobs_known = false;
 }
 
 static int64_t difference_of(const struct balance *balance)
@@ -37,27 +37,27 @@ static int64_t difference_of(const struct balance *balance)
 			 CLAMP(balance->controller, balance->low, balance->high));
 }
 
-static bool cores_have_moved(const struct drift_account *account, const struct balance *cpus)
+static bool cores_have_moved(const struct drift_window *window, const struct balance *cpus)
 {
-	return cpus && difference_of(cpus) && difference_of(cpus) != account->cores_difference;
+	return cpus && difference_of(cpus) && difference_of(cpus) != window->cores_difference;
 }
 
-bool drift_account_awaits_diagnosis(const struct drift_account *account,
-				    const struct comparison *comparison, struct read_stamp read)
+bool drift_window_awaits_diagnosis(const struct drift_window *window,
+				   const struct comparison *comparison, struct read_stamp read)
 {
 	struct drift_snapshot now;
 
-	if (cores_have_moved(account, comparison_find(comparison, resource_cpu())))
+	if (cores_have_moved(window, comparison_find(comparison, resource_cpu())))
 		return true;
 	if (!drift_snapshot_take(&now, comparison, read))
-		return account->appeared.read.number || !account->accounted.drifts;
-	const bool awaits = account->appeared.read.number ||
-			    (now.drifts && !drift_snapshot_equal(&now, &account->accounted));
+		return window->appeared.read.number || !window->accounted.drifts;
+	const bool awaits = window->appeared.read.number ||
+			    (now.drifts && !drift_snapshot_equal(&now, &window->accounted));
 	drift_snapshot_clear(&now);
 	return awaits;
 }
 
-static void apply(struct drift_account *account, const GPtrArray *diagnoses,
+static void apply(struct drift_window *window, const GPtrArray *diagnoses,
 		  const struct judgement *judgement, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
@@ -67,17 +67,17 @@ static void apply(struct drift_account *account, const GPtrArray *diagnoses,
 		if (g_ptr_array_find(diagnosis->resources, resource, NULL))
 			diagnosis_apply(diagnosis, judgement->rebuilds, finding);
 	if (finding_is_drift(finding)) {
-		origins_pass_on(&account->origins, resource, finding);
-		origins_note(&account->origins, finding);
+		origins_pass_on(&window->origins, resource, finding);
+		origins_note(&window->origins, finding);
 	}
 	if (finding->id && finding->faults->len != before)
 		findings_updated(judgement->findings, finding);
 }
 
 /* Once a defect has put a counter wrong, an honest start or end moves it in unforeseeable ways. */
-static bool is_aftermath(const struct drift_account *account, const struct drift_case *drift)
+static bool is_aftermath(const struct drift_window *window, const struct drift_case *drift)
 {
-	const GArray *faults = origins_faults(&account->origins, drift->balance->resource);
+	const GArray *faults = origins_faults(&window->origins, drift->balance->resource);
 
 	return faults && g_array_index(faults, struct fault, faults->len - 1).defect &&
 	       !drift_met_rebuild(drift, 0);
@@ -89,12 +89,12 @@ static bool is_in_gres_alone(const struct comparison *comparison, const struct b
 	const struct balance *memory = comparison_find(comparison, resource_memory());
 
 	return resource_gres_name(balance->resource) && memory && memory->exact &&
-	       memory->verdict == VERDICT_AGREES;
+	       memory->agreement == COUNTER_AGREES;
 }
 
 /* A defect that has certainly struck comes first, then a job that fits the very amounts, then a
  * defect that may have struck. */
-static GPtrArray *diagnose_amounts(const struct drift_account *account,
+static GPtrArray *diagnose_amounts(const struct drift_window *window,
 				   struct amount_question *question)
 {
 	const struct live_case *live = question->live;
@@ -106,7 +106,7 @@ static GPtrArray *diagnose_amounts(const struct drift_account *account,
 	for (guint i = 0; i < faulty->len; i++) {
 		drift.balance = comparison_find(live->comparison, faulty->pdata[i]);
 		if (defect_search(&drift, false, MATCH_CERTAIN, diagnoses) ||
-		    is_aftermath(account, &drift) ||
+		    is_aftermath(window, &drift) ||
 		    (is_in_gres_alone(live->comparison, drift.balance) &&
 		     defect_search(&drift, false, MATCH_POSSIBLE, diagnoses)))
 			g_ptr_array_add(question->explained, faulty->pdata[i]);
@@ -123,27 +123,27 @@ static GPtrArray *diagnose_amounts(const struct drift_account *account,
 	return diagnoses;
 }
 
-static void run_diagnosis(struct drift_account *account, const struct drift_state *state,
+static void run_diagnosis(struct drift_window *window, const struct drift_state *state,
 			  const struct judgement *judgement)
 {
-	const bool raced = drift_snapshot_misjudged(&account->accounted, state->live->books);
+	const bool raced = drift_snapshot_misjudged(&window->accounted, state->live->books);
 	g_autoptr(GPtrArray) explained = g_ptr_array_new();
 	g_autoptr(GPtrArray) diagnoses = diagnose_amounts(
-		account, &(struct amount_question){
-				 state->live,
-				 diagnosis_window_start(judgement->rebuilds,
-							raced ? account->surely_accounted
-							      : account->accounted.read,
-							account->appeared.read),
-				 &account->accounted, &account->appeared, account->proved_time,
-				 judgement->jobs_known_since, explained});
+		window, &(struct amount_question){
+				state->live,
+				diagnosis_window_start(judgement->rebuilds,
+						       raced ? window->surely_accounted
+							     : window->accounted.read,
+						       window->appeared.read),
+				&window->accounted, &window->appeared, window->proved_time,
+				judgement->jobs_known_since, explained});
 
 	FOR_EACH_POINTER (struct finding, finding, state->findings) {
 		/* One that came from the journal was diagnosed with a history that we now lack. */
-		const bool restored = !account->accounted.read.number && finding->faults->len;
+		const bool restored = !window->accounted.read.number && finding->faults->len;
 		if (!restored && finding_is_drift(finding) &&
 		    g_intern_string(finding->resource) != resource_cpu())
-			apply(account, diagnoses, judgement, finding);
+			apply(window, diagnoses, judgement, finding);
 	}
 }
 
@@ -156,7 +156,7 @@ static struct finding *find_core_drift(const struct drift_state *state)
 	return NULL;
 }
 
-static void diagnose_cores(struct drift_account *account, const struct drift_case *drift,
+static void diagnose_cores(struct drift_window *window, const struct drift_case *drift,
 			   const struct judgement *judgement, struct finding *finding)
 {
 	const char *const telling[] = {resource_memory(), resource_cpu()};
@@ -164,60 +164,60 @@ static void diagnose_cores(struct drift_account *account, const struct drift_cas
 	g_autoptr(GPtrArray) diagnoses = diagnoses_create();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(telling); i++) {
-		const GArray *faults = origins_faults(&account->origins, telling[i]);
+		const GArray *faults = origins_faults(&window->origins, telling[i]);
 		if (faults)
 			g_array_append_vals(known, faults->data, faults->len);
 	}
 	core_search(drift, known, judgement->jobs_known_since, diagnoses);
-	/* What is already told of the finding is better than a shrug at its new amounts. */
+	/* If no job fits the new amounts, the finding keeps the cause that it has. */
 	if (finding->faults->len && !((const struct diagnosis *)diagnoses->pdata[0])->suspects->len)
 		return;
-	apply(account, diagnoses, judgement, finding);
+	apply(window, diagnoses, judgement, finding);
 }
 
-static bool account_for_cores(struct drift_account *account, const struct drift_state *state,
+static bool account_for_cores(struct drift_window *window, const struct drift_state *state,
 			      const struct judgement *judgement)
 {
 	const struct comparison *comparison = state->live->comparison;
 	const struct balance *cpus = comparison_find(comparison, resource_cpu());
 	struct finding *finding = find_core_drift(state);
 
-	if (!cpus || cpus->verdict == VERDICT_UNVERIFIED)
+	if (!cpus || cpus->agreement == COUNTER_UNVERIFIED)
 		return true;
 	if (!cpus->exact)
 		return false;
-	if (cores_have_moved(account, cpus) ||
+	if (cores_have_moved(window, cpus) ||
 	    (finding && difference_of(cpus) && !finding->faults->len)) {
 		if (!finding || !comparison->all_jobs_known ||
-		    (finding->kind == FINDING_LEAK) != (cpus->verdict == VERDICT_ABOVE))
+		    (finding->kind == FINDING_LEAK) != (cpus->agreement == COUNTER_ABOVE))
 			return false;
 		const struct read_stamp from = diagnosis_window_start(
-			judgement->rebuilds, account->cores_accounted, judgement->node_read);
-		diagnose_cores(account,
+			judgement->rebuilds, window->cores_accounted, judgement->node_read);
+		diagnose_cores(window,
 			       &(struct drift_case){state->live, cpus, from, judgement->node_read},
 			       judgement, finding);
 	}
-	account->cores_difference = difference_of(cpus);
+	window->cores_difference = difference_of(cpus);
 	/* Within bounds, a fault can have struck already. */
-	if (cpus->low == cpus->high || account->cores_difference)
-		account->cores_accounted = judgement->node_read;
+	if (cpus->low == cpus->high || window->cores_difference)
+		window->cores_accounted = judgement->node_read;
 	return true;
 }
 
 /* Jobs on one device, or more than there is, follow from a drift of that counter. Whole GPUs are
  * also given out because of a drift in their shares. */
-static bool inherit_cause(const struct drift_account *account, struct finding *finding)
+static bool inherit_cause(const struct drift_window *window, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
 
-	return origins_pass_on(&account->origins, resource, finding) ||
+	return origins_pass_on(&window->origins, resource, finding) ||
 	       (resource == resource_of_gres("gpu") &&
-		(origins_pass_on(&account->origins, resource_of_gres("shard"), finding) ||
-		 origins_pass_on(&account->origins, resource_of_gres("mps"), finding)));
+		(origins_pass_on(&window->origins, resource_of_gres("shard"), finding) ||
+		 origins_pass_on(&window->origins, resource_of_gres("mps"), finding)));
 }
 
 /* The first alert should tell the cause. The catalogue needs no exact amounts for that. */
-static void diagnose_new_finding(struct drift_account *account, const struct drift_state *state,
+static void diagnose_new_finding(struct drift_window *window, const struct drift_state *state,
 				 const struct judgement *judgement, struct finding *finding)
 {
 	const struct comparison *comparison = state->live->comparison;
@@ -230,91 +230,91 @@ static void diagnose_new_finding(struct drift_account *account, const struct dri
 
 	if (finding_is_drift(finding)) {
 		if (!comparison->all_jobs_known || !is_in_gres_alone(comparison, drift.balance) ||
-		    origins_faults(&account->origins, drift.balance->resource))
+		    origins_faults(&window->origins, drift.balance->resource))
 			return;
-		drift.from = diagnosis_window_start(judgement->rebuilds, account->surely_accounted,
+		drift.from = diagnosis_window_start(judgement->rebuilds, window->surely_accounted,
 						    drift.until);
 		defect_search(&drift, false, MATCH_POSSIBLE, diagnoses);
 	} else if (of_capacity) {
 		defect_search(&drift, true, MATCH_POSSIBLE, diagnoses);
-	} else if (!inherit_cause(account, finding) && finding->kind == FINDING_DOUBLE_BOOKED &&
+	} else if (!inherit_cause(window, finding) && finding->kind == FINDING_DOUBLE_BOOKED &&
 		   resource_gres_name(finding->resource)) {
 		/* A counter without device indexes can hide the drift that came first. */
 		defect_search(&drift, false, MATCH_CERTAIN, diagnoses);
 	}
-	apply(account, diagnoses, judgement, finding);
+	apply(window, diagnoses, judgement, finding);
 }
 
-static void accept_snapshot(struct drift_account *account, const struct drift_state *state,
+static void accept_snapshot(struct drift_window *window, const struct drift_state *state,
 			    struct drift_snapshot *now)
 {
-	if (now->all_jobs_known || !drift_snapshot_equal(now, &account->accounted))
-		account->surely_accounted = now->read;
-	else if (!drift_snapshot_misjudged(&account->accounted, state->live->books))
-		account->surely_accounted = account->accounted.read;
-	drift_snapshot_clear(&account->accounted);
-	drift_snapshot_clear(&account->appeared);
-	account->accounted = *now;
+	if (now->all_jobs_known || !drift_snapshot_equal(now, &window->accounted))
+		window->surely_accounted = now->read;
+	else if (!drift_snapshot_misjudged(&window->accounted, state->live->books))
+		window->surely_accounted = window->accounted.read;
+	drift_snapshot_clear(&window->accounted);
+	drift_snapshot_clear(&window->appeared);
+	window->accounted = *now;
 	*now = (struct drift_snapshot){0};
-	account->proved_time = 0;
+	window->proved_time = 0;
 }
 
-static bool account_for_old_drift(struct drift_account *account, const struct drift_state *state,
+static bool account_for_old_drift(struct drift_window *window, const struct drift_state *state,
 				  struct drift_snapshot *now)
 {
 	/* A job that raced with this read may be hiding the difference that is being confirmed. */
-	if (account->appeared.read.number && (state->findings->len || state->confirming) &&
+	if (window->appeared.read.number && (state->findings->len || state->confirming) &&
 	    !now->all_jobs_known)
 		return false;
 	/* A counter that is out of sight for a while must not lose its window. */
-	if (!account->accounted.read.number || now->unverified <= account->accounted.unverified)
-		accept_snapshot(account, state, now);
+	if (!window->accounted.read.number || now->unverified <= window->accounted.unverified)
+		accept_snapshot(window, state, now);
 	return true;
 }
 
-static bool account_for_new_drift(struct drift_account *account, const struct drift_state *state,
+static bool account_for_new_drift(struct drift_window *window, const struct drift_state *state,
 				  const struct judgement *judgement, struct drift_snapshot *now)
 {
 	/* Waiting for a second look also lets a rebuild that raced with the first be noticed. */
-	const bool looked_before = account->appeared.read.number != 0;
+	const bool looked_before = window->appeared.read.number != 0;
 
-	if (!looked_before || (!drift_snapshot_equal(now, &account->appeared) &&
-			       (now->all_jobs_known || !account->appeared.all_jobs_known))) {
-		drift_snapshot_clear(&account->appeared);
-		drift_snapshot_take(&account->appeared, state->live->comparison,
+	if (!looked_before || (!drift_snapshot_equal(now, &window->appeared) &&
+			       (now->all_jobs_known || !window->appeared.all_jobs_known))) {
+		drift_snapshot_clear(&window->appeared);
+		drift_snapshot_take(&window->appeared, state->live->comparison,
 				    judgement->node_read);
 	}
 	if (!looked_before || !now->all_jobs_known || !state->has_drift || state->confirming)
 		return false;
-	run_diagnosis(account, state, judgement);
-	accept_snapshot(account, state, now);
+	run_diagnosis(window, state, judgement);
+	accept_snapshot(window, state, now);
 	return true;
 }
 
-static bool account_for_amounts(struct drift_account *account, const struct drift_state *state,
+static bool account_for_amounts(struct drift_window *window, const struct drift_state *state,
 				const struct judgement *judgement)
 {
 	struct drift_snapshot now;
 
 	if (!drift_snapshot_take(&now, state->live->comparison, judgement->node_read))
 		return false;
-	const bool old = drift_snapshot_equal(&now, &account->accounted) ||
+	const bool old = drift_snapshot_equal(&now, &window->accounted) ||
 			 (!now.drifts && !state->has_drift);
-	const bool accounted = old ? account_for_old_drift(account, state, &now)
-				   : account_for_new_drift(account, state, judgement, &now);
+	const bool accounted = old ? account_for_old_drift(window, state, &now)
+				   : account_for_new_drift(window, state, judgement, &now);
 	drift_snapshot_clear(&now);
 	return accounted;
 }
 
-bool drift_account_take(struct drift_account *account, const struct drift_state *state,
-			const struct judgement *judgement)
+bool drift_window_take(struct drift_window *window, const struct drift_state *state,
+		       const struct judgement *judgement)
 {
 	/* A fault in the memory tells most about one in the cores, so that goes first. */
-	const bool accounted = account_for_amounts(account, state, judgement) &&
-			       account_for_cores(account, state, judgement);
+	const bool accounted = account_for_amounts(window, state, judgement) &&
+			       account_for_cores(window, state, judgement);
 
 	FOR_EACH_POINTER (struct finding, finding, state->findings)
 		if (!finding->id && !finding->faults->len)
-			diagnose_new_finding(account, state, judgement, finding);
+			diagnose_new_finding(window, state, judgement, finding);
 	return accounted;
 }

@@ -1,4 +1,4 @@
-#include "state/findings/kinship.h"
+#include "state/findings/same_cause.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -90,7 +90,7 @@ static bool is_parent_of(const struct finding *parent, const struct finding *chi
 }
 
 /* A job is charged alike to its association, to each ancestor and to its QOS. */
-static bool usage_is_kin(const struct finding *a, const struct finding *b)
+static bool usage_shares_cause(const struct finding *a, const struct finding *b)
 {
 	const bool one_scope = a->counter.scope == b->counter.scope;
 
@@ -105,7 +105,7 @@ static bool usage_is_kin(const struct finding *a, const struct finding *b)
 }
 
 /* Of two counters, where at least one is traced to no rebuild and no single job. */
-static bool counters_are_kin(const struct finding *a, const struct finding *b)
+static bool counters_share_cause(const struct finding *a, const struct finding *b)
 {
 	const bool both_have_suspects = a->candidates->len && b->candidates->len;
 
@@ -116,7 +116,7 @@ static bool counters_are_kin(const struct finding *a, const struct finding *b)
 	if (both_have_suspects && began_together(a, b, TOGETHER_SECONDS))
 		return true;
 	if (finding_is_usage(a) && finding_is_usage(b))
-		return usage_is_kin(a, b);
+		return usage_shares_cause(a, b);
 	if (!share_a_node(a, b))
 		return false;
 	/* A device that is given out twice follows from the drift, however much later. */
@@ -125,7 +125,7 @@ static bool counters_are_kin(const struct finding *a, const struct finding *b)
 	return began_together(a, b, TOGETHER_SECONDS);
 }
 
-static bool lines_are_kin(const struct finding *lines, const struct finding *other)
+static bool lines_share_cause(const struct finding *lines, const struct finding *other)
 {
 	if (other->kind == FINDING_LOGGED_UNDERFLOW)
 		return have_a_job_in_common(lines->jobs, other->jobs) &&
@@ -140,13 +140,13 @@ static bool lines_are_kin(const struct finding *lines, const struct finding *oth
 		(other->kind == FINDING_UNDERCOUNT || other->kind == FINDING_WRONG_DEVICES));
 }
 
-static bool flood_is_kin(const struct finding *flood, const struct finding *other)
+static bool flood_shares_cause(const struct finding *flood, const struct finding *other)
 {
 	return other->lines && other->kind != FINDING_LOG_FLOOD &&
 	       were_open_together(flood, other, 0);
 }
 
-static bool hazards_are_kin(const struct finding *a, const struct finding *b)
+static bool hazards_share_cause(const struct finding *a, const struct finding *b)
 {
 	return a->kind == b->kind && g_strcmp0(a->defect, b->defect) == 0 &&
 	       were_open_together(a, b, 0) &&
@@ -154,7 +154,7 @@ static bool hazards_are_kin(const struct finding *a, const struct finding *b)
 		is_within(a->first_seen, b->first_seen, TOGETHER_SECONDS));
 }
 
-static bool record_is_kin(const struct finding *record, const struct finding *other)
+static bool record_shares_cause(const struct finding *record, const struct finding *other)
 {
 	return finding_is_about_counter(other) && job_ids_have(record->jobs, other->culprit) &&
 	       were_open_together(record, other, 0);
@@ -171,28 +171,28 @@ static bool is_one_fault(const struct finding *a, const struct finding *b)
 		(!ended_before(a, right.time) && !ended_before(b, left.time)));
 }
 
-bool findings_are_kin(const struct finding *a, const struct finding *b)
+bool findings_share_cause(const struct finding *a, const struct finding *b)
 {
 	static const struct {
 		enum finding_kind kind;
-		bool (*is_kin)(const struct finding *of_kind, const struct finding *other);
+		bool (*shares_cause)(const struct finding *of_kind, const struct finding *other);
 	} rules[] = {
-		{FINDING_HAZARD, hazards_are_kin},
-		{FINDING_LOG_FLOOD, flood_is_kin},
-		{FINDING_LOGGED_UNDERFLOW, lines_are_kin},
-		{FINDING_JOB_INCONSISTENT, record_is_kin},
+		{FINDING_HAZARD, hazards_share_cause},
+		{FINDING_LOG_FLOOD, flood_shares_cause},
+		{FINDING_LOGGED_UNDERFLOW, lines_share_cause},
+		{FINDING_JOB_INCONSISTENT, record_shares_cause},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
 		if (a->kind == rules[i].kind)
-			return rules[i].is_kin(a, b);
+			return rules[i].shares_cause(a, b);
 		if (b->kind == rules[i].kind)
-			return rules[i].is_kin(b, a);
+			return rules[i].shares_cause(b, a);
 	}
 	if (!finding_is_about_counter(a) || !finding_is_about_counter(b))
 		return false;
 	return root_cause_of(a).time && root_cause_of(b).time ? is_one_fault(a, b)
-							      : counters_are_kin(a, b);
+							      : counters_share_cause(a, b);
 }
 
 static void add_job_clues(GPtrArray *clues, const char *role, const GArray *jobs)
@@ -202,7 +202,7 @@ static void add_job_clues(GPtrArray *clues, const char *role, const GArray *jobs
 				g_strdup_printf("%s %u", role, g_array_index(jobs, uint32_t, i)));
 }
 
-GPtrArray *kinship_clues(const struct finding *finding)
+GPtrArray *same_cause_clues(const struct finding *finding)
 {
 	GPtrArray *clues = g_ptr_array_new_with_free_func(g_free);
 	const struct root_cause root = root_cause_of(finding);

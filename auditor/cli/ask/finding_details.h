@@ -5,4 +5,5 @@
 
 /* The answer to `explain`. With `surroundings` it also has the "history" of the finding's node
  * and the controller's "facts". */
-json_t *dossier_fetch(const struct config *config, uint64_t id, bool surroundings, GError **error);
+json_t *finding_details_fetch(const struct config *config, uint64_t id, bool surroundings,
+			      GError **error);

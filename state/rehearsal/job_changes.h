@@ -1,0 +1,39 @@
+/* What becomes of each job in the copy. rehearsed.h has the reasoning. */
+#pragma once
+
+#include "state/rehearsal/rehearsed.h"
+
+enum job_change {
+	JOB_CHANGE_NONE,
+	JOB_CHANGE_MOVED, /* the running controller is done with that run, or was read too early */
+	JOB_CHANGE_UNSAVED, /* the copy has an earlier state of it, or none */
+	JOB_CHANGE_KILLED,
+	JOB_CHANGE_REQUEUED,
+	JOB_CHANGE_FAILED,   /* while it waits */
+	JOB_CHANGE_LOST,     /* the copy has no record of it */
+	JOB_CHANGE_WILL_END, /* unsaved, and sure to end once it is saved */
+	JOB_CHANGE_HELD,
+	JOB_CHANGE_SHRUNK,
+	JOB_CHANGES,
+};
+
+enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live);
+
+static inline bool job_change_ends_run(enum job_change change)
+{
+	return change == JOB_CHANGE_KILLED || change == JOB_CHANGE_REQUEUED ||
+	       change == JOB_CHANGE_FAILED || change == JOB_CHANGE_LOST ||
+	       change == JOB_CHANGE_WILL_END;
+}
+
+/* Whether it holds in both, and nothing has happened to it since the save. */
+bool job_change_is_same_holder(const struct job_record *live, const struct job_record *copy);
+
+void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forecast);
+
+/* Whether the judgement could turn on what the running controller has done since it was read. It
+ * must then be read again first. */
+bool judge_needs_later_read(const struct rehearsed *rehearsed);
+
+/* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. */
+int64_t judge_last_job_change(const struct audit *live);

@@ -1,0 +1,208 @@
+#include "state/summary/cost_history.h"
+
+#include "state/findings/incident_view.h"
+
+enum {
+	/* The first rounds after a gap take this long to prove a new amount. */
+	PROOF_SECONDS = 30,
+	/* A fault that showed longer before a finding began is one that it inherited. */
+	OWN_FAULT_SECONDS = 5,
+	/* A fault that showed longer after it struck was hidden, and cost nothing meanwhile. */
+	SHOWS_WITHIN_SECONDS = 120,
+	SAMPLES_KEPT_BY_A_FINDING = 64,
+};
+
+static const struct impact *impact_at(const struct cost_history *cost_history, guint i)
+{
+	return &g_array_index(cost_history->impacts, struct impact, i);
+}
+
+static const char *resource_of(const struct finding *finding)
+{
+	if (!finding_is_usage(finding))
+		return g_intern_string(finding->resource);
+	g_autofree char *name = g_strconcat("license/", finding->subject, NULL);
+	return finding->counter.scope == scope_name_of_licenses() ? g_intern_string(name) : NULL;
+}
+
+static void take_samples(struct cost_history *cost_history, const struct finding *finding)
+{
+	const GArray *samples = finding->counter.samples;
+
+	cost_history->thinned = samples->len >= SAMPLES_KEPT_BY_A_FINDING;
+	FOR_EACH_STRUCT (const struct sample, sample, samples) {
+		const struct impact impact = impact_of_sample(finding, *sample);
+		g_array_append_val(cost_history->impacts, impact);
+	}
+	if (!samples->len)
+		g_array_append_val(cost_history->impacts,
+				   ((struct impact){.amount = cost_history->last.amount}));
+}
+
+static int64_t struck_of(const struct finding *finding)
+{
+	const struct fault *fault =
+		finding->faults->len ? &g_array_index(finding->faults, struct fault, 0) : NULL;
+
+	return fault && fault->time >= finding->first_seen - OWN_FAULT_SECONDS
+		       ? MIN(fault->struck, finding->first_seen)
+		       : 0;
+}
+
+struct cost_history *cost_history_create(const struct finding *finding)
+{
+	struct cost_history *cost_history = g_new(struct cost_history, 1);
+
+	*cost_history = (struct cost_history){
+		.id = finding->id,
+		.incident = finding->incident,
+		.kind = finding->kind,
+		.cause = finding->cause,
+		.loss = finding_loss(finding),
+		.weight = finding_weight(finding),
+		.critical = finding_is_critical(finding),
+		.damage = finding_is_damage(finding),
+		.defect = g_intern_string(finding->defect),
+		.node = g_intern_string(finding->node),
+		.resource = resource_of(finding),
+		.struck = struck_of(finding),
+		.first_seen = finding->first_seen,
+		.opened_at = finding->first_seen,
+		.last_seen = finding->last_seen,
+		.closed_at = finding->open ? 0 : finding->closed_at,
+		.impacts = g_array_new(FALSE, FALSE, sizeof(struct impact)),
+		.last = impact_of(finding),
+		.noted_since = INT64_MAX,
+	};
+	g_array_set_clear_func(cost_history->impacts, impact_clear);
+	if (finding_is_about_counter(finding))
+		take_samples(cost_history, finding);
+	return cost_history;
+}
+
+void cost_history_free(void *data)
+{
+	struct cost_history *cost_history = data;
+
+	impact_clear(&cost_history->last);
+	g_array_unref(cost_history->impacts);
+	g_free(cost_history);
+}
+
+void cost_history_take_impact(struct cost_history *cost_history, struct impact impact)
+{
+	if (cost_history->noted_since == INT64_MAX) {
+		cost_history->noted_since = impact.time;
+		while (cost_history->impacts->len &&
+		       impact_at(cost_history, cost_history->impacts->len - 1)->time >= impact.time)
+			g_array_remove_index(cost_history->impacts, cost_history->impacts->len - 1);
+		cost_history->thinned &=
+			cost_history->impacts->len >= SAMPLES_KEPT_BY_A_FINDING / 2;
+	}
+	if (cost_history->impacts->len) /* the clock can step back */
+		impact.time = MAX(impact.time,
+				  impact_at(cost_history, cost_history->impacts->len - 1)->time);
+	g_array_append_val(cost_history->impacts, impact);
+}
+
+struct span cost_history_life(const struct cost_history *cost_history, const GArray *unseen,
+			      int64_t now)
+{
+	const bool showed_at_once =
+		cost_history->first_seen - cost_history->struck <= SHOWS_WITHIN_SECONDS;
+	struct span life = {showed_at_once ? cost_history->struck : cost_history->first_seen,
+			    cost_history->closed_at ? cost_history->closed_at : now};
+
+	for (guint i = 0; i < unseen->len; i++) {
+		const struct span gap = span_at(unseen, i);
+		if (gap.from < cost_history->first_seen)
+			life.from = MAX(life.from, MIN(gap.until, cost_history->first_seen));
+		/* A finding that is closed at the first round was not proved in it. */
+		if (gap.until > cost_history->last_seen && gap.from < life.until)
+			life.until = MAX(gap.from, cost_history->last_seen);
+	}
+	return life;
+}
+
+static uint64_t amount_at(const struct cost_history *cost_history, int64_t time)
+{
+	guint i = cost_history->impacts->len - 1;
+
+	while (i && impact_at(cost_history, i)->time > time)
+		i--;
+	return impact_at(cost_history, i)->amount;
+}
+
+/* The amount that the first rounds after a gap found. */
+static uint64_t amount_after(const struct cost_history *cost_history, struct span gap)
+{
+	const uint64_t before = amount_at(cost_history, gap.from);
+
+	FOR_EACH_STRUCT (const struct impact, impact, cost_history->impacts)
+		if (impact->time >= gap.until && impact->time <= gap.until + PROOF_SECONDS &&
+		    impact->time <= cost_history->last_seen && impact->amount != before)
+			return impact->amount;
+	return before;
+}
+
+/* The first holds from the beginning, and the last to the end. */
+static struct span span_of_impact(const struct cost_history *cost_history, guint i)
+{
+	return (struct span){i ? impact_at(cost_history, i)->time : 0,
+			     i + 1 < cost_history->impacts->len
+				     ? impact_at(cost_history, i + 1)->time
+				     : INT64_MAX};
+}
+
+static double cost_in(const struct cost_history *cost_history, struct span span)
+{
+	double cost = 0;
+
+	for (guint i = 0; i < cost_history->impacts->len; i++)
+		cost += (double)impact_at(cost_history, i)->amount *
+			(double)span_overlap(span_of_impact(cost_history, i), span);
+	return cost;
+}
+
+struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
+			     const GArray *unseen)
+{
+	g_autoptr(GArray) seen = spans_missing(unseen, span);
+	struct cost cost = {0};
+
+	for (guint i = 0; i < unseen->len; i++) {
+		const struct span gap = span_at(unseen, i);
+		if (span_overlap(gap, span))
+			cost.unseen += (double)MIN(amount_at(cost_history, gap.from),
+						   amount_after(cost_history, gap)) *
+				       (double)span_overlap(gap, span);
+	}
+	cost.total = cost.unseen;
+	for (guint i = 0; i < seen->len; i++)
+		cost.total += cost_in(cost_history, span_at(seen, i));
+	return cost;
+}
+
+static void add_names(GHashTable *set, const GPtrArray *names)
+{
+	for (guint i = 0; names && i < names->len; i++)
+		g_hash_table_add(set, names->pdata[i]);
+}
+
+bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,
+				GHashTable *at_risk, GHashTable *waiting)
+{
+	if (cost_history->noted_since == INT64_MAX) {
+		add_names(at_risk, cost_history->last.at_risk);
+		add_names(waiting, cost_history->last.waiting);
+	}
+	for (guint i = 0; i < cost_history->impacts->len; i++) {
+		const struct span held = span_of_impact(cost_history, i);
+		if (held.from > span.until || held.until < span.from)
+			continue;
+		add_names(at_risk, impact_at(cost_history, i)->at_risk);
+		add_names(waiting, impact_at(cost_history, i)->waiting);
+	}
+	return !cost_history->impacts->len ||
+	       cost_history->noted_since <= MAX(span.from, cost_history->opened_at) + PROOF_SECONDS;
+}
