@@ -1,20 +1,24 @@
 #include "auditor/rehearsal/rehearsal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "auditor/common/clock.h"
 #include "auditor/rehearsal/blame.h"
-#include "auditor/rehearsal/copy_log.h"
 #include "auditor/rehearsal/layout.h"
 #include "auditor/rehearsal/lookups.h"
-#include "auditor/rehearsal/memory.h"
+#include "auditor/rehearsal/obstacle.h"
 #include "auditor/rehearsal/state_copy.h"
+#include "auditor/rehearsal/workspace.h"
 #include "protocol/rehearsal/saved_state.h"
 #include "protocol/rehearsal/site_names.h"
 #include "protocol/rehearsal/start_log.h"
+#include "protocol/text/line_buffer.h"
 #include "protocol/text/path.h"
 
 enum {
@@ -22,6 +26,121 @@ enum {
 	PINGS = 5, /* after which scontrol is the likelier to be at fault, and the probe will tell
 		    */
 };
+
+/* Follows what a sandbox writes to its standard error. */
+
+struct copy_log;
+
+enum {
+	LINE_LIMIT = 4096
+};
+
+struct copy_log {
+	int fd;
+	struct line_buffer lines;
+	GPtrArray *messages;
+	char *conf_folder;
+	char *state_dir;
+};
+
+/* `conf_folder` is where the site's Lua scripts really lie. */
+static struct copy_log *copy_log_open(const struct workspace *workspace, const char *conf_folder,
+				      const char *state_dir)
+{
+	struct copy_log *log = g_new0(struct copy_log, 1);
+
+	log->fd = openat(workspace->lock, WORKSPACE_LOG, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	line_buffer_init(&log->lines, LINE_LIMIT);
+	log->messages = g_ptr_array_new_with_free_func(g_free);
+	log->conf_folder = g_strdup(conf_folder);
+	log->state_dir = g_strdup(state_dir);
+	return log;
+}
+
+static void copy_log_close(struct copy_log *log)
+{
+	if (!log)
+		return;
+	if (log->fd >= 0)
+		close(log->fd);
+	line_buffer_clear(&log->lines);
+	g_ptr_array_unref(log->messages);
+	g_free(log->conf_folder);
+	g_free(log->state_dir);
+	g_free(log);
+}
+
+/* Takes over the text. */
+static char *replaced(char *text, const char *old, const char *new)
+{
+	g_autofree char *given = text;
+	g_auto(GStrv) parts = g_strsplit(given, old, -1);
+
+	return g_strjoinv(new, parts);
+}
+
+/* All whole lines so far, as start_log_message() gives them and with the site's paths. Borrowed. */
+static const GPtrArray *copy_log_read(struct copy_log *log)
+{
+	bool cut = false;
+
+	while (line_buffer_fill(&log->lines, log->fd) > 0)
+		for (const char *line = NULL; (line = line_buffer_next(&log->lines, &cut));) {
+			char *message = start_log_message(line);
+			if (message && strstr(message, INSIDE))
+				message = replaced(replaced(message, INSIDE_LUA, log->conf_folder),
+						   INSIDE_STATE, log->state_dir);
+			if (message)
+				g_ptr_array_add(log->messages, message);
+		}
+	return log->messages;
+}
+
+/* How much memory the copy may have, so that the real controller never lacks any for its sake. */
+
+enum {
+	LEAST_MB = 64
+};
+
+/* A number in kB from a file like /proc/meminfo that begins so; 0 if it is not there. */
+static uint64_t megabytes_in(const char *path, const char *beginning, const char *label)
+{
+	g_autofree char *text = NULL;
+
+	if (!g_file_get_contents(path, &text, NULL, NULL) || !g_str_has_prefix(text, beginning))
+		return 0;
+	const char *line = strstr(text, label);
+	return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) >> 10 : 0;
+}
+
+static uint64_t controller_megabytes(const char *pid_file)
+{
+	g_autofree char *pid = NULL;
+
+	if (!pid_file || !g_file_test(pid_file, G_FILE_TEST_IS_REGULAR) ||
+	    !g_file_get_contents(pid_file, &pid, NULL, NULL))
+		return 0;
+	g_autofree char *path = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/status",
+						g_ascii_strtoull(pid, NULL, 10));
+	return megabytes_in(path, "Name:\tslurmctld", "VmRSS:");
+}
+
+/* `wanted_mb` is RehearsalMemoryMB. `pid_file` is the real controller's, or NULL; if that runs
+ * here, the copy is expected to grow as large. */
+static bool memory_choose_cap(uint64_t wanted_mb, const char *pid_file, uint64_t *cap_mb,
+			      struct obstacle *obstacle)
+{
+	const uint64_t free_mb = megabytes_in("/proc/meminfo", "", "MemAvailable:");
+	const uint64_t real_mb = controller_megabytes(pid_file);
+	const uint64_t needed_mb = MAX(LEAST_MB, real_mb);
+
+	*cap_mb = wanted_mb ? MIN(wanted_mb, free_mb - free_mb / 10) : free_mb / 2;
+	return *cap_mb >= needed_mb ||
+	       obstruct(obstacle, REMEDY_MEMORY,
+			"the copy needs about %" PRIu64 " MB of memory, and may have %" PRIu64
+			" of the %" PRIu64 " MB that are free",
+			needed_mb, *cap_mb, free_mb);
+}
 
 struct rehearsal_parts {
 	struct obstacle obstacle;
