@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from .cluster import RELEASE, wait_for
 from .limits import RUN_MINUTES, Subject, association, license, qos, usage_of, used, wait_used
+from .offline import BUILD
 
 LICENSED = {"Licenses": "foo:4", "Epilog": "{dir}/epilog"}
 SITE = LICENSED | {
@@ -122,7 +123,7 @@ def completing_licenses_freed_twice(cluster, let_see=nothing):
 def fail_reconfigure_under(cluster, options, let_see):
     """Returns the job. The failure would end a controller in the foreground, so this leaves one in the background."""
     cluster.end("slurmctld")
-    cluster.run("slurmctld")
+    cluster.run("env", f"LD_PRELOAD={BUILD}/tests/libbacktrace.so", "slurmctld")
     cluster.wait_registered()
     job = cluster.job(options)
     let_see()
@@ -392,7 +393,6 @@ AFFECTED = {
     hetjob_erases_usage: RELEASE >= 2605,
     hetjob_leaks_run_minutes: RELEASE >= 2605,
     two_qos_then_reconfigure: RELEASE == 2411,
-    failed_reconfigure_zeroes_usage: 2405 <= RELEASE < 2511,
 }
 OF_LICENSES = [license_leaked, expansion_leaks_licenses, completing_licenses_freed_twice, licenses_changed_while_requeued,
                failed_reconfigure_doubles_licenses]

@@ -72,6 +72,17 @@ def test_of_associations_and_qos():
         provoke_all(cluster, [recipe for recipe in faults.AFFECTED if recipe not in faults.OF_LICENSES])
 
 
+def test_a_failed_reconfigure_zeroes_usage():
+    skip_unless(2405 <= RELEASE < 2511, "this release does not have the defect")
+    with LimitsCluster(**faults.SITE) as cluster:
+        try:
+            provoke_all(cluster, [faults.failed_reconfigure_zeroes_usage])
+        except AssertionError:
+            # It does so now and then without sledger too.
+            skip_unless("decay_apply_new_usage" not in cluster.crash_report(), "the defect crashed slurmctld, in its decay thread")
+            raise
+
+
 def test_a_drift_is_info_until_a_limit_depends_on_it():
     with LimitsCluster(["add account physics", "add account lasers,optics parent=physics", "add user root account=lasers,optics"]) as cluster:
         daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
