@@ -53,7 +53,8 @@ struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHash
 	return span;
 }
 
-/* A SLUID begins with the cluster's number, so none is as small as a job id. */
+/* Job ids and SLUIDs can share one table: a SLUID begins with the cluster's number, so none is as
+ * small as a job id. */
 bool acct_evidence_add_kill(struct acct_evidence *evidence, struct oom_kill kill)
 {
 	const uint64_t key = kill.job ? kill.job : kill.sluid;

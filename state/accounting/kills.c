@@ -24,7 +24,7 @@ struct sightings {
 	bool any;
 };
 
-static bool span_names_any(const struct kernel_span *span, const GPtrArray *nodes)
+static bool span_may_include_any(const struct kernel_span *span, const GPtrArray *nodes)
 {
 	for (guint i = 0; span->nodes && nodes && i < nodes->len; i++)
 		if (g_hash_table_contains(span->nodes, nodes->pdata[i]))
@@ -37,7 +37,7 @@ static bool may_be_on_its_nodes(const struct search *search, const struct oom_ki
 	if (kill->node && search->nodes)
 		return g_ptr_array_find_with_equal_func(search->nodes, kill->node, g_str_equal,
 							NULL);
-	return span_names_any(kill->span, search->nodes);
+	return span_may_include_any(kill->span, search->nodes);
 }
 
 static struct sightings look_for_kills(const struct search *search)
@@ -97,7 +97,8 @@ static struct cover cover_of_node(const struct search *search, const char *node)
 	return cover;
 }
 
-static struct cover cover_of(const struct search *search, const struct acct_run *run)
+/* Whole if every node of the step has an unbroken kernel log from before it to after it. */
+static struct cover cover_of_step(const struct search *search, const struct acct_run *run)
 {
 	const struct acct_row *step = search->step;
 
@@ -122,8 +123,9 @@ static bool any_nearby(const struct search *search, const GArray *kills)
 	return false;
 }
 
-/* A kill by SLUID may be any job's until the row's SLUID is known. */
-static bool stranger_killed_nearby(const struct search *search)
+/* Whether a kill that is tied to no job may be this step's. A kill by SLUID counts as such until
+ * the row's SLUID is known. */
+static bool unattributed_kill_nearby(const struct search *search)
 {
 	return any_nearby(search, search->evidence->bare_kills) ||
 	       (!search->step->sluid && any_nearby(search, search->evidence->sluid_kills));
@@ -140,9 +142,9 @@ static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row
 	return true;
 }
 
-static struct acct_verdict judge_uncovered(const struct search *search,
-					   const struct acct_settings *settings,
-					   const struct acct_run *run)
+static struct acct_verdict judge_oom_without_kernel_log(const struct search *search,
+							const struct acct_settings *settings,
+							const struct acct_run *run)
 {
 	const uint32_t version = search->evidence->slurmd_version ? search->evidence->slurmd_version
 								  : settings->version;
@@ -170,13 +172,13 @@ static struct acct_verdict judge_oom(const struct search *search, const struct s
 {
 	if (seen->own_elsewhere || (seen->any && !seen->sibling))
 		return (struct acct_verdict){.reason = REASON_KILL_NOT_MATCHED};
-	const struct cover cover = cover_of(search, run);
+	const struct cover cover = cover_of_step(search, run);
 	if (cover.damage)
 		return (struct acct_verdict){.reason = REASON_DAMAGED_LOG, .damage = cover.damage};
 	if (!cover.whole)
 		return seen->any ? (struct acct_verdict){.reason = REASON_NO_KERNEL_LOG}
-				 : judge_uncovered(search, settings, run);
-	if (stranger_killed_nearby(search))
+				 : judge_oom_without_kernel_log(search, settings, run);
+	if (unattributed_kill_nearby(search))
 		return (struct acct_verdict){.reason = REASON_UNATTRIBUTED_KILL};
 	if (seen->sibling)
 		return verdict_on_kill(REASON_OTHER_STEP_KILLED, seen->sibling);
@@ -215,8 +217,8 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 	}
 	if (!mentioned)
 		return false;
-	const bool stranger = stranger_killed_nearby(search);
-	const struct cover cover = cover_of(search, run);
+	const bool stranger = unattributed_kill_nearby(search);
+	const struct cover cover = cover_of_step(search, run);
 	const bool cleared = cover.whole && !stranger;
 	verdict->reason = cleared || (only_extern_count && !stranger) ? REASON_LOG_NOISE
 								      : REASON_LIMIT_TOUCHED;

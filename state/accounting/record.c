@@ -150,7 +150,8 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 	kept->state_name = keep(builder, row->state_name);
 }
 
-static bool came_before(struct run_builder *builder, const struct acct_row *row, uint64_t salt)
+/* Notes the row's fingerprint. Returns whether a recent row had the same one. */
+static bool remember_row(struct run_builder *builder, const struct acct_row *row, uint64_t salt)
 {
 	const int64_t parts[] = {
 		row->job, row->step,       row->state,         row->submit,       row->start,
@@ -178,7 +179,7 @@ void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uin
 	const bool identified =
 		row->step != STEP_UNREADABLE && (row->job || !g_str_has_suffix(row->label, "+"));
 
-	row->repeated = identified && came_before(builder, row, salt);
+	row->repeated = identified && remember_row(builder, row, salt);
 	/* A job's row stays, for any step that the first output lacked. */
 	if (!row->repeated || row->step == STEP_OF_JOB)
 		run_builder_add(builder, row);

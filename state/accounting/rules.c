@@ -98,13 +98,14 @@ static bool check_memory(const struct acct_judge *judge, const struct acct_run *
 	return true;
 }
 
-static bool falls_short(int64_t recorded_ms, int64_t sampled_ms, int64_t tasks)
+static bool is_well_below_samples(int64_t recorded_ms, int64_t sampled_ms, int64_t tasks)
 {
 	return sampled_ms - recorded_ms > CPU_MARGIN_MS * tasks &&
 	       sampled_ms - recorded_ms > sampled_ms / 10;
 }
 
-/* Returns whether it fires. */
+/* Returns whether TotalCPU is more than the step's nodes can have given, and fills in the verdict
+ * if so. */
 static bool check_cpu_ceiling(const struct acct_run *run, const struct acct_row *step,
 			      struct acct_verdict *verdict)
 {
@@ -134,7 +135,7 @@ static bool check_cpu_ceiling(const struct acct_run *run, const struct acct_row 
 	return beyond_any_node || implausible;
 }
 
-static bool check_cpu(const struct acct_row *step, struct acct_verdict *verdict)
+static bool check_lost_cpu(const struct acct_row *step, struct acct_verdict *verdict)
 {
 	const int64_t tasks = CLAMP(step->tasks, 1, TASK_LIMIT);
 	const int64_t busiest = MAX(step->busiest_task_ms, step->idlest_task_ms);
@@ -146,9 +147,9 @@ static bool check_cpu(const struct acct_row *step, struct acct_verdict *verdict)
 
 	if (step->total_cpu_ms < 0 || MAX(busiest, last) < 0)
 		return false;
-	const bool proved = falls_short(step->total_cpu_ms, busiest, 1) ||
-			    falls_short(step->total_cpu_ms, least, tasks);
-	if (proved || falls_short(step->total_cpu_ms, last, tasks))
+	const bool proved = is_well_below_samples(step->total_cpu_ms, busiest, 1) ||
+			    is_well_below_samples(step->total_cpu_ms, least, tasks);
+	if (proved || is_well_below_samples(step->total_cpu_ms, last, tasks))
 		*verdict = (struct acct_verdict){
 			.row = step,
 			.reason = step->total_cpu_ms ? REASON_UNWAITED_CHILDREN
@@ -205,7 +206,7 @@ static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 	const bool memory_checked =
 		!killed_by_slurm && check_memory(judge, run, step, &verdicts[1]);
 	const bool cpu_checked =
-		check_cpu_ceiling(run, step, &verdicts[2]) || check_cpu(step, &verdicts[2]);
+		check_cpu_ceiling(run, step, &verdicts[2]) || check_lost_cpu(step, &verdicts[2]);
 	for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++) {
 		if (!verdicts[i].row)
 			continue;

@@ -69,7 +69,7 @@ bool slurm_kill_find(const struct acct_evidence *evidence, const struct acct_set
 
 	if (logged.own) {
 		*verdict = verdict_on_note(logged.own, settings, charge_limit);
-		/* A requeue keeps the job's id. */
+		/* The line may be of an earlier run, since a requeue keeps the job's id. */
 		if (step->state_name && !may_have_been_killed(step) &&
 		    !acct_row_spans(step, logged.own->time, INT32_MAX))
 			verdict->assumption = ASSUMES_SAME_RUN;
@@ -77,7 +77,8 @@ bool slurm_kill_find(const struct acct_evidence *evidence, const struct acct_set
 	}
 	const bool over = granted > 0 && step->max_rss_bytes > granted &&
 			  acct_settings_kill_over_memory(settings) == SWITCH_ON;
-	if ((!over && !(logged.heard && !logged.of_other_step)) || !may_have_been_killed(step))
+	const bool heard_of_own_kill = logged.heard && !logged.of_other_step;
+	if ((!over && !heard_of_own_kill) || !may_have_been_killed(step))
 		return false;
 	*verdict = (struct acct_verdict){.reason = slurm_kill_reason(settings),
 					 .assumption = ASSUMES_SLURM_KILL,

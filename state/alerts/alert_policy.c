@@ -6,6 +6,7 @@
 
 const char *const alert_event_names[] = {"opened", "escalated", "closed", "reminder"};
 
+/* An alert that a finding owes: it is held back, and is "paid" by sending it. */
 struct debt {
 	uint64_t id;
 	int64_t since_ms;
@@ -67,8 +68,9 @@ bool finding_alerts_as_incident(const struct finding *finding, bool per_incident
 	return per_incident && finding->kind != FINDING_BLIND;
 }
 
-/* An info finding is held back as if by a silence, which ends when a limit makes it a warning. The
- * end of one that was announced as a warning is announced too. */
+/* Whether it is an info finding whose opening was never announced. That is held back as if by a
+ * silence, until a limit makes it a warning. The end of one that was announced as a warning is
+ * announced too. */
 static bool is_unheard_info(const struct finding *finding)
 {
 	return finding_severity(finding) == SEVERITY_INFO && finding->alert_owed == OWES_OPENING;
@@ -108,7 +110,7 @@ static void set_debt(struct alert_policy *policy, struct finding *finding, enum 
 	policy->effects.store(policy->effects.context, finding);
 }
 
-static void pay_for_finding(struct alert_policy *policy, struct finding *finding)
+static void send_owed_alerts(struct alert_policy *policy, struct finding *finding)
 {
 	const enum alert_owed owed = finding->alert_owed;
 
@@ -161,8 +163,8 @@ static bool awaits_diagnosis(const struct finding *finding)
 	       (finding_is_drift(finding) || finding_is_usage(finding));
 }
 
-static bool has_settled(const struct alert_policy *policy, const struct incident_view *view,
-			struct moment now)
+static bool incident_is_ready_to_announce(const struct alert_policy *policy,
+					  const struct incident_view *view, struct moment now)
 {
 	int64_t oldest_ms = now.steady_ms;
 	bool moving = false;
@@ -225,8 +227,8 @@ static int compare_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* Those that no silence holds, by id. */
-static GPtrArray *debtors(struct alert_policy *policy)
+/* Leaves out the silenced ones, and sorts by id. */
+static GPtrArray *findings_owing_alerts(struct alert_policy *policy)
 {
 	GPtrArray *found = g_ptr_array_new();
 	GHashTableIter each;
@@ -246,26 +248,27 @@ static GPtrArray *debtors(struct alert_policy *policy)
 
 static void pay_debts(struct alert_policy *policy, struct moment now)
 {
-	g_autoptr(GPtrArray) owing = debtors(policy);
+	g_autoptr(GPtrArray) owing = findings_owing_alerts(policy);
 
 	if (!policy->settings.per_incident) {
 		FOR_EACH_POINTER (struct finding, finding, owing)
-			pay_for_finding(policy, finding);
+			send_owed_alerts(policy, finding);
 		return;
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(owing);
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view = incident_view_for_alerts(
 			policy->findings, g_array_index(incidents, uint64_t, i));
-		if (!has_settled(policy, &view, now))
+		if (!incident_is_ready_to_announce(policy, &view, now))
 			continue;
 		announce_new_members(policy, &view);
 		announce_end(policy, &view);
 	}
 }
 
-static bool is_first_of_its_kind(struct alert_policy *policy, const struct repair_news *news,
-				 uint64_t incident, struct moment now)
+/* Returns false if this action and outcome were already told for the incident lately. */
+static bool note_repair_told(struct alert_policy *policy, const struct repair_news *news,
+			     uint64_t incident, struct moment now)
 {
 	g_autofree char *key =
 		g_strdup_printf("%" PRIu64 " %u %u", incident, news->action, news->outcome);
@@ -278,7 +281,8 @@ static bool is_first_of_its_kind(struct alert_policy *policy, const struct repai
 	return true;
 }
 
-/* The incident's own alerts tell this: the first has what is not done, the last what cured it. */
+/* Whether the news needs no alert of its own. The incident's opening alert says what is not done,
+ * and its closing alert what cured it. */
 static bool is_routine(const struct repair_news *news, bool still_open)
 {
 	switch (news->outcome) {
@@ -320,13 +324,14 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 			policy->findings, g_array_index(incidents, uint64_t, i));
 		/* Nobody should hear of the cure before the fault. */
 		announce_new_members(policy, &view);
-		goes_out |= is_first_of_its_kind(policy, news, view.id, now);
+		goes_out |= note_repair_told(policy, news, view.id, now);
 	}
 	return goes_out;
 }
 
-/* Counting from its beginning needs no memory, so a restart repeats no reminder. */
-static bool is_time_to_recall(const struct alert_policy *policy, int64_t began, int64_t now)
+/* Whether another whole interval since `began` has ended since the last check. Counting from
+ * `began` needs no stored state, so a restart repeats no reminder. */
+static bool reminder_is_due(const struct alert_policy *policy, int64_t began, int64_t now)
 {
 	const int64_t interval = policy->settings.reminder_seconds;
 
@@ -334,7 +339,7 @@ static bool is_time_to_recall(const struct alert_policy *policy, int64_t began, 
 	       (now - began) / interval > MAX(policy->recalled_until - began, 0) / interval;
 }
 
-static void recall_incidents(const struct alert_policy *policy, int64_t now)
+static void remind_of_incidents(const struct alert_policy *policy, int64_t now)
 {
 	g_autoptr(GPtrArray) open = findings_list(policy->findings, false);
 	g_autoptr(GPtrArray) neglected = g_ptr_array_new();
@@ -347,13 +352,13 @@ static void recall_incidents(const struct alert_policy *policy, int64_t now)
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view = incident_view_for_alerts(
 			policy->findings, g_array_index(incidents, uint64_t, i));
-		if (is_time_to_recall(policy, view.first_seen, now))
+		if (reminder_is_due(policy, view.first_seen, now))
 			policy->effects.tell_incident(policy->effects.context, &view,
 						      ALERT_REMINDER);
 	}
 }
 
-static void recall_drains(const struct alert_policy *policy, GHashTable *drains, int64_t now)
+static void remind_of_drains(const struct alert_policy *policy, GHashTable *drains, int64_t now)
 {
 	g_autoptr(GPtrArray) standing = g_ptr_array_new();
 	int64_t oldest = now;
@@ -370,7 +375,7 @@ static void recall_drains(const struct alert_policy *policy, GHashTable *drains,
 		g_ptr_array_add(standing, value);
 		oldest = MIN(oldest, drain->reason_time);
 	}
-	if (is_time_to_recall(policy, oldest, now))
+	if (reminder_is_due(policy, oldest, now))
 		policy->effects.recall_drains(policy->effects.context, standing);
 }
 
@@ -390,8 +395,8 @@ void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, str
 	if (seconds >= policy->recalled_until && seconds - policy->recalled_until < interval / 60)
 		return;
 	if (interval && policy->recalled_until) {
-		recall_incidents(policy, seconds);
-		recall_drains(policy, drains, seconds);
+		remind_of_incidents(policy, seconds);
+		remind_of_drains(policy, drains, seconds);
 	}
 	policy->recalled_until = seconds;
 }

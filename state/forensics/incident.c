@@ -76,14 +76,17 @@ static enum scan_verdict stronger(enum scan_verdict a, enum scan_verdict b)
 	return strength[b] > strength[a] ? b : a;
 }
 
-static enum scan_verdict judge_moment(const struct log_history *history, const GArray *life,
-				      struct log_place place)
+/* Tells a real release from the scheduler's trial of one, by whether the job had ended at that
+ * place in the log. `life` is the job's milestones. */
+static enum scan_verdict judge_underflow_at(const struct log_history *history, const GArray *life,
+					    struct log_place place)
 {
 	const guint past = milestones_before(life, place);
 	const struct milestone *before = milestone_at(life, past - 1);
 	const struct milestone *after = milestone_at(life, past);
 
-	/* A missing line could have started a requeued job again. */
+	/* An earlier end counts only if it is just before, or the log is whole since: a missing
+	 * line could have started a requeued job again. */
 	if (before && happening_ends_job(before->happening))
 		return place.time_ms - before->place.time_ms <= SAME_MOMENT_MS ||
 				       log_history_is_whole(history, before->place, place)
@@ -95,7 +98,8 @@ static enum scan_verdict judge_moment(const struct log_history *history, const G
 	const int64_t wait_ms = after->place.time_ms - place.time_ms;
 	if (wait_ms <= SAME_MOMENT_MS)
 		return SCAN_FINISHED_JOB_RELEASE;
-	/* Or have ended the job already: an end is logged again by a late scancel or cleanup. */
+	/* A later end proves a trial only if the log is whole: a missing line could have ended the
+	 * job already, and a late scancel or cleanup logs an end again. */
 	if (!log_history_is_whole(history, before ? before->place : (struct log_place){0},
 				  after->place))
 		return SCAN_UNDETERMINED;
@@ -112,8 +116,9 @@ enum scan_verdict symptom_verdict(const struct log_history *history, const struc
 		return SCAN_STEP_COUNTER;
 
 	const GArray *life = job_of(history, symptom->job)->milestones;
-	const enum scan_verdict verdict = stronger(judge_moment(history, life, symptom->first),
-						   judge_moment(history, life, symptom->last));
+	const enum scan_verdict verdict =
+		stronger(judge_underflow_at(history, life, symptom->first),
+			 judge_underflow_at(history, life, symptom->last));
 	return verdict == SCAN_UNDETERMINED && symptom->job &&
 			       symptom->occasions >= OCCASIONS_OF_DRY_RUNS
 		       ? SCAN_DRY_RUN_RELEASE

@@ -39,7 +39,8 @@ bool job_request_has_plain_features(const struct job_request *request)
 	return !request->features || !strpbrk(request->features, "[(*");
 }
 
-/* Slurm works from left to right, and takes a comma for "and". */
+/* Whether `present` satisfies the expression `wanted`. Like Slurm, it works from left to right and
+ * takes a comma for "and". */
 static bool has_features(const char *wanted, const char *present)
 {
 	bool has = true;
@@ -55,7 +56,7 @@ static bool has_features(const char *wanted, const char *present)
 	return has;
 }
 
-static bool lists_meet(const char *a, const char *b)
+static bool lists_share_a_word(const char *a, const char *b)
 {
 	for (const char *at = a; at && *at; at += *at == ',') {
 		const size_t length = strcspn(at, ",");
@@ -72,7 +73,7 @@ bool job_request_allows(const struct job_request *request, const char *partition
 	const guint required = g_hash_table_size(request->required);
 	const bool only_required = required && request->max_nodes && required >= request->max_nodes;
 
-	return lists_meet(partitions, node->partitions) &&
+	return lists_share_a_word(partitions, node->partitions) &&
 	       !g_hash_table_contains(request->excluded, node->name) &&
 	       (!only_required || g_hash_table_contains(request->required, node->name)) &&
 	       (!request->features || !job_request_has_plain_features(request) ||
@@ -97,7 +98,7 @@ uint64_t node_leaked(const struct node_audit *node, const char *resource)
 		       : gap;
 }
 
-static bool puts_right(struct supposition supposition, const char *resource)
+static bool supposes_corrected(struct supposition supposition, const char *resource)
 {
 	return supposition.put_right && resource != supposition.but;
 }
@@ -105,8 +106,9 @@ static bool puts_right(struct supposition supposition, const char *resource)
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
 		       struct supposition supposition)
 {
-	return puts_right(supposition, resource) ? excess(counted, node_leaked(node, resource))
-						 : counted;
+	return supposes_corrected(supposition, resource)
+		       ? excess(counted, node_leaked(node, resource))
+		       : counted;
 }
 
 static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
@@ -116,7 +118,7 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const struct node_reading *reading = &node->reading;
 	const bool restored =
-		puts_right(supposition, resource) && balance &&
+		supposes_corrected(supposition, resource) && balance &&
 		subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, resource);
 	const struct gres_list *has = restored ? &reading->gres_configured : &reading->gres;
 	uint64_t capacity =

@@ -73,7 +73,7 @@ static char *word_obstacle(const struct wait_cause *verdict)
 				      : g_strdup_printf("%s %s", what, nodes);
 }
 
-static char *word_honest_wait(const struct wait_cause *verdict)
+static char *word_wait_without_fault(const struct wait_cause *verdict)
 {
 	const char *lacks = verdict->lacks;
 	const char *what = lacks == resource_memory() ? "memory"
@@ -119,7 +119,7 @@ static char *word_wait(const struct wait_cause *verdict, const struct job_reques
 					 "Whether a wrong counter keeps it waiting cannot be told: "
 					 "no node that it may use is known.");
 	default:
-		return word_honest_wait(verdict);
+		return word_wait_without_fault(verdict);
 	}
 }
 
@@ -187,7 +187,7 @@ static void tell_wait_for_limit(struct job_story *story, const struct audit *aud
 	}
 }
 
-/* The finding of the gravest kind, and all that put the job at risk. */
+/* Adds to the story every finding that puts the job at risk. Returns the gravest, or NULL. */
 static const struct finding *gather_risks(struct job_story *story, const struct audit *audit,
 					  uint32_t job, bool also_closed)
 {

@@ -86,7 +86,7 @@ static void add_license_loss(GArray *losses, const struct finding *finding)
 	add_loss(losses, resource, counter->controller - MIN(counter->ledger, counter->controller));
 }
 
-/* One that has just been made is not yet in the node's reading. */
+/* Also asks `drains`, since a drain that has just been made is not yet in the node's reading. */
 static bool is_drained_by_us(const struct audit *audit, const struct node_audit *node,
 			     GHashTable *drains)
 {

@@ -36,7 +36,8 @@ static void free_array(void *array)
 	g_array_unref(array);
 }
 
-/* NULL once the limit is reached. */
+/* The ids of the findings that keep the job waiting; jobs that ask for the same share one answer.
+ * NULL if its request cannot be read, or is new and FITS_LIMIT is reached. */
 static const GArray *findings_in_the_way(struct look *look, const struct job_record *job)
 {
 	g_autofree char *shape = g_strjoin(" ", job->partition, job->profile.needs, NULL);
@@ -56,7 +57,7 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 	return ids;
 }
 
-static void look_at_job(struct look *look, const struct job_record *job)
+static void note_job_as_waiting(struct look *look, const struct job_record *job)
 {
 	const GArray *ids = job->phase == JOB_PHASE_PENDING && job->profile.needs && job->partition
 				    ? findings_in_the_way(look, job)
@@ -71,8 +72,9 @@ static void look_at_job(struct look *look, const struct job_record *job)
 	}
 }
 
-/* Returns whether any of them can hold a job back. */
-static bool gather_findings(struct look *look, const GPtrArray *open)
+/* Gives each finding on a node an empty list. Returns whether any of those nodes can hold a job
+ * back. */
+static bool start_waiting_lists(struct look *look, const GPtrArray *open)
 {
 	bool troubled = false;
 
@@ -102,10 +104,10 @@ void people_follow(struct people_watch *watch, const struct audit *audit)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array);
 	g_autoptr(GHashTable) waiting = g_hash_table_new_full(NULL, NULL, NULL, free_array);
 	struct look look = {audit, watch->read_request, verdicts, waiting, 0};
-	g_autoptr(GPtrArray) jobs = gather_findings(&look, open) ? audit_jobs(audit) : NULL;
+	g_autoptr(GPtrArray) jobs = start_waiting_lists(&look, open) ? audit_jobs(audit) : NULL;
 
 	FOR_EACH_POINTER (const struct job_record, record, jobs)
-		look_at_job(&look, record);
+		note_job_as_waiting(&look, record);
 	FOR_EACH_POINTER (struct finding, finding, open) {
 		GArray *ids = g_hash_table_lookup(waiting, finding);
 		const bool moved = ids && !job_ids_equal(ids, finding->waiting);

@@ -57,7 +57,7 @@ static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted
 	return sum >= wanted;
 }
 
-/* Frees the room. */
+/* Whether these nodes together can run the job. Frees the room. */
 static bool room_suffices(struct room room, const struct job_request *request)
 {
 	g_autoptr(GArray) cpus = room.cpus;
@@ -109,7 +109,9 @@ static bool falls_short(const struct job_request *request, struct offer offer, s
 	       offer.gres < MIN(right.gres, gres);
 }
 
-static void blame(struct search *search, const struct node_audit *node, struct offer right)
+/* Adds to the verdict the node, the finding behind our drain of it, and each finding that by itself
+ * leaves the job less than `right`, the offer with every fault put right. */
+static void blame_node(struct search *search, const struct node_audit *node, struct offer right)
 {
 	const uint64_t drain = node_drain_finding(&node->reading);
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
@@ -173,10 +175,10 @@ static void try_node(struct search *search, const struct node_audit *node)
 	if (right.lacks)
 		note_shortage(search, node, right.lacks);
 	else if (drain || falls_short(request, counted, right))
-		blame(search, node, right);
+		blame_node(search, node, right);
 }
 
-static enum obstacle weigh(const struct search *search, bool fits_put_right)
+static enum obstacle decide_obstacle(const struct search *search, bool fits_put_right)
 {
 	const struct job_request *request = search->request;
 	const bool plain = !request->has_other_needs && !request->has_reservation &&
@@ -217,7 +219,7 @@ struct wait_cause waiting_judge(const struct audit *audit, const struct job_reco
 			try_node(&search, node);
 	}
 	verdict->has_room = room_suffices(search.as_counted, request);
-	verdict->obstacle = weigh(&search, room_suffices(search.put_right, request));
+	verdict->obstacle = decide_obstacle(&search, room_suffices(search.put_right, request));
 	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN) {
 		g_array_set_size(verdict->findings, 0);
 		g_ptr_array_set_size(verdict->nodes, 0);

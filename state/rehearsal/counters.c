@@ -39,8 +39,8 @@ static GPtrArray *survivors(const struct pair *pair)
 	return kept;
 }
 
-static void judge_capacity(const struct pair *pair, const char *resource, uint64_t before,
-			   uint64_t after)
+static void report_if_overcommitted(const struct pair *pair, const char *resource, uint64_t before,
+				    uint64_t after)
 {
 	if (after >= before)
 		return;
@@ -72,16 +72,16 @@ static void judge_capacities(const struct pair *pair)
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
 	if (old && new &&audit_facts(pair->rehearsed->copy)->counts_memory)
-		judge_capacity(pair, resource_memory(), old->usable_memory_mb,
-			       new->usable_memory_mb);
+		report_if_overcommitted(pair, resource_memory(), old->usable_memory_mb,
+					new->usable_memory_mb);
 	for (uint32_t i = 0; gres && i < before->gres.length; i++) {
 		const char *name = before->gres.items[i].name;
 		if (g_ptr_array_find(names, name, NULL))
 			continue;
 		g_ptr_array_add(names, (void *)name);
-		judge_capacity(pair, resource_of_gres(name),
-			       gres_list_total(&before->gres, name).count,
-			       gres_list_total(gres, name).count);
+		report_if_overcommitted(pair, resource_of_gres(name),
+					gres_list_total(&before->gres, name).count,
+					gres_list_total(gres, name).count);
 	}
 }
 
@@ -148,7 +148,7 @@ static uint64_t error_of(const struct balance *balance)
 	return balance->agreement == COUNTER_ABOVE ? balance->controller - balance->high : 0;
 }
 
-static bool is_wrong_already(const struct balance *before, const struct balance *after)
+static bool is_no_worse_than_live(const struct balance *before, const struct balance *after)
 {
 	if (!before)
 		return false;
@@ -200,7 +200,7 @@ static void report_miscount(const struct pair *pair, const struct balance *balan
 	add_holders(hazard, holders, balance->resource);
 }
 
-static void judge_drifts(const struct pair *pair, const struct comparison *comparison)
+static void report_fate_of_live_drifts(const struct pair *pair, const struct comparison *comparison)
 {
 	g_autoptr(GPtrArray) open = subject_audit_findings(&pair->live->subject);
 
@@ -249,7 +249,8 @@ static void judge_counters(const struct pair *pair)
 		const struct balance *before =
 			comparison_find(&pair->live->subject.comparison, after->resource);
 		if (is_final(pair, after)) {
-			if (after->agreement != COUNTER_AGREES && !is_wrong_already(before, after))
+			if (after->agreement != COUNTER_AGREES &&
+			    !is_no_worse_than_live(before, after))
 				report_miscount(pair, after, holders);
 		} else if (after->high && after->agreement == COUNTER_UNVERIFIED) {
 			leave_unchecked(pair, doubt_explanations[after->doubt]);
@@ -261,7 +262,7 @@ static void judge_counters(const struct pair *pair)
 			leave_unchecked(pair, "their cores were edited under running jobs");
 		}
 	}
-	judge_drifts(pair, &comparison);
+	report_fate_of_live_drifts(pair, &comparison);
 	comparison_clear(&comparison);
 }
 

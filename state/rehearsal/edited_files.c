@@ -4,7 +4,8 @@
 
 #include "state/base/version.h"
 
-/* Without a new process, reading the files moves both times, and other things move only one. */
+/* When the controller last read its files. Where a reconfigure starts no new process, that is the
+ * earlier of two times: reading the files moves both, and other things move only one. */
 static int64_t files_read_at(const struct controller_facts *facts)
 {
 	return rebuild_kinds_have(rebuild_kinds_that_restart(version_number(facts->version)),
@@ -39,8 +40,9 @@ static bool runs_with(const struct edit_evidence *evidence, const char *key, con
 	return value && strstr(value, word);
 }
 
-/* A deleted file leaves only a mark on its folder, so the controller must show that it had one. */
-static bool is_missed(const struct edit_evidence *evidence, const struct slurm_file *file)
+/* Whether a file that is absent was deleted, and not just never there. A deletion leaves only a
+ * mark on the folder, so the configuration or the controller must show that it had one. */
+static bool must_have_existed(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	if (file->included || file->role == FILE_OF_SLURM_CONF)
 		return true;
@@ -59,11 +61,11 @@ static bool is_missed(const struct edit_evidence *evidence, const struct slurm_f
 static bool has_changed(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	return file->changed_at > files_read_at(audit_facts(evidence->live)) &&
-	       (file->exists || is_missed(evidence, file));
+	       (file->exists || must_have_existed(evidence, file));
 }
 
 /* A file that is yet to be installed is an edit unless the one in its place is the same and old. */
-static bool replaces_another(const struct edit_evidence *evidence, const struct slurm_file *file)
+static bool would_be_an_edit(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	g_autofree char *name = g_path_get_basename(file->path);
 	g_autofree char *sum = evidence->checksum_of(file->path);
@@ -89,7 +91,7 @@ enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 	if (!files->len)
 		return GRES_CONF_ABSENT;
 	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
-		const bool edited = evidence->installed ? replaces_another(evidence, file)
+		const bool edited = evidence->installed ? would_be_an_edit(evidence, file)
 							: has_changed(evidence, file);
 		if (edited)
 			g_ptr_array_add(forecast->edited_files, (void *)file->path);
@@ -99,7 +101,8 @@ enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 		else if (file->role == FILE_OF_GRES_CONF && edited)
 			gres_conf = GRES_CONF_EDITED;
 	}
-	/* The times miss an edit in the second of the start, a link higher up and a wrong clock. */
+	/* A different hash shows an edit of slurm.conf that the times miss: one in the second of
+	 * the start, through a link higher up, or under a wrong clock. */
 	if (!slurm_conf_edited && !evidence->installed && evidence->running && evidence->file &&
 	    evidence->running->hash != evidence->file->hash)
 		g_ptr_array_insert(forecast->edited_files, 0,

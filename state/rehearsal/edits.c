@@ -187,7 +187,7 @@ void edits_take_unseen_keys(struct forecast *forecast)
 	}
 }
 
-/* Others, such as a MailProg that is not installed, cost no job its run. */
+/* Whether jobs cannot start without this script. They can without others, such as MailProg. */
 static bool is_needed_by_jobs(const char *key)
 {
 	return strcmp(key, "PrologSlurmctld") == 0 || strcmp(key, "ResumeProgram") == 0;

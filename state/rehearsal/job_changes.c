@@ -24,7 +24,8 @@ static bool has_a_partition(const struct inventory *inventory, const char *parti
 	return !names[0];
 }
 
-/* A job keeps a bit for each device of its node, so more of them end it as fewer do. */
+/* Whether the edit changes the number, or drops the type, of devices that the job holds on the
+ * node. A job keeps a bit for each device of its node, so more of them end it as fewer do. */
 static bool loses_its_devices(const struct rehearsed *rehearsed, const struct share *share)
 {
 	const struct node_audit *live = audit_find_node(rehearsed->live, share->node);
@@ -59,7 +60,7 @@ static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledge
 
 	if (!before || !after)
 		return before != NULL;
-	/* One with several nodes may have --no-kill. */
+	/* A down node is sure to end only a one-node job: a larger one may have --no-kill. */
 	if (copy && copy->reading.down && job->holdings->len == 1 &&
 	    job->record.phase == JOB_PHASE_RUNNING)
 		return true;
@@ -113,6 +114,8 @@ static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
 	return unsaved_job_would_end(rehearsed, live) ? JOB_CHANGE_WILL_END : JOB_CHANGE_UNSAVED;
 }
 
+/* Whether the job was submitted before the save: well before it, or no later than the job with the
+ * next id, which the copy has. */
 static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
 {
 	const struct job_record *next = audit_find_job(rehearsed->copy, record->id + 1);
@@ -127,15 +130,18 @@ static enum job_change job_change_of_absent(const struct rehearsed *rehearsed,
 	const struct job_record *record = &live->record;
 	const uint32_t array = record->profile.array_job;
 
-	/* A task gets a record of its own when it starts or is updated, and keeps its submit time.
-	 */
-	if (!predates_save(rehearsed, record) ||
-	    (array && array != record->id && audit_find_job(rehearsed->copy, array)))
+	/* An array task can be newer than the save although its submit time is older: it gets a
+	 * record of its own only when it starts or is updated. */
+	const bool may_be_new_task =
+		array && array != record->id && audit_find_job(rehearsed->copy, array);
+
+	if (!predates_save(rehearsed, record) || may_be_new_task)
 		return job_change_of_unsaved(rehearsed, live);
 	return JOB_CHANGE_LOST;
 }
 
-/* An update leaves no time in the record, so it shows only as a partition that the save lacks. */
+/* Whether the job was given another partition since the save. An update leaves no time in the
+ * record, so it shows only as a partition that the save lacks. */
 static bool has_changed_partition(const struct job_record *live, const struct job_record *copy)
 {
 	if (!live->partition || !copy->partition)
@@ -149,7 +155,8 @@ static bool has_changed_partition(const struct job_record *live, const struct jo
 	return false;
 }
 
-/* A job that ends while suspended is given the time of its suspension. */
+/* Whether the job may have ended after the copy started. One that ends while suspended is given the
+ * time of its suspension, so that end time counts too. */
 static bool may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy)
 {
 	return job_phase_is_over(copy->phase) &&
@@ -157,7 +164,8 @@ static bool may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct
 		copy->end_time == copy->suspend_time);
 }
 
-/* The running controller is about to do the same, or has given the job more time since the save. */
+/* Such an end is not the edit's doing: the running controller is about to do the same, or has given
+ * the job more time since the save. */
 static bool has_run_out_of_time(const struct job_record *copy)
 {
 	return g_strcmp0(copy->profile.reason, "TimeLimit") == 0 ||
@@ -236,8 +244,8 @@ static const struct {
 	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "lose a node"},
 };
 
-static void report(const struct rehearsed *rehearsed, enum job_change change, const GArray *jobs,
-		   struct forecast *forecast)
+static void add_hazard_to_jobs(const struct rehearsed *rehearsed, enum job_change change,
+			       const GArray *jobs, struct forecast *forecast)
 {
 	g_autofree char *complaints = quote_complaints(rehearsed, jobs);
 	struct finding *hazard = forecast_add_hazard(
@@ -306,7 +314,8 @@ void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forec
 	}
 	for (size_t change = 0; change < JOB_CHANGES; change++) {
 		if (harms[change].subject && jobs[change]->len)
-			report(rehearsed, (enum job_change)change, jobs[change], forecast);
+			add_hazard_to_jobs(rehearsed, (enum job_change)change, jobs[change],
+					   forecast);
 		g_array_unref(jobs[change]);
 	}
 }

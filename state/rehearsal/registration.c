@@ -46,7 +46,8 @@ static uint64_t count_gpus(const struct declared_gres *declared, const char *typ
 	return count;
 }
 
-/* slurmd makes up the count of any other GRES from slurm.conf, but drops a GPU without a file. */
+/* Why the node would be drained for too few GPU files, or NULL. Only GPUs are checked: slurmd makes
+ * up the count of any other GRES from slurm.conf, but drops a GPU without a file. */
 static char *find_missing_gpus(const struct gres_list *configured,
 			       const struct declared_gres *declared)
 {
@@ -108,7 +109,8 @@ struct registrant {
 	bool taken_out; /* of service, in the copy alone */
 };
 
-/* Many sites keep a gres.conf on each node and none, or a stale one, beside the controller. */
+/* Whether the node is taken to read the gres.conf beside the controller. That needs a sign, since
+ * many sites keep one on each node and none, or a stale one, there. */
 static bool reads_this_gres_conf(const struct registration_input *input,
 				 const struct registrant *node)
 {
@@ -116,7 +118,8 @@ static bool reads_this_gres_conf(const struct registration_input *input,
 	       (node->gres_edited && node->declared.lines->len);
 }
 
-/* A node that is registered and not invalid has passed with the files that it read then. */
+/* Whether a refusal would be news: the node's GRES were edited, or it is registered and not
+ * invalid, and so passed with the files that it read then. */
 static bool is_refusal_new(const struct registrant *node)
 {
 	return node->gres_edited || (node->reading && node->reading->registered && node->before &&

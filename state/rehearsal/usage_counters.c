@@ -40,7 +40,8 @@ static struct finding *add_hazard(struct forecast *forecast, const char *scope, 
 	return hazard;
 }
 
-/* The copy's limits are those of slurmctld's last save of them, which can be minutes old. */
+/* Whether a limit depends on the counter. The running controller is asked first: the copy's limits
+ * are those of slurmctld's last save of them, which can be minutes old. */
 static bool is_enforced(const struct rehearsed *rehearsed, const struct finding *drift)
 {
 	const struct usage_subject *live =
@@ -87,9 +88,10 @@ static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct 
 		forecast_take_drift(forecast, drift, !stays);
 }
 
-/* The record moves with the counters, so the copy agrees with itself. */
-static void judge_qos_of_job(const struct rehearsed *rehearsed, const struct charged_job *charged,
-			     struct forecast *forecast)
+/* The copy's own audit cannot see such a move: the job's record moves with the counters, so the
+ * copy agrees with itself. */
+static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
+				      const struct charged_job *charged, struct forecast *forecast)
 {
 	const struct ledger_job *live = ledger_find_job(audit_ledger(rehearsed->live), charged->id);
 	const struct ledger_job *copy = ledger_find_job(audit_ledger(rehearsed->copy), charged->id);
@@ -152,6 +154,6 @@ void usage_counters_judge(const struct rehearsed *rehearsed, struct forecast *fo
 			judge_drift_of_live(rehearsed, finding, forecast);
 	FOR_EACH_VALUE (const struct charged_job, job,
 			usage_audit_charges(audit_usage(rehearsed->live))->jobs)
-		judge_qos_of_job(rehearsed, job, forecast);
+		report_if_job_changes_qos(rehearsed, job, forecast);
 	note_unjudged_scopes(rehearsed, forecast);
 }

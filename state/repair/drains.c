@@ -46,7 +46,8 @@ bool node_has_our_drain(const struct node_reading *reading)
 	       g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX);
 }
 
-static bool taint(struct drain *drain, const char *why)
+/* Keeps only the first reason. Returns whether the drain has changed; it may be NULL. */
+static bool forbid_unattended_lift(struct drain *drain, const char *why)
 {
 	if (!drain || drain->taint)
 		return false;
@@ -54,12 +55,12 @@ static bool taint(struct drain *drain, const char *why)
 	return true;
 }
 
-static bool taint_all(GHashTable *drains, const char *why)
+static bool forbid_all_unattended_lifts(GHashTable *drains, const char *why)
 {
 	bool changed = false;
 
 	FOR_EACH_VALUE (struct drain, drain, drains)
-		changed |= taint(drain, why);
+		changed |= forbid_unattended_lift(drain, why);
 	return changed;
 }
 
@@ -73,8 +74,8 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 				     ? strstr(event->line, ": " DRAIN_REASON_PREFIX)
 				     : NULL;
 
-	/* Where both controllers write one log, the other sidecar's drain is as well known as ours.
-	 */
+	/* Adopt a drain that the other sidecar has made: where both controllers write one log, it
+	 * is as well known as ours. */
 	if (reason && !drain) {
 		reason += strlen(": ");
 		drain = drains_add(
@@ -89,21 +90,23 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 	if (event->kind != LOG_EVENT_SCRIPT_FAILED)
 		return false;
 	if (*event->node)
-		return taint(drain, failed);
+		return forbid_unattended_lift(drain, failed);
 
 	const struct ledger_job *job = ledger_find_job(ledger, event->job);
 	bool changed = false;
 	if (!job || !job->holdings->len)
-		return taint_all(drains, "a prolog or epilog failed during the drain, on a node "
-					 "that the log does not name");
+		return forbid_all_unattended_lifts(
+			drains, "a prolog or epilog failed during the drain, on a node "
+				"that the log does not name");
 	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
-		changed |= taint(g_hash_table_lookup(drains, holding->share.node), failed);
+		changed |= forbid_unattended_lift(g_hash_table_lookup(drains, holding->share.node),
+						  failed);
 	return changed;
 }
 
 bool drains_take_log_gap(GHashTable *drains)
 {
-	return taint_all(
+	return forbid_all_unattended_lifts(
 		drains,
 		"the log has a gap since the drain, which could hide a failed prolog or epilog");
 }

@@ -37,7 +37,7 @@ static char *tell_cause(const struct finding *finding)
 	return g_string_free(text, !text->len);
 }
 
-static char *tell_cleared(const struct finding *finding)
+static char *tell_bystanders(const struct finding *finding)
 {
 	g_autoptr(GArray) cleared = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
@@ -139,7 +139,8 @@ static int compare_time_limits(const void *a, const void *b)
 	return (time_limit_of(a) > time_limit_of(b)) - (time_limit_of(a) < time_limit_of(b));
 }
 
-/* The first release that finds too little in the counter is the one that the log blames. */
+/* Predicts which job's end will underflow, or returns NULL if none will. The log blames the first
+ * release that finds too little in the counter. */
 static char *tell_forecast(const struct finding *finding, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) holders = g_ptr_array_new();
@@ -260,7 +261,7 @@ struct explanation explain(const struct finding *finding, const struct node_audi
 				    !finding->counter.counts_devices;
 
 	return (struct explanation){
-		tell_cause(finding),        tell_cleared(finding),
+		tell_cause(finding),        tell_bystanders(finding),
 		tell_risk(finding, node),   will_underflow ? tell_forecast(finding, node) : NULL,
 		tell_advice(finding, plan), tell_defect(finding)};
 }

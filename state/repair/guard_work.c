@@ -30,7 +30,7 @@ static int64_t timeout_ms(const struct repair_machine *machine)
 	return machine->memory.guard->timeout_seconds * SECOND_MS;
 }
 
-static void enter(struct repair_machine *machine, enum guard_phase phase)
+static void enter_phase(struct repair_machine *machine, enum guard_phase phase)
 {
 	struct guard *guard = machine->memory.guard;
 
@@ -41,7 +41,7 @@ static void enter(struct repair_machine *machine, enum guard_phase phase)
 	machine->effects.guard_moved(machine->effects.context, guard);
 }
 
-static void object(struct repair_machine *machine, const char *why)
+static void forbid_command(struct repair_machine *machine, const char *why)
 {
 	struct guard *guard = machine->memory.guard;
 
@@ -62,7 +62,8 @@ static void close_own_hazards(const struct repair_machine *machine)
 				       moment_seconds(machine->situation->now));
 }
 
-/* Every drain is for a finding, which tells an admin who comes across it why it is there. */
+/* Opens a finding for a drain that only the rehearsal calls for. Every drain needs one, to tell an
+ * admin who comes across it why it is there. */
 static void open_own_hazard(const struct repair_machine *machine, struct repair_step *step)
 {
 	const struct guard *guard = machine->memory.guard;
@@ -104,7 +105,7 @@ void guard_begin(struct repair_machine *machine)
 	FOR_EACH_POINTER (struct repair_step, step, work->plan)
 		if (step->action == ACTION_DRAIN && !step->findings->len)
 			open_own_hazard(machine, step);
-	enter(machine, GUARD_DRAINING);
+	enter_phase(machine, GUARD_DRAINING);
 	work_answer(machine, guard->id);
 	work_carry_out(machine);
 }
@@ -129,8 +130,8 @@ static void stop_awaiting_command(struct repair_machine *machine, bool ran)
 {
 	machine->memory.guard->ran = ran;
 	if (!ran)
-		object(machine, "it was called off");
-	enter(machine, GUARD_AWAITING);
+		forbid_command(machine, "it was called off");
+	enter_phase(machine, GUARD_AWAITING);
 }
 
 void guard_take_word(struct repair_machine *machine, enum guard_word word)
@@ -163,7 +164,7 @@ static void abandon(struct repair_machine *machine)
 	struct guard *guard = machine->memory.guard;
 
 	guard->abandoned = true;
-	object(machine, "sledgerd stopped waiting for the command");
+	forbid_command(machine, "sledgerd stopped waiting for the command");
 	stop_awaiting_command(machine, guard->phase == GUARD_RUNNING);
 }
 
@@ -179,7 +180,7 @@ void guard_take_commit(struct repair_machine *machine, bool landed)
 {
 	machine->watch.committed = landed;
 	if (!landed && machine->memory.guard->phase == GUARD_RUNNING)
-		object(machine, "the journal cannot record it");
+		forbid_command(machine, "the journal cannot record it");
 	work_finish(machine);
 }
 
@@ -187,13 +188,16 @@ static bool rebuild_has_come(const struct repair_machine *machine)
 {
 	const struct rebuild *last = rebuilds_last(audit_rebuilds(machine->audit));
 
-	/* Times are whole seconds, and the numbers of reads do not outlive the daemon. */
+	/* Neither test is enough alone: times are whole seconds, and the numbers of reads do not
+	 * outlive the daemon. */
 	return last &&
 	       (last->latest > machine->memory.guard->rebuilt_before ||
 		(machine->watch.cleared_read && last->noticed_read > machine->watch.cleared_read));
 }
 
-static void clear_command(struct repair_machine *machine)
+/* Plans the shield again, and lets the command start unless there is more risk than was agreed to
+ * or this sidecar is on standby. */
+static void permit_or_forbid_command(struct repair_machine *machine)
 {
 	struct guard *guard = machine->memory.guard;
 	const struct repair_policy policy = work_policy(machine, machine->situation, true);
@@ -202,7 +206,7 @@ static void clear_command(struct repair_machine *machine)
 	g_autofree char *breach = shield_breach(plan, guard->risks);
 
 	if (breach || machine->situation->standby) {
-		object(machine, breach ? breach : machine->situation->standby);
+		forbid_command(machine, breach ? breach : machine->situation->standby);
 		return;
 	}
 	guard_note_baseline(guard, machine->audit, moment_seconds(machine->situation->now));
@@ -222,7 +226,7 @@ static bool cluster_has_settled(struct repair_machine *machine)
 		guard->rebuilt = true;
 		machine->watch.rebuilt_ms = now_ms(machine);
 	}
-	/* After a restart the heartbeat can still name the backup. */
+	/* Wait out a standby: after a restart the heartbeat can still name the backup. */
 	if (machine->situation->standby && phase_age_ms(machine) < timeout_ms(machine))
 		return false;
 	if (!guard->rebuilt)
@@ -241,10 +245,11 @@ void guard_take_round(struct repair_machine *machine)
 	const bool clearing = machine->stage == STAGE_CLEARING;
 
 	if (clearing && guard->phase == GUARD_RUNNING && !guard->objection)
-		clear_command(machine);
+		permit_or_forbid_command(machine);
 	else if (!clearing && cluster_has_settled(machine))
-		enter(machine, GUARD_LIFTING);
-	/* Each look reads all jobs, which a controller that has just started can do without. */
+		enter_phase(machine, GUARD_LIFTING);
+	/* Look less and less often: each look reads all jobs, a burden on a controller that has
+	 * just started. */
 	else if (!clearing)
 		machine->watch.next_look_ms =
 			now_ms(machine) +
@@ -255,7 +260,7 @@ void guard_take_round(struct repair_machine *machine)
 static void end_guard(struct repair_machine *machine)
 {
 	close_own_hazards(machine);
-	enter(machine, GUARD_OVER);
+	enter_phase(machine, GUARD_OVER);
 }
 
 void guard_take_timeout(struct repair_machine *machine)
@@ -267,9 +272,9 @@ void guard_take_timeout(struct repair_machine *machine)
 		work_tell_of_drains_left(machine);
 		end_guard(machine);
 	} else if (guard->phase == GUARD_RUNNING) {
-		object(machine, machine->stage == STAGE_RECORDING
-					? "the journal cannot record it"
-					: "the controller could not be read in time");
+		forbid_command(machine, machine->stage == STAGE_RECORDING
+						? "the journal cannot record it"
+						: "the controller could not be read in time");
 	}
 	work_finish(machine);
 }
@@ -282,7 +287,7 @@ int64_t guard_patience_ms(const struct repair_machine *machine)
 		       : 0;
 }
 
-static bool has_waited_enough(const struct repair_machine *machine)
+static bool should_give_up_on_cli(const struct repair_machine *machine)
 {
 	const bool silent = guard_is_silent(machine, machine->situation->now);
 
@@ -294,7 +299,7 @@ static bool has_waited_enough(const struct repair_machine *machine)
 		       timeout_ms(machine) + GUARD_SILENCE_MS;
 }
 
-static void take_up(struct repair_machine *machine)
+static void start_work_for_guard(struct repair_machine *machine)
 {
 	machine->work.attended = machine->work.for_guard = true;
 	machine->work.asked_by = g_strdup(machine->memory.guard->user);
@@ -306,16 +311,18 @@ static void prepare_command(struct repair_machine *machine)
 
 	if (!machine->watch.wants_to_run || guard->objection)
 		return;
-	take_up(machine);
+	start_work_for_guard(machine);
 	if (machine->watch.committed) {
 		work_look(machine, STAGE_CLEARING);
 		return;
 	}
-	enter(machine, GUARD_RUNNING);
+	enter_phase(machine, GUARD_RUNNING);
 	work_commit(machine, STAGE_RECORDING);
 }
 
-static void lift(struct repair_machine *machine)
+/* The first call starts the work that lifts the drains; the second, after that work, ends the
+ * guard. */
+static void advance_lifting(struct repair_machine *machine)
 {
 	if (machine->watch.lifted) {
 		end_guard(machine);
@@ -323,7 +330,7 @@ static void lift(struct repair_machine *machine)
 	}
 	machine->watch.lifted = true;
 	close_own_hazards(machine);
-	take_up(machine);
+	start_work_for_guard(machine);
 	work_look(machine, STAGE_CLOSING);
 }
 
@@ -333,21 +340,21 @@ void guard_advance(struct repair_machine *machine)
 
 	if (!guard || machine->stage == STAGE_CLOSED)
 		return;
-	if (awaits_command(guard) && has_waited_enough(machine))
+	if (awaits_command(guard) && should_give_up_on_cli(machine))
 		abandon(machine);
 	if (machine->stage != STAGE_IDLE)
 		return;
 	if (guard->phase == GUARD_DRAINING)
-		enter(machine, GUARD_DRAINED);
+		enter_phase(machine, GUARD_DRAINED);
 	if (awaits_command(guard)) {
 		prepare_command(machine);
 	} else if (guard->phase == GUARD_AWAITING) {
 		if (now_ms(machine) < machine->watch.next_look_ms)
 			return;
-		take_up(machine);
+		start_work_for_guard(machine);
 		work_look(machine, STAGE_AWAITING);
 	} else if (guard->phase == GUARD_LIFTING) {
-		lift(machine);
+		advance_lifting(machine);
 	} else if (phase_age_ms(machine) >= REPORT_KEPT_MS) {
 		guard_destroy(g_steal_pointer(&machine->memory.guard));
 		work_store(machine);

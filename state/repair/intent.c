@@ -103,9 +103,9 @@ static bool same_concern(const struct repair_step *a, const struct repair_step *
 	return false;
 }
 
-/* For a step of which the plan says nothing. */
-static enum standing standing_in_silence(const struct audit *audit, const struct repair_step *step,
-					 char **why)
+/* For a step of which the new plan says nothing. */
+static enum standing standing_of_unplanned_step(const struct audit *audit,
+						const struct repair_step *step, char **why)
 {
 	bool open = step->action == ACTION_LIFT;
 
@@ -134,7 +134,7 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 		instead = instead ? instead : other;
 	}
 	if (!instead)
-		return standing_in_silence(audit, step, why);
+		return standing_of_unplanned_step(audit, step, why);
 	*why = g_strdup(instead->action == ACTION_REBUILD ? "a rebuild can cure it now"
 							  : instead->why);
 	if (instead->risk == RISK_SHIELDED || instead->risk == RISK_ACCEPTED)

@@ -263,7 +263,8 @@ GPtrArray *repair_preview(const struct repair_machine *machine,
 	return plan_as_if_asked(machine, situation, PURPOSE_CURE);
 }
 
-static GPtrArray *make_offer(const struct repair_machine *machine)
+/* For a dry run whose plan has no rebuild: the plan with a shield, if that has one; else NULL. */
+static GPtrArray *plan_shielded_alternative(const struct repair_machine *machine)
 {
 	if (machine->work.for_guard || repair_plan_has(machine->work.plan, ACTION_REBUILD))
 		return NULL;
@@ -286,7 +287,7 @@ static void work_as_asked(struct repair_machine *machine)
 			    "done; ask again");
 		work_finish(machine);
 	} else if (work->dry_run) {
-		work->offer = make_offer(machine);
+		work->offer = plan_shielded_alternative(machine);
 		work_finish(machine);
 	} else if (exposed && !work->force) {
 		work_refuse(machine, "exposed", exposed->why);
@@ -302,7 +303,8 @@ static bool may_work_unattended(const struct repair_machine *machine)
 {
 	const struct repair_situation *situation = machine->situation;
 
-	/* Each try on a journal that hangs would fail, and three would stop repair for good. */
+	/* Not while the journal hangs: each try would fail, and three would stop repair for
+	 * good. */
 	return machine->settings.mode != REPAIR_OFF && !repair_objection(machine, situation) &&
 	       !situation->journal_hangs && !work_hold(machine) &&
 	       (!machine->failures ||
@@ -314,7 +316,8 @@ static void work_unattended(struct repair_machine *machine)
 	g_autoptr(GPtrArray) plan = make_plan(machine, machine->situation, false);
 	const bool acts = repair_mode_acts(machine->settings.mode);
 
-	/* Most hazards show here, before anything is journalled or announced. */
+	/* Read everything afresh before a rebuild, so that most hazards show before anything is
+	 * journalled or announced. */
 	if (acts && machine->stage != STAGE_LOOKING && repair_plan_has(plan, ACTION_REBUILD)) {
 		work_look(machine, STAGE_LOOKING);
 		return;
@@ -362,7 +365,7 @@ static void choose_work(struct repair_machine *machine)
 
 void repair_take_round(struct repair_machine *machine, const struct repair_situation *situation)
 {
-	/* A round that began before it was asked for proves nothing. */
+	/* Ignore a round that began before our request for a thorough one: it proves nothing. */
 	if (machine->stage == STAGE_CLOSED || audit_owes_thorough_round(machine->audit))
 		return;
 	begin_event(machine, situation);
@@ -371,7 +374,7 @@ void repair_take_round(struct repair_machine *machine, const struct repair_situa
 		work_take_recheck(machine);
 	else if (!stage_has_step(machine->stage) && machine->stage != STAGE_RECORDING)
 		choose_work(machine);
-	/* Only a read of all jobs renews the look that a rebuild waits on. */
+	/* A queued rebuild must look again: only a read of all jobs renews its look. */
 	else if (machine->stage == STAGE_QUEUED)
 		machine->work.look_outdated = true;
 	end_event(machine);
@@ -407,7 +410,7 @@ void repair_take_result(struct repair_machine *machine, const struct repair_resu
 	end_event(machine);
 }
 
-static void end_wait(struct repair_machine *machine)
+static void time_out_stage(struct repair_machine *machine)
 {
 	switch (machine->stage) {
 	case STAGE_COMMITTING:
@@ -451,7 +454,7 @@ void repair_take_time(struct repair_machine *machine, const struct repair_situat
 			work_finish(machine);
 	}
 	if (!repair_is_idle(machine) && now_ms - machine->stage_began_ms >= patience_ms)
-		end_wait(machine);
+		time_out_stage(machine);
 	end_event(machine);
 }
 

@@ -188,9 +188,10 @@ static void add_to_rebuild(const struct planning *planning, struct repair_step *
 		g_array_append_val((*rebuild)->findings, finding);
 }
 
-/* Returns whether the finding must be left, because its node is unverified or excluded. */
-static bool plan_hands_off(const struct planning *planning, const struct node_audit *node,
-			   const struct finding *finding)
+/* Returns whether the finding is left alone because of its node. */
+static bool leave_if_unverified_or_excluded(const struct planning *planning,
+					    const struct node_audit *node,
+					    const struct finding *finding)
 {
 	const enum doubt doubt = g_strcmp0(finding->resource, "cpu") == 0
 					 ? audit_node_doubt(planning->audit, node)
@@ -219,7 +220,7 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		if (!finding_is_drift(finding) ||
 		    (being_cured && finding_ids_have(being_cured, finding->id)) ||
-		    plan_hands_off(planning, node, finding))
+		    leave_if_unverified_or_excluded(planning, node, finding))
 			continue;
 		g_autofree char *uncured = why_not_cured(planning, node, finding);
 		const enum drain_obstacle obstacle = find_drain_obstacle(planning, node, finding);
@@ -241,10 +242,11 @@ static void plan_node(struct planning *planning, const struct node_audit *node,
 	}
 }
 
-/* Returns whether the drain is to stay for a rebuild. Where none can be made, a node whose devices
- * are right is better in service. */
-static bool plan_recount(const struct planning *planning, const struct node_audit *node,
-			 const struct drain *drain, struct repair_step **rebuild)
+/* Keeps the drain and plans a rebuild, if the totals behind the node's devices may still be wrong.
+ * Returns whether it did. Where no rebuild can be made, a node whose devices are right is better in
+ * service. */
+static bool plan_rebuild_before_lift(const struct planning *planning, const struct node_audit *node,
+				     const struct drain *drain, struct repair_step **rebuild)
 {
 	const char *name = node->subject.name;
 
@@ -305,7 +307,8 @@ static void plan_lift(const struct planning *planning, const struct node_audit *
 	step->for_now = objection && judged_again_soon;
 }
 
-/* Only a reconfigure recounts a licence, an association or a QOS, and sledger makes none. */
+/* Adds only advice for licences, associations and QOS: it takes a reconfigure to recount them, and
+ * sledger makes none. */
 static void plan_usage(const struct planning *planning, const GPtrArray *open)
 {
 	g_autoptr(GPtrArray) hazards =
@@ -375,7 +378,7 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 		if (node->subject.tracks->len && !closing)
 			plan_node(&planning, node, &rebuild);
 		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED &&
-		    !plan_recount(&planning, node, drain, &rebuild))
+		    !plan_rebuild_before_lift(&planning, node, drain, &rebuild))
 			plan_lift(&planning, node, drain);
 	}
 	if (policy->attended && !closing)

@@ -37,7 +37,8 @@ static gboolean review_drain(void *name, void *value, void *context)
 	const struct node_audit *node = audit_find_node(review->audit, name);
 	const struct node_reading *reading = node && node->subject.listed ? &node->reading : NULL;
 
-	/* Some releases append to the reason of a node that stops responding. */
+	/* Is our drain still in place? A prefix of the reason will do, since some releases append
+	 * to the reason of a node that stops responding. */
 	if (reading && node_has_our_drain(reading) &&
 	    g_str_has_prefix(reading->reason, drain->reason) &&
 	    (!drain->reason_time || drain->reason_time == reading->reason_time)) {
@@ -47,13 +48,15 @@ static gboolean review_drain(void *name, void *value, void *context)
 		drain->reason_time = reading->reason_time;
 		drain->lifting = false;
 		drain_note_device_findings(drain, review->audit, node);
-		/* Slurm would have drained it for good, had it not been drained already. */
+		/* Leave the lift of an invalid node to an admin: Slurm would have drained it for
+		 * good, had it not been drained already. */
 		if (reading->invalid && !drain->taint)
 			drain->taint =
 				g_strdup("the node has registered as invalid during the drain");
 		return FALSE;
 	}
-	/* Its line can come a moment before the node read that shows it. */
+	/* A foreign drain that has not shown yet is kept for one more read: its log line can come a
+	 * moment before the node read that shows it. */
 	if (drain->foreign && !drain->lifting) {
 		if (reading && !reading->drained && drain->reason_time)
 			note_override(review->memory, node);
@@ -133,7 +136,7 @@ static void find_damage(const struct audit *audit, const struct rebuild_case *be
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 
 	FOR_EACH_POINTER (const struct finding, finding, open) {
-		/* A suspicion from before the rebuild may have been confirmed since. */
+		/* A new id is not enough: an older suspicion may have been confirmed since. */
 		if (finding->id >= before->first_new_id && finding_is_damage(finding) &&
 		    finding->first_seen >= before->time &&
 		    (before->recounts_usage || !finding_is_usage(finding)) &&

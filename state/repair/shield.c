@@ -134,7 +134,8 @@ static struct repair_step *shield_node(struct shielding *shielding, const struct
 		struct repair_step *step =
 			add_step(shielding, ACTION_LEAVE, RISK_EXPOSED, name,
 				 g_strconcat(name, " cannot be drained, since ", exposed, NULL));
-		/* Slurm takes a node that was just undrained for silent, until it has pinged it. */
+		/* This may pass: Slurm shows a node that was just undrained as not responding,
+		 * until it has pinged it. */
 		step->for_now = node->reading.out_of_service && !node->reading.down;
 		return step;
 	}

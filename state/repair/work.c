@@ -58,7 +58,7 @@ void work_store(const struct repair_machine *machine)
 		machine->effects.store(machine->effects.context, &machine->memory);
 }
 
-static void enter(struct repair_machine *machine, enum stage stage)
+static void enter_stage(struct repair_machine *machine, enum stage stage)
 {
 	machine->stage = stage;
 	machine->stage_began_ms = machine->situation->now.steady_ms;
@@ -66,7 +66,7 @@ static void enter(struct repair_machine *machine, enum stage stage)
 
 void work_look(struct repair_machine *machine, enum stage stage)
 {
-	enter(machine, stage);
+	enter_stage(machine, stage);
 	machine->work.looks++;
 	machine->work.look_outdated = false;
 	audit_request_thorough_round(machine->audit);
@@ -75,7 +75,7 @@ void work_look(struct repair_machine *machine, enum stage stage)
 
 void work_commit(struct repair_machine *machine, enum stage stage)
 {
-	enter(machine, stage);
+	enter_stage(machine, stage);
 	machine->effects.commit(machine->effects.context, ++machine->ticket);
 }
 
@@ -93,7 +93,8 @@ void work_show_stop(const struct repair_machine *machine)
 	audit_set_blind(machine->audit, "repair", detail, machine->situation->now);
 }
 
-static void stop(struct repair_machine *machine, const char *why, bool still_contains)
+static void stop_unattended_repair(struct repair_machine *machine, const char *why,
+				   bool still_contains)
 {
 	finding_set_text(&machine->memory.stopped, g_strdup(why));
 	machine->memory.still_contains = still_contains;
@@ -147,8 +148,8 @@ static const char *asker(const struct repair_machine *machine)
 	return machine->work.asked_by ? machine->work.asked_by : UNATTENDED;
 }
 
-static void tell(struct repair_machine *machine, const struct repair_step *step,
-		 enum repair_outcome outcome, const char *detail)
+static void announce_step(struct repair_machine *machine, const struct repair_step *step,
+			  enum repair_outcome outcome, const char *detail)
 {
 	const struct repair_news news = {step->action,        outcome,        step->node,
 					 step->findings,      asker(machine), detail,
@@ -163,12 +164,13 @@ static void tell(struct repair_machine *machine, const struct repair_step *step,
 		repair_news_list_add(machine->work.results, &news);
 }
 
-static void tell_of_rebuild(struct repair_machine *machine, GArray *ids,
-			    enum repair_outcome outcome, const char *detail)
+static void announce_rebuild(struct repair_machine *machine, GArray *ids,
+			     enum repair_outcome outcome, const char *detail)
 {
 	if (ids->len)
-		tell(machine, &(struct repair_step){.action = ACTION_REBUILD, .findings = ids},
-		     outcome, detail);
+		announce_step(machine,
+			      &(struct repair_step){.action = ACTION_REBUILD, .findings = ids},
+			      outcome, detail);
 }
 
 static struct repair_step *present_step(const struct repair_machine *machine)
@@ -188,7 +190,8 @@ static const char *hold_on_work(const struct repair_machine *machine)
 							: "Repair= has been changed";
 }
 
-/* A person who has asked for a rebuild need not ask again for the drains that it makes needless. */
+/* Ends the work. After a rebuild that a person asked for, it first goes on to lift the drains that
+ * are now needless, so that they need not ask again. */
 static void end_plan(struct repair_machine *machine)
 {
 	struct work *work = &machine->work;
@@ -217,7 +220,7 @@ static void take_next_step(struct repair_machine *machine)
 		intent_note(machine->audit, &machine->memory, step, asker(machine),
 			    seconds_now(machine));
 		work_store(machine);
-		tell(machine, step, REPAIR_INTENDED, step->why);
+		announce_step(machine, step, REPAIR_INTENDED, step->why);
 		work_commit(machine, STAGE_COMMITTING);
 	} else if (machine->memory.targets->len) {
 		work_look(machine, STAGE_VERIFYING);
@@ -237,32 +240,32 @@ void work_carry_out(struct repair_machine *machine)
 static void end_step(struct repair_machine *machine, enum repair_outcome outcome,
 		     const char *detail)
 {
-	tell(machine, present_step(machine), outcome, detail);
+	announce_step(machine, present_step(machine), outcome, detail);
 	work_store(machine);
 	machine->work.next_step++;
 	take_next_step(machine);
 }
 
-static void withdraw(struct repair_machine *machine)
+static void withdraw_intent(struct repair_machine *machine)
 {
 	const struct repair_step *step = present_step(machine);
 
 	intent_withdraw(&machine->memory, step->action, step->node);
 }
 
-static void withhold(struct repair_machine *machine, const char *why)
+static void withhold_step(struct repair_machine *machine, const char *why)
 {
-	withdraw(machine);
+	withdraw_intent(machine);
 	end_step(machine, REPAIR_WITHHELD, why);
 }
 
-static void give_up(struct repair_machine *machine, const char *why)
+static void fail_step_and_end_plan(struct repair_machine *machine, const char *why)
 {
-	tell(machine, present_step(machine), REPAIR_FAILED, why);
+	announce_step(machine, present_step(machine), REPAIR_FAILED, why);
 	machine->work.failed = true;
 	machine->failed_ms = machine->situation->now.steady_ms;
 	if (!machine->work.attended && ++machine->failures >= FAILURES_BEFORE_STOP)
-		stop(machine, why, false);
+		stop_unattended_repair(machine, why, false);
 	work_store(machine);
 	/* A shield is not left standing for a rebuild that was not made. */
 	if (machine->work.purpose == PURPOSE_SHIELDED_CURE)
@@ -273,13 +276,13 @@ static void give_up(struct repair_machine *machine, const char *why)
 
 void work_fail_unsent(struct repair_machine *machine, const char *why)
 {
-	withdraw(machine);
-	give_up(machine, why);
+	withdraw_intent(machine);
+	fail_step_and_end_plan(machine, why);
 }
 
 static void await_probe(struct repair_machine *machine)
 {
-	enter(machine, STAGE_QUEUED);
+	enter_stage(machine, STAGE_QUEUED);
 	machine->effects.await_probe(machine->effects.context);
 }
 
@@ -344,7 +347,7 @@ static void send_step(struct repair_machine *machine)
 		order.reason = drain->reason;
 		order.reason_time = drain->reason_time;
 	}
-	enter(machine, STAGE_SENT);
+	enter_stage(machine, STAGE_SENT);
 	machine->effects.send(machine->effects.context, &order);
 }
 
@@ -363,10 +366,10 @@ void work_send(struct repair_machine *machine)
 	} else if (standing == STANDING_UNCLEAR && machine->work.looks < LOOK_LIMIT) {
 		work_look(machine, STAGE_RECHECKING);
 	} else {
-		/* A drain that stays harms no job. */
+		/* A withheld lift is no failure: a drain that stays harms no job. */
 		machine->work.failed |= standing != STANDING_NEEDLESS &&
 					present_step(machine)->action != ACTION_LIFT;
-		withhold(machine, why);
+		withhold_step(machine, why);
 	}
 }
 
@@ -378,12 +381,12 @@ void work_take_result(struct repair_machine *machine, const struct repair_result
 	g_assert(machine->stage == STAGE_SENT);
 	/* The action may still have happened, so its intent stands until the next read. */
 	if (result->error) {
-		give_up(machine, result->error);
+		fail_step_and_end_plan(machine, result->error);
 		return;
 	}
 	machine->failures = 0;
 	if (result->declined) {
-		withhold(machine, result->declined);
+		withhold_step(machine, result->declined);
 		return;
 	}
 	if (step->action == ACTION_DRAIN)
@@ -394,7 +397,9 @@ void work_take_result(struct repair_machine *machine, const struct repair_result
 	end_step(machine, REPAIR_DONE, step->why);
 }
 
-static void conclude(struct repair_machine *machine, const struct rebuild_review *review)
+/* Announces what the rebuild did. If it did damage or left a finding uncured, unattended repair
+ * stops; after damage it may still drain. */
+static void conclude_rebuild(struct repair_machine *machine, const struct rebuild_review *review)
 {
 	struct repair_memory *memory = &machine->memory;
 	const struct finding *damage =
@@ -407,23 +412,25 @@ static void conclude(struct repair_machine *machine, const struct rebuild_review
 		       : NULL;
 	const bool fell_short = harm || review->remaining->len;
 
-	tell_of_rebuild(machine, review->cured, REPAIR_CURED,
-			"an audit of all nodes shows these counters right");
-	tell_of_rebuild(machine, review->unconfirmed, REPAIR_UNCONFIRMED,
-			"stale GresUsed text cannot confirm the cure until the next job with this "
-			"GRES starts there; it is not repeated");
-	tell_of_rebuild(machine, review->remaining, REPAIR_NO_HELP, "the counters are still wrong");
-	tell_of_rebuild(machine, review->foretold, REPAIR_FORETOLD,
-			"these findings came after it, as its plan foretold");
+	announce_rebuild(machine, review->cured, REPAIR_CURED,
+			 "an audit of all nodes shows these counters right");
+	announce_rebuild(machine, review->unconfirmed, REPAIR_UNCONFIRMED,
+			 "stale GresUsed text cannot confirm the cure until the next job with this "
+			 "GRES starts there; it is not repeated");
+	announce_rebuild(machine, review->remaining, REPAIR_NO_HELP,
+			 "the counters are still wrong");
+	announce_rebuild(machine, review->foretold, REPAIR_FORETOLD,
+			 "these findings came after it, as its plan foretold");
 	if (harm)
-		tell_of_rebuild(machine, memory->targets, REPAIR_NEW_FINDING, harm);
+		announce_rebuild(machine, memory->targets, REPAIR_NEW_FINDING, harm);
 	g_array_append_vals(memory->tried, review->remaining->data, review->remaining->len);
 	g_array_set_size(memory->targets, 0);
 	machine->work.failed |= fell_short;
 	/* An admin's rebuild during a stop neither loosens that stop nor ends containment. */
 	if (fell_short && repair_mode_acts(machine->settings.mode))
-		stop(machine, harm ? harm : "a rebuild did not cure what it was made for",
-		     memory->stopped ? memory->still_contains : harm != NULL);
+		stop_unattended_repair(machine,
+				       harm ? harm : "a rebuild did not cure what it was made for",
+				       memory->stopped ? memory->still_contains : harm != NULL);
 	g_hash_table_remove_all(memory->risks);
 	work_store(machine);
 	end_plan(machine);
@@ -440,7 +447,7 @@ void work_verify(struct repair_machine *machine)
 	if (!review.settled && machine->work.looks < LOOK_LIMIT)
 		work_look(machine, STAGE_VERIFYING);
 	else
-		conclude(machine, &review);
+		conclude_rebuild(machine, &review);
 	rebuild_review_clear(&review);
 }
 
@@ -449,8 +456,8 @@ static int compare_nodes(const void *a, const void *b)
 	return strverscmp(a, b);
 }
 
-/* For when the books tell nothing. */
-static GPtrArray *plan_blindly(GHashTable *drains)
+/* For when the controller cannot be read, so that no node is known to be sound. */
+static GPtrArray *plan_keeping_all_drains(GHashTable *drains)
 {
 	g_autoptr(GList) nodes = g_list_sort(g_hash_table_get_keys(drains), compare_nodes);
 	GPtrArray *plan = repair_plan_create();
@@ -473,10 +480,11 @@ GPtrArray *work_plan_closing(const struct repair_machine *machine,
 
 	policy.purpose = PURPOSE_CLOSING;
 	GPtrArray *plan = guard && guard->controller_lost
-				  ? plan_blindly(machine->memory.drains)
+				  ? plan_keeping_all_drains(machine->memory.drains)
 				  : repair_plan(machine->audit, &machine->memory, &policy,
 						moment_seconds(situation->now));
-	/* A guard whose command has recounted nothing has no business with older drains. */
+	/* If a guard's command rebuilt nothing, keep only the steps for the nodes of its shield:
+	 * older drains are not its business. */
 	for (guint i = plan->len; guard && !guard->rebuilt && i-- > 0;)
 		if (risks_get(guard->risks, ((const struct repair_step *)plan->pdata[i])->node) !=
 		    RISK_SHIELDED)
@@ -496,7 +504,7 @@ void work_tell_of_drains_left(struct repair_machine *machine)
 
 	FOR_EACH_POINTER (const struct repair_step, step, plan)
 		if (step->action == ACTION_LEAVE)
-			tell(machine, step, REPAIR_WITHHELD, step->why);
+			announce_step(machine, step, REPAIR_WITHHELD, step->why);
 }
 
 void work_close(struct repair_machine *machine)
@@ -526,14 +534,15 @@ void work_take_up_rebuild(struct repair_machine *machine)
 
 	g_assert(machine->stage == STAGE_IDLE);
 	machine->work.asked_by = g_strdup(memory->asked_by);
-	/* A hint is enough, since the audit that follows is what tells a cure from damage. */
+	/* Take any sign of a rebuild since the intent as ours. A hint is enough, since the audit
+	 * that follows is what tells a cure from damage. */
 	if (audit_facts(machine->audit)->partition_time >= memory->rebuilt_at ||
 	    rebuilds_last(audit_rebuilds(machine->audit))->latest >= memory->rebuilt_at) {
 		work_look(machine, STAGE_VERIFYING);
 		return;
 	}
-	tell_of_rebuild(machine, memory->targets, REPAIR_ABANDONED,
-			"it was interrupted before it took effect");
+	announce_rebuild(machine, memory->targets, REPAIR_ABANDONED,
+			 "it was interrupted before it took effect");
 	intent_withdraw(memory, ACTION_REBUILD, NULL);
 	work_finish(machine);
 }

@@ -39,7 +39,8 @@ static void take_samples(struct cost_history *cost_history, const struct finding
 				   ((struct impact){.amount = cost_history->last.amount}));
 }
 
-static int64_t struck_of(const struct finding *finding)
+/* 0 if the finding has no fault, or inherited its first one. */
+static int64_t time_fault_struck(const struct finding *finding)
 {
 	const struct fault *fault =
 		finding->faults->len ? &g_array_index(finding->faults, struct fault, 0) : NULL;
@@ -65,7 +66,7 @@ struct cost_history *cost_history_create(const struct finding *finding)
 		.defect = g_intern_string(finding->defect),
 		.node = g_intern_string(finding->node),
 		.resource = resource_of(finding),
-		.struck = struck_of(finding),
+		.struck = time_fault_struck(finding),
 		.first_seen = finding->first_seen,
 		.opened_at = finding->first_seen,
 		.last_seen = finding->last_seen,
@@ -117,7 +118,8 @@ struct span cost_history_life(const struct cost_history *cost_history, const GAr
 		const struct span gap = span_at(unseen, i);
 		if (gap.from < cost_history->first_seen)
 			life.from = MAX(life.from, MIN(gap.until, cost_history->first_seen));
-		/* A finding that is closed at the first round was not proved in it. */
+		/* End its life where sight was lost, unless it was seen again after the gap. Being
+		 * closed at the first round is no such proof. */
 		if (gap.until > cost_history->last_seen && gap.from < life.until)
 			life.until = MAX(gap.from, cost_history->last_seen);
 	}
@@ -145,7 +147,8 @@ static uint64_t amount_after(const struct cost_history *cost_history, struct spa
 	return before;
 }
 
-/* The first holds from the beginning, and the last to the end. */
+/* The time for which impact `i` holds. The first holds from the beginning, and the last to the
+ * end. */
 static struct span span_of_impact(const struct cost_history *cost_history, guint i)
 {
 	return (struct span){i ? impact_at(cost_history, i)->time : 0,

@@ -20,7 +20,8 @@ void run_tracer_clear(struct run_tracer *tracer)
 	g_array_unref(tracer->crashes);
 }
 
-static void end_unannounced(struct run_tracer *tracer, int64_t latest)
+/* Ends the run under way, if any, at its last row. It may really have lasted until `latest`. */
+static void end_run_as_crash(struct run_tracer *tracer, int64_t latest)
 {
 	const struct span unknown = {MIN(tracer->run.until, latest), latest};
 
@@ -34,7 +35,7 @@ void run_tracer_take_row(struct run_tracer *tracer, enum life_sign sign, int64_t
 {
 	switch (sign) {
 	case SIGN_STARTED:
-		end_unannounced(tracer, time);
+		end_run_as_crash(tracer, time);
 		tracer->run = (struct span){time, time};
 		break;
 	case SIGN_TRIMMED:
@@ -53,7 +54,7 @@ void run_tracer_take_row(struct run_tracer *tracer, enum life_sign sign, int64_t
 
 void run_tracer_end_rows(struct run_tracer *tracer)
 {
-	end_unannounced(tracer, INT64_MAX);
+	end_run_as_crash(tracer, INT64_MAX);
 	tracer->run = (struct span){0};
 }
 

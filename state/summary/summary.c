@@ -56,7 +56,7 @@ void summary_destroy(struct summary *summary)
 	g_free(summary);
 }
 
-/* With the other subjects the counters are still audited. */
+/* Whether nothing is audited during this `blind` finding. With other subjects the audit goes on. */
 static bool stops_auditing(const struct finding *blind)
 {
 	static const char *const subjects[] = {"controller", "probe", "jobs", NULL};
@@ -136,8 +136,9 @@ static struct summary_resource *resource_row(struct summary *summary, const char
 	return &g_array_index(rows, struct summary_resource, at);
 }
 
-/* Two findings can tell of one loss: a GPU that is double booked is often overcommitted too.
- * `counted` has, for each counter and loss, the time that is in the sums already. */
+/* Adds the finding's cost, except for time that is in the sums already, which `counted` has for
+ * each counter and loss. Two findings can tell of one loss: a GPU that is double booked is often
+ * overcommitted too. */
 static void add_cost(struct summary *summary, const struct cost_history *cost_history,
 		     struct span span, const GArray *unseen, GHashTable *counted)
 {
