@@ -118,9 +118,11 @@ static bool run(struct batch **batch, void (*look_up)(struct batch *, const char
 		g_ptr_array_add((*batch)->names, g_strdup(name));
 	if (!run_within(deadline_ms - clock_now().steady_ms, look_up_all, *batch, batch_free))
 		*batch = NULL;
-	const char *failure = *batch ? (*batch)->failure : "names: " TOO_LATE;
-	return !failure || obstruct(obstacle, "Try again when DNS and the user directory answer.",
-				    "cannot look up %s", failure);
+	if (*batch && !(*batch)->failure)
+		return true;
+	obstruct(obstacle, "Try again when DNS and the user directory answer.", "cannot look up %s",
+		 *batch ? (*batch)->failure : "names: " TOO_LATE);
+	return false;
 }
 
 static void look_up_host(struct batch *batch, const char *name)

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type or a declared name cannot be in parentheses
+
 /* A GPtrArray of pointers to `type`. */
 #define FOR_EACH_POINTER(type, name, array)                                                        \
 	FOR_EACH_INDEX(type *, name, pointer_count(array), (array)->pdata[name##_index_])
@@ -39,6 +41,8 @@
 	     !name##_in_body_ && name##_index_ < (count); name##_index_++)                         \
 		for (declared_type name = (name##_in_body_ = 1, element); name##_in_body_;         \
 		     name##_in_body_ = 0)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline size_t pointer_count(const GPtrArray *array)
 {

@@ -217,8 +217,9 @@ def test_manual_samples_and_completion_keep_up():
         for word in commands + re.findall(r"--[a-z][a-z-]*", usage + "".join(page.split("Examples:")[0] for page in pages.values())):
             expect_in(f"*{word}", (ROOT / "docs/man/sledger.1.scd").read_text())
             assert word in commands or word in offered, word
-        kinds = re.search(r"finding_kind_names\[\] = \{(.*?)\}", (ROOT / "state/findings/finding.c").read_text(), re.DOTALL)[1]
-        for kind in re.findall(r"\w+", kinds) + ["test", "silent"]:
+        kinds = re.findall(r'\.name = "(\w+)"', (ROOT / "state/findings/kinds.c").read_text())
+        assert "leak" in kinds
+        for kind in kinds + ["test", "silent"]:
             expect_in(f"\n## {kind}\n", (prefix / "share/doc/sledger/runbook.md").read_text())
 
         unit = prefix / "lib/systemd/system/sledgerd.service"
