@@ -10,7 +10,8 @@ static bool ends_a_requeue(const struct charge *charge)
 	       before->phase == JOB_PHASE_PENDING && before->completing;
 }
 
-/* Its record keeps the TRES of the last run, so another run is inferred before its end. */
+/* Whether the job was last seen alive as pending and completing. Inferred charges are skipped: its
+ * record keeps the TRES of the last run, so another run is inferred before its end. */
 static bool was_last_seen_requeued(const struct usage_suspect *suspect)
 {
 	const struct charge *seen = suspect->charges;
@@ -20,8 +21,9 @@ static bool was_last_seen_requeued(const struct usage_suspect *suspect)
 	return seen && seen->phase == JOB_PHASE_PENDING && seen->completing;
 }
 
-/* It can stay counted as accruing too, but not as that alone. */
-static bool is_its_leak(const struct usage_case *drift)
+/* Whether this defect can make such a leak: of submitted jobs, or of accruing ones along with
+ * that. */
+static bool leak_fits_defect(const struct usage_case *drift)
 {
 	const struct usage_counter *submitted =
 		usage_counter_find(drift->subject, drift->books->submitted);
@@ -33,7 +35,7 @@ static bool is_its_leak(const struct usage_case *drift)
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || !suspect->ended || !is_its_leak(drift))
+	if (!suspect || !suspect->ended || !leak_fits_defect(drift))
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, ends_a_requeue))
 		return MATCH_CERTAIN;

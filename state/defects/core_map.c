@@ -17,6 +17,7 @@ bool core_map_is_garbled(const struct holding *holding)
 		 index_set_equal(&holding->share.cores, &holding->recorded_cores));
 }
 
+/* Whether a rebuild tries to enter the job in the map: it runs, or is suspended with a priority. */
 static bool is_entered(const struct ledger_job *job)
 {
 	return job->record.phase == JOB_PHASE_RUNNING || job->record.has_priority;
@@ -145,6 +146,7 @@ static bool can_have_been_on_the_map(const struct holding *holding, int64_t from
 	       (is_entered(holding->job) || record->suspend_time >= from);
 }
 
+/* The cores that the map had for it then: those that it was given, if it was resized only later. */
 static const struct index_set *cores_at(const struct holding *holding, int64_t time)
 {
 	const bool merged_later = holding->job && holding->job->record.resize_time > time;

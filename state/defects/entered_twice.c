@@ -3,8 +3,9 @@
 #include "state/defects/defect.h"
 #include "state/ledger/nodes/job_log.h"
 
-/* A resize that took a job off the node is a likelier reason than a job that left long before. */
-static bool is_outdone(const struct drift_case *drift, const struct holding *holding)
+/* Whether the holding left outside the window, while a resize took a job off the node within it.
+ * That resize is the likelier reason. */
+static bool resize_is_likelier(const struct drift_case *drift, const struct holding *holding)
 {
 	const GPtrArray *departed = drift->live->books->departed;
 
@@ -26,7 +27,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 				 record->suspend_time + 1 >= drift->from.time
 		       : holding->core_rows > 1 && holding->may_have_been_resumed &&
 				 drift->live->rebuilds->proved_since <= holding->ended_latest &&
-				 !is_outdone(drift, holding);
+				 !resize_is_likelier(drift, holding);
 
 	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;
 }

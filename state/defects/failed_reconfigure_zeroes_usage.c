@@ -2,7 +2,7 @@
  * loads them again, but does not count the jobs again. */
 #include "state/defects/usage_signs.h"
 
-/* Every job is counted in the root association. NULL unless that counter has newly fallen short. */
+/* The root association's counter, which counts every job, if it has newly fallen short, or NULL. */
 static const struct usage_counter *newly_short_in_root(const struct usage_case *drift,
 						       const char *resource)
 {

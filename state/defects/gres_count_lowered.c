@@ -41,7 +41,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	return drift->balance->cached_text ? MATCH_CERTAIN : MATCH_NO;
 }
 
-/* The rebuild logs the job that it leaves out as overallocated. */
+/* Whether `excess` names a job that the rebuild left out, which Slurm logs as overallocated. */
 static bool is_left_out(const struct log_case *log, const struct symptom *excess,
 			const struct symptom *underflow)
 {

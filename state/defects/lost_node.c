@@ -9,7 +9,8 @@ static const struct share *first_share_at(const struct ledger_job *job, guint k)
 	return k < first->len ? &g_array_index(first, struct share, k) : NULL;
 }
 
-/* The record of a shrunk job can be wrong already, so its past comes first. */
+/* The share that the job first had on this node, or else its present one. The past comes first
+ * because the record of a shrunk job can be wrong already. */
 static const struct share *true_share(const struct holding *holding, guint k)
 {
 	for (const struct share *first = NULL; (first = first_share_at(holding->job, k)); k++)
@@ -48,6 +49,7 @@ static struct mix_up mix_up_of(const struct holding *holding)
 	return (struct mix_up){0};
 }
 
+/* Whether a rebuild since the resize has left all the node's counters exactly right. */
 static bool survived_a_rebuild(const struct live_case *live, const struct ledger_job *job)
 {
 	if (!live->verified || live->rebuilds->proved_since <= job->record.resize_time)

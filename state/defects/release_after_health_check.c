@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+/* On a Cray, adds as suspects the jobs that ended before the rebuild and have not started again. */
 static bool released_after_health_check(const struct log_case *log)
 {
 	bool on_cray = false;

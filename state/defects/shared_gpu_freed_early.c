@@ -1,6 +1,6 @@
 #include "state/defects/defect.h"
 
-/* Each start marks the GPU as in use again. */
+/* When a holding last began on those devices, or 0. Each start marks the GPU as in use again. */
 static int64_t last_start_on(const GPtrArray *holdings, const char *name,
 			     const struct index_set *devices)
 {
@@ -38,12 +38,11 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 				   drift->live->rebuilds->proved_since);
 	if (marked > holding->ended_latest)
 		return MATCH_NO;
-	return marked < holding->ended_earliest &&
-			       !drift_met_rebuild(drift, holding->ended_earliest) &&
-			       last_start_on(drift->live->books->departed, name, &own) <=
-				       holding->ended_earliest
-		       ? MATCH_CERTAIN
-		       : MATCH_POSSIBLE;
+	const bool not_marked_since_end =
+		marked < holding->ended_earliest &&
+		!drift_met_rebuild(drift, holding->ended_earliest) &&
+		last_start_on(drift->live->books->departed, name, &own) <= holding->ended_earliest;
+	return not_marked_since_end ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }
 
 const struct defect defect_shared_gpu_freed_early = {

@@ -1,5 +1,7 @@
 #include "state/defects/defect.h"
 
+/* Adds as suspects the jobs that were suspended before the rebuild and not resumed until after
+ * it. */
 static bool suspended_at_rebuild(const struct log_case *log)
 {
 	const GPtrArray *disturbances = log->disturbances;
@@ -18,7 +20,7 @@ static bool suspended_at_rebuild(const struct log_case *log)
 			resumed_later |= later->job == suspension->job &&
 					 later->happening == HAPPENING_RESUME;
 		}
-		/* Otherwise it rests on the lack of a line about a resume. */
+		/* Without a later resume, only a log with no gap proves that none came earlier. */
 		if (fits && (resumed_later || log_history_is_whole(log->history, suspension->place,
 								   log->rebuild->place)))
 			job_ids_add(log->suspects, suspension->job);

@@ -24,8 +24,8 @@ static bool asked_for_any_type(const struct holding *holding, const char *name)
 
 /* Adds the holding to `charged`, which has a count for each of the node's GRES. Returns whether it
  * is charged other than it holds. */
-static bool charge(const struct gres_list *node, const char *name, const struct holding *holding,
-		   uint64_t *charged)
+static bool charge_as_rebuild_would(const struct gres_list *node, const char *name,
+				    const struct holding *holding, uint64_t *charged)
 {
 	const bool any_type = asked_for_any_type(holding, name);
 	uint64_t left = gres_list_total(&holding->share.gres, name).count;
@@ -50,7 +50,7 @@ static bool charge(const struct gres_list *node, const char *name, const struct 
 
 /* The holdings that a rebuild would charge wrongly; none if the errors make up for each other. The
  * caller frees the array only. */
-static GPtrArray *mischarged(const struct live_case *live, const char *name)
+static GPtrArray *mischarged_holdings(const struct live_case *live, const char *name)
 {
 	const struct gres_list *node = &live->node->gres;
 	g_autoptr(GPtrArray) holders = live_holders_by_age(live);
@@ -58,7 +58,7 @@ static GPtrArray *mischarged(const struct live_case *live, const char *name)
 	GPtrArray *wrong = g_ptr_array_new();
 
 	for (guint i = 0; i < holders->len; i++)
-		if (charge(node, name, holders->pdata[i], charged) &&
+		if (charge_as_rebuild_would(node, name, holders->pdata[i], charged) &&
 		    asked_for_any_type(holders->pdata[i], name))
 			g_ptr_array_add(wrong, holders->pdata[i]);
 	for (uint32_t k = 0; k < node->length; k++) {
@@ -95,7 +95,7 @@ static void foresee(const struct live_case *live, GArray *harms)
 	g_autoptr(GPtrArray) names = names_asked_without_type(live);
 
 	FOR_EACH_POINTER (const char, name, names) {
-		g_autoptr(GPtrArray) wrong = mischarged(live, name);
+		g_autoptr(GPtrArray) wrong = mischarged_holdings(live, name);
 		FOR_EACH_POINTER (const struct holding, holding, wrong) {
 			harms_add(harms, live->books->name, resource_of_gres(name), holding->job,
 				  true,
@@ -113,7 +113,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (!name || !holding->job || !asked_for_any_type(holding, name) ||
 	    !drift_met_rebuild(drift, holding->began))
 		return MATCH_NO;
-	g_autoptr(GPtrArray) wrong = mischarged(drift->live, name);
+	g_autoptr(GPtrArray) wrong = mischarged_holdings(drift->live, name);
 	return g_ptr_array_find(wrong, holding, NULL) ? MATCH_CERTAIN : MATCH_NO;
 }
 

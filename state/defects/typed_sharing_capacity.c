@@ -8,7 +8,8 @@ static const struct gres_item *typed_request(const struct holding *holding)
 	return NULL;
 }
 
-/* Only the first job that a new slurmctld charges does the harm. */
+/* Whether no older job holds that GRES here. Only the first job that a new slurmctld charges does
+ * the harm. */
 static bool is_oldest_holder(const struct live_case *live, const struct holding *holding,
 			     const char *name)
 {

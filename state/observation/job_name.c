@@ -4,7 +4,7 @@
 
 #include "state/base/error.h"
 
-static bool take_number(const char **at, uint32_t *number)
+static bool parse_number(const char **at, uint32_t *number)
 {
 	g_autofree char *digits = g_strndup(*at, strspn(*at, "0123456789"));
 	guint64 value = 0;
@@ -16,23 +16,24 @@ static bool take_number(const char **at, uint32_t *number)
 	return true;
 }
 
-static bool take_name(const char *at, struct job_name *name)
+static bool parse_name(const char *at, struct job_name *name)
 {
-	if (!take_number(&at, &name->id) || !name->id)
+	if (!parse_number(&at, &name->id) || !name->id)
 		return false;
 	if (*at != '_' && *at != '+')
 		return !*at;
 	name->form = *at++ == '_' ? JOB_NAME_TASK : JOB_NAME_COMPONENT;
 
+	/* A range such as "5_[6-9]" stands for its first task. */
 	const bool range = name->form == JOB_NAME_TASK && *at == '[';
 	at += range;
-	return take_number(&at, &name->index) && (range || !*at);
+	return parse_number(&at, &name->index) && (range || !*at);
 }
 
 bool job_name_parse(const char *text, struct job_name *name, GError **error)
 {
 	*name = (struct job_name){0};
-	return take_name(text, name) ||
+	return parse_name(text, name) ||
 	       fail(error, "'%.60s' is not a job id, such as 12, 5_4 or 7+1", text);
 }
 

@@ -7,7 +7,7 @@
 enum {
 	/* The rest of the refill is for the accounting probe, and commands of the same user. */
 	OUR_PERCENT = 75,
-	SPENT_AT_START = 4, /* a round may begin when one part in this many is missing */
+	SPENT_AT_START_DIVISOR = 4, /* a round may begin once at most 1/4 of the bucket is spent */
 };
 
 int64_t rate_limit_earned_ms(struct rate_limit limit, uint32_t requests)
@@ -31,12 +31,12 @@ char *rate_limit_word(struct rate_limit limit)
 bool rate_meter_spend(struct rate_meter *meter, uint32_t requests, int64_t began_ms,
 		      int64_t ended_ms)
 {
-	const int64_t whole_ms = rate_limit_earned_ms(meter->limit, meter->limit.bucket);
+	const int64_t refill_all_ms = rate_limit_earned_ms(meter->limit, meter->limit.bucket);
 	const int64_t full_at_ms =
 		MAX(meter->full_at_ms, began_ms) + rate_limit_earned_ms(meter->limit, requests);
 
-	meter->full_at_ms = MIN(full_at_ms, ended_ms + whole_ms);
-	return meter->limit.bucket && full_at_ms > began_ms + whole_ms;
+	meter->full_at_ms = MIN(full_at_ms, ended_ms + refill_all_ms);
+	return meter->limit.bucket && full_at_ms > began_ms + refill_all_ms;
 }
 
 int64_t rate_meter_ready_ms(const struct rate_meter *meter)
@@ -44,6 +44,6 @@ int64_t rate_meter_ready_ms(const struct rate_meter *meter)
 	return meter->limit.bucket
 		       ? meter->full_at_ms -
 				 rate_limit_earned_ms(meter->limit,
-						      meter->limit.bucket / SPENT_AT_START)
+						      meter->limit.bucket / SPENT_AT_START_DIVISOR)
 		       : INT64_MIN;
 }

@@ -105,7 +105,7 @@ bool is_sum_of_some(uint64_t amount, const GArray *parts)
 	return false;
 }
 
-static void give_up(struct balance *balance, enum doubt doubt)
+static void mark_unverified(struct balance *balance, enum doubt doubt)
 {
 	balance->agreement = COUNTER_UNVERIFIED;
 	balance->doubt = doubt;
@@ -121,7 +121,8 @@ static void judge_bounds(struct balance *balance)
 		balance->agreement = COUNTER_ABOVE;
 }
 
-/* On a node that never rests, the counter must still be a sum that the moving jobs can make. */
+/* Judges the counter against `low` plus any choice of the uncertain amounts, so that a node that
+ * never rests can be verified too. */
 static void judge_sum(struct balance *balance, const GArray *uncertain, bool some_unknown)
 {
 	balance->high = balance->low;
@@ -132,10 +133,10 @@ static void judge_sum(struct balance *balance, const GArray *uncertain, bool som
 	if (balance->agreement == COUNTER_BELOW)
 		return;
 	if (some_unknown)
-		give_up(balance, DOUBT_SHARE_UNKNOWN);
+		mark_unverified(balance, DOUBT_SHARE_UNKNOWN);
 	else if (balance->agreement == COUNTER_AGREES &&
 		 !is_sum_of_some(balance->controller - balance->low, uncertain))
-		give_up(balance, DOUBT_JOBS_MOVING);
+		mark_unverified(balance, DOUBT_JOBS_MOVING);
 }
 
 static bool surely_running(const struct holding *holding, struct read_stamp read)
@@ -182,12 +183,12 @@ static struct balance compare_cpus(const struct node_reading *reading,
 
 	judge_bounds(&balance);
 	if (cores->undecided && balance.agreement == COUNTER_AGREES)
-		give_up(&balance, DOUBT_CORES_UNKNOWN);
+		mark_unverified(&balance, DOUBT_CORES_UNKNOWN);
 	balance.exact = !cores->moving;
 	return balance;
 }
 
-static bool has_history(const GPtrArray *holders)
+static bool any_suspended_or_resized(const GPtrArray *holders)
 {
 	FOR_EACH_POINTER (const struct holding, holding, holders) {
 		const struct job_record *record = &holding->job->record;
@@ -197,6 +198,8 @@ static bool has_history(const GPtrArray *holders)
 	return false;
 }
 
+/* Whether the holders' cores are needed to judge CPUAlloc. An excess that an unseen job may explain
+ * is no reason yet. */
 static bool needs_cores(const struct comparison_input *input, const struct comparison *comparison,
 			const struct expected_cores *cores)
 {
@@ -205,7 +208,7 @@ static bool needs_cores(const struct comparison_input *input, const struct compa
 				(!memory || memory->agreement == COUNTER_ABOVE);
 
 	/* A suspend, a resume or a resize is where Slurm loses cores, at once or at a rebuild. */
-	return (cores->in_doubt && !job_unseen) || has_history(input->books->holders);
+	return (cores->in_doubt && !job_unseen) || any_suspended_or_resized(input->books->holders);
 }
 
 static struct index_set devices_held(const GPtrArray *holdings, const char *name)
@@ -235,6 +238,7 @@ static bool types_agree(const struct node_reading *reading, const GPtrArray *cer
 	return true;
 }
 
+/* Whether the counter has its units on other devices than the jobs do. False if unknown. */
 static bool spreads_differ(const struct gres_total *counter, const GPtrArray *certain,
 			   const char *name)
 {
@@ -283,6 +287,7 @@ static void add_claims(struct gres_claims *claims, const GPtrArray *holdings, co
 	}
 }
 
+/* The devices given out twice: to two jobs, or both as a whole GPU and as shards or MPS. */
 static struct index_set contested_devices(const struct gres_claims *claims,
 					  const GPtrArray *certain, const char *name)
 {
@@ -343,6 +348,7 @@ static void number_across_types(struct gres_total *counter, const struct node_re
 	}
 }
 
+/* Judges shards or MPS by the number of GPUs in use, for a counter that counts only those. */
 static void judge_shared_devices(struct balance *balance, const struct gres_claims *claims,
 				 const struct present_holdings *present, const char *name)
 {
@@ -356,7 +362,7 @@ static void judge_shared_devices(struct balance *balance, const struct gres_clai
 	if (claims->some_unknown || !claims->have_devices) {
 		balance->exact = false;
 		if (balance->agreement != COUNTER_BELOW)
-			give_up(balance, DOUBT_SHARE_UNKNOWN);
+			mark_unverified(balance, DOUBT_SHARE_UNKNOWN);
 	}
 }
 
@@ -419,7 +425,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 
 	const bool typed_text = balance.cached_text && counter.has_types;
 	if (typed_text && claims.some_untyped) {
-		give_up(&balance, DOUBT_UNTYPED_USE);
+		mark_unverified(&balance, DOUBT_UNTYPED_USE);
 	} else if (balance.agreement == COUNTER_AGREES && balance.exact) {
 		const bool comparable =
 			!balance.cached_text && counter.has_devices && claims.have_devices;
@@ -434,7 +440,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 	}
 	const enum doubt doubt = gres_counter_doubt(input, &balance);
 	if (doubt)
-		give_up(&balance, doubt);
+		mark_unverified(&balance, doubt);
 	return balance;
 }
 
@@ -447,8 +453,8 @@ static void collect_names(GPtrArray *names, const struct gres_list *list, bool a
 	}
 }
 
-static void sort_by_presence(struct present_holdings *present, const GPtrArray *holdings,
-			     struct read_stamp read)
+static void split_by_presence(struct present_holdings *present, const GPtrArray *holdings,
+			      struct read_stamp read)
 {
 	for (guint i = 0; i < holdings->len; i++) {
 		const enum presence presence = holding_presence(holdings->pdata[i], read);
@@ -459,6 +465,7 @@ static void sort_by_presence(struct present_holdings *present, const GPtrArray *
 	}
 }
 
+/* Whether the ledger knows every job that can have been on the node while it was read. */
 static bool all_jobs_known(const struct comparison_input *input)
 {
 	const struct ledger *ledger = input->ledger;
@@ -494,8 +501,8 @@ struct comparison compare_node(const struct comparison_input *input)
 	};
 	struct balance balance;
 
-	sort_by_presence(&present, input->books->holders, input->node_read);
-	sort_by_presence(&present, input->books->departed, input->node_read);
+	split_by_presence(&present, input->books->holders, input->node_read);
+	split_by_presence(&present, input->books->departed, input->node_read);
 	collect_names(names, &input->reading->gres, true);
 	collect_names(names, &input->reading->gres_used, false);
 	FOR_EACH_POINTER (const struct holding, holding, certain) {
@@ -518,11 +525,11 @@ struct comparison compare_node(const struct comparison_input *input)
 	comparison.needs_cores = needs_cores(input, &comparison, &cores);
 	/* The bounds are wide without the cores, and most drifts lie within them. */
 	if (comparison.needs_cores && cores.unread && balance.agreement == COUNTER_AGREES)
-		give_up(&balance, DOUBT_CORES_UNREAD);
+		mark_unverified(&balance, DOUBT_CORES_UNREAD);
 	g_array_append_val(comparison.balances, balance);
 	for (guint i = 0; input->report_frozen && i < comparison.balances->len; i++)
-		give_up(&g_array_index(comparison.balances, struct balance, i),
-			DOUBT_CLOCK_STEPPED);
+		mark_unverified(&g_array_index(comparison.balances, struct balance, i),
+				DOUBT_CLOCK_STEPPED);
 	FOR_EACH_POINTER (const char, name, names) {
 		balance = compare_gres(input, &present, name);
 		g_array_append_val(comparison.balances, balance);

@@ -43,7 +43,8 @@ static uint64_t as_cpus(const struct node_reading *reading, uint64_t cores)
 	return MIN(cores, reading->usable_cores) * cpus_per_core(reading);
 }
 
-/* Before 22.05 the counter has specialised cores too, when a job has them. */
+/* Whether CPUAlloc equals that many cores, with or without specialised ones: before 22.05 it has
+ * those too, when a job has them. */
 static bool counter_shows(const struct node_reading *reading, uint64_t cores)
 {
 	return reading->cpus_used == as_cpus(reading, cores) ||
@@ -96,7 +97,8 @@ static void add_holding(struct tally *tally, const struct holding *holding, enum
 	}
 }
 
-static uint64_t cores_with(const struct tally *tally, uint32_t chosen)
+/* Counts the sure cores together with those of each `either` job whose bit is set in `chosen`. */
+static uint64_t count_cores_with(const struct tally *tally, uint32_t chosen)
 {
 	struct index_set cores = tally->sure;
 
@@ -109,21 +111,21 @@ static uint64_t cores_with(const struct tally *tally, uint32_t chosen)
 static bool some_choice_fits(const struct tally *tally, const struct node_reading *reading)
 {
 	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
-		if (counter_shows(reading, cores_with(tally, chosen)))
+		if (counter_shows(reading, count_cores_with(tally, chosen)))
 			return true;
 	return false;
 }
 
-/* The counter should be what a rebuild would make it. If it is that of another choice among the
- * suspended jobs, it may be right, or be hiding a drift of the same size. */
-static void settle(struct expected_cores *expected, const struct tally *tally,
-		   const struct node_reading *reading)
+/* Narrows the bounds to what a rebuild would make the counter. If it fits another choice among the
+ * suspended jobs it is undecided: it may be right, or hide a drift of the same size. */
+static void expect_as_after_rebuild(struct expected_cores *expected, const struct tally *tally,
+				    const struct node_reading *reading)
 {
 	uint32_t with_priority = 0;
 
 	for (uint32_t i = 0; i < tally->either_count; i++)
 		with_priority |= (uint32_t)tally->either[i]->job->record.has_priority << i;
-	const uint64_t cores = cores_with(tally, with_priority);
+	const uint64_t cores = count_cores_with(tally, with_priority);
 	/* A node can be configured with fewer CPUs than it has cores. */
 	const uint64_t all_cores =
 		MAX(reading->cpus / cpus_per_core(reading), reading->usable_cores);
@@ -146,10 +148,11 @@ static bool may_start_on(const struct job_record *job, const struct job_record *
 	return job->core_rows != 1 || (job->forced_to_share && job->partition != other->partition);
 }
 
-/* Jobs share cores by right through OverSubscribe, gang scheduling, or a resume. Nothing else
- * lets a job start on the cores of one that is running. */
-static bool started_on_top(const struct job_record *later, const struct job_record *earlier,
-			   const struct cores_input *input)
+/* Whether `later` started while `earlier` ran, and had no right to share its cores. Only
+ * OverSubscribe, gang scheduling or a resume lets jobs share cores. */
+static bool started_without_right_to_share(const struct job_record *later,
+					   const struct job_record *earlier,
+					   const struct cores_input *input)
 {
 	const int64_t started = later->start_time;
 	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
@@ -176,8 +179,8 @@ static struct index_set contested_cores(const struct cores_input *input)
 		const struct holding *later = input->certain->pdata[i];
 		for (guint k = 0; k < input->certain->len; k++) {
 			const struct holding *earlier = input->certain->pdata[k];
-			if (i == k ||
-			    !started_on_top(&later->job->record, &earlier->job->record, input))
+			if (i == k || !started_without_right_to_share(&later->job->record,
+								      &earlier->job->record, input))
 				continue;
 			const struct index_set both =
 				index_set_common(&later->share.cores, &earlier->share.cores);
@@ -217,7 +220,7 @@ struct expected_cores expected_cores(const struct cores_input *input)
 		expected.unread = expected.low != expected.high;
 		expected.above_sum = reading->cpus_used > as_cpus(reading, tally.sum);
 	} else if (!tally.moving && tally.either_count <= ENUMERATION_LIMIT) {
-		settle(&expected, &tally, reading);
+		expect_as_after_rebuild(&expected, &tally, reading);
 	} else if (!tally.moving) {
 		expected.undecided = expected.low != expected.high;
 	}

@@ -33,9 +33,10 @@ static GHashTable *shares_by_node(const struct ledger_job *job)
 	return shares;
 }
 
-/* Between two reads a job can lose a node and absorb another there, and then be no larger. A
- * shrink or a lowered memory alone leaves the cores of the nodes that are kept. */
-static bool has_other_cores(const struct share *past, const struct share *now)
+/* Whether the cores have changed in a way that shows an expansion. Between two reads a job can lose
+ * a node and absorb another job there, and then be no larger. A shrink or a lowered memory alone
+ * leaves the cores of the nodes that are kept. */
+static bool cores_show_expansion(const struct share *past, const struct share *now)
 {
 	return past->cores_known && now->cores_known &&
 	       !index_set_equal(&past->cores, &now->cores) &&
@@ -52,13 +53,14 @@ static bool has_grown(const struct ledger_job *job, GHashTable *before,
 		if (!past || (past->memory_known && now->memory_mb > past->memory_mb))
 			return true;
 		if (!job->expanded && ((past->cpus && now->cpus && now->cpus != past->cpus) ||
-				       has_other_cores(past, now)))
+				       cores_show_expansion(past, now)))
 			return true;
 	}
 	return false;
 }
 
-/* Nodes past the end of both lists get no core, which tells even without the job's past. */
+/* Detects an expansion without the job's past: Slurm's merge gives no core to the nodes past the
+ * end of both jobs' lists. */
 static bool has_node_without_cores(const struct job_record *record)
 {
 	for (uint32_t k = 0; job_record_resized(record) && k < record->share_count; k++)
@@ -107,15 +109,18 @@ static void add_share(struct share *sum, const struct share *share)
 	sum->cpus += share->cpus;
 }
 
+/* Whether the departed holding was absorbed while this job grew, and no job has claimed it yet. */
 static bool is_unclaimed_part(const struct ledger_job *job, const struct holding *departed)
 {
-	/* Slurm takes the time once for each of the two jobs. */
+	/* Allow a second: Slurm takes the time once for each of the two jobs. */
 	return departed->absorbed_at && departed->absorbed_at + 1 >= job->expansion->since &&
 	       departed->absorbed_at <= job->record.resize_time + 1;
 }
 
-/* Returns whether an absorbed job has a part in the sum. */
-static bool add_up(const struct ledger_job *job, const struct holding *holding, struct share *sum)
+/* Sums what the job and those that it absorbed had on this node. Returns whether an absorbed job
+ * has a part in the sum. */
+static bool sum_merged_shares(const struct ledger_job *job, const struct holding *holding,
+			      struct share *sum)
 {
 	const struct share *own = g_hash_table_lookup(job->expansion->shares, holding->share.node);
 	bool absorbed = false;
@@ -135,7 +140,8 @@ static bool add_up(const struct ledger_job *job, const struct holding *holding, 
 	return absorbed;
 }
 
-static void take_sum(const struct ledger_job *job, struct holding *holding, const struct share *sum)
+static void book_merged_share(const struct ledger_job *job, struct holding *holding,
+			      const struct share *sum)
 {
 	holding->share.cpus = sum->cpus;
 	holding->share.cores_known = sum->cores_known;
@@ -157,7 +163,7 @@ bool expansion_settle(struct ledger_job *job)
 	/* Nothing names the absorbed job, but Slurm does add up the memory node by node. */
 	for (guint i = 0; i < job->holdings->len; i++) {
 		const struct holding *holding = job->holdings->pdata[i];
-		absorbed |= add_up(job, holding, &sums[i]);
+		absorbed |= sum_merged_shares(job, holding, &sums[i]);
 		if (!sums[i].cpus || (sums[i].memory_known && holding->share.memory_known &&
 				      sums[i].memory_mb != holding->share.memory_mb))
 			return false;
@@ -165,7 +171,7 @@ bool expansion_settle(struct ledger_job *job)
 	if (!absorbed)
 		return false;
 	for (guint i = 0; i < job->holdings->len; i++)
-		take_sum(job, job->holdings->pdata[i], &sums[i]);
+		book_merged_share(job, job->holdings->pdata[i], &sums[i]);
 	drop_expansion(job);
 	return true;
 }

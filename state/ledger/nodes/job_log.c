@@ -109,6 +109,7 @@ static bool was_out_of_turn(const struct holding *holding, const struct ledger_j
 	       job->lines.suspend_time >= job->record.suspend_time && !job->record.has_priority;
 }
 
+/* Whether another job may have wanted the holding's cores when its job was suspended. */
 static bool has_rival(const GPtrArray *others, const struct holding *holding)
 {
 	FOR_EACH_POINTER (const struct holding, other, others)
@@ -124,6 +125,8 @@ static bool log_covers_suspension(const struct ledger *ledger, const struct job_
 	       ledger->log.whole_since && record->suspend_time >= ledger->log.whole_since;
 }
 
+/* Whether that is proved: the admin's suspend was logged at the record's suspend time, and there
+ * was no rival for which the scheduler could have suspended the job first. */
 static bool ran_until_an_admin_suspended_it(const struct ledger *ledger,
 					    const struct ledger_job *job)
 {

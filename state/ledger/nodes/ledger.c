@@ -166,9 +166,10 @@ static void forget_oldest_departure(struct subject_books *node)
 	g_ptr_array_remove_index(node->departed, 0);
 }
 
-/* When the job released what it held. `now` is NULL if no record of that run is left. */
-static void bound_release(struct holding *holding, const struct job_record *now,
-			  struct read_stamp read)
+/* Sets the earliest and latest time of the release. `now` is NULL if no record of that run is
+ * left. */
+static void set_release_bounds(struct holding *holding, const struct job_record *now,
+			       struct read_stamp read)
 {
 	holding->ended_earliest = MAX(holding->began, holding->job->last_seen);
 	holding->ended_latest = read.time;
@@ -190,7 +191,7 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 
 	/* The ledger must never do what it audits Slurm for: release a holding twice. */
 	g_assert(holding->job && holding->job->record.id == holding->job_id);
-	bound_release(holding, now, read);
+	set_release_bounds(holding, now, read);
 	holding->completing = now && now->phase == JOB_PHASE_COMPLETING;
 	holding->completed = holding->completing ? read.time : holding->ended_latest;
 	if (holding->job->record.phase == JOB_PHASE_SUSPENDED)
@@ -240,9 +241,10 @@ static const struct holding *last_departure(const struct subject_books *node, ui
 	return NULL;
 }
 
-/* The run's end was not saved before a crash. It has what it had, whatever its record says. */
-static void take_back_end(struct ledger *ledger, struct ledger_job *job,
-			  const struct job_record *record, struct read_stamp read)
+/* Reopens the holdings of an ended run that is back, because its end was not saved before a crash.
+ * It has what it had, whatever its record says. */
+static void reopen_ended_run(struct ledger *ledger, struct ledger_job *job,
+			     const struct job_record *record, struct read_stamp read)
 {
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const struct holding *past =
@@ -363,13 +365,14 @@ static void post_phase(const struct ledger *ledger, const struct ledger_job *job
 	}
 }
 
-static bool take_holder(struct ledger *ledger, struct ledger_job *job,
-			const struct job_record *record, struct read_stamp read)
+/* Books the record of a running or suspended job. Returns whether the job has changed. */
+static bool book_holding_job(struct ledger *ledger, struct ledger_job *job,
+			     const struct job_record *record, struct read_stamp read)
 {
 	const bool first_sight = !job_phase_holds(job->record.phase);
 
 	if (job_phase_is_over(job->record.phase) && record->start_time == job->record.start_time)
-		take_back_end(ledger, job, record, read);
+		reopen_ended_run(ledger, job, record, read);
 	bool changed = rebook(ledger, job, record, read);
 
 	if (first_sight || !job->qos_at_start || record->start_time != job->record.start_time)
@@ -390,7 +393,8 @@ static bool take_holder(struct ledger *ledger, struct ledger_job *job,
 	       record->start_time != job->record.start_time;
 }
 
-/* A run that began and ended between two reads still explains counters and can be a culprit. */
+/* Opens and closes the holdings of a run that began and ended between two reads. It still explains
+ * counters and can be a culprit. */
 static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
 			    const struct job_record *record, struct read_stamp read)
 {
@@ -407,6 +411,7 @@ static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
 			      read);
 }
 
+/* Notes that the job's Epilog still runs, or posts that it has finished. */
 static void follow_completion(struct ledger *ledger, const struct job_record *record,
 			      struct read_stamp read)
 {
@@ -423,7 +428,8 @@ static void follow_completion(struct ledger *ledger, const struct job_record *re
 	}
 }
 
-/* Returns whether the job's cores have become known. */
+/* Works out an expanded job's cores, and notes if its record contradicts them. Returns whether they
+ * have become known. */
 static bool follow_expansion(struct ledger_job *job)
 {
 	const bool settled = expansion_settle(job);
@@ -434,8 +440,9 @@ static bool follow_expansion(struct ledger_job *job)
 	return settled;
 }
 
-/* A job on this node was absorbed, perhaps by one that has been read already. */
-static void find_absorber(const struct ledger *ledger, const struct subject_books *node)
+/* Tries again to work out the cores of the node's expanded jobs. A job here was just absorbed,
+ * perhaps by one that has been read already. */
+static void retry_expansions_on_node(const struct ledger *ledger, const struct subject_books *node)
 {
 	FOR_EACH_POINTER (const struct holding, holding, node->holders) {
 		struct ledger_job *job = holding->job;
@@ -457,7 +464,9 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 
 	ledger->incoming = record;
 	/* A requeue erases the node list, so a run that was not seen cannot be placed. */
-	if (record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING))
+	const bool missed_a_run =
+		record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING);
+	if (missed_a_run)
 		note_unplaced(ledger, record,
 			      job_phase_holds(record->phase) ? record->start_time : read.time,
 			      read);
@@ -469,14 +478,14 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 					   : NULL;
 		release_all(ledger, job, requeued ? NULL : record, read);
 		if (node && job_record_absorbed(record))
-			find_absorber(ledger, node);
+			retry_expansions_on_node(ledger, node);
 		changed = true;
 	}
 	if (requeued)
 		job->record.phase = JOB_PHASE_PENDING;
 
 	if (job_phase_holds(record->phase))
-		changed |= take_holder(ledger, job, record, read);
+		changed |= book_holding_job(ledger, job, record, read);
 	else if (job->record.phase == JOB_PHASE_PENDING && record->phase != JOB_PHASE_PENDING)
 		book_unseen_run(ledger, job, record, read);
 	else if (job->record.phase == JOB_PHASE_COMPLETING)
@@ -499,7 +508,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 		ledger->listener.job_changed(ledger->listener.context, job);
 }
 
-static void retire(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
+static void release_gone_job(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
 {
 	if (!ledger_job_has_run(job) && !job->already_posted)
 		return;
@@ -515,7 +524,7 @@ void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp 
 
 	if (!job)
 		return;
-	retire(ledger, job, read);
+	release_gone_job(ledger, job, read);
 	g_hash_table_remove(ledger->jobs, GUINT_TO_POINTER(id));
 }
 
@@ -531,7 +540,7 @@ void ledger_finish_listing(struct ledger *ledger, bool changes_only, struct read
 		if (changes_only) {
 			job->last_seen = read.asked;
 		} else if (job->last_read != read.number) {
-			retire(ledger, job, read);
+			release_gone_job(ledger, job, read);
 			g_hash_table_iter_remove(&jobs);
 			continue;
 		}

@@ -76,7 +76,7 @@ void rebuilds_take_log_growth(struct rebuilds *rebuilds)
 	rebuilds->log_grew = true;
 }
 
-static const struct rebuild *add(struct rebuilds *rebuilds, struct rebuild rebuild)
+static const struct rebuild *remember_rebuild(struct rebuilds *rebuilds, struct rebuild rebuild)
 {
 	if (rebuilds->recent->len == RECENT_LIMIT)
 		g_array_remove_index(rebuilds->recent, 0);
@@ -84,7 +84,7 @@ static const struct rebuild *add(struct rebuilds *rebuilds, struct rebuild rebui
 	return rebuilds_last(rebuilds);
 }
 
-static bool use_line(struct rebuilds *rebuilds)
+static bool consume_log_line(struct rebuilds *rebuilds)
 {
 	if (!rebuilds->lines->len)
 		return false;
@@ -98,26 +98,28 @@ static bool hint_is_recent(const struct rebuilds *rebuilds)
 	       rebuilds->facts_read.time - rebuilds->hint.latest <= LINE_DELAY_SECONDS;
 }
 
-/* `after` is when the controller was last seen without the change. */
+/* Records a hinted rebuild, as proved if a log line backs it. Returns NULL if the log should have a
+ * line and has none yet. `after` is when the controller was last seen without the change. */
 static const struct rebuild *take_hint(struct rebuilds *rebuilds, struct rebuild rebuild,
 				       int64_t after)
 {
-	const bool logged = use_line(rebuilds);
+	const bool logged = consume_log_line(rebuilds);
 
 	if (hint_is_recent(rebuilds))
 		after = MIN(after, rebuilds->hint_after); /* the line may be that one's */
 	rebuild.proved |= logged;
 	if (rebuild.proved) {
 		rebuilds_take_proof(rebuilds, after);
-		return add(rebuilds, rebuild);
+		return remember_rebuild(rebuilds, rebuild);
 	}
 	rebuilds->hint = rebuild;
 	rebuilds->hint_after = after;
-	return rebuilds->log_tells && rebuilds->log_grew ? NULL : add(rebuilds, rebuild);
+	return rebuilds->log_tells && rebuilds->log_grew ? NULL
+							 : remember_rebuild(rebuilds, rebuild);
 }
 
-static struct rebuild start_of(const struct controller_facts *facts, bool reconfigure_logged,
-			       uint64_t read)
+static struct rebuild rebuild_at_boot(const struct controller_facts *facts, bool reconfigure_logged,
+				      uint64_t read)
 {
 	const bool alike = version_number(facts->version) >= RECONFIGURE_RESTARTS_SINCE;
 
@@ -132,33 +134,35 @@ static struct rebuild start_of(const struct controller_facts *facts, bool reconf
 	};
 }
 
-/* What came before we looked, as far as the timestamps tell. It is no news. */
-static void recall(struct rebuilds *rebuilds, const struct controller_facts *facts, uint64_t read)
+/* Records the rebuilds from before we looked, as far as the timestamps tell. They are no news. */
+static void remember_earlier_rebuilds(struct rebuilds *rebuilds,
+				      const struct controller_facts *facts, uint64_t read)
 {
-	struct rebuild start = start_of(facts, false, read);
+	struct rebuild start = rebuild_at_boot(facts, false, read);
 	const bool changed_since = facts->partition_time > facts->boot_time + 1;
 
 	if (changed_since)
 		start.latest = facts->boot_time;
-	add(rebuilds, start);
+	remember_rebuild(rebuilds, start);
 	if (changed_since)
-		add(rebuilds, (struct rebuild){.kind = facts->partition_time > facts->config_time
-							       ? REBUILD_PARTITION_UPDATE
-							       : REBUILD_RECONFIGURE,
-					       .earliest = facts->partition_time,
-					       .latest = facts->partition_time,
-					       .noticed_read = read});
+		remember_rebuild(rebuilds,
+				 (struct rebuild){.kind = facts->partition_time > facts->config_time
+								  ? REBUILD_PARTITION_UPDATE
+								  : REBUILD_RECONFIGURE,
+						  .earliest = facts->partition_time,
+						  .latest = facts->partition_time,
+						  .noticed_read = read});
 }
 
 static const struct rebuild *take_new_process(struct rebuilds *rebuilds,
 					      const struct controller_facts *facts, uint64_t read)
 {
-	struct rebuild start = start_of(facts, rebuilds->reconfigure_logged, read);
+	struct rebuild start = rebuild_at_boot(facts, rebuilds->reconfigure_logged, read);
 
 	start.maybe_reconfigure &= !(rebuilds->log_tells && rebuilds->lines->len);
 	rebuilds->reconfigure_logged = false;
-	use_line(rebuilds);
-	return add(rebuilds, start);
+	consume_log_line(rebuilds);
+	return remember_rebuild(rebuilds, start);
 }
 
 const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
@@ -175,7 +179,7 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 	rebuilds->log_tells = now->logs_rebuilds && rebuilds->earlier_facts_read.number;
 	rebuilds_take_proof(rebuilds, now->boot_time);
 	if (!rebuilds->recent->len)
-		recall(rebuilds, before ? before : now, read.number);
+		remember_earlier_rebuilds(rebuilds, before ? before : now, read.number);
 	if (!before)
 		return NULL;
 	if (now->boot_time != before->boot_time)
@@ -200,14 +204,16 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 	return take_hint(rebuilds, rebuild, last_look);
 }
 
-/* A line that came after the facts were asked for is left for the next facts to explain. */
-static const struct rebuild *take_spare_lines(struct rebuilds *rebuilds, struct read_stamp read)
+/* Records a rebuild for log lines that nothing else has explained. A line that came after the facts
+ * were asked for is left for the next facts to explain. */
+static const struct rebuild *take_unexplained_lines(struct rebuilds *rebuilds,
+						    struct read_stamp read)
 {
 	bool spare = false;
 
 	while (rebuilds->lines->len &&
 	       g_array_index(rebuilds->lines, uint64_t, 0) < rebuilds->facts_read.number)
-		spare = use_line(rebuilds);
+		spare = consume_log_line(rebuilds);
 	if (!spare || rebuilds_last(rebuilds)->noticed_read >= rebuilds->facts_read.number)
 		return NULL;
 
@@ -217,7 +223,8 @@ static const struct rebuild *take_spare_lines(struct rebuilds *rebuilds, struct 
 
 	rebuilds->hint.latest = 0;
 	rebuilds_take_proof(rebuilds, after);
-	return add(rebuilds, (struct rebuild){kind, after, read.time, read.number, .proved = true});
+	return remember_rebuild(
+		rebuilds, (struct rebuild){kind, after, read.time, read.number, .proved = true});
 }
 
 const struct rebuild *rebuilds_take_nodes(struct rebuilds *rebuilds, bool nodes_changed,
@@ -232,7 +239,7 @@ const struct rebuild *rebuilds_take_nodes(struct rebuilds *rebuilds, bool nodes_
 				    (struct rebuild){REBUILD_NODE_CHANGE, previous_read.time,
 						     read.time, read.number, .proved = false},
 				    previous_read.time)
-			: take_spare_lines(rebuilds, read);
+			: take_unexplained_lines(rebuilds, read);
 
 	rebuilds->log_grew = false;
 	return noticed;

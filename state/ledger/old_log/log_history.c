@@ -31,6 +31,7 @@ static GArray *milestones_create(void)
 	return milestones;
 }
 
+/* Appends. A full list first drops its older half, but keeps its very first milestone. */
 static void milestones_add(GArray *milestones, struct milestone milestone, guint limit)
 {
 	if (milestones->len == limit)
@@ -151,7 +152,8 @@ static char *copy_word(const char *word)
 	return length && length < WORD_LIMIT ? g_strndup(word, length) : NULL;
 }
 
-/* A reconfigure logs the rebuild too, and from 23.11 a whole start. They are one milestone. */
+/* Adds a milestone for a rebuild, unless the line belongs to the last one: a reconfigure logs the
+ * rebuild too, and from 23.11 a whole start. */
 static void take_rebuild(struct log_history *history, const struct log_event *event,
 			 struct log_place place)
 {
@@ -178,7 +180,7 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 		history->awaited |= 1U << HAPPENING_RECONFIGURE;
 }
 
-static struct recent_job *recall(struct log_history *history, uint32_t id)
+static struct recent_job *claim_recent_job(struct log_history *history, uint32_t id)
 {
 	bool is_new = false;
 	struct recent_job *job = recent_jobs_claim(history->recent, id, &is_new);
@@ -188,8 +190,9 @@ static struct recent_job *recall(struct log_history *history, uint32_t id)
 	return job;
 }
 
-static void add_to_life(struct log_history *history, const struct recent_job *recent,
-			struct logged_job *job, struct log_place place, enum happening happening)
+static void add_job_milestone(struct log_history *history, const struct recent_job *recent,
+			      struct logged_job *job, struct log_place place,
+			      enum happening happening)
 {
 	const bool with_nodes = happening == HAPPENING_START &&
 				g_hash_table_size(history->jobs) <= JOBS_WITH_NODES_LIMIT;
@@ -216,7 +219,7 @@ static void note_disturbed_end(struct log_history *history, const struct recent_
 static void take_job_news(struct log_history *history, const struct log_event *event,
 			  struct log_place place)
 {
-	struct recent_job *job = recall(history, event->job);
+	struct recent_job *job = claim_recent_job(history, event->job);
 	struct milestone milestone = {
 		.place = place, .happening = event->happening, .job = event->job};
 
@@ -246,29 +249,31 @@ static void take_job_news(struct log_history *history, const struct log_event *e
 	if (event->happening == HAPPENING_TIME_LIMIT)
 		history->last_time_limit = milestone;
 	if (job->named)
-		add_to_life(history, job,
-			    g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(job->id)), place,
-			    event->happening);
+		add_job_milestone(history, job,
+				  g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(job->id)),
+				  place, event->happening);
 }
 
-static void name_job(struct log_history *history, uint32_t id)
+/* Starts to keep the milestones of a job that a symptom names, with its start and end if seen. */
+static void track_named_job(struct log_history *history, uint32_t id)
 {
 	if (g_hash_table_contains(history->jobs, GUINT_TO_POINTER(id)))
 		return;
-	struct recent_job *recent = recall(history, id);
+	struct recent_job *recent = claim_recent_job(history, id);
 	struct logged_job *job = g_new0(struct logged_job, 1);
 
 	job->milestones = milestones_create();
 	g_hash_table_insert(history->jobs, GUINT_TO_POINTER(id), job);
 	recent->named = recent->held_named = true;
 	if (recent->started.order)
-		add_to_life(history, recent, job, recent->started, HAPPENING_START);
+		add_job_milestone(history, recent, job, recent->started, HAPPENING_START);
 	if (recent->ended.order)
-		add_to_life(history, recent, job, recent->ended, (enum happening)recent->ending);
+		add_job_milestone(history, recent, job, recent->ended,
+				  (enum happening)recent->ending);
 }
 
-static struct symptom *find_symptom(struct log_history *history, const struct log_event *event,
-				    struct log_place place)
+static struct symptom *find_or_add_symptom(struct log_history *history,
+					   const struct log_event *event, struct log_place place)
 {
 	const struct symptom wanted = {.node = *event->node ? event->node : NULL,
 				       .resource = event->resource,
@@ -294,7 +299,7 @@ static struct symptom *find_symptom(struct log_history *history, const struct lo
 	    history->overallocations->len < OVERALLOCATION_LIMIT)
 		g_ptr_array_add(history->overallocations, symptom);
 	g_hash_table_add(history->symptom_index, symptom);
-	name_job(history, event->job);
+	track_named_job(history, event->job);
 	if (history->last_time_limit.job &&
 	    is_near(history->last_time_limit.place, place, TIME_LIMIT_NEAR_MS))
 		milestones_add(history->time_limits, history->last_time_limit, MILESTONE_LIMIT);
@@ -315,7 +320,7 @@ static void count_toward_flood(struct logged_job *job, struct log_place place, u
 static void take_symptom(struct log_history *history, const struct log_event *event,
 			 const struct log_origin *origin, struct log_place place)
 {
-	struct symptom *symptom = find_symptom(history, event, place);
+	struct symptom *symptom = find_or_add_symptom(history, event, place);
 	const bool of_device = event->happening == HAPPENING_DEVICE_UNDERFLOW;
 
 	if (!symptom) {
@@ -346,7 +351,7 @@ static void take_symptom(struct log_history *history, const struct log_event *ev
 				   place, MAX(origin->repeats, 1));
 }
 
-static bool is_wanted(const struct log_history *history, int64_t time_ms)
+static bool is_in_time_range(const struct log_history *history, int64_t time_ms)
 {
 	return !time_ms || (time_ms >= history->since_ms &&
 			    (!history->until_ms || time_ms <= history->until_ms));
@@ -364,7 +369,7 @@ void log_history_take(struct log_history *history, const struct log_event *event
 	case LOG_EVENT_UNDERFLOW:
 	case LOG_EVENT_UNPLACED_UNDERFLOW:
 	case LOG_EVENT_OVERALLOCATED:
-		if (is_wanted(history, place.time_ms))
+		if (is_in_time_range(history, place.time_ms))
 			take_symptom(history, event, origin, place);
 		break;
 	case LOG_EVENT_REBUILD:

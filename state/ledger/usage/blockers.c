@@ -22,9 +22,10 @@ bool job_waits_for_a_limit(const struct job_record *job)
 	       scope_of_reason(job->profile.reason);
 }
 
-/* Returns false if the jobs alone leave no room. */
-static bool weigh(struct usage_subject *subject, const char *resource, uint64_t need,
-		  GArray *blockers)
+/* Whether `need` would fit under the limit if the counter were right. Adds the counter to
+ * `blockers` if only its leak is in the way. */
+static bool fits_but_for_leak(struct usage_subject *subject, const char *resource, uint64_t need,
+			      GArray *blockers)
 {
 	const struct usage_limit limit = usage_limit_of(subject, resource);
 	const struct usage_counter *counter = usage_counter_find(subject, resource);
@@ -40,24 +41,25 @@ static bool weigh(struct usage_subject *subject, const char *resource, uint64_t 
 	return true;
 }
 
-static bool passes(const struct usage_books *books, const GArray *postings, GArray *blockers)
+static bool all_fit_but_for_leaks(const struct usage_books *books, const GArray *postings,
+				  GArray *blockers)
 {
 	FOR_EACH_STRUCT (const struct usage_posting, posting, postings) {
-		/* It has been counted as submitted, and without a time limit its minutes are
-		 * unknown. */
+		/* Skip the submitted count, which has the job already, and run minutes that are
+		 * unknown for lack of a time limit. */
 		if (posting->resource == books->submitted || posting->high == UINT64_MAX)
 			continue;
 		for (struct usage_subject *subject = posting->subject; subject;
 		     subject = usage_adds_to_parent(books, subject, posting->resource)
 				       ? subject->parent
 				       : NULL)
-			if (!weigh(subject, posting->resource, posting->high, blockers))
+			if (!fits_but_for_leak(subject, posting->resource, posting->high, blockers))
 				return false;
 	}
 	return true;
 }
 
-static bool names_one(const GArray *blockers, const char *scope)
+static bool has_blocker_in_scope(const GArray *blockers, const char *scope)
 {
 	FOR_EACH_STRUCT (const struct usage_blocker, blocker, blockers)
 		if (blocker->subject->scope == scope)
@@ -87,8 +89,8 @@ GArray *usage_blockers(const struct usage_books *books, const struct job_record 
 	if (!job_waits_for_a_limit(job))
 		return blockers;
 	usage_books_post(books, &as_if_running, postings);
-	if (!passes(books, postings, blockers) ||
-	    !names_one(blockers, scope_of_reason(profile->reason)))
+	if (!all_fit_but_for_leaks(books, postings, blockers) ||
+	    !has_blocker_in_scope(blockers, scope_of_reason(profile->reason)))
 		g_array_set_size(blockers, 0);
 	return blockers;
 }

@@ -57,8 +57,8 @@ struct intake {
 	struct read_stamp read;
 };
 
-/* Takes over the draft's nodes. */
-static void add(const struct intake *intake, struct charge draft, int64_t began)
+/* Makes the draft the job's newest charge, and keeps at most CHARGES_KEPT. Takes over its nodes. */
+static void push_charge(const struct intake *intake, struct charge draft, int64_t began)
 {
 	struct charge *charge = g_new(struct charge, 1);
 	uint32_t depth = 1;
@@ -69,7 +69,7 @@ static void add(const struct intake *intake, struct charge draft, int64_t began)
 	charge->earlier = intake->charged->last;
 	charge->opened_read = intake->read.number;
 	charge->seen = intake->read.time;
-	/* A time from before the job was last seen otherwise is not that of the change. */
+	/* Believe `began` only if it lies between the job's previous read and this one. */
 	charge->began =
 		began + 1 >= intake->last_seen && began <= intake->read.time + 1 ? began : 0;
 	intake->charged->last = charge;
@@ -121,8 +121,8 @@ static struct charge draft_run(const struct intake *intake, enum job_phase phase
 	return run;
 }
 
-/* Slurm keeps the accrue time of a requeued job until its Epilog has ended, whether or not it
- * counts the job. */
+/* Whether a pending job counts as accruing. An accrue time is no proof: Slurm keeps that of a
+ * requeued job until its Epilog has ended, whether or not it counts the job. */
 static enum counted accruing_of(const struct job_record *record)
 {
 	if (!record->profile.accrue_time)
@@ -158,7 +158,7 @@ static void infer_wait(const struct intake *intake, int64_t began)
 
 	wait.accruing = COUNTED_PERHAPS;
 	wait.inferred = true;
-	add(intake, wait, began);
+	push_charge(intake, wait, began);
 }
 
 static void infer_run(const struct intake *intake, int64_t began)
@@ -169,11 +169,11 @@ static void infer_run(const struct intake *intake, int64_t began)
 	if (!run.tres)
 		run.tres = intake->record->profile.requested;
 	run.inferred = true;
-	add(intake, run, began);
+	push_charge(intake, run, began);
 }
 
-/* Licences are returned only when the Epilog has ended, and no record tells when that was. A job
- * can be requeued before that or after. */
+/* Adds the unseen Epilog after a run, because licences are returned only when it has ended, and no
+ * record tells when that was. A job can be requeued before that or after. */
 static void infer_epilog(const struct intake *intake, bool requeued, int64_t began)
 {
 	struct charge epilog = *intake->charged->last;
@@ -185,11 +185,11 @@ static void infer_epilog(const struct intake *intake, bool requeued, int64_t beg
 	epilog.submitted = requeued ? COUNTED_PERHAPS : COUNTED_NO;
 	epilog.accruing = requeued ? COUNTED_PERHAPS : COUNTED_NO;
 	epilog.completing = epilog.inferred = true;
-	add(intake, epilog, began);
+	push_charge(intake, epilog, began);
 }
 
-/* A task that leaves its array's record was counted there, so the sum stays as it was. That record
- * is often read much later. */
+/* Takes a new task off its array's waiting tasks, so that it is not counted twice. It was counted
+ * in the array's record, which is often read again only much later. */
 static void split_from_array(const struct intake *intake)
 {
 	const uint32_t array = intake->record->profile.array_job;
@@ -205,7 +205,8 @@ static void split_from_array(const struct intake *intake)
 		charge->tasks--;
 }
 
-/* A job that ends while suspended is given the time of its suspension. */
+/* When the job ended, or 0 if unknown: one that ends while suspended is given the time of its
+ * suspension. */
 static int64_t time_of_end(const struct job_record *record)
 {
 	return record->end_time == record->suspend_time ? 0 : record->end_time;
@@ -265,23 +266,24 @@ void charges_take_job(struct charges *charges, const struct ledger_job *job,
 		g_hash_table_insert(charges->jobs, GUINT_TO_POINTER(record->id), intake.charged);
 		split_from_array(&intake);
 	}
-	add(&intake, present, infer_past(&intake));
+	push_charge(&intake, present, infer_past(&intake));
 }
 
-static void take_gone(struct charges *charges, struct charged_job *job, struct read_stamp read)
+static void end_charges_of_gone_job(struct charges *charges, struct charged_job *job,
+				    struct read_stamp read)
 {
 	const struct charge *last = job->last;
 
 	if (!counts_nothing(last))
-		add(&(struct intake){.charges = charges, .charged = job, .read = read},
-		    (struct charge){.account = last->account,
-				    .qos = last->qos,
-				    .partition = last->partition,
-				    .association = last->association,
-				    .user_id = last->user_id,
-				    .restarts = last->restarts,
-				    .phase = JOB_PHASE_ENDED},
-		    0);
+		push_charge(&(struct intake){.charges = charges, .charged = job, .read = read},
+			    (struct charge){.account = last->account,
+					    .qos = last->qos,
+					    .partition = last->partition,
+					    .association = last->association,
+					    .user_id = last->user_id,
+					    .restarts = last->restarts,
+					    .phase = JOB_PHASE_ENDED},
+			    0);
 }
 
 void charges_take_job_gone(struct charges *charges, uint32_t id, struct read_stamp read)
@@ -289,7 +291,7 @@ void charges_take_job_gone(struct charges *charges, uint32_t id, struct read_sta
 	struct charged_job *job = g_hash_table_lookup(charges->jobs, GUINT_TO_POINTER(id));
 
 	if (job)
-		take_gone(charges, job, read);
+		end_charges_of_gone_job(charges, job, read);
 }
 
 void charges_forget_job(struct charges *charges, uint32_t id)
@@ -303,7 +305,7 @@ void charges_follow_ledger(struct charges *charges, const struct ledger *ledger,
 {
 	FOR_EACH_VALUE (struct charged_job, job, charges->jobs)
 		if (!ledger_find_job(ledger, job->id))
-			take_gone(charges, job, read);
+			end_charges_of_gone_job(charges, job, read);
 }
 
 static gboolean forget_past(void *id G_GNUC_UNUSED, void *value, void *context)

@@ -24,7 +24,7 @@ void usage_books_clear(struct usage_books *books)
 	g_ptr_array_unref(books->run_tres);
 }
 
-static void watch(const struct usage_books *books, const char *resource)
+static void watch_if_run_minutes(const struct usage_books *books, const char *resource)
 {
 	if (!usage_run_minutes_of(resource) || g_ptr_array_find(books->run_minutes, resource, NULL))
 		return;
@@ -35,14 +35,14 @@ static void watch(const struct usage_books *books, const char *resource)
 void usage_books_refresh(struct usage_books *books)
 {
 	books->has_limits = books->facts->limits_enforced && !books->facts->usage_hidden;
-	watch(books, g_intern_static_string(RESOURCE_RUN_MINUTES "cpu"));
+	watch_if_run_minutes(books, g_intern_static_string(RESOURCE_RUN_MINUTES "cpu"));
 	FOR_EACH_POINTER (const struct usage_subject, subject, books->subjects->all) {
 		const struct usage_reading *reading = &subject->reading;
 		const struct amounts *const lists[] = {reading->limits, reading->user_limits,
 						       reading->account_limits};
 		for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
 			for (uint32_t n = 0; n < amounts_length(lists[k]); n++)
-				watch(books, lists[k]->items[n].resource);
+				watch_if_run_minutes(books, lists[k]->items[n].resource);
 	}
 }
 
@@ -96,7 +96,8 @@ static enum counted accruing_in_partition(const struct route *route)
 		       : COUNTED_NO;
 }
 
-static void post_all(const struct route *route, struct usage_subject *subject, bool accrues_here)
+static void post_to_each_counter(const struct route *route, struct usage_subject *subject,
+				 bool accrues_here)
 {
 	const struct usage_books *books = route->books;
 	const struct charge *charge = route->charge;
@@ -120,16 +121,18 @@ static void post_to_qos(const struct route *route, const struct usage_subject *a
 	struct usage_subjects *subjects = route->books->subjects;
 	const char *account = association ? association->reading.account : route->charge->account;
 
-	post_all(route,
-		 usage_subjects_user_row(subjects, qos, route->charge->user_id,
-					 association ? association->reading.user : NULL),
-		 is_own);
+	post_to_each_counter(
+		route,
+		usage_subjects_user_row(subjects, qos, route->charge->user_id,
+					association ? association->reading.user : NULL),
+		is_own);
 	if (account)
-		post_all(route, usage_subjects_account_row(subjects, qos, account), is_own);
+		post_to_each_counter(route, usage_subjects_account_row(subjects, qos, account),
+				     is_own);
 	post_run_minutes(route, qos);
 }
 
-/* From 25.05 a request for "foo" can be met by the remote "foo@server". */
+/* Posts a possible use to every "foo@server": from 25.05 one can meet a request for "foo". */
 static void post_to_remote(const struct route *route, const struct amount *amount)
 {
 	g_autofree char *prefix = g_strconcat(amount->resource, "@", NULL);
@@ -158,8 +161,9 @@ static void post_licenses(const struct route *route)
 	}
 }
 
-/* priority/basic refunds without the UsageFactor, so a factor below 1 bounds nothing. */
-static uint64_t seconds_booked(const struct charge *charge, const struct usage_subject *qos)
+/* The most seconds that the job can have booked: its time limit times the UsageFactor. A factor
+ * below 1 counts as 1, because priority/basic refunds without the factor. */
+static uint64_t most_seconds_booked(const struct charge *charge, const struct usage_subject *qos)
 {
 	const uint64_t permille = MAX(qos ? qos->reading.factor_permille : 0, 1000);
 	uint64_t product = 0;
@@ -187,9 +191,9 @@ void usage_books_post(const struct usage_books *books, const struct charge *char
 
 	/* Slurm stops counting a job whose association has been deleted, at the next recount. */
 	route.certain = association != NULL;
-	route.seconds = seconds_booked(charge, own);
+	route.seconds = most_seconds_booked(charge, own);
 	if (association)
-		post_all(&route, association, true);
+		post_to_each_counter(&route, association, true);
 	if (own)
 		post_to_qos(&route, association, own, true);
 	FOR_EACH_POINTER (struct usage_subject, subject, of_partitions)

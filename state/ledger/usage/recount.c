@@ -18,7 +18,7 @@ static GArray *postings_of(const struct recount_case *recount, const struct char
 	return postings;
 }
 
-/* A task takes the place that its array had. */
+/* The id by which a recount orders the job. A task takes the place that its array had. */
 static uint32_t place_in_recount(const struct recount_job *job)
 {
 	return job->record->profile.array_job ? job->record->profile.array_job : job->record->id;
@@ -49,9 +49,10 @@ void recount_case_take_job(const struct recount_case *recount, const struct reco
 	}
 }
 
-static void add_harm(const struct recount_case *recount, const struct recount_job *job,
-		     const struct usage_posting *posting, enum harm_direction direction,
-		     GArray *harms)
+static void add_harm_with_ancestors(const struct recount_case *recount,
+				    const struct recount_job *job,
+				    const struct usage_posting *posting,
+				    enum harm_direction direction, GArray *harms)
 {
 	struct usage_harm harm = {
 		posting->subject, posting->resource, direction, job->record->id, true, NULL};
@@ -70,7 +71,7 @@ void recount_harm_own(const struct recount_case *recount, const struct recount_j
 
 	FOR_EACH_STRUCT (const struct usage_posting, posting, postings)
 		if (posting->resource == resource)
-			add_harm(recount, job, posting, direction, harms);
+			add_harm_with_ancestors(recount, job, posting, direction, harms);
 }
 
 static const struct usage_subject *row_in(GHashTable *rows, const void *key)
@@ -94,15 +95,16 @@ void recount_harm_submitted(const struct recount_case *recount, const struct rec
 	}
 }
 
-/* Those of `from` that `to` lacks. The submitted count is on the first QOS in either case. */
-static void add_missing(const struct recount_case *recount, const struct recount_job *job,
-			const GArray *from, const GArray *to, enum harm_direction direction,
-			GArray *harms)
+/* Adds a harm for each posting of `from` that `to` lacks. Skips the submitted count, which is on
+ * the first QOS in either case. */
+static void harm_missing_postings(const struct recount_case *recount, const struct recount_job *job,
+				  const GArray *from, const GArray *to,
+				  enum harm_direction direction, GArray *harms)
 {
 	FOR_EACH_STRUCT (const struct usage_posting, posting, from)
 		if (posting->resource != recount->books->submitted &&
 		    !usage_postings_part(recount->books, to, posting->subject, posting->resource))
-			add_harm(recount, job, posting, direction, harms);
+			add_harm_with_ancestors(recount, job, posting, direction, harms);
 }
 
 void recount_harm_move(const struct recount_case *recount, const struct recount_job *job,
@@ -114,6 +116,6 @@ void recount_harm_move(const struct recount_case *recount, const struct recount_
 	g_autoptr(GArray) before = postings_of(recount, job->charge);
 	g_autoptr(GArray) after = postings_of(recount, &moved);
 
-	add_missing(recount, job, before, after, HARM_TAKES, harms);
-	add_missing(recount, job, after, before, HARM_ADDS, harms);
+	harm_missing_postings(recount, job, before, after, HARM_TAKES, harms);
+	harm_missing_postings(recount, job, after, before, HARM_ADDS, harms);
 }

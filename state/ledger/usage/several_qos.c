@@ -29,14 +29,15 @@ struct several_qos *several_qos_create(const struct usage_books *books)
 	return several;
 }
 
-static bool take_charge(const struct several_qos *several, struct charged_job *job,
-			const struct charge *charge, bool moving)
+/* Lists the job as doubtful if this charge may be counted in another QOS. Returns whether so. */
+static bool add_if_doubtful(const struct several_qos *several, struct charged_job *job,
+			    const struct charge *charge, bool moving)
 {
 	const struct usage_subjects *subjects = several->books->subjects;
 	const struct usage_subject *association =
 		usage_subjects_association(subjects, charge->association);
 	const GPtrArray *asked = usage_subjects_qos_named(subjects, charge->qos);
-	const bool tells_all = charge->phase == JOB_PHASE_PENDING && !charge->inferred;
+	const bool names_all_qos_asked = charge->phase == JOB_PHASE_PENDING && !charge->inferred;
 
 	if (!association || !asked->len || charge->submitted == COUNTED_NO)
 		return false;
@@ -45,7 +46,7 @@ static bool take_charge(const struct several_qos *several, struct charged_job *j
 		.charge = charge,
 		.association = association,
 		.own = asked->pdata[0],
-		.allowed = tells_all ? charge->qos : association->reading.allowed_qos,
+		.allowed = names_all_qos_asked ? charge->qos : association->reading.allowed_qos,
 		.may_accrue = moving || charge->accruing != COUNTED_NO,
 		.moving = moving,
 	};
@@ -62,12 +63,13 @@ void several_qos_take_job(struct several_qos *several, struct charged_job *job,
 	    job->in_own_qos)
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		if (possible[i] && take_charge(several, job, possible[i], count > 1))
+		if (possible[i] && add_if_doubtful(several, job, possible[i], count > 1))
 			return;
 }
 
 /* Whether it differs from the records by more than an open finding has told. */
-static bool differs_untold(const struct usage_subject *row, const struct usage_counter *counter)
+static bool differs_beyond_finding(const struct usage_subject *row,
+				   const struct usage_counter *counter)
 {
 	return counter && usage_difference(row, counter) !=
 				  (counter->confirmed ? counter->known_difference : 0);
@@ -83,13 +85,14 @@ static GHashTable *users_in_doubt(const struct several_qos *several, bool with_m
 		const struct usage_counter *counter =
 			usage_counter_find(row, several->books->submitted);
 		if (row->reading.kind == USAGE_QOS_USER && counter &&
-		    ((with_moving_jobs && counter->moving) || differs_untold(row, counter)))
+		    ((with_moving_jobs && counter->moving) || differs_beyond_finding(row, counter)))
 			g_hash_table_add(users, GUINT_TO_POINTER(row->reading.id));
 	}
 	return users;
 }
 
-static void clear_runs_in_their_own_qos(const struct several_qos *several)
+/* Takes a run off the doubtful jobs if all its user's rows agree with the records. */
+static void drop_runs_shown_in_own_qos(const struct several_qos *several)
 {
 	g_autoptr(GHashTable) in_doubt = users_in_doubt(several, true);
 
@@ -112,13 +115,14 @@ static bool is_of_row(const struct doubtful_job *doubtful, const struct usage_su
 		       : doubtful->association->reading.account == row->reading.account;
 }
 
-static bool lists(const GPtrArray *list, const struct usage_subject *qos)
+static bool list_has_qos(const GPtrArray *list, const struct usage_subject *qos)
 {
 	return g_ptr_array_find((GPtrArray *)list, qos, NULL);
 }
 
-static void widen(const struct several_qos *several, const struct usage_subject *row,
-		  struct usage_counter *counter)
+/* Widens the counter's bounds by the doubtful jobs that Slurm may count elsewhere, or here. */
+static void widen_by_doubtful_jobs(const struct several_qos *several,
+				   const struct usage_subject *row, struct usage_counter *counter)
 {
 	const struct usage_subjects *subjects = several->books->subjects;
 	const struct usage_subject *qos = row->parent;
@@ -130,14 +134,14 @@ static void widen(const struct several_qos *several, const struct usage_subject 
 		if (!is_of_row(doubtful, row) || (of_accruing && !doubtful->may_accrue))
 			continue;
 		/* In its partition's QOS a job is submitted once, whatever it has asked for. */
-		if (!of_accruing &&
-		    lists(usage_subjects_qos_of_partitions(subjects, doubtful->charge->partition),
-			  qos))
+		if (!of_accruing && list_has_qos(usage_subjects_qos_of_partitions(
+							 subjects, doubtful->charge->partition),
+						 qos))
 			continue;
 		if (doubtful->own == qos)
 			may_lack += doubtful->charge->tasks;
 		else if (!doubtful->allowed ||
-			 lists(usage_subjects_qos_named(subjects, doubtful->allowed), qos))
+			 list_has_qos(usage_subjects_qos_named(subjects, doubtful->allowed), qos))
 			may_have += doubtful->charge->tasks;
 	}
 	/* Jobs that could only move the sum away from the counter leave no doubt that it is wrong.
@@ -174,11 +178,12 @@ static void widen_rows_in_doubt(const struct several_qos *several)
 		for (size_t k = 0;
 		     row->listed && usage_subject_is_row(row) && k < G_N_ELEMENTS(resources); k++) {
 			struct usage_counter *counter = usage_counter_find(row, resources[k]);
-			if ((differs_untold(row, counter) && usage_difference(row, counter)) ||
+			if ((differs_beyond_finding(row, counter) &&
+			     usage_difference(row, counter)) ||
 			    (counter && resources[k] == several->books->submitted &&
 			     g_hash_table_size(differing_users) &&
 			     may_hide_a_run(several, row, differing_users)))
-				widen(several, row, counter);
+				widen_by_doubtful_jobs(several, row, counter);
 		}
 	}
 }
@@ -186,7 +191,7 @@ static void widen_rows_in_doubt(const struct several_qos *several)
 void several_qos_settle(struct several_qos *several)
 {
 	if (several->jobs->len)
-		clear_runs_in_their_own_qos(several);
+		drop_runs_shown_in_own_qos(several);
 	if (several->jobs->len)
 		widen_rows_in_doubt(several);
 	g_array_unref(several->jobs);

@@ -104,9 +104,9 @@ struct usage_subject *usage_subjects_recall(struct usage_subjects *subjects, con
 	return subject;
 }
 
-static struct usage_subject *row_of(struct usage_subjects *subjects, struct usage_subject *qos,
-				    GHashTable **rows, const void *key,
-				    const struct usage_reading *names)
+static struct usage_subject *find_or_add_row(struct usage_subjects *subjects,
+					     struct usage_subject *qos, GHashTable **rows,
+					     const void *key, const struct usage_reading *names)
 {
 	if (!*rows)
 		*rows = g_hash_table_new(NULL, NULL);
@@ -136,21 +136,23 @@ struct usage_subject *usage_subjects_user_row(struct usage_subjects *subjects,
 					      struct usage_subject *qos, uint32_t uid,
 					      const char *user)
 {
-	return row_of(subjects, qos, &qos->users, GUINT_TO_POINTER(uid),
-		      &(struct usage_reading){
-			      .kind = USAGE_QOS_USER, .qos = qos->name, .id = uid, .user = user});
+	return find_or_add_row(
+		subjects, qos, &qos->users, GUINT_TO_POINTER(uid),
+		&(struct usage_reading){
+			.kind = USAGE_QOS_USER, .qos = qos->name, .id = uid, .user = user});
 }
 
 struct usage_subject *usage_subjects_account_row(struct usage_subjects *subjects,
 						 struct usage_subject *qos, const char *account)
 {
-	return row_of(subjects, qos, &qos->accounts, account,
-		      &(struct usage_reading){
-			      .kind = USAGE_QOS_ACCOUNT, .qos = qos->name, .account = account});
+	return find_or_add_row(subjects, qos, &qos->accounts, account,
+			       &(struct usage_reading){.kind = USAGE_QOS_ACCOUNT,
+						       .qos = qos->name,
+						       .account = account});
 }
 
-static struct usage_subject *subject_for(struct usage_subjects *subjects,
-					 const struct usage_reading *reading)
+static struct usage_subject *find_or_add_subject(struct usage_subjects *subjects,
+						 const struct usage_reading *reading)
 {
 	if (reading->kind == USAGE_LICENSE)
 		return usage_subjects_recall(subjects, scope_name_of_licenses(), reading->license,
@@ -183,8 +185,8 @@ static void note_change(struct usage_subjects *subjects, struct usage_subject *s
 static void note_partition_move(struct usage_subjects *subjects, const char *partition,
 				const char *qos_name, uint64_t read)
 {
-	struct usage_subject *qos =
-		subject_for(subjects, &(struct usage_reading){.kind = USAGE_QOS, .qos = qos_name});
+	struct usage_subject *qos = find_or_add_subject(
+		subjects, &(struct usage_reading){.kind = USAGE_QOS, .qos = qos_name});
 
 	if (!qos->moved_partitions)
 		qos->moved_partitions = g_hash_table_new(g_str_hash, g_str_equal);
@@ -206,7 +208,7 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 		g_hash_table_insert(subjects->partitions, (void *)reading->partition, partition);
 		return;
 	}
-	struct usage_subject *subject = subject_for(subjects, reading);
+	struct usage_subject *subject = find_or_add_subject(subjects, reading);
 	struct usage_reading copy = usage_reading_copy(reading);
 	const bool moved = !subject->listed || subject->reading.id != reading->id ||
 			   subject->reading.parent_id != reading->parent_id;
@@ -222,7 +224,7 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 	subject->listed_read = read;
 }
 
-/* A partition is listed only while it has a QOS. */
+/* Forgets the partitions that this read did not list: one is listed only while it has a QOS. */
 static void drop_unlisted_partitions(struct usage_subjects *subjects, uint64_t read)
 {
 	GHashTableIter each;
@@ -258,7 +260,7 @@ void usage_subjects_finish_read(struct usage_subjects *subjects, bool changes_on
 	usage_subjects_link(subjects);
 }
 
-static int compare_depths(const void *a, const void *b)
+static int compare_deepest_first(const void *a, const void *b)
 {
 	const struct usage_subject *left = *(const struct usage_subject *const *)a;
 	const struct usage_subject *right = *(const struct usage_subject *const *)b;
@@ -269,7 +271,7 @@ static int compare_depths(const void *a, const void *b)
 					   : strcmp(left->scope, right->scope);
 }
 
-static void find_parent(const struct usage_subjects *subjects, struct usage_subject *subject)
+static void link_to_parent(const struct usage_subjects *subjects, struct usage_subject *subject)
 {
 	if (usage_subject_is_row(subject)) {
 		subject->parent = g_hash_table_lookup(subjects->qos, subject->reading.qos);
@@ -304,13 +306,13 @@ void usage_subjects_link(struct usage_subjects *subjects)
 			g_hash_table_insert(subjects->by_id, GUINT_TO_POINTER(subject->reading.id),
 					    subject);
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
-		find_parent(subjects, subject);
+		link_to_parent(subjects, subject);
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
 		if (depth_of(subject) == DEPTH_LIMIT)
 			subject->parent = NULL;
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
 		subject->depth = depth_of(subject);
-	g_ptr_array_sort(subjects->all, compare_depths);
+	g_ptr_array_sort(subjects->all, compare_deepest_first);
 }
 
 struct usage_subject *usage_subjects_association(const struct usage_subjects *subjects, uint32_t id)
@@ -318,13 +320,16 @@ struct usage_subject *usage_subjects_association(const struct usage_subjects *su
 	return id ? g_hash_table_lookup(subjects->by_id, GUINT_TO_POINTER(id)) : NULL;
 }
 
-/* A request keeps the case in which it was typed. */
-static void add_qos(const struct usage_subjects *subjects, const char *name, GPtrArray *list)
+/* Inserts a listed QOS once, highest priority first: Slurm counts a job that asks for several QOS
+ * in the highest. */
+static void insert_qos_by_priority(const struct usage_subjects *subjects, const char *name,
+				   GPtrArray *list)
 {
 	g_autofree char *lower = g_ascii_strdown(name, -1);
 	struct usage_subject *qos = g_hash_table_lookup(subjects->qos, name);
 	guint position = 0;
 
+	/* Try lower case too: a request keeps the case in which it was typed. */
 	if (!qos)
 		qos = g_hash_table_lookup(subjects->qos, lower);
 	if (!qos || !qos->listed || qos->reading.kind != USAGE_QOS ||
@@ -337,8 +342,9 @@ static void add_qos(const struct usage_subjects *subjects, const char *name, GPt
 	g_ptr_array_insert(list, (gint)position, qos);
 }
 
-static const GPtrArray *resolve(const struct usage_subjects *subjects, const char *list,
-				bool of_partitions)
+/* The QOS that a comma-separated list names, or those of the partitions that it names. */
+static const GPtrArray *cached_qos_list(const struct usage_subjects *subjects, const char *list,
+					bool of_partitions)
 {
 	GHashTable *cache = of_partitions ? subjects->partition_lists : subjects->lists;
 	GPtrArray *found = g_hash_table_lookup(cache, list);
@@ -351,7 +357,8 @@ static const GPtrArray *resolve(const struct usage_subjects *subjects, const cha
 		const struct partition_qos *partition =
 			of_partitions ? g_hash_table_lookup(subjects->partitions, names[i]) : NULL;
 		if (partition || !of_partitions)
-			add_qos(subjects, partition ? partition->qos : names[i], found);
+			insert_qos_by_priority(subjects, partition ? partition->qos : names[i],
+					       found);
 	}
 	g_hash_table_insert(cache, (void *)list, found);
 	return found;
@@ -359,18 +366,18 @@ static const GPtrArray *resolve(const struct usage_subjects *subjects, const cha
 
 const GPtrArray *usage_subjects_qos_named(const struct usage_subjects *subjects, const char *list)
 {
-	return resolve(subjects, list, false);
+	return cached_qos_list(subjects, list, false);
 }
 
 const GPtrArray *usage_subjects_qos_of_partitions(const struct usage_subjects *subjects,
 						  const char *list)
 {
-	return resolve(subjects, list, true);
+	return cached_qos_list(subjects, list, true);
 }
 
 const GPtrArray *usage_subjects_qos_of_all_partitions(const struct usage_subjects *subjects)
 {
-	/* No list of names is at this address. */
+	/* The cache is keyed by address, and this one cannot be that of a list of names. */
 	const void *key = subjects->partitions;
 	GPtrArray *found = g_hash_table_lookup(subjects->partition_lists, key);
 
@@ -378,7 +385,7 @@ const GPtrArray *usage_subjects_qos_of_all_partitions(const struct usage_subject
 		return found;
 	found = g_ptr_array_new();
 	FOR_EACH_VALUE (const struct partition_qos, partition, subjects->partitions)
-		add_qos(subjects, partition->qos, found);
+		insert_qos_by_priority(subjects, partition->qos, found);
 	g_hash_table_insert(subjects->partition_lists, (void *)key, found);
 	return found;
 }
@@ -480,8 +487,8 @@ static const char *limit_name(enum limit_family family, const char *resource)
 	return usage_run_minutes_of(resource) ? of_run_minutes[family] : of_tres[family];
 }
 
-static void lower_limit(struct usage_limit *limit, const struct amounts *limits,
-			enum limit_family family, const char *resource)
+static void keep_lower_limit(struct usage_limit *limit, const struct amounts *limits,
+			     enum limit_family family, const char *resource)
 {
 	const struct amount *amount = amounts_find(limits, resource);
 
@@ -494,14 +501,15 @@ struct usage_limit usage_limit_of(const struct usage_subject *subject, const cha
 	const struct usage_reading *own = &subject->reading;
 	struct usage_limit limit = {0};
 
-	lower_limit(&limit, own->limits, OF_GROUP, resource);
+	keep_lower_limit(&limit, own->limits, OF_GROUP, resource);
 	if (own->kind == USAGE_ASSOCIATION)
-		lower_limit(&limit, own->user_limits, OF_ASSOCIATIONS_USER, resource);
+		keep_lower_limit(&limit, own->user_limits, OF_ASSOCIATIONS_USER, resource);
 	if (own->kind == USAGE_QOS_USER && subject->parent)
-		lower_limit(&limit, subject->parent->reading.user_limits, OF_QOS_USER, resource);
+		keep_lower_limit(&limit, subject->parent->reading.user_limits, OF_QOS_USER,
+				 resource);
 	if (own->kind == USAGE_QOS_ACCOUNT && subject->parent)
-		lower_limit(&limit, subject->parent->reading.account_limits, OF_QOS_ACCOUNT,
-			    resource);
+		keep_lower_limit(&limit, subject->parent->reading.account_limits, OF_QOS_ACCOUNT,
+				 resource);
 	return limit;
 }
 

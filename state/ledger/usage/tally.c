@@ -20,8 +20,8 @@ struct tally {
 	struct several_qos *several_qos;
 };
 
-static struct usage_counter *counter_of(const struct tally *tally, struct usage_subject *subject,
-					const char *resource)
+static struct usage_counter *
+find_or_add_counter(const struct tally *tally, struct usage_subject *subject, const char *resource)
 {
 	struct usage_counter *counter = usage_counter_find(subject, resource);
 
@@ -33,19 +33,22 @@ static struct usage_counter *counter_of(const struct tally *tally, struct usage_
 	return counter;
 }
 
-/* CPU minutes stand for the rest, unless those have a limit. priority/basic never refunds a
- * partition's QOS or a row, which matters only under a limit. */
+/* Whether to audit these run minutes: always under a limit, and otherwise only those of CPUs, which
+ * stand for the rest. */
 static bool are_run_minutes_judged(const struct usage_books *books,
 				   const struct usage_subject *subject, const char *resource)
 {
 	if (usage_limit_of(subject, resource).name)
 		return true;
+	/* priority/basic never refunds a partition's QOS or a row, which matters only under a
+	 * limit. */
 	return resource == books->run_minutes->pdata[0] &&
 	       (subject->reading.kind == USAGE_ASSOCIATION ||
 		(subject->reading.kind == USAGE_QOS && !books->facts->basic_priority));
 }
 
-static void take_reading(const struct tally *tally, struct usage_subject *subject)
+/* Starts the subject's counters afresh: the controller's values as read, and sums of 0. */
+static void reset_counters_to_reading(const struct tally *tally, struct usage_subject *subject)
 {
 	const struct usage_books *books = tally->books;
 	const struct amounts *used = subject->reading.used;
@@ -75,7 +78,7 @@ static void take_reading(const struct tally *tally, struct usage_subject *subjec
 		      subject->reading.kind == USAGE_ASSOCIATION &&
 		      g_ptr_array_find(books->run_minutes, resource, NULL)))
 			continue;
-		struct usage_counter *counter = counter_of(tally, subject, resource);
+		struct usage_counter *counter = find_or_add_counter(tally, subject, resource);
 		counter->controller = used->items[i].most;
 		counter->unjudged = !judged;
 	}
@@ -83,7 +86,9 @@ static void take_reading(const struct tally *tally, struct usage_subject *subjec
 		g_clear_pointer(&subject->counters, g_array_unref);
 }
 
-static void list_job(const struct tally *tally, const struct usage_posting *posting, uint32_t job)
+/* Lists the job as charged in each tracked counter that the posting reaches. */
+static void list_charged_job(const struct tally *tally, const struct usage_posting *posting,
+			     uint32_t job)
 {
 	for (const struct usage_subject *subject = posting->subject; subject;
 	     subject = usage_adds_to_parent(tally->books, subject, posting->resource)
@@ -109,7 +114,7 @@ static void add_posting(const struct tally *tally, const struct usage_posting *p
 	    (g_ptr_array_find(tally->books->run_minutes, posting->resource, NULL) &&
 	     !usage_counter_find(subject, posting->resource)))
 		return;
-	struct usage_counter *counter = counter_of(tally, subject, posting->resource);
+	struct usage_counter *counter = find_or_add_counter(tally, subject, posting->resource);
 	counter->low = sum_capped(counter->low, posting->low);
 	counter->high = sum_capped(counter->high, posting->high);
 	if (moving && posting->low != posting->high && counter->moving < UINT16_MAX)
@@ -124,8 +129,8 @@ static struct usage_posting *posting_like(const GArray *postings, const struct u
 	return NULL;
 }
 
-/* Widens the postings to cover the others too. */
-static void cover(GArray *postings, const GArray *others)
+/* Widens the postings' bounds to cover the others too. A missing posting counts as 0. */
+static void widen_to_cover(GArray *postings, const GArray *others)
 {
 	FOR_EACH_STRUCT (struct usage_posting, posting, postings) {
 		const struct usage_posting *other = posting_like(others, posting);
@@ -150,8 +155,9 @@ static bool has_node(const struct charge *charge, const char *node, uint32_t lik
 	return false;
 }
 
-static void add_nodes(const struct tally *tally, const struct usage_posting *posting,
-		      const struct charge *const *possible, uint32_t count)
+/* Notes which nodes the job has or may have, for count_distinct_nodes(). */
+static void collect_node_uses(const struct tally *tally, const struct usage_posting *posting,
+			      const struct charge *const *possible, uint32_t count)
 {
 	uint64_t unnamed = 0;
 
@@ -169,16 +175,17 @@ static void add_nodes(const struct tally *tally, const struct usage_posting *pos
 			g_array_append_val(tally->node_uses, use);
 		}
 	}
-	/* The record of a completing job names only the nodes that have not finished. */
+	/* Unnamed nodes raise only the upper bound. The record of a completing job names only the
+	 * nodes that have not finished. */
 	for (struct usage_subject *subject = posting->subject; subject && unnamed;
 	     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL : subject->parent) {
-		struct usage_counter *counter = counter_of(tally, subject, posting->resource);
+		struct usage_counter *counter =
+			find_or_add_counter(tally, subject, posting->resource);
 		counter->high = sum_capped(counter->high, unnamed);
 	}
 }
 
-/* The scheduler gives a job its accrue time at some pass after it came, and dates it earlier. A job
- * that has started or ended can also have been given other partitions since we saw it wait. */
+/* Sets `postings` to those of one possible charge, with wider bounds for a pending job. */
 static void post_possible(const struct tally *tally, const struct charge *charge, bool moving,
 			  GArray *postings)
 {
@@ -192,8 +199,12 @@ static void post_possible(const struct tally *tally, const struct charge *charge
 	struct charge widened = *charge;
 	const bool is_recent = charge->opened_read > tally->read.number &&
 			       charge->began + SCHEDULED_WITHIN_SECONDS > tally->read.asked;
+	/* Accruing is in doubt: the scheduler gives a job its accrue time at some pass after it
+	 * came, and dates it earlier. */
 	if (charge->phase == JOB_PHASE_PENDING && (moving || (is_recent && charge->accruing)))
 		widened.accruing = COUNTED_PERHAPS;
+	/* A job that has started or ended can have been given other partitions since we saw it
+	 * wait. */
 	widened.inferred |= moving && charge->phase == JOB_PHASE_PENDING;
 	usage_books_post(tally->books, &widened, postings);
 }
@@ -206,14 +217,14 @@ static void add_job(const struct tally *tally, struct charged_job *job)
 	post_possible(tally, possible[0], count > 1, tally->postings);
 	for (uint32_t k = 1; k < count; k++) {
 		post_possible(tally, possible[k], true, tally->others);
-		cover(tally->postings, tally->others);
+		widen_to_cover(tally->postings, tally->others);
 	}
 	FOR_EACH_STRUCT (const struct usage_posting, posting, tally->postings) {
 		add_posting(tally, posting, count > 1);
 		if (posting->resource == tally->books->node)
-			add_nodes(tally, posting, possible, count);
+			collect_node_uses(tally, posting, possible, count);
 		if (posting->low || count == 1)
-			list_job(tally, posting, job->id);
+			list_charged_job(tally, posting, job->id);
 	}
 	several_qos_take_job(tally->several_qos, job, possible, count);
 }
@@ -228,8 +239,8 @@ static int compare_uses(const void *a, const void *b)
 	return right->certain - left->certain;
 }
 
-/* Each node counts once at every level. */
-static void add_unions(const struct tally *tally)
+/* Adds up the node counters. A node counts once at every level, however many jobs use it. */
+static void count_distinct_nodes(const struct tally *tally)
 {
 	g_array_sort(tally->node_uses, compare_uses);
 	FOR_EACH_STRUCT (const struct node_use, use, tally->node_uses) {
@@ -238,7 +249,7 @@ static void add_unions(const struct tally *tally)
 		     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL
 									  : subject->parent) {
 			struct usage_counter *counter =
-				counter_of(tally, subject, tally->books->node);
+				find_or_add_counter(tally, subject, tally->books->node);
 			subject->last_node = use->node;
 			counter->low += use->certain;
 			counter->high = sum_capped(counter->high, 1);
@@ -247,7 +258,8 @@ static void add_unions(const struct tally *tally)
 }
 
 /* What the jobs add up to, going by the counter and by how wrong it is known to be. */
-static uint64_t estimate(const struct usage_subject *subject, const struct usage_counter *counter)
+static uint64_t estimate_sum_of_jobs(const struct usage_subject *subject,
+				     const struct usage_counter *counter)
 {
 	const int64_t known = counter->confirmed ? counter->known_difference : 0;
 
@@ -268,9 +280,11 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		    (counter->of_run_minutes &&
 		     !usage_counter_find(subject->parent, counter->resource)))
 			continue;
-		struct usage_counter *sum = counter_of(tally, subject->parent, counter->resource);
-		const uint64_t part = estimate(subject, counter);
-		/* A row's doubt of several QOS is no race, which its counter would settle. */
+		struct usage_counter *sum =
+			find_or_add_counter(tally, subject->parent, counter->resource);
+		const uint64_t part = estimate_sum_of_jobs(subject, counter);
+		/* Pass widened bounds on whole: a counter settles a race, but not a doubt of
+		 * several QOS. */
 		sum->low = sum_capped(sum->low, counter->widened ? counter->low : part);
 		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
 		sum->widened |= counter->widened;
@@ -292,12 +306,12 @@ void usage_tally(const struct usage_books *books, const struct charges *charges,
 	const GPtrArray *all = books->subjects->all;
 
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
-		take_reading(&tally, subject);
+		reset_counters_to_reading(&tally, subject);
 	FOR_EACH_VALUE (struct charged_job, job, charges->jobs)
 		add_job(&tally, job);
 	usage_subjects_link(books->subjects);
 	several_qos_settle(tally.several_qos);
-	add_unions(&tally);
+	count_distinct_nodes(&tally);
 	FOR_EACH_POINTER (const struct usage_subject, subject, all)
 		if (subject->listed)
 			add_to_parent(&tally, subject);

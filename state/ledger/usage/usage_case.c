@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-/* A job without an association still names its account. If that is gone too, and nothing tells
- * where it stood, it can have been below any other. */
-static bool was_below(const struct usage_subjects *subjects, const struct charge *orphan,
-		      const struct usage_subject *ancestor)
+/* Whether a job without an association can have been below `ancestor`, going by the account that it
+ * still names. If that is gone too, and nothing tells where it stood, it can have been below
+ * any. */
+static bool may_have_been_below(const struct usage_subjects *subjects, const struct charge *orphan,
+				const struct usage_subject *ancestor)
 {
 	const struct usage_subject *account =
 		usage_subjects_find(subjects, scope_name_of_associations(), orphan->account);
@@ -16,6 +17,8 @@ static bool was_below(const struct usage_subjects *subjects, const struct charge
 	       (!account || usage_subject_is_within(account, ancestor));
 }
 
+/* Whether the charge is of the subject's licence, association, user or account. For a whole QOS,
+ * every charge is. */
 static bool is_of_owner(const struct usage_case *drift, const struct charge *charge)
 {
 	const struct usage_subject *subject = drift->subject;
@@ -27,7 +30,7 @@ static bool is_of_owner(const struct usage_case *drift, const struct charge *cha
 		return amounts_find(charge->licenses, subject->name);
 	case USAGE_ASSOCIATION:
 		return association ? usage_subject_is_within(association, subject)
-				   : was_below(drift->books->subjects, charge, subject);
+				   : may_have_been_below(drift->books->subjects, charge, subject);
 	case USAGE_QOS_USER:
 		return charge->user_id == subject->reading.id;
 	case USAGE_QOS_ACCOUNT:
@@ -99,16 +102,17 @@ static bool is_cleared_by_its_own_counter(const struct usage_case *drift,
 	return true;
 }
 
-/* Its Epilog can have returned a licence that it was never seen to hold. */
-static bool asks_for_it_since_a_requeue(const struct usage_case *drift,
-					const struct ledger_job *job)
+/* Whether a requeued job asks for this licence. It is then a suspect: its Epilog can have returned
+ * one that it was never seen to hold. */
+static bool requeued_job_asks_for_license(const struct usage_case *drift,
+					  const struct ledger_job *job)
 {
 	return drift->subject->reading.kind == USAGE_LICENSE && job && job->record.restarts &&
 	       amounts_find(job->record.profile.license_amounts, drift->subject->name);
 }
 
-static uint64_t part_of(const struct usage_case *drift, const struct charge *charge,
-			GArray *postings)
+static uint64_t amount_charged(const struct usage_case *drift, const struct charge *charge,
+			       GArray *postings)
 {
 	if (!charge)
 		return 0;
@@ -120,7 +124,7 @@ static uint64_t part_of(const struct usage_case *drift, const struct charge *cha
 	return usage_postings_part(drift->books, postings, drift->subject, drift->resource);
 }
 
-static void note_change(struct usage_suspect *suspect, const struct charge *charge)
+static void note_change_between_reads(struct usage_suspect *suspect, const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;
 	const bool held_before = before && job_phase_holds(before->phase);
@@ -147,13 +151,14 @@ static void note_history(struct usage_suspect *suspect, const struct charge *cha
 	suspect->qos_denied |= charge->qos_denied;
 }
 
-static struct usage_suspect examine(const struct usage_case *drift, const struct charged_job *job,
-				    const struct ledger_job *known, GArray *postings)
+static struct usage_suspect describe_suspect(const struct usage_case *drift,
+					     const struct charged_job *job,
+					     const struct ledger_job *known, GArray *postings)
 {
 	struct usage_suspect suspect = {.id = job->id,
 					.record = known ? &known->record : NULL,
 					.charges = job->last,
-					.charged = part_of(drift, job->last, postings),
+					.charged = amount_charged(drift, job->last, postings),
 					.epilog_ran = job->last->completing};
 	uint64_t part = suspect.charged;
 	bool in_window = true;
@@ -163,8 +168,8 @@ static struct usage_suspect examine(const struct usage_case *drift, const struct
 		in_window &= charge->opened_read > drift->from.number;
 		if (!in_window)
 			continue;
-		const uint64_t before = part_of(drift, charge->earlier, postings);
-		note_change(&suspect, charge);
+		const uint64_t before = amount_charged(drift, charge->earlier, postings);
+		note_change_between_reads(&suspect, charge);
 		suspect.released = MAX(suspect.released, before - MIN(before, part));
 		suspect.acquired = MAX(suspect.acquired, part - MIN(before, part));
 		part = before;
@@ -177,9 +182,9 @@ static struct usage_suspect examine(const struct usage_case *drift, const struct
 	return suspect;
 }
 
-/* For a job that is first read after its end. Its Epilog, and so its licences, can have outlasted a
- * recount. */
-static bool ended_before(const struct usage_case *drift, const struct ledger_job *job)
+/* Whether a job that was first read after its end had ended before `drift->from`. Never for
+ * missing licences: its Epilog, and so its licences, can have outlasted a recount. */
+static bool ended_before_window(const struct usage_case *drift, const struct ledger_job *job)
 {
 	const struct read_stamp read = drift->from;
 	const bool lacks_licenses = drift->step < 0 && drift->resource == drift->books->license;
@@ -205,14 +210,14 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 
 	FOR_EACH_VALUE (const struct charged_job, job, charges->jobs) {
 		const struct ledger_job *known = ledger_find_job(ledger, job->id);
-		const bool was_over =
-			job->last->phase == JOB_PHASE_ENDED &&
-			(job->last->opened_read < drift->from.number || ended_before(drift, known));
+		const bool was_over = job->last->phase == JOB_PHASE_ENDED &&
+				      (job->last->opened_read < drift->from.number ||
+				       ended_before_window(drift, known));
 		if (was_over || is_cleared_by_its_own_counter(drift, job->last) ||
 		    !(was_ever_of_owner(drift, job->last) ||
-		      asks_for_it_since_a_requeue(drift, known)))
+		      requeued_job_asks_for_license(drift, known)))
 			continue;
-		const struct usage_suspect suspect = examine(drift, job, known, postings);
+		const struct usage_suspect suspect = describe_suspect(drift, job, known, postings);
 		g_array_append_val(suspects, suspect);
 	}
 	g_array_sort(suspects, compare_ids);
