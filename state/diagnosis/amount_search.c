@@ -25,7 +25,7 @@ struct search {
 	const struct amount_question *input;
 	struct read_stamp from;
 	struct read_stamp until;
-	bool rebuilt;
+	bool maybe_rebuilt;
 	GArray *movements;
 	GArray *hypotheses;
 };
@@ -47,8 +47,10 @@ static bool is_release(enum cause cause)
 	return cause == CAUSE_MISSED_RELEASE || cause == CAUSE_DOUBLE_RELEASE;
 }
 
-/* A counter stops at zero, which leaves it short by whatever jobs held at that moment. */
-static bool can_become(const struct movement *movement, int64_t from, int64_t to, bool clamping)
+/* Whether a drift of `from` can turn into `to` with no further fault. With `clamping` it can
+ * shrink: a counter stops at zero, which leaves it short by whatever jobs held at that moment. */
+static bool drift_can_become(const struct movement *movement, int64_t from, int64_t to,
+			     bool clamping)
 {
 	if (from == to)
 		return true;
@@ -56,15 +58,17 @@ static bool can_become(const struct movement *movement, int64_t from, int64_t to
 	       is_sum_of_some((uint64_t)-to - movement->floor, movement->transients);
 }
 
+/* Whether a fault that moves the counter by `effect` explains its change. The fault can have come
+ * before a stop at zero, after one, or after a rebuild that wiped out the earlier drift. */
 static bool amount_fits(const struct search *search, const struct movement *movement,
 			int64_t effect, bool clamping)
 {
 	const int64_t before = movement->before.amount;
 	const int64_t after = movement->after.amount;
 
-	return can_become(movement, before + effect, after, clamping) ||
-	       (effect > 0 && can_become(movement, before, after - effect, clamping)) ||
-	       (search->rebuilt && can_become(movement, effect, after, clamping));
+	return drift_can_become(movement, before + effect, after, clamping) ||
+	       (effect > 0 && drift_can_become(movement, before, after - effect, clamping)) ||
+	       (search->maybe_rebuilt && drift_can_become(movement, effect, after, clamping));
 }
 
 static enum fit devices_fit(const struct movement *movement, const struct hypothesis *tried,
@@ -102,11 +106,11 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 	return index_set_is_empty(&missing) && index_set_is_empty(&extra) ? fit : FIT_NONE;
 }
 
-/* All that can be said of a job whose amount is unknown. */
+/* For a job whose amount is unknown: checks only that the counter moved the way the cause would. */
 static enum fit direction_fit(const struct search *search, const struct movement *movement,
 			      enum cause cause)
 {
-	const int64_t start = search->rebuilt ? 0 : movement->before.amount;
+	const int64_t start = search->maybe_rebuilt ? 0 : movement->before.amount;
 
 	return !movement->needs_fault || (movement->after.amount > start) == raises_counter(cause)
 		       ? FIT_WHOLLY
@@ -129,7 +133,8 @@ static enum fit movement_fit(const struct search *search, const struct movement 
 		effect += raises_counter(tried[i].cause) ? amount : -amount;
 		still_held += tried[i].holding->job && !raises_counter(tried[i].cause) ? amount : 0;
 	}
-	/* A lost job that has not ended is among those that the counter is short of. */
+	/* Allow a stop at zero only if the counter is short by at least what the lost jobs still
+	 * hold: one that has not ended is among those that it is short of. */
 	if (amount_fits(search, movement, effect,
 			clamping && (!still_held || -movement->after.amount >= still_held)))
 		return FIT_WHOLLY;
@@ -200,7 +205,7 @@ static void measure_movements(struct search *search)
 }
 
 /* Whether a rebuild in the window can have come while the holding lasted. */
-static bool saw_rebuild(const struct search *search, int64_t began, int64_t ended)
+static bool may_have_met_rebuild(const struct search *search, int64_t began, int64_t ended)
 {
 	return rebuilds_between(search->input->live->rebuilds, MAX(began, search->from.time),
 				MIN(ended, search->until.time), search->from.number);
@@ -231,7 +236,7 @@ static void propose_for_holder(struct search *search, const struct holding *hold
 		job_record_resized(record) && is_in_window(search, record->resize_time);
 
 	/* A job whose own record is wrong needs no rebuild to be miscounted. */
-	if (!record->inconsistency && saw_rebuild(search, holding->began, INT64_MAX))
+	if (!record->inconsistency && may_have_met_rebuild(search, holding->began, INT64_MAX))
 		propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
 	else if (resized)
 		propose(search, holding, CAUSE_LOST_ON_RESIZE, false);
@@ -251,7 +256,7 @@ static void gather_hypotheses(struct search *search)
 	FOR_EACH_POINTER (const struct holding, holding, books->departed) {
 		/* A job that ran for less than a second is not taken to have met a rebuild. */
 		if (holding->began < holding->ended_latest &&
-		    saw_rebuild(search, holding->began, holding->ended_latest))
+		    may_have_met_rebuild(search, holding->began, holding->ended_latest))
 			propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
 		if (holding->ended_earliest >
 		    (search->input->proved_time ? search->input->proved_time : search->until.time))
@@ -264,6 +269,7 @@ static void gather_hypotheses(struct search *search)
 	}
 }
 
+/* Whether a wrong release of a job whose nodes we never learnt would explain the change too. */
 static bool unplaced_run_could_fit(const struct search *search)
 {
 	const GArray *runs = search->input->live->ledger->unplaced;
@@ -281,7 +287,7 @@ static bool unplaced_run_could_fit(const struct search *search)
 	return false;
 }
 
-static bool history_is_whole(const struct search *search)
+static bool unseen_jobs_ruled_out(const struct search *search)
 {
 	const struct amount_question *input = search->input;
 	const int64_t from = search->from.time;
@@ -300,8 +306,8 @@ static void collect_fits(const struct search *search, enum fit wanted, bool late
 	}
 }
 
-/* Two faults at once. Against a job that fits alone, only one defect striking twice counts, and
- * only if it gives the very amounts. */
+/* Adds the pairs of faults that fit together but not alone. `as_rivals` means that a single job
+ * fits already; then a pair counts only if it has one cause and gives the very amounts. */
 static void collect_pairs(const struct search *search, bool as_rivals, GArray *fits)
 {
 	g_autoptr(GArray) unfit = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
@@ -336,6 +342,8 @@ static bool fits_by_amount(const struct search *search, const struct holding *ho
 	return false;
 }
 
+/* Proposes the hypotheses that fit best. Returns whether a single job fits the very amounts, other
+ * than by a late second release. */
 static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 {
 	g_autoptr(GArray) fits = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
@@ -354,8 +362,9 @@ static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 	bool by_amount = false;
 	FOR_EACH_STRUCT (const struct hypothesis, fit, fits)
 		by_amount |= fits_by_amount(search, fit->holding);
-	/* No release by a job that we missed would have spared the other counters. */
-	const bool unseen_job_could_fit = !(partly && singles) && !history_is_whole(search);
+	/* A partial fit rules out a job that we missed: its release would have moved the other
+	 * counters too. */
+	const bool unseen_job_could_fit = !(partly && singles) && !unseen_jobs_ruled_out(search);
 	const bool conclusive = by_amount && !unseen_job_could_fit;
 	FOR_EACH_STRUCT (const struct hypothesis, fit, fits)
 		diagnosis_propose(diagnosis,
@@ -374,7 +383,7 @@ static struct search search_begin(const struct amount_question *question)
 				g_array_new(FALSE, FALSE, sizeof(struct movement)),
 				g_array_new(FALSE, FALSE, sizeof(struct hypothesis))};
 
-	search.rebuilt = saw_rebuild(&search, 0, INT64_MAX);
+	search.maybe_rebuilt = may_have_met_rebuild(&search, 0, INT64_MAX);
 	g_array_set_clear_func(search.movements, movement_clear);
 	measure_movements(&search);
 	return search;

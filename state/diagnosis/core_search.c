@@ -93,15 +93,19 @@ static void set_defect(struct suspect *suspect, const struct defect *defect, enu
 	suspect->defect = g_intern_static_string(defect->name);
 }
 
-static bool is_excused(const struct live_case *live, const struct holding *holding)
+/* Whether the job's cores may rightly be counted or not: it is suspended under gang scheduling, and
+ * we cannot tell whether it kept them. */
+static bool may_count_either_way(const struct live_case *live, const struct holding *holding)
 {
 	return live->facts->gang && holding->job &&
 	       holding->job->record.phase == JOB_PHASE_SUSPENDED &&
 	       job_core_claim(live->ledger, holding->job) == CORE_CLAIM_UNKNOWN;
 }
 
-static void examine(const struct drift_case *drift, const GPtrArray *defects, const GArray *known,
-		    const struct holding *holding, GArray *suspects)
+/* Adds the holding to the suspects if it may be miscounted, with the best evidence for that. One
+ * whose record has garbled cores is also added for those. */
+static void add_if_suspect(const struct drift_case *drift, const GPtrArray *defects,
+			   const GArray *known, const struct holding *holding, GArray *suspects)
 {
 	const bool counted = keeps_cores(drift->live, holding);
 	const enum overflow overflow =
@@ -119,7 +123,7 @@ static void examine(const struct drift_case *drift, const GPtrArray *defects, co
 	} else if (overflow && holding->job->expanded &&
 		   g_ptr_array_find((GPtrArray *)defects, garbling, NULL)) {
 		set_defect(&suspect, garbling, PENALTY_LOGGED);
-	} else if (is_excused(drift->live, holding)) {
+	} else if (may_count_either_way(drift->live, holding)) {
 		suspect.penalty = PENALTY_EXCUSED;
 	} else if (fault) {
 		suspect.penalty = PENALTY_KNOWN;
@@ -205,7 +209,8 @@ struct explanations {
 	uint32_t in_any;
 };
 
-/* One job can be a suspect in two ways. */
+/* Widens the bit set `chosen` to all suspects of the same holdings, since one job can be a suspect
+ * in two ways. */
 static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
 {
 	uint32_t all = 0;
@@ -218,8 +223,9 @@ static uint32_t with_same_holdings(const GArray *suspects, uint32_t chosen)
 	return all;
 }
 
-/* One rebuild or one crowded core strikes several jobs at once, so two that a defect fits are no
- * less likely than one. Faults that no defect fits are taken to come singly. */
+/* The penalty of a set of suspects: the worst among those that a defect fits, plus the sum of the
+ * others. One rebuild or one crowded core strikes several jobs at once, so two that a defect fits
+ * are no less likely than one. Faults that no defect fits are taken to come singly. */
 static uint32_t penalty_of(const GArray *suspects, uint32_t chosen)
 {
 	uint32_t worst_defect = 0;
@@ -278,7 +284,7 @@ static void gather_suspects(const struct drift_case *drift, const GArray *known,
 	g_autoptr(GPtrArray) holdings = diagnosis_holdings(drift->live->books);
 
 	FOR_EACH_POINTER (const struct holding, holding, holdings)
-		examine(drift, defects, known, holding, suspects);
+		add_if_suspect(drift, defects, known, holding, suspects);
 	g_array_sort(suspects, compare_penalties);
 	if (suspects->len <= SUSPECT_LIMIT)
 		return;
@@ -290,7 +296,7 @@ static void gather_suspects(const struct drift_case *drift, const GArray *known,
 		g_array_set_size(suspects, suspects->len - 1);
 }
 
-static struct diagnosis *add(const struct drift_case *drift, GPtrArray *diagnoses)
+static struct diagnosis *add_cpu_diagnosis(const struct drift_case *drift, GPtrArray *diagnoses)
 {
 	struct diagnosis *diagnosis = diagnoses_add(diagnoses, drift->from, drift->until);
 
@@ -314,22 +320,25 @@ static bool unknown_job_may_have_left(const struct drift_case *drift, int64_t jo
 	return jobs_known_since > drift->from.time || books->forgotten_until >= drift->from.time;
 }
 
-static bool is_proved(const struct drift_case *drift, const struct suspect *suspect,
-		      int64_t jobs_known_since)
+/* Whether the evidence is enough to name a suspect that every best explanation needs. */
+static bool may_be_named(const struct drift_case *drift, const struct suspect *suspect,
+			 int64_t jobs_known_since)
 {
 	if (suspect->penalty == PENALTY_LOGGED || suspect->penalty == PENALTY_KNOWN ||
 	    suspect->penalty == PENALTY_CERTAIN)
 		return true;
 	if (!diagnosis_knows_amount(suspect->holding, resource_cpu()))
 		return false;
-	/* Where cores are shared, the end of a job can lay bare that an older one was left out. */
+	/* Not where cores are shared: there the end of a job can reveal that an older one was left
+	 * out. */
 	if (suspect->penalty == PENALTY_BY_START)
 		return suspect->holding->job->record.core_rows <= 1 &&
 		       !core_map_has_overlap(drift->live->books);
 	if (drops_cores(suspect->cause))
 		return suspect->defect || !core_map_has_overlap(drift->live->books);
-	/* A job that kept its memory too is the one, if the memory has singled it out. And where
-	 * cores are shared, the end of a job can lay bare the leak of a forgotten one. */
+	/* Not if memory has leaked too: the job to name is then the one that the memory singles
+	 * out. Nor, without a defect, where cores are shared: there the end of a job can reveal the
+	 * leak of a forgotten one. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
 	return (!memory || memory->agreement != COUNTER_ABOVE) &&
 	       (suspect->defect || (suspect->holding->core_rows <= 1 &&
@@ -352,13 +361,14 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 		    suspect->effect == (short_of_cores ? EFFECT_KEPT : EFFECT_LEFT_OUT))
 			continue;
 		const bool named =
-			found.in_all >> i & 1 && is_proved(drift, suspect, jobs_known_since);
-		struct diagnosis *diagnosis = named || !open ? add(drift, diagnoses) : open;
+			found.in_all >> i & 1 && may_be_named(drift, suspect, jobs_known_since);
+		struct diagnosis *diagnosis =
+			named || !open ? add_cpu_diagnosis(drift, diagnoses) : open;
 		diagnosis_propose(diagnosis,
 				  (struct candidate){suspect->holding->job_id, suspect->holding,
 						     suspect->cause, suspect->defect, named});
 		open = named ? open : diagnosis;
 	}
 	if (diagnoses->len == before)
-		add(drift, diagnoses);
+		add_cpu_diagnosis(drift, diagnoses);
 }

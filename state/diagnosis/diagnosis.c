@@ -176,14 +176,17 @@ static const struct rebuild *last_rebuild_until(const struct rebuilds *rebuilds,
 	return NULL;
 }
 
-static bool came_with(const struct diagnosis *diagnosis, const struct rebuild *rebuild)
+/* Whether the fault is to be dated to this rebuild. */
+static bool struck_at_rebuild(const struct diagnosis *diagnosis, const struct rebuild *rebuild)
 {
 	const struct fault *fault = &diagnosis->fault;
 
-	/* A job that a rebuild left out of a node can show long after, when its neighbour ends. */
+	/* With a suspect, even a rebuild before the window counts: a job that it left out of a node
+	 * can show long after, when its neighbour ends. */
 	if (cause_is_rebuild(fault->cause))
 		return rebuild->latest + 1 >= diagnosis->since || diagnosis->suspects->len;
-	/* A window that begins with the rebuild has no comparison from before it. */
+	/* An unexplained fault counts only if it showed soon and the window began before the
+	 * rebuild. One that begins with the rebuild has no comparison from before it. */
 	return fault->cause == CAUSE_UNKNOWN && !fault->culprit &&
 	       diagnosis->since < rebuild->earliest &&
 	       fault->time - rebuild->latest <= SHOWS_WITHIN_SECONDS;
@@ -205,7 +208,7 @@ static struct fault fault_dated(const struct diagnosis *diagnosis, const struct 
 
 	if (fault.struck) /* it is another finding's, and dated there */
 		return fault;
-	if (rebuild && came_with(diagnosis, rebuild)) {
+	if (rebuild && struck_at_rebuild(diagnosis, rebuild)) {
 		fault.struck = rebuild->earliest;
 		fault.by_rebuild = true;
 	} else if (only && !only->job && is_at_release(fault.cause)) {

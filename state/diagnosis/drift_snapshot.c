@@ -63,7 +63,8 @@ void drift_snapshot_clear(struct drift_snapshot *snapshot)
 	*snapshot = (struct drift_snapshot){0};
 }
 
-static bool misjudged_among(struct read_stamp read, const GPtrArray *holdings)
+/* Whether one of these may have begun or ended by that read, while the ledger did not yet know. */
+static bool may_have_changed_unseen(struct read_stamp read, const GPtrArray *holdings)
 {
 	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const bool ended_after = holding->job || holding->ended_earliest > read.time;
@@ -79,6 +80,6 @@ bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
 			      const struct subject_books *books)
 {
 	return snapshot->read.number && !snapshot->all_jobs_known &&
-	       (misjudged_among(snapshot->read, books->holders) ||
-		misjudged_among(snapshot->read, books->departed));
+	       (may_have_changed_unseen(snapshot->read, books->holders) ||
+		may_have_changed_unseen(snapshot->read, books->departed));
 }

@@ -57,8 +57,8 @@ bool drift_window_awaits_diagnosis(const struct drift_window *window,
 	return awaits;
 }
 
-static void apply(struct drift_window *window, const GPtrArray *diagnoses,
-		  const struct judgement *judgement, struct finding *finding)
+static void apply_diagnoses(struct drift_window *window, const GPtrArray *diagnoses,
+			    const struct judgement *judgement, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
 	const guint before = finding->faults->len;
@@ -74,8 +74,10 @@ static void apply(struct drift_window *window, const GPtrArray *diagnoses,
 		findings_updated(judgement->findings, finding);
 }
 
-/* Once a defect has put a counter wrong, an honest start or end moves it in unforeseeable ways. */
-static bool is_aftermath(const struct drift_window *window, const struct drift_case *drift)
+/* Whether the change needs no new diagnosis, since the counter's last fault was a known defect and
+ * no rebuild has come. After a defect, an honest start or end moves it in unforeseeable ways. */
+static bool is_aftermath_of_defect(const struct drift_window *window,
+				   const struct drift_case *drift)
 {
 	const GArray *faults = origins_faults(&window->origins, drift->balance->resource);
 
@@ -83,7 +85,8 @@ static bool is_aftermath(const struct drift_window *window, const struct drift_c
 	       !drift_met_rebuild(drift, 0);
 }
 
-/* A job that is released wrongly, or lost whole, shows in the memory too. */
+/* Whether this is a GRES counter on a node whose memory is exactly right. That speaks against a job
+ * that was released wrongly or lost whole, which would show in the memory too. */
 static bool is_in_gres_alone(const struct comparison *comparison, const struct balance *balance)
 {
 	const struct balance *memory = comparison_find(comparison, resource_memory());
@@ -106,7 +109,7 @@ static GPtrArray *diagnose_amounts(const struct drift_window *window,
 	for (guint i = 0; i < faulty->len; i++) {
 		drift.balance = comparison_find(live->comparison, faulty->pdata[i]);
 		if (defect_search(&drift, false, MATCH_CERTAIN, diagnoses) ||
-		    is_aftermath(window, &drift) ||
+		    is_aftermath_of_defect(window, &drift) ||
 		    (is_in_gres_alone(live->comparison, drift.balance) &&
 		     defect_search(&drift, false, MATCH_POSSIBLE, diagnoses)))
 			g_ptr_array_add(question->explained, faulty->pdata[i]);
@@ -143,7 +146,7 @@ static void run_diagnosis(struct drift_window *window, const struct drift_state 
 		const bool restored = !window->accounted.read.number && finding->faults->len;
 		if (!restored && finding_is_drift(finding) &&
 		    g_intern_string(finding->resource) != resource_cpu())
-			apply(window, diagnoses, judgement, finding);
+			apply_diagnoses(window, diagnoses, judgement, finding);
 	}
 }
 
@@ -172,9 +175,10 @@ static void diagnose_cores(struct drift_window *window, const struct drift_case 
 	/* If no job fits the new amounts, the finding keeps the cause that it has. */
 	if (finding->faults->len && !((const struct diagnosis *)diagnoses->pdata[0])->suspects->len)
 		return;
-	apply(window, diagnoses, judgement, finding);
+	apply_diagnoses(window, diagnoses, judgement, finding);
 }
 
+/* Diagnoses a new difference in CPUAlloc. Returns false if that has to wait for a later round. */
 static bool account_for_cores(struct drift_window *window, const struct drift_state *state,
 			      const struct judgement *judgement)
 {
@@ -198,14 +202,14 @@ static bool account_for_cores(struct drift_window *window, const struct drift_st
 			       judgement, finding);
 	}
 	window->cores_difference = difference_of(cpus);
-	/* Within bounds, a fault can have struck already. */
+	/* Agreement within bounds does not move the window on: a fault can have struck already. */
 	if (cpus->low == cpus->high || window->cores_difference)
 		window->cores_accounted = judgement->node_read;
 	return true;
 }
 
-/* Jobs on one device, or more than there is, follow from a drift of that counter. Whole GPUs are
- * also given out because of a drift in their shares. */
+/* Gives a double booking or an overcommit the cause of its counter's drift, from which it follows;
+ * false if there is none. Whole GPUs are also given out because of a drift in their shares. */
 static bool inherit_cause(const struct drift_window *window, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
@@ -216,7 +220,8 @@ static bool inherit_cause(const struct drift_window *window, struct finding *fin
 		 origins_pass_on(&window->origins, resource_of_gres("mps"), finding)));
 }
 
-/* The first alert should tell the cause. The catalogue needs no exact amounts for that. */
+/* Seeks a cause for a finding that is about to open without one, so that the first alert can tell
+ * it. The catalogue needs no exact amounts for that. */
 static void diagnose_new_finding(struct drift_window *window, const struct drift_state *state,
 				 const struct judgement *judgement, struct finding *finding)
 {
@@ -242,7 +247,7 @@ static void diagnose_new_finding(struct drift_window *window, const struct drift
 		/* A counter without device indexes can hide the drift that came first. */
 		defect_search(&drift, false, MATCH_CERTAIN, diagnoses);
 	}
-	apply(window, diagnoses, judgement, finding);
+	apply_diagnoses(window, diagnoses, judgement, finding);
 }
 
 static void accept_snapshot(struct drift_window *window, const struct drift_state *state,
@@ -262,11 +267,13 @@ static void accept_snapshot(struct drift_window *window, const struct drift_stat
 static bool account_for_old_drift(struct drift_window *window, const struct drift_state *state,
 				  struct drift_snapshot *now)
 {
-	/* A job that raced with this read may be hiding the difference that is being confirmed. */
+	/* Wait for a read of all jobs: one that raced with this read may be hiding the difference
+	 * that is being confirmed. */
 	if (window->appeared.read.number && (state->findings->len || state->confirming) &&
 	    !now->all_jobs_known)
 		return false;
-	/* A counter that is out of sight for a while must not lose its window. */
+	/* Keep the old snapshot if more counters are unverified now, so that they keep their
+	 * window. */
 	if (!window->accounted.read.number || now->unverified <= window->accounted.unverified)
 		accept_snapshot(window, state, now);
 	return true;

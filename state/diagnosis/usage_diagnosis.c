@@ -45,7 +45,8 @@ static bool is_too_small_for_the_step(const struct usage_case *drift,
 	return true;
 }
 
-/* To have changed at the same time is no link to the counter. */
+/* How well the defect fits the suspect. A job outside the subject, or too small for the step, is no
+ * possible match but at most a weak one: a change at the same time is no link to the counter. */
 static enum match match_of(const struct defect *defect, const struct usage_case *drift,
 			   const struct usage_suspect *suspect)
 {
@@ -126,8 +127,9 @@ static enum cause cause_by(const struct usage_case *drift, const struct usage_su
 		       : causes[way][drift->step > 0];
 }
 
-/* A counter stops at 0, part of a job's run minutes is refunded as it runs, and of a step within
- * bounds only the least is known. */
+/* Whether a job's amount explains the step. A larger one does too where the step is only a lower
+ * bound: a counter stops at 0, part of a job's run minutes is refunded as it runs, and of a step
+ * within bounds only the least is known. */
 static bool amount_fits(const struct usage_case *drift, uint64_t amount)
 {
 	const struct usage_counter *counter = drift->counter;
@@ -137,8 +139,8 @@ static bool amount_fits(const struct usage_case *drift, uint64_t amount)
 	return amount == usage_step_size(drift) || (is_least && amount > usage_step_size(drift));
 }
 
-/* A defect that leaves no sign explains no better than a job that has moved by that amount, or that
- * can have been changed unseen after a requeue. */
+/* Adds as candidates the jobs that have moved by that amount, or can have been changed unseen after
+ * a requeue. They explain the step as well as a defect that leaves no sign. */
 static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
 {
 	const struct usage_case *drift = &search->drift;
@@ -255,6 +257,8 @@ static void inherit_faults(const struct search *search, const struct finding *ch
 	}
 }
 
+/* Gives the subject its children's faults if those account for its difference. Returns whether it
+ * gave any. */
 static bool search_children(const struct search *search, const struct finding *finding,
 			    usage_finding_lookup *finding_of)
 {
@@ -319,7 +323,7 @@ static void tell_story(const struct charged_job *job, struct finding *finding)
 				     "job %u %s", job->id, word_change(row[count]));
 }
 
-/* Short of a rebuild, it happened with the culprit's last change. */
+/* Dates a fault that no rebuild caused to the culprit's last change, if that is in the window. */
 static void date_by_culprit(struct diagnosis *diagnosis, const struct charges *charges)
 {
 	struct fault *fault = &diagnosis->fault;
@@ -331,8 +335,9 @@ static void date_by_culprit(struct diagnosis *diagnosis, const struct charges *c
 		fault->struck = job->last->began;
 }
 
-/* A count fits any job, but the same fault can show in a TRES that fits only one. */
-static void narrow(struct diagnosis *diagnosis, const GArray *searches)
+/* Gives a diagnosis without a culprit that of another counter, if that job is a candidate here. A
+ * count fits any job, but the same fault can show in a TRES that fits only one. */
+static void borrow_culprit(struct diagnosis *diagnosis, const GArray *searches)
 {
 	for (guint i = 0; !diagnosis->fault.culprit && i < searches->len; i++) {
 		const struct search *search = &g_array_index(searches, struct search, i);
@@ -349,9 +354,9 @@ static void narrow(struct diagnosis *diagnosis, const GArray *searches)
 	}
 }
 
-/* A crash takes jobs back to their last saved state, so what was seen of a job that changed
- * around it need not be what the new slurmctld has counted. Nothing tells a crash from another
- * restart. */
+/* Whether slurmctld has restarted since that read; nothing tells a crash from another restart. A
+ * crash takes jobs back to their last saved state, so what was seen of a job that changed around it
+ * need not be what the new slurmctld has counted. */
 static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp since)
 {
 	for (guint i = 0; since.number && i < recounts->recent->len; i++) {
@@ -437,7 +442,7 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 		struct finding *finding = g_array_index(steps, struct usage_step, i).finding;
 		for (guint k = 0; k < diagnoses->len; k++) {
 			struct diagnosis *diagnosis = diagnoses->pdata[k];
-			narrow(diagnosis, searches);
+			borrow_culprit(diagnosis, searches);
 			date_by_culprit(diagnosis, charges);
 			for (guint n = 0;
 			     k < STORIES_TOLD && n < MIN(diagnosis->candidates->len, STORIES_TOLD);

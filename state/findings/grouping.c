@@ -68,7 +68,7 @@ static void unfile(struct grouping *grouping, const struct finding *finding)
 	g_hash_table_remove(grouping->clues, finding);
 }
 
-/* Takes over the clues. */
+/* Files the finding under each clue, and takes ownership of `clues`. */
 static void file(struct grouping *grouping, struct finding *finding, GPtrArray *clues)
 {
 	FOR_EACH_POINTER (const char, clue, clues) {
@@ -119,7 +119,8 @@ static void merge(struct grouping *grouping, struct group *from, const struct gr
 	g_hash_table_remove(grouping->groups, &from->id);
 }
 
-/* Otherwise each new hazard would prolong one incident for ever. */
+/* A hazard joins only if it shares a cause with the group's first member. Otherwise each new hazard
+ * would prolong one incident for ever. */
 static bool admits_hazard(const struct group *group, const struct finding *hazard)
 {
 	return findings_share_cause(hazard, group->members->pdata[0]);
@@ -130,7 +131,8 @@ static bool may_join(const struct grouping *grouping, const struct finding *find
 {
 	const struct group *group = group_of(grouping, other);
 
-	/* A flood is of all lines, and so is no sign that any two have one cause. */
+	/* Never join through a flood that has company: it is of all lines, and so is no sign that
+	 * any two have one cause. */
 	if (other->kind == FINDING_LOG_FLOOD && group->members->len > 1)
 		return false;
 	return other->incident != finding->incident && findings_share_cause(finding, other) &&
@@ -138,8 +140,9 @@ static bool may_join(const struct grouping *grouping, const struct finding *find
 	       (finding->kind != FINDING_HAZARD || admits_hazard(group, finding));
 }
 
-static void take_related(struct grouping *grouping, struct finding *finding,
-			 const struct finding *other, GPtrArray *moved)
+/* Puts the two in one incident, unless each is in one that has a root cause already. */
+static void join_or_merge(struct grouping *grouping, struct finding *finding,
+			  const struct finding *other, GPtrArray *moved)
 {
 	struct group *own = group_of(grouping, finding);
 	struct group *theirs = group_of(grouping, other);
@@ -178,7 +181,7 @@ GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
 		const GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
 		for (guint k = filed ? filed->len : 0; k-- > 0 && seeks_related(grouping, finding);)
 			if (may_join(grouping, finding, filed->pdata[k]))
-				take_related(grouping, finding, filed->pdata[k], moved);
+				join_or_merge(grouping, finding, filed->pdata[k], moved);
 	}
 	if (!finding->incident)
 		join(grouping, finding, finding->id);

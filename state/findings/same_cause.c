@@ -89,7 +89,9 @@ static bool is_parent_of(const struct finding *parent, const struct finding *chi
 	return g_strcmp0(child->usage->parent, parent->subject) == 0;
 }
 
-/* A job is charged alike to its association, to each ancestor and to its QOS. */
+/* Two usage findings share a cause if they began together on one subject, or with the same
+ * difference on parent and child or in two scopes. A job is charged alike to its association, to
+ * each ancestor and to its QOS. */
 static bool usage_shares_cause(const struct finding *a, const struct finding *b)
 {
 	const bool one_scope = a->counter.scope == b->counter.scope;
@@ -160,7 +162,8 @@ static bool record_shares_cause(const struct finding *record, const struct findi
 	       were_open_together(record, other, 0);
 }
 
-/* A job that is requeued can go wrong again after the first fault was cured. */
+/* Whether two findings with root causes have the same one. The same job is not enough if one closed
+ * before the other's fault: a requeued job can go wrong again after the first was cured. */
 static bool is_one_fault(const struct finding *a, const struct finding *b)
 {
 	const struct root_cause left = root_cause_of(a);

@@ -45,7 +45,8 @@ static struct finding *hazard_of(const struct audit *audit, const struct harm *h
 	return hazard;
 }
 
-/* Otherwise one may have ended unread, and only seem to be there beside its successor. */
+/* Whether every holder has been read since the last of them changed. Otherwise one may have ended
+ * unread, and only seem to be there beside its successor. */
 static bool holders_were_seen_together(const struct live_case *live)
 {
 	uint64_t last_change = 0;

@@ -73,7 +73,8 @@ static bool is_usage_hazard(const struct finding *finding)
 	return finding->kind == FINDING_HAZARD && !finding->node && finding->defect;
 }
 
-/* An open hazard outlasts the memory of how its jobs waited. */
+/* Whether an open hazard already names this job for this harm. That keeps the harm known after we
+ * have forgotten how the job waited. */
 static bool was_foreseen(const GPtrArray *open, const struct usage_harm *harm)
 {
 	FOR_EACH_POINTER (const struct finding, hazard, open) {
@@ -87,7 +88,8 @@ static bool was_foreseen(const GPtrArray *open, const struct usage_harm *harm)
 	return false;
 }
 
-/* A job that has set a defect off does so again, whatever its record tells. */
+/* Whether a finding on this counter already has this defect, with this job as a suspect. A job that
+ * has set a defect off does so again, whatever its record tells. */
 static bool has_struck(const struct usage_harm *harm)
 {
 	const struct finding *finding =
@@ -235,8 +237,9 @@ static bool is_list(const char *names)
 	return names && strchr(names, ',');
 }
 
-/* Spares most rounds the pass over all jobs' postings. */
-static bool may_have_lasting(const struct audit *audit)
+/* A cheap test of whether a running job can have a hazard. It spares most rounds the pass over all
+ * jobs' postings. */
+static bool may_have_lasting_hazards(const struct audit *audit)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
 
@@ -254,7 +257,7 @@ static bool may_have_lasting(const struct audit *audit)
 
 void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards)
 {
-	if (!may_have_lasting(audit))
+	if (!may_have_lasting_hazards(audit))
 		return;
 	g_autoptr(GPtrArray) groups = foresee(audit);
 

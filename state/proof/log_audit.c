@@ -134,6 +134,7 @@ void log_audit_take_growth(struct log_audit *log, uint64_t bytes, int64_t free_b
 	log->free_bytes = free_bytes;
 }
 
+/* The undercount or wrong devices that explains these lines: open, or closed just now. Or NULL. */
 static struct finding *find_drift(const struct log_audit *log, const struct waiting_lines *lines)
 {
 	static const enum finding_kind kinds[] = {FINDING_UNDERCOUNT, FINDING_WRONG_DEVICES};
@@ -159,6 +160,8 @@ static struct finding *find_drift(const struct log_audit *log, const struct wait
 	return NULL;
 }
 
+/* Whether the job that the lines name was on the node before them and still is after them. If so,
+ * they came from no real release. */
 static bool job_still_holds(const struct log_audit *log, const struct waiting_lines *lines)
 {
 	const struct ledger_job *job = ledger_find_job(log->ledger, lines->event.job);

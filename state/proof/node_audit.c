@@ -47,7 +47,8 @@ void node_audit_take_posting(struct node_audit *node, const struct posting *post
 	}
 }
 
-/* A rebuild clears a GRES counter but not its cached text, unless it charges a job again. */
+/* Whether what looks like a GRES leak may be only text from before the last rebuild. A rebuild
+ * clears a GRES counter but not its cached text, unless it charges a job again. */
 static bool text_may_be_stale(const struct node_audit *node, const struct judgement *judgement,
 			      const struct comparison *comparison, const struct balance *balance)
 {
@@ -68,15 +69,16 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 		return false;
 	if (leak)
 		written = MAX(written, leak->first_seen - 1);
-	/* Within one second the order shows in the memory, which a later rebuild would have cured.
-	 */
+	/* If both fell in one second, the text counts as stale unless memory has leaked too: a
+	 * rebuild that came second would have cured the memory. */
 	if (written == rebuild->latest)
 		return !memory || memory->agreement != COUNTER_ABOVE;
 	return written < rebuild->latest;
 }
 
-/* An admin who sets a count to 0 takes the GRES off the list, so one that is listed with 0 and
- * configured with more has dropped by itself. Without the files, what jobs hold is a floor. */
+/* Sets whether the capacity is known, and `configured` if a GRES has lost capacity. One that is
+ * listed with 0 and configured with more has dropped by itself, since an admin who sets a count to
+ * 0 takes the GRES off the list. Without the config files, what jobs hold is a floor. */
 static void check_capacity(const struct node_reading *reading, struct balance *balance)
 {
 	const char *name = resource_gres_name(balance->resource);

@@ -151,7 +151,7 @@ void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebu
 	}
 }
 
-static bool shows(const struct balance *balance, enum finding_kind kind)
+static bool balance_shows(const struct balance *balance, enum finding_kind kind)
 {
 	switch (finding_kinds[kind].side) {
 	case SIDE_BELOW:
@@ -185,25 +185,29 @@ static bool is_of_usage(enum finding_kind kind)
 	return finding_kinds[kind].counter == OF_USAGE_COUNTER;
 }
 
-/* A job that we have not seen can be behind a leak. Usage also falls when a pending job changes. */
-static bool takes_all_jobs(enum finding_kind kind)
+/* Whether only a read of all jobs can prove this kind. A job that we have not seen can be behind a
+ * leak, and usage also falls when a pending job changes. */
+static bool proof_needs_listing(enum finding_kind kind)
 {
 	return kind == FINDING_LEAK || is_of_usage(kind);
 }
 
-static enum evidence weigh(const struct comparison *comparison, const struct balance *balance,
-			   enum finding_kind kind, const struct track *track)
+/* Whether this comparison proves or refutes that kind of finding, or which read it still needs. */
+static enum evidence weigh_evidence(const struct comparison *comparison,
+				    const struct balance *balance, enum finding_kind kind,
+				    const struct track *track)
 {
 	const struct finding *finding = track ? track->finding : NULL;
 
-	if (shows(balance, kind)) {
+	if (balance_shows(balance, kind)) {
 		/* A known difference that has only been carried along needs no new proof. */
-		if (finding && balance->exact &&
-		    balance->controller != ledger_amount(balance, kind) &&
-		    finding->counter.controller - finding->counter.ledger ==
-			    balance->controller - ledger_amount(balance, kind))
+		const uint64_t difference = balance->controller - ledger_amount(balance, kind);
+		const bool unchanged =
+			finding && balance->exact && difference &&
+			finding->counter.controller - finding->counter.ledger == difference;
+		if (unchanged)
 			return EVIDENCE_PROVED;
-		if (takes_all_jobs(kind))
+		if (proof_needs_listing(kind))
 			return comparison->all_jobs_known ? EVIDENCE_PROVED
 							  : EVIDENCE_NEEDS_LISTING;
 		return comparison->holders_reread ? EVIDENCE_PROVED : EVIDENCE_NEEDS_HOLDERS;
@@ -218,7 +222,8 @@ static enum evidence weigh(const struct comparison *comparison, const struct bal
 	 * back. */
 	if (is_of_usage(kind) && !finding)
 		return EVIDENCE_REFUTED;
-	/* A job that we have not seen can make up for an undercount. */
+	/* These are refuted only by a read of all jobs: an unseen job can make up for an
+	 * undercount. */
 	if (is_of_usage(kind) ||
 	    (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt))
 		return comparison->all_jobs_known ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_LISTING;
@@ -252,8 +257,8 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 		for (size_t k = 0; k < subject->scope->kind_count; k++) {
 			const struct track *track =
 				find_track(subject, subject->scope->kinds[k], balance->resource);
-			const enum evidence evidence =
-				weigh(&comparison, balance, subject->scope->kinds[k], track);
+			const enum evidence evidence = weigh_evidence(
+				&comparison, balance, subject->scope->kinds[k], track);
 			holders |= evidence == EVIDENCE_NEEDS_HOLDERS;
 			needs->listing |= evidence == EVIDENCE_NEEDS_LISTING;
 			needs->listing_overdue |= evidence == EVIDENCE_NEEDS_LISTING && !track &&
@@ -307,9 +312,10 @@ static void set_amounts(struct finding *finding, const struct balance *balance)
 	counter->capacity = counter->counts_devices ? balance->device_capacity : balance->capacity;
 }
 
-/* Returns whether anything that a reader would notice has changed. */
-static bool describe(struct finding *finding, const struct subject_audit *subject,
-		     const struct balance *balance, struct read_stamp read)
+/* Brings the finding's amounts, jobs and text up to date. Returns whether anything that a reader
+ * would notice has changed. */
+static bool update_finding(struct finding *finding, const struct subject_audit *subject,
+			   const struct balance *balance, struct read_stamp read)
 {
 	g_autoptr(GArray) before = finding->jobs;
 
@@ -361,7 +367,8 @@ static void drop_track(struct subject_audit *subject, struct track *track, const
 	drift_window_take_cure(&subject->window, !subject_audit_has_open_drift(subject));
 }
 
-/* A subject can stay within bounds for days, as under a job without an association. */
+/* Whether a usage finding may be updated from bounds alone: they show at least the difference that
+ * it reports. Exact amounts can be days away, as under a job without an association. */
 static bool bounds_tell_as_much(const struct balance *balance, const struct finding *finding)
 {
 	const int64_t least =
@@ -371,7 +378,9 @@ static bool bounds_tell_as_much(const struct balance *balance, const struct find
 	return is_of_usage(finding->kind) && ABS(least) >= ABS(told);
 }
 
-/* A new finding gets its number only after the diagnosis, so that the first alert is complete. */
+/* The first proof makes a suspicion, one at least PROOF_GAP_MS later makes it a finding, and
+ * further ones update that. A new finding gets its number only after the diagnosis, so that the
+ * first alert is complete. */
 static void take_proof(struct subject_audit *subject, const struct judgement *judgement,
 		       const struct balance *balance, enum finding_kind kind, struct track *track)
 {
@@ -390,14 +399,14 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	if (track->finding) {
 		track->finding->last_seen = moment_seconds(now);
 		if ((balance->exact || bounds_tell_as_much(balance, track->finding)) &&
-		    describe(track->finding, subject, balance, judgement->node_read))
+		    update_finding(track->finding, subject, balance, judgement->node_read))
 			findings_updated(judgement->findings, track->finding);
 	} else if (now.steady_ms - track->first_proof.steady_ms >= PROOF_GAP_MS) {
 		track->finding = finding_create_for_counter(
 			kind, (struct counter_key){g_intern_static_string(subject->scope->name),
 						   subject->name, balance->resource});
 		track->finding->first_seen = moment_seconds(track->first_proof);
-		describe(track->finding, subject, balance, judgement->node_read);
+		update_finding(track->finding, subject, balance, judgement->node_read);
 	}
 }
 
@@ -418,7 +427,8 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 	for (size_t k = 0; k < subject->scope->kind_count; k++) {
 		struct track *track =
 			find_track(subject, subject->scope->kinds[k], balance->resource);
-		switch (weigh(&subject->comparison, balance, subject->scope->kinds[k], track)) {
+		switch (weigh_evidence(&subject->comparison, balance, subject->scope->kinds[k],
+				       track)) {
 		case EVIDENCE_PROVED:
 			take_proof(subject, judgement, balance, subject->scope->kinds[k], track);
 			break;

@@ -40,7 +40,7 @@ static bool rules_out_known(const struct usage_subject *subject,
 			    const struct usage_counter *counter)
 {
 	const struct finding *finding = usage_finding_of_counter(subject, counter->resource);
-	/* A race can have made it seem larger than it is. */
+	/* Half of the known difference, since a race can have made it seem larger than it is. */
 	const int64_t known = counter->known_difference - counter->known_difference / 2;
 
 	if (finding && subject_audit_was_rebuilt_since(subject->audit, finding) &&
@@ -178,8 +178,8 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 			round->all_jobs_known ? new_step(subject, counter, finding) : 0};
 		if (step.amount)
 			g_array_append_val(steps, step);
-		/* Within bounds its amounts stay as they were last proved, but its limit must not.
-		 */
+		/* Update the limit every time, even while bounds keep the amounts as last
+		 * proved. */
 		const bool limit_changed = follow_limit(finding, subject);
 		if (limit_changed)
 			finding_set_text(&finding->detail, word_usage_finding(finding, NULL));
@@ -235,7 +235,7 @@ void usage_scope_leave(struct usage_subject *subject)
 	g_clear_pointer(&subject->audit, g_free);
 }
 
-static void track(struct usage_counter *counter, int64_t difference, bool is_bound)
+static void set_known_difference(struct usage_counter *counter, int64_t difference, bool is_bound)
 {
 	counter->known_difference = difference;
 	counter->known_is_bound = is_bound;
@@ -265,7 +265,7 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 	if (!tracked)
 		counter->known_difference = 0;
 	else if (difference && round->all_jobs_known && says_more)
-		track(counter, difference, !is_exact(counter));
+		set_known_difference(counter, difference, !is_exact(counter));
 	counter->unexplained = difference != counter->known_difference && !round->all_jobs_known;
 	if (is_exact(counter) && difference == counter->known_difference &&
 	    (!tracked || counter->confirmed)) {
@@ -316,8 +316,8 @@ void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
 	subject_audit_adopt(usage_scope_enter(round, subject), finding);
 	struct usage_counter *counter = usage_counter_add(subject, key.resource);
 	counter->confirmed = true;
-	track(counter, difference ? difference * unit : 1,
-	      finding->counter.ledger_is_bound || unit != 1);
+	set_known_difference(counter, difference ? difference * unit : 1,
+			     finding->counter.ledger_is_bound || unit != 1);
 }
 
 bool usage_scope_is_tracking(const struct usage_subject *subject)

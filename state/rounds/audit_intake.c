@@ -75,8 +75,11 @@ static struct read_stamp stamp_record(struct audit *audit, struct moment now)
 				   audit->read.time};
 }
 
-static bool is_another_job(const struct audit *audit, const struct job_record *known,
-			   const struct job_record *record)
+/* Whether the id now belongs to a new job: the known one was submitted before slurmctld started,
+ * and this one after, without a requeue. A crash takes back the ids given out since the last
+ * save. */
+static bool id_was_reused_after_crash(const struct audit *audit, const struct job_record *known,
+				      const struct job_record *record)
 {
 	const int64_t before = known->profile.submit_time;
 	const int64_t now = record->profile.submit_time;
@@ -85,14 +88,13 @@ static bool is_another_job(const struct audit *audit, const struct job_record *k
 	return before && !record->restarts && before != now && before <= boot && now >= boot;
 }
 
-/* A crash takes back the ids that were given out since the last save. The job that had one may have
- * been seen to be gone, or not. */
+/* Forgets an earlier job that had this id, whether or not it has been seen to be gone. */
 static void forget_job_of_same_id(struct audit *audit, const struct job_record *record,
 				  struct read_stamp read)
 {
 	const struct ledger_job *known = ledger_find_job(audit->ledger, record->id);
 
-	if (known && is_another_job(audit, &known->record, record))
+	if (known && id_was_reused_after_crash(audit, &known->record, record))
 		ledger_take_job_gone(audit->ledger, record->id, read);
 	else if (known && known->last_read)
 		return;
@@ -101,7 +103,8 @@ static void forget_job_of_same_id(struct audit *audit, const struct job_record *
 
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now)
 {
-	/* Slurm logs a cancellation before it acts, so a job can outlive its line by a moment. */
+	/* Read it again if it still holds after its end was logged: Slurm logs a cancellation
+	 * before it acts, so a job can outlive its line by a moment. */
 	if (g_hash_table_remove(audit->expected_ends, GUINT_TO_POINTER(record->id)) &&
 	    job_phase_holds(record->phase))
 		planner_hint(&audit->planner, record->id);
@@ -176,7 +179,8 @@ static void finish_listing(struct audit *audit, const struct read_result *result
 	g_hash_table_foreach_remove(audit->expected_ends, hint_if_holding, audit);
 }
 
-/* On the controller's own host the offset is nil; elsewhere it is known to a second. */
+/* Corrects the offset of the controller's clock from ours, if a reply's time does not fit it. On
+ * the controller's own host the offset is nil; elsewhere it is known to a second. */
 static void follow_controller_clock(struct audit *audit, int64_t replied_at)
 {
 	const int64_t began = audit->read_began.wall_ms;
@@ -218,7 +222,8 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 		finish_listing(audit, result);
 }
 
-/* A second suspend takes the job's priority, and Slurm goes on answering "no change". */
+/* Whether a suspended job is suspended again, which calls for a fresh read of all jobs. It takes
+ * the job's priority, but Slurm goes on answering "no change". */
 static bool is_second_suspend(const struct audit *audit, const struct log_event *event)
 {
 	const struct ledger_job *job = ledger_find_job(audit->ledger, event->job);
@@ -227,7 +232,8 @@ static bool is_second_suspend(const struct audit *audit, const struct log_event 
 	       job->record.phase == JOB_PHASE_SUSPENDED;
 }
 
-/* A reconfigure can move a run to another QOS, which only an earlier read of the job shows. */
+/* Whether this is a start that should be read at once, on 24.11 where reads are cheap. A
+ * reconfigure can move a run to another QOS, which only an earlier read of the job shows. */
 static bool is_start_to_read_soon(const struct audit *audit, const struct log_event *event)
 {
 	const struct controller_facts *facts = audit_facts(audit);

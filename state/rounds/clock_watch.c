@@ -20,7 +20,8 @@ void clock_watch_take_restart(struct clock_watch *watch)
 	watch->last_time = 0;
 }
 
-/* Our own clock is the controller's on its host, and shows steps of less than a second. */
+/* Whether the controller's clock or our wall clock has fallen behind the steady clock since the
+ * last read. Ours is the controller's on its host, and shows steps of less than a second. */
 static bool has_stepped_back(const struct clock_watch *watch, int64_t time, struct moment began,
 			     struct moment ended)
 {

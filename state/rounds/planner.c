@@ -129,6 +129,7 @@ int64_t planner_throttled_ms(const struct planner *planner, const struct read_re
 					    (request->kind == READ_CORES ? READS_FOR_CORES : 1));
 }
 
+/* When the next round would be due if there were no rate limit. */
 static int64_t wanted_ms(const struct planner *planner)
 {
 	const int64_t began = planner->round_began_ms;
@@ -191,7 +192,8 @@ static bool dequeue(struct planner *planner, struct read_request *request)
 	return request->job_count > 0;
 }
 
-static bool listing_beats(const struct planner *planner, GHashTable *singles)
+/* Whether to read all jobs at once, as the cheaper way, instead of these one by one. */
+static bool prefers_listing(const struct planner *planner, GHashTable *singles)
 {
 	const int64_t count = g_hash_table_size(singles);
 
@@ -215,7 +217,7 @@ static bool plan_jobs_before(struct planner *planner, struct read_request *reque
 		return ask_listing(planner, false, request);
 	/* One listing after the nodes serves for both sides, since records carry their times. But
 	 * those are whole seconds, and on a busy node exact amounts need a listing on each side. */
-	if (listing_beats(planner, planner->hints)) {
+	if (prefers_listing(planner, planner->hints)) {
 		planner->bracketing = planner->wants_exact_amounts || planner->confirming;
 		return planner->bracketing && ask_listing(planner, false, request);
 	}
@@ -237,7 +239,8 @@ static bool plan_usage(struct planner *planner, int64_t now_ms, struct read_requ
 		(planner->usage_wants_listing && usage_listing_is_earned(planner, now_ms)));
 }
 
-/* A race is over by the next round, and on a large cluster that is worth the wait. */
+/* Whether a difference in the usage gets a read of all jobs now; notes if it wants one. On a large
+ * cluster the subject must be in doubt twice running, since a race is over by the next round. */
 static bool usage_gets_listing(struct planner *planner, const struct read_needs *needs,
 			       int64_t now_ms)
 {
@@ -249,10 +252,11 @@ static bool usage_gets_listing(struct planner *planner, const struct read_needs 
 	return wanted && usage_listing_is_earned(planner, now_ms);
 }
 
-/* Jobs that moved while the nodes were read explain most differences, and are due anyway. */
+/* Reads the jobs that moved while the nodes were read, unless a listing will follow. They explain
+ * most differences, and are due anyway. */
 static bool plan_hints_after(struct planner *planner, struct read_request *request)
 {
-	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
+	if (planner->thorough || planner->bracketing || prefers_listing(planner, planner->hints))
 		return false;
 	enqueue(planner, planner->hints);
 	return dequeue(planner, request);
@@ -270,17 +274,19 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 	planner->wants_exact_amounts = needs.exact_amounts;
 	if (usage_gets_listing(planner, &needs, now_ms))
 		return ask_listing(planner, true, request);
-	/* "No change" rests on the controller's clock, which can step: it confirms nothing. */
+	/* To confirm, ask for a full answer: "no change" rests on the controller's clock, which can
+	 * step. */
 	const bool fresh = planner->confirming || needs.usage_listing;
-	if (planner->thorough || planner->bracketing || listing_beats(planner, planner->hints))
+	if (planner->thorough || planner->bracketing || prefers_listing(planner, planner->hints))
 		return ask_listing(planner, planner->thorough || fresh, request);
 	const bool earned = needs.listing && since_listing >= listing_gap_ms(planner);
 	const bool safety_net = planner_listing_is_cheap(planner)
 					? needs.nodes_moved
 					: since_listing >= planner_safety_net_ms(planner);
-	if (earned || safety_net || needs.listing_to_confirm || listing_beats(planner, jobs))
+	if (earned || safety_net || needs.listing_to_confirm || prefers_listing(planner, jobs))
 		return ask_listing(planner, fresh, request);
-	/* A race is over by the next round. What stays is a leak, unless starts go unannounced. */
+	/* Read all jobs ahead of the budget for a difference in its second round. A race would be
+	 * over by now, so it is a leak, unless starts go unannounced. */
 	planner->borrowing = (needs.listing_overdue || needs.usage_listing_overdue) &&
 			     now_ms >= planner->borrow_after_ms;
 	if (planner->borrowing)
@@ -312,8 +318,9 @@ static void move_ids(GHashTable *from, GHashTable *into, int64_t limit)
 	}
 }
 
-/* The jobs have been read by now, so a difference that remains is no race. A node asks once for
- * each time that it changes, which also bounds the attempts where scontrol cannot tell. */
+/* Reads the cores of as many jobs as the budget allows, and keeps the rest for later. The jobs have
+ * been read by now, so a difference that remains is no race. A node asks once for each time that it
+ * changes, which also bounds the attempts where scontrol cannot tell. */
 static bool plan_cores(struct planner *planner, int64_t now_ms, planner_survey *survey,
 		       void *context, struct read_request *request)
 {
@@ -425,7 +432,7 @@ static void postpone(struct planner *planner, uint32_t job)
 		planner_hint(planner, job);
 }
 
-/* This one and the rest of its step. */
+/* Puts off the jobs of this request, and those still queued in its step. */
 static void postpone_reads(struct planner *planner, const struct read_request *request)
 {
 	for (uint32_t i = 0; i < request->job_count; i++)

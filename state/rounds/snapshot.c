@@ -24,8 +24,8 @@ void snapshot_clear(struct snapshot *snapshot)
 	g_array_unref(snapshot->jobs);
 }
 
-/* The files do not tell whether a suspended job keeps its cores, as under gang scheduling. But that
- * suspends a job only for the sake of another on one of its nodes. */
+/* Guesses at gang scheduling, under which a suspended job keeps its cores; the files do not tell.
+ * It suspends a job only for another on one of its nodes, so the sign is a node with both. */
 static bool may_be_gang(const struct snapshot *snapshot)
 {
 	g_autoptr(GHashTable) of_running = g_hash_table_new(NULL, NULL);

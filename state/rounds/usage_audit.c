@@ -218,7 +218,8 @@ static bool is_hidden(const struct usage_audit *usage, const struct usage_subjec
 	return usage_audit_scope_doubt(usage, subject->scope) != DOUBT_NONE;
 }
 
-/* Starts and ends are announced, so such a counter does not differ for long without cause. */
+/* Whether a counter that only running jobs move has a new, unexplained difference. Starts and ends
+ * are announced, so such a counter does not differ for long without cause. */
 static bool differs_in_what_runs(const struct usage_audit *usage,
 				 const struct usage_subject *subject)
 {
@@ -233,7 +234,8 @@ static bool differs_in_what_runs(const struct usage_audit *usage,
 	return false;
 }
 
-/* Nothing announces the end of an Epilog, which returns the job's licences. */
+/* Asks to read the completing jobs that have licences. The end of an Epilog returns those, and
+ * nothing announces it. */
 static void ask_for_completing_holders(const struct usage_audit *usage, struct read_needs *needs)
 {
 	GHashTableIter jobs;

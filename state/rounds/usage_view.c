@@ -7,7 +7,8 @@
 
 const char *const usage_scope_names[] = {"license", "association", "qos"};
 
-/* A row is made for a job that may have been there, and is of no interest after that. */
+/* Hides a QOS's row for a user or account if no read has listed it and it has no counters. Such a
+ * row was made for a job that may have been there, and is of no interest after that. */
 static bool is_shown(const struct usage_subject *subject)
 {
 	return subject && subject->listed &&
