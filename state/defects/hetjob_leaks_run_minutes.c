@@ -3,10 +3,11 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	return usage_leaks_run_minutes(drift) && usage_qos_of(drift) &&
-			       suspect_leads_a_new_hetjob(suspect)
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	if (!usage_leaks_run_minutes(drift) || !usage_qos_of(drift) ||
+	    !suspect_leads_a_new_hetjob(suspect))
+		return MATCH_NO;
+	/* Once it runs, its records name only one of the partitions that it asked for. */
+	return suspect->belongs || usage_is_of_a_partitions_qos(drift) ? MATCH_POSSIBLE : MATCH_NO;
 }
 
 const struct defect defect_hetjob_leaks_run_minutes = {
@@ -17,5 +18,6 @@ const struct defect defect_hetjob_leaks_run_minutes = {
 	.advice = "A reconfigure cures it, until the next such job is submitted.",
 	.cause = CAUSE_MISSED_RELEASE,
 	.first_version = 260500,
+	.of_foreign_qos = true,
 	.recognise_usage = recognise,
 };

@@ -56,6 +56,7 @@ struct field {
 	GDestroyNotify clear_item;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a type or a declared name cannot be in parentheses
 /* FIELD(drain, node, TEXT, .required = true) has the member's name for its key. */
 #define FIELD(owner, member, ...) FIELD_AS(#member, owner, member, __VA_ARGS__)
 #define FIELD_AS(name, owner, member, ...)                                                         \
@@ -67,6 +68,8 @@ struct field {
 #define FIELD_ITEMS(item, fields) .item_size = sizeof(struct item), .table = (fields)
 
 #define FOR_EACH_FIELD(name, table) for (const struct field *name = (table); name->key; name++)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool field_exists(const struct field *field, const void *owner)
 {

@@ -245,6 +245,14 @@ def hetjob_leaks_run_minutes(cluster, let_see=nothing):
     return seen(cluster, qos("timed"), CPU_MINUTES, 200, 0, job, "hetjob_leaks_run_minutes")
 
 
+def later_component_leaks_run_minutes(cluster, let_see=nothing):
+    """The first component answers for the job, although it has nothing to do with that QOS."""
+    job = cluster.submit("-H -p main -t 100 : -p timed -t 100")
+    cluster.run("scancel", job)
+    wait_empty(cluster)
+    return seen(cluster, qos("timed"), CPU_MINUTES, 100, 0, job, "hetjob_leaks_run_minutes")
+
+
 def two_qos_then_reconfigure(cluster, let_see=nothing):
     """On 24.11, not 26.05. The job's record moves too, so only somebody who has read it before can tell."""
     blocker = cluster.job("-q first -t 10")
@@ -392,6 +400,7 @@ AFFECTED = {
     finished_job_requeued_after_reconfigure: RELEASE >= 2411,
     hetjob_erases_usage: RELEASE >= 2605,
     hetjob_leaks_run_minutes: RELEASE >= 2605,
+    later_component_leaks_run_minutes: RELEASE >= 2605,
     two_qos_then_reconfigure: RELEASE == 2411,
 }
 OF_LICENSES = [license_leaked, expansion_leaks_licenses, completing_licenses_freed_twice, licenses_changed_while_requeued,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "state/base/job_ids.h"
+
 /* Whether a job without an association can have been below `ancestor`, going by the account that it
  * still names. If that is gone too, and nothing tells where it stood, it can have been below
  * any. */
@@ -202,6 +204,19 @@ static int compare_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* The first component of a heterogeneous job answers for the whole, so it belongs to a QOS if any
+ * component does. */
+static void link_hetjob_leaders(const GArray *suspects)
+{
+	g_autoptr(GArray) leaders = job_ids_create();
+
+	FOR_EACH_STRUCT (const struct usage_suspect, suspect, suspects)
+		if (suspect->belongs && suspect->record && suspect->record->profile.het_job)
+			job_ids_add(leaders, suspect->record->profile.het_job);
+	FOR_EACH_STRUCT (struct usage_suspect, suspect, suspects)
+		suspect->belongs |= job_ids_have(leaders, suspect->id);
+}
+
 GArray *usage_suspects(const struct usage_case *drift, const struct charges *charges,
 		       const struct ledger *ledger)
 {
@@ -220,6 +235,7 @@ GArray *usage_suspects(const struct usage_case *drift, const struct charges *cha
 		const struct usage_suspect suspect = describe_suspect(drift, job, known, postings);
 		g_array_append_val(suspects, suspect);
 	}
+	link_hetjob_leaders(suspects);
 	g_array_sort(suspects, compare_ids);
 	return suspects;
 }
