@@ -54,7 +54,9 @@ static bool drift_can_become(const struct movement *movement, int64_t from, int6
 {
 	if (from == to)
 		return true;
-	return clamping && from < to && to <= 0 && (uint64_t)-to >= movement->floor &&
+	const bool shortfall_shrank = from < to && to <= 0;
+
+	return clamping && shortfall_shrank && (uint64_t)-to >= movement->floor &&
 	       is_sum_of_some((uint64_t)-to - movement->floor, movement->transients);
 }
 
@@ -88,7 +90,7 @@ static enum fit devices_fit(const struct movement *movement, const struct hypoth
 										 : &extra)
 				       ? FIT_WHOLLY
 				       : FIT_NONE;
-		if (!held.count)
+		if (held.count == 0)
 			continue;
 		if (raises_counter(tried[i].cause)) {
 			if (held.has_devices &&
@@ -136,7 +138,7 @@ static enum fit movement_fit(const struct search *search, const struct movement 
 	/* Allow a stop at zero only if the counter is short by at least what the lost jobs still
 	 * hold: one that has not ended is among those that it is short of. */
 	if (amount_fits(search, movement, effect,
-			clamping && (!still_held || -movement->after.amount >= still_held)))
+			clamping && (still_held == 0 || -movement->after.amount >= still_held)))
 		return FIT_WHOLLY;
 	return movement->needs_fault ? FIT_NONE : FIT_PARTLY;
 }
@@ -166,7 +168,7 @@ static void measure_levels(const struct search *search, struct movement *movemen
 {
 	FOR_EACH_POINTER (const struct holding, holding, holdings) {
 		const uint64_t amount = share_amount(&holding->share, movement->balance->resource);
-		if (!amount || !was_in_window(search, holding))
+		if (amount == 0 || !was_in_window(search, holding))
 			continue;
 		if (holding->job && holding_presence(holding, search->from) == PRESENCE_YES)
 			movement->floor += amount;
@@ -324,9 +326,9 @@ static void collect_pairs(const struct search *search, bool as_rivals, GArray *f
 			const struct hypothesis pair[] = {
 				g_array_index(unfit, struct hypothesis, i),
 				g_array_index(unfit, struct hypothesis, k)};
-			if (pair[0].holding != pair[1].holding &&
-			    (!as_rivals || pair[0].cause == pair[1].cause) &&
-			    fit_of(search, pair, 2, !as_rivals) == FIT_WHOLLY)
+			const bool eligible = pair[0].holding != pair[1].holding &&
+					      (!as_rivals || pair[0].cause == pair[1].cause);
+			if (eligible && fit_of(search, pair, 2, !as_rivals) == FIT_WHOLLY)
 				g_array_append_vals(fits, pair, 2);
 		}
 	}
@@ -364,14 +366,16 @@ static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 		by_amount |= fits_by_amount(search, fit->holding);
 	/* A partial fit rules out a job that we missed: its release would have moved the other
 	 * counters too. */
-	const bool unseen_job_could_fit = !(partly && singles) && !unseen_jobs_ruled_out(search);
+	const bool unseen_job_could_fit =
+		!(partly && singles > 0) && !unseen_jobs_ruled_out(search);
 	const bool conclusive = by_amount && !unseen_job_could_fit;
 	FOR_EACH_STRUCT (const struct hypothesis, fit, fits)
 		diagnosis_propose(diagnosis,
 				  (struct candidate){fit->holding->job_id, fit->holding,
 						     conclusive ? fit->cause : CAUSE_UNKNOWN, NULL,
-						     conclusive && singles});
-	return by_amount && singles && !partly && !g_array_index(fits, struct hypothesis, 0).late;
+						     conclusive && singles > 0});
+	return by_amount && singles > 0 && !partly &&
+	       !g_array_index(fits, struct hypothesis, 0).late;
 }
 
 static struct search search_begin(const struct amount_question *question)

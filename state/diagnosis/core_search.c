@@ -337,12 +337,16 @@ static bool may_be_named(const struct drift_case *drift, const struct suspect *s
 	if (drops_cores(suspect->cause))
 		return suspect->defect || !core_map_has_overlap(drift->live->books);
 	/* Not if memory has leaked too: the job to name is then the one that the memory singles
-	 * out. Nor, without a defect, where cores are shared: there the end of a job can reveal the
-	 * leak of a forgotten one. */
+	 * out. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
-	return (!memory || memory->agreement != COUNTER_ABOVE) &&
-	       (suspect->defect || (suspect->holding->core_rows <= 1 &&
-				    !unknown_job_may_have_left(drift, jobs_known_since)));
+	if (memory && memory->agreement == COUNTER_ABOVE)
+		return false;
+	if (suspect->defect)
+		return true;
+	/* Not where cores are shared: there the end of a job can reveal the leak of a forgotten
+	 * one. */
+	return suspect->holding->core_rows <= 1 &&
+	       !unknown_job_may_have_left(drift, jobs_known_since);
 }
 
 void core_search(const struct drift_case *drift, const GArray *known, int64_t jobs_known_since,

@@ -39,7 +39,7 @@ static int64_t difference_of(const struct balance *balance)
 
 static bool cores_have_moved(const struct drift_window *window, const struct balance *cpus)
 {
-	return cpus && difference_of(cpus) && difference_of(cpus) != window->cores_difference;
+	return cpus && difference_of(cpus) != 0 && difference_of(cpus) != window->cores_difference;
 }
 
 bool drift_window_awaits_diagnosis(const struct drift_window *window,
@@ -190,8 +190,9 @@ static bool account_for_cores(struct drift_window *window, const struct drift_st
 		return true;
 	if (!cpus->exact)
 		return false;
-	if (cores_have_moved(window, cpus) ||
-	    (finding && difference_of(cpus) && !finding->faults->len)) {
+	const bool undiagnosed = finding && difference_of(cpus) != 0 && finding->faults->len == 0;
+
+	if (cores_have_moved(window, cpus) || undiagnosed) {
 		if (!finding || !comparison->all_jobs_known ||
 		    (finding->kind == FINDING_LEAK) != (cpus->agreement == COUNTER_ABOVE))
 			return false;
@@ -203,7 +204,7 @@ static bool account_for_cores(struct drift_window *window, const struct drift_st
 	}
 	window->cores_difference = difference_of(cpus);
 	/* Agreement within bounds does not move the window on: a fault can have struck already. */
-	if (cpus->low == cpus->high || window->cores_difference)
+	if (cpus->low == cpus->high || window->cores_difference != 0)
 		window->cores_accounted = judgement->node_read;
 	return true;
 }
@@ -267,10 +268,12 @@ static void accept_snapshot(struct drift_window *window, const struct drift_stat
 static bool account_for_old_drift(struct drift_window *window, const struct drift_state *state,
 				  struct drift_snapshot *now)
 {
+	const bool saw_new_drift = window->appeared.read.number != 0;
+	const bool is_tracked = state->findings->len > 0 || state->confirming;
+
 	/* Wait for a read of all jobs: one that raced with this read may be hiding the difference
 	 * that is being confirmed. */
-	if (window->appeared.read.number && (state->findings->len || state->confirming) &&
-	    !now->all_jobs_known)
+	if (saw_new_drift && is_tracked && !now->all_jobs_known)
 		return false;
 	/* Keep the old snapshot if more counters are unverified now, so that they keep their
 	 * window. */
@@ -284,9 +287,10 @@ static bool account_for_new_drift(struct drift_window *window, const struct drif
 {
 	/* Waiting for a second look also lets a rebuild that raced with the first be noticed. */
 	const bool looked_before = window->appeared.read.number != 0;
+	/* A look that knew all jobs yields only to another such: the rest can have missed a job. */
+	const bool is_as_sure = now->all_jobs_known || !window->appeared.all_jobs_known;
 
-	if (!looked_before || (!drift_snapshot_equal(now, &window->appeared) &&
-			       (now->all_jobs_known || !window->appeared.all_jobs_known))) {
+	if (!looked_before || (!drift_snapshot_equal(now, &window->appeared) && is_as_sure)) {
 		drift_snapshot_clear(&window->appeared);
 		drift_snapshot_take(&window->appeared, state->live->comparison,
 				    judgement->node_read);

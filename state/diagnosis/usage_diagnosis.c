@@ -33,11 +33,17 @@ static void propose(struct diagnosis *diagnosis, const struct usage_suspect *sus
 			  (struct candidate){suspect->id, NULL, cause, defect, may_be_named});
 }
 
+static bool counts_submitted_or_accruing(const struct usage_case *drift)
+{
+	return drift->resource == drift->books->submitted ||
+	       drift->resource == drift->books->accruing;
+}
+
 /* For the counts of submitted and accruing jobs, which one job moves by at most its tasks. */
 static bool is_too_small_for_the_step(const struct usage_case *drift,
 				      const struct usage_suspect *suspect)
 {
-	if (drift->resource != drift->books->submitted && drift->resource != drift->books->accruing)
+	if (!counts_submitted_or_accruing(drift))
 		return false;
 	for (const struct charge *charge = suspect->charges; charge; charge = charge->earlier)
 		if (charge->tasks >= usage_step_size(drift))
@@ -50,11 +56,13 @@ static bool is_too_small_for_the_step(const struct usage_case *drift,
 static enum match match_of(const struct defect *defect, const struct usage_case *drift,
 			   const struct usage_suspect *suspect)
 {
-	if (!defect->recognise_usage || (suspect && !suspect->belongs && !defect->of_foreign_qos))
+	const bool is_outsider = suspect && !suspect->belongs;
+
+	if (!defect->recognise_usage || (is_outsider && !defect->of_foreign_qos))
 		return MATCH_NO;
 	const enum match match = defect->recognise_usage(drift, suspect);
 	const bool weak_link =
-		suspect && (!suspect->belongs || is_too_small_for_the_step(drift, suspect));
+		is_outsider || (suspect && is_too_small_for_the_step(drift, suspect));
 
 	return match == MATCH_POSSIBLE && weak_link ? MATCH_WEAK : match;
 }
@@ -110,7 +118,7 @@ static uint64_t amount_by(const struct usage_case *drift, const struct usage_sus
 	if (way == WAY_RECOUNT)
 		return drift->recounted ? suspect->charged : 0;
 	/* Without an earlier read every job has been charged at some time, which tells nothing. */
-	return drift->from.number && suspect->charged ? suspect->acquired : 0;
+	return drift->from.number && suspect->charged != 0 ? suspect->acquired : 0;
 }
 
 static enum cause cause_by(const struct usage_case *drift, const struct usage_suspect *suspect,
@@ -122,7 +130,7 @@ static enum cause cause_by(const struct usage_case *drift, const struct usage_su
 		[WAY_CHARGE] = {CAUSE_MISCOUNTED_AT_START, CAUSE_DOUBLE_CHARGE},
 	};
 
-	return way != WAY_RECOUNT && suspect->resized && suspect->charged
+	return way != WAY_RECOUNT && suspect->resized && suspect->charged != 0
 		       ? CAUSE_LOST_ON_RESIZE
 		       : causes[way][drift->step > 0];
 }
@@ -134,9 +142,14 @@ static bool amount_fits(const struct usage_case *drift, uint64_t amount)
 {
 	const struct usage_counter *counter = drift->counter;
 	const bool is_least = counter->of_run_minutes || counter->low != counter->high ||
-			      counter->loose || !counter->controller;
+			      counter->loose || counter->controller == 0;
 
 	return amount == usage_step_size(drift) || (is_least && amount > usage_step_size(drift));
+}
+
+static bool may_have_changed_after_requeue(const struct usage_suspect *suspect)
+{
+	return suspect->charges->restarts > 0 && (suspect->requeued || suspect->epilog_ran);
 }
 
 /* Adds as candidates the jobs that have moved by that amount, or can have been changed unseen after
@@ -150,7 +163,7 @@ static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
 		if (!job_ids_have(diagnosis->candidates, suspect->id) &&
 		    (amount_fits(drift, suspect->released) ||
 		     amount_fits(drift, suspect->acquired) ||
-		     (suspect->charges->restarts && (suspect->requeued || suspect->epilog_ran))))
+		     may_have_changed_after_requeue(suspect)))
 			propose(diagnosis, suspect, CAUSE_UNKNOWN, NULL, false);
 	}
 }
@@ -209,7 +222,7 @@ static bool search_all_together(const struct search *search, enum way way)
 		return false;
 	struct diagnosis *diagnosis = add_diagnosis(search);
 	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects)
-		if (amount_by(drift, suspect, way))
+		if (amount_by(drift, suspect, way) != 0)
 			propose(diagnosis, suspect, cause_by(drift, suspect, way), NULL, false);
 	return true;
 }
@@ -221,6 +234,7 @@ static void search_causes(const struct search *search)
 	/* A union is no sum of what its jobs have. */
 	const bool is_sum = search->drift.resource != search->drift.books->node;
 
+	/* The order is the ranking: the first search that finds anything is the last to run. */
 	if (search_catalogue(search, defects, MATCH_CERTAIN) ||
 	    search_jobless(search, defects, MATCH_CERTAIN) ||
 	    search_possible_defects(search, defects) ||
@@ -343,9 +357,8 @@ static void borrow_culprit(struct diagnosis *diagnosis, const GArray *searches)
 		const struct search *search = &g_array_index(searches, struct search, i);
 		const GPtrArray *others = search->diagnoses;
 		const struct diagnosis *other = others->pdata[0];
-		if (search->drift.resource == search->drift.books->submitted ||
-		    search->drift.resource == search->drift.books->accruing || others->len > 1 ||
-		    !other->fault.culprit ||
+		const bool has_sole_culprit = others->len <= 1 && other->fault.culprit;
+		if (counts_submitted_or_accruing(&search->drift) || !has_sole_culprit ||
 		    !job_ids_have(diagnosis->candidates, other->fault.culprit))
 			continue;
 		diagnosis->fault = other->fault;

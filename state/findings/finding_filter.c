@@ -48,12 +48,21 @@ static bool concerns_user(const struct finding_filter *filter, const struct find
 	return finding->usage && finding_filter_takes_user(filter, finding->usage->user);
 }
 
+static bool concerns_node(const struct finding_filter *filter, const struct finding *finding)
+{
+	return finding->node && g_hash_table_contains(filter->nodes, finding->node);
+}
+
+static bool was_open_in_period(const struct finding_filter *filter, const struct finding *finding)
+{
+	return (finding->open || finding->closed_at >= filter->since) &&
+	       (!filter->until || finding->first_seen <= filter->until);
+}
+
 bool finding_filter_takes(const struct finding_filter *filter, const struct finding *finding)
 {
 	return finding_filter_takes_sort(filter, finding->kind, finding_severity(finding)) &&
 	       (!filter->users || concerns_user(filter, finding)) &&
-	       (!filter->nodes ||
-		(finding->node && g_hash_table_contains(filter->nodes, finding->node))) &&
-	       (finding->open || finding->closed_at >= filter->since) &&
-	       (!filter->until || finding->first_seen <= filter->until);
+	       (!filter->nodes || concerns_node(filter, finding)) &&
+	       was_open_in_period(filter, finding);
 }

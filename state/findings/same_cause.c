@@ -41,8 +41,12 @@ static bool is_one_recurring_fault(struct root_cause a, struct root_cause b)
 
 bool root_causes_differ(struct root_cause a, struct root_cause b)
 {
-	return a.time && b.time && !is_one_recurring_fault(a, b) &&
-	       (a.job != b.job || !is_within(a.time, b.time, a.job ? NOTICED_WITHIN_SECONDS : 0));
+	if (!a.time || !b.time || is_one_recurring_fault(a, b))
+		return false;
+	/* Only a job's fault gets slack: each counter dates it by the read that showed it. */
+	const int64_t slack = a.job ? NOTICED_WITHIN_SECONDS : 0;
+
+	return a.job != b.job || !is_within(a.time, b.time, slack);
 }
 
 static bool ended_before(const struct finding *finding, int64_t time)
@@ -137,9 +141,11 @@ static bool lines_share_cause(const struct finding *lines, const struct finding 
 	    other->first_seen > lines->last_seen + TOGETHER_SECONDS)
 		return false;
 	/* Only a counter that is too low underflows. */
+	const bool can_underflow =
+		other->kind == FINDING_UNDERCOUNT || other->kind == FINDING_WRONG_DEVICES;
+
 	return have_a_job_in_common(lines->jobs, other->candidates) ||
-	       (share_a_node(lines, other) &&
-		(other->kind == FINDING_UNDERCOUNT || other->kind == FINDING_WRONG_DEVICES));
+	       (share_a_node(lines, other) && can_underflow);
 }
 
 static bool flood_shares_cause(const struct finding *flood, const struct finding *other)
@@ -168,10 +174,11 @@ static bool is_one_fault(const struct finding *a, const struct finding *b)
 {
 	const struct root_cause left = root_cause_of(a);
 	const struct root_cause right = root_cause_of(b);
+	const bool cured_in_between = ended_before(a, right.time) || ended_before(b, left.time);
 
 	return !root_causes_differ(left, right) &&
 	       (left.time == right.time || is_one_recurring_fault(left, right) ||
-		(!ended_before(a, right.time) && !ended_before(b, left.time)));
+		!cured_in_between);
 }
 
 bool findings_share_cause(const struct finding *a, const struct finding *b)

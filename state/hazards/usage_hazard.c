@@ -17,7 +17,7 @@ struct group {
 	const char *resource;
 	char *place; /* "QOS long" */
 	enum harm_direction direction;
-	bool known;
+	bool certain;
 	bool enforced;
 	GHashTable *jobs; /* a set of ids */
 };
@@ -46,7 +46,7 @@ static char *place_of(const struct usage_subject *subject)
 		       : g_strconcat("QOS ", subject->reading.qos, NULL);
 }
 
-static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool known)
+static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool certain)
 {
 	g_autofree char *place = place_of(harm->subject);
 	struct group *group = NULL;
@@ -54,14 +54,14 @@ static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool 
 	for (guint i = 0; !group && i < groups->len; i++) {
 		struct group *each = groups->pdata[i];
 		if (each->defect == harm->defect && each->resource == harm->resource &&
-		    each->known == known && g_str_equal(each->place, place))
+		    each->certain == certain && g_str_equal(each->place, place))
 			group = each;
 	}
 	if (!group) {
 		group = g_new(struct group, 1);
 		*group = (struct group){
 			harm->defect, harm->resource, g_steal_pointer(&place),     harm->direction,
-			known,        false,          g_hash_table_new(NULL, NULL)};
+			certain,      false,          g_hash_table_new(NULL, NULL)};
 		g_ptr_array_add(groups, group);
 	}
 	group->enforced |= usage_is_enforced(harm->subject, harm->resource);
@@ -73,8 +73,8 @@ static bool is_usage_hazard(const struct finding *finding)
 	return finding->kind == FINDING_HAZARD && !finding->node && finding->defect;
 }
 
-/* Whether an open hazard already names this job for this harm. That keeps the harm known after we
- * have forgotten how the job waited. */
+/* Whether an open hazard already names this job for this harm. That keeps the harm certain after
+ * we have forgotten how the job waited. */
 static bool was_foreseen(const GPtrArray *open, const struct usage_harm *harm)
 {
 	FOR_EACH_POINTER (const struct finding, hazard, open) {
@@ -131,8 +131,9 @@ static GArray *jobs_of(const struct audit *audit)
 	return jobs;
 }
 
-/* An array of struct group. */
-static GPtrArray *foresee(const struct audit *audit)
+/* What the next recount would harm, as an array of struct group. Uncertain harms are grouped apart,
+ * since only certain ones become hazards. */
+static GPtrArray *foresee_harm_groups(const struct audit *audit)
 {
 	g_autoptr(GPtrArray) defects = catalogue_for(version_number(audit_facts(audit)->version));
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
@@ -150,9 +151,9 @@ static GPtrArray *foresee(const struct audit *audit)
 					      harms);
 			FOR_EACH_STRUCT (struct usage_harm, harm, harms) {
 				harm->defect = defect;
-				add_to_group(groups, harm,
-					     harm->known || has_struck(harm) ||
-						     was_foreseen(open, harm));
+				const bool certain =
+					harm->known || has_struck(harm) || was_foreseen(open, harm);
+				add_to_group(groups, harm, certain);
 			}
 			g_array_set_size(harms, 0);
 		}
@@ -259,20 +260,20 @@ void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards)
 {
 	if (!may_have_lasting_hazards(audit))
 		return;
-	g_autoptr(GPtrArray) groups = foresee(audit);
+	g_autoptr(GPtrArray) groups = foresee_harm_groups(audit);
 
 	FOR_EACH_POINTER (const struct group, group, groups)
-		if (group->known && group->enforced && is_of_running_jobs(audit, group))
+		if (group->certain && group->enforced && is_of_running_jobs(audit, group))
 			g_ptr_array_add(hazards, hazard_of(audit, group));
 }
 
 void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes)
 {
-	g_autoptr(GPtrArray) groups = foresee(audit);
+	g_autoptr(GPtrArray) groups = foresee_harm_groups(audit);
 
 	FOR_EACH_POINTER (const struct group, group, groups) {
 		g_autofree char *harm = word_group(group);
-		if (!group->known)
+		if (!group->certain)
 			g_ptr_array_add(
 				notes,
 				g_strdup_printf("%s, if submitted to several partitions (%s); a "

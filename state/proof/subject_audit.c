@@ -203,7 +203,7 @@ static enum evidence weigh_evidence(const struct comparison *comparison,
 		/* A known difference that has only been carried along needs no new proof. */
 		const uint64_t difference = balance->controller - ledger_amount(balance, kind);
 		const bool unchanged =
-			finding && balance->exact && difference &&
+			finding && balance->exact && difference != 0 &&
 			finding->counter.controller - finding->counter.ledger == difference;
 		if (unchanged)
 			return EVIDENCE_PROVED;
@@ -223,9 +223,11 @@ static enum evidence weigh_evidence(const struct comparison *comparison,
 	if (is_of_usage(kind) && !finding)
 		return EVIDENCE_REFUTED;
 	/* These are refuted only by a read of all jobs: an unseen job can make up for an
-	 * undercount. */
-	if (is_of_usage(kind) ||
-	    (kind == FINDING_UNDERCOUNT && balance->controller && !track->rebuilt))
+	 * undercount. A counter at 0 includes no such job, and a rebuild explains a cure. */
+	const bool may_be_masked =
+		kind == FINDING_UNDERCOUNT && balance->controller != 0 && !track->rebuilt;
+
+	if (is_of_usage(kind) || may_be_masked)
 		return comparison->all_jobs_known ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_LISTING;
 	return comparison->holders_reread ? EVIDENCE_REFUTED : EVIDENCE_NEEDS_HOLDERS;
 }

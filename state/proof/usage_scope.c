@@ -42,9 +42,10 @@ static bool rules_out_known(const struct usage_subject *subject,
 	const struct finding *finding = usage_finding_of_counter(subject, counter->resource);
 	/* Half of the known difference, since a race can have made it seem larger than it is. */
 	const int64_t known = counter->known_difference - counter->known_difference / 2;
+	const bool recount_suffices =
+		counter->of_run_minutes || (counter->moving == 0 && !counter->loose);
 
-	if (finding && subject_audit_was_rebuilt_since(subject->audit, finding) &&
-	    (counter->of_run_minutes || (!counter->moving && !counter->loose)))
+	if (finding && subject_audit_was_rebuilt_since(subject->audit, finding) && recount_suffices)
 		return true;
 	if (counter->loose)
 		return false;
@@ -61,7 +62,7 @@ static struct balance balance_of(const struct usage_subject *subject,
 	struct balance balance = {
 		.resource = resource,
 		.exact = is_exact(counter) || counter->unjudged ||
-			 (!difference && rules_out_known(subject, counter)),
+			 (difference == 0 && rules_out_known(subject, counter)),
 		.controller = usage_shown(resource, counter->controller),
 		.low = usage_shown_low(counter),
 		.high = usage_shown_high(counter),
@@ -69,7 +70,7 @@ static struct balance balance_of(const struct usage_subject *subject,
 		.capacity_known = limit.name != NULL,
 	};
 
-	if (difference)
+	if (difference != 0)
 		balance.agreement = difference < 0 ? COUNTER_BELOW : COUNTER_ABOVE;
 	return balance;
 }
@@ -176,16 +177,17 @@ static bool diagnose(struct subject_audit *audit, const struct judgement *judgem
 		const struct usage_step step = {
 			finding, counter,
 			round->all_jobs_known ? new_step(subject, counter, finding) : 0};
-		if (step.amount)
+		if (step.amount != 0)
 			g_array_append_val(steps, step);
 		/* Update the limit every time, even while bounds keep the amounts as last
 		 * proved. */
 		const bool limit_changed = follow_limit(finding, subject);
 		if (limit_changed)
 			finding_set_text(&finding->detail, word_usage_finding(finding, NULL));
-		if ((counter->jobs &&
-		     set_waiting(finding, counter->jobs->waiting, judgement->ledger)) ||
-		    step.amount || limit_changed)
+		const bool waiting_changed =
+			counter->jobs &&
+			set_waiting(finding, counter->jobs->waiting, judgement->ledger);
+		if (waiting_changed || step.amount != 0 || limit_changed)
 			g_ptr_array_add(changed, finding);
 	}
 	usage_diagnose(round->books, round->charges, subject, steps, usage_finding_of_counter,
@@ -254,7 +256,7 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 			       ABS(difference) > ABS(known);
 
 	counter->confirmed = usage_finding_of_counter(subject, counter->resource) != NULL;
-	counter->silent_reads = known && !difference && !counter->confirmed
+	counter->silent_reads = known != 0 && difference == 0 && !counter->confirmed
 					? (uint8_t)(counter->silent_reads + 1)
 					: 0;
 	if (counter->silent_reads >= SILENT_READ_LIMIT && subject->audit)
@@ -264,11 +266,13 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 
 	if (!tracked)
 		counter->known_difference = 0;
-	else if (difference && round->all_jobs_known && says_more)
+	else if (difference != 0 && round->all_jobs_known && says_more)
 		set_known_difference(counter, difference, !is_exact(counter));
 	counter->unexplained = difference != counter->known_difference && !round->all_jobs_known;
-	if (is_exact(counter) && difference == counter->known_difference &&
-	    (!tracked || counter->confirmed)) {
+	/* A mere suspicion accounts for nothing: its diagnosis starts from an earlier read. */
+	const bool only_suspected = tracked && !counter->confirmed;
+
+	if (is_exact(counter) && difference == counter->known_difference && !only_suspected) {
 		counter->accounted_read = read.number;
 		counter->accounted_time = read.asked;
 	}
@@ -316,7 +320,7 @@ void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
 	subject_audit_adopt(usage_scope_enter(round, subject), finding);
 	struct usage_counter *counter = usage_counter_add(subject, key.resource);
 	counter->confirmed = true;
-	set_known_difference(counter, difference ? difference * unit : 1,
+	set_known_difference(counter, difference != 0 ? difference * unit : 1,
 			     finding->counter.ledger_is_bound || unit != 1);
 }
 

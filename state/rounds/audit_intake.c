@@ -84,8 +84,10 @@ static bool id_was_reused_after_crash(const struct audit *audit, const struct jo
 	const int64_t before = known->profile.submit_time;
 	const int64_t now = record->profile.submit_time;
 	const int64_t boot = audit->facts.boot_time;
+	const bool submitted_anew = before && before != now && record->restarts == 0;
+	const bool booted_in_between = before <= boot && now >= boot;
 
-	return before && !record->restarts && before != now && before <= boot && now >= boot;
+	return submitted_anew && booted_in_between;
 }
 
 /* Forgets an earlier job that had this id, whether or not it has been seen to be gone. */
@@ -108,7 +110,7 @@ void audit_take_job(struct audit *audit, const struct job_record *record, struct
 	if (g_hash_table_remove(audit->expected_ends, GUINT_TO_POINTER(record->id)) &&
 	    job_phase_holds(record->phase))
 		planner_hint(&audit->planner, record->id);
-	if (record->share_count)
+	if (record->share_count > 0)
 		clock_watch_take_stamp(&audit->clock, record->start_time, true);
 	const struct read_stamp read = stamp_record(audit, now);
 

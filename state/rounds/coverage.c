@@ -20,8 +20,12 @@ static bool is_verifiable(const struct node_audit *node, enum doubt doubt)
 		return false;
 	if (node->subject.books->holders->len)
 		return true;
-	return node->subject.listed && (!doubt || !(node->reading.down || node->reading.drained ||
-						    node->reading.power_saving));
+	const bool out_of_service =
+		node->reading.down || node->reading.drained || node->reading.power_saving;
+
+	/* An empty node that is out of service cannot lower the coverage: it counts only if
+	 * verified. */
+	return node->subject.listed && (doubt == DOUBT_NONE || !out_of_service);
 }
 
 struct coverage audit_coverage(const struct audit *audit)

@@ -198,7 +198,7 @@ static bool prefers_listing(const struct planner *planner, GHashTable *singles)
 	const int64_t count = g_hash_table_size(singles);
 
 	/* The controller's part of the wait is about a half for one job, and a third for all. */
-	return count &&
+	return count > 0 &&
 	       (planner_listing_is_cheap(planner) ||
 		count * planner->single_cost_us / 2 >= planner->typical_listing_cost_us / 3);
 }
@@ -230,13 +230,20 @@ static bool usage_listing_is_earned(const struct planner *planner, int64_t now_m
 	return now_ms - planner->usage_listed_ms >= planner_usage_listing_gap_ms(planner);
 }
 
+static bool usage_is_due(const struct planner *planner, int64_t now_ms)
+{
+	if (planner->thorough || planner->usage_urgent)
+		return true;
+	if (now_ms - planner->usage_read_ms >= planner_usage_gap_ms(planner))
+		return true;
+	/* A difference that waits for a listing is read again as soon as it may have one. */
+	return planner->usage_wants_listing && usage_listing_is_earned(planner, now_ms);
+}
+
 static bool plan_usage(struct planner *planner, int64_t now_ms, struct read_request *request)
 {
 	*request = (struct read_request){.kind = READ_USAGE, .fresh = !planner->usage_in_step};
-	return planner->usage_applies &&
-	       (planner->thorough || planner->usage_urgent ||
-		now_ms - planner->usage_read_ms >= planner_usage_gap_ms(planner) ||
-		(planner->usage_wants_listing && usage_listing_is_earned(planner, now_ms)));
+	return planner->usage_applies && usage_is_due(planner, now_ms);
 }
 
 /* Whether a difference in the usage gets a read of all jobs now; notes if it wants one. On a large

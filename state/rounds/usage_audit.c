@@ -200,7 +200,7 @@ static bool differs(const struct usage_subject *subject)
 {
 	for (guint i = 0; subject->listed && i < usage_counter_count(subject); i++)
 		if (!usage_counter_at(subject, i)->unjudged &&
-		    usage_difference(subject, usage_counter_at(subject, i)))
+		    usage_difference(subject, usage_counter_at(subject, i)) != 0)
 			return true;
 	return false;
 }
@@ -226,9 +226,11 @@ static bool differs_in_what_runs(const struct usage_audit *usage,
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
 		const struct usage_counter *counter = usage_counter_at(subject, i);
 		const int64_t difference = usage_difference(subject, counter);
-		if (counter->resource != usage->books.submitted &&
-		    counter->resource != usage->books.accruing && !counter->of_run_minutes &&
-		    difference && difference != counter->known_difference && counter->unexplained)
+		const bool moves_only_with_runs = counter->resource != usage->books.submitted &&
+						  counter->resource != usage->books.accruing &&
+						  !counter->of_run_minutes;
+		const bool is_new = difference != 0 && difference != counter->known_difference;
+		if (moves_only_with_runs && is_new && counter->unexplained)
 			return true;
 	}
 	return false;
@@ -368,7 +370,9 @@ bool usage_audit_is_confirming(const struct usage_audit *usage)
 
 bool usage_audit_is_urgent(const struct usage_audit *usage)
 {
-	return usage->confirming || usage->recounted || (!usage->read.number && !usage->failure);
+	const bool never_tried = !usage->read.number && !usage->failure;
+
+	return usage->confirming || usage->recounted || never_tried;
 }
 
 const char *usage_audit_failure(const struct usage_audit *usage, struct moment now)

@@ -78,7 +78,7 @@ static struct usage_line line_of(const struct usage_subject *subject,
 	if (line.finding)
 		line.agreement =
 			line.finding->kind == FINDING_USAGE_LEAK ? COUNTER_ABOVE : COUNTER_BELOW;
-	else if (difference)
+	else if (difference != 0)
 		line.agreement = COUNTER_UNVERIFIED;
 	return line;
 }
@@ -113,7 +113,8 @@ GArray *usage_view_lines(const struct usage_subject *subject)
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
 		const struct usage_counter *counter = usage_counter_at(subject, i);
 		const struct usage_line line = line_of(subject, counter);
-		if (!counter->unjudged && (line.controller || line.ledger_max || line.finding))
+		const bool in_use = line.controller != 0 || line.ledger_max != 0;
+		if (!counter->unjudged && (in_use || line.finding))
 			g_array_append_val(lines, line);
 	}
 	add_idle_limits(lines, subject, limiting->limits);
