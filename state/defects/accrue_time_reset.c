@@ -3,15 +3,15 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || !usage_falls_short(drift, RESOURCE_ACCRUING) || !suspect->charged ||
+	if (!suspect || !usage_falls_short(drift, RESOURCE_ACCRUING) || suspect->charged == 0 ||
 	    !suspect->record)
 		return MATCH_NO;
 	const struct job_profile *profile = &suspect->record->profile;
 
 	if (!usage_was_watched(drift))
 		return profile->accrue_time > profile->submit_time ? MATCH_WEAK : MATCH_NO;
-	return !suspect->acquired && profile->accrue_time + 1 >= drift->from.asked ? MATCH_WEAK
-										   : MATCH_NO;
+	return suspect->acquired == 0 && profile->accrue_time + 1 >= drift->from.asked ? MATCH_WEAK
+										       : MATCH_NO;
 }
 
 const struct defect defect_accrue_time_reset = {

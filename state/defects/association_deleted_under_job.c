@@ -6,7 +6,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || drift->step < 0 || usage_is_of_license(drift) || !suspect->orphaned)
 		return MATCH_NO;
 	if (usage_qos_of(drift))
-		return suspect->ended && suspect->released ? MATCH_POSSIBLE : MATCH_NO;
+		return suspect->ended && suspect->released > 0 ? MATCH_POSSIBLE : MATCH_NO;
 	/* The accounts above it keep what the job had when it was deleted. */
 	return drift->tree_changed && suspect_has_run(suspect) ? MATCH_POSSIBLE : MATCH_NO;
 }

@@ -8,7 +8,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	    !suspect_had_a_part(suspect))
 		return MATCH_NO;
 	/* The count can be seen to fall one read after the requeue, which ends the job's Epilog. */
-	if (suspect_requeues_itself(suspect) && suspect->charges->restarts &&
+	if (suspect_requeues_itself(suspect) && suspect->charges->restarts > 0 &&
 	    (suspect->requeued || suspect->epilog_ran))
 		return usage_was_watched(drift) ? MATCH_CERTAIN : MATCH_POSSIBLE;
 	/* Its next start clears its exit code. */

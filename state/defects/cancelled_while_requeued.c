@@ -33,17 +33,25 @@ static bool leak_fits_defect(const struct usage_case *drift)
 		usage_difference(drift->subject, submitted) > 0);
 }
 
+/* Whether the job was requeued, has lost its charge and is over. The cancel itself was not seen, so
+ * only "COMPLETED" clears the job: that shows a run to its end. Any other state leaves it a
+ * suspect, and so does a purged record. */
+static bool may_have_been_cancelled_in_requeue(const struct usage_suspect *suspect)
+{
+	const bool was_requeued = suspect->requeued || was_last_seen_requeued(suspect);
+
+	return was_requeued && suspect->released > 0 &&
+	       job_phase_is_over(suspect->charges->phase) &&
+	       !suspect_ended_as(suspect, "COMPLETED");
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !suspect->ended || !leak_fits_defect(drift))
 		return MATCH_NO;
 	if (suspect_changed(drift, suspect, ends_a_requeue))
 		return MATCH_CERTAIN;
-	return (suspect->requeued || was_last_seen_requeued(suspect)) && suspect->released &&
-			       job_phase_is_over(suspect->charges->phase) &&
-			       !suspect_ended_as(suspect, "COMPLETED")
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	return may_have_been_cancelled_in_requeue(suspect) ? MATCH_POSSIBLE : MATCH_NO;
 }
 
 const struct defect defect_cancelled_while_requeued = {

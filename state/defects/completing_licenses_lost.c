@@ -11,8 +11,10 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_LICENSE) || !drift->recounted ||
-	    !suspect_had_a_part(suspect) ||
-	    (job_phase_holds(suspect->charges->phase) && !suspect->requeued))
+	    !suspect_had_a_part(suspect))
+		return MATCH_NO;
+	/* A job that is still in the same run has had no Epilog for the recount to meet. */
+	if (job_phase_holds(suspect->charges->phase) && !suspect->requeued)
 		return MATCH_NO;
 	return suspect->charges->completing && usage_was_watched(drift) ? MATCH_CERTAIN
 									: MATCH_POSSIBLE;

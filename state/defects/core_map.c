@@ -161,12 +161,15 @@ static bool taken_by_one_of(const GPtrArray *others, const struct holding *holdi
 	FOR_EACH_POINTER (const struct holding, other, others) {
 		const char *partition =
 			other->job ? other->job->record.partition : other->partition;
-		const bool known = (holding->share.cores_known || holding->recorded_cores_known) &&
-				   (other->share.cores_known || other->recorded_cores_known);
-		if (other->job_id != holding->job_id && other->job_id < below_id &&
-		    partition == holding->job->record.partition &&
-		    can_have_been_on_the_map(other, from, until) &&
-		    (!known ||
+		const bool both_cores_known =
+			(holding->share.cores_known || holding->recorded_cores_known) &&
+			(other->share.cores_known || other->recorded_cores_known);
+		/* Only a job of the same partition competes, since each has its own map. */
+		const bool is_rival = other->job_id != holding->job_id &&
+				      other->job_id < below_id &&
+				      partition == holding->job->record.partition;
+		if (is_rival && can_have_been_on_the_map(other, from, until) &&
+		    (!both_cores_known ||
 		     index_set_overlaps(cores_at(holding, until), cores_at(other, until))))
 			return true;
 	}

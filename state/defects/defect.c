@@ -44,9 +44,10 @@ enum match drift_match_new_process(const struct drift_case *drift, const struct 
 {
 	const int64_t started = drift->live->facts->boot_time;
 	const int64_t began = holding->job ? holding->job->record.start_time : holding->began;
+	const bool left_before_start = !holding->job && holding->ended_latest < started;
+	const bool started_before_window = drift->from.number != 0 && started < drift->from.time;
 
-	if (began > started || (!holding->job && holding->ended_latest < started) ||
-	    (drift->from.number && started < drift->from.time))
+	if (began > started || left_before_start || started_before_window)
 		return MATCH_NO;
 	return holding->job && began < started ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }

@@ -17,17 +17,31 @@ static bool resize_is_likelier(const struct drift_case *drift, const struct hold
 	return false;
 }
 
+/* Whether the job can have been entered twice, and then suspended in the window. */
+static bool may_have_left_cores_at_suspend(const struct drift_case *drift,
+					   const struct ledger_job *job)
+{
+	const struct job_record *record = &job->record;
+
+	return record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
+	       job_may_have_been_resumed(drift->live->ledger, job) &&
+	       record->suspend_time + 1 >= drift->from.time;
+}
+
+/* The same for a released holding, which can have left before the window: the cores can have been
+ * given to other jobs since, and show only when those end. */
+static bool may_have_left_cores_at_release(const struct drift_case *drift,
+					   const struct holding *holding)
+{
+	return holding->core_rows > 1 && holding->may_have_been_resumed &&
+	       drift->live->rebuilds->proved_since <= holding->ended_latest &&
+	       !resize_is_likelier(drift, holding);
+}
+
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
-	const struct job_record *record = holding->job ? &holding->job->record : NULL;
-	/* The cores can have been given to other jobs since, and show only when those end. */
-	const bool fits =
-		record ? record->phase == JOB_PHASE_SUSPENDED && record->core_rows > 1 &&
-				 job_may_have_been_resumed(drift->live->ledger, holding->job) &&
-				 record->suspend_time + 1 >= drift->from.time
-		       : holding->core_rows > 1 && holding->may_have_been_resumed &&
-				 drift->live->rebuilds->proved_since <= holding->ended_latest &&
-				 !resize_is_likelier(drift, holding);
+	const bool fits = holding->job ? may_have_left_cores_at_suspend(drift, holding->job)
+				       : may_have_left_cores_at_release(drift, holding);
 
 	return fits && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE : MATCH_NO;
 }

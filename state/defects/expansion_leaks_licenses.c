@@ -8,8 +8,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_NO;
 	/* A shrink also leaves a resize time, and one that still has its licences has leaked none.
 	 */
-	return suspect->released || (suspect->charged && !usage_was_watched(drift)) ? MATCH_POSSIBLE
-										    : MATCH_NO;
+	return suspect->released > 0 || (suspect->charged > 0 && !usage_was_watched(drift))
+		       ? MATCH_POSSIBLE
+		       : MATCH_NO;
 }
 
 const struct defect defect_expansion_leaks_licenses = {

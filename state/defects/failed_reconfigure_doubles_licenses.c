@@ -4,10 +4,10 @@
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->charged ||
+	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || suspect->charged == 0 ||
 	    usage_step_size(drift) != drift->counter->low)
 		return MATCH_NO;
-	return usage_was_watched(drift) && suspect->released ? MATCH_NO : MATCH_WEAK;
+	return usage_was_watched(drift) && suspect->released > 0 ? MATCH_NO : MATCH_WEAK;
 }
 
 const struct defect defect_failed_reconfigure_doubles_licenses = {

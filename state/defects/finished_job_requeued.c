@@ -8,7 +8,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	    !suspect_had_a_part(suspect) || suspect_requeues_itself(suspect))
 		return MATCH_NO;
 	/* It does add the job, so a QOS that is left with none has met requeued_without_qos. */
-	if (usage_qos_of(drift) && suspect->charged && !drift->counter->controller)
+	if (usage_qos_of(drift) && suspect->charged > 0 && drift->counter->controller == 0)
 		return MATCH_NO;
 	/* One that runs again has lost the exit code that would tell whether Slurm requeued it. */
 	return suspect_changed(drift, suspect, charge_follows_an_end) &&

@@ -18,6 +18,13 @@ static void foresee(const struct live_case *live, GArray *harms)
 	}
 }
 
+/* Whether the job's record contradicts itself and gives it no CPU on this node. */
+static bool is_left_without_cpus(const struct job_record *record, const struct holding *holding)
+{
+	return record->inconsistency && index_set_is_empty(core_map_cores(holding)) &&
+	       (record->inconsistent_node == holding->share.node || holding->share.cpus == 0);
+}
+
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct job_record *record = holding->job ? &holding->job->record : NULL;
@@ -25,9 +32,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (!record || !job_record_may_have_changed_nodes(record) ||
 	    resource_gres_name(drift->balance->resource))
 		return MATCH_NO;
-	if (record->inconsistency && drift->balance->agreement == COUNTER_BELOW &&
-	    index_set_is_empty(core_map_cores(holding)) &&
-	    (record->inconsistent_node == holding->share.node || !holding->share.cpus))
+	if (drift->balance->agreement == COUNTER_BELOW && is_left_without_cpus(record, holding))
 		return MATCH_CERTAIN;
 	/* With the wrong cores on one node, it can have found no room in the core map. */
 	return holding->job->expanded && drift->balance->resource == resource_cpu() ? MATCH_POSSIBLE

@@ -48,10 +48,12 @@ static bool is_left_out(const struct log_case *log, const struct symptom *excess
 	const struct log_place rebuild = log->rebuild->place;
 	const struct milestone *news =
 		job_milestone_before(log->history, excess->job, excess->last);
+	const bool same_counter =
+		excess->resource == underflow->resource && excess->node == underflow->node;
+	const bool during_rebuild = log_place_before(rebuild, excess->last) &&
+				    excess->last.time_ms - rebuild.time_ms <= REBUILD_LASTS_MS;
 
-	return excess->overallocated && excess->job && excess->resource == underflow->resource &&
-	       excess->node == underflow->node && log_place_before(rebuild, excess->last) &&
-	       excess->last.time_ms - rebuild.time_ms <= REBUILD_LASTS_MS &&
+	return excess->overallocated && excess->job && same_counter && during_rebuild &&
 	       (!news || log_place_before(news->place, rebuild));
 }
 

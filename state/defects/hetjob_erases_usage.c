@@ -9,8 +9,10 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_NO;
 	if (suspect_leads_a_new_hetjob(suspect))
 		return MATCH_POSSIBLE;
-	return suspect->record && suspect->record->profile.het_job == suspect->id &&
-			       (suspect->charges->phase == JOB_PHASE_PENDING || suspect->started)
+	const bool leads_a_hetjob =
+		suspect->record && suspect->record->profile.het_job == suspect->id;
+
+	return leads_a_hetjob && (suspect->charges->phase == JOB_PHASE_PENDING || suspect->started)
 		       ? MATCH_WEAK
 		       : MATCH_NO;
 }

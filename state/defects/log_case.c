@@ -23,9 +23,9 @@ bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step)
 	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms) {
 		const struct milestone *last =
 			job_milestone_before(log->history, symptom->job, log->rebuild->place);
+		const bool started_before_rebuild = last && last->happening == HAPPENING_START;
 		if (symptom_is_of_gres(symptom) &&
-		    (of_step ? symptom->of_step : symptom->of_device) && last &&
-		    last->happening == HAPPENING_START &&
+		    (of_step ? symptom->of_step : symptom->of_device) && started_before_rebuild &&
 		    log_history_is_whole(log->history, last->place, symptom->first))
 			return true;
 	}

@@ -105,6 +105,16 @@ static void foresee(const struct live_case *live, GArray *harms)
 	}
 }
 
+/* Whether the holding left in the window with its job, and a rebuild can have come between the
+ * job's change of nodes and then. */
+static bool may_have_left_mixed_up(const struct drift_case *drift, const struct holding *holding)
+{
+	return holding->nodes_changed != 0 && holding->departure != DEPARTURE_RESIZE &&
+	       drift_met_departure(drift, holding) &&
+	       rebuilds_between(drift->live->rebuilds, holding->nodes_changed,
+				holding->ended_latest, 0);
+}
+
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const char *name = resource_gres_name(drift->balance->resource);
@@ -114,14 +124,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 		return MATCH_NO;
 	/* The wrong charge can hide behind another job's until this one is released. */
 	if (!holding->job)
-		return involved && holding->nodes_changed &&
-				       holding->departure != DEPARTURE_RESIZE &&
-				       drift_met_departure(drift, holding) &&
-				       rebuilds_between(drift->live->rebuilds,
-							holding->nodes_changed,
-							holding->ended_latest, 0)
-			       ? MATCH_POSSIBLE
-			       : MATCH_NO;
+		return involved && may_have_left_mixed_up(drift, holding) ? MATCH_POSSIBLE
+									  : MATCH_NO;
 
 	const struct job_record *record = &holding->job->record;
 	if (!job_record_may_have_changed_nodes(record) ||

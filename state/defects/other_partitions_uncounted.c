@@ -29,11 +29,12 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) ||
 	    !usage_is_of_a_partitions_qos(drift))
 		return MATCH_NO;
-	const bool runs_elsewhere = job_phase_holds(suspect->charges->phase) && !suspect->charged;
+	const bool runs_elsewhere =
+		job_phase_holds(suspect->charges->phase) && suspect->charged == 0;
 	const bool counted_anew =
 		drift->recounted || suspect->resized || (suspect->submitted && suspect->started);
 
-	if (suspect->requeued && suspect->had_several_partitions && suspect->charged)
+	if (suspect->requeued && suspect->had_several_partitions && suspect->charged > 0)
 		return MATCH_POSSIBLE;
 	if (!runs_elsewhere || !counted_anew)
 		return MATCH_NO;

@@ -14,7 +14,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	 */
 	const bool just_deleted = drift->books->subjects->qos_changed_read >= drift->from.number;
 
-	if (suspect->charged)
+	if (suspect->charged > 0)
 		return just_deleted || drift->recounted ? MATCH_CERTAIN : MATCH_NO;
 	/* A job that had ended before its QOS was deleted looks the same, and has done no harm. */
 	return suspect->ended ? MATCH_WEAK : MATCH_NO;

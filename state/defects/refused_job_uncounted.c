@@ -1,10 +1,15 @@
 /* The job is ended before it has been counted, and its end takes it off all the same. */
 #include "state/defects/usage_signs.h"
 
+static bool failed_without_running(const struct usage_suspect *suspect)
+{
+	return suspect_ended_as(suspect, "FAILED") && !suspect->record->profile.allocated;
+}
+
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->submitted ||
-	    !suspect_ended_as(suspect, "FAILED") || suspect->record->profile.allocated)
+	    !failed_without_running(suspect))
 		return MATCH_NO;
 	/* Its record names only one of the partitions that it asked for. */
 	return suspect->belongs || usage_is_of_a_partitions_qos(drift) ? MATCH_POSSIBLE : MATCH_NO;

@@ -14,7 +14,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
-	if (!suspect || !usage_leaks(drift, RESOURCE_ACCRUING) || !suspect->charges->restarts ||
+	if (!suspect || !usage_leaks(drift, RESOURCE_ACCRUING) || suspect->charges->restarts == 0 ||
 	    !(suspect->requeued || suspect->epilog_ran))
 		return MATCH_NO;
 	return MATCH_POSSIBLE;

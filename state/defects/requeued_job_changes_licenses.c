@@ -29,11 +29,13 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_CERTAIN;
 	if (kept_its_licenses(suspect))
 		return MATCH_NO;
-	return suspect->charges->phase == JOB_PHASE_PENDING && suspect->charges->restarts &&
-			       (suspect->epilog_ran || suspect->requeued) &&
-			       !(drift->recounted && usage_was_watched(drift))
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	const bool waits_after_requeue =
+		suspect->charges->phase == JOB_PHASE_PENDING && suspect->charges->restarts > 0;
+	const bool may_have_had_epilog = suspect->epilog_ran || suspect->requeued;
+	const bool recount_in_window = drift->recounted && usage_was_watched(drift);
+
+	return waits_after_requeue && may_have_had_epilog && !recount_in_window ? MATCH_POSSIBLE
+										: MATCH_NO;
 }
 
 const struct defect defect_requeued_job_changes_licenses = {

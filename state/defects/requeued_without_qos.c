@@ -16,8 +16,11 @@ static bool lived_after_the_recount(const struct usage_case *drift,
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !usage_qos_of(drift) ||
-	    !suspect->requeued || !suspect_had_a_part(suspect) ||
-	    suspect_requeues_itself(suspect) || lived_after_the_recount(drift, suspect))
+	    !suspect->requeued || !suspect_had_a_part(suspect))
+		return MATCH_NO;
+	/* Slurm's own requeue is automatic_requeue_uncounted, and a job that lived under this
+	 * slurmctld has had its QOS looked up. */
+	if (suspect_requeues_itself(suspect) || lived_after_the_recount(drift, suspect))
 		return MATCH_NO;
 	return suspect_changed(drift, suspect, charge_follows_an_end) ? MATCH_CERTAIN
 								      : MATCH_POSSIBLE;

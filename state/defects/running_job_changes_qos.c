@@ -19,8 +19,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_qos_of(drift) || !suspect->qos_denied)
 		return MATCH_NO;
 	/* It was moved once, and explains nothing that happens while it merely runs on. */
-	return drift->recounted || suspect->released || suspect->acquired ? MATCH_CERTAIN
-									  : MATCH_NO;
+	return drift->recounted || suspect->released > 0 || suspect->acquired > 0 ? MATCH_CERTAIN
+										  : MATCH_NO;
 }
 
 const struct defect defect_running_job_changes_qos = {

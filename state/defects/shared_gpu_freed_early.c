@@ -20,9 +20,10 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	const struct gres_total held = drift_gres_of(drift, holding);
 	const struct index_set freed =
 		index_set_without(&balance->ledger_devices, &balance->controller_devices);
+	const bool known_to_hold_none = holding->share.gres_known && held.count == 0;
 
 	if (!drift_is_of_shared_gres(drift) || !balance->by_device || index_set_is_empty(&freed) ||
-	    !drift_met_departure(drift, holding) || (holding->share.gres_known && !held.count))
+	    !drift_met_departure(drift, holding) || known_to_hold_none)
 		return MATCH_NO;
 	/* A job that had all of a GPU has shared it with nobody. */
 	if (held.count && balance->capacity &&

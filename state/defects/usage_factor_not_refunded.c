@@ -10,11 +10,14 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		usage_subjects_qos_named(drift->books->subjects, suspect->charges->qos);
 	const struct usage_subject *qos = named->len ? named->pdata[0] : NULL;
 
-	return qos && ((drift->books->facts->basic_priority &&
-			qos->reading.factor_permille > 1000) ||
-		       (usage_was_watched(drift) && qos->changed_read > drift->from.number))
-		       ? MATCH_POSSIBLE
-		       : MATCH_NO;
+	if (!qos)
+		return MATCH_NO;
+	const bool refunds_too_little =
+		drift->books->facts->basic_priority && qos->reading.factor_permille > 1000;
+	const bool changed_in_window =
+		usage_was_watched(drift) && qos->changed_read > drift->from.number;
+
+	return refunds_too_little || changed_in_window ? MATCH_POSSIBLE : MATCH_NO;
 }
 
 const struct defect defect_usage_factor_not_refunded = {

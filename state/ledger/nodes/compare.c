@@ -516,7 +516,7 @@ struct comparison compare_node(const struct comparison_input *input)
 	/* cons_tres goes on counting the memory of jobs that started under other settings. */
 	balance = compare_memory(input, &present);
 	if (input->facts->counts_memory ||
-	    (!input->facts->linear && (balance.controller || balance.high)))
+	    (!input->facts->linear && (balance.controller > 0 || balance.high > 0)))
 		g_array_append_val(comparison.balances, balance);
 	const struct expected_cores cores = expected_cores(&(struct cores_input){
 		input->reading, input->facts, certain, possible, input->node_read.time,

@@ -33,6 +33,11 @@ static GHashTable *shares_by_node(const struct ledger_job *job)
 	return shares;
 }
 
+static bool memory_is_known_to_differ(const struct share *a, const struct share *b)
+{
+	return a->memory_known && b->memory_known && a->memory_mb != b->memory_mb;
+}
+
 /* Whether the cores have changed in a way that shows an expansion. Between two reads a job can lose
  * a node and absorb another job there, and then be no larger. A shrink or a lowered memory alone
  * leaves the cores of the nodes that are kept. */
@@ -41,7 +46,7 @@ static bool cores_show_expansion(const struct share *past, const struct share *n
 	return past->cores_known && now->cores_known &&
 	       !index_set_equal(&past->cores, &now->cores) &&
 	       (index_set_count(&now->cores) > index_set_count(&past->cores) ||
-		(past->memory_known && now->memory_known && now->memory_mb != past->memory_mb));
+		memory_is_known_to_differ(past, now));
 }
 
 static bool has_grown(const struct ledger_job *job, GHashTable *before,
@@ -52,8 +57,9 @@ static bool has_grown(const struct ledger_job *job, GHashTable *before,
 		const struct share *past = g_hash_table_lookup(before, now->node);
 		if (!past || (past->memory_known && now->memory_mb > past->memory_mb))
 			return true;
-		if (!job->expanded && ((past->cpus && now->cpus && now->cpus != past->cpus) ||
-				       cores_show_expansion(past, now)))
+		const bool cpus_changed =
+			past->cpus > 0 && now->cpus > 0 && now->cpus != past->cpus;
+		if (!job->expanded && (cpus_changed || cores_show_expansion(past, now)))
 			return true;
 	}
 	return false;
@@ -133,7 +139,7 @@ static bool sum_merged_shares(const struct ledger_job *job, const struct holding
 		absorbed = true;
 	}
 	/* If the absorbed job's memory is all that is there, this one had lost the node before. */
-	const bool lost = absorbed && sum->memory_mb && sum->memory_known &&
+	const bool lost = absorbed && sum->memory_mb > 0 && sum->memory_known &&
 			  holding->share.memory_known && sum->memory_mb == holding->share.memory_mb;
 	if (own && !lost)
 		add_share(sum, own);
@@ -164,8 +170,7 @@ bool expansion_settle(struct ledger_job *job)
 	for (guint i = 0; i < job->holdings->len; i++) {
 		const struct holding *holding = job->holdings->pdata[i];
 		absorbed |= sum_merged_shares(job, holding, &sums[i]);
-		if (!sums[i].cpus || (sums[i].memory_known && holding->share.memory_known &&
-				      sums[i].memory_mb != holding->share.memory_mb))
+		if (sums[i].cpus == 0 || memory_is_known_to_differ(&sums[i], &holding->share))
 			return false;
 	}
 	if (!absorbed)

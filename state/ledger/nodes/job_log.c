@@ -100,13 +100,18 @@ static bool was_out_of_turn(const struct holding *holding, const struct ledger_j
 
 	if (holding->began > time)
 		return true;
-	if (!job)
+	if (!job) {
+		const bool end_logged_first = holding->end_line != 0 && holding->end_line < line;
 		return holding->ended_latest < time ||
-		       (holding->ended_earliest <= time && holding->end_line &&
-			holding->end_line < line);
-	return job->record.phase == JOB_PHASE_SUSPENDED && job->record.suspend_time <= time &&
-	       job->lines.suspend && job->lines.suspend < line &&
-	       job->lines.suspend_time >= job->record.suspend_time && !job->record.has_priority;
+		       (holding->ended_earliest <= time && end_logged_first);
+	}
+	/* An admin's suspend takes the priority, and so takes the job out of the turns. */
+	const bool held_by_then = job->record.phase == JOB_PHASE_SUSPENDED &&
+				  !job->record.has_priority && job->record.suspend_time <= time;
+	const bool suspend_logged_first = job->lines.suspend != 0 && job->lines.suspend < line &&
+					  job->lines.suspend_time >= job->record.suspend_time;
+
+	return held_by_then && suspend_logged_first;
 }
 
 /* Whether another job may have wanted the holding's cores when its job was suspended. */
@@ -132,13 +137,16 @@ static bool ran_until_an_admin_suspended_it(const struct ledger *ledger,
 {
 	const struct job_record *record = &job->record;
 	const int64_t lag = job->lines.suspend_time - record->suspend_time;
+	const bool logged_at_suspend_time = lag >= 0 && lag <= LINE_LAG_SECONDS;
 
 	if (job->freed_at && job->freed_at == record->suspend_time &&
 	    job->lines.resume < job->lines.suspend)
 		return true;
+	if (!log_covers_suspension(ledger, record) || !logged_at_suspend_time ||
+	    job->lines.resume > job->lines.suspend)
+		return false;
 	/* A rival can have been on a node that the job has lost since. */
-	if (!log_covers_suspension(ledger, record) || lag < 0 || lag > LINE_LAG_SECONDS ||
-	    job->lines.resume > job->lines.suspend || record->resize_time > record->suspend_time)
+	if (record->resize_time > record->suspend_time)
 		return false;
 	FOR_EACH_POINTER (const struct holding, holding, job->holdings)
 		if (holding->node->forgotten_until >= record->suspend_time ||

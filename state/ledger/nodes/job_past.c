@@ -96,9 +96,12 @@ void share_keep_given_cores(struct share *share, const struct holding *past, boo
 bool holding_take_recorded_cores(struct holding *holding, const struct share *recorded,
 				 bool resized)
 {
-	if ((!recorded->cores_known && !resized) ||
-	    (recorded->cores_known == holding->recorded_cores_known &&
-	     index_set_equal(&recorded->cores, &holding->recorded_cores)))
+	/* A record without cores leaves the known ones standing, unless a resize has outdated them.
+	 */
+	if (!recorded->cores_known && !resized)
+		return false;
+	if (recorded->cores_known == holding->recorded_cores_known &&
+	    index_set_equal(&recorded->cores, &holding->recorded_cores))
 		return false;
 	holding->recorded_cores = recorded->cores;
 	holding->recorded_cores_known = recorded->cores_known;

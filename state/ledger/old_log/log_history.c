@@ -338,8 +338,9 @@ static void take_symptom(struct log_history *history, const struct log_event *ev
 		symptom->first = place;
 	if (log_place_before(symptom->last, place))
 		symptom->last = place;
-	if (event->has_amounts &&
-	    (!symptom->has_amounts || (!symptom->has_total_amounts && !of_device))) {
+	/* The first amounts are kept, except that the node's replace those of one device. */
+	const bool is_first_total = !symptom->has_total_amounts && !of_device;
+	if (event->has_amounts && (!symptom->has_amounts || is_first_total)) {
 		symptom->has_amounts = true;
 		symptom->has_total_amounts = !of_device;
 		symptom->counter = event->counter;

@@ -85,7 +85,8 @@ static GHashTable *users_in_doubt(const struct several_qos *several, bool with_m
 		const struct usage_counter *counter =
 			usage_counter_find(row, several->books->submitted);
 		if (row->reading.kind == USAGE_QOS_USER && counter &&
-		    ((with_moving_jobs && counter->moving) || differs_beyond_finding(row, counter)))
+		    ((with_moving_jobs && counter->moving > 0) ||
+		     differs_beyond_finding(row, counter)))
 			g_hash_table_add(users, GUINT_TO_POINTER(row->reading.id));
 	}
 	return users;
@@ -146,8 +147,8 @@ static void widen_by_doubtful_jobs(const struct several_qos *several,
 	}
 	/* Jobs that could only move the sum away from the counter leave no doubt that it is wrong.
 	 */
-	counter->widened = (may_lack && counter->controller <= counter->low) ||
-			   (may_have && counter->controller >= counter->high);
+	counter->widened = (may_lack > 0 && counter->controller <= counter->low) ||
+			   (may_have > 0 && counter->controller >= counter->high);
 	/* Wider bounds around a counter that agrees would only keep a cured finding open. */
 	if (!usage_difference(row, counter))
 		return;
@@ -178,11 +179,13 @@ static void widen_rows_in_doubt(const struct several_qos *several)
 		for (size_t k = 0;
 		     row->listed && usage_subject_is_row(row) && k < G_N_ELEMENTS(resources); k++) {
 			struct usage_counter *counter = usage_counter_find(row, resources[k]);
-			if ((differs_beyond_finding(row, counter) &&
-			     usage_difference(row, counter)) ||
-			    (counter && resources[k] == several->books->submitted &&
-			     g_hash_table_size(differing_users) &&
-			     may_hide_a_run(several, row, differing_users)))
+			if (!counter)
+				continue;
+			const bool differs_anew = differs_beyond_finding(row, counter) &&
+						  usage_difference(row, counter) != 0;
+			if (differs_anew || (resources[k] == several->books->submitted &&
+					     g_hash_table_size(differing_users) > 0 &&
+					     may_hide_a_run(several, row, differing_users)))
 				widen_by_doubtful_jobs(several, row, counter);
 		}
 	}

@@ -47,6 +47,15 @@ static bool are_run_minutes_judged(const struct usage_books *books,
 		(subject->reading.kind == USAGE_QOS && !books->facts->basic_priority));
 }
 
+/* Whether the parent's sum needs these run minutes, even if they are not judged here. */
+static bool are_run_minutes_passed_up(const struct usage_books *books,
+				      const struct usage_subject *subject, const char *resource)
+{
+	return usage_adds_to_parent(books, subject, resource) &&
+	       subject->reading.kind == USAGE_ASSOCIATION &&
+	       g_ptr_array_find(books->run_minutes, resource, NULL);
+}
+
 /* Starts the subject's counters afresh: the controller's values as read, and sums of 0. */
 static void reset_counters_to_reading(const struct tally *tally, struct usage_subject *subject)
 {
@@ -56,7 +65,7 @@ static void reset_counters_to_reading(const struct tally *tally, struct usage_su
 	subject->last_node = NULL;
 	for (guint i = usage_counter_count(subject); i-- > 0;) {
 		struct usage_counter *counter = usage_counter_at(subject, i);
-		if (!counter->known_difference && !counter->low &&
+		if (counter->known_difference == 0 && counter->low == 0 &&
 		    !amounts_find(used, counter->resource)) {
 			g_array_remove_index(subject->counters, i);
 			continue;
@@ -74,9 +83,7 @@ static void reset_counters_to_reading(const struct tally *tally, struct usage_su
 		const bool of_run = usage_run_minutes_of(resource);
 		const bool judged = !of_run || are_run_minutes_judged(books, subject, resource);
 		if (!judged && !usage_counter_find(subject, resource) &&
-		    !(usage_adds_to_parent(books, subject, resource) &&
-		      subject->reading.kind == USAGE_ASSOCIATION &&
-		      g_ptr_array_find(books->run_minutes, resource, NULL)))
+		    !are_run_minutes_passed_up(books, subject, resource))
 			continue;
 		struct usage_counter *counter = find_or_add_counter(tally, subject, resource);
 		counter->controller = used->items[i].most;
@@ -177,7 +184,7 @@ static void collect_node_uses(const struct tally *tally, const struct usage_post
 	}
 	/* Unnamed nodes raise only the upper bound. The record of a completing job names only the
 	 * nodes that have not finished. */
-	for (struct usage_subject *subject = posting->subject; subject && unnamed;
+	for (struct usage_subject *subject = posting->subject; subject && unnamed > 0;
 	     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL : subject->parent) {
 		struct usage_counter *counter =
 			find_or_add_counter(tally, subject, posting->resource);
@@ -201,7 +208,8 @@ static void post_possible(const struct tally *tally, const struct charge *charge
 			       charge->began + SCHEDULED_WITHIN_SECONDS > tally->read.asked;
 	/* Accruing is in doubt: the scheduler gives a job its accrue time at some pass after it
 	 * came, and dates it earlier. */
-	if (charge->phase == JOB_PHASE_PENDING && (moving || (is_recent && charge->accruing)))
+	if (charge->phase == JOB_PHASE_PENDING &&
+	    (moving || (is_recent && charge->accruing != COUNTED_NO)))
 		widened.accruing = COUNTED_PERHAPS;
 	/* A job that has started or ended can have been given other partitions since we saw it
 	 * wait. */
@@ -271,6 +279,14 @@ static uint64_t estimate_sum_of_jobs(const struct usage_subject *subject,
 	return CLAMP(corrected, counter->low, counter->high);
 }
 
+/* Whether the counter is wrong by an amount that is not known exactly, as its bounds are apart. */
+static bool differs_inexactly(const struct usage_subject *subject,
+			      const struct usage_counter *counter)
+{
+	return counter->low != counter->high &&
+	       (counter->confirmed || usage_difference(subject, counter) != 0);
+}
+
 static void add_to_parent(const struct tally *tally, const struct usage_subject *subject)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
@@ -289,9 +305,7 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
 		sum->widened |= counter->widened;
 		sum->let_pass += counter->let_pass + (uint32_t)(part - MIN(part, counter->high));
-		sum->loose |= counter->loose ||
-			      (counter->low != counter->high &&
-			       (counter->confirmed || usage_difference(subject, counter)));
+		sum->loose |= counter->loose || differs_inexactly(subject, counter);
 	}
 }
 

@@ -97,8 +97,9 @@ static bool is_cleared_by_its_own_counter(const struct usage_case *drift,
 		const struct usage_subject *part = part_under(drift, charge);
 		const struct usage_counter *counter =
 			part ? usage_counter_find(part, drift->resource) : NULL;
-		if (!part || (counter && (counter->low != counter->high ||
-					  counter->controller != counter->low)))
+		const bool exactly_right = !counter || (counter->low == counter->high &&
+							counter->controller == counter->low);
+		if (!part || !exactly_right)
 			return false;
 	}
 	return true;
@@ -144,11 +145,12 @@ static void note_change_between_reads(struct usage_suspect *suspect, const struc
 static void note_history(struct usage_suspect *suspect, const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;
+	/* A time limit of 0 is none, so to be given one is a cut too. */
+	const bool limit_cut = before && charge->time_limit > 0 &&
+			       (charge->time_limit < before->time_limit || before->time_limit == 0);
 
 	suspect->was_suspended |= charge->phase == JOB_PHASE_SUSPENDED;
-	suspect->limit_cut_while_suspended |=
-		before && before->phase == JOB_PHASE_SUSPENDED && charge->time_limit &&
-		(charge->time_limit < before->time_limit || !before->time_limit);
+	suspect->limit_cut_while_suspended |= limit_cut && before->phase == JOB_PHASE_SUSPENDED;
 	suspect->had_several_partitions |= charge->partition && strchr(charge->partition, ',');
 	suspect->qos_denied |= charge->qos_denied;
 }
@@ -191,9 +193,13 @@ static bool ended_before_window(const struct usage_case *drift, const struct led
 	const struct read_stamp read = drift->from;
 	const bool lacks_licenses = drift->step < 0 && drift->resource == drift->books->license;
 
-	return !read.number && job && !lacks_licenses && job->record.end_time &&
-	       job->record.end_time != job->record.suspend_time &&
-	       job->record.end_time + 1 < read.asked;
+	if (read.number != 0 || !job || lacks_licenses)
+		return false;
+	/* One that ends while suspended is given the time of its suspension, which is too early. */
+	const bool end_is_known =
+		job->record.end_time != 0 && job->record.end_time != job->record.suspend_time;
+
+	return end_is_known && job->record.end_time + 1 < read.asked;
 }
 
 static int compare_ids(const void *a, const void *b)
