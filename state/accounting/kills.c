@@ -51,11 +51,12 @@ static struct sightings look_for_kills(const struct search *search)
 		const bool then = acct_row_spans(step, kill->time, CLOCK_SLACK);
 		const bool unplaced =
 			kill->step == STEP_UNREADABLE || step->step == STEP_UNREADABLE;
+		const bool untimed = !kill->time || !step->start || !step->end;
 		if (kill->step != step->step && !unplaced)
 			seen.sibling = then && !seen.sibling ? kill : seen.sibling;
 		else if (there && then && !unplaced)
 			seen.own = seen.own ? seen.own : kill;
-		else if (there && !unplaced && (!kill->time || !step->start || !step->end))
+		else if (there && !unplaced && untimed)
 			seen.own_untimed = true;
 		else
 			seen.own_elsewhere = true;
@@ -230,7 +231,7 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 
 static GPtrArray *nodes_of(const struct acct_evidence *evidence, const struct acct_row *step)
 {
-	return step->nodes && evidence->spans->len ? evidence->expand(step->nodes, NULL) : NULL;
+	return step->nodes && evidence->spans->len > 0 ? evidence->expand(step->nodes, NULL) : NULL;
 }
 
 bool kills_check(const struct acct_evidence *evidence, const struct acct_settings *settings,

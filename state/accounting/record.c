@@ -118,8 +118,11 @@ bool run_builder_continues(const struct run_builder *builder, const struct acct_
 	const struct acct_row *first =
 		builder->rows->len ? &g_array_index(builder->rows, struct acct_row, 0) : NULL;
 
-	if (!first || (row->job && first->job))
-		return first && row->job == first->job;
+	if (!first)
+		return false;
+	const bool both_ids_known = row->job != 0 && first->job != 0;
+	if (both_ids_known)
+		return row->job == first->job;
 	return g_strcmp0(row->label, first->label) == 0;
 }
 

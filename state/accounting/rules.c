@@ -73,10 +73,11 @@ static bool check_memory(const struct acct_judge *judge, const struct acct_run *
 {
 	const struct acct_settings *settings = &judge->settings;
 	const enum switch_state enforced = acct_settings_enforce_memory(settings);
-
 	/* Slurm's own kill is what sites use in place of a cgroup's limit. */
-	if (step->max_rss_bytes < 0 || enforced == SWITCH_OFF ||
-	    (enforced == SWITCH_UNKNOWN && settings->kills_over_memory))
+	const bool has_no_cgroup_limit = enforced == SWITCH_OFF || (enforced == SWITCH_UNKNOWN &&
+								    settings->kills_over_memory);
+
+	if (step->max_rss_bytes < 0 || has_no_cgroup_limit)
 		return false;
 	const int64_t logged = logged_limit(judge, step);
 	const int64_t limit =
@@ -152,8 +153,8 @@ static bool check_lost_cpu(const struct acct_row *step, struct acct_verdict *ver
 	if (proved || is_well_below_samples(step->total_cpu_ms, last, tasks))
 		*verdict = (struct acct_verdict){
 			.row = step,
-			.reason = step->total_cpu_ms ? REASON_UNWAITED_CHILDREN
-						     : REASON_TOTAL_NOT_STORED,
+			.reason = step->total_cpu_ms > 0 ? REASON_UNWAITED_CHILDREN
+							 : REASON_TOTAL_NOT_STORED,
 			.assumption = proved ? ASSUMES_NOTHING : ASSUMES_LAST_SAMPLE,
 			.bound = proved ? least : last};
 	return true;
@@ -169,7 +170,7 @@ static enum acct_reason doubt_about(const struct acct_judge *judge, const struct
 	if (step->max_rss_bytes < 0 && step->busiest_task_ms < 0 && step->idlest_task_ms < 0)
 		return REASON_NO_STATISTICS;
 	const bool unsampled = settings->has_sample_interval && step->elapsed_ms >= 0 &&
-			       (!settings->sample_seconds ||
+			       (settings->sample_seconds == 0 ||
 				step->elapsed_ms < settings->sample_seconds * INT64_C(1000));
 	return unsampled ? REASON_SHORT_STEP : ACCT_REASONS;
 }
@@ -213,7 +214,8 @@ static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 		judge->handler(judge->context, &verdicts[i]);
 		*(reason_is_unverified(verdicts[i].reason) ? &in_doubt : &settled) = true;
 	}
-	if (!settled && !in_doubt && !kill_checked && doubt != ACCT_REASONS) {
+	const bool has_verdict = settled || in_doubt;
+	if (!has_verdict && !kill_checked && doubt != ACCT_REASONS) {
 		judge->handler(judge->context,
 			       &(struct acct_verdict){.row = step, .reason = doubt});
 		in_doubt = true;
@@ -233,7 +235,7 @@ void acct_judge_run(struct acct_judge *judge, const struct acct_run *run)
 		else
 			judge_step(judge, run, &run->steps[i]);
 	}
-	judge->stepless_jobs += !run->step_count && run->job && run->job->state != ROW_OPEN;
+	judge->stepless_jobs += run->step_count == 0 && run->job && run->job->state != ROW_OPEN;
 }
 
 char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file)

@@ -122,7 +122,7 @@ GPtrArray *acct_settings_warnings(const struct acct_settings *settings)
 		 "when a job is cancelled or times out. "
 		 "Use jobacct_gather/cgroup."},
 		{settings->gatherer == GATHER_NONE ||
-			 (settings->has_sample_interval && !settings->sample_seconds),
+			 (settings->has_sample_interval && settings->sample_seconds == 0),
 		 "Jobs are not sampled while they run, so MaxRSS and TotalCPU cannot be checked. "
 		 "Set JobAcctGatherType and JobAcctGatherFrequency."},
 		{settings->gatherer == GATHER_CGROUP && version_invents_ooms(settings->version),

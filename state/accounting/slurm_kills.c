@@ -30,6 +30,7 @@ static struct logged_kills look_in_notes(const GArray *notes, const struct acct_
 		logged.heard |= note->kind == NOTE_SLURM_KILL_HEARD && note->step == step->step;
 		if (note->kind != NOTE_SLURM_KILL && note->kind != NOTE_SLURM_KILL_VIRTUAL)
 			continue;
+		/* A kill of the whole job counts for each step whose state is known and fits it. */
 		const bool of_all =
 			note->step == STEP_OF_JOB && step->state_name &&
 			(step->state == ROW_OUT_OF_MEMORY || may_have_been_killed(step));

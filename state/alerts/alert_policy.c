@@ -159,7 +159,7 @@ static bool is_due(const struct alert_policy *policy, const struct finding *find
 
 static bool awaits_diagnosis(const struct finding *finding)
 {
-	return finding->open && !finding->faults->len &&
+	return finding->open && finding->faults->len == 0 &&
 	       (finding_is_drift(finding) || finding_is_usage(finding));
 }
 
@@ -368,8 +368,10 @@ static void remind_of_drains(const struct alert_policy *policy, GHashTable *drai
 	for (g_hash_table_iter_init(&each, drains); g_hash_table_iter_next(&each, NULL, &value);) {
 		const struct drain *drain = value;
 		const struct finding *finding = findings_find_id(policy->findings, drain->finding);
-		if (drain->foreign || !drain->reason_time ||
-		    silences_cover_node(policy->silences, drain->node) ||
+		/* A foreign drain is for the other sidecar to announce, and one without a time has
+		 * not been seen in the controller. */
+		const bool is_ours_to_recall = !drain->foreign && drain->reason_time != 0;
+		if (!is_ours_to_recall || silences_cover_node(policy->silences, drain->node) ||
 		    (finding && is_silenced(policy, finding)))
 			continue;
 		g_ptr_array_add(standing, value);

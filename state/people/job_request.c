@@ -71,7 +71,9 @@ bool job_request_allows(const struct job_request *request, const char *partition
 			const struct node_reading *node)
 {
 	const guint required = g_hash_table_size(request->required);
-	const bool only_required = required && request->max_nodes && required >= request->max_nodes;
+	/* No other node can be used once the required ones fill the job's maximum. */
+	const bool only_required =
+		required > 0 && request->max_nodes > 0 && required >= request->max_nodes;
 
 	return lists_share_a_word(partitions, node->partitions) &&
 	       !g_hash_table_contains(request->excluded, node->name) &&
@@ -158,7 +160,8 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 		.cpus = excess((uint64_t)reading->usable_cores * reading->cpus_per_core,
 			       busy_cpus)};
 
-	if (offer.cpus < MAX(request->cpus_on_each_node, 1) || (request->whole_nodes && busy_cpus))
+	if (offer.cpus < MAX(request->cpus_on_each_node, 1) ||
+	    (request->whole_nodes && busy_cpus > 0))
 		offer.lacks = resource_cpu();
 	if (memory < memory_needed(request, reading))
 		offer.lacks = resource_memory();
@@ -167,11 +170,11 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 		if (free_gres(node, wanted, supposition) < wanted->count)
 			offer.lacks = resource_of_gres(wanted->name);
 	}
-	if (request->memory_per_cpu_mb)
+	if (request->memory_per_cpu_mb > 0)
 		offer.cpus = MIN(offer.cpus, memory / request->memory_per_cpu_mb);
-	if (request->gres_in_all.length)
+	if (request->gres_in_all.length > 0)
 		offer.gres = free_gres(node, &request->gres_in_all.items[0], supposition);
-	if (request->gres_in_all.length && !offer.gres)
+	if (request->gres_in_all.length > 0 && offer.gres == 0)
 		offer.lacks = resource_of_gres(request->gres_in_all.items[0].name);
 	return offer;
 }

@@ -187,16 +187,19 @@ static void tell_wait_for_limit(struct job_story *story, const struct audit *aud
 	}
 }
 
-/* Adds to the story every finding that puts the job at risk. Returns the gravest, or NULL. */
+/* Adds to the story every finding that puts the job at risk, closed ones too if it has ended.
+ * Returns the gravest, or NULL. */
 static const struct finding *gather_risks(struct job_story *story, const struct audit *audit,
-					  uint32_t job, bool also_closed)
+					  uint32_t job, bool has_ended)
 {
-	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), also_closed);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), has_ended);
 	const struct finding *gravest = NULL;
 
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
+		/* A hazard is nothing to a job that has ended: it is harm that is yet to come. */
+		const bool is_moot = has_ended && finding->kind == FINDING_HAZARD;
 		if (!finding_puts_jobs_at_risk(finding) || !job_ids_have(finding->jobs, job) ||
-		    (also_closed && finding->kind == FINDING_HAZARD))
+		    is_moot)
 			continue;
 		g_array_append_val(story->findings, finding->id);
 		if (!gravest || finding_traits(finding)->danger_to_jobs >

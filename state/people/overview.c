@@ -104,7 +104,7 @@ static void survey_nodes(struct overview *overview, const struct audit *audit, G
 		const bool drained = is_drained_by_us(audit, node, drains);
 		if (drained)
 			g_ptr_array_add(overview->drained, (void *)node->subject.name);
-		if (drained || node->subject.tracks->len)
+		if (drained || node->subject.tracks->len > 0)
 			add_node_losses(overview->losses, node, drained);
 	}
 }
@@ -144,7 +144,7 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 	g_array_sort(overview.incidents, compare_incidents);
 	if (gravest == SEVERITY_CRITICAL)
 		overview.verdict = OVERALL_CRITICAL;
-	else if (gravest == SEVERITY_WARNING || overview.drained->len)
+	else if (gravest == SEVERITY_WARNING || overview.drained->len > 0)
 		overview.verdict = OVERALL_WARNING;
 	else
 		overview.verdict = seen ? OVERALL_OK : OVERALL_UNKNOWN;

@@ -52,7 +52,7 @@ static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted
 	uint64_t sum = 0;
 
 	g_array_sort(amounts, compare_descending);
-	for (guint i = 0; i < amounts->len && (!most_nodes || i < most_nodes); i++)
+	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
 		sum += g_array_index(amounts, uint64_t, i);
 	return sum >= wanted;
 }
@@ -66,7 +66,7 @@ static bool room_suffices(struct room room, const struct job_request *request)
 	return cpus->len >= MAX(request->min_nodes, 1) &&
 	       room.required == g_hash_table_size(request->required) &&
 	       largest_add_up(cpus, request->max_nodes, request->cpus) &&
-	       (!request->gres_in_all.length ||
+	       (request->gres_in_all.length == 0 ||
 		largest_add_up(gres, request->max_nodes, request->gres_in_all.items[0].count));
 }
 
@@ -161,10 +161,11 @@ static void try_node(struct search *search, const struct node_audit *node)
 	const struct node_reading *reading = &node->reading;
 	const bool required = g_hash_table_contains(request->required, reading->name);
 	const bool drain = node_has_our_drain(reading);
+	const bool drained_by_others = reading->drained && !drain;
+	const bool reserved_for_others = reading->reserved && !request->has_reservation;
 
 	search->allowed++;
-	if (reading->out_of_service || (reading->drained && !drain) ||
-	    (reading->reserved && !request->has_reservation))
+	if (reading->out_of_service || drained_by_others || reserved_for_others)
 		return;
 	const struct offer counted = offer_of(search, node, false, NULL);
 	const struct offer right = offer_of(search, node, true, NULL);

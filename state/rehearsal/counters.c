@@ -120,7 +120,7 @@ static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
 }
 
 /* Whether the counter is already what it will be once slurmd has registered. */
-static bool is_final(const struct pair *pair, const struct balance *balance)
+static bool is_same_once_registered(const struct pair *pair, const struct balance *balance)
 {
 	const char *name = resource_gres_name(balance->resource);
 	const struct node_reading *before = &pair->live->reading;
@@ -135,7 +135,7 @@ static bool is_final(const struct pair *pair, const struct balance *balance)
 	if (!name)
 		return true;
 	const bool has_devices = strcmp(name, "gpu") == 0 || balance->by_device ||
-				 index_set_count(&balance->ledger_devices);
+				 index_set_count(&balance->ledger_devices) > 0;
 	return !gres_is_shared(name) &&
 	       (!has_devices || audit_facts(pair->rehearsed->copy)->release >
 					LAST_RELEASE_TO_MISCOUNT_UNREGISTERED);
@@ -209,7 +209,7 @@ static void report_fate_of_live_drifts(const struct pair *pair, const struct com
 			continue;
 		const struct balance *after =
 			comparison_find(comparison, g_intern_string(drift->resource));
-		if (after && is_final(pair, after))
+		if (after && is_same_once_registered(pair, after))
 			forecast_take_drift(pair->forecast, drift,
 					    after->agreement == COUNTER_AGREES);
 	}
@@ -234,7 +234,13 @@ static void judge_counters(const struct pair *pair)
 	g_autoptr(GPtrArray) nobody = g_ptr_array_new();
 	struct node_reading reading = pair->copy->reading;
 
-	reading.registered = true; /* is_final() knows where that matters */
+	/* The node is compared as if it had registered: no slurmd registers with the copy, so its
+	 * GRES would be unverified. is_same_once_registered() tells which counters to believe. */
+	reading.registered = true;
+	/* Every holder counts as older than the read: they come from two ledgers, whose read
+	 * numbers cannot be compared, and moving jobs were ruled out above. */
+	const struct read_stamp after_all_starts = {.number = UINT64_MAX,
+						    .time = audit_node_read(copy).time};
 	struct comparison comparison = compare_node(&(struct comparison_input){
 		.ledger = audit_ledger(pair->rehearsed->live),
 		.books = &(struct subject_books){.name = reading.name,
@@ -242,23 +248,24 @@ static void judge_counters(const struct pair *pair)
 						 .departed = nobody},
 		.reading = &reading,
 		.facts = audit_facts(copy),
-		.node_read = {.number = UINT64_MAX, .time = audit_node_read(copy).time},
+		.node_read = after_all_starts,
 	});
 
 	FOR_EACH_STRUCT (const struct balance, after, comparison.balances) {
 		const struct balance *before =
 			comparison_find(&pair->live->subject.comparison, after->resource);
-		if (is_final(pair, after)) {
+		const bool may_be_held = after->high > 0;
+		if (is_same_once_registered(pair, after)) {
 			if (after->agreement != COUNTER_AGREES &&
 			    !is_no_worse_than_live(before, after))
 				report_miscount(pair, after, holders);
-		} else if (after->high && after->agreement == COUNTER_UNVERIFIED) {
+		} else if (may_be_held && after->agreement == COUNTER_UNVERIFIED) {
 			leave_unchecked(pair, doubt_explanations[after->doubt]);
-		} else if (after->high && after->resource != resource_cpu()) {
+		} else if (may_be_held && after->resource != resource_cpu()) {
 			leave_unchecked(pair,
 					"the copy counts their GPUs or shards only once slurmd "
 					"has registered; the known defects were looked for");
-		} else if (after->high) {
+		} else if (may_be_held) {
 			leave_unchecked(pair, "their cores were edited under running jobs");
 		}
 	}

@@ -81,6 +81,12 @@ static bool would_be_an_edit(const struct edit_evidence *evidence, const struct 
 	return true;
 }
 
+static bool hashes_differ(const struct edit_evidence *evidence)
+{
+	return evidence->running && evidence->file &&
+	       evidence->running->hash != evidence->file->hash;
+}
+
 enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 				       struct forecast *forecast)
 {
@@ -103,8 +109,7 @@ enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 	}
 	/* A different hash shows an edit of slurm.conf that the times miss: one in the second of
 	 * the start, through a link higher up, or under a wrong clock. */
-	if (!slurm_conf_edited && !evidence->installed && evidence->running && evidence->file &&
-	    evidence->running->hash != evidence->file->hash)
+	if (!slurm_conf_edited && !evidence->installed && hashes_differ(evidence))
 		g_ptr_array_insert(forecast->edited_files, 0,
 				   (void *)g_array_index(files, struct slurm_file, 0).path);
 	return gres_conf;

@@ -40,12 +40,13 @@ static bool loses_its_devices(const struct rehearsed *rehearsed, const struct sh
 			gres_is_shared(item->name) ? g_intern_static_string("gpu") : item->name;
 		const struct gres_total total = gres_list_total(after, name);
 		/* A GRES that is no longer among GresTypes is dropped from the job too. */
-		if (!item->count || !item->has_devices ||
-		    (!total.listed && rehearsed->gres_types_edited))
+		const bool is_dropped = !total.listed && rehearsed->gres_types_edited;
+		if (item->count == 0 || !item->has_devices || is_dropped)
 			continue;
-		if (total.count != gres_list_total(&live->reading.gres, name).count ||
-		    (checks_types && item->type && total.has_types &&
-		     !gres_list_count_of_type(after, name, item->type)))
+		if (total.count != gres_list_total(&live->reading.gres, name).count)
+			return true;
+		const bool type_matters = checks_types && item->type && total.has_types;
+		if (type_matters && gres_list_count_of_type(after, name, item->type) == 0)
 			return true;
 	}
 	return false;

@@ -91,7 +91,7 @@ static bool is_gres_edited(const struct gres_list *running, const struct gres_li
 		const struct gres_item *item = &configured->items[i];
 		if (item->type ? gres_list_count_of_type(running, item->name, item->type) !=
 					 gres_list_count_of_type(configured, item->name, item->type)
-			       : item->count && !gres_list_total(running, item->name).listed)
+			       : item->count > 0 && !gres_list_total(running, item->name).listed)
 			return true;
 	}
 	return false;
@@ -115,15 +115,17 @@ static bool reads_this_gres_conf(const struct registration_input *input,
 				 const struct registrant *node)
 {
 	return input->configless || node->after->local || input->gres_conf == GRES_CONF_EDITED ||
-	       (node->gres_edited && node->declared.lines->len);
+	       (node->gres_edited && node->declared.lines->len > 0);
 }
 
 /* Whether a refusal would be news: the node's GRES were edited, or it is registered and not
  * invalid, and so passed with the files that it read then. */
 static bool is_refusal_new(const struct registrant *node)
 {
-	return node->gres_edited || (node->reading && node->reading->registered && node->before &&
-				     !node->before->invalid);
+	if (node->gres_edited)
+		return true;
+	const bool is_registered = node->reading && node->reading->registered;
+	return is_registered && node->before && !node->before->invalid;
 }
 
 static bool is_in_service(const struct node_reading *reading)
@@ -139,8 +141,8 @@ static void leave_unchecked(struct forecast *forecast, const char *node, const c
 static void judge_node(const struct registration_input *input, const struct registrant *node,
 		       struct forecast *forecast)
 {
-	const bool has_gres = node->wanted->length || node->declared.lines->len ||
-			      (node->reading && node->reading->gres.length);
+	const bool has_gres = node->wanted->length > 0 || node->declared.lines->len > 0 ||
+			      (node->reading && node->reading->gres.length > 0);
 	g_autofree char *refusal = reads_this_gres_conf(input, node) && is_refusal_new(node)
 					   ? registration_refusal(node->wanted, &node->declared)
 					   : NULL;

@@ -75,6 +75,13 @@ static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct 
 	g_array_append_vals(hazard->jobs, drift->candidates->data, drift->candidates->len);
 }
 
+static bool is_verified(const struct usage_audit *usage, const char *scope,
+			const struct usage_subject *subject)
+{
+	return usage_audit_has_scope(usage, scope) &&
+	       usage_view_doubt(usage, subject) == DOUBT_NONE;
+}
+
 static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct finding *drift,
 				struct forecast *forecast)
 {
@@ -83,9 +90,14 @@ static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct 
 		usage_view_find(copy, drift->counter.scope, drift->subject);
 	const bool stays = same_in(rehearsed->copy, drift) != NULL;
 
-	if (stays || (subject && usage_audit_has_scope(copy, drift->counter.scope) &&
-		      usage_view_doubt(copy, subject) == DOUBT_NONE))
+	/* A drift that the copy lacks counts as cured only if the copy could have shown it. */
+	if (stays || (subject && is_verified(copy, drift->counter.scope, subject)))
 		forecast_take_drift(forecast, drift, !stays);
+}
+
+static bool is_other_qos(const char *before, const char *after)
+{
+	return before && after && before != after;
 }
 
 /* The copy's own audit cannot see such a move: the job's record moves with the counters, so the
@@ -97,8 +109,7 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 	const struct ledger_job *copy = ledger_find_job(audit_ledger(rehearsed->copy), charged->id);
 
 	if (!live || !copy || !job_change_is_same_holder(&live->record, &copy->record) ||
-	    !live->record.profile.qos || !copy->record.profile.qos ||
-	    live->record.profile.qos == copy->record.profile.qos)
+	    !is_other_qos(live->record.profile.qos, copy->record.profile.qos))
 		return;
 	g_autoptr(GArray) harms = g_array_new(FALSE, FALSE, sizeof(struct usage_harm));
 	g_autofree char *detail =
@@ -130,9 +141,11 @@ static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forec
 		const char *scope = usage_scope_names[i];
 		g_autoptr(GPtrArray) subjects =
 			usage_view_subjects(audit_usage(rehearsed->live), scope);
-		if (subjects->len && usage_audit_has_scope(audit_usage(rehearsed->live), scope) &&
-		    (!usage_audit_has_scope(copy, scope) ||
-		     usage_audit_scope_doubt(copy, scope) != DOUBT_NONE))
+		const bool live_has_counters =
+			subjects->len > 0 &&
+			usage_audit_has_scope(audit_usage(rehearsed->live), scope);
+		if (live_has_counters && (!usage_audit_has_scope(copy, scope) ||
+					  usage_audit_scope_doubt(copy, scope) != DOUBT_NONE))
 			g_ptr_array_add(
 				forecast->notes,
 				g_strdup_printf(

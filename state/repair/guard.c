@@ -84,8 +84,9 @@ GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audi
 
 	for (guint i = 0; i < MIN(count, audit_node_count(audit)); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
-		if (expects_slurmd(node) && !node->reading.registered && !node->reading.invalid &&
-		    node->reading.drained &&
+		const bool yet_to_register =
+			expects_slurmd(node) && !node->reading.registered && !node->reading.invalid;
+		if (yet_to_register && node->reading.drained &&
 		    !g_hash_table_contains(guard->absent, node->subject.name))
 			g_ptr_array_add(names, (void *)node->subject.name);
 	}

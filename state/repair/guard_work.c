@@ -190,9 +190,9 @@ static bool rebuild_has_come(const struct repair_machine *machine)
 
 	/* Neither test is enough alone: times are whole seconds, and the numbers of reads do not
 	 * outlive the daemon. */
-	return last &&
-	       (last->latest > machine->memory.guard->rebuilt_before ||
-		(machine->watch.cleared_read && last->noticed_read > machine->watch.cleared_read));
+	return last && (last->latest > machine->memory.guard->rebuilt_before ||
+			(machine->watch.cleared_read > 0 &&
+			 last->noticed_read > machine->watch.cleared_read));
 }
 
 /* Plans the shield again, and lets the command start unless there is more risk than was agreed to

@@ -48,6 +48,7 @@ static void end_event(struct repair_machine *machine)
 	} else {
 		g_assert(!work->plan && !work->caller && !work->attended);
 	}
+	/* An active guard holds all other repair. */
 	g_assert(!guard_is_active(memory->guard) ||
 		 (!memory->targets->len && (work->for_guard || repair_is_idle(machine))));
 	g_assert(machine->loaded || (!memory->targets->len && !g_hash_table_size(memory->drains)));
@@ -216,7 +217,7 @@ void repair_take_request(struct repair_machine *machine, const struct repair_req
 	} else if (guard_is_active(machine->memory.guard)) {
 		g_autofree char *message = word_guard(machine);
 		turn_away(machine, request->caller, "guarded", message);
-	} else if (machine->stage != STAGE_IDLE || machine->memory.targets->len) {
+	} else if (machine->stage != STAGE_IDLE || machine->memory.targets->len > 0) {
 		turn_away(machine, request->caller, "busy",
 			  "another repair is under way; try again in a moment");
 	} else {
@@ -299,6 +300,12 @@ static void work_as_asked(struct repair_machine *machine)
 	}
 }
 
+static bool is_backing_off(const struct repair_machine *machine)
+{
+	return machine->failures > 0 && machine->situation->now.steady_ms - machine->failed_ms <
+						2 * machine->settings.interval_ms;
+}
+
 static bool may_work_unattended(const struct repair_machine *machine)
 {
 	const struct repair_situation *situation = machine->situation;
@@ -306,9 +313,7 @@ static bool may_work_unattended(const struct repair_machine *machine)
 	/* Not while the journal hangs: each try would fail, and three would stop repair for
 	 * good. */
 	return machine->settings.mode != REPAIR_OFF && !repair_objection(machine, situation) &&
-	       !situation->journal_hangs && !work_hold(machine) &&
-	       (!machine->failures ||
-		situation->now.steady_ms - machine->failed_ms >= 2 * machine->settings.interval_ms);
+	       !situation->journal_hangs && !work_hold(machine) && !is_backing_off(machine);
 }
 
 static void work_unattended(struct repair_machine *machine)

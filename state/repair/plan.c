@@ -82,7 +82,7 @@ static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 	const int64_t gap = MAX(policy->attended ? 0 : policy->rebuild_gap_seconds,
 				facts->gang ? slices * facts->time_slice : 0);
 
-	if (planning->hazards->len && !g_hash_table_size(planning->shielded)) {
+	if (planning->hazards->len > 0 && g_hash_table_size(planning->shielded) == 0) {
 		g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
 		return word_objecting_hazards(planning->hazards, shield);
 	}
@@ -178,12 +178,14 @@ static void add_to_rebuild(const struct planning *planning, struct repair_step *
 			   uint64_t finding)
 {
 	const bool shielded = g_hash_table_size(planning->shielded) > 0;
-	const bool lifts_drains = planning->policy->attended &&
-				  (shielded || g_hash_table_size(planning->memory->drains));
+	/* This only selects wording: the admin who asked is told that our drains, a shield's
+	 * included, are lifted from the nodes that are sound afterwards. */
+	const bool mentions_lifts = planning->policy->attended &&
+				    (shielded || g_hash_table_size(planning->memory->drains) > 0);
 
 	if (!*rebuild)
 		*rebuild = repair_plan_add(planning->plan, ACTION_REBUILD, NULL, finding,
-					   word_rebuild(shielded, lifts_drains));
+					   word_rebuild(shielded, mentions_lifts));
 	else if (!finding_ids_have((*rebuild)->findings, finding))
 		g_array_append_val((*rebuild)->findings, finding);
 }
@@ -249,8 +251,10 @@ static bool plan_rebuild_before_lift(const struct planning *planning, const stru
 				     const struct drain *drain, struct repair_step **rebuild)
 {
 	const char *name = node->subject.name;
+	const bool may_rebuild =
+		planning->policy->purpose != PURPOSE_CLOSING && !planning->rebuild_obstacle;
 
-	if (planning->policy->purpose == PURPOSE_CLOSING || planning->rebuild_obstacle ||
+	if (!may_rebuild ||
 	    !drain_awaits_recount(drain, planning->audit, planning->memory->rebuilt_at) ||
 	    drain_node_objection(planning->audit, node) ||
 	    g_hash_table_contains(planning->policy->excluded, name))
@@ -375,7 +379,7 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
 		const struct drain *drain = g_hash_table_lookup(memory->drains, node->subject.name);
-		if (node->subject.tracks->len && !closing)
+		if (node->subject.tracks->len > 0 && !closing)
 			plan_node(&planning, node, &rebuild);
 		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED &&
 		    !plan_rebuild_before_lift(&planning, node, drain, &rebuild))

@@ -29,6 +29,14 @@ static void note_override(struct repair_memory *memory, const struct node_audit 
 		g_array_append_val(memory->overridden, finding->id);
 }
 
+/* A prefix of the reason will do, since some releases append to the reason of a node that stops
+ * responding. */
+static bool is_in_place(const struct drain *drain, const struct node_reading *reading)
+{
+	return node_has_our_drain(reading) && g_str_has_prefix(reading->reason, drain->reason) &&
+	       (!drain->reason_time || drain->reason_time == reading->reason_time);
+}
+
 /* Returns whether the drain is gone or no longer ours. */
 static gboolean review_drain(void *name, void *value, void *context)
 {
@@ -37,11 +45,7 @@ static gboolean review_drain(void *name, void *value, void *context)
 	const struct node_audit *node = audit_find_node(review->audit, name);
 	const struct node_reading *reading = node && node->subject.listed ? &node->reading : NULL;
 
-	/* Is our drain still in place? A prefix of the reason will do, since some releases append
-	 * to the reason of a node that stops responding. */
-	if (reading && node_has_our_drain(reading) &&
-	    g_str_has_prefix(reading->reason, drain->reason) &&
-	    (!drain->reason_time || drain->reason_time == reading->reason_time)) {
+	if (reading && is_in_place(drain, reading)) {
 		if (!drain->reason_time && !drain->foreign)
 			announce_drain(review, drain, ACTION_DRAIN, REPAIR_DONE,
 				       "found in place after an interruption");
@@ -137,8 +141,9 @@ static void find_damage(const struct audit *audit, const struct rebuild_case *be
 
 	FOR_EACH_POINTER (const struct finding, finding, open) {
 		/* A new id is not enough: an older suspicion may have been confirmed since. */
-		if (finding->id >= before->first_new_id && finding_is_damage(finding) &&
-		    finding->first_seen >= before->time &&
+		const bool came_after =
+			finding->id >= before->first_new_id && finding->first_seen >= before->time;
+		if (came_after && finding_is_damage(finding) &&
 		    (before->recounts_usage || !finding_is_usage(finding)) &&
 		    !finding_ids_have(before->targets, finding->id))
 			g_array_append_val(risks_foretell(before->risks, finding) ? review->foretold

@@ -195,9 +195,12 @@ static const char *hold_on_work(const struct repair_machine *machine)
 static void end_plan(struct repair_machine *machine)
 {
 	struct work *work = &machine->work;
+	const bool asked_for_rebuild =
+		work->attended && work->plan && repair_plan_has(work->plan, ACTION_REBUILD);
+	const bool awaits_verification = machine->memory.targets->len > 0;
 
-	if (work->attended && work->plan && repair_plan_has(work->plan, ACTION_REBUILD) &&
-	    !machine->memory.targets->len && g_hash_table_size(machine->memory.drains)) {
+	if (asked_for_rebuild && !awaits_verification &&
+	    g_hash_table_size(machine->memory.drains) > 0) {
 		work->looks = 0;
 		work_look(machine, STAGE_CLOSING);
 	} else {
