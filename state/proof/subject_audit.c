@@ -380,6 +380,15 @@ static bool bounds_tell_as_much(const struct balance *balance, const struct find
 	return is_of_usage(finding->kind) && ABS(least) >= ABS(told);
 }
 
+/* Whether the finding's amounts are false by now, and only bounds can replace them. That is so for
+ * the submitted jobs of a QOS, whose bounds last for as long as a job with several QOS runs. */
+static bool has_outdated_qos_count(const struct balance *balance, const struct finding *finding)
+{
+	return finding->counter.scope == scope_name_of_qos() &&
+	       g_str_equal(balance->resource, RESOURCE_SUBMITTED) &&
+	       balance->controller != finding->counter.controller;
+}
+
 /* The first proof makes a suspicion, one at least PROOF_GAP_MS later makes it a finding, and
  * further ones update that. A new finding gets its number only after the diagnosis, so that the
  * first alert is complete. */
@@ -400,7 +409,10 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 	track->rebuilt = false;
 	if (track->finding) {
 		track->finding->last_seen = moment_seconds(now);
-		if ((balance->exact || bounds_tell_as_much(balance, track->finding)) &&
+		const bool takes_new_amounts = balance->exact ||
+					       bounds_tell_as_much(balance, track->finding) ||
+					       has_outdated_qos_count(balance, track->finding);
+		if (takes_new_amounts &&
 		    update_finding(track->finding, subject, balance, judgement->node_read))
 			findings_updated(judgement->findings, track->finding);
 	} else if (now.steady_ms - track->first_proof.steady_ms >= PROOF_GAP_MS) {

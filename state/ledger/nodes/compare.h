@@ -63,9 +63,9 @@ struct balance {
 	uint64_t high;
 	uint64_t held; /* certain units; differs from `low` where the counter counts devices */
 	uint64_t capacity;
+	/* The configured units, if the capacity has dropped below that by itself; else 0. */
 	uint64_t configured;
-	/* if the capacity has dropped below that by itself, else 0 */
-	bool configured_is_bound; /* units */
+	bool configured_is_bound;
 	uint64_t device_capacity; /* of shards and MPS: the node's GPUs */
 	struct index_set controller_devices;
 	struct index_set ledger_devices;

@@ -265,6 +265,23 @@ static void a_cured_row_closes_beside_a_run_that_may_have_several_qos(void **sta
 	assert_usage(site, NULL, "");
 }
 
+static void a_drift_that_shrinks_beside_such_a_job_does_not_keep_its_old_amounts(void **state)
+{
+	struct usage_site *site = *state;
+	struct site_job *lost[3];
+
+	site->facts.release = 2411;
+	for (size_t i = 0; i < G_N_ELEMENTS(lost); i++)
+		(lost[i] = SUBMIT(site, .user = 2))->miscount = MISCOUNT_LOST;
+	usage_site_run(site, 30);
+	RUN(site, .user = 1, .asks_high = true);
+	lost[0]->miscount = MISCOUNT_NONE;
+	usage_site_run(site, 30);
+	const struct finding *total = usage_site_finding(site, "qos", "normal", "submitted");
+	assert_int_equal(total->counter.controller, 1);
+	assert_int_equal(total->counter.ledger_min, 3);
+}
+
 static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void **state)
 {
 	struct usage_site *site = *state;
@@ -515,6 +532,7 @@ int main(void)
 		site_test(a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos),
 		site_test(a_row_in_which_such_a_job_can_hide_a_drift_is_unverified),
 		site_test(a_cured_row_closes_beside_a_run_that_may_have_several_qos),
+		site_test(a_drift_that_shrinks_beside_such_a_job_does_not_keep_its_old_amounts),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_total_that_may_be_right_has_no_finding_beside_its_part),
