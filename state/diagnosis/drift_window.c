@@ -162,12 +162,14 @@ static struct finding *find_core_drift(const struct drift_state *state)
 static void diagnose_cores(struct drift_window *window, const struct drift_case *drift,
 			   const struct judgement *judgement, struct finding *finding)
 {
-	const char *const telling[] = {resource_memory(), resource_cpu()};
+	/* A job already blamed for this node's memory or CPUs may have its cores miscounted too, so
+	 * those faults guide the search. */
+	const char *const guiding[] = {resource_memory(), resource_cpu()};
 	g_autoptr(GArray) known = g_array_new(FALSE, FALSE, sizeof(struct fault));
 	g_autoptr(GPtrArray) diagnoses = diagnoses_create();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(telling); i++) {
-		const GArray *faults = origins_faults(&window->origins, telling[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(guiding); i++) {
+		const GArray *faults = origins_faults(&window->origins, guiding[i]);
 		if (faults)
 			g_array_append_vals(known, faults->data, faults->len);
 	}

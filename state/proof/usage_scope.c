@@ -230,7 +230,7 @@ struct subject_audit *usage_scope_enter(const struct usage_round *round,
 	return subject->audit;
 }
 
-void usage_scope_leave(struct usage_subject *subject)
+void usage_scope_free_audit(struct usage_subject *subject)
 {
 	if (subject->audit)
 		subject_audit_clear(subject->audit);
@@ -284,7 +284,7 @@ void usage_scope_settle(const struct usage_round *round, struct usage_subject *s
 	for (guint i = 0; i < usage_counter_count(subject); i++)
 		settle_counter(round, subject, usage_counter_at(subject, i), read);
 	if (!usage_scope_is_tracking(subject))
-		usage_scope_leave(subject);
+		usage_scope_free_audit(subject);
 }
 
 static enum usage_kind kind_of(const struct finding *finding)

@@ -14,9 +14,10 @@ struct usage_round {
 
 struct subject_audit *usage_scope_enter(const struct usage_round *round,
 					struct usage_subject *subject);
-void usage_scope_leave(struct usage_subject *subject);
+void usage_scope_free_audit(struct usage_subject *subject);
 
-/* After a subject is judged: notes what is known of each counter now, and leaves if it can. */
+/* After a subject is judged: notes each counter's known difference for the next read, and frees the
+ * subject's audit if it has no suspicion or finding. */
 void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
 			struct read_stamp read);
 

@@ -50,7 +50,7 @@ struct usage_audit *usage_audit_create(const struct controller_facts *facts,
 void usage_audit_destroy(struct usage_audit *usage)
 {
 	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all)
-		usage_scope_leave(subject);
+		usage_scope_free_audit(subject);
 	usage_books_clear(&usage->books);
 	charges_clear(&usage->charges);
 	usage_subjects_clear(&usage->subjects);
@@ -329,7 +329,7 @@ static void close_all(const struct usage_audit *usage, const struct judgement *j
 					    usage->enabled
 						    ? "the controller no longer keeps this counter"
 						    : "AuditUsage has been turned off");
-		usage_scope_leave(subject);
+		usage_scope_free_audit(subject);
 		g_clear_pointer(&subject->counters, g_array_unref);
 		subject->doubt = DOUBT_NOT_READ;
 	}

@@ -23,11 +23,11 @@ def identity(fault):
 
 
 def expect_one_incident_up_to_the_root(findings, lowest):
-    chain = [lowest]
+    chain = matching(findings, id=lowest["id"])  # as it is now, since incidents can merge
     while chain[-1]["parent"]:
         chain += matching(findings, scope=lowest["scope"], subject=chain[-1]["parent"], resource=lowest["resource"])[:1] or [None]
         assert chain[-1], f"{chain[-2]['parent']} has no finding"
-    expect({finding["incident"] for finding in chain}, {lowest["incident"]})
+    assert len({finding["incident"] for finding in chain}) == 1, chain
 
 
 def provoke(cluster, daemon, recipe):
