@@ -133,7 +133,7 @@ static const char *keep(struct run_builder *builder, const char *text)
 
 void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 {
-	/* The row's label can be the one that is kept for its run. */
+	/* The row's label can point into the run's own texts, which the flush below frees. */
 	g_autofree char *label = builder->rows->len > RUN_STEP_LIMIT ? g_strdup(row->label) : NULL;
 
 	if (row->step == STEP_OF_JOB || !run_builder_continues(builder, row) ||

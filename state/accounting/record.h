@@ -120,6 +120,9 @@ void run_builder_clear(struct run_builder *builder);
 
 /* Whether the row names the job of the run under way. */
 bool run_builder_continues(const struct run_builder *builder, const struct acct_row *row);
+
+/* Adds a copy of the row to the run under way. If it begins another run, or this one has reached
+ * RUN_STEP_LIMIT, the run so far goes to the handler first. */
 void run_builder_add(struct run_builder *builder, const struct acct_row *row);
 
 /* Leaves out a row that has come before, as where two outputs overlap. `salt` stands for whatever

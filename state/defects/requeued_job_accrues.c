@@ -1,5 +1,7 @@
-/* A job that is both pending and completing is given an accrue time and counted if it has none, and
- * a recount counts one that it has. The end of its Epilog clears the time and leaves the count. */
+/* Slurm counts the pending jobs that accrue age priority, for MaxJobsAccrue. A requeued job is both
+ * pending and completing while its Epilog runs, and can be counted then: if it had no accrue time
+ * and is given one, or if it has one and a recount comes. The end of the Epilog clears that time
+ * but leaves the count, which is then one too high. */
 #include "state/defects/usage_signs.h"
 
 static void foresee(const struct recount_case *recount, const struct recount_job *job,
@@ -7,6 +9,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 {
 	const struct charge *charge = job->charge;
 
+	/* A held job has no priority, and does not accrue. */
 	if (charge->phase == JOB_PHASE_PENDING && charge->completing &&
 	    charge->accruing != COUNTED_NO && job->record->has_priority)
 		recount_harm_own(recount, job, recount->books->accruing, HARM_ADDS, harms);

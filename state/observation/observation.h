@@ -75,7 +75,7 @@ struct job_record {
 	uint32_t user_id;
 	uint32_t restarts;
 	enum job_phase phase;
-	bool has_priority;
+	bool has_priority;  /* a hold or an admin's suspend takes it away */
 	bool whole_node;    /* may be charged cores beyond its own */
 	bool has_siblings;  /* in an array or a heterogeneous job, for which the log has one line */
 	bool resizing;      /* the record may be ahead of the counters */

@@ -78,6 +78,9 @@ char *rebuild_sentence(const struct rebuild *rebuild);
 
 void rebuilds_take_log_event(struct rebuilds *rebuilds, const struct log_event *event,
 			     struct read_stamp last_read);
+
+/* Notes that the log is being written. Only then does a hint of a rebuild wait for the line that
+ * would prove it: a silent log may never bring one. */
 void rebuilds_take_log_growth(struct rebuilds *rebuilds);
 
 /* From one who has watched for longer. */
