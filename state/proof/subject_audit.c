@@ -346,6 +346,9 @@ static const char *resolution(const struct track *track, const struct balance *b
 		       "that yet";
 	if (finding_kinds[track->kind].loss == LOSS_OVERSUBSCRIBED)
 		return "the jobs fit the node again";
+	if (balance->doubt == DOUBT_SEVERAL_QOS)
+		return "the counter may be right now, but jobs that may have several QOS keep that "
+		       "from being confirmed";
 	if (balance->doubt == DOUBT_CORES_UNKNOWN)
 		return "the counter may be right now, but the jobs' cores cannot confirm that";
 	if (balance->agreement != COUNTER_AGREES)

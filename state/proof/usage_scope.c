@@ -53,6 +53,18 @@ static bool rules_out_known(const struct usage_subject *subject,
 			 : sum_capped(counter->controller, (uint64_t)-known) > counter->high;
 }
 
+/* Whether the records leave a QOS's total no difference in its finding's direction, with no sign
+ * that a job is counted in another QOS. Jobs that merely may be can keep its bounds apart for days,
+ * and the finding does not wait for that. */
+static bool records_rule_out_known(const struct usage_subject *subject,
+				   const struct usage_counter *counter)
+{
+	if (subject->reading.kind != USAGE_QOS || !counter->widened || counter->looks_misplaced)
+		return false;
+	return counter->known_difference < 0 ? counter->controller >= counter->as_recorded
+					     : counter->controller <= counter->as_recorded;
+}
+
 static struct balance balance_of(const struct usage_subject *subject,
 				 const struct usage_counter *counter)
 {
@@ -70,6 +82,11 @@ static struct balance balance_of(const struct usage_subject *subject,
 		.capacity_known = limit.name != NULL,
 	};
 
+	if (!balance.exact && difference == 0 && counter->confirmed &&
+	    records_rule_out_known(subject, counter)) {
+		balance.exact = true;
+		balance.doubt = DOUBT_SEVERAL_QOS;
+	}
 	if (difference != 0)
 		balance.agreement = difference < 0 ? COUNTER_BELOW : COUNTER_ABOVE;
 	return balance;

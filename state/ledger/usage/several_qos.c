@@ -191,12 +191,52 @@ static void widen_rows_in_doubt(const struct several_qos *several)
 	}
 }
 
+/* A set of the uids that have a row which may be off in that direction, beyond its finding. */
+static GHashTable *users_off(const struct several_qos *several, bool upwards)
+{
+	GHashTable *users = g_hash_table_new(NULL, NULL);
+
+	FOR_EACH_POINTER (const struct usage_subject, row, several->books->subjects->all) {
+		const struct usage_counter *counter =
+			usage_counter_find(row, several->books->submitted);
+		if (row->reading.kind != USAGE_QOS_USER || !counter)
+			continue;
+		const int64_t unexplained = usage_difference(row, counter) -
+					    (counter->confirmed ? counter->known_difference : 0);
+		if (counter->low != counter->high || (upwards ? unexplained > 0 : unexplained < 0))
+			g_hash_table_add(users, GUINT_TO_POINTER(row->reading.id));
+	}
+	return users;
+}
+
+/* A job that is counted in another QOS leaves one row of its user too high and another too low. */
+static void note_signs_of_misplaced_jobs(const struct several_qos *several)
+{
+	g_autoptr(GHashTable) too_high = users_off(several, true);
+	g_autoptr(GHashTable) too_low = users_off(several, false);
+
+	FOR_EACH_POINTER (const struct usage_subject, row, several->books->subjects->all) {
+		const void *user = GUINT_TO_POINTER(row->reading.id);
+		if (row->reading.kind != USAGE_QOS_USER)
+			continue;
+		const bool off_both_ways = g_hash_table_contains(too_high, user) &&
+					   g_hash_table_contains(too_low, user);
+		for (guint i = 0; i < usage_counter_count(row); i++) {
+			struct usage_counter *counter = usage_counter_at(row, i);
+			counter->as_recorded = counter->low;
+			counter->looks_misplaced = off_both_ways || counter->low != counter->high;
+		}
+	}
+}
+
 void several_qos_settle(struct several_qos *several)
 {
 	if (several->jobs->len)
 		drop_runs_shown_in_own_qos(several);
-	if (several->jobs->len)
+	if (several->jobs->len) {
+		note_signs_of_misplaced_jobs(several);
 		widen_rows_in_doubt(several);
+	}
 	g_array_unref(several->jobs);
 	g_free(several);
 }

@@ -27,6 +27,10 @@ struct usage_counter {
 	uint32_t let_pass;       /* of those, the few run minutes that its parts have too many */
 	struct usage_jobs *jobs; /* NULL unless it differs or is tracked */
 
+	/* Of a QOS and its rows, beside jobs that may have several QOS. */
+	uint64_t as_recorded; /* the sum if each job counts in the QOS that its record names */
+	bool looks_misplaced; /* there is a sign that one does not, or a race hides any such sign */
+
 	/* The audit's part, which outlasts a tally. */
 	int64_t known_difference; /* of its suspicion or finding; 0 without one */
 	uint64_t accounted_read;  /* the last that showed just that difference; 0 if none has */

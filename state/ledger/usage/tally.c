@@ -72,7 +72,8 @@ static void reset_counters_to_reading(const struct tally *tally, struct usage_su
 		}
 		counter->controller = counter->low = counter->high = counter->moving = 0;
 		counter->let_pass = 0;
-		counter->loose = counter->widened = false;
+		counter->as_recorded = 0;
+		counter->loose = counter->widened = counter->looks_misplaced = false;
 		if (counter->jobs) {
 			g_array_set_size(counter->jobs->charged, 0);
 			g_array_set_size(counter->jobs->waiting, 0);
@@ -304,6 +305,8 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		sum->low = sum_capped(sum->low, counter->widened ? counter->low : part);
 		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
 		sum->widened |= counter->widened;
+		sum->as_recorded += counter->as_recorded;
+		sum->looks_misplaced |= counter->looks_misplaced;
 		sum->let_pass += counter->let_pass + (uint32_t)(part - MIN(part, counter->high));
 		sum->loose |= counter->loose || differs_inexactly(subject, counter);
 	}

@@ -282,6 +282,34 @@ static void a_drift_that_shrinks_beside_such_a_job_does_not_keep_its_old_amounts
 	assert_int_equal(total->counter.ledger_min, 3);
 }
 
+static void a_total_closes_when_a_leak_beside_such_a_job_cancels_its_undercount(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	SUBMIT(site, .user = 2)->miscount = MISCOUNT_LOST;
+	struct site_job *kept = RUN(site, .user = 1);
+	usage_site_run(site, 30);
+	assert_non_null(usage_site_finding(site, "qos", "normal", "submitted"));
+	finish(site, kept, MISCOUNT_KEPT);
+	RUN(site, .user = 1, .asks_high = true, .in_high = true);
+	usage_site_run(site, 30);
+	assert_null(usage_site_finding(site, "qos", "normal", "submitted"));
+	assert_non_null(usage_site_finding(site, "qos", "normal/user=u2", "submitted"));
+}
+
+static void a_total_stays_open_when_a_misplaced_job_hides_its_leak(void **state)
+{
+	struct usage_site *site = *state;
+
+	site->facts.release = 2411;
+	finish(site, RUN(site, .user = 2), MISCOUNT_KEPT);
+	usage_site_run(site, 30);
+	RUN(site, .user = 1, .asks_high = true);
+	usage_site_run(site, 30);
+	assert_non_null(usage_site_finding(site, "qos", "normal", "submitted"));
+}
+
 static void a_start_is_read_sooner_where_a_reconfigure_can_change_its_qos(void **state)
 {
 	struct usage_site *site = *state;
@@ -533,6 +561,8 @@ int main(void)
 		site_test(a_row_in_which_such_a_job_can_hide_a_drift_is_unverified),
 		site_test(a_cured_row_closes_beside_a_run_that_may_have_several_qos),
 		site_test(a_drift_that_shrinks_beside_such_a_job_does_not_keep_its_old_amounts),
+		site_test(a_total_closes_when_a_leak_beside_such_a_job_cancels_its_undercount),
+		site_test(a_total_stays_open_when_a_misplaced_job_hides_its_leak),
 		site_test(a_count_that_several_qos_may_explain_is_given_as_bounds),
 		site_test(a_run_that_was_seen_counted_in_its_own_qos_excuses_nothing),
 		site_test(a_total_that_may_be_right_has_no_finding_beside_its_part),
