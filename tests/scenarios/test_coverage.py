@@ -25,6 +25,7 @@ def test_a_leak_stays_while_its_cloud_node_sleeps():
     with Cluster(nodes={"n1": "CPUs=8", "c1": "CPUs=8 RealMemory=64000 State=CLOUD"}, gres_conf="", **CLOUD) as cluster:
         daemon = Sidecar(cluster, Interval=0.5).start()
         job = cluster.wait_job(cluster.submit("-w c1 --mem=30000"), "CONFIGURING")
+        wait_for("the node to wake", lambda: "NodeName=c1" in cluster.scontrol("show node"), 90, 0.5)
         daemon.wait_rounds()
         cluster.arm("skip-release")
         cluster.cancel(job)
