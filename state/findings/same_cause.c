@@ -102,11 +102,16 @@ static bool usage_shares_cause(const struct finding *a, const struct finding *b)
 
 	if (one_scope && g_strcmp0(a->subject, b->subject) == 0)
 		return began_together(a, b, TOGETHER_SECONDS);
-	if (g_strcmp0(a->resource, b->resource) != 0 || first_difference(a) != first_difference(b))
+	if (g_strcmp0(a->resource, b->resource) != 0)
 		return false;
+	const bool parent_and_child = one_scope && (is_parent_of(a, b) || is_parent_of(b, a));
+
+	/* One defect can strike several children at once, or count again at each level. */
+	if (first_difference(a) != first_difference(b))
+		return parent_and_child && a->defect && g_strcmp0(a->defect, b->defect) == 0 &&
+		       began_together(a, b, TOGETHER_SECONDS);
 	if (one_scope)
-		return (is_parent_of(a, b) || is_parent_of(b, a)) &&
-		       began_together(a, b, NOTICED_WITHIN_SECONDS);
+		return parent_and_child && began_together(a, b, NOTICED_WITHIN_SECONDS);
 	return began_together(a, b, TOGETHER_SECONDS);
 }
 

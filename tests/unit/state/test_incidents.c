@@ -155,8 +155,8 @@ static void hazards_of_one_defect_do_not_prolong_an_incident_for_ever(void **sta
 	assert_text(incidents(*state), "1 1 3 3 5");
 }
 
-static void open_usage(void **state, const char *scope, const char *subject, const char *parent,
-		       const char *resource, uint64_t leaked)
+static struct finding *usage_leak(const char *scope, const char *subject, const char *parent,
+				  const char *resource, uint64_t leaked)
 {
 	struct finding *finding = finding_create_for_counter(
 		FINDING_USAGE_LEAK,
@@ -164,7 +164,27 @@ static void open_usage(void **state, const char *scope, const char *subject, con
 
 	finding->usage->parent = g_intern_string(parent);
 	finding->counter.controller = leaked;
-	opened(state, finding, T);
+	return finding;
+}
+
+static void open_usage(void **state, const char *scope, const char *subject, const char *parent,
+		       const char *resource, uint64_t leaked)
+{
+	opened(state, usage_leak(scope, subject, parent, resource, leaked), T);
+}
+
+static void
+one_defect_in_an_account_and_its_parent_is_one_incident_whatever_the_amounts(void **state)
+{
+	struct finding *child = usage_leak("association", "physics", "science", "node", 1);
+	struct finding *parent = usage_leak("association", "science", "root", "node", 2);
+
+	child->defect = g_strdup("shared_nodes_summed");
+	parent->defect = g_strdup("shared_nodes_summed");
+	opened(state, child, T);
+	opened(state, parent, T);
+	open_usage(state, "association", "root", NULL, "node", 3);
+	assert_text(incidents(*state), "1 1 3");
 }
 
 static void one_drift_of_an_association_its_ancestors_and_its_qos_is_one_incident(void **state)
@@ -235,6 +255,8 @@ int main(void)
 		register_test(hazards_of_one_defect_do_not_prolong_an_incident_for_ever),
 		register_test(
 			one_drift_of_an_association_its_ancestors_and_its_qos_is_one_incident),
+		register_test(
+			one_defect_in_an_account_and_its_parent_is_one_incident_whatever_the_amounts),
 		register_test(incidents_outlast_a_restart_and_are_found_in_a_released_journal),
 		scripted_test(the_audit_dates_a_rebuild_alike_on_every_node),
 	};
