@@ -8,7 +8,7 @@ import time
 from lab import faults
 from lab.cluster import RELEASE, Cluster, wait_for
 from lab.journald import start_journald
-from lab.offline import CASES, ask, run
+from lab.offline import ask, run
 from lab.page import Page
 from lab.sidecar import Sidecar, check
 from scenario import expect, expect_in, skip_unless
