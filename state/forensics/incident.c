@@ -13,7 +13,8 @@ enum {
 	SAME_MOMENT_MS = 2000,
 	/* A killed job is reported complete only once its processes are gone. */
 	CLEANUP_DELAY_MS = 300000,
-	/* A job is released once, or at worst twice. */
+	/* A job is really released once, or at worst twice, so a third burst of lines is the
+	 * scheduler trying out its release. */
 	OCCASIONS_OF_DRY_RUNS = 3,
 	TIME_LIMIT_BEFORE_MS = 60000,
 	DISTURBANCES_SEARCHED = 200,
@@ -125,6 +126,7 @@ enum scan_verdict symptom_verdict(const struct log_history *history, const struc
 		       : verdict;
 }
 
+/* Union-find: the first symptom of the group that symptom i has been joined to. */
 static guint find_root(guint *parents, guint i)
 {
 	while (parents[i] != i)
@@ -156,6 +158,7 @@ static void join_symptoms(const struct log_history *history, bool overallocated,
 		const struct symptom *symptom = symptoms[i];
 		if (symptom->overallocated != overallocated || symptom->of_step != of_step)
 			continue;
+		/* The tables hold an index plus one, so that 0 means none. */
 		guint related[] = {GPOINTER_TO_UINT(g_hash_table_lookup(
 					   by_job, GUINT_TO_POINTER(symptom->job))),
 				   GPOINTER_TO_UINT(g_hash_table_lookup(by_node, symptom->node))};
@@ -221,6 +224,8 @@ static void add_symptom(struct scan_incident *incident, const struct log_history
 		incident->verdict = stronger(incident->verdict, SCAN_FLOOD);
 }
 
+/* Collects the last suspensions, shrinks and the like of its jobs or on its nodes before the
+ * incident. The catalogue looks among them for the pattern of a defect. */
 static void find_disturbances(struct scan_incident *incident, const struct log_history *history,
 			      hostlist_query *names_any)
 {
@@ -253,7 +258,8 @@ static void find_context(struct scan_incident *incident, const struct log_histor
 		incident->time_limit = time_limit;
 }
 
-/* The same jobs, the same rebuild and the same defect are one incident, on whatever nodes. */
+/* The same jobs, the same rebuild and the same defect are one incident, on whatever nodes. It
+ * also numbers the incidents that remain. */
 static void join_by_defect(GPtrArray *incidents, const struct log_history *history)
 {
 	struct scan_incident *earlier = NULL;

@@ -15,6 +15,7 @@ void job_audit_clear(struct job_audit *audit)
 	g_clear_pointer(&audit->suspects, g_hash_table_unref);
 }
 
+/* What is wrong with the record of a job that holds resources and is not being resized, or NULL. */
 static const char *inconsistency(const struct ledger_job *job)
 {
 	if (!job || !job_phase_holds(job->record.phase) || job->record.resizing)

@@ -40,6 +40,7 @@ struct log_audit {
 	int64_t swept_ms;
 };
 
+/* The key is a struct waiting_lines, which begins with its event, so an event can look it up. */
 static guint hash_lines(const void *data)
 {
 	const struct log_event *event = data;
@@ -174,6 +175,8 @@ static bool job_still_holds(const struct log_audit *log, const struct waiting_li
 	return false;
 }
 
+/* What the job in the lines has to do with the drift. Slurm names the job whose release met the low
+ * counter, which need not be the one that made it low. */
 static enum blame assign_blame(const struct log_audit *log, const struct waiting_lines *lines,
 			       const struct finding *drift)
 {
@@ -233,6 +236,8 @@ static char *word_logged(const struct finding *finding)
 			       finding->lines, plural, finding->resource, finding->node);
 }
 
+/* Counts the lines in the drift that explains them, or else in a `logged_underflow`. An event
+ * without a line is `overflow`: those past all limits, of which only the number is known. */
 static void settle_lines(struct log_audit *log, const struct waiting_lines *lines,
 			 guint *open_count)
 {
@@ -261,6 +266,8 @@ static void settle_lines(struct log_audit *log, const struct waiting_lines *line
 	findings_open(log->findings, finding, lines->last_time);
 }
 
+/* Settles the lines whose node has been compared since they came, and those that have waited too
+ * long. A node with a suspicion is waited for, so that its lines can join the finding. */
 static void settle_waiting(struct log_audit *log, uint64_t first_read, int64_t overdue_before_ms)
 {
 	GHashTableIter each;

@@ -65,6 +65,8 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	const struct balance *memory = comparison_find(comparison, resource_memory());
 	int64_t written = release ? release->time : 0;
 
+	/* A leak that was proved after the last rebuild is real. Otherwise the text is stale if it
+	 * was last written, at a release or before the leak was seen, ahead of that rebuild. */
 	if (leak && !subject_audit_was_rebuilt_since(&node->subject, leak))
 		return false;
 	if (leak)
@@ -118,6 +120,8 @@ static struct comparison compare(const struct subject_audit *subject,
 	return comparison;
 }
 
+/* Whether the finding lists this job: any that has the resource, or for `double_booked` only those
+ * on the contested cores or devices. Shards and MPS count there, being slices of a GPU. */
 static bool is_involved(const struct holding *holding, const struct balance *balance,
 			enum finding_kind kind)
 {

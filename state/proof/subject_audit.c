@@ -4,7 +4,8 @@
 
 enum {
 	PROOF_GAP_MS = 1000,
-	/* Among a thousand busy nodes, fewer would be reached by chance every few rounds. */
+	/* After this many rounds in a row with bounds only, a node asks for exact amounts. Among a
+	 * thousand busy nodes, a lower limit would be reached by chance every few rounds. */
 	INEXACT_ROUND_LIMIT = 6,
 	SUSPICION_LIFE_MS = 60000,
 };
@@ -214,6 +215,7 @@ static enum evidence weigh_evidence(const struct comparison *comparison,
 	}
 	if (!track)
 		return EVIDENCE_NONE;
+	/* A rebuild has cleared the counter since, and only its cached text may still be high. */
 	if (balance->doubt == DOUBT_STALE_TEXT)
 		return EVIDENCE_REFUTED;
 	if (!balance->exact)
@@ -407,6 +409,7 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 		g_array_append_val(subject->tracks, suspicion);
 		return;
 	}
+	/* The rebuild cleared the known origins, but this drift outlived it and keeps its own. */
 	if (track->rebuilt && track->finding && finding_is_drift(track->finding))
 		origins_note(&subject->window.origins, track->finding);
 	track->rebuilt = false;
@@ -476,6 +479,7 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 	return doubt;
 }
 
+/* Drops the tracks of resources that are gone, and suspicions that got no second proof in time. */
 static void drop_lapsed_tracks(struct subject_audit *subject, const struct judgement *judgement)
 {
 	for (guint i = subject->tracks->len; i-- > 0;) {
@@ -507,6 +511,8 @@ static void open_new_findings(const struct subject_audit *subject,
 	}
 }
 
+/* For a settled subject: nothing has moved, so the last comparison holds for this read too. It has
+ * no suspicions, so every track has a finding. */
 static void carry_forward(struct subject_audit *subject, const struct judgement *judgement)
 {
 	FOR_EACH_STRUCT (struct track, track, subject->tracks)
@@ -534,7 +540,7 @@ static void judge_unlisted(struct subject_audit *subject, const struct judgement
 	subject->doubt = subject->hidden ? DOUBT_CLOUD_HIDDEN : DOUBT_NODE_HIDDEN;
 	subject->partly_verified = false;
 	comparison_clear(&subject->comparison);
-	/* Nothing has put its counters right, so its findings stay. */
+	/* A hidden cloud node still exists and nothing has cured it, so its findings stay open. */
 	if (subject->hidden) {
 		subject_audit_drop_suspicions(subject, NULL);
 	} else if (subject->tracks->len) {

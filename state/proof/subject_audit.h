@@ -63,8 +63,10 @@ void subject_audit_take_posting(struct subject_audit *subject, const struct post
 				struct findings *findings);
 void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebuild *rebuild,
 				struct findings *findings);
+/* Takes over an open finding that an earlier run stored, so that it can be updated and closed. */
 void subject_audit_adopt(struct subject_audit *subject, struct finding *finding);
 
+/* Adds to `needs` the reads that would prove or refute its differences. It changes no finding. */
 void subject_audit_survey(const struct subject_audit *subject, const struct judgement *judgement,
 			  struct read_needs *needs);
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
@@ -76,6 +78,7 @@ void subject_audit_drop_suspicions(struct subject_audit *subject, const char *re
 void subject_audit_close(struct subject_audit *subject, const struct judgement *judgement,
 			 const char *why);
 
+/* The subject as last compared, in the form that the diagnosis and the catalogue take. */
 struct live_case subject_audit_case(const struct subject_audit *subject,
 				    const struct controller_facts *facts,
 				    const struct ledger *ledger, const struct rebuilds *rebuilds);

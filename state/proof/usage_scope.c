@@ -4,7 +4,8 @@
 #include "state/findings/usage_wording.h"
 
 enum {
-	/* Each further try is another chance for a race to pass as the second proof. */
+	/* A suspicion is dropped after this many reads that neither show nor rule it out: each
+	 * further one is another chance for a race to pass as the second proof. */
 	SILENT_READ_LIMIT = 3
 };
 
@@ -34,8 +35,8 @@ static bool is_exact(const struct usage_counter *counter)
 	return counter->low == counter->high && !counter->loose;
 }
 
-/* Whether a counter within its bounds shows that the known difference is gone. Run minutes keep
- * their bounds while any job runs, so there a recount has to do. */
+/* Whether a counter within its bounds shows that the known difference is gone. Run minutes are
+ * never exact while a job runs, so for them a recount since the last proof is taken as enough. */
 static bool rules_out_known(const struct usage_subject *subject,
 			    const struct usage_counter *counter)
 {
@@ -53,9 +54,9 @@ static bool rules_out_known(const struct usage_subject *subject,
 			 : sum_capped(counter->controller, (uint64_t)-known) > counter->high;
 }
 
-/* Whether the records leave a QOS's total no difference in its finding's direction, with no sign
- * that a job is counted in another QOS. Jobs that merely may be can keep its bounds apart for days,
- * and the finding does not wait for that. */
+/* Whether a finding on a QOS's total can close because the difference is gone if each job counts in
+ * the QOS that its record names, and nothing suggests that one counts elsewhere. Jobs that may have
+ * several QOS can keep the bounds apart for days, and the finding does not wait for that. */
 static bool records_rule_out_known(const struct usage_subject *subject,
 				   const struct usage_counter *counter)
 {
@@ -109,7 +110,8 @@ static struct comparison compare(const struct subject_audit *audit,
 	return comparison;
 }
 
-/* Returns whether it has changed, which changes the finding's severity too. */
+/* Copies the counter's present limit into the finding. Returns whether it has changed, which
+ * changes the finding's severity too. */
 static bool follow_limit(struct finding *finding, const struct usage_subject *subject)
 {
 	const struct usage_limit limit =
@@ -147,7 +149,7 @@ static const char *user_of(const struct job_record *job)
 	return job->profile.user ? job->profile.user : g_intern_string(number);
 }
 
-/* Returns whether they have changed. */
+/* Stores the jobs that wait because of the leak, and their owners. Returns whether they changed. */
 static bool set_waiting(struct finding *finding, const GArray *waiting, const struct ledger *ledger)
 {
 	struct usage_part *part = finding->usage;
@@ -166,7 +168,8 @@ static bool set_waiting(struct finding *finding, const GArray *waiting, const st
 	return true;
 }
 
-/* By how much it has moved further in the finding's direction. */
+/* The part of the difference that has no diagnosis yet: all of it for a new finding, otherwise its
+ * growth in the finding's direction. 0 where bounds leave the growth unknown. */
 static int64_t new_step(const struct usage_subject *subject, const struct usage_counter *counter,
 			const struct finding *finding)
 {
@@ -269,6 +272,8 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 {
 	const int64_t difference = counter->unjudged ? 0 : usage_difference(subject, counter);
 	const int64_t known = counter->known_difference;
+	/* Bounds give only the least difference, so they replace the known one only if they show a
+	 * larger one or the other sign. */
 	const bool says_more = is_exact(counter) || (difference < 0) != (known < 0) ||
 			       ABS(difference) > ABS(known);
 
@@ -329,6 +334,8 @@ void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
 					.partition = part->partition,
 					.qos = is_row ? part->parent : part->qos});
 	const int64_t difference = (int64_t)(finding->counter.controller - finding->counter.ledger);
+	/* A finding has run minutes in minutes, and the counter in seconds. The rounding makes the
+	 * restored difference a bound. */
 	const int64_t unit =
 		usage_run_minutes_of(key.resource) && ABS(difference) < INT64_MAX / 60 ? 60 : 1;
 

@@ -12,6 +12,7 @@ struct usage_round {
 	bool all_jobs_known; /* they were listed right after the counters were read */
 };
 
+/* The subject's audit, made if it has none, and ready to be compared anew. */
 struct subject_audit *usage_scope_enter(const struct usage_round *round,
 					struct usage_subject *subject);
 void usage_scope_free_audit(struct usage_subject *subject);

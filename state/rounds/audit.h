@@ -63,7 +63,7 @@ void audit_mute(struct audit *audit);
 void audit_restore_finding(struct audit *audit, struct finding *finding);
 void audit_restore_facts(struct audit *audit, const struct controller_facts *facts);
 
-/* One who has watched for longer knows of a rebuild at or after that time. */
+/* The daemon or an old log proves a rebuild at or after that time, before this audit began. */
 void audit_restore_proved_rebuild(struct audit *audit, int64_t since);
 
 /* Lets time pass, and returns the read to make now, if any. Call it at least once a second. */

@@ -5,6 +5,7 @@ enum {
 	EXPECTED_ENDS_LIMIT = 100000
 };
 
+/* Has every node compared again, even if neither its counters nor its jobs have moved. */
 static void unsettle_nodes(const struct audit *audit)
 {
 	for (guint i = 0; i < audit->nodes->len; i++)
@@ -67,7 +68,7 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 	node_audit_take_reading(node, reading, audit->read.number);
 }
 
-/* A record is as old as the reply that it came in, and no older than now. */
+/* The controller made the record at some time between the start of the read and now. */
 static struct read_stamp stamp_record(struct audit *audit, struct moment now)
 {
 	audit->now = now;
@@ -134,6 +135,8 @@ void audit_take_job_change(struct audit *audit, uint32_t id)
 	planner_hint(&audit->planner, id);
 }
 
+/* Marks the nodes that a full answer left out as unlisted. A node that comes or goes hints at a
+ * rebuild, except in the first read, where all are new. */
 static void finish_node_read(struct audit *audit, const struct read_result *result)
 {
 	const struct read_stamp previous = audit->node_read;
@@ -157,6 +160,7 @@ static void finish_node_read(struct audit *audit, const struct read_result *resu
 	audit->node_set_changed = false;
 }
 
+/* Has a job read again if it still holds after its end was logged. TRUE empties the table. */
 static gboolean hint_if_holding(void *id, void *value G_GNUC_UNUSED, void *context)
 {
 	struct audit *audit = context;

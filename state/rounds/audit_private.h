@@ -44,5 +44,6 @@ struct audit {
 /* Creates the node if it is new. */
 struct node_audit *audit_node_named(struct audit *audit, const char *interned_name);
 
+/* That moment in seconds on the controller's clock, which stamps the job records. */
 int64_t audit_controller_time(const struct audit *audit, struct moment now);
 void audit_take_failure(struct audit *audit, const char *error);

@@ -133,6 +133,8 @@ void audit_judge_round(struct audit *audit, struct moment now)
 		audit->listener.round_ended(audit->listener.context);
 }
 
+/* Opens `blind` for a read that hangs. A large listing or the rate limit can make a healthy read
+ * slow, so both lengthen the wait. */
 static void watch_silence(struct audit *audit)
 {
 	const int64_t patience_ms =

@@ -111,6 +111,7 @@ void audit_mute(struct audit *audit)
 	audit->listener = (struct audit_listener){0};
 }
 
+/* Keeps the earlier start and the admin's acknowledgement of a duplicate that is to be closed. */
 static void inherit(struct finding *heir, const struct finding *stored)
 {
 	heir->first_seen = MIN(heir->first_seen, stored->first_seen);
@@ -271,6 +272,7 @@ bool audit_has_waiting_lines(const struct audit *audit)
 	return log_audit_has_waiting_lines(audit->log);
 }
 
+/* False for a job that only the log has named so far, or that Slurm has purged. */
 static bool has_record(const struct ledger_job *job)
 {
 	return job && (job->last_read || job->holdings->len);

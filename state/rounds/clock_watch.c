@@ -44,9 +44,11 @@ bool clock_watch_take_node_read(struct clock_watch *watch, int64_t time, struct 
 			watch->last_time +
 				(ended.steady_ms - watch->last_ended.steady_ms) / SECOND_MS + 1);
 	} else if (watch->newest_stamp > MAX(time + 1, watch->reached)) {
+		/* A timestamp lies in the future, so the clock stepped back unseen. */
 		watch->frozen = true;
 		watch->reached = watch->newest_stamp;
 	} else if (watch->newest_start > watch->reached) {
+		/* The clock has caught up, and a job's start has changed a node since. */
 		watch->frozen = false;
 	}
 	watch->last_time = time;

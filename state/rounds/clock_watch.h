@@ -11,7 +11,7 @@
 
 /* Times are seconds on the controller's clock. */
 struct clock_watch {
-	bool frozen;
+	bool frozen;          /* the reported memory and CPUs may be old */
 	int64_t reached;      /* what the clock may have shown before the step */
 	int64_t newest_stamp; /* in any record so far */
 	int64_t newest_start;
@@ -22,7 +22,7 @@ struct clock_watch {
 /* A time at which the controller says that something has happened. */
 void clock_watch_take_stamp(struct clock_watch *watch, int64_t time, bool is_job_start);
 
-/* A new process has no earlier report. */
+/* A restarted slurmctld has no old numbers to repeat, so the report is no longer frozen. */
 void clock_watch_take_restart(struct clock_watch *watch);
 
 /* Returns whether `frozen` has changed. */

@@ -16,6 +16,7 @@ enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_a
 
 static bool is_verifiable(const struct node_audit *node, enum doubt doubt)
 {
+	/* This Slurm never shows these counters, so sledger has not lost sight of them. */
 	if (doubt == DOUBT_LINEAR_GRES || doubt == DOUBT_UNTYPED_USE)
 		return false;
 	if (node->subject.books->holders->len)

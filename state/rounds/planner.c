@@ -5,12 +5,12 @@ enum {
 	CHEAP_LISTING_RECORDS = 500,
 	/* The safety net uses this fraction of the budget and leaves the rest for real doubts. */
 	SAFETY_NET_SHARE = 8,
-	CORES_SHARE = 2,
+	CORES_SHARE = 2,          /* reads of cores get half of the budget */
 	CORES_SAVINGS_MS = 30000, /* unused budget is kept for this long */
 	READS_FOR_CORES = 3,      /* of one job: ours, and two by scontrol */
 	HINT_LIMIT = 100000,
 	DEBOUNCE_MS = 100, /* Slurm logs some events just before it acts on them */
-	CONFIRM_MS = 1050,
+	CONFIRM_MS = 1050, /* just over the second that must lie between two proofs */
 	NEWS_GAP_MS = 500,
 	ALARM_GAP_MS = 1000,
 	RETRY_MS = 1000,
@@ -62,7 +62,7 @@ void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms)
 	planner->woken_ms = now_ms;
 }
 
-/* The time in which the controller earns a read of that cost. */
+/* How long the budget takes to earn a read of that cost. Microseconds / permille gives ms. */
 static int64_t earned_ms(const struct planner *planner, int64_t cost_us)
 {
 	return cost_us / MAX(planner->settings.budget_permille, 1);
@@ -114,6 +114,7 @@ int64_t planner_extra_cost_us(const struct planner *planner, const struct read_r
 	       result->extra_listings * planner->typical_listing_cost_us;
 }
 
+/* The wait for the next round, the wait for the second proof, and the two rounds themselves. */
 int64_t planner_detection_ms(const struct planner *planner)
 {
 	const int64_t gap = rate_limit_earned_ms(planner->rate.limit, planner->last_round_requests);
@@ -144,7 +145,7 @@ static int64_t wanted_ms(const struct planner *planner)
 	if (planner->urgency == URGENCY_TIMER)
 		return due;
 
-	/* Early rounds are a courtesy, so they keep to half the budget; alarms to five times it. */
+	/* A round that the log brings forward may use half the budget; an alarm five times it. */
 	const int64_t gap =
 		planner->urgency == URGENCY_ALARM
 			? MAX(ALARM_GAP_MS, earned_ms(planner, planner->nodes_cost_us) / 5)
@@ -211,6 +212,7 @@ static bool ask_listing(struct planner *planner, bool fresh, struct read_request
 	return true;
 }
 
+/* Like each plan_*(), returns whether it has a read to make; if not, its step is skipped. */
 static bool plan_jobs_before(struct planner *planner, struct read_request *request)
 {
 	if (planner->must_list || planner_listing_is_cheap(planner))
@@ -269,6 +271,8 @@ static bool plan_hints_after(struct planner *planner, struct read_request *reque
 	return dequeue(planner, request);
 }
 
+/* Reads what the comparison still needs: all jobs if one of the reasons below holds, otherwise
+ * single jobs. The safety net is a listing now and then for changes that nothing announced. */
 static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_survey *survey,
 			    void *context, struct read_request *request)
 {
@@ -302,6 +306,7 @@ static bool plan_jobs_after(struct planner *planner, int64_t now_ms, planner_sur
 	return dequeue(planner, request);
 }
 
+/* For how many jobs the unspent budget allows the cores to be read now. */
 static int64_t affordable_cores(const struct planner *planner, int64_t now_ms)
 {
 	const int64_t saved_us = MIN(now_ms - planner->cores_paid_ms, CORES_SAVINGS_MS) *
@@ -425,7 +430,8 @@ static void charge_cores(struct planner *planner, const struct read_request *req
 	const int64_t cost_us = planner_extra_cost_us(planner, result) +
 				(request->kind == READ_CORES ? result->cost_us : 0);
 
-	/* The lookups of a start do not wait for the budget, and nothing waits for them. */
+	/* While a listing is forced, as when sledger starts, its lookups are not charged: they
+	 * would hold up later reads of cores. */
 	if (!planner->must_list)
 		planner->cores_paid_ms = MAX(planner->cores_paid_ms, now_ms - CORES_SAVINGS_MS) +
 					 CORES_SHARE * earned_ms(planner, cost_us);
@@ -517,6 +523,7 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		 */
 		if (throttled)
 			break;
+		/* A moving average, in which a full batch has a weight of one quarter. */
 		planner->single_cost_us +=
 			(result->cost_us - planner->single_cost_us * request->job_count) /
 			(4 * READ_BATCH_LIMIT);
@@ -528,7 +535,8 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 
 void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms)
 {
-	/* A read that showed no leak is paid back, and not tried again for long. */
+	/* A listing ahead of the budget that showed no leak delays the next one by its cost, and no
+	 * other is taken early for one period of the safety net. */
 	if (planner->borrowing && !confirming) {
 		planner->listing_debt_ms = listing_gap_ms(planner);
 		planner->borrow_after_ms = now_ms + planner_safety_net_ms(planner);

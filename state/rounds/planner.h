@@ -5,7 +5,9 @@
  * Jobs are read one by one or all at once, whichever costs the controller less; reads of all jobs
  * that nothing forces stay within a budget. Last come the cores of jobs whose records lack them:
  * all on a small cluster, else those that are needed, within the budget too. Under
- * Slurm's rate limit, a round waits until the requests of those before it have been earned. */
+ * Slurm's rate limit, a round waits until the bucket is estimated to be three quarters full.
+ *
+ * The budget is a share of the controller's time: at 1%, a read of 10 ms is "earned" in 1 s. */
 #pragma once
 
 #include "state/diagnosis/judgement.h"
@@ -46,7 +48,7 @@ struct planner {
 	bool wants_exact_amounts; /* as the last round found */
 	bool bracketing;          /* this round lists all jobs on both sides of the nodes */
 	bool failed;
-	bool jobs_hidden;       /* so none are read: those of others would pass for ended */
+	bool jobs_hidden;       /* by PrivateData; none are read, as hidden ones would seem ended */
 	GHashTable *hints;      /* ids of jobs that have changed */
 	GArray *queue;          /* ids still to read in this step */
 	GHashTable *cores_owed; /* ids of jobs whose cores the budget has not yet allowed */
@@ -69,7 +71,7 @@ struct planner {
 	struct rate_meter rate; /* the audit sets its limit after the facts */
 	uint32_t round_requests;
 	uint32_t last_round_requests;
-	uint64_t rounds_held_back; /* by it */
+	uint64_t rounds_held_back; /* by the rate limit */
 
 	int64_t first_round_ms;
 	int64_t round_began_ms;
@@ -103,6 +105,7 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 		  struct read_request *request);
 void planner_take_result(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms);
+/* `confirming`: a suspicion waits for its second proof, so the next round comes early. */
 void planner_end_round(struct planner *planner, bool confirming, int64_t now_ms);
 
 /* The longest wait from a drop of a counter to its finding, at the present costs. */

@@ -71,6 +71,7 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 	struct audit *audit =
 		audit_create((struct planner_settings){0}, 1, (struct audit_listener){0});
 
+	/* Two rounds a second apart, since a finding needs two such proofs. */
 	for (int64_t second = now - 1; second <= now; second++) {
 		const struct moment moment = {second * SECOND_MS, second * SECOND_MS};
 		for (size_t i = 0; i < G_N_ELEMENTS(round); i++)

@@ -58,6 +58,7 @@ void usage_audit_destroy(struct usage_audit *usage)
 	g_free(usage);
 }
 
+/* Catches up with the jobs that were read while usage was not audited. */
 static void charge_known_jobs(struct usage_audit *usage, struct read_stamp read)
 {
 	FOR_EACH_VALUE (const struct ledger_job, job, usage->ledger->jobs)
@@ -100,7 +101,8 @@ void usage_audit_forget_job(struct usage_audit *usage, uint32_t id)
 	charges_forget_job(&usage->charges, id);
 }
 
-/* The scheduler sets accrue times without moving the time that "no change" goes by. */
+/* An answer of "no change" proves nothing here: the scheduler sets accrue times without moving the
+ * timestamp on which that answer rests. */
 void usage_audit_finish_listing(struct usage_audit *usage, const struct read_result *result,
 				struct read_stamp read)
 {
@@ -170,6 +172,7 @@ static void list_waiting_jobs(const struct usage_audit *usage)
 	}
 }
 
+/* Adds up what the jobs should count, unless that is done for this read and these charges. */
 static void tally(struct usage_audit *usage)
 {
 	bool any_tracked = false;
@@ -299,8 +302,8 @@ static enum doubt lasting_doubt(const struct usage_subject *subject)
 static void judge_subject(struct usage_audit *usage, struct usage_subject *subject,
 			  const struct judgement *judgement)
 {
-	/* Until all jobs are read, the likelier reason for such a row is a job that we have not
-	 * seen. */
+	/* A QOS's row for a user can differ because a job has several QOS. But until all jobs are
+	 * read, the likelier reason is a job that we have not seen. */
 	const bool several_qos_explain =
 		usage->round.all_jobs_known || subject->doubt == DOUBT_SEVERAL_QOS;
 
@@ -345,6 +348,8 @@ void usage_audit_judge(struct usage_audit *usage, const struct judgement *judgem
 		close_all(usage, judgement);
 		return;
 	}
+	/* A read with an unexplained difference is judged once more in the next round, if the
+	 * charges have changed by then: the jobs that raced with it may explain it. */
 	if (!first_look && !usage->second_look)
 		return;
 	usage->unjudged = usage->second_look = false;

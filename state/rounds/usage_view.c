@@ -83,6 +83,7 @@ static struct usage_line line_of(const struct usage_subject *subject,
 	return line;
 }
 
+/* Adds a line for each limit whose counter has none yet, so that unused limits are shown too. */
 static void add_idle_limits(GArray *lines, const struct usage_subject *subject,
 			    const struct amounts *limits)
 {

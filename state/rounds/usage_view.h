@@ -24,7 +24,7 @@ enum doubt usage_view_doubt(const struct usage_audit *usage, const struct usage_
 /* Run minutes are in minutes. */
 struct usage_line {
 	const char *resource;
-	enum agreement agreement; /* a difference without a finding is VERDICT_UNVERIFIED */
+	enum agreement agreement; /* a difference without a finding is COUNTER_UNVERIFIED */
 	uint64_t controller;
 	uint64_t ledger_min;
 	uint64_t ledger_max; /* UINT64_MAX if a job has no time limit */

@@ -140,6 +140,7 @@ const char *log_history_locate(const struct log_history *history, struct log_pla
 	return source->name;
 }
 
+/* A line without a readable time counts as near to any other. */
 static bool is_near(struct log_place a, struct log_place b, int64_t span_ms)
 {
 	return !a.time_ms || !b.time_ms || llabs(a.time_ms - b.time_ms) <= span_ms;
@@ -180,6 +181,7 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 		history->awaited |= 1U << HAPPENING_RECONFIGURE;
 }
 
+/* A job that lost its slot and comes back must be marked again if a symptom has named it. */
 static struct recent_job *claim_recent_job(struct log_history *history, uint32_t id)
 {
 	bool is_new = false;
@@ -216,6 +218,8 @@ static void note_disturbed_end(struct log_history *history, const struct recent_
 		       MILESTONE_LIMIT);
 }
 
+/* Notes a job's start, its end, or a disturbance such as a suspension or a shrink. Only the first
+ * end of a run counts, since a late scancel or cleanup logs an end again. */
 static void take_job_news(struct log_history *history, const struct log_event *event,
 			  struct log_place place)
 {

@@ -22,8 +22,8 @@ enum {
 struct log_origin {
 	int64_t time_ms; /* 0 if unreadable */
 	uint64_t line;
-	uint32_t repeats;
-	bool echo;
+	uint32_t repeats; /* that syslog folded into this line, or 0 */
+	bool echo;        /* the journal's copy from standard error */
 };
 
 /* Something that happened to a job or to the controller. */
@@ -105,14 +105,15 @@ void log_history_take(struct log_history *history, const struct log_event *event
 /* Lines are missing, or could not be read, just before this one. */
 void log_history_take_gap(struct log_history *history, const struct log_origin *origin);
 
-/* Whether the lack of a line between two places says that nothing happened. */
+/* Whether no lines are missing between two places, so that an event not logged did not happen. */
 bool log_history_is_whole(const struct log_history *history, struct log_place from,
 			  struct log_place until);
 
 /* Puts the lists in the order of time. Call it after the last line. */
 void log_history_finish(struct log_history *history);
 
-/* Of an array of milestones, by time. They give NULL where there is none. */
+/* Of an array of milestones, by time: the i-th, how many precede a place, and the last of those.
+ * NULL where there is none, also for an index of 0 - 1, which wraps around. */
 const struct milestone *milestone_at(const GArray *milestones, guint i);
 guint milestones_before(const GArray *milestones, struct log_place place);
 const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place);

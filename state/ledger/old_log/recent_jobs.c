@@ -18,7 +18,7 @@ struct recent_jobs *recent_jobs_create(void)
 {
 	struct recent_jobs *jobs = g_new0(struct recent_jobs, 1);
 
-	jobs->written = 1;
+	jobs->written = 1; /* since a `nodes_at` of 0 means unknown */
 	return jobs;
 }
 
