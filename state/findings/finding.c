@@ -31,7 +31,8 @@ struct finding *finding_create(enum finding_kind kind, const char *node, const c
 	return finding;
 }
 
-/* A node has a field of its own, since findings of other kinds name one too. */
+/* A node's name goes in `node`, where findings of other kinds have it too. Any other subject goes
+ * in `subject`. */
 struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key)
 {
 	const bool of_node = key.scope == scope_name_of_nodes();
@@ -75,6 +76,7 @@ enum severity finding_severity(const struct finding *finding)
 	const enum severity mildest = finding_traits(finding)->mildest;
 	const enum severity gravest = finding_traits(finding)->gravest;
 
+	/* A wrong counter of an association or QOS matters only if a limit depends on it. */
 	if (finding_is_usage(finding) && finding->counter.scope != scope_name_of_licenses())
 		return finding->usage && !finding->usage->limit ? SEVERITY_INFO : SEVERITY_WARNING;
 	if (finding->kind == FINDING_HAZARD)
@@ -160,6 +162,7 @@ void finding_add_to_timeline(struct finding *finding, struct timeline_entry entr
 
 	for (guint i = 0; i < timeline->len; i++) {
 		struct timeline_entry *other = &g_array_index(timeline, struct timeline_entry, i);
+		/* Log lines with the same job and blame make one entry, whatever their times. */
 		const bool same = entry.lines ? other->lines && other->job == entry.job &&
 							other->blame == entry.blame
 					      : other->time == entry.time &&

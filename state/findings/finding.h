@@ -127,7 +127,7 @@ struct finding {
 	uint64_t incident; /* see grouping.h; 0 until it is in a register */
 	enum finding_kind kind;
 	bool open;
-	bool confirmed;
+	bool confirmed; /* false if it is not proved, as for a hazard that is only possible */
 	/* With the kind these identify an open finding. Each may be NULL. */
 	char *node;
 	char *resource;
@@ -135,7 +135,7 @@ struct finding {
 
 	char *detail;
 	GArray *jobs;     /* of uint32_t */
-	GArray *waiting;  /* the same; see owners.h, also for the next */
+	GArray *waiting;  /* of uint32_t: the pending jobs that it holds back */
 	GArray *owners;   /* of struct job_owner, by job */
 	GArray *timeline; /* of struct timeline_entry, by time */
 	uint64_t lines;   /* of the log that it accounts for */
@@ -205,11 +205,13 @@ bool finding_is_damage(const struct finding *finding);
 
 bool finding_has_amounts(const struct finding *finding);
 
-/* Of a finding about a counter. One that comes from a file may lack a part of the key. */
+/* Whether a finding about a counter has a subject and a resource, which finding_counter_key()
+ * needs. One that was read from a file may lack either. */
 bool finding_names_its_counter(const struct finding *finding);
 struct counter_key finding_counter_key(const struct finding *finding);
 
-/* Between two findings about counters: both sides and the limit on them, without the samples. */
+/* Copies what the controller counts, what the jobs hold and the limit, between two findings of one
+ * kind. `to` keeps its own samples and waiting jobs. */
 void finding_copy_amounts(struct finding *to, const struct finding *from);
 
 /* Takes over `text`. Returns whether the field changed. */
@@ -246,6 +248,7 @@ struct findings {
 struct findings *findings_create(uint64_t first_id, finding_listener *listener, void *context);
 void findings_destroy(struct findings *findings);
 
+/* NULL if there is none. It cannot find a usage finding; findings_find_like() can. */
 struct finding *findings_find_open(const struct findings *findings, enum finding_kind kind,
 				   const char *node, const char *resource, const char *subject);
 
@@ -256,17 +259,20 @@ struct finding *findings_find_id(const struct findings *findings, uint64_t id);
 /* By id. The caller frees the array only. */
 GPtrArray *findings_list(const struct findings *findings, bool also_closed);
 
-/* Only so many closed findings are held. Every one that closed after this time is; 0 if all are. */
+/* The oldest closed findings are dropped. Returns the time after which none that closed is missing,
+ * or 0 while there is room for all. */
 int64_t findings_complete_since(const struct findings *findings);
 
 /* The findings of an incident, open and closed, by id; empty if there is no such incident. The
  * caller frees the array only. */
 GPtrArray *findings_of_incident(const struct findings *findings, uint64_t incident);
 
-/* These two take over the finding. Restoring announces nothing. */
+/* These two take over the finding. Restoring is for one that was stored: it keeps its id, is
+ * dropped if that id is taken, and the listener is not told. */
 void findings_open(struct findings *findings, struct finding *finding, int64_t now);
 void findings_restore(struct findings *findings, struct finding *finding);
 
+/* Call it after changing a finding: its incident may change too, and the listener is told. */
 void findings_updated(const struct findings *findings, const struct finding *finding);
 void findings_close(struct findings *findings, struct finding *finding, const char *resolution,
 		    int64_t now);

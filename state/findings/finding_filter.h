@@ -19,6 +19,7 @@ void finding_filter_clear(struct finding_filter *filter);
 bool finding_filter_add_severity(struct finding_filter *filter, const char *name);
 bool finding_filter_add_kind(struct finding_filter *filter, const char *name);
 
+/* "Takes" means selects. The first tests only kind and severity; the second needs `users` set. */
 bool finding_filter_takes_sort(const struct finding_filter *filter, enum finding_kind kind,
 			       enum severity severity);
 bool finding_filter_takes_user(const struct finding_filter *filter, const char *user);

@@ -3,8 +3,8 @@
 #include "state/findings/same_cause.h"
 
 enum {
-	/* Findings with one cause open close together, and any one of them leads to the incident,
-	 * so only the latest are kept. */
+	/* A clue is a key from same_cause_clues(). Findings with one cause open close together, and
+	 * any one of them leads to the incident, so only the latest are kept. */
 	KEPT_FOR_CLUE = 16,
 };
 
@@ -131,8 +131,8 @@ static bool may_join(const struct grouping *grouping, const struct finding *find
 {
 	const struct group *group = group_of(grouping, other);
 
-	/* Never join through a flood that has company: it is of all lines, and so is no sign that
-	 * any two have one cause. */
+	/* A log flood counts the lines of every fault, so it would link unrelated findings. None
+	 * may join through a flood that already shares its incident. */
 	if (other->kind == FINDING_LOG_FLOOD && group->members->len > 1)
 		return false;
 	return other->incident != finding->incident && findings_share_cause(finding, other) &&
@@ -140,7 +140,8 @@ static bool may_join(const struct grouping *grouping, const struct finding *find
 	       (finding->kind != FINDING_HAZARD || admits_hazard(group, finding));
 }
 
-/* Puts the two in one incident, unless each is in one that has a root cause already. */
+/* Puts the two in one incident, unless each is in one that has a root cause already. The incident
+ * with a root cause keeps its id; if neither has one, the lower id stays. */
 static void join_or_merge(struct grouping *grouping, struct finding *finding,
 			  const struct finding *other, GPtrArray *moved)
 {
@@ -155,6 +156,8 @@ static void join_or_merge(struct grouping *grouping, struct finding *finding,
 		merge(grouping, theirs, own, moved);
 }
 
+/* Whether to go on looking for findings with the same cause. A hazard stays where it was first put,
+ * and a log flood stops at its first match, so that it does not merge unrelated incidents. */
 static bool seeks_related(const struct grouping *grouping, const struct finding *finding)
 {
 	if (!finding->incident)

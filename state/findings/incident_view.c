@@ -4,6 +4,7 @@
 
 uint32_t finding_weight(const struct finding *finding)
 {
+	/* In order of importance: each is one bit, and outweighs all those after it. */
 	const bool traits[] = {
 		finding_is_critical(finding),
 		finding_severity(finding) > SEVERITY_INFO,

@@ -14,7 +14,7 @@ enum outcome {
 
 enum outcome outcome_of_severity(enum severity severity);
 
-/* Critical, else a warning, else unknown. */
+/* From worst to best: critical, warning, unknown, OK. That is not the order of their numbers. */
 enum outcome outcome_worse(enum outcome a, enum outcome b);
 
 /* OK, WARNING, CRITICAL or UNKNOWN. */

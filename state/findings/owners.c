@@ -36,7 +36,8 @@ const GArray *finding_waiting_jobs(const struct finding *finding)
 
 bool finding_puts_jobs_at_risk(const struct finding *finding)
 {
-	/* A job beyond a limit takes nothing from the others, as one beyond the licences does. */
+	/* A job that exceeds a limit of an association or QOS takes nothing from other jobs. One
+	 * that gets a licence too many does. */
 	return finding_traits(finding)->danger_to_jobs &&
 	       (!finding_is_usage(finding) || finding->counter.scope == scope_name_of_licenses());
 }

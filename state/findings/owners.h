@@ -13,8 +13,7 @@ const GArray *finding_waiting_jobs(const struct finding *finding);
 /* Whether its `jobs` can come to harm, rather than only being counted. */
 bool finding_puts_jobs_at_risk(const struct finding *finding);
 
-/* A user whom the directory does not know goes by number. Takes over nothing; the caller frees
- * `slurm_id`. */
+/* `user` is the uid in digits if the user's name is unknown. The caller frees `slurm_id`. */
 struct job_owner job_owner_of(const struct job_record *job);
 
 const struct job_owner *finding_owner(const struct finding *finding, uint32_t job);

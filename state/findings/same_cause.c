@@ -12,7 +12,7 @@ enum {
 	NOTICED_WITHIN_SECONDS = 900,
 	/* An undercount closes as its last holder ends, which is also when Slurm logs it. */
 	LOGGED_AFTER_SECONDS = 30,
-	JOBS_AS_CLUES = 16,
+	JOBS_AS_CLUES = 16, /* of a long list of jobs, only the first so many are looked up */
 };
 
 static bool is_within(int64_t a, int64_t b, int64_t seconds)
@@ -59,6 +59,7 @@ static bool were_open_together(const struct finding *a, const struct finding *b,
 	return !ended_before(a, b->first_seen - slack) && !ended_before(b, a->first_seen - slack);
 }
 
+/* The slack of -1 rules out a finding that closed in the very second in which the other opened. */
 static bool began_together(const struct finding *a, const struct finding *b, int64_t seconds)
 {
 	return is_within(a->first_seen, b->first_seen, seconds) && were_open_together(a, b, -1);
@@ -77,7 +78,7 @@ static bool share_a_node(const struct finding *a, const struct finding *b)
 	return a->node && g_strcmp0(a->node, b->node) == 0;
 }
 
-/* As it first was: the counter minus the ledger. */
+/* The counter minus what the jobs held, in the finding's first sample. */
 static int64_t first_difference(const struct finding *finding)
 {
 	const GArray *samples = finding->counter.samples;
@@ -136,6 +137,8 @@ static bool counters_share_cause(const struct finding *a, const struct finding *
 	return began_together(a, b, TOGETHER_SECONDS);
 }
 
+/* `lines` reports underflow lines in Slurm's log. Whether `other` is the wrong counter behind them,
+ * or more lines about the same job. */
 static bool lines_share_cause(const struct finding *lines, const struct finding *other)
 {
 	if (other->kind == FINDING_LOGGED_UNDERFLOW)
@@ -167,6 +170,8 @@ static bool hazards_share_cause(const struct finding *a, const struct finding *b
 		is_within(a->first_seen, b->first_seen, TOGETHER_SECONDS));
 }
 
+/* `record` reports a job's record that contradicts itself. Whether that job is `other`'s
+ * culprit. */
 static bool record_shares_cause(const struct finding *record, const struct finding *other)
 {
 	return finding_is_about_counter(other) && job_ids_have(record->jobs, other->culprit) &&
@@ -198,6 +203,7 @@ bool findings_share_cause(const struct finding *a, const struct finding *b)
 		{FINDING_JOB_INCONSISTENT, record_shares_cause},
 	};
 
+	/* The first rule whose kind either finding has decides, so their order matters. */
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
 		if (a->kind == rules[i].kind)
 			return rules[i].shares_cause(a, b);

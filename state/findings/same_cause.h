@@ -10,6 +10,7 @@ struct root_cause {
 	bool recurs;  /* the job brings it about again and again */
 };
 
+/* From the first of its faults that is traced to a rebuild or a job; all zeros if none is. */
 struct root_cause root_cause_of(const struct finding *finding);
 
 /* Whether both are known and cannot be the same. */

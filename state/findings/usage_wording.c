@@ -23,6 +23,7 @@ char *word_usage_subject(const struct finding *finding)
 	return g_strconcat("QOS ", finding->subject, NULL);
 }
 
+/* The end of the sentence: what the wrong counter does to its limit, or "" without a limit. */
 static char *word_harm(const struct finding *finding)
 {
 	const struct counter_part *counter = &finding->counter;

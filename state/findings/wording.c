@@ -19,6 +19,7 @@ const char *word_departure(enum departure departure)
 	return phrases[departure];
 }
 
+/* The total is right, but counted in the wrong place. The devices are named if they differ. */
 static char *word_wrong_devices(const struct finding *finding, const struct balance *balance)
 {
 	const struct counter_part *counter = &finding->counter;

@@ -14,7 +14,7 @@ struct amount {
 };
 
 struct amounts {
-	uint32_t users;
+	uint32_t users; /* the reference count */
 	uint32_t length;
 	struct amount items[];
 };
@@ -23,7 +23,8 @@ struct amounts {
 GArray *amounts_draft(void);
 void amounts_draft_add(GArray *draft, const char *interned_resource, uint64_t least, uint64_t most);
 
-/* Each of these two results is to be released. */
+/* The first gives the shared list that equals the draft, and the second another reference to a
+ * list. Pass each result to amounts_release(). */
 const struct amounts *amounts_share(const GArray *draft);
 const struct amounts *amounts_keep(const struct amounts *amounts);
 void amounts_release(const struct amounts *amounts);

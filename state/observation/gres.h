@@ -59,8 +59,9 @@ bool gres_list_agrees(const struct gres_list *a, const struct gres_list *b);
 /* Shards and MPS are slices of a GPU, so several jobs may name the same device. */
 bool gres_is_shared(const char *name);
 
-/* A checksum of which device has how many units. Those of jobs add up to that of their node, so it
- * shows units on the wrong device without a count for each device in every share. */
+/* A spread is a checksum of how many shards or MPS units are on each device. The spreads of a
+ * node's jobs must add up to the node's own. That shows units on the wrong device without storing a
+ * count for each device in every share. */
 uint64_t gres_spread_add(uint64_t spread, uint32_t device, uint64_t units);
 uint64_t gres_spread_sum(uint64_t a, uint64_t b);
 

@@ -143,9 +143,9 @@ struct controller_facts {
 	int64_t own_rebuild_time; /* when the controller last accepted a rebuild of ours, or 0 */
 	uint64_t debug_flags;
 	bool counts_memory;
-	bool linear;
+	bool linear; /* SelectType is select/linear */
 	bool gang;
-	bool jobs_hidden;
+	bool jobs_hidden;   /* from the user that reads, by PrivateData */
 	bool logs_rebuilds; /* its log file has a line for each */
 	bool may_have_licenses;
 	bool limits_enforced; /* otherwise associations and QOS count nothing */
@@ -221,7 +221,7 @@ void share_clear(struct share *share);
 /* Whether `a` knows all that `b` does, and agrees. */
 bool share_covers(const struct share *a, const struct share *b);
 
-/* Memory in MB, or GRES units. */
+/* Memory in MB, CPUs, or GRES units. */
 uint64_t share_amount(const struct share *share, const char *resource);
 
 /* Whether this run of the job has lost or gained nodes, or from 26.05 given up memory. */
@@ -237,7 +237,7 @@ static inline bool job_phase_is_certain(const struct job_record *record, int64_t
 	return record->suspend_time + 1 < read_time;
 }
 
-/* Keeps the first. */
+/* Notes how the record contradicts itself, unless it has such a note already. */
 void job_record_note_inconsistency(struct job_record *record, const char *node, const char *format,
 				   ...) G_GNUC_PRINTF(3, 4);
 
@@ -246,7 +246,7 @@ static inline bool job_record_may_have_changed_nodes(const struct job_record *re
 	return job_record_resized(record) && !record->nodes_unchanged;
 }
 
-/* When this run was last resumed, or 0. */
+/* When this run was last resumed, or 0. Slurm sets `suspend_time` at a resume too. */
 static inline int64_t job_record_resume_time(const struct job_record *record)
 {
 	return record->phase == JOB_PHASE_RUNNING && record->suspend_time >= record->start_time

@@ -12,6 +12,7 @@ enum {
 
 int64_t rate_limit_earned_ms(struct rate_limit limit, uint32_t requests)
 {
+	/* A refill cannot add more than the bucket holds. */
 	const uint32_t refill = MIN(limit.refill, limit.bucket);
 
 	if (!refill)
@@ -35,6 +36,7 @@ bool rate_meter_spend(struct rate_meter *meter, uint32_t requests, int64_t began
 	const int64_t full_at_ms =
 		MAX(meter->full_at_ms, began_ms) + rate_limit_earned_ms(meter->limit, requests);
 
+	/* At worst the bucket was empty when the requests ended. */
 	meter->full_at_ms = MIN(full_at_ms, ended_ms + refill_all_ms);
 	return meter->limit.bucket && full_at_ms > began_ms + refill_all_ms;
 }

@@ -18,13 +18,14 @@ struct rate_meter {
 	int64_t full_at_ms; /* on the steady clock */
 };
 
-/* How long we take to earn that many requests; 0 without a limit. */
+/* How long our part of the refill takes to make up for that many requests; 0 without a limit. */
 int64_t rate_limit_earned_ms(struct rate_limit limit, uint32_t requests);
 
-/* For g_free(); NULL without a limit. */
+/* The limit as a sentence, for g_free(); NULL without a limit. */
 char *rate_limit_word(struct rate_limit limit);
 
-/* Returns whether the requests may have emptied the bucket, and so slept. */
+/* Counts requests that were made. Returns whether they may have emptied the bucket, so that
+ * libslurm slept. */
 bool rate_meter_spend(struct rate_meter *meter, uint32_t requests, int64_t began_ms,
 		      int64_t ended_ms);
 

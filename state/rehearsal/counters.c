@@ -39,6 +39,7 @@ static GPtrArray *survivors(const struct pair *pair)
 	return kept;
 }
 
+/* `before` and `after` are the node's capacity. Only an edit that lowers it can be at fault. */
 static void report_if_overcommitted(const struct pair *pair, const char *resource, uint64_t before,
 				    uint64_t after)
 {
@@ -95,8 +96,9 @@ static const struct holding *find_holding(const struct node_audit *node, uint32_
 	return NULL;
 }
 
-/* The jobs that the copy has on the node. A start can corrupt their records along with the
- * counters, so each has its share from the running controller if it is the same there. */
+/* The holdings that the copy has on the node. A start of slurmctld can corrupt a job's record along
+ * with the counter, so the running controller's holding is used if the job has not changed since
+ * the save. */
 static GPtrArray *true_holders(const struct pair *pair)
 {
 	const GPtrArray *copied = pair->copy->subject.books->holders;
@@ -111,6 +113,7 @@ static GPtrArray *true_holders(const struct pair *pair)
 	return holders;
 }
 
+/* Whether a job may have come or gone while the node was read. */
 static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
 {
 	FOR_EACH_POINTER (const struct holding, holding, holdings)
@@ -119,7 +122,9 @@ static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
 	return false;
 }
 
-/* Whether the counter is already what it will be once slurmd has registered. */
+/* Whether the copy's counter can be believed, although no slurmd registers with the copy. Slurm
+ * counts shards and MPS, and through 22.05 all GRES with devices, only once slurmd has
+ * registered. */
 static bool is_same_once_registered(const struct pair *pair, const struct balance *balance)
 {
 	const char *name = resource_gres_name(balance->resource);
@@ -148,6 +153,7 @@ static uint64_t error_of(const struct balance *balance)
 	return balance->agreement == COUNTER_ABOVE ? balance->controller - balance->high : 0;
 }
 
+/* An error that the running controller has already is no hazard, unless it would grow. */
 static bool is_no_worse_than_live(const struct balance *before, const struct balance *after)
 {
 	if (!before)
@@ -182,6 +188,7 @@ static struct finding *find_hazard(const struct pair *pair, enum hazard_effect e
 	return NULL;
 }
 
+/* If the catalogue of defects has predicted this hazard, it is confirmed instead of added twice. */
 static void report_miscount(const struct pair *pair, const struct balance *balance,
 			    const GPtrArray *holders)
 {

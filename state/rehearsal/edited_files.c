@@ -4,8 +4,9 @@
 
 #include "state/base/version.h"
 
-/* When the controller last read its files. Where a reconfigure starts no new process, that is the
- * earlier of two times: reading the files moves both, and other things move only one. */
+/* When the controller last read its files. From 23.11 a reconfigure starts a new process, so that
+ * is its boot time. Before, it is the earlier of two timestamps: reading the files moves both, and
+ * other things move only one. */
 static int64_t files_read_at(const struct controller_facts *facts)
 {
 	return rebuild_kinds_have(rebuild_kinds_that_restart(version_number(facts->version)),

@@ -7,8 +7,8 @@ enum slurm_file_role {
 	FILE_OF_SLURM_CONF,
 	FILE_OF_GRES_CONF,
 	FILE_OF_TOPOLOGY,
-	FILE_OF_CONTROLLER,
-	FILE_OF_NODES,
+	FILE_OF_CONTROLLER, /* any other that slurmctld reads, such as job_submit.lua */
+	FILE_OF_NODES,      /* one that acts on the nodes, such as cgroup.conf */
 };
 
 struct slurm_file {
@@ -30,9 +30,10 @@ struct edit_evidence {
 	char *(*checksum_of)(const char *path);
 };
 
-/* Lists them in the forecast. */
+/* Lists the edited files in the forecast, and returns what has become of gres.conf. */
 enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
 				       struct forecast *forecast);
 
-/* Names those of them that only slurmd acts on, and the scripts. */
+/* Reports as unchecked the edited files that the copy cannot try: Lua scripts, and those that only
+ * slurmd acts on. */
 void edited_files_name_untried(const GArray *files, struct forecast *forecast);

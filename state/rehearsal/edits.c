@@ -125,6 +125,7 @@ GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct set
 	g_autoptr(GPtrArray) records = audit_jobs(live);
 	GPtrArray *lost = g_ptr_array_new();
 
+	/* With this flag a reconfigure keeps the partitions that slurm.conf lacks. */
 	if (*settings_option(running, "ReconfigFlags", "KeepPartInfo"))
 		return lost;
 	FOR_EACH_POINTER (const struct job_record, record, records) {
@@ -155,6 +156,7 @@ void edits_take_override(const struct settings *running, const struct settings *
 						  "read the file to tell whether they were edited"),
 				     key);
 	} else if (!settings_get(running, name) && !settings_get(file, name)) {
+		/* Slurm does not print this key, so any edit of the file may have changed it. */
 		if (is_set && running->hash != file->hash)
 			gap_add_name(forecast_gap(forecast, GAP_SECRETS,
 						  "the copy ran without them, and the controller "

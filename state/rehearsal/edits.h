@@ -18,8 +18,9 @@ void edits_find_lines(const struct inventory *running, const struct inventory *c
 GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct settings *running,
 				      GHashTable *configured);
 
-/* Takes a key, or "Key:option", that the copy ran without. `file` is NULL if the file could not be
- * read, and `is_set` tells whether it has the key. No value of a harmless one acts at a start. */
+/* Reports as unchecked a key, or "Key:option", that the copy ran without, if it was or may have
+ * been edited. `file` is NULL if slurm.conf could not be read, and `is_set` tells whether it has
+ * the key. `harmless` means that no value of the key does harm at a start. */
 void edits_take_override(const struct settings *running, const struct settings *file,
 			 const char *key, bool is_set, bool harmless, struct forecast *forecast);
 
@@ -35,12 +36,13 @@ struct rehearsal_script {
 	bool unchecked; /* the problem is only that we could not tell */
 };
 
-/* For one that has a problem. */
+/* Reports a script whose `problem` is set: as unchecked, as a hazard, or else in a note. */
 void edits_take_script(const struct rehearsal_script *script, struct forecast *forecast);
 
 /* StateSaveLocation has been changed to a folder without saved jobs. */
 void edits_take_empty_state_folder(const struct audit *live, const char *folder,
 				   struct forecast *forecast);
 
-/* The copy is always started, which on some releases tells little of a reconfigure. */
+/* The rehearsal is always a restart. Before 23.11 a reconfigure differs, and is reported as
+ * unchecked. */
 void edits_note_untried_reconfigure(const struct audit *live, struct forecast *forecast);

@@ -9,7 +9,7 @@ enum forecast_basis {
 	BASIS_REHEARSAL,
 };
 
-/* What was not checked. */
+/* A gap is something that preflight could not check. */
 enum gap_kind {
 	GAP_EDITS,       /* names: files; nothing was rehearsed */
 	GAP_KEYS,        /* names: edited keys that the copy did not run with */
@@ -67,6 +67,7 @@ void forecast_no_start(struct forecast *forecast, const char *reason);
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why);
 void gap_add_name(struct gap *gap, const char *name);
 
+/* Reports an edit as unchecked because it acts on the nodes, and the copy has no slurmd. */
 void forecast_leave_to_slurmd(struct forecast *forecast, const char *key_or_file);
 
 /* Keys compare in any case. */

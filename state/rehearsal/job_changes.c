@@ -7,13 +7,11 @@ enum {
 	LONGEST_SAVE_SECONDS = 60, /* from the packing of the jobs to the time of the file */
 };
 
-/* What can be told of a job that the copy does not have as it is now. A start by backfill brings no
- * save, so that lasts for up to five minutes. */
-
 enum {
 	FIRST_RELEASE_KNOWN_TO_CHECK_TYPES = 2411
 };
 
+/* Whether any partition of a list still exists. True also if the job's partitions are unknown. */
 static bool has_a_partition(const struct inventory *inventory, const char *partitions)
 {
 	g_auto(GStrv) names = g_strsplit(partitions ? partitions : "", ",", -1);
@@ -25,7 +23,8 @@ static bool has_a_partition(const struct inventory *inventory, const char *parti
 }
 
 /* Whether the edit changes the number, or drops the type, of devices that the job holds on the
- * node. A job keeps a bit for each device of its node, so more of them end it as fewer do. */
+ * node. Slurm keeps a bit in the job for each device of the node, so adding devices ends the job
+ * just as removing them does. */
 static bool loses_its_devices(const struct rehearsed *rehearsed, const struct share *share)
 {
 	const struct node_audit *live = audit_find_node(rehearsed->live, share->node);
@@ -52,6 +51,7 @@ static bool loses_its_devices(const struct rehearsed *rehearsed, const struct sh
 	return false;
 }
 
+/* Whether the node is gone, is down, or has another number of cores: a start then ends the job. */
 static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledger_job *job,
 			   const char *node)
 {
@@ -109,6 +109,8 @@ static bool has_lost_a_node(const struct ledger_job *live, const struct ledger_j
 	return false;
 }
 
+/* For a job that has changed since the save, so that the copy cannot show its fate. A start by
+ * backfill brings no save, so a job can stay unsaved for up to five minutes. */
 static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
 					     const struct ledger_job *live)
 {
@@ -173,6 +175,8 @@ static bool has_run_out_of_time(const struct job_record *copy)
 	       g_strcmp0(copy->profile.reason, "DeadLine") == 0;
 }
 
+/* Slurm holds a job by taking its priority away. A hold by a user or an admin has the reason
+ * JobHeldUser or JobHeldAdmin. */
 static bool is_held_by_controller(const struct job_record *record)
 {
 	return !record->has_priority && record->profile.reason &&
@@ -196,6 +200,7 @@ enum job_change job_change_of(const struct rehearsed *rehearsed, const struct le
 	if (copy->restarts > now->restarts)
 		return holds ? JOB_CHANGE_REQUEUED : JOB_CHANGE_MOVED;
 	if (job_phase_is_over(copy->phase)) {
+		/* It ended in the running controller, between our read of it and the save. */
 		if (!may_be_ended_by_copy(rehearsed, copy) && copy->end_time + 1 >= live->last_seen)
 			return JOB_CHANGE_MOVED;
 		if (has_changed_partition(now, copy) || has_run_out_of_time(copy))
@@ -213,6 +218,7 @@ enum job_change job_change_of(const struct rehearsed *rehearsed, const struct le
 						    : job_change_of_unsaved(rehearsed, live);
 }
 
+/* What the copy logged about the first few of these jobs, to end a sentence with; or "". */
 static char *quote_complaints(const struct rehearsed *rehearsed, const GArray *jobs)
 {
 	GString *text = g_string_new(NULL);
@@ -228,6 +234,7 @@ static char *quote_complaints(const struct rehearsed *rehearsed, const GArray *j
 	return g_string_free(text, FALSE);
 }
 
+/* The words for each change that is a hazard. The other changes have a NULL `subject`. */
 static const struct {
 	const char *subject;
 	const char *adjective;
@@ -335,6 +342,7 @@ bool judge_needs_later_read(const struct rehearsed *rehearsed)
 	}
 	FOR_EACH_POINTER (const struct job_record, copy, copied) {
 		const struct job_record *now = audit_find_job(rehearsed->live, copy->id);
+		/* Our read lacks this run, so only a later one can tell if the copy ended it. */
 		const bool is_ahead = !now || copy->restarts > now->restarts;
 		if (is_ahead && (may_be_ended_by_copy(rehearsed, copy) || copy->profile.completing))
 			return true;

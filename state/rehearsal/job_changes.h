@@ -35,5 +35,6 @@ void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forec
  * must then be read again first. */
 bool judge_needs_later_read(const struct rehearsed *rehearsed);
 
-/* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. */
+/* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. Preflight
+ * waits for a save that includes this change. */
 int64_t judge_last_job_change(const struct audit *live);

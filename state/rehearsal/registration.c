@@ -12,6 +12,8 @@ static bool is_same_word(const char *a, const char *b)
 	return a && b && g_ascii_strcasecmp(a, b) == 0;
 }
 
+/* Why slurmd would refuse the node's lines of gres.conf, or NULL. The lines of one GRES must all
+ * have File or all lack it, and the same goes for Type. With neither, only one line is allowed. */
 static char *find_contradiction(const struct declared_gres *declared)
 {
 	for (guint i = 0; i < declared->lines->len; i++) {
@@ -79,7 +81,8 @@ char *registration_refusal(const struct gres_list *wanted, const struct declared
 	return contradiction ? contradiction : find_missing_gpus(wanted, declared);
 }
 
-/* Registration adds the types that slurm.conf leaves out, so only those that it gives count. */
+/* Whether slurm.conf gives the node other GRES than it has now. slurmd adds the types that
+ * slurm.conf leaves out when it registers, so only the types that slurm.conf names are compared. */
 static bool is_gres_edited(const struct gres_list *running, const struct gres_list *configured)
 {
 	for (uint32_t i = 0; i < running->length; i++) {
@@ -109,8 +112,8 @@ struct registrant {
 	bool taken_out; /* of service, in the copy alone */
 };
 
-/* Whether the node is taken to read the gres.conf beside the controller. That needs a sign, since
- * many sites keep one on each node and none, or a stale one, there. */
+/* Whether to assume that the node reads the gres.conf beside the controller. That needs evidence:
+ * many sites keep a gres.conf on each node, and none or a stale one on the controller. */
 static bool reads_this_gres_conf(const struct registration_input *input,
 				 const struct registrant *node)
 {

@@ -18,6 +18,7 @@ static const struct finding *same_in(const struct audit *audit, const struct fin
 	return findings_find_like(audit_findings(audit), drift);
 }
 
+/* Whether the forecast already has a hazard for the same defect and resource. */
 static bool is_foreseen(const struct forecast *forecast, const struct finding *drift)
 {
 	for (guint i = 0; drift->defect && i < forecast->hazards->len; i++) {
@@ -51,6 +52,9 @@ static bool is_enforced(const struct rehearsed *rehearsed, const struct finding 
 		    : drift->usage->limit != NULL;
 }
 
+/* A drift in the copy is a hazard if it is new or larger, and a limit depends on the counter.
+ * Without a limit it is a note, for the topmost subject only, whose counters include the
+ * others'. */
 static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct finding *drift,
 				struct forecast *forecast)
 {
@@ -100,8 +104,8 @@ static bool is_other_qos(const char *before, const char *after)
 	return before && after && before != after;
 }
 
-/* The copy's own audit cannot see such a move: the job's record moves with the counters, so the
- * copy agrees with itself. */
+/* Reports a running job that has another QOS in the copy. The copy's own audit cannot see that: the
+ * job's record moves with the counters, so the copy agrees with itself. */
 static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 				      const struct charged_job *charged, struct forecast *forecast)
 {
