@@ -8,6 +8,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_NO;
 	const struct job_profile *profile = &suspect->record->profile;
 
+	/* The only sign is an accrue time later than the submission or, if there was an earlier
+	 * read, a new one on a job that was accruing already. */
 	if (!usage_was_watched(drift))
 		return profile->accrue_time > profile->submit_time ? MATCH_WEAK : MATCH_NO;
 	return suspect->acquired == 0 && profile->accrue_time + 1 >= drift->from.asked ? MATCH_WEAK

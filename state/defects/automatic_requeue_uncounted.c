@@ -11,7 +11,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (suspect_requeues_itself(suspect) && suspect->charges->restarts > 0 &&
 	    (suspect->requeued || suspect->epilog_ran))
 		return usage_was_watched(drift) ? MATCH_CERTAIN : MATCH_POSSIBLE;
-	/* Its next start clears its exit code. */
+	/* A job that has started again has lost the exit code that would show a RequeueExit. */
 	return suspect->requeued && drift->books->facts->requeues_on_exit &&
 			       suspect->charges->phase != JOB_PHASE_PENDING
 		       ? MATCH_POSSIBLE

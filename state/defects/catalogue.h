@@ -30,6 +30,7 @@ GArray *harms_create(void);
  * version has those that nobody has fixed. */
 GPtrArray *catalogue_for(uint32_t version);
 
+/* Appends to `harms` what each of the defects would do to the node at the next rebuild. */
 void catalogue_foresee(const GPtrArray *defects, const struct live_case *live, GArray *harms);
 
 struct recognition {
@@ -37,9 +38,10 @@ struct recognition {
 	const struct defect *defect; /* NULL for MATCH_NO */
 };
 
-/* The defect that best explains a miscount of the holding, or a loss of capacity. */
+/* The defect that best explains a miscount of the holding or, with `of_capacity`, a loss of
+ * capacity: the first certain match, or else the first match of any kind. */
 struct recognition catalogue_recognise(const GPtrArray *defects, const struct drift_case *drift,
 				       const struct holding *holding, bool of_capacity);
 
-/* NULL unless both version and pattern match. */
+/* The first defect of that version that explains the incident; NULL if none or for version 0. */
 const struct defect *catalogue_match_log(const struct log_case *log, uint32_t version);

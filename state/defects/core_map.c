@@ -1,8 +1,8 @@
 #include "state/defects/core_map.h"
 
 enum {
-	ROW_LIMIT = 64, /* a partition with more is taken never to run out */
-	DEPTH_LIMIT = 256,
+	ROW_LIMIT = 64,    /* a partition with more is taken never to run out */
+	DEPTH_LIMIT = 256, /* jobs at which the search for rivals of rivals stops */
 };
 
 const struct index_set *core_map_cores(const struct holding *holding)
@@ -91,6 +91,8 @@ static GPtrArray *jobs_that_bear_on(const struct ledger_job *job)
 	return jobs;
 }
 
+/* Replays the rebuild for the job and its rivals. With fewer older rivals than rows, one row is
+ * always free. Bit n + 1 of `taken` stands for row n, and bit 0 for a rival that found no row. */
 bool core_map_leaves_out(const struct ledger_job *job)
 {
 	const uint32_t rows = MAX(job->record.core_rows, 1);
@@ -146,7 +148,7 @@ static bool can_have_been_on_the_map(const struct holding *holding, int64_t from
 	       (is_entered(holding->job) || record->suspend_time >= from);
 }
 
-/* The cores that the map had for it then: those that it was given, if it was resized only later. */
+/* The holding's cores in the map at that time. Before a merge they were those that it was given. */
 static const struct index_set *cores_at(const struct holding *holding, int64_t time)
 {
 	const bool merged_later = holding->job && holding->job->record.resize_time > time;

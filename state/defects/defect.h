@@ -1,4 +1,4 @@
-/* All that is known of one defect of Slurm, and the evidence that it is shown.
+/* All that is known of one defect of Slurm, and the evidence that its functions are given.
  *
  * To add one: a file beside this that defines it, a line in catalogue.c, and a test. */
 #pragma once
@@ -18,20 +18,21 @@ struct live_case {
 	const struct subject_books *books;
 	const struct comparison *comparison;
 	const struct node_reading *node; /* NULL if the subject is no node */
-	bool verified;                   /* every counter */
+	bool verified;                   /* every counter of it could be verified */
 };
 
 /* What a rebuild would do to one counter. */
 struct harm {
 	const char *node;
 	const char *resource;         /* NULL if it cannot be told */
-	const struct ledger_job *job; /* that it hangs on; NULL for all that hold the resource */
+	const struct ledger_job *job; /* that causes it; NULL for all that hold the resource */
 	bool certain;
 	char *detail;
 	const struct defect *defect; /* the catalogue fills this in */
 };
 
-/* A counter that has gone wrong, or further wrong, between two reads. */
+/* A counter that has gone wrong, or further wrong, between two reads. The time from `from` to
+ * `until` is called the window. */
 struct drift_case {
 	const struct live_case *live;
 	const struct balance *balance;
@@ -84,7 +85,7 @@ struct defect {
 	 * belongs to the subject, and with NULL whether it has struck without a job. */
 	enum match (*recognise_usage)(const struct usage_case *drift,
 				      const struct usage_suspect *suspect);
-	/* Adds the jobs that fit to the suspects. */
+	/* Whether it explains an incident in an old log. Adds any jobs to blame to `suspects`. */
 	bool (*fits_log)(const struct log_case *log);
 };
 
@@ -96,7 +97,7 @@ void harms_add(GArray *harms, const char *node, const char *resource, const stru
 /* In the order in which a rebuild charges them. The caller frees the array only. */
 GPtrArray *live_holders_by_age(const struct live_case *live);
 
-/* "restart", or "reconfigure or restart". */
+/* What starts a new slurmctld: "restart", or from 23.11 "reconfigure or restart". */
 const char *live_word_for_restart(const struct live_case *live);
 
 /* Whether the holding was there when this slurmctld started, and that was in the window. */

@@ -2,6 +2,7 @@
  * first. */
 #include "state/defects/usage_signs.h"
 
+/* The sign is a leak of exactly what the jobs hold, which means that the counter has doubled. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || suspect->charged == 0 ||

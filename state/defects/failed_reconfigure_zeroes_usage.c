@@ -22,6 +22,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	/* No other known defect of these releases takes a running job off the root. */
 	if (newly_short_in_root(drift, drift->books->jobs))
 		return MATCH_POSSIBLE;
+	/* A weaker sign: the root counts no submitted job, although there are several. */
 	const struct usage_counter *submitted = newly_short_in_root(drift, drift->books->submitted);
 
 	return submitted && !submitted->controller && submitted->low > 1 ? MATCH_WEAK : MATCH_NO;

@@ -7,10 +7,11 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->requeued ||
 	    !suspect_had_a_part(suspect) || suspect_requeues_itself(suspect))
 		return MATCH_NO;
-	/* It does add the job, so a QOS that is left with none has met requeued_without_qos. */
+	/* This defect adds the job again, so a QOS that counts 0 has met requeued_without_qos. */
 	if (usage_qos_of(drift) && suspect->charged > 0 && drift->counter->controller == 0)
 		return MATCH_NO;
-	/* One that runs again has lost the exit code that would tell whether Slurm requeued it. */
+	/* Not certain with RequeueExit: Slurm may have requeued the job itself, and a new run
+	 * clears the exit code that would tell. */
 	return suspect_changed(drift, suspect, charge_follows_an_end) &&
 			       !drift->books->facts->requeues_on_exit
 		       ? MATCH_CERTAIN

@@ -37,11 +37,13 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	}
 	if (drift_gres_of(drift, holding).count <= room)
 		return MATCH_NO;
-	/* Devices are counted once however many jobs hold them, and only counts can be lowered. */
+	/* `cached_text` means that the GRES is a plain count, and only a count can be lowered.
+	 * Devices are counted once however many jobs hold them. */
 	return drift->balance->cached_text ? MATCH_CERTAIN : MATCH_NO;
 }
 
-/* Whether `excess` names a job that the rebuild left out, which Slurm logs as overallocated. */
+/* Whether `excess` names a job that the rebuild left out, which Slurm logs as overallocated. A job
+ * that has started or ended since the rebuild is not one. */
 static bool is_left_out(const struct log_case *log, const struct symptom *excess,
 			const struct symptom *underflow)
 {

@@ -1,4 +1,5 @@
-/* The trial charge of a new heterogeneous job reaches the real counters of its partition's QOS. */
+/* To check a new heterogeneous job against the limits, Slurm charges it to a copy of the counters.
+ * That charge also reaches the real counters of its partition's QOS. */
 #include "state/defects/usage_signs.h"
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)

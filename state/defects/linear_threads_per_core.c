@@ -12,6 +12,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 		return MATCH_NO;
 	const uint64_t held = holding->share.memory_mb;
 
+	/* Try each --threads-per-core: is the excess just the memory of the unused threads? */
 	for (uint32_t usable = 1; usable < threads; usable++)
 		if (held + balance->controller - balance->high == held / usable * threads)
 			return MATCH_POSSIBLE;

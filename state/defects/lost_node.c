@@ -49,7 +49,8 @@ static struct mix_up mix_up_of(const struct holding *holding)
 	return (struct mix_up){0};
 }
 
-/* Whether a rebuild since the resize has left all the node's counters exactly right. */
+/* Whether a rebuild since the resize has left all the node's counters exactly right. The next is
+ * then taken to be harmless too, even if the job's first shares are unknown. */
 static bool survived_a_rebuild(const struct live_case *live, const struct ledger_job *job)
 {
 	if (!live->verified || live->rebuilds->proved_since <= job->record.resize_time)

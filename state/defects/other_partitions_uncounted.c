@@ -10,6 +10,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 
 	if (!job_phase_holds(charge->phase))
 		return;
+	/* If the job was never seen waiting, it may have asked for any partition. */
 	const GPtrArray *others =
 		job->partitions_asked
 			? usage_subjects_qos_of_partitions(subjects, job->partitions_asked)
@@ -38,7 +39,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_POSSIBLE;
 	if (!runs_elsewhere || !counted_anew)
 		return MATCH_NO;
-	/* It may have started after the recount, and not at once. */
+	/* A job that has just started may have waited first, and started after the recount. */
 	const bool just_started = usage_was_watched(drift) && suspect->started && !suspect->resized;
 
 	return suspect->had_several_partitions && !just_started ? MATCH_CERTAIN : MATCH_POSSIBLE;

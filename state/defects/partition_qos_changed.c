@@ -2,6 +2,7 @@
  * their end. */
 #include "state/defects/usage_signs.h"
 
+/* Whether the job has been in a partition that took or left this QOS between the reads. */
 static bool is_in_a_moved_partition(const struct usage_case *drift,
 				    const struct usage_suspect *suspect, GHashTable *moved)
 {
@@ -16,6 +17,7 @@ static bool is_in_a_moved_partition(const struct usage_case *drift,
 	return false;
 }
 
+/* The admin's change is at fault and no single job, so this answers only for a NULL suspect. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	const struct usage_subject *qos = usage_qos_of(drift);

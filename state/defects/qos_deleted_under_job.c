@@ -5,7 +5,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 {
 	if (!suspect || usage_is_of_license(drift) || !suspect->record)
 		return MATCH_NO;
-	/* The record then has no QOS, or goes on naming the one that it asked for. */
+	/* The record of such a job names no QOS, or one that no longer exists. */
 	if (usage_subjects_qos_named(drift->books->subjects, suspect->record->profile.qos)->len)
 		return MATCH_NO;
 	if (!usage_falls_short(drift, RESOURCE_SUBMITTED))

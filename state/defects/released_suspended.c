@@ -3,6 +3,7 @@
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 
+/* Released as by 'scontrol release', which gives back the priority that a suspend takes away. */
 static bool was_released(const struct live_case *live, const struct holding *holding)
 {
 	return holding->job && holding->job->record.phase == JOB_PHASE_SUSPENDED &&

@@ -6,12 +6,15 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 {
 	const int64_t resumed = holding->job ? job_record_resume_time(&holding->job->record) : 0;
 
-	/* A later rebuild has made the map anew. */
+	/* Ruled out by a rebuild since the resume, which made the core map anew, by a resume that
+	 * was only gang scheduling's, and by a log that would have shown `job overflow` and did
+	 * not. */
 	if (drift->balance->resource != resource_cpu() || !resumed ||
 	    drift->live->rebuilds->proved_since > resumed ||
 	    job_was_left_to_the_scheduler(drift->live->ledger, holding->job) ||
 	    job_did_not_overflow(drift->live->ledger, holding->job))
 		return MATCH_NO;
+	/* A job that the ledger has forgotten since can have been on those cores too. */
 	return drift->live->books->forgotten_until >= resumed ||
 			       core_map_was_taken(holding->job, resumed, resumed, UINT32_MAX)
 		       ? MATCH_POSSIBLE

@@ -32,6 +32,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	    job_did_not_overflow(drift->live->ledger, holding->job))
 		return MATCH_NO;
 	const struct job_record *record = &holding->job->record;
+	/* Newest first, back to the last proved rebuild: that one undid what earlier ones did. */
 	for (guint i = rebuilds->len; i-- > 0;) {
 		const struct rebuild *rebuild = &g_array_index(rebuilds, struct rebuild, i);
 		if (rebuild->latest < MAX(record->start_time, job_record_resume_time(record)))

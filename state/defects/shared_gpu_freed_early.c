@@ -35,6 +35,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (index_set_is_empty(&own))
 		return MATCH_NO;
 	const char *name = resource_gres_name(balance->resource);
+	/* A start or a rebuild after the job's end would have marked the GPU as in use again. */
 	const int64_t marked = MAX(last_start_on(drift->live->books->holders, name, &own),
 				   drift->live->rebuilds->proved_since);
 	if (marked > holding->ended_latest)

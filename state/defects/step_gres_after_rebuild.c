@@ -1,5 +1,6 @@
 #include "state/defects/defect.h"
 
+/* HAPPENING_REBUILD is a rebuild that the log does not show to be a reconfigure or a restart. */
 static bool step_after_rebuild(const struct log_case *log)
 {
 	return log->rebuild->happening != HAPPENING_REBUILD &&

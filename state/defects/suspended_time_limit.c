@@ -1,4 +1,5 @@
-/* A new time limit is booked only for a job that is running, but its end refunds the new one. */
+/* Slurm adjusts the run minutes for a new time limit only if the job is running. A suspended job
+ * stays charged by its old limit, and its end refunds by the new one. */
 #include "state/defects/usage_signs.h"
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)

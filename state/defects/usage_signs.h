@@ -35,7 +35,8 @@ static inline bool usage_is_of_a_partitions_qos(const struct usage_case *drift)
 	return usage_qos_of(drift) && g_ptr_array_find((GPtrArray *)all, usage_qos_of(drift), NULL);
 }
 
-/* Otherwise only the jobs' last records are known, as in `sledger check`. */
+/* Whether an earlier read accounted for the counter. If not, as in `sledger check`, only the jobs'
+ * last records are known, and what seems to have happened between the reads can be of any age. */
 static inline bool usage_was_watched(const struct usage_case *drift)
 {
 	return drift->from.number != 0;
@@ -72,7 +73,7 @@ static inline bool suspect_leads_a_new_hetjob(const struct usage_suspect *suspec
 	       suspect->record->profile.het_job == suspect->id;
 }
 
-/* It gave all its nodes to another job, which ended it. */
+/* Whether it gave all its nodes to another job, which leaves it ended, resized and with no CPU. */
 static inline bool suspect_was_absorbed(const struct usage_suspect *suspect)
 {
 	const struct job_record *record = suspect->record;
@@ -81,6 +82,7 @@ static inline bool suspect_was_absorbed(const struct usage_suspect *suspect)
 	       !amounts_find(record->profile.allocated, g_intern_static_string("cpu"));
 }
 
+/* Whether the charge begins with the requeue of a job that was seen to have ended. */
 static inline bool charge_follows_an_end(const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;
@@ -89,7 +91,7 @@ static inline bool charge_follows_an_end(const struct charge *charge)
 	       before->restarts != charge->restarts;
 }
 
-/* The newest charge of the job that came between the reads and suits, or NULL. */
+/* The job's newest charge that began between the reads and passes `suits`, or NULL. */
 static inline const struct charge *suspect_changed(const struct usage_case *drift,
 						   const struct usage_suspect *suspect,
 						   bool (*suits)(const struct charge *charge))

@@ -18,7 +18,7 @@ struct movement {
 	struct drift after;
 	uint64_t floor;     /* held throughout the window */
 	GArray *transients; /* held for a part of it */
-	bool needs_fault;
+	bool needs_fault;   /* neither a rebuild nor a stop at zero explains the change */
 };
 
 struct search {
@@ -73,6 +73,8 @@ static bool amount_fits(const struct search *search, const struct movement *move
 	       (search->maybe_rebuilt && drift_can_become(movement, effect, after, clamping));
 }
 
+/* For a counter that lists devices: each newly missing one must be of a job that was lost or
+ * released too often, and each newly extra one of a job that was kept or charged twice. */
 static enum fit devices_fit(const struct movement *movement, const struct hypothesis *tried,
 			    uint32_t count)
 {
@@ -143,6 +145,7 @@ static enum fit movement_fit(const struct search *search, const struct movement 
 	return movement->needs_fault ? FIT_NONE : FIT_PARTLY;
 }
 
+/* How well `count` faults together explain all the counters: the worst of their fits. */
 static enum fit fit_of(const struct search *search, const struct hypothesis *tried, uint32_t count,
 		       bool clamping)
 {
@@ -226,6 +229,8 @@ static bool is_in_window(const struct search *search, int64_t time)
 	return time && time + 1 >= search->from.time && time <= search->until.time;
 }
 
+/* Adds the faults that a job which is still there can have met in the window: at a rebuild, a
+ * resize, a suspend or a resume. */
 static void propose_for_holder(struct search *search, const struct holding *holding)
 {
 	const struct job_record *record = &holding->job->record;
@@ -260,6 +265,7 @@ static void gather_hypotheses(struct search *search)
 		if (holding->began < holding->ended_latest &&
 		    may_have_met_rebuild(search, holding->began, holding->ended_latest))
 			propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
+		/* A job that left after the fault had shown cannot have caused it by leaving. */
 		if (holding->ended_earliest >
 		    (search->input->proved_time ? search->input->proved_time : search->until.time))
 			continue;
@@ -334,7 +340,8 @@ static void collect_pairs(const struct search *search, bool as_rivals, GArray *f
 	}
 }
 
-/* Whether it fits a counter that moved by an amount that was read, not just for want of one. */
+/* Whether the job's amount was read for a counter that needs a fault. An unread one fits
+ * anything. */
 static bool fits_by_amount(const struct search *search, const struct holding *holding)
 {
 	FOR_EACH_STRUCT (const struct movement, movement, search->movements)

@@ -8,7 +8,8 @@
 #include "state/diagnosis/diagnosis.h"
 #include "state/diagnosis/drift_snapshot.h"
 
-/* A second release is put down to a job's end only this long after its Epilog has finished. */
+/* A second release within this many seconds of the end of a job's Epilog is a likely one. A later
+ * one is considered only if no other single fault explains all the counters. */
 enum {
 	SECOND_RELEASE_SECONDS = 10
 };
@@ -27,5 +28,6 @@ struct amount_question {
  * array only. */
 GPtrArray *amount_search_faulty_resources(const struct amount_question *question);
 
-/* Adds a diagnosis if there are any such. Returns whether a job fits the very amounts. */
+/* Adds one diagnosis for those counters, if there are any. Returns whether a single job fits the
+ * exact amounts, other than by a late second release. */
 bool amount_search(const struct amount_question *question, GPtrArray *diagnoses);

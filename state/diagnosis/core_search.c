@@ -8,21 +8,21 @@ enum {
 	SUSPECT_LIMIT = 12 /* every subset is tried */
 };
 
-/* How weak the evidence is that a job is miscounted. The explanation with the lowest sum wins. */
+/* How weak the evidence is that a job is miscounted. The lowest penalty_of() wins. */
 enum penalty {
 	PENALTY_LOGGED,  /* Slurm has said so */
-	PENALTY_EXCUSED, /* either way is right for it */
-	PENALTY_KNOWN,
-	PENALTY_CERTAIN,
+	PENALTY_EXCUSED, /* its cores may rightly be counted or not */
+	PENALTY_KNOWN,   /* it is the culprit of an earlier fault on this node */
+	PENALTY_CERTAIN, /* these two: how well a defect of the catalogue matches */
 	PENALTY_POSSIBLE,
-	PENALTY_BY_EVENT = 10,
-	PENALTY_BY_START = 25,
+	PENALTY_BY_EVENT = 10, /* no defect matches, but see cause_by_event() */
+	PENALTY_BY_START = 25, /* it has only started in the window */
 };
 
 enum effect {
-	EFFECT_LEFT_OUT,
-	EFFECT_KEPT,
-	EFFECT_GARBLED, /* charged the cores in its record, which are not its own */
+	EFFECT_LEFT_OUT, /* its cores should be counted, and are not */
+	EFFECT_KEPT,     /* they should not, and are */
+	EFFECT_GARBLED,  /* charged the cores in its record, which are not its own */
 };
 
 struct suspect {
@@ -38,6 +38,8 @@ static bool is_in_window(const struct drift_case *drift, int64_t time)
 	return time && time + 1 >= drift->from.time;
 }
 
+/* Whether CPUAlloc should count the holding. Under gang scheduling that depends on who suspended
+ * the job, so what the log tells of that comes before what the record suggests. */
 static bool keeps_cores(const struct live_case *live, const struct holding *holding)
 {
 	const bool waits = live->facts->gang && holding->job &&
@@ -175,7 +177,7 @@ static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct hold
 	return false;
 }
 
-/* CPUAlloc, if just the chosen suspects are miscounted. */
+/* What CPUAlloc would be if just the suspects whose bits are set in `chosen` were miscounted. */
 static int64_t cpus_with(const struct drift_case *drift, const GArray *suspects, uint32_t chosen)
 {
 	const struct node_reading *node = drift->live->node;
@@ -243,6 +245,8 @@ static uint32_t penalty_of(const GArray *suspects, uint32_t chosen)
 	return worst_defect + others;
 }
 
+/* Tries every subset of the suspects. One explains the difference if undoing its miscounts brings
+ * the counter within the ledger's bounds. */
 static struct explanations explain_difference(const struct drift_case *drift,
 					      const GArray *suspects)
 {
@@ -354,7 +358,7 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 	const bool short_of_cores = drift->balance->agreement == COUNTER_BELOW;
-	struct diagnosis *open = NULL; /* of those that are not singled out */
+	struct diagnosis *open = NULL; /* shared by the suspects that cannot be named */
 	const guint before = diagnoses->len;
 
 	gather_suspects(drift, known, suspects);

@@ -7,7 +7,8 @@
 
 #include "state/diagnosis/diagnosis.h"
 
-/* `known` has the struct fault that are diagnosed on this node. Adds a diagnosis for each job in
- * the explanation that errs in the counter's direction, or a single one without a culprit. */
+/* `known` holds the node's earlier faults (struct fault). Adds a diagnosis for each job that can be
+ * named, and one for the other suspects together, or an empty one if none fits. Only jobs that err
+ * in the same direction as the counter are included. */
 void core_search(const struct drift_case *drift, const GArray *known, int64_t jobs_known_since,
 		 GPtrArray *diagnoses);

@@ -4,7 +4,7 @@
 
 enum {
 	FAULT_LIMIT = 64,
-	STORIES_TOLD = 4,
+	STORIES_TOLD = 4, /* suspects whose events go into a finding's timeline */
 };
 
 static void diagnosis_free(void *data)
@@ -44,7 +44,7 @@ void diagnosis_propose(struct diagnosis *diagnosis, struct candidate candidate)
 	const char *defect = g_intern_string(candidate.defect);
 	const bool is_first = !diagnosis->candidates->len;
 
-	/* Thousands of jobs can fit a count of jobs. */
+	/* Cap the list for licences, associations and QOS, where thousands of jobs can fit. */
 	if (candidate.holding || diagnosis->candidates->len < USAGE_JOBS_LISTED)
 		job_ids_add(diagnosis->candidates, candidate.job);
 	if (candidate.holding && !g_ptr_array_find(diagnosis->suspects, candidate.holding, NULL))
@@ -198,7 +198,8 @@ static bool is_at_release(enum cause cause)
 	       cause == CAUSE_EARLY_RELEASE;
 }
 
-/* The diagnosed fault, with when it struck as against when a read showed it. */
+/* The diagnosed fault, with `struck` set to when it happened if that can be told. Its `time` is
+ * only when a read showed it. */
 static struct fault fault_dated(const struct diagnosis *diagnosis, const struct rebuilds *rebuilds)
 {
 	struct fault fault = diagnosis->fault;
@@ -243,6 +244,7 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 				     : "the counter is first seen to differ");
 	const struct fault dated = fault_dated(diagnosis, rebuilds);
 	g_array_append_val(finding->faults, dated);
+	/* Drop the oldest but one: the report and the summary go by the first fault. */
 	if (finding->faults->len > FAULT_LIMIT)
 		g_array_remove_index(finding->faults, 1);
 }

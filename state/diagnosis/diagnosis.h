@@ -9,7 +9,7 @@ struct diagnosis {
 	GArray *candidates;   /* of uint32_t */
 	GPtrArray *suspects;  /* their holdings; valid until the ledger changes */
 	GPtrArray *resources; /* the counters that the fault moved */
-	int64_t since;        /* the books were last accounted for */
+	int64_t since;        /* the window's start: all differences until then were explained */
 };
 
 /* An array that owns them. */
@@ -35,7 +35,8 @@ struct candidate {
 void diagnosis_propose(struct diagnosis *diagnosis, struct candidate candidate);
 void diagnosis_set_defect(struct diagnosis *diagnosis, const struct defect *defect);
 
-/* With no earlier comparison, the counters were last computed afresh at the last rebuild. */
+/* Where the search for a fault begins: at `from`, or with no earlier comparison (number 0) at the
+ * last rebuild, which computed the counters afresh. */
 struct read_stamp diagnosis_window_start(const struct rebuilds *rebuilds, struct read_stamp from,
 					 struct read_stamp until);
 

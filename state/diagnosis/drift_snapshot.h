@@ -5,9 +5,9 @@
 
 struct drift {
 	const char *resource;
-	int64_t amount; /* controller minus ledger */
-	struct index_set missing;
-	struct index_set extra;
+	int64_t amount;           /* controller minus ledger */
+	struct index_set missing; /* devices that only the ledger has in use */
+	struct index_set extra;   /* those that only the controller has */
 };
 
 struct drift_snapshot {
@@ -23,11 +23,13 @@ bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct compariso
 bool drift_snapshot_equal(const struct drift_snapshot *a, const struct drift_snapshot *b);
 void drift_snapshot_clear(struct drift_snapshot *snapshot);
 
-/* Whether it may have been taken in ignorance of a start or an end, and agreed by chance. */
+/* Whether a job may have started or ended by then without our knowing yet. The snapshot can then
+ * have agreed with the books by chance. */
 bool drift_snapshot_misjudged(const struct drift_snapshot *snapshot,
 			      const struct subject_books *books);
 
-/* CPUs are left out: their counter is a union, and no sum of what happened. */
+/* Whether snapshots include this counter. Unverified ones are left out, and so is CPUAlloc: it is a
+ * union of cores, so its change is not the sum of the jobs' amounts. */
 bool drift_snapshot_covers(const struct balance *balance);
 
 /* All zero if the counter agreed. */

@@ -126,6 +126,8 @@ static GPtrArray *diagnose_amounts(const struct drift_window *window,
 	return diagnoses;
 }
 
+/* Diagnoses the new differences in memory and GRES. If the last snapshot may have missed a start or
+ * an end, the window reaches back to the last read that did not. */
 static void run_diagnosis(struct drift_window *window, const struct drift_state *state,
 			  const struct judgement *judgement)
 {
@@ -253,6 +255,7 @@ static void diagnose_new_finding(struct drift_window *window, const struct drift
 	apply_diagnoses(window, diagnoses, judgement, finding);
 }
 
+/* Makes `now` the start of the next window, and takes over its memory. */
 static void accept_snapshot(struct drift_window *window, const struct drift_state *state,
 			    struct drift_snapshot *now)
 {
@@ -267,6 +270,7 @@ static void accept_snapshot(struct drift_window *window, const struct drift_stat
 	window->proved_time = 0;
 }
 
+/* For a comparison that shows nothing new. Returns false if a later round has to look again. */
 static bool account_for_old_drift(struct drift_window *window, const struct drift_state *state,
 				  struct drift_snapshot *now)
 {
@@ -284,6 +288,8 @@ static bool account_for_old_drift(struct drift_window *window, const struct drif
 	return true;
 }
 
+/* Notes when a new difference appeared, and diagnoses it once it has been seen again, all jobs are
+ * known and it has become a finding. Returns whether it did diagnose. */
 static bool account_for_new_drift(struct drift_window *window, const struct drift_state *state,
 				  const struct judgement *judgement, struct drift_snapshot *now)
 {

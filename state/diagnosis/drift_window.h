@@ -20,7 +20,7 @@ struct drift_window {
 	struct read_stamp surely_accounted;
 	struct drift_snapshot appeared;    /* when the present ones were first seen */
 	int64_t proved_time;               /* when a difference was first proved since then, or 0 */
-	struct read_stamp cores_accounted; /* the same for CPUs */
+	struct read_stamp cores_accounted; /* the last read at which CPUAlloc was accounted for */
 	int64_t cores_difference;
 	struct origins origins;
 };
@@ -30,19 +30,21 @@ struct drift_state {
 	const struct live_case *live;
 	const GPtrArray *findings; /* open, or about to be */
 	bool has_drift;            /* among them */
-	bool confirming;
+	bool confirming;           /* a suspicion waits for its second proof */
 };
 
 void drift_window_clear(struct drift_window *window);
 
-/* Returns whether every difference is accounted for. */
+/* Takes a new comparison and diagnoses what is new in it. Returns whether every difference is
+ * accounted for, which means diagnosed or gone; if not, a later round has to look again. */
 bool drift_window_take(struct drift_window *window, const struct drift_state *state,
 		       const struct judgement *judgement);
 
-/* A finding or a suspicion has ended. */
+/* Call when a finding or a suspicion has ended. `no_drift_left`: the subject has no open drift. */
 void drift_window_take_cure(struct drift_window *window, bool no_drift_left);
 
-/* Nothing has moved between two reads. */
+/* Call when nothing has moved since read `from_read`. What was accounted for then still is at
+ * `read`, so the window of a later fault can start there. */
 void drift_window_carry_forward(struct drift_window *window, uint64_t from_read,
 				struct read_stamp read);
 

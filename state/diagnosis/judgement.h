@@ -12,9 +12,9 @@ struct judgement {
 	struct findings *findings;
 	struct read_stamp node_read; /* of the counters */
 	struct moment node_read_at;
-	int64_t listing_time;
+	int64_t listing_time;     /* of the last read of all jobs */
 	int64_t jobs_known_since; /* every job that ended after this has been read */
-	bool report_frozen;
+	bool report_frozen;       /* the memory and CPUs that were read may be old ones */
 };
 
 /* The reads that would settle the subjects in doubt. */

@@ -12,7 +12,7 @@ struct origins {
 
 void origins_clear(struct origins *origins);
 
-/* Takes what the finding says of its counter. */
+/* Remembers the finding's diagnosis for its counter, in place of any earlier one. */
 void origins_note(struct origins *origins, const struct finding *finding);
 void origins_forget(struct origins *origins, const char *resource);
 

@@ -5,10 +5,11 @@
 #include "state/ledger/usage/usage_case.h"
 
 enum {
-	STORIES_TOLD = 4
+	STORIES_TOLD = 4 /* diagnoses, and jobs of each, whose events go into the timeline */
 };
 
-/* The search for one step. */
+/* The search for the cause of one step, which is a change in how far one counter is off. Each
+ * search_*() that returns a bool tells whether it added a diagnosis. */
 struct search {
 	struct usage_case drift;
 	GArray *suspects; /* of struct usage_suspect */
@@ -39,7 +40,8 @@ static bool counts_submitted_or_accruing(const struct usage_case *drift)
 	       drift->resource == drift->books->accruing;
 }
 
-/* For the counts of submitted and accruing jobs, which one job moves by at most its tasks. */
+/* Whether a count of submitted or accruing jobs has moved by more than this job could move it: by
+ * 1, or by the waiting tasks of its array. */
 static bool is_too_small_for_the_step(const struct usage_case *drift,
 				      const struct usage_suspect *suspect)
 {
@@ -85,6 +87,7 @@ static bool search_catalogue(const struct search *search, const GPtrArray *defec
 		const struct defect *defect = recognise(defects, &search->drift, suspect, wanted);
 		if (!defect)
 			continue;
+		/* Each certain match is a fault of its own. Lesser ones compete for one. */
 		if (!diagnosis || wanted == MATCH_CERTAIN)
 			diagnosis = add_diagnosis(search);
 		propose(diagnosis, suspect, defect->cause, defect->name,
@@ -93,6 +96,7 @@ static bool search_catalogue(const struct search *search, const GPtrArray *defec
 	return diagnosis != NULL;
 }
 
+/* Looks for a defect that strikes through no single job, such as a partition's change of QOS. */
 static bool search_jobless(const struct search *search, const GPtrArray *defects, enum match wanted)
 {
 	const struct defect *defect = recognise(defects, &search->drift, NULL, wanted);
@@ -102,6 +106,7 @@ static bool search_jobless(const struct search *search, const GPtrArray *defects
 	return defect != NULL;
 }
 
+/* When a job can have been miscounted: as a charge of it ended, at a recount, or as one began. */
 enum way {
 	WAY_RELEASE,
 	WAY_RECOUNT,
@@ -176,8 +181,9 @@ static bool search_weak_signs(const struct search *search, const GPtrArray *defe
 	return true;
 }
 
-/* A job whose record shows no link to the subject is never named. But one that has started at once
- * may have had a link, and so keeps another from being named. */
+/* A job whose record shows no link to this QOS is never named. But it may have asked for a
+ * partition with that QOS and started before we saw it wait, so it keeps others from being
+ * named. */
 static bool search_possible_defects(const struct search *search, const GPtrArray *defects)
 {
 	if (!search_catalogue(search, defects, MATCH_POSSIBLE))
@@ -211,6 +217,7 @@ static bool search_single_jobs(const struct search *search)
 	return diagnosis != NULL;
 }
 
+/* Whether the step is the sum of all jobs' amounts, as if each was miscounted in that way. */
 static bool search_all_together(const struct search *search, enum way way)
 {
 	const struct usage_case *drift = &search->drift;
@@ -231,7 +238,7 @@ static void search_causes(const struct search *search)
 {
 	g_autoptr(GPtrArray) defects =
 		catalogue_for(version_number(search->drift.books->facts->version));
-	/* A union is no sum of what its jobs have. */
+	/* The count of nodes is a union: a node that several jobs share counts once. */
 	const bool is_sum = search->drift.resource != search->drift.books->node;
 
 	/* The order is the ranking: the first search that finds anything is the last to run. */
@@ -281,6 +288,8 @@ static bool search_children(const struct search *search, const struct finding *f
 	g_autoptr(GPtrArray) inherited = g_ptr_array_new();
 	uint64_t sum = 0;
 
+	/* A QOS counts each job under its user and under its account, so only the users are
+	 * summed. */
 	for (guint i = 0; !drift->subject->reading.user && i < all->len; i++) {
 		const struct usage_subject *child = all->pdata[i];
 		const struct finding *found =
@@ -293,6 +302,7 @@ static bool search_children(const struct search *search, const struct finding *f
 		if (found->kind == finding->kind)
 			g_ptr_array_add(inherited, (void *)found);
 	}
+	/* The sum need not match where a difference is inexact, or for nodes, which are a union. */
 	if (sum != (uint64_t)usage_difference(drift->subject, drift->counter) &&
 	    !drift->counter->loose && drift->resource != drift->books->node)
 		return false;
@@ -301,6 +311,7 @@ static bool search_children(const struct search *search, const struct finding *f
 	return search->diagnoses->len > 0;
 }
 
+/* What follows "job 7" in the timeline for the start of this charge, or NULL for no entry. */
 static const char *word_change(const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;

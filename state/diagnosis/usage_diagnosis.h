@@ -22,7 +22,7 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 		    const struct usage_subject *subject, const GArray *steps,
 		    usage_finding_lookup *finding_of, const struct judgement *judgement);
 
-/* Only a start and a reconfigure count these afresh. */
+/* Only a restart and a reconfigure count licences, associations and QOS afresh. */
 static inline bool rebuild_recounts_usage(const struct rebuild *rebuild)
 {
 	return rebuild->kind == REBUILD_RESTART || rebuild->kind == REBUILD_RECONFIGURE;

@@ -7,7 +7,7 @@
 #include "state/defects/catalogue.h"
 #include "state/hazards/usage_hazard.h"
 
-/* Adds the job, and keeps the last of the time limits; none if a job has none. */
+/* Adds the job, and sets `until` to the latest of the jobs' time limits, or 0 if one has none. */
 static void add_job(struct finding *hazard, const struct job_record *record)
 {
 	const bool unlimited = !record->end_time || (hazard->jobs->len && !hazard->hazard.until);
@@ -70,6 +70,7 @@ static void collect_from_node(const struct audit *audit, const GPtrArray *defect
 	catalogue_foresee(defects, &live, harms);
 	FOR_EACH_STRUCT (const struct harm, harm, harms) {
 		struct finding *hazard = hazard_of(audit, harm);
+		/* A new hazard of jobs that do not fit together needs proof that they coexist. */
 		if (!harm->defect->of_jobs_together || holders_were_seen_together(&live) ||
 		    findings_find_like(audit_findings(audit), hazard))
 			g_ptr_array_add(hazards, hazard);
@@ -116,7 +117,7 @@ GPtrArray *hazards_collect(const struct audit *audit)
 	return hazards;
 }
 
-/* Returns whether anything has changed. */
+/* Updates the open hazard from `now`. Returns whether its text, jobs or `until` changed. */
 static bool refresh(struct finding *open, struct finding *now)
 {
 	GArray *jobs = open->jobs;
@@ -154,6 +155,7 @@ void hazards_follow(struct audit *audit)
 		if (refresh(open, hazard))
 			findings_updated(audit_findings(audit), open);
 	}
+	/* Close those that are gone. While jobs are hidden, finding no hazard proves nothing. */
 	for (guint i = 0; i < before->len && !audit_facts(audit)->jobs_hidden; i++) {
 		struct finding *finding = before->pdata[i];
 		if (finding->kind == FINDING_HAZARD && !hazard_is_of_guard(finding) &&

@@ -15,7 +15,8 @@ static inline bool hazard_is_of_guard(const struct finding *finding)
 	return finding->kind == FINDING_HAZARD && g_strcmp0(finding->subject, GUARD_SUBJECT) == 0;
 }
 
-/* New findings of kind `hazard`, without ids. The array owns them. */
+/* New findings of kind `hazard`, without ids. The array owns them. It is empty under select/linear
+ * and while jobs are hidden from us, which then does not mean that a rebuild is safe. */
 GPtrArray *hazards_collect(const struct audit *audit);
 
 /* Sorts such an array, and of two that are the same keeps the earlier. */

@@ -110,6 +110,8 @@ static const struct charge *wait_of(const struct charged_job *job)
 	return charge;
 }
 
+/* Each charged job as a struct recount_job, with the partitions and QOS that it asked for while it
+ * waited. Its record loses those lists when it starts. */
 static GArray *jobs_of(const struct audit *audit)
 {
 	GArray *jobs = g_array_new(FALSE, FALSE, sizeof(struct recount_job));
@@ -226,6 +228,8 @@ static struct finding *hazard_of(const struct audit *audit, const struct group *
 	return hazard;
 }
 
+/* Whether the hazard lasts while its jobs run, and does not end with an Epilog. The first job tells
+ * for all, since each defect harms only one of the two sorts. */
 static bool is_of_running_jobs(const struct audit *audit, const struct group *group)
 {
 	g_autoptr(GArray) ids = ids_of(group);
@@ -238,8 +242,8 @@ static bool is_list(const char *names)
 	return names && strchr(names, ',');
 }
 
-/* A cheap test of whether a running job can have a hazard. It spares most rounds the pass over all
- * jobs' postings. */
+/* A cheap test that spares most rounds the pass over all jobs. A running job is a hazard only if it
+ * was seen to ask for several partitions or QOS, or if an open finding points to it. */
 static bool may_have_lasting_hazards(const struct audit *audit)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);

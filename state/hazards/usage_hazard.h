@@ -9,8 +9,8 @@
 /* Appends the hazards of running jobs, as findings. They last, so the daemon follows them. */
 void usage_hazards_lasting(const struct audit *audit, GPtrArray *hazards);
 
-/* Appends those that end with an Epilog, and sentences about all that is no hazard or cannot be
- * told. */
+/* Appends the hazards that end with an Epilog. Harms that are uncertain, or that no limit depends
+ * on, go to `notes` as sentences. */
 void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes);
 
 /* Whether a wrong counter there would let jobs past a limit or hold them back. */
