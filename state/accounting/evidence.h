@@ -14,7 +14,7 @@ struct log_gap {
 	const char *why; /* with the file and line */
 };
 
-/* The nodes that some kernel lines stand for, and when. */
+/* The nodes that a kernel log is from, and the times of its first and last lines. */
 struct kernel_span {
 	GHashTable *nodes; /* NULL if they are not known */
 	bool all_nodes;
@@ -27,7 +27,7 @@ struct oom_kill {
 	const struct kernel_span *span;
 	int64_t time;
 	uint32_t job;   /* 0 where the cgroup is named by SLUID, or not at all */
-	uint64_t sluid; /* 0 unless it is */
+	uint64_t sluid; /* Slurm's unique id, which names cgroups on 26.05; else 0 */
 	int32_t step;
 	const char *node; /* from the cgroup's path; may be NULL */
 	int64_t usage_bytes;
@@ -35,13 +35,13 @@ struct oom_kill {
 
 enum slurmd_note_kind {
 	NOTE_LIMIT_SET,
-	NOTE_LIMIT_TOUCHED,
-	NOTE_EVENT_COUNT,
-	NOTE_KILL_DETECTED,
+	NOTE_LIMIT_TOUCHED, /* "hit memory limit" and the like, which prove no kill */
+	NOTE_EVENT_COUNT,   /* "oom-kill event count", which proves none either */
+	NOTE_KILL_DETECTED, /* "Detected 1 oom..." */
 	/* OverMemoryKill */
 	NOTE_SLURM_KILL, /* of the step, or of STEP_OF_JOB */
 	NOTE_SLURM_KILL_VIRTUAL,
-	NOTE_SLURM_KILL_HEARD, /* any step of the job can repeat the news */
+	NOTE_SLURM_KILL_HEARD, /* "Exceeded job memory limit": any step of the job can log it */
 };
 
 struct slurmd_note {
@@ -76,7 +76,7 @@ void acct_evidence_clear(struct acct_evidence *evidence);
 struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHashTable *nodes,
 					   bool all_nodes, GArray *gaps);
 
-/* These are false past the limit. */
+/* These return false, and store nothing, past EVIDENCE_LIMIT. */
 bool acct_evidence_add_kill(struct acct_evidence *evidence, struct oom_kill kill);
 bool acct_evidence_add_note(struct acct_evidence *evidence, uint32_t job, struct slurmd_note note);
 
@@ -84,7 +84,7 @@ bool acct_evidence_add_note(struct acct_evidence *evidence, uint32_t job, struct
 const GArray *acct_evidence_kills(const struct acct_evidence *evidence, const struct acct_row *row);
 const GArray *acct_evidence_notes(const struct acct_evidence *evidence, const struct acct_row *row);
 
-/* Whether the note can be of this run of the job. */
+/* Whether the note can be of this run (a requeue keeps the id). True if a time is unknown. */
 bool slurmd_note_fits(const struct slurmd_note *note, const struct acct_row *step);
 
 /* Whether both times are known, and this one lies within the row's, give or take `slack`. */

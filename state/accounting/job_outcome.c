@@ -114,12 +114,13 @@ static char *word_ending(const struct acct_row *job, enum kill kill)
 struct peak {
 	int64_t bytes;
 	int64_t recorded_bytes;
-	bool is_bound;
+	bool is_bound; /* MaxRSS is false, and `bytes` is the most that it can have used */
 	bool several_tasks;
-	bool is_sum;    /* that got it killed, and is false if it forks */
-	bool unsampled; /* some step was too short */
+	bool is_sum;    /* Slurm killed it by a sum of RSS, which is too high if it forks */
+	bool unsampled; /* some step was too short to be sampled */
 };
 
+/* The most memory that any step used. A MaxRSS that is proved false gives way to its bound. */
 static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
 {
 	struct peak peak = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN,

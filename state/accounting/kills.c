@@ -6,8 +6,8 @@
 #include "state/base/loops.h"
 
 enum {
-	CLOCK_SLACK = 2,
-	NEARBY_SECONDS = 5,
+	CLOCK_SLACK = 2,    /* seconds by which a log's times may differ from sacct's */
+	NEARBY_SECONDS = 5, /* a kill that names no job may be a step's if this close to it */
 };
 
 struct search {
@@ -17,11 +17,11 @@ struct search {
 };
 
 struct sightings {
-	const struct oom_kill *own;
-	const struct oom_kill *sibling;
-	bool own_untimed;
-	bool own_elsewhere; /* at another time or node */
-	bool any;
+	const struct oom_kill *own;     /* job, step, node and time all fit */
+	const struct oom_kill *sibling; /* in another step of the job, while this one ran */
+	bool own_untimed;               /* step and node fit, but a time is unknown */
+	bool own_elsewhere;             /* at another time or node, or a step's id is unreadable */
+	bool any;                       /* the logs name the job at all */
 };
 
 static bool span_may_include_any(const struct kernel_span *span, const GPtrArray *nodes)
@@ -64,7 +64,7 @@ static struct sightings look_for_kills(const struct search *search)
 	return seen;
 }
 
-/* Whether the lack of a line proves anything. */
+/* Whether the kernel logs are complete for a step, so that no line in them means no kill. */
 struct cover {
 	bool whole;
 	const char *damage; /* why not, if a log for those nodes is there */
@@ -78,6 +78,7 @@ static const char *gap_during(const struct kernel_span *span, const struct acct_
 	return NULL;
 }
 
+/* `node` is NULL if the step's nodes are unknown. Only a log of all nodes covers it then. */
 static struct cover cover_of_node(const struct search *search, const char *node)
 {
 	const GPtrArray *spans = search->evidence->spans;
@@ -132,6 +133,8 @@ static bool unattributed_kill_nearby(const struct search *search)
 	       (!search->step->sluid && any_nearby(search, search->evidence->sluid_kills));
 }
 
+/* The extern step holds what Slurm did not launch, such as ssh sessions. An OOM there alone is the
+ * pattern of version_invents_ooms(). False if rows are missing, since one may be an OOM too. */
 static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row *step)
 {
 	if (step->step != STEP_EXTERN || !run->job || run->job->state == ROW_OUT_OF_MEMORY ||
@@ -166,7 +169,8 @@ static struct acct_verdict verdict_on_kill(enum acct_reason reason, const struct
 		.reason = reason, .victim = kill->step, .kill_time = kill->time};
 }
 
-/* Of a step that is OUT_OF_MEMORY, and that no kill names. */
+/* Judges a step that is OUT_OF_MEMORY although no kill matches it. To prove the record false, the
+ * logs must cover the step and have no kill that can be its own. */
 static struct acct_verdict judge_oom(const struct search *search, const struct sightings *seen,
 				     const struct acct_settings *settings,
 				     const struct acct_run *run)
@@ -195,8 +199,8 @@ static struct acct_verdict judge_oom(const struct search *search, const struct s
 									  : ASSUMES_NO_SLURM_KILL};
 }
 
-/* Of a step that is not OUT_OF_MEMORY. Returns false if slurmd says nothing of it that needs an
- * answer. */
+/* Judges slurmd's lines about the memory limit of a step that is not OUT_OF_MEMORY: harmless, or
+ * perhaps a hidden kill. Returns false if it has none, or if a recorded kill explains them. */
 static bool judge_notes(const struct search *search, const struct acct_run *run,
 			struct acct_verdict *verdict)
 {
@@ -249,9 +253,9 @@ bool kills_check(const struct acct_evidence *evidence, const struct acct_setting
 	struct acct_verdict found = {0};
 
 	if (seen.own && step->state == ROW_STATE_UNKNOWN)
-		return false;
+		return false; /* no state to compare the kill with */
 	if (oom && (seen.own || seen.own_untimed))
-		return true;
+		return true; /* the record is right, so there is no verdict */
 	if (seen.own)
 		found = verdict_on_kill(REASON_KILL_NOT_RECORDED, seen.own);
 	else if (by_slurm)

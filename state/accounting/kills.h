@@ -1,4 +1,4 @@
-/* Sets a step's state against the kernel's kills.
+/* Compares a step's recorded state with the OOM kills in the kernel's log.
  *
  * A kill counts for a step only if job, step, node and time all fit. But any kill that might be
  * the step's keeps its OOM from being called false. */
@@ -8,8 +8,8 @@
 #include "state/accounting/settings.h"
 #include "state/accounting/verdict.h"
 
-/* Returns whether the logs settle it. Fills in the verdict if there is one. `by_slurm` is what
- * slurm_kill_find() has found, or NULL; a kill by the kernel goes before it. */
+/* Returns whether the logs prove the state right or wrong. Fills in the verdict if there is one.
+ * `by_slurm` is what slurm_kill_find() has found, or NULL; a kill by the kernel outranks it. */
 bool kills_check(const struct acct_evidence *evidence, const struct acct_settings *settings,
 		 const struct acct_run *run, const struct acct_row *step,
 		 const struct acct_verdict *by_slurm, struct acct_verdict *verdict);

@@ -153,7 +153,8 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 	kept->state_name = keep(builder, row->state_name);
 }
 
-/* Notes the row's fingerprint. Returns whether a recent row had the same one. */
+/* Notes a hash of the row, and returns whether a recent row had the same one. To bound the memory,
+ * the older of two sets is dropped whenever the newer is full. */
 static bool remember_row(struct run_builder *builder, const struct acct_row *row, uint64_t salt)
 {
 	const int64_t parts[] = {

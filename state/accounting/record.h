@@ -24,6 +24,7 @@ enum row_state {
 	ROW_STATE_UNKNOWN,
 };
 
+/* What a row's `request_bytes` (ReqMem) is for. */
 enum memory_basis {
 	MEMORY_FOR_JOB,
 	MEMORY_PER_NODE,
@@ -53,7 +54,7 @@ struct acct_row {
 	const char *partition;
 	const char *nodes;
 	const char *state_name;
-	uint32_t job; /* raw; 0 if unknown */
+	uint32_t job; /* JobIDRaw; 0 if unknown */
 	int32_t step;
 	uint64_t sluid; /* 0 if unknown */
 	enum row_state state;
@@ -82,7 +83,7 @@ struct acct_run {
 	const struct acct_row *job;
 	const struct acct_row *steps;
 	uint32_t step_count;
-	bool from_21_08;     /* as the form of the text shows */
+	bool from_21_08;     /* the form of sacct's output shows Slurm 21.08 or later */
 	bool lacks_rows;     /* some could not be read */
 	bool starts_unknown; /* the steps can have begun before their `start` */
 };
@@ -128,4 +129,6 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row);
 /* Leaves out a row that has come before, as where two outputs overlap. `salt` stands for whatever
  * tells runs apart and is not in the row. */
 void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uint64_t salt);
+
+/* Hands the run under way to the handler, unless all that it has is a repeated job's row. */
 void run_builder_flush(struct run_builder *builder);

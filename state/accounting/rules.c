@@ -43,6 +43,7 @@ static int64_t granted_bytes(const struct acct_run *run, const struct acct_row *
 		       : bytes;
 }
 
+/* The limit in slurmd's log, or AMOUNT_UNKNOWN. Limits are per node, so only for 1-node steps. */
 static int64_t logged_limit(const struct acct_judge *judge, const struct acct_row *step)
 {
 	const GArray *notes =
@@ -56,6 +57,8 @@ static int64_t logged_limit(const struct acct_judge *judge, const struct acct_ro
 	return limit;
 }
 
+/* The cgroup limit by cgroup.conf: AllowedRAMSpace percent of `granted`, at least MinRAMSpace.
+ * Where only swap is constrained, Slurm lets RAM take up AllowedSwapSpace too. */
 static int64_t configured_limit(const struct acct_settings *settings, int64_t granted)
 {
 	const double percent =
@@ -67,7 +70,8 @@ static int64_t configured_limit(const struct acct_settings *settings, int64_t gr
 			   : AMOUNT_UNKNOWN;
 }
 
-/* Each check returns whether it could be made, and fills in a verdict's row if it fires. */
+/* Whether MaxRSS could be checked. A cgroup cannot hold more than its limit, so a MaxRSS well above
+ * that is false, and the verdict is then filled in. */
 static bool check_memory(const struct acct_judge *judge, const struct acct_run *run,
 			 const struct acct_row *step, struct acct_verdict *verdict)
 {
@@ -136,6 +140,8 @@ static bool check_cpu_ceiling(const struct acct_run *run, const struct acct_row 
 	return beyond_any_node || implausible;
 }
 
+/* Whether TotalCPU could be checked. CPU time only grows, so a total well below what was sampled
+ * while the step ran has lost some, and the verdict is then filled in. */
 static bool check_lost_cpu(const struct acct_row *step, struct acct_verdict *verdict)
 {
 	const int64_t tasks = CLAMP(step->tasks, 1, TASK_LIMIT);
@@ -160,7 +166,7 @@ static bool check_lost_cpu(const struct acct_row *step, struct acct_verdict *ver
 	return true;
 }
 
-/* ACCT_REASONS if the statistics can be believed as far as they go. */
+/* Why the step's statistics are too few to check it, or ACCT_REASONS if they suffice. */
 static enum acct_reason doubt_about(const struct acct_judge *judge, const struct acct_row *step)
 {
 	const struct acct_settings *settings = &judge->settings;
@@ -193,6 +199,8 @@ static bool check_kills(const struct acct_judge *judge, const struct acct_run *r
 	return kills_check(judge->evidence, settings, run, step, found ? &by_slurm : NULL, verdict);
 }
 
+/* Gives at most one verdict each on kills, MaxRSS and TotalCPU. Missing statistics are reported
+ * only if there is no other verdict and the logs have not settled the step's state. */
 static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 		       const struct acct_row *step)
 {

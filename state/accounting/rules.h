@@ -21,8 +21,8 @@ struct acct_judge {
 
 void acct_judge_run(struct acct_judge *judge, const struct acct_run *run);
 
-/* For g_free(). */
+/* Why no step was verified, for g_free(). `of_file`: the rows are from saved sacct output. */
 char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file);
 
-/* For a slurmd log without any records. */
+/* Judges the steps that slurmd's log names, when there are no accounting records to go with it. */
 void acct_judge_notes(struct acct_judge *judge);

@@ -123,7 +123,7 @@ static int compare_jobs(const void *a, const void *b)
 
 GArray *runaways_jobs(const struct runaways *runaways)
 {
-	/* In order, each one is appended. */
+	/* Sorted first, so that job_ids_add() only has to append. */
 	g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(runaways->rows), compare_jobs);
 	GArray *jobs = job_ids_create();
 

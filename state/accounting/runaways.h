@@ -39,7 +39,7 @@ void runaways_drop_closed(struct runaways *runaways);
 uint32_t runaways_count(const struct runaways *runaways);
 bool runaways_have(const struct runaways *runaways, const struct acct_row *row);
 
-/* A new list, as of job_ids.h. */
+/* Their ids, in a new list of the kind that job_ids.h describes. */
 GArray *runaways_jobs(const struct runaways *runaways);
 
 /* Of the rows that remain: REASON_END_NEVER_STORED, or the doubt that either look has left. */

@@ -5,7 +5,7 @@
 #include "state/base/version.h"
 
 enum {
-	BYSTANDERS_FIXED = 220504,
+	BYSTANDERS_FIXED = 220504, /* from 22.05.4, an OOM kill marks only its own step */
 	NUMBER_LIMIT = 1000000,
 };
 

@@ -42,7 +42,10 @@ struct acct_settings acct_settings_unknown(void);
  * matters. */
 bool acct_settings_take(struct acct_settings *settings, const char *key, const char *value);
 
+/* Whether a cgroup limits memory: task/cgroup, with ConstrainRAMSpace or ConstrainSwapSpace. */
 enum switch_state acct_settings_enforce_memory(const struct acct_settings *settings);
+/* Whether Slurm itself kills for memory. Not seeing that setting means "off" only if Slurm's
+ * configuration was read, which a known JobAcctGatherType shows. */
 enum switch_state acct_settings_kill_over_memory(const struct acct_settings *settings);
 
 /* Whether the release reports an OOM kill in extern steps where there was none. */

@@ -6,6 +6,7 @@ enum acct_reason slurm_kill_reason(const struct acct_settings *settings)
 									 : REASON_SLURM_KILL_BY_SUM;
 }
 
+/* Whether OverMemoryKill may have ended the step, going by its state if that is known. */
 static bool may_have_been_killed(const struct acct_row *step)
 {
 	return step->step != STEP_EXTERN &&
@@ -16,7 +17,7 @@ static bool may_have_been_killed(const struct acct_row *step)
 struct logged_kills {
 	const struct slurmd_note *own;
 	bool of_other_step;
-	bool heard;
+	bool heard; /* this step logged a kill, but not whose */
 };
 
 static struct logged_kills look_in_notes(const GArray *notes, const struct acct_row *step)
@@ -42,6 +43,7 @@ static struct logged_kills look_in_notes(const GArray *notes, const struct acct_
 	return logged;
 }
 
+/* The sum by which Slurm killed is false if it is more than the cgroup or the node can hold. */
 static struct acct_verdict verdict_on_note(const struct slurmd_note *note,
 					   const struct acct_settings *settings,
 					   int64_t charge_limit)

@@ -6,7 +6,7 @@
 #include "state/accounting/settings.h"
 #include "state/accounting/verdict.h"
 
-/* For a kill of which nothing more is known: it says how the sum was made. */
+/* The reason for a kill of which no more is known, by whether shared pages were counted once. */
 enum acct_reason slurm_kill_reason(const struct acct_settings *settings);
 
 /* `granted` is the step's memory, and `charge_limit` the most that a cgroup is known to have let it

@@ -88,16 +88,17 @@ typedef void verdict_handler(void *context, const struct acct_verdict *verdict);
 bool reason_is_false_record(enum acct_reason reason);
 /* Neither a false record nor a right one: evidence is missing. */
 bool reason_is_unverified(enum acct_reason reason);
+/* Whether it says that MaxRSS is too high. No verdict on a kill does. */
 bool reason_is_about_memory(enum acct_reason reason);
 bool reason_is_lost_cpu(enum acct_reason reason);
 bool reason_is_slurm_kill(enum acct_reason reason);
 
-/* By more than rounding and the delay of a sample explain. */
+/* Whether `bytes` is over the limit by more than rounding and the delay of a sample explain. */
 bool memory_exceeds(int64_t bytes, int64_t limit);
 
 /* Whether it takes more evidence to confirm a verdict that rests on it. */
 bool assumption_is_guess(enum assumption assumption);
-/* The one that leaves more in doubt. */
+/* The one that leaves more in doubt, to show for a group of verdicts. */
 enum assumption assumption_bolder(enum assumption a, enum assumption b);
 
 bool verdict_is_confirmed(const struct acct_verdict *verdict);

@@ -50,7 +50,7 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 {
 	for (enum acct_reason reason = 0; reason < ACCT_REASONS; reason++) {
 		if (!reason_is_false_record(reason) || reason == REASON_END_NEVER_STORED)
-			continue;
+			continue; /* runaways have false_records_publish_runaways() */
 		g_autofree char *subject = subject_of(reason);
 		struct finding *open =
 			findings_find_open(findings, FINDING_FALSE_RECORD, NULL, NULL, subject);

@@ -19,7 +19,7 @@ struct alert_policy {
 	struct alert_settings settings;
 	GHashTable *debts;        /* finding id -> struct debt */
 	GHashTable *repairs_told; /* "incident action outcome" -> when, in steady ms */
-	int64_t recalled_until;   /* wall seconds; 0 before the first tick */
+	int64_t recalled_until;   /* last check for reminders, in wall seconds; 0 if none */
 };
 
 struct alert_policy *alert_policy_create(struct findings *findings, const GPtrArray *silences,
@@ -62,7 +62,7 @@ bool incident_is_announced(const struct incident_view *view)
 	return false;
 }
 
-/* A `blind` finding is always alone, and should not wait. */
+/* A `blind` finding shares its incident with no other, so it alerts at once and by itself. */
 bool finding_alerts_as_incident(const struct finding *finding, bool per_incident)
 {
 	return per_incident && finding->kind != FINDING_BLIND;
@@ -81,7 +81,7 @@ static bool is_silenced(const struct alert_policy *policy, const struct finding 
 	return is_unheard_info(finding) || silences_cover(policy->silences, finding);
 }
 
-/* Without the info findings that receivers have not heard of, which would keep it open for them. */
+/* Leaves out info findings that were never announced, or they would hold up the closing alert. */
 struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident)
 {
 	GPtrArray *members = findings_of_incident(findings, incident);
@@ -135,7 +135,7 @@ void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum fin
 		policy->effects.tell_finding(policy->effects.context, finding,
 					     finding->open ? ALERT_OPENED : ALERT_CLOSED);
 	} else if (finding->alert_owed == OWES_OPENING && silenced) {
-		set_debt(policy, finding, OWES_NO_ALERT); /* it came and went unheard */
+		set_debt(policy, finding, OWES_NO_ALERT); /* it closed before it was announced */
 	} else if (!finding->alert_owed) {
 		finding->alert_owed = finding->open ? OWES_OPENING : OWES_CLOSING;
 		note_debt(policy, finding, now);
@@ -163,6 +163,7 @@ static bool awaits_diagnosis(const struct finding *finding)
 	       (finding_is_drift(finding) || finding_is_usage(finding));
 }
 
+/* Waits for more findings and for their cause, so that one alert can tell the whole incident. */
 static bool incident_is_ready_to_announce(const struct alert_policy *policy,
 					  const struct incident_view *view, struct moment now)
 {
@@ -180,6 +181,8 @@ static bool incident_is_ready_to_announce(const struct alert_policy *policy,
 	return !moving || now.steady_ms - oldest_ms >= INCIDENT_LONGEST_WAIT_MS;
 }
 
+/* Settles the opening alerts that the incident's findings owe. The first opens the incident; later
+ * ones send nothing unless they make it critical. */
 static void announce_new_members(struct alert_policy *policy, const struct incident_view *view)
 {
 	const bool known = incident_is_announced(view);
@@ -200,6 +203,8 @@ static void announce_new_members(struct alert_policy *policy, const struct incid
 					      known ? ALERT_ESCALATED : ALERT_OPENED);
 }
 
+/* Sends one closing alert, once the last finding has closed. One that closes earlier needs none
+ * while another announced finding is open; otherwise it keeps its debt, so that the end is told. */
 static void announce_end(struct alert_policy *policy, const struct incident_view *view)
 {
 	bool goes_on = false; /* as far as receivers know */

@@ -1,5 +1,5 @@
 /* Decides which alerts go out, and when: for each finding or each incident, held back by silences,
- * and recalled at an interval. Events in, effects out; no I/O and no clock.
+ * and repeated as reminders. Events in, effects out; no I/O and no clock.
  *
  * An alert that waits races with a crash:
  *
@@ -40,7 +40,7 @@ struct alert_settings {
 	int64_t reminder_seconds; /* 0 for never */
 };
 
-/* Arguments are borrowed. An effect must not change the register. */
+/* Arguments are borrowed. An effect must not open, change or close findings. */
 struct alert_effects {
 	void *context;
 	void (*tell_finding)(void *context, const struct finding *finding, enum alert_event event);
@@ -59,10 +59,11 @@ void alert_policy_destroy(struct alert_policy *policy);
 
 void alert_policy_take_settings(struct alert_policy *policy, struct alert_settings settings);
 
-/* After findings have been restored. */
+/* Call after findings are restored from the journal, to take up the alerts that they still owe. */
 void alert_policy_take_restored(struct alert_policy *policy, struct moment now);
 
-/* Before the finding is stored. */
+/* Sends the alert for a finding that has opened or closed, or notes in it that one is owed. Call
+ * before the finding is stored, so that the note is stored with it. */
 void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum finding_change change,
 			      struct moment now);
 
@@ -70,7 +71,7 @@ void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum fin
 bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
 			      struct moment now);
 
-/* About once a second. `drains` is repair's table of them. */
+/* Sends held alerts and reminders that are due. Call about once a second, with repair's drains. */
 void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, struct moment now);
 
 /* Whether receivers have been told that it is open, and not yet that it has closed. */

@@ -37,6 +37,6 @@ void silences_restore(GPtrArray *silences, struct silence *silence);
 GPtrArray *silences_lift(GPtrArray *silences, const struct silence *target);
 GPtrArray *silences_expire(GPtrArray *silences, int64_t now);
 
-/* Never a `blind` finding. */
+/* By its id, its incident or its node. Never a `blind` finding: sledger must not fail unnoticed. */
 bool silences_cover(const GPtrArray *silences, const struct finding *finding);
 bool silences_cover_node(const GPtrArray *silences, const char *node);

@@ -113,6 +113,7 @@ static uint64_t in_use(const struct node_audit *node, const char *resource, uint
 		       : counted;
 }
 
+/* How much of the GRES is free on the node, as Slurm counts or with its faults corrected. */
 static uint64_t free_gres(const struct node_audit *node, const struct gres_item *wanted,
 			  struct supposition supposition)
 {
@@ -131,6 +132,7 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 		capacity = gres_list_count_of_type(has, wanted->name, wanted->type);
 		counted = gres_list_count_of_type(&reading->gres_used, wanted->name, wanted->type);
 	}
+	/* Slurm's counter is of GPUs here, not of shards or MPS, so work the units out. */
 	if (balance && balance->counts_devices)
 		counted = balance->held + node_leaked(node, resource);
 	return excess(capacity, in_use(node, resource, counted, supposition));

@@ -45,21 +45,23 @@ bool job_request_has_plain_features(const struct job_request *request);
 bool job_request_allows(const struct job_request *request, const char *partitions,
 			const struct node_reading *node);
 
+/* Whether to take a node's counters as Slurm has them, or as they would be if corrected. */
 struct supposition {
-	bool put_right;  /* with what the node's open findings say is lost; else as counted */
-	const char *but; /* a resource that stays as counted, or NULL */
+	bool put_right;  /* give back what the node's open findings say is leaked or lost */
+	const char *but; /* except for this resource (interned); may be NULL */
 };
 
 /* What the job could have on a node. */
 struct offer {
 	const char *lacks; /* a resource of which there is too little for it, or NULL */
 	uint64_t cpus;
-	uint64_t gres; /* of the first that it needs in all */
+	uint64_t gres; /* free units of the first item in `gres_in_all` */
 };
 
+/* With `shares_cores` (OverSubscribe or gang scheduling), CPUs in use count as available. */
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
 			       const struct node_audit *node, struct supposition supposition);
 
-/* What an open leak has taken from the node. Of shards that are counted in GPUs, that is at most
- * all the shards of those. */
+/* What an open leak has taken from the node. Where Slurm counts shards by whole GPUs, this is an
+ * upper bound: all the shards of the leaked GPUs. */
 uint64_t node_leaked(const struct node_audit *node, const char *resource);

@@ -266,6 +266,7 @@ static void tell_run(struct job_story *story, const struct audit *audit, uint32_
 			g_ptr_array_add(story->nodes, (void *)holding->share.node);
 	}
 	g_autofree char *unverified = word_names(story->nodes);
+	/* A hazard's sentence says that the job shares nothing, so its nodes must be verified. */
 	if (risk && (risk->kind != FINDING_HAZARD || !story->nodes->len))
 		story->verdict = word_risk(risk, id);
 	else if (!job || !job->holdings->len)

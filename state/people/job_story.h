@@ -4,11 +4,10 @@
 #include "state/people/waiting.h"
 
 struct job_story {
-	char *verdict;
-	GArray *findings; /* of uint64_t: those that hold it back, or put it at risk */
-	/* These are of a pending job. */
-	enum obstacle obstacle;
-	GPtrArray *nodes; /* on which the verdict turns; names, which it borrows */
+	char *verdict;          /* NULL for an ended job that no finding put at risk */
+	GArray *findings;       /* of uint64_t: those that hold it back, or put it at risk */
+	enum obstacle obstacle; /* of a pending job */
+	GPtrArray *nodes;       /* on which the verdict turns; names, which it borrows */
 };
 
 /* `job` may be newer than the ledger's record. `request` is NULL unless it waits for nodes. */
@@ -16,5 +15,5 @@ struct job_story job_story_of(const struct audit *audit, const struct job_record
 			      const struct job_request *request);
 void job_story_clear(struct job_story *story);
 
-/* What Slurm's reason means, or NULL if its name must do. */
+/* Slurm's reason for a pending job in plain words, or NULL if we have none for it. */
 const char *pending_reason_meaning(const char *reason);

@@ -60,7 +60,7 @@ static void add_loss(GArray *losses, const char *resource, uint64_t amount)
 		g_array_append_val(losses, loss);
 }
 
-/* A drain loses all that the node's jobs do not hold, and so also what has leaked there. */
+/* On a node that we drained, all that its jobs do not hold is lost. That includes any leak. */
 static void add_node_losses(GArray *losses, const struct node_audit *node, bool drained)
 {
 	const GArray *balances = node->subject.comparison.balances;

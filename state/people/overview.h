@@ -11,7 +11,7 @@ enum overall {
 	OVERALL_UNKNOWN, /* nothing is known to be wrong, but too little is known to be right */
 };
 
-/* Its defect's, or for one that only a rehearsal has shown, its subject. */
+/* The name of the hazard's defect, or its subject if only a rehearsal has shown it. */
 const char *hazard_name(const struct finding *hazard);
 
 /* The hazards of one name. */

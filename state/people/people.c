@@ -72,8 +72,8 @@ static void note_job_as_waiting(struct look *look, const struct job_record *job)
 	}
 }
 
-/* Gives each finding on a node an empty list. Returns whether any of those nodes can hold a job
- * back. */
+/* Gives each finding on a node an empty list of waiting jobs. Returns whether any of those nodes
+ * can hold a job back; if not, no job needs to be looked at. */
 static bool start_waiting_lists(struct look *look, const GPtrArray *open)
 {
 	bool troubled = false;

@@ -13,5 +13,6 @@ struct people_watch {
 	uint64_t next_finding_id; /* at that time */
 };
 
-/* After a round. Announces the findings whose waiting jobs have changed. */
+/* Call after a round. Updates the waiting jobs and the owners of open findings. That is costly, so
+ * it is done only when a finding has opened or LOOK_EVERY_MS has passed. */
 void people_follow(struct people_watch *watch, const struct audit *audit);

@@ -8,7 +8,7 @@
 struct room {
 	GArray *cpus; /* of uint64_t, one for each node; so is the next */
 	GArray *gres;
-	uint32_t required;
+	uint32_t required; /* how many of them the job asks for by name */
 };
 
 struct search {
@@ -47,6 +47,7 @@ static int compare_descending(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Whether the `most_nodes` largest amounts (0 for all) reach `wanted`. Sorts the array. */
 static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted)
 {
 	uint64_t sum = 0;
@@ -139,6 +140,8 @@ bool waiting_node_is_verified(const struct audit *audit, const struct node_audit
 	return !doubt || (doubt == DOUBT_JOBS_MOVING && node->subject.verified_at);
 }
 
+/* Notes a node that is short of the resource even with its known faults corrected. If that counter
+ * is not verified, an unknown leak may be the reason. */
 static void note_shortage(struct search *search, const struct node_audit *node,
 			  const char *resource)
 {
@@ -155,6 +158,8 @@ static void note_shortage(struct search *search, const struct node_audit *node,
 		g_ptr_array_add(search->unverified, (void *)node->subject.name);
 }
 
+/* Fits the job to one node, both ways. A node that is closed to it for a reason other than our
+ * drain is passed over, since no repair would open it. */
 static void try_node(struct search *search, const struct node_audit *node)
 {
 	const struct job_request *request = search->request;
@@ -179,6 +184,8 @@ static void try_node(struct search *search, const struct node_audit *node)
 		blame_node(search, node, right);
 }
 
+/* A fault is certain to be the obstacle only if the job fits without it and not with it, we have
+ * checked all of its needs (`plain`), and it is not just waiting for its turn. */
 static enum obstacle decide_obstacle(const struct search *search, bool fits_put_right)
 {
 	const struct job_request *request = search->request;

@@ -11,8 +11,7 @@ enum obstacle {
 	OBSTACLE_NONE,     /* it would wait with every known fault put right */
 	OBSTACLE_POSSIBLE, /* it would fit then, but more than room decides when it starts */
 	OBSTACLE_CERTAIN,
-	OBSTACLE_UNKNOWN, /* a node that is short of room for it is not verified, or none is known
-			   */
+	OBSTACLE_UNKNOWN, /* a node without room is not verified, or no node is known */
 	OBSTACLES,
 };
 

@@ -5,11 +5,11 @@
 enum {
 	/* The first rounds after a gap take this long to prove a new amount. */
 	PROOF_SECONDS = 30,
-	/* A fault that showed longer before a finding began is one that it inherited. */
+	/* A fault that showed more than this before the finding began was inherited by it. */
 	OWN_FAULT_SECONDS = 5,
-	/* A fault that showed longer after it struck was hidden, and cost nothing meanwhile. */
+	/* A fault that took longer than this to show in the counter cost nothing meanwhile. */
 	SHOWS_WITHIN_SECONDS = 120,
-	SAMPLES_KEPT_BY_A_FINDING = 64,
+	SAMPLES_KEPT_BY_A_FINDING = 64, /* TIMELINE_LIMIT in findings/finding.c */
 };
 
 static const struct impact *impact_at(const struct cost_history *cost_history, guint i)
@@ -17,6 +17,7 @@ static const struct impact *impact_at(const struct cost_history *cost_history, g
 	return &g_array_index(cost_history->impacts, struct impact, i);
 }
 
+/* The resource under which its cost is summed; NULL for an association or a QOS. */
 static const char *resource_of(const struct finding *finding)
 {
 	if (!finding_is_usage(finding))
@@ -25,6 +26,7 @@ static const char *resource_of(const struct finding *finding)
 	return finding->counter.scope == scope_name_of_licenses() ? g_intern_string(name) : NULL;
 }
 
+/* Fills the impacts from the finding's own samples, for any time that the journal has none for. */
 static void take_samples(struct cost_history *cost_history, const struct finding *finding)
 {
 	const GArray *samples = finding->counter.samples;
@@ -92,6 +94,8 @@ void cost_history_free(void *data)
 
 void cost_history_take_impact(struct cost_history *cost_history, struct impact impact)
 {
+	/* The journal's impacts replace the samples from here on. A finding drops samples from the
+	 * middle, so none is missing if fewer than half remain. */
 	if (cost_history->noted_since == INT64_MAX) {
 		cost_history->noted_since = impact.time;
 		while (cost_history->impacts->len &&
@@ -116,6 +120,7 @@ struct span cost_history_life(const struct cost_history *cost_history, const GAr
 
 	for (guint i = 0; i < unseen->len; i++) {
 		const struct span gap = span_at(unseen, i);
+		/* Count nothing from before or during a gap that preceded the first sighting. */
 		if (gap.from < cost_history->first_seen)
 			life.from = MAX(life.from, MIN(gap.until, cost_history->first_seen));
 		/* End its life where sight was lost, unless it was seen again after the gap. Being

@@ -4,7 +4,7 @@
  *
  *   30 GB leaked    the daemon stops    it starts again    20 GB are still leaked
  *
- * The time between then counts with the smaller amount, and is also given by itself. A finding that
+ * The time between then counts with the smaller amount, and is also reported apart. A finding that
  * is not proved again afterwards counts only until sight was lost. */
 #pragma once
 
@@ -18,16 +18,16 @@ struct cost_history {
 	enum finding_kind kind;
 	enum cause cause;
 	enum loss loss;
-	uint32_t weight;
+	uint32_t weight; /* the highest stands for the incident */
 	bool critical;
 	bool damage;
 	/* Interned; each may be NULL. */
 	const char *defect;
 	const char *node;
 	const char *resource; /* "license/NAME" for a licence */
-	int64_t struck;       /* 0 if not known */
+	int64_t struck;       /* when its fault happened; 0 if not known */
 	int64_t first_seen;
-	int64_t opened_at;
+	int64_t opened_at; /* when it became a finding; `first_seen` if not known */
 	int64_t last_seen;
 	int64_t closed_at;   /* 0 while it is open */
 	GArray *impacts;     /* of struct impact, by time */
@@ -39,10 +39,10 @@ struct cost_history {
 struct cost_history *cost_history_create(const struct finding *finding);
 void cost_history_free(void *data);
 
-/* One from the journal, oldest first. Takes it over. */
+/* Adds an impact from the journal, and takes it over. Give them oldest first. */
 void cost_history_take_impact(struct cost_history *cost_history, struct impact impact);
 
-/* From its cause until its cure, as far as either was seen. */
+/* From its cause until its cure, as far as either was seen. `unseen` is the spans not audited. */
 struct span cost_history_life(const struct cost_history *cost_history, const GArray *unseen,
 			      int64_t now);
 
@@ -55,6 +55,6 @@ struct cost {
 struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
 			     const GArray *unseen);
 
-/* Adds the users whom it hurt in that time to two sets. Returns whether they were stored. */
+/* Adds the users whom it hurt in that time to two sets. False if the journal may lack some. */
 bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,
 				GHashTable *at_risk, GHashTable *waiting);

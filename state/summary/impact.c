@@ -22,6 +22,7 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 	return amount > over ? amount - over : 0;
 }
 
+/* How much was given out twice, held beyond the capacity, leaked or undercounted. */
 static uint64_t amount_of(const struct finding *finding, struct sample sample)
 {
 	if (finding->kind == FINDING_DOUBLE_BOOKED)

@@ -26,5 +26,5 @@ void impact_clear(void *data);
 /* The last impact of each open finding. */
 GHashTable *impacts_create(void);
 
-/* Returns the finding's impact if it is new, or else NULL. */
+/* Returns the finding's impact if it has changed, or else NULL. The table owns it. */
 const struct impact *impacts_take(GHashTable *impacts, const struct finding *finding, int64_t now);

@@ -1,4 +1,4 @@
-/* When the daemon was running. A crash leaves no word, so each run is noted as it goes on. */
+/* When the daemon was running. A crash writes nothing, so each run is noted as it goes on. */
 #pragma once
 
 #include "state/summary/spans.h"
@@ -31,6 +31,6 @@ void run_tracer_init(struct run_tracer *tracer, GArray *runs);
 void run_tracer_take_row(struct run_tracer *tracer, enum life_sign sign, int64_t time);
 void run_tracer_end_rows(struct run_tracer *tracer);
 
-/* After the rows: a finding was seen at that time. */
+/* Call after the rows. A finding seen at that time shows that a crashed run lasted until then. */
 void run_tracer_take_sighting(struct run_tracer *tracer, int64_t time);
 void run_tracer_clear(struct run_tracer *tracer);

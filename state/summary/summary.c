@@ -4,7 +4,7 @@
 
 /* What the findings of one incident come to. */
 struct tally {
-	const struct cost_history *leading;
+	const struct cost_history *leading; /* the finding that stands for the incident */
 	GPtrArray *cost_histories;
 	struct span span; /* `until` is INT64_MAX while it is open */
 	int64_t opened_at;
@@ -75,7 +75,7 @@ void summary_take_finding(struct summary *summary, struct finding *finding)
 		finding_destroy(finding);
 		return;
 	}
-	/* 0.1.0 stored no incidents, so a register works them out. */
+	/* 0.1.0 stored no incidents, so findings_restore() works them out. */
 	const bool grouped = finding->incident != 0;
 	if (!grouped)
 		findings_restore(summary->ungrouped, finding);

@@ -49,7 +49,7 @@ struct summary {
 	int64_t not_running_seconds;
 	int64_t blind_seconds; /* while running */
 
-	/* Its own. */
+	/* Private to summary.c. */
 	GHashTable *cost_histories; /* by id */
 	GArray *blindness;
 	struct findings *ungrouped;
@@ -58,10 +58,12 @@ struct summary {
 struct summary *summary_create(struct span window, int64_t now);
 void summary_destroy(struct summary *summary);
 
-/* Findings come first. Each of these takes over its argument. */
+/* Give all findings first: what is told of an unknown one is dropped. These two take over the
+ * finding or the impact. */
 void summary_take_finding(struct summary *summary, struct finding *finding);
 void summary_take_impact(struct summary *summary, uint64_t finding, struct impact impact);
 
+/* `time` is that of the journal's "opened" entry. The times to detect and to cure go by it. */
 void summary_take_opening(struct summary *summary, uint64_t finding, int64_t time);
 void summary_take_repair(struct summary *summary, enum repair_action action,
 			 enum repair_outcome outcome, int64_t time);
