@@ -13,5 +13,6 @@ bool job_ids_have(const GArray *ids, uint32_t id);
 bool job_ids_equal(const GArray *a, const GArray *b);
 char *job_ids_format(const GArray *ids);
 
-/* The same of `count` jobs, of which `ids` has at least those that are shown. */
+/* As job_ids_format(), "1, 2 and 5 more", for a list of `count` jobs. `ids` need only hold the
+ * first `most_shown` of them. The caller frees the result of either. */
 char *job_ids_format_some(const GArray *ids, size_t count, size_t most_shown);

@@ -16,7 +16,7 @@ enum {
 	TRIM_STEPS = 100,
 };
 
-/* How the documents begin that this layer writes itself, and what tells the two apart. */
+/* How a "trimmed" entry begins, and the field that tells a trim by size from a trim by age. */
 #define TRIM_MARK "{\"type\":\"trimmed\""
 #define POSTINGS_EVENT "\"event\":\"postings\""
 
@@ -40,7 +40,7 @@ static const char schema[] =
 	"CREATE TABLE alerts (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);"
 	"CREATE TABLE state (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, body TEXT NOT NULL);";
 
-/* 0.1.0 passes this table over, so adding it needs no new format. */
+/* A sledger that does not know this table ignores it, so it needs no new JOURNAL_FORMAT. */
 static const char impacts_schema[] = "CREATE TABLE IF NOT EXISTS impacts (id INTEGER PRIMARY KEY,"
 				     " time INTEGER NOT NULL, body TEXT NOT NULL)";
 
@@ -114,6 +114,7 @@ static enum journal_trouble check_format(const struct journal *journal, int64_t 
 	int64_t application = 0;
 
 	sqlite3_busy_timeout(journal->db, BUSY_TIMEOUT_MS);
+	/* A file that we refuse must stay untouched, but closing would merge its WAL into it. */
 	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	if (!ask_number(journal, "PRAGMA user_version", &format) ||
 	    !ask_number(journal, "PRAGMA application_id", &application) ||
@@ -155,7 +156,8 @@ struct journal *journal_open(const char *path, enum journal_trouble *trouble, GE
 {
 	struct journal *journal = g_new0(struct journal, 1);
 
-	/* It holds job data. SQLite gives its other files the mode of this one. */
+	/* Create the file ourselves, private, since it holds job data. SQLite gives its -wal and
+	 * -shm files the same mode. */
 	const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd >= 0)
 		close(fd);
@@ -243,6 +245,7 @@ static bool write_row(sqlite3_stmt *statement, const struct journal_row *row)
 
 enum journal_trouble journal_write(struct journal *journal, const GArray *rows, GError **error)
 {
+	/* Two for each table, prepared on first use: one writes a row, the other deletes one. */
 	sqlite3_stmt *statements[2 * JOURNAL_TABLES] = {0};
 	bool written = run(journal, "BEGIN IMMEDIATE");
 
@@ -299,7 +302,7 @@ static bool trim_by_age(const struct journal *journal, int64_t oldest_time)
 /* Removes about that many bytes of the oldest postings, which are the rows that name a job. */
 static bool trim_postings(const struct journal *journal, int64_t bytes, bool *some_left)
 {
-	/* The plus keeps SQLite from the index of jobs, after which it would sort them all. */
+	/* "+job" stops SQLite from using the job index, which would make it sort all postings. */
 	g_autoptr(sqlite3_stmt) oldest =
 		prepare(journal,
 			"SELECT max(id), max(time) FROM (SELECT id, time FROM history"
@@ -406,6 +409,7 @@ enum journal_trouble journal_find(struct journal *journal, enum journal_table ta
 		bodies, error);
 }
 
+/* An SQL condition. The list of nodes starts with '' so that each name can follow a comma. */
 static char *history_condition(const struct history_filter *filter)
 {
 	if (filter->job)

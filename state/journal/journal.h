@@ -13,7 +13,7 @@ enum {
 
 enum journal_table {
 	JOURNAL_HISTORY, /* appended to */
-	JOURNAL_IMPACTS, /* likewise; it and the history are not loaded at a start */
+	JOURNAL_IMPACTS, /* also appended to; neither is loaded when the daemon starts */
 	JOURNAL_FINDINGS,
 	JOURNAL_JOBS,
 	JOURNAL_ALERTS,
@@ -61,7 +61,7 @@ struct history_filter {
 	/* May be NULL. It is called in the journal's thread. */
 	bool (*takes)(const void *context, const char *body);
 	void *context;
-	GDestroyNotify free_context; /* for one who keeps the filter; may be NULL */
+	GDestroyNotify free_context; /* for code that keeps the filter; may be NULL */
 };
 
 struct journal;
@@ -80,7 +80,7 @@ char *journal_set_aside(const char *path, int64_t now, GError **error);
 /* All rows or none. */
 enum journal_trouble journal_write(struct journal *journal, const GArray *rows, GError **error);
 
-/* Goes to the disk as a write does, and changes nothing. */
+/* A write that changes nothing, to find out whether the disk still answers. */
 enum journal_trouble journal_touch(struct journal *journal, GError **error);
 
 /* Removes history and closed findings that are too old, and then the oldest postings while the file
@@ -105,7 +105,8 @@ struct journal_surveyor {
 	void *context;
 	void (*finding)(void *context, const char *body); /* those not closed before `since` */
 	void (*impact)(void *context, const char *body);
-	/* The history that is of no job, and the row before each that is of no node either. */
+	/* History rows that name no job. Also the row before each that names no node either, such
+	 * as a start of sledgerd: after a crash, that row tells how long the daemon had run. */
 	void (*event)(void *context, const char *body);
 	void (*state)(void *context, const char *body);
 };

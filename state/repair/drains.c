@@ -92,6 +92,7 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 	if (*event->node)
 		return forbid_unattended_lift(drain, failed);
 
+	/* The line names no node, so the script may have failed on any node of the job. */
 	const struct ledger_job *job = ledger_find_job(ledger, event->job);
 	bool changed = false;
 	if (!job || !job->holdings->len)
@@ -172,6 +173,8 @@ const char *drain_node_objection(const struct audit *audit, const struct node_au
 	if (node->reading.out_of_service)
 		return "the node is down, not responding, rebooting or powering down";
 	FOR_EACH_POINTER (const struct finding, finding, findings)
+		/* A wrong CPU count is no reason to drain a node, so it is none to keep the
+		 * drain. */
 		if (g_strcmp0(finding->resource, "cpu") != 0)
 			return "its books do not agree yet";
 	return node_doubt_beyond_cores(audit, node) ? "its books cannot be verified" : NULL;

@@ -17,11 +17,11 @@ struct drain {
 	bool lifting;   /* the lift is journalled and may have been done */
 	bool foreign;   /* made by the other controller's sidecar, which also announces it */
 	uint32_t looks; /* node reads since its line was logged, while it has not shown */
-	char *taint;    /* what rules out an unattended lift for good, or NULL */
+	char *taint;    /* why only 'sledger undrain' or an admin may lift it, or NULL */
 	char *told;     /* the last reason announced for leaving it */
 
-	/* The last finding about its devices, and the first time that a rebuild after it can have.
-	 * Both are 0 if there was none. */
+	/* The last finding about the node's devices, and the time from which a rebuild counts as
+	 * later than that finding. Both are 0 if there was none. */
 	uint64_t device_finding;
 	int64_t recount_from;
 };
@@ -42,14 +42,17 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 			   const struct log_event *event);
 bool drains_take_log_gap(GHashTable *drains);
 
-/* Behind the devices that Slurm prints it keeps totals that cannot be read. The end of the job that
- * was miscounted puts the devices right and can leave those wrong, so that a job never gets the
- * node's last GPUs. Only a rebuild after the finding is sure to mend them. */
+/* Besides the GPU devices that it prints, Slurm keeps totals that cannot be read. When a miscounted
+ * job ends, the devices come right but the totals can stay wrong, so that no job gets the node's
+ * last GPUs. Only a rebuild after the finding is sure to mend them. The first function notes such a
+ * finding; the second tells whether that rebuild is still to come. `rebuilt_at` is the time of our
+ * own last rebuild. */
 void drain_note_device_findings(struct drain *drain, const struct audit *audit,
 				const struct node_audit *node);
 bool drain_awaits_recount(const struct drain *drain, const struct audit *audit, int64_t rebuilt_at);
 
-/* Cores can stay unknown for as long as a job runs, which says nothing against memory and GRES. */
+/* Why the node is unverified, not counting unknown cores: those can stay unknown for as long as a
+ * job runs, and say nothing against its memory and GRES. */
 enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_audit *node);
 
 /* Why the node itself is not fit to be undrained, or NULL. */

@@ -23,7 +23,8 @@ enum {
 	GUARD_SILENCE_MS = 20000, /* after which the CLI of a guard is taken for dead */
 };
 
-/* What a guard's CLI says. Each can be repeated, as after a lost answer. */
+/* What the `sledger guard` process (the CLI) tells the daemon. Each message may come twice, as
+ * after a lost answer. */
 enum guard_word {
 	GUARD_WORD_ALIVE,
 	GUARD_WORD_RUN,       /* it would start the command now, if cleared to */
@@ -72,7 +73,8 @@ struct repair_result {
 	int64_t reason_time;  /* of a new drain */
 };
 
-/* Arguments are borrowed. An effect must not pass an event before it has returned. */
+/* What the machine asks the daemon to do. Arguments are borrowed. A callback must not call
+ * repair_take_*() itself: the machine handles one event at a time. */
 struct repair_effects {
 	void *context;
 	/* Get a round under way: the audit has been asked for a thorough one. */
@@ -87,6 +89,6 @@ struct repair_effects {
 	void (*send)(void *context, const struct repair_order *order);
 	repair_news_listener *announce;
 	void (*answer)(void *context, void *caller, const struct repair_answer *answer);
-	/* It has entered a phase. */
+	/* The guard has entered a new phase. */
 	void (*guard_moved)(void *context, const struct guard *guard);
 };

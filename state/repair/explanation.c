@@ -127,6 +127,7 @@ static char *tell_risk(const struct finding *finding, const struct node_audit *n
 	return g_strdup(finding_traits(finding)->risk);
 }
 
+/* When a holding's job must end; INT64_MAX if it has no limit, so that it sorts last. */
 static int64_t time_limit_of(const void *element)
 {
 	const int64_t end = (*(const struct holding *const *)element)->job->record.end_time;
@@ -139,8 +140,10 @@ static int compare_time_limits(const void *a, const void *b)
 	return (time_limit_of(a) > time_limit_of(b)) - (time_limit_of(a) < time_limit_of(b));
 }
 
-/* Predicts which job's end will underflow, or returns NULL if none will. The log blames the first
- * release that finds too little in the counter. */
+/* Predicts which job's end will underflow, or returns NULL if none will. Slurm logs an underflow
+ * when a job releases more than the counter holds, and blames that job. Jobs are taken to end in
+ * the order of their time limits; `at_once` are those that would underflow even if they ended
+ * first. */
 static char *tell_forecast(const struct finding *finding, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) holders = g_ptr_array_new();

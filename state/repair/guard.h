@@ -20,13 +20,13 @@ struct guard {
 	uint64_t id;
 	enum guard_phase phase;
 	char *user;
-	char *command; /* only ever shown */
-	uint32_t triggers;
+	char *command;           /* only ever shown */
+	uint32_t triggers;       /* the kinds of rebuild that the command may cause */
 	int64_t timeout_seconds; /* for the command, and again for the controller */
-	GHashTable *risks;       /* as agreed to */
+	GHashTable *risks;       /* of the plan that the admin agreed to */
 	char *objection;         /* why the command may not be run, or NULL */
-	bool ran;                /* or may have */
-	bool rebuilt;            /* a rebuild has been seen since */
+	bool ran;                /* the command ran, or may have */
+	bool rebuilt;            /* a rebuild has been seen since the command */
 	bool abandoned;          /* its CLI fell silent */
 	bool controller_lost;
 
@@ -57,17 +57,18 @@ struct guard_aftermath {
 	bool has_invalid_nodes;
 	bool has_unregistered_nodes;
 	bool rebuilt;
-	bool has_unexplained_drain; /* of a node with no finding that was foretold or is not cured
-				     */
+	/* A drain stays on a node that has neither a foretold finding nor an uncured one. */
+	bool has_unexplained_drain;
 };
 
 /* What an admin has yet to look into, in a few words; NULL if all went as foretold. */
 const char *guard_surprise(struct guard_aftermath aftermath, bool expects_rebuild);
 
+/* Records how things stand before the command, to tell afterwards what it changed. */
 void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now);
 
-/* Of the first `count` nodes, the names of those that were there before the command and have not
- * registered since. The caller frees the array only, as with the next. */
+/* Of the first `count` nodes, the names of the drained ones that were in service before the command
+ * and have not registered since. The caller frees the array only, as with the next. */
 GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audit *audit,
 				    uint32_t count);
 

@@ -3,7 +3,7 @@
 #include "state/hazards/hazard.h"
 
 enum {
-	/* For a CLI that is heard and does not get on. A rehearsal of a large cluster fits. */
+	/* For a CLI that is alive but never asks to run. Enough to rehearse a large cluster. */
 	DRAINED_LIMIT_MS = 900000,
 	/* `systemctl reload` returns before slurmctld has begun. */
 	REBUILD_GRACE_MS = 10000,
@@ -51,6 +51,7 @@ static void forbid_command(struct repair_machine *machine, const char *why)
 	work_store(machine);
 }
 
+/* Closes the findings that open_own_hazard() made: they last only until the command is over. */
 static void close_own_hazards(const struct repair_machine *machine)
 {
 	g_autoptr(GPtrArray) hazards = hazards_triggered(machine->audit, ANY_REBUILD);
@@ -141,8 +142,8 @@ void guard_take_word(struct repair_machine *machine, enum guard_word word)
 	machine->watch.heard_ms = now_ms(machine);
 	if (!awaits_command(guard))
 		return;
-	/* A CLI that is told to go ahead asks for no further look: that could follow the command.
-	 */
+	/* A CLI that is cleared now starts the command, so do not check the shield again: that read
+	 * could come after the command. */
 	if (word == GUARD_WORD_RUN)
 		machine->watch.wants_to_run = !guard_is_cleared(machine, machine->situation->now);
 	else if (word == GUARD_WORD_ENDED || word == GUARD_WORD_CANCELLED)
@@ -216,6 +217,8 @@ static void permit_or_forbid_command(struct repair_machine *machine)
 	machine->watch.wants_to_run = false;
 }
 
+/* Whether to stop waiting after the command: slurmctld has rebuilt its counters and the nodes have
+ * had time to register, or no rebuild has come in time. */
 static bool cluster_has_settled(struct repair_machine *machine)
 {
 	struct guard *guard = machine->memory.guard;
@@ -287,6 +290,7 @@ int64_t guard_patience_ms(const struct repair_machine *machine)
 		       : 0;
 }
 
+/* Once the command may be running, silence is not enough: the command can outlive the CLI. */
 static bool should_give_up_on_cli(const struct repair_machine *machine)
 {
 	const bool silent = guard_is_silent(machine, machine->situation->now);
@@ -305,6 +309,8 @@ static void start_work_for_guard(struct repair_machine *machine)
 	machine->work.asked_by = g_strdup(machine->memory.guard->user);
 }
 
+/* When the CLI asks to run: first get "running" into the journal, so that a restarted daemon keeps
+ * the drains; on the next call, read the controller to check the shield. */
 static void prepare_command(struct repair_machine *machine)
 {
 	struct guard *guard = machine->memory.guard;

@@ -20,7 +20,7 @@
 
 #include "state/repair/work.h"
 
-/* Takes the plan of the work in hand for a new guard's, and starts on its drains. */
+/* Starts the proposed guard with the plan in machine->work, and begins to drain its nodes. */
 void guard_begin(struct repair_machine *machine);
 
 /* After the stored memory is loaded. */
@@ -44,5 +44,6 @@ void guard_advance(struct repair_machine *machine);
 /* How long a round may take to come, or 0 if the guard has no limit of its own for that. */
 int64_t guard_patience_ms(const struct repair_machine *machine);
 
+/* Whether the CLI may start the command now. That permission lapses after FRESH_MS. */
 bool guard_is_cleared(const struct repair_machine *machine, struct moment now);
 bool guard_is_silent(const struct repair_machine *machine, struct moment now);

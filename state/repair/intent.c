@@ -69,6 +69,8 @@ void intent_withdraw(struct repair_memory *memory, enum repair_action action, co
 	}
 }
 
+/* Hides the step's own intent from the planner, which would otherwise take the node for drained
+ * already, or the rebuild for too soon after itself. */
 static GPtrArray *plan_without_intent(const struct audit *audit, struct repair_memory *memory,
 				      const struct repair_policy *policy,
 				      const struct repair_step *step, int64_t now)

@@ -1,5 +1,5 @@
-/* What is remembered of an action before it is sent, so that a restart can find out what became of
- * it. */
+/* An intent is the record of an action that is stored before the action is sent, so that a
+ * restarted daemon can find out what became of it. */
 #pragma once
 
 #include "state/repair/plan.h"
@@ -15,9 +15,9 @@ void intent_withdraw(struct repair_memory *memory, enum repair_action action, co
 
 enum standing {
 	STANDING_PLANNED,
-	STANDING_UNCLEAR, /* its nodes are being looked at; another round may tell */
-	STANDING_OPPOSED,
-	STANDING_NEEDLESS,
+	STANDING_UNCLEAR,  /* its nodes are being looked at; another round may tell */
+	STANDING_OPPOSED,  /* something now speaks against it */
+	STANDING_NEEDLESS, /* its reason has gone, so dropping it is no failure */
 };
 
 /* Plans again, as if the step's intent were not noted, and tells how the step stands in that plan.
@@ -26,6 +26,7 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 				const struct repair_policy *policy, const struct repair_step *step,
 				int64_t now, char **why);
 
-/* A rebuild goes out now. What has closed or opened since its intent is not its doing. */
+/* Call as a rebuild is sent. Updates its time and its findings, so that it gets neither credit nor
+ * blame for findings that have closed or opened since its intent was noted. */
 void intent_date_rebuild(const struct audit *audit, struct repair_memory *memory,
 			 struct repair_step *step, int64_t now);

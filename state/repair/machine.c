@@ -6,7 +6,7 @@
 
 enum {
 	CALLER_PATIENCE_MS = 45000,
-	/* The journal and the probe give up sooner. This is for when they do not even do that. */
+	/* A last resort: the journal and the probe have shorter time limits of their own. */
 	STAGE_PATIENCE_MS = 120000,
 	MESSAGES_PER_ACTION = 3,
 };
@@ -28,6 +28,7 @@ static void begin_event(struct repair_machine *machine, const struct repair_situ
 	machine->situation = situation;
 }
 
+/* Lets the guard do what is due, then asserts what must hold between any two events. */
 static void end_event(struct repair_machine *machine)
 {
 	const struct work *work = &machine->work;
@@ -274,6 +275,7 @@ static GPtrArray *plan_shielded_alternative(const struct repair_machine *machine
 	return repair_plan_has(offer, ACTION_REBUILD) ? g_steal_pointer(&offer) : NULL;
 }
 
+/* Plans for an admin's request, then refuses it, answers a dry run, or starts the work. */
 static void work_as_asked(struct repair_machine *machine)
 {
 	struct work *work = &machine->work;
@@ -379,7 +381,7 @@ void repair_take_round(struct repair_machine *machine, const struct repair_situa
 		work_take_recheck(machine);
 	else if (!stage_has_step(machine->stage) && machine->stage != STAGE_RECORDING)
 		choose_work(machine);
-	/* A queued rebuild must look again: only a read of all jobs renews its look. */
+	/* This round may not have read all jobs, so a queued rebuild must ask for one that does. */
 	else if (machine->stage == STAGE_QUEUED)
 		machine->work.look_outdated = true;
 	end_event(machine);
@@ -405,7 +407,8 @@ void repair_take_free_probe(struct repair_machine *machine,
 	end_event(machine);
 }
 
-/* A result that comes too late cannot pass for the next action's: the probe is not free before. */
+/* A late result is dropped. It cannot be mistaken for the next action's, which is not sent until
+ * the probe has answered and is free again. */
 void repair_take_result(struct repair_machine *machine, const struct repair_result *result,
 			const struct repair_situation *situation)
 {
@@ -465,6 +468,7 @@ void repair_take_time(struct repair_machine *machine, const struct repair_situat
 
 void repair_take_log_event(struct repair_machine *machine, const struct log_event *event)
 {
+	/* A job that shrinks can be a new hazard, so a waiting rebuild must read all jobs again. */
 	machine->work.look_outdated |= event->happening == HAPPENING_SHRINK;
 	if (event->kind != LOG_EVENT_SCRIPT_FAILED && event->kind != LOG_EVENT_NODE_REASON)
 		return;

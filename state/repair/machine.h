@@ -4,7 +4,7 @@
  *
  *   intent noted -> commit landed -> look -> probe free -> planned again -> sent -> answered
  *
- * The second plan is there for this race:
+ * A "look" is a round that we ask for and that reads all jobs. The second plan is for this race:
  *
  *   machine  plans a rebuild, since no hazard objects, and commits its intent
  *   disk     stalls
@@ -44,7 +44,8 @@ void repair_take_request(struct repair_machine *machine, const struct repair_req
 bool repair_take_guard_word(struct repair_machine *machine, uint64_t id, enum guard_word word,
 			    const struct repair_situation *situation);
 
-/* `until` 0 ends a pause, a stop, and the wait for the command of a guard that is silent. */
+/* Pauses unattended repair. An `until` of 0 is `sledger repair resume`: it ends a pause, a stop
+ * after failures or damage, and the wait for the command of a guard that is silent. */
 void repair_take_pause(struct repair_machine *machine, int64_t until, const char *user,
 		       const struct repair_situation *situation);
 

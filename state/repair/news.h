@@ -43,6 +43,7 @@ struct announcer {
 	void *context;
 };
 
+/* Notes the news on its findings and tells the listener. An intent only goes to the history. */
 void announce(const struct announcer *announcer, const struct repair_news *news);
 
 /* Announces a step that is not taken, unless that has been said before. */

@@ -19,7 +19,7 @@ struct planning {
 	const struct repair_memory *memory;
 	const struct repair_policy *policy;
 	GPtrArray *plan;
-	GPtrArray *hazards; /* to a rebuild of our kind */
+	GPtrArray *hazards; /* that a partition update would set off */
 	GHashTable *inconsistent_nodes;
 	char *rebuild_obstacle;
 	GHashTable *shielded; /* the risks of the plan's shield */
@@ -74,6 +74,7 @@ static GPtrArray *plan_shield_of_cure(const struct planning *planning)
 			   &(struct threat){.triggers = REBUILD_BIT(REBUILD_PARTITION_UPDATE)});
 }
 
+/* Why no rebuild may be made now for any finding, or NULL. For g_free(). */
 static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 {
 	const struct controller_facts *facts = audit_facts(planning->audit);
@@ -134,6 +135,7 @@ static enum cure_obstacle find_cure_obstacle(const struct planning *planning,
 		return CURE_UNDONE_BY_DEFECT;
 	if (g_hash_table_contains(planning->inconsistent_nodes, node->subject.name))
 		return CURE_MEETS_FALSE_RECORD;
+	/* A rebuild leaves out a job whose cores are taken, so CPUAlloc would be short again. */
 	if (lacks_cores && running_jobs_share_cores(node))
 		return CURE_MEETS_SHARED_CORES;
 	if (!planning->policy->attended && finding_ids_have(planning->memory->tried, finding->id))
@@ -267,7 +269,7 @@ static bool plan_rebuild_before_lift(const struct planning *planning, const stru
 	return true;
 }
 
-/* How the drain of a node ends that still has counters which can oversubscribe it. */
+/* Why our drain stays and how it will end. node_needs_containing() must be true of the node. */
 static char *why_still_contained(const struct planning *planning, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
@@ -280,7 +282,9 @@ static char *why_still_contained(const struct planning *planning, const struct n
 	return word_containment(finding, uncured);
 }
 
-/* Lifts our drain of the node, or tells why it stays. */
+/* Lifts our drain of the node, or tells why it stays. Adds no step while the drain is still needed,
+ * except in a closing plan; nor, unattended, for an objection while the next rounds will settle the
+ * node. */
 static void plan_lift(const struct planning *planning, const struct node_audit *node,
 		      const struct drain *drain)
 {
@@ -334,7 +338,7 @@ static void plan_usage(const struct planning *planning, const GPtrArray *open)
 	}
 }
 
-/* Starts the plan with a shield, if there are hazards and it holds against them all. */
+/* Starts the plan with a shield's steps, unless a node at risk cannot be drained. */
 static void raise_shield(struct planning *planning)
 {
 	g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);

@@ -37,12 +37,12 @@ struct repair_policy {
 	const GArray *being_cured; /* ids of findings that need no step; may be NULL */
 };
 
-/* What outlives a restart. */
+/* What repair keeps in the journal, so that it outlives a restart of sledgerd. */
 struct repair_memory {
 	GHashTable *drains;
-	GArray *tried;      /* of uint64_t: findings that a rebuild was made for */
-	GArray *overridden; /* of uint64_t: findings whose drain an admin has lifted */
-	int64_t rebuilt_at;
+	GArray *tried;        /* of uint64_t: findings that a rebuild has failed to cure */
+	GArray *overridden;   /* of uint64_t: findings whose drain an admin has lifted */
+	int64_t rebuilt_at;   /* the time of our last rebuild */
 	int64_t paused_until; /* INT64_MAX until further notice */
 	char *paused_by;
 	char *stopped;       /* why unattended repair has stopped, or NULL */
@@ -51,7 +51,7 @@ struct repair_memory {
 	/* A rebuild that is journalled and not yet verified. */
 	GArray *targets;        /* of uint64_t; empty if there is none */
 	uint64_t first_new_id;  /* findings from this id on came after it */
-	int64_t rebuilt_before; /* rebuilt_at before it */
+	int64_t rebuilt_before; /* the previous rebuilt_at, restored if it is not made */
 	char *asked_by;
 	GHashTable *risks; /* that its shield has accepted */
 

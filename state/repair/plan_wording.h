@@ -37,7 +37,7 @@ char *word_objecting_hazards(const GPtrArray *hazards, const GPtrArray *shield);
 char *word_recurring_hazards(const GPtrArray *hazards);
 char *word_rebuild(bool shielded, bool lifts_drains);
 
-/* Without a doubt, the node is excluded. */
+/* Why a node is left alone: it is unverified or, with DOUBT_NONE, in RepairExclude. */
 char *word_hands_off(enum doubt doubt);
 
 /* `uncured` is why no rebuild is made for the finding now, or NULL. */

@@ -98,6 +98,7 @@ void review_drains(const struct audit *audit, struct repair_memory *memory,
 {
 	g_hash_table_foreach_remove(memory->drains, review_drain,
 				    &(struct drain_review){audit, memory, announcer, now});
+	/* Adopt drains that have sledger's reason but are not in our records. */
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
 		if (!node->subject.listed || !node_has_our_drain(&node->reading) ||

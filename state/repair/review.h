@@ -1,4 +1,4 @@
-/* Sets what repair remembers against what the audit shows. */
+/* Compares what repair remembers, its drains and its last rebuild, with what the audit shows. */
 #pragma once
 
 #include "state/repair/news.h"
@@ -19,8 +19,8 @@ struct rebuild_case {
 
 /* How those findings have fared, and which have come after it. */
 struct rebuild_review {
-	GArray *cured; /* of uint64_t, as are the other arrays */
-	GArray *unconfirmed;
+	GArray *cured;       /* of uint64_t, as are the other arrays */
+	GArray *unconfirmed; /* closed, but Slurm's stale GresUsed text cannot confirm the cure */
 	GArray *remaining;
 	GArray *foretold;
 	GArray *damage; /* the rest of the new ones */

@@ -143,7 +143,7 @@ static struct repair_step *shield_node(struct shielding *shielding, const struct
 	return add_step(shielding, ACTION_DRAIN, RISK_SHIELDED, name, g_strdup(harm));
 }
 
-/* `node` is NULL for the hazards that have none. */
+/* Adds the step for one node at risk. `node` is NULL for the hazards that have none. */
 static void plan_node(struct shielding *shielding, const struct node_audit *node,
 		      const GPtrArray *hazards, enum risk rehearsed)
 {
@@ -187,6 +187,7 @@ GPtrArray *shield_plan(const struct audit *audit, GHashTable *drains, struct dra
 			g_hash_table_insert(by_node, (void *)key, g_ptr_array_new());
 		g_ptr_array_add(g_hash_table_lookup(by_node, key), hazard);
 	}
+	/* One pass more than there are nodes, for licences, associations and QOS. */
 	for (guint i = 0; i <= audit_node_count(audit); i++) {
 		const struct node_audit *node =
 			i < audit_node_count(audit) ? audit_node_at(audit, i) : NULL;

@@ -19,17 +19,21 @@ struct drain_rules {
 	GHashTable *excluded; /* a set of node names */
 };
 
-/* A table of risks gives the enum risk of each node that has one. */
+/* A table of risks gives the enum risk of each node that has one. A NULL node means
+ * RISK_OF_USAGE. */
 GHashTable *risks_create(void);
 void risks_set(GHashTable *risks, const char *node, enum risk risk);
 enum risk risks_get(GHashTable *risks, const char *node);
 void risks_take_plan(GHashTable *risks, const GPtrArray *plan);
+/* Whether the plan warned of this damage. An accepted risk left its node undrained, so it covers
+ * only damage that cannot oversubscribe the node. */
 bool risks_foretell(GHashTable *risks, const struct finding *damage);
 
 /* The open hazards that one of those kinds of rebuild sets off. The caller frees the array only. */
 GPtrArray *hazards_triggered(const struct audit *audit, uint32_t triggers);
 
-/* Whether it may let memory or GRES be oversubscribed. */
+/* Whether it may let memory or GRES be oversubscribed. A wrong CPU count or lost capacity
+ * cannot. */
 bool hazard_needs_drain(const struct finding *hazard);
 
 /* "until job 7 ends, by its time limit at ...", for one or more hazards. For g_free(). */

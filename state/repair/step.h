@@ -31,7 +31,7 @@ struct repair_step {
 	GArray *findings; /* of uint64_t */
 	char *why;
 	enum risk risk;   /* RISK_NONE unless it is a part of a shield */
-	bool about_drain; /* of ours that is in place, rather than about the findings */
+	bool about_drain; /* it concerns a drain that we have made, not the findings */
 	bool for_now;     /* it leaves a node alone that is judged again in a moment */
 };
 

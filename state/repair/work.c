@@ -208,6 +208,8 @@ static void end_plan(struct repair_machine *machine)
 	}
 }
 
+/* Journals the intent of the next step that can still be taken. After the last step, verifies the
+ * rebuild if there was one, and otherwise ends the plan. */
 static void take_next_step(struct repair_machine *machine)
 {
 	struct work *work = &machine->work;

@@ -5,8 +5,8 @@
 #include "state/repair/effects.h"
 
 enum {
-	LOOK_LIMIT = 8,  /* in a row, for books that do not come to rest */
-	FRESH_MS = 2000, /* from the end of a round to an action that rests on it */
+	LOOK_LIMIT = 8,  /* rounds in a row to wait for a busy cluster to give a clear answer */
+	FRESH_MS = 2000, /* most time from the end of a round to an action that rests on it */
 };
 
 /* What the machine waits for. */
@@ -18,11 +18,11 @@ enum stage {
 	STAGE_QUEUED,     /* the probe */
 	STAGE_SENT,       /* the action's result */
 	STAGE_VERIFYING,  /* a round after a rebuild */
-	STAGE_CLOSING,    /* a round to tell from which of our drains can be lifted now */
-	STAGE_RECORDING,  /* the commit that a guard's command may run */
+	STAGE_CLOSING,    /* a round that shows which of our drains can be lifted now */
+	STAGE_RECORDING,  /* the commit of GUARD_RUNNING, before a guard's command */
 	STAGE_CLEARING,   /* a round to check that guard's shield on */
 	STAGE_AWAITING,   /* a round after its command */
-	STAGE_CLOSED,
+	STAGE_CLOSED,     /* nothing: sledgerd is stopping */
 };
 
 struct work {
@@ -37,7 +37,7 @@ struct work {
 	struct guard *proposed; /* until its plan is accepted; its risks are the rehearsal's */
 	bool force;
 	GPtrArray *plan;
-	GPtrArray *first_plan; /* once `plan` is that of the closing */
+	GPtrArray *first_plan; /* the plan that was asked for, once `plan` holds the final lifts */
 	GPtrArray *offer;
 	guint next_step;
 	uint32_t looks;     /* for the present plan, step or verification */
@@ -84,7 +84,7 @@ struct repair_machine {
 	struct guard_watch watch;
 };
 
-/* Of the work in hand. */
+/* The planner's rules for the present work. */
 struct repair_policy work_policy(const struct repair_machine *machine,
 				 const struct repair_situation *situation, bool attended);
 
@@ -92,8 +92,11 @@ struct repair_policy work_policy(const struct repair_machine *machine,
 const char *work_hold(const struct repair_machine *machine);
 
 void work_store(const struct repair_machine *machine);
+/* These ask for a round that reads all jobs, or for a commit, and wait for it in `stage`. */
 void work_look(struct repair_machine *machine, enum stage stage);
 void work_commit(struct repair_machine *machine, enum stage stage);
+
+/* Keeps a `blind` finding open for as long as unattended repair has stopped. */
 void work_show_stop(const struct repair_machine *machine);
 
 /* These answer the caller, if one waits, and let the work go on. */
@@ -103,12 +106,15 @@ void work_refuse(struct repair_machine *machine, const char *code, const char *m
 /* Answers the caller, if one waits, and becomes idle. */
 void work_finish(struct repair_machine *machine);
 
+/* Starts on work.plan. The functions after it each handle the event that ends one stage. */
 void work_carry_out(struct repair_machine *machine);
 void work_take_commit(struct repair_machine *machine, bool landed);
 void work_take_recheck(struct repair_machine *machine);
 void work_send(struct repair_machine *machine);
 void work_take_result(struct repair_machine *machine, const struct repair_result *result);
 void work_verify(struct repair_machine *machine);
+
+/* The last part of a repair or a guard: lifts our drains of the nodes that are sound now. */
 void work_close(struct repair_machine *machine);
 
 /* What the end of a repair or a guard does with our drains, on the books as they are. */
@@ -116,8 +122,9 @@ GPtrArray *work_plan_closing(const struct repair_machine *machine,
 			     const struct repair_situation *situation, const struct guard *guard);
 void work_tell_of_drains_left(struct repair_machine *machine);
 
-/* The present step has waited too long, and was not sent. */
+/* Fails the present step, which is known not to have been sent, and withdraws its intent. */
 void work_fail_unsent(struct repair_machine *machine, const char *why);
 
-/* A rebuild was journalled, and a crash or an error hid its result. */
+/* For a journalled rebuild whose result a crash or an error hid: verifies it if the controller
+ * shows that it happened, and otherwise abandons it. */
 void work_take_up_rebuild(struct repair_machine *machine);
