@@ -122,7 +122,7 @@ static void judge_bounds(struct balance *balance)
 }
 
 /* Judges the counter against `low` plus any choice of the uncertain amounts, so that a node that
- * never rests can be verified too. */
+ * never rests can be verified too. An unknown share can only add, so an undercount still stands. */
 static void judge_sum(struct balance *balance, const GArray *uncertain, bool some_unknown)
 {
 	balance->high = balance->low;
@@ -198,8 +198,8 @@ static bool any_suspended_or_resized(const GPtrArray *holders)
 	return false;
 }
 
-/* Whether the holders' cores are needed to judge CPUAlloc. An excess that an unseen job may explain
- * is no reason yet. */
+/* Whether the holders' cores must be read to judge CPUAlloc. Not yet if CPUAlloc is too high and
+ * memory is too (or is not counted): a job that we have not read may explain that. */
 static bool needs_cores(const struct comparison_input *input, const struct comparison *comparison,
 			const struct expected_cores *cores)
 {
@@ -222,6 +222,7 @@ static struct index_set devices_held(const GPtrArray *holdings, const char *name
 	return devices;
 }
 
+/* Whether each type of the GRES (gpu:a100, gpu:v100) has the count that the jobs hold of it. */
 static bool types_agree(const struct node_reading *reading, const GPtrArray *certain,
 			const char *name)
 {
@@ -261,7 +262,7 @@ struct gres_claims {
 	bool some_unknown;
 	bool have_devices;
 	bool some_untyped;
-	struct index_set devices; /* these two are of the certain holdings */
+	struct index_set devices; /* this and the next: of the certain holdings only */
 	struct index_set devices_held_twice;
 };
 
@@ -293,6 +294,7 @@ static struct index_set contested_devices(const struct gres_claims *claims,
 {
 	struct index_set contested = claims->devices_held_twice;
 
+	/* Shards and MPS exist so that several jobs can be on one device. */
 	if (gres_is_shared(name))
 		return (struct index_set){0};
 	for (guint i = 0; strcmp(name, "gpu") == 0 && i < certain->len; i++) {
@@ -376,8 +378,9 @@ static enum doubt gres_counter_doubt(const struct comparison_input *input,
 		return DOUBT_GRES_UNREADABLE;
 	if (input->reading->registered)
 		return DOUBT_NONE;
-	/* A node that is switched off will not register, and one that lists its devices has had
-	 * them from gres.conf. Agreement counts there. */
+	/* Until a node registers, its GresUsed can be wrong. A counter that agrees is still
+	 * believed on a node that is switched off, which will not register, and on one that lists
+	 * its devices, which has had them from gres.conf. */
 	return (input->reading->power_saving || balance->by_device) &&
 			       balance->agreement == COUNTER_AGREES
 		       ? DOUBT_NONE
@@ -394,7 +397,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 	/* "shard:v100:1(1/4,0/4)" is the first V100, and nothing tells which GPU that is. */
 	bool numbered_by_type = counter.form == GRES_FORM_SHARES && counter.entries > 1;
 
-	/* Types can alternate, so their usual order is assumed only to confirm a known defect. */
+	/* A node's GPUs need not be grouped by type, so assume that only to confirm a known
+	 * defect. */
 	if (numbered_by_type && was_charged_by_false_record(input, present->certain, name)) {
 		number_across_types(&counter, reading, name);
 		numbered_by_type = false;
@@ -427,6 +431,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 	if (typed_text && claims.some_untyped) {
 		mark_unverified(&balance, DOUBT_UNTYPED_USE);
 	} else if (balance.agreement == COUNTER_AGREES && balance.exact) {
+		/* The total is right, but it can be on the wrong devices or types. */
 		const bool comparable =
 			!balance.cached_text && counter.has_devices && claims.have_devices;
 		const bool same_devices =
@@ -510,6 +515,7 @@ struct comparison compare_node(const struct comparison_input *input)
 			ledger_job_read_since(input->ledger, holding->job, input->node_read.number);
 		collect_names(names, &holding->share.gres, false);
 	}
+	/* A placeholder name, so that unreadable GRES is still reported as unverified. */
 	if (!input->reading->gres_readable && !names->len)
 		g_ptr_array_add(names, (void *)g_intern_static_string("unknown"));
 

@@ -65,7 +65,7 @@ struct balance {
 	uint64_t capacity;
 	/* The configured units, if the capacity has dropped below that by itself; else 0. */
 	uint64_t configured;
-	bool configured_is_bound;
+	bool configured_is_bound; /* it is only a floor: what the jobs hold */
 	uint64_t device_capacity; /* of shards and MPS: the node's GPUs */
 	struct index_set controller_devices;
 	struct index_set ledger_devices;
@@ -85,9 +85,9 @@ struct comparison_input {
 	const struct node_reading *reading;
 	const struct controller_facts *facts;
 	struct read_stamp node_read;
-	int64_t listing_time; /* of the ledger's last complete read */
-	bool report_frozen;   /* the memory and CPUs that were read may be old ones */
-	bool cores_were_contested;
+	int64_t listing_time;      /* of the ledger's last complete read */
+	bool report_frozen;        /* the memory and CPUs that were read may be old ones */
+	bool cores_were_contested; /* the node has a double_booked finding for its CPUs */
 };
 
 enum presence {
@@ -103,5 +103,6 @@ struct comparison compare_node(const struct comparison_input *input);
 void comparison_clear(struct comparison *comparison);
 const struct balance *comparison_find(const struct comparison *comparison, const char *resource);
 
-/* Whether `amount` is the sum of some of `parts`. With many parts, whether it could be. */
+/* Whether `amount` is the sum of some of `parts`, an array of uint64_t. With too many parts to try
+ * every choice, only whether it is at most their total. */
 bool is_sum_of_some(uint64_t amount, const GArray *parts);

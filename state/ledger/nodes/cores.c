@@ -6,6 +6,7 @@ enum {
 	ENUMERATION_LIMIT = 10 /* suspended jobs on one node */
 };
 
+/* Whether a job's cores count in CPUAlloc. MOVING: the job may have changed during the read. */
 enum charge {
 	CHARGE_NONE,
 	CHARGE_SURE,
@@ -77,6 +78,7 @@ static void add_holding(struct tally *tally, const struct holding *holding, enum
 			const struct node_reading *reading)
 {
 	const struct share *share = &holding->share;
+	/* A released holding has no record left to ask, so allow that it had the whole node. */
 	const bool whole_node = !holding->job || holding->job->record.whole_node;
 
 	if (charge == CHARGE_NONE)
@@ -116,8 +118,9 @@ static bool some_choice_fits(const struct tally *tally, const struct node_readin
 	return false;
 }
 
-/* Narrows the bounds to what a rebuild would make the counter. If it fits another choice among the
- * suspended jobs it is undecided: it may be right, or hide a drift of the same size. */
+/* Narrows the bounds to what a rebuild would make the counter: it counts the suspended jobs that
+ * have a priority. If the counter fits another choice among the suspended jobs it is undecided: it
+ * may be right, or hide a drift of the same size. */
 static void expect_as_after_rebuild(struct expected_cores *expected, const struct tally *tally,
 				    const struct node_reading *reading)
 {
@@ -157,7 +160,8 @@ static bool started_without_right_to_share(const struct job_record *later,
 	const int64_t started = later->start_time;
 	const int64_t settings_since = MAX(input->facts->config_time, input->facts->partition_time);
 
-	/* A record tells of today's settings, which may not be those of its start. */
+	/* A record shows today's OverSubscribe, so a job that started before the settings last
+	 * changed may have had the right. That does not close a finding that is already open. */
 	if (input->facts->gang || may_start_on(later, earlier) ||
 	    (started <= settings_since && !input->was_contested))
 		return false;
@@ -224,6 +228,7 @@ struct expected_cores expected_cores(const struct cores_input *input)
 	} else if (!tally.moving) {
 		expected.undecided = expected.low != expected.high;
 	}
+	/* Compare all pairs of jobs only if some core may be in two of them. */
 	if (tally.sum > index_set_count(&tally.at_most) && !index_set_is_empty(&tally.at_most))
 		expected.contested = contested_cores(input);
 	return expected;

@@ -14,17 +14,17 @@ struct cores_input {
 	const GPtrArray *certain; /* of struct holding: on the node while it was read */
 	const GPtrArray *possible;
 	int64_t read_time;
-	bool was_contested; /* at the last comparison */
+	bool was_contested; /* the node has a double_booked finding for its CPUs */
 	const struct ledger *ledger;
 };
 
 struct expected_cores {
 	uint64_t low; /* CPUs; the two are equal if all cores are known and no job moved */
 	uint64_t high;
-	bool moving;
+	bool moving; /* a job may have come, gone or changed phase during the read */
 	/* Some job's cores are unknown, and the counter is not simply the sum of the jobs. */
 	bool in_doubt;
-	bool above_sum;
+	bool above_sum; /* some cores are unknown, and the counter exceeds that sum */
 	bool unread;    /* nothing moved, and only cores that are not known keep the bounds apart */
 	bool undecided; /* a counter within the bounds may be wrong, and no read will tell */
 	struct index_set contested; /* cores that Slurm gave to a job while another ran on them */

@@ -2,7 +2,7 @@
 
 /* What a job had before it grew, until the rest is known. */
 struct expansion {
-	int64_t since;      /* it was last seen so */
+	int64_t since;      /* when the job was last seen with these shares */
 	GHashTable *shares; /* node -> struct share, without GRES: such a job cannot grow */
 };
 
@@ -49,6 +49,8 @@ static bool cores_show_expansion(const struct share *past, const struct share *n
 		memory_is_known_to_differ(past, now));
 }
 
+/* Whether the record shows a new node, more memory, or other CPUs than `before`. CPUs and cores
+ * tell nothing if the job has expanded before, since its record is already wrong about them. */
 static bool has_grown(const struct ledger_job *job, GHashTable *before,
 		      const struct job_record *record)
 {

@@ -11,7 +11,9 @@
 
 #include "state/ledger/nodes/holding.h"
 
-/* Before a record that holds is booked. Returns whether it shows that the job has just grown. */
+/* Call before booking the record of a running or suspended job. Returns whether it shows that the
+ * job has just absorbed another, or that a crash may have undone that. The holdings' cores are then
+ * unknown. */
 bool expansion_notice(struct ledger_job *job, const struct job_record *record, bool resized);
 
 /* Gives the holdings their cores, if the absorbed job has been seen to end. Returns whether so. */
@@ -20,7 +22,7 @@ bool expansion_settle(struct ledger_job *job);
 /* A node for which the record shows other cores than the job was given, or NULL. */
 const char *expansion_garbled_node(const struct ledger_job *job);
 
-/* The job's run is over. */
+/* Clears all that is known of an expansion, as when the job's run is over. */
 void expansion_forget(struct ledger_job *job);
 
 /* Whether the job ended by giving all its nodes to another. */

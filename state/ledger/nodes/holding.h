@@ -68,14 +68,14 @@ struct ledger_job {
 	int64_t expanded_by;         /* its resize time when that was last seen; 0 if unknown */
 	struct expansion *expansion; /* NULL unless that job has yet to be found */
 	uint64_t last_read;
-	uint64_t changed_read; /* the last that showed other shares or another phase */
+	uint64_t changed_read; /* the last read that showed other shares or another phase */
 	int64_t last_seen;
 	struct job_lines lines;
-	int64_t seen_held_from; /* the last suspension in which it was seen without a priority */
-	int64_t freed_at;       /* the last that is proved to have freed its cores */
-	int64_t kept_at;        /* the last by the scheduler, if an admin then suspended it too */
+	int64_t seen_held_from; /* start of the last suspension seen without a priority */
+	int64_t freed_at;       /* start of the last suspension proved to have freed its cores */
+	int64_t kept_at;        /* when the scheduler suspended it, if an admin then did too */
 	int64_t held_from; /* its last suspension, if that ended without its having been released */
-	int64_t released_from; /* the last suspension in which it was seen with a priority */
+	int64_t released_from; /* start of the last suspension seen with a priority */
 	bool already_posted;   /* it had ended, and was journalled, before it was restored */
 };
 

@@ -31,7 +31,8 @@ static void take_job_event(const struct ledger *ledger, struct ledger_job *job,
 		lines->overflow_kind =
 			lines->overflow + 1 == line ? OVERFLOW_AT_RESUME : OVERFLOW_NONE;
 	} else if (event->happening == HAPPENING_SUSPEND) {
-		/* If its suspend_time stays as it is, the job was not running. */
+		/* If the scheduler had suspended it already, it keeps its cores. The next record
+		 * confirms that by an unchanged suspend_time. */
 		if (job_core_claim(ledger, job) == CORE_CLAIM_KEPT)
 			job->kept_at = job->record.suspend_time;
 		else
@@ -49,7 +50,8 @@ void job_log_take_event(struct ledger *ledger, struct ledger_job *job,
 	struct log_position *log = &ledger->log;
 
 	log->lines++;
-	/* Starts and suspends are logged at the same level. */
+	/* Starts and suspends are logged at the same level, so a start shows that from here on the
+	 * log has every suspend too. */
 	if (event->happening == HAPPENING_START && !log->whole_since) {
 		log->whole_since = time;
 		log->first_line = log->lines;
@@ -90,8 +92,8 @@ static bool may_share_cores(const struct holding *a, const struct holding *b)
 	       index_set_overlaps(&cores, &b->recorded_cores);
 }
 
-/* Whether the holding was out of the scheduler's turns when the job was suspended. Within one
- * second, the order of the lines decides. */
+/* Whether the holding was not competing for cores when `suspended` was suspended: it had not begun,
+ * had ended, or was suspended by an admin. Within one second, the order of the lines decides. */
 static bool was_out_of_turn(const struct holding *holding, const struct ledger_job *suspended)
 {
 	const int64_t time = suspended->record.suspend_time;
@@ -105,7 +107,7 @@ static bool was_out_of_turn(const struct holding *holding, const struct ledger_j
 		return holding->ended_latest < time ||
 		       (holding->ended_earliest <= time && end_logged_first);
 	}
-	/* An admin's suspend takes the priority, and so takes the job out of the turns. */
+	/* An admin's suspend takes the priority, and the job then gets no time slice. */
 	const bool held_by_then = job->record.phase == JOB_PHASE_SUSPENDED &&
 				  !job->record.has_priority && job->record.suspend_time <= time;
 	const bool suspend_logged_first = job->lines.suspend != 0 && job->lines.suspend < line &&
@@ -124,14 +126,16 @@ static bool has_rival(const GPtrArray *others, const struct holding *holding)
 	return false;
 }
 
+/* Whether the log would show an admin's suspend of this job. Not for a job of an array or a
+ * heterogeneous job, where one line stands for all. */
 static bool log_covers_suspension(const struct ledger *ledger, const struct job_record *record)
 {
 	return record->phase == JOB_PHASE_SUSPENDED && !record->has_siblings &&
 	       ledger->log.whole_since && record->suspend_time >= ledger->log.whole_since;
 }
 
-/* Whether that is proved: the admin's suspend was logged at the record's suspend time, and there
- * was no rival for which the scheduler could have suspended the job first. */
+/* True only with proof: the admin's suspend was logged at the record's suspend time, and there was
+ * no rival for which the scheduler could have suspended the job first. */
 static bool ran_until_an_admin_suspended_it(const struct ledger *ledger,
 					    const struct ledger_job *job)
 {
@@ -169,9 +173,11 @@ enum core_claim job_core_claim(const struct ledger *ledger, const struct ledger_
 {
 	const struct job_record *record = &job->record;
 
+	/* No admin was logged suspending it, so the scheduler did. */
 	if (record->has_priority && log_covers_suspension(ledger, record) &&
 	    record->suspend_time > MAX(job->seen_held_from, job->lines.suspend_time))
 		return CORE_CLAIM_KEPT;
+	/* An admin suspended it after the scheduler had, and no rebuild has come since. */
 	if (job->kept_at == record->suspend_time && log_covers_suspension(ledger, record) &&
 	    job->lines.suspend_time > record->suspend_time &&
 	    ledger->log.rebuild_line < job->lines.suspend)

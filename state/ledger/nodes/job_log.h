@@ -7,11 +7,11 @@
 void job_log_take_event(struct ledger *ledger, struct ledger_job *job,
 			const struct log_event *event, int64_t time);
 
-/* Called when all jobs are known, to keep what the departed ones prove before they are forgotten.
- */
+/* Call after a listing. Stores the proof that an admin's suspend freed the job's cores, because it
+ * rests on released holdings, which the ledger soon forgets. */
 void job_log_settle(const struct ledger *ledger, struct ledger_job *job);
 
-/* By an admin, as far as the log tells. */
+/* Whether an admin may have resumed it: the log says so, or does not cover its whole run. */
 bool job_may_have_been_resumed(const struct ledger *ledger, const struct ledger_job *job);
 
 /* Whether only the gang scheduler can have suspended and resumed it. */
@@ -23,11 +23,12 @@ enum core_claim {
 	CORE_CLAIM_UNKNOWN,
 };
 
-/* Of a suspended job under gang scheduling. */
+/* Whether the cores of a suspended job still count in CPUAlloc, under gang scheduling. */
 enum core_claim job_core_claim(const struct ledger *ledger, const struct ledger_job *job);
 
-/* When Slurm, by its own words, found no room for the job in the present core map. */
+/* On which occasion Slurm logged `job overflow` for the job, and so left it out of the core map.
+ * OVERFLOW_NONE if it has not since the last rebuild or gap in the log. */
 enum overflow job_overflow(const struct ledger *ledger, const struct ledger_job *job);
 
-/* Whether the log would have told of that, and has not. */
+/* Whether the log would have had such a line since the last rebuild, and has none. */
 bool job_did_not_overflow(const struct ledger *ledger, const struct ledger_job *job);

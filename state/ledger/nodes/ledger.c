@@ -261,6 +261,7 @@ static void reopen_ended_run(struct ledger *ledger, struct ledger_job *job,
 	}
 }
 
+/* Notes a run whose nodes are not all known, so that its share is not taken for a leak. */
 static void note_unplaced(const struct ledger *ledger, const struct job_record *record,
 			  int64_t ended_latest, struct read_stamp read)
 {
@@ -285,7 +286,8 @@ static void remember_shares_before_resize(struct ledger_job *job)
 	}
 }
 
-/* Brings the holdings in line with a record that holds. Returns whether any changed. */
+/* Brings the holdings in line with the record of a running or suspended job. Returns whether any
+ * changed. */
 static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct job_record *record,
 		   struct read_stamp read)
 {
@@ -377,6 +379,7 @@ static bool book_holding_job(struct ledger *ledger, struct ledger_job *job,
 
 	if (first_sight || !job->qos_at_start || record->start_time != job->record.start_time)
 		job->qos_at_start = record->profile.qos;
+	/* It was resized before we saw it, so it may have held nodes that its record lacks. */
 	if (first_sight && job_record_resized(record))
 		note_unplaced(ledger, record, record->resize_time, read);
 	if (record->phase != job->record.phase ||
@@ -558,6 +561,8 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 
 	set_record(job, record);
 	if (!job_phase_holds(record->phase)) {
+		/* As pending, it is booked like an unseen run when next read, but not posted
+		 * twice. */
 		job->already_posted = true;
 		job->record.phase = JOB_PHASE_PENDING;
 		return;
@@ -605,6 +610,7 @@ void ledger_take_log_event(struct ledger *ledger, const struct log_event *event,
 {
 	struct ledger_job *job = ledger_find_job(ledger, event->job);
 
+	/* No record will tell of these, so keep them even for a job that has not been read yet. */
 	if (!job && (event->kind == LOG_EVENT_CORE_OVERFLOW ||
 		     event->happening == HAPPENING_SUSPEND || event->happening == HAPPENING_RESUME))
 		job = add_job(ledger, event->job);

@@ -17,9 +17,10 @@ struct ledger *ledger_create(struct ledger_listener listener);
 void ledger_destroy(struct ledger *ledger);
 
 struct ledger_job *ledger_find_job(const struct ledger *ledger, uint32_t id);
+/* The node's books, created empty if it has none. */
 struct subject_books *ledger_node(struct ledger *ledger, const char *interned_name);
 
-/* Otherwise it only waits, or has been named by the log and not yet read. */
+/* False for a job that has only waited, or has been named by the log and not yet read. */
 static inline bool ledger_job_has_run(const struct ledger_job *job)
 {
 	return job->record.phase != JOB_PHASE_PENDING || job->record.restarts;
@@ -39,13 +40,14 @@ void ledger_restore_job(struct ledger *ledger, const struct job_record *record,
 /* Tells a restored job that the cores in its record are not to be believed. */
 void ledger_job_set_expanded(struct ledger_job *job);
 
-/* Gives a resized job the shares that it began with, as someone else saw them. */
+/* Gives a resized job the shares that it began with, from a stored record. */
 void ledger_job_set_first_shares(struct ledger_job *job, const struct job_record *first);
 
-/* The same for the cores of a job that has absorbed another, which its record does not tell. */
+/* Gives a job that has absorbed another its stored cores, which its record does not tell. */
 void ledger_job_set_true_cores(struct ledger_job *job, const struct job_record *booked);
 
 void ledger_take_log_event(struct ledger *ledger, const struct log_event *event, int64_t time);
+/* Lines may have been missed, so the lack of a line no longer proves anything. */
 void ledger_take_log_gap(struct ledger *ledger);
 
 /* Drops releases too old to explain anything. */

@@ -84,6 +84,7 @@ static const struct rebuild *remember_rebuild(struct rebuilds *rebuilds, struct 
 	return rebuilds_last(rebuilds);
 }
 
+/* Marks the oldest unexplained rebuild line as explained. Returns false if there is none. */
 static bool consume_log_line(struct rebuilds *rebuilds)
 {
 	if (!rebuilds->lines->len)
@@ -118,6 +119,7 @@ static const struct rebuild *take_hint(struct rebuilds *rebuilds, struct rebuild
 							 : remember_rebuild(rebuilds, rebuild);
 }
 
+/* From 23.11 a reconfigure starts a new process too, and only the log tells it from a restart. */
 static struct rebuild rebuild_at_boot(const struct controller_facts *facts, bool reconfigure_logged,
 				      uint64_t read)
 {
@@ -159,6 +161,7 @@ static const struct rebuild *take_new_process(struct rebuilds *rebuilds,
 {
 	struct rebuild start = rebuild_at_boot(facts, rebuilds->reconfigure_logged, read);
 
+	/* A log that shows this rebuild would have shown a reconfigure too. */
 	start.maybe_reconfigure &= !(rebuilds->log_tells && rebuilds->lines->len);
 	rebuilds->reconfigure_logged = false;
 	consume_log_line(rebuilds);
@@ -231,6 +234,7 @@ const struct rebuild *rebuilds_take_nodes(struct rebuilds *rebuilds, bool nodes_
 					  struct read_stamp previous_read, struct read_stamp read)
 {
 	const struct rebuild *last = rebuilds_last(rebuilds);
+	/* A restart or a reconfigure rereads the node list, which explains a change in it. */
 	const bool reread_files = last->noticed_read > previous_read.number &&
 				  (last->new_process || last->kind == REBUILD_RECONFIGURE);
 	const struct rebuild *noticed =

@@ -56,20 +56,20 @@ struct rebuilds {
 	GArray *lines;           /* the reads during which unexplained lines came */
 	bool reconfigure_logged; /* since the last new process */
 	bool log_grew;           /* in this round or since the last one */
-	bool log_tells;          /* so a hint without a line is no rebuild */
+	bool log_tells;          /* it logs each rebuild, so a hint without a line is none */
 	struct read_stamp facts_read;
 	struct read_stamp earlier_facts_read;
 	struct rebuild hint; /* the last that lacked a line; `latest` is 0 if there is none */
-	int64_t hint_after;
+	int64_t hint_after;  /* when the controller was last seen without that change */
 };
 
 void rebuilds_init(struct rebuilds *rebuilds);
 void rebuilds_clear(struct rebuilds *rebuilds);
 
-/* Proved or not. */
+/* The newest rebuild, proved or not. NULL before the first facts. */
 const struct rebuild *rebuilds_last(const struct rebuilds *rebuilds);
 
-/* Whether one can have come in that time, and was noticed after the read. */
+/* Whether a rebuild, proved or not, can have come in that time and was noticed after that read. */
 bool rebuilds_between(const struct rebuilds *rebuilds, int64_t from, int64_t until,
 		      uint64_t after_read);
 
@@ -83,7 +83,7 @@ void rebuilds_take_log_event(struct rebuilds *rebuilds, const struct log_event *
  * would prove it: a silent log may never bring one. */
 void rebuilds_take_log_growth(struct rebuilds *rebuilds);
 
-/* From one who has watched for longer. */
+/* Notes that the counters were certainly recomputed at or after that time. The latest wins. */
 void rebuilds_take_proof(struct rebuilds *rebuilds, int64_t proved_since);
 
 /* These return the rebuild that they noticed, or NULL. `before` is NULL for the first facts. */

@@ -13,5 +13,6 @@ struct usage_blocker {
  * under if all counters were right. An array of struct usage_blocker for the caller to free. */
 GArray *usage_blockers(const struct usage_books *books, const struct job_record *job);
 
-/* A quick test that spares most jobs the question. */
+/* Whether Slurm gives a licence or a limit as the reason why the job waits. A cheap test that
+ * spares most jobs usage_blockers(). */
 bool job_waits_for_a_limit(const struct job_record *job);

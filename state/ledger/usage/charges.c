@@ -145,8 +145,9 @@ static struct charge draft_present(const struct intake *intake)
 	charge.licenses = charge.completing ? record->profile.license_amounts : NULL;
 	if (record->phase == JOB_PHASE_PENDING)
 		charge.accruing = accruing_of(record);
-	/* One that Slurm is about to requeue is never put back on the count. Were it taken off
-	 * here, that drift would seem cured during each of its Epilogs. */
+	/* A job that Slurm is about to requeue is never put back on the submitted count. Were it
+	 * taken off here, that drift would seem cured during each of its Epilogs. A revoked job
+	 * runs on another cluster of the federation. */
 	if (record->profile.revoked || (charge.completing && record->profile.requeues_itself))
 		charge.submitted = COUNTED_PERHAPS;
 	return charge;
@@ -308,6 +309,7 @@ void charges_follow_ledger(struct charges *charges, const struct ledger *ledger,
 			end_charges_of_gone_job(charges, job, read);
 }
 
+/* Drops the job's charges that ended before the horizon. TRUE drops the whole job. */
 static gboolean forget_past(void *id G_GNUC_UNUSED, void *value, void *context)
 {
 	const struct charged_job *job = value;

@@ -41,8 +41,8 @@ struct charge {
 	enum counted submitted;
 	enum counted accruing;
 	bool completing;
-	bool qos_denied; /* its record has come to name another QOS */
-	bool inferred;   /* it was never seen so */
+	bool qos_denied; /* its record now names another QOS than it started in */
+	bool inferred;   /* no read showed it; the job must have passed through it */
 };
 
 struct charged_job {
@@ -64,7 +64,7 @@ void charges_take_job(struct charges *charges, const struct ledger_job *job,
 		      const struct job_record *record, int64_t last_seen, struct read_stamp read);
 void charges_take_job_gone(struct charges *charges, uint32_t id, struct read_stamp read);
 
-/* With its past, because another job has its id. */
+/* Drops the job and all its charges, because another job now has its id. */
 void charges_forget_job(struct charges *charges, uint32_t id);
 
 /* After a listing: the jobs that the ledger has dropped are gone. */

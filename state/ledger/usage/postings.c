@@ -51,8 +51,8 @@ struct route {
 	const struct usage_books *books;
 	const struct charge *charge;
 	GArray *postings;
-	uint64_t seconds; /* that it can have booked for each TRES */
-	bool certain;
+	uint64_t seconds; /* the most run time that it can have booked for each TRES */
+	bool certain;     /* if false, its postings raise only the upper bounds */
 };
 
 static void post(const struct route *route, struct usage_subject *subject, const char *resource,
@@ -72,6 +72,7 @@ static void post_count(const struct route *route, struct usage_subject *subject,
 		post(route, subject, resource, counted == COUNTED_YES ? tasks : 0, tasks);
 }
 
+/* The lower bound is 0, because Slurm lowers run minutes at its own pace while the job runs. */
 static void post_run_minutes(const struct route *route, struct usage_subject *subject)
 {
 	const struct usage_books *books = route->books;
@@ -115,6 +116,8 @@ static void post_to_each_counter(const struct route *route, struct usage_subject
 	post_run_minutes(route, subject);
 }
 
+/* Posts to the QOS's rows for the job's user and account. `is_own` is false for a partition's
+ * QOS. */
 static void post_to_qos(const struct route *route, const struct usage_subject *association,
 			struct usage_subject *qos, bool is_own)
 {
@@ -156,6 +159,8 @@ static void post_licenses(const struct route *route)
 			g_hash_table_lookup(route->books->subjects->licenses, amount->resource);
 		if (!license || !license->listed)
 			post_to_remote(route, amount);
+		/* A job's record does not tell which layer of a layered licence it is charged
+		 * to. */
 		else if (!license->reading.layered)
 			post(route, license, route->books->license, amount->least, amount->most);
 	}
@@ -213,6 +218,8 @@ void usage_books_post(const struct usage_books *books, const struct charge *char
 bool usage_adds_to_parent(const struct usage_books *books, const struct usage_subject *subject,
 			  const char *resource)
 {
+	/* A QOS sums its user rows; the account rows have the same jobs again. Its run minutes are
+	 * posted to it directly. */
 	if (!subject->parent || subject->reading.kind == USAGE_QOS_ACCOUNT)
 		return false;
 	return subject->reading.kind == USAGE_ASSOCIATION ||

@@ -37,8 +37,8 @@ struct usage_posting {
 	uint64_t high;
 };
 
-/* Appends to an array of struct usage_posting. Nodes are given by number, though they count as a
- * union. */
+/* Appends to an array of struct usage_posting. A posting for `node` has the job's number of nodes,
+ * which cannot be summed: Slurm counts a node once however many jobs use it. */
 void usage_books_post(const struct usage_books *books, const struct charge *charge,
 		      GArray *postings);
 

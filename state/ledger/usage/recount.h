@@ -1,5 +1,5 @@
 /* What a restart or a reconfigure, which count every job afresh, would do to the counters of
- * licences, associations and QOS. The catalogue's defects tell that with these. */
+ * licences, associations and QOS. Used to predict the harm of each known defect. */
 #pragma once
 
 #include "state/ledger/usage/postings.h"
@@ -37,7 +37,7 @@ struct usage_harm {
 void recount_case_init(struct recount_case *recount, const struct usage_books *books);
 void recount_case_clear(struct recount_case *recount);
 
-/* With every job, before any harm is asked for. */
+/* Call for every job before asking for any harm: it learns the order in which they are counted. */
 void recount_case_take_job(const struct recount_case *recount, const struct recount_job *job);
 
 /* These append to an array of struct usage_harm. */

@@ -4,7 +4,7 @@ enum {
 	FIRST_RELEASE = 2411
 };
 
-/* A job that may have asked for several. */
+/* A job that may have asked for several QOS. */
 struct doubtful_job {
 	struct charged_job *job;
 	const struct charge *charge;

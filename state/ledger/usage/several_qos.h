@@ -16,7 +16,7 @@
 
 struct several_qos *several_qos_create(const struct usage_books *books);
 
-/* With the charges that the job can have had; some may be NULL. */
+/* Notes the job if Slurm may count it in another QOS. `possible` is from charges_at(). */
 void several_qos_take_job(struct several_qos *several, struct charged_job *job,
 			  const struct charge *const *possible, uint32_t count);
 

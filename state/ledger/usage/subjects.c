@@ -3,10 +3,10 @@
 #include <string.h>
 
 enum {
-	DEPTH_LIMIT = 64, /* a tree that is read in the middle of a change could have a circle */
+	DEPTH_LIMIT = 64, /* a tree that is read in the middle of a change could have a cycle */
 	/* Suspending a job or resizing it leaves a few run minutes behind on every release. */
 	RUN_SLACK_SECONDS = 600,
-	RUN_SLACK_OF_LIMIT = 100,
+	RUN_SLACK_OF_LIMIT = 100, /* a divisor: 1% of the limit */
 };
 
 struct partition_qos {
@@ -466,6 +466,7 @@ enum limit_family {
 	OF_QOS_ACCOUNT,
 };
 
+/* The limit's name in sacctmgr. A line of `names` has one for each family, then the resource. */
 static const char *limit_name(enum limit_family family, const char *resource)
 {
 	static const char *const names[][OF_QOS_ACCOUNT + 2] = {

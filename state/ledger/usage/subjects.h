@@ -2,7 +2,8 @@
  * to.
  *
  * Subjects are named "foo"; "a1", "a1/alice" and "a1/alice/PARTITION"; "normal",
- * "normal/user=alice" and "normal/account=a1". Like nodes, they are never forgotten. */
+ * "normal/user=alice" and "normal/account=a1". The last two are *rows*: a QOS's counters for one
+ * user or account. Like nodes, subjects are never forgotten. */
 #pragma once
 
 #include "state/ledger/nodes/compare.h"
@@ -24,7 +25,7 @@ struct usage_counter {
 	uint64_t controller;
 	uint64_t low; /* what the jobs added up to while it was read */
 	uint64_t high;
-	uint32_t let_pass;       /* of those, the few run minutes that its parts have too many */
+	uint32_t let_pass;       /* of `low`, the tolerated excess of its children's run minutes */
 	struct usage_jobs *jobs; /* NULL unless it differs or is tracked */
 
 	/* Of a QOS and its rows, beside jobs that may have several QOS. */
@@ -36,7 +37,7 @@ struct usage_counter {
 	uint64_t accounted_read;  /* the last that showed just that difference; 0 if none has */
 	int64_t accounted_time;
 	bool known_is_bound;
-	bool confirmed;       /* it is that of a finding */
+	bool confirmed;       /* the difference is a finding's, not only a suspicion's */
 	uint8_t silent_reads; /* since its suspicion, that have neither shown it nor ruled it out */
 	bool unexplained;     /* it differed in the last read, and no listing followed */
 
@@ -76,7 +77,7 @@ struct usage_subjects {
 	GHashTable *qos;        /* with the rows */
 	GHashTable *by_id;      /* the listed associations */
 	GHashTable *partitions; /* name -> struct partition_qos */
-	GHashTable *lists;      /* caches for the two questions below */
+	GHashTable *lists;      /* this and the next cache usage_subjects_qos_*() */
 	GHashTable *partition_lists;
 	bool unlinked;
 	uint64_t tree_changed_read; /* the last in which an association came, went or moved */
@@ -97,7 +98,8 @@ void usage_subjects_link(struct usage_subjects *subjects);
 struct usage_subject *usage_subjects_find(const struct usage_subjects *subjects, const char *scope,
 					  const char *name);
 
-/* The subject of a restored finding, unlisted if it is new. NULL if there is no such scope. */
+/* Finds the subject, or adds it as not listed by the controller, as for a restored finding. NULL if
+ * there is no such scope. */
 struct usage_subject *usage_subjects_recall(struct usage_subjects *subjects, const char *scope,
 					    const char *name, const struct usage_reading *names);
 
@@ -142,7 +144,8 @@ static inline struct usage_counter *usage_counter_at(const struct usage_subject 
 struct usage_counter *usage_counter_find(const struct usage_subject *subject, const char *resource);
 struct usage_counter *usage_counter_add(struct usage_subject *subject, const char *resource);
 
-/* By how much the controller is outside the bounds. 0 for a few run minutes. */
+/* By how much the controller is above the bounds (positive) or below them (negative). Run minutes
+ * are never too low, and where they are judged may be over by 10 minutes or 1% of their limit. */
 int64_t usage_difference(const struct usage_subject *subject, const struct usage_counter *counter);
 
 /* What is proved of the sum of its jobs, in the unit that people are told. */
@@ -160,12 +163,12 @@ struct usage_limit {
 	uint64_t value;   /* in the counter's unit */
 };
 
-/* The lowest that the subject's counter is held against. */
+/* The lowest limit that applies to the subject's counter. */
 struct usage_limit usage_limit_of(const struct usage_subject *subject, const char *resource);
 
 #define USAGE_BUDGET_LIMIT "GrpTRESMins"
 
-/* That one, or else for run minutes the budget that they are set aside from, whose value is given
- * as 0. */
+/* As usage_limit_of(). Run minutes without a limit of their own still count against a GrpTRESMins
+ * budget, if there is one; that is returned with a value of 0. */
 struct usage_limit usage_limit_depending_on(const struct usage_subject *subject,
 					    const char *resource);

@@ -117,7 +117,8 @@ static void add_posting(const struct tally *tally, const struct usage_posting *p
 {
 	struct usage_subject *subject = posting->subject;
 
-	/* Run minutes have no lower bound, so a counter at 0 needs no sum. */
+	/* Nodes are left to count_distinct_nodes(). Run minutes have no lower bound, so a counter
+	 * at 0 needs no sum. */
 	if (posting->resource == tally->books->node ||
 	    (g_ptr_array_find(tally->books->run_minutes, posting->resource, NULL) &&
 	     !usage_counter_find(subject, posting->resource)))
@@ -153,6 +154,7 @@ static void widen_to_cover(GArray *postings, const GArray *others)
 	}
 }
 
+/* `likely_at` is tried first, to spare a search: a job's charges mostly list the same nodes. */
 static bool has_node(const struct charge *charge, const char *node, uint32_t likely_at)
 {
 	if (charge && likely_at < charge->node_count && charge->nodes[likely_at] == node)
@@ -238,6 +240,7 @@ static void add_job(const struct tally *tally, struct charged_job *job)
 	several_qos_take_job(tally->several_qos, job, possible, count);
 }
 
+/* By node, and certain uses first, since only a node's first use counts toward a subject. */
 static int compare_uses(const void *a, const void *b)
 {
 	const struct node_use *left = a;
@@ -300,8 +303,8 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		struct usage_counter *sum =
 			find_or_add_counter(tally, subject->parent, counter->resource);
 		const uint64_t part = estimate_sum_of_jobs(subject, counter);
-		/* Pass widened bounds on whole: a counter settles a race, but not a doubt of
-		 * several QOS. */
+		/* The child's counter shows how a race went, but not in which QOS a job is counted.
+		 * So bounds widened for several QOS go to the parent whole. */
 		sum->low = sum_capped(sum->low, counter->widened ? counter->low : part);
 		sum->high = sum_capped(sum->high, counter->widened ? counter->high : part);
 		sum->widened |= counter->widened;

@@ -3,8 +3,7 @@
  * Each job that may have changed around that instant widens the bounds of its counters. On a busy
  * cluster that would leave the root association unknown for ever:
  *
- *   we read the jobs    alice's job starts    we read the counters    bob's ends    we read the
- * jobs
+ *   we read jobs    alice's job starts    we read the counters    bob's ends    we read jobs
  *
  * But all counters are read at once, and a parent's is the sum of its children's. Whether alice's
  * job had started shows in her own counter, so a child gives its parent that value within its

@@ -84,9 +84,9 @@ static const struct usage_subject *part_under(const struct usage_case *drift,
 		       : NULL;
 }
 
-/* Slurm charges a job to a total and to its user's part of it together. So a job has not put too
- * much into the total if its user's counter is exactly right. (Of too little this tells nothing,
- * since the user's counter stops at 0.) */
+/* Whether the job cannot have caused this leak. Slurm charges a job to a total and to its user's
+ * part of it together, so it has not put too much into the total if its user's counter is exactly
+ * right. (Of too little this tells nothing, since the user's counter stops at 0.) */
 static bool is_cleared_by_its_own_counter(const struct usage_case *drift,
 					  const struct charge *charge)
 {
@@ -121,6 +121,7 @@ static uint64_t amount_charged(const struct usage_case *drift, const struct char
 		return 0;
 	struct charge as_seen = *charge;
 
+	/* Leave out the QOS of partitions in which the job only might have waited. */
 	as_seen.inferred = false;
 	g_array_set_size(postings, 0);
 	usage_books_post(drift->books, &as_seen, postings);
