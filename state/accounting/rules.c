@@ -58,11 +58,13 @@ static int64_t logged_limit(const struct acct_judge *judge, const struct acct_ro
 }
 
 /* The cgroup limit by cgroup.conf: AllowedRAMSpace percent of `granted`, at least MinRAMSpace.
- * Where only swap is constrained, Slurm lets RAM take up AllowedSwapSpace too. */
+ * Where only swap is constrained, Slurm ignores AllowedRAMSpace, and lets RAM take up all of
+ * `granted` and AllowedSwapSpace too. */
 static int64_t configured_limit(const struct acct_settings *settings, int64_t granted)
 {
+	const bool only_swap = settings->constrains_swap && settings->constrains_ram != SWITCH_ON;
 	const double percent =
-		settings->allowed_ram_percent +
+		(only_swap ? 100 : settings->allowed_ram_percent) +
 		(settings->constrains_ram == SWITCH_ON ? 0 : settings->allowed_swap_percent);
 	const double limit = MIN((double)granted * percent / 100, 0x1p60);
 

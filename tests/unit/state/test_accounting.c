@@ -27,6 +27,7 @@
 	"[2031-01-01T10:05:00.000] [7.batch] StepId=7.batch hit memory limit at least once\n"
 
 #define ENFORCED "TaskPlugin=task/cgroup\nConstrainRAMSpace=yes\n"
+#define SWAP_ONLY "TaskPlugin=task/cgroup\nConstrainSwapSpace=yes\n"
 #define RELEASE(version, gatherer)                                                                 \
 	"SLURM_VERSION = " version "\nJobAcctGatherType = jobacct_gather/" gatherer "\n"
 
@@ -254,6 +255,9 @@ static void memory_is_judged_by_the_limit_in_force(void **state UNUSED)
 		{WITH_RSS("1000Mc", "1101M"), ENFORCED, ""},
 		{WITH_RSS("1000Mc", "2201M"), ENFORCED, "7.0 summed_processes"},
 		{WITH_RSS("1000Mn", "1101M"), ENFORCED "AllowedRAMSpace=150\n", ""},
+		{WITH_RSS("1000Mn", "900M"), SWAP_ONLY "AllowedRAMSpace=50\n", ""},
+		{WITH_RSS("1000Mn", "1101M"), SWAP_ONLY "AllowedRAMSpace=150\n",
+		 "7.0 summed_processes"},
 		{WITH_RSS("1000Mn", "1101M"), ENFORCED "JobAcctGatherParams=UsePss\n",
 		 "7.0 charged_elsewhere"},
 		{WITH_RSS("1000Mn", "1101M"), "TaskPlugin=task/none\n", ""},
