@@ -39,7 +39,8 @@ struct recognition {
 };
 
 /* The defect that best explains a miscount of the holding or, with `of_capacity`, a loss of
- * capacity: the first certain match, or else the first match of any kind. */
+ * capacity: the first certain match, or else the first match of any kind. Only a node's counters
+ * can match. */
 struct recognition catalogue_recognise(const GPtrArray *defects, const struct drift_case *drift,
 				       const struct holding *holding, bool of_capacity);
 

@@ -95,8 +95,30 @@ static bool is_in_gres_alone(const struct comparison *comparison, const struct b
 	       memory->agreement == COUNTER_AGREES;
 }
 
-/* A defect that has certainly struck comes first, then a job that fits the very amounts, then a
- * defect that may have struck. */
+static bool search_defects_of_counter(const struct drift_case *drift, enum match least,
+				      GPtrArray *diagnoses)
+{
+	const bool of_capacity = false;
+
+	return defect_search(drift, of_capacity, least, diagnoses);
+}
+
+/* Takes from a diagnosis that no job fits the counters which a defect may explain instead. */
+static void prefer_possible_defects(struct drift_case *drift, struct diagnosis *unfitting,
+				    GPtrArray *diagnoses)
+{
+	for (guint i = unfitting->resources->len; i-- > 0;) {
+		drift->balance =
+			comparison_find(drift->live->comparison, unfitting->resources->pdata[i]);
+		if (search_defects_of_counter(drift, MATCH_POSSIBLE, diagnoses))
+			g_ptr_array_remove_index(unfitting->resources, i);
+	}
+}
+
+/* Explains each changed counter by the best evidence. First comes a defect that has certainly
+ * struck, or its aftermath, or for GRES alone one that may have. The search by amounts leaves those
+ * counters out, and looks for a job that fits the rest. If none does, a defect that may have struck
+ * is next. */
 static GPtrArray *diagnose_amounts(const struct drift_window *window,
 				   struct amount_question *question)
 {
@@ -108,21 +130,20 @@ static GPtrArray *diagnose_amounts(const struct drift_window *window,
 
 	for (guint i = 0; i < faulty->len; i++) {
 		drift.balance = comparison_find(live->comparison, faulty->pdata[i]);
-		if (defect_search(&drift, false, MATCH_CERTAIN, diagnoses) ||
+		if (search_defects_of_counter(&drift, MATCH_CERTAIN, diagnoses) ||
 		    is_aftermath_of_defect(window, &drift) ||
 		    (is_in_gres_alone(live->comparison, drift.balance) &&
-		     defect_search(&drift, false, MATCH_POSSIBLE, diagnoses)))
+		     search_defects_of_counter(&drift, MATCH_POSSIBLE, diagnoses)))
 			g_ptr_array_add(question->explained, faulty->pdata[i]);
 	}
-	const bool fits = amount_search(question, by_amounts);
-	struct diagnosis *rest = by_amounts->len ? by_amounts->pdata[0] : NULL;
-	for (guint i = rest && !fits ? rest->resources->len : 0; i-- > 0;) {
-		drift.balance = comparison_find(live->comparison, rest->resources->pdata[i]);
-		if (defect_search(&drift, false, MATCH_POSSIBLE, diagnoses))
-			g_ptr_array_remove_index(rest->resources, i);
-	}
-	if (rest)
-		g_ptr_array_add(diagnoses, g_steal_pointer(&by_amounts->pdata[0]));
+	const bool one_job_fits = amount_search(question, by_amounts);
+
+	/* That search gives one diagnosis for all the rest, or none if no counter is left. */
+	if (!by_amounts->len)
+		return diagnoses;
+	if (!one_job_fits)
+		prefer_possible_defects(&drift, by_amounts->pdata[0], diagnoses);
+	g_ptr_array_add(diagnoses, g_steal_pointer(&by_amounts->pdata[0]));
 	return diagnoses;
 }
 
