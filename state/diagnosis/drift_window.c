@@ -66,6 +66,9 @@ static void apply_diagnoses(struct drift_window *window, const GPtrArray *diagno
 	FOR_EACH_POINTER (const struct diagnosis, diagnosis, diagnoses)
 		if (g_ptr_array_find(diagnosis->resources, resource, NULL))
 			diagnosis_apply(diagnosis, judgement->rebuilds, finding);
+	/* One fault can outlast its finding, as when an undercount turns into a leak. So a drift
+	 * with no diagnosis of its own inherits the counter's last, and then leaves its own for the
+	 * next. */
 	if (finding_is_drift(finding)) {
 		origins_pass_on(&window->origins, resource, finding);
 		origins_note(&window->origins, finding);

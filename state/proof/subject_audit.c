@@ -495,6 +495,8 @@ static void drop_lapsed_tracks(struct subject_audit *subject, const struct judge
 	}
 }
 
+/* Opens the confirmed findings that have no id yet. One that is no drift, such as an overcommit,
+ * also goes into the timeline of its resource's undercount, to show what followed that. */
 static void open_new_findings(const struct subject_audit *subject,
 			      const struct judgement *judgement)
 {

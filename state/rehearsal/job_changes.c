@@ -350,7 +350,7 @@ bool judge_needs_later_read(const struct rehearsed *rehearsed)
 	return false;
 }
 
-int64_t judge_last_job_change(const struct audit *live)
+int64_t time_of_last_job_change(const struct audit *live)
 {
 	g_autoptr(GPtrArray) records = audit_jobs(live);
 	int64_t last = 0;

@@ -37,4 +37,4 @@ bool judge_needs_later_read(const struct rehearsed *rehearsed);
 
 /* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. Preflight
  * waits for a save that includes this change. */
-int64_t judge_last_job_change(const struct audit *live);
+int64_t time_of_last_job_change(const struct audit *live);

@@ -169,7 +169,7 @@ void preflight_rehearse(struct preflight_view *view, struct forecast *forecast)
 	g_autoptr(GError) error = NULL;
 
 	if (view->live)
-		preflight_await_save(view->live, judge_last_job_change(view->live));
+		preflight_await_save(view->live, time_of_last_job_change(view->live));
 	struct rehearsal *held = rehearsal_start(&(struct rehearsal_request){
 		.config = view->request->config,
 		.slurm_conf = view->request->slurm_conf ? view->slurm_conf : NULL,
