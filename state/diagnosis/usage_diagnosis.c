@@ -378,15 +378,15 @@ static void borrow_culprit(struct diagnosis *diagnosis, const GArray *searches)
 	}
 }
 
-/* Whether slurmctld has restarted since that read; nothing tells a crash from another restart. A
- * crash takes jobs back to their last saved state, so what was seen of a job that changed around it
- * need not be what the new slurmctld has counted. */
+/* Whether slurmctld has restarted since that read, if there was one. Nothing tells a crash from
+ * another restart, nor without a log from a reconfigure that starts a new process. A crash takes
+ * jobs back to their last saved state, so what was seen of a job that changed around it need not be
+ * what the new slurmctld has counted. */
 static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp since)
 {
 	for (guint i = 0; since.number && i < recounts->recent->len; i++) {
 		const struct rebuild *rebuild = &g_array_index(recounts->recent, struct rebuild, i);
-		if (rebuild->kind == REBUILD_RESTART && !rebuild->maybe_reconfigure &&
-		    rebuild->noticed_read > since.number)
+		if (rebuild->kind == REBUILD_RESTART && rebuild->noticed_read > since.number)
 			return true;
 	}
 	return false;

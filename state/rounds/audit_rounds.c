@@ -168,6 +168,8 @@ int64_t audit_controller_time(const struct audit *audit, struct moment now)
 	return (now.wall_ms + audit->controller_clock_offset_ms) / SECOND_MS;
 }
 
+/* Between rounds, too, a logged line can have waited long enough, or a read have hung for too long.
+ */
 void audit_pass_time(struct audit *audit, struct moment now)
 {
 	audit->now = now;

@@ -151,6 +151,28 @@ static void a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits(v
 	usage_site_destroy(site);
 }
 
+static void a_job_that_ended_about_a_possible_crash_is_not_named(void **state UNUSED)
+{
+	/* On the second, with no log, a crash looks like a reconfigure. */
+	static const char *const versions[] = {"22.05.8", "26.05.5"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+		struct usage_site *site = site_of(versions[i]);
+		struct site_job *job = RUN(site, .user = 1, .cpus = 3);
+		usage_site_run(site, 15);
+		usage_site_recount(site);
+		usage_site_end(site, job);
+		usage_site_finish_epilog(site, job);
+		job->miscount = MISCOUNT_KEPT;
+		usage_site_run(site, 30);
+		const struct finding *finding =
+			usage_site_finding(site, "association", "a1/u1", "cpu");
+		assert_int_equal(finding->culprit, 0);
+		assert_true(job_ids_have(finding->candidates, job->id));
+		usage_site_destroy(site);
+	}
+}
+
 static void a_job_that_started_about_a_recount_is_one_candidate_of_two(void **state UNUSED)
 {
 	struct usage_site *site = site_of("26.05.5");
@@ -314,6 +336,7 @@ int main(void)
 		cmocka_unit_test(a_shrunk_job_that_has_its_licenses_is_not_blamed),
 		cmocka_unit_test(
 			a_holder_is_blamed_for_a_doubled_license_only_if_no_other_job_fits),
+		cmocka_unit_test(a_job_that_ended_about_a_possible_crash_is_not_named),
 		cmocka_unit_test(a_job_that_started_about_a_recount_is_one_candidate_of_two),
 		cmocka_unit_test(a_job_is_not_given_the_past_of_one_that_had_its_id),
 		cmocka_unit_test(a_job_that_ended_after_the_last_recount_has_kept_its_qos),
