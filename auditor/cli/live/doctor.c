@@ -148,8 +148,8 @@ static void check_coverage(struct visit *visit, const json_t *site)
 	static const char *const fixes[DOUBT_COUNT] = {
 		[DOUBT_CLOUD_HIDDEN] = ("Add 'cloud' to PrivateData in slurm.conf. Despite the "
 					"key's name, that makes them visible."),
-		[DOUBT_CORES_UNREAD] = "Check that 'scontrol --json=latest show job' works. It "
-				       "needs Slurm's data_parser and serializer/json plugins.",
+		[DOUBT_CORES_UNREAD] = ("Check that 'scontrol --json=latest show job' works. It "
+					"needs Slurm's data_parser and serializer/json plugins."),
 		[DOUBT_USAGE_HIDDEN] = "Run as root, SlurmUser or an operator.",
 	};
 
