@@ -75,8 +75,9 @@ def test_of_associations_and_qos():
 def test_a_failed_reconfigure_zeroes_usage():
     skip_unless(2405 <= RELEASE < 2511, "this release does not have the defect")
     with LimitsCluster(**faults.SITE) as cluster:
+        daemon = Sidecar(cluster, Interval=0.5, AccountingInterval=0).start()
         try:
-            provoke_all(cluster, [faults.failed_reconfigure_zeroes_usage])
+            provoke(cluster, daemon, faults.failed_reconfigure_zeroes_usage)
         except AssertionError:
             # It does so now and then without sledger too.
             skip_unless("decay_apply_new_usage" not in cluster.crash_report(), "the defect crashed slurmctld, in its decay thread")
