@@ -16,7 +16,8 @@ static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 {
 	if (!rebuild)
 		return;
-	audit->planner.must_list |= rebuild->new_process;
+	if (rebuild->new_process)
+		planner_demand_listing(&audit->planner);
 	if (rebuild->new_process) {
 		clock_watch_take_restart(&audit->clock);
 		unsettle_nodes(audit);
@@ -43,7 +44,8 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 	if (rules_changed)
 		unsettle_nodes(audit);
 	clock_watch_take_stamp(&audit->clock, facts->boot_time, false);
-	audit->planner.must_list |= rules_changed;
+	if (rules_changed)
+		planner_demand_listing(&audit->planner);
 	audit->planner.jobs_hidden = facts->jobs_hidden;
 	audit->planner.rate.limit = facts->rate_limit;
 	audit_restore_facts(audit, facts);
@@ -253,7 +255,8 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	enum urgency urgency = is_start_to_read_soon(audit, event) ? URGENCY_ALARM : URGENCY_NEWS;
 
 	audit->stats.log_events++;
-	audit->planner.must_list |= is_second_suspend(audit, event);
+	if (is_second_suspend(audit, event))
+		planner_demand_listing(&audit->planner);
 	ledger_take_log_event(audit->ledger, event, audit_controller_time(audit, now));
 	rebuilds_take_log_event(&audit->rebuilds, event, audit->read);
 	switch (event->kind) {
@@ -292,7 +295,7 @@ void audit_flush_log(struct audit *audit, struct moment now)
 void audit_take_log_gap(struct audit *audit, struct moment now)
 {
 	ledger_take_log_gap(audit->ledger);
-	audit->planner.must_list = true;
+	planner_demand_listing(&audit->planner);
 	planner_wake(&audit->planner, URGENCY_NEWS, now.steady_ms);
 }
 

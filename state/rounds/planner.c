@@ -51,7 +51,12 @@ void planner_hint(struct planner *planner, uint32_t job)
 	if (g_hash_table_size(planner->hints) < HINT_LIMIT)
 		g_hash_table_add(planner->hints, GUINT_TO_POINTER(job));
 	else
-		planner->must_list = true;
+		planner_demand_listing(planner);
+}
+
+void planner_demand_listing(struct planner *planner)
+{
+	planner->must_list = planner->demanded_since_asked = true;
 }
 
 void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms)
@@ -208,6 +213,7 @@ static bool ask_listing(struct planner *planner, bool fresh, struct read_request
 {
 	*request =
 		(struct read_request){.kind = READ_ALL_JOBS, .fresh = fresh || planner->must_list};
+	planner->demanded_since_asked = false;
 	g_hash_table_remove_all(planner->hints);
 	return true;
 }
@@ -503,7 +509,7 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		planner->nodes_cost_us = result->cost_us;
 		break;
 	case READ_ALL_JOBS:
-		planner->must_list = false;
+		planner->must_list = planner->demanded_since_asked;
 		planner->listed_ms = now_ms;
 		planner->listing_debt_ms = 0;
 		if (result->changes_only)

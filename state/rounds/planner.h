@@ -41,9 +41,10 @@ struct planner {
 	enum round_step step;
 	enum urgency urgency;
 	int64_t woken_ms;
-	bool confirming; /* a suspicion waits for its second proof */
-	bool must_list;  /* the ledger cannot be trusted until all jobs are read */
-	bool thorough;   /* this round reads all jobs after the nodes, whatever it costs */
+	bool confirming;           /* a suspicion waits for its second proof */
+	bool must_list;            /* the ledger cannot be trusted until all jobs are read */
+	bool demanded_since_asked; /* and the listing that is under way began too early */
+	bool thorough; /* this round reads all jobs after the nodes, whatever it costs */
 	bool thorough_next;
 	bool wants_exact_amounts; /* as the last round found */
 	bool bracketing;          /* this round lists all jobs on both sides of the nodes */
@@ -94,6 +95,8 @@ void planner_init(struct planner *planner, struct planner_settings settings);
 void planner_clear(struct planner *planner);
 
 void planner_hint(struct planner *planner, uint32_t job);
+/* A fresh read of all jobs that begins after now. */
+void planner_demand_listing(struct planner *planner);
 void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms);
 
 /* When the next round is due, on the steady clock. */

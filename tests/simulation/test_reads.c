@@ -302,6 +302,39 @@ static void a_restart_does_not_clear_lost_sight(void **state)
 	assert_non_null(lost_sight(world));
 }
 
+static void no_needs(void *context UNUSED, struct read_needs *needs UNUSED)
+{
+}
+
+/* Returns how many listings of the round were fresh. A demand comes during the first. */
+static uint32_t play_round(struct planner *planner, int64_t now_ms, bool demands)
+{
+	struct read_request request;
+	uint32_t fresh = 0;
+
+	planner_wake(planner, URGENCY_ALARM, now_ms - INTERVAL_MS);
+	while (planner_next(planner, now_ms, no_needs, NULL, &request)) {
+		fresh += request.kind == READ_ALL_JOBS && request.fresh;
+		if (request.kind == READ_ALL_JOBS && demands)
+			planner_demand_listing(planner);
+		planner_take_result(planner, &request, &(struct read_result){.cost_us = 1}, now_ms);
+	}
+	planner_end_round(planner, false, now_ms);
+	return fresh;
+}
+
+static void a_demand_during_a_listing_is_not_met_by_it(void **state UNUSED)
+{
+	struct planner planner;
+
+	planner_init(&planner, (struct planner_settings){INTERVAL_MS, BUDGET_PERMILLE});
+	assert_int_not_equal(play_round(&planner, 1 * MINUTE_MS, true), 0);
+	assert_true(planner.must_list);
+	assert_int_not_equal(play_round(&planner, 2 * MINUTE_MS, false), 0);
+	assert_false(planner.must_list);
+	planner_clear(&planner);
+}
+
 #define test_in_world(test) cmocka_unit_test_teardown(test, end)
 
 int main(void)
@@ -320,6 +353,7 @@ int main(void)
 		test_in_world(sight_is_lost_after_ten_minutes_below_half),
 		test_in_world(idle_nodes_that_are_down_are_not_missed),
 		test_in_world(a_restart_does_not_clear_lost_sight),
+		cmocka_unit_test(a_demand_during_a_listing_is_not_met_by_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
