@@ -25,9 +25,12 @@ static struct sockaddr_un unix_address(const char *path)
 
 static int give_up(int fd, const char *where, GError **error)
 {
-	fail(error, "%s: %s", where, g_strerror(errno));
+	const int cause = errno;
+
+	fail(error, "%s: %s", where, g_strerror(cause));
 	if (fd >= 0)
 		close(fd);
+	errno = cause;
 	return -1;
 }
 
@@ -122,7 +125,10 @@ static int open_tcp(const char *host, uint16_t port, socket_opener *opener, GErr
 	     address = address->ai_next)
 		fd = opener(address->ai_addr, address->ai_addrlen, where,
 			    address->ai_next ? NULL : error);
+	const int cause = errno;
+
 	freeaddrinfo(addresses);
+	errno = cause;
 	return fd;
 }
 
@@ -134,4 +140,14 @@ int socket_listen_tcp(const char *host, uint16_t port, GError **error)
 int socket_connect_tcp(const char *host, uint16_t port, GError **error)
 {
 	return open_tcp(host, port, connect_to, error);
+}
+
+bool socket_is_refused(const char *host, uint16_t port)
+{
+	errno = 0;
+	const int fd = socket_connect_tcp(host, port, NULL);
+
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && errno == ECONNREFUSED;
 }

@@ -14,3 +14,5 @@ bool socket_parse_address(const char *text, char **host, uint16_t *port, GError 
 
 int socket_listen_tcp(const char *host, uint16_t port, GError **error);
 int socket_connect_tcp(const char *host, uint16_t port, GError **error);
+/* Whether the host answers that nothing listens there. It sends no data. */
+bool socket_is_refused(const char *host, uint16_t port);

@@ -9,6 +9,7 @@
 #include "protocol/json/observation_json.h"
 #include "protocol/slurm/actions.h"
 #include "protocol/slurm/database.h"
+#include "protocol/slurm/database_cache.h"
 #include "protocol/slurm/inventory.h"
 #include "protocol/slurm/reader.h"
 #include "state/base/names.h"
@@ -96,6 +97,8 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 		return slurm_answer_accounting(message, emit);
 	if (json_get_text(message, "describe"))
 		return describe(reader, json_get_text(message, "describe"));
+	if (json_get_text(message, "new_tres"))
+		return slurm_answer_cache(message);
 	if (json_get_text(message, "inventory"))
 		return slurm_answer_inventory(json_get_text(message, "inventory"));
 	if (read_request_from_json(message, &request)) {

@@ -1,5 +1,6 @@
 #include "auditor/rehearsal/blame.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -9,6 +10,10 @@
 #include "protocol/rehearsal/start_log.h"
 #include "state/base/loops.h"
 
+#define REMEDY_APPARMOR                                                                            \
+	"AppArmor's profile bwrap-userns-restrict denies capabilities to what /usr/bin/bwrap "     \
+	"starts. Run as root, with a copy of bwrap first in PATH: install -m 700 /usr/bin/bwrap "  \
+	"/usr/local/sbin/bwrap"
 #define REMEDY_REPORT "Check this change by other means, and report the case to sledger's authors."
 
 enum {
@@ -39,29 +44,13 @@ static bool had_its_files(const struct blame_evidence *evidence, const char *wor
 	return true;
 }
 
-/* The QOS may be newer than the copy's cache. Only slurmdbd can tell that from a misspelt one. */
+/* A QOS may be newer than the saved cache of slurmdbd, and only slurmdbd can tell. */
 static bool knew_the_qos(const struct blame_evidence *evidence, const char *words,
 			 struct obstacle *obstacle)
 {
-	g_autofree char *named = start_log_unknown_qos(words);
-
-	if (!named || !conf_set_has_plugin(evidence->set, "AccountingStorageType", "slurmdbd"))
-		return true;
-	g_autofree char *sacctmgr = programs_search("sacctmgr");
-	g_autofree char *listed =
-		sacctmgr ? programs_ask((const char *const[]){sacctmgr, "--readonly", "-nP", "show",
-							      "qos", "format=name", NULL})
-			 : NULL;
-	g_auto(GStrv) known = g_strsplit(listed ? listed : "", "\n", -1);
-	g_autofree char *lower = g_ascii_strdown(named, -1);
-	g_auto(GStrv) wanted = g_strsplit(lower, ",", -1);
-
-	for (size_t i = 0; listed && wanted[i]; i++)
-		if (!g_strv_contains((const char *const *)known, wanted[i]))
-			return true;
-	return obstruct(obstacle, REMEDY_CACHE,
-			"the copy does not know of a QOS that slurmdbd %s: %s",
-			listed ? "has" : "may have", words);
+	return !evidence->has_old_cache || !start_log_blames_qos(words) ||
+	       obstruct(obstacle, REMEDY_CACHE,
+			"the copy does not know of a QOS that slurmdbd may have: %s", words);
 }
 
 static bool lacked_nothing(const char *words, struct obstacle *obstacle)
@@ -116,6 +105,24 @@ static bool ended_by_itself(const struct blame_evidence *evidence, const char *l
 	       obstruct(obstacle, "Try again.", "the copy was told to shut down");
 }
 
+/* Ubuntu's profile for bubblewrap lets it make namespaces, and denies the program in them every
+ * capability, whoever runs it. The keeper needs some for a moment. */
+static bool is_confined_by_apparmor(void)
+{
+	return g_file_test("/etc/apparmor.d/bwrap-userns-restrict", G_FILE_TEST_EXISTS) &&
+	       !g_file_test("/etc/apparmor.d/disable/bwrap-userns-restrict", G_FILE_TEST_EXISTS) &&
+	       g_file_test("/sys/module/apparmor", G_FILE_TEST_IS_DIR);
+}
+
+static const char *remedy_for_namespaces(void)
+{
+	if (is_confined_by_apparmor())
+		return REMEDY_APPARMOR;
+	return geteuid() ? "Run as root, or allow user namespaces for SlurmUser."
+			 : "Run where namespaces and mounts are allowed, which a container or a "
+			   "service's unit may forbid.";
+}
+
 static bool sandbox_held(const struct sandbox *sandbox, const char *last_line,
 			 struct obstacle *obstacle)
 {
@@ -125,12 +132,13 @@ static bool sandbox_held(const struct sandbox *sandbox, const char *last_line,
 			return obstruct(obstacle, REMEDY_REPORT,
 					"the sandbox failed: %s; its last line: %s", sandbox->why,
 					last_line);
-		return obstruct(obstacle,
-				geteuid() ? "Run as root, or allow user namespaces for SlurmUser."
-					  : "Run where namespaces and mounts are allowed, which a "
-					    "container or a service's unit may forbid.",
-				"the sandbox failed: %s", last_line);
+		return obstruct(obstacle, remedy_for_namespaces(), "the sandbox failed: %s",
+				last_line);
 	case SANDBOX_REFUSED:
+		if (strstr(sandbox->why, g_strerror(EPERM)))
+			return obstruct(obstacle, remedy_for_namespaces(),
+					"the sandbox was denied a right that it needs: %s",
+					sandbox->why);
 		return obstruct(obstacle,
 				"Check that bwrap is bubblewrap's own, and that no key or state "
 				"lies among libraries or plugins.",

@@ -8,7 +8,7 @@ struct blame_evidence {
 	const struct sandbox_plan *plan;
 	const GPtrArray *messages;
 	const char *state_dir;
-	const struct conf_set *set;
+	bool has_old_cache; /* the copy uses slurmdbd, which could not be asked */
 };
 
 /* Slurm's own words or the signal, if the real controller would end the same way. Otherwise NULL,

@@ -20,6 +20,7 @@ bool obstruct(struct obstacle *obstacle, const char *remedy, const char *format,
 	"Raise RehearsalMemoryMB in sledger.conf, or rehearse on a host with more free memory, "   \
 	"such as the backup controller's."
 #define REMEDY_USER "Run as root or SlurmUser, on a host that mounts StateSaveLocation."
-#define REMEDY_CACHE                                                                               \
-	"The copy has only slurmctld's cache of slurmdbd, which is saved every five minutes. If "  \
-	"the database has just changed, try again then."
+#define REMEDY_CACHE "Try again when slurmdbd answers."
+#define REMEDY_SLURMD                                                                              \
+	"Install Slurm's slurmd on this host, as the package slurmd or slurm-slurmd. Its service " \
+	"need not run."

@@ -176,10 +176,13 @@ static void show_all(const struct programs *programs, const struct conf_set *set
 {
 	/* A probe of the installed release needs that release's scontrol and plugins. */
 	g_autofree char *installed = without_links(programs_search("scontrol"));
-	const char *const helpers[] = {
-		programs->keeper,  programs->munged,
-		programs->probe,   programs->scontrol,
-		programs->timeout, g_strcmp0(installed, programs->scontrol) ? installed : NULL};
+	const char *const helpers[] = {programs->keeper,
+				       programs->munged,
+				       programs->probe,
+				       programs->scontrol,
+				       programs->timeout,
+				       programs->slurmd,
+				       g_strcmp0(installed, programs->scontrol) ? installed : NULL};
 	const char *plugin_dir = conf_set_value(set, "PluginDir");
 	g_auto(GStrv) named = g_strsplit(plugin_dir ? plugin_dir : "", ":", -1);
 
@@ -196,6 +199,16 @@ static void show_all(const struct programs *programs, const struct conf_set *set
 	}
 }
 
+/* "24.11.5", or NULL if it is no program of Slurm's. */
+static char *version_of(const char *program)
+{
+	g_autofree char *answer = programs_ask((const char *const[]){program, "-V", NULL});
+	const char *number =
+		answer && g_str_has_prefix(answer, "slurm") ? strchr(answer, ' ') : NULL;
+
+	return number && version_number(number + 1) ? g_strstrip(g_strdup(number)) : NULL;
+}
+
 static bool find_slurmctld(struct programs *programs, const char *given, struct obstacle *obstacle)
 {
 	programs->slurmctld = without_links(given ? g_strdup(given) : programs_search("slurmctld"));
@@ -204,16 +217,12 @@ static bool find_slurmctld(struct programs *programs, const char *given, struct 
 				"Give its path with --slurmctld, or as SlurmctldPath in "
 				"sledger.conf.",
 				"there is no %s here", given ? given : "slurmctld");
-	g_autofree char *answer =
-		programs_ask((const char *const[]){programs->slurmctld, "-V", NULL});
-	const char *number =
-		answer && g_str_has_prefix(answer, "slurm") ? strchr(answer, ' ') : NULL;
-
-	programs->release = number ? version_number(number + 1) / 100 : 0;
+	programs->version = version_of(programs->slurmctld);
+	programs->release = version_number(programs->version) / 100;
 	if (!programs->release)
 		return obstruct(obstacle, "Name a slurmctld that runs on this host.",
 				"'%s -V' does not give a version of Slurm", programs->slurmctld);
-	programs->version = g_strstrip(g_strdup(number));
+
 	return true;
 }
 
@@ -236,12 +245,24 @@ static char *find_probe(uint32_t release)
 	return NULL;
 }
 
-static char *find_scontrol(const char *slurmctld)
+/* The one that was installed with that slurmctld, or else the one on the path. */
+static char *find_beside(const char *slurmctld, const char *path_from_it)
 {
 	g_autofree char *folder = g_path_get_dirname(slurmctld);
-	char *beside = without_links(g_build_filename(folder, "../bin/scontrol", NULL));
+	g_autofree char *name = g_path_get_basename(path_from_it);
+	char *beside = without_links(g_build_filename(folder, path_from_it, NULL));
 
-	return beside ? beside : without_links(programs_search("scontrol"));
+	return beside ? beside : without_links(programs_search(name));
+}
+
+static char *find_slurmd(const struct programs *programs)
+{
+	g_autofree char *path = find_beside(programs->slurmctld, "slurmd");
+	g_autofree char *version = path ? version_of(path) : NULL;
+
+	return version && version_number(version) / 100 <= programs->release
+		       ? g_steal_pointer(&path)
+		       : NULL;
 }
 
 static bool uses_munge(const struct conf_set *set)
@@ -266,7 +287,8 @@ bool programs_find(struct programs *programs, const char *slurmctld, const struc
 		return obstruct(obstacle, "Put its folder in PATH.", "munged cannot be found");
 	programs->keeper = programs_keeper();
 	programs->probe = find_probe(programs->release);
-	programs->scontrol = find_scontrol(programs->slurmctld);
+	programs->scontrol = find_beside(programs->slurmctld, "../bin/scontrol");
+	programs->slurmd = find_slurmd(programs);
 	programs->timeout = without_links(programs_search("timeout"));
 	show_all(programs, set);
 	return true;
@@ -279,6 +301,7 @@ void programs_clear(struct programs *programs)
 	g_free(programs->slurmctld);
 	g_free(programs->version);
 	g_free(programs->munged);
+	g_free(programs->slurmd);
 	g_free(programs->probe);
 	g_free(programs->scontrol);
 	g_free(programs->timeout);

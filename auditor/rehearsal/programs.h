@@ -14,6 +14,7 @@ struct programs {
 	char *version;    /* of slurmctld, as "24.11.5" */
 	uint32_t release; /* 2411 */
 	char *munged;     /* NULL if Slurm does not use it */
+	char *slurmd;     /* NULL if there is none that this slurmctld would hear */
 	char *probe;      /* NULL if none can read this slurmctld */
 	char *scontrol;   /* these two are the probe's; either may be NULL */
 	char *timeout;

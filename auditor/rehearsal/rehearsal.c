@@ -1,9 +1,6 @@
 #include "auditor/rehearsal/rehearsal.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,152 +9,21 @@
 #include "auditor/rehearsal/blame.h"
 #include "auditor/rehearsal/layout.h"
 #include "auditor/rehearsal/lookups.h"
+#include "auditor/rehearsal/memory_cap.h"
 #include "auditor/rehearsal/obstacle.h"
+#include "auditor/rehearsal/stand_in_nodes.h"
 #include "auditor/rehearsal/state_copy.h"
 #include "auditor/rehearsal/workspace.h"
 #include "protocol/rehearsal/saved_state.h"
 #include "protocol/rehearsal/site_names.h"
 #include "protocol/rehearsal/start_log.h"
-#include "protocol/text/line_buffer.h"
 #include "protocol/text/path.h"
 
 enum {
 	WATCH_MS = 10,
+	DYING_MS = 500, /* from a failed command until the end of a copy that it has killed */
 	PINGS = 5, /* after which scontrol is the likelier to be at fault, and the probe will tell
 		    */
-};
-
-/* Follows what a sandbox writes to its standard error. */
-
-struct copy_log;
-
-enum {
-	LINE_LIMIT = 4096
-};
-
-struct copy_log {
-	int fd;
-	struct line_buffer lines;
-	GPtrArray *messages;
-	char *conf_folder;
-	char *state_dir;
-};
-
-/* `conf_folder` is where the site's Lua scripts really lie. */
-static struct copy_log *copy_log_open(const struct workspace *workspace, const char *conf_folder,
-				      const char *state_dir)
-{
-	struct copy_log *log = g_new0(struct copy_log, 1);
-
-	log->fd = openat(workspace->lock, WORKSPACE_LOG, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	line_buffer_init(&log->lines, LINE_LIMIT);
-	log->messages = g_ptr_array_new_with_free_func(g_free);
-	log->conf_folder = g_strdup(conf_folder);
-	log->state_dir = g_strdup(state_dir);
-	return log;
-}
-
-static void copy_log_close(struct copy_log *log)
-{
-	if (!log)
-		return;
-	if (log->fd >= 0)
-		close(log->fd);
-	line_buffer_clear(&log->lines);
-	g_ptr_array_unref(log->messages);
-	g_free(log->conf_folder);
-	g_free(log->state_dir);
-	g_free(log);
-}
-
-/* Takes over the text. */
-static char *replaced(char *text, const char *old, const char *new)
-{
-	g_autofree char *given = text;
-	g_auto(GStrv) parts = g_strsplit(given, old, -1);
-
-	return g_strjoinv(new, parts);
-}
-
-/* All whole lines so far, as start_log_message() gives them and with the site's paths. Borrowed. */
-static const GPtrArray *copy_log_read(struct copy_log *log)
-{
-	bool cut = false;
-
-	while (line_buffer_fill(&log->lines, log->fd) > 0)
-		for (const char *line = NULL; (line = line_buffer_next(&log->lines, &cut));) {
-			char *message = start_log_message(line);
-			if (message && strstr(message, INSIDE))
-				message = replaced(replaced(message, INSIDE_LUA, log->conf_folder),
-						   INSIDE_STATE, log->state_dir);
-			if (message)
-				g_ptr_array_add(log->messages, message);
-		}
-	return log->messages;
-}
-
-/* How much memory the copy may have, so that the real controller never lacks any for its sake. */
-
-enum {
-	LEAST_MB = 64
-};
-
-/* A number in kB from a file like /proc/meminfo that begins so; 0 if it is not there. */
-static uint64_t megabytes_in(const char *path, const char *beginning, const char *label)
-{
-	g_autofree char *text = NULL;
-
-	if (!g_file_get_contents(path, &text, NULL, NULL) || !g_str_has_prefix(text, beginning))
-		return 0;
-	const char *line = strstr(text, label);
-	return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) >> 10 : 0;
-}
-
-static uint64_t controller_megabytes(const char *pid_file)
-{
-	g_autofree char *pid = NULL;
-
-	if (!pid_file || !g_file_test(pid_file, G_FILE_TEST_IS_REGULAR) ||
-	    !g_file_get_contents(pid_file, &pid, NULL, NULL))
-		return 0;
-	g_autofree char *path = g_strdup_printf("/proc/%" G_GUINT64_FORMAT "/status",
-						g_ascii_strtoull(pid, NULL, 10));
-	return megabytes_in(path, "Name:\tslurmctld", "VmRSS:");
-}
-
-/* `wanted_mb` is RehearsalMemoryMB. `pid_file` is the real controller's, or NULL; if that runs
- * here, the copy is expected to grow as large. */
-static bool memory_choose_cap(uint64_t wanted_mb, const char *pid_file, uint64_t *cap_mb,
-			      struct obstacle *obstacle)
-{
-	const uint64_t free_mb = megabytes_in("/proc/meminfo", "", "MemAvailable:");
-	const uint64_t real_mb = controller_megabytes(pid_file);
-	const uint64_t needed_mb = MAX(LEAST_MB, real_mb);
-
-	*cap_mb = wanted_mb ? MIN(wanted_mb, free_mb - free_mb / 10) : free_mb / 2;
-	return *cap_mb >= needed_mb ||
-	       obstruct(obstacle, REMEDY_MEMORY,
-			"the copy needs about %" PRIu64 " MB of memory, and may have %" PRIu64
-			" of the %" PRIu64 " MB that are free",
-			needed_mb, *cap_mb, free_mb);
-}
-
-struct rehearsal_parts {
-	struct obstacle obstacle;
-	struct conf_set *set;
-	struct conf_set *installed; /* `set` itself, unless that is a candidate */
-	char *state_dir;
-	char *host_name;
-	struct unix_user account;
-	struct programs programs;
-	struct workspace *workspace;
-	GHashTable *hosts; /* all that have been looked up */
-	GPtrArray *secrets;
-	struct sandbox_plan plan;
-	struct sandbox *sandbox;
-	struct copy_log *log;
-	struct config copy; /* borrows all that it has */
-	const char *probe_command[4];
 };
 
 static GHashTable *new_set(void)
@@ -168,6 +34,21 @@ static GHashTable *new_set(void)
 static const struct conf_file *slurm_conf_of(const struct conf_set *set)
 {
 	return set->files->pdata[0];
+}
+
+static bool is_on_controller(const struct config *config)
+{
+	const char *host = g_get_host_name();
+	g_autofree char *short_name = g_strndup(host, strcspn(host, "."));
+	bool found = config->controller_number || !config->controller_names->len;
+
+	for (guint i = 0; i < config->controller_names->len; i++) {
+		g_auto(GStrv) names = g_strsplit(config->controller_names->pdata[i], ",", -1);
+		found |= g_strv_contains((const char *const *)names, host) ||
+			 g_strv_contains((const char *const *)names, short_name) ||
+			 g_strv_contains((const char *const *)names, "localhost");
+	}
+	return found;
 }
 
 static bool load_configuration(struct rehearsal_parts *parts,
@@ -195,25 +76,14 @@ static bool load_configuration(struct rehearsal_parts *parts,
 					? request->state_dir
 					: conf_set_value(parts->installed, "StateSaveLocation");
 	parts->state_dir = g_strdup(state_dir ? state_dir : "/var/spool");
+	if (request->command)
+		parts->loaded = conf_set_load_under(request->loaded_root, installed);
+	parts->in_use = parts->loaded ? parts->loaded : parts->set;
+	parts->on_controller = is_on_controller(request->config);
 	parts->host_name = overrides_host_name(parts->set);
 	if (!parts->host_name)
 		parts->host_name = g_strdup("localhost");
 	return true;
-}
-
-static bool is_on_controller(const struct config *config)
-{
-	const char *host = g_get_host_name();
-	g_autofree char *short_name = g_strndup(host, strcspn(host, "."));
-	bool found = config->controller_number || !config->controller_names->len;
-
-	for (guint i = 0; i < config->controller_names->len; i++) {
-		g_auto(GStrv) names = g_strsplit(config->controller_names->pdata[i], ",", -1);
-		found |= g_strv_contains((const char *const *)names, host) ||
-			 g_strv_contains((const char *const *)names, short_name) ||
-			 g_strv_contains((const char *const *)names, "localhost");
-	}
-	return found;
 }
 
 static const char *real_pid_file(const struct rehearsal_parts *parts)
@@ -251,74 +121,112 @@ static bool reserve(struct rehearsal_parts *parts, const struct rehearsal_reques
 	const struct config *config = request->config;
 
 	parts->workspace =
-		workspace_acquire(config->rehearsal_dir, &parts->account,
+		workspace_acquire(config->rehearsal_dir, request->number, &parts->account,
 				  config->rehearsal_timeout_ms, request->waiting, &parts->obstacle);
 	list_secrets(parts, config);
 	parts->plan = (struct sandbox_plan){
 		.workspace = parts->workspace,
 		.programs = &parts->programs,
 		.host_name = parts->host_name,
-		.slurm_conf = slurm_conf_of(parts->set)->path,
+		.slurm_conf = slurm_conf_of(parts->in_use)->path,
+		.stand_ins = request->stand_ins,
+		.command = request->command,
+		.as_running = request->command != NULL,
 		.mirrored = new_set(),
 		.secrets = parts->secrets,
 		.deadline_ms = clock_now().steady_ms + config->rehearsal_timeout_ms,
 	};
-	return parts->workspace &&
-	       memory_choose_cap((uint64_t)config->rehearsal_megabytes, real_pid_file(parts),
-				 &parts->plan.memory_mb, &parts->obstacle);
+	return parts->workspace && memory_choose_cap((uint64_t)config->rehearsal_megabytes,
+						     &parts->plan.memory_mb, &parts->obstacle);
 }
 
-static bool copy_site(struct rehearsal *self, const struct config *config)
+static struct site_copy site_copy_of(const struct rehearsal_parts *parts,
+				     const struct conf_set *set, GPtrArray *scripts)
+{
+	const bool replaces = parts->loaded && set != parts->loaded;
+
+	return (struct site_copy){parts->workspace,
+				  &parts->programs,
+				  set,
+				  replaces ? slurm_conf_of(parts->loaded)->path : NULL,
+				  set == parts->installed,
+				  parts->on_controller,
+				  scripts,
+				  parts->plan.mirrored};
+}
+
+static GArray * override(struct rehearsal_parts *parts, struct conf_set *set)
 {
 	static const struct override_places places = {INSIDE_STATE, INSIDE_SCRATCH,
 						      INSIDE_MUNGE_SOCKET, INSIDE_JWT_KEY};
-	struct rehearsal_parts *parts = self->parts;
-	const struct site_copy copy = {parts->workspace,
-				       &parts->programs,
-				       parts->set,
-				       parts->set == parts->installed,
-				       is_on_controller(config),
-				       self->scripts,
-				       parts->plan.mirrored};
 
-	g_ptr_array_unref(self->overrides);
-	self->overrides = overrides_apply(parts->set, &places, parts->programs.plugin_folders);
-	FOR_EACH_POINTER (const struct conf_file, file, parts->set->files)
-		if (file->text)
-			g_ptr_array_add(self->files, g_strdup(file->source));
-	site_names_of_hosts(parts->set, parts->hosts);
-	return site_copy_write(&copy, &parts->obstacle);
+	site_names_of_hosts(set, parts->hosts);
+	return overrides_apply(set, &places, parts->programs.plugin_folders);
 }
 
-/* Without it, some releases die and others wait for slurmdbd for ever. */
-static bool has_needed_cache(struct rehearsal_parts *parts)
+/* The new scripts have their stand-ins from the start, since the sandbox's mounts are made then. */
+static bool copy_site(struct rehearsal *self)
 {
-	g_autofree char *cache =
+	struct rehearsal_parts *parts = self->parts;
+	g_autoptr(GPtrArray) old_scripts = site_copy_new_scripts();
+	const struct site_copy new = site_copy_of(parts, parts->set, self->scripts);
+	const struct site_copy old = site_copy_of(parts, parts->loaded, old_scripts);
+
+	g_array_unref(self->overrides);
+	self->overrides = override(parts, parts->set);
+	if (parts->loaded)
+		g_array_unref(override(parts, parts->loaded));
+	return site_copy_write_keys(&new, &parts->obstacle) &&
+	       site_copy_write_programs(&new, &parts->obstacle) &&
+	       (!parts->loaded || site_copy_write_programs(&old, &parts->obstacle)) &&
+	       site_copy_write_files(parts->loaded ? &old : &new, &parts->obstacle);
+}
+
+static bool put_tres(struct rehearsal *self)
+{
+	struct rehearsal_parts *parts = self->parts;
+	const char *tres = json_get_text(self->request.cache,
+					 parts->in_use == parts->loaded ? "old_tres" : "new_tres");
+
+	return !tres || state_put_cache(parts->workspace, SAVED_TRES, tres, NULL, &parts->obstacle);
+}
+
+/* Without a cache of slurmdbd, some releases die and others wait for it for ever. */
+static bool put_cache(struct rehearsal *self, GHashTable *people)
+{
+	struct rehearsal_parts *parts = self->parts;
+	const char *fresh = json_get_text(self->request.cache, "associations");
+	g_autofree char *saved =
 		workspace_path(parts->workspace, INSIDE_STATE "/" SAVED_ASSOCIATIONS);
 
-	return !conf_set_has_plugin(parts->set, "AccountingStorageType", "slurmdbd") ||
-	       g_file_test(cache, G_FILE_TEST_EXISTS) ||
-	       obstruct(&parts->obstacle, REMEDY_CACHE, "%s has no " SAVED_ASSOCIATIONS " yet",
+	if (fresh)
+		return state_put_cache(parts->workspace, SAVED_ASSOCIATIONS, fresh, people,
+				       &parts->obstacle) &&
+		       put_tres(self);
+	parts->has_old_cache = conf_set_has_plugin(parts->set, "AccountingStorageType", "slurmdbd");
+	return !parts->has_old_cache || g_file_test(saved, G_FILE_TEST_EXISTS) ||
+	       obstruct(&parts->obstacle, REMEDY_CACHE,
+			"slurmdbd could not be read, and %s has no " SAVED_ASSOCIATIONS " yet",
 			parts->state_dir);
 }
 
 /* A SlurmUser who cannot write the real folder gets one like it, for Slurm to refuse. */
-static bool copy_state(struct rehearsal *self, const struct config *config, GHashTable *people)
+static bool copy_state(struct rehearsal *self, GHashTable *people)
 {
 	struct rehearsal_parts *parts = self->parts;
 	g_autofree char *own = workspace_path(parts->workspace, INSIDE_STATE);
 
-	if (geteuid() == 0 && is_on_controller(config) &&
+	if (geteuid() == 0 && parts->on_controller &&
 	    account_access(&parts->account, parts->state_dir, R_OK | W_OK | X_OK) == EACCES)
 		return workspace_add_folder(parts->workspace, INSIDE_STATE, &parts->obstacle) &&
 		       chmod(own, 0555) == 0;
 	return state_copy(parts->state_dir, parts->workspace, people, &self->saved_at,
 			  &parts->obstacle) &&
-	       has_needed_cache(parts);
+	       put_cache(self, people);
 }
 
 /* The state comes after the hosts, which can be slow, so that it is as fresh as can be. */
-static bool launch(struct rehearsal *self, const struct config *config)
+static bool launch(struct rehearsal *self)
 {
 	struct rehearsal_parts *parts = self->parts;
 	g_autoptr(GHashTable) people = new_set();
@@ -326,12 +234,16 @@ static bool launch(struct rehearsal *self, const struct config *config)
 	g_hash_table_add(people, g_strdup("root"));
 	g_hash_table_add(people, g_strdup(parts->account.name));
 	site_names_of_people(parts->set, people);
+	site_names_of_people(parts->in_use, people);
+	site_names_of_command(self->request.command, people);
 	if (!lookups_write_hosts(parts->workspace, parts->hosts, parts->host_name,
 				 parts->plan.deadline_ms, &parts->obstacle) ||
-	    !copy_state(self, config, people) ||
+	    !copy_state(self, people) ||
 	    !lookups_write_people(parts->workspace, people, parts->plan.deadline_ms,
 				  &parts->obstacle))
 		return false;
+	self->began_at = moment_seconds(clock_now());
+	parts->lines_seen = 0;
 	parts->sandbox = sandbox_start(&parts->plan, &parts->obstacle);
 	parts->log = copy_log_open(parts->workspace, parts->set->folder, parts->state_dir);
 	return parts->sandbox != NULL;
@@ -340,7 +252,7 @@ static bool launch(struct rehearsal *self, const struct config *config)
 static void conclude(struct rehearsal *self, char *slurms_words)
 {
 	self->copy = NULL;
-	self->outcome = slurms_words ? REHEARSAL_WOULD_NOT_START : REHEARSAL_IMPOSSIBLE;
+	self->outcome = slurms_words ? REHEARSAL_WOULD_END : REHEARSAL_IMPOSSIBLE;
 	self->reason = slurms_words ? slurms_words : g_steal_pointer(&self->parts->obstacle.reason);
 	self->remedy = g_steal_pointer(&self->parts->obstacle.remedy);
 	g_assert(self->reason);
@@ -350,7 +262,7 @@ static char *explain_end(struct rehearsal_parts *parts)
 {
 	return blame_slurm(&(struct blame_evidence){parts->sandbox, &parts->plan,
 						    copy_log_read(parts->log), parts->state_dir,
-						    parts->set},
+						    parts->has_old_cache},
 			   &parts->obstacle);
 }
 
@@ -370,19 +282,22 @@ enum start {
 };
 
 /* `line` gets the one that tells of that file. */
-static enum start await_start(const struct rehearsal_parts *parts, const char **line)
+static enum start await_start(struct rehearsal *self, const char **line)
 {
+	struct rehearsal_parts *parts = self->parts;
 	bool said_so = false;
 	uint32_t pings = 0;
 
-	for (guint seen = 0; parts->sandbox->state == SANDBOX_RUNS;) {
-		for (const GPtrArray *log = copy_log_read(parts->log); seen < log->len; seen++) {
-			g_autofree char *file = start_log_awaited_file(log->pdata[seen]);
-			*line = log->pdata[seen];
+	while (parts->sandbox->state == SANDBOX_RUNS) {
+		for (const GPtrArray *log = copy_log_read(parts->log);
+		     parts->lines_seen < log->len;) {
+			*line = log->pdata[parts->lines_seen++];
+			g_autofree char *file = start_log_awaited_file(*line);
 			if (file)
 				return START_STUCK;
 			said_so |= start_log_says_running(*line);
 		}
+		self->running_since_ms = clock_now().steady_ms;
 		if (said_so && (!parts->programs.scontrol || pings++ == PINGS || answers(parts)))
 			return START_DONE;
 		sandbox_watch(parts->sandbox, WATCH_MS);
@@ -434,13 +349,13 @@ static bool connect_probe(struct rehearsal *self, const struct config *config)
 	return true;
 }
 
-static bool launch_again(struct rehearsal *self, const struct config *config)
+static bool launch_again(struct rehearsal *self)
 {
 	struct rehearsal_parts *parts = self->parts;
 
 	sandbox_destroy(g_steal_pointer(&parts->sandbox));
 	copy_log_close(g_steal_pointer(&parts->log));
-	return workspace_reset(parts->workspace, &parts->obstacle) && launch(self, config);
+	return workspace_reset(parts->workspace, &parts->obstacle) && launch(self);
 }
 
 /* Returns false if there is an obstacle. */
@@ -449,14 +364,14 @@ static bool run(struct rehearsal *self, const struct config *config)
 	struct rehearsal_parts *parts = self->parts;
 	const char *line = NULL;
 
-	if (!launch(self, config))
+	if (!launch(self))
 		return false;
-	enum start start = await_start(parts, &line);
+	enum start start = await_start(self, &line);
 
 	if (learn_hosts(parts)) {
-		if (!launch_again(self, config))
+		if (!launch_again(self))
 			return false;
-		start = await_start(parts, &line);
+		start = await_start(self, &line);
 	}
 	if (start == START_DONE)
 		return connect_probe(self, config);
@@ -470,9 +385,10 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 	struct rehearsal_parts *parts = self->parts = g_new0(struct rehearsal_parts, 1);
 	const struct config *config = request->config;
 
-	self->overrides = g_ptr_array_new();
+	self->request = *request;
+	self->overrides = g_array_new(FALSE, FALSE, sizeof(struct rehearsal_override));
 	self->scripts = site_copy_new_scripts();
-	self->files = g_ptr_array_new_with_free_func(g_free);
+
 	parts->hosts = new_set();
 	parts->secrets = g_ptr_array_new_with_free_func(g_free);
 	const bool found =
@@ -483,10 +399,11 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 
 	self->slurmctld = g_strdup(parts->programs.slurmctld);
 	self->version = g_strdup(parts->programs.version);
+	self->has_slurmd = parts->programs.slurmd != NULL;
 	if (!found ||
 	    !unix_user_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
 			    &parts->obstacle) ||
-	    !reserve(parts, request) || !copy_site(self, config) || !run(self, config))
+	    !reserve(parts, request) || !copy_site(self) || !run(self, config))
 		conclude(self, NULL);
 	return self;
 }
@@ -499,6 +416,71 @@ bool rehearsal_still_runs(struct rehearsal *self)
 	if (self->parts->sandbox->state != SANDBOX_RUNS)
 		conclude(self, explain_end(self->parts));
 	return self->outcome == REHEARSAL_RUNNING;
+}
+
+bool rehearsal_wake_stand_ins(struct rehearsal *self)
+{
+	if (!stand_in_nodes_write(self->parts, *self->request.live)) {
+		conclude(self, NULL);
+		return false;
+	}
+	sandbox_wake_stand_ins(self->parts->sandbox);
+	return true;
+}
+
+static bool install_new_files(struct rehearsal *self)
+{
+	struct rehearsal_parts *parts = self->parts;
+	const struct site_copy old = site_copy_of(parts, parts->loaded, NULL);
+	const struct site_copy new = site_copy_of(parts, parts->set, self->scripts);
+
+	site_copy_remove_files(&old);
+	parts->in_use = parts->set;
+	return site_copy_write_files(&new, &parts->obstacle) && put_tres(self);
+}
+
+/* What scontrol has said if it has failed, or NULL. The keeper's end bounds the wait. */
+static char *run_command(const struct rehearsal_parts *parts)
+{
+	const char *const words[] = {parts->programs.keeper, "command", parts->workspace->path,
+				     NULL};
+	g_autofree char *output = NULL;
+	g_autofree char *errors = NULL;
+	int status = 0;
+
+	if (g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_DEFAULT, NULL, NULL, &output, &errors,
+			 &status, NULL) &&
+	    status == 0)
+		return NULL;
+	return g_strdelimit(g_strstrip(g_strconcat(errors ? errors : "", output, NULL)), "\n", ' ');
+}
+
+bool rehearsal_take_command(struct rehearsal *self, char **refusal)
+{
+	struct rehearsal_parts *parts = self->parts;
+	const bool reconfigures = self->request.command_reconfigures;
+	const char *line = NULL;
+
+	if (reconfigures && !install_new_files(self)) {
+		conclude(self, NULL);
+		return false;
+	}
+	*refusal = run_command(parts);
+	/* From 23.11 it answers, and then starts anew. An scontrol that cannot read the new files
+	 * has asked nothing, and the real one would fail in the same way. */
+	if (reconfigures && parts->programs.release >= 2311 && !*refusal &&
+	    await_start(self, &line) == START_STUCK)
+		conclude(self, explain_wait(parts, line));
+	return rehearsal_live(self, *refusal ? DYING_MS : 0);
+}
+
+bool rehearsal_live(struct rehearsal *self, int milliseconds)
+{
+	if (self->outcome == REHEARSAL_RUNNING) {
+		sandbox_watch(self->parts->sandbox, milliseconds);
+		stand_in_nodes_look(self->parts);
+	}
+	return rehearsal_still_runs(self);
 }
 
 GPtrArray *rehearsal_log(const struct rehearsal *self)
@@ -520,6 +502,7 @@ static void parts_destroy(struct rehearsal_parts *parts)
 	if (parts->installed != parts->set)
 		conf_set_destroy(parts->installed);
 	conf_set_destroy(parts->set);
+	conf_set_destroy(parts->loaded);
 	g_clear_pointer(&parts->plan.mirrored, g_hash_table_unref);
 	g_hash_table_unref(parts->hosts);
 	g_ptr_array_unref(parts->secrets);
@@ -534,9 +517,9 @@ void rehearsal_destroy(struct rehearsal *self)
 	if (!self)
 		return;
 	parts_destroy(self->parts);
-	g_ptr_array_unref(self->overrides);
+	g_array_unref(self->overrides);
 	g_ptr_array_unref(self->scripts);
-	g_ptr_array_unref(self->files);
+
 	g_free(self->reason);
 	g_free(self->remedy);
 	g_free(self->slurmctld);

@@ -14,6 +14,7 @@
 #include "auditor/common/clock.h"
 #include "auditor/rehearsal/layout.h"
 #include "protocol/text/json_fields.h"
+#include "state/rehearsal/stand_ins.h"
 
 enum {
 	GRACE_MS = 10000,
@@ -165,6 +166,16 @@ static bool write_plan(const struct sandbox_plan *plan, json_t *mounts, int list
 	g_autoptr(json_t) json = json_pack("{sO so so}", "mounts", mounts, "forbidden",
 					   list_forbidden(plan), "own", list_own(plan));
 
+	json_t *nodes = json_array();
+	json_t *command = json_array();
+
+	FOR_EACH_POINTER (const struct stand_in, stand_in, plan->stand_ins)
+		json_array_append_new(nodes, json_text(stand_in->node));
+	for (size_t i = 0; plan->command && plan->command[i]; i++)
+		json_array_append_new(command, json_text(plan->command[i]));
+	json_object_set_new(json, "stand_ins", nodes);
+	json_object_set_new(json, "command", command);
+	json_set_flag(json, "as_running", plan->as_running);
 	json_set_number(json, "uid", owner->uid);
 	json_set_number(json, "gid", owner->gid);
 	json_set_number(json, "listener", listener);
@@ -202,6 +213,7 @@ static bool add_links(const struct sandbox_plan *plan, struct obstacle *obstacle
 		{INSIDE_KEEPER, programs->keeper},     {INSIDE_COPY, programs->slurmctld},
 		{INSIDE_MUNGED, programs->munged},     {INSIDE_PROBE, programs->probe},
 		{INSIDE_SCONTROL, programs->scontrol}, {INSIDE_BIN "/timeout", programs->timeout},
+		{INSIDE_SLURMD, programs->slurmd},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
@@ -328,6 +340,15 @@ void sandbox_watch(struct sandbox *sandbox, int wait_ms)
 		take_report(sandbox, line);
 	else if (clock_now().steady_ms > sandbox->deadline_ms)
 		sandbox->state = SANDBOX_EXPIRED;
+}
+
+void sandbox_wake_stand_ins(const struct sandbox *sandbox)
+{
+	/* If the keeper has just ended, sandbox_watch() tells. */
+	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
+
+	(void)!write(sandbox->lifeline, "w", 1);
+	(void)signal(SIGPIPE, before);
 }
 
 void sandbox_destroy(struct sandbox *sandbox)

@@ -9,8 +9,11 @@ struct sandbox_plan {
 	const struct programs *programs;
 	const char *host_name;
 	const char *slurm_conf;
-	GHashTable *mirrored;     /* paths at which the workspace must hide what the host has */
-	const GPtrArray *secrets; /* paths of the host; the keeper refuses if it can see one */
+	GHashTable *mirrored;       /* paths at which the workspace must hide what the host has */
+	const GPtrArray *secrets;   /* paths of the host; the keeper refuses if it can see one */
+	const GPtrArray *stand_ins; /* of struct stand_in; may be NULL */
+	const char *const *command; /* scontrol's words, for when it is asked for; may be NULL */
+	bool as_running;            /* the copy starts with all that was set with scontrol */
 	uint64_t memory_mb;
 	int64_t deadline_ms; /* on the steady clock */
 };
@@ -40,5 +43,7 @@ struct sandbox *sandbox_start(const struct sandbox_plan *plan, struct obstacle *
 /* Waits at most that long for it to end, and updates the state. */
 void sandbox_watch(struct sandbox *sandbox, int wait_ms);
 
+/* Has it start the stand-ins that have files, and those that run read theirs again. */
+void sandbox_wake_stand_ins(const struct sandbox *sandbox);
 /* Returns once no process of it is left. */
 void sandbox_destroy(struct sandbox *sandbox);

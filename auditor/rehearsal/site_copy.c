@@ -46,12 +46,31 @@ static bool add_key(const struct site_copy *copy, const char *inside, struct obs
 	return workspace_add_file(copy->workspace, inside, key, sizeof key, 0600, obstacle);
 }
 
-static bool add_keys(const struct site_copy *copy, struct obstacle *obstacle)
+bool site_copy_write_keys(const struct site_copy *copy, struct obstacle *obstacle)
 {
 	g_autofree char *slurm_key = g_build_filename(copy->set->folder, "slurm.key", NULL);
 
 	return add_key(copy, INSIDE_MUNGE_KEY, obstacle) &&
 	       add_key(copy, INSIDE_JWT_KEY, obstacle) && add_key(copy, slurm_key, obstacle);
+}
+
+/* A candidate's file lies at its own path, and also where a copy that started on the installed
+ * files looks for it. */
+static bool put_file(const struct site_copy *copy, const char *path, const char *bytes, size_t size,
+		     mode_t mode, struct obstacle *obstacle)
+{
+	const struct conf_file *slurm_conf = copy->set->files->pdata[0];
+	g_autofree char *folder = copy->replaces ? g_path_get_dirname(copy->replaces) : NULL;
+	g_autofree char *own_folder = g_strconcat(copy->set->folder, "/", NULL);
+	g_autofree char *installed =
+		!folder || !g_str_has_prefix(path, own_folder) ? NULL
+		: strcmp(path, slurm_conf->path) == 0
+			? g_strdup(copy->replaces)
+			: g_build_filename(folder, path + strlen(own_folder), NULL);
+
+	return workspace_add_file(copy->workspace, path, bytes, size, mode, obstacle) &&
+	       (!installed || strcmp(installed, path) == 0 ||
+		workspace_add_file(copy->workspace, installed, bytes, size, mode, obstacle));
 }
 
 static bool is_denied(const struct site_copy *copy, const char *source)
@@ -67,12 +86,11 @@ static bool add_conf_file(const struct site_copy *copy, const struct conf_file *
 	if (file->failure == ENOENT || file->failure == ENOTDIR)
 		return true;
 	if (is_denied(copy, file->source))
-		return workspace_add_file(copy->workspace, file->path, "\n", 1, 0, obstacle);
+		return put_file(copy, file->path, "\n", 1, 0, obstacle);
 	if (!file->text)
 		return obstruct(obstacle, REMEDY_USER, "cannot read %s: %s", file->source,
 				g_strerror(file->failure));
-	return workspace_add_file(copy->workspace, file->path, file->text->str, file->text->len,
-				  0644, obstacle);
+	return put_file(copy, file->path, file->text->str, file->text->len, 0644, obstacle);
 }
 
 static struct rehearsal_script *report(const struct site_copy *copy, const char *key,
@@ -141,49 +159,98 @@ static bool add_lua(const struct site_copy *copy, const struct site_script *scri
 
 	claim(copy, script->path);
 	if (failure && !found->unchecked)
-		return failure == ENOENT ||
-		       workspace_add_file(copy->workspace, script->path, "", 0, 0, obstacle);
+		return failure == ENOENT || put_file(copy, script->path, "", 0, 0, obstacle);
 	if (!failure && !g_file_get_contents(source, &text, &size, &error))
 		return obstruct(obstacle, REMEDY_USER, "%s", error->message);
 	/* Compiled Lua begins with an escape. */
-	g_autofree char *lacking = text && *text != '\033' ? site_script_lacks(script, text) : NULL;
+	g_autofree char *lacking =
+		text && *text != '\033' ? site_script_lacks(script, text, copy->programs->release)
+					: NULL;
 	if (lacking) {
 		found->problem = g_strdup_printf("It does not define %s", lacking);
 		found->fatal = true;
 	}
 	return workspace_add_file(copy->workspace, inside, text, size, 0600, obstacle) &&
-	       workspace_add_text(copy->workspace, script->path, stand_in, obstacle);
+	       put_file(copy, script->path, stand_in, strlen(stand_in), 0644, obstacle);
 }
 
-/* The copy writes its records elsewhere, and so would not die for want of this file. */
-static void check_completion_file(const struct site_copy *copy)
+/* The copy writes elsewhere, and so would not miss this file. NULL if SlurmUser can write it. */
+static struct rehearsal_script *check_output(const struct site_copy *copy, const char *key,
+					     const char *by_default)
 {
-	const char *path = conf_set_value(copy->set, "JobCompLoc");
+	const char *path = conf_set_value(copy->set, key);
 
-	if (!path || !g_path_is_absolute(path) ||
-	    !conf_set_has_plugin(copy->set, "JobCompType", "filetxt"))
-		return;
+	path = path ? path : by_default;
+	if (!path)
+		return NULL;
 	g_autofree char *folder = g_path_get_dirname(path);
-	int failure = account_access(copy->workspace->owner, path, W_OK);
+	int failure = !g_path_is_absolute(path) ? EINVAL
+		      : g_file_test(path, G_FILE_TEST_IS_DIR)
+			      ? EISDIR
+			      : account_access(copy->workspace->owner, path, W_OK);
 
 	if (failure == ENOENT)
 		failure = account_access(copy->workspace->owner, folder, W_OK | X_OK);
-	if (failure)
-		report(copy, "JobCompLoc", path, g_strerror(failure))->fatal = copy->on_controller;
+	struct rehearsal_script *problem =
+		failure ? report(copy, key, path, g_strerror(failure)) : NULL;
+
+	if (problem)
+		problem->is_output = true;
+	return problem;
 }
 
-bool site_copy_write(const struct site_copy *copy, struct obstacle *obstacle)
+static void check_outputs(const struct site_copy *copy)
+{
+	struct rehearsal_script *records =
+		conf_set_has_plugin(copy->set, "JobCompType", "filetxt")
+			? check_output(copy, "JobCompLoc", "/var/log/slurm_jobcomp.log")
+			: NULL;
+
+	if (records)
+		records->fatal = copy->on_controller;
+	check_output(copy, "SlurmctldLogFile", NULL);
+	check_output(copy, "SlurmSchedLogFile", NULL);
+	check_output(copy, "SlurmctldPidFile", "/var/run/slurmctld.pid");
+}
+
+bool site_copy_write_programs(const struct site_copy *copy, struct obstacle *obstacle)
+{
+	g_autoptr(GPtrArray) scripts = site_scripts_of(copy->set);
+
+	FOR_EACH_POINTER (const struct site_script, script, scripts)
+		if (script->kind != SITE_LUA && !add_program(copy, script, obstacle))
+			return false;
+	check_outputs(copy);
+	return true;
+}
+
+bool site_copy_write_files(const struct site_copy *copy, struct obstacle *obstacle)
 {
 	g_autoptr(GPtrArray) scripts = site_scripts_of(copy->set);
 
 	FOR_EACH_POINTER (const struct conf_file, file, copy->set->files)
 		if (!add_conf_file(copy, file, obstacle))
 			return false;
-	if (!add_keys(copy, obstacle))
-		return false;
 	FOR_EACH_POINTER (const struct site_script, script, scripts)
-		if (!(script->kind == SITE_LUA ? add_lua : add_program)(copy, script, obstacle))
+		if (script->kind == SITE_LUA && !add_lua(copy, script, obstacle))
 			return false;
-	check_completion_file(copy);
 	return true;
+}
+
+/* A file that lies over one of the host's must stay, and is written anew in its place. */
+static void remove_file(const struct site_copy *copy, const char *path)
+{
+	if (!programs_show(copy->programs, path))
+		workspace_remove(copy->workspace, path);
+}
+
+void site_copy_remove_files(const struct site_copy *copy)
+{
+	g_autoptr(GPtrArray) scripts = site_scripts_of(copy->set);
+
+	FOR_EACH_POINTER (const struct conf_file, file, copy->set->files)
+		remove_file(copy, file->path);
+	FOR_EACH_POINTER (const struct site_script, script, scripts)
+		if (script->kind == SITE_LUA)
+			remove_file(copy, script->path);
 }

@@ -30,6 +30,7 @@ enum {
 	VERSIONS = 3, /* of each file, once the copy saves */
 	SPARE_BYTES = 64 << 20,
 	FOLDER_BYTES = 4096,
+	SAVE_GAP_US = 5500000, /* slurmctld saves at once, but at most every five seconds */
 };
 
 struct saved_file {
@@ -202,29 +203,86 @@ static bool copy_file(const char *name, const struct saved_file *file,
 	return workspace_add_file(workspace, inside, bytes, size, 0600, obstacle);
 }
 
-/* slurmctld goes by the names alone, and a link costs a fraction of what a folder does. */
+/* slurmctld dies if a job that it starts has no script or environment. All get the same empty ones,
+ * by a link, which costs a fraction of what a folder does. */
 static bool add_job_folders(const struct workspace *workspace, const GPtrArray *paths,
 			    struct obstacle *obstacle)
 {
+	static const char script[] = "#!/nonexistent\n";
+	static const struct {
+		uint32_t count;
+		char variable[sizeof "A=1"];
+	} environment = {1, "A=1"};
+
 	for (guint i = 0; i < paths->len; i++) {
 		g_autofree char *inside = g_build_filename(INSIDE_STATE, paths->pdata[i], NULL);
 		g_autofree char *path = workspace_path(workspace, inside);
 		if (!strchr(paths->pdata[i], '/')) {
 			if (!workspace_add_folder(workspace, inside, obstacle))
 				return false;
-		} else if (symlink("../empty", path) != 0) {
+		} else if (symlink(INSIDE_JOB, path) != 0) {
 			return obstruct(obstacle, REMEDY_DISK, "cannot make %s: %s", path,
 					g_strerror(errno));
 		}
 	}
-	return workspace_add_folder(workspace, INSIDE_STATE "/empty", obstacle);
+	return workspace_add_file(workspace, INSIDE_JOB "/script", script, sizeof script, 0644,
+				  obstacle) &&
+	       workspace_add_file(workspace, INSIDE_JOB "/environment", &environment,
+				  sizeof environment, 0644, obstacle);
+}
+
+/* In microseconds of the wall clock; 0 if nothing can be seen. */
+static int64_t last_save(const char *state_dir)
+{
+	static const char *const names[] = {SAVED_JOBS, "node_state", "part_state",
+					    SAVED_RESERVATIONS};
+	int64_t last = 0;
+	struct stat status;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *path = g_build_filename(state_dir, names[i], NULL);
+		if (stat(path, &status) == 0)
+			last = MAX(last, status.st_mtim.tv_sec * G_USEC_PER_SEC +
+						 status.st_mtim.tv_nsec / 1000);
+	}
+	return last;
+}
+
+void state_await_save(const char *state_dir)
+{
+	const int64_t last = last_save(state_dir);
+	const int64_t deadline =
+		g_get_monotonic_time() + MIN(last - g_get_real_time(), 0) + SAVE_GAP_US;
+
+	while (g_get_monotonic_time() < deadline && last_save(state_dir) == last)
+		g_usleep(PAUSE_US);
+	/* One save writes the files in turn. */
+	for (int64_t seen = last;
+	     seen != last_save(state_dir) && g_get_monotonic_time() < deadline + SAVE_GAP_US;
+	     g_usleep(8UL * PAUSE_US))
+		seen = last_save(state_dir);
+}
+
+/* `folders` gets those of the jobs. */
+static GHashTable *open_state(const char *state_dir, const struct unix_user *owner,
+			      GPtrArray *folders, struct obstacle *obstacle)
+{
+	GArray *own_groups = unix_user_assume(owner);
+
+	state_await_save(state_dir);
+	GHashTable *files = open_settled(state_dir, obstacle);
+
+	if (files && !list_job_folders(state_dir, folders, obstacle))
+		g_clear_pointer(&files, g_hash_table_unref);
+	unix_user_resign(own_groups);
+	return files;
 }
 
 bool state_copy(const char *state_dir, const struct workspace *workspace, GHashTable *people,
 		int64_t *saved_at, struct obstacle *obstacle)
 {
-	g_autoptr(GHashTable) files = open_settled(state_dir, obstacle);
 	g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) files = open_state(state_dir, workspace->owner, folders, obstacle);
 	const struct saved_file *jobs = files ? g_hash_table_lookup(files, SAVED_JOBS) : NULL;
 	GHashTableIter each;
 	void *name = NULL;
@@ -239,11 +297,24 @@ bool state_copy(const char *state_dir, const struct workspace *workspace, GHashT
 				"has saved its state there.",
 				"%s has no " SAVED_JOBS, state_dir);
 	*saved_at = jobs->status.st_mtime;
-	if (!list_job_folders(state_dir, folders, obstacle) ||
-	    !has_room(workspace, files, folders->len, obstacle))
+	if (!has_room(workspace, files, folders->len, obstacle))
 		return false;
 	for (g_hash_table_iter_init(&each, files); g_hash_table_iter_next(&each, &name, &file);)
 		if (!copy_file(name, file, workspace, people, obstacle))
 			return false;
 	return add_job_folders(workspace, folders, obstacle);
+}
+
+bool state_put_cache(const struct workspace *workspace, const char *name, const char *base64,
+		     GHashTable *people, struct obstacle *obstacle)
+{
+	g_autofree char *inside = g_build_filename(INSIDE_STATE, name, NULL);
+	gsize size = 0;
+	g_autofree guchar *bytes = g_base64_decode(base64, &size);
+
+	if (people)
+		saved_state_names((const char *)bytes, size, people);
+	/* A reconfigure would save the old TRES over the new, through a file of this name. */
+	return workspace_add_folder(workspace, INSIDE_STATE "/" SAVED_TRES ".new", obstacle) &&
+	       workspace_add_file(workspace, inside, bytes, size, 0600, obstacle);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,4 +45,26 @@ int account_access(const struct unix_user *account, const char *path, int how)
 	if (child < 0 || waitpid(child, &status, 0) != child)
 		return errno;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+}
+
+GArray *unix_user_assume(const struct unix_user *account)
+{
+	gid_t own[GROUP_LIMIT];
+	const int count = getgroups(GROUP_LIMIT, own);
+
+	if (geteuid() == account->uid || count < 0 || initgroups(account->name, account->gid) != 0)
+		return NULL;
+	setfsgid(account->gid);
+	setfsuid(account->uid);
+	return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(gid_t)), own, (guint)count);
+}
+
+void unix_user_resign(GArray *groups)
+{
+	if (!groups)
+		return;
+	setfsuid(geteuid());
+	setfsgid(getegid());
+	setgroups(groups->len, (const gid_t *)groups->data);
+	g_array_unref(groups);
 }

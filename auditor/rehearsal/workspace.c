@@ -113,12 +113,14 @@ static bool start_sweeper(struct workspace *workspace, struct obstacle *obstacle
 	       obstruct(obstacle, "Install sledger again.", "%s", error->message);
 }
 
-struct workspace *workspace_acquire(const char *parent, const struct unix_user *owner,
-				    int64_t patience_ms, void (*waiting)(void),
-				    struct obstacle *obstacle)
+struct workspace *workspace_acquire(const char *parent, uint32_t number,
+				    const struct unix_user *owner, int64_t patience_ms,
+				    void (*waiting)(void), struct obstacle *obstacle)
 {
 	struct workspace *workspace = g_new(struct workspace, 1);
-	g_autofree char *name = g_strdup_printf(WORKSPACE_PREFIX "%u", owner->uid);
+	g_autofree char *name =
+		number ? g_strdup_printf(WORKSPACE_PREFIX "%u.%u", owner->uid, number)
+		       : g_strdup_printf(WORKSPACE_PREFIX "%u", owner->uid);
 
 	*workspace = (struct workspace){path_absolute(name, parent), owner, -1, 0, -1};
 	if (lock(workspace, patience_ms, waiting, obstacle) &&
@@ -225,4 +227,12 @@ bool workspace_add_text(const struct workspace *workspace, const char *inside, c
 			struct obstacle *obstacle)
 {
 	return workspace_add_file(workspace, inside, text, strlen(text), 0644, obstacle);
+}
+
+void workspace_remove(const struct workspace *workspace, const char *inside)
+{
+	g_autofree char *path = workspace_path(workspace, inside);
+
+	if (make_folders(workspace, path))
+		unlink(path);
 }

@@ -13,10 +13,11 @@ struct workspace {
 	int lifeline; /* the sweeper acts once this closes, however that comes about */
 };
 
-/* Empty, whatever an earlier run left. `waiting` may be NULL. */
-struct workspace *workspace_acquire(const char *parent, const struct unix_user *owner,
-				    int64_t patience_ms, void (*waiting)(void),
-				    struct obstacle *obstacle);
+/* Empty, whatever an earlier run left. A caller that needs several takes them by rising `number`,
+ * from 0. `waiting` may be NULL. */
+struct workspace *workspace_acquire(const char *parent, uint32_t number,
+				    const struct unix_user *owner, int64_t patience_ms,
+				    void (*waiting)(void), struct obstacle *obstacle);
 
 /* Removes it. */
 void workspace_release(struct workspace *workspace);
@@ -36,3 +37,5 @@ bool workspace_add_file(const struct workspace *workspace, const char *inside, c
 			size_t size, mode_t mode, struct obstacle *obstacle);
 bool workspace_add_text(const struct workspace *workspace, const char *inside, const char *text,
 			struct obstacle *obstacle);
+/* A file or a link, if it is there. */
+void workspace_remove(const struct workspace *workspace, const char *inside);

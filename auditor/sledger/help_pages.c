@@ -52,14 +52,16 @@ static const char *const pages[][2] = {
 	 "  sledger check\n"
 	 "  sledger check --nodes nodes.txt --jobs jobs.txt\n\n" PLUGIN_STATUS},
 	{"preflight",
-	 "Tells which jobs a reconfigure or restart would end, and which counters it would put\n"
-	 "wrong. It can try the change on a sealed copy of the controller. It changes nothing.\n\n"
+	 "Tells what a reconfigure, a restart or an scontrol command would change, and which "
+	 "jobs,\n"
+	 "nodes and counters it would hurt. It tries that on a sealed copy of the controller.\n\n"
 	 "Options:\n"
 	 "      --rehearse=WHEN    auto, yes or no: use the sealed copy\n"
 	 "      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
 	 "      --slurmctld=PATH   try this slurmctld, as for an upgrade\n\n"
 	 "Examples:\n"
 	 "  sledger preflight\n"
+	 "  sledger preflight -- scontrol update PartitionName=main MaxTime=12:00:00\n"
 	 "  sledger preflight --slurm-conf new/slurm.conf\n"
 	 "  sledger preflight --slurmctld /opt/slurm-26.05/sbin/slurmctld\n\n" PLUGIN_STATUS},
 	{"guard",
@@ -70,6 +72,7 @@ static const char *const pages[][2] = {
 	 "      --dry-run          stop after the plan\n"
 	 "      --force            run the command where guard would refuse\n"
 	 "      --timeout=SECONDS  for the command, and again for the controller (180)\n"
+	 "      --watch=SECONDS    how long to watch jobs and nodes afterwards (30)\n"
 	 "      --slurmctld=PATH   the slurmctld that the command starts\n\n"
 	 "Examples:\n"
 	 "  sledger guard -- scontrol reconfigure\n"

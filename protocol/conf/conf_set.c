@@ -65,6 +65,8 @@ char *conf_set_source(const struct conf_set *set, const char *path)
 {
 	const char *name = set->installed_folder ? below(set->folder, path) : NULL;
 
+	if (set->root)
+		return g_build_filename(set->root, path, NULL);
 	if (set->installed_folder && !name)
 		name = below(set->installed_folder, path);
 	if (!name)
@@ -155,7 +157,10 @@ static void read_with_includes(struct conf_set *set, const char *name, bool is_s
 {
 	g_autoptr(GArray) visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
 
-	g_array_append_vals(visits, &(struct visit){file_named(set, name), 0}, 1);
+	struct conf_file *top = file_named(set, name);
+
+	top->top = top->path;
+	g_array_append_vals(visits, &(struct visit){top, 0}, 1);
 	for (uint32_t reads = 0; visits->len;) {
 		struct visit *visit = &g_array_index(visits, struct visit, visits->len - 1);
 		if (visit->next == visit->file->pairs->len) {
@@ -170,15 +175,19 @@ static void read_with_includes(struct conf_set *set, const char *name, bool is_s
 		}
 		g_autofree char *included = included_name(set, &setting);
 		const struct visit next = {included ? file_named(set, included) : NULL, 0};
+		if (next.file && !next.file->top)
+			next.file->top = top->path;
 		if (next.file && !is_being_read(visits, next.file) && reads++ < READ_LIMIT)
 			g_array_append_val(visits, next);
 	}
 }
 
-static struct conf_set *load_slurm_conf(const char *slurm_conf, const char *installed)
+static struct conf_set *load_slurm_conf(const char *root, const char *slurm_conf,
+					const char *installed)
 {
 	struct conf_set *set = g_new0(struct conf_set, 1);
 
+	set->root = g_strdup(root);
 	set->folder = g_path_get_dirname(slurm_conf);
 	set->files = g_ptr_array_new_with_free_func(file_free);
 	set->settings = g_array_new(FALSE, FALSE, sizeof(struct conf_setting));
@@ -192,12 +201,11 @@ static struct conf_set *load_slurm_conf(const char *slurm_conf, const char *inst
 
 struct conf_set *conf_set_load_settings(const char *slurm_conf)
 {
-	return load_slurm_conf(slurm_conf, NULL);
+	return load_slurm_conf(NULL, slurm_conf, NULL);
 }
 
-struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
+static struct conf_set *add_companions(struct conf_set *set)
 {
-	struct conf_set *set = load_slurm_conf(slurm_conf, installed);
 	for (size_t i = 0; i < G_N_ELEMENTS(companions); i++) {
 		g_autofree char *path = g_build_filename(set->folder, companions[i], NULL);
 		if (exists(set, path))
@@ -206,12 +214,23 @@ struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
 	return set;
 }
 
+struct conf_set *conf_set_load(const char *slurm_conf, const char *installed)
+{
+	return add_companions(load_slurm_conf(NULL, slurm_conf, installed));
+}
+
+struct conf_set *conf_set_load_under(const char *root, const char *slurm_conf)
+{
+	return add_companions(load_slurm_conf(root, slurm_conf, NULL));
+}
+
 void conf_set_destroy(struct conf_set *set)
 {
 	if (!set)
 		return;
 	g_array_unref(set->settings);
 	g_ptr_array_unref(set->files);
+	g_free(set->root);
 	g_free(set->folder);
 	g_free(set->installed_folder);
 	g_free(set);

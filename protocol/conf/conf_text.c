@@ -123,8 +123,11 @@ GPtrArray *conf_text_pairs(const GString *text)
 		const guint before = pairs->len;
 		if (!take_include(pairs, &line))
 			take_pairs(pairs, &line);
-		if (pairs->len == before + 1)
-			((struct conf_pair *)pairs->pdata[before])->alone = true;
+		if (pairs->len == before)
+			continue;
+		struct conf_pair *first = pairs->pdata[before];
+		first->first = true;
+		first->alone = pairs->len == before + 1;
 	}
 	return pairs;
 }

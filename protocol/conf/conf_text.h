@@ -10,6 +10,7 @@ struct conf_pair {
 	char *key; /* CONF_INCLUDE for that directive */
 	char *value;
 	const char *record; /* the line's first key if that is NodeName or the like, else NULL */
+	bool first;         /* on its line */
 	bool alone;         /* no other pair is on its line */
 	size_t start;       /* in the text */
 	size_t end;

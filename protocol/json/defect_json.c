@@ -25,7 +25,8 @@ json_t *defect_view(const struct defect *defect, uint32_t version)
 	json_object_set_new(view, "triggers",
 			    rebuild_kinds_to_json(defect_triggers(
 				    defect, version ? version : defect->fixed_version - 1)));
-	json_set_flag(view, "foreseen", defect->foresee || defect->foresee_usage);
+	json_set_flag(view, "foreseen",
+		      defect->foresee || defect->foresee_usage || defect->edited_key);
 	json_set_flag(view, "of_usage", defect->recognise_usage != NULL);
 	json_set_text(view, "description", defect->description);
 	json_set_text(view, "steps", defect->steps);

@@ -74,7 +74,7 @@ bool guard_request_from_json(const json_t *object, struct guard_request *request
 			return fail(error, "\"triggers\" has something that is no kind of rebuild");
 		request->threat.triggers |= REBUILD_BIT(kind);
 	}
-	if (!request->threat.triggers)
+	if (!json_is_array(triggers))
 		return fail(error, "\"triggers\" must list the kinds of rebuild to guard against");
 	if (!request->command || strlen(request->command) > GUARD_TEXT_LIMIT)
 		return fail(error, "\"text\" must name the command in at most %d bytes",
@@ -149,6 +149,8 @@ json_t *guard_report_to_json(const struct guard_report *report, const struct aud
 	FOR_EACH_POINTER (const struct repair_news, news, report->results)
 		json_array_append_new(results, repair_news_to_json(news));
 	json_set_flag(object, "cleared", report->cleared);
+	if (report->waiting_for)
+		json_set_text(object, "waiting_for", report->waiting_for);
 	json_set_flag(object, "complete", report->complete);
 	json_object_set_new(object, "results", results);
 	if (report->complete)

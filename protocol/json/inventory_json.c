@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/json/field_json.h"
 #include "state/base/error.h"
 
 json_t *inventory_ask_file(void)
@@ -17,6 +18,16 @@ json_t *inventory_ask_running(void)
 json_t *inventory_ask_layout(void)
 {
 	return json_pack("{ss}", "inventory", "layout");
+}
+
+json_t *inventory_ask_cache(const struct settings *running, const struct settings *file)
+{
+	const char *cluster = settings_get(running, "ClusterName");
+	const char *old = settings_get(running, "AccountingStorageTRES");
+	const char *new = file ? settings_get(file, "AccountingStorageTRES") : old;
+
+	return json_pack("{ss ss ss}", "cluster", cluster ? cluster : "", "old_tres",
+			 old ? old : "", "new_tres", new ? new : "");
 }
 
 static bool has_part(const json_t *answer, const char *part, GError **error)
@@ -54,42 +65,33 @@ struct settings *settings_from_json(const json_t *answer, GError **error)
 	return settings;
 }
 
-static void *interned(const json_t *object, const char *key)
+/* Each sort of setup begins with its name. */
+static void take_setups(GHashTable *table, const json_t *array, const struct field *fields,
+			size_t size)
 {
-	const char *text = json_get_text(object, key);
-
-	return (void *)g_intern_string(text ? text : "");
+	FOR_EACH_JSON (object, array) {
+		void *setup = g_malloc0(size);
+		if (fields_from_json(object, setup, fields))
+			g_hash_table_insert(table, *(void **)setup, setup);
+		else
+			g_free(setup);
+	}
 }
 
 struct inventory *inventory_from_json(const json_t *answer, GError **error)
 {
-	if (!has_part(answer, "nodes", error))
-		return NULL;
-	const json_t *nodes = json_object_get(answer, "nodes");
-	const json_t *partitions = json_object_get(answer, "partitions");
-	const json_t *reservations = json_object_get(answer, "reservations");
-	struct inventory *inventory = inventory_create();
+	struct settings *settings = settings_from_json(answer, error);
 
-	FOR_EACH_JSON (node, nodes) {
-		inventory_add_node(
-			inventory, interned(node, "name"),
-			(struct node_setup){
-				.sizes = interned(node, "sizes"),
-				.address = interned(node, "address"),
-				.features = interned(node, "features"),
-				.usable_memory_mb = json_get_amount(node, "usable_memory"),
-				.cores = json_get_u32(node, "cores"),
-				.local = json_get_flag(node, "local"),
-				.invalid = json_get_flag(node, "invalid"),
-			});
-	}
-	FOR_EACH_JSON (partition, partitions)
-		g_hash_table_insert(inventory->partitions, interned(partition, "name"),
-				    interned(partition, "limits"));
-	FOR_EACH_JSON (reservation, reservations) {
-		const char *name = json_string_value(reservation);
-		if (name)
-			g_hash_table_add(inventory->reservations, (void *)g_intern_string(name));
-	}
+	if (!settings)
+		return NULL;
+	struct inventory *inventory = inventory_create(settings);
+
+	inventory->slurm_user_id = json_get_u32(answer, "slurm_user_id");
+	take_setups(inventory->nodes, json_object_get(answer, "nodes"), node_setup_fields,
+		    sizeof(struct node_setup));
+	take_setups(inventory->partitions, json_object_get(answer, "partitions"),
+		    partition_setup_fields, sizeof(struct partition_setup));
+	take_setups(inventory->reservations, json_object_get(answer, "reservations"),
+		    reservation_setup_fields, sizeof(struct reservation_setup));
 	return inventory;
 }

@@ -5,7 +5,7 @@
 #include "protocol/text/tres_text.h"
 #include "state/base/names.h"
 
-static const char *const wait_kind_names[WAIT_KINDS] = {"resources", "nodes", "turn"};
+static const char *const wait_kind_names[WAIT_KINDS] = {"resources", "nodes", "turn", "other"};
 
 static bool add_nodes(GHashTable *set, const char *hostlist)
 {
@@ -59,6 +59,8 @@ struct job_request *job_request_from_text(const char *needs)
 	request->memory_on_each_node_mb = json_get_amount(object, "memory_on_each_node_mb");
 	request->memory_per_cpu_mb = json_get_amount(object, "memory_per_cpu_mb");
 	request->memory_per_gpu_mb = json_get_amount(object, "memory_per_gpu_mb");
+	request->least_minutes = json_get_u32(object, "least_minutes");
+	request->memory_by_default = json_get_flag(object, "memory_by_default");
 	request->all_memory = json_get_flag(object, "all_memory");
 	request->whole_nodes = json_get_flag(object, "whole_nodes");
 	request->has_reservation = json_get_flag(object, "has_reservation");

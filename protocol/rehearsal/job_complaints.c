@@ -10,8 +10,8 @@
 static bool is_complaint(const char *line)
 {
 	static const char *const marks[] = {
-		ERROR_MARK, "Killing ", "Holding ", "Cancelling ", "Removing failed node",
-		"Requeue "};
+		ERROR_MARK, "Killing ",  "Holding ", "Cancelling ", "Removing failed node",
+		"Requeue ", " timed out"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
 		if (strstr(line, marks[i]))
@@ -45,4 +45,20 @@ GHashTable *job_complaints_find(const GPtrArray *lines)
 					    error ? error + strlen(ERROR_MARK) : line);
 	}
 	return complaints;
+}
+
+GHashTable *job_starts_find(const GPtrArray *lines)
+{
+	g_autoptr(GHashTable) given_up = g_hash_table_new(NULL, NULL);
+	GHashTable *started = g_hash_table_new(NULL, NULL);
+
+	FOR_EACH_POINTER (const char, line, lines) {
+		void *job = GUINT_TO_POINTER(job_of(line));
+		if (strstr(line, "Killing ") || strstr(line, "Requeue "))
+			g_hash_table_add(given_up, job);
+		if ((strstr(line, "Allocate JobId=") || strstr(line, "Started JobId=")) &&
+		    !g_hash_table_contains(given_up, job))
+			g_hash_table_add(started, job);
+	}
+	return started;
 }

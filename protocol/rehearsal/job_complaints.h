@@ -1,7 +1,11 @@
-/* What a starting slurmctld says as it gives up a job. */
+/* What the copy's log says of single jobs. */
 #pragma once
 
 #include <glib.h>
 
-/* Job id -> the first such line, borrowed from `lines`, which have no times. */
+/* Job id -> the first line in which it gives the job up, borrowed from `lines`, which have no
+ * times. */
 GHashTable *job_complaints_find(const GPtrArray *lines);
+/* The set of the ids of the jobs that it has started, without those that it had first
+ * killed and requeued. */
+GHashTable *job_starts_find(const GPtrArray *lines);

@@ -6,34 +6,18 @@
 
 struct editor {
 	struct conf_set *set;
-	GPtrArray *overrides;
+	GArray *overrides;
 	GString *tail; /* for the end of slurm.conf */
 };
 
-static void override_free(void *data)
+static void note(const struct editor *editor, const char *key)
 {
-	struct rehearsal_override *override = data;
+	const struct rehearsal_override override = {key, conf_set_value(editor->set, key) != NULL};
 
-	g_free(override->key);
-	g_free(override->value);
-	g_free(override);
+	g_array_append_val(editor->overrides, override);
 }
 
-static struct rehearsal_override *note_value(const struct editor *editor, const char *key,
-					     const char *value)
-{
-	struct rehearsal_override *override = g_new(struct rehearsal_override, 1);
-
-	*override = (struct rehearsal_override){g_strdup(key), g_strdup(value), false};
-	g_ptr_array_add(editor->overrides, override);
-	return override;
-}
-
-static struct rehearsal_override *note(const struct editor *editor, const char *key)
-{
-	return note_value(editor, key, conf_set_value(editor->set, key));
-}
-
+/* The last one counts, so the site's can stay for Slurm to parse. */
 static void append(const struct editor *editor, const char *key, const char *value)
 {
 	g_string_append_printf(editor->tail, "%s=\"%s\"\n", key, value);
@@ -55,18 +39,11 @@ static void override(const struct editor *editor, const char *key, const char *v
 	replace(editor, key, value);
 }
 
-static void override_path(const struct editor *editor, const char *key, const char *folder)
+static void replace_path(const struct editor *editor, const char *key, const char *folder)
 {
 	g_autofree char *path = g_build_filename(folder, key, NULL);
 
-	override(editor, key, path);
-}
-
-/* The last one counts, so the site's can stay for Slurm to parse. */
-static void outvote(const struct editor *editor, const char *key, const char *value)
-{
-	note(editor, key)->harmless = true;
-	append(editor, key, value);
+	replace(editor, key, path);
 }
 
 char *overrides_host_name(const struct conf_set *set)
@@ -88,30 +65,33 @@ static void be_only_controller(const struct editor *editor)
 	static const char *const others[] = {"ControlMachine", "ControlAddr", "BackupController",
 					     "BackupAddr", "SlurmctldAddr"};
 	g_autofree char *name = overrides_host_name(editor->set);
-	g_autoptr(GString) hosts = g_string_new(NULL);
+	g_autofree char *port = g_strdup_printf("%d", COPY_PORT);
 
-	FOR_EACH_STRUCT (const struct conf_setting, setting, editor->set->settings) {
-		const struct conf_pair *pair = setting->pair;
-		if (conf_pair_is(pair, NULL, "SlurmctldHost"))
-			g_string_append_printf(hosts, "%s%s", hosts->len ? "," : "", pair->value);
-	}
-	note_value(editor, "SlurmctldHost", hosts->len ? hosts->str : NULL);
-	replace(editor, "SlurmctldHost", name);
+	override(editor, "SlurmctldHost", name);
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		override(editor, others[i], NULL);
-	note(editor, "SlurmctldPort");
+	override(editor, "SlurmctldPort", port);
 }
 
+/* site_copy.c checks that SlurmUser can write the site's logs and its pid file. */
 static void use_own_files(const struct editor *editor, const struct override_places *places)
 {
 	override(editor, "StateSaveLocation", places->state);
-	override_path(editor, "SlurmctldPidFile", places->scratch);
-	override(editor, "SlurmctldLogFile", NULL);
-	outvote(editor, "SlurmctldDebug", "info");
+	replace_path(editor, "SlurmctldPidFile", places->scratch);
+	replace(editor, "SlurmctldLogFile", NULL);
+	append(editor, "SlurmctldDebug", "info");
+	replace(editor, "LogTimeFormat", NULL);
 	if (conf_set_value(editor->set, "SlurmSchedLogFile"))
-		override_path(editor, "SlurmSchedLogFile", places->scratch);
-	else
-		note(editor, "SlurmSchedLogFile");
+		replace_path(editor, "SlurmSchedLogFile", places->scratch);
+}
+
+char *overrides_auth_info(const struct conf_set *set, const char *munge_socket)
+{
+	const char *info = conf_set_value(set, "AuthInfo");
+
+	/* Of two options of one name, Slurm takes the first. */
+	return g_strconcat("socket=", munge_socket, info && strchr(info, '=') ? "," : NULL, info,
+			   NULL);
 }
 
 static void use_own_keys(const struct editor *editor, const struct override_places *places)
@@ -119,74 +99,77 @@ static void use_own_keys(const struct editor *editor, const struct override_plac
 	static const char *const certificates[] = {"TLSType",     "TLSParameters",
 						   "CertmgrType", "CertmgrParameters",
 						   "CertgenType", "CertgenParameters"};
-	const char *info = conf_set_value(editor->set, "AuthInfo");
-	/* Of two options of one name, Slurm takes the first. */
-	g_autofree char *socket = g_strconcat("socket=", places->munge_socket,
-					      info && strchr(info, '=') ? "," : NULL, info, NULL);
+	g_autofree char *socket = overrides_auth_info(editor->set, places->munge_socket);
 	g_autofree char *jwt = g_strconcat("jwt_key=", places->jwt_key, NULL);
 
 	note(editor, "AuthType");
 	note(editor, "CredType");
 	note(editor, "AuthAltTypes");
 	override(editor, "AuthInfo", socket);
-	override(editor, "AuthAltParameters",
-		 conf_set_value(editor->set, "AuthAltTypes") ? jwt : NULL);
+	if (conf_set_value(editor->set, "AuthAltTypes"))
+		override(editor, "AuthAltParameters", jwt);
+	else
+		replace(editor, "AuthAltParameters", NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(certificates); i++)
 		override(editor, certificates[i], NULL);
 }
 
+static void note_all(const struct editor *editor, const char *const *keys)
+{
+	for (size_t i = 0; keys[i]; i++)
+		note(editor, keys[i]);
+}
+
+/* A key of a plugin that is not in use can do no harm, so it is not noted. */
 static void do_without_databases(const struct editor *editor, const struct override_places *places)
 {
-	static const char *const unreached[] = {"AccountingStorageType",
-						"AccountingStorageHost",
-						"AccountingStorageBackupHost",
-						"AccountingStoragePort",
-						"AccountingStoragePass",
-						"AccountingStorageUser",
-						"AccountingStorageExternalHost",
-						"JobCompHost",
-						"JobCompPort",
-						"JobCompUser"};
+	static const char *const of_slurmdbd[] = {
+		"AccountingStorageHost", "AccountingStorageBackupHost", "AccountingStoragePort",
+		"AccountingStoragePass", "AccountingStorageUser",       NULL};
+	static const char *const of_job_database[] = {"JobCompHost", "JobCompPort",   "JobCompUser",
+						      "JobCompLoc",  "JobCompParams", NULL};
 	const struct conf_set *set = editor->set;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(unreached); i++)
-		note(editor, unreached[i]);
+	note(editor, "AccountingStorageType");
+	note(editor, "AccountingStorageExternalHost");
+	if (conf_set_has_plugin(set, "AccountingStorageType", "slurmdbd"))
+		note_all(editor, of_slurmdbd);
 	if (conf_set_has_plugin(set, "JobCompType", "filetxt")) {
-		override_path(editor, "JobCompLoc", places->scratch);
+		replace_path(editor, "JobCompLoc", places->scratch);
 	} else if (conf_set_has_plugin(set, "JobCompType", "mysql") ||
 		   conf_set_has_plugin(set, "JobCompType", "elasticsearch") ||
 		   conf_set_has_plugin(set, "JobCompType", "kafka")) {
 		override(editor, "JobCompType", NULL);
-		note(editor, "JobCompLoc");
-		note(editor, "JobCompParams");
+		note_all(editor, of_job_database);
 	}
 }
 
-static void stop_scheduler(const struct editor *editor)
+/* Soon, but after the stand-ins have registered. A scheduler that the site has turned off stays
+ * so. Of two options of one name, Slurm takes the first. */
+static void schedule_soon(const struct editor *editor)
 {
-	static const char *const intervals[] = {"sched_interval", "bf_interval"};
-	const char *site = conf_set_value(editor->set, "SchedulerParameters");
-	g_autofree char *lower = g_ascii_strdown(site ? site : "", -1);
-	g_autoptr(GString) value = g_string_new(NULL);
+	static const char *const key = "SchedulerParameters";
+	const char *site = conf_set_value(editor->set, key);
+	const bool has_main = !conf_set_has_plugin(editor->set, key, "sched_interval=-1");
+	const bool has_backfill = !conf_set_has_plugin(editor->set, key, "bf_interval=-1");
+	g_autofree char *value =
+		g_strconcat("batch_sched_delay=4,", has_main ? "sched_interval=4," : "",
+			    has_backfill ? "bf_interval=5," : "", site, NULL);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(intervals); i++) {
-		g_autofree char *key = g_strconcat("SchedulerParameters:", intervals[i], NULL);
-		g_autofree char *option = g_strconcat(intervals[i], "=", NULL);
-		const char *found = strstr(lower, option);
-		g_autofree char *was = found ? g_strndup(found + strlen(option),
-							 strcspn(found + strlen(option), ","))
-					     : NULL;
-		note_value(editor, key, was)->harmless = true;
-		g_string_append_printf(value, "%s-1,", option);
-	}
-	replace(editor, "SchedulerParameters", g_string_append(value, site ? site : "")->str);
+	replace(editor, key, value);
 }
 
-/* No node and no srun answers the copy, which must not end their jobs for that. */
-static void wait_for_ever(const struct editor *editor)
+/* The copy reaches no node and no srun, and a stand-in has neither the node's jobs nor its
+ * hardware. None of that may end a job or drain a node. */
+static void trust_the_nodes(const struct editor *editor)
 {
-	outvote(editor, "SlurmdTimeout", "0");
-	outvote(editor, "InactiveLimit", "0");
+	const char *site = conf_set_value(editor->set, "SlurmdParameters");
+	g_autofree char *parameters = g_strjoin(",", "config_overrides", site, NULL);
+
+	append(editor, "SlurmdTimeout", "0");
+	append(editor, "InactiveLimit", "0");
+	append(editor, "BatchStartTimeout", "65000");
+	replace(editor, "SlurmdParameters", parameters);
 }
 
 static bool is_installed(const GPtrArray *folders, const char *type, const char *name)
@@ -222,11 +205,12 @@ static void drop_site_plugins(const struct editor *editor, const char *key, cons
 		override(editor, key, kept->len ? kept->str : NULL);
 }
 
-GPtrArray *overrides_apply(struct conf_set *set, const struct override_places *places,
-			   const GPtrArray *plugin_folders)
+GArray *overrides_apply(struct conf_set *set, const struct override_places *places,
+			const GPtrArray *plugin_folders)
 {
 	const struct conf_file *slurm_conf = set->files->pdata[0];
-	const struct editor editor = {set, g_ptr_array_new_with_free_func(override_free),
+	const struct editor editor = {set,
+				      g_array_new(FALSE, FALSE, sizeof(struct rehearsal_override)),
 				      slurm_conf->text};
 
 	g_assert(slurm_conf->text);
@@ -235,8 +219,8 @@ GPtrArray *overrides_apply(struct conf_set *set, const struct override_places *p
 	use_own_files(&editor, places);
 	use_own_keys(&editor, places);
 	do_without_databases(&editor, places);
-	stop_scheduler(&editor);
-	wait_for_ever(&editor);
+	schedule_soon(&editor);
+	trust_the_nodes(&editor);
 	drop_site_plugins(&editor, "JobSubmitPlugins", "job_submit",
 			  "all_partitions cray_aries defaults logging lua partition pbs "
 			  "require_timelimit throttle",

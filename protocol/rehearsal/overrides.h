@@ -5,11 +5,12 @@
 
 /* A setting that the copy does not run with or cannot try, so that a mistake in it would pass. */
 struct rehearsal_override {
-	char *key;   /* as slurm.conf(5) spells it; "Key:option" for one option of a list */
-	char *value; /* in the rehearsed files; NULL if they do not set it */
-	/* No value of it can end a job or the controller at a start, bar one that the copy refuses
-	 * too. An edit of it is no reason to stop. */
-	bool harmless;
+	const char *key; /* as slurm.conf(5) spells it */
+	bool is_set;     /* in the rehearsed files */
+};
+
+enum {
+	COPY_PORT = 63999 /* the stand-ins have those after it */
 };
 
 /* The copy's own, as paths in the sandbox. */
@@ -24,7 +25,11 @@ struct override_places {
  */
 char *overrides_host_name(const struct conf_set *set);
 
+/* AuthInfo with the copy's own munged. For g_free(). */
+char *overrides_auth_info(const struct conf_set *set, const char *munge_socket);
+
 /* Changes the set's texts, but not its settings. Lines keep their numbers. `plugin_folders` hold
- * the slurmctld's plugins. Returns every struct rehearsal_override, set or not. */
-GPtrArray *overrides_apply(struct conf_set *set, const struct override_places *places,
-			   const GPtrArray *plugin_folders);
+ * the slurmctld's plugins. Returns an array of struct rehearsal_override, set or not. It lacks the
+ * keys that are checked in another way, and those of which no value does harm. */
+GArray *overrides_apply(struct conf_set *set, const struct override_places *places,
+			const GPtrArray *plugin_folders);

@@ -7,6 +7,7 @@
 #define SAVED_CLUSTER_NAME "clustername"
 #define SAVED_JOBS "job_state"
 #define SAVED_ASSOCIATIONS "assoc_mgr_state"
+#define SAVED_TRES "last_tres"
 #define SAVED_RESERVATIONS "resv_state"
 
 /* Whether a copy needs the file of this name. It is a list of what may be taken, since keys lie

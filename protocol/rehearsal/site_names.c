@@ -92,3 +92,14 @@ void site_names_of_partitions(const struct conf_set *set, GHashTable *names)
 			g_hash_table_add(names, g_strdup(pair->value));
 	}
 }
+
+void site_names_of_command(const char *const *words, GHashTable *names)
+{
+	for (; words && *words; words++) {
+		const char *equals = strchr(*words, '=');
+		g_auto(GStrv) values = g_strsplit(equals ? equals + 1 : "", ",", -1);
+		for (size_t i = 0; values[i]; i++)
+			if (*values[i])
+				g_hash_table_add(names, g_strdup(values[i] + (*values[i] == '-')));
+	}
+}

@@ -11,3 +11,5 @@ void site_names_of_hosts(const struct conf_set *set, GHashTable *names);
 void site_names_of_people(const struct conf_set *set, GHashTable *names);
 
 void site_names_of_partitions(const struct conf_set *set, GHashTable *names);
+/* The values in an scontrol command, any of which may be such a name. `words` may be NULL. */
+void site_names_of_command(const char *const *words, GHashTable *names);

@@ -133,9 +133,13 @@ char *site_script_lua_stand_in(const char *path)
 			       path);
 }
 
-char *site_script_lacks(const struct site_script *script, const char *text)
+char *site_script_lacks(const struct site_script *script, const char *text, uint32_t release)
 {
-	g_auto(GStrv) functions = g_strsplit(script->functions, " ", -1);
+	const bool needs_tests = release >= 2405 && strcmp(script->key, "BurstBufferType") == 0;
+	g_autofree char *all = g_strconcat(
+		script->functions,
+		needs_tests ? " slurm_bb_test_data_in slurm_bb_test_data_out" : NULL, NULL);
+	g_auto(GStrv) functions = g_strsplit(all, " ", -1);
 
 	if (g_regex_match_simple("\\b(require|dofile|load|loadfile|loadstring|_G|_ENV)\\b", text,
 				 G_REGEX_RAW, 0))

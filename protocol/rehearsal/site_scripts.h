@@ -1,5 +1,6 @@
 /* The site's code that slurmctld would run, as a configuration names it. */
 #pragma once
+#include <stdint.h>
 
 #include "protocol/conf/conf_set.h"
 
@@ -23,5 +24,6 @@ GPtrArray *site_scripts_of(const struct conf_set *set);
  * answers every call with success. For g_free(). */
 char *site_script_lua_stand_in(const char *path);
 
-/* A function that Slurm demands and that this Lua text cannot define, or NULL. For g_free(). */
-char *site_script_lacks(const struct site_script *script, const char *text);
+/* A function that this release demands and that this Lua text cannot define, or NULL. For g_free().
+ */
+char *site_script_lacks(const struct site_script *script, const char *text, uint32_t release);

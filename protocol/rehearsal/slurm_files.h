@@ -12,8 +12,8 @@ GArray *slurm_files_list(const struct conf_set *set);
  * caller frees it. */
 char *slurm_files_flatten(const struct conf_set *set);
 
+/* The same keys as they are written, with no default filled in. */
+struct settings *slurm_files_settings(const struct conf_set *set);
+
 /* Of their names and contents. The caller frees it. */
 char *slurm_files_fingerprint(const GArray *files);
-
-/* Of one file's contents; "" if it cannot be read. The caller frees it. */
-char *slurm_file_checksum(const char *path);

@@ -25,21 +25,20 @@ static bool has_any(const char *text, const char *const *phrases)
 char *start_log_message(const char *line)
 {
 	static const char *const programs[] = {"slurmctld: ", "sledger-copy: "};
-	static const char *const noise[] = {"SlurmctldDebug 1 specified more than once",
-					    "SlurmdTimeout 1 specified more than once",
-					    "InactiveLimit 1 specified more than once",
-					    "SlurmctldDebug specified more than once",
-					    "SlurmdTimeout specified more than once",
-					    "InactiveLimit specified more than once",
-					    "Configured MailProg is invalid",
-					    NULL};
 	const char *time_end = *line == '[' ? strstr(line, "] ") : NULL;
 
 	line = time_end ? time_end + strlen("] ") : line;
 	for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
 		if (g_str_has_prefix(line, programs[i]))
 			line += strlen(programs[i]);
-	return !*line || has_any(line, noise) ? NULL : g_strdup(line);
+	const bool is_noise =
+		(strstr(line, "error") || strstr(line, "warning")) &&
+		g_regex_match_simple("(SlurmctldDebug|SlurmdTimeout|InactiveLimit|"
+				     "BatchStartTimeout)( 1)? specified more than "
+				     "once|Configured MailProg is invalid|last_tres\\.new",
+				     line, G_REGEX_RAW, 0);
+
+	return !*line || is_noise ? NULL : g_strdup(line);
 }
 
 bool start_log_says_running(const char *message)
@@ -79,15 +78,13 @@ static bool is_fatal(const char *message)
 /* Every copy says these, since it reaches nothing and has no triggers. */
 static bool is_routine(const char *message)
 {
-	static const char *const phrases[] = {"persistent connection",
-					      "Sending PersistInit msg",
-					      "database appears down",
-					      "state file",
-					      "NOTE: Trying backup",
-					      "no list was made",
-					      "MPI: Cannot create context",
-					      "pmix",
-					      NULL};
+	static const char *const phrases[] = {
+		"persistent connection",      "Sending PersistInit msg",
+		"database appears down",      "state file",
+		"NOTE: Trying backup",        "no list was made",
+		"MPI: Cannot create context", "pmix",
+		"Unable to contact",          "not responding",
+		"different slurm.conf",       NULL};
 
 	return is_error(message) && has_any(message, phrases);
 }
@@ -158,7 +155,8 @@ GPtrArray *start_log_paths(const char *last_words)
 	return paths;
 }
 
-char *start_log_unknown_qos(const char *last_words)
+bool start_log_blames_qos(const char *last_words)
 {
-	return first_group("has an invalid (?:AllowQOS|DenyQOS|qos) \\((.*?)\\)", last_words);
+	return g_regex_match_simple("has an invalid (AllowQOS|DenyQOS|qos) ", last_words,
+				    G_REGEX_RAW, 0);
 }

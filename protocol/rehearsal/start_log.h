@@ -37,5 +37,5 @@ enum start_want start_log_want(const char *last_words);
 /* The absolute paths in them. */
 GPtrArray *start_log_paths(const char *last_words);
 
-/* The QOS, between commas, that a partition names and the controller does not know; or NULL. */
-char *start_log_unknown_qos(const char *last_words);
+/* Whether a partition names a QOS that the controller does not know. */
+bool start_log_blames_qos(const char *last_words);

@@ -18,8 +18,8 @@
 
 static const char *waits_for(const slurm_job_info_t *job)
 {
-	if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING || !job->priority)
-		return NULL;
+	if (!job->priority)
+		return "other";
 	switch (job->state_reason) {
 	case WAIT_RESOURCES:
 		return "resources";
@@ -29,7 +29,7 @@ static const char *waits_for(const slurm_job_info_t *job)
 	case WAIT_NO_REASON:
 		return "turn";
 	default:
-		return NULL;
+		return "other";
 	}
 }
 
@@ -83,11 +83,10 @@ static bool has_other_needs(const slurm_job_info_t *job)
 		job->shared != NO_VAL16);
 }
 
-/* For g_free(). NULL unless it waits for a reason that a node's counter or a drain can be behind.
- */
+/* For g_free(). NULL unless it is pending. */
 static char *job_needs_text(const slurm_job_info_t *job)
 {
-	if (!waits_for(job))
+	if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING)
 		return NULL;
 	/* Each node runs a task at least. */
 	const uint32_t tasks = job->num_tasks < NO_VAL ? job->num_tasks : 0;
@@ -100,6 +99,9 @@ static char *job_needs_text(const slurm_job_info_t *job)
 	json_set_number(needs, "cpus", job->num_cpus);
 	json_set_number(needs, "cpus_on_each_node", job->pn_min_cpus);
 	set_memory(needs, job);
+	json_set_flag(needs, "memory_by_default", !(job->bitflags & JOB_MEM_SET));
+	if (job->time_min && job->time_min < NO_VAL)
+		json_set_number(needs, "least_minutes", job->time_min);
 	json_set_flag(needs, "whole_nodes", job->shared == JOB_SHARED_NONE);
 	json_set_flag(needs, "has_reservation", job->resv_name != NULL);
 	json_set_flag(needs, "has_other_needs", has_other_needs(job));

@@ -314,3 +314,30 @@ const uint64_t *release_row_run_seconds(const slurmdb_used_limits_t *row G_GNUC_
 	return NULL;
 #endif
 }
+
+uint32_t release_limit_factor_permille(const slurmdb_qos_rec_t *qos G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(21, 8)
+	if (qos->limit_factor > 0 && qos->limit_factor < NO_VAL / 1000.0)
+		return (uint32_t)(qos->limit_factor * 1000 + 0.5);
+#endif
+	return 0;
+}
+
+GPtrArray *release_list_elements(slurm_list *list)
+{
+	GPtrArray *elements = g_ptr_array_new();
+
+	if (!list)
+		return elements;
+	slurm_cursor *cursor = slurm_list_iterator_create(list);
+	for (void *element = NULL; (element = slurm_list_next(cursor));)
+		g_ptr_array_add(elements, element);
+	slurm_list_iterator_destroy(cursor);
+	return elements;
+}
+
+uint16_t release_protocol_version(void)
+{
+	return (uint16_t)(SLURM_VERSION_MAJOR(slurm_api_version()) << 8);
+}

@@ -65,6 +65,11 @@ const char *release_licenses_held(const slurm_job_info_t *job);
 typedef struct xlist slurm_list;
 typedef struct listIterator slurm_cursor;
 
+/* The list may be NULL. The caller frees the array only. */
+GPtrArray *release_list_elements(slurm_list *list);
+/* Of the messages and state files of this libslurm. */
+uint16_t release_protocol_version(void);
+
 /* Without it, never ask for associations, QOS or users: that crashes the slurmctld of 23.11. */
 bool release_has_slurmdbd(const slurm_conf_t *config);
 /* Remote ones can come at any time, and from 25.05 others come from a file of their own. */
@@ -74,3 +79,5 @@ uint32_t release_licenses_used_outside(const slurm_license_info_t *license);
 
 /* By TRES, of one user or account in a QOS. NULL where the release does not keep them right. */
 const uint64_t *release_row_run_seconds(const slurmdb_used_limits_t *row);
+/* 0 if the QOS has no LimitFactor, as none has before 21.08. */
+uint32_t release_limit_factor_permille(const slurmdb_qos_rec_t *qos);

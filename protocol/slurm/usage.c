@@ -27,23 +27,23 @@ struct figures {
 	const uint64_t *run;
 };
 
-static GPtrArray *elements_of(slurm_list *list)
-{
-	GPtrArray *elements = g_ptr_array_new();
-
-	if (!list)
-		return elements;
-	slurm_cursor *cursor = slurm_list_iterator_create(list);
-	for (void *element = NULL; (element = slurm_list_next(cursor));)
-		g_ptr_array_add(elements, element);
-	slurm_list_iterator_destroy(cursor);
-	return elements;
-}
-
 static void add_figure(GArray *draft, const char *resource, uint64_t value, bool is_limit)
 {
 	if (resource && (value || is_limit))
 		amounts_draft_add(draft, resource, MIN(value, INT64_MAX), MIN(value, INT64_MAX));
+}
+
+static void add_tres(GArray *draft, const struct translation *reply, struct figures figures,
+		     bool are_limits)
+{
+	for (uint32_t i = 0; figures.tres && i < reply->tres_count; i++)
+		if (!are_limits || figures.tres[i] < NO_VAL64)
+			add_figure(draft, reply->tres[i], figures.tres[i], are_limits);
+	/* The limits are in minutes and the counters in seconds. */
+	for (uint32_t i = 0; figures.run && i < reply->tres_count; i++)
+		if (!are_limits || figures.run[i] < INT64_MAX / 60)
+			add_figure(draft, reply->run_minutes[i],
+				   figures.run[i] * (are_limits ? 60 : 1), are_limits);
 }
 
 static const struct amounts *amounts_of(const struct translation *reply, struct figures figures,
@@ -56,14 +56,7 @@ static const struct amounts *amounts_of(const struct translation *reply, struct 
 	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
 		if (!are_limits || counts[i] < NO_VAL)
 			add_figure(draft, g_intern_static_string(names[i]), counts[i], are_limits);
-	for (uint32_t i = 0; figures.tres && i < reply->tres_count; i++)
-		if (!are_limits || figures.tres[i] < NO_VAL64)
-			add_figure(draft, reply->tres[i], figures.tres[i], are_limits);
-	/* The limits are in minutes and the counters in seconds. */
-	for (uint32_t i = 0; figures.run && i < reply->tres_count; i++)
-		if (!are_limits || figures.run[i] < INT64_MAX / 60)
-			add_figure(draft, reply->run_minutes[i],
-				   figures.run[i] * (are_limits ? 60 : 1), are_limits);
+	add_tres(draft, reply, figures, are_limits);
 	return amounts_share(draft);
 }
 
@@ -81,6 +74,24 @@ static const struct amounts *limits(const struct translation *reply, uint32_t su
 	return amounts_of(reply, (struct figures){submitted, jobs, accruing, tres, run}, true);
 }
 
+static const struct amounts *job_limits(const struct translation *reply, uint32_t minutes,
+					const uint64_t *tres, const uint64_t *run,
+					const uint64_t *per_node)
+{
+	g_autoptr(GArray) draft = amounts_draft();
+
+	add_tres(draft, reply, (struct figures){.tres = tres, .run = run}, true);
+	if (minutes < NO_VAL)
+		add_figure(draft, g_intern_static_string(RESOURCE_WALL), minutes, true);
+	for (uint32_t i = 0; per_node && i < reply->tres_count; i++) {
+		if (!reply->tres[i] || per_node[i] >= NO_VAL64)
+			continue;
+		g_autofree char *name = g_strconcat(RESOURCE_PER_NODE, reply->tres[i], NULL);
+		add_figure(draft, g_intern_string(name), per_node[i], true);
+	}
+	return amounts_share(draft);
+}
+
 static bool has_budget(const struct translation *reply, const uint64_t *minutes)
 {
 	for (uint32_t i = 0; minutes && reply->budgets_are_safe && i < reply->tres_count; i++)
@@ -91,7 +102,7 @@ static bool has_budget(const struct translation *reply, const uint64_t *minutes)
 
 static const char *allowed_qos(const struct translation *reply, const slurmdb_assoc_rec_t *record)
 {
-	g_autoptr(GPtrArray) ids = elements_of(record->qos_list);
+	g_autoptr(GPtrArray) ids = release_list_elements(record->qos_list);
 	g_autoptr(GString) names = g_string_new(NULL);
 
 	for (guint i = 0; i < ids->len; i++) {
@@ -135,6 +146,9 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 		reading.allowed_qos = allowed_qos(reply, record);
 		reading.user_limits = limits(reply, record->max_submit_jobs, record->max_jobs,
 					     record->max_jobs_accrue, NULL, NULL);
+		reading.job_limits =
+			job_limits(reply, record->max_wall_pj, record->max_tres_ctld,
+				   record->max_tres_mins_ctld, record->max_tres_pn_ctld);
 		g_hash_table_insert(reply->user_names, GUINT_TO_POINTER(record->uid),
 				    (void *)reading.user);
 	}
@@ -144,7 +158,7 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 static void add_rows(const struct translation *reply, const char *qos, enum usage_kind kind,
 		     slurm_list *list)
 {
-	g_autoptr(GPtrArray) rows = elements_of(list);
+	g_autoptr(GPtrArray) rows = release_list_elements(list);
 
 	FOR_EACH_POINTER (const slurmdb_used_limits_t, row, rows) {
 		if (kind == USAGE_QOS_ACCOUNT && !row->acct)
@@ -191,6 +205,14 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 		.account_limits = limits(reply, record->max_submit_jobs_pa, record->max_jobs_pa,
 					 record->max_jobs_accrue_pa, record->max_tres_pa_ctld,
 					 record->max_tres_run_mins_pa_ctld),
+		.job_limits = job_limits(reply, record->max_wall_pj, record->max_tres_pj_ctld,
+					 record->max_tres_mins_pj_ctld, record->max_tres_pn_ctld),
+		.job_minimums = job_limits(reply, NO_VAL, record->min_tres_pj_ctld, NULL, NULL),
+		.limit_factor_permille = release_limit_factor_permille(record),
+		.outranks_partition_qos = record->flags & QOS_FLAG_OVER_PART_QOS,
+		.lifts_partition_time = record->flags & QOS_FLAG_PART_TIME_LIMIT,
+		.lifts_partition_nodes =
+			record->flags & (QOS_FLAG_PART_MIN_NODE | QOS_FLAG_PART_MAX_NODE),
 	};
 
 	g_array_append_val(reply->readings, reading);
@@ -201,8 +223,8 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 static void translate(const assoc_mgr_info_msg_t *message, const struct controller_facts *facts,
 		      GArray *readings)
 {
-	g_autoptr(GPtrArray) associations = elements_of(message->assoc_list);
-	g_autoptr(GPtrArray) all_qos = elements_of(message->qos_list);
+	g_autoptr(GPtrArray) associations = release_list_elements(message->assoc_list);
+	g_autoptr(GPtrArray) all_qos = release_list_elements(message->qos_list);
 	g_autofree const char **tres = g_new0(const char *, message->tres_cnt);
 	g_autofree const char **run_minutes = g_new0(const char *, message->tres_cnt);
 	g_autoptr(GHashTable) qos_names = g_hash_table_new(NULL, NULL);
@@ -332,10 +354,19 @@ static void *identity_of(const struct usage_reading *reading)
 
 static void *fingerprint(const struct usage_reading *reading)
 {
-	const uint64_t numbers[] = {reading->parent_id, reading->priority, reading->factor_permille,
-				    reading->withheld,  reading->layered,  reading->has_budget};
-	const struct amounts *const lists[] = {reading->used, reading->limits, reading->user_limits,
-					       reading->account_limits};
+	const uint64_t numbers[] = {reading->parent_id,
+				    reading->priority,
+				    reading->factor_permille,
+				    reading->withheld,
+				    reading->layered,
+				    reading->has_budget,
+				    reading->limit_factor_permille,
+				    reading->outranks_partition_qos,
+				    reading->lifts_partition_time,
+				    reading->lifts_partition_nodes};
+	const struct amounts *const lists[] = {reading->used,        reading->limits,
+					       reading->user_limits, reading->account_limits,
+					       reading->job_limits,  reading->job_minimums};
 	uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
 					  &reading->allowed_qos, 1);
 

@@ -51,3 +51,12 @@ bool word_list_next(GString *text, size_t index, size_t count, size_t most_shown
 	g_string_append(text, index ? ", " : "");
 	return true;
 }
+
+char *word_time_limit(uint64_t minutes)
+{
+	const uint64_t days = minutes / 60 / 24;
+	g_autofree char *rest =
+		g_strdup_printf("%02" PRIu64 ":%02" PRIu64 ":00", minutes / 60 % 24, minutes % 60);
+
+	return days ? g_strdup_printf("%" PRIu64 "-%s", days, rest) : g_steal_pointer(&rest);
+}

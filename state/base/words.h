@@ -14,3 +14,5 @@ bool word_list_next(GString *text, size_t index, size_t count, size_t most_shown
 
 /* "45 s", "12 min", "3 h", "9 days". */
 char *word_duration(int64_t seconds);
+/* As Slurm writes one: "12:00:00", "2-00:00:00". */
+char *word_time_limit(uint64_t minutes);

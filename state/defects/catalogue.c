@@ -51,7 +51,9 @@ enum {
 	X(completing_licenses_lost)                                                                \
 	X(requeued_job_changes_licenses)                                                           \
 	X(expansion_leaks_licenses)                                                                \
-	X(failed_reconfigure_doubles_licenses)
+	X(failed_reconfigure_doubles_licenses)                                                     \
+	X(reconfigure_with_other_nodes)                                                            \
+	X(reconfigure_with_other_gres)
 
 #define DECLARE(name) extern const struct defect defect_##name;
 #define LIST(name) &defect_##name,
@@ -88,6 +90,8 @@ uint32_t defect_triggers(const struct defect *defect, uint32_t version)
 		return rebuild_kinds_that_restart(version);
 	if (defect->trigger == TRIGGER_RECOUNT)
 		return REBUILD_BIT(REBUILD_RESTART) | REBUILD_BIT(REBUILD_RECONFIGURE);
+	if (defect->trigger == TRIGGER_RECONFIGURE)
+		return REBUILD_BIT(REBUILD_RECONFIGURE);
 	return defect->trigger == TRIGGER_ANY_REBUILD ? ANY_REBUILD : 0;
 }
 

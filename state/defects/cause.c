@@ -12,6 +12,7 @@ const char *const cause_names[] = {
 	[CAUSE_DOUBLE_CHARGE] = "double_charge",
 	[CAUSE_MISCOUNTED_AT_START] = "miscounted_at_start",
 	[CAUSE_CHANGED_UNDER_JOB] = "changed_under_job",
+	[CAUSE_NEEDS_RESTART] = "needs_restart",
 };
 
 const char *const cause_phrases[] = {
@@ -27,4 +28,5 @@ const char *const cause_phrases[] = {
 	[CAUSE_MISCOUNTED_AT_START] = "was miscounted when it started",
 	[CAUSE_CHANGED_UNDER_JOB] =
 		"was miscounted when its association, QOS or partition changed under it",
+	[CAUSE_NEEDS_RESTART] = "met an edit that only a restart can take",
 };

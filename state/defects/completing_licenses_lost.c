@@ -30,6 +30,7 @@ const struct defect defect_completing_licenses_lost = {
 	.cause = CAUSE_DOUBLE_RELEASE,
 	.trigger = TRIGGER_RECOUNT,
 	.fixed_version = 251100,
+	.passes = true,
 	.foresee_usage = foresee,
 	.recognise_usage = recognise,
 };

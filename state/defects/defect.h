@@ -52,6 +52,7 @@ enum defect_trigger {
 	TRIGGER_ANY_REBUILD,
 	TRIGGER_NEW_PROCESS, /* a restart, and from 23.11 a reconfigure */
 	TRIGGER_RECOUNT,     /* a restart or a reconfigure, which alone recount usage */
+	TRIGGER_RECONFIGURE,
 };
 
 struct defect {
@@ -71,6 +72,12 @@ struct defect {
 	bool of_linear;         /* of select/linear, which keeps other books than cons_tres */
 	bool of_foreign_qos;    /* it strikes a QOS that the job's record does not name */
 	bool recurs; /* no rebuild keeps the counter right for as long as the job lives */
+	bool passes; /* its hazard ends within moments, with a Prolog or an Epilog */
+
+	/* Of an edit that a reconfigure cannot take: the key of a node's line, or "NodeName" for
+	 * nodes that come or go. The harm is to those nodes unless it `ends_controller`. */
+	const char *edited_key;
+	bool ends_controller;
 
 	/* Each of these may be NULL. */
 	/* Appends to an array of struct harm. */

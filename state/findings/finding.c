@@ -8,7 +8,8 @@ enum {
 
 const char *const blame_names[] = {"none", "culprit", "candidate", "bystander", "trial"};
 const char *const hazard_effect_names[] = {"miscount",  "overcommit", "node_drained",
-					   "jobs_hurt", "jobs_ended", "controller_down"};
+					   "jobs_hurt", "jobs_ended", "controller_down",
+					   "refused"};
 const char *const alert_owed_names[] = {"none", "opened", "closed"};
 const char *const finding_change_names[] = {"opened", "updated", "closed"};
 

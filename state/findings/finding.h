@@ -90,6 +90,7 @@ enum hazard_effect {
 	EFFECT_HURTS_JOBS, /* they go on, but are held, or without a node or a GRES */
 	EFFECT_ENDS_JOBS,
 	EFFECT_STOPS_CONTROLLER,
+	EFFECT_REFUSED, /* Slurm answers the command with an error */
 	HAZARD_EFFECTS,
 };
 

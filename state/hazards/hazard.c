@@ -98,6 +98,13 @@ void hazards_tidy(GPtrArray *hazards)
 			g_ptr_array_remove_index(hazards, i);
 }
 
+bool hazard_passes(const struct finding *hazard)
+{
+	const struct defect *defect = catalogue_find(hazard->defect);
+
+	return defect && defect->passes;
+}
+
 GPtrArray *hazards_collect(const struct audit *audit)
 {
 	const struct controller_facts *facts = audit_facts(audit);

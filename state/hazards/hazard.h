@@ -15,6 +15,9 @@ static inline bool hazard_is_of_guard(const struct finding *finding)
 	return finding->kind == FINDING_HAZARD && g_strcmp0(finding->subject, GUARD_SUBJECT) == 0;
 }
 
+/* Whether it will end by itself within moments, so that guard can wait for that. */
+bool hazard_passes(const struct finding *hazard);
+
 /* New findings of kind `hazard`, without ids. The array owns them. It is empty under select/linear
  * and while jobs are hidden from us, which then does not mean that a rebuild is safe. */
 GPtrArray *hazards_collect(const struct audit *audit);

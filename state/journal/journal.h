@@ -29,6 +29,7 @@ enum state_row {
 	STATE_ROW_ACCOUNTING,
 	STATE_ROW_SILENCES,
 	STATE_ROW_RUNS,
+	STATE_ROW_FILES_VERDICT,
 };
 
 struct journal_row {

@@ -45,8 +45,8 @@ struct job_profile {
 	const char *allocated_tres;  /* the same */
 	const char *requested_nodes; /* a hostlist, from --nodelist */
 	const char *licenses;        /* as asked for: "foo:2,bar" */
-	const char *needs;         /* of one that waits for nodes; see state/people/job_request.h */
-	const char *licenses_held; /* from 25.05, where a request can have alternatives */
+	const char *needs;           /* of a pending job; see state/people/job_request.h */
+	const char *licenses_held;   /* from 25.05, where a request can have alternatives */
 
 	/* Those texts as numbers. The probe leaves them to whoever reads its answer. */
 	const struct amounts *requested;

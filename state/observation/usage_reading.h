@@ -24,6 +24,9 @@ extern const char *const usage_kind_names[USAGE_KINDS];
 #define RESOURCE_JOBS "jobs"
 #define RESOURCE_ACCRUING "accruing"
 #define RESOURCE_RUN_MINUTES "run_minutes/" /* followed by a TRES */
+/* And in the limits on a single job, these. */
+#define RESOURCE_WALL "wall"          /* in minutes */
+#define RESOURCE_PER_NODE "per_node/" /* followed by a TRES */
 
 struct usage_reading {
 	enum usage_kind kind;
@@ -45,6 +48,14 @@ struct usage_reading {
 	const struct amounts *limits;
 	const struct amounts *user_limits; /* MaxJobs and the like; of a QOS, for each user */
 	const struct amounts *account_limits;
+	const struct amounts *job_limits;   /* MaxWall, MaxTRES and the like */
+	const struct amounts *job_minimums; /* MinTRES */
+
+	/* Of a QOS. */
+	uint32_t limit_factor_permille; /* by which associations' TRES limits grow; 0 if unset */
+	bool outranks_partition_qos;    /* OverPartQOS */
+	bool lifts_partition_time;
+	bool lifts_partition_nodes; /* its MinNodes or its MaxNodes */
 };
 
 extern const struct field usage_reading_fields[];

@@ -1,5 +1,8 @@
 #include "state/people/job_request.h"
+#include "state/base/lists.h"
+#include "state/base/words.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 struct job_request *job_request_create(void)
@@ -23,17 +26,6 @@ void job_request_destroy(struct job_request *request)
 	g_free(request);
 }
 
-static bool list_has(const char *list, const char *word, size_t length)
-{
-	for (const char *at = list; at && *at; at += *at == ',') {
-		const size_t span = strcspn(at, ",");
-		if (span == length && strncmp(at, word, length) == 0)
-			return true;
-		at += span;
-	}
-	return false;
-}
-
 bool job_request_has_plain_features(const struct job_request *request)
 {
 	return !request->features || !strpbrk(request->features, "[(*");
@@ -48,7 +40,7 @@ static bool has_features(const char *wanted, const char *present)
 
 	for (const char *at = wanted; *at; at += *at != '\0') {
 		const size_t length = strcspn(at, "&,|");
-		const bool found = list_has(present, at, length);
+		const bool found = list_has_part(present, at, length);
 		has = joint == '|' ? has || found : has && found;
 		at += length;
 		joint = *at;
@@ -56,19 +48,14 @@ static bool has_features(const char *wanted, const char *present)
 	return has;
 }
 
-static bool lists_share_a_word(const char *a, const char *b)
+bool job_request_accepts_features(const struct job_request *request, const char *features)
 {
-	for (const char *at = a; at && *at; at += *at == ',') {
-		const size_t length = strcspn(at, ",");
-		if (list_has(b, at, length))
-			return true;
-		at += length;
-	}
-	return false;
+	return !request->features || !job_request_has_plain_features(request) ||
+	       has_features(request->features, features);
 }
 
-bool job_request_allows(const struct job_request *request, const char *partitions,
-			const struct node_reading *node)
+bool job_request_accepts_node(const struct job_request *request, const char *partitions,
+			      const struct node_reading *node)
 {
 	const guint required = g_hash_table_size(request->required);
 	/* No other node can be used once the required ones fill the job's maximum. */
@@ -77,9 +64,14 @@ bool job_request_allows(const struct job_request *request, const char *partition
 
 	return lists_share_a_word(partitions, node->partitions) &&
 	       !g_hash_table_contains(request->excluded, node->name) &&
-	       (!only_required || g_hash_table_contains(request->required, node->name)) &&
-	       (!request->features || !job_request_has_plain_features(request) ||
-		has_features(request->features, node->features));
+	       (!only_required || g_hash_table_contains(request->required, node->name));
+}
+
+bool job_request_allows(const struct job_request *request, const char *partitions,
+			const struct node_reading *node)
+{
+	return job_request_accepts_node(request, partitions, node) &&
+	       job_request_accepts_features(request, node->features);
 }
 
 static uint64_t excess(uint64_t amount, uint64_t over)
@@ -108,6 +100,8 @@ static bool supposes_corrected(struct supposition supposition, const char *resou
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
 		       struct supposition supposition)
 {
+	if (supposition.empty)
+		return 0;
 	return supposes_corrected(supposition, resource)
 		       ? excess(counted, node_leaked(node, resource))
 		       : counted;
@@ -138,15 +132,39 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 	return excess(capacity, in_use(node, resource, counted, supposition));
 }
 
-static uint64_t memory_needed(const struct job_request *request, const struct node_reading *node)
+uint64_t job_request_memory_mb(const struct job_request *request)
 {
 	const uint64_t gpus =
 		gres_list_total(&request->gres_on_each_node, g_intern_static_string("gpu")).count;
 
-	if (request->all_memory)
-		return excess(node->memory_mb, node->memory_reserved_mb);
 	return MAX(MAX(request->memory_on_each_node_mb, request->memory_per_gpu_mb * MAX(gpus, 1)),
 		   request->memory_per_cpu_mb * request->cpus_on_each_node);
+}
+
+static uint64_t memory_needed(const struct job_request *request, const struct node_reading *node)
+{
+	return request->all_memory ? excess(node->memory_mb, node->memory_reserved_mb)
+				   : job_request_memory_mb(request);
+}
+
+char *job_request_word_need(const struct job_request *request, const char *resource)
+{
+	const struct gres_list *gres = &request->gres_on_each_node;
+
+	if (resource == resource_memory())
+		return request->all_memory ? g_strdup("all the memory")
+					   : word_amount(resource, job_request_memory_mb(request));
+	if (resource == resource_cpu())
+		return request->whole_nodes
+			       ? g_strdup("all the CPUs")
+			       : word_amount(resource, MAX(request->cpus_on_each_node, 1));
+	for (uint32_t i = 0; i < gres->length; i++) {
+		const struct gres_item *item = &gres->items[i];
+		if (resource_of_gres(item->name) == resource)
+			return g_strdup_printf("%" PRIu64 " %s%s%s", item->count, item->name,
+					       item->type ? ":" : "", item->type ? item->type : "");
+	}
+	return word_amount(resource, 1);
 }
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
@@ -179,4 +197,50 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 	if (request->gres_in_all.length > 0 && offer.gres == 0)
 		offer.lacks = resource_of_gres(request->gres_in_all.items[0].name);
 	return offer;
+}
+
+struct room room_create(void)
+{
+	return (struct room){g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			     g_array_new(FALSE, FALSE, sizeof(uint64_t)), 0};
+}
+
+void room_add(struct room *room, struct offer offer, bool required)
+{
+	if (offer.lacks)
+		return;
+	g_array_append_val(room->cpus, offer.cpus);
+	g_array_append_val(room->gres, offer.gres);
+	room->required += required;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+	const uint64_t left = *(const uint64_t *)a;
+	const uint64_t right = *(const uint64_t *)b;
+
+	return (left < right) - (left > right);
+}
+
+/* Whether the `most_nodes` largest amounts (0 for all) reach `wanted`. Sorts the array. */
+static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted)
+{
+	uint64_t sum = 0;
+
+	g_array_sort(amounts, compare_descending);
+	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
+		sum += g_array_index(amounts, uint64_t, i);
+	return sum >= wanted;
+}
+
+bool room_suffices(struct room room, const struct job_request *request)
+{
+	g_autoptr(GArray) cpus = room.cpus;
+	g_autoptr(GArray) gres = room.gres;
+
+	return cpus->len >= MAX(request->min_nodes, 1) &&
+	       room.required == g_hash_table_size(request->required) &&
+	       largest_add_up(cpus, request->max_nodes, request->cpus) &&
+	       (request->gres_in_all.length == 0 ||
+		largest_add_up(gres, request->max_nodes, request->gres_in_all.items[0].count));
 }

@@ -3,11 +3,12 @@
 
 #include "state/proof/node_audit.h"
 
-/* Slurm's reasons for waiting that a node's counter or a drain can be behind. */
+/* Slurm's reasons for waiting. A node's counter or a drain can be behind all but the last. */
 enum wait_kind {
 	WAIT_KIND_RESOURCES,
 	WAIT_KIND_NODES, /* they are down, drained or reserved */
 	WAIT_KIND_TURN,  /* other jobs go first, or the scheduler has yet to look */
+	WAIT_KIND_OTHER, /* a hold, a limit, a dependency and so on */
 	WAIT_KINDS,
 };
 
@@ -20,6 +21,8 @@ struct job_request {
 	uint64_t memory_on_each_node_mb;
 	uint64_t memory_per_cpu_mb;
 	uint64_t memory_per_gpu_mb;
+	uint32_t least_minutes; /* from --time-min, or 0 */
+	bool memory_by_default; /* it named none, so Slurm applies the default of the day */
 	bool all_memory;
 	bool whole_nodes;
 	bool has_reservation;
@@ -41,14 +44,25 @@ void job_request_destroy(struct job_request *request);
 /* Whether the features are a plain chain of & and |. Otherwise every node is taken to have them. */
 bool job_request_has_plain_features(const struct job_request *request);
 
-/* Whether the job may run there at all, in one of its `partitions`. */
+/* Whether a node with that list of features has those that the job asks for. */
+bool job_request_accepts_features(const struct job_request *request, const char *features);
+/* Whether the node is in one of those `partitions`, and --nodelist and --exclude allow it. */
+bool job_request_accepts_node(const struct job_request *request, const char *partitions,
+			      const struct node_reading *node);
+/* Both, by the node's active features. */
 bool job_request_allows(const struct job_request *request, const char *partitions,
 			const struct node_reading *node);
+
+/* The least that it needs on each node, unless it asks for `all_memory`. */
+uint64_t job_request_memory_mb(const struct job_request *request);
+/* How much of that resource it needs on each node: "4 CPUs", "2 gpu:a100". For g_free(). */
+char *job_request_word_need(const struct job_request *request, const char *resource);
 
 /* Whether to take a node's counters as Slurm has them, or as they would be if corrected. */
 struct supposition {
 	bool put_right;  /* give back what the node's open findings say is leaked or lost */
 	const char *but; /* except for this resource (interned); may be NULL */
+	bool empty;      /* or else: no job runs there at all */
 };
 
 /* What the job could have on a node. */
@@ -65,3 +79,16 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 /* What an open leak has taken from the node. Where Slurm counts shards by whole GPUs, this is an
  * upper bound: all the shards of the leaked GPUs. */
 uint64_t node_leaked(const struct node_audit *node, const char *resource);
+
+/* The nodes that have room for a job. */
+struct room {
+	GArray *cpus; /* of uint64_t, one for each node; so is the next */
+	GArray *gres;
+	uint32_t required; /* how many of them the job asks for by name */
+};
+
+struct room room_create(void);
+/* An offer that lacks something is left out. */
+void room_add(struct room *room, struct offer offer, bool required);
+/* Whether these nodes together can run the job. Frees the room. */
+bool room_suffices(struct room room, const struct job_request *request);

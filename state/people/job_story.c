@@ -303,7 +303,7 @@ struct job_story job_story_of(const struct audit *audit, const struct job_record
 					 "cannot tell whether a counter is wrong.");
 	} else if (job_phase_holds(job->phase)) {
 		tell_run(&story, audit, job->id);
-	} else if (request) {
+	} else if (request && request->waits_for != WAIT_KIND_OTHER) {
 		tell_wait_for_nodes(&story, audit, job, request);
 	} else if (job_waits_for_a_limit(job)) {
 		tell_wait_for_limit(&story, audit, job);

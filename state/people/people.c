@@ -37,7 +37,7 @@ static void free_array(void *array)
 }
 
 /* The ids of the findings that keep the job waiting; jobs that ask for the same share one answer.
- * NULL if its request cannot be read, or is new and FITS_LIMIT is reached. */
+ * NULL if it does not wait for nodes, or its request is new and FITS_LIMIT is reached. */
 static const GArray *findings_in_the_way(struct look *look, const struct job_record *job)
 {
 	g_autofree char *shape = g_strjoin(" ", job->partition, job->profile.needs, NULL);
@@ -46,8 +46,10 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 	if (ids || look->fits >= FITS_LIMIT)
 		return ids;
 	struct job_request *request = look->read_request(job->profile.needs);
-	if (!request)
+	if (!request || request->waits_for == WAIT_KIND_OTHER) {
+		job_request_destroy(request);
 		return NULL;
+	}
 	struct wait_cause verdict = waiting_judge(look->audit, job, request);
 	ids = g_array_ref(verdict.findings);
 	g_hash_table_insert(look->verdicts, g_steal_pointer(&shape), ids);

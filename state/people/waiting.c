@@ -4,13 +4,6 @@
 
 #include "state/repair/drains.h"
 
-/* The nodes that have room for a job. */
-struct room {
-	GArray *cpus; /* of uint64_t, one for each node; so is the next */
-	GArray *gres;
-	uint32_t required; /* how many of them the job asks for by name */
-};
-
 struct search {
 	const struct audit *audit;
 	const struct job_request *request;
@@ -23,53 +16,6 @@ struct search {
 	guint allowed; /* nodes */
 	struct wait_cause verdict;
 };
-
-static struct room room_create(void)
-{
-	return (struct room){g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-			     g_array_new(FALSE, FALSE, sizeof(uint64_t)), 0};
-}
-
-static void room_add(struct room *room, struct offer offer, bool required)
-{
-	if (offer.lacks)
-		return;
-	g_array_append_val(room->cpus, offer.cpus);
-	g_array_append_val(room->gres, offer.gres);
-	room->required += required;
-}
-
-static int compare_descending(const void *a, const void *b)
-{
-	const uint64_t left = *(const uint64_t *)a;
-	const uint64_t right = *(const uint64_t *)b;
-
-	return (left < right) - (left > right);
-}
-
-/* Whether the `most_nodes` largest amounts (0 for all) reach `wanted`. Sorts the array. */
-static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted)
-{
-	uint64_t sum = 0;
-
-	g_array_sort(amounts, compare_descending);
-	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
-		sum += g_array_index(amounts, uint64_t, i);
-	return sum >= wanted;
-}
-
-/* Whether these nodes together can run the job. Frees the room. */
-static bool room_suffices(struct room room, const struct job_request *request)
-{
-	g_autoptr(GArray) cpus = room.cpus;
-	g_autoptr(GArray) gres = room.gres;
-
-	return cpus->len >= MAX(request->min_nodes, 1) &&
-	       room.required == g_hash_table_size(request->required) &&
-	       largest_add_up(cpus, request->max_nodes, request->cpus) &&
-	       (request->gres_in_all.length == 0 ||
-		largest_add_up(gres, request->max_nodes, request->gres_in_all.items[0].count));
-}
 
 static bool loses_capacity(const struct finding *finding)
 {
@@ -98,7 +44,7 @@ static struct offer offer_of(const struct search *search, const struct node_audi
 			     bool put_right, const char *but)
 {
 	return job_request_offer(search->request, search->shares_cores, node,
-				 (struct supposition){put_right, but});
+				 (struct supposition){.put_right = put_right, .but = but});
 }
 
 /* Whether the job has any use for what `right` offers beyond `offer`. */

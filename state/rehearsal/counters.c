@@ -5,6 +5,7 @@
 
 #include "state/base/words.h"
 #include "state/rehearsal/job_changes.h"
+#include "state/rehearsal/keys.h"
 
 enum {
 	LAST_RELEASE_TO_MISCOUNT_UNREGISTERED = 2205
@@ -33,7 +34,8 @@ static GPtrArray *survivors(const struct pair *pair)
 
 	for (guint i = 0; i < holders->len; i++) {
 		const struct holding *holding = holders->pdata[i];
-		if (!job_change_ends_run(job_change_of(pair->rehearsed, holding->job)))
+		if (!job_change_ends_run(
+			    job_change_of(pair->rehearsed, holding->job, pair->forecast)))
 			g_ptr_array_add(kept, holders->pdata[i]);
 	}
 	return kept;
@@ -67,12 +69,12 @@ static void judge_capacities(const struct pair *pair)
 	const struct node_reading *before = &pair->live->reading;
 	const struct gres_list *gres = rehearsed_node_gres(pair->rehearsed, before->name);
 	const struct node_setup *old =
-		inventory_node(pair->rehearsed->live_inventory, before->name);
+		inventory_node(pair->rehearsed->before.inventory, before->name);
 	const struct node_setup *new =
-		inventory_node(pair->rehearsed->copy_inventory, before->name);
+		inventory_node(pair->rehearsed->after.inventory, before->name);
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-	if (old && new &&audit_facts(pair->rehearsed->copy)->counts_memory)
+	if (old && new &&audit_facts(pair->rehearsed->after.audit)->counts_memory)
 		report_if_overcommitted(pair, resource_memory(), old->usable_memory_mb,
 					new->usable_memory_mb);
 	for (uint32_t i = 0; gres && i < before->gres.length; i++) {
@@ -122,9 +124,8 @@ static bool has_moving_jobs(const GPtrArray *holdings, struct read_stamp read)
 	return false;
 }
 
-/* Whether the copy's counter can be believed, although no slurmd registers with the copy. Slurm
- * counts shards and MPS, and through 22.05 all GRES with devices, only once slurmd has
- * registered. */
+/* Whether the copy's counter can be believed, also for a node without a stand-in. Slurm counts
+ * shards and MPS, and through 22.05 all GRES with devices, only once slurmd has registered. */
 static bool is_same_once_registered(const struct pair *pair, const struct balance *balance)
 {
 	const char *name = resource_gres_name(balance->resource);
@@ -137,12 +138,12 @@ static bool is_same_once_registered(const struct pair *pair, const struct balanc
 		return before->cpus == after->cpus &&
 		       before->cpus_per_core == after->cpus_per_core &&
 		       before->usable_cores == after->usable_cores;
-	if (!name)
+	if (!name || after->registered)
 		return true;
 	const bool has_devices = strcmp(name, "gpu") == 0 || balance->by_device ||
 				 index_set_count(&balance->ledger_devices) > 0;
 	return !gres_is_shared(name) &&
-	       (!has_devices || audit_facts(pair->rehearsed->copy)->release >
+	       (!has_devices || audit_facts(pair->rehearsed->after.audit)->release >
 					LAST_RELEASE_TO_MISCOUNT_UNREGISTERED);
 }
 
@@ -181,7 +182,7 @@ static struct finding *find_hazard(const struct pair *pair, enum hazard_effect e
 				   const char *resource)
 {
 	FOR_EACH_POINTER (struct finding, hazard, pair->forecast->hazards)
-		if (hazard->hazard.effect == effect &&
+		if (hazard->defect && hazard->hazard.effect == effect &&
 		    g_strcmp0(hazard->node, pair->live->reading.name) == 0 &&
 		    g_strcmp0(hazard->resource, resource) == 0)
 			return hazard;
@@ -198,8 +199,10 @@ static void report_miscount(const struct pair *pair, const struct balance *balan
 
 	if (hazard) {
 		hazard->confirmed = true;
-		finding_set_text(&hazard->detail,
-				 g_strdup_printf("%s; rehearsed: %s", hazard->detail, sentence));
+		if (!strstr(hazard->detail, sentence))
+			finding_set_text(
+				&hazard->detail,
+				g_strdup_printf("%s; rehearsed: %s", hazard->detail, sentence));
 		return;
 	}
 	hazard = forecast_add_hazard(pair->forecast, EFFECT_MISCOUNTS, node, balance->resource,
@@ -222,14 +225,26 @@ static void report_fate_of_live_drifts(const struct pair *pair, const struct com
 	}
 }
 
+static bool is_edited(const struct pair *pair)
+{
+	FOR_EACH_POINTER (const struct change, change, pair->forecast->changes)
+		if (change->scope == CHANGE_OF_NODE && !change_is_harmless(change) &&
+		    g_ptr_array_find(change->names, pair->live->reading.name, NULL))
+			return true;
+	return false;
+}
+
+/* What a mere restart does to the counters of other nodes is for the catalogue to tell. */
 static void leave_unchecked(const struct pair *pair, const char *why)
 {
-	gap_add_name(forecast_gap(pair->forecast, GAP_COUNTERS, why), pair->live->reading.name);
+	if (is_edited(pair))
+		gap_add_name(forecast_gap(pair->forecast, GAP_COUNTERS, why),
+			     pair->live->reading.name);
 }
 
 static void judge_counters(const struct pair *pair)
 {
-	const struct audit *copy = pair->rehearsed->copy;
+	const struct audit *copy = pair->rehearsed->after.audit;
 	const struct subject_books *copied = pair->copy->subject.books;
 
 	if (has_moving_jobs(copied->holders, audit_node_read(copy)) ||
@@ -241,15 +256,15 @@ static void judge_counters(const struct pair *pair)
 	g_autoptr(GPtrArray) nobody = g_ptr_array_new();
 	struct node_reading reading = pair->copy->reading;
 
-	/* The node is compared as if it had registered: no slurmd registers with the copy, so its
-	 * GRES would be unverified. is_same_once_registered() tells which counters to believe. */
+	/* A node without a stand-in is compared as if it had registered, or its GRES would be
+	 * unverified. is_same_once_registered() tells which counters to believe. */
 	reading.registered = true;
 	/* Every holder counts as older than the read: they come from two ledgers, whose read
 	 * numbers cannot be compared, and moving jobs were ruled out above. */
 	const struct read_stamp after_all_starts = {.number = UINT64_MAX,
 						    .time = audit_node_read(copy).time};
 	struct comparison comparison = compare_node(&(struct comparison_input){
-		.ledger = audit_ledger(pair->rehearsed->live),
+		.ledger = audit_ledger(pair->rehearsed->before.audit),
 		.books = &(struct subject_books){.name = reading.name,
 						 .holders = holders,
 						 .departed = nobody},
@@ -266,14 +281,13 @@ static void judge_counters(const struct pair *pair)
 			if (after->agreement != COUNTER_AGREES &&
 			    !is_no_worse_than_live(before, after))
 				report_miscount(pair, after, holders);
-		} else if (may_be_held && after->agreement == COUNTER_UNVERIFIED) {
-			leave_unchecked(pair, doubt_explanations[after->doubt]);
-		} else if (may_be_held && after->resource != resource_cpu()) {
-			leave_unchecked(pair,
-					"the copy counts their GPUs or shards only once slurmd "
-					"has registered; the known defects were looked for");
 		} else if (may_be_held) {
-			leave_unchecked(pair, "their cores were edited under running jobs");
+			leave_unchecked(pair, after->agreement == COUNTER_UNVERIFIED
+						      ? doubt_explanations[after->doubt]
+					      : after->resource == resource_cpu()
+						      ? "their cores were edited under running jobs"
+						      : "they have no stand-in, without which the "
+							"copy does not count their GPUs or shards");
 		}
 	}
 	report_fate_of_live_drifts(pair, &comparison);
@@ -282,14 +296,16 @@ static void judge_counters(const struct pair *pair)
 
 void counters_judge_nodes(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
-	for (uint32_t i = 0; i < audit_node_count(rehearsed->live); i++) {
-		const struct node_audit *live = audit_node_at(rehearsed->live, i);
-		const struct pair pair = {rehearsed, live,
-					  audit_find_node(rehearsed->copy, live->subject.name),
-					  forecast};
+	for (uint32_t i = 0; i < audit_node_count(rehearsed->before.audit); i++) {
+		const struct node_audit *live = audit_node_at(rehearsed->before.audit, i);
+		const struct pair pair = {
+			rehearsed, live,
+			audit_find_node(rehearsed->after.audit, live->subject.name), forecast};
 		if (!live->subject.listed || !pair.copy || !pair.copy->subject.listed)
 			continue;
 		judge_capacities(&pair);
-		judge_counters(&pair);
+		/* Slurm stops counting the GRES of a node that it has refused. */
+		if (!pair.copy->reading.invalid)
+			judge_counters(&pair);
 	}
 }

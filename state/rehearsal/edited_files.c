@@ -3,16 +3,61 @@
 #include <string.h>
 
 #include "state/base/version.h"
+#include "state/rehearsal/edits.h"
 
-/* When the controller last read its files. From 23.11 a reconfigure starts a new process, so that
- * is its boot time. Before, it is the earlier of two timestamps: reading the files moves both, and
- * other things move only one. */
-static int64_t files_read_at(const struct controller_facts *facts)
+enum {
+	/* Reading the files moves the partitions' time at most this long before the settings'. */
+	LOAD_SECONDS = 2
+};
+
+static bool reconfigure_restarts(const struct controller_facts *facts)
 {
 	return rebuild_kinds_have(rebuild_kinds_that_restart(version_number(facts->version)),
-				  REBUILD_RECONFIGURE)
-		       ? facts->boot_time
-		       : MIN(facts->config_time, facts->partition_time);
+				  REBUILD_RECONFIGURE);
+}
+
+/* From 23.11 a reconfigure starts a new process, so that is its boot time. Before, it is the
+ * earlier of two timestamps: reading the files moves both, and other things move only one. */
+int64_t files_loaded_at(const struct controller_facts *facts)
+{
+	return reconfigure_restarts(facts) ? facts->boot_time
+					   : MIN(facts->config_time, facts->partition_time);
+}
+
+bool files_were_loaded_again(const struct controller_facts *facts, int64_t boot_time,
+			     int64_t config_time)
+{
+	return facts->boot_time != boot_time ||
+	       (!reconfigure_restarts(facts) && facts->config_time != config_time &&
+		facts->partition_time + LOAD_SECONDS >= facts->config_time);
+}
+
+/* The time of a file that is not there is its folder's, which any other file moves. */
+bool files_are_older_than(const GArray *files, int64_t loaded_at)
+{
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (file->exists ? file->changed_at > loaded_at : file->included)
+			return false;
+	return true;
+}
+
+static const char *checksum_among(const GArray *files, const char *path)
+{
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (file->path == path)
+			return file->checksum;
+	return g_intern_static_string("");
+}
+
+GPtrArray *files_that_differ(const GArray *files, const GArray *loaded, int64_t loaded_at)
+{
+	GPtrArray *paths = g_ptr_array_new();
+
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (loaded ? file->checksum != checksum_among(loaded, file->path)
+			   : file->exists && file->changed_at > loaded_at)
+			g_ptr_array_add(paths, (void *)file->path);
+	return paths;
 }
 
 static bool has_gpus(const struct audit *live)
@@ -59,9 +104,13 @@ static bool must_have_existed(const struct edit_evidence *evidence, const struct
 	       runs_with(evidence, "JobSubmitPlugins", "lua");
 }
 
+/* Of an installed file: by its contents where those that were loaded are known, else by its time.
+ */
 static bool has_changed(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
-	return file->changed_at > files_read_at(audit_facts(evidence->live)) &&
+	if (evidence->loaded)
+		return file->checksum != checksum_among(evidence->loaded, file->path);
+	return file->changed_at > files_loaded_at(audit_facts(evidence->live)) &&
 	       (file->exists || must_have_existed(evidence, file));
 }
 
@@ -69,15 +118,14 @@ static bool has_changed(const struct edit_evidence *evidence, const struct slurm
 static bool would_be_an_edit(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	g_autofree char *name = g_path_get_basename(file->path);
-	g_autofree char *sum = evidence->checksum_of(file->path);
+
 	const bool is_top = file->role == FILE_OF_SLURM_CONF && !file->included;
 
 	FOR_EACH_STRUCT (const struct slurm_file, old, evidence->installed) {
 		g_autofree char *old_name = g_path_get_basename(old->path);
 		if (!is_top && strcmp(name, old_name) != 0)
 			continue;
-		g_autofree char *old_sum = evidence->checksum_of(old->path);
-		return strcmp(sum, old_sum) != 0 || has_changed(evidence, old);
+		return file->checksum != old->checksum || has_changed(evidence, old);
 	}
 	return true;
 }
@@ -88,32 +136,54 @@ static bool hashes_differ(const struct edit_evidence *evidence)
 	       evidence->running->hash != evidence->file->hash;
 }
 
-enum gres_conf_state edited_files_find(const struct edit_evidence *evidence,
-				       struct forecast *forecast)
+bool loaded_files_are_wrong(const struct edit_evidence *of_installed)
+{
+	FOR_EACH_STRUCT (const struct slurm_file, file, of_installed->files)
+		if (file->role == FILE_OF_SLURM_CONF && has_changed(of_installed, file))
+			return false;
+	return hashes_differ(of_installed);
+}
+
+bool files_are_as_loaded(const struct edit_evidence *of_installed)
+{
+	FOR_EACH_STRUCT (const struct slurm_file, file, of_installed->files)
+		if (has_changed(of_installed, file))
+			return false;
+	return of_installed->files->len && !hashes_differ(of_installed);
+}
+
+void edited_files_find(const struct edit_evidence *evidence, struct forecast *forecast)
 {
 	const GArray *files = evidence->files;
-	enum gres_conf_state gres_conf = GRES_CONF_UNCHANGED;
-	bool slurm_conf_edited = false;
 
-	if (!files->len)
-		return GRES_CONF_ABSENT;
-	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
-		const bool edited = evidence->installed ? would_be_an_edit(evidence, file)
-							: has_changed(evidence, file);
-		if (edited)
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (evidence->installed ? would_be_an_edit(evidence, file)
+					: has_changed(evidence, file))
 			g_ptr_array_add(forecast->edited_files, (void *)file->path);
-		slurm_conf_edited |= edited && file->role == FILE_OF_SLURM_CONF;
-		if (file->role == FILE_OF_GRES_CONF && !file->exists && !file->included)
-			gres_conf = edited ? GRES_CONF_MAYBE_DELETED : GRES_CONF_ABSENT;
-		else if (file->role == FILE_OF_GRES_CONF && edited)
-			gres_conf = GRES_CONF_EDITED;
-	}
 	/* A different hash shows an edit of slurm.conf that the times miss: one in the second of
-	 * the start, through a link higher up, or under a wrong clock. */
-	if (!slurm_conf_edited && !evidence->installed && hashes_differ(evidence))
+	 * the start, or under a wrong clock. */
+	if (files->len && !edited_files_have(files, FILE_OF_SLURM_CONF, forecast) &&
+	    !evidence->installed && hashes_differ(evidence))
 		g_ptr_array_insert(forecast->edited_files, 0,
 				   (void *)g_array_index(files, struct slurm_file, 0).path);
-	return gres_conf;
+}
+
+bool edited_files_have(const GArray *files, enum slurm_file_role role,
+		       const struct forecast *forecast)
+{
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (file->role == role &&
+		    g_ptr_array_find(forecast->edited_files, file->path, NULL))
+			return true;
+	return false;
+}
+
+bool edited_files_spare_the_wait(const GArray *files, const struct forecast *forecast)
+{
+	return edits_are_harmless(forecast) &&
+	       !edited_files_have(files, FILE_OF_GRES_CONF, forecast) &&
+	       !edited_files_have(files, FILE_OF_TOPOLOGY, forecast) &&
+	       !edited_files_have(files, FILE_OF_CONTROLLER, forecast);
 }
 
 void edited_files_name_untried(const GArray *files, struct forecast *forecast)
@@ -121,7 +191,7 @@ void edited_files_name_untried(const GArray *files, struct forecast *forecast)
 	FOR_EACH_STRUCT (const struct slurm_file, file, files) {
 		if (file->role == FILE_OF_NODES &&
 		    g_ptr_array_find(forecast->edited_files, file->path, NULL))
-			forecast_leave_to_slurmd(forecast, file->path);
+			edits_leave_to_nodes(file->path, forecast);
 		if (file->exists && g_str_has_suffix(file->path, ".lua") &&
 		    g_ptr_array_find(forecast->edited_files, file->path, NULL))
 			gap_add_name(forecast_gap(forecast, GAP_SCRIPTS,

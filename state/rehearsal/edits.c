@@ -3,120 +3,33 @@
 #include <string.h>
 
 #include "state/base/version.h"
+#include "state/defects/catalogue.h"
+#include "state/rehearsal/keys.h"
 
-/* Not settings, or ones that slurmctld fills in for itself. */
-static const char *const computed_keys[] = {"BOOT_TIME",
-					    "HASH_VAL",
-					    "NEXT_JOB_ID",
-					    "SLURM_CONF",
-					    "SLURM_VERSION",
-					    "MULTIPLE_SLURMD",
-					    "AccountingStorageTRES",
-					    "HealthCheckTimeout",
-					    "MaxDBDMsgs",
-					    "MaxNodeCount",
-					    "PrioritySiteFactorPlugin",
-					    NULL};
+enum {
+	/* A timeout of less can take a sound node or srun for dead. */
+	LEAST_SAFE_TIMEOUT_SECONDS = 60,
+};
 
-static const char *const keys_of_slurmd[] = {"AcctGatherEnergyType",
-					     "AcctGatherFilesystemType",
-					     "AcctGatherInterconnectType",
-					     "AcctGatherProfileType",
-					     "CoreSpecPlugin",
-					     "CredType",
-					     "Epilog",
-					     "GresTypes",
-					     "HealthCheckProgram",
-					     "JobAcctGatherParams",
-					     "JobAcctGatherType",
-					     "JobContainerType",
-					     "LaunchParameters",
-					     "MpiDefault",
-					     "NamespaceType",
-					     "PlugStackConfig",
-					     "ProctrackType",
-					     "Prolog",
-					     "PrologFlags",
-					     "SlurmdLogFile",
-					     "SlurmdParameters",
-					     "SlurmdPidFile",
-					     "SlurmdPort",
-					     "SlurmdSpoolDir",
-					     "SlurmdUser",
-					     "SwitchType",
-					     "TaskEpilog",
-					     "TaskPlugin",
-					     "TaskPluginParam",
-					     "TaskProlog",
-					     "TmpFS",
-					     "UsePam",
-					     NULL};
-
-/* These can end a job or take a node away when a timer next runs. */
-static const char *const delayed_keys[] = {"AccountingStorageEnforce",
-					   "BatchStartTimeout",
-					   "DependencyParameters",
-					   "OverTimeLimit",
-					   "PreemptExemptTime",
-					   "PreemptMode",
-					   "PreemptParameters",
-					   "PreemptType",
-					   "ResumeTimeout",
-					   "ResvOverRun",
-					   "SuspendExcNodes",
-					   "SuspendExcParts",
-					   "SuspendExcStates",
-					   "SuspendTime",
-					   "VSizeFactor",
-					   NULL};
-
-static bool differs(const char *a, const char *b)
+void edits_name_keys(struct forecast *forecast, bool settings_edited)
 {
-	return strcmp(a ? a : "", b ? b : "") != 0;
-}
-
-static void add_differing_keys(const struct settings *these, const struct settings *others,
-			       struct forecast *forecast)
-{
-	FOR_EACH_VALUE (const struct setting, setting, these->values)
-		if (differs(setting->value, settings_get(others, setting->key)) &&
-		    !g_strv_contains(computed_keys, setting->key))
-			forecast_add_edited_key(forecast, setting->key);
-}
-
-void edits_find_keys(const struct settings *running, const struct settings *file,
-		     struct forecast *forecast)
-{
-	if (running->hash == file->hash)
-		return;
-	add_differing_keys(running, file, forecast);
-	add_differing_keys(file, running, forecast);
-}
-
-void edits_find_lines(const struct inventory *running, const struct inventory *copy,
-		      struct forecast *forecast)
-{
-	bool nodes = g_hash_table_size(running->nodes) != g_hash_table_size(copy->nodes);
-	bool partitions =
-		g_hash_table_size(running->partitions) != g_hash_table_size(copy->partitions);
-	GHashTableIter each;
-	void *name = NULL;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&each, running->nodes);
-	     g_hash_table_iter_next(&each, &name, &value);) {
-		const struct node_setup *before = value;
-		const struct node_setup *after = inventory_node(copy, name);
-		nodes |= !after || after->sizes != before->sizes ||
-			 after->address != before->address || after->features != before->features;
+	FOR_EACH_POINTER (const struct change, change, forecast->changes) {
+		if (change->scope == CHANGE_OF_SETTING && settings_edited)
+			forecast_add_edited_key(forecast, change->key);
+		else if (change->scope == CHANGE_OF_PARTITION)
+			forecast_add_edited_key(forecast, "PartitionName");
+		else if (change->scope == CHANGE_OF_NODE)
+			forecast_add_edited_key(
+				forecast, strcmp(change->key, "Gres") == 0 ? "Gres" : "NodeName");
 	}
-	for (g_hash_table_iter_init(&each, running->partitions);
-	     g_hash_table_iter_next(&each, &name, &value);)
-		partitions |= g_hash_table_lookup(copy->partitions, name) != value;
-	if (nodes)
-		forecast_add_edited_key(forecast, "NodeName");
-	if (partitions)
-		forecast_add_edited_key(forecast, "PartitionName");
+}
+
+bool edits_are_harmless(const struct forecast *forecast)
+{
+	FOR_EACH_POINTER (const struct change, change, forecast->changes)
+		if (!change_is_harmless(change))
+			return false;
+	return true;
 }
 
 GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct settings *running,
@@ -142,51 +55,71 @@ GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct set
 	return lost;
 }
 
-void edits_take_override(const struct settings *running, const struct settings *file,
-			 const char *key, bool is_set, bool harmless, struct forecast *forecast)
+static void leave_untried(struct forecast *forecast, const char *key)
 {
-	const char *colon = strchr(key, ':');
-	g_autofree char *name = g_strndup(key, strcspn(key, ":"));
+	gap_add_name(
+		forecast_gap(forecast, GAP_KEYS, "they were edited, and the copy cannot try them"),
+		key);
+}
 
-	if (!file) {
-		if (is_set && !harmless)
-			gap_add_name(forecast_gap(forecast, GAP_KEYS,
-						  "the copy ran without them, and the installed "
-						  "libslurm cannot "
-						  "read the file to tell whether they were edited"),
-				     key);
-	} else if (!settings_get(running, name) && !settings_get(file, name)) {
-		/* Slurm does not print this key, so any edit of the file may have changed it. */
-		if (is_set && running->hash != file->hash)
-			gap_add_name(forecast_gap(forecast, GAP_SECRETS,
-						  "the copy ran without them, and the controller "
-						  "does not tell "
-						  "its own values, so an edit would go unseen"),
-				     key);
-	} else if (forecast_edits_key(forecast, name) &&
-		   (!colon || settings_option(running, name, colon + 1) !=
-				      settings_option(file, name, colon + 1))) {
-		gap_add_name(
-			harmless ? forecast_gap(forecast, GAP_DELAYED,
-						"they were edited, and the copy ran with other "
-						"values; they act only after the start")
-				 : forecast_gap(forecast, GAP_KEYS,
-						"they were edited, and the copy cannot try them"),
-			key);
-	}
+void edits_take_override(const struct override_evidence *evidence, const char *key, bool is_set,
+			 struct forecast *forecast)
+{
+	if (!evidence->file && is_set)
+		gap_add_name(forecast_gap(forecast, GAP_KEYS,
+					  "the copy ran without them, and the installed libslurm "
+					  "cannot read the file to tell whether they were edited"),
+			     key);
+	else if (forecast_edits_key(forecast, key))
+		leave_untried(forecast, key);
+	/* Slurm does not print such a key, so any edit of the file may have changed it. */
+	else if (is_set && !evidence->knows_loaded_files && !settings_get(evidence->running, key) &&
+		 evidence->running->hash != evidence->file->hash)
+		gap_add_name(forecast_gap(forecast, GAP_SECRETS,
+					  "the copy ran without them, and neither the controller "
+					  "nor sledgerd knows their old values"),
+			     key);
+}
+
+/* 0 turns a timeout off. */
+static bool is_risky_timeout(const struct change *change)
+{
+	const uint64_t before = g_ascii_strtoull(change->before, NULL, 10);
+	const uint64_t after = g_ascii_strtoull(change->after, NULL, 10);
+
+	return after && after < LEAST_SAFE_TIMEOUT_SECONDS && (!before || after < before);
+}
+
+static void take_unseen_key(const struct change *change, struct forecast *forecast)
+{
+	const enum key_reach reach = key_reach(change->key);
+	const bool is_tried_plugin =
+		key_names_plain_plugins(change->before) && key_names_plain_plugins(change->after);
+
+	if (reach == KEY_FOR_JOBS)
+		edits_leave_to_nodes(change->key, forecast);
+	else if (reach == KEY_OF_SLURMD || (reach == KEY_PLUGIN_OF_SLURMD && !is_tried_plugin) ||
+		 (reach == KEY_TIMEOUT && is_risky_timeout(change)))
+		leave_untried(forecast, change->key);
+	else if (reach == KEY_DELAYED || reach == KEY_TIMEOUT)
+		gap_add_name(forecast_gap(forecast, GAP_DELAYED,
+					  "they were edited, and act later than the copy lives"),
+			     change->key);
 }
 
 void edits_take_unseen_keys(struct forecast *forecast)
 {
-	FOR_EACH_POINTER (const char, key, forecast->edited_keys) {
-		if (g_strv_contains(keys_of_slurmd, key))
-			forecast_leave_to_slurmd(forecast, key);
-		else if (g_strv_contains(delayed_keys, key))
-			gap_add_name(forecast_gap(forecast, GAP_DELAYED,
-						  "they can end jobs or take nodes away some time "
-						  "after the start"),
-				     key);
-	}
+	FOR_EACH_POINTER (const struct change, change, forecast->changes)
+		if (change->scope == CHANGE_OF_SETTING && forecast_edits_key(forecast, change->key))
+			take_unseen_key(change, forecast);
+}
+
+void edits_leave_to_nodes(const char *key_or_file, struct forecast *forecast)
+{
+	gap_add_name(forecast_gap(forecast, GAP_SLURMD,
+				  "they were edited, and act on the nodes; a script or a path that "
+				  "fails there can drain a node or fail new jobs"),
+		     key_or_file);
 }
 
 /* Whether jobs cannot start without this script. They can without others, such as MailProg. */
@@ -200,15 +133,21 @@ void edits_take_script(const struct rehearsal_script *script, struct forecast *f
 	g_autofree char *sentence =
 		g_strdup_printf("%s: %s: %s", script->key, script->path, script->problem);
 
+	if (script->unchecked && !forecast_edits_key(forecast, script->key))
+		return;
 	if (script->unchecked)
 		gap_add_name(forecast_gap(forecast, GAP_SCRIPTS, script->problem), script->key);
 	else if (script->fatal)
 		forecast_no_start(forecast, sentence);
+	else if (script->is_output && forecast_edits_key(forecast, script->key))
+		gap_add_name(forecast_gap(forecast, GAP_KEYS,
+					  sentence + strlen(script->key) + strlen(": ")),
+			     script->key);
 	else if (is_needed_by_jobs(script->key) && forecast_edits_key(forecast, script->key))
 		forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL, NULL,
 				    "new jobs would not start: %s", sentence);
-	else
-		g_ptr_array_add(forecast->notes, g_steal_pointer(&sentence));
+	else if (!script->is_output)
+		forecast_add_note(forecast, g_steal_pointer(&sentence));
 }
 
 void edits_take_empty_state_folder(const struct audit *live, const char *folder,
@@ -230,13 +169,42 @@ void edits_take_empty_state_folder(const struct audit *live, const char *folder,
 	}
 }
 
-void edits_note_untried_reconfigure(const struct audit *live, struct forecast *forecast)
+static void add_hazard_of_edit(const struct defect *defect, const char *node,
+			       struct forecast *forecast)
 {
-	const uint32_t version = version_number(audit_facts(live)->version);
+	struct finding *hazard =
+		forecast_add_hazard(forecast, node ? EFFECT_DRAINS_NODE : EFFECT_STOPS_CONTROLLER,
+				    node, NULL, "%s %s", defect->description, defect->advice);
 
-	if (!rebuild_kinds_have(rebuild_kinds_that_restart(version), REBUILD_RECONFIGURE))
+	hazard->defect = g_strdup(defect->name);
+	hazard->hazard.releases = defect_releases(defect);
+	hazard->hazard.triggers = REBUILD_BIT(REBUILD_RECONFIGURE);
+}
+
+static void foresee_edit(const struct defect *defect, struct forecast *forecast)
+{
+	FOR_EACH_POINTER (const struct change, change, forecast->changes) {
+		if (change->scope != CHANGE_OF_NODE ||
+		    g_strcmp0(change->key, defect->edited_key) != 0)
+			continue;
+		if (defect->ends_controller)
+			add_hazard_of_edit(defect, NULL, forecast);
+		else
+			FOR_EACH_POINTER (const char, node, change->names)
+				add_hazard_of_edit(defect, node, forecast);
+	}
+}
+
+void edits_judge_reconfigure_by_catalogue(const struct audit *live, struct forecast *forecast)
+{
+	g_autoptr(GPtrArray) defects = catalogue_for(version_number(audit_facts(live)->version));
+
+	FOR_EACH_POINTER (const struct defect, defect, defects)
+		foresee_edit(defect, forecast);
+	if (!edits_are_harmless(forecast))
 		forecast_gap(
 			forecast, GAP_RECONFIGURE,
-			"this was a restart, and before 23.11 a reconfigure takes another path: "
-			"it can spare a job that a restart ends, and refuses some edits");
+			"only a restart was tried, and the edits that a reconfigure is known to "
+			"refuse were looked for. To try one takes the files that slurmctld last "
+			"loaded, which sledgerd keeps if it runs before they are edited");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "state/findings/finding.h"
+#include "state/findings/outcome.h"
 
 enum forecast_basis {
 	BASIS_CATALOGUE,   /* no rehearsal was called for */
@@ -12,16 +13,18 @@ enum forecast_basis {
 /* A gap is something that preflight could not check. */
 enum gap_kind {
 	GAP_EDITS,       /* names: files; nothing was rehearsed */
+	GAP_COMMAND,     /* an scontrol command that no copy has taken */
 	GAP_KEYS,        /* names: edited keys that the copy did not run with */
 	GAP_SECRETS,     /* names: keys that it did not run with, and that may have been edited */
 	GAP_SLURMD,      /* names: edited keys and files that act on the nodes */
-	GAP_DELAYED,     /* names: edited keys that act only after the controller has started */
+	GAP_DELAYED,     /* names: edited keys that act later than the copy lives */
 	GAP_SCRIPTS,     /* names: keys or files */
-	GAP_NODES,       /* names: nodes, which may be drained when they register */
+	GAP_NODES,       /* names: edited nodes, whose hardware decides whether they are drained */
+	GAP_STAND_INS,   /* names: edited nodes, for which none registered */
 	GAP_COUNTERS,    /* names: nodes, some of whose counters the copy does not show */
 	GAP_JOBS,        /* jobs: not yet saved as they are now */
-	GAP_PENDING,     /* jobs: which may no longer be able to start */
-	GAP_RECONFIGURE, /* before 23.11 it is not what the copy does */
+	GAP_PENDING,     /* jobs: whose request we cannot hold against the edit */
+	GAP_RECONFIGURE, /* the files that the controller last loaded are not known */
 	GAP_CONTROLLER,  /* the running one could not be read, so nothing was compared */
 	GAP_KINDS,
 };
@@ -35,6 +38,26 @@ struct gap {
 	const char *why;  /* interned */
 };
 
+enum change_scope {
+	CHANGE_OF_SETTING,
+	CHANGE_OF_PARTITION,
+	CHANGE_OF_NODE,
+	CHANGE_OF_RESERVATION,
+	CHANGE_SCOPES,
+};
+
+extern const char *const change_scope_names[CHANGE_SCOPES];
+
+/* One difference between before and after. All texts are interned. */
+struct change {
+	enum change_scope scope;
+	const char *key;    /* the scope's own, as "NodeName", if the whole thing comes or goes */
+	const char *before; /* "" if it is not set; NULL if the thing is new */
+	const char *after;  /* the same; NULL if the thing is gone */
+	GPtrArray *names;   /* of all that change in this way; none for a setting */
+	uint32_t triggers;
+};
+
 struct forecast {
 	enum forecast_basis basis;
 	char *obstacle;  /* with BASIS_UNREHEARSED: why */
@@ -42,6 +65,16 @@ struct forecast {
 	char *slurmctld; /* the binary that was rehearsed, or NULL */
 	char *version;   /* and its version, or NULL */
 	int64_t saved_at;
+	bool catalogue_was_chosen; /* the admin has turned rehearsals off */
+
+	/* Each has a bit for each enum rebuild_kind. */
+	uint32_t asked;     /* what the admin may be about to do */
+	uint32_t rehearsed; /* what of that a copy has been through */
+	uint32_t triggers;  /* what is being judged now; hazards and changes are marked with it */
+	bool kept_time;     /* a copy lived through a check of time limits */
+	uint32_t stand_ins; /* the most that registered with a copy */
+	GPtrArray *changes; /* of struct change */
+	GHashTable *change_index;
 
 	GPtrArray *hazards; /* of struct finding; `node` and `resource` can be NULL */
 	GPtrArray *cured;   /* of struct finding: drifts that the running controller has */
@@ -50,10 +83,11 @@ struct forecast {
 
 	GPtrArray *edited_files; /* interned, as are the keys */
 	GPtrArray *edited_keys;
-	char *fingerprint; /* of the files, from before they were rehearsed */
+	char *fingerprint;   /* of the files, from before they were rehearsed */
+	char *loaded_folder; /* where sledgerd keeps those that slurmctld has loaded, or NULL */
 };
 
-struct forecast *forecast_create(void);
+struct forecast *forecast_create(uint32_t asked);
 void forecast_destroy(struct forecast *forecast);
 
 /* A new hazard, for the caller to give its jobs. `node` and `resource` may be NULL. */
@@ -62,13 +96,20 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 	G_GNUC_PRINTF(5, 6);
 
 void forecast_no_start(struct forecast *forecast, const char *reason);
+/* `name` is NULL for a setting. The texts need not be interned. */
+void forecast_add_change(struct forecast *forecast, enum change_scope scope, const char *name,
+			 const char *key, const char *before, const char *after);
+/* Takes over the sentence. One that is there already is not repeated. */
+void forecast_add_note(struct forecast *forecast, char *sentence);
+
+/* No rehearsal was held, or none to its end. */
+void forecast_give_up(struct forecast *forecast, const char *obstacle, const char *remedy);
+/* Drops the hazards that nothing of what was asked about sets off. */
+void forecast_keep_relevant(struct forecast *forecast);
 
 /* The gap of that kind and reason, which is made if it is new. */
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why);
 void gap_add_name(struct gap *gap, const char *name);
-
-/* Reports an edit as unchecked because it acts on the nodes, and the copy has no slurmd. */
-void forecast_leave_to_slurmd(struct forecast *forecast, const char *key_or_file);
 
 /* Keys compare in any case. */
 void forecast_add_edited_key(struct forecast *forecast, const char *key);
@@ -77,7 +118,7 @@ bool forecast_edits_key(const struct forecast *forecast, const char *key);
 /* Tells that a drift of the running controller would be cured, or would stay. */
 void forecast_take_drift(struct forecast *forecast, const struct finding *drift, bool cured);
 
-/* Puts the gravest hazards first and numbers them. */
+/* Joins the hazards that several rehearsals have shown, puts the gravest first and numbers them. */
 void forecast_finish(struct forecast *forecast, int64_t now);
 
 bool forecast_has_effect(const struct forecast *forecast, enum hazard_effect effect);
@@ -85,5 +126,16 @@ bool forecast_has_effect(const struct forecast *forecast, enum hazard_effect eff
 /* The first gap of that kind, or NULL. */
 const struct gap *forecast_find_gap(const struct forecast *forecast, enum gap_kind kind);
 
-/* Whether files were edited and not rehearsed, or the copy did not run with an edited key. */
+/* Whether files were edited and not rehearsed, or the copy could not try an edited key or node. */
 bool forecast_has_unrehearsed_edit(const struct forecast *forecast);
+
+/* Critical if a job or the controller would end. Otherwise unknown if an edit could not be tried,
+ * and a warning if there is any hazard. */
+enum outcome forecast_outcome(const struct forecast *forecast);
+/* Why guard lets the command run only with --force, or NULL. */
+const char *forecast_objection(const struct forecast *forecast);
+/* Whether a forecast that the admin has seen warns of this hazard. */
+bool forecast_covers(const struct forecast *agreed, const struct finding *hazard);
+
+typedef struct forecast owned_forecast;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(owned_forecast, forecast_destroy)

@@ -1,9 +1,12 @@
 #include "state/rehearsal/job_changes.h"
-
-#include "state/rehearsal/rehearsed.h"
+#include "state/base/lists.h"
+#include "state/rehearsal/changes.h"
+#include "state/rehearsal/edits.h"
+#include "state/rehearsal/trials.h"
+#include <string.h>
 
 enum {
-	COMPLAINTS_QUOTED = 3,
+
 	LONGEST_SAVE_SECONDS = 60, /* from the packing of the jobs to the time of the file */
 };
 
@@ -27,10 +30,10 @@ static bool has_a_partition(const struct inventory *inventory, const char *parti
  * just as removing them does. */
 static bool loses_its_devices(const struct rehearsed *rehearsed, const struct share *share)
 {
-	const struct node_audit *live = audit_find_node(rehearsed->live, share->node);
+	const struct node_audit *live = audit_find_node(rehearsed->before.audit, share->node);
 	const struct gres_list *after = rehearsed_node_gres(rehearsed, share->node);
 	const bool checks_types =
-		audit_facts(rehearsed->copy)->release >= FIRST_RELEASE_KNOWN_TO_CHECK_TYPES;
+		audit_facts(rehearsed->after.audit)->release >= FIRST_RELEASE_KNOWN_TO_CHECK_TYPES;
 
 	for (uint32_t i = 0; live && live->reading.gres_readable && after && i < share->gres.length;
 	     i++) {
@@ -55,9 +58,9 @@ static bool loses_its_devices(const struct rehearsed *rehearsed, const struct sh
 static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledger_job *job,
 			   const char *node)
 {
-	const struct node_setup *before = inventory_node(rehearsed->live_inventory, node);
-	const struct node_setup *after = inventory_node(rehearsed->copy_inventory, node);
-	const struct node_audit *copy = audit_find_node(rehearsed->copy, node);
+	const struct node_setup *before = inventory_node(rehearsed->before.inventory, node);
+	const struct node_setup *after = inventory_node(rehearsed->after.inventory, node);
+	const struct node_audit *copy = audit_find_node(rehearsed->after.audit, node);
 
 	if (!before || !after)
 		return before != NULL;
@@ -65,7 +68,7 @@ static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledge
 	if (copy && copy->reading.down && job->holdings->len == 1 &&
 	    job->record.phase == JOB_PHASE_RUNNING)
 		return true;
-	return before->cores != after->cores && !audit_facts(rehearsed->copy)->linear;
+	return before->cores != after->cores && !audit_facts(rehearsed->after.audit)->linear;
 }
 
 /* Whether it fails one of the checks that every starting slurmctld makes of a job. */
@@ -77,7 +80,7 @@ static bool unsaved_job_would_end(const struct rehearsed *rehearsed, const struc
 		    loses_its_devices(rehearsed, share))
 			return true;
 	}
-	return !has_a_partition(rehearsed->copy_inventory, live->record.partition);
+	return !has_a_partition(rehearsed->after.inventory, live->record.partition);
 }
 
 static bool is_active(const struct job_record *record)
@@ -121,7 +124,7 @@ static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
  * next id, which the copy has. */
 static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
 {
-	const struct job_record *next = audit_find_job(rehearsed->copy, record->id + 1);
+	const struct job_record *next = audit_find_job(rehearsed->after.audit, record->id + 1);
 
 	return record->profile.submit_time + LONGEST_SAVE_SECONDS < rehearsed->saved_at ||
 	       (next && next->profile.submit_time >= record->profile.submit_time);
@@ -136,7 +139,7 @@ static enum job_change job_change_of_absent(const struct rehearsed *rehearsed,
 	/* An array task can be newer than the save although its submit time is older: it gets a
 	 * record of its own only when it starts or is updated. */
 	const bool may_be_new_task =
-		array && array != record->id && audit_find_job(rehearsed->copy, array);
+		array && array != record->id && audit_find_job(rehearsed->after.audit, array);
 
 	if (!predates_save(rehearsed, record) || may_be_new_task)
 		return job_change_of_unsaved(rehearsed, live);
@@ -158,21 +161,52 @@ static bool has_changed_partition(const struct job_record *live, const struct jo
 	return false;
 }
 
-/* Whether the job may have ended after the copy started. One that ends while suspended is given the
- * time of its suspension, so that end time counts too. */
-static bool may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy)
+/* One that ends while suspended is given the time of its suspension, so that end time counts too.
+ */
+bool job_may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy)
 {
 	return job_phase_is_over(copy->phase) &&
-	       (copy->end_time >= audit_facts(rehearsed->copy)->boot_time ||
-		copy->end_time == copy->suspend_time);
+	       (copy->end_time >= rehearsed->began_at || copy->end_time == copy->suspend_time);
 }
 
-/* Such an end is not the edit's doing: the running controller is about to do the same, or has given
- * the job more time since the save. */
-static bool has_run_out_of_time(const struct job_record *copy)
+/* Whether the job has merely reached its deadline or its time limit. That is not the edit's doing:
+ * the running controller is about to do the same, or has given the job more time since the save.
+ * A budget that ends it early is, and so is a lower OverTimeLimit. */
+static bool has_run_out_of_time(const struct job_record *before, const struct job_record *after,
+				const struct forecast *forecast)
 {
-	return g_strcmp0(copy->profile.reason, "TimeLimit") == 0 ||
-	       g_strcmp0(copy->profile.reason, "DeadLine") == 0;
+	const uint32_t limit = after->profile.time_limit;
+	const bool was_extended =
+		limit && (!before->profile.time_limit || before->profile.time_limit > limit) &&
+		(forecast->triggers & RECONFIGURE_OR_RESTART);
+	const bool was_due = before->end_time && before->end_time <= after->end_time &&
+			     !changes_have(forecast, CHANGE_OF_SETTING, "OverTimeLimit") &&
+			     !changes_have(forecast, CHANGE_OF_PARTITION, "OverTimeLimit");
+
+	if (g_strcmp0(after->profile.reason, "DeadLine") == 0)
+		return true;
+	return (g_strcmp0(after->profile.state, "TIMEOUT") == 0 ||
+		g_strcmp0(after->profile.reason, "TimeLimit") == 0) &&
+	       (was_extended || was_due);
+}
+
+/* With kill_invalid_depend, a job goes when one that it waits for fails. That one is the harm. */
+static bool has_followed_its_dependency(const struct job_record *before,
+					const struct job_record *after)
+{
+	return g_strcmp0(before->profile.reason, "Dependency") == 0 &&
+	       g_str_has_prefix(after->profile.reason ? after->profile.reason : "", "Dependency");
+}
+
+/* No job can be launched in the sandbox, so the end of one that the copy has started is no harm. */
+static bool was_started_by_copy(const struct rehearsed *rehearsed, const struct job_record *live,
+				const struct job_record *copy)
+{
+	return (rehearsed->started &&
+		g_hash_table_contains(rehearsed->started, GUINT_TO_POINTER(copy->id))) ||
+	       (copy->restarts == live->restarts && copy->profile.allocated_tres &&
+		copy->start_time >= rehearsed->began_at) ||
+	       (job_phase_holds(live->phase) && live->start_time > rehearsed->saved_at);
 }
 
 /* Slurm holds a job by taking its priority away. A hold by a user or an admin has the reason
@@ -183,27 +217,34 @@ static bool is_held_by_controller(const struct job_record *record)
 	       !g_str_has_prefix(record->profile.reason, "JobHeld");
 }
 
-enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live)
+static enum job_change job_change_in_copy(const struct rehearsed *rehearsed,
+					  const struct ledger_job *live,
+					  const struct forecast *forecast)
 {
 	const struct job_record *now = &live->record;
-	const struct ledger_job *copied = ledger_find_job(audit_ledger(rehearsed->copy), now->id);
+	const struct ledger_job *copied =
+		ledger_find_job(audit_ledger(rehearsed->after.audit), now->id);
 
-	if (!is_active(now))
-		return JOB_CHANGE_MOVED;
 	if (!copied)
 		return job_change_of_absent(rehearsed, live);
 
 	const struct job_record *copy = &copied->record;
 	const bool holds = job_phase_holds(now->phase);
+	if (was_started_by_copy(rehearsed, now, copy))
+		return holds ? job_change_of_unsaved(rehearsed, live) : JOB_CHANGE_MOVED;
 	if (copy->restarts < now->restarts)
 		return job_change_of_unsaved(rehearsed, live);
 	if (copy->restarts > now->restarts)
 		return holds ? JOB_CHANGE_REQUEUED : JOB_CHANGE_MOVED;
 	if (job_phase_is_over(copy->phase)) {
 		/* It ended in the running controller, between our read of it and the save. */
-		if (!may_be_ended_by_copy(rehearsed, copy) && copy->end_time + 1 >= live->last_seen)
+		if (!job_may_be_ended_by_copy(rehearsed, copy) &&
+		    copy->end_time + 1 >= live->last_seen)
 			return JOB_CHANGE_MOVED;
-		if (has_changed_partition(now, copy) || has_run_out_of_time(copy))
+		if (has_followed_its_dependency(now, copy) ||
+		    has_run_out_of_time(now, copy, forecast))
+			return JOB_CHANGE_MOVED;
+		if (has_changed_partition(now, copy))
 			return job_change_of_unsaved(rehearsed, live);
 		return holds ? JOB_CHANGE_KILLED : JOB_CHANGE_FAILED;
 	}
@@ -218,151 +259,109 @@ enum job_change job_change_of(const struct rehearsed *rehearsed, const struct le
 						    : job_change_of_unsaved(rehearsed, live);
 }
 
-/* What the copy logged about the first few of these jobs, to end a sentence with; or "". */
-static char *quote_complaints(const struct rehearsed *rehearsed, const GArray *jobs)
+static bool is_foretold(const struct rehearsed *rehearsed, uint32_t job)
 {
-	GString *text = g_string_new(NULL);
-
-	for (guint i = 0, quoted = 0;
-	     rehearsed->complaints && i < jobs->len && quoted < COMPLAINTS_QUOTED; i++) {
-		const char *line = g_hash_table_lookup(
-			rehearsed->complaints, GUINT_TO_POINTER(g_array_index(jobs, uint32_t, i)));
-		if (line)
-			g_string_append_printf(text, "%s\"%s\"", quoted++ ? ", " : "; Slurm says ",
-					       line);
-	}
-	return g_string_free(text, FALSE);
-}
-
-/* The words for each change that is a hazard. The other changes have a NULL `subject`. */
-static const struct {
-	const char *subject;
-	const char *adjective;
-	const char *outcome;
-} harms[JOB_CHANGES] = {
-	[JOB_CHANGE_KILLED] = {"killed", "running ", "be killed"},
-	[JOB_CHANGE_REQUEUED] = {"requeued", "running ", "be killed and requeued"},
-	[JOB_CHANGE_FAILED] = {"failed", "pending ", "fail"},
-	[JOB_CHANGE_LOST] = {"lost", "", "be dropped from the queue"},
-	[JOB_CHANGE_WILL_END] =
-		{"unsaved", "unsaved ",
-		 "end, since Slurm keeps no job whose partition or node is gone, or whose "
-		 "node has other cores or devices"},
-	[JOB_CHANGE_HELD] = {"held", "pending ", "be held"},
-	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "lose a node"},
-};
-
-static void add_hazard_to_jobs(const struct rehearsed *rehearsed, enum job_change change,
-			       const GArray *jobs, struct forecast *forecast)
-{
-	g_autofree char *complaints = quote_complaints(rehearsed, jobs);
-	struct finding *hazard = forecast_add_hazard(
-		forecast, job_change_ends_run(change) ? EFFECT_ENDS_JOBS : EFFECT_HURTS_JOBS, NULL,
-		NULL, "%u %sjob%s would %s%s", jobs->len, harms[change].adjective,
-		jobs->len == 1 ? "" : "s", harms[change].outcome, complaints);
-	bool unlimited = false;
-
-	finding_set_text(&hazard->subject, g_strconcat("jobs ", harms[change].subject, NULL));
-	g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
-	FOR_EACH_JOB_ID (job, jobs) {
-		const struct job_record *record = audit_find_job(rehearsed->live, job);
-		unlimited |= record->phase != JOB_PHASE_RUNNING || !record->end_time;
-		hazard->hazard.until = unlimited ? 0 : MAX(hazard->hazard.until, record->end_time);
-	}
-}
-
-/* Whether something that a waiting job may count on is gone or different. */
-static bool offers_less(const struct rehearsed *rehearsed)
-{
-	GHashTableIter each;
-	void *name = NULL;
-	void *value = NULL;
-
-	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->partitions);
-	     g_hash_table_iter_next(&each, &name, &value);)
-		if (g_hash_table_lookup(rehearsed->copy_inventory->partitions, name) != value)
+	FOR_EACH_POINTER (const struct finding, hazard, rehearsed->real->foretold->hazards)
+		if (hazard->hazard.effect == EFFECT_ENDS_JOBS && job_ids_have(hazard->jobs, job))
 			return true;
-	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->nodes);
-	     g_hash_table_iter_next(&each, &name, &value);) {
-		const struct node_setup *before = value;
-		const struct node_setup *after = inventory_node(rehearsed->copy_inventory, name);
-		if (!after || after->sizes != before->sizes || after->features != before->features)
+	return false;
+}
+
+static bool lost_a_node_to_an_outage(const struct rehearsed *rehearsed,
+				     const struct ledger_job *job)
+{
+	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
+		const struct node_audit *node =
+			audit_find_node(rehearsed->after.audit, holding->share.node);
+		if (!node || !node->subject.listed || node->reading.down || node->reading.invalid)
 			return true;
 	}
 	return false;
 }
 
-void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
+/* Where jobs preempt each other all day, one more is not the command's doing. */
+static bool is_preemption_routine(const struct rehearsed *rehearsed,
+				  const struct forecast *forecast)
 {
-	g_autoptr(GPtrArray) records = audit_jobs(rehearsed->live);
-	const bool may_strand = offers_less(rehearsed) ||
-				forecast_edits_key(forecast, "Licenses") ||
-				forecast_edits_key(forecast, "Gres");
-	GArray *jobs[JOB_CHANGES];
+	const char *type = settings_get(rehearsed->before.inventory->settings, "PreemptType");
 
-	for (size_t change = 0; change < JOB_CHANGES; change++)
-		jobs[change] = job_ids_create();
-	FOR_EACH_POINTER (const struct job_record, record, records) {
-		const enum job_change change = job_change_of(
-			rehearsed, ledger_find_job(audit_ledger(rehearsed->live), record->id));
-		job_ids_add(jobs[change], record->id);
-		if (change == JOB_CHANGE_UNSAVED)
-			job_ids_add(forecast_gap(
-					    forecast, GAP_JOBS,
-					    "the controller has not yet saved them as they are now")
-					    ->jobs,
-				    record->id);
-		else if (change == JOB_CHANGE_NONE && record->phase == JOB_PHASE_PENDING &&
-			 may_strand)
-			job_ids_add(forecast_gap(forecast, GAP_PENDING,
-						 "they stay in the queue, but may ask for what the "
-						 "edit takes away")
-					    ->jobs,
-				    record->id);
-	}
-	for (size_t change = 0; change < JOB_CHANGES; change++) {
-		if (harms[change].subject && jobs[change]->len)
-			add_hazard_to_jobs(rehearsed, (enum job_change)change, jobs[change],
-					   forecast);
-		g_array_unref(jobs[change]);
-	}
+	return type && *type && !strstr(type, "none") &&
+	       !changes_have(forecast, CHANGE_OF_SETTING, "Preempt") &&
+	       !changes_have(forecast, CHANGE_OF_PARTITION, "PreemptMode") &&
+	       !changes_have(forecast, CHANGE_OF_PARTITION, "PriorityTier");
 }
 
-bool judge_needs_later_read(const struct rehearsed *rehearsed)
+/* On the real cluster jobs end all the time, so it goes by how each has ended. */
+static bool was_ended_by_command(const struct rehearsed *rehearsed, const struct job_record *before,
+				 const struct job_record *after, const struct forecast *forecast)
 {
-	g_autoptr(GPtrArray) live = audit_jobs(rehearsed->live);
-	g_autoptr(GPtrArray) copied = audit_jobs(rehearsed->copy);
+	const char *state = after->profile.state ? after->profile.state : "";
+	const char *reason = after->profile.reason;
+	/* Slurm's times are whole seconds, and it gives a suspended job the time of the suspend. */
+	const bool met_command = after->end_time <= rehearsed->real->ended_at + 1;
 
-	FOR_EACH_POINTER (const struct job_record, record, live) {
-		const uint32_t id = record->id;
-		if (harms[job_change_of(rehearsed,
-					ledger_find_job(audit_ledger(rehearsed->live), id))]
-			    .subject)
-			return true;
-	}
-	FOR_EACH_POINTER (const struct job_record, copy, copied) {
-		const struct job_record *now = audit_find_job(rehearsed->live, copy->id);
-		/* Our read lacks this run, so only a later one can tell if the copy ended it. */
-		const bool is_ahead = !now || copy->restarts > now->restarts;
-		if (is_ahead && (may_be_ended_by_copy(rehearsed, copy) || copy->profile.completing))
-			return true;
-	}
-	return false;
+	if (list_has("NODE_FAIL,BOOT_FAIL", state) || is_foretold(rehearsed, after->id))
+		return strcmp(state, "COMPLETED") != 0;
+	if (strcmp(state, "TIMEOUT") == 0)
+		return !has_run_out_of_time(before, after, forecast);
+	if (strcmp(state, "PREEMPTED") == 0)
+		return !is_preemption_routine(rehearsed, forecast);
+	if (strcmp(state, "FAILED") == 0 && !after->profile.allocated_tres)
+		return true;
+	if (list_has("COMPLETED,OUT_OF_MEMORY,DEADLINE", state) ||
+	    has_followed_its_dependency(before, after))
+		return false;
+	/* It has failed or was cancelled. Slurm names a reason if it has seen to that itself. */
+	return list_has("BadConstraints,DependencyNeverSatisfied,InactiveLimit,InvalidAccount,"
+			"InvalidQOS,NodeDown,PartitionDown,SystemFailure",
+			reason) ||
+	       (!rehearsed->real->is_known && met_command && strcmp(state, "FAILED") != 0);
 }
 
-int64_t time_of_last_job_change(const struct audit *live)
+static enum job_change job_change_by_command(const struct rehearsed *rehearsed,
+					     const struct ledger_job *job,
+					     const struct forecast *forecast)
 {
-	g_autoptr(GPtrArray) records = audit_jobs(live);
-	int64_t last = 0;
+	const struct audit *audit = rehearsed->after.audit;
+	const struct ledger_job *later = ledger_find_job(audit_ledger(audit), job->record.id);
+	const struct job_record *before = &job->record;
+	const uint32_t kept_for = audit_facts(audit)->min_job_age;
+	const bool held = job_phase_holds(before->phase);
 
-	FOR_EACH_POINTER (const struct job_record, record, records) {
-		last = MAX(last, record->profile.submit_time);
-		/* The start of a waiting job, and the end of a running one, are only expected. */
-		if (record->phase != JOB_PHASE_PENDING)
-			last = MAX(last, MAX(record->start_time,
-					     MAX(record->suspend_time, record->resize_time)));
-		if (job_phase_is_over(record->phase))
-			last = MAX(last, record->end_time);
+	/* One that has ended stays listed for MinJobAge. */
+	if (!later)
+		return !kept_for || audit_node_read(audit).time < job->last_seen + kept_for
+			       ? JOB_CHANGE_LOST
+			       : JOB_CHANGE_MOVED;
+	const struct job_record *after = &later->record;
+
+	if (after->restarts > before->restarts) {
+		const bool is_routine = after->profile.requeues_itself ||
+					is_preemption_routine(rehearsed, forecast);
+		return held && (!is_routine || is_foretold(rehearsed, after->id) ||
+				lost_a_node_to_an_outage(rehearsed, job))
+			       ? JOB_CHANGE_REQUEUED
+			       : JOB_CHANGE_MOVED;
 	}
-	return last;
+	if (job_phase_is_over(after->phase) &&
+	    was_ended_by_command(rehearsed, before, after, forecast))
+		return held ? JOB_CHANGE_KILLED : JOB_CHANGE_FAILED;
+	if (job_phase_holds(after->phase))
+		return held && has_lost_a_node(job, later) &&
+				       lost_a_node_to_an_outage(rehearsed, job)
+			       ? JOB_CHANGE_SHRUNK
+			       : JOB_CHANGE_MOVED;
+	if (job_phase_is_over(after->phase))
+		return JOB_CHANGE_MOVED;
+	return before->has_priority && is_held_by_controller(after) ? JOB_CHANGE_HELD
+								    : JOB_CHANGE_NONE;
+}
+
+enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live,
+			      const struct forecast *forecast)
+{
+	if (!is_active(&live->record))
+		return JOB_CHANGE_MOVED;
+	return (rehearsed->real ? job_change_by_command : job_change_in_copy)(rehearsed, live,
+									      forecast);
 }

@@ -1,4 +1,4 @@
-/* What becomes of each job in the copy. rehearsed.h has the reasoning. */
+/* What becomes of each job. rehearsed.h has the reasoning. */
 #pragma once
 
 #include "state/rehearsal/rehearsed.h"
@@ -14,10 +14,12 @@ enum job_change {
 	JOB_CHANGE_WILL_END, /* unsaved, and sure to end once it is saved */
 	JOB_CHANGE_HELD,
 	JOB_CHANGE_SHRUNK,
+	JOB_CHANGE_STRANDED, /* it could start before, and never can after */
 	JOB_CHANGES,
 };
 
-enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live);
+enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live,
+			      const struct forecast *forecast);
 
 static inline bool job_change_ends_run(enum job_change change)
 {
@@ -29,12 +31,5 @@ static inline bool job_change_ends_run(enum job_change change)
 /* Whether it holds in both, and nothing has happened to it since the save. */
 bool job_change_is_same_holder(const struct job_record *live, const struct job_record *copy);
 
-void job_changes_judge(const struct rehearsed *rehearsed, struct forecast *forecast);
-
-/* Whether the judgement could turn on what the running controller has done since it was read. It
- * must then be read again first. */
-bool judge_needs_later_read(const struct rehearsed *rehearsed);
-
-/* When a job was last submitted, started, suspended, resized or ended; 0 without jobs. Preflight
- * waits for a save that includes this change. */
-int64_t time_of_last_job_change(const struct audit *live);
+/* Whether the job may have ended after the copy started. */
+bool job_may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy);

@@ -1,32 +1,38 @@
 #include "state/rehearsal/judge.h"
 
+#include "state/rehearsal/changes.h"
 #include "state/rehearsal/counters.h"
-#include "state/rehearsal/job_changes.h"
+#include "state/rehearsal/dropouts.h"
+#include "state/rehearsal/job_harms.h"
 #include "state/rehearsal/usage_counters.h"
 
-static void note_lost_reservations(const struct rehearsed *rehearsed, struct forecast *forecast)
+void judge_change(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
-	GHashTableIter each;
-	void *name = NULL;
-
-	for (g_hash_table_iter_init(&each, rehearsed->live_inventory->reservations);
-	     g_hash_table_iter_next(&each, &name, NULL);)
-		if (!g_hash_table_contains(rehearsed->copy_inventory->reservations, name))
-			g_ptr_array_add(
-				forecast->notes,
-				g_strdup_printf("reservation %s would be dropped, unless it is "
-						"only too new to have been saved",
-						(const char *)name));
+	changes_of_layout(rehearsed, forecast);
+	if (rehearsed->real) {
+		changes_of_settings(rehearsed->before.inventory->settings,
+				    rehearsed->after.inventory->settings, forecast);
+		return;
+	}
+	counters_judge_nodes(rehearsed, forecast);
+	usage_counters_judge(rehearsed, forecast);
 }
 
-typedef void rehearsal_judge(const struct rehearsed *rehearsed, struct forecast *forecast);
-
-void judge_rehearsal(const struct rehearsed *rehearsed, struct forecast *forecast)
+void judge_harm(const struct rehearsed *rehearsed, const GPtrArray *stand_ins,
+		struct forecast *forecast)
 {
-	/* Another scope of counters is one more entry. */
-	static rehearsal_judge *const judges[] = {job_changes_judge, counters_judge_nodes,
-						  usage_counters_judge, note_lost_reservations};
+	job_harms_judge(rehearsed, forecast);
+	dropouts_judge(rehearsed, stand_ins, forecast);
+}
 
-	for (size_t i = 0; i < G_N_ELEMENTS(judges); i++)
-		judges[i](rehearsed, forecast);
+const char *judge_aftermath(const struct forecast *aftermath, const struct forecast *foretold)
+{
+	if (forecast_has_effect(aftermath, EFFECT_ENDS_JOBS))
+		return "it has ended jobs";
+	if (forecast_has_effect(aftermath, EFFECT_DRAINS_NODE))
+		return "nodes have dropped out";
+	FOR_EACH_POINTER (const struct finding, harm, aftermath->hazards)
+		if (!forecast_covers(foretold, harm))
+			return "it has hurt jobs in a way that was not foretold";
+	return NULL;
 }

@@ -1,4 +1,5 @@
-/* The copy of a controller, started on the edited files, beside the running one.
+/* A cluster before and after a change. "After" is a copy of the controller that has taken the
+ * change or, at the end of a guard, the real one.
  *
  * The copy starts from a save, and the running controller goes on:
  *
@@ -10,20 +11,37 @@
  * read afterwards, was ended by the copy. One that is behind in the copy was not yet saved. */
 #pragma once
 
+#include "state/people/never.h"
 #include "state/rehearsal/forecast.h"
-#include "state/rehearsal/inventory.h"
-#include "state/rounds/audit.h"
 
-struct rehearsed {
-	const struct audit *live;
-	const struct audit *copy;
-	const struct inventory *live_inventory;
-	const struct inventory *copy_inventory;
-	GHashTable *node_gres; /* interned name -> struct gres_list, by the rehearsed files */
-	bool gres_types_edited;
-	int64_t saved_at;
-	GHashTable *complaints; /* job id -> the line that the copy logged about it; may be NULL */
+/* The command of a guard, once it has run. */
+struct real_command {
+	int64_t ended_at;
+	bool is_known; /* as a reconfigure, a restart or scontrol's, none of which cancels a job */
+	const struct forecast *foretold;
+	GHashTable *refusing; /* a set of the interned nodes on whose port no slurmd listens */
 };
 
-/* What the copy has been told that the node has; NULL if that cannot be read. */
+struct rehearsed {
+	struct cluster_view before;
+	struct cluster_view after;
+	int64_t began_at; /* when the copy was started, or the real command */
+	job_request_reader *read_request;
+	const struct real_command *real; /* NULL for a copy */
+
+	/* Only of a copy. The last two may be NULL. */
+	int64_t saved_at;
+	bool gres_types_edited;
+	GHashTable *complaints; /* job id -> the line that the copy logged about it */
+	GHashTable *started;    /* a set of the jobs that its log says it has started */
+};
+
+/* What the node has afterwards; NULL if that cannot be read. */
 const struct gres_list *rehearsed_node_gres(const struct rehearsed *rehearsed, const char *node);
+
+/* The words for a copy, or those for what has really happened. */
+static inline const char *rehearsed_tense(const struct rehearsed *rehearsed, const char *would,
+					  const char *did)
+{
+	return rehearsed->real ? did : would;
+}

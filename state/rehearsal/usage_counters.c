@@ -1,5 +1,6 @@
 #include "state/rehearsal/usage_counters.h"
 
+#include "state/hazards/hazard.h"
 #include "state/hazards/usage_hazard.h"
 #include "state/ledger/usage/recount.h"
 #include "state/rehearsal/job_changes.h"
@@ -45,8 +46,8 @@ static struct finding *add_hazard(struct forecast *forecast, const char *scope, 
  * are those of slurmctld's last save of them, which can be minutes old. */
 static bool is_enforced(const struct rehearsed *rehearsed, const struct finding *drift)
 {
-	const struct usage_subject *live =
-		usage_view_find(audit_usage(rehearsed->live), drift->counter.scope, drift->subject);
+	const struct usage_subject *live = usage_view_find(audit_usage(rehearsed->before.audit),
+							   drift->counter.scope, drift->subject);
 
 	return live ? usage_is_enforced(live, g_intern_string(drift->resource))
 		    : drift->usage->limit != NULL;
@@ -58,15 +59,16 @@ static bool is_enforced(const struct rehearsed *rehearsed, const struct finding 
 static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct finding *drift,
 				struct forecast *forecast)
 {
-	const struct finding *live = same_in(rehearsed->live, drift);
+	const struct finding *live = same_in(rehearsed->before.audit, drift);
 	g_autofree char *detail = g_strconcat("in the copy, ", drift->detail, NULL);
 
-	if (live && size_of(live) >= size_of(drift))
+	/* No Epilog ends in the copy, so for it a job stays completing that has long gone. */
+	if (hazard_passes(drift) || (live && size_of(live) >= size_of(drift)))
 		return;
 	if (!is_enforced(rehearsed, drift)) {
 		if (!drift->usage->parent)
-			g_ptr_array_add(
-				forecast->notes,
+			forecast_add_note(
+				forecast,
 				g_strconcat(detail, "; no limit is held against that", NULL));
 		return;
 	}
@@ -89,10 +91,10 @@ static bool is_verified(const struct usage_audit *usage, const char *scope,
 static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct finding *drift,
 				struct forecast *forecast)
 {
-	const struct usage_audit *copy = audit_usage(rehearsed->copy);
+	const struct usage_audit *copy = audit_usage(rehearsed->after.audit);
 	const struct usage_subject *subject =
 		usage_view_find(copy, drift->counter.scope, drift->subject);
-	const bool stays = same_in(rehearsed->copy, drift) != NULL;
+	const bool stays = same_in(rehearsed->after.audit, drift) != NULL;
 
 	/* A drift that the copy lacks counts as cured only if the copy could have shown it. */
 	if (stays || (subject && is_verified(copy, drift->counter.scope, subject)))
@@ -109,8 +111,10 @@ static bool is_other_qos(const char *before, const char *after)
 static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 				      const struct charged_job *charged, struct forecast *forecast)
 {
-	const struct ledger_job *live = ledger_find_job(audit_ledger(rehearsed->live), charged->id);
-	const struct ledger_job *copy = ledger_find_job(audit_ledger(rehearsed->copy), charged->id);
+	const struct ledger_job *live =
+		ledger_find_job(audit_ledger(rehearsed->before.audit), charged->id);
+	const struct ledger_job *copy =
+		ledger_find_job(audit_ledger(rehearsed->after.audit), charged->id);
 
 	if (!live || !copy || !job_change_is_same_holder(&live->record, &copy->record) ||
 	    !is_other_qos(live->record.profile.qos, copy->record.profile.qos))
@@ -120,10 +124,10 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 		g_strdup_printf("in the copy, running job %u has moved from QOS %s to %s",
 				charged->id, live->record.profile.qos, copy->record.profile.qos);
 
-	recount_harm_move(
-		&(struct recount_case){.books = usage_audit_books(audit_usage(rehearsed->live))},
-		&(struct recount_job){.record = &live->record, .charge = charged->last},
-		copy->record.profile.qos, harms);
+	recount_harm_move(&(struct recount_case){.books = usage_audit_books(
+							 audit_usage(rehearsed->before.audit))},
+			  &(struct recount_job){.record = &live->record, .charge = charged->last},
+			  copy->record.profile.qos, harms);
 	FOR_EACH_STRUCT (const struct usage_harm, harm, harms) {
 		if (usage_is_enforced(harm->subject, harm->resource)) {
 			job_ids_add(add_hazard(forecast, harm->subject->scope, harm->subject->name,
@@ -133,25 +137,24 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 			return;
 		}
 	}
-	g_ptr_array_add(forecast->notes,
-			g_strconcat(detail, "; no limit is held against either", NULL));
+	forecast_add_note(forecast, g_strconcat(detail, "; no limit is held against either", NULL));
 }
 
 static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
-	const struct usage_audit *copy = audit_usage(rehearsed->copy);
+	const struct usage_audit *copy = audit_usage(rehearsed->after.audit);
 
 	for (size_t i = 0; i < USAGE_SCOPES; i++) {
 		const char *scope = usage_scope_names[i];
 		g_autoptr(GPtrArray) subjects =
-			usage_view_subjects(audit_usage(rehearsed->live), scope);
+			usage_view_subjects(audit_usage(rehearsed->before.audit), scope);
 		const bool live_has_counters =
 			subjects->len > 0 &&
-			usage_audit_has_scope(audit_usage(rehearsed->live), scope);
+			usage_audit_has_scope(audit_usage(rehearsed->before.audit), scope);
 		if (live_has_counters && (!usage_audit_has_scope(copy, scope) ||
 					  usage_audit_scope_doubt(copy, scope) != DOUBT_NONE))
-			g_ptr_array_add(
-				forecast->notes,
+			forecast_add_note(
+				forecast,
 				g_strdup_printf(
 					"the copy shows no %s counters, so they were not compared",
 					scope));
@@ -160,8 +163,9 @@ static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forec
 
 void usage_counters_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
-	g_autoptr(GPtrArray) of_copy = findings_list(audit_findings(rehearsed->copy), false);
-	g_autoptr(GPtrArray) of_live = findings_list(audit_findings(rehearsed->live), false);
+	g_autoptr(GPtrArray) of_copy = findings_list(audit_findings(rehearsed->after.audit), false);
+	g_autoptr(GPtrArray) of_live =
+		findings_list(audit_findings(rehearsed->before.audit), false);
 
 	FOR_EACH_POINTER (const struct finding, finding, of_copy)
 		if (finding_is_usage(finding))
@@ -170,7 +174,7 @@ void usage_counters_judge(const struct rehearsed *rehearsed, struct forecast *fo
 		if (finding_is_usage(finding))
 			judge_drift_of_live(rehearsed, finding, forecast);
 	FOR_EACH_VALUE (const struct charged_job, job,
-			usage_audit_charges(audit_usage(rehearsed->live))->jobs)
+			usage_audit_charges(audit_usage(rehearsed->before.audit))->jobs)
 		report_if_job_changes_qos(rehearsed, job, forecast);
 	note_unjudged_scopes(rehearsed, forecast);
 }

@@ -20,6 +20,7 @@ const struct field guard_fields[] = {
 	FIELD(guard, triggers, U32, .empty = EMPTY_WRITTEN),
 	FIELD_AS("timeout", guard, timeout_seconds, NUMBER, .empty = EMPTY_WRITTEN),
 	FIELD(guard, risks, BY_HAND),
+	FIELD(guard, forced, FLAG),
 	FIELD(guard, ran, FLAG, .empty = EMPTY_WRITTEN),
 	FIELD(guard, rebuilt, FLAG, .empty = EMPTY_WRITTEN),
 	FIELD(guard, began_at, NUMBER, .empty = EMPTY_WRITTEN),
@@ -86,8 +87,7 @@ GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audi
 		const struct node_audit *node = audit_node_at(audit, i);
 		const bool yet_to_register =
 			expects_slurmd(node) && !node->reading.registered && !node->reading.invalid;
-		if (yet_to_register && node->reading.drained &&
-		    !g_hash_table_contains(guard->absent, node->subject.name))
+		if (yet_to_register && !g_hash_table_contains(guard->absent, node->subject.name))
 			g_ptr_array_add(names, (void *)node->subject.name);
 	}
 	return names;

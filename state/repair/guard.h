@@ -24,6 +24,7 @@ struct guard {
 	uint32_t triggers;       /* the kinds of rebuild that the command may cause */
 	int64_t timeout_seconds; /* for the command, and again for the controller */
 	GHashTable *risks;       /* of the plan that the admin agreed to */
+	bool forced;             /* it may run even if a passing hazard outlasts the timeout */
 	char *objection;         /* why the command may not be run, or NULL */
 	bool ran;                /* the command ran, or may have */
 	bool rebuilt;            /* a rebuild has been seen since the command */
@@ -67,7 +68,7 @@ const char *guard_surprise(struct guard_aftermath aftermath, bool expects_rebuil
 /* Records how things stand before the command, to tell afterwards what it changed. */
 void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now);
 
-/* Of the first `count` nodes, the names of the drained ones that were in service before the command
+/* Of the first `count` nodes, the names of those that were in service before the command
  * and have not registered since. The caller frees the array only, as with the next. */
 GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audit *audit,
 				    uint32_t count);

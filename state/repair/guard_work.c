@@ -1,6 +1,7 @@
 #include "state/repair/guard_work.h"
 
 #include "state/hazards/hazard.h"
+#include "state/hazards/usage_hazard.h"
 
 enum {
 	/* For a CLI that is alive but never asks to run. Enough to rehearse a large cluster. */
@@ -10,6 +11,7 @@ enum {
 	/* A slurmd registers anew a moment after a reconfigure, and may be invalid only then. */
 	QUIET_MS = 3000,
 	REGISTRATION_LIMIT_MS = 60000,
+	PASSING_HAZARD_LOOK_MS = 500,
 	LEAST_PATIENCE_MS = 10000,
 	LONGEST_LOOK_GAP_MS = 10000,
 	REPORT_KEPT_MS = 600000,
@@ -71,7 +73,7 @@ static void open_own_hazard(const struct repair_machine *machine, struct repair_
 	struct finding *hazard = finding_create(FINDING_HAZARD, step->node, NULL, GUARD_SUBJECT);
 
 	hazard->confirmed = true;
-	hazard->hazard.triggers = guard->triggers;
+	hazard->hazard.triggers = guard->triggers ? guard->triggers : REBUILD_BIT(REBUILD_OTHER);
 	hazard->detail = g_strdup_printf("a rehearsal of '%s' shows that %s would be miscounted or "
 					 "overcommitted",
 					 guard->command, step->node);
@@ -83,6 +85,7 @@ static void open_own_hazard(const struct repair_machine *machine, struct repair_
 static void start_watching(struct repair_machine *machine)
 {
 	g_ptr_array_set_size(machine->watch.results, 0);
+	g_free(machine->watch.waiting_for);
 	machine->watch = (struct guard_watch){.results = machine->watch.results,
 					      .phase_began_ms = now_ms(machine),
 					      .heard_ms = now_ms(machine),
@@ -196,6 +199,33 @@ static bool rebuild_has_come(const struct repair_machine *machine)
 			 last->noticed_read > machine->watch.cleared_read));
 }
 
+/* Returns whether the command must wait, as for the Epilog of a job with licences. No drain shields
+ * against such a hazard, so one that outlasts the timeout calls the command off. */
+static bool await_passing_hazard(struct repair_machine *machine)
+{
+	const struct guard *guard = machine->memory.guard;
+	g_autoptr(GPtrArray) hazards = g_ptr_array_new_with_free_func(finding_free);
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	const char *detail = NULL;
+
+	usage_hazards_passing(machine->audit, hazards, notes);
+	FOR_EACH_POINTER (const struct finding, hazard, hazards)
+		if (hazard_passes(hazard) && (hazard->hazard.triggers & guard->triggers))
+			detail = hazard->detail;
+	const bool outlasts = detail && phase_age_ms(machine) >= timeout_ms(machine);
+
+	if (outlasts && guard->forced)
+		detail = NULL;
+	else if (outlasts) {
+		g_autofree char *why =
+			g_strconcat("this has not passed within --timeout: ", detail, NULL);
+		forbid_command(machine, why);
+	}
+	finding_set_text(&machine->watch.waiting_for, g_strdup(detail));
+	machine->watch.next_look_ms = detail ? now_ms(machine) + PASSING_HAZARD_LOOK_MS : 0;
+	return detail != NULL;
+}
+
 /* Plans the shield again, and lets the command start unless there is more risk than was agreed to
  * or this sidecar is on standby. */
 static void permit_or_forbid_command(struct repair_machine *machine)
@@ -210,6 +240,8 @@ static void permit_or_forbid_command(struct repair_machine *machine)
 		forbid_command(machine, breach ? breach : machine->situation->standby);
 		return;
 	}
+	if (await_passing_hazard(machine))
+		return;
 	guard_note_baseline(guard, machine->audit, moment_seconds(machine->situation->now));
 	machine->watch.known_nodes = audit_node_count(machine->audit);
 	machine->watch.cleared_read = audit_node_read(machine->audit).number;
@@ -233,7 +265,7 @@ static bool cluster_has_settled(struct repair_machine *machine)
 	if (machine->situation->standby && phase_age_ms(machine) < timeout_ms(machine))
 		return false;
 	if (!guard->rebuilt)
-		return phase_age_ms(machine) >= REBUILD_GRACE_MS;
+		return phase_age_ms(machine) >= (guard->triggers ? REBUILD_GRACE_MS : QUIET_MS);
 
 	g_autoptr(GPtrArray) missing =
 		guard_unregistered_nodes(guard, machine->audit, machine->watch.known_nodes);
@@ -315,7 +347,8 @@ static void prepare_command(struct repair_machine *machine)
 {
 	struct guard *guard = machine->memory.guard;
 
-	if (!machine->watch.wants_to_run || guard->objection)
+	if (!machine->watch.wants_to_run || guard->objection ||
+	    now_ms(machine) < machine->watch.next_look_ms)
 		return;
 	start_work_for_guard(machine);
 	if (machine->watch.committed) {

@@ -83,6 +83,7 @@ void repair_machine_destroy(struct repair_machine *machine)
 	g_hash_table_unref(machine->settings.excluded);
 	g_ptr_array_unref(machine->work.results);
 	g_ptr_array_unref(machine->watch.results);
+	g_free(machine->watch.waiting_for);
 	g_free(machine);
 }
 
@@ -185,6 +186,7 @@ static struct guard *propose_guard(const struct repair_request *request)
 	guard->user = g_strdup(request->user);
 	guard->command = g_strdup(request->guard->command);
 	guard->triggers = request->guard->threat.triggers;
+	guard->forced = request->guard->force;
 	guard->timeout_seconds = request->guard->timeout_seconds;
 	g_hash_table_iter_init(&each, request->guard->threat.rehearsed);
 	while (g_hash_table_iter_next(&each, &node, NULL))
@@ -514,6 +516,7 @@ struct guard_report repair_guard_report(const struct repair_machine *machine,
 	const struct guard *guard = machine->memory.guard;
 	struct guard_report report = {.guard = guard,
 				      .cleared = guard_is_cleared(machine, situation->now),
+				      .waiting_for = machine->watch.waiting_for,
 				      .results = machine->watch.results};
 
 	/* A daemon that has just started has no books. */

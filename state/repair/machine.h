@@ -84,6 +84,7 @@ GPtrArray *repair_preview(const struct repair_machine *machine,
 struct guard_report {
 	const struct guard *guard;
 	bool cleared;             /* the command may be started, at once */
+	const char *waiting_for;  /* a hazard that must pass first, or NULL */
 	const GPtrArray *results; /* of struct repair_news, as far as this daemon has seen them */
 
 	/* The rest is filled in only once the guard is over and the books are there to tell. */

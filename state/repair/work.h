@@ -56,6 +56,7 @@ struct guard_watch {
 	int64_t next_look_ms;
 	uint64_t cleared_read; /* the read of the nodes that it was last cleared on, or 0 */
 	uint32_t known_nodes;  /* later ones were added by the command */
+	char *waiting_for; /* the words of a hazard that must pass before the command, or NULL */
 	bool wants_to_run;
 	bool committed; /* GUARD_RUNNING is on disk */
 	bool lifted;

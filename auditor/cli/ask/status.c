@@ -10,6 +10,7 @@
 enum {
 	INCIDENTS_SHOWN = 6,
 	USERS_SHOWN = 3,
+	FILES_SHOWN = 3,
 	HOSTLIST_SHOWN = 24, /* characters */
 };
 
@@ -190,6 +191,30 @@ static void print_coverage(const json_t *status)
 			   json_get_text(json_array_get(reasons, i), "explanation"));
 }
 
+/* An edit that stays on disk is loaded by the next restart, planned or not. */
+static void print_files(const json_t *status)
+{
+	const json_t *files = json_object_get(status, "files");
+	const json_t *edited = json_object_get(files, "edited");
+	const char *verdict = json_get_text(files, "verdict");
+	g_autofree char *age = word_duration(
+		MAX(json_get_number(status, "time") - json_get_number(files, "verdict_time"), 0));
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t i = 0; word_list_next(names, i, json_array_size(edited), FILES_SHOWN); i++)
+		g_string_append(names, json_string_value(json_array_get(edited, i)));
+	if (!names->len)
+		return;
+	print_toned_line(TONE_WARNING, "%-10s %s, since slurmctld read its files",
+			 "Edited:", names->str);
+	if (verdict)
+		print_line("%-10s preflight said %s ago: %s", "", age, verdict);
+	else
+		print_line(
+			"%-10s the next restart loads that; try it first with: sledger preflight",
+			"");
+}
+
 static void print_health(const json_t *status)
 {
 	const json_t *daemon = json_object_get(status, "daemon");
@@ -249,6 +274,7 @@ static void print_status(const struct invocation *invocation, const json_t *answ
 	print_line("%s", "");
 	print_losses(status);
 	print_coverage(status);
+	print_files(status);
 	print_health(status);
 	print_next(status);
 }

@@ -35,6 +35,7 @@ static const struct {
 	{"force", 0, false, OPTION_FLAG, AT(force)},
 	{"shield", 0, false, OPTION_FLAG, AT(shield)},
 	{"timeout", 0, false, OPTION_TEXT, AT(timeout)},
+	{"watch", 0, false, OPTION_TEXT, AT(watch)},
 	{"for", 0, false, OPTION_TEXT, AT(duration)},
 	{"jobs", 'j', false, OPTION_TEXT, AT(jobs)},
 	{"kind", 0, false, OPTION_TEXT, AT(kind)},

@@ -36,6 +36,7 @@ struct options {
 	const char *jobs;
 	const char *output;
 	const char *timeout;
+	const char *watch;
 	const char *slurm_version;
 	const char *user;
 	const char *severity;

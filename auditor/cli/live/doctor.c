@@ -11,6 +11,7 @@
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/live/live_audit.h"
 #include "auditor/common/trust.h"
+#include "auditor/rehearsal/obstacle.h"
 #include "auditor/rehearsal/rehearsal.h"
 #include "protocol/control/seal.h"
 #include "protocol/views/view_json.h"
@@ -329,6 +330,10 @@ static void check_rehearsal(struct visit *visit)
 		record(visit, "rehearsal", OUTCOME_OK,
 		       "Do not restart or reconfigure it; see 'sledger preflight'.",
 		       "the sandbox works, and slurmctld would not start now: %s", copy->reason);
+	if (copy->version && !copy->has_slurmd)
+		note(visit, "stand_ins", REMEDY_SLURMD,
+		     "edits of nodes and GRES cannot be rehearsed",
+		     "this host has no slurmd of that release");
 }
 
 enum outcome command_doctor(const struct invocation *invocation)

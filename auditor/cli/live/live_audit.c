@@ -113,13 +113,16 @@ char *live_version(const struct config *config, GError **error)
 	return version;
 }
 
-char *live_probe(const struct config *config)
+void live_choose_probe(struct probed_config *probed, const struct config *config)
 {
 	g_autofree char *newest = probe_build_choose(0, NULL);
 	g_autofree char *next = probe_build_choose(1, NULL);
 	g_autofree char *version = g_strcmp0(newest, next) ? live_version(config, NULL) : NULL;
+	g_autofree char *probe = version ? probe_build_for(version) : NULL;
 
-	return version ? probe_build_for(version) : NULL;
+	*probed =
+		(struct probed_config){*config, {g_intern_string(probe), config->slurm_conf, NULL}};
+	probed->config.probe_command = probe ? probed->command : NULL;
 }
 
 struct action {
@@ -150,4 +153,18 @@ json_t *live_act(const struct config *config, json_t *request)
 	audit_destroy(run.audit);
 	json_decref(action.request);
 	return action.result;
+}
+
+struct inventory *live_inventory(const struct config *config, GError **error)
+{
+	g_autoptr(json_t) answer = live_act(config, inventory_ask_layout());
+
+	return inventory_from_json(answer, error);
+}
+
+struct settings *live_settings(const struct config *config, json_t *request, GError **error)
+{
+	g_autoptr(json_t) answer = live_act(config, request);
+
+	return settings_from_json(answer, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
+#include "protocol/json/inventory_json.h"
 #include "state/rounds/audit.h"
 
 /* Reads until every difference is confirmed or gone, within a few rounds. The caller destroys
@@ -11,9 +12,19 @@ struct audit *live_audit_run(const struct config *config, GError **error);
 /* The controller's version, without reading its nodes or jobs. The caller frees it. */
 char *live_version(const struct config *config, GError **error);
 
-/* Where several probes are installed, as before an upgrade, the path of the one for the running
- * controller; otherwise NULL. For g_free(). */
-char *live_probe(const struct config *config);
+/* A single request gets no second try with another probe, as the reads of an audit do. So where
+ * several are installed, as before an upgrade, this names the one for the running controller. */
+struct probed_config {
+	struct config config; /* borrows all that it has */
+	const char *command[4];
+};
+
+void live_choose_probe(struct probed_config *probed, const struct config *config);
 
 /* Has the probe take one action, and returns its result. Takes over the request. */
 json_t *live_act(const struct config *config, json_t *request);
+
+/* The controller's settings, nodes, partitions and reservations. */
+struct inventory *live_inventory(const struct config *config, GError **error);
+/* Takes over the request, which is for the probe's own file or for the running controller. */
+struct settings *live_settings(const struct config *config, json_t *request, GError **error);

@@ -15,18 +15,23 @@
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/steps.h"
+#include "auditor/cli/preflight/cluster_watch.h"
 #include "auditor/cli/preflight/guard_link.h"
 #include "auditor/cli/preflight/guard_report.h"
 #include "auditor/cli/preflight/guarded_command.h"
 #include "auditor/cli/preflight/preflight.h"
+#include "auditor/common/clock.h"
 #include "state/base/error.h"
 #include "state/hazards/hazard.h"
+#include "state/rehearsal/judge.h"
 
-#define USAGE "guard [--yes] [--force] [--dry-run] [--timeout=SECONDS] -- COMMAND"
+#define USAGE "guard [--yes] [--force] [--dry-run] [--timeout=SECONDS] [--watch=SECONDS] -- COMMAND"
 
 enum {
 	DEFAULT_TIMEOUT_SECONDS = 180,
-	PLAN_TRIES = 6, /* while a node at risk is silent */
+	DEFAULT_WATCH_SECONDS = 30, /* slurmctld checks time limits this often */
+	FORECAST_LIFE_MS = 60000,   /* after which a second look takes the whole rehearsal again */
+	PLAN_TRIES = 6,             /* while a node at risk is silent */
 	PLAN_PAUSE_US = 2000000,
 	DRAINS_PATIENCE_MS = 600000,
 	CLEARANCE_PATIENCE_MS = 60000,
@@ -53,9 +58,14 @@ struct guarding {
 	struct guarded_command command;
 	struct guard_request request;
 	struct forecast *forecast;
+	int64_t forecast_ms; /* when that was made */
+	int64_t watch_seconds;
 	struct guard_link *link;
+	struct cluster_watch *watch;
 	struct command_result result;
-	json_t *document; /* for --json */
+	enum watch_end watch_end;
+	struct forecast *aftermath; /* NULL unless the cluster was read after the command */
+	json_t *document;           /* for --json */
 };
 
 static bool speaks(const struct guarding *guarding)
@@ -91,34 +101,39 @@ static enum guard_exit refrain(const struct guarding *guarding, enum guard_exit 
 
 static enum guard_exit refuse(const struct guarding *guarding, const char *why)
 {
+	const struct forecast *forecast = guarding->forecast;
+
+	if (forecast->edited_files->len && speaks(guarding))
+		print_line("The edit is still on disk, and the next restart would load it.%s%s",
+			   forecast->loaded_folder
+				   ? " The files that slurmctld runs on are kept in "
+				   : "",
+			   forecast->loaded_folder ? forecast->loaded_folder : "");
 	return conclude(guarding, GUARD_EXIT_REFUSED,
 			"the command was not run: %s; --force overrides this", why);
 }
 
-static struct forecast *rehearse(const struct invocation *invocation, GError **error)
+static struct forecast *rehearse(const struct guarding *guarding, GError **error)
 {
 	return preflight_run(
-		&(struct preflight_request){.config = invocation->config,
-					    .when = REHEARSE_IF_POSSIBLE,
-					    .slurmctld = invocation->options.slurmctld},
+		&(struct preflight_request){
+			.config = guarding->invocation->config,
+			.when = REHEARSE_IF_POSSIBLE,
+			.slurmctld = guarding->command.scontrol
+					     ? NULL
+					     : guarding->invocation->options.slurmctld,
+			.command = &guarding->command,
+			.is_second_look =
+				guarding->forecast &&
+				clock_now().steady_ms - guarding->forecast_ms < FORECAST_LIFE_MS,
+			.is_quiet = !speaks(guarding)},
 		error);
 }
 
-/* Why only --force lets the command be run, or NULL. */
-static const char *forecast_objection(const struct forecast *forecast)
+/* sledgerd waits for a hazard that passes by itself, and the guard's own are only its drains. */
+static bool must_be_agreed_to(const struct finding *hazard)
 {
-	if (forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
-		return "the controller would not start";
-	if (forecast_has_effect(forecast, EFFECT_ENDS_JOBS))
-		return "a job would end";
-	return forecast_has_unrehearsed_edit(forecast) ? "an edit could not be rehearsed" : NULL;
-}
-
-/* Before 23.11 a rehearsal speaks only of a restart, which does not clear a reconfigure. */
-static bool is_set_off(const struct guarding *guarding, const struct finding *hazard)
-{
-	return !hazard_is_of_guard(hazard) &&
-	       (!hazard->defect || (hazard->hazard.triggers & guarding->command.triggers));
+	return !hazard_is_of_guard(hazard) && !hazard_passes(hazard);
 }
 
 static void note_risks(const struct guarding *guarding)
@@ -127,7 +142,7 @@ static void note_risks(const struct guarding *guarding)
 
 	FOR_EACH_POINTER (const struct finding, hazard, guarding->forecast->hazards) {
 		const enum hazard_effect effect = hazard->hazard.effect;
-		if (is_set_off(guarding, hazard) &&
+		if (must_be_agreed_to(hazard) &&
 		    (effect == EFFECT_MISCOUNTS || effect == EFFECT_OVERCOMMITS) &&
 		    risks_get(risks, hazard->node) != RISK_SHIELDED)
 			risks_set(risks, hazard->node,
@@ -135,33 +150,12 @@ static void note_risks(const struct guarding *guarding)
 	}
 }
 
-/* Which jobs set off a miscount changes by the second on a busy cluster, and the drain is the same
- * for any. Which jobs are hurt is what the admin has agreed to. */
-static bool covers(const struct finding *agreed, const struct finding *hazard)
-{
-	const enum hazard_effect effect = hazard->hazard.effect;
-	bool same = agreed->hazard.effect == effect && g_strcmp0(agreed->node, hazard->node) == 0 &&
-		    g_strcmp0(agreed->resource, hazard->resource) == 0;
-
-	for (guint i = 0;
-	     (effect == EFFECT_ENDS_JOBS || effect == EFFECT_HURTS_JOBS) && i < hazard->jobs->len;
-	     i++)
-		same &= job_ids_have(agreed->jobs, g_array_index(hazard->jobs, uint32_t, i));
-	return same;
-}
-
 static const struct finding *find_new_hazard(const struct guarding *guarding,
 					     const struct forecast *now)
 {
-	const GPtrArray *agreed = guarding->forecast->hazards;
-
-	FOR_EACH_POINTER (const struct finding, hazard, now->hazards) {
-		bool known = !is_set_off(guarding, hazard);
-		for (guint k = 0; !known && k < agreed->len; k++)
-			known = covers(agreed->pdata[k], hazard);
-		if (!known)
+	FOR_EACH_POINTER (const struct finding, hazard, now->hazards)
+		if (must_be_agreed_to(hazard) && !forecast_covers(guarding->forecast, hazard))
 			return hazard;
-	}
 	return NULL;
 }
 
@@ -175,7 +169,7 @@ static bool files_are_unchanged(const struct guarding *guarding, GError **error)
 
 static bool hazards_are_unchanged(const struct guarding *guarding, GError **error)
 {
-	struct forecast *now = rehearse(guarding->invocation, error);
+	g_autoptr(owned_forecast) now = rehearse(guarding, error);
 
 	if (!now)
 		return false;
@@ -186,9 +180,7 @@ static bool hazards_are_unchanged(const struct guarding *guarding, GError **erro
 		fail(error, "there is a new hazard: %s", hazard->detail);
 	else if (objection)
 		fail(error, "on a second look, %s", objection);
-	const bool unchanged = !hazard && !objection;
-	forecast_destroy(now);
-	return unchanged;
+	return !hazard && !objection;
 }
 
 static bool is_in_phase(const json_t *report, enum guard_phase phase)
@@ -204,6 +196,11 @@ static bool has_drained(const json_t *report)
 static bool has_decided(const json_t *report)
 {
 	return json_get_flag(report, "cleared") || json_get_text(report, "objection");
+}
+
+static bool has_decided_or_waits(const json_t *report)
+{
+	return has_decided(report) || json_get_text(report, "waiting_for");
 }
 
 static bool is_complete(const json_t *report)
@@ -222,12 +219,26 @@ static bool await_drains(const struct guarding *guarding, GError **error)
 	return report != NULL;
 }
 
+static json_t *await_decision(const struct guarding *guarding, GError **error)
+{
+	g_autoptr(json_t) report = guard_link_await(
+		guarding->link, GUARD_WORD_RUN, has_decided_or_waits, CLEARANCE_PATIENCE_MS, error);
+
+	if (!report || has_decided(report))
+		return g_steal_pointer(&report);
+	if (speaks(guarding))
+		print_line("Waiting for this to pass: %s", json_get_text(report, "waiting_for"));
+	(void)fflush(stdout);
+	return guard_link_await(
+		guarding->link, GUARD_WORD_RUN, has_decided,
+		guarding->request.timeout_seconds * SECOND_MS + CLEARANCE_PATIENCE_MS, error);
+}
+
 /* Nothing that can block may come between this and the start of the command. */
 static bool await_clearance(const struct guarding *guarding, GError **error)
 {
 	for (int i = 0; i < CLEARANCE_TRIES; i++) {
-		g_autoptr(json_t) report = guard_link_await(
-			guarding->link, GUARD_WORD_RUN, has_decided, CLEARANCE_PATIENCE_MS, error);
+		g_autoptr(json_t) report = await_decision(guarding, error);
 		if (!report)
 			return false;
 		if (json_get_text(report, "objection"))
@@ -267,56 +278,101 @@ static json_t *finish(const struct guarding *guarding, bool ran, GError **error)
 static enum guard_exit judge(const struct guarding *guarding, const json_t *report)
 {
 	const struct command_result *result = &guarding->result;
+	const char *hurt = guarding->aftermath
+				   ? judge_aftermath(guarding->aftermath, guarding->forecast)
+				   : NULL;
 	const char *surprise =
-		guard_surprise(guard_report_aftermath(report), guarding->command.recognised);
+		guard_surprise(guard_report_aftermath(report),
+			       guarding->command.recognised && !guarding->command.scontrol);
 
 	if (json_get_flag(report, "controller_lost") && result->end != COMMAND_NOT_STARTED)
 		return conclude(guarding, GUARD_EXIT_CONTROLLER_DOWN,
 				"the command %s, and the controller has not come back; see its log",
 				result->how);
+	if (guarding->watch_end == WATCH_CONTROLLER_LOST ||
+	    guarding->watch_end == WATCH_CONTROLLER_RESTARTED)
+		return conclude(
+			guarding, GUARD_EXIT_CONTROLLER_DOWN,
+			"the command %s, and then the controller %s; see its log", result->how,
+			guarding->aftermath ? "ended and was started again" : "stopped answering");
 	if (result->end != COMMAND_SUCCEEDED)
 		return conclude(guarding,
 				result->end == COMMAND_TIMED_OUT ? GUARD_EXIT_COMMAND_HUNG
 								 : GUARD_EXIT_COMMAND_FAILED,
 				"the command %s", result->how);
-	if (!json_object_get(report, "audit"))
+	if (!json_object_get(report, "audit") || !guarding->aftermath)
 		return conclude(guarding, GUARD_EXIT_UNAUDITED,
 				"the command was run, but not audited; run 'sledger check'");
-	if (surprise)
+	if (surprise || hurt)
 		return conclude(guarding, GUARD_EXIT_SURPRISE, "the command was run, but %s",
-				surprise);
+				surprise ? surprise : hurt);
+	if (guarding->watch_end == WATCH_INTERRUPTED)
+		return conclude(guarding, GUARD_EXIT_UNAUDITED,
+				"the command was run, but the watch after it was interrupted");
 	const size_t drains = json_array_size(json_object_get(report, "drains"));
 	g_autofree char *left =
 		g_strdup_printf("; %zu node%s drained", drains, drains == 1 ? " stays" : "s stay");
 	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s%s",
-			json_array_size(json_get_path(report, "audit.foretold"))
+			json_array_size(json_get_path(report, "audit.foretold")) ||
+					guarding->aftermath->hazards->len
 				? "did no harm beyond what was foretold"
 				: "the audit found no new harm",
 			drains ? left : "");
+}
+
+static bool begin_watch(struct guarding *guarding, GError **error)
+{
+	guarding->watch = cluster_watch_begin(
+		(struct cluster_watch_plan){guarding->invocation->config, guarding->forecast,
+					    guarding->command.recognised, guarding->watch_seconds},
+		guarding->request.force ? NULL : error);
+	return guarding->watch || guarding->request.force;
+}
+
+static void watch_cluster(struct guarding *guarding, int64_t began_at, int64_t ended_at)
+{
+	if (guarding->watch_seconds && speaks(guarding))
+		print_line("Watching jobs and nodes for %" G_GINT64_FORMAT " s",
+			   guarding->watch_seconds);
+	(void)fflush(stdout);
+	guarding->watch_end =
+		cluster_watch_finish(guarding->watch, began_at, ended_at, &guarding->aftermath);
+	if (!guarding->aftermath)
+		return;
+	json_object_set_new(guarding->document, "aftermath",
+			    aftermath_to_json(guarding->aftermath));
+	if (speaks(guarding))
+		aftermath_print(guarding->invocation, guarding->aftermath);
 }
 
 static enum guard_exit run_shielded(struct guarding *guarding)
 {
 	g_autoptr(GError) obstacle = NULL;
 	g_autoptr(GError) error = NULL;
-	const bool ready = await_drains(guarding, &obstacle) &&
-			   files_are_unchanged(guarding, &obstacle) &&
-			   hazards_are_unchanged(guarding, &obstacle);
+	const bool ready =
+		await_drains(guarding, &obstacle) && files_are_unchanged(guarding, &obstacle) &&
+		hazards_are_unchanged(guarding, &obstacle) && begin_watch(guarding, &obstacle);
 
 	if (!ready || !await_clearance(guarding, &obstacle)) {
 		json_decref(finish(guarding, false, &error));
 		return refrain(guarding, GUARD_EXIT_REFUSED, obstacle->message);
 	}
+	const int64_t began_at = moment_seconds(clock_now());
+
 	guarding->result =
 		guarded_command_run(&guarding->command, guarding->request.timeout_seconds,
 				    guarding->invocation->options.json);
 
+	const int64_t ended_at = moment_seconds(clock_now());
 	const bool ran = guarding->result.end != COMMAND_NOT_STARTED;
 	if (ran && speaks(guarding))
 		print_line("The command %s; waiting for the controller and the nodes",
 			   guarding->result.how);
 	(void)fflush(stdout);
 	g_autoptr(json_t) report = finish(guarding, ran, &error);
+
+	if (json_object_get(report, "audit") && guarding->watch)
+		watch_cluster(guarding, began_at, ended_at);
 	return judge(guarding, report);
 }
 
@@ -355,9 +411,9 @@ static void print_forecast(const struct guarding *guarding)
 		print_line("That is the forecast without a guard. The plan has what a drain can "
 			   "prevent.");
 	if (!guarding->command.recognised)
-		print_line("The command is not recognised as a reconfigure or a restart. It is "
-			   "guarded as if it were either; whatever else it does or edits is not "
-			   "checked.");
+		print_line("The command is not recognised as a restart or as plain scontrol. It is "
+			   "guarded as if it were a reconfigure or a restart; whatever else it "
+			   "does or edits is not foreseen.");
 }
 
 static void print_plan(const struct guarding *guarding, const json_t *plan)
@@ -370,6 +426,8 @@ static void print_plan(const struct guarding *guarding, const json_t *plan)
 	print_line("   Action=audit");
 	print_line("      wait for the controller and the nodes, audit all, and lift our drains of "
 		   "sound nodes");
+	print_line("   Action=watch TimeLimitSeconds=%" G_GINT64_FORMAT, guarding->watch_seconds);
+	print_line("      compare jobs and nodes with how they were before");
 }
 
 static const json_t *find_exposure(const json_t *answer)
@@ -425,6 +483,7 @@ static bool read_arguments(struct guarding *guarding, GError **error)
 	const struct invocation *invocation = guarding->invocation;
 	const struct options *options = &invocation->options;
 	guint64 timeout = DEFAULT_TIMEOUT_SECONDS;
+	guint64 watch = DEFAULT_WATCH_SECONDS;
 
 	/* Without the dashes, the command's options would be taken for ours. */
 	if (!invocation->word_count || invocation->word_count != invocation->words_after_dashes)
@@ -435,12 +494,17 @@ static bool read_arguments(struct guarding *guarding, GError **error)
 							    GUARD_TIMEOUT_LIMIT, &timeout, NULL))
 		return fail(error, "--timeout takes from 1 to %d seconds, not '%.60s'",
 			    GUARD_TIMEOUT_LIMIT, options->timeout);
+	if (options->watch &&
+	    !g_ascii_string_to_unsigned(options->watch, 10, 0, GUARD_TIMEOUT_LIMIT, &watch, NULL))
+		return fail(error, "--watch takes from 0 to %d seconds, not '%.60s'",
+			    GUARD_TIMEOUT_LIMIT, options->watch);
 	if (!guarded_command_init(&guarding->command, invocation->words, error))
 		return false;
 	guarding->request.command = guarding->command.text;
 	guarding->request.threat.triggers = guarding->command.triggers;
 	guarding->request.timeout_seconds = (int64_t)timeout;
 	guarding->request.force = options->force;
+	guarding->watch_seconds = (int64_t)watch;
 	return true;
 }
 
@@ -461,8 +525,11 @@ static enum guard_exit guard(struct guarding *guarding)
 	if (!read_arguments(guarding, &error))
 		return conclude(guarding, GUARD_EXIT_UNKNOWN, "%s", error->message);
 	if (!daemon_answers(invocation->config, &error) ||
-	    !(guarding->forecast = rehearse(invocation, &error)))
+	    !(guarding->forecast = rehearse(guarding, &error)))
 		return refrain(guarding, GUARD_EXIT_UNKNOWN, error->message);
+	guarding->forecast_ms = clock_now().steady_ms;
+	if (!guarding->forecast->catalogue_was_chosen && !invocation->options.slurmctld)
+		preflight_leave_verdict(invocation->config, guarding->forecast);
 	json_object_set_new(guarding->document, "preflight", preflight_to_json(guarding->forecast));
 	if (speaks(guarding))
 		print_forecast(guarding);
@@ -503,6 +570,8 @@ enum outcome command_guard(const struct invocation *invocation)
 	}
 	g_free(guarding.result.how);
 	forecast_destroy(guarding.forecast);
+	forecast_destroy(guarding.aftermath);
+	cluster_watch_destroy(guarding.watch);
 	guarded_command_clear(&guarding.command);
 	return (enum outcome)status;
 }

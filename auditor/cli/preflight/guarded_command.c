@@ -39,20 +39,69 @@ static uint32_t triggers_of_verb(const char *verb)
 	return g_str_equal(verb, "reload") ? REBUILD_BIT(REBUILD_RECONFIGURE) : 0;
 }
 
-/* Only the plain forms: an option can aim a command at another cluster or host. */
-static uint32_t recognise(char *const *words)
+/* Those that end the controller are no change to try on a copy. */
+static bool is_plain_scontrol(char *const *words)
 {
-	words += is_program(words[0], "sudo");
-	const guint count = g_strv_length((char **)words);
+	if (!is_program(words[0], "scontrol") || !words[1] ||
+	    keyword_matches(words[1], "shutdown", strlen("shu")) ||
+	    keyword_matches(words[1], "takeover", strlen("ta")) ||
+	    keyword_matches(words[1], "abort", 1))
+		return false;
+	for (size_t i = 1; words[i]; i++)
+		if (*words[i] == '-')
+			return false;
+	return true;
+}
 
-	if (count == 2 && is_program(words[0], "scontrol") &&
-	    keyword_matches(words[1], "reconfigure", strlen("rec")))
+static bool names_a(char *const *words, const char *entity)
+{
+	for (size_t i = 2; words[i]; i++) {
+		g_autofree char *key = g_strndup(words[i], strcspn(words[i], "="));
+		if (keyword_matches(key, entity, strlen("nod")))
+			return true;
+	}
+	return false;
+}
+
+static uint32_t triggers_of_scontrol(char *const *words)
+{
+	const bool adds_or_removes =
+		keyword_matches(words[1], "create", 2) || keyword_matches(words[1], "delete", 3);
+
+	if (keyword_matches(words[1], "reconfigure", strlen("rec")))
 		return REBUILD_BIT(REBUILD_RECONFIGURE);
-	if (count == 3 && is_program(words[0], "systemctl") && is_controller_unit(words[2]))
+	if (keyword_matches(words[1], "setdebugflags", strlen("setdebugf")))
+		return REBUILD_BIT(REBUILD_DEBUG_FLAGS);
+	/* A job or a reservation can name a partition too. */
+	if (names_a(words, "PartitionName") && !names_a(words, "JobId") &&
+	    !names_a(words, "ReservationName"))
+		return REBUILD_BIT(REBUILD_PARTITION_UPDATE);
+	return adds_or_removes && names_a(words, "NodeName") ? REBUILD_BIT(REBUILD_NODE_CHANGE) : 0;
+}
+
+static uint32_t triggers_of_service(char *const *words)
+{
+	if (g_strv_length((char **)words) != 3)
+		return 0;
+	if (is_program(words[0], "systemctl") && is_controller_unit(words[2]))
 		return triggers_of_verb(words[1]);
-	if (count == 3 && is_program(words[0], "service") && is_controller_unit(words[1]))
-		return triggers_of_verb(words[2]);
-	return 0;
+	return is_program(words[0], "service") && is_controller_unit(words[1])
+		       ? triggers_of_verb(words[2])
+		       : 0;
+}
+
+/* Only the plain forms: an option can aim a command at another cluster or host. */
+static void recognise(struct guarded_command *command)
+{
+	char *const *words = command->words + is_program(command->words[0], "sudo");
+	const bool is_scontrol = is_plain_scontrol(words);
+	const uint32_t triggers =
+		is_scontrol ? triggers_of_scontrol(words) : triggers_of_service(words);
+
+	command->recognised = is_scontrol || triggers;
+	command->triggers = command->recognised ? triggers : ANY_REBUILD;
+	if (is_scontrol && !rebuild_kinds_have(triggers, REBUILD_RECONFIGURE))
+		command->scontrol = (const char *const *)words;
 }
 
 static char *word_command(char *const *words)
@@ -73,11 +122,10 @@ static char *word_command(char *const *words)
 
 bool guarded_command_init(struct guarded_command *command, char *const *words, GError **error)
 {
-	const uint32_t triggers = recognise(words);
-
-	*command = (struct guarded_command){words, g_find_program_in_path(words[0]),
-					    word_command(words), triggers != 0,
-					    triggers ? triggers : ANY_REBUILD};
+	*command = (struct guarded_command){.words = words,
+					    .program = g_find_program_in_path(words[0]),
+					    .text = word_command(words)};
+	recognise(command);
 	return command->program ||
 	       fail(error, "there is no program '%.200s'%s", words[0],
 		    strchr(words[0], ' ') ? "; guard uses no shell, so give each word by itself"

@@ -10,6 +10,8 @@ struct guarded_command {
 	char *program;      /* the first word, as found on the path */
 	char *text;         /* for display */
 	bool recognised;
+	const char *const
+		*scontrol; /* from that word on, unless it is no scontrol or reconfigures */
 	uint32_t triggers; /* the kinds of rebuild that it may make */
 };
 

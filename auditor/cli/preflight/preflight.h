@@ -15,5 +15,9 @@ char *preflight_fingerprint(const struct config *config);
 json_t *preflight_to_json(const struct forecast *forecast);
 void preflight_print(const struct invocation *invocation, const struct forecast *forecast);
 
-/* Critical if a job would end or the controller would not start; a warning for other hazards. */
-enum outcome preflight_outcome(const struct forecast *forecast);
+/* The same for what a guard's command has really done. */
+json_t *aftermath_to_json(const struct forecast *aftermath);
+void aftermath_print(const struct invocation *invocation, const struct forecast *aftermath);
+
+/* Tells sledgerd, if it runs, what was found of the installed edits, for `status` to show. */
+void preflight_leave_verdict(const struct config *config, const struct forecast *forecast);

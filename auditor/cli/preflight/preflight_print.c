@@ -2,15 +2,24 @@
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/records.h"
 #include "auditor/cli/preflight/preflight.h"
+#include "protocol/json/defect_json.h"
 #include "protocol/json/finding_json.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/time_text.h"
+#include "state/rehearsal/headline.h"
+#include "state/rehearsal/trials.h"
+
+enum {
+	CHANGES_SHOWN = 40
+};
 
 static const struct {
 	const char *field; /* of its names */
 	const char *label;
 } gap_words[GAP_KINDS] = {
 	[GAP_EDITS] = {"files", "the edits in "},
+	[GAP_COMMAND] = {NULL, "the command"},
+	[GAP_STAND_INS] = {"nodes", "nodes "},
 	[GAP_KEYS] = {"keys", "keys "},
 	[GAP_SECRETS] = {"keys", "keys "},
 	[GAP_SLURMD] = {"keys", "settings "},
@@ -36,7 +45,7 @@ static char *join(const GPtrArray *texts)
 
 static char *word_gap(const struct gap *gap)
 {
-	const bool of_nodes = gap->kind == GAP_NODES || gap->kind == GAP_COUNTERS;
+	const bool of_nodes = g_strcmp0(gap_words[gap->kind].field, "nodes") == 0;
 	g_autofree char *names = of_nodes ? hostlist_compress(gap->names) : join(gap->names);
 	g_autofree char *jobs = job_ids_format(gap->jobs);
 
@@ -57,6 +66,21 @@ static json_t *gap_to_json(const struct gap *gap)
 	return object;
 }
 
+static json_t *changes_to_json(const struct forecast *forecast)
+{
+	json_t *array = json_array();
+
+	FOR_EACH_POINTER (const struct change, change, forecast->changes)
+		json_array_append_new(array, json_pack("{ss so so so so so}", "scope",
+						       change_scope_names[change->scope], "names",
+						       names_to_json(change->names), "key",
+						       json_text(change->key), "old",
+						       json_text(change->before), "new",
+						       json_text(change->after), "triggers",
+						       rebuild_kinds_to_json(change->triggers)));
+	return array;
+}
+
 static json_t *rehearsal_to_json(const struct forecast *forecast)
 {
 	json_t *object = json_object();
@@ -67,6 +91,10 @@ static json_t *rehearsal_to_json(const struct forecast *forecast)
 	json_set_text(object, "slurmctld", forecast->slurmctld);
 	json_set_text(object, "slurm_version", forecast->version);
 	json_set_nonzero(object, "saved_at", forecast->saved_at);
+	json_object_set_new(object, "tried", rebuild_kinds_to_json(forecast->rehearsed));
+	json_set_amount(object, "stand_ins", forecast->stand_ins);
+	json_set_flag(object, "kept_time", forecast->kept_time);
+	json_set_text(object, "loaded_files", forecast->loaded_folder);
 	json_object_set_new(object, "edited_files", names_to_json(forecast->edited_files));
 	json_object_set_new(object, "edited_keys", names_to_json(forecast->edited_keys));
 	return object;
@@ -83,52 +111,68 @@ json_t *preflight_to_json(const struct forecast *forecast)
 
 	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps)
 		json_array_append_new(unchecked, gap_to_json(gap));
+	json_set_number(result, "status", forecast_outcome(forecast));
 	json_object_set_new(result, "rehearsal", rehearsal_to_json(forecast));
+	json_object_set_new(result, "changes", changes_to_json(forecast));
 	json_object_set_new(result, "cured", findings_to_json(forecast->cured));
 	json_object_set_new(result, "unchecked", unchecked);
 	return result;
 }
 
-static guint count_ended_jobs(const struct forecast *forecast)
+json_t *aftermath_to_json(const struct forecast *aftermath)
 {
-	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
-
-	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
-		for (guint k = 0;
-		     hazard->hazard.effect == EFFECT_ENDS_JOBS && k < hazard->jobs->len; k++)
-			g_hash_table_add(
-				jobs, GUINT_TO_POINTER(g_array_index(hazard->jobs, uint32_t, k)));
-	return g_hash_table_size(jobs);
+	return json_pack("{so so}", "changes", changes_to_json(aftermath), "findings",
+			 findings_to_json(aftermath->hazards));
 }
 
-static void print_headline(const struct forecast *forecast)
+static const char *word_value(const char *value)
 {
-	const guint count = forecast->hazards->len;
-	const guint ended = count_ended_jobs(forecast);
+	return *value ? value : "(none)";
+}
 
-	if (forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
-		print_line(
-			"CRITICAL: slurmctld would not start; do not reconfigure or restart now");
-	else if (ended)
-		print_line("CRITICAL: %u job%s would end; do not reconfigure or restart now", ended,
-			   ended == 1 ? "" : "s");
-	else if (count)
-		print_line("WARNING: %u hazard%s; do not reconfigure or restart now", count,
-			   count == 1 ? "" : "s");
-	else if (forecast->basis == BASIS_REHEARSAL)
-		print_line("OK: in a rehearsal slurmctld started, no job ended and no counter went "
-			   "wrong%s",
-			   forecast->gaps->len ? "; some things were not checked" : "");
-	else
-		print_line("OK: no known defect would corrupt a counter in a reconfigure or "
-			   "restart now%s",
-			   forecast_find_gap(forecast, GAP_EDITS) ? "; the edits were not checked"
-								  : "");
+/* "main: MaxTime 2-00:00:00 -> 12:00:00". */
+static char *word_change(const struct change *change)
+{
+	const char *scope = change_scope_names[change->scope];
+	g_autofree char *names = change->scope == CHANGE_OF_NODE ? hostlist_compress(change->names)
+								 : join(change->names);
+
+	if (!change->before || !change->after)
+		return g_strdup_printf("%s: %s %s", names, scope,
+				       change->before ? "removed" : "added");
+	return g_strdup_printf("%s%s%s %s -> %s", names, *names ? ": " : "", change->key,
+			       word_value(change->before), word_value(change->after));
+}
+
+/* Where both a restart and a reconfigure were tried, and only one has this effect. */
+static const char *word_only(const struct forecast *forecast, uint32_t triggers)
+{
+	if ((forecast->rehearsed & RECONFIGURE_OR_RESTART) != RECONFIGURE_OR_RESTART ||
+	    (triggers & RECONFIGURE_OR_RESTART) == RECONFIGURE_OR_RESTART)
+		return "";
+	return rebuild_kinds_have(triggers, REBUILD_RESTART) ? " (only at a restart)"
+							     : " (only at a reconfigure)";
+}
+
+static void print_changes(const struct invocation *invocation, const struct forecast *forecast,
+			  const char *heading)
+{
+	const guint count = forecast->changes->len;
+	const guint shown = invocation->options.all ? count : MIN(count, CHANGES_SHOWN);
+
+	if (count)
+		print_line("%s:", heading);
+	for (guint i = 0; i < shown; i++) {
+		const struct change *change = forecast->changes->pdata[i];
+		g_autofree char *words = word_change(change);
+		print_line("   %s%s", words, word_only(forecast, change->triggers));
+	}
+	if (shown < count)
+		print_line("   and %u more; -a lists them", count - shown);
 }
 
 static void print_basis(const struct forecast *forecast)
 {
-	g_autofree char *keys = join(forecast->edited_keys);
 	g_autofree char *saved = time_text_format(forecast->saved_at);
 
 	if (forecast->basis == BASIS_UNREHEARSED)
@@ -138,8 +182,6 @@ static void print_basis(const struct forecast *forecast)
 			   forecast->version ? forecast->version : "(release unknown)",
 			   forecast->saved_at ? ", on the state of " : "",
 			   forecast->saved_at ? saved : "");
-	if (*keys)
-		print_line("Edited keys: %s", keys);
 }
 
 void preflight_print(const struct invocation *invocation, const struct forecast *forecast)
@@ -147,9 +189,11 @@ void preflight_print(const struct invocation *invocation, const struct forecast 
 	if (invocation->options.quiet)
 		return;
 	g_autoptr(json_t) result = preflight_to_json(forecast);
+	g_autofree char *headline = forecast_headline(forecast);
 
-	print_headline(forecast);
+	print_line("%s", headline);
 	print_basis(forecast);
+	print_changes(invocation, forecast, "Would change");
 	FOR_EACH_POINTER (const struct finding, finding, forecast->cured)
 		print_line("Would be cured: %s", finding->detail);
 	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps) {
@@ -159,4 +203,15 @@ void preflight_print(const struct invocation *invocation, const struct forecast 
 	FOR_EACH_POINTER (const char, note, forecast->notes)
 		print_line("Note: %s", note);
 	print_findings(invocation, result);
+}
+
+void aftermath_print(const struct invocation *invocation, const struct forecast *aftermath)
+{
+	print_changes(invocation, aftermath, "Changed");
+	if (aftermath->hazards->len)
+		print_line("Hurt:");
+	FOR_EACH_POINTER (const struct finding, harm, aftermath->hazards) {
+		g_autofree char *jobs = job_ids_format(harm->jobs);
+		print_line("   %s%s%s", harm->detail, *jobs ? "; Jobs=" : "", jobs);
+	}
 }

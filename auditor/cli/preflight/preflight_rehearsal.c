@@ -1,48 +1,166 @@
-/* Preflight's rehearsal: waits for a save, starts the copy, reads it and has it judged. */
+/* Preflight's rehearsal: which copies it takes, and what their ends mean. */
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 
-#include "auditor/cli/frame/output.h"
-#include "auditor/cli/live/live_audit.h"
-#include "auditor/cli/preflight/preflight_view.h"
-#include "auditor/rehearsal/rehearsal.h"
-#include "protocol/conf/gres_conf.h"
+#include "auditor/cli/preflight/trial_run.h"
 #include "protocol/conf/node_gres.h"
-#include "protocol/json/inventory_json.h"
-#include "protocol/rehearsal/job_complaints.h"
+#include "protocol/rehearsal/overrides.h"
+#include "protocol/rehearsal/stand_in_files.h"
+#include "state/base/version.h"
+#include "state/rehearsal/changes.h"
+#include "state/rehearsal/dropouts.h"
 #include "state/rehearsal/edited_files.h"
 #include "state/rehearsal/edits.h"
-#include "state/rehearsal/judge.h"
 
-enum {
-	SAVE_POLL_US = 100000
+struct rehearsing {
+	struct preflight_view *view;
+	struct forecast *forecast;
+	struct inventory *running; /* these three may be NULL */
+	json_t *cache;
+	GHashTable *new_gres;
+	struct trial_plan plan;
+	struct trial_run runs[TRIAL_LIMIT];
 };
 
-void preflight_give_up(struct forecast *forecast, const char *obstacle, const char *remedy)
+static bool runs_with(const struct preflight_view *view, const char *key, const char *word)
 {
-	forecast->basis = BASIS_UNREHEARSED;
-	finding_set_text(&forecast->obstacle, g_strdup(obstacle));
-	finding_set_text(&forecast->remedy, g_strdup(remedy));
+	const char *value = view->running ? settings_get(view->running, key) : NULL;
+
+	return value && strstr(value, word);
 }
 
-/* Asking for a save would be a write. A start by backfill brings none, hence the bound. */
-void preflight_await_save(const struct audit *live, int64_t changed)
+static json_t *ask_slurmdbd(const struct preflight_view *view, struct forecast *forecast)
 {
-	const char *folder = audit_facts(live)->state_dir;
-	const int64_t left = changed + SAVE_DELAY_SECONDS + 1 - audit_node_read(live).time;
-	const int64_t deadline =
-		g_get_monotonic_time() + MIN(left, SAVE_DELAY_SECONDS) * G_USEC_PER_SEC;
-	g_autofree char *path = g_build_filename(folder ? folder : "", "job_state", NULL);
-	struct stat status;
+	if (!runs_with(view, "AccountingStorageType", "slurmdbd"))
+		return NULL;
+	json_t *cache =
+		live_act(&view->probed.config, inventory_ask_cache(view->running, view->file));
 
-	while (g_get_monotonic_time() < deadline &&
-	       (stat(path, &status) == 0 ? status.st_mtime <= changed : errno == ENOENT))
-		g_usleep(SAVE_POLL_US);
+	if (!json_get_text(cache, "associations"))
+		forecast_add_note(
+			forecast,
+			g_strdup_printf(
+				"slurmdbd could not be read (%s), so the copy had slurmctld's own "
+				"record of its QOS and accounts, which can be five minutes old",
+				json_get_text(cache, "error") ? json_get_text(cache, "error")
+							      : "no answer"));
+	return cache;
 }
 
-static void tell_of_wait(void)
+static bool has_gres_conf(const GArray *files)
 {
-	print_warning("waiting for another rehearsal to end");
+	FOR_EACH_STRUCT (const struct slurm_file, file, files)
+		if (file->role == FILE_OF_GRES_CONF && file->exists)
+			return true;
+	return false;
+}
+
+static GPtrArray *choose_stand_ins(const struct rehearsing *rehearsing)
+{
+	const struct preflight_view *view = rehearsing->view;
+	const struct conf_set *set = preflight_scontrol(view->request) ? view->loaded : view->set;
+
+	if (!rehearsing->running || !set)
+		return g_ptr_array_new();
+	g_autoptr(GHashTable) node_gres = node_gres_read(set);
+	g_autoptr(GHashTable) lines = node_lines_read(set, node_gres);
+	g_autoptr(GPtrArray) left_out = g_ptr_array_new();
+	GPtrArray *chosen = stand_ins_choose(
+		&(struct stand_in_question){
+			view->live, rehearsing->running, lines, has_gres_conf(view->files),
+			edited_files_have(view->files, FILE_OF_GRES_CONF, rehearsing->forecast),
+			runs_with(view, "SlurmctldParameters", "enable_configless")},
+		left_out);
+
+	FOR_EACH_POINTER (const char, node, left_out)
+		gap_add_name(forecast_gap(rehearsing->forecast, GAP_STAND_INS,
+					  "more kinds of node were edited than can have a stand-in "
+					  "slurmd; edit them in steps"),
+			     node);
+	return chosen;
+}
+
+static void start_run(struct rehearsing *rehearsing, uint32_t number)
+{
+	rehearsing->runs[number] = (struct trial_run){
+		.view = rehearsing->view,
+		.forecast = rehearsing->forecast,
+		.trial = rehearsing->plan.trials[number],
+		.running = rehearsing->plan.trials[number].kind == TRIAL_START
+				   ? NULL
+				   : rehearsing->running,
+		.stand_ins = choose_stand_ins(rehearsing),
+		.new_gres = rehearsing->new_gres,
+	};
+	trial_run_start(&rehearsing->runs[number], number, rehearsing->cache);
+}
+
+static void start_runs(struct rehearsing *rehearsing, bool with_loaded_files)
+{
+	const struct preflight_view *view = rehearsing->view;
+
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
+		trial_run_clear(&rehearsing->runs[i]);
+	rehearsing->plan = trials_plan((struct trial_question){
+		.asked = rehearsing->forecast->asked,
+		.version = view->live ? version_number(audit_facts(view->live)->version) : 0,
+		.knows_loaded_files = with_loaded_files,
+		.has_reconfig_flags = runs_with(view, "ReconfigFlags", "Keep"),
+		.has_edits = rehearsing->forecast->edited_files->len > 0,
+		.is_upgrade = view->request->slurmctld != NULL,
+	});
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
+		start_run(rehearsing, i);
+}
+
+/* Slurm's words if a copy has ended before it took the change, as when the loaded files name a QOS
+ * that has since been deleted. Otherwise NULL. */
+static char *why_old_files_fail(const struct rehearsing *rehearsing)
+{
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++) {
+		const struct trial_run *run = &rehearsing->runs[i];
+		if (!run->has_taken_change && run->copy->outcome == REHEARSAL_WOULD_END)
+			return g_strconcat(
+				"slurmctld would not start on the files that it has loaded: ",
+				run->copy->reason, NULL);
+	}
+	return NULL;
+}
+
+static bool must_keep_time(const struct rehearsing *rehearsing)
+{
+	const struct preflight_view *view = rehearsing->view;
+	const struct preflight_request *request = view->request;
+
+	return !request->is_second_look &&
+	       (preflight_scontrol(request) || request->slurmctld || !view->file ||
+		!edited_files_spare_the_wait(view->files, rehearsing->forecast));
+}
+
+static void take_end(const struct trial_run *run, struct forecast *forecast)
+{
+	const struct rehearsal *copy = run->copy;
+
+	forecast->triggers = run->trial.triggers;
+	if (copy->outcome == REHEARSAL_IMPOSSIBLE)
+		forecast_give_up(forecast, copy->reason, copy->remedy);
+	else if (copy->outcome == REHEARSAL_WOULD_END && run->trial.kind == TRIAL_START)
+		forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
+				    "at its next restart, slurmctld would not start: %s",
+				    copy->reason);
+	else if (copy->outcome == REHEARSAL_WOULD_END && !run->has_started)
+		forecast_no_start(forecast, copy->reason);
+	else if (copy->outcome == REHEARSAL_WOULD_END)
+		forecast_add_hazard(
+			forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL, "slurmctld would %s: %s",
+			run->trial.kind == TRIAL_RESTART ? "start, and then die" : "die",
+			copy->reason);
+	else if (run->unread)
+		forecast_give_up(forecast, run->unread->message,
+				 "try again, and then 'sledger doctor'");
+	else if (run->running)
+		forecast->rehearsed |= run->trial.triggers;
 }
 
 /* The copy always gets the running controller's state, where the real one would look elsewhere. */
@@ -58,143 +176,101 @@ static void check_state_folder(const struct preflight_view *view, struct forecas
 		edits_take_empty_state_folder(view->live, folder, forecast);
 }
 
-static void take_settings(const struct preflight_view *view, const struct rehearsal *held,
-			  struct forecast *forecast)
+/* What no copy can show, and what is checked without one. */
+static void take_untried(const struct preflight_view *view, const struct trial_run *run,
+			 struct forecast *forecast)
 {
-	FOR_EACH_POINTER (const struct rehearsal_override, override, held->overrides)
-		edits_take_override(view->running, view->file, override->key,
-				    override->value != NULL, override->harmless, forecast);
+	const struct override_evidence evidence = {view->running, view->file, view->loaded != NULL};
+
+	FOR_EACH_POINTER (const struct rehearsal_script, script, run->copy->scripts)
+		if (script->problem)
+			edits_take_script(script, forecast);
+	if (!view->live)
+		return;
+	FOR_EACH_STRUCT (const struct rehearsal_override, override, run->copy->overrides)
+		edits_take_override(&evidence, override->key, override->is_set, forecast);
 	edits_take_unseen_keys(forecast);
 	edited_files_name_untried(view->files, forecast);
+	dropouts_name_unchecked(run->stand_ins,
+				edited_files_have(view->files, FILE_OF_GRES_CONF, forecast),
+				forecast);
 	check_state_folder(view, forecast);
-	if (!view->request->slurmctld)
-		edits_note_untried_reconfigure(view->live, forecast);
 }
 
-static void declare_gres(void *gres_conf, const char *node, struct declared_gres *declared)
+static void finish_run(const struct rehearsing *rehearsing, struct trial_run *run)
 {
-	gres_conf_declare(gres_conf, node, declared);
+	const struct preflight_view *view = rehearsing->view;
+	struct forecast *forecast = rehearsing->forecast;
+	const bool reads_files =
+		run->trial.kind == TRIAL_RESTART || run->trial.kind == TRIAL_RECONFIGURE;
+
+	if (must_keep_time(rehearsing))
+		trial_run_keep_time(run);
+	if (reads_files)
+		edits_name_keys(forecast,
+				edited_files_have(view->files, FILE_OF_SLURM_CONF, forecast));
+	trial_run_judge(run);
+	take_end(run, forecast);
+	if (reads_files && run->copy->outcome == REHEARSAL_RUNNING && !run->unread)
+		take_untried(view, run, forecast);
+	finding_set_text(&forecast->slurmctld, g_strdup(run->copy->slurmctld));
+	finding_set_text(&forecast->version, g_strdup(run->copy->version));
+	forecast->saved_at = run->copy->saved_at;
 }
 
-static const char *gres_conf_path(const GArray *files)
+static void hold_trials(struct rehearsing *rehearsing)
 {
-	FOR_EACH_STRUCT (const struct slurm_file, file, files)
-		if (file->role == FILE_OF_GRES_CONF)
-			return file->path;
-	return "";
-}
+	struct forecast *forecast = rehearsing->forecast;
 
-static void judge_nodes(const struct preflight_view *view, const struct rehearsed *rehearsed,
-			struct forecast *forecast)
-{
-	const struct settings *settings = view->file ? view->file : view->running;
-	const char *types = settings_get(settings, "GresTypes");
-	struct gres_conf *gres_conf =
-		gres_conf_read(gres_conf_path(view->files), types ? types : "");
+	start_runs(rehearsing, rehearsing->view->loaded != NULL);
+	g_autofree char *failure = why_old_files_fail(rehearsing);
 
-	registration_judge(rehearsed,
-			   &(struct registration_input){
-				   .gres_conf = view->gres_conf,
-				   .configless = *settings_option(settings, "SlurmctldParameters",
-								  "enable_configless") != '\0',
-				   .declare = declare_gres,
-				   .context = gres_conf,
-			   },
-			   forecast);
-	gres_conf_destroy(gres_conf);
-}
-
-static struct inventory *read_inventory(const struct config *config, GError **error)
-{
-	g_autoptr(json_t) answer = live_act(config, inventory_ask_layout());
-
-	return inventory_from_json(answer, error);
-}
-
-static bool read_live_again(struct preflight_view *view, GError **error)
-{
-	struct audit *later = live_audit_run(view->config, error);
-
-	if (!later)
-		return false;
-	audit_destroy(view->live);
-	view->live = later;
-	return true;
-}
-
-/* Returns false if a controller could not be read. */
-static bool compare(struct preflight_view *view, struct rehearsal *held, struct forecast *forecast,
-		    GError **error)
-{
-	struct audit *copy = live_audit_run(held->copy, error);
-	struct inventory *copied = copy ? read_inventory(held->copy, error) : NULL;
-	const bool lasted = rehearsal_still_runs(held);
-	struct inventory *running = NULL;
-
-	if (!copied)
-		g_prefix_error(error, "in the copy, ");
-	else if (lasted)
-		running = read_inventory(view->config, error);
-	g_autoptr(GHashTable) node_gres = node_gres_read(view->set);
-	struct rehearsed rehearsed = {
-		.live = view->live,
-		.copy = copy,
-		.live_inventory = running,
-		.copy_inventory = copied,
-		.node_gres = node_gres,
-		.gres_types_edited = forecast_edits_key(forecast, "GresTypes"),
-		.saved_at = held->saved_at,
-	};
-	const bool read =
-		running && (!judge_needs_later_read(&rehearsed) || read_live_again(view, error));
-
-	if (read) {
-		g_autoptr(GPtrArray) log = rehearsal_log(held);
-		g_autoptr(GHashTable) complaints = job_complaints_find(log);
-		rehearsed.live = view->live;
-		rehearsed.complaints = complaints;
-		edits_find_lines(running, copied, forecast);
-		judge_nodes(view, &rehearsed, forecast);
-		judge_rehearsal(&rehearsed, forecast);
-		take_settings(view, held, forecast);
+	if (failure)
+		start_runs(rehearsing, false);
+	if (!rehearsing->plan.count)
+		forecast_give_up(forecast,
+				 failure ? failure
+					 : "the files that slurmctld has loaded are not known",
+				 failure ? "see 'sledger preflight --rehearse=yes'"
+					 : "put them back, or keep sledgerd running, which keeps "
+					   "them from the next reconfigure on");
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
+		trial_run_change(&rehearsing->runs[i]);
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++) {
+		struct trial_run *run = &rehearsing->runs[i];
+		/* There may have been no room for a second copy beside the first. */
+		if (i && forecast->basis == BASIS_REHEARSAL &&
+		    run->copy->outcome == REHEARSAL_IMPOSSIBLE) {
+			trial_run_clear(run);
+			start_run(rehearsing, i);
+			trial_run_change(run);
+		}
+		finish_run(rehearsing, run);
+		trial_run_clear(run);
 	}
-	inventory_destroy(running);
-	inventory_destroy(copied);
-	audit_destroy(copy);
-	return read;
+	if (rehearsing->plan.left_to_catalogue && forecast->rehearsed) {
+		forecast->rehearsed &= ~rehearsing->plan.left_to_catalogue;
+		edits_judge_reconfigure_by_catalogue(rehearsing->view->live, forecast);
+	}
 }
 
 void preflight_rehearse(struct preflight_view *view, struct forecast *forecast)
 {
+	struct rehearsing rehearsing = {.view = view, .forecast = forecast};
 	g_autoptr(GError) error = NULL;
 
-	if (view->live)
-		preflight_await_save(view->live, time_of_last_job_change(view->live));
-	struct rehearsal *held = rehearsal_start(&(struct rehearsal_request){
-		.config = view->request->config,
-		.slurm_conf = view->request->slurm_conf ? view->slurm_conf : NULL,
-		.slurmctld = view->request->slurmctld,
-		.state_dir = view->live ? audit_facts(view->live)->state_dir : NULL,
-		.waiting = tell_of_wait,
-	});
-
-	forecast->basis = BASIS_REHEARSAL;
-	forecast->slurmctld = g_strdup(held->slurmctld);
-	forecast->version = g_strdup(held->version);
-	forecast->saved_at = held->saved_at;
-	const bool unread = held->outcome == REHEARSAL_RUNNING && view->live &&
-			    !compare(view, held, forecast, &error);
-
-	if (held->outcome == REHEARSAL_IMPOSSIBLE)
-		preflight_give_up(forecast, held->reason, held->remedy);
-	else if (held->outcome == REHEARSAL_WOULD_NOT_START)
-		forecast_no_start(forecast, held->reason);
-	else if (unread)
-		preflight_give_up(forecast, error->message, "try again, and then 'sledger doctor'");
-	for (guint i = 0; held->outcome == REHEARSAL_RUNNING && i < held->scripts->len; i++) {
-		const struct rehearsal_script *script = held->scripts->pdata[i];
-		if (script->problem)
-			edits_take_script(script, forecast);
+	if (view->live && !(rehearsing.running = live_inventory(&view->probed.config, &error))) {
+		forecast_give_up(forecast, error->message, "try again, and then 'sledger doctor'");
+		return;
 	}
-	rehearsal_destroy(held);
+	g_autoptr(json_t) cache = rehearsing.cache = ask_slurmdbd(view, forecast);
+	g_autoptr(GHashTable) new_gres = node_gres_read(view->set);
+
+	if (view->live && !preflight_scontrol(view->request)) {
+		gres_keep_edited(new_gres, view->live);
+		rehearsing.new_gres = new_gres;
+	}
+	forecast->basis = BASIS_REHEARSAL;
+	hold_trials(&rehearsing);
+	inventory_destroy(rehearsing.running);
 }

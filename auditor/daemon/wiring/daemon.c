@@ -157,6 +157,7 @@ static void on_round_ended(void *context)
 	tell_of_rate_limit(daemon);
 	recorder_add(daemon->recorder, RECORDED_JUDGE, NULL, audit_now(audit));
 	hazards_follow(daemon->audit);
+	file_watch_follow(daemon->files);
 	people_follow(&daemon->people, audit);
 	repairer_take_round(daemon->repairer);
 	persist_progress(daemon);
@@ -389,6 +390,7 @@ struct daemon *daemon_start(struct config *config, GError **error)
 					  (struct log_listener){daemon, on_log_event, on_log_growth,
 								on_log_gap, on_log_trouble});
 	daemon->standby = standby_create(config, audit_facts(daemon->audit));
+	daemon->files = file_watch_create(config, audit_facts(daemon->audit));
 	daemon->accountant =
 		accountant_create(config, audit_findings(daemon->audit),
 				  (struct accountant_listener){daemon, on_accounting_advanced,
@@ -435,6 +437,7 @@ void daemon_stop(struct daemon *daemon)
 	reloader_destroy(daemon->reloader);
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
+	file_watch_stop(daemon->files);
 	listeners_close(daemon);
 	if (daemon->running) {
 		const struct moment now = clock_now();
@@ -459,6 +462,7 @@ void daemon_stop(struct daemon *daemon)
 	runaway_watch_destroy(daemon->runaways);
 	recorder_close(daemon->recorder);
 	standby_destroy(daemon->standby);
+	file_watch_destroy(daemon->files);
 	repairer_destroy(daemon->repairer);
 	g_ptr_array_unref(daemon->displaced);
 	audit_destroy(daemon->audit);

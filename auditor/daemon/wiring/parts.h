@@ -11,6 +11,7 @@
 #include "auditor/daemon/log/log_follower.h"
 #include "auditor/daemon/storage/recorder.h"
 #include "auditor/daemon/watchers/accountant.h"
+#include "auditor/daemon/watchers/file_watch.h"
 #include "auditor/daemon/watchers/runaway_watch.h"
 #include "auditor/daemon/watchers/standby.h"
 #include "auditor/daemon/wiring/reloader.h"
@@ -32,6 +33,7 @@ struct daemon {
 	struct gate *gate;
 	struct server *server;
 	struct standby *standby;
+	struct file_watch *files;
 	struct accountant *accountant;
 	struct runaway_watch *runaways;
 	struct repairer *repairer;

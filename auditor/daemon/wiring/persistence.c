@@ -10,8 +10,8 @@ enum {
 	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
 };
 
-static const char *const state_names[] = {"facts",      "log_position", "repair",
-					  "accounting", "silences",     "runs"};
+static const char *const state_names[] = {"facts",    "log_position", "repair",       "accounting",
+					  "silences", "runs",         "files_verdict"};
 
 void persist_history(struct daemon *daemon, json_t *entry)
 {
@@ -74,6 +74,12 @@ void persist_silences(struct daemon *daemon)
 	persist_state(daemon, STATE_ROW_SILENCES, alerter_silences(daemon->alerter));
 }
 
+void persist_files_verdict(struct daemon *daemon)
+{
+	persist_state(daemon, STATE_ROW_FILES_VERDICT,
+		      json_incref(file_watch_verdict(daemon->files)));
+}
+
 void persist_runs(struct daemon *daemon)
 {
 	persist_state(daemon, STATE_ROW_RUNS, summarizer_runs(daemon->summarizer));
@@ -107,6 +113,7 @@ void persist_everything(void *context)
 	g_assert(repair_is_loaded(daemon->repair));
 	persist_repair(daemon, repair_memory_of(daemon->repair));
 	persist_silences(daemon);
+	persist_files_verdict(daemon);
 	persist_runs(daemon);
 	persist_progress(daemon);
 }
@@ -139,6 +146,10 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 		break;
 	case STATE_ROW_RUNS:
 		summarizer_restore_runs(daemon->summarizer, value);
+		break;
+	case STATE_ROW_FILES_VERDICT:
+		if (!file_watch_verdict(daemon->files))
+			file_watch_set_verdict(daemon->files, value);
 		break;
 	case STATE_ROW_LOG_POSITION:
 		if (!position)

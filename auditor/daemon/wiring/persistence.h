@@ -12,6 +12,7 @@ void persist_open_findings(struct daemon *daemon);
 
 void persist_repair(struct daemon *daemon, const struct repair_memory *memory);
 void persist_silences(struct daemon *daemon);
+void persist_files_verdict(struct daemon *daemon);
 void persist_runs(struct daemon *daemon);
 
 /* The controller's facts and the position in its log, where they have changed. */

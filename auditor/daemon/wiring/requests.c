@@ -171,6 +171,20 @@ static json_t *health_of(const struct daemon *daemon, const json_t *stats)
 			 alerter_silences(daemon->alerter));
 }
 
+struct pending_reply {
+	struct caller *caller;
+	json_t *body;
+};
+
+static void on_files_compared(void *context, json_t *files)
+{
+	struct pending_reply *reply = context;
+
+	json_object_set_new(json_object_get(reply->body, "status"), "files", files);
+	caller_reply(reply->caller, reply->body);
+	g_free(reply);
+}
+
 static json_t *show_status(const struct call *call)
 {
 	const uint32_t limit = json_get_u32(call->request, "limit");
@@ -189,7 +203,11 @@ static json_t *show_status(const struct call *call)
 				      json_object_get(stats, "unverified"), "usage",
 				      json_object_get(stats, "usage")));
 	json_object_set_new(status, "daemon", health_of(call->daemon, stats));
-	return json_pack("{so}", "status", status);
+	struct pending_reply *reply = g_new(struct pending_reply, 1);
+
+	*reply = (struct pending_reply){call->caller, json_pack("{so}", "status", status)};
+	file_watch_compare(call->daemon->files, on_files_compared, reply);
+	return NULL;
 }
 
 static json_t *watch(const struct call *call)
@@ -197,11 +215,6 @@ static json_t *watch(const struct call *call)
 	caller_subscribe(call->caller);
 	return NULL;
 }
-
-struct pending_reply {
-	struct caller *caller;
-	json_t *body;
-};
 
 static void on_stored(void *context, bool landed)
 {
@@ -259,6 +272,25 @@ static json_t *acknowledge(const struct call *call)
 		if (member->open && !member->acknowledged_at)
 			json_array_append_new(acknowledged, acknowledge_one(call, member));
 	return reply_once_stored(call, json_pack("{so}", "findings", acknowledged));
+}
+
+static json_t *take_files_verdict(const struct call *call)
+{
+	const char *fingerprint = json_get_text(call->request, "fingerprint");
+	const char *words = json_get_text(call->request, "verdict");
+
+	if (!fingerprint || !words || strlen(fingerprint) + strlen(words) > NOTE_LIMIT)
+		return control_error(
+			"bad_request",
+			"give a \"fingerprint\" and a \"verdict\", of at most %d bytes",
+			NOTE_LIMIT);
+	g_autoptr(json_t) verdict =
+		json_pack("{ss ss sI}", "fingerprint", fingerprint, "verdict", words, "time",
+			  (json_int_t)moment_seconds(clock_now()));
+
+	file_watch_set_verdict(call->daemon->files, verdict);
+	persist_files_verdict(call->daemon);
+	return json_object();
 }
 
 static json_t *show_silences(const struct call *call)
@@ -408,6 +440,7 @@ static const struct {
 	{"guard_plan", ACCESS_ADMIN, plan_guard},
 	{"guard_begin", ACCESS_ADMIN, begin_guard},
 	{"guard_word", ACCESS_ADMIN, hear_guard},
+	{"files_verdict", ACCESS_ADMIN, take_files_verdict},
 	{"pause", ACCESS_ADMIN, pause_repair},
 	{"resume", ACCESS_ADMIN, resume_repair},
 };

@@ -50,11 +50,12 @@ int attach_run(const char *workspace, enum attached program)
 		perror("the sandbox cannot be reached");
 		return EXIT_FAILURE;
 	}
-	/* The program holds the other end, and never writes to it. */
-	while (read(connection, &parcel.byte, 1) > 0)
+	/* The other end closes when the program has ended. Only a command's status comes over it:
+	 * a probe that ends while it is still wanted has failed. */
+	char status = program == ATTACHED_PING ? EXIT_SUCCESS : EXIT_FAILURE;
+	while (read(connection, &status, 1) > 0)
 		continue;
-	/* Its status is not known here. A probe that ends while it is still wanted has failed. */
-	return program == ATTACHED_PROBE ? EXIT_FAILURE : EXIT_SUCCESS;
+	return status;
 }
 
 enum attached attach_take_streams(int connection)

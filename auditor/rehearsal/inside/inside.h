@@ -19,7 +19,8 @@ bool confine(const json_t *plan, GError **error);
 enum attached {
 	ATTACHED_NOTHING,
 	ATTACHED_PROBE,
-	ATTACHED_PING, /* scontrol ping */
+	ATTACHED_PING,    /* scontrol ping */
+	ATTACHED_COMMAND, /* the scontrol command of the plan */
 };
 
 /* Outside: has the keeper of that workspace start a program on this process's standard streams,

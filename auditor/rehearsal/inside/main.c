@@ -1,5 +1,5 @@
 /* sledger starts this for a rehearsal; it is not meant to be run by hand. Called in any other way
- * it does nothing and succeeds, and so stands in for the site's scripts. */
+ * it does nothing and succeeds, and so stands in for the site's scripts and for slurmstepd. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,6 +34,8 @@ int main(int argc, char **argv)
 		return attach_run(argv[2], ATTACHED_PROBE);
 	if (argc == 3 && strcmp(argv[1], "ping") == 0)
 		return attach_run(argv[2], ATTACHED_PING);
+	if (argc == 3 && strcmp(argv[1], "command") == 0)
+		return attach_run(argv[2], ATTACHED_COMMAND);
 	if (argc == 3 && strcmp(argv[1], "sweep") == 0)
 		return sweep_after_caller(argv[2]);
 	/* Inside there is no right to trace, which a leak check at exit would need. */

@@ -459,15 +459,8 @@ uint64_t usage_shown(const char *resource, uint64_t amount)
 	return usage_run_minutes_of(resource) ? amount / 60 : amount;
 }
 
-enum limit_family {
-	OF_GROUP,
-	OF_ASSOCIATIONS_USER,
-	OF_QOS_USER,
-	OF_QOS_ACCOUNT,
-};
-
 /* The limit's name in sacctmgr. A line of `names` has one for each family, then the resource. */
-static const char *limit_name(enum limit_family family, const char *resource)
+const char *usage_limit_name(enum limit_family family, const char *resource)
 {
 	static const char *const names[][OF_QOS_ACCOUNT + 2] = {
 		{"GrpSubmitJobs", "MaxSubmitJobs", "MaxSubmitJobsPerUser",
@@ -494,7 +487,7 @@ static void keep_lower_limit(struct usage_limit *limit, const struct amounts *li
 	const struct amount *amount = amounts_find(limits, resource);
 
 	if (amount && (!limit->name || amount->most < limit->value))
-		*limit = (struct usage_limit){limit_name(family, resource), amount->most};
+		*limit = (struct usage_limit){usage_limit_name(family, resource), amount->most};
 }
 
 struct usage_limit usage_limit_of(const struct usage_subject *subject, const char *resource)

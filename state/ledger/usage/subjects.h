@@ -158,6 +158,16 @@ uint64_t usage_shown(const char *resource, uint64_t amount);
 /* The TRES of which the resource is the run minutes, or NULL. Not interned. */
 const char *usage_run_minutes_of(const char *resource);
 
+enum limit_family {
+	OF_GROUP,
+	OF_ASSOCIATIONS_USER,
+	OF_QOS_USER,
+	OF_QOS_ACCOUNT,
+};
+
+/* As sacctmgr has it: "MaxJobsPerUser". */
+const char *usage_limit_name(enum limit_family family, const char *resource);
+
 struct usage_limit {
 	const char *name; /* as sacctmgr has it, "GrpTRES"; NULL if there is no limit */
 	uint64_t value;   /* in the counter's unit */

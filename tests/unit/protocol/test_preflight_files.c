@@ -1,10 +1,10 @@
 /* What preflight reads in a configuration's files and in a copy's log. */
-#include "protocol/conf/gres_conf.h"
 #include "protocol/conf/node_gres.h"
 #include "protocol/json/inventory_json.h"
 #include "protocol/rehearsal/job_complaints.h"
+#include "protocol/rehearsal/loaded_files.h"
 #include "protocol/rehearsal/slurm_files.h"
-#include "protocol/text/gres_text.h"
+#include "protocol/rehearsal/stand_in_files.h"
 #include "tests/unit/testing.h"
 
 static const char *write_file(void **state, const char *name, const char *text)
@@ -15,54 +15,44 @@ static const char *write_file(void **state, const char *name, const char *text)
 	return g_intern_string(path);
 }
 
-static void gres_conf_is_judged_as_slurmd_would(void **state)
+static void a_stand_in_gets_no_code_of_the_sites(void **state)
 {
-	static const struct {
-		const char *wanted;
-		const char *text;
-		const char *refusal; /* a part of it, or NULL */
-	} cases[] = {
-		{"gpu:a100:4,lic:9", "Name=gpu Type=A100 File=/dev/nvidia[0-3]", NULL},
-		{"gpu:2", "Name=gpu Type=a File=/dev/a\nName=gpu Type=b MultipleFiles=/dev/b[0-1]",
-		 NULL},
-		{"gpu:2", "NodeName=n[1-2] Name=gpu \\\n File=/dev/a,/dev/b # two", NULL},
-		{"gpu:4", "AutoDetect=nvml", NULL},
-		{"gpu:4", "NodeName=n1 AutoDetect=nvml\nAutoDetect=off", NULL},
-		{"gpu:4", "Include missing.conf", NULL},
-		{"gpu:1,shard:8", "Name=gpu File=/dev/a\nName=shard Count=8 File=/dev/a", NULL},
-		{"gpu:1", "Name=gpu File=/dev/a\nName=other\nName=other", NULL},
-		{"gpu:1", "Name=gpu File=/dev/a\nNodeName=n2 Name=gpu Count=2 File=/dev/a", NULL},
-		{"gpu:4", "", "gives it 4 gpu, and gres.conf has device files for 0"},
-		{"gpu:4", "Name=gpu Count=4", "device files for 0"},
-		{"gpu:4", "NodeName=n2 Name=gpu File=/dev/a[0-3]", "device files for 0"},
-		{"gpu:4", "NodeName=n1 AutoDetect=off\nAutoDetect=nvml", "device files for 0"},
-		{"gpu:a:2,gpu:b:2", "Name=gpu Type=a File=/dev/a[0-2]\nName=gpu Type=b File=/dev/b",
-		 "2 gpu:b"},
-		{"gpu:2", "Name=gpu Count=2 File=/dev/a[0-3]",
-		 "gres.conf:1: Count is 2, but File names 4"},
-		{"", "AutoDetect=nvml\nNodeName=n2 Name=gpu Flie=/dev/a",
-		 "gres.conf:2: there is no key Flie"},
-		{"gpu:2", "Name=gpu File=/dev/a\nName=gpu Type=a File=/dev/b",
-		 "only some lines for gpu in gres.conf have Type"},
-		{"lic:2", "Name=lic Count=1\nName=lic Count=1", "two lines for lic"},
-	};
+	g_autoptr(conf_set) set = conf_set_load(
+		write_file(state, "slurm.conf",
+			   "ClusterName=c\nProlog=/site\nHealthCheckProgram=/"
+			   "site\nPlugStackConfig=/site\nNewKey=/site\nTaskPlugin=site\n"
+			   "NodeName=DEFAULT CPUs=4\nNodeName=n[1-2] NodeAddr=site[1-2] "
+			   "RealMemory=9\n"),
+		NULL);
+	g_autoptr(GHashTable) node_gres = node_gres_read(set);
+	g_autoptr(GHashTable) lines = node_lines_read(set, node_gres);
+	g_autofree char *text =
+		stand_in_slurm_conf(set, g_hash_table_lookup(lines, g_intern_string("n2")),
+				    (struct stand_in_place){"ctl", "", "slurm", "/run", 7});
 
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		struct gres_conf *conf = gres_conf_read(
-			write_file(state, "gres.conf", cases[i].text), "gpu,shard,lic");
-		struct declared_gres declared = {
-			.lines = g_array_new(FALSE, FALSE, sizeof(struct gres_line))};
-		struct gres_list wanted;
-		assert_true(gres_text_parse(cases[i].wanted, &wanted));
-		gres_conf_declare(conf, "n1", &declared);
-		g_autofree char *refusal = registration_refusal(&wanted, &declared);
-		if (cases[i].refusal ? !refusal || !strstr(refusal, cases[i].refusal)
-				     : refusal != NULL)
-			fail_msg("'%s' gave '%s'", cases[i].text, refusal ? refusal : "no refusal");
-		gres_list_clear(&wanted);
-		g_array_unref(declared.lines);
-		gres_conf_destroy(conf);
-	}
+	assert_null(strstr(text, "site"));
+	assert_non_null(strstr(text, "NodeName=n2 NodeAddr=127.0.0.1 Port=7"));
+	assert_non_null(strstr(text, "CPUs="));
+}
+
+static void loaded_files_are_kept_only_while_they_are_known(void **state)
+{
+	const char *slurm_conf = write_file(state, "slurm.conf", "KillWait=2\n");
+	struct controller_facts facts = {.version = "24.11.5", .boot_time = time(NULL) + 1};
+	const struct loaded_place place = {*state, slurm_conf, &facts};
+
+	assert_null(loaded_files_open(place));
+	assert_true(loaded_files_keep(place, NULL));
+	write_file(state, "slurm.conf", "KillWait=3\n");
+	assert_true(loaded_files_keep(place, NULL));
+	g_autoptr(conf_set) loaded = loaded_files_open(place);
+
+	assert_string_equal(conf_set_value(loaded, "KillWait"), "2");
+	/* It has loaded them again, and the edit came later. */
+	facts.boot_time -= 100;
+	assert_null(loaded_files_open(place));
+	assert_true(loaded_files_keep(place, NULL));
+	assert_null(loaded_files_open(place));
 }
 
 static uint64_t count_of(GHashTable *table, const char *node, const char *name)
@@ -125,6 +115,8 @@ static void complaints_go_to_the_job_of_their_own_record(void **state UNUSED)
 		"error: Invalid nodes (n1) for JobId=3+1(4)",
 		"error: Killing job 9: gres/gpu count mismatch",
 		"error: no job state file",
+		"sched: Allocate JobId=9 NodeList=n1",
+		"sched: Allocate JobId=10 NodeList=n1",
 	};
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
 
@@ -132,6 +124,10 @@ static void complaints_go_to_the_job_of_their_own_record(void **state UNUSED)
 		g_ptr_array_add(lines, (void *)log[i]);
 	g_autoptr(GHashTable) found = job_complaints_find(lines);
 
+	g_autoptr(GHashTable) started = job_starts_find(lines);
+
+	assert_true(g_hash_table_size(started) == 1 &&
+		    g_hash_table_contains(started, GUINT_TO_POINTER(10)));
 	assert_int_equal(g_hash_table_size(found), 4);
 	assert_string_equal(g_hash_table_lookup(found, GUINT_TO_POINTER(1)),
 			    "Invalid partition (main) for JobId=1");
@@ -161,7 +157,8 @@ static void settings_are_read_from_slurms_text(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		test_in_folder(gres_conf_is_judged_as_slurmd_would),
+		test_in_folder(a_stand_in_gets_no_code_of_the_sites),
+		test_in_folder(loaded_files_are_kept_only_while_they_are_known),
 		test_in_folder(nodes_get_the_default_gres_and_only_known_types),
 		test_in_folder(the_fingerprint_moves_with_every_file),
 		cmocka_unit_test(complaints_go_to_the_job_of_their_own_record),

@@ -96,18 +96,21 @@ static void the_copy_keeps_nothing_that_leads_to_the_real_controller(void **stat
 
 	g_free(write_file(*state, "job_submit_real.so", ""));
 	g_ptr_array_add(folders, *state);
-	g_autoptr(GPtrArray) overrides = overrides_apply(set, &places, folders);
+	g_autoptr(GArray) overrides = overrides_apply(set, &places, folders);
 	const char *text = ((const struct conf_file *)set->files->pdata[0])->text->str;
 
-	assert_text(pairs_of(text),
-		    "AuthAltTypes<auth/jwt>SlurmctldHost<a>StateSaveLocation</s>"
-		    "SlurmctldPidFile</r/SlurmctldPidFile>SlurmctldDebug<info>"
-		    "AuthInfo<socket=/r/munge,socket=/real,ttl=5>AuthAltParameters<jwt_key=/k>"
-		    "SchedulerParameters<sched_interval=-1,bf_interval=-1,bf_interval=9,defer>"
-		    "SlurmdTimeout<0>InactiveLimit<0>JobSubmitPlugins<lua,typo>");
-	const struct rehearsal_override *first = overrides->pdata[0];
+	assert_text(
+		pairs_of(text),
+		"AuthAltTypes<auth/jwt>SlurmctldHost<a>SlurmctldPort<63999>StateSaveLocation</s>"
+		"SlurmctldPidFile</r/SlurmctldPidFile>SlurmctldDebug<info>"
+		"AuthInfo<socket=/r/munge,socket=/real,ttl=5>AuthAltParameters<jwt_key=/k>"
+		"SchedulerParameters<batch_sched_delay=4,sched_interval=4,bf_interval=5,bf_"
+		"interval=9,defer>"
+		"SlurmdTimeout<0>InactiveLimit<0>BatchStartTimeout<65000>"
+		"SlurmdParameters<config_overrides>JobSubmitPlugins<lua,typo>");
+	const struct rehearsal_override *first = (const void *)overrides->data;
 	assert_string_equal(first->key, "SlurmctldHost");
-	assert_string_equal(first->value, "a(10.0.0.1),b");
+	assert_true(first->is_set);
 }
 
 static void only_names_that_slurm_looks_up_are_listed(void **state)
@@ -150,9 +153,9 @@ static void scripts_are_those_that_the_controller_runs(void **state)
 			paths, strrchr(((const struct site_script *)scripts->pdata[i])->path, '/'));
 	assert_text(g_string_free(paths, FALSE), "/a/b/c/d/e/job_submit.lua");
 	const struct site_script *lua = scripts->pdata[scripts->len - 1];
-	assert_text(site_script_lacks(lua, "slurm_job_submit slurm_job_modified"),
+	assert_text(site_script_lacks(lua, "slurm_job_submit slurm_job_modified", 2205),
 		    "slurm_job_modify");
-	assert_null(site_script_lacks(lua, "dofile('/site/all.lua')"));
+	assert_null(site_script_lacks(lua, "dofile('/site/all.lua')", 2205));
 }
 
 static char *last_words_of(const char *log)

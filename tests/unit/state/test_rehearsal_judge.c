@@ -1,7 +1,14 @@
 /* A copy of a controller against the running one, both scripted. */
+#include "protocol/json/job_request_json.h"
+#include "state/base/shared_text.h"
+#include "state/rehearsal/changes.h"
+#include "state/rehearsal/dropouts.h"
 #include "state/rehearsal/edits.h"
+#include "state/rehearsal/headline.h"
+#include "state/rehearsal/job_harms.h"
 #include "state/rehearsal/judge.h"
-#include "state/rehearsal/registration.h"
+#include "state/rehearsal/stand_ins.h"
+#include "state/rehearsal/trials.h"
 #include "tests/unit/script.h"
 
 #define GPUS "gpu:a100:4"
@@ -14,18 +21,27 @@ struct stage {
 	struct inventory *live_inventory;
 	struct inventory *copy_inventory;
 	struct forecast *forecast;
+	GPtrArray *stand_ins;
 	struct gres_list gres; /* that the files give n1 */
 };
 
+static void add_node(struct inventory *inventory, const char *name)
+{
+	const struct node_setup node = {g_intern_string(name), g_intern_string("Weight=1"),
+					.usable_memory_mb = 64000, .cores = 8};
+
+	g_hash_table_insert(inventory->nodes, (void *)node.name, g_memdup(&node, sizeof node));
+}
+
 static struct inventory *usual_inventory(void)
 {
-	struct inventory *inventory = inventory_create();
+	struct inventory *inventory = inventory_create(settings_create());
+	const struct partition_setup main = {g_intern_string("main"),
+					     g_intern_string("MaxTime=UNLIMITED")};
 
 	for (const char *const *name = (const char *const[]){"n1", "n2", "n3", NULL}; *name; name++)
-		inventory_add_node(inventory, *name,
-				   (struct node_setup){.usable_memory_mb = 64000, .cores = 8});
-	g_hash_table_insert(inventory->partitions, (void *)g_intern_string("main"),
-			    (void *)g_intern_string(""));
+		add_node(inventory, *name);
+	g_hash_table_insert(inventory->partitions, (void *)main.name, g_memdup(&main, sizeof main));
 	return inventory;
 }
 
@@ -47,11 +63,12 @@ static int set_up(void **state)
 	stage->copy = controller("24.11.5", 2411);
 	stage->live_inventory = usual_inventory();
 	stage->copy_inventory = usual_inventory();
-	stage->rehearsed = (struct rehearsed){stage->live->audit, stage->copy->audit,
-					      stage->live_inventory, stage->copy_inventory,
-					      .node_gres = g_hash_table_new(NULL, NULL)};
+	stage->rehearsed = (struct rehearsed){
+		{stage->live->audit, stage->live_inventory},
+		{stage->copy->audit, stage->copy_inventory, g_hash_table_new(NULL, NULL)},
+		.read_request = job_request_from_text};
 	script_set_gres(&stage->gres, GPUS);
-	g_hash_table_insert(stage->rehearsed.node_gres, (void *)g_intern_string("n1"),
+	g_hash_table_insert(stage->rehearsed.after.new_gres, (void *)g_intern_string("n1"),
 			    &stage->gres);
 	return 0;
 }
@@ -64,9 +81,10 @@ static int tear_down(void **state)
 	script_destroy((void **)&stage->copy);
 	inventory_destroy(stage->live_inventory);
 	inventory_destroy(stage->copy_inventory);
-	g_hash_table_unref(stage->rehearsed.node_gres);
+	g_hash_table_unref(stage->rehearsed.after.new_gres);
 	gres_list_clear(&stage->gres);
 	forecast_destroy(stage->forecast);
+	g_clear_pointer(&stage->stand_ins, g_ptr_array_unref);
 	g_free(stage);
 	return 0;
 }
@@ -102,7 +120,7 @@ static void submit_in_both(const struct stage *stage, uint32_t job)
 static void start_copy(struct stage *stage)
 {
 	stage->live->now += 2;
-	stage->rehearsed.saved_at = stage->copy->now = stage->live->now;
+	stage->rehearsed.began_at = stage->rehearsed.saved_at = stage->copy->now = stage->live->now;
 	script_restart(stage->copy);
 	for (size_t i = 0; i < SCRIPT_NODES; i++)
 		(struct script_node *[]){&stage->copy->n1, &stage->copy->n2, &stage->copy->n3}[i]
@@ -112,7 +130,7 @@ static void start_copy(struct stage *stage)
 static void begin_forecast(struct stage *stage)
 {
 	forecast_destroy(stage->forecast);
-	stage->forecast = forecast_create();
+	stage->forecast = forecast_create(RECONFIGURE_OR_RESTART);
 }
 
 static void append_jobs(GString *text, const GArray *jobs)
@@ -152,7 +170,10 @@ static char *judged(struct stage *stage)
 	stage->live->now = MAX(stage->live->now, stage->copy->now);
 	script_audit(stage->live);
 	begin_forecast(stage);
-	judge_rehearsal(&stage->rehearsed, stage->forecast);
+	forecast_add_change(stage->forecast, CHANGE_OF_SETTING, NULL, "SelectTypeParameters",
+			    "CR_CORE", "CR_CPU");
+	judge_change(&stage->rehearsed, stage->forecast);
+	judge_harm(&stage->rehearsed, stage->stand_ins, stage->forecast);
 	return summary(stage->forecast);
 }
 
@@ -182,7 +203,7 @@ static void each_harm_to_a_job_is_told_apart(void **state)
 	script_resize(stage->copy, 3, "n1 2 100");
 	script_end(stage->copy, 5);
 	stage->copy->jobs[6].has_priority = false;
-	stage->copy->jobs[6].profile.reason = g_intern_string("InvalidAccount");
+	stage->copy->jobs[6].profile.reason = g_intern_string("SystemFailure");
 	g_hash_table_insert(complaints, GUINT_TO_POINTER(5), (void *)"Invalid partition");
 	stage->rehearsed.complaints = complaints;
 	assert_text(judged(stage), "jobs failed 5; jobs killed 1; jobs lost 7; jobs requeued 2; "
@@ -231,7 +252,8 @@ static void what_happens_after_the_save_is_no_harm(void **state)
 	submit(stage->live, 9);
 	script_end(stage->copy, 12);
 	stage->copy->jobs[12].profile.reason = g_intern_string("TimeLimit");
-	assert_text(judged(stage), "?jobs 2 3 4 5 8 9 10 12");
+	stage->live->jobs[12].end_time = stage->copy->jobs[12].end_time;
+	assert_text(judged(stage), "?jobs 3 4 5 8");
 }
 
 static void a_job_that_left_its_partition_after_the_save_does_not_end_with_it(void **state)
@@ -242,7 +264,7 @@ static void a_job_that_left_its_partition_after_the_save_does_not_end_with_it(vo
 	stage->copy->jobs[1].partition = g_intern_string("old");
 	start_copy(stage);
 	script_end(stage->copy, 1);
-	assert_text(judged(stage), "?jobs 1");
+	assert_text(judged(stage), "");
 }
 
 static void what_happens_between_our_read_and_the_save_calls_for_another_read(void **state)
@@ -257,18 +279,19 @@ static void what_happens_between_our_read_and_the_save_calls_for_another_read(vo
 	script_end(stage->copy, 1);
 	start_copy(stage);
 	script_audit(stage->copy);
-	assert_false(judge_needs_later_read(&stage->rehearsed));
+	begin_forecast(stage);
+	assert_false(job_harms_need_later_read(&stage->rehearsed, stage->forecast));
 
 	script_requeue(stage->live, 2);
 	script_requeue(stage->copy, 2);
 	script_audit(stage->copy);
-	assert_true(judge_needs_later_read(&stage->rehearsed));
+	assert_true(job_harms_need_later_read(&stage->rehearsed, stage->forecast));
 	assert_text(judged(stage), "");
 
 	submit_in_both(stage, 3);
 	script_end(stage->copy, 3);
 	script_audit(stage->copy);
-	assert_true(judge_needs_later_read(&stage->rehearsed));
+	assert_true(job_harms_need_later_read(&stage->rehearsed, stage->forecast));
 	assert_text(judged(stage), "jobs failed 3");
 }
 
@@ -295,7 +318,7 @@ static void an_unsaved_job_ends_by_the_checks_of_a_start(void **state)
 	assert_text(judged(stage), "jobs unsaved 1");
 	edit_node(stage, "n1")->cores = 8;
 	stage->copy->n1.reading.down = true;
-	assert_text(judged(stage), "jobs unsaved 1");
+	assert_text(judged(stage), "jobs unsaved 1; node_drained n1");
 	stage->copy->n1.reading.down = false;
 	stage->live->jobs[1].partition = g_intern_string("gone");
 	assert_text(judged(stage), "jobs unsaved 1");
@@ -336,9 +359,12 @@ static void a_copy_that_agrees_with_its_own_garbled_record_is_wrong(void **state
 	assert_text(judged(stage), "miscount n1 gres/gpu 1");
 
 	begin_forecast(stage);
-	forecast_add_hazard(stage->forecast, EFFECT_MISCOUNTS, "n1", "gres/gpu", "known")
-		->confirmed = false;
-	judge_rehearsal(&stage->rehearsed, stage->forecast);
+	struct finding *known =
+		forecast_add_hazard(stage->forecast, EFFECT_MISCOUNTS, "n1", "gres/gpu", "known");
+
+	known->confirmed = false;
+	known->defect = g_strdup("of_the_catalogue");
+	judge_change(&stage->rehearsed, stage->forecast);
 	assert_int_equal(stage->forecast->hazards->len, 1);
 	assert_true(first_hazard(stage)->confirmed);
 }
@@ -349,7 +375,11 @@ static void gpus_of_an_old_release_wait_for_registration(void **state)
 
 	stage_garbled_job(stage);
 	stage->copy->facts.release = 2205;
+	assert_text(judged(stage), "");
+	edit_node(stage, "n1")->description = g_intern_string("Weight=1\tTmpDisk=5");
 	assert_text(judged(stage), "?counters n1");
+	stage->copy->n1.reading.registered = true;
+	assert_text(judged(stage), "miscount n1 gres/gpu 1");
 }
 
 static void a_drift_is_cured_stays_or_grows(void **state)
@@ -390,71 +420,153 @@ static void a_cured_drift_is_told_as_it_was(void **state)
 	finding_destroy(drift);
 }
 
-static void waiting_jobs_are_unchecked_only_if_something_is_taken_away(void **state)
+static struct partition_setup *edit_main(const struct stage *stage)
+{
+	return (struct partition_setup *)inventory_partition(stage->copy_inventory, "main");
+}
+
+static void submit_needing(struct stage *stage, uint32_t job, uint32_t minutes, const char *needs)
+{
+	for (size_t side = 0; side < 2; side++) {
+		struct job_record *record = submit(side ? stage->copy : stage->live, job);
+		record->profile.time_limit = minutes;
+		record->profile.needs = shared_text(needs);
+	}
+}
+
+static void a_waiting_job_is_stranded_only_if_it_could_start_before(void **state)
 {
 	struct stage *stage = *state;
 
-	submit_in_both(stage, 1);
+	submit_needing(stage, 1, 600, "{\"waits_for\":\"other\",\"min_nodes\":1,\"cpus\":1}");
+	submit_needing(stage, 2, 10, "{\"waits_for\":\"turn\",\"min_nodes\":3,\"cpus\":3}");
+	submit_needing(stage, 3, 600, "{\"waits_for\":\"turn\",\"min_nodes\":4,\"cpus\":4}");
 	start_copy(stage);
-	inventory_add_node(stage->copy_inventory, "n4", (struct node_setup){0});
 	assert_text(judged(stage), "");
-	edit_node(stage, "n2")->features = g_intern_string("new");
-	assert_text(judged(stage), "?pending 1");
+	edit_main(stage)->max_minutes = 60;
+	assert_text(judged(stage), "jobs stranded 1");
+	assert_string_equal(first_hazard(stage)->detail,
+			    "1 waiting job could never start: it asks for 10:00:00, and partition "
+			    "main allows 01:00:00 (MaxTime)");
+	edit_main(stage)->max_minutes = 0;
+	edit_main(stage)->max_nodes = 2;
+	assert_text(judged(stage), "jobs stranded 2");
+	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_WARNING);
 }
 
-static void declare_gpus(void *count, const char *node UNUSED, struct declared_gres *declared)
+/* n1 and n2 are of one kind, and n3 of another. */
+static void choose_stand_ins(struct stage *stage, bool gres_conf_edited)
 {
-	const struct gres_line line = {g_intern_string("gpu"), g_intern_string("a100"),
-				       GPOINTER_TO_UINT(count), true};
+	g_autoptr(GHashTable) lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GPtrArray) left_out = g_ptr_array_new();
 
-	declared->known = true;
-	g_array_append_vals(declared->lines, &line, line.count != 0);
+	FOR_EACH_VALUE (const struct node_setup, node, stage->live_inventory->nodes) {
+		const struct node_line line = {node->name,
+					       strcmp(node->name, "n3") ? "CPUs=8" : "CPUs=4", "",
+					       stage->gres};
+		g_hash_table_insert(lines, (void *)line.name, g_memdup(&line, sizeof line));
+	}
+	g_clear_pointer(&stage->stand_ins, g_ptr_array_unref);
+	stage->stand_ins = stand_ins_choose(
+		&(struct stand_in_question){stage->live->audit, stage->live_inventory, lines, true,
+					    gres_conf_edited},
+		left_out);
+	assert_int_equal(left_out->len, 0);
 }
 
-static char *registered(struct stage *stage, enum gres_conf_state gres_conf, guint gpus)
-{
-	begin_forecast(stage);
-	registration_judge(&stage->rehearsed,
-			   &(struct registration_input){gres_conf, .declare = declare_gpus,
-							.context = GUINT_TO_POINTER(gpus)},
-			   stage->forecast);
-	return summary(stage->forecast);
-}
-
-static void gres_conf_counts_only_for_nodes_that_read_it(void **state)
-{
-	struct stage *stage = *state;
-
-	assert_text(registered(stage, GRES_CONF_ABSENT, 0), "");
-	assert_text(registered(stage, GRES_CONF_UNCHANGED, 2), "");
-	assert_text(registered(stage, GRES_CONF_MAYBE_DELETED, 0), "?nodes n1 n2 n3");
-	assert_text(registered(stage, GRES_CONF_EDITED, 4), "?nodes n1 n2 n3");
-	assert_text(registered(stage, GRES_CONF_EDITED, 3),
-		    "node_drained n1; node_drained n2; node_drained n3");
-	assert_false(first_hazard(stage)->confirmed);
-
-	edit_node(stage, "n2")->local = true;
-	assert_text(registered(stage, GRES_CONF_MAYBE_DELETED, 0), "node_drained n2; ?nodes n1 n3");
-	assert_true(first_hazard(stage)->confirmed);
-	((struct node_setup *)inventory_node(stage->live_inventory, "n2"))->invalid = true;
-	assert_text(registered(stage, GRES_CONF_MAYBE_DELETED, 0), "?nodes n1 n2 n3");
-}
-
-static void edited_nodes_are_drained_or_unchecked(void **state)
+static void a_stand_in_speaks_for_its_kind(void **state)
 {
 	struct stage *stage = *state;
 
-	edit_node(stage, "n2")->sizes = g_intern_string("larger");
-	script_set_gres(&stage->gres, "gpu:a100:8");
-	assert_text(registered(stage, GRES_CONF_UNCHANGED, 4), "node_drained n1; ?nodes n2");
-	assert_text(registered(stage, GRES_CONF_UNCHANGED, 8), "?nodes n1 n2");
-	script_set_gres(&stage->gres,
-			"gpu:4"); /* the running controller has the type from slurmd */
-	assert_text(registered(stage, GRES_CONF_UNCHANGED, 4), "?nodes n2");
-	stage->copy->n3.reading.drained = true;
-	script_audit(stage->copy);
-	edit_node(stage, "n2")->sizes = NULL;
-	assert_text(registered(stage, GRES_CONF_UNCHANGED, 4), "?nodes n3");
+	start_copy(stage);
+	choose_stand_ins(stage, true);
+	assert_int_equal(stage->stand_ins->len, 2);
+	assert_text(judged(stage), "?stand_ins n1 n3");
+	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_UNKNOWN);
+	FOR_EACH_POINTER (struct stand_in, stand_in, stage->stand_ins)
+		stand_in->registered = true;
+	assert_text(judged(stage), "");
+	stage->copy->n1.reading.invalid = true;
+	assert_text(judged(stage), "node_drained n1; node_drained n2");
+	assert_false(first_hazard(stage)->confirmed); /* a node may have a gres.conf of its own */
+
+	script_start(stage->live, 1, "n2 0 100");
+	script_audit(stage->live);
+	choose_stand_ins(stage, false);
+	assert_string_equal(((struct stand_in *)stage->stand_ins->pdata[0])->node, "n2");
+}
+
+static void the_real_cluster_is_judged_by_how_jobs_end_and_nodes_answer(void **state)
+{
+	struct stage *stage = *state;
+	g_autoptr(owned_forecast) foretold = forecast_create(RECONFIGURE_OR_RESTART);
+	g_autoptr(GHashTable) refusing = g_hash_table_new(NULL, NULL);
+	static const char *const ends[] = {"COMPLETED", "CANCELLED", "FAILED", "NODE_FAIL"};
+
+	for (uint32_t job = 1; job <= G_N_ELEMENTS(ends); job++)
+		start_in_both(stage, job, "n1");
+	stage->rehearsed.began_at = stage->live->now;
+	stage->rehearsed.real = &(struct real_command){stage->live->now, true, foretold, refusing};
+	assert_text(judged(stage), "");
+	assert_null(judge_aftermath(stage->forecast, foretold));
+	for (uint32_t job = 1; job <= G_N_ELEMENTS(ends); job++) {
+		script_end(stage->copy, job);
+		stage->copy->jobs[job].profile.state = g_intern_string(ends[job - 1]);
+		stage->copy->jobs[job].profile.allocated_tres = g_intern_string("cpu=1");
+	}
+	stage->copy->n2.reading.drained = true;
+	g_hash_table_add(refusing, (void *)g_intern_string("n3"));
+	assert_text(judged(stage), "jobs killed 4; node_drained n2; node silent n3");
+	assert_string_equal(judge_aftermath(stage->forecast, foretold), "it has ended jobs");
+}
+
+static char *plan_of(struct trial_question question)
+{
+	const struct trial_plan plan = trials_plan(question);
+	static const char letters[] = {[TRIAL_RESTART] = 'S',
+				       [TRIAL_START] = 's',
+				       [TRIAL_RECONFIGURE] = 'R',
+				       [TRIAL_COMMAND] = 'C'};
+	GString *text = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < plan.count; i++)
+		g_string_append_c(text, letters[plan.trials[i].kind]);
+	return g_string_free(g_string_append(text, plan.left_to_catalogue ? "?" : ""), FALSE);
+}
+
+static void a_reconfigure_is_tried_wherever_it_differs_from_a_restart(void **state UNUSED)
+{
+	const uint32_t reconfigure = REBUILD_BIT(REBUILD_RECONFIGURE);
+
+	assert_text(plan_of((struct trial_question){ANY_REBUILD, 220508, true}), "SR");
+	assert_text(plan_of((struct trial_question){ANY_REBUILD, 220508, false}), "S?");
+	assert_text(plan_of((struct trial_question){ANY_REBUILD, 241105, true}), "S");
+	assert_text(plan_of((struct trial_question){ANY_REBUILD, 241105, true, true}), "SR");
+	assert_text(plan_of((struct trial_question){reconfigure, 220508, true, .has_edits = true}),
+		    "sR");
+	assert_text(plan_of((struct trial_question){reconfigure, 241105, true, .has_edits = true}),
+		    "R");
+	assert_text(plan_of((struct trial_question){0, 241105, true}), "C");
+	assert_text(plan_of((struct trial_question){0, 241105, false}), "");
+	assert_int_equal(trial_ends_ms(1000, 29000, 2000), 34000);
+	assert_int_equal(trial_ends_ms(1000, 32000, 2000), 64000);
+}
+
+static void the_other_way_is_safe_only_if_it_was_tried(void **state UNUSED)
+{
+	g_autoptr(owned_forecast) forecast = forecast_create(ANY_REBUILD);
+
+	forecast->basis = BASIS_REHEARSAL;
+	forecast->triggers = REBUILD_BIT(REBUILD_RECONFIGURE);
+	forecast_add_hazard(forecast, EFFECT_DRAINS_NODE, "n1", NULL, "drained");
+	assert_text(forecast_headline(forecast),
+		    "WARNING: 1 hazard; do not reconfigure or restart now");
+	forecast->rehearsed = RECONFIGURE_OR_RESTART;
+	assert_text(forecast_headline(forecast),
+		    "WARNING: 1 hazard; do not reconfigure; a restart is safe");
+	forecast_gap(forecast, GAP_KEYS, "untried");
+	assert_text(forecast_headline(forecast),
+		    "UNKNOWN: a part of the change could not be tried");
 }
 
 static struct settings *settings_of(uint32_t hash, const char *text)
@@ -468,36 +580,34 @@ static struct settings *settings_of(uint32_t hash, const char *text)
 	return settings;
 }
 
-static void only_an_edited_override_is_unrehearsed(void **state)
+static void only_what_was_edited_is_left_unchecked(void **state)
 {
 	struct stage *stage = *state;
-	struct settings *running =
-		settings_of(1, "BOOT_TIME 1 AuthType munge Params a=1,b=1 TaskPlugin none Host c1");
-	struct settings *file = settings_of(2, "BOOT_TIME 0 AuthType munge Params b=2,a=1 "
-					       "TaskPlugin cgroup Host c1 Host c2 OverTimeLimit 5");
+	g_autoptr(owned_settings) running = settings_of(
+		1, "BOOT_TIME 1 AuthType munge Prolog /a SuspendTime 1 SlurmdTimeout 300 Host c1");
+	g_autoptr(owned_settings) file =
+		settings_of(2, "BOOT_TIME 0 AuthType munge Prolog /b SuspendTime 9 SlurmdTimeout "
+			       "200 Host c1 Host c2");
+	const struct override_evidence evidence = {running, file, false};
 
 	begin_forecast(stage);
-	edits_find_keys(running, file, stage->forecast);
+	changes_of_settings(running, file, stage->forecast);
+	edits_name_keys(stage->forecast, true);
 	assert_int_equal(stage->forecast->edited_keys->len, 4);
 	edits_take_unseen_keys(stage->forecast);
-	edits_take_override(running, file, "AuthType", true, false, stage->forecast);
-	edits_take_override(running, file, "Params:a", true, false, stage->forecast);
-	edits_take_override(running, file, "Params:b", true, true, stage->forecast);
-	edits_take_override(running, file, "Password", true, false, stage->forecast);
-	edits_take_override(running, file, "Unset", false, false, stage->forecast);
-	assert_text(
-		summary(stage->forecast),
-		"?secrets Password; ?slurmd TaskPlugin; ?delayed OverTimeLimit; ?delayed Params:b");
-	assert_false(forecast_has_unrehearsed_edit(stage->forecast));
+	edits_take_override(&evidence, "AuthType", true, stage->forecast);
+	edits_take_override(&evidence, "Password", true, stage->forecast);
+	edits_take_override(&(struct override_evidence){running, file, true}, "Known", true,
+			    stage->forecast);
+	edits_take_override(&evidence, "Unset", false, stage->forecast);
+	assert_text(summary(stage->forecast),
+		    "?secrets Password; ?slurmd Prolog; ?delayed SlurmdTimeout SuspendTime");
+	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_OK);
 
-	begin_forecast(stage);
-	edits_find_keys(running, file, stage->forecast);
-	edits_take_override(running, file, "host", true, false, stage->forecast);
-	edits_take_override(running, NULL, "AuthType", true, false, stage->forecast);
-	assert_text(summary(stage->forecast), "?keys host; ?keys AuthType");
-	assert_true(forecast_has_unrehearsed_edit(stage->forecast));
-	settings_destroy(running);
-	settings_destroy(file);
+	edits_take_override(&evidence, "host", true, stage->forecast);
+	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_UNKNOWN);
+	stage->forecast->catalogue_was_chosen = true;
+	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_OK);
 }
 
 #define staged_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -516,10 +626,12 @@ int main(void)
 		staged_test(gpus_of_an_old_release_wait_for_registration),
 		staged_test(a_drift_is_cured_stays_or_grows),
 		staged_test(a_cured_drift_is_told_as_it_was),
-		staged_test(waiting_jobs_are_unchecked_only_if_something_is_taken_away),
-		staged_test(gres_conf_counts_only_for_nodes_that_read_it),
-		staged_test(edited_nodes_are_drained_or_unchecked),
-		staged_test(only_an_edited_override_is_unrehearsed),
+		staged_test(a_waiting_job_is_stranded_only_if_it_could_start_before),
+		staged_test(a_stand_in_speaks_for_its_kind),
+		staged_test(the_real_cluster_is_judged_by_how_jobs_end_and_nodes_answer),
+		cmocka_unit_test(a_reconfigure_is_tried_wherever_it_differs_from_a_restart),
+		cmocka_unit_test(the_other_way_is_safe_only_if_it_was_tried),
+		staged_test(only_what_was_edited_is_left_unchecked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -287,12 +287,13 @@ static void a_job_with_unknown_partitions_keeps_another_from_being_named(void **
 
 static struct forecast *rehearse(struct usage_site *live, struct usage_site *copy)
 {
-	struct forecast *forecast = forecast_create();
+	struct forecast *forecast = forecast_create(ANY_REBUILD);
 
 	usage_site_run(live, 30);
 	usage_site_run(copy, 30);
-	usage_counters_judge(&(struct rehearsed){.live = live->audit, .copy = copy->audit},
-			     forecast);
+	usage_counters_judge(
+		&(struct rehearsed){.before.audit = live->audit, .after.audit = copy->audit},
+		forecast);
 	return forecast;
 }
 

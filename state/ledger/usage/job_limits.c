@@ -1,0 +1,191 @@
+#include "state/ledger/usage/job_limits.h"
+
+#include <string.h>
+
+#include "state/base/words.h"
+
+/* The sorts of limit, of which an earlier QOS can hide each. */
+enum slot {
+	SLOT_GROUP,
+	SLOT_USER,
+	SLOT_ACCOUNT,
+	SLOT_JOB,
+	SLOT_MINIMUM,
+	SLOTS,
+};
+
+struct walk {
+	const struct usage_books *books;
+	const struct job_record *job;
+	uint32_t minutes;
+	uint32_t factor_permille;      /* the first LimitFactor of its QOS, or 0 */
+	GHashTable *set_by_qos[SLOTS]; /* sets of resources */
+	GArray *limits;
+};
+
+static const char *per_node_tres(const char *resource)
+{
+	return g_str_has_prefix(resource, RESOURCE_PER_NODE) ? resource + strlen(RESOURCE_PER_NODE)
+							     : NULL;
+}
+
+static uint64_t requested(const struct walk *walk, const char *tres)
+{
+	const struct amount *amount =
+		amounts_find(walk->job->profile.requested, g_intern_string(tres));
+
+	return amount ? amount->least : 0;
+}
+
+static uint64_t need_of(const struct walk *walk, const char *resource)
+{
+	if (resource == walk->books->jobs)
+		return 1;
+	if (strcmp(resource, RESOURCE_WALL) == 0)
+		return walk->minutes;
+	if (usage_run_minutes_of(resource))
+		return requested(walk, usage_run_minutes_of(resource)) * walk->minutes * 60;
+	if (per_node_tres(resource))
+		return requested(walk, per_node_tres(resource)) / MAX(requested(walk, "node"), 1);
+	return requested(walk, resource);
+}
+
+static const char *name_of(enum slot slot, const struct usage_subject *owner, const char *resource)
+{
+	const bool of_qos = owner->reading.kind == USAGE_QOS;
+
+	if (slot == SLOT_MINIMUM)
+		return "MinTRES";
+	if (slot == SLOT_JOB)
+		return strcmp(resource, RESOURCE_WALL) == 0 ? "MaxWall"
+		       : per_node_tres(resource)            ? "MaxTRESPerNode"
+		       : usage_run_minutes_of(resource)     ? "MaxTRESMins"
+							    : "MaxTRES";
+	return usage_limit_name(slot == SLOT_GROUP     ? OF_GROUP
+				: slot == SLOT_ACCOUNT ? OF_QOS_ACCOUNT
+				: of_qos               ? OF_QOS_USER
+						       : OF_ASSOCIATIONS_USER,
+				resource);
+}
+
+/* LimitFactor applies to an association's GrpTRES and MaxTRES only. */
+static uint64_t scaled(const struct walk *walk, const struct job_limit *limit)
+{
+	const bool applies =
+		walk->factor_permille && limit->owner->reading.kind != USAGE_QOS &&
+		(strcmp(limit->name, "GrpTRES") == 0 || strcmp(limit->name, "MaxTRES") == 0);
+
+	return applies ? (uint64_t)((double)limit->value * walk->factor_permille / 1000)
+		       : limit->value;
+}
+
+static void take_limits(const struct walk *walk, enum slot slot, const struct amounts *values,
+			const struct usage_subject *owner, const struct usage_subject *counted)
+{
+	for (uint32_t i = 0; i < amounts_length(values); i++) {
+		const char *resource = values->items[i].resource;
+		/* A waiting job has passed the first already, and the second only slows it. */
+		const bool stops_no_start =
+			resource == walk->books->submitted || resource == walk->books->accruing;
+		if (stops_no_start || g_hash_table_contains(walk->set_by_qos[slot], resource))
+			continue;
+		struct job_limit limit = {name_of(slot, owner, resource),
+					  resource,
+					  owner,
+					  counted,
+					  values->items[i].most,
+					  need_of(walk, resource),
+					  slot == SLOT_MINIMUM};
+		limit.value = scaled(walk, &limit);
+		g_array_append_val(walk->limits, limit);
+		if (owner->reading.kind == USAGE_QOS)
+			g_hash_table_add(walk->set_by_qos[slot], (void *)resource);
+	}
+}
+
+static void take_qos(struct walk *walk, const struct usage_subject *qos)
+{
+	const struct usage_reading *reading = &qos->reading;
+	const struct usage_subject *user_row =
+		qos->users ? g_hash_table_lookup(qos->users, GUINT_TO_POINTER(walk->job->user_id))
+			   : NULL;
+	const struct usage_subject *account_row =
+		qos->accounts ? g_hash_table_lookup(qos->accounts, walk->job->profile.account)
+			      : NULL;
+
+	take_limits(walk, SLOT_GROUP, reading->limits, qos, qos);
+	take_limits(walk, SLOT_JOB, reading->job_limits, qos, NULL);
+	take_limits(walk, SLOT_MINIMUM, reading->job_minimums, qos, NULL);
+	take_limits(walk, SLOT_ACCOUNT, reading->account_limits, qos, account_row);
+	take_limits(walk, SLOT_USER, reading->user_limits, qos, user_row);
+	if (!walk->factor_permille)
+		walk->factor_permille = reading->limit_factor_permille;
+}
+
+static const struct usage_subject *first_of(const GPtrArray *subjects)
+{
+	return pointer_count(subjects) ? subjects->pdata[0] : NULL;
+}
+
+static void take_both_qos(struct walk *walk, struct placement placement)
+{
+	const struct usage_subjects *subjects = walk->books->subjects;
+	const struct usage_subject *own =
+		first_of(usage_subjects_qos_named(subjects, placement.qos));
+	const struct usage_subject *of_partition =
+		first_of(usage_subjects_qos_of_partitions(subjects, placement.partition));
+	const bool own_first = own && own->reading.outranks_partition_qos;
+
+	if (own_first)
+		take_qos(walk, own);
+	if (of_partition)
+		take_qos(walk, of_partition);
+	if (own && !own_first)
+		take_qos(walk, own);
+}
+
+GArray *job_limits_of(const struct usage_books *books, const struct job_record *job,
+		      struct placement placement)
+{
+	struct walk walk = {books, job, placement.minutes,
+			    .limits = g_array_new(FALSE, FALSE, sizeof(struct job_limit))};
+	const struct usage_subject *own =
+		usage_subjects_association(books->subjects, job->profile.association);
+
+	if (!books->has_limits || !own)
+		return walk.limits;
+	for (size_t slot = 0; slot < SLOTS; slot++)
+		walk.set_by_qos[slot] = g_hash_table_new(NULL, NULL);
+	take_both_qos(&walk, placement);
+	/* A user's association has inherited these from the accounts above it. */
+	take_limits(&walk, SLOT_USER, own->reading.user_limits, own, own);
+	take_limits(&walk, SLOT_JOB, own->reading.job_limits, own, NULL);
+	for (const struct usage_subject *each = own; each; each = each->parent)
+		take_limits(&walk, SLOT_GROUP, each->reading.limits, each, each);
+	for (size_t slot = 0; slot < SLOTS; slot++)
+		g_hash_table_unref(walk.set_by_qos[slot]);
+	return walk.limits;
+}
+
+char *job_limit_word_owner(const struct job_limit *limit)
+{
+	const struct usage_reading *owner = &limit->owner->reading;
+
+	if (owner->kind == USAGE_QOS)
+		return g_strconcat("QOS ", owner->qos, NULL);
+	return owner->user ? g_strdup_printf("user %s in account %s", owner->user, owner->account)
+			   : g_strconcat("account ", owner->account, NULL);
+}
+
+char *job_limit_word_amount(const struct job_limit *limit, uint64_t amount)
+{
+	const char *resource = limit->resource;
+
+	if (strcmp(resource, RESOURCE_WALL) == 0)
+		return word_time_limit(amount);
+	g_autofree char *words =
+		word_amount(per_node_tres(resource) ? per_node_tres(resource) : resource,
+			    usage_shown(resource, amount));
+
+	return g_strconcat(words, per_node_tres(resource) ? " on each node" : "", NULL);
+}

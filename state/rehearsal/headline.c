@@ -1,0 +1,74 @@
+#include "state/rehearsal/headline.h"
+
+#include "state/rehearsal/trials.h"
+
+static guint count_ended_jobs(const struct forecast *forecast)
+{
+	g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
+
+	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
+		if (hazard->hazard.effect == EFFECT_ENDS_JOBS)
+			FOR_EACH_JOB_ID (job, hazard->jobs)
+				g_hash_table_add(jobs, GUINT_TO_POINTER(job));
+	return g_hash_table_size(jobs);
+}
+
+/* The other way is called safe only if a copy has been through it. */
+static const char *advice(const struct forecast *forecast)
+{
+	uint32_t harmful = 0;
+
+	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
+		harmful |= hazard->hazard.triggers;
+	const uint32_t safe =
+		forecast_has_unrehearsed_edit(forecast) ? 0 : forecast->rehearsed & ~harmful;
+
+	if (!(forecast->asked & RECONFIGURE_OR_RESTART))
+		return "do not run that command now";
+	if (rebuild_kinds_have(safe, REBUILD_RESTART))
+		return "do not reconfigure; a restart is safe";
+	/* Files that slurmctld cannot start on are a trap, even if it can be reconfigured with
+	 * them. */
+	if (rebuild_kinds_have(safe, REBUILD_RECONFIGURE) &&
+	    !forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
+		return "do not restart; a reconfigure is safe";
+	if (!rebuild_kinds_have(forecast->asked, REBUILD_RESTART))
+		return "do not reconfigure now";
+	return rebuild_kinds_have(forecast->asked, REBUILD_RECONFIGURE)
+		       ? "do not reconfigure or restart now"
+		       : "do not restart now";
+}
+
+static char *word_all_clear(const struct forecast *forecast)
+{
+	if (forecast->basis != BASIS_REHEARSAL)
+		return g_strconcat("OK: no known defect would corrupt a counter in a reconfigure "
+				   "or restart now",
+				   forecast_find_gap(forecast, GAP_EDITS)
+					   ? "; the edits were not checked"
+					   : NULL,
+				   NULL);
+	return g_strconcat("OK: in a rehearsal no job was hurt, no node dropped out and no counter "
+			   "went wrong",
+			   forecast->gaps->len ? "; some things were not checked" : NULL, NULL);
+}
+
+char *forecast_headline(const struct forecast *forecast)
+{
+	const guint count = forecast->hazards->len;
+	const guint ended = count_ended_jobs(forecast);
+
+	if (forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
+		return g_strconcat("CRITICAL: slurmctld would not start, or would die; ",
+				   advice(forecast), NULL);
+	if (ended)
+		return g_strdup_printf("CRITICAL: %u job%s would end; %s", ended,
+				       ended == 1 ? "" : "s", advice(forecast));
+	if (forecast_outcome(forecast) == OUTCOME_UNKNOWN)
+		return g_strdup(forecast->basis == BASIS_REHEARSAL
+					? "UNKNOWN: a part of the change could not be tried"
+					: "UNKNOWN: the change could not be tried");
+	return count ? g_strdup_printf("WARNING: %u hazard%s; %s", count, count == 1 ? "" : "s",
+				       advice(forecast))
+		     : word_all_clear(forecast);
+}

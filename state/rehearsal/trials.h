@@ -1,0 +1,43 @@
+/* Which copies of the controller it takes to tell what the admin has asked about. */
+#pragma once
+
+#include "state/ledger/nodes/rebuilds.h"
+
+#define RECONFIGURE_OR_RESTART (REBUILD_BIT(REBUILD_RECONFIGURE) | REBUILD_BIT(REBUILD_RESTART))
+
+enum trial_kind {
+	TRIAL_RESTART,     /* the copy starts on the new files */
+	TRIAL_START,       /* the same, only to see that the next start would not fail */
+	TRIAL_RECONFIGURE, /* it starts on the loaded files, and is reconfigured with the new */
+	TRIAL_COMMAND,     /* it starts on the loaded files, and takes an scontrol command */
+};
+
+struct trial {
+	enum trial_kind kind;
+	uint32_t triggers; /* the kinds of rebuild that it speaks for */
+};
+
+enum {
+	TRIAL_LIMIT = 2
+};
+
+struct trial_plan {
+	uint32_t count; /* 0 if an scontrol command cannot be tried */
+	struct trial trials[TRIAL_LIMIT];
+	uint32_t left_to_catalogue; /* what none of them speaks for */
+};
+
+struct trial_question {
+	uint32_t asked;   /* a bit for each enum rebuild_kind; neither of the two for scontrol */
+	uint32_t version; /* of the running controller; 0 if it cannot be read */
+	bool knows_loaded_files;
+	bool has_reconfig_flags; /* with which a reconfigure keeps what a restart drops */
+	bool has_edits;
+	bool is_upgrade;
+};
+
+struct trial_plan trials_plan(struct trial_question question);
+
+/* The steady time until which a copy must live, to get through one scheduling pass and one check of
+ * time limits. Its timers count from `running_since_ms`. */
+int64_t trial_ends_ms(int64_t running_since_ms, int64_t changed_ms, int64_t registered_ms);
