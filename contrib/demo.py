@@ -32,7 +32,7 @@ def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
     say("The admin adds the new partition beside the old one instead.")
     cluster.run("sed", "-i", "s/PartitionName=batch.*/PartitionName=main Nodes=ALL Default=YES\\nPartitionName=batch Nodes=ALL/",
                 "slurm.conf")
-    sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
+    sledger(daemon, "guard", "--yes", "--watch=0", "--", "scontrol", "reconfigure")
 
 
 def main() -> None:

@@ -1,20 +1,26 @@
 """How long a rehearsal takes at a large site, beside that controller's own start.
 
-A start lasts until the controller answers. A rehearsal is all of `sledger preflight`: both reads, the
-copy's start and the clearing up. The read of the real controller is also timed alone, since a
-preflight makes it in any case. They take turns, since a shared machine's speed drifts."""
+A start lasts until the controller answers. A rehearsal is all of `sledger preflight` on an edit that makes
+the copy live through its wait. The read of the real controller is also timed alone, since a preflight makes it in
+any case. They take turns, since a shared machine's speed drifts."""
 
 import argparse
+import contextlib
+import json
 import os
+import re
 import signal
 import statistics
 import sys
 import time
+from pathlib import Path
 
 from controller import LargeCluster
 from lab.cluster import end_process, wait_for
 from lab.offline import SLEDGER
-from lab.sandbox import configure, rehearse
+from lab.sandbox import configure, descendants, status_of
+
+WAIT_SECONDS = 33
 
 
 def seconds_of(action):
@@ -23,9 +29,24 @@ def seconds_of(action):
     return time.monotonic() - began
 
 
-def preflight(cluster):
-    status, result = rehearse(cluster, seconds=900)
-    assert status == 0 and result["rehearsal"]["rehearsed"], str(result)[:2000]
+def stand_in_mib(caller):
+    """Shared pages count once."""
+    total = 0
+    for pid in descendants(caller.pid):
+        with contextlib.suppress(OSError, TypeError):
+            if status_of(pid).get("Name") == "sledger-node":
+                total += int(re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
+    return total / 1024
+
+
+def preflight(cluster, candidate, sizes):
+    caller = cluster.spawn("preflight", "sh", "-c", 'exec "$@" > result', "sh", SLEDGER, "--json", "preflight", "--slurm-conf", candidate)
+    while caller.poll() is None:
+        sizes.append(stand_in_mib(caller))
+        time.sleep(0.5)
+    result = json.loads((cluster.dir / "result").read_text())
+    assert caller.returncode == 0 and result["rehearsal"]["kept_time"], str(result)[:2000]
+    print(f"  {result['rehearsal']['stand_ins']} stand-ins for each copy; tried: {', '.join(result['rehearsal']['tried'])}")
 
 
 def main():
@@ -37,7 +58,8 @@ def main():
         configure(cluster, RehearsalTimeout=900)
         jobs = len(cluster.run("squeue", "-h", "-o", "%i").split())
         print(f"{cluster.run('sinfo', '-V').strip()}: {options.nodes} nodes, {jobs} jobs", flush=True)
-        ratios = []
+        candidate = cluster.write("candidate.conf", (cluster.dir / "slurm.conf").read_text() + "OverTimeLimit=5")
+        ratios, sizes = [], []
         for _ in range(options.turns):
             end_process(cluster.processes.pop("slurmctld"), seconds=300)
             cluster.log.write_text("")
@@ -50,12 +72,12 @@ def main():
 
             own = seconds_of(start)
             cluster.settle()
-            rehearsal = seconds_of(lambda: preflight(cluster))
+            rehearsal = seconds_of(lambda: preflight(cluster, candidate, sizes))
             plain = seconds_of(lambda: cluster.attempt(SLEDGER, "preflight", "--rehearse=no", seconds=900).check_returncode())
-            ratios.append(rehearsal / own)
-            print(f"  start {own:.1f} s, rehearsal {rehearsal:.1f} s: {ratios[-1]:.2f} times; "
+            ratios.append((rehearsal - WAIT_SECONDS) / own)
+            print(f"  start {own:.1f} s, rehearsal {rehearsal:.1f} s: the wait and {ratios[-1]:.2f} starts; "
                   f"preflight without one {plain:.1f} s; load {os.getloadavg()[0]:.0f}", flush=True)
-        print(f"Median: {statistics.median(ratios):.2f} times")
+        print(f"Median: the wait and {statistics.median(ratios):.2f} starts; stand-ins at most {max(sizes):.0f} MiB")
 
 
 if __name__ == "__main__":

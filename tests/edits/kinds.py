@@ -351,6 +351,75 @@ def topology_list(edit):
     edit.write("topology.yaml", edit.pick(["[]", "- topology: tree\n  cluster_default: true\n  flat: true"]))
 
 
+# These could take a test cluster off loopback, or are no keys of slurm.conf.
+KEYS_LEFT_ALONE = r"Host|Addr|CommunicationParameters|AuthInfo|^[A-Z_]+$|\["
+
+
+def other_value(edit, key, value):
+    """Of the sort that the key has now, or for one that is not set, of the sort that its name suggests."""
+    number = re.fullmatch(r"(\d+)( \w+)?", value)
+    if key.endswith("Port"):
+        return edit.site.spare_port
+    if re.search(r"(Program|Prog|Prolog|Epilog|logSlurmctld)$", key):
+        return "{dir}/epilog"
+    if value.startswith("/") or re.search(r"(File|Dir|Loc|Config)$", key):
+        return "{dir}/other"
+    if number:
+        return edit.pick([int(number[1]) * 2, int(number[1]) // 2, int(number[1]) + 1, 0, 1, 600])
+    if value.lower() in ("yes", "no"):
+        return "yes" if value.lower() == "no" else "no"
+    return edit.pick([None, 1, 600, "yes", "none", re.sub("/.*", "/none", value)])
+
+
+def random_key(edit):
+    """Any key that this release prints."""
+    printed = edit.site.scontrol("show config").split("\n\n")[0]
+    settings = {key: value for key, value in re.findall(r"^(\S+) += (.*)", printed, re.M) if not re.search(KEYS_LEFT_ALONE, key)}
+    key = edit.pick(sorted(settings))
+    edit.set(key, other_value(edit, key, settings[key]))
+
+
+def qos_added(edit):
+    edit.site.sacctmgr(f"add qos fresh {edit.pick(['', 'MaxWall=10', 'MaxTRESPerJob=cpu=1', 'GrpTRES=cpu=100'])}")
+    if edit.random.random() < 0.5:
+        edit.append("PartitionName=new Nodes=n2 QOS=fresh")
+    else:
+        edit.partition(edit.pick(["main", "gpu"]), "QOS=fresh")
+
+
+def qos_deleted(edit):
+    edit.site.sacctmgr(f"delete qos {edit.pick(['brief', 'spare'])}")
+
+
+def tres_changed(edit):
+    edit.set("AccountingStorageTRES", edit.pick(["gres/gpu", "gres/gpu,gres/gpu:a100,license/cad", "gres/gpu:a100"]))
+
+
+def budget_given(edit):
+    edit.site.sacctmgr(f"modify qos spare set MaxTRESMinsPerJob=cpu={edit.pick([1, 100000])}")
+    edit.partition(edit.pick(["main", "gpu"]), "QOS=spare")
+
+
+def partition_command(edit):
+    name = edit.pick(list(PARTITIONS))
+    return edit.pick([*(f"update PartitionName={name} {words}" for words in (
+        "MaxTime=5", "MaxTime=600", "State=DOWN", "Nodes=n2", "MaxNodes=1", "PriorityTier=5", "MaxMemPerNode=2000")),
+                      f"delete PartitionName={name}", "create PartitionName=new Nodes=n[1-2]"])
+
+
+def node_command(edit):
+    return f"update NodeName={edit.pick(NODES)} " + edit.pick([
+        "State=DOWN Reason=repair", "State=DRAIN Reason=repair", "Weight=5", "Comment=new", "State=FUTURE",
+        "AvailableFeatures=new ActiveFeatures=new", "AvailableFeatures=old,new", "Gres=gpu:a100:0"])
+
+
+def other_command(edit):
+    job = edit.pick(edit.site.run("squeue", "-h", "-o", "%A").split())
+    return edit.pick([f"update JobId={job} TimeLimit=90", f"update JobId={job} Partition=short", f"requeue {job}",
+                      f"suspend {job}", "setdebug verbose", "setdebugflags +Backfill",
+                      "create reservation StartTime=now+1day Duration=60 Users=root Nodes=n1"])
+
+
 def shrunk_job(site):
     faults.shrink_gpu_job(site)
 
@@ -367,7 +436,14 @@ def partition_made_at_run_time(site):
     site.job("-p urgent --mem=100")
 
 
+def by_name(*functions):
+    return {function.__name__: function for function in functions}
+
+
 # What has happened to the cluster makes a harmless edit harmful.
-PASTS = {function.__name__: function for function in (shrunk_job, released_job, partition_made_at_run_time)}
+PASTS = by_name(shrunk_job, released_job, partition_made_at_run_time)
 BYSTANDERS = (timers, logging, comment)
-ALL = [*KINDS, *PASTS]
+OF_DATABASE = by_name(qos_added, qos_deleted, tres_changed, budget_given)
+COMMANDS = by_name(partition_command, node_command, other_command)
+EDITS = KINDS | OF_DATABASE | by_name(random_key)
+ALL = [*KINDS, *PASTS, *[*OF_DATABASE] * 2, *[*COMMANDS] * 4, *["random_key"] * 30]

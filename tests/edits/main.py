@@ -6,17 +6,21 @@ from collections import Counter
 
 from chaos.records import numbers
 from chaos.workers import workers
+from lab.accounting import mariadb
 from lab.cluster import RELEASE
 
 from . import kinds, trial
 
-OUTCOMES = {"passed": "Harmless, and passed", "foreseen": "Harmful, and all harm foreseen",
-            "unchecked": "Harmful, and the rest called unchecked", "stopped": "Harmless, but stopped",
-            "missed": "Harm missed", "overstated": "Harmful, but overstated", "unanswered": "Not rehearsed, or broken off"}
-FAILURES = ("stopped", "missed", "overstated", "unanswered")
+OUTCOMES = {"passed": "Harmless, and passed", "stopped": "Harmless, but stopped", "unknown": "Harmless, but UNKNOWN",
+            "foreseen": "Harmful, and all harm foreseen", "inexact": "Harmful and stopped, but not all as told",
+            "unchecked": "Harm after OK, from nodes that it named", "missed": "Other harm after OK",
+            "unaudited": "Harm, and guard's status was 0", "broken": "The trial broke off"}
+FAILURES = ("missed", "unaudited", "broken")
+NEEDLESS = ("stopped", "unknown")
+NEEDLESS_PERCENT_ALLOWED = 5
 
 
-def run_all(cases, parallel, shown=FAILURES):
+def run_all(cases, parallel, shown=FAILURES + NEEDLESS):
     """`cases` are the arguments of trial.run()."""
     trials = []
     with workers(parallel) as submit:
@@ -36,20 +40,26 @@ def table(trials):
     return "\n".join(lines)
 
 
+def has_failed(trials):
+    counts = Counter(one.outcome() for one in trials)
+    needless = sum(counts[outcome] for outcome in NEEDLESS)
+    return any(counts[outcome] for outcome in FAILURES) or needless * 100 > (needless + counts["passed"]) * NEEDLESS_PERCENT_ALLOWED
+
+
 def main():
     parser = argparse.ArgumentParser(prog="tests/edits/run", description="See docs/preflight.md.")
-    parser.add_argument("--seeds", type=numbers, default="1-200", help="an edit for each, as in 1-70,99 (1-200)")
-    parser.add_argument("--kind", choices=kinds.ALL, help="only edits of this kind")
-    parser.add_argument("--action", choices=trial.ACTIONS, help="only this one")
+    parser.add_argument("--seeds", type=numbers, default="1-200", help="a change for each, as in 1-70,99 (1-200)")
+    parser.add_argument("--kind", choices=sorted(set(kinds.ALL)), help="only changes of this kind")
+    parser.add_argument("--action", choices=trial.ACTIONS[:2], help="how edits are loaded (by the seed)")
     parser.add_argument("--parallel", type=int, default=8, help="clusters at once (8)")
-    parser.add_argument("--show", type=lambda text: text.split(","), default=FAILURES, metavar="OUTCOME,...",
+    parser.add_argument("--show", type=lambda text: text.split(","), default=FAILURES + NEEDLESS, metavar="OUTCOME,...",
                         help=f"trials to print, among {','.join(OUTCOMES)}")
     arguments = parser.parse_args()
-    actions = [arguments.action] if arguments.action else trial.ACTIONS
-    trials = run_all([(seed, action, arguments.kind) for seed in arguments.seeds for action in actions],
-                     arguments.parallel, arguments.show)
+    with mariadb() as database:
+        trials = run_all([(seed, arguments.action, arguments.kind, (), database) for seed in arguments.seeds],
+                         arguments.parallel, arguments.show)
     print(table(trials))
-    return any(one.outcome() in FAILURES for one in trials)
+    return has_failed(trials)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import re
 import shutil
 import time
 
+from lab.accounting import DatabaseCluster
 from lab.cluster import GRES, HARDWARE, Cluster, wait_for
 from lab.sandbox import configure
+from lab.sidecar import Sidecar
 
 from .truth import View
 
@@ -21,18 +23,18 @@ PATIENCE = 120
 class Site(Cluster):
     """Its own commands keep the first configuration, so that they work whatever the edit."""
 
-    def __init__(self, random, tree=False):
+    def __init__(self, random, tree=False, **settings):
         nodes = {name: f"{HARDWARE} Features=old" + (f" Gres={GRES}" if name in GPU_NODES else "") for name in NODES}
         super().__init__(nodes=nodes, gres_conf=GRES_CONF, Licenses="cad:8", DefMemPerCPU=500,
                          partitions=[f"{name} Nodes={rest}" for name, rest in PARTITIONS.items()],
-                         TopologyPlugin="topology/tree" if tree or random.random() < 0.2 else None)
+                         TopologyPlugin="topology/tree" if tree or random.random() < 0.2 else None, **settings)
         self.random = random
         self.backfills = random.random() < 0.25
         if self.backfills:
             self.settings["SchedulerParameters"] = "sched_interval=-1,bf_interval=1"
         self.nodes_file = random.choice(["slurm.conf", "nodes.conf"])
         self.etc = self.dir / "etc"
-        self.installed = {"SLURM_CONF": str(self.etc / "slurm.conf"), "SLEDGER_CONF": str(self.dir / "sledger.conf")}
+        self.installed = {"SLURM_CONF": str(self.etc / "slurm.conf")}
 
     def write_config(self):
         super().write_config()
@@ -46,10 +48,13 @@ class Site(Cluster):
         self.etc.mkdir()
         for path in self.dir.glob("*.conf"):
             shutil.copy(path, self.etc)
-        configure(self)
+
+    def start(self):
+        super().start()
+        self.daemon = Sidecar(self, RehearsalDir=configure(self)).start(seconds=PATIENCE)
 
     def spawn(self, name, *command, **env):
-        return super().spawn(name, *command, **self.installed, **env)
+        return super().spawn(name, *command, **({} if name == "slurmdbd" else self.installed), **env)
 
     def spawn_controller(self, name, *wrapper):
         """Without -i, which would pass over a state that it cannot load."""
@@ -94,7 +99,7 @@ class Site(Cluster):
 
     def add_random_job(self):
         request = self.random_request()
-        kind = self.random.choices(["allocation", "batch", "waiting", "suspended", "heterogeneous"], [6, 3, 3, 1, 1])[0]
+        kind = self.random.choices(["allocation", "batch", "waiting", "suspended", "heterogeneous"], [6, 4, 4, 1, 1])[0]
         if kind == "batch":
             self.submit(f"{request} {self.random.choice(['', '', '--no-requeue', '--array=1-3%1', '-p main,gpu'])}")
         elif kind == "waiting":
@@ -120,38 +125,45 @@ class Site(Cluster):
     def slurmd_failures(self, name):
         return self.starts(f"slurmd-{name}.out", "fatal:") + (self.processes[f"slurmd-{name}"].poll() is not None)
 
-    def wait_nodes(self, since):
-        """Gives each node that is now configured a slurmd. Those whose slurmd refused the files, once the others have
-        registered anew."""
-        names = [name for name, node in View(self).nodes.items() if "FUTURE" not in node.state]
+    def tend_nodes(self):
+        """Gives each node that is now configured a slurmd, and no other."""
+        self.live = [name for name, node in View(self).nodes.items() if "FUTURE" not in node.state]
         for name in NODES:
-            if name not in names and f"slurmd-{name}" in self.processes:
+            if name not in self.live and f"slurmd-{name}" in self.processes:
                 self.end(f"slurmd-{name}")
-        for name in names:
+        for name in self.live:
             if f"slurmd-{name}" not in self.processes:
                 self.start_node(name)
 
-        def settled():
-            nodes = View(self).nodes
-            return all(nodes[name].started >= since or self.slurmd_failures(name) for name in names)
-
-        wait_for("registration", settled, PATIENCE, 1)
-        return {name for name in names if self.slurmd_failures(name)}
+    def answers(self):
+        return self.processes["slurmctld"].poll() is None and " is UP" in self.attempt("scontrol", "ping").stdout
 
     def restart(self):
-        """Of every daemon. The nodes whose slurmd failed, or None if slurmctld did."""
-        before, since = self.controller_starts(), int(time.time())
-        for name in ["slurmctld", *(f"slurmd-{name}" for name in NODES)]:
+        """Of every daemon. Returns an exit status, as the next does."""
+        before = self.controller_starts()
+        for name in ["slurmctld", *(f"slurmd-{name}" for name in self.live)]:
             self.end(name)
         self.spawn_controller("slurmctld")
-        return self.wait_nodes(since) if self.wait_controller(before) else None
+        return int(not self.wait_controller(before))
 
-    def reconfigure(self):
-        """The same, from 23.11."""
-        before, since = self.controller_starts(), int(time.time())
-        asker = super().spawn("scontrol", "scontrol", "reconfigure")
-        controller = self.processes["slurmctld"]
-        wait_for("the reconfigure", lambda: asker.poll() is not None or controller.poll() is not None, PATIENCE)
-        if asker.poll() and self.controller_starts() == before or not self.wait_controller(before):
-            return None
-        return self.wait_nodes(since)
+    def run_scontrol(self, words):
+        return self.attempt("scontrol", *words, env=self.installed, seconds=PATIENCE).returncode
+
+
+class AccountedSite(Site, DatabaseCluster):
+    """With slurmdbd, limits and a partition that has a QOS."""
+
+    def __init__(self, random, tree, database):
+        super().__init__(random, tree, database=database, AccountingStorageEnforce="associations,limits,qos",
+                         AccountingStorageTRES="gres/gpu,gres/gpu:a100", PriorityType="priority/multifactor",
+                         PriorityCalcPeriod=1)
+        self.partitions[1] += " TRESBillingWeights=CPU=1,GRES/gpu:a100=8"
+        self.partitions[2] += " QOS=brief"
+
+    def sacctmgr(self, words):
+        self.run("sacctmgr", "-i", *words.split())
+
+    def prepare(self):
+        super().prepare()
+        for words in "add cluster lab", "add qos brief MaxWall=120", "add qos spare":
+            self.sacctmgr(words)

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 HOLDING = ("RUNNING", "SUSPENDED")
+START_SECONDS = 15
 
 
 def field(text, name, default=""):
@@ -38,6 +39,7 @@ class Job:
     restarts: int
     held: bool
     shares: dict
+    leader: int
 
     @classmethod
     def parse(cls, text):
@@ -45,7 +47,9 @@ class Job:
         for nodes, cpus, memory, gres in re.findall(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\d+) GRES=(\S*)", text):
             for node in expand(nodes):
                 shares[node] = gres_counts(gres) + Counter(mem=int(memory), cpu=len(expand(f"c[{cpus}]")))
-        return cls(field(text, "JobState"), int(field(text, "Restarts")), field(text, "Priority") == "0", shares)
+        leader = field(text, "HetJobId") or field(text, "ArrayJobId") or field(text, "JobId")
+        return cls(field(text, "JobState"), int(field(text, "Restarts")), field(text, "Priority") == "0", shares,
+                   int(leader))
 
     @property
     def active(self):
@@ -59,6 +63,7 @@ class Node:
     cores: tuple
     used: Counter
     capacity: Counter
+    reason: str
 
     @classmethod
     def parse(cls, text):
@@ -70,7 +75,13 @@ class Node:
                    0 if started == "None" else int(time.mktime(time.strptime(started, "%Y-%m-%dT%H:%M:%S"))),
                    (number("CPUTot"), number("ThreadsPerCore"), field(text, "CoreSpecCount")),
                    gres_counts(field(text, "GresUsed")) + Counter(mem=number("AllocMem"), cpu=number("CPUAlloc")),
-                   gres_counts(field(text, "Gres")) + Counter(mem=number("RealMemory") - number("MemSpecLimit")))
+                   gres_counts(field(text, "Gres")) + Counter(mem=number("RealMemory") - number("MemSpecLimit")),
+                   field(text, "Reason"))
+
+    @property
+    def out(self):
+        """sledger's own drain is a shield, and no harm."""
+        return bool(re.search("INVALID|DOWN|NOT_RESPONDING", self.state)) or "DRAIN" in self.state and self.reason != "sledger:"
 
 
 class View:
@@ -122,8 +133,9 @@ def harm_to_nodes(before, after):
     for name, node in after.nodes.items():
         if "FUTURE" in node.state:
             continue
-        if "INVALID" in node.state:
+        if node.out and not (name in before.nodes and before.nodes[name].out):
             yield "node_drained", name
+        if "INVALID" in node.state:
             continue
         held = held_on(name, before, after)
         for resource in set(held) | set(node.used):
@@ -145,3 +157,26 @@ def hidden_miscounts(cluster, before, after):
     if running:
         cluster.attempt("scancel", *running)
     return {harm for harm in harm_to_nodes(before, View.with_jobs(cluster)) if harm[0] == "miscount"}
+
+
+def stranded(cluster, before):
+    """Each job that was waiting gets the emptied cluster to itself. All of them could start on the first files."""
+    now = View.with_jobs(cluster)
+    waiting = {job.leader for number, job in now.jobs.items()
+               if job.state == "PENDING" and number in before.jobs and before.jobs[number].state == "PENDING"}
+    for number in {job.leader for job in now.jobs.values() if job.active}:
+        cluster.attempt(*(("scontrol", "hold") if number in waiting else ("scancel",)), number)
+    for name, node in now.nodes.items():
+        if node.reason == "sledger:":
+            cluster.attempt("scontrol", "update", f"NodeName={name}", "State=UNDRAIN")
+    cluster.attempt("scancel", "--state=RUNNING")
+    cluster.attempt("scancel", "--state=SUSPENDED")
+    for number in sorted(waiting):
+        cluster.attempt("scontrol", "update", f"JobId={number}", "StartTime=now")
+        cluster.attempt("scontrol", "release", number)
+        deadline = time.monotonic() + START_SECONDS
+        while not (started := set(cluster.job_state(number).split()) - {"PENDING"}) and time.monotonic() < deadline:
+            time.sleep(1)
+        if not started:
+            yield "jobs_hurt", number
+        cluster.attempt("scancel", number)

@@ -18,7 +18,8 @@ def listed(*words):
 
 def row_of(defect):
     rebuild = ("no" if not defect["triggers"] else "recount" if defect["of_usage"] else
-               "any" if "partition_update" in defect["triggers"] else "restart")
+               "any" if "partition_update" in defect["triggers"] else
+               "restart" if "restart" in defect["triggers"] else "reconfigure")
     return (f"| `{defect['name']}` | {defect['releases']} | `{defect['cause']}` | {rebuild} | "
             f"{'yes' if defect['foreseen'] else 'no'} | {defect['description']} |")
 

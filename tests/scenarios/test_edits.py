@@ -1,5 +1,6 @@
 """Preflight under edited files: when it rehearses, what it tells, and the edits test in short."""
 
+import json
 import os
 import pty
 import re
@@ -9,17 +10,16 @@ import threading
 import time
 from dataclasses import replace
 
-from edits import main, trial
+from edits import main
 from lab import faults
 from lab.cluster import PATH, RELEASE, Cluster, wait_for
 from lab.offline import SLEDGER
 from lab.sandbox import configure, details, hurt
-from lab.sidecar import check
+from lab.sidecar import Sidecar, check
 from scenario import expect, expect_in, needs_root, skip_unless
 
 # With these seeds the harmful kinds hit one of the first jobs or a node, whichever other jobs start.
-SHORT_RUN = {"partition_added": 4, "partition_renamed": 6, "fewer_gpus": 23, "memory_lowered": 18, "gres_conf_lost": 29,
-             "misspelt_key": 32, "topology_list": 1, "shrunk_job": 44}
+SHORT_RUN = {"partition_added": 4, "partition_renamed": 6, "fewer_gpus": 23, "gres_conf_lost": 29}
 FIRST_JOBS = ["-p main -N3 --mem=20000", "-p gpu -N2 --gres=gpu:1 --mem=100", "-p short --mem=100"]
 
 
@@ -50,17 +50,13 @@ def next_second():
 def test_short_run():
     needs_sandbox()
     skip_unless(RELEASE >= 2108, "the oracle needs the GRES that 20.11 leaves out of a job's record")
-    trials = main.run_all([(seed, trial.ACTIONS[-1], kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4)
-    print(main.table(trials))
-    passed = ["partition_added"] + ["topology_list"] * (RELEASE >= 2505)  # this seed writes a valid one
-    # There config_overrides keeps the nodes in service, though with wrong counters.
-    overstated = {"gres_conf_lost": "overstated"} if RELEASE < 2205 else {}
-    expect({one.kind: one.outcome() for one in trials},
-           dict.fromkeys(SHORT_RUN, "foreseen") | dict.fromkeys(passed, "passed") | overstated)
+    trials = main.run_all([(seed, "reconfigure", kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4, main.OUTCOMES)
+    expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | {"partition_added": "passed"})
     harmless, harmful = trials[:2]
-    expect(replace(harmless, real=harmful.real).outcome(), "missed")
+    expect(replace(harmless, real=harmful.real).outcome(), "unaudited")
+    expect(replace(harmless, real=harmful.real, guard=harmless.guard | {"status": 1}).outcome(), "missed")
     expect(replace(harmful, real=set()).outcome(), "stopped")
-    expect(replace(harmful, real=set(sorted(harmful.real)[1:])).outcome(), "overstated")
+    expect(replace(harmful, real=set(sorted(harmful.real)[1:])).outcome(), "inexact")
 
 
 def at_terminal(cluster, *words):
@@ -80,7 +76,8 @@ def test_when_it_rehearses_and_what_it_says_if_not():
         expect_in("Rehearsed: ", at_terminal(cluster, "preflight"))
         for words, complaint in [(["--rehearse=often"], "auto, yes or no"), (["--slurm-conf", "/none"], "No such file"),
                                  (["--slurmctld", cluster.dir], "not a file"),
-                                 (["--rehearse=no", "--slurm-conf", conf], "need a rehearsal")]:
+                                 (["--rehearse=no", "--slurm-conf", conf], "need a rehearsal"),
+                                 (["scontrol", "ping"], "usage"), (["--", "scontrol", "-Mother", "update"], "cannot try")]:
             status, result = preflight(cluster, *words)
             expect(status, 3)
             expect_in(complaint, result["error"]["message"])
@@ -90,19 +87,27 @@ def test_when_it_rehearses_and_what_it_says_if_not():
         os.utime(conf, (written, written))
         status, result = preflight(cluster)
         expect((status, hurt(result), result["rehearsal"]["edited_keys"]), (2, [job], ["PartitionName"]))
+        expect([(change["names"], change["old"], change["new"]) for change in result["changes"]],
+               [(["batch"], None, ""), (["main"], "", None)])
         expect([(found["severity"], found["effect"]) for found in result["findings"]], [("critical", "jobs_ended")])
         assert re.search(r'Slurm says ".*partition \(?main', details(result)), result
         expect(unchecked(result, "reconfigure"), [True] * (RELEASE < 2311))
-        expect_in("CRITICAL: 1 job would end", cluster.attempt(SLEDGER, "preflight").stdout)
 
-        for settings, words, reason, insisting in [({}, ["--rehearse=no"], "--rehearse=no", 2), ({"Rehearse": "no"}, [], "Rehearse=no", 2),
-                                                   ({"SlurmctldPath": "/none"}, [], "/none", 3)]:
+        for settings, words, reason, wanted, headline in [
+                ({}, ["--rehearse=no"], "--rehearse=no", 0, "the edits were not checked"),
+                ({"Rehearse": "no"}, [], "Rehearse=no", 0, "the edits were not checked"),
+                ({"SlurmctldPath": "/none"}, [], "/none", 3, "UNKNOWN: the change could not be tried")]:
             configure(cluster, **settings)
             status, result = preflight(cluster, *words)
-            expect((status, result["rehearsal"]["rehearsed"], unchecked(result, "edits")), (0, False, [str(conf)]))
+            expect((status, result["rehearsal"]["rehearsed"], unchecked(result, "edits")), (wanted, False, [str(conf)]))
             expect_in(reason, result["rehearsal"]["reason"])
-            expect_in("the edits were not checked", cluster.run(SLEDGER, "preflight", *words))
-            expect(preflight(cluster, "--rehearse=yes")[0], insisting)
+            expect_in(headline, cluster.attempt(SLEDGER, "preflight", *words).stdout)
+        expect(preflight(cluster, "--slurm-conf", conf)[0], 3)
+        expect_in("could not rehearse", preflight(cluster, "--rehearse=yes")[1]["error"]["message"])
+        configure(cluster, Rehearse="no")
+        edit(conf, "PartitionName=batch", "PartitionName=main")
+        expect(preflight(cluster, "--rehearse=yes")[1]["rehearsal"]["rehearsed"], True)
+        configure(cluster, SlurmctldPath="/none")
 
         edit(conf, "KillWait", "KilWait")
         status, result = preflight(cluster)
@@ -112,6 +117,29 @@ def test_when_it_rehearses_and_what_it_says_if_not():
         status, result = preflight(cluster)
         expect((status, [found["effect"] for found in result["findings"]]), (2, ["controller_down"]))
         expect_in("KilWait", details(result))
+
+
+def test_a_reconfigure_is_told_from_a_restart():
+    needs_sandbox()
+    with Cluster(LogTimeFormat="thread_id") as cluster:
+        daemon = Sidecar(cluster, RehearsalDir=configure(cluster)).start()
+        (cluster.dir / "slurmctld.pid").unlink()  # as under Slurm's own unit
+        cluster.job("-w n1")
+        wait_for("the kept files", lambda: daemon.ask("status")["status"]["files"]["loaded_files"])
+        cluster.scontrol("update PartitionName=main State=DOWN")
+        with open(cluster.dir / "slurm.conf", "a") as conf:
+            print(f"NodeName=n3 NodeAddr=127.0.0.1 Port={cluster.spare_port} CPUs=8", file=conf)
+        done = daemon.attempt("preflight", seconds=240)
+        for part in "n3: node added", "main: State DOWN -> UP":
+            expect_in(part, done.stdout)
+        expect((done.returncode, "do not reconfigure; a restart is safe" in done.stdout), (2, True) if RELEASE < 2311 else (0, False))
+        expect_in("preflight said", daemon.text("status"))
+
+        # Without the old files, the catalogue knows it.
+        daemon.stop()
+        (daemon.state / "loaded.json").unlink()
+        found = json.loads(daemon.attempt("--json", "preflight", seconds=240).stdout)["findings"]
+        expect([each["defect"] for each in found], ["reconfigure_with_other_nodes"] * (RELEASE < 2311))
 
 
 class SplitCluster(Cluster):
@@ -159,12 +187,12 @@ def test_a_candidate_and_every_kind_of_file():
         next_second()
         (cluster.dir / "new").mkdir()
         candidate = cluster.write("new/next.conf", (cluster.dir / "slurm.conf").read_text().replace("=64000", "=32000"))
-        cluster.write("new/site.conf", "SlurmctldLogFile={dir}/new/log\nTaskProlog=/bin/true\nOverTimeLimit=5")
+        cluster.write("new/site.conf", "SlurmctldLogFile={dir}/new/log\nTaskProlog=/bin/true\nVSizeFactor=5")
         status, result = preflight(cluster, "--slurm-conf", candidate, "--slurmctld", shutil.which("slurmctld", path=PATH))
         expect((status, [(found["effect"], found["node"], found["jobs"]) for found in result["findings"]]),
                (1, [("overcommit", "n2", [job])]))
         expect([unchecked(result, what) for what in ("keys", "slurmd", "delayed", "nodes")],
-               [["SlurmctldLogFile"], ["TaskProlog"], ["OverTimeLimit"], ["n1", "n2"]])
+               [[], ["TaskProlog"], ["VSizeFactor"], []])
         expect(result["rehearsal"]["edited_files"], [str(candidate), str(cluster.dir / "new/site.conf")])
         expect(preflight(cluster), (0, {"findings": [], "notes": []}))
 

@@ -7,12 +7,14 @@ import select
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from lab import faults, usage_faults
 from lab.cluster import RELEASE, Cluster, wait_for
+from lab.sandbox import hurt
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.wire import Connection
-from scenario import expect, expect_in
+from scenario import expect, expect_in, skip_unless
 
 RECONFIGURE = ("scontrol", "reconfigure")
 
@@ -22,7 +24,7 @@ def drained(cluster):
 
 
 def guard(daemon, *command, options=(), status=0):
-    done = daemon.attempt("guard", "--json", "--yes", *options, "--", *command, seconds=240)
+    done = daemon.attempt("guard", "--json", "--yes", "--watch=0", *options, "--", *command, seconds=240)
     assert done.returncode == status, f"status {done.returncode}, wanted {status}: {done.stdout}{done.stderr}"
     return json.loads(done.stdout)
 
@@ -31,7 +33,7 @@ def guard_in_background(daemon, script, *options):
     """Returns once the script has begun."""
     begun = daemon.cluster.dir / "begun"
     begun.unlink(missing_ok=True)
-    process = daemon.cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", *options, "--",
+    process = daemon.cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--watch=0", *options, "--",
                                    "sh", "-c", f"touch begun; {script}")
     wait_for("the command", begun.exists, 90)
     return process
@@ -95,7 +97,7 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
         limit = time.strftime("%FT%T", time.localtime(hazard["until"]))
         expect_in(f"until job {shrunk} ends, at {limit}", daemon.text("explain", hazard["id"]))
 
-        done = daemon.attempt("guard", "--yes", "--", *RECONFIGURE, seconds=240)
+        done = daemon.attempt("guard", "--yes", "--watch=0", "--", *RECONFIGURE, seconds=240)
         assert done.returncode == 0, done.stdout + done.stderr
         for part in ("n2 is drained", "New, as foretold", "n2 stays drained", f"until job {shrunk} ends, at {limit}",
                      "'sledger repair' cures it and lifts the drain"):
@@ -115,10 +117,11 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
         cluster.batch_job("-w n2 --gres=gpu:4")
 
 
-def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
+def test_harmful_edits_are_stopped():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
-        small, large = cluster.batch_job("-w n1 --gres=gpu:2"), cluster.batch_job("-w n2 --mem=50000")
+        cluster.batch_job("-w n1 --gres=gpu:2")
+        cluster.batch_job("-w n2")
         slurm_conf = cluster.dir / "slurm.conf"
         good = slurm_conf.read_text()
         before = cluster.log.read_text().count("select_p_reconfigure")
@@ -129,8 +132,13 @@ def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
             return guard(daemon, *RECONFIGURE, status=2)["message"]
 
         expect_in("a job would end", refusal("PartitionName=main", "PartitionName=batch"))
+        files = daemon.ask("status")["status"]["files"]
+        expect((files["edited"], files["verdict"]), ([str(slurm_conf)], "CRITICAL: 2 jobs would end; do not reconfigure now"))
+        expect(Path(files["loaded_files"], "slurm.conf").read_text(), good)
+        daemon.stop()
+        expect_in("CRITICAL: 2 jobs would end", daemon.start().text("status"))
         expect_in("the controller would not start", refusal("KillWait", "KilWait"))
-        expect_in("an edit could not be rehearsed", refusal("slurmctld.pid", "other.pid"))
+        expect_in("an edit could not be rehearsed", refusal("spool-%n", "other-%n"))
         daemon.settings["Rehearse"] = "no"
         daemon.write_config()
         expect_in("an edit could not be rehearsed", refusal("KillWait=2", "KillWait=3"))
@@ -138,7 +146,13 @@ def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
         daemon.write_config()
         expect(cluster.log.read_text().count("select_p_reconfigure"), before)
 
-        # Only the rehearsal knows of this risk.
+
+def test_a_risk_that_only_the_rehearsal_knows_is_shielded():
+    with Cluster() as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        small, large = cluster.batch_job("-w n1 --gres=gpu:2"), cluster.batch_job("-w n2 --mem=50000")
+        slurm_conf = cluster.dir / "slurm.conf"
+        good = slurm_conf.read_text()
         slurm_conf.write_text(good.replace("RealMemory=64000", "RealMemory=32000"))
         told = guard(daemon, *RECONFIGURE)
         expect(steps(told), [("drain", "n2", "shielded")])
@@ -154,6 +168,57 @@ def test_edits_are_stopped_or_shielded_as_the_rehearsal_shows():
         told = guard(daemon, *RECONFIGURE, status=1 if invalid else 0)
         expect((steps(told), [each["node"] for each in told["guard"]["audit"]["invalid"]]), ([], invalid))
         expect("gres/" in cluster.node("n1", "Reason"), bool(invalid))
+
+
+def test_an_scontrol_command_is_tried_first_and_compared_afterwards():
+    with Cluster(partitions=["main Nodes=ALL Default=YES MaxTime=2-0"]) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        running, waiting = cluster.batch_job("-w n1"), cluster.submit("-H -t 1-0")
+        refused = guard(daemon, "scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=fan", status=2)
+        expect((hurt(refused["preflight"]), cluster.job_state(running)), ([running], "RUNNING"))
+
+        done = daemon.attempt("guard", "--yes", "--watch=0", "--", "scontrol", "update", "PartitionName=main", "MaxTime=12:00:00",
+                              seconds=240)
+        expect((done.returncode, done.stdout.count("main: MaxTime 2-00:00:00 -> 12:00:00")), (0, 2))
+        expect_in(f"can now never start: it asks for 1-00:00:00, and partition main allows 12:00:00 (MaxTime); Jobs={waiting}",
+                  done.stdout)
+
+
+def test_what_the_command_really_did_is_never_status_0():
+    with Cluster(nodes=3, MessageTimeout=2) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        job = cluster.batch_job("-w n1")
+
+        def harm(script):
+            found = guard(daemon, "sh", "-c", script, status=1)["aftermath"]["findings"]
+            return [(each["subject"], each["node"] or each["jobs"]) for each in found]
+
+        expect(harm(f"scancel {job}"), [("jobs killed", [job])])
+        expect(harm("scontrol update NodeName=n2 State=DRAIN Reason=oops"), [("node_drained", "n2")])
+        expect(harm(f"kill -9 {cluster.processes['slurmd-n3'].pid}"), [("node silent", "n3")])
+
+        process = guard_in_background(daemon, "true", "--watch=10")
+        wait_for("the watch", lambda: "Watching" in (cluster.dir / "guard.out").read_text(), 60)
+        cluster.end("slurmctld", signal.SIGKILL)
+        expect(process.wait(120), 6)
+
+
+def test_a_licence_in_an_epilog_is_waited_for():
+    skip_unless(RELEASE < 2511, "Slurm 25.11 counts the licences of a completing job")
+    with Cluster(Licenses="foo:2", Epilog="{dir}/epilog") as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        cluster.set_epilog("until [ -e {dir}/go ]; do sleep 0.1; done")
+        cluster.batch_job("-w n1 -L foo")
+        ending = cluster.batch_job("-w n2 -L foo")
+        cluster.run("scancel", ending)
+        cluster.wait_job(ending, "COMPLETING")
+        expect_in("has not passed within --timeout", guard(daemon, *RECONFIGURE, options=["--timeout=2"], status=2)["message"])
+
+        process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--watch=0", "--", *RECONFIGURE)
+        wait_for("the wait", lambda: "Waiting for this to pass" in (cluster.dir / "guard.out").read_text(), 120)
+        (cluster.dir / "go").touch()
+        expect(process.wait(120), 0)
+        expect_in("Used=1", cluster.scontrol("show license"))
 
 
 def test_only_a_guarded_reconfigure_cures_a_licence():
@@ -239,10 +304,10 @@ def test_each_end_of_the_command_has_its_status():
         expect(guard(daemon, "./no-interpreter", status=4)["command"]["end"], "not_started")
 
         # An admin's own drain replaces ours, and a command may ask at the terminal.
-        terminal = Terminal(daemon, "guard", "--yes", "--", "sh", "-c",
+        terminal = Terminal(daemon, "guard", "--yes", "--watch=0", "--", "sh", "-c",
                             'echo Why$((1 + 1)); read why; scontrol update NodeName=n2 State=DRAIN Reason="$why"')
         terminal.answer("Why2", "bad-fan\n")
-        expect(terminal.finish("OK: the command was run"), 0)
+        expect(terminal.finish("nodes have dropped out"), 1)
         expect(cluster.node("n2", "Reason").split()[0], "bad-fan")
         cluster.scontrol("update NodeName=n2 State=RESUME")
 

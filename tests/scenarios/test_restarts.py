@@ -26,7 +26,7 @@ def begin_guard(cluster, daemon, gate, goal):
         return wanted == goal
 
     gate.hold("action")
-    process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--",
+    process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--watch=0", "--",
                             "sh", "-c", "until [ -e go ]; do sleep 0.1; done")
     gate.wait_held("action")
     if reach("draining"):

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lab.accounting import DatabaseCluster
-from lab.cluster import PATH, RELEASE, Cluster, needs_plugins, wait_for
+from lab.cluster import PATH, RELEASE, SLURM_PREFIX, Cluster, needs_plugins, wait_for
 from lab.offline import SLEDGER
 from lab.sandbox import Held, configure, descendants, details, hurt, rehearse, status_of, wrap_bwrap
 from scenario import expect, expect_in, needs_root
@@ -105,6 +105,52 @@ def test_a_copy_that_kills_every_job_reaches_nothing():
         # A FIFO that a writer has opened and closed is readable too.
         expect(select.select([fifo, listener, port], [], [], 0)[0], [])
         expect(list(rehearsals.iterdir()), [])
+
+
+SPANK = """#include <fcntl.h>
+#include <slurm/spank.h>
+SPANK_PLUGIN(mark, 1);
+__attribute__((constructor)) static void mark(void) { creat("{dir}/ran-spank", 0666); creat("/run/ran-spank", 0666); }
+"""
+
+
+def test_a_stand_in_runs_nothing():
+    """The real nodes show that each mark works. In the copy the waiting job starts, and leaves none."""
+    needs_root("to look into the sandbox")
+    scripts = {key: f"{{dir}}/{key}" for key in ("Prolog", "TaskProlog", "Epilog", "HealthCheckProgram")}
+    cluster = Cluster(nodes=1, partitions=["main Nodes=ALL Default=YES", "shut Nodes=ALL State=DOWN"], HealthCheckInterval=3600,
+                      **scripts)
+    for name in *scripts, "job":
+        cluster.write(name, f"#!/bin/sh\n: > {{dir}}/ran-{name}", 0o755)
+    cluster.run("cc", "-shared", "-fPIC", f"-I{SLURM_PREFIX}/include", "-o", "spank.so", cluster.write("spank.c", SPANK))
+    cluster.write("plugstack.conf", "optional {dir}/spank.so")
+    with cluster:
+        configure(cluster)
+        first = cluster.submit("", f"{cluster.dir}/job")
+        waiting = cluster.submit("-p shut", f"{cluster.dir}/job")
+        cluster.wait_job(first, "COMPLETED")
+        marks = [cluster.dir / f"ran-{name}" for name in (*scripts, "job", "spank")]
+        wait_for("every mark", lambda: all(mark.exists() for mark in marks))
+        edit(cluster, "shut Nodes=ALL State=DOWN", "shut Nodes=ALL")
+        for mark in marks:
+            mark.unlink()
+
+        caller = cluster.spawn("preflight", "sh", "-c", 'exec "$@" > result', "sh", SLEDGER, "--json", "preflight")
+        log = wait_for("the job's start in the copy", lambda: next(
+            (path for path in cluster.dir.glob("rehearsals/*/log") if f"JobId={waiting} " in path.read_text().partition("Running as")[2]), None), 90)
+        inside, names, libraries = set(), set(), ""
+        while caller.poll() is None:
+            with contextlib.suppress(OSError):
+                inside |= {path.name for path in log.parent.rglob("ran-*")}
+                for pid in descendants(caller.pid):
+                    names.add(status_of(pid).get("Name"))
+                    if status_of(pid).get("Name") == "sledger-node":
+                        libraries = Path(f"/proc/{pid}/maps").read_text() or libraries
+            time.sleep(0.5)
+        result = json.loads((cluster.dir / "result").read_text())
+        expect((caller.returncode, result["findings"], result["rehearsal"]["stand_ins"]), (0, [], 1))
+        expect((inside, [mark for mark in marks if mark.exists()], cluster.job_state(waiting)), (set(), [], "PENDING"))
+        assert libraries and "spank.so" not in libraries and "slurmstepd" not in names, names
 
 
 def test_it_refuses_to_start_with_any_wall_broken():

@@ -99,11 +99,6 @@ def test_directory_dns_backup_database_and_scripts():
             own_pid_file = ["unshare", "--mount", "sh", "-ec", 'mount --bind backup.pid slurmctld.pid; exec "$@"', "sh"]
             cluster.spawn_controller("backup", *own_pid_file, *on_host("ctl2"))
             wait_for("the backup", lambda: cluster.attempt("scontrol", "ping").stdout.count("is UP") == 2)
-            cache = cluster.dir / "state/assoc_mgr_state"
-            if not cache.exists():
-                expect_in("saved every five minutes", rehearse(cluster)[1])
-            cluster.scontrol("reconfigure")
-            wait_for("the cache of slurmdbd", cache.exists)
 
             # This node and its address are only in the saved state.
             (cluster.dir / "spool-roamer").mkdir()
@@ -146,13 +141,11 @@ def test_directory_dns_backup_database_and_scripts():
             expect_in("when DNS and the user directory answer", rehearse(cluster)[1])
             names.failing = False
 
-            # The copy's cache knows neither QOS, but only one of them would stop the real controller.
+            # slurmctld's own cache of slurmdbd knows neither QOS.
             cluster.sacctmgr("add qos fresh")
-            expect_in("a QOS that slurmdbd has", rehearse(cluster, *cluster.candidate("AllowQos=", "QOS=fresh AllowQos="))[1])
+            expect_all_well(cluster, *cluster.candidate("PartitionName=main", "PartitionName=new Nodes=n1 QOS=fresh\nPartitionName=main"))
             status, result = rehearse(cluster, *cluster.candidate("AllowQos=", "QOS=frseh AllowQos="))
             assert status == 2 and "invalid qos (frseh)" in details(result), result
-            status, told = rehearse(cluster, *cluster.candidate("KillWait=2", "AccountingStorageTRES=gres/gpu"))
-            assert status == 3 and "needs slurmdbd itself" in told, (status, told)
             # Nor does it know this user, whose jobs must not look lost.
             names.add_user("carol", 64103)
             USERS["carol"] = 64103
@@ -203,3 +196,15 @@ def test_scripts_among_the_libraries():
         expect([held.at(scripts[key]).read_bytes()[:4] for key in ("PrologSlurmctld", "MailProg")], [b"\x7fELF"] * 2)
         expect(os.readlink(held.at(cluster.epilog)), "/rehearsal/bin/sledger-sandbox")
         expect(held.finish()[0], 0)
+
+
+def test_state_that_root_cannot_read():
+    """As on NFS with root_squash: here root has lost its right to pass over a file's mode."""
+    with private_site() as names, PlainSite(nodes=1).settle(names) as cluster:
+        configure(cluster)
+        job = cluster.submit_as("alice", "-H")
+        (cluster.dir / "state").chmod(0o700)
+        squashed = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+        assert cluster.attempt(*squashed, "ls", cluster.dir / "state").returncode
+        status, result = rehearse(cluster, *cluster.candidate("PartitionName=main", "PartitionName=other"), wrapper=squashed)
+        expect((status, status == 3 and result or hurt(result)), (2, [job]))
