@@ -58,8 +58,9 @@ These ask the daemon:
 
 *guard* -- _COMMAND_
 	Rehearse, show the plan and ask; drain the nodes at risk, run _COMMAND_ once and without a
-	shell, audit, and lift the drains of sound nodes. It refuses if a job would end, the
-	controller would not start, an edit could not be rehearsed or a node at risk cannot be drained.
+	shell, audit, lift the drains of sound nodes, and watch jobs and nodes. It refuses if a job would
+	end, the controller would not start, a change could not be tried or a node at risk cannot be
+	drained.
 
 *ping*
 	Tell whether the daemon answers.
@@ -69,9 +70,10 @@ These need no daemon:
 *check* [*--nodes* _FILE_ *--jobs* _FILE_]
 	Audit the controller once, or saved output of *scontrol -a -d show node* and *show job*.
 
-*preflight* [*--rehearse* _WHEN_] [*--slurm-conf* _FILE_] [*--slurmctld* _PATH_]
-	Tell what a reconfigure, restart or upgrade would do to jobs, counters and the controller, and
-	what could not be checked. It exits 2 if a job would end or slurmctld would not start.
+*preflight* [*--rehearse* _WHEN_] [*--slurm-conf* _FILE_] [*--slurmctld* _PATH_] [-- _COMMAND_]
+	Tell what a reconfigure, a restart, an upgrade or an scontrol command would change, whom it would
+	hurt, and what could not be checked. It exits 2 if a job would end or slurmctld would not start,
+	and 3 if the change could not be tried.
 
 *defects* [_RELEASE_]
 	List what can go wrong on this Slurm or that release, and how to avoid it.
@@ -125,6 +127,9 @@ These need no daemon:
 	For *guard*: run the command where it would refuse; the limit for the command, and again for
 	the controller (180).
 
+*--watch* _SECONDS_
+	For *guard*: how long to watch jobs and nodes after the command (30).
+
 *-S*, *--since* _TIME_, *-E*, *--until* _TIME_
 	YYYY-MM-DD[THH:MM[:SS]], today, yesterday or now-2hours.
 
@@ -170,7 +175,7 @@ warning, 2 for something critical, and 3 if they could not tell. The others exit
 for *guard*:
 
 [[ 0
-:[ The command succeeded, with no harm but what was foretold.
+:[ The command succeeded, ended no job and lost no node.
 |  1
 :  It succeeded, but the audit found something to look into.
 |  2
@@ -182,7 +187,7 @@ for *guard*:
 |  5
 :  The command hung, and was killed.
 |  6
-:  The controller has not come back.
+:  The controller has not come back, or has died.
 |  7
 :  The command succeeded, but the audit's result could not be had.
 
