@@ -7,6 +7,8 @@
 G_LOCK_DEFINE_STATIC(lists);
 static GHashTable *lists; /* a set of struct amounts */
 
+/* In the manner of FNV, whose 64-bit prime is the factor. Names are interned, so their addresses
+ * stand for them. */
 static guint hash(const void *key)
 {
 	const struct amounts *amounts = key;

@@ -29,6 +29,7 @@ const struct amounts *amounts_share(const GArray *draft);
 const struct amounts *amounts_keep(const struct amounts *amounts);
 void amounts_release(const struct amounts *amounts);
 
+/* NULL if the list lacks that resource. */
 const struct amount *amounts_find(const struct amounts *amounts, const char *interned_resource);
 
 static inline uint32_t amounts_length(const struct amounts *amounts)
@@ -36,6 +37,7 @@ static inline uint32_t amounts_length(const struct amounts *amounts)
 	return amounts ? amounts->length : 0;
 }
 
+/* Stops at UINT64_MAX, so that an amount with no upper bound does not wrap to a small one. */
 static inline uint64_t sum_capped(uint64_t a, uint64_t b)
 {
 	return a > UINT64_MAX - b ? UINT64_MAX : a + b;

@@ -63,6 +63,7 @@ void fields_detach(void *copy, const struct field *table)
 			*(struct gres_list *)member = gres_list_copy(member);
 			break;
 		default:
+			/* Lists and parts are not copied here, so both structs would free them. */
 			g_assert(field->type < FIELD_JOB_IDS || field->type >= FIELD_COMPUTED);
 			break;
 		}

@@ -103,7 +103,8 @@ uint64_t gres_spread_sum(uint64_t a, uint64_t b)
 	return (a + b) & INT64_MAX; /* so that JSON can hold it */
 }
 
-/* Spreads are stored, so the weights must not change. */
+/* Weights the units by 1000003 to the power of the device's index, so that the same units on
+ * another device give another sum. Spreads are stored, so the weights must not change. */
 uint64_t gres_spread_add(uint64_t spread, uint32_t device, uint64_t units)
 {
 	for (uint32_t i = 0; i < device; i++)

@@ -32,11 +32,11 @@ struct gres_list {
 
 /* All types of one name added up. */
 struct gres_total {
-	bool listed;
-	bool has_devices;
+	bool listed;      /* the list has that name, if only with a count of 0 */
+	bool has_devices; /* every entry with a count above 0 names its devices */
 	bool has_untyped_use;
 	bool has_types;
-	enum gres_form form;
+	enum gres_form form; /* the most detailed among the entries */
 	uint64_t count;
 	uint64_t spread;
 	uint32_t entries;
@@ -50,7 +50,9 @@ void gres_list_clear(struct gres_list *list);
 
 struct gres_total gres_list_total(const struct gres_list *list, const char *name);
 uint64_t gres_list_count_of_type(const struct gres_list *list, const char *name, const char *type);
+/* Whether some count is 0. In a node's Gres that can mean that configured units have gone. */
 bool gres_list_has_empty_item(const struct gres_list *list);
+/* Whether every count is 0. For a node's GresUsed that means that nothing is in use. */
 bool gres_list_is_idle(const struct gres_list *list);
 
 /* Whether both hold the same amounts, and the same devices wherever both name them. */

@@ -218,7 +218,7 @@ static inline bool job_phase_is_over(enum job_phase phase)
 struct share share_copy(const struct share *share);
 void share_clear(struct share *share);
 
-/* Whether `a` knows all that `b` does, and agrees. */
+/* Whether each amount that is known in `b` is known in `a` too, and is the same there. */
 bool share_covers(const struct share *a, const struct share *b);
 
 /* Memory in MB, CPUs, or GRES units. */
@@ -230,8 +230,9 @@ static inline bool job_record_resized(const struct job_record *record)
 	return record->resize_time && record->resize_time >= record->start_time;
 }
 
-/* A suspend and a resume within one second leave the record as it was, so only the time of the last
- * one tells whether the job had its present phase during a read. */
+/* Whether the job surely had its present phase during a read at `read_time`: its last suspend or
+ * resume came more than a second earlier. Comparing two records cannot tell, since a suspend and a
+ * resume within one second leave the record as it was. */
 static inline bool job_phase_is_certain(const struct job_record *record, int64_t read_time)
 {
 	return record->suspend_time + 1 < read_time;

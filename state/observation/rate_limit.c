@@ -32,6 +32,8 @@ char *rate_limit_word(struct rate_limit limit)
 bool rate_meter_spend(struct rate_meter *meter, uint32_t requests, int64_t began_ms,
 		      int64_t ended_ms)
 {
+	/* The meter keeps the time at which the bucket will be full again, and each request moves
+	 * that on. If it lies further ahead than a whole refill takes, the bucket ran out. */
 	const int64_t refill_all_ms = rate_limit_earned_ms(meter->limit, meter->limit.bucket);
 	const int64_t full_at_ms =
 		MAX(meter->full_at_ms, began_ms) + rate_limit_earned_ms(meter->limit, requests);

@@ -75,6 +75,7 @@ enum presence holding_presence(const struct holding *holding, struct read_stamp 
 		return holding->closed_read < read.number || holding->ended_latest + 1 < read.time
 			       ? PRESENCE_NO
 			       : PRESENCE_MAYBE;
+	/* In the middle of a resize the record can be ahead of the counters. */
 	if (holding->job->record.resizing)
 		return PRESENCE_MAYBE;
 	return holding->opened_read < read.number || holding->began + 1 < read.time
@@ -184,6 +185,8 @@ static struct balance compare_cpus(const struct node_reading *reading,
 	judge_bounds(&balance);
 	if (cores->undecided && balance.agreement == COUNTER_AGREES)
 		mark_unverified(&balance, DOUBT_CORES_UNKNOWN);
+	/* Unknown cores keep the bounds apart even on a node at rest, so equal bounds are not the
+	 * test here. */
 	balance.exact = !cores->moving;
 	return balance;
 }
@@ -255,12 +258,12 @@ static bool spreads_differ(const struct gres_total *counter, const GPtrArray *ce
 	return counter->spread && counter->spread != held;
 }
 
-/* What the jobs' records say of one GRES. */
+/* What the jobs' records say of one GRES on one node. */
 struct gres_claims {
-	uint64_t certain;
-	GArray *uncertain;
+	uint64_t certain;  /* units of the jobs that were surely there during the read */
+	GArray *uncertain; /* of uint64_t: the units of each job that may have been */
 	bool some_unknown;
-	bool have_devices;
+	bool have_devices; /* every job that holds some names its devices */
 	bool some_untyped;
 	struct index_set devices; /* this and the next: of the certain holdings only */
 	struct index_set devices_held_twice;
@@ -387,6 +390,8 @@ static enum doubt gres_counter_doubt(const struct comparison_input *input,
 		       : DOUBT_UNREGISTERED;
 }
 
+/* Judges the node's counter of one GRES: first its total, then, if that is exactly right, the
+ * devices or types that it is on. */
 static struct balance compare_gres(const struct comparison_input *input,
 				   const struct present_holdings *present, const char *name)
 {
@@ -427,6 +432,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 	else
 		judge_sum(&balance, uncertain, claims.some_unknown);
 
+	/* Such a text has only a count for each type, so units that a job holds without a type are
+	 * in none of them. */
 	const bool typed_text = balance.cached_text && counter.has_types;
 	if (typed_text && claims.some_untyped) {
 		mark_unverified(&balance, DOUBT_UNTYPED_USE);
@@ -434,6 +441,8 @@ static struct balance compare_gres(const struct comparison_input *input,
 		/* The total is right, but it can be on the wrong devices or types. */
 		const bool comparable =
 			!balance.cached_text && counter.has_devices && claims.have_devices;
+		/* Where each type numbers its devices from 0, only how many are in use can be
+		 * compared. */
 		const bool same_devices =
 			numbered_by_type
 				? counter.device_count == index_set_count(&balance.ledger_devices)
@@ -449,6 +458,7 @@ static struct balance compare_gres(const struct comparison_input *input,
 	return balance;
 }
 
+/* Adds the list's GRES names that `names` lacks; one with a count of 0 only if `also_idle`. */
 static void collect_names(GPtrArray *names, const struct gres_list *list, bool also_idle)
 {
 	for (uint32_t i = 0; i < list->length; i++) {
@@ -477,11 +487,15 @@ static bool all_jobs_known(const struct comparison_input *input)
 	const struct read_stamp read = input->node_read;
 	const uint32_t kept_for = input->facts->min_job_age;
 
+	/* All jobs must have been listed since the node was read, and no holding that lasted until
+	 * then may have been forgotten. */
 	if (ledger->complete_read < read.number || input->books->forgotten_until + 1 >= read.time)
 		return false;
 	/* A job that ended after the node was read must not have been purged before the listing. */
 	if (kept_for && input->listing_time - read.time >= kept_for)
 		return false;
+	/* A run on unknown nodes that came to light since can have been here, unless it had ended
+	 * before the node was read. */
 	for (guint i = ledger->unplaced->len; i-- > 0;) {
 		const struct unplaced_run *run =
 			&g_array_index(ledger->unplaced, struct unplaced_run, i);

@@ -39,6 +39,7 @@ static uint32_t cpus_per_core(const struct node_reading *reading)
 	return MAX(reading->cpus_per_core, 1);
 }
 
+/* What CPUAlloc shows for that many cores. Specialised cores do not count, hence the cap. */
 static uint64_t as_cpus(const struct node_reading *reading, uint64_t cores)
 {
 	return MIN(cores, reading->usable_cores) * cpus_per_core(reading);
@@ -52,6 +53,7 @@ static bool counter_shows(const struct node_reading *reading, uint64_t cores)
 	       reading->cpus_used == cores * cpus_per_core(reading);
 }
 
+/* The share's cores, or if they are unknown, the fewest that its CPUs fit on. */
 static uint64_t fewest_cores(const struct share *share, const struct node_reading *reading)
 {
 	const uint32_t threads = cpus_per_core(reading);
@@ -60,17 +62,18 @@ static uint64_t fewest_cores(const struct share *share, const struct node_readin
 				  : MAX(((uint64_t)share->cpus + threads - 1) / threads, 1);
 }
 
+/* The cores of a node's jobs, added up. */
 struct tally {
-	struct index_set sure;
-	uint64_t largest_sure;
-	struct index_set at_most;
-	uint64_t at_most_unknown;
-	uint64_t sum; /* as if no two jobs shared a core */
+	struct index_set sure;    /* the known cores of the CHARGE_SURE jobs */
+	uint64_t largest_sure;    /* the cores of the largest of those jobs, at least */
+	struct index_set at_most; /* the known cores of all jobs that may count */
+	uint64_t at_most_unknown; /* how many the jobs with unknown cores can add to those */
+	uint64_t sum;             /* as if no two jobs shared a core */
 	bool some_unknown;
 	bool some_lost; /* an expansion has overwritten them, so no read will tell */
 	bool some_whole_node;
 	bool moving;
-	uint32_t either_count;
+	uint32_t either_count; /* of CHARGE_EITHER jobs; `either` has only the first of them */
 	const struct holding *either[ENUMERATION_LIMIT];
 };
 
@@ -110,6 +113,7 @@ static uint64_t count_cores_with(const struct tally *tally, uint32_t chosen)
 	return index_set_count(&cores);
 }
 
+/* Whether the counter would be right if some of the `either` jobs counted and the rest did not. */
 static bool some_choice_fits(const struct tally *tally, const struct node_reading *reading)
 {
 	for (uint32_t chosen = 0; chosen < 1U << tally->either_count; chosen++)
@@ -165,6 +169,7 @@ static bool started_without_right_to_share(const struct job_record *later,
 	if (input->facts->gang || may_start_on(later, earlier) ||
 	    (started <= settings_since && !input->was_contested))
 		return false;
+	/* A suspend or a resize since the start hides who had which cores at that moment. */
 	if (later->phase != JOB_PHASE_RUNNING || earlier->phase != JOB_PHASE_RUNNING ||
 	    job_record_resized(later) ||
 	    MAX(earlier->suspend_time, earlier->resize_time) >= started)
@@ -203,7 +208,8 @@ struct expected_cores expected_cores(const struct cores_input *input)
 		add_holding(&tally, holding, charge_of(holding, input), reading);
 	FOR_EACH_POINTER (const struct holding, holding, input->possible)
 		add_holding(&tally, holding, CHARGE_MOVING, reading);
-	/* select/linear charges the whole node, also while a job completes. */
+	/* select/linear charges the whole node, also while a job completes. So all that can be
+	 * checked is that a node with a running job does not show 0. */
 	if (input->facts->linear)
 		return (struct expected_cores){.low = MIN(tally.largest_sure, 1),
 					       .high = MAX(reading->cpus, reading->cpus_used),
@@ -218,6 +224,10 @@ struct expected_cores expected_cores(const struct cores_input *input)
 	};
 
 	expected.undecided = tally.some_lost && expected.low != expected.high;
+	/* The bounds can be narrowed only on a node at rest, with all cores known, and with few
+	 * enough `either` jobs to try every choice. If cores are unknown, tell the caller whether
+	 * they are worth reading: they are unless the counter is the plain sum of the jobs and that
+	 * fits on the node. */
 	if (!tally.moving && tally.some_unknown) {
 		expected.in_doubt = reading->cpus_used != as_cpus(reading, tally.sum) ||
 				    tally.sum > reading->usable_cores;

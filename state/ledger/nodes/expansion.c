@@ -91,6 +91,8 @@ bool expansion_notice(struct ledger_job *job, const struct job_record *record, b
 	/* If the crash has only undone a later shrink, the job has the cores that it had. */
 	const bool growth_may_be_undone =
 		taken_back && (!job->expanded_by || record->resize_time < job->expanded_by);
+	/* If no growth was seen, the cores become unknown in two cases only: a crash may have
+	 * undone a known expansion, or the record shows one that we missed. */
 	if (!grown && !(job->expanded ? growth_may_be_undone : has_node_without_cores(record)))
 		return false;
 	expansion_forget(job);
@@ -148,6 +150,8 @@ static bool sum_merged_shares(const struct ledger_job *job, const struct holding
 	return absorbed;
 }
 
+/* Gives the holding the CPUs and cores that the merged jobs had on its node, and marks the absorbed
+ * holdings as claimed, so that no other job counts them. */
 static void book_merged_share(const struct ledger_job *job, struct holding *holding,
 			      const struct share *sum)
 {
@@ -187,6 +191,8 @@ const char *expansion_garbled_node(const struct ledger_job *job)
 {
 	for (guint i = 0; job->expanded && i < job->holdings->len; i++) {
 		const struct holding *holding = job->holdings->pdata[i];
+		/* If the true cores are unknown, only a record with no core at all on the node is
+		 * surely wrong. */
 		if (holding->recorded_cores_known &&
 		    (holding->share.cores_known
 			     ? !index_set_equal(&holding->share.cores, &holding->recorded_cores)

@@ -13,7 +13,7 @@
 
 /* Call before booking the record of a running or suspended job. Returns whether it shows that the
  * job has just absorbed another, or that a crash may have undone that. The holdings' cores are then
- * unknown. */
+ * unknown. `resized`: the job may have been resized since it was last read. */
 bool expansion_notice(struct ledger_job *job, const struct job_record *record, bool resized);
 
 /* Gives the holdings their cores, if the absorbed job has been seen to end. Returns whether so. */

@@ -74,7 +74,9 @@ struct ledger_job {
 	int64_t seen_held_from; /* start of the last suspension seen without a priority */
 	int64_t freed_at;       /* start of the last suspension proved to have freed its cores */
 	int64_t kept_at;        /* when the scheduler suspended it, if an admin then did too */
-	int64_t held_from; /* its last suspension, if that ended without its having been released */
+	/* Start of its last suspension, if it was last seen in that without a priority (held) and
+	 * has been resumed since; else 0. */
+	int64_t held_from;
 	int64_t released_from; /* start of the last suspension seen with a priority */
 	bool already_posted;   /* it had ended, and was journalled, before it was restored */
 };

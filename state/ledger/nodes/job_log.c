@@ -23,6 +23,8 @@ static void take_job_event(const struct ledger *ledger, struct ledger_job *job,
 					       ? OVERFLOW_AT_REBUILD
 					       : OVERFLOW_OTHER;
 	} else if (event->happening == HAPPENING_START) {
+		/* An overflow on the line just before is that of this start. An older one no longer
+		 * applies. */
 		lines->start = line;
 		lines->overflow_kind = lines->overflow + 1 == line ? OVERFLOW_OTHER : OVERFLOW_NONE;
 	} else if (event->happening == HAPPENING_RESUME) {
@@ -65,6 +67,7 @@ void job_log_take_event(struct ledger *ledger, struct ledger_job *job,
 		take_job_event(ledger, job, event, time);
 }
 
+/* Whether the log has been read without a gap since the job started, give or take a second. */
 static bool log_covers_run(const struct ledger *ledger, const struct ledger_job *job)
 {
 	return ledger->log.whole_since && job->record.start_time + 1 >= ledger->log.whole_since;
@@ -81,6 +84,8 @@ bool job_was_left_to_the_scheduler(const struct ledger *ledger, const struct led
 	       !job->record.has_siblings;
 }
 
+/* True also if the cores are unknown. Those in an expanded job's record count too, since a rebuild
+ * would charge them. */
 static bool may_share_cores(const struct holding *a, const struct holding *b)
 {
 	if (!a->share.cores_known || !b->share.cores_known)
@@ -143,6 +148,7 @@ static bool ran_until_an_admin_suspended_it(const struct ledger *ledger,
 	const int64_t lag = job->lines.suspend_time - record->suspend_time;
 	const bool logged_at_suspend_time = lag >= 0 && lag <= LINE_LAG_SECONDS;
 
+	/* job_log_settle() has stored the proof for this suspension. */
 	if (job->freed_at && job->freed_at == record->suspend_time &&
 	    job->lines.resume < job->lines.suspend)
 		return true;
@@ -167,8 +173,8 @@ void job_log_settle(const struct ledger *ledger, struct ledger_job *job)
 		job->freed_at = job->record.suspend_time;
 }
 
-/* An admin's suspend takes the priority, and the cores of a job that runs. A release gives back the
- * priority, and the next rebuild has the cores follow it. */
+/* An admin's suspend sets the job's priority to 0, and frees its cores if it was running. `scontrol
+ * release` gives the priority back, and the next rebuild then counts the cores again. */
 enum core_claim job_core_claim(const struct ledger *ledger, const struct ledger_job *job)
 {
 	const struct job_record *record = &job->record;
@@ -182,6 +188,8 @@ enum core_claim job_core_claim(const struct ledger *ledger, const struct ledger_
 	    job->lines.suspend_time > record->suspend_time &&
 	    ledger->log.rebuild_line < job->lines.suspend)
 		return CORE_CLAIM_KEPT;
+	/* It was seen with a priority during this suspension, and a rebuild may have come since the
+	 * suspend. */
 	const bool may_be_charged_again = job->released_from == record->suspend_time &&
 					  (!log_covers_suspension(ledger, record) ||
 					   ledger->log.rebuild_line > job->lines.suspend);

@@ -3,7 +3,8 @@
 
 #include "state/ledger/nodes/ledger_parts.h"
 
-/* `job` is the one that the line names, or NULL if the ledger has none. */
+/* Numbers the line, and notes it as the job's last of its kind, so that the order of events within
+ * one second can be told. `job` is the one that the line names, or NULL if the ledger has none. */
 void job_log_take_event(struct ledger *ledger, struct ledger_job *job,
 			const struct log_event *event, int64_t time);
 

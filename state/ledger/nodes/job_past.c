@@ -49,6 +49,8 @@ bool job_holds_exactly(const struct ledger_job *job, const struct job_record *re
 		return false;
 	for (uint32_t i = 0; i < record->share_count; i++) {
 		const struct holding *holding = job->holdings->pdata[i];
+		/* A record may tell less than the holding knows, unless the job has started anew or
+		 * been resized: what was known may then be out of date. */
 		if (holding->share.node != record->shares[i].node ||
 		    !share_covers(&holding->share, &record->shares[i]) ||
 		    (!same_run && !share_covers(&record->shares[i], &holding->share)))

@@ -107,6 +107,7 @@ static struct ledger_job *add_job(struct ledger *ledger, uint32_t id)
 	return job;
 }
 
+/* Keeps a copy of the record without its shares, which the job's holdings have. */
 static void set_record(struct ledger_job *job, const struct job_record *record)
 {
 	job_record_clear(&job->record);
@@ -117,6 +118,7 @@ static void set_record(struct ledger_job *job, const struct job_record *record)
 	job->record.share_count = 0;
 }
 
+/* Tells the listener of one change to a holding, for the history. */
 static void post(const struct ledger *ledger, enum posting_kind kind, const struct holding *holding,
 		 int64_t time)
 {
@@ -128,6 +130,7 @@ static void post(const struct ledger *ledger, enum posting_kind kind, const stru
 				  holding->departure,
 				  job ? &job->record : NULL};
 
+	/* While a new record is being booked, `job->record` is still the old one. */
 	if (ledger->incoming && ledger->incoming->id == holding->job_id)
 		posting.record = ledger->incoming;
 	g_assert(holding->share.node == holding->node->name);
@@ -158,6 +161,7 @@ static struct holding *open_holding(struct ledger *ledger, struct ledger_job *jo
 	return holding;
 }
 
+/* Drops the node's oldest released holding, and notes up to when its past is now incomplete. */
 static void forget_oldest_departure(struct subject_books *node)
 {
 	const struct holding *oldest = node->departed->pdata[0];
@@ -175,6 +179,8 @@ static void set_release_bounds(struct holding *holding, const struct job_record 
 	holding->ended_latest = read.time;
 	if (!now)
 		return;
+	/* A job that goes on gave up the share at its resize, any other at its end. Believe that
+	 * time only if it lies between the last sight of the holding and this read. */
 	const int64_t stated = job_phase_holds(now->phase) ? now->resize_time : now->end_time;
 	if (stated < holding->ended_earliest || stated > read.time)
 		return;
@@ -184,6 +190,9 @@ static void set_release_bounds(struct holding *holding, const struct job_record 
 		holding->ended_latest = stated;
 }
 
+/* Releases the holding and moves it to its node's `departed`. It loses its link to the job, so what
+ * a diagnosis may ask about the job is copied into it first. `now` is the record that shows the
+ * release, or NULL after a requeue or a purge. */
 static void close_holding(struct ledger *ledger, struct holding *holding,
 			  const struct job_record *now, struct read_stamp read)
 {
@@ -207,6 +216,7 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	if (now && job_record_absorbed(now))
 		holding->absorbed_at = now->resize_time;
 	holding->closed_read = read.number;
+	/* An end that was logged before the last start is that of an earlier run. */
 	if (holding->departure != DEPARTURE_RESIZE &&
 	    holding->job->lines.end > holding->job->lines.start)
 		holding->end_line = holding->job->lines.end;
@@ -219,6 +229,7 @@ static void close_holding(struct ledger *ledger, struct holding *holding,
 	post(ledger, POSTING_RELEASE, holding, holding->ended_latest);
 }
 
+/* Closes all of the job's holdings. `now` is as for close_holding(). */
 static void release_all(struct ledger *ledger, struct ledger_job *job, const struct job_record *now,
 			struct read_stamp read)
 {
@@ -296,16 +307,17 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 		return false;
 
 	/* A new start time with other shares is another allocation, as after a crash. */
-	const bool trust_past = record->start_time == job->record.start_time;
+	const bool same_allocation = record->start_time == job->record.start_time;
 	const bool resized = job_may_have_been_resized(job, record);
 	const int64_t began = MAX(record->start_time, record->resize_time);
 	g_autoptr(GPtrArray) before = job->holdings;
 	g_autoptr(GHashTable) unmatched = g_hash_table_new(NULL, NULL);
 	bool changed = false;
 
+	/* Keep the shares from before the run's first resize, which no later record shows. */
 	if (!job_record_resized(record))
 		forget_shares_before_resize(job);
-	else if (trust_past && resized && !job_record_resized(&job->record))
+	else if (same_allocation && resized && !job_record_resized(&job->record))
 		remember_shares_before_resize(job);
 	const bool just_grown = expansion_notice(job, record, resized);
 	FOR_EACH_POINTER (struct holding, holding, before)
@@ -315,7 +327,7 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 		const struct share *recorded = &record->shares[i];
 		struct holding *holding = g_hash_table_lookup(unmatched, recorded->node);
 		struct share share =
-			holding && trust_past
+			holding && same_allocation
 				? share_with_past(job, recorded, &holding->share, resized)
 				: share_copy(recorded);
 		g_hash_table_remove(unmatched, recorded->node);
@@ -332,11 +344,13 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 		if (holding && holding_continues(holding, &share)) {
 			changed |= holding_refine(holding, share);
 		} else {
-			const bool replaces = holding && !resized;
+			/* If a share changed without a resize, no record tells when, so the new
+			 * holding dates from this read. */
+			const bool changed_in_place = holding && !resized;
 			if (holding)
 				close_holding(ledger, holding, record, read);
-			holding = open_holding(ledger, job, share, replaces ? read.time : began,
-					       read.number);
+			holding = open_holding(ledger, job, share,
+					       changed_in_place ? read.time : began, read.number);
 			holding->inconsistent = record->inconsistency != NULL;
 			post(ledger, POSTING_ALLOCATE, holding, holding->began);
 			changed = true;
@@ -352,6 +366,8 @@ static bool rebook(struct ledger *ledger, struct ledger_job *job, const struct j
 	return changed;
 }
 
+/* Posts a suspend or a resume for each holding. If the job has neither entered nor left suspension,
+ * only marks the books of its nodes as changed. */
 static void post_phase(const struct ledger *ledger, const struct ledger_job *job,
 		       const struct job_record *record)
 {
@@ -409,6 +425,8 @@ static void book_unseen_run(struct ledger *ledger, struct ledger_job *job,
 		close_holding(ledger, holding, record, read);
 	}
 	ledger->muted = false;
+	/* The record may lack nodes that the run had. If the job was ever suspended, its end time
+	 * can be that of the suspension, so only this read bounds the end. */
 	if (record->nodes_missing || (record->share_count && job_record_resized(record)))
 		note_unplaced(ledger, record, record->suspend_time ? read.time : record->end_time,
 			      read);
@@ -466,7 +484,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	bool changed = false;
 
 	ledger->incoming = record;
-	/* A requeue erases the node list, so a run that was not seen cannot be placed. */
+	/* Each requeue ends a run, and we have seen at most one of them: none if the job was last
+	 * seen pending. A requeue erases the node list, so the nodes of the others are unknown. */
 	const bool missed_a_run =
 		record->restarts > job->record.restarts + (job->record.phase != JOB_PHASE_PENDING);
 	if (missed_a_run)
@@ -476,6 +495,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	if (held && (requeued || !job_phase_holds(record->phase))) {
 		for (guint i = 0; requeued && i < job->holdings->len; i++)
 			((struct holding *)job->holdings->pdata[i])->departure = DEPARTURE_REQUEUE;
+		/* An absorbed job's record names no nodes. The job that took them is on each of
+		 * them, so any one will do to find it. */
 		const struct subject_books *node =
 			job->holdings->len ? ((const struct holding *)job->holdings->pdata[0])->node
 					   : NULL;
@@ -484,6 +505,7 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 			retry_expansions_on_node(ledger, node);
 		changed = true;
 	}
+	/* The old run is closed, so book what follows as for a job that has only waited. */
 	if (requeued)
 		job->record.phase = JOB_PHASE_PENDING;
 
@@ -498,6 +520,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 	set_record(job, record);
 	ledger->incoming = NULL;
 	changed |= follow_expansion(job);
+	/* job_core_claim() needs to know whether a suspension was ever seen without a priority, or
+	 * with one: a later hold or release hides that. */
 	if (record->phase == JOB_PHASE_SUSPENDED && !record->has_priority)
 		job->seen_held_from = record->suspend_time;
 	if (record->phase == JOB_PHASE_SUSPENDED && record->has_priority)
@@ -511,6 +535,8 @@ void ledger_take_job(struct ledger *ledger, const struct job_record *record, str
 		ledger->listener.job_changed(ledger->listener.context, job);
 }
 
+/* Releases what a purged job held. The listener is shown the job as pending, so that it deletes the
+ * stored copy, and without its inconsistency, so that it does not suspect the record. */
 static void release_gone_job(struct ledger *ledger, struct ledger_job *job, struct read_stamp read)
 {
 	if (!ledger_job_has_run(job) && !job->already_posted)

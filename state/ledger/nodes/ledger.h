@@ -26,8 +26,10 @@ static inline bool ledger_job_has_run(const struct ledger_job *job)
 	return job->record.phase != JOB_PHASE_PENDING || job->record.restarts;
 }
 
+/* Books a job's record: opens and closes its holdings to match, and tells the listener. */
 void ledger_take_job(struct ledger *ledger, const struct job_record *record,
 		     struct read_stamp read);
+/* The controller no longer knows the job: releases what it held, and drops it. */
 void ledger_take_job_gone(struct ledger *ledger, uint32_t id, struct read_stamp read);
 
 /* Ends a read of all jobs: those that it did not list are gone, unless it listed changes only. */

@@ -42,7 +42,7 @@ struct log_position {
 	uint64_t first_line; /* since then */
 	uint64_t rebuild_line;
 	int64_t rebuild_time;
-	bool tells_overflows; /* one such line has come */
+	bool tells_overflows; /* a `job overflow` line has come, so this log shows them */
 };
 
 struct ledger {
@@ -52,6 +52,6 @@ struct ledger {
 	GArray *unplaced;       /* of struct unplaced_run, by read */
 	struct log_position log;
 	const struct job_record *incoming; /* while one is being booked */
-	bool muted;
+	bool muted; /* the listener gets no postings, because the journal has them already */
 	struct ledger_listener listener;
 };

@@ -93,6 +93,7 @@ static bool consume_log_line(struct rebuilds *rebuilds)
 	return true;
 }
 
+/* Whether a log line that comes now can still belong to the last hint that lacked one. */
 static bool hint_is_recent(const struct rebuilds *rebuilds)
 {
 	return rebuilds->hint.latest &&
@@ -136,11 +137,13 @@ static struct rebuild rebuild_at_boot(const struct controller_facts *facts, bool
 	};
 }
 
-/* Records the rebuilds from before we looked, as far as the timestamps tell. They are no news. */
+/* Records the rebuilds from before our first read, as far as the timestamps tell: the controller's
+ * start, and the last change of the partitions if that came later. They are not reported as new. */
 static void remember_earlier_rebuilds(struct rebuilds *rebuilds,
 				      const struct controller_facts *facts, uint64_t read)
 {
 	struct rebuild start = rebuild_at_boot(facts, false, read);
+	/* The start itself sets the partitions' timestamp, so allow it a second. */
 	const bool changed_since = facts->partition_time > facts->boot_time + 1;
 
 	if (changed_since)
@@ -188,6 +191,8 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 	if (now->boot_time != before->boot_time)
 		return take_new_process(rebuilds, now, read.number);
 
+	/* `scontrol setdebugflags` always rebuilds, and so does a request of ours that was
+	 * accepted. Ours is a partition update. */
 	rebuild.proved =
 		now->debug_flags != before->debug_flags ||
 		(now->own_rebuild_time && now->own_rebuild_time != before->own_rebuild_time);
@@ -212,14 +217,17 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 static const struct rebuild *take_unexplained_lines(struct rebuilds *rebuilds,
 						    struct read_stamp read)
 {
-	bool spare = false;
+	bool has_unexplained_line = false;
 
 	while (rebuilds->lines->len &&
 	       g_array_index(rebuilds->lines, uint64_t, 0) < rebuilds->facts_read.number)
-		spare = consume_log_line(rebuilds);
-	if (!spare || rebuilds_last(rebuilds)->noticed_read >= rebuilds->facts_read.number)
+		has_unexplained_line = consume_log_line(rebuilds);
+	/* If this round has noticed a rebuild already, take the lines to be about that one. */
+	if (!has_unexplained_line ||
+	    rebuilds_last(rebuilds)->noticed_read >= rebuilds->facts_read.number)
 		return NULL;
 
+	/* A line that comes late proves the recent hint, and takes its kind and its time. */
 	const bool late = hint_is_recent(rebuilds);
 	const int64_t after = late ? rebuilds->hint_after : rebuilds->earlier_facts_read.time;
 	const enum rebuild_kind kind = late ? rebuilds->hint.kind : REBUILD_OTHER;

@@ -91,5 +91,6 @@ const struct rebuild *rebuilds_take_facts(struct rebuilds *rebuilds,
 					  const struct controller_facts *before,
 					  const struct controller_facts *now,
 					  struct read_stamp read);
+/* `nodes_changed`: a node has come or gone since `previous_read`, the last read of the nodes. */
 const struct rebuild *rebuilds_take_nodes(struct rebuilds *rebuilds, bool nodes_changed,
 					  struct read_stamp previous_read, struct read_stamp read);

@@ -35,6 +35,8 @@ static bool counts_nothing(const struct charge *charge)
 	return charge->submitted == COUNTED_NO && !charge->licenses;
 }
 
+/* Whether a new record leaves the job's charge as it was. Names and lists of amounts are shared, so
+ * equal ones have equal addresses. */
 static bool are_alike(const struct charge *a, const struct charge *b)
 {
 	return a->resize_time == b->resize_time && a->account == b->account && a->qos == b->qos &&
@@ -73,6 +75,7 @@ static void push_charge(const struct intake *intake, struct charge draft, int64_
 	charge->began =
 		began + 1 >= intake->last_seen && began <= intake->read.time + 1 ? began : 0;
 	intake->charged->last = charge;
+	/* That was shown of one run only, and a job that waits again will have another. */
 	intake->charged->in_own_qos &= charge->phase != JOB_PHASE_PENDING;
 	intake->charges->revision++;
 	while (charge->earlier && depth++ < CHARGES_KEPT)
@@ -80,6 +83,7 @@ static void push_charge(const struct intake *intake, struct charge draft, int64_
 	charge_free_all(g_steal_pointer(&charge->earlier));
 }
 
+/* A charge with what the job counts in any phase: no TRES, licences or nodes yet. */
 static struct charge draft_of(const struct intake *intake, enum job_phase phase)
 {
 	const struct job_profile *profile = &intake->record->profile;
@@ -98,6 +102,7 @@ static struct charge draft_of(const struct intake *intake, enum job_phase phase)
 	};
 }
 
+/* The charge of a job that runs or is suspended, or did. The caller owns its `nodes`. */
 static struct charge draft_run(const struct intake *intake, enum job_phase phase)
 {
 	const struct job_record *record = intake->record;
@@ -114,6 +119,7 @@ static struct charge draft_run(const struct intake *intake, enum job_phase phase
 		run.nodes[i] = holdings->len
 				       ? ((const struct holding *)holdings->pdata[i])->share.node
 				       : record->shares[i].node;
+	/* Slurm goes on counting a run in the QOS in which it started, even if its record moves. */
 	if (job_phase_holds(record->phase) && intake->job->qos_at_start) {
 		run.qos_denied = run.qos != intake->job->qos_at_start;
 		run.qos = intake->job->qos_at_start;
@@ -131,6 +137,7 @@ static enum counted accruing_of(const struct job_record *record)
 								     : COUNTED_YES;
 }
 
+/* What the job counts now, going by its record. */
 static struct charge draft_present(const struct intake *intake)
 {
 	const struct job_record *record = intake->record;
@@ -153,6 +160,7 @@ static struct charge draft_present(const struct intake *intake)
 	return charge;
 }
 
+/* Adds a time as a pending job that no read showed. Whether it accrued then is unknown. */
 static void infer_wait(const struct intake *intake, int64_t began)
 {
 	struct charge wait = draft_of(intake, JOB_PHASE_PENDING);
@@ -162,6 +170,7 @@ static void infer_wait(const struct intake *intake, int64_t began)
 	push_charge(intake, wait, began);
 }
 
+/* Adds a run that no read showed. `began` is 0 if unknown, here and for the other infer_*(). */
 static void infer_run(const struct intake *intake, int64_t began)
 {
 	struct charge run = draft_run(intake, JOB_PHASE_RUNNING);
@@ -222,24 +231,31 @@ static int64_t infer_past(const struct intake *intake)
 	const bool was_waiting = last && !requeued && last->phase == JOB_PHASE_PENDING;
 	const bool is_new_run = !last || requeued || was_waiting;
 
+	/* A requeue means that a run has ended, seen or not, and that its Epilog has begun. */
 	if (requeued && last->phase == JOB_PHASE_PENDING)
 		infer_run(intake, 0);
 	if (requeued && job_phase_holds(intake->charged->last->phase))
 		infer_epilog(intake, true, 0);
 	if (record->phase == JOB_PHASE_PENDING)
 		return last ? 0 : record->profile.submit_time;
+	/* Every run follows a wait, but one that ended long ago would be forgotten at once. */
 	if (is_new_run && !was_waiting &&
 	    record->start_time + CHARGES_REMEMBER_SECONDS > intake->read.asked)
 		infer_wait(intake, last ? 0 : record->profile.submit_time);
+	/* It was last seen requeued, with the Epilog of its old run. That ended before this
+	 * start. */
 	if (was_waiting && last->completing && job_phase_holds(record->phase))
 		infer_wait(intake, 0);
 	if (job_phase_holds(record->phase))
 		return is_new_run ? record->start_time : 0;
+	/* The job is over. It had a run if it was given TRES; a job cancelled in the queue had
+	 * none. */
 	if (is_new_run && record->profile.allocated)
 		infer_run(intake, record->start_time);
 	last = intake->charged->last;
 	if (last && job_phase_is_over(last->phase))
 		return 0;
+	/* An Epilog that has come and gone unseen matters only if the job had licences. */
 	if (!last || !last->licenses || record->phase == JOB_PHASE_COMPLETING)
 		return time_of_end(record);
 	infer_epilog(intake, false, time_of_end(record));
@@ -270,6 +286,8 @@ void charges_take_job(struct charges *charges, const struct ledger_job *job,
 	push_charge(&intake, present, infer_past(&intake));
 }
 
+/* Gives a purged job a last charge that counts nothing. Its earlier ones are kept, since they may
+ * have counted during the last read of the counters. */
 static void end_charges_of_gone_job(struct charges *charges, struct charged_job *job,
 				    struct read_stamp read)
 {
@@ -330,7 +348,8 @@ void charges_forget(struct charges *charges, struct read_stamp read)
 	g_hash_table_foreach_remove(charges->jobs, forget_past, &read);
 }
 
-/* Slurm takes the time a little before it acts, and our idea of its clock can be a second off. */
+/* Whether the charge surely began before the read. The margin is there because Slurm takes the time
+ * a little before it acts, and our idea of its clock can be a second off. */
 static bool began_before(const struct charge *charge, struct read_stamp read)
 {
 	return charge->opened_read < read.number ||

@@ -4,7 +4,7 @@
 
 #include "state/base/words.h"
 
-/* The sorts of limit, of which an earlier QOS can hide each. */
+/* The sorts of limit. A QOS that sets one hides later limits of the same sort and resource. */
 enum slot {
 	SLOT_GROUP,
 	SLOT_USER,
@@ -14,6 +14,7 @@ enum slot {
 	SLOTS,
 };
 
+/* One pass over a job's QOS and associations, which collects their limits. */
 struct walk {
 	const struct usage_books *books;
 	const struct job_record *job;
@@ -37,6 +38,8 @@ static uint64_t requested(const struct walk *walk, const char *tres)
 	return amount ? amount->least : 0;
 }
 
+/* The least that the job would need of the resource. Wall time is in minutes, and run minutes are
+ * in seconds, as their limits are. */
 static uint64_t need_of(const struct walk *walk, const char *resource)
 {
 	if (resource == walk->books->jobs)
@@ -79,12 +82,15 @@ static uint64_t scaled(const struct walk *walk, const struct job_limit *limit)
 		       : limit->value;
 }
 
+/* Adds those of `values` that no earlier QOS hides. `owner` and `counted` are as in struct
+ * job_limit. */
 static void take_limits(const struct walk *walk, enum slot slot, const struct amounts *values,
 			const struct usage_subject *owner, const struct usage_subject *counted)
 {
 	for (uint32_t i = 0; i < amounts_length(values); i++) {
 		const char *resource = values->items[i].resource;
-		/* A waiting job has passed the first already, and the second only slows it. */
+		/* Neither keeps a job from starting: the limit on submitted jobs was checked at
+		 * submission, and that on accruing jobs only holds back its age priority. */
 		const bool stops_no_start =
 			resource == walk->books->submitted || resource == walk->books->accruing;
 		if (stops_no_start || g_hash_table_contains(walk->set_by_qos[slot], resource))

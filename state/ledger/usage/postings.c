@@ -35,6 +35,7 @@ static void watch_if_run_minutes(const struct usage_books *books, const char *re
 void usage_books_refresh(struct usage_books *books)
 {
 	books->has_limits = books->facts->limits_enforced && !books->facts->usage_hidden;
+	/* Those of CPUs are always watched. They come first, which the tally relies on. */
 	watch_if_run_minutes(books, g_intern_static_string(RESOURCE_RUN_MINUTES "cpu"));
 	FOR_EACH_POINTER (const struct usage_subject, subject, books->subjects->all) {
 		const struct usage_reading *reading = &subject->reading;
@@ -63,6 +64,7 @@ static void post(const struct route *route, struct usage_subject *subject, const
 	g_array_append_val(route->postings, posting);
 }
 
+/* Posts to a count of jobs: one for each task. COUNTED_PERHAPS raises only the upper bound. */
 static void post_count(const struct route *route, struct usage_subject *subject,
 		       const char *resource, enum counted counted)
 {
@@ -97,6 +99,8 @@ static enum counted accruing_in_partition(const struct route *route)
 		       : COUNTED_NO;
 }
 
+/* Posts all that the charge counts in one association or row. `accrues_here` is false for a
+ * partition's QOS, in which a job is submitted but as a rule does not accrue. */
 static void post_to_each_counter(const struct route *route, struct usage_subject *subject,
 				 bool accrues_here)
 {

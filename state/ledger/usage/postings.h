@@ -24,12 +24,13 @@ void usage_books_init(struct usage_books *books, struct usage_subjects *subjects
 		      const struct controller_facts *facts);
 void usage_books_clear(struct usage_books *books);
 
-/* Follows the facts and the limits after a read. */
+/* Call after a read. Sets `has_limits`, and watches the run minutes of any TRES that has got a
+ * limit on them. */
 void usage_books_refresh(struct usage_books *books);
 
-/* A part of one counter. Only the lowest subjects are named: a user's association, the rows of a
- * QOS, a licence. But run minutes go to the QOS itself too, since older releases' rows lack them.
- */
+/* What one charge adds to one counter, between `low` and `high`. Only the lowest subjects are
+ * named: a user's association, the rows of a QOS, a licence. But run minutes go to the QOS itself
+ * too, since older releases' rows lack them. */
 struct usage_posting {
 	struct usage_subject *subject;
 	const char *resource;

@@ -24,6 +24,7 @@ static uint32_t place_in_recount(const struct recount_job *job)
 	return job->record->profile.array_job ? job->record->profile.array_job : job->record->id;
 }
 
+/* The place of the first job that a recount would count as submitted there; UINT32_MAX if none. */
 static uint32_t first_submitted(const struct recount_case *recount,
 				const struct usage_subject *subject)
 {

@@ -47,7 +47,7 @@ void recount_harm_own(const struct recount_case *recount, const struct recount_j
 		      const char *resource, enum harm_direction direction, GArray *harms);
 
 /* The job would be taken off the submitted counts of a QOS that it is not in. They stop at 0, so
- * that shows only where another job is counted first. */
+ * that shows only where another job is counted first. `known` is as in struct usage_harm. */
 void recount_harm_submitted(const struct recount_case *recount, const struct recount_job *job,
 			    const struct usage_subject *qos, bool known, GArray *harms);
 

@@ -1,7 +1,7 @@
 #include "state/ledger/usage/several_qos.h"
 
 enum {
-	FIRST_RELEASE = 2411
+	FIRST_RELEASE = 2411 /* in which a job can ask for several QOS */
 };
 
 /* A job that may have asked for several QOS. */
@@ -12,7 +12,7 @@ struct doubtful_job {
 	const struct usage_subject *own; /* the QOS in which it is booked */
 	const char *allowed; /* those in which it can be counted instead; NULL for any */
 	bool may_accrue;
-	bool moving;
+	bool moving; /* it may have had another charge while the counters were read */
 };
 
 struct several_qos {
@@ -37,6 +37,8 @@ static bool add_if_doubtful(const struct several_qos *several, struct charged_jo
 	const struct usage_subject *association =
 		usage_subjects_association(subjects, charge->association);
 	const GPtrArray *asked = usage_subjects_qos_named(subjects, charge->qos);
+	/* Only a pending job's record lists all the QOS that it asked for. Otherwise it can have
+	 * asked for any that its association allows. */
 	const bool names_all_qos_asked = charge->phase == JOB_PHASE_PENDING && !charge->inferred;
 
 	if (!association || !asked->len || charge->submitted == COUNTED_NO)
@@ -67,7 +69,8 @@ void several_qos_take_job(struct several_qos *several, struct charged_job *job,
 			return;
 }
 
-/* Whether it differs from the records by more than an open finding has told. */
+/* Whether the counter's difference from the records is not the one that its open finding reports,
+ * or without a finding, is not 0. */
 static bool differs_beyond_finding(const struct usage_subject *row,
 				   const struct usage_counter *counter)
 {
@@ -75,7 +78,9 @@ static bool differs_beyond_finding(const struct usage_subject *row,
 				  (counter->confirmed ? counter->known_difference : 0);
 }
 
-/* A set of the uids that have a row which does not show where their jobs are counted. */
+/* A set of the uids with a row whose submitted count differs beyond its finding, or, if
+ * `with_moving_jobs`, had jobs that changed during the read. Such a row does not show in which QOS
+ * the user's jobs are counted. */
 static GHashTable *users_in_doubt(const struct several_qos *several, bool with_moving_jobs)
 {
 	const GPtrArray *all = several->books->subjects->all;
@@ -169,6 +174,8 @@ static bool may_hide_a_run(const struct several_qos *several, const struct usage
 	return false;
 }
 
+/* Widens the submitted and accruing counts that show a new difference, and the submitted counts in
+ * which a run that is counted elsewhere than its record says could hide one. */
 static void widen_rows_in_doubt(const struct several_qos *several)
 {
 	const GPtrArray *all = several->books->subjects->all;

@@ -104,6 +104,8 @@ struct usage_subject *usage_subjects_recall(struct usage_subjects *subjects, con
 	return subject;
 }
 
+/* `rows` is the QOS's table of users or of accounts, and `key` the uid or the interned account.
+ * `names` tells whose row it is, for a new one. */
 static struct usage_subject *find_or_add_row(struct usage_subjects *subjects,
 					     struct usage_subject *qos, GHashTable **rows,
 					     const void *key, const struct usage_reading *names)
@@ -172,6 +174,8 @@ static struct usage_subject *find_or_add_subject(struct usage_subjects *subjects
 		       : usage_subjects_account_row(subjects, qos, reading->account);
 }
 
+/* Notes in which read the subject came, went or changed, so that a diagnosis can link a drift to
+ * that change. */
 static void note_change(struct usage_subjects *subjects, struct usage_subject *subject,
 			uint64_t read)
 {
@@ -182,6 +186,8 @@ static void note_change(struct usage_subjects *subjects, struct usage_subject *s
 		subjects->qos_changed_read = read;
 }
 
+/* Notes on the QOS that the partition took or left it in this read. Slurm leaves the partition's
+ * jobs counted in the old QOS, so this can explain a drift. */
 static void note_partition_move(struct usage_subjects *subjects, const char *partition,
 				const char *qos_name, uint64_t read)
 {
@@ -216,6 +222,7 @@ void usage_subjects_take(struct usage_subjects *subjects, const struct usage_rea
 	subjects->unlinked |= moved;
 	if (moved || subject->reading.factor_permille != reading->factor_permille)
 		note_change(subjects, subject, read);
+	/* Keep the user's name if this reading has only the uid. */
 	if (!copy.user && copy.kind == USAGE_QOS_USER)
 		copy.user = subject->reading.user;
 	usage_reading_clear(&subject->reading);
@@ -260,6 +267,7 @@ void usage_subjects_finish_read(struct usage_subjects *subjects, bool changes_on
 	usage_subjects_link(subjects);
 }
 
+/* Children come before their parents, so that one pass can add the counters up the tree. */
 static int compare_deepest_first(const void *a, const void *b)
 {
 	const struct usage_subject *left = *(const struct usage_subject *const *)a;
@@ -307,6 +315,7 @@ void usage_subjects_link(struct usage_subjects *subjects)
 					    subject);
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
 		link_to_parent(subjects, subject);
+	/* Cut any cycle, so that every walk up the parents ends. */
 	FOR_EACH_POINTER (struct usage_subject, subject, all)
 		if (depth_of(subject) == DEPTH_LIMIT)
 			subject->parent = NULL;

@@ -9,7 +9,8 @@
 #include "state/ledger/nodes/compare.h"
 #include "state/observation/counter.h"
 
-/* The jobs behind a counter that differs. Arrays of ids. */
+/* The jobs behind a counter that differs or is *tracked*, which means that it has a suspicion or a
+ * finding. Arrays of ids. */
 struct usage_jobs {
 	GArray *charged; /* at most USAGE_JOBS_LISTED of them */
 	GArray *waiting; /* pending, and held back by the difference alone */
@@ -52,7 +53,7 @@ struct usage_subject {
 	const char *scope; /* interned, as the name is */
 	const char *name;
 	struct usage_reading reading; /* its `user` and `account` are set where they apply */
-	bool listed;
+	bool listed; /* the controller had it in the last read; for a row, had its QOS */
 	uint64_t listed_read;
 	uint64_t changed_read; /* the last in which it came, went, moved or got another UsageFactor
 				*/
@@ -87,8 +88,11 @@ struct usage_subjects {
 void usage_subjects_init(struct usage_subjects *subjects);
 void usage_subjects_clear(struct usage_subjects *subjects);
 
+/* Stores one reading of the read with that number, and notes what has come or moved. */
 void usage_subjects_take(struct usage_subjects *subjects, const struct usage_reading *reading,
 			 uint64_t read);
+/* Ends that read. Unless it had `changes_only`, the subjects that it left out are no longer listed,
+ * and their counters read as 0. */
 void usage_subjects_finish_read(struct usage_subjects *subjects, bool changes_only, uint64_t read);
 
 /* Puts the tree in order after subjects have come or gone. */
@@ -98,11 +102,12 @@ void usage_subjects_link(struct usage_subjects *subjects);
 struct usage_subject *usage_subjects_find(const struct usage_subjects *subjects, const char *scope,
 					  const char *name);
 
-/* Finds the subject, or adds it as not listed by the controller, as for a restored finding. NULL if
- * there is no such scope. */
+/* Finds the subject, or adds it as not listed by the controller, as for a restored finding. A new
+ * one gets a copy of `names` as its reading. NULL if there is no such scope. */
 struct usage_subject *usage_subjects_recall(struct usage_subjects *subjects, const char *scope,
 					    const char *name, const struct usage_reading *names);
 
+/* By Slurm's id. NULL if the controller does not list it, as after it was deleted. */
 struct usage_subject *usage_subjects_association(const struct usage_subjects *subjects,
 						 uint32_t id);
 
@@ -148,11 +153,12 @@ struct usage_counter *usage_counter_add(struct usage_subject *subject, const cha
  * are never too low, and where they are judged may be over by 10 minutes or 1% of their limit. */
 int64_t usage_difference(const struct usage_subject *subject, const struct usage_counter *counter);
 
-/* What is proved of the sum of its jobs, in the unit that people are told. */
+/* The bounds on the sum of its jobs, in the unit for messages. The lower leaves out `let_pass`,
+ * which no job accounts for. The upper is UINT64_MAX if there is no bound. */
 uint64_t usage_shown_low(const struct usage_counter *counter);
 uint64_t usage_shown_high(const struct usage_counter *counter);
 
-/* An amount of that resource in the unit that people are told. */
+/* An amount in the unit for messages: run minutes are kept in seconds and shown in minutes. */
 uint64_t usage_shown(const char *resource, uint64_t amount);
 
 /* The TRES of which the resource is the run minutes, or NULL. Not interned. */

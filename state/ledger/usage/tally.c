@@ -28,6 +28,7 @@ find_or_add_counter(const struct tally *tally, struct usage_subject *subject, co
 	if (counter)
 		return counter;
 	counter = usage_counter_add(subject, resource);
+	/* A missing counter stood for 0 on both sides, so it agreed in the previous read. */
 	counter->accounted_read = tally->previous.number;
 	counter->accounted_time = tally->previous.asked;
 	return counter;
@@ -65,6 +66,8 @@ static void reset_counters_to_reading(const struct tally *tally, struct usage_su
 	subject->last_node = NULL;
 	for (guint i = usage_counter_count(subject); i-- > 0;) {
 		struct usage_counter *counter = usage_counter_at(subject, i);
+		/* Drop a counter that has no suspicion or finding, had no job for certain in the
+		 * last tally, and now reads 0. It is added again when it is needed. */
 		if (counter->known_difference == 0 && counter->low == 0 &&
 		    !amounts_find(used, counter->resource)) {
 			g_array_remove_index(subject->counters, i);
@@ -165,7 +168,8 @@ static bool has_node(const struct charge *charge, const char *node, uint32_t lik
 	return false;
 }
 
-/* Notes which nodes the job has or may have, for count_distinct_nodes(). */
+/* Notes which nodes the job has or may have, for count_distinct_nodes(). A node is certain only if
+ * each of the job's `possible` charges has it. */
 static void collect_node_uses(const struct tally *tally, const struct usage_posting *posting,
 			      const struct charge *const *possible, uint32_t count)
 {
@@ -220,6 +224,8 @@ static void post_possible(const struct tally *tally, const struct charge *charge
 	usage_books_post(tally->books, &widened, postings);
 }
 
+/* Adds the job to its counters, with bounds that cover every charge that it can have had during the
+ * read. */
 static void add_job(const struct tally *tally, struct charged_job *job)
 {
 	const struct charge *possible[CHARGES_KEPT + 1];
@@ -234,6 +240,8 @@ static void add_job(const struct tally *tally, struct charged_job *job)
 		add_posting(tally, posting, count > 1);
 		if (posting->resource == tally->books->node)
 			collect_node_uses(tally, posting, possible, count);
+		/* A job that changed around the read is listed only where it counted for
+		 * certain. */
 		if (posting->low || count == 1)
 			list_charged_job(tally, posting, job->id);
 	}
@@ -291,6 +299,9 @@ static bool differs_inexactly(const struct usage_subject *subject,
 	       (counter->confirmed || usage_difference(subject, counter) != 0);
 }
 
+/* Adds the subject's counters to its parent's sums, each as one number where it can (see tally.h).
+ * Nodes are left to count_distinct_nodes(), and run minutes go only to a parent that has such a
+ * counter. */
 static void add_to_parent(const struct tally *tally, const struct usage_subject *subject)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++) {
@@ -310,6 +321,7 @@ static void add_to_parent(const struct tally *tally, const struct usage_subject 
 		sum->widened |= counter->widened;
 		sum->as_recorded += counter->as_recorded;
 		sum->looks_misplaced |= counter->looks_misplaced;
+		/* `part` is above `high` only for run minutes that are within their tolerance. */
 		sum->let_pass += counter->let_pass + (uint32_t)(part - MIN(part, counter->high));
 		sum->loose |= counter->loose || differs_inexactly(subject, counter);
 	}
@@ -329,6 +341,7 @@ void usage_tally(const struct usage_books *books, const struct charges *charges,
 		reset_counters_to_reading(&tally, subject);
 	FOR_EACH_VALUE (struct charged_job, job, charges->jobs)
 		add_job(&tally, job);
+	/* Adding the jobs can have made new rows, which must come before their QOS in `all`. */
 	usage_subjects_link(books->subjects);
 	several_qos_settle(tally.several_qos);
 	count_distinct_nodes(&tally);

@@ -13,6 +13,7 @@ static bool may_have_been_below(const struct usage_subjects *subjects, const str
 	const struct usage_subject *account =
 		usage_subjects_find(subjects, scope_name_of_associations(), orphan->account);
 
+	/* A deleted account's last reading still tells which parent it had. */
 	if (account && !account->listed)
 		account = usage_subjects_association(subjects, account->reading.parent_id);
 	return orphan->account && !ancestor->reading.user &&
@@ -114,6 +115,7 @@ static bool requeued_job_asks_for_license(const struct usage_case *drift,
 	       amounts_find(job->record.profile.license_amounts, drift->subject->name);
 }
 
+/* The most that the charge adds to the drifted counter. `postings` is scratch space. */
 static uint64_t amount_charged(const struct usage_case *drift, const struct charge *charge,
 			       GArray *postings)
 {
@@ -156,6 +158,9 @@ static void note_history(struct usage_suspect *suspect, const struct charge *cha
 	suspect->qos_denied |= charge->qos_denied;
 }
 
+/* Sums up the job's charges for the diagnosis. The *window* is the time since `drift->from`, in
+ * which the counter went wrong. `known` is NULL once the job is purged, and `postings` is scratch
+ * space. */
 static struct usage_suspect describe_suspect(const struct usage_case *drift,
 					     const struct charged_job *job,
 					     const struct ledger_job *known, GArray *postings)
@@ -187,8 +192,9 @@ static struct usage_suspect describe_suspect(const struct usage_case *drift,
 	return suspect;
 }
 
-/* Whether a job that was first read after its end had ended before `drift->from`. Never for
- * missing licences: its Epilog, and so its licences, can have outlasted a recount. */
+/* Whether the job's record shows that it ended before `drift->from`. This serves a counter that was
+ * never seen right, where there is no read number to go by. Never for missing licences: the job's
+ * Epilog, and so its licences, can have outlasted a recount. */
 static bool ended_before_window(const struct usage_case *drift, const struct ledger_job *job)
 {
 	const struct read_stamp read = drift->from;

@@ -10,7 +10,7 @@ struct usage_case {
 	const struct usage_subject *subject;
 	const struct usage_counter *counter;
 	const char *resource;
-	int64_t step;           /* by how much the controller has moved away from the jobs */
+	int64_t step;           /* how far it has moved from the jobs; negative if downwards */
 	struct read_stamp from; /* number 0 if it was never seen right; it is then the start */
 	struct read_stamp until;
 	int64_t last_recount;   /* the latest time at which one can have come */
@@ -49,7 +49,9 @@ struct usage_suspect {
 	bool qos_denied; /* its record has moved to another QOS while it ran */
 };
 
-/* An array of struct usage_suspect, by id, for the caller to free. */
+/* The jobs that can have caused the step: those of the subject's owner that had not ended before
+ * it, unless their user's own counter clears them. An array of struct usage_suspect, by id, for the
+ * caller to free. */
 GArray *usage_suspects(const struct usage_case *drift, const struct charges *charges,
 		       const struct ledger *ledger);
 
