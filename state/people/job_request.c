@@ -74,6 +74,7 @@ bool job_request_allows(const struct job_request *request, const char *partition
 	       job_request_accepts_features(request, node->features);
 }
 
+/* `amount` minus `over`, but not below 0. */
 static uint64_t excess(uint64_t amount, uint64_t over)
 {
 	return amount - MIN(amount, over);
@@ -97,6 +98,7 @@ static bool supposes_corrected(struct supposition supposition, const char *resou
 	return supposition.put_right && resource != supposition.but;
 }
 
+/* How much of the resource is in use under the supposition. `counted` is Slurm's own figure. */
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
 		       struct supposition supposition)
 {
@@ -141,6 +143,7 @@ uint64_t job_request_memory_mb(const struct job_request *request)
 		   request->memory_per_cpu_mb * request->cpus_on_each_node);
 }
 
+/* A job that asks for all memory (--mem=0) needs all that the node gives to jobs. */
 static uint64_t memory_needed(const struct job_request *request, const struct node_reading *node)
 {
 	return request->all_memory ? excess(node->memory_mb, node->memory_reserved_mb)
@@ -192,6 +195,7 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 	}
 	if (request->memory_per_cpu_mb > 0)
 		offer.cpus = MIN(offer.cpus, memory / request->memory_per_cpu_mb);
+	/* Of the GRES that are asked for the job as a whole, only the first is worked out. */
 	if (request->gres_in_all.length > 0)
 		offer.gres = free_gres(node, &request->gres_in_all.items[0], supposition);
 	if (request->gres_in_all.length > 0 && offer.gres == 0)

@@ -58,7 +58,8 @@ uint64_t job_request_memory_mb(const struct job_request *request);
 /* How much of that resource it needs on each node: "4 CPUs", "2 gpu:a100". For g_free(). */
 char *job_request_word_need(const struct job_request *request, const char *resource);
 
-/* Whether to take a node's counters as Slurm has them, or as they would be if corrected. */
+/* How to take a node's counters: as Slurm has them (all fields zero), corrected, or empty.
+ * Comparing the answers shows whether a wrong counter is what keeps a job waiting. */
 struct supposition {
 	bool put_right;  /* give back what the node's open findings say is leaked or lost */
 	const char *but; /* except for this resource (interned); may be NULL */
@@ -72,7 +73,8 @@ struct offer {
 	uint64_t gres; /* free units of the first item in `gres_in_all` */
 };
 
-/* With `shares_cores` (OverSubscribe or gang scheduling), CPUs in use count as available. */
+/* Fits the job to one node. With `shares_cores` (OverSubscribe or gang scheduling), CPUs in use
+ * count as available. */
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
 			       const struct node_audit *node, struct supposition supposition);
 
@@ -88,7 +90,8 @@ struct room {
 };
 
 struct room room_create(void);
-/* An offer that lacks something is left out. */
+/* Adds a node's offer, unless it lacks something. `required`: the job asks for that node by
+ * name. */
 void room_add(struct room *room, struct offer offer, bool required);
 /* Whether these nodes together can run the job. Frees the room. */
 bool room_suffices(struct room room, const struct job_request *request);

@@ -63,6 +63,7 @@ static char *word_findings(const GArray *ids)
 	return g_strdup_printf("finding%s %s", ids->len == 1 ? "" : "s", list);
 }
 
+/* What is in the job's way, as in "a wrong counter on n1 (finding 7)". */
 static char *word_obstacle(const struct wait_cause *verdict)
 {
 	g_autofree char *nodes = word_names(verdict->nodes);
@@ -158,6 +159,8 @@ static const char *doubt_about_limits(const struct audit *audit)
 	return NULL;
 }
 
+/* For a job that waits for a licence, or under a limit of its association or QOS. Without a leak to
+ * blame, the counters are called right only if they are verified. */
 static void tell_wait_for_limit(struct job_story *story, const struct audit *audit,
 				const struct job_record *job)
 {
@@ -209,6 +212,7 @@ static const struct finding *gather_risks(struct job_story *story, const struct 
 	return gravest;
 }
 
+/* The finding's jobs other than `job`, with their users where those are known. */
 static char *word_other_jobs(const struct finding *finding, uint32_t job)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -254,6 +258,8 @@ static char *word_risk(const struct finding *finding, uint32_t job)
 	}
 }
 
+/* For a job that is running or suspended. It is called safe only if no finding puts it at risk and
+ * all its nodes are verified; `story->nodes` gets those that are not. */
 static void tell_run(struct job_story *story, const struct audit *audit, uint32_t id)
 {
 	const struct ledger_job *job = ledger_find_job(audit_ledger(audit), id);

@@ -10,7 +10,9 @@ struct job_story {
 	GPtrArray *nodes;       /* on which the verdict turns; names, which it borrows */
 };
 
-/* `job` may be newer than the ledger's record. `request` is NULL unless it is pending. */
+/* Tells whether a wrong counter or a drain of ours keeps the job waiting, puts it at risk while it
+ * runs, or did so before it ended. `job` may be newer than the ledger's record. `request` is NULL
+ * unless it is pending. */
 struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
 			      const struct job_request *request);
 void job_story_clear(struct job_story *story);

@@ -26,7 +26,8 @@ struct attempt {
 	struct never verdict;
 };
 
-/* Returns false, for `return ... || refuse(...)`. */
+/* Records why the job cannot start in this attempt. Always returns false, so that a check can end
+ * with `return refuse(...)`. */
 static bool G_GNUC_PRINTF(3, 4)
 	refuse(struct attempt *attempt, const char *remedy, const char *format, ...)
 {
@@ -38,7 +39,8 @@ static bool G_GNUC_PRINTF(3, 4)
 	return false;
 }
 
-/* Whether the list has the job's account or, on a release that goes by that, one above it. */
+/* Whether the list has the job's account. From 23.02 AllowAccounts and DenyAccounts cover
+ * subaccounts, so an account above the job's counts too. */
 static bool names_its_account(const struct attempt *attempt, const char *list)
 {
 	const struct job_profile *profile = &attempt->job->profile;
@@ -66,6 +68,8 @@ static bool is_account_admitted(const struct attempt *attempt)
 	return !names_its_account(attempt, partition->denied_accounts);
 }
 
+/* Whether the partition takes this job at all. Like the checks below, it leaves the reason in
+ * `attempt->verdict` when it returns false. */
 static bool is_admitted(struct attempt *attempt)
 {
 	const struct partition_setup *partition = attempt->partition;
@@ -94,6 +98,8 @@ static bool is_admitted(struct attempt *attempt)
 	return true;
 }
 
+/* A limit of 0 is none. The job's QOS can exempt it from the limits on time and nodes (the flags
+ * PartitionTimeLimit, PartitionMaxNodes and PartitionMinNodes). */
 static bool is_within_partition_limits(struct attempt *attempt)
 {
 	const struct partition_setup *partition = attempt->partition;
@@ -137,6 +143,7 @@ static bool is_within_partition_limits(struct attempt *attempt)
 	return true;
 }
 
+/* Checks the limits of its association and QOS, as if no other job ran. */
 static bool is_within_limits(struct attempt *attempt)
 {
 	g_autoptr(GArray) limits = job_limits_of(attempt->books, attempt->job, attempt->placement);
@@ -157,6 +164,8 @@ static bool is_within_limits(struct attempt *attempt)
 	return true;
 }
 
+/* Whether the cluster has as many of each licence as the job asks for. It passes if licences have
+ * not been read yet, and for a hierarchical (`layered`) one, which cannot be worked out. */
 static bool has_its_licenses(struct attempt *attempt)
 {
 	const struct usage_audit *usage = audit_usage(attempt->cluster->audit);
@@ -189,6 +198,8 @@ struct census {
 	bool incomplete;   /* Slurm hides a node, or its GRES cannot be read */
 };
 
+/* Adds the node to the census as if it were empty. It works on a copy of `shown`, so that it can
+ * put in the GRES that the node is about to have. */
 static void count_node(const struct attempt *attempt, const struct node_audit *shown,
 		       struct census *census)
 {
@@ -218,6 +229,8 @@ static void count_node(const struct attempt *attempt, const struct node_audit *s
 	room_add(&census->room, offer, g_hash_table_contains(request->required, node.subject.name));
 }
 
+/* Whether the partition's nodes could run the job with no other job there. If a node is hidden or
+ * its GRES unreadable, the job passes, since that node might serve it. */
 static bool fits_on_empty_nodes(struct attempt *attempt)
 {
 	const struct audit *audit = attempt->cluster->audit;
@@ -256,7 +269,8 @@ static bool fits_on_empty_nodes(struct attempt *attempt)
 		      partition);
 }
 
-/* Slurm applies the default of the moment each time that it tries such a job. */
+/* A job that named no memory gets the partition's present default, not the one from when it was
+ * submitted: Slurm applies the default anew each time that it tries the job. */
 static void apply_default_memory(struct attempt *attempt)
 {
 	struct job_request *request = &attempt->request;
@@ -338,7 +352,7 @@ void never_cache_destroy(struct never_cache *cache)
 const char *never_cache_why(struct never_cache *cache, const struct job_record *job)
 {
 	const struct job_profile *profile = &job->profile;
-	/* Equal texts and amounts have equal addresses. */
+	/* These texts and amounts are shared among jobs, so their addresses can stand for them. */
 	g_autofree char *shape =
 		g_strdup_printf("%p %p %p %p %p %p %u %u %u", (const void *)job->partition,
 				(const void *)profile->qos, (const void *)profile->account,

@@ -24,6 +24,8 @@ struct never {
 	const char *remedy; /* a sentence */
 };
 
+/* The job may start if any pair of its partitions and QOS allows it. Otherwise this gives the
+ * reason of the first pair. The caller frees `why`. */
 struct never never_judge(const struct cluster_view *cluster, const struct job_record *job,
 			 const struct job_request *request);
 

@@ -18,6 +18,8 @@ static char *word_service(const struct node_reading *reading)
 	return g_strdup(reading->reserved ? "In service, and reserved." : "In service.");
 }
 
+/* `wrong` and `hazards` count the node's open findings: those that are not hazards, and those that
+ * are. */
 static char *word_verdict(const struct audit *audit, const struct node_audit *node, guint wrong,
 			  guint hazards)
 {

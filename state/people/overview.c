@@ -22,6 +22,7 @@ const char *hazard_name(const struct finding *hazard)
 	return hazard->defect ? hazard->defect : hazard->subject;
 }
 
+/* Adds the hazard to the group of its name, which is made if it is new. */
 static void add_hazard(GArray *groups, struct finding *finding)
 {
 	struct hazard_group *group = NULL;
@@ -60,7 +61,8 @@ static void add_loss(GArray *losses, const char *resource, uint64_t amount)
 		g_array_append_val(losses, loss);
 }
 
-/* On a node that we drained, all that its jobs do not hold is lost. That includes any leak. */
+/* Adds what no job can get on this node. If we drained it, that is all that its jobs do not hold,
+ * which includes any leak; otherwise only the leak. Capacity that Slurm has lost comes on top. */
 static void add_node_losses(GArray *losses, const struct node_audit *node, bool drained)
 {
 	const GArray *balances = node->subject.comparison.balances;
@@ -166,6 +168,7 @@ void overview_clear(struct overview *overview)
 	g_array_unref(overview->losses);
 }
 
+/* Adds the `ids` to the set `jobs`, and their owners, where the finding knows them, to `users`. */
 static void count_jobs(const struct finding *finding, const GArray *ids, GHashTable *jobs,
 		       GHashTable *users)
 {

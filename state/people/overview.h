@@ -37,7 +37,8 @@ struct overview {
 	GArray *losses;
 };
 
-/* `drains` are those that repair remembers, or NULL. */
+/* `drains` are those that repair remembers, or NULL. The verdict is OK only if the controller and
+ * its jobs can be seen and enough is verified. Free it with overview_clear(). */
 struct overview overview_of(const struct audit *audit, GHashTable *drains);
 void overview_clear(struct overview *overview);
 

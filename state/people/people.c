@@ -59,6 +59,7 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 	return ids;
 }
 
+/* Adds a pending job to the waiting list of each finding that is in its way. */
 static void note_job_as_waiting(struct look *look, const struct job_record *job)
 {
 	const GArray *ids = job->phase == JOB_PHASE_PENDING && job->profile.needs && job->partition

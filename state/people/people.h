@@ -3,8 +3,8 @@
 
 #include "state/people/waiting.h"
 
-/* Adds the owners of the jobs that it names. They stay when Slurm has purged the jobs. Returns
- * whether any was new. */
+/* Copies into the finding the owners of the jobs that it names, so that they are still known when
+ * Slurm has purged those jobs. Returns whether any was new. */
 bool people_note_owners(const struct audit *audit, struct finding *finding);
 
 struct people_watch {

@@ -40,6 +40,8 @@ static uint64_t node_drain_finding(const struct node_reading *reading)
 		       : 0;
 }
 
+/* What the job could have on the node: as Slurm counts or, with `put_right`, with every fault
+ * corrected except those of the resource `but` (may be NULL). */
 static struct offer offer_of(const struct search *search, const struct node_audit *node,
 			     bool put_right, const char *but)
 {
@@ -47,7 +49,8 @@ static struct offer offer_of(const struct search *search, const struct node_audi
 				 (struct supposition){.put_right = put_right, .but = but});
 }
 
-/* Whether the job has any use for what `right` offers beyond `offer`. */
+/* Whether the job is worse off with `offer` than with `right`, the offer with every fault put
+ * right. CPUs and GRES beyond what it asks for make no difference. */
 static bool falls_short(const struct job_request *request, struct offer offer, struct offer right)
 {
 	const uint64_t gres = request->gres_in_all.length ? request->gres_in_all.items[0].count : 0;

@@ -24,6 +24,7 @@ struct wait_cause {
 	const char *lacks; /* what most of its nodes are really short of; may be NULL */
 };
 
+/* Judges one pending job. Free the result with wait_cause_clear(). */
 struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
 				const struct job_request *request);
 void wait_cause_clear(struct wait_cause *verdict);

@@ -22,6 +22,7 @@ static const char *const computed_keys[] = {"BOOT_TIME",
 /* Of a partition, which follow from its nodes. */
 static const char *const derived_keys[] = {"TotalCPUs", "TotalNodes", "TRES", NULL};
 
+/* "" for a key that is not set, which Slurm prints as "(null)". */
 static const char *value_of(const struct settings *settings, const char *key)
 {
 	const char *value = settings_get(settings, key);
@@ -29,6 +30,8 @@ static const char *value_of(const struct settings *settings, const char *key)
 	return value && strcmp(value, "(null)") != 0 ? value : "";
 }
 
+/* `pair` is the settings before and after. The values of a key such as AccountingStoragePass are
+ * hidden, since the forecast is shown. */
 static void add_if_changed(struct forecast *forecast, enum change_scope scope, const char *name,
 			   const char *key, const struct settings *const pair[2])
 {
@@ -43,6 +46,8 @@ static void add_if_changed(struct forecast *forecast, enum change_scope scope, c
 		forecast_add_change(forecast, scope, name, key, before, after);
 }
 
+/* Goes through the keys of both sides, to find those that only one has. A change that is found
+ * twice is merged by forecast_add_change(). */
 static void compare_keys(struct forecast *forecast, enum change_scope scope, const char *name,
 			 const struct settings *const pair[2], const char *const *left_out)
 {
@@ -59,6 +64,7 @@ void changes_of_settings(const struct settings *before, const struct settings *a
 		     computed_keys);
 }
 
+/* Whether every word of the comma-separated `list` is also in `whole`. */
 static bool is_part_of(const char *list, const char *whole)
 {
 	g_auto(GStrv) words = g_strsplit(list, ",", -1);
@@ -72,6 +78,8 @@ static bool is_part_of(const char *list, const char *whole)
 void changes_of_written_settings(const struct settings *running, const struct settings *loaded,
 				 const struct settings *written, struct forecast *forecast)
 {
+	/* Without the loaded text, compare with the running value. slurmctld adds to such a value,
+	 * as it adds the default TRES, so only a word that it lacks shows an edit. */
 	for (const char *const *key = computed_keys; *key; key++)
 		if (loaded)
 			add_if_changed(forecast, CHANGE_OF_SETTING, NULL, *key,
@@ -80,6 +88,7 @@ void changes_of_written_settings(const struct settings *running, const struct se
 			 !is_part_of(value_of(written, *key), value_of(running, *key)))
 			add_if_changed(forecast, CHANGE_OF_SETTING, NULL, *key,
 				       (const struct settings *[]){running, written});
+	/* The keys that the controller does not print. */
 	for (size_t side = 0; loaded && side < 2; side++)
 		FOR_EACH_VALUE (const struct setting, setting, (side ? written : loaded)->values)
 			if (!settings_get(running, setting->key) &&
@@ -88,14 +97,16 @@ void changes_of_written_settings(const struct settings *running, const struct se
 					       (const struct settings *[]){loaded, written});
 }
 
-/* Each sort of setup begins so. */
+/* The first two members of struct node_setup, partition_setup and reservation_setup, so that one
+ * function can compare all three. */
 struct described {
 	const char *name;
 	const char *description;
 };
 
-/* Our own drain is no change, and an invalid node is told of as harm. */
-static bool is_drained_unasked(const struct cluster_view *cluster, const char *name)
+/* Whether to leave the node's State out of the changes: our own drain is not the edit's doing, and
+ * an invalid node is reported as a hazard. */
+static bool is_state_told_elsewhere(const struct cluster_view *cluster, const char *name)
 {
 	const struct node_audit *node = audit_find_node(cluster->audit, name);
 
@@ -109,13 +120,16 @@ static void compare_descriptions(const struct rehearsed *rehearsed, enum change_
 	g_autoptr(owned_settings) before = settings_of_description(pair[0]->description);
 	g_autoptr(owned_settings) after = settings_of_description(pair[1]->description);
 	const bool skips_state =
-		scope == CHANGE_OF_NODE && (is_drained_unasked(&rehearsed->before, name) ||
-					    is_drained_unasked(&rehearsed->after, name));
+		scope == CHANGE_OF_NODE && (is_state_told_elsewhere(&rehearsed->before, name) ||
+					    is_state_told_elsewhere(&rehearsed->after, name));
 
 	compare_keys(forecast, scope, name, (const struct settings *[]){before, after},
 		     skips_state ? (const char *const[]){"State", NULL} : derived_keys);
 }
 
+/* Compares the partitions, nodes or reservations before (`tables[0]`) and after. One that comes or
+ * goes is reported under `own_key`, such as "NodeName". Descriptions are interned, so equal ones
+ * have one address. */
 static void compare_tables(const struct rehearsed *rehearsed, enum change_scope scope,
 			   const char *own_key, GHashTable *const tables[2],
 			   struct forecast *forecast)

@@ -19,6 +19,7 @@ struct pair {
 	struct forecast *forecast;
 };
 
+/* Names in the hazard the jobs that hold the resource. Every job holds CPUs. */
 static void add_holders(struct finding *hazard, const GPtrArray *holdings, const char *resource)
 {
 	FOR_EACH_POINTER (const struct holding, holding, holdings)
@@ -26,7 +27,8 @@ static void add_holders(struct finding *hazard, const GPtrArray *holdings, const
 			job_ids_add(hazard->jobs, holding->job_id);
 }
 
-/* The holdings whose jobs would go on, saved or not. */
+/* The node's holdings whose jobs the change would not end, including jobs that the copy's saved
+ * state lacks. The caller frees the array only. */
 static GPtrArray *survivors(const struct pair *pair)
 {
 	const GPtrArray *holders = pair->live->subject.books->holders;
@@ -64,6 +66,8 @@ static void report_if_overcommitted(const struct pair *pair, const char *resourc
 	add_holders(hazard, holdings, resource);
 }
 
+/* Checks whether the node would have less memory, or less of a GRES, than its jobs hold. A GRES
+ * with several types is checked once, by its total. */
 static void judge_capacities(const struct pair *pair)
 {
 	const struct node_reading *before = &pair->live->reading;
@@ -147,6 +151,7 @@ static bool is_same_once_registered(const struct pair *pair, const struct balanc
 					LAST_RELEASE_TO_MISCOUNT_UNREGISTERED);
 }
 
+/* How far the counter lies outside the bounds of what the jobs hold. */
 static uint64_t error_of(const struct balance *balance)
 {
 	if (balance->agreement == COUNTER_BELOW)
@@ -178,6 +183,7 @@ static char *word_miscount(const char *node, const struct balance *balance)
 			       below ? balance->low : balance->high);
 }
 
+/* The hazard of this node and resource that the catalogue of defects has predicted, or NULL. */
 static struct finding *find_hazard(const struct pair *pair, enum hazard_effect effect,
 				   const char *resource)
 {
@@ -210,6 +216,8 @@ static void report_miscount(const struct pair *pair, const struct balance *balan
 	add_holders(hazard, holders, balance->resource);
 }
 
+/* Tells for each drift that the node has now whether the change would cure it. Nothing is said
+ * where the copy's counter cannot be believed. */
 static void report_fate_of_live_drifts(const struct pair *pair, const struct comparison *comparison)
 {
 	g_autoptr(GPtrArray) open = subject_audit_findings(&pair->live->subject);
@@ -234,7 +242,8 @@ static bool is_edited(const struct pair *pair)
 	return false;
 }
 
-/* What a mere restart does to the counters of other nodes is for the catalogue to tell. */
+/* Lists the node as unchecked, but only if it was edited. What a mere restart does to the counters
+ * of other nodes is for the catalogue of defects to tell. */
 static void leave_unchecked(const struct pair *pair, const char *why)
 {
 	if (is_edited(pair))
@@ -242,6 +251,8 @@ static void leave_unchecked(const struct pair *pair, const char *why)
 			     pair->live->reading.name);
 }
 
+/* Compares the copy's counters of one node with what its jobs really hold. One that would be newly
+ * wrong, or more wrong than now, is a hazard; one that cannot be believed is left unchecked. */
 static void judge_counters(const struct pair *pair)
 {
 	const struct audit *copy = pair->rehearsed->after.audit;

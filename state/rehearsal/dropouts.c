@@ -17,12 +17,15 @@ static struct finding *add_dropout(const struct rehearsed *rehearsed, const char
 				   why ? why : "no reason is given");
 }
 
+/* Our own drain does not count: it is not the change's doing. */
 static bool is_out(const struct node_reading *node)
 {
 	return node->down || node->invalid || (node->drained && !node_has_our_drain(node));
 }
 
-/* "invalid", "down" or "drained" if the change has taken the node out; else NULL. */
+/* "drained as invalid", "down" or "drained" if the change has taken the node out; else NULL. A node
+ * that was out already counts only if it is newly invalid or down. `before` is NULL for a new
+ * node. */
 static const char *new_outage(const struct rehearsed *rehearsed, const struct node_audit *before,
 			      const struct node_reading *after)
 {
@@ -39,7 +42,8 @@ static const char *new_outage(const struct rehearsed *rehearsed, const struct no
 	return after->down ? "down" : "drained";
 }
 
-/* slurmctld itself takes up to SlurmdTimeout to miss a slurmd that has died. */
+/* Why the node's slurmd seems to be gone, or NULL. Its port is asked first, since slurmctld itself
+ * takes up to SlurmdTimeout to miss a slurmd that has died. */
 static const char *why_silent(const struct rehearsed *rehearsed, const struct node_audit *node)
 {
 	if (g_hash_table_contains(rehearsed->real->refusing, node->subject.name))
@@ -49,7 +53,8 @@ static const char *why_silent(const struct rehearsed *rehearsed, const struct no
 	return node->reading.out_of_service ? "it does not respond" : NULL;
 }
 
-/* What only the real cluster can show. */
+/* After a real command: reports a node that was in touch before and is now silent, or that can no
+ * longer be verified. A copy reaches no real node, so it cannot show this. */
 static void judge_contact(const struct rehearsed *rehearsed, const struct node_audit *before,
 			  const struct node_audit *after, struct forecast *forecast)
 {
@@ -72,7 +77,10 @@ static void judge_contact(const struct rehearsed *rehearsed, const struct node_a
 	}
 }
 
-/* A stand-in has other hardware than its node, so only an edit can be blamed for its failure. */
+/* If the stand-in's slurmd failed or was refused as invalid, all nodes that it speaks for drop out.
+ * But it has other hardware than they do, so with no edit to blame they are only unchecked, unless
+ * it read the very gres.conf that they read. The hazard is only possible if they may have another
+ * gres.conf. */
 static void judge_stand_in(const struct rehearsed *rehearsed, const struct stand_in *stand_in,
 			   struct forecast *forecast)
 {
@@ -114,6 +122,7 @@ void dropouts_judge(const struct rehearsed *rehearsed, const GPtrArray *stand_in
 		const struct node_audit *after = audit_node_at(rehearsed->after.audit, i);
 		const struct node_audit *before =
 			audit_find_node(rehearsed->before.audit, after->subject.name);
+		/* In a copy, invalid nodes are for judge_stand_in() to report. */
 		if (!after->subject.listed || (stand_ins && after->reading.invalid))
 			continue;
 		const char *outage = new_outage(rehearsed, before, &after->reading);
@@ -131,7 +140,8 @@ static void leave_unchecked(const GPtrArray *nodes, const char *why, struct fore
 		gap_add_name(forecast_gap(forecast, GAP_NODES, why), node);
 }
 
-/* Whether the node must have more hardware than it was held to before. */
+/* Whether the edit may claim hardware that the node lacks: more memory or disk, or any change to
+ * its CPUs, its specialised resources or its GRES. */
 static bool asks_more_of_hardware(const struct change *change)
 {
 	if (list_has("RealMemory,TmpDisk", change->key))

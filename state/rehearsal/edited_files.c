@@ -27,12 +27,15 @@ int64_t files_loaded_at(const struct controller_facts *facts)
 bool files_were_loaded_again(const struct controller_facts *facts, int64_t boot_time,
 			     int64_t config_time)
 {
+	/* Before 23.11 a reconfigure keeps the boot time. It shows as a new time of the settings
+	 * together with a time of the partitions that is about as new. */
 	return facts->boot_time != boot_time ||
 	       (!reconfigure_restarts(facts) && facts->config_time != config_time &&
 		facts->partition_time + LOAD_SECONDS >= facts->config_time);
 }
 
-/* The time of a file that is not there is its folder's, which any other file moves. */
+/* A missing file has only its folder's time, which any other file moves. So it counts as changed
+ * only if another file includes it. */
 bool files_are_older_than(const GArray *files, int64_t loaded_at)
 {
 	FOR_EACH_STRUCT (const struct slurm_file, file, files)
@@ -41,6 +44,7 @@ bool files_are_older_than(const GArray *files, int64_t loaded_at)
 	return true;
 }
 
+/* "" for a path that is not among the files, as for one that cannot be read. */
 static const char *checksum_among(const GArray *files, const char *path)
 {
 	FOR_EACH_STRUCT (const struct slurm_file, file, files)
@@ -114,7 +118,9 @@ static bool has_changed(const struct edit_evidence *evidence, const struct slurm
 	       (file->exists || must_have_existed(evidence, file));
 }
 
-/* A file that is yet to be installed is an edit unless the one in its place is the same and old. */
+/* A file that is yet to be installed is an edit unless the one that it replaces has the same
+ * contents and is itself unchanged since it was loaded. Files are matched by base name, but the
+ * main one replaces slurm.conf, the first installed file, whatever it is called. */
 static bool would_be_an_edit(const struct edit_evidence *evidence, const struct slurm_file *file)
 {
 	g_autofree char *name = g_path_get_basename(file->path);
@@ -130,6 +136,8 @@ static bool would_be_an_edit(const struct edit_evidence *evidence, const struct 
 	return true;
 }
 
+/* Whether Slurm's own hash of slurm.conf differs between the controller and the file. False if
+ * either is unknown. */
 static bool hashes_differ(const struct edit_evidence *evidence)
 {
 	return evidence->running && evidence->file &&

@@ -56,8 +56,9 @@ void edited_files_find(const struct edit_evidence *evidence, struct forecast *fo
 bool edited_files_have(const GArray *files, enum slurm_file_role role,
 		       const struct forecast *forecast);
 
-/* Whether there is no need to let the copy live on: only slurm.conf, or a file that acts on the
- * nodes alone, is edited, and every change is harmless. */
+/* Whether the rehearsal can end without waiting for the copy of slurmctld to schedule and to check
+ * time limits: only slurm.conf, or a file that acts on the nodes alone, is edited, and every change
+ * is harmless. */
 bool edited_files_spare_the_wait(const GArray *files, const struct forecast *forecast);
 
 /* Reports as unchecked the edited files that the copy cannot try: Lua scripts, and those that only

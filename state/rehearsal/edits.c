@@ -81,7 +81,7 @@ void edits_take_override(const struct override_evidence *evidence, const char *k
 			     key);
 }
 
-/* 0 turns a timeout off. */
+/* Whether a timeout is newly set or lowered to less than is safe. 0 turns a timeout off. */
 static bool is_risky_timeout(const struct change *change)
 {
 	const uint64_t before = g_ascii_strtoull(change->before, NULL, 10);
@@ -90,6 +90,9 @@ static bool is_risky_timeout(const struct change *change)
 	return after && after < LEAST_SAFE_TIMEOUT_SECONDS && (!before || after < before);
 }
 
+/* Lists an edited key as unchecked if the copy cannot show its effect. An edit that could stop a
+ * slurmd or take a sound node for dead is left "untried", which makes the verdict UNKNOWN; the
+ * others are only mentioned. */
 static void take_unseen_key(const struct change *change, struct forecast *forecast)
 {
 	const enum key_reach reach = key_reach(change->key);
@@ -139,6 +142,7 @@ void edits_take_script(const struct rehearsal_script *script, struct forecast *f
 		gap_add_name(forecast_gap(forecast, GAP_SCRIPTS, script->problem), script->key);
 	else if (script->fatal)
 		forecast_no_start(forecast, sentence);
+	/* The gap names the key itself, so its reason is the sentence without the key. */
 	else if (script->is_output && forecast_edits_key(forecast, script->key))
 		gap_add_name(forecast_gap(forecast, GAP_KEYS,
 					  sentence + strlen(script->key) + strlen(": ")),
@@ -169,6 +173,7 @@ void edits_take_empty_state_folder(const struct audit *live, const char *folder,
 	}
 }
 
+/* `node` is the node that the defect would drain, or NULL if it would end the controller. */
 static void add_hazard_of_edit(const struct defect *defect, const char *node,
 			       struct forecast *forecast)
 {
@@ -181,6 +186,7 @@ static void add_hazard_of_edit(const struct defect *defect, const char *node,
 	hazard->hazard.triggers = REBUILD_BIT(REBUILD_RECONFIGURE);
 }
 
+/* Adds a hazard for each edit of a node's line that is known to set off this defect. */
 static void foresee_edit(const struct defect *defect, struct forecast *forecast)
 {
 	FOR_EACH_POINTER (const struct change, change, forecast->changes) {

@@ -1,12 +1,14 @@
-/* Which keys of slurm.conf were edited, and which of those a copy cannot try. */
+/* Which keys of slurm.conf were edited, and which of those the copy (the sandboxed slurmctld of a
+ * rehearsal) cannot try. Those go into the forecast as "gaps": things that were not checked. */
 #pragma once
 
 #include "state/observation/inventory.h"
 #include "state/rehearsal/forecast.h"
 #include "state/rounds/audit.h"
 
-/* Lists the keys behind the forecast's changes. Unless `settings_edited`, those of slurm.conf's
- * own settings only undo what scontrol has set. */
+/* Lists the keys behind the forecast's changes as edited. `settings_edited` tells whether
+ * slurm.conf was edited; if not, a setting that changes only loses what scontrol has set, and is
+ * left out. */
 void edits_name_keys(struct forecast *forecast, bool settings_edited);
 /* Whether every change is one that cannot do harm later. */
 bool edits_are_harmless(const struct forecast *forecast);
@@ -29,6 +31,7 @@ void edits_take_override(const struct override_evidence *evidence, const char *k
 
 /* Names the edited keys that act only on the nodes, or later than the copy lives. */
 void edits_take_unseen_keys(struct forecast *forecast);
+/* Reports as unchecked an edit that acts only on the real nodes, such as one of Prolog. */
 void edits_leave_to_nodes(const char *key_or_file, struct forecast *forecast);
 
 /* A script of the site's that the copy does not run. */

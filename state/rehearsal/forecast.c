@@ -200,6 +200,7 @@ static int compare_names(const void *a, const void *b)
 	return compare_texts(*(const char *const *)a, *(const char *const *)b);
 }
 
+/* The names are interned, so equal ones have one address. */
 static void sort_without_repeats(GPtrArray *names)
 {
 	guint kept = 0;
@@ -335,6 +336,7 @@ static bool is_same_harm(const struct finding *a, const struct finding *b)
 	       g_strcmp0(a->resource, b->resource) == 0;
 }
 
+/* Whether the agreed forecast has the same harm, to that job unless `job` is 0. */
 static bool warns_of(const struct forecast *agreed, const struct finding *hazard, uint32_t job)
 {
 	FOR_EACH_POINTER (const struct finding, known, agreed->hazards)

@@ -1,4 +1,6 @@
-/* All that preflight expects of a reconfigure, a restart or an upgrade, and what it cannot tell. */
+/* All that `sledger preflight` expects of a reconfigure, a restart or an upgrade, and what it
+ * cannot tell. It has two sources: the catalogue of known defects, and rehearsals, in which a
+ * sandboxed copy of slurmctld takes the change. */
 #pragma once
 
 #include "state/findings/finding.h"
@@ -87,6 +89,7 @@ struct forecast {
 	char *loaded_folder; /* where sledgerd keeps those that slurmctld has loaded, or NULL */
 };
 
+/* `asked` has a bit for each enum rebuild_kind that the admin may be about to cause. */
 struct forecast *forecast_create(uint32_t asked);
 void forecast_destroy(struct forecast *forecast);
 
@@ -95,16 +98,19 @@ struct finding *forecast_add_hazard(struct forecast *forecast, enum hazard_effec
 				    const char *node, const char *resource, const char *format, ...)
 	G_GNUC_PRINTF(5, 6);
 
+/* Adds the hazard that slurmctld would not start. */
 void forecast_no_start(struct forecast *forecast, const char *reason);
-/* `name` is NULL for a setting. The texts need not be interned. */
+/* Nodes, partitions or reservations that change in the same way share one entry. `name` is NULL for
+ * a setting. The texts need not be interned. */
 void forecast_add_change(struct forecast *forecast, enum change_scope scope, const char *name,
 			 const char *key, const char *before, const char *after);
 /* Takes over the sentence. One that is there already is not repeated. */
 void forecast_add_note(struct forecast *forecast, char *sentence);
 
-/* No rehearsal was held, or none to its end. */
+/* Records that no rehearsal was held, or none to its end: why, and what the admin can do about
+ * it. */
 void forecast_give_up(struct forecast *forecast, const char *obstacle, const char *remedy);
-/* Drops the hazards that nothing of what was asked about sets off. */
+/* Drops the hazards that only other kinds of rebuild than the `asked` ones set off. */
 void forecast_keep_relevant(struct forecast *forecast);
 
 /* The gap of that kind and reason, which is made if it is new. */
@@ -115,7 +121,9 @@ void gap_add_name(struct gap *gap, const char *name);
 void forecast_add_edited_key(struct forecast *forecast, const char *key);
 bool forecast_edits_key(const struct forecast *forecast, const char *key);
 
-/* Tells that a drift of the running controller would be cured, or would stay. */
+/* Records what the change does to a drift of the running controller: a copy of it goes into
+ * `cured`, or a note says that it stays. Several rehearsals may report the same drift; it is kept
+ * once. */
 void forecast_take_drift(struct forecast *forecast, const struct finding *drift, bool cured);
 
 /* Joins the hazards that several rehearsals have shown, puts the gravest first and numbers them. */

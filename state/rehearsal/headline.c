@@ -13,7 +13,8 @@ static guint count_ended_jobs(const struct forecast *forecast)
 	return g_hash_table_size(jobs);
 }
 
-/* The other way is called safe only if a copy has been through it. */
+/* What the admin should not do. If only one of a reconfigure and a restart is harmful, the other is
+ * called safe, but only if a copy of the controller has been through it with every edit. */
 static const char *advice(const struct forecast *forecast)
 {
 	uint32_t harmful = 0;
@@ -39,6 +40,7 @@ static const char *advice(const struct forecast *forecast)
 		       : "do not restart now";
 }
 
+/* The headline without hazards. It claims no more than was checked. */
 static char *word_all_clear(const struct forecast *forecast)
 {
 	if (forecast->basis != BASIS_REHEARSAL)

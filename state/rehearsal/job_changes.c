@@ -83,6 +83,7 @@ static bool unsaved_job_would_end(const struct rehearsed *rehearsed, const struc
 	return !has_a_partition(rehearsed->after.inventory, live->record.partition);
 }
 
+/* A `revoked` job is a federation's, and runs on another cluster. */
 static bool is_active(const struct job_record *record)
 {
 	return !job_phase_is_over(record->phase) && !record->profile.revoked;
@@ -130,6 +131,7 @@ static bool predates_save(const struct rehearsed *rehearsed, const struct job_re
 	       (next && next->profile.submit_time >= record->profile.submit_time);
 }
 
+/* For a job that the copy has no record of. It is lost only if the save must have had it. */
 static enum job_change job_change_of_absent(const struct rehearsed *rehearsed,
 					    const struct ledger_job *live)
 {
@@ -161,8 +163,8 @@ static bool has_changed_partition(const struct job_record *live, const struct jo
 	return false;
 }
 
-/* One that ends while suspended is given the time of its suspension, so that end time counts too.
- */
+/* A job that ends while suspended gets the time of its suspension as its end time, which then does
+ * not tell when it ended. */
 bool job_may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct job_record *copy)
 {
 	return job_phase_is_over(copy->phase) &&
@@ -170,8 +172,9 @@ bool job_may_be_ended_by_copy(const struct rehearsed *rehearsed, const struct jo
 }
 
 /* Whether the job has merely reached its deadline or its time limit. That is not the edit's doing:
- * the running controller is about to do the same, or has given the job more time since the save.
- * A budget that ends it early is, and so is a lower OverTimeLimit. */
+ * the running controller is about to do the same, or has given the job more time since the save. An
+ * early end for want of budget (such as GrpTRESMins), or after a change of OverTimeLimit, is the
+ * edit's doing. */
 static bool has_run_out_of_time(const struct job_record *before, const struct job_record *after,
 				const struct forecast *forecast)
 {
@@ -190,7 +193,8 @@ static bool has_run_out_of_time(const struct job_record *before, const struct jo
 	       (was_extended || was_due);
 }
 
-/* With kill_invalid_depend, a job goes when one that it waits for fails. That one is the harm. */
+/* With kill_invalid_depend, Slurm ends a job when one that it waits for fails. Only that other job
+ * is counted as harm. */
 static bool has_followed_its_dependency(const struct job_record *before,
 					const struct job_record *after)
 {
@@ -198,7 +202,9 @@ static bool has_followed_its_dependency(const struct job_record *before,
 	       g_str_has_prefix(after->profile.reason ? after->profile.reason : "", "Dependency");
 }
 
-/* No job can be launched in the sandbox, so the end of one that the copy has started is no harm. */
+/* Whether the copy's run of the job is not the real one: the copy's log or record shows that it
+ * started the job itself, or the real start came after the save. No job can be launched in the
+ * sandbox, so the end of such a run is no harm. */
 static bool was_started_by_copy(const struct rehearsed *rehearsed, const struct job_record *live,
 				const struct job_record *copy)
 {
@@ -217,6 +223,9 @@ static bool is_held_by_controller(const struct job_record *record)
 	       !g_str_has_prefix(record->profile.reason, "JobHeld");
 }
 
+/* Compares the running controller's record with the copy's. A copy that is behind only lacks a
+ * save; one that has ended, requeued, held or shrunk the job shows harm, unless time explains
+ * that. */
 static enum job_change job_change_in_copy(const struct rehearsed *rehearsed,
 					  const struct ledger_job *live,
 					  const struct forecast *forecast)
@@ -259,6 +268,7 @@ static enum job_change job_change_in_copy(const struct rehearsed *rehearsed,
 						    : job_change_of_unsaved(rehearsed, live);
 }
 
+/* Whether the forecast from before the guard's command said that this job would end. */
 static bool is_foretold(const struct rehearsed *rehearsed, uint32_t job)
 {
 	FOR_EACH_POINTER (const struct finding, hazard, rehearsed->real->foretold->hazards)
@@ -291,7 +301,8 @@ static bool is_preemption_routine(const struct rehearsed *rehearsed,
 	       !changes_have(forecast, CHANGE_OF_PARTITION, "PriorityTier");
 }
 
-/* On the real cluster jobs end all the time, so it goes by how each has ended. */
+/* Whether the guard's command is to blame for the job's end. On the real cluster jobs end all the
+ * time, so it goes by the state and the reason with which each has ended. */
 static bool was_ended_by_command(const struct rehearsed *rehearsed, const struct job_record *before,
 				 const struct job_record *after, const struct forecast *forecast)
 {
@@ -306,18 +317,22 @@ static bool was_ended_by_command(const struct rehearsed *rehearsed, const struct
 		return !has_run_out_of_time(before, after, forecast);
 	if (strcmp(state, "PREEMPTED") == 0)
 		return !is_preemption_routine(rehearsed, forecast);
+	/* It failed without having an allocation, so not by its own doing. */
 	if (strcmp(state, "FAILED") == 0 && !after->profile.allocated_tres)
 		return true;
 	if (list_has("COMPLETED,OUT_OF_MEMORY,DEADLINE", state) ||
 	    has_followed_its_dependency(before, after))
 		return false;
-	/* It has failed or was cancelled. Slurm names a reason if it has seen to that itself. */
+	/* It has failed or was cancelled. Slurm names a reason if it has seen to that itself. A
+	 * cancellation is blamed too if it came during a command that we do not recognise. */
 	return list_has("BadConstraints,DependencyNeverSatisfied,InactiveLimit,InvalidAccount,"
 			"InvalidQOS,NodeDown,PartitionDown,SystemFailure",
 			reason) ||
 	       (!rehearsed->real->is_known && met_command && strcmp(state, "FAILED") != 0);
 }
 
+/* Compares the real controller's records from before and after a guard's command. What jobs do
+ * anyway, such as ending by themselves or being preempted as usual, is JOB_CHANGE_MOVED. */
 static enum job_change job_change_by_command(const struct rehearsed *rehearsed,
 					     const struct ledger_job *job,
 					     const struct forecast *forecast)
@@ -328,7 +343,8 @@ static enum job_change job_change_by_command(const struct rehearsed *rehearsed,
 	const uint32_t kept_for = audit_facts(audit)->min_job_age;
 	const bool held = job_phase_holds(before->phase);
 
-	/* One that has ended stays listed for MinJobAge. */
+	/* A job that has ended stays listed for MinJobAge (0 is for ever), so one that is gone
+	 * sooner was lost. */
 	if (!later)
 		return !kept_for || audit_node_read(audit).time < job->last_seen + kept_for
 			       ? JOB_CHANGE_LOST

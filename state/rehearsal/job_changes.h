@@ -1,4 +1,7 @@
-/* What becomes of each job. rehearsed.h has the reasoning. */
+/* What a change does to each job. The "copy" is a sandboxed slurmctld that starts from the last
+ * saved state ("the save") and takes the change. The running ("live") controller goes on meanwhile,
+ * so a difference between the two may be only the passing of time; rehearsed.h has an example.
+ * After a guard's command (`rehearsed->real`), the real controller is compared with itself. */
 #pragma once
 
 #include "state/rehearsal/rehearsed.h"
@@ -18,6 +21,7 @@ enum job_change {
 	JOB_CHANGES,
 };
 
+/* `live` is the job before the change. The forecast must have the changed settings already. */
 enum job_change job_change_of(const struct rehearsed *rehearsed, const struct ledger_job *live,
 			      const struct forecast *forecast);
 
@@ -28,7 +32,8 @@ static inline bool job_change_ends_run(enum job_change change)
 	       change == JOB_CHANGE_WILL_END;
 }
 
-/* Whether it holds in both, and nothing has happened to it since the save. */
+/* Whether the job is running or suspended in both records, and nothing has happened to it since the
+ * save. */
 bool job_change_is_same_holder(const struct job_record *live, const struct job_record *copy);
 
 /* Whether the job may have ended after the copy started. */

@@ -49,6 +49,8 @@ static const struct {
 				 "can now never start"},
 };
 
+/* Adds one hazard for all these jobs. `why` may be NULL; the copy's log is then quoted instead. The
+ * hazard lasts until the last of their time limits, and has no end (0) if one has none running. */
 static void add_hazard_to_jobs(const struct rehearsed *rehearsed, enum job_change change,
 			       const GArray *jobs, const char *why, struct forecast *forecast)
 {
@@ -95,6 +97,8 @@ static const char *why_stranded(const struct queue *queue, const struct job_reco
 	return g_intern_string(why ? why : slurms);
 }
 
+/* Files a stranded job under its reason, and returns whether it is one. Each reason becomes a
+ * hazard, so beyond STRANDINGS_TOLD_APART they share one. */
 static bool note_if_stranded(const struct queue *queue, const struct job_record *job)
 {
 	const char *why = why_stranded(queue, job);
@@ -124,6 +128,8 @@ static bool meets_unjudged_rule(const struct job_record *job, const struct forec
 	return false;
 }
 
+/* What becomes of one job, including that it may be stranded. Lists it as unchecked where neither
+ * the copy nor our own rules can tell. */
 static enum job_change judge_job(const struct queue *queue, const struct job_record *job,
 				 struct forecast *forecast)
 {

@@ -4,14 +4,15 @@
 
 #include "state/rehearsal/rehearsed.h"
 
-/* Adds what changes and, for a copy, the counters that go wrong or are cured. sledgerd audits
- * those of the real controller. The catalogue's hazards should be in the forecast, since the copy
- * confirms some. */
+/* The first step. Adds what changes and, for a sandboxed copy of slurmctld, the counters that go
+ * wrong or are cured; sledgerd audits those of the real controller. The catalogue's hazards should
+ * be in the forecast, since the copy confirms some. */
 void judge_change(const struct rehearsed *rehearsed, struct forecast *forecast);
 /* What the comparison after a guard's command gives an admin to look into, or NULL. A job that has
  * ended or a node that is out counts even if it was foretold. */
 const char *judge_aftermath(const struct forecast *aftermath, const struct forecast *foretold);
 
-/* Adds the jobs that are hurt and the nodes that drop out. `stand_ins` is NULL without a copy. */
+/* The second step. Adds the jobs that are hurt and the nodes that drop out. `stand_ins` are the
+ * slurmd processes that stand in for nodes in the copy; NULL without a copy. */
 void judge_harm(const struct rehearsed *rehearsed, const GPtrArray *stand_ins,
 		struct forecast *forecast);

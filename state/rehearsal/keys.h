@@ -1,4 +1,5 @@
-/* What a rehearsal can tell about an edit of each key of slurm.conf. */
+/* What a rehearsal can tell about an edit of each key of slurm.conf. In a rehearsal a sandboxed
+ * copy of slurmctld takes the edit, and slurmd processes on this host stand in for the nodes. */
 #pragma once
 
 #include "state/rehearsal/forecast.h"
@@ -15,7 +16,7 @@ enum key_reach {
 
 enum key_reach key_reach(const char *key);
 /* Whether that value of a KEY_PLUGIN_OF_SLURMD names only plugins of Slurm's that need no rights
- * and no hardware. */
+ * and no hardware. An edit from one such value to another counts as tried. */
 bool key_names_plain_plugins(const char *value);
 /* Whether no job or node can come to harm by it after the copy has started and been read. */
 bool change_is_harmless(const struct change *change);

@@ -36,7 +36,7 @@ struct rehearsed {
 	GHashTable *started;    /* a set of the jobs that its log says it has started */
 };
 
-/* What the node has afterwards; NULL if that cannot be read. */
+/* The GRES that the node has after the change; NULL if they cannot be read. */
 const struct gres_list *rehearsed_node_gres(const struct rehearsed *rehearsed, const char *node);
 
 /* The words for a copy, or those for what has really happened. */

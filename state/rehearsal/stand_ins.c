@@ -21,7 +21,8 @@ static void stand_in_free(void *data)
 	g_free(stand_in);
 }
 
-/* Slurm's defects at a start strike where GRES are held or reserved. */
+/* How much a node needs a stand-in of its own. Slurm's defects at a start strike where GRES are
+ * held or reserved, so a reservation outranks GRES in use, which outrank any other job. */
 static uint32_t stake_of(const struct node_audit *node)
 {
 	if (!node)
@@ -31,7 +32,8 @@ static uint32_t stake_of(const struct node_audit *node)
 	       (node->subject.books->holders->len ? 1U : 0);
 }
 
-/* Only a node that is in touch with the controller can be expected to register again. */
+/* Only a node that is in touch with the controller can be expected to register again. `setup` is
+ * NULL for a node that the edit adds, which is expected to unless its line says otherwise. */
 static bool would_register(const struct node_line *line, const struct node_setup *setup,
 			   const struct node_audit *node)
 {
@@ -41,6 +43,7 @@ static bool would_register(const struct node_line *line, const struct node_setup
 	       !node->reading.power_saving && !node->reading.down;
 }
 
+/* An interned text that is equal for nodes that one stand-in can speak for. */
 static const char *kind_of(const struct node_line *line, const struct node_audit *node,
 			   const struct stand_in *stand_in)
 {
@@ -56,6 +59,8 @@ static const char *kind_of(const struct node_line *line, const struct node_audit
 	return g_intern_string(kind->str);
 }
 
+/* Makes the node a candidate for a stand-in, if its real slurmd would register, and works out which
+ * gres.conf that stand-in would read. */
 static void add_applicant(GArray *applicants, const struct stand_in_question *question,
 			  const struct node_line *line)
 {
@@ -125,6 +130,8 @@ GPtrArray *stand_ins_choose(const struct stand_in_question *question, GPtrArray 
 		    !g_hash_table_contains(by_kind, applicant->kind))
 			g_hash_table_insert(by_kind, (void *)applicant->kind,
 					    choose(chosen, applicant));
+	/* Every kind has had its turn. Places that are left go to the nodes with the most at stake;
+	 * the other nodes are spoken for by the stand-in of their kind. */
 	g_array_sort(applicants, compare_stakes);
 	FOR_EACH_STRUCT (struct applicant, applicant, applicants) {
 		const struct stand_in *speaker = g_hash_table_lookup(by_kind, applicant->kind);

@@ -1,6 +1,7 @@
-/* Which nodes get a slurmd that registers with the copy. Such a stand-in speaks for every node of
- * its kind: those with the same line in slurm.conf, the same lines in gres.conf and the same GRES
- * now. */
+/* The sandboxed copy of slurmctld reaches no real node, so slurmd processes on this host register
+ * with it under some nodes' names. This chooses those nodes. Such a stand-in speaks for every node
+ * of its kind: those with the same line in slurm.conf, the same lines in gres.conf and the same
+ * GRES now. */
 #pragma once
 
 #include "state/observation/inventory.h"

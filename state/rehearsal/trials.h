@@ -1,4 +1,6 @@
-/* Which copies of the controller it takes to tell what the admin has asked about. */
+/* Which copies of the controller it takes to tell what the admin has asked about. A "trial" is one
+ * run of a sandboxed copy of slurmctld. The "loaded" files are those that the running controller
+ * last read, and the "new" ones those that it would read next. */
 #pragma once
 
 #include "state/ledger/nodes/rebuilds.h"
@@ -36,8 +38,11 @@ struct trial_question {
 	bool is_upgrade;
 };
 
+/* A reconfigure or an scontrol command can be tried only if the loaded files are known, since the
+ * copy must start on them. Otherwise a restart has to speak for the reconfigure. */
 struct trial_plan trials_plan(struct trial_question question);
 
-/* The steady time until which a copy must live, to get through one scheduling pass and one check of
- * time limits. Its timers count from `running_since_ms`. */
+/* The steady time until which a copy must live, to get through one check of time limits after it
+ * took the change (`changed_ms`), and one scheduling pass after its nodes registered
+ * (`registered_ms`). Its timers count from `running_since_ms`. */
 int64_t trial_ends_ms(int64_t running_since_ms, int64_t changed_ms, int64_t registered_ms);

@@ -101,6 +101,7 @@ static void judge_drift_of_live(const struct rehearsed *rehearsed, const struct 
 		forecast_take_drift(forecast, drift, !stays);
 }
 
+/* The names are interned. One that is unknown (NULL) is no evidence of a move. */
 static bool is_other_qos(const char *before, const char *after)
 {
 	return before && after && before != after;
@@ -140,6 +141,8 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 	forecast_add_note(forecast, g_strconcat(detail, "; no limit is held against either", NULL));
 }
 
+/* Says so if the running controller has licences, associations or QOS that the copy cannot show,
+ * lest no hazard be taken to mean that they are safe. */
 static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
 	const struct usage_audit *copy = audit_usage(rehearsed->after.audit);

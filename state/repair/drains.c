@@ -139,6 +139,8 @@ void drain_note_device_findings(struct drain *drain, const struct audit *audit,
 				? comparison_find(&node->subject.comparison,
 						  g_intern_string(finding->resource))
 				: NULL;
+		/* The rebuild that is awaited must be later than the last one, which came before
+		 * the finding was last seen and so did not mend it. */
 		if (balance && balance->by_device && finding->last_seen > rebuilt) {
 			drain->device_finding = finding->id;
 			drain->recount_from = rebuilt + 1;

@@ -1,4 +1,5 @@
-/* The drains that sledger has made, and whether each may be lifted without an admin.
+/* The drains that sledger has made, and whether each may be lifted (undrained) without an admin.
+ * The "other sidecar" is the sledgerd beside the other controller of a primary and backup pair.
  *
  * Slurm does not drain a drained node, so a failed Epilog during our drain shows only in its log.
  * Lifting is safe only if that log was read without a break, from our own drain's line on. */
@@ -37,7 +38,9 @@ struct drain *drains_add(GHashTable *drains, const char *node, const char *reaso
 
 bool node_has_our_drain(const struct node_reading *reading);
 
-/* These return whether a drain has changed. */
+/* These keep the drains up to date with slurmctld's log. A failed Prolog or Epilog, or a gap in the
+ * log that could hide one, sets `taint`. They return whether a drain has changed, and so must be
+ * stored again. */
 bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 			   const struct log_event *event);
 bool drains_take_log_gap(GHashTable *drains);

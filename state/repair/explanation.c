@@ -6,6 +6,8 @@
 #include "state/hazards/hazard.h"
 #include "state/repair/usage_advice.h"
 
+/* Says as much as the evidence allows: the proved culprits, else the jobs that may be at fault,
+ * else only the kind of cause. NULL if there is nothing to say. */
 static char *tell_cause(const struct finding *finding)
 {
 	g_autofree char *candidates = job_ids_format(finding->candidates);
@@ -37,6 +39,8 @@ static char *tell_cause(const struct finding *finding)
 	return g_string_free(text, !text->len);
 }
 
+/* Slurm's underflow line names the job whose release found the counter too low, which need not be
+ * the job that made it so. This clears such jobs; NULL if there are none. */
 static char *tell_bystanders(const struct finding *finding)
 {
 	g_autoptr(GArray) cleared = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -64,6 +68,7 @@ static char *tell_undercount_risk(const struct finding *finding)
 	g_autofree char *excess = word_counter_amount(
 		finding, counter->ledger - MIN(counter->capacity, counter->ledger));
 
+	/* Only an undercount of CPUs is less than critical. */
 	if (!finding_is_critical(finding))
 		return g_strdup_printf("Slurm can start other jobs on cores in use on %s.",
 				       finding->node);
@@ -93,6 +98,8 @@ static char *tell_lost_capacity(const struct finding *finding)
 				       : "");
 }
 
+/* A hazard is harm that is yet to come. If the same counter already has an open finding, this
+ * points to it, so that the admin does not take the counter for right. */
 static char *tell_hazard_risk(const struct finding *finding, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) others =
@@ -212,6 +219,7 @@ static char *tell_hazard_advice(const struct finding *finding)
 			      : "tells what came of it");
 }
 
+/* Prefers the plan's advice, which also knows of the hazards of a reconfigure. */
 static char *tell_usage_advice(const struct finding *finding, const GPtrArray *plan)
 {
 	g_autofree char *unplanned = usage_advice(finding, NULL);

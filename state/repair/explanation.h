@@ -18,5 +18,6 @@ struct explanation explain(const struct finding *finding, const struct node_audi
 			   const GPtrArray *plan);
 void explanation_clear(struct explanation *explanation);
 
-/* A timeline entry, with what a log line's blame is worth. */
+/* The text of one entry of a finding's timeline. For underflow lines it adds whether the job that
+ * Slurm's log names is really at fault. For g_free(). */
 char *explain_timeline_entry(const struct timeline_entry *entry);

@@ -51,6 +51,7 @@ void guard_destroy(struct guard *guard)
 	g_free(guard);
 }
 
+/* A node that Slurm no longer lists, or that is in power saving, need not register. */
 static bool expects_slurmd(const struct node_audit *node)
 {
 	return node->subject.listed && !node->reading.power_saving;

@@ -1,5 +1,7 @@
-/* What is remembered of the one `sledger guard` that is under way, or has just ended.
- * guard_work.h moves it through its phases. */
+/* `sledger guard` runs an admin's command, such as a reconfigure, while the nodes that it could
+ * harm are drained. This is what sledgerd remembers of the one guard that is under way, or has just
+ * ended. guard_work.h moves it through its phases. "The CLI" is the `sledger guard` process, and
+ * harm is "foretold" if the plan that the admin agreed to warned of it. */
 #pragma once
 
 #include "state/repair/shield.h"
@@ -46,7 +48,7 @@ extern const struct field guard_fields[];
 struct guard *guard_create(void);
 void guard_destroy(struct guard *guard);
 
-/* Whether it holds all other repair. `guard` may be NULL. */
+/* Whether the guard is under way, during which no other repair may run. `guard` may be NULL. */
 static inline bool guard_is_active(const struct guard *guard)
 {
 	return guard && guard->phase != GUARD_OVER;
@@ -62,16 +64,19 @@ struct guard_aftermath {
 	bool has_unexplained_drain;
 };
 
-/* What an admin has yet to look into, in a few words; NULL if all went as foretold. */
+/* What an admin has yet to look into, in a few words; NULL if all went as foretold.
+ * `expects_rebuild` is true if the command is known to be a reconfigure or a restart. */
 const char *guard_surprise(struct guard_aftermath aftermath, bool expects_rebuild);
 
 /* Records how things stand before the command, to tell afterwards what it changed. */
 void guard_note_baseline(struct guard *guard, const struct audit *audit, int64_t now);
 
-/* Of the first `count` nodes, the names of those that were in service before the command
- * and have not registered since. The caller frees the array only, as with the next. */
+/* The names of the nodes that were in service before the command and have not registered since.
+ * Only the audit's first `count` nodes are looked at, since later ones were added by the command.
+ * The caller frees the array only, as with the next. */
 GPtrArray *guard_unregistered_nodes(const struct guard *guard, const struct audit *audit,
 				    uint32_t count);
 
-/* Of struct node_audit: those that have come back invalid. */
+/* The nodes (struct node_audit) whose registration slurmctld has refused as invalid since the
+ * command. */
 GPtrArray *guard_invalid_nodes(const struct guard *guard, const struct audit *audit);

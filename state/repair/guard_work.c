@@ -32,6 +32,7 @@ static int64_t timeout_ms(const struct repair_machine *machine)
 	return machine->memory.guard->timeout_seconds * SECOND_MS;
 }
 
+/* Each phase starts with no look pending and no permission to run the command. */
 static void enter_phase(struct repair_machine *machine, enum guard_phase phase)
 {
 	struct guard *guard = machine->memory.guard;
@@ -43,6 +44,7 @@ static void enter_phase(struct repair_machine *machine, enum guard_phase phase)
 	machine->effects.guard_moved(machine->effects.context, guard);
 }
 
+/* Withdraws any permission to run the command, for good. The first reason is kept. */
 static void forbid_command(struct repair_machine *machine, const char *why)
 {
 	struct guard *guard = machine->memory.guard;
@@ -82,6 +84,8 @@ static void open_own_hazard(const struct repair_machine *machine, struct repair_
 	g_array_append_val(step->findings, hazard->id);
 }
 
+/* Resets what is known of the guard outside the journal, and starts its timers now. The array of
+ * results is emptied and used again. */
 static void start_watching(struct repair_machine *machine)
 {
 	g_ptr_array_set_size(machine->watch.results, 0);
@@ -100,6 +104,7 @@ void guard_begin(struct repair_machine *machine)
 	const struct guard *last = machine->memory.guard;
 
 	g_assert(!guard_is_active(last));
+	/* The clock makes the id unique even when the last guard has been forgotten. */
 	guard->id = MAX((uint64_t)machine->situation->now.wall_ms, last ? last->id + 1 : 1);
 	guard_destroy(machine->memory.guard);
 	machine->memory.guard = guard;
@@ -130,6 +135,8 @@ static bool awaits_command(const struct guard *guard)
 	       guard->phase == GUARD_RUNNING;
 }
 
+/* `ran` is true if the command ran or may have. Either way the guard goes on to its last phases,
+ * which lift the drains. */
 static void stop_awaiting_command(struct repair_machine *machine, bool ran)
 {
 	machine->memory.guard->ran = ran;
@@ -163,6 +170,7 @@ bool guard_is_silent(const struct repair_machine *machine, struct moment now)
 	return now.steady_ms - machine->watch.heard_ms >= GUARD_SILENCE_MS;
 }
 
+/* Gives up on the CLI. From GUARD_RUNNING on, the command must be assumed to have run. */
 static void abandon(struct repair_machine *machine)
 {
 	struct guard *guard = machine->memory.guard;
@@ -188,6 +196,8 @@ void guard_take_commit(struct repair_machine *machine, bool landed)
 	work_finish(machine);
 }
 
+/* Whether slurmctld has rebuilt its counters since guard_note_baseline(), which is the sign that
+ * the command has taken effect. */
 static bool rebuild_has_come(const struct repair_machine *machine)
 {
 	const struct rebuild *last = rebuilds_last(audit_rebuilds(machine->audit));
@@ -335,6 +345,8 @@ static bool should_give_up_on_cli(const struct repair_machine *machine)
 		       timeout_ms(machine) + GUARD_SILENCE_MS;
 }
 
+/* Marks the coming work as asked for by the guard's admin, so that neither a pause nor Repair=
+ * holds it back. */
 static void start_work_for_guard(struct repair_machine *machine)
 {
 	machine->work.attended = machine->work.for_guard = true;

@@ -27,6 +27,8 @@ bool intent_is_possible(const struct audit *audit, const struct repair_memory *m
 	return step->action != ACTION_LEAVE;
 }
 
+/* Remembers which findings the rebuild is to cure, and where finding ids stand now, so that the
+ * audit afterwards can tell cures from new damage. */
 static void note_rebuild(const struct audit *audit, struct repair_memory *memory,
 			 const GArray *targets, int64_t now)
 {
@@ -105,7 +107,8 @@ static bool same_concern(const struct repair_step *a, const struct repair_step *
 	return false;
 }
 
-/* For a step of which the new plan says nothing. */
+/* For a step of which the new plan says nothing. If it is a lift or one of its findings is still
+ * open, the planner may only have passed over a busy node, so another round may tell. */
 static enum standing standing_of_unplanned_step(const struct audit *audit,
 						const struct repair_step *step, char **why)
 {
@@ -139,11 +142,15 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 		return standing_of_unplanned_step(audit, step, why);
 	*why = g_strdup(instead->action == ACTION_REBUILD ? "a rebuild can cure it now"
 							  : instead->why);
+	/* The shield no longer needs this step: the node is drained already, or no drain would
+	 * help. */
 	if (instead->risk == RISK_SHIELDED || instead->risk == RISK_ACCEPTED)
 		return STANDING_NEEDLESS;
 	return instead->for_now ? STANDING_UNCLEAR : STANDING_OPPOSED;
 }
 
+/* Whether one of our drains waits for a rebuild because of this finding, even if it has closed. See
+ * drain_awaits_recount(). */
 static bool awaits_recount(const struct repair_memory *memory, uint64_t finding)
 {
 	FOR_EACH_VALUE (const struct drain, drain, memory->drains)

@@ -4,13 +4,16 @@
 
 #include "state/repair/plan.h"
 
-/* Whether the step can still be intended: earlier steps of its plan have taken time. */
+/* Whether the step is still an action to take. Earlier steps of its plan have taken time, in which
+ * a drain's finding may have closed or the node may have got our drain. */
 bool intent_is_possible(const struct audit *audit, const struct repair_memory *memory,
 			const struct repair_step *step);
+/* Records in `memory` that the step is about to be sent. The caller has that stored first. */
 void intent_note(const struct audit *audit, struct repair_memory *memory,
 		 const struct repair_step *step, const char *asked_by, int64_t now);
 
-/* For an action that is known not to have happened. `node` is NULL for a rebuild. */
+/* Undoes intent_note() for an action that is known not to have happened. `node` is NULL for a
+ * rebuild. */
 void intent_withdraw(struct repair_memory *memory, enum repair_action action, const char *node);
 
 enum standing {

@@ -11,6 +11,7 @@ enum {
 	MESSAGES_PER_ACTION = 3,
 };
 
+/* Whether an action is on its way: its intent is noted, and its result has not come. */
 static bool stage_has_step(enum stage stage)
 {
 	return stage == STAGE_COMMITTING || stage == STAGE_RECHECKING || stage == STAGE_QUEUED ||
@@ -22,6 +23,7 @@ static bool stage_is_of_guard(enum stage stage)
 	return stage == STAGE_RECORDING || stage == STAGE_CLEARING || stage == STAGE_AWAITING;
 }
 
+/* The assertion catches an effect's callback that calls back into the machine. */
 static void begin_event(struct repair_machine *machine, const struct repair_situation *situation)
 {
 	g_assert(!machine->situation);
@@ -94,6 +96,7 @@ void repair_take_settings(struct repair_machine *machine, struct repair_settings
 	machine->settings = settings;
 }
 
+/* Lets unattended repair go on after it stopped itself for failures or damage. */
 static void end_stop(struct repair_memory *memory)
 {
 	g_clear_pointer(&memory->stopped, g_free);
@@ -114,6 +117,7 @@ void repair_take_memory(struct repair_machine *machine, struct repair_memory *st
 	}
 	if (machine->resumed_unloaded)
 		end_stop(stored);
+	/* The stored drains have missed what the log told before they were loaded. */
 	if (machine->log_read_unloaded)
 		drains_take_log_gap(stored->drains);
 	repair_memory_clear(memory);
@@ -158,6 +162,7 @@ const char *repair_objection(const struct repair_machine *machine,
 			       : "the journal, which may hold a pause, has not been read yet";
 }
 
+/* Refuses a request without touching the work in hand, which may be another caller's. */
 static void turn_away(const struct repair_machine *machine, void *caller, const char *code,
 		      const char *message)
 {
@@ -165,6 +170,7 @@ static void turn_away(const struct repair_machine *machine, void *caller, const 
 				&(struct repair_answer){.refusal = code, .message = message});
 }
 
+/* Why a request is refused while a guard is under way. For g_free(). */
 static char *word_guard(const struct repair_machine *machine)
 {
 	const struct guard *guard = machine->memory.guard;
@@ -177,6 +183,7 @@ static char *word_guard(const struct repair_machine *machine)
 				       : "try again when that is over");
 }
 
+/* A guard made from the request. It is only begun and stored once its plan is accepted. */
 static struct guard *propose_guard(const struct repair_request *request)
 {
 	struct guard *guard = guard_create();
@@ -250,6 +257,7 @@ static GPtrArray *make_plan(const struct repair_machine *machine,
 			   moment_seconds(situation->now));
 }
 
+/* The plan that an admin would get for that purpose, whatever the work in hand is for. */
 static GPtrArray *plan_as_if_asked(const struct repair_machine *machine,
 				   const struct repair_situation *situation,
 				   enum repair_purpose purpose)
@@ -304,6 +312,8 @@ static void work_as_asked(struct repair_machine *machine)
 	}
 }
 
+/* After a failed action, unattended repair waits for two intervals between rounds, so that one
+ * short outage does not use up the tries after which it stops. */
 static bool is_backing_off(const struct repair_machine *machine)
 {
 	return machine->failures > 0 && machine->situation->now.steady_ms - machine->failed_ms <
@@ -320,6 +330,8 @@ static bool may_work_unattended(const struct repair_machine *machine)
 	       !situation->journal_hangs && !work_hold(machine) && !is_backing_off(machine);
 }
 
+/* Does what Repair= calls for. Steps that are not taken, which under dry-run is all of them, are
+ * only announced. */
 static void work_unattended(struct repair_machine *machine)
 {
 	g_autoptr(GPtrArray) plan = make_plan(machine, machine->situation, false);
@@ -345,7 +357,8 @@ static void work_unattended(struct repair_machine *machine)
 		work_finish(machine);
 }
 
-/* For a round that ends while no step is on its way. */
+/* Decides what follows a round that ends while no action is on its way. Work in hand goes on first;
+ * then a rebuild that was left unverified; only then new unattended work. */
 static void choose_work(struct repair_machine *machine)
 {
 	const bool looking = machine->stage == STAGE_LOOKING;
@@ -420,6 +433,7 @@ void repair_take_result(struct repair_machine *machine, const struct repair_resu
 	end_event(machine);
 }
 
+/* Treats a wait that has reached its limit as a failure of what it waited for. */
 static void time_out_stage(struct repair_machine *machine)
 {
 	switch (machine->stage) {

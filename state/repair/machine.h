@@ -36,11 +36,13 @@ void repair_take_settings(struct repair_machine *machine, struct repair_settings
 void repair_take_memory(struct repair_machine *machine, struct repair_memory *stored,
 			const struct repair_situation *situation);
 
-/* Leads to exactly one answer. */
+/* An admin asks for a repair, a dry run or a guard. Leads to exactly one call of effects.answer, at
+ * once if the request is refused. */
 void repair_take_request(struct repair_machine *machine, const struct repair_request *request,
 			 const struct repair_situation *situation);
 
-/* Returns false, and does nothing, if no guard with that id is known. */
+/* Passes on a message from the `sledger guard` process. Returns false, and does nothing, if no
+ * guard with that id is known. */
 bool repair_take_guard_word(struct repair_machine *machine, uint64_t id, enum guard_word word,
 			    const struct repair_situation *situation);
 
@@ -51,16 +53,22 @@ void repair_take_pause(struct repair_machine *machine, int64_t until, const char
 
 /* After each round, once its hazards are up to date. */
 void repair_take_round(struct repair_machine *machine, const struct repair_situation *situation);
+/* The journal's answer to effects.commit: `landed` if the write is on disk. An answer with an older
+ * ticket is ignored, since the machine has stopped waiting for it. */
 void repair_take_commit(struct repair_machine *machine, uint64_t ticket, bool landed,
 			const struct repair_situation *situation);
+/* The answer to effects.await_probe: an action can be sent at once. */
 void repair_take_free_probe(struct repair_machine *machine,
 			    const struct repair_situation *situation);
+/* What came of effects.send. */
 void repair_take_result(struct repair_machine *machine, const struct repair_result *result,
 			const struct repair_situation *situation);
 
-/* About once a second. */
+/* Call about once a second. Ends the waits that have reached their limit. */
 void repair_take_time(struct repair_machine *machine, const struct repair_situation *situation);
 
+/* These tell our drains of slurmctld's log, and of a break in it: a drain is not lifted if a Prolog
+ * or Epilog failed, or may have, while it lasted. */
 void repair_take_log_event(struct repair_machine *machine, const struct log_event *event);
 void repair_take_log_gap(struct repair_machine *machine);
 

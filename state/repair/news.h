@@ -46,7 +46,8 @@ struct announcer {
 /* Notes the news on its findings and tells the listener. An intent only goes to the history. */
 void announce(const struct announcer *announcer, const struct repair_news *news);
 
-/* Announces a step that is not taken, unless that has been said before. */
+/* Announces a step that is not taken, unless the same was last said of its drain or its first
+ * finding. Every round plans anew, and would otherwise repeat the alert. */
 void announce_once(const struct announcer *announcer, GHashTable *drains,
 		   const struct repair_step *step, enum repair_outcome outcome, int64_t time);
 

@@ -68,6 +68,7 @@ static struct drain_rules rules_of(const struct repair_policy *policy)
 	return (struct drain_rules){policy->drain_limit, policy->excluded};
 }
 
+/* The shield that our own cure, a partition update, would need. */
 static GPtrArray *plan_shield_of_cure(const struct planning *planning)
 {
 	return shield_plan(planning->audit, planning->memory->drains, rules_of(planning->policy),
@@ -89,6 +90,8 @@ static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 	}
 	if (policy->rebuild_ban)
 		return g_strdup(policy->rebuild_ban);
+	/* ABS, so that a clock that is set far back does not hold off rebuilds until it catches
+	 * up. */
 	if (ABS(now - planning->memory->rebuilt_at) >= gap)
 		return NULL;
 	g_autofree char *duration = word_duration(gap);
@@ -109,7 +112,8 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 	return false;
 }
 
-/* Those that would put the finding's counter wrong again. The caller frees the array only. */
+/* The hazards by which a rebuild would put the finding's counter wrong again. The caller frees the
+ * array only. */
 static GPtrArray *hazards_to_counter(const struct planning *planning, const struct finding *finding)
 {
 	GPtrArray *own = g_ptr_array_new();
@@ -157,6 +161,8 @@ static char *why_not_cured(const struct planning *planning, const struct node_au
 	return word_recurring_hazards(hazards);
 }
 
+/* What speaks against draining the node for this finding. A drain that this plan's shield is about
+ * to make counts as ours already. */
 static enum drain_obstacle find_drain_obstacle(const struct planning *planning,
 					       const struct node_audit *node,
 					       const struct finding *finding)
@@ -176,6 +182,8 @@ static enum drain_obstacle find_drain_obstacle(const struct planning *planning,
 								  : DRAIN_POSSIBLE;
 }
 
+/* One rebuild cures all nodes, so a plan has one such step for all its findings. `*rebuild` is that
+ * step, or NULL until the first call makes it. */
 static void add_to_rebuild(const struct planning *planning, struct repair_step **rebuild,
 			   uint64_t finding)
 {
@@ -192,7 +200,8 @@ static void add_to_rebuild(const struct planning *planning, struct repair_step *
 		g_array_append_val((*rebuild)->findings, finding);
 }
 
-/* Returns whether the finding is left alone because of its node. */
+/* No action is taken on a node that is unverified or in RepairExclude. Returns whether this is such
+ * a node, and adds a step that says so. Unknown cores count only for a finding about CPUs. */
 static bool leave_if_unverified_or_excluded(const struct planning *planning,
 					    const struct node_audit *node,
 					    const struct finding *finding)
@@ -338,7 +347,8 @@ static void plan_usage(const struct planning *planning, const GPtrArray *open)
 	}
 }
 
-/* Starts the plan with a shield's steps, unless a node at risk cannot be drained. */
+/* Starts the plan with a shield's steps, unless a node at risk cannot be drained. Its new drains
+ * count towards MaxDrainedNodes. */
 static void raise_shield(struct planning *planning)
 {
 	g_autoptr(GPtrArray) shield = plan_shield_of_cure(planning);
@@ -353,6 +363,8 @@ static void raise_shield(struct planning *planning)
 	planning->plan = g_steal_pointer(&shield);
 }
 
+/* The whole plan, in this order: the shield if `with_shield`, the rebuild, each node's drain or
+ * lift, and advice on licences and limits. */
 static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memory *memory,
 			     const struct repair_policy *policy, bool with_shield, int64_t now)
 {
@@ -408,6 +420,7 @@ GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *me
 	g_assert(policy->attended || policy->purpose == PURPOSE_CURE);
 	if (policy->purpose == PURPOSE_GUARD)
 		return shield_plan(audit, memory->drains, rules_of(policy), &policy->threat);
+	/* A shield drains nodes, so it is used only if it makes a rebuild possible. */
 	if (policy->purpose == PURPOSE_SHIELDED_CURE) {
 		g_autoptr(GPtrArray) plan = plan_nodes(audit, memory, policy, true, now);
 		if (repair_plan_has(plan, ACTION_REBUILD))

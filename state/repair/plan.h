@@ -66,5 +66,7 @@ extern const struct field repair_memory_fields[];
 void repair_memory_init(struct repair_memory *memory);
 void repair_memory_clear(struct repair_memory *memory);
 
+/* The steps (struct repair_step) that serve the policy's purpose, in the order in which to take
+ * them. The caller frees the plan. */
 GPtrArray *repair_plan(const struct audit *audit, const struct repair_memory *memory,
 		       const struct repair_policy *policy, int64_t now);

@@ -33,14 +33,20 @@ extern const char *const drain_obstacle_words[DRAIN_OBSTACLES];
 extern const char drain_awaits_rebuild_words[];
 extern const char drain_lacks_log_words[];
 
+/* Why hazards hold back every rebuild, and whether `shield`, the plan of a shield against them, is
+ * a way round. There must be at least one hazard, as with the next. */
 char *word_objecting_hazards(const GPtrArray *hazards, const GPtrArray *shield);
+/* Why a rebuild is of no use to one counter: these hazards would put it wrong again. */
 char *word_recurring_hazards(const GPtrArray *hazards);
 char *word_rebuild(bool shielded, bool lifts_drains);
 
 /* Why a node is left alone: it is unverified or, with DOUBT_NONE, in RepairExclude. */
 char *word_hands_off(enum doubt doubt);
 
-/* `uncured` is why no rebuild is made for the finding now, or NULL. */
+/* Why our drain stays for a finding that is still open. `uncured` is why no rebuild is made for it
+ * now, or NULL. */
 char *word_containment(const struct finding *finding, const char *uncured);
 char *word_drain_stays(const char *node, const char *objection, bool objection_may_end);
+/* Why a drain is lifted. `awaits_recount` adds a warning: Slurm's totals behind the node's GPUs
+ * cannot be read, and no rebuild has mended them yet. */
 char *word_lift(bool awaits_recount);

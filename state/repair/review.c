@@ -29,15 +29,17 @@ static void note_override(struct repair_memory *memory, const struct node_audit 
 		g_array_append_val(memory->overridden, finding->id);
 }
 
-/* A prefix of the reason will do, since some releases append to the reason of a node that stops
- * responding. */
+/* Whether the node still has this very drain. A prefix of the reason will do, since some releases
+ * append to the reason of a node that stops responding. */
 static bool is_in_place(const struct drain *drain, const struct node_reading *reading)
 {
 	return node_has_our_drain(reading) && g_str_has_prefix(reading->reason, drain->reason) &&
 	       (!drain->reason_time || drain->reason_time == reading->reason_time);
 }
 
-/* Returns whether the drain is gone or no longer ours. */
+/* Compares one remembered drain with its node, and announces what became of it. Returns TRUE, which
+ * removes the record, if the drain is gone or no longer ours. A `reason_time` of 0 means that the
+ * controller was never seen to have the drain. */
 static gboolean review_drain(void *name, void *value, void *context)
 {
 	const struct drain_review *review = context;
@@ -117,6 +119,8 @@ void review_drains(const struct audit *audit, struct repair_memory *memory,
 	forget_closed(audit_findings(audit), memory->overridden);
 }
 
+/* Sorts one finding that the rebuild was to cure into cured, unconfirmed or remaining. While it is
+ * open and its counter could not be compared exactly, a further round may yet close it. */
 static void review_target(const struct audit *audit, uint64_t id, struct rebuild_review *review)
 {
 	const struct finding *finding = findings_find_id(audit_findings(audit), id);
@@ -135,6 +139,8 @@ static void review_target(const struct audit *audit, uint64_t id, struct rebuild
 	g_array_append_val(group, id);
 }
 
+/* Sorts the findings that have come since the rebuild into those that its plan warned of
+ * (`foretold`) and the rest (`damage`). */
 static void find_damage(const struct audit *audit, const struct rebuild_case *before,
 			const struct rebuild_review *review)
 {
@@ -174,6 +180,7 @@ void rebuild_review_clear(struct rebuild_review *review)
 	g_array_unref(review->damage);
 }
 
+/* Replaces each id by that of the open finding that reports the same thing, if there is one. */
 static void follow_successors(const struct findings *findings, GArray *ids)
 {
 	for (guint i = 0; i < ids->len; i++) {

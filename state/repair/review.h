@@ -27,6 +27,7 @@ struct rebuild_review {
 	bool settled;   /* more rounds would not change it */
 };
 
+/* Call after a round that follows the rebuild. Free the result with rebuild_review_clear(). */
 struct rebuild_review review_rebuild(const struct audit *audit, const struct rebuild_case *before);
 void rebuild_review_clear(struct rebuild_review *review);
 

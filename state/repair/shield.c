@@ -111,6 +111,7 @@ static const char *why_exposed(const struct shielding *shielding, const struct n
 		       : NULL;
 }
 
+/* Adds a step with no findings yet: plan_node() fills them in. */
 static struct repair_step *add_step(const struct shielding *shielding, enum repair_action action,
 				    enum risk risk, const char *node, char *why)
 {
@@ -121,6 +122,8 @@ static struct repair_step *add_step(const struct shielding *shielding, enum repa
 	return step;
 }
 
+/* Adds the step for a node that needs a drain. A drain that is there already serves, whoever made
+ * it. `harm` says what the rebuild would do there. */
 static struct repair_step *shield_node(struct shielding *shielding, const struct node_audit *node,
 				       const char *harm)
 {
@@ -143,7 +146,9 @@ static struct repair_step *shield_node(struct shielding *shielding, const struct
 	return add_step(shielding, ACTION_DRAIN, RISK_SHIELDED, name, g_strdup(harm));
 }
 
-/* Adds the step for one node at risk. `node` is NULL for the hazards that have none. */
+/* Adds the step for one node at risk: a drain if one of its `hazards` (may be NULL) or the
+ * rehearsal calls for it, and otherwise an accepted risk. `node` is NULL for the hazards to
+ * licences, associations and QOS. */
 static void plan_node(struct shielding *shielding, const struct node_audit *node,
 		      const GPtrArray *hazards, enum risk rehearsed)
 {

@@ -24,6 +24,7 @@ struct drain_rules {
 GHashTable *risks_create(void);
 void risks_set(GHashTable *risks, const char *node, enum risk risk);
 enum risk risks_get(GHashTable *risks, const char *node);
+/* Replaces the table's contents with the risks of the plan's steps. */
 void risks_take_plan(GHashTable *risks, const GPtrArray *plan);
 /* Whether the plan warned of this damage. An accepted risk left its node undrained, so it covers
  * only damage that cannot oversubscribe the node. */
@@ -43,5 +44,6 @@ char *hazards_word_end(const GPtrArray *hazards);
 GPtrArray *shield_plan(const struct audit *audit, GHashTable *drains, struct drain_rules rules,
 		       const struct threat *threat);
 
-/* Why a plan that is made anew shows more risk than was agreed to, or NULL. For g_free(). */
+/* Why a plan that is made anew shows more risk than the admin `agreed` to, or NULL. The shield
+ * should be in place by then, so a node that has yet to be drained counts too. For g_free(). */
 char *shield_breach(const GPtrArray *plan, GHashTable *agreed);

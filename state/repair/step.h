@@ -41,7 +41,7 @@ bool finding_ids_have(const GArray *ids, uint64_t id);
 /* A plan is an array of struct repair_step that owns them. */
 GPtrArray *repair_plan_create(void);
 
-/* Takes over `why`. */
+/* Appends a step with that one finding, and returns it. Takes over `why`. */
 struct repair_step *repair_plan_add(GPtrArray *plan, enum repair_action action, const char *node,
 				    uint64_t finding, char *why);
 

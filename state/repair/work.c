@@ -15,6 +15,8 @@ static int64_t seconds_now(const struct repair_machine *machine)
 	return moment_seconds(machine->situation->now);
 }
 
+/* Why unattended repair may not rebuild, or NULL. Only a stop for damage needs naming here: any
+ * other holds all unattended work, by work_hold(). */
 static const char *rebuild_ban(const struct repair_machine *machine)
 {
 	if (machine->settings.mode == REPAIR_CONTAIN)
@@ -93,6 +95,8 @@ void work_show_stop(const struct repair_machine *machine)
 	audit_set_blind(machine->audit, "repair", detail, machine->situation->now);
 }
 
+/* Stops it until `sledger repair resume`. With `still_contains`, only rebuilds stop, and nodes are
+ * still drained and lifted. */
 static void stop_unattended_repair(struct repair_machine *machine, const char *why,
 				   bool still_contains)
 {
@@ -102,6 +106,7 @@ static void stop_unattended_repair(struct repair_machine *machine, const char *w
 	work_show_stop(machine);
 }
 
+/* Forgets the caller as it answers, so that nobody is answered twice. */
 static void answer_caller(struct repair_machine *machine, const struct repair_answer *answer)
 {
 	if (machine->work.caller)
@@ -148,6 +153,8 @@ static const char *asker(const struct repair_machine *machine)
 	return machine->work.asked_by ? machine->work.asked_by : UNATTENDED;
 }
 
+/* Also keeps the news, unless it is only an intent, for the guard's report or the waiting admin's
+ * answer. */
 static void announce_step(struct repair_machine *machine, const struct repair_step *step,
 			  enum repair_outcome outcome, const char *detail)
 {
@@ -258,12 +265,14 @@ static void withdraw_intent(struct repair_machine *machine)
 	intent_withdraw(&machine->memory, step->action, step->node);
 }
 
+/* Drops the present step, which has not taken effect, and goes on with the next. */
 static void withhold_step(struct repair_machine *machine, const char *why)
 {
 	withdraw_intent(machine);
 	end_step(machine, REPAIR_WITHHELD, why);
 }
 
+/* Too many unattended failures in a row stop unattended repair. */
 static void fail_step_and_end_plan(struct repair_machine *machine, const char *why)
 {
 	announce_step(machine, present_step(machine), REPAIR_FAILED, why);
@@ -313,12 +322,16 @@ void work_take_recheck(struct repair_machine *machine)
 		await_probe(machine);
 }
 
+/* Whether the last round is recent enough to act on. A rebuild also needs that no hazard may have
+ * come since the last read of all jobs. */
 static bool look_is_fresh(const struct repair_machine *machine)
 {
 	return machine->situation->now.steady_ms - machine->judged_ms <= FRESH_MS &&
 	       !(present_step(machine)->action == ACTION_REBUILD && machine->work.look_outdated);
 }
 
+/* Whether the present step should still be sent. Unless it is STANDING_PLANNED, `why` gets the
+ * reason, which the caller frees. */
 static enum standing reconsider(struct repair_machine *machine, char **why)
 {
 	const struct repair_policy policy =
@@ -349,6 +362,7 @@ static void send_step(struct repair_machine *machine)
 		const struct drain *drain = g_hash_table_lookup(machine->memory.drains, step->node);
 		g_assert(drain &&
 			 (step->action == ACTION_DRAIN || (drain->lifting && !drain->taint)));
+		/* For a lift, these let the probe check that the drain is still ours. */
 		order.reason = drain->reason;
 		order.reason_time = drain->reason_time;
 	}

@@ -1,5 +1,10 @@
 /* The inside of the repair machine. machine.c decides when work begins; this carries a plan through
- * its steps and the audit after a rebuild. */
+ * its steps and the audit after a rebuild.
+ *
+ * A "look" is a round that we ask for and that reads all jobs. An "intent" is the record of an
+ * action, which is in the journal before the action is sent. To "lift" a drain is to undrain the
+ * node. A "guard" is an admin's command that `sledger guard` runs with the nodes at risk drained.
+ */
 #pragma once
 
 #include "state/repair/effects.h"
@@ -92,6 +97,8 @@ struct repair_policy work_policy(const struct repair_machine *machine,
 /* Why no unattended action is to be taken, or NULL. */
 const char *work_hold(const struct repair_machine *machine);
 
+/* Has the memory written to the journal soon. Not before it is loaded, since that would overwrite
+ * what is stored. */
 void work_store(const struct repair_machine *machine);
 /* These ask for a round that reads all jobs, or for a commit, and wait for it in `stage`. */
 void work_look(struct repair_machine *machine, enum stage stage);
@@ -100,7 +107,8 @@ void work_commit(struct repair_machine *machine, enum stage stage);
 /* Keeps a `blind` finding open for as long as unattended repair has stopped. */
 void work_show_stop(const struct repair_machine *machine);
 
-/* These answer the caller, if one waits, and let the work go on. */
+/* These answer the caller, if one waits, and let the work go on. `guard` is the id of a guard that
+ * has just begun, or 0. `code` is an error code of the control protocol. */
 void work_answer(struct repair_machine *machine, uint64_t guard);
 void work_refuse(struct repair_machine *machine, const char *code, const char *message);
 
@@ -111,16 +119,22 @@ void work_finish(struct repair_machine *machine);
 void work_carry_out(struct repair_machine *machine);
 void work_take_commit(struct repair_machine *machine, bool landed);
 void work_take_recheck(struct repair_machine *machine);
+/* The probe is free. Plans once more, since the cluster may have changed while the step waited, and
+ * then sends it, looks again, or withholds it. */
 void work_send(struct repair_machine *machine);
 void work_take_result(struct repair_machine *machine, const struct repair_result *result);
+/* After a rebuild: looks again until the result is clear or LOOK_LIMIT is reached, and announces
+ * it. */
 void work_verify(struct repair_machine *machine);
 
 /* The last part of a repair or a guard: lifts our drains of the nodes that are sound now. */
 void work_close(struct repair_machine *machine);
 
-/* What the end of a repair or a guard does with our drains, on the books as they are. */
+/* What the end of a repair or a guard does with our drains, on the books as they are. `guard` is
+ * NULL for a repair. The caller frees the plan. */
 GPtrArray *work_plan_closing(const struct repair_machine *machine,
 			     const struct repair_situation *situation, const struct guard *guard);
+/* Announces each drain of ours that stays, and why. */
 void work_tell_of_drains_left(struct repair_machine *machine);
 
 /* Fails the present step, which is known not to have been sent, and withdraws its intent. */
