@@ -118,6 +118,7 @@ bool finding_has_amounts(const struct finding *finding)
 
 void finding_copy_amounts(struct finding *to, const struct finding *from)
 {
+	/* Copying the struct shares its strings with `from`; fields_detach() gives `to` its own. */
 	GArray *samples = to->counter.samples;
 
 	g_assert(to->kind == from->kind);

@@ -177,6 +177,8 @@ static inline const struct kind_traits *finding_traits(const struct finding *fin
 extern const struct field finding_fields[];
 extern const struct field counter_amount_fields[];
 
+/* Copies the names, each of which may be NULL. The finding has no id until findings_open() takes
+ * it. */
 struct finding *finding_create(enum finding_kind kind, const char *node, const char *resource,
 			       const char *subject);
 struct finding *finding_create_for_counter(enum finding_kind kind, struct counter_key key);
@@ -185,6 +187,7 @@ void finding_destroy(struct finding *finding);
 /* For containers that own findings. */
 void finding_free(void *finding);
 
+/* Chooses between the mildest and the gravest severity of its kind, by the harm that it can do. */
 enum severity finding_severity(const struct finding *finding);
 
 static inline bool finding_is_critical(const struct finding *finding)
@@ -218,10 +221,13 @@ void finding_copy_amounts(struct finding *to, const struct finding *from);
 /* Takes over `text`. Returns whether the field changed. */
 bool finding_set_text(char **field, char *text);
 
+/* Adds to the history of the two amounts, unless neither has changed. A full history loses its
+ * middle sample, so that it still shows how the finding began and how it stands. */
 void finding_add_sample(struct finding *finding, struct sample sample);
 
 /* Takes over entry.text. An entry that is there already only adds its lines. */
 void finding_add_to_timeline(struct finding *finding, struct timeline_entry entry);
+/* Adds a sentence to the timeline. */
 void finding_note(struct finding *finding, int64_t time, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 

@@ -1,6 +1,8 @@
 /* The fields of a finding and its parts, in the order of their JSON. */
 #include "state/findings/finding.h"
 
+/* This and the other tests here are callbacks for the tables: `.exists` says whether a struct has
+ * that member at all, and `.written` whether it goes into the JSON. */
 static bool is_of_log_lines(const void *owner)
 {
 	const struct timeline_entry *entry = owner;

@@ -8,6 +8,7 @@ enum {
 	KEPT_FOR_CLUE = 16,
 };
 
+/* An incident. */
 struct group {
 	uint64_t id;
 	GPtrArray *members;
@@ -56,6 +57,7 @@ static struct group *group_of(const struct grouping *grouping, const struct find
 	return g_hash_table_lookup(grouping->groups, &finding->incident);
 }
 
+/* Takes the finding out of the index of clues, so that no other is matched with it. */
 static void unfile(struct grouping *grouping, const struct finding *finding)
 {
 	const GPtrArray *clues = g_hash_table_lookup(grouping->clues, finding);
@@ -85,6 +87,8 @@ static void file(struct grouping *grouping, struct finding *finding, GPtrArray *
 	g_hash_table_insert(grouping->clues, finding, clues);
 }
 
+/* Adds the finding to that incident, which is made if it is new. An incident's root cause is the
+ * first that a member brings. */
 static void join(struct grouping *grouping, struct finding *finding, uint64_t incident)
 {
 	finding->incident = incident;
@@ -109,6 +113,7 @@ static void leave(struct grouping *grouping, const struct finding *finding)
 		g_hash_table_remove(grouping->groups, &finding->incident);
 }
 
+/* Moves all findings of `from` into `into`, lists them in `moved`, and frees `from`. */
 static void merge(struct grouping *grouping, struct group *from, const struct group *into,
 		  GPtrArray *moved)
 {
@@ -126,6 +131,8 @@ static bool admits_hazard(const struct group *group, const struct finding *hazar
 	return findings_share_cause(hazard, group->members->pdata[0]);
 }
 
+/* Whether `finding` belongs in the incident of `other`: the two share a cause, and the incident as
+ * a whole is not traced to a different one. */
 static bool may_join(const struct grouping *grouping, const struct finding *finding,
 		     const struct finding *other)
 {
@@ -191,6 +198,7 @@ GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
 	if (!group_of(grouping, finding)->root.time)
 		group_of(grouping, finding)->root = root;
 	file(grouping, finding, clues);
+	/* The caller wants only the others, and merges can have listed this one more than once. */
 	while (g_ptr_array_remove(moved, finding))
 		continue;
 	return moved;

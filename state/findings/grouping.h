@@ -23,6 +23,7 @@ GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding);
 
 /* A finding that was stored with its incident stays in it. */
 void grouping_restore(struct grouping *grouping, struct finding *finding);
+/* Takes a finding out of its incident and of the index, before it is freed. */
 void grouping_forget(struct grouping *grouping, const struct finding *finding);
 
 /* In no order. NULL if there is no such incident. */

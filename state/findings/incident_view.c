@@ -22,6 +22,8 @@ uint32_t finding_weight(const struct finding *finding)
 	return weight;
 }
 
+/* Fills in what comes from all findings, closed ones too: the times, the number open, the rebuild
+ * and the culprit. */
 static void take_history(struct incident_view *view)
 {
 	bool several_culprits = false;

@@ -16,6 +16,7 @@ bool finding_puts_jobs_at_risk(const struct finding *finding);
 /* `user` is the uid in digits if the user's name is unknown. The caller frees `slurm_id`. */
 struct job_owner job_owner_of(const struct job_record *job);
 
+/* The stored owner of that job, or NULL. */
 const struct job_owner *finding_owner(const struct finding *finding, uint32_t job);
 
 /* Takes over `slurm_id`. Returns whether anything has changed. */

@@ -5,6 +5,8 @@ enum {
 	CLOSED_LIMIT = 10000
 };
 
+/* The key in `open`, for the caller to free. Findings with the same key report the same thing, so
+ * only one of them may be open. */
 static char *identity(enum finding_kind kind, const char *scope, const char *node,
 		      const char *resource, const char *subject)
 {
@@ -12,6 +14,8 @@ static char *identity(enum finding_kind kind, const char *scope, const char *nod
 			 resource ? resource : "", subject ? subject : "", NULL);
 }
 
+/* A finding that is about no counter has no scope. It gets that of nodes, which
+ * findings_find_open() looks under. */
 static char *identity_of(const struct finding *finding)
 {
 	return identity(finding->kind,
@@ -103,6 +107,7 @@ int64_t findings_complete_since(const struct findings *findings)
 		       : ((const struct finding *)findings->closed.head->data)->closed_at;
 }
 
+/* Remembers a closed finding, and frees the oldest one once there are more than CLOSED_LIMIT. */
 static void keep_closed(struct findings *findings, struct finding *finding)
 {
 	g_queue_push_tail(&findings->closed, finding);
@@ -113,7 +118,7 @@ static void keep_closed(struct findings *findings, struct finding *finding)
 	}
 }
 
-static void enter(struct findings *findings, struct finding *finding)
+static void add_to_register(struct findings *findings, struct finding *finding)
 {
 	findings->next_id = MAX(findings->next_id, finding->id + 1);
 	g_hash_table_insert(findings->by_id, &finding->id, finding);
@@ -130,9 +135,11 @@ void findings_restore(struct findings *findings, struct finding *finding)
 		return;
 	}
 	grouping_restore(findings->grouping, finding);
-	enter(findings, finding);
+	add_to_register(findings, finding);
 }
 
+/* Puts the finding in the right incident, then tells the listener of it and of every other finding
+ * whose incident changed with it. */
 static void regroup_and_tell(const struct findings *findings, struct finding *finding,
 			     enum finding_change change)
 {
@@ -151,7 +158,7 @@ void findings_open(struct findings *findings, struct finding *finding, int64_t n
 	finding->last_seen = now;
 	if (!finding->first_seen)
 		finding->first_seen = now;
-	enter(findings, finding);
+	add_to_register(findings, finding);
 	regroup_and_tell(findings, finding, FINDING_OPENED);
 }
 

@@ -23,7 +23,8 @@ static bool is_within(int64_t a, int64_t b, int64_t seconds)
 struct root_cause root_cause_of(const struct finding *finding)
 {
 	FOR_EACH_STRUCT (const struct fault, fault, finding->faults) {
-		/* Journals of 0.1.0 do not date the rebuild, but one read found all its damage. */
+		/* A stored fault may lack `struck`, the rebuild's time. `time` then serves, since
+		 * one read found all of that rebuild's damage. */
 		if (fault->by_rebuild)
 			return (struct root_cause){fault->struck ? fault->struck : fault->time, 0,
 						   false};
@@ -34,6 +35,8 @@ struct root_cause root_cause_of(const struct finding *finding)
 	return (struct root_cause){0};
 }
 
+/* Whether both are a defect that the same job sets off again and again, as a scrontab entry does
+ * with each run. That is one cause whatever the times. */
 static bool is_one_recurring_fault(struct root_cause a, struct root_cause b)
 {
 	return a.recurs && b.recurs && a.job == b.job;
@@ -54,12 +57,14 @@ static bool ended_before(const struct finding *finding, int64_t time)
 	return !finding->open && finding->closed_at < time;
 }
 
+/* Whether their open times overlap, or lie at most `slack` seconds apart. */
 static bool were_open_together(const struct finding *a, const struct finding *b, int64_t slack)
 {
 	return !ended_before(a, b->first_seen - slack) && !ended_before(b, a->first_seen - slack);
 }
 
-/* The slack of -1 rules out a finding that closed in the very second in which the other opened. */
+/* Whether they began at most `seconds` apart and were open at the same time. The slack of -1 rules
+ * out a finding that closed in the very second in which the other opened. */
 static bool began_together(const struct finding *a, const struct finding *b, int64_t seconds)
 {
 	return is_within(a->first_seen, b->first_seen, seconds) && were_open_together(a, b, -1);
@@ -116,7 +121,9 @@ static bool usage_shares_cause(const struct finding *a, const struct finding *b)
 	return began_together(a, b, TOGETHER_SECONDS);
 }
 
-/* Of two counters, where at least one is traced to no rebuild and no single job. */
+/* Whether two findings about counters share a cause, where at least one is traced to no rebuild and
+ * no single job. Circumstances must then decide: the kind of cause, the jobs that may be to blame
+ * (`candidates`), the subject and the time. */
 static bool counters_share_cause(const struct finding *a, const struct finding *b)
 {
 	const bool both_have_suspects = a->candidates->len && b->candidates->len;
@@ -156,12 +163,15 @@ static bool lines_share_cause(const struct finding *lines, const struct finding 
 	       (share_a_node(lines, other) && can_underflow);
 }
 
+/* A flood of underflow lines belongs with a finding that counted such lines while it lasted. */
 static bool flood_shares_cause(const struct finding *flood, const struct finding *other)
 {
 	return other->lines && other->kind != FINDING_LOG_FLOOD &&
 	       were_open_together(flood, other, 0);
 }
 
+/* Two hazards belong together if they warn of the same defect at the same time, and either name a
+ * common job or appeared together. */
 static bool hazards_share_cause(const struct finding *a, const struct finding *b)
 {
 	return a->kind == b->kind && g_strcmp0(a->defect, b->defect) == 0 &&

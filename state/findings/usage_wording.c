@@ -32,6 +32,7 @@ static char *word_harm(const struct finding *finding)
 
 	if (!limit)
 		return g_strdup("");
+	/* Run minutes only count against this budget, whose size the finding does not have. */
 	if (g_str_equal(limit, USAGE_BUDGET_LIMIT))
 		return g_strconcat("; the rest is set aside from its ", limit, NULL);
 	g_autofree char *named =

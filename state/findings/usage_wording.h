@@ -7,4 +7,6 @@
 /* "licence foo", "account a1", "user alice in account a1", "user alice in QOS normal". */
 char *word_usage_subject(const struct finding *finding);
 
+/* The finding's `detail`. `balance` may be NULL: it is there only to fit the `word` callback of
+ * struct scope. */
 char *word_usage_finding(const struct finding *finding, const struct balance *balance);

@@ -15,7 +15,8 @@ void job_audit_clear(struct job_audit *audit)
 	g_clear_pointer(&audit->suspects, g_hash_table_unref);
 }
 
-/* What is wrong with the record of a job that holds resources and is not being resized, or NULL. */
+/* What is wrong with the job's record, or NULL. Only a job that holds resources is judged, and not
+ * during a resize, when its record may be ahead of the counters. */
 static const char *inconsistency(const struct ledger_job *job)
 {
 	if (!job || !job_phase_holds(job->record.phase) || job->record.resizing)
@@ -62,8 +63,8 @@ void job_audit_survey(const struct job_audit *audit, const struct judgement *jud
 	}
 }
 
-static uint64_t report(const struct ledger_job *job, const struct suspect *suspect,
-		       const struct judgement *judgement)
+static uint64_t open_finding(const struct ledger_job *job, const struct suspect *suspect,
+			     const struct judgement *judgement)
 {
 	const uint32_t id = job->record.id;
 	g_autofree char *subject = g_strdup_printf("job %u", id);
@@ -107,7 +108,7 @@ bool job_audit_judge(struct job_audit *audit, const struct judgement *judgement)
 		} else if (now.steady_ms - suspect->since.steady_ms >= SECOND_MS &&
 			   ledger_job_read_since(judgement->ledger, job,
 						 judgement->node_read.number)) {
-			suspect->finding_id = report(job, suspect, judgement);
+			suspect->finding_id = open_finding(job, suspect, judgement);
 		} else {
 			confirming = true;
 		}

@@ -15,10 +15,11 @@ enum {
 	CLOSED_DRIFTS_SEARCHED = 1000,
 };
 
+/* Underflow lines with the same node, resource and job, which are in no finding yet. */
 struct waiting_lines {
-	struct log_event event; /* owns its line */
+	struct log_event event; /* the first of them; owns its line */
 	uint64_t count;
-	uint64_t after_read;
+	uint64_t after_read; /* the latest read to have begun when the first came */
 	struct moment since;
 	int64_t last_time;
 };
@@ -28,10 +29,11 @@ struct log_audit {
 	const struct ledger *ledger;
 	node_confirming_query *is_confirming;
 	const void *context;
-	GHashTable *waiting; /* a set of struct waiting_lines */
-	struct waiting_lines overflow;
-	GHashTable *touched; /* findings to announce when the waiting lines are settled */
+	GHashTable *waiting;           /* a set of struct waiting_lines */
+	struct waiting_lines overflow; /* counts the lines for which `waiting` has no room */
+	GHashTable *touched;           /* findings to announce when the waiting lines are settled */
 
+	/* The window is the stretch of time over which lines are counted to detect a flood. */
 	int64_t window_began_ms;
 	uint64_t window_lines;
 	uint64_t window_bytes;
@@ -92,6 +94,8 @@ bool log_audit_has_waiting_lines(const struct log_audit *log)
 	return g_hash_table_size(log->waiting) > 0;
 }
 
+/* The entry for lines like this one. NULL if it would be new and there are `limit` entries
+ * already. */
 static struct waiting_lines *find_or_add(struct log_audit *log, const struct log_event *event,
 					 guint limit, uint64_t last_read, struct moment now)
 {
@@ -162,7 +166,7 @@ static struct finding *find_drift(const struct log_audit *log, const struct wait
 }
 
 /* Whether the job that the lines name was on the node before them and still is after them. If so,
- * they came from no real release. */
+ * nothing was really released: the scheduler only tried out what the job's end would free. */
 static bool job_still_holds(const struct log_audit *log, const struct waiting_lines *lines)
 {
 	const struct ledger_job *job = ledger_find_job(log->ledger, lines->event.job);
@@ -206,7 +210,9 @@ static guint count_logged_findings(const struct log_audit *log)
 	return count;
 }
 
-/* The finding that counts these lines: an open one, or a new one that has no id yet. */
+/* The `logged_underflow` that counts these lines: an open one, or a new one that has no id yet.
+ * `open_count` is how many are open. From LOGGED_FINDING_LIMIT on, further nodes share one finding
+ * without a node, as do the lines that were only counted. */
 static struct finding *logged_finding(const struct log_audit *log, const struct log_event *event,
 				      guint *open_count)
 {
@@ -331,12 +337,16 @@ static void report_flood(struct log_audit *log, struct finding *flood, struct mo
 		findings_open(log->findings, flood, moment_seconds(now));
 }
 
+/* Opens or updates `log_flood` when a window has FLOOD_LINES underflow lines, and closes it after
+ * FLOOD_QUIET_SECONDS without such a window. Setting `window_lines` to 0 ends the window. */
 static void watch_flood(struct log_audit *log, struct moment now)
 {
 	struct finding *flood =
 		findings_find_open(log->findings, FINDING_LOG_FLOOD, NULL, NULL, NULL);
 	const int64_t elapsed_ms = now.steady_ms - log->window_began_ms;
 
+	/* On the first call, start the quiet time, so that a restored finding does not close at
+	 * once. */
 	if (!log->flood_seen_ms)
 		log->flood_seen_ms = now.steady_ms;
 	if (log->window_lines >= FLOOD_LINES && elapsed_ms >= 2 * SECOND_MS) {

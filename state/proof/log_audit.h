@@ -25,20 +25,25 @@ struct log_audit *log_audit_create(struct findings *findings, const struct ledge
 				   node_confirming_query *is_confirming, const void *context);
 void log_audit_destroy(struct log_audit *log);
 
-/* Returns whether the line is the first of its node, resource and job to wait. */
+/* `last_read` is the number of the latest read to have begun; only a later one can judge the line.
+ * Returns whether the line is the first of its node, resource and job to wait. */
 bool log_audit_take_underflow(struct log_audit *log, const struct log_event *event,
 			      uint64_t last_read, struct moment now);
 
-/* `free_bytes` of the log's file system is negative if unknown. */
+/* The log has grown by `bytes`, which tells how soon a flood fills the disk. `free_bytes` of the
+ * log's file system is negative if unknown. */
 void log_audit_take_growth(struct log_audit *log, uint64_t bytes, int64_t free_bytes);
 
-/* After a round that began with read `first_read`; with 0, only lets time pass. */
+/* Puts the lines that need wait no longer into findings, watches for a flood, and closes findings
+ * whose lines have stopped. `first_read` is the first read of the round just judged, or 0 if only
+ * time has passed. */
 void log_audit_settle(struct log_audit *log, uint64_t first_read, struct moment now);
 
 /* Settles every waiting line, as before a shutdown. */
 void log_audit_flush(struct log_audit *log, struct moment now);
 
-/* A rebuild recomputes the hidden counters too, so earlier lines no longer tell of the present. */
+/* Closes each `logged_underflow` whose last line came before the rebuild at `time`. A rebuild also
+ * recomputes the counters that we cannot read, so those lines no longer tell of the present. */
 void log_audit_take_rebuild(struct log_audit *log, int64_t time, struct moment now);
 
 bool log_audit_has_waiting_lines(const struct log_audit *log);

@@ -78,9 +78,10 @@ static bool text_may_be_stale(const struct node_audit *node, const struct judgem
 	return written < rebuild->latest;
 }
 
-/* Sets whether the capacity is known, and `configured` if a GRES has lost capacity. One that is
- * listed with 0 and configured with more has dropped by itself, since an admin who sets a count to
- * 0 takes the GRES off the list. Without the config files, what jobs hold is a floor. */
+/* Sets `capacity_known`, and `configured` if a GRES has lost capacity. A GRES that Slurm lists with
+ * a count of 0, but that is configured with more, has been lost by Slurm: an admin who sets a count
+ * to 0 takes the GRES off the list. If the config files do not give the count, it is at least what
+ * the jobs hold. */
 static void check_capacity(const struct node_reading *reading, struct balance *balance)
 {
 	const char *name = resource_gres_name(balance->resource);
@@ -101,6 +102,8 @@ static void check_capacity(const struct node_reading *reading, struct balance *b
 	}
 }
 
+/* Compares the node's counters with its jobs, then checks each for lost capacity. A GRES that may
+ * look too high only because of stale text becomes unverified, so that it raises no false leak. */
 static struct comparison compare(const struct subject_audit *subject,
 				 const struct judgement *judgement)
 {
@@ -141,6 +144,7 @@ static bool is_involved(const struct holding *holding, const struct balance *bal
 	return false;
 }
 
+/* Lists in the finding the involved jobs that were certainly on the node during the read. */
 static void describe(const struct subject_audit *subject, const struct balance *balance,
 		     struct read_stamp read, struct finding *finding)
 {
@@ -150,6 +154,8 @@ static void describe(const struct subject_audit *subject, const struct balance *
 			job_ids_add(finding->jobs, holding->job_id);
 }
 
+/* Has the cause of each new difference on the node searched for. Returns false if a later round has
+ * to look again. */
 static bool diagnose(struct subject_audit *subject, const struct judgement *judgement)
 {
 	g_autoptr(GPtrArray) findings = subject_audit_findings(subject);

@@ -6,14 +6,17 @@
 struct node_audit {
 	struct subject_audit subject;
 	struct node_reading reading;
-	uint64_t listed_read;
+	uint64_t listed_read;  /* the number of the last read that had this node */
 	GArray *gres_releases; /* the last release of each GRES */
 };
 
 struct node_audit *node_audit_create(struct subject_books *books);
 void node_audit_destroy(struct node_audit *node);
 
+/* Keeps what read number `read` shows of the node, and has the node compared again. */
 void node_audit_take_reading(struct node_audit *node, const struct node_reading *reading,
 			     uint64_t read);
+/* Passes the posting on to the node's findings, and notes when each GRES was last released. That
+ * tells whether Slurm's cached GresUsed text is older than a rebuild. */
 void node_audit_take_posting(struct node_audit *node, const struct posting *posting,
 			     struct findings *findings);

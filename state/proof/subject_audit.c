@@ -18,11 +18,12 @@ struct track {
 	bool rebuilt; /* since it was last proved */
 };
 
+/* What one comparison says about one kind of finding on one counter. */
 enum evidence {
 	EVIDENCE_PROVED,
 	EVIDENCE_REFUTED,
-	EVIDENCE_NEEDS_HOLDERS,
-	EVIDENCE_NEEDS_LISTING,
+	EVIDENCE_NEEDS_HOLDERS, /* the subject's jobs must be read again first */
+	EVIDENCE_NEEDS_LISTING, /* all jobs must be */
 	EVIDENCE_NONE,
 };
 
@@ -135,6 +136,8 @@ void subject_audit_take_posting(struct subject_audit *subject, const struct post
 void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebuild *rebuild,
 				struct findings *findings)
 {
+	/* `origins` has the fault behind each counter that is still wrong, for later findings to
+	 * inherit. Recomputed counters no longer carry those faults. */
 	if (rebuild->proved)
 		origins_clear(&subject->window.origins);
 	for (guint i = subject->tracks->len; i-- > 0;) {
@@ -152,6 +155,7 @@ void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebu
 	}
 }
 
+/* Whether the numbers look like that kind of finding. That is no proof yet: it may be a race. */
 static bool balance_shows(const struct balance *balance, enum finding_kind kind)
 {
 	switch (finding_kinds[kind].side) {
@@ -172,6 +176,8 @@ static bool balance_shows(const struct balance *balance, enum finding_kind kind)
 	return balance->capacity_known && balance->held > balance->capacity;
 }
 
+/* The amount that a finding of this kind reports on the ledger's side. For a drift it is the bound
+ * nearest to the counter, so that the difference is never overstated. */
 static uint64_t ledger_amount(const struct balance *balance, enum finding_kind kind)
 {
 	if (kind == FINDING_LOST_CAPACITY)
@@ -193,7 +199,8 @@ static bool proof_needs_listing(enum finding_kind kind)
 	return kind == FINDING_LEAK || is_of_usage(kind);
 }
 
-/* Whether this comparison proves or refutes that kind of finding, or which read it still needs. */
+/* Whether this comparison proves or refutes that kind of finding, or which read it still needs.
+ * `track` is the counter's suspicion or finding of that kind, or NULL. */
 static enum evidence weigh_evidence(const struct comparison *comparison,
 				    const struct balance *balance, enum finding_kind kind,
 				    const struct track *track)
@@ -201,7 +208,8 @@ static enum evidence weigh_evidence(const struct comparison *comparison,
 	const struct finding *finding = track ? track->finding : NULL;
 
 	if (balance_shows(balance, kind)) {
-		/* A known difference that has only been carried along needs no new proof. */
+		/* If the counter is off by just what the finding reports, the jobs need not be read
+		 * again to prove it. */
 		const uint64_t difference = balance->controller - ledger_amount(balance, kind);
 		const bool unchanged =
 			finding && balance->exact && difference != 0 &&
@@ -271,12 +279,15 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 				evidence == EVIDENCE_NEEDS_LISTING && track && !track->finding;
 		}
 	}
+	/* Exact amounts help the diagnosis and the second proof, and a node that always has jobs
+	 * moving needs them now and then. */
 	const bool undiagnosed =
 		subject_audit_has_open_drift(subject) &&
 		drift_window_awaits_diagnosis(&subject->window, &comparison, judgement->node_read);
 	needs->exact_amounts |= undiagnosed || subject_audit_is_confirming(subject) ||
 				subject->inexact_rounds >= INEXACT_ROUND_LIMIT;
 	needs->listing |= undiagnosed && !comparison.all_jobs_known;
+	/* Under select/linear a job is charged the whole node, so its cores tell nothing. */
 	const bool cores =
 		(needs->all_cores || comparison.needs_cores) && !judgement->facts->linear;
 	for (guint i = 0; (holders || cores) && i < subject->books->holders->len; i++) {
@@ -290,12 +301,16 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 	comparison_clear(&comparison);
 }
 
+/* The device indexes as text, for the caller to free. NULL if there are none and Slurm does not
+ * show this counter by device. */
 static char *devices_text(const struct balance *balance, const struct index_set *devices)
 {
 	return balance->by_device || !index_set_is_empty(devices) ? index_set_format(devices)
 								  : NULL;
 }
 
+/* Copies the balance's numbers into the finding. A counter of shards or MPS may count GPUs, but an
+ * overcommit and lost capacity are always told in the resource's own units. */
 static void set_amounts(struct finding *finding, const struct balance *balance)
 {
 	struct counter_part *counter = &finding->counter;
@@ -310,6 +325,7 @@ static void set_amounts(struct finding *finding, const struct balance *balance)
 	counter->ledger = ledger_amount(balance, finding->kind);
 	counter->ledger_is_bound = of_capacity ? balance->configured_is_bound
 					       : !balance->exact || balance->low != balance->high;
+	/* In these cases `low` and `high` bound another amount than the one reported. */
 	const bool own_bounds = of_capacity || (in_units && balance->counts_devices);
 	counter->ledger_min = own_bounds ? counter->ledger : balance->low;
 	counter->ledger_max = own_bounds ? counter->ledger : balance->high;
@@ -339,6 +355,8 @@ static bool update_finding(struct finding *finding, const struct subject_audit *
 	return changed;
 }
 
+/* Why the finding closes, in words for the admin. A counter that is only unverified now, or wrong
+ * in another way, must not be called cured, so those cases come before the plain ones. */
 static const char *resolution(const struct track *track, const struct balance *balance)
 {
 	if (track->kind == FINDING_LOST_CAPACITY)
@@ -364,6 +382,8 @@ static const char *resolution(const struct track *track, const struct balance *b
 		       : "the last holder has ended, and the counter stopped at zero";
 }
 
+/* Ends a suspicion, or closes a finding with `why` as its resolution. `track` is invalid
+ * afterwards. */
 static void drop_track(struct subject_audit *subject, struct track *track, const char *why,
 		       const struct judgement *judgement)
 {
@@ -404,6 +424,8 @@ static void take_proof(struct subject_audit *subject, const struct judgement *ju
 
 	if (!track) {
 		const struct track suspicion = {kind, balance->resource, NULL, now, false};
+		/* Tell the diagnosis when the fault first showed: a job that left later cannot have
+		 * caused it by leaving. CPUs have a diagnosis of their own. */
 		if (!subject->tracks->len && balance->resource != resource_cpu())
 			subject->window.proved_time = judgement->node_read.time;
 		g_array_append_val(subject->tracks, suspicion);
@@ -438,7 +460,8 @@ bool subject_audit_tracks(const struct subject_audit *subject, const char *resou
 	return false;
 }
 
-/* Returns what still keeps this counter from counting as verified. */
+/* Weighs one counter for each kind of finding, and advances or ends its suspicions and findings.
+ * Returns what still keeps the counter from counting as verified. */
 static enum doubt judge_balance(struct subject_audit *subject, const struct judgement *judgement,
 				const struct balance *balance)
 {
@@ -453,6 +476,7 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			take_proof(subject, judgement, balance, subject->scope->kinds[k], track);
 			break;
 		case EVIDENCE_REFUTED:
+			/* A last sample, so that the finding's history shows how it ended. */
 			if (track->finding && balance->agreement != COUNTER_UNVERIFIED &&
 			    track->kind != FINDING_LOST_CAPACITY)
 				finding_add_sample(
@@ -473,6 +497,7 @@ static enum doubt judge_balance(struct subject_audit *subject, const struct judg
 			break;
 		}
 	}
+	/* The counter has recovered, so a later finding must not inherit its old cause. */
 	if (balance->agreement == COUNTER_AGREES && balance->exact && !doubt &&
 	    !subject_audit_tracks(subject, balance->resource))
 		origins_forget(&subject->window.origins, balance->resource);
@@ -537,6 +562,8 @@ void subject_audit_close(struct subject_audit *subject, const struct judgement *
 		drop_track(subject, track_at(subject, 0), why, judgement);
 }
 
+/* For a subject that the last read did not show: it is unverified, and if it is gone its findings
+ * close. */
 static void judge_unlisted(struct subject_audit *subject, const struct judgement *judgement)
 {
 	subject->doubt = subject->hidden ? DOUBT_CLOUD_HIDDEN : DOUBT_NODE_HIDDEN;
@@ -552,15 +579,20 @@ static void judge_unlisted(struct subject_audit *subject, const struct judgement
 	}
 }
 
-/* A passing doubt outranks a lasting one, since it calls for another look. */
+/* Which of two counters' doubts to give for the whole subject. One that further reads can settle (a
+ * "passing" one) outranks a lasting one, since it calls for another look. DOUBT_UNEXPLAINED, which
+ * waits for a read of all jobs, is never replaced. */
 static enum doubt graver_doubt(enum doubt known, enum doubt next)
 {
 	return !known || (doubt_is_passing(next) && known != DOUBT_UNEXPLAINED) ? next : known;
 }
 
+/* Compares and judges every counter, has new differences diagnosed, and opens their findings. If
+ * nothing is left for another round to find out, the subject is settled and later rounds skip
+ * it. */
 static void judge_listed(struct subject_audit *subject, const struct judgement *judgement)
 {
-	bool still = true;
+	bool conclusive = true;
 
 	comparison_clear(&subject->comparison);
 	subject->comparison = subject->scope->compare(subject, judgement);
@@ -571,14 +603,14 @@ static void judge_listed(struct subject_audit *subject, const struct judgement *
 		const enum doubt doubt = judge_balance(subject, judgement, balance);
 		subject->doubt = graver_doubt(subject->doubt, doubt);
 		subject->partly_verified |= !doubt;
-		still &= balance->exact || balance->agreement == COUNTER_UNVERIFIED;
+		conclusive &= balance->exact || balance->agreement == COUNTER_UNVERIFIED;
 	}
-	subject->inexact_rounds = still ? 0 : subject->inexact_rounds + 1;
-	still &= subject->scope->diagnose(subject, judgement);
+	subject->inexact_rounds = conclusive ? 0 : subject->inexact_rounds + 1;
+	conclusive &= subject->scope->diagnose(subject, judgement);
 	open_new_findings(subject, judgement);
 	if (subject_audit_is_confirming(subject))
 		subject->doubt = DOUBT_CONFIRMING;
-	subject->settled = subject->books && still && !doubt_is_passing(subject->doubt);
+	subject->settled = subject->books && conclusive && !doubt_is_passing(subject->doubt);
 	subject->settled_revision = subject->books ? subject->books->revision : 0;
 }
 

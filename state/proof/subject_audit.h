@@ -42,15 +42,15 @@ struct subject_audit {
 	bool hidden;                     /* it is not listed, but known to be there still */
 	struct comparison comparison;    /* the last one */
 	enum doubt doubt;                /* DOUBT_NONE if every counter was verified */
-	bool partly_verified;
-	int64_t verified_at; /* wall seconds; 0 if never */
-	GArray *tracks;      /* its suspicions and open findings */
+	bool partly_verified;            /* at least one counter was */
+	int64_t verified_at;             /* wall seconds; 0 if never */
+	GArray *tracks;                  /* its suspicions and open findings */
 
 	/* A settled subject need not be compared again until its counters or its books move. */
 	bool settled;
 	uint64_t settled_revision;
 	uint64_t judged_read;
-	uint32_t inexact_rounds; /* in a row */
+	uint32_t inexact_rounds; /* rounds in a row that gave only bounds for some counter */
 
 	struct drift_window window;
 };
@@ -59,8 +59,12 @@ void subject_audit_init(struct subject_audit *subject, const struct scope *scope
 			const char *interned_name, struct subject_books *books);
 void subject_audit_clear(struct subject_audit *subject);
 
+/* If the posting releases a job that may have caused an open finding (one of its `candidates`),
+ * notes that in the finding's timeline. */
 void subject_audit_take_posting(struct subject_audit *subject, const struct posting *posting,
 				struct findings *findings);
+/* Notes the rebuild in the timeline of each open finding. It closes none: the next comparison has
+ * to show whether the rebuild cured it. */
 void subject_audit_take_rebuild(struct subject_audit *subject, const struct rebuild *rebuild,
 				struct findings *findings);
 /* Takes over an open finding that an earlier run stored, so that it can be updated and closed. */
@@ -69,9 +73,12 @@ void subject_audit_adopt(struct subject_audit *subject, struct finding *finding)
 /* Adds to `needs` the reads that would prove or refute its differences. It changes no finding. */
 void subject_audit_survey(const struct subject_audit *subject, const struct judgement *judgement,
 			  struct read_needs *needs);
+/* Ends a round for this subject: opens, updates and closes its findings by the last read of its
+ * counters, and sets `doubt`. */
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
-/* With a NULL resource, those of every counter. */
+/* Forgets the differences of that counter that were proved only once; with a NULL resource, those
+ * of every counter. Findings stay. */
 void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource);
 
 /* Ends its suspicions and findings. */

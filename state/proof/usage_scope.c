@@ -9,6 +9,8 @@ enum {
 	SILENT_READ_LIMIT = 3
 };
 
+/* A subject's audit with what the scope's callbacks need. `audit` is first, so a cast finds the
+ * rest. */
 struct scoped {
 	struct subject_audit audit;
 	struct usage_subject *subject;
@@ -30,6 +32,8 @@ struct finding *usage_finding_of_counter(const struct usage_subject *subject, co
 		    : subject_audit_finding(subject->audit, FINDING_USAGE_UNDERCOUNT, resource);
 }
 
+/* Whether the jobs' sum is one number. A `loose` sum includes a child's counter that is wrong by an
+ * amount that is not known exactly. */
 static bool is_exact(const struct usage_counter *counter)
 {
 	return counter->low == counter->high && !counter->loose;
@@ -66,6 +70,9 @@ static bool records_rule_out_known(const struct usage_subject *subject,
 					     : counter->controller <= counter->as_recorded;
 }
 
+/* Puts a usage counter in the form that subject_audit.c judges. A finding closes only on an `exact`
+ * balance, so that is also set where bounds are enough to show the known difference gone. An
+ * `unjudged` counter is kept only for its parent's sum, and always agrees. */
 static struct balance balance_of(const struct usage_subject *subject,
 				 const struct usage_counter *counter)
 {
@@ -93,6 +100,8 @@ static struct balance balance_of(const struct usage_subject *subject,
 	return balance;
 }
 
+/* One balance for each counter. Only a read of all jobs proves a difference in usage, so nothing
+ * less counts as having read the holders again. */
 static struct comparison compare(const struct subject_audit *audit,
 				 const struct judgement *judgement G_GNUC_UNUSED)
 {
@@ -125,6 +134,7 @@ static bool follow_limit(struct finding *finding, const struct usage_subject *su
 	return changed;
 }
 
+/* Fills in whose counter it is, the limit that depends on it, and the jobs that count toward it. */
 static void describe(const struct subject_audit *audit, const struct balance *balance,
 		     struct read_stamp read G_GNUC_UNUSED, struct finding *finding)
 {
@@ -142,6 +152,7 @@ static void describe(const struct subject_audit *audit, const struct balance *ba
 		g_array_append_vals(finding->jobs, jobs->charged->data, jobs->charged->len);
 }
 
+/* The name of the job's user, or the uid in digits if that is unknown. Not to be freed. */
 static const char *user_of(const struct job_record *job)
 {
 	g_autofree char *number = g_strdup_printf("%u", job->user_id);
@@ -183,6 +194,9 @@ static int64_t new_step(const struct usage_subject *subject, const struct usage_
 	return (finding->kind == FINDING_USAGE_LEAK ? step > 0 : step < 0) ? step : 0;
 }
 
+/* Has the cause of each new or grown difference searched for, and brings each finding's limit and
+ * waiting jobs up to date. A difference is diagnosed only after a read of all jobs, since until
+ * then an unseen job may be behind it. Always returns true. */
 static bool diagnose(struct subject_audit *audit, const struct judgement *judgement)
 {
 	const struct usage_subject *subject = scoped_of(audit)->subject;
@@ -257,6 +271,8 @@ void usage_scope_free_audit(struct usage_subject *subject)
 	g_clear_pointer(&subject->audit, g_free);
 }
 
+/* Remembers by how much the counter is off (`is_bound`: at least by that). It also gives the
+ * counter lists of charged and waiting jobs, which are filled only for counters that have them. */
 static void set_known_difference(struct usage_counter *counter, int64_t difference, bool is_bound)
 {
 	counter->known_difference = difference;
@@ -267,6 +283,9 @@ static void set_known_difference(struct usage_counter *counter, int64_t differen
 	*counter->jobs = (struct usage_jobs){job_ids_create(), job_ids_create()};
 }
 
+/* Updates what is remembered of one counter for the next read: the difference of its suspicion or
+ * finding, whether a new difference still lacks a read of all jobs, and the last read that showed
+ * nothing new (`accounted_read`). The search for a later fault's cause starts at that read. */
 static void settle_counter(const struct usage_round *round, const struct usage_subject *subject,
 			   struct usage_counter *counter, struct read_stamp read)
 {
@@ -309,6 +328,8 @@ void usage_scope_settle(const struct usage_round *round, struct usage_subject *s
 		usage_scope_free_audit(subject);
 }
 
+/* The kind of subject that a stored finding is about. Within the QOS scope, only a row (a QOS's
+ * counters for one user or account) has a parent. */
 static enum usage_kind kind_of(const struct finding *finding)
 {
 	if (finding->counter.scope == scope_name_of_licenses())
@@ -344,6 +365,7 @@ void usage_scope_adopt(const struct usage_round *round, struct finding *finding)
 	subject_audit_adopt(usage_scope_enter(round, subject), finding);
 	struct usage_counter *counter = usage_counter_add(subject, key.resource);
 	counter->confirmed = true;
+	/* A known difference of 0 would mean that there is no finding, so 1 stands in for it. */
 	set_known_difference(counter, difference != 0 ? difference * unit : 1,
 			     finding->counter.ledger_is_bound || unit != 1);
 }

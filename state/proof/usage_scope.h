@@ -22,11 +22,14 @@ void usage_scope_free_audit(struct usage_subject *subject);
 void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
 			struct read_stamp read);
 
+/* Takes over an open finding that an earlier run stored. Its subject and counter are made if they
+ * have not been read yet, and its difference counts as known. */
 void usage_scope_adopt(const struct usage_round *round, struct finding *finding);
 
 /* The open finding of a counter, or one that is about to open; NULL if there is none. */
 struct finding *usage_finding_of_counter(const struct usage_subject *subject, const char *resource);
 
+/* Whether the subject has a suspicion or a finding. */
 bool usage_scope_is_tracking(const struct usage_subject *subject);
 
 /* Whether a finding has yet to be judged since the counters were recounted. */

@@ -56,14 +56,16 @@ void audit_set_pace(struct audit *audit, struct planner_settings settings);
 /* Whether licences, associations and QOS are audited, from the next round on. At first they are. */
 void audit_set_usage(struct audit *audit, bool enabled);
 
-/* Tells its listener nothing more. */
+/* Stops all calls to the listener, for an audit that outlives whoever listened. */
 void audit_mute(struct audit *audit);
 
-/* A finding can be restored at any time, and is taken over; facts only before the first read. */
+/* These bring back what an earlier run stored. A finding can be restored at any time, and the audit
+ * then owns it; facts only before the first read. */
 void audit_restore_finding(struct audit *audit, struct finding *finding);
 void audit_restore_facts(struct audit *audit, const struct controller_facts *facts);
 
-/* The daemon or an old log proves a rebuild at or after that time, before this audit began. */
+/* Notes that the counters were certainly rebuilt at or after `since`, before this audit began. The
+ * daemon or an old log has the proof. */
 void audit_restore_proved_rebuild(struct audit *audit, int64_t since);
 
 /* Lets time pass, and returns the read to make now, if any. Call it at least once a second. */
@@ -80,10 +82,15 @@ void audit_take_usage(struct audit *audit, const struct usage_reading *reading);
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now);
 void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now);
 
-/* From a survey of job states, in the read of the facts. */
+/* The list of job states that comes with the facts (from 24.05) shows that this job has changed, so
+ * it is to be read. */
 void audit_take_job_change(struct audit *audit, uint32_t id);
+
+/* Ends the read under way, whether it succeeded or failed, and counts its cost. */
 void audit_finish_read(struct audit *audit, const struct read_result *result, struct moment now);
 
+/* Notes a line of slurmctld's log, has the job that it names read, and brings the next round
+ * forward. */
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now);
 
 /* `free_bytes` of the log's file system is negative if unknown. */
@@ -111,26 +118,31 @@ const struct rebuilds *audit_rebuilds(const struct audit *audit);
 const struct usage_audit *audit_usage(const struct audit *audit); /* see usage_view.h */
 const struct audit_stats *audit_stats(const struct audit *audit);
 
-/* The time that it was last told, and those of the last read of the nodes. */
+/* The latest time that a caller has passed in; the audit has no clock of its own. */
 struct moment audit_now(const struct audit *audit);
+/* When the nodes were last read: on our clocks, and as a read's number and the controller's
+ * time. */
 struct moment audit_nodes_read_at(const struct audit *audit);
 struct read_stamp audit_node_read(const struct audit *audit);
 
 /* Whether a round has been judged, and reads have not been failing since. */
 bool audit_sees_controller(const struct audit *audit);
 
-/* Where the round stands. */
+/* Whether any read has been started yet. */
 bool audit_has_begun(const struct audit *audit);
 bool audit_is_reading(const struct audit *audit);
 struct moment audit_read_began(const struct audit *audit);
+/* Whether audit_judge_round() may be called: facts and nodes are known, and no read is under
+ * way. */
 bool audit_can_judge(const struct audit *audit);
 bool audit_is_between_rounds(const struct audit *audit);
+/* When the next round is due, on the steady clock. */
 int64_t audit_next_round_ms(const struct audit *audit);
 
 /* Whether a suspicion waits for its second proof. */
 bool audit_is_confirming(const struct audit *audit);
 
-/* Whether a thorough round was asked for and has not begun. */
+/* Whether audit_request_thorough_round() was called and that round has not begun. */
 bool audit_owes_thorough_round(const struct audit *audit);
 
 /* Whether log lines are in no finding yet. */
@@ -150,5 +162,7 @@ struct node_audit *audit_find_node(const struct audit *audit, const char *name);
 
 /* Whether the node is one that the controller lists or hides, or that a job holds. */
 bool audit_node_exists(const struct node_audit *node);
+/* Why the node is unverified, or DOUBT_NONE. Failing reads and hidden jobs override the result of
+ * its last comparison, which is then out of date. */
 enum doubt audit_node_doubt(const struct audit *audit, const struct node_audit *node);
 struct audit_costs audit_costs(const struct audit *audit);

@@ -12,6 +12,9 @@ static void unsettle_nodes(const struct audit *audit)
 		audit_node_at(audit, i)->subject.settled = false;
 }
 
+/* Tells every part of the audit of a rebuild; NULL means that there was none. After a restart all
+ * jobs are read and all nodes compared again, since a crash can take jobs back to their last saved
+ * state. */
 static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 {
 	if (!rebuild)
@@ -32,10 +35,14 @@ static void take_rebuild(struct audit *audit, const struct rebuild *rebuild)
 		audit->listener.rebuilt(audit->listener.context, rebuild);
 }
 
+/* The first step of a round: notices a rebuild, and passes the controller's settings on to the
+ * planner and the usage audit. */
 void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 {
 	const struct rebuild *rebuild = rebuilds_take_facts(
 		&audit->rebuilds, audit->has_facts ? &audit->facts : NULL, facts, audit->read);
+	/* These settings decide what jobs are charged or whether we see them, so a change voids
+	 * earlier comparisons. */
 	const bool rules_changed = facts->gang != audit->facts.gang ||
 				   facts->linear != audit->facts.linear ||
 				   facts->counts_memory != audit->facts.counts_memory ||
@@ -70,7 +77,8 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 	node_audit_take_reading(node, reading, audit->read.number);
 }
 
-/* The controller made the record at some time between the start of the read and now. */
+/* Moves the audit's time on to `now`, and returns the stamp for a record that has just come. The
+ * controller made it at some time between the start of the read and now. */
 static struct read_stamp stamp_record(struct audit *audit, struct moment now)
 {
 	audit->now = now;
@@ -93,7 +101,8 @@ static bool id_was_reused_after_crash(const struct audit *audit, const struct jo
 	return submitted_anew && booted_in_between;
 }
 
-/* Forgets an earlier job that had this id, whether or not it has been seen to be gone. */
+/* Forgets an earlier job that had this id, so that the new one does not inherit its past. The
+ * earlier one is either still in the ledger, after a crash, or already gone from it. */
 static void forget_job_of_same_id(struct audit *audit, const struct job_record *record,
 				  struct read_stamp read)
 {
@@ -173,6 +182,7 @@ static gboolean hint_if_holding(void *id, void *value G_GNUC_UNUSED, void *conte
 	return TRUE;
 }
 
+/* Ends a read of all jobs, from which the ledger and the usage audit learn which jobs are gone. */
 static void finish_listing(struct audit *audit, const struct read_result *result)
 {
 	const struct read_stamp read = stamp_record(audit, audit->now);
@@ -230,8 +240,9 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 		finish_listing(audit, result);
 }
 
-/* Whether a suspended job is suspended again, which calls for a fresh read of all jobs. It takes
- * the job's priority, but Slurm goes on answering "no change". */
+/* Whether the line suspends a job that is suspended already, as when an admin suspends one that
+ * gang scheduling had paused. Slurm then sets its priority to 0 but goes on answering "no change",
+ * so only a fresh read of all jobs shows it. */
 static bool is_second_suspend(const struct audit *audit, const struct log_event *event)
 {
 	const struct ledger_job *job = ledger_find_job(audit->ledger, event->job);
@@ -240,8 +251,9 @@ static bool is_second_suspend(const struct audit *audit, const struct log_event 
 	       job->record.phase == JOB_PHASE_SUSPENDED;
 }
 
-/* Whether this is a start that should be read at once, on 24.11 where reads are cheap. A
- * reconfigure can move a run to another QOS, which only an earlier read of the job shows. */
+/* Whether this is a job's start that should be read at once: on 24.11 with enforced limits, if
+ * there are few jobs. A reconfigure can move a running job's record to another QOS, and only an
+ * earlier read tells in which QOS it started and still counts. */
 static bool is_start_to_read_soon(const struct audit *audit, const struct log_event *event)
 {
 	const struct controller_facts *facts = audit_facts(audit);
@@ -261,6 +273,7 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	rebuilds_take_log_event(&audit->rebuilds, event, audit->read);
 	switch (event->kind) {
 	case LOG_EVENT_UNDERFLOW:
+		/* A line like one that is waiting already needs no round of its own. */
 		if (!log_audit_take_underflow(audit->log, event, audit->read.number, now))
 			return;
 		urgency = URGENCY_ALARM;

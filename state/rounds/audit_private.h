@@ -33,9 +33,9 @@ struct audit {
 	uint64_t round_first_read;
 	struct read_stamp node_read;
 	struct moment node_read_at;
-	bool node_set_changed;
-	int64_t listing_time;
-	int64_t jobs_known_since;
+	bool node_set_changed; /* a node has come or gone in this read, which hints at a rebuild */
+	int64_t listing_time;  /* of the last read of all jobs */
+	int64_t jobs_known_since; /* every job that ended after this has been read */
 	int64_t failing_since_ms; /* 0 while reads succeed */
 	int64_t forgot_ms;
 	GHashTable *expected_ends; /* jobs that the log says are ending */
@@ -46,4 +46,7 @@ struct node_audit *audit_node_named(struct audit *audit, const char *interned_na
 
 /* That moment in seconds on the controller's clock, which stamps the job records. */
 int64_t audit_controller_time(const struct audit *audit, struct moment now);
+
+/* Counts a failed read, and opens `blind` once reads have been failing for longer than a restart
+ * explains. */
 void audit_take_failure(struct audit *audit, const char *error);

@@ -34,6 +34,7 @@ void audit_set_blind(struct audit *audit, const char *subject, const char *detai
 	}
 }
 
+/* Bundles what the judging of any subject needs to know about this round. */
 static struct judgement judgement_of(struct audit *audit)
 {
 	return (struct judgement){
@@ -43,6 +44,8 @@ static struct judgement judgement_of(struct audit *audit)
 	};
 }
 
+/* The planner's callback: collects the reads that nodes, jobs and usage need to settle their
+ * differences. */
 static void survey(void *context, struct read_needs *needs)
 {
 	struct audit *audit = context;
@@ -55,7 +58,8 @@ static void survey(void *context, struct read_needs *needs)
 		usage_audit_survey(audit->usage, &judgement, needs);
 }
 
-/* Notices lost sight: reads succeed, but most nodes stay unverified. */
+/* Opens `blind` when reads succeed but most nodes have stayed unverified for ten minutes, and
+ * closes it when that ends. */
 static void watch_coverage(struct audit *audit)
 {
 	const struct coverage coverage = audit_coverage(audit);
@@ -64,7 +68,8 @@ static void watch_coverage(struct audit *audit)
 		audit->coverage_low_since_ms = 0;
 	else if (!audit->coverage_low_since_ms)
 		audit->coverage_low_since_ms = audit->now.steady_ms;
-	/* An open finding need not wait again, so that a restart clears nothing. */
+	/* A finding restored after a restart of sledger stays open without another ten minutes of
+	 * waiting. */
 	const bool lost = coverage.low && (audit->now.steady_ms - audit->coverage_low_since_ms >=
 						   BLIND_AFTER_LOW_COVERAGE_MS ||
 					   findings_find_open(audit->findings, FINDING_BLIND, NULL,
@@ -80,7 +85,8 @@ static void watch_coverage(struct audit *audit)
 	audit_set_blind(audit, COVERAGE, detail, audit->now);
 }
 
-/* Returns whether a suspicion waits for its second proof. */
+/* Judges licences, associations and QOS, and reports `blind` while they cannot be read. Returns
+ * whether a suspicion waits for its second proof. */
 static bool judge_usage(struct audit *audit, const struct judgement *judgement)
 {
 	usage_audit_judge(audit->usage, judgement);
@@ -94,6 +100,8 @@ static bool judge_usage(struct audit *audit, const struct judgement *judgement)
 	return usage_audit_is_confirming(audit->usage);
 }
 
+/* Ends a round whose reads are done: updates the `blind` findings, judges nodes, jobs and usage,
+ * and then the waiting log lines, which can join the findings that have just opened. */
 void audit_judge_round(struct audit *audit, struct moment now)
 {
 	const struct judgement judgement = judgement_of(audit);
@@ -106,12 +114,15 @@ void audit_judge_round(struct audit *audit, struct moment now)
 	audit_set_blind(audit, "jobs",
 			audit->facts.jobs_hidden ? doubt_explanations[DOUBT_JOBS_HIDDEN] : NULL,
 			audit->now);
+	/* After its clock steps back, slurmctld reports old counts until the clock has caught up.
+	 * That is worth a finding only while it has over a minute to go. */
 	audit_set_blind(audit, "clock",
 			audit->clock.frozen && audit->clock.reached - audit->node_read.time >
 						       BLIND_FOR_STEP_SECONDS
 				? doubt_explanations[DOUBT_CLOCK_STEPPED]
 				: NULL,
 			audit->now);
+	/* If PrivateData hides jobs from us, what they hold would look like leaks. */
 	if (!audit->facts.jobs_hidden) {
 		FOR_EACH_POINTER (struct node_audit, node, audit->nodes) {
 			subject_audit_judge(&node->subject, &judgement);

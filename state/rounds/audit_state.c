@@ -111,7 +111,8 @@ void audit_mute(struct audit *audit)
 	audit->listener = (struct audit_listener){0};
 }
 
-/* Keeps the earlier start and the admin's acknowledgement of a duplicate that is to be closed. */
+/* `stored` is about to be closed as a duplicate of `heir`, which takes over its start, if earlier,
+ * and the admin's acknowledgement, if it has none. */
 static void inherit(struct finding *heir, const struct finding *stored)
 {
 	heir->first_seen = MIN(heir->first_seen, stored->first_seen);
@@ -135,6 +136,7 @@ void audit_restore_finding(struct audit *audit, struct finding *finding)
 		finding->closed_at = finding->last_seen;
 		finding->resolution = g_strdup("another finding reports the same");
 	}
+	/* Hand an open finding to the part that can update and close it. */
 	if (finding->open && of_node)
 		subject_audit_adopt(
 			&audit_node_named(audit, finding_counter_key(finding).subject)->subject,
@@ -318,6 +320,8 @@ struct node_audit *audit_node_at(const struct audit *audit, uint32_t index)
 	return audit->nodes->pdata[index];
 }
 
+/* A leak takes longer to find than an undercount: it also waits for the budget to allow a read of
+ * all jobs, and needs one such read for each of its two proofs. */
 struct audit_costs audit_costs(const struct audit *audit)
 {
 	const struct planner *planner = &audit->planner;

@@ -21,7 +21,8 @@ void clock_watch_take_restart(struct clock_watch *watch)
 }
 
 /* Whether the controller's clock or our wall clock has fallen behind the steady clock since the
- * last read. Ours is the controller's on its host, and shows steps of less than a second. */
+ * last read. The controller gives whole seconds, hence the 1 s of slack. On the controller's host
+ * our wall clock is the same clock, and shows smaller steps. */
 static bool has_stepped_back(const struct clock_watch *watch, int64_t time, struct moment began,
 			     struct moment ended)
 {
@@ -39,6 +40,8 @@ bool clock_watch_take_node_read(struct clock_watch *watch, int64_t time, struct 
 
 	if (has_stepped_back(watch, time, began, ended)) {
 		watch->frozen = true;
+		/* The most that the clock can have shown: its last time plus all that has passed
+		 * since, rounded up. */
 		watch->reached = MAX(
 			watch->reached,
 			watch->last_time +

@@ -19,12 +19,14 @@ struct clock_watch {
 	struct moment last_ended;
 };
 
-/* A time at which the controller says that something has happened. */
+/* Notes a timestamp from the controller. One that lies in the future reveals a step back; a job's
+ * start later than `reached` shows that the report is up to date again. */
 void clock_watch_take_stamp(struct clock_watch *watch, int64_t time, bool is_job_start);
 
 /* A restarted slurmctld has no old numbers to repeat, so the report is no longer frozen. */
 void clock_watch_take_restart(struct clock_watch *watch);
 
-/* Returns whether `frozen` has changed. */
+/* Looks for a step back, or for its end, after a read of the nodes. `time` is the controller's in
+ * its reply; `began` and `ended` are ours. Returns whether `frozen` has changed. */
 bool clock_watch_take_node_read(struct clock_watch *watch, int64_t time, struct moment began,
 				struct moment ended);

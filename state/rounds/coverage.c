@@ -14,6 +14,7 @@ enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_a
 			      moment_seconds(audit_now(audit)));
 }
 
+/* Whether the node is among those of which half must be verified; see `low` in coverage.h. */
 static bool is_verifiable(const struct node_audit *node, enum doubt doubt)
 {
 	/* This Slurm never shows these counters, so sledger has not lost sight of them. */

@@ -22,7 +22,8 @@ struct coverage {
 	enum doubt commonest; /* among the verifiable ones */
 };
 
-/* Why a subject with this doubt, last verified at that time (or 0), does not count as verified. */
+/* The doubt as coverage counts it: DOUBT_NONE if the next rounds will settle it and the subject was
+ * verified lately (`verified_at`; 0 if never). A busy subject thus does not lower the coverage. */
 enum doubt coverage_doubt(enum doubt doubt, int64_t verified_at, int64_t now);
 enum doubt coverage_doubt_of_node(const struct audit *audit, const struct node_audit *node);
 

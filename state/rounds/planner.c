@@ -78,6 +78,7 @@ bool planner_listing_is_cheap(const struct planner *planner)
 	return planner->listing_records <= CHEAP_LISTING_RECORDS;
 }
 
+/* The time between reads of all jobs that would use the whole budget; 0 if they are cheap. */
 static int64_t listing_gap_ms(const struct planner *planner)
 {
 	return planner_listing_is_cheap(planner) ? 0 : earned_ms(planner, planner->listing_cost_us);
@@ -108,6 +109,8 @@ int64_t planner_usage_listing_gap_ms(const struct planner *planner)
 
 int64_t planner_leak_wait_ms(const struct planner *planner)
 {
+	/* While borrowing is allowed (see plan_jobs_after()), the listing comes in the next round
+	 * at the latest. */
 	return planner->round_ended_ms >= planner->borrow_after_ms
 		       ? MIN(listing_gap_ms(planner), planner->settings.interval_ms)
 		       : listing_gap_ms(planner) + planner->listing_debt_ms;
@@ -171,6 +174,7 @@ static int compare_descending(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Moves the ids into the queue, lowest last, since dequeue() takes them from the end. */
 static void enqueue(struct planner *planner, GHashTable *ids)
 {
 	GHashTableIter each;
@@ -184,6 +188,7 @@ static void enqueue(struct planner *planner, GHashTable *ids)
 	g_array_sort(planner->queue, compare_descending);
 }
 
+/* Makes a request for the next batch of queued jobs. Returns false if none is left. */
 static bool dequeue(struct planner *planner, struct read_request *request)
 {
 	GArray *queue = planner->queue;
@@ -209,6 +214,8 @@ static bool prefers_listing(const struct planner *planner, GHashTable *singles)
 		count * planner->single_cost_us / 2 >= planner->typical_listing_cost_us / 3);
 }
 
+/* Makes a request for all jobs, which covers the hinted ones too. `fresh`: "no change" will not do
+ * as an answer. Returns true, for a plan_*() function to pass on. */
 static bool ask_listing(struct planner *planner, bool fresh, struct read_request *request)
 {
 	*request =
@@ -218,7 +225,8 @@ static bool ask_listing(struct planner *planner, bool fresh, struct read_request
 	return true;
 }
 
-/* Like each plan_*(), returns whether it has a read to make; if not, its step is skipped. */
+/* Brings the jobs up to date before the nodes are read. Like each plan_*(), returns whether it has
+ * a read to make; if not, its step is skipped. */
 static bool plan_jobs_before(struct planner *planner, struct read_request *request)
 {
 	if (planner->must_list || planner_listing_is_cheap(planner))
@@ -233,6 +241,7 @@ static bool plan_jobs_before(struct planner *planner, struct read_request *reque
 	return dequeue(planner, request);
 }
 
+/* Whether the budget allows another read of all jobs for a difference in the usage. */
 static bool usage_listing_is_earned(const struct planner *planner, int64_t now_ms)
 {
 	return now_ms - planner->usage_listed_ms >= planner_usage_listing_gap_ms(planner);
@@ -250,6 +259,8 @@ static bool usage_is_due(const struct planner *planner, int64_t now_ms)
 
 static bool plan_usage(struct planner *planner, int64_t now_ms, struct read_request *request)
 {
+	/* An answer with only the changes builds on the last one, so after a failure ask for
+	 * everything. */
 	*request = (struct read_request){.kind = READ_USAGE, .fresh = !planner->usage_in_step};
 	return planner->usage_applies && usage_is_due(planner, now_ms);
 }
@@ -324,6 +335,7 @@ static int64_t affordable_cores(const struct planner *planner, int64_t now_ms)
 			     CHEAP_LISTING_RECORDS);
 }
 
+/* Moves ids until `into` has `limit` of them or `from` is empty. */
 static void move_ids(GHashTable *from, GHashTable *into, int64_t limit)
 {
 	GHashTableIter each;
@@ -350,6 +362,7 @@ static bool plan_cores(struct planner *planner, int64_t now_ms, planner_survey *
 	survey(context, &(struct read_needs){.jobs = jobs,
 					     .cores = wanted,
 					     .all_cores = planner_listing_is_cheap(planner)});
+	/* Jobs wanted now go first, then those left from earlier rounds. The rest are owed. */
 	move_ids(wanted, chosen, affordable);
 	move_ids(planner->cores_owed, chosen, affordable);
 	move_ids(wanted, planner->cores_owed, HINT_LIMIT);
@@ -417,19 +430,22 @@ bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *surve
 	return planned;
 }
 
-/* Rises at once, so that a struggling controller gets its rest, and falls slowly. */
+/* The new estimate of a cost. It rises at once, so that a struggling controller gets its rest, and
+ * falls slowly. */
 static int64_t blend_cautiously(int64_t estimate, int64_t sample)
 {
 	return sample > estimate ? sample : (estimate + sample) / 2;
 }
 
-/* Falls at once and rises slowly: a read that waited for a lock did not cost the controller more.
- */
+/* The new estimate of a typical cost. It falls at once and rises slowly: a read that waited for a
+ * lock did not cost the controller more. */
 static int64_t blend_past_outliers(int64_t estimate, int64_t sample)
 {
 	return !estimate || sample < estimate ? sample : estimate + (sample - estimate) / 4;
 }
 
+/* Charges a read of cores, and the side reads of any request, to the part of the budget that is for
+ * cores. Spending moves `cores_paid_ms` forward, which leaves less for affordable_cores(). */
 static void charge_cores(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms)
 {
@@ -443,6 +459,7 @@ static void charge_cores(struct planner *planner, const struct read_request *req
 					 CORES_SHARE * earned_ms(planner, cost_us);
 }
 
+/* Keeps a job that could not be read now for a later step of the same kind. */
 static void postpone(struct planner *planner, uint32_t job)
 {
 	if (planner->step == STEP_CORES)
@@ -461,6 +478,7 @@ static void postpone_reads(struct planner *planner, const struct read_request *r
 	g_array_set_size(planner->queue, 0);
 }
 
+/* Ends the round after a failed read. What it still owed is kept for the retry, RETRY_MS later. */
 static void abandon_round(struct planner *planner, const struct read_request *request,
 			  int64_t now_ms)
 {
@@ -472,7 +490,8 @@ static void abandon_round(struct planner *planner, const struct read_request *re
 	planner->step = STEP_IDLE;
 }
 
-/* The nodes are audited even where this read fails. */
+/* Notes the end of a read of the usage. Its failure does not end the round: the nodes are still
+ * audited. */
 static void take_usage(struct planner *planner, const struct read_result *result, int64_t now_ms)
 {
 	planner->usage_read = planner->usage_in_step = !result->error;
@@ -512,6 +531,7 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 		planner->must_list = planner->demanded_since_asked;
 		planner->listed_ms = now_ms;
 		planner->listing_debt_ms = 0;
+		/* "No change" tells nothing about what a full listing costs. */
 		if (result->changes_only)
 			break;
 		if (planner->usage_read) {
@@ -525,8 +545,8 @@ void planner_take_result(struct planner *planner, const struct read_request *req
 			blend_past_outliers(planner->typical_listing_cost_us, result->cost_us);
 		break;
 	case READ_JOBS:
-		/* libslurm's sleep costs the controller nothing, and must not drive us to listings.
-		 */
+		/* Time that libslurm slept under the rate limit cost the controller nothing.
+		 * Counting it would make listings seem the cheaper way. */
 		if (throttled)
 			break;
 		/* A moving average, in which a full batch has a weight of one quarter. */

@@ -43,7 +43,7 @@ struct planner {
 	int64_t woken_ms;
 	bool confirming;           /* a suspicion waits for its second proof */
 	bool must_list;            /* the ledger cannot be trusted until all jobs are read */
-	bool demanded_since_asked; /* and the listing that is under way began too early */
+	bool demanded_since_asked; /* must_list was set after the last listing began */
 	bool thorough; /* this round reads all jobs after the nodes, whatever it costs */
 	bool thorough_next;
 	bool wants_exact_amounts; /* as the last round found */
@@ -55,8 +55,8 @@ struct planner {
 	GHashTable *cores_owed; /* ids of jobs whose cores the budget has not yet allowed */
 	int64_t cores_paid_ms;  /* the budget up to this time has gone into cores and lookups */
 	bool borrowing;         /* this round reads all jobs before the budget has earned it */
-	int64_t borrow_after_ms;
-	int64_t listing_debt_ms;
+	int64_t borrow_after_ms; /* no borrowing before this time */
+	int64_t listing_debt_ms; /* the next listing waits this much longer, to pay that back */
 
 	bool skips_usage;   /* the configuration says so */
 	bool usage_applies; /* the audit sets these two after the facts */
@@ -94,9 +94,14 @@ typedef void planner_survey(void *context, struct read_needs *needs);
 void planner_init(struct planner *planner, struct planner_settings settings);
 void planner_clear(struct planner *planner);
 
+/* Notes that the job has changed and must be read. With too many such jobs, all are read
+ * instead. */
 void planner_hint(struct planner *planner, uint32_t job);
-/* A fresh read of all jobs that begins after now. */
+/* Asks for a read of all jobs, whatever the budget says. One that is under way already does not
+ * count. */
 void planner_demand_listing(struct planner *planner);
+/* Brings the next round forward. Of several calls before it, the first with the highest urgency
+ * counts. */
 void planner_wake(struct planner *planner, enum urgency urgency, int64_t now_ms);
 
 /* When the next round is due, on the steady clock. */
@@ -106,6 +111,8 @@ int64_t planner_due_ms(const struct planner *planner);
  * that it will get and planner_end_round() is due. */
 bool planner_next(struct planner *planner, int64_t now_ms, planner_survey *survey, void *context,
 		  struct read_request *request);
+/* Learns from a finished read what such reads cost, and charges it to the budget and the rate
+ * limit. A failure, except of the usage, ends the round. */
 void planner_take_result(struct planner *planner, const struct read_request *request,
 			 const struct read_result *result, int64_t now_ms);
 /* `confirming`: a suspicion waits for its second proof, so the next round comes early. */
@@ -128,7 +135,8 @@ int64_t planner_leak_wait_ms(const struct planner *planner);
 int64_t planner_usage_gap_ms(const struct planner *planner);
 int64_t planner_usage_listing_gap_ms(const struct planner *planner);
 
-/* The cost of the reads that were made on the side. */
+/* The estimated cost of the reads that the probe made on the side and did not time: lookups of
+ * allocations, and scontrol's. */
 int64_t planner_extra_cost_us(const struct planner *planner, const struct read_result *result);
 
 /* Whether there are so few jobs that they are always read all at once. */

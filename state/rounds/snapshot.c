@@ -43,6 +43,8 @@ static bool may_be_gang(const struct snapshot *snapshot)
 	return false;
 }
 
+/* Plays one read of that kind to the audit, from the snapshot. Saved output has no facts, so they
+ * are made up, with timestamps that never move and so show no rebuild. */
 static void answer(struct audit *audit, const struct snapshot *snapshot, enum read_kind kind,
 		   struct moment now)
 {

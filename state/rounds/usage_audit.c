@@ -23,8 +23,8 @@ struct usage_audit {
 	struct read_stamp read; /* of the counters */
 	struct read_stamp previous;
 	struct moment read_at;
-	bool unjudged;    /* that read is of this round */
-	bool second_look; /* jobs that raced with it are read only in the next round */
+	bool unjudged;    /* that read is of this round, and not yet judged */
+	bool second_look; /* judge it again next round, with the jobs that raced with it */
 	bool tallied;
 	uint64_t tallied_revision;
 	bool confirming;
@@ -101,8 +101,9 @@ void usage_audit_forget_job(struct usage_audit *usage, uint32_t id)
 	charges_forget_job(&usage->charges, id);
 }
 
-/* An answer of "no change" proves nothing here: the scheduler sets accrue times without moving the
- * timestamp on which that answer rests. */
+/* A read of all jobs that follows the counters in the same round is what proves a difference. An
+ * answer of "no change" will not do: the scheduler sets accrue times without moving the timestamp
+ * on which that answer rests. */
 void usage_audit_finish_listing(struct usage_audit *usage, const struct read_result *result,
 				struct read_stamp read)
 {
@@ -156,6 +157,7 @@ void usage_audit_adopt(struct usage_audit *usage, struct finding *finding)
 	usage_scope_adopt(&usage->round, finding);
 }
 
+/* Lists, with each tracked counter, the pending jobs that wait only because it is too high. */
 static void list_waiting_jobs(const struct usage_audit *usage)
 {
 	FOR_EACH_VALUE (const struct ledger_job, job, usage->ledger->jobs) {
@@ -189,6 +191,8 @@ static void tally(struct usage_audit *usage)
 	usage_subjects_link(&usage->subjects);
 }
 
+/* The round's judgement with the read of the usage in place of that of the nodes, since
+ * subject_audit.c takes `node_read` as the read of the counters. */
 static struct judgement judgement_of(const struct usage_audit *usage,
 				     const struct judgement *of_nodes)
 {
@@ -199,6 +203,7 @@ static struct judgement judgement_of(const struct usage_audit *usage,
 	return judgement;
 }
 
+/* Whether any audited counter of the subject lies outside what its jobs can add up to. */
 static bool differs(const struct usage_subject *subject)
 {
 	for (guint i = 0; subject->listed && i < usage_counter_count(subject); i++)
@@ -208,6 +213,8 @@ static bool differs(const struct usage_subject *subject)
 	return false;
 }
 
+/* Whether a counter has wider bounds because a job that asked for several QOS may count in another
+ * than its record names. */
 static bool is_widened_for_several_qos(const struct usage_subject *subject)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++)
@@ -216,6 +223,8 @@ static bool is_widened_for_several_qos(const struct usage_subject *subject)
 	return false;
 }
 
+/* Whether nothing of the subject's scope can be verified: PrivateData hides it, or it could not be
+ * read. */
 static bool is_hidden(const struct usage_audit *usage, const struct usage_subject *subject)
 {
 	return usage_audit_scope_doubt(usage, subject->scope) != DOUBT_NONE;
@@ -268,6 +277,8 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 		struct read_needs wanted = {0};
 		if (is_hidden(usage, subject))
 			continue;
+		/* Bounds that are newly widened may be due to an unseen job instead; see
+		 * judge_subject(). */
 		needs->usage_listing |=
 			subject->doubt != DOUBT_SEVERAL_QOS && is_widened_for_several_qos(subject);
 		if (!subject->audit && !differs(subject))
@@ -279,7 +290,9 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 		needs->usage_listing = true;
 		needs->usage_listing_again |= subject->doubt != DOUBT_NONE;
 		needs->usage_listing_overdue |= differs_in_what_runs(usage, subject);
-		/* A suspicion must not cost the subject its turn to be verified. */
+		/* A second proof, or the check of a finding after a recount, does not wait for the
+		 * budget. Nor does a subject that a suspicion kept from being verified last
+		 * time. */
 		needs->listing_to_confirm |= wanted.listing_to_confirm ||
 					     subject->doubt == DOUBT_CONFIRMING ||
 					     usage_scope_awaits_recount(subject);
@@ -288,7 +301,9 @@ void usage_audit_survey(struct usage_audit *usage, const struct judgement *judge
 		ask_for_completing_holders(usage, needs);
 }
 
-static enum doubt lasting_doubt(const struct usage_subject *subject)
+/* Why a subject is unverified although its comparison left no doubt, or DOUBT_NONE. For a resource
+ * with several layers, a job's record does not say where it is charged. */
+static enum doubt doubt_despite_agreement(const struct usage_subject *subject)
 {
 	if (subject->reading.layered)
 		return DOUBT_LAYERED;
@@ -299,6 +314,8 @@ static enum doubt lasting_doubt(const struct usage_subject *subject)
 	return DOUBT_NONE;
 }
 
+/* Judges one licence, association or QOS, and sets its `doubt`. Only one that differs, or has a
+ * suspicion or finding, needs the full comparison. */
 static void judge_subject(struct usage_audit *usage, struct usage_subject *subject,
 			  const struct judgement *judgement)
 {
@@ -318,12 +335,13 @@ static void judge_subject(struct usage_audit *usage, struct usage_subject *subje
 	if (!subject->doubt && is_widened_for_several_qos(subject))
 		subject->doubt = several_qos_explain ? DOUBT_SEVERAL_QOS : DOUBT_UNEXPLAINED;
 	if (!subject->doubt)
-		subject->doubt = lasting_doubt(subject);
+		subject->doubt = doubt_despite_agreement(subject);
 	if (!subject->doubt)
 		subject->verified_at = moment_seconds(usage->read_at);
 	usage->second_look |= subject->doubt == DOUBT_UNEXPLAINED;
 }
 
+/* Closes every usage finding and drops the counters, since usage is not audited any more. */
 static void close_all(const struct usage_audit *usage, const struct judgement *judgement)
 {
 	FOR_EACH_POINTER (struct usage_subject, subject, usage->subjects.all) {

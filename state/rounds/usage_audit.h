@@ -20,23 +20,31 @@ struct usage_audit *usage_audit_create(const struct controller_facts *facts,
 				       const struct ledger *ledger, struct findings *findings);
 void usage_audit_destroy(struct usage_audit *usage);
 
-/* After each read of the facts. */
+/* Call after each read of the facts. Decides whether usage is audited in this round (`enabled` is
+ * AuditUsage), and starts afresh if that has changed. */
 void usage_audit_begin_round(struct usage_audit *usage, bool enabled, struct read_stamp read);
 
+/* Updates what the job is charged, after the ledger has taken the record. `last_seen` is when it
+ * was read before, or 0. */
 void usage_audit_take_job(struct usage_audit *usage, const struct job_record *record,
 			  int64_t last_seen, struct read_stamp read);
 void usage_audit_take_job_gone(struct usage_audit *usage, uint32_t id, struct read_stamp read);
+/* Drops all of a job's charges, because another job now has its id. */
 void usage_audit_forget_job(struct usage_audit *usage, uint32_t id);
 void usage_audit_finish_listing(struct usage_audit *usage, const struct read_result *result,
 				struct read_stamp read);
 void usage_audit_take_reading(struct usage_audit *usage, const struct usage_reading *reading,
 			      uint64_t read);
+/* Ends a read of the counters. If it succeeded, they are judged at the end of this round. */
 void usage_audit_finish_read(struct usage_audit *usage, const struct read_result *result,
 			     struct read_stamp read, struct moment now);
+/* Ignores a rebuild that is no recount. After a recount the counters are read again at once. */
 void usage_audit_take_rebuild(struct usage_audit *usage, const struct rebuild *rebuild);
+/* Takes over an open finding that an earlier run stored. */
 void usage_audit_adopt(struct usage_audit *usage, struct finding *finding);
 
-/* These two take the judgement of the nodes, and put in their own read. */
+/* The first adds to `needs` the reads that would settle the differences; the second opens, updates
+ * and closes findings. Both take the judgement of the nodes, and put in their own read. */
 void usage_audit_survey(struct usage_audit *usage, const struct judgement *judgement,
 			struct read_needs *needs);
 void usage_audit_judge(struct usage_audit *usage, const struct judgement *judgement);

@@ -59,6 +59,7 @@ enum doubt usage_view_doubt(const struct usage_audit *usage, const struct usage_
 	return doubt ? doubt : subject->doubt;
 }
 
+/* One counter as it is shown. It is called too high or too low only if a finding proves that. */
 static struct usage_line line_of(const struct usage_subject *subject,
 				 const struct usage_counter *counter)
 {
@@ -107,6 +108,7 @@ static int compare_resources(const void *a, const void *b)
 GArray *usage_view_lines(const struct usage_subject *subject)
 {
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct usage_line));
+	/* The limits per user and per account are set on the QOS, not on its rows. */
 	const struct usage_reading *limiting = usage_subject_is_row(subject) && subject->parent
 						       ? &subject->parent->reading
 						       : &subject->reading;
