@@ -1,7 +1,7 @@
 #include "state/accounting/evidence.h"
 
 enum {
-	NOTE_SLACK = 5
+	NOTE_SLACK = 5 /* seconds by which a note may lie outside its step's start and end */
 };
 
 static void span_free(void *data)

@@ -44,6 +44,7 @@ enum slurmd_note_kind {
 	NOTE_SLURM_KILL_HEARD, /* "Exceeded job memory limit": any step of the job can log it */
 };
 
+/* One line of slurmd's log about the memory of a step. */
 struct slurmd_note {
 	enum slurmd_note_kind kind;
 	int64_t time;
@@ -72,7 +73,8 @@ struct acct_evidence {
 void acct_evidence_init(struct acct_evidence *evidence, hostlist_reader *expand);
 void acct_evidence_clear(struct acct_evidence *evidence);
 
-/* Takes over the set of nodes. */
+/* Adds a kernel log for these nodes, and takes over the set. The caller fills in the times of the
+ * result, which the evidence owns. */
 struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHashTable *nodes,
 					   bool all_nodes, GArray *gaps);
 
@@ -80,12 +82,13 @@ struct kernel_span *acct_evidence_add_span(struct acct_evidence *evidence, GHash
 bool acct_evidence_add_kill(struct acct_evidence *evidence, struct oom_kill kill);
 bool acct_evidence_add_note(struct acct_evidence *evidence, uint32_t job, struct slurmd_note note);
 
-/* Of the job in any of its runs; NULL if there are none. */
+/* The kills or notes of the row's job, in any of its steps and runs; NULL if there are none. */
 const GArray *acct_evidence_kills(const struct acct_evidence *evidence, const struct acct_row *row);
 const GArray *acct_evidence_notes(const struct acct_evidence *evidence, const struct acct_row *row);
 
 /* Whether the note can be of this run (a requeue keeps the id). True if a time is unknown. */
 bool slurmd_note_fits(const struct slurmd_note *note, const struct acct_row *step);
 
-/* Whether both times are known, and this one lies within the row's, give or take `slack`. */
+/* Whether `time` lies between the row's start and end, give or take `slack` seconds. False if any
+ * of the three is unknown. */
 bool acct_row_spans(const struct acct_row *row, int64_t time, int64_t slack);

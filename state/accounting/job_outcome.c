@@ -13,6 +13,7 @@ static const struct acct_verdict *find_verdict(const GArray *verdicts, enum acct
 	return NULL;
 }
 
+/* Whether any step, or the job's own row, is OUT_OF_MEMORY. */
 static bool has_step_out_of_memory(const struct acct_run *run)
 {
 	for (uint32_t i = 0; i < run->step_count; i++)
@@ -30,7 +31,7 @@ static char *word_failure(int64_t status)
 		       : g_strdup_printf("failed with exit code %d", (int)WEXITSTATUS(status));
 }
 
-/* What follows "It". */
+/* How the job ended, as the rest of a sentence that begins with "It": "was cancelled". */
 static char *word_state(const struct acct_row *job)
 {
 	static const char *const phrases[][2] = {
@@ -54,11 +55,12 @@ static char *word_state(const struct acct_row *job)
 	return g_strdup_printf("is recorded as %s", state);
 }
 
+/* Whether the job was killed for memory, and whether its record is right about that. */
 enum kill {
 	KILL_NONE,
-	KILL_RECORDED,
-	KILL_HIDDEN,
-	KILL_PHANTOM,
+	KILL_RECORDED, /* the record says OUT_OF_MEMORY, and nothing refutes it */
+	KILL_HIDDEN,   /* the kernel killed a process, but no row says OUT_OF_MEMORY */
+	KILL_PHANTOM,  /* the record says OUT_OF_MEMORY, but nothing was killed */
 	KILL_LIKELY_PHANTOM,
 	KILL_BY_SLURM,
 	KILL_LIKELY_BY_SLURM,
@@ -72,6 +74,8 @@ static const struct acct_verdict *find_slurm_kill(const GArray *verdicts)
 	return NULL;
 }
 
+/* Sums up the verdicts on all steps as one answer for the job. A kill that did happen comes before
+ * a false OUT_OF_MEMORY, and what the record says counts only if no verdict applies. */
 static enum kill kill_of(const struct acct_run *run, const GArray *verdicts)
 {
 	if (find_verdict(verdicts, REASON_KILL_NOT_RECORDED) && !has_step_out_of_memory(run))
@@ -87,6 +91,8 @@ static enum kill kill_of(const struct acct_run *run, const GArray *verdicts)
 	return has_step_out_of_memory(run) ? KILL_RECORDED : KILL_NONE;
 }
 
+/* "was cancelled after 00:05:00.", and then a sentence on any kill for memory. It lacks its
+ * subject, since it follows both "It" and "Your job 12". */
 static char *word_ending(const struct acct_row *job, enum kill kill)
 {
 	const char *const additions[] = {
@@ -113,11 +119,11 @@ static char *word_ending(const struct acct_row *job, enum kill kill)
 
 struct peak {
 	int64_t bytes;
-	int64_t recorded_bytes;
-	bool is_bound; /* MaxRSS is false, and `bytes` is the most that it can have used */
-	bool several_tasks;
-	bool is_sum;    /* Slurm killed it by a sum of RSS, which is too high if it forks */
-	bool unsampled; /* some step was too short to be sampled */
+	int64_t recorded_bytes; /* the highest MaxRSS, true or false */
+	bool is_bound;          /* MaxRSS is false, and `bytes` is the most that it can have used */
+	bool several_tasks;     /* in the step with the peak, whose MaxRSS is of one task only */
+	bool is_sum;            /* Slurm killed it by a sum of RSS, which is too high if it forks */
+	bool unsampled;         /* some step was too short to be sampled */
 };
 
 /* The most memory that any step used. A MaxRSS that is proved false gives way to its bound. */
@@ -148,6 +154,7 @@ static struct peak peak_of(const struct acct_run *run, const GArray *verdicts)
 	return peak;
 }
 
+/* A sentence on the memory that the job used, worded to claim no more than the samples prove. */
 static char *word_memory(const struct acct_row *job, struct peak peak, enum kill kill)
 {
 	g_autofree char *used = word_bytes(peak.bytes);
@@ -175,6 +182,8 @@ static char *word_memory(const struct acct_row *job, struct peak peak, enum kill
 	return g_strdup_printf("%s used %s of memory at its highest sample%s.", whose, used, of);
 }
 
+/* The paragraph for the job's owner: how it ended, what it used, and at most one piece of advice on
+ * running it again. `ending` and `memory` are from word_ending() and word_memory(). */
 static char *write_letter(const struct acct_run *run, const GArray *verdicts, const char *ending,
 			  const char *memory, enum kill kill)
 {

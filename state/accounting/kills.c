@@ -10,12 +10,14 @@ enum {
 	NEARBY_SECONDS = 5, /* a kill that names no job may be a step's if this close to it */
 };
 
+/* The step whose kills are looked for, and the nodes on which it ran. */
 struct search {
 	const struct acct_evidence *evidence;
 	const struct acct_row *step;
 	GPtrArray *nodes; /* NULL if unknown */
 };
 
+/* What the kernel logs show of kills in the step's job. */
 struct sightings {
 	const struct oom_kill *own;     /* job, step, node and time all fit */
 	const struct oom_kill *sibling; /* in another step of the job, while this one ran */
@@ -24,6 +26,7 @@ struct sightings {
 	bool any;                       /* the logs name the job at all */
 };
 
+/* Whether the log can be from one of these nodes. It can if either side's nodes are unknown. */
 static bool span_may_include_any(const struct kernel_span *span, const GPtrArray *nodes)
 {
 	for (guint i = 0; span->nodes && nodes && i < nodes->len; i++)
@@ -32,6 +35,7 @@ static bool span_may_include_any(const struct kernel_span *span, const GPtrArray
 	return !span->nodes || !nodes;
 }
 
+/* Goes by the node in the kill's cgroup path, or else by the nodes that its log is from. */
 static bool may_be_on_its_nodes(const struct search *search, const struct oom_kill *kill)
 {
 	if (kill->node && search->nodes)
@@ -40,6 +44,7 @@ static bool may_be_on_its_nodes(const struct search *search, const struct oom_ki
 	return span_may_include_any(kill->span, search->nodes);
 }
 
+/* Sorts the job's kills by how well each fits the step. Where several fit, the first is kept. */
 static struct sightings look_for_kills(const struct search *search)
 {
 	const struct acct_row *step = search->step;
@@ -47,16 +52,16 @@ static struct sightings look_for_kills(const struct search *search)
 	struct sightings seen = {.any = kills != NULL};
 
 	FOR_EACH_STRUCT (const struct oom_kill, kill, kills) {
-		const bool there = may_be_on_its_nodes(search, kill);
-		const bool then = acct_row_spans(step, kill->time, CLOCK_SLACK);
-		const bool unplaced =
+		const bool on_its_nodes = may_be_on_its_nodes(search, kill);
+		const bool while_it_ran = acct_row_spans(step, kill->time, CLOCK_SLACK);
+		const bool step_unknown =
 			kill->step == STEP_UNREADABLE || step->step == STEP_UNREADABLE;
 		const bool untimed = !kill->time || !step->start || !step->end;
-		if (kill->step != step->step && !unplaced)
-			seen.sibling = then && !seen.sibling ? kill : seen.sibling;
-		else if (there && then && !unplaced)
+		if (kill->step != step->step && !step_unknown)
+			seen.sibling = while_it_ran && !seen.sibling ? kill : seen.sibling;
+		else if (on_its_nodes && while_it_ran && !step_unknown)
 			seen.own = seen.own ? seen.own : kill;
-		else if (there && !unplaced && untimed)
+		else if (on_its_nodes && !step_unknown && untimed)
 			seen.own_untimed = true;
 		else
 			seen.own_elsewhere = true;
@@ -70,6 +75,7 @@ struct cover {
 	const char *damage; /* why not, if a log for those nodes is there */
 };
 
+/* Why the log may lack lines from the time of the step; NULL if it has no gap then. */
 static const char *gap_during(const struct kernel_span *span, const struct acct_row *step)
 {
 	FOR_EACH_STRUCT (const struct log_gap, gap, span->gaps)
@@ -78,7 +84,8 @@ static const char *gap_during(const struct kernel_span *span, const struct acct_
 	return NULL;
 }
 
-/* `node` is NULL if the step's nodes are unknown. Only a log of all nodes covers it then. */
+/* Whole if one log of the node runs from before the step to after it, with no gap during it. `node`
+ * is NULL if the step's nodes are unknown. Only a log of all nodes covers it then. */
 static struct cover cover_of_node(const struct search *search, const char *node)
 {
 	const GPtrArray *spans = search->evidence->spans;
@@ -93,6 +100,7 @@ static struct cover cover_of_node(const struct search *search, const char *node)
 		const char *damage = gap_during(span, search->step);
 		if (reaches && !damage)
 			return (struct cover){.whole = true};
+		/* Blame a gap only if the log would otherwise cover the step, or has no times. */
 		if (damage && (reaches || !span->first))
 			cover.damage = damage;
 	}
@@ -116,6 +124,8 @@ static struct cover cover_of_step(const struct search *search, const struct acct
 	return (struct cover){.whole = true};
 }
 
+/* Whether one of the kills may have been on the step's nodes at about the time that it ran. A kill
+ * without a time may have been. */
 static bool any_nearby(const struct search *search, const GArray *kills)
 {
 	FOR_EACH_STRUCT (const struct oom_kill, kill, kills)
@@ -146,6 +156,9 @@ static bool only_extern_is_oom(const struct acct_run *run, const struct acct_row
 	return true;
 }
 
+/* Without a kernel log an OOM stays unverified, unless it has the pattern of the releases that
+ * invent them: only the extern step, with jobacct_gather/cgroup. An unknown gatherer is assumed to
+ * fit, and so is an unknown release unless sacct's output shows 21.08 or later. */
 static struct acct_verdict judge_oom_without_kernel_log(const struct search *search,
 							const struct acct_settings *settings,
 							const struct acct_run *run)
@@ -215,6 +228,7 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 	FOR_EACH_STRUCT (const struct slurmd_note, note, notes) {
 		if (note->kind == NOTE_LIMIT_SET || !slurmd_note_fits(note, step))
 			continue;
+		/* Every other kind of note tells of a kill, which explains the lines. */
 		if (note->kind != NOTE_LIMIT_TOUCHED && note->kind != NOTE_EVENT_COUNT)
 			return false;
 		mentioned |= note->step == step->step;
@@ -222,17 +236,22 @@ static bool judge_notes(const struct search *search, const struct acct_run *run,
 	}
 	if (!mentioned)
 		return false;
-	const bool stranger = unattributed_kill_nearby(search);
+	const bool unattributed_kill = unattributed_kill_nearby(search);
 	const struct cover cover = cover_of_step(search, run);
-	const bool cleared = cover.whole && !stranger;
-	verdict->reason = cleared || (only_extern_count && !stranger) ? REASON_LOG_NOISE
-								      : REASON_LIMIT_TOUCHED;
+	const bool cleared = cover.whole && !unattributed_kill;
+	/* The lines are harmless if complete kernel logs show no kill. Event counts of the extern
+	 * step alone are assumed to be harmless even without such logs. */
+	verdict->reason = cleared || (only_extern_count && !unattributed_kill)
+				  ? REASON_LOG_NOISE
+				  : REASON_LIMIT_TOUCHED;
 	verdict->damage = cover.damage;
 	verdict->assumption =
 		verdict->reason == REASON_LOG_NOISE && !cleared ? ASSUMES_NO_KILL : ASSUMES_NOTHING;
 	return true;
 }
 
+/* The names of the step's nodes. NULL if unknown, or if there is no kernel log to match them
+ * with. */
 static GPtrArray *nodes_of(const struct acct_evidence *evidence, const struct acct_row *step)
 {
 	return step->nodes && evidence->spans->len > 0 ? evidence->expand(step->nodes, NULL) : NULL;

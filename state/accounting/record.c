@@ -8,6 +8,7 @@ enum {
 	ROWS_REMEMBERED = 100000,
 };
 
+/* In the order of enum step_number, from STEP_BATCH downward: the index is STEP_BATCH - step. */
 static const char *const step_names[] = {"batch", "extern", "interactive", "?"};
 
 struct acct_row acct_row_blank(void)
@@ -30,6 +31,7 @@ struct acct_row acct_row_blank(void)
 				 .last_sample_ms = unknown};
 }
 
+/* Appends "State and MaxRSS are <change>" for the bits of enum needed_column in `columns`. */
 static void word_columns(GString *text, uint8_t columns, const char *change)
 {
 	static const char *const names[] = {"State", "MaxRSS", "AllocTRES", "TotalCPU",
@@ -80,6 +82,7 @@ int32_t step_number_take(const char **cursor)
 	size_t length = 0;
 	int32_t number = 0;
 
+	/* Nine digits always fit an int32_t. A longer number is unreadable. */
 	for (; g_ascii_isdigit(text[length]) && length < 9; length++)
 		number = number * 10 + text[length] - '0';
 	*cursor += length;
@@ -88,7 +91,7 @@ int32_t step_number_take(const char **cursor)
 	while (g_ascii_islower(text[length]))
 		length++;
 	*cursor += length;
-	/* sacct cuts a long id short. */
+	/* sacct cuts a long id short, so the beginning of a name will do. */
 	for (int32_t i = 0; length && i < STEP_BATCH - STEP_UNREADABLE; i++)
 		if (strncmp(text, step_names[i], length) == 0)
 			return STEP_BATCH - i;
@@ -143,6 +146,8 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 
 	struct acct_row *kept =
 		&g_array_index(builder->rows, struct acct_row, builder->rows->len - 1);
+	/* The caller's texts are borrowed, so keep copies. Those that describe the job are copied
+	 * for the first row only, and each later row takes them from the row before it. */
 	const bool first = builder->rows->len == 1;
 	kept->label = first ? keep(builder, label ? label : row->label) : kept[-1].label;
 	kept->name = first ? keep(builder, row->name) : NULL;
@@ -160,31 +165,34 @@ static bool remember_row(struct run_builder *builder, const struct acct_row *row
 	const int64_t parts[] = {
 		row->job, row->step,       row->state,         row->submit,       row->start,
 		row->end, row->elapsed_ms, row->max_rss_bytes, row->total_cpu_ms, (int64_t)salt};
-	uint64_t print = 0;
+	uint64_t hash = 0;
 
+	/* The label identifies the job only where the id is unknown. The constants just mix
+	 * bits. */
 	for (const char *at = row->job ? "" : row->label; *at; at++)
-		print = (print ^ (uint8_t)*at) * UINT64_C(0x100000001b3);
+		hash = (hash ^ (uint8_t)*at) * UINT64_C(0x100000001b3);
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-		print = (print ^ (uint64_t)parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
-		print ^= print >> 29;
+		hash = (hash ^ (uint64_t)parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+		hash ^= hash >> 29;
 	}
 	if (g_hash_table_size(builder->seen[0]) == ROWS_REMEMBERED) {
 		g_hash_table_unref(builder->seen[1]);
 		builder->seen[1] = builder->seen[0];
 		builder->seen[0] = g_hash_table_new(NULL, NULL);
 	}
-	return !g_hash_table_add(builder->seen[0], GSIZE_TO_POINTER(print)) ||
-	       g_hash_table_contains(builder->seen[1], GSIZE_TO_POINTER(print));
+	return !g_hash_table_add(builder->seen[0], GSIZE_TO_POINTER(hash)) ||
+	       g_hash_table_contains(builder->seen[1], GSIZE_TO_POINTER(hash));
 }
 
 void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uint64_t salt)
 {
-	/* Rows whose ids are cut off can be alike and yet be of different jobs or steps. */
+	/* sacct ends an id that it has cut off with "+". Such rows can be alike and yet be of
+	 * different jobs or steps, so they never count as repeated. */
 	const bool identified =
 		row->step != STEP_UNREADABLE && (row->job || !g_str_has_suffix(row->label, "+"));
 
 	row->repeated = identified && remember_row(builder, row, salt);
-	/* A job's row stays, for any step that the first output lacked. */
+	/* A repeated job's row is still added, to head any step that the first output lacked. */
 	if (!row->repeated || row->step == STEP_OF_JOB)
 		run_builder_add(builder, row);
 }
@@ -194,13 +202,13 @@ void run_builder_flush(struct run_builder *builder)
 	if (!builder->rows->len)
 		return;
 	const struct acct_row *rows = &g_array_index(builder->rows, struct acct_row, 0);
-	const bool headed = rows->step == STEP_OF_JOB;
+	const bool has_job_row = rows->step == STEP_OF_JOB;
 
 	if (!rows->repeated || builder->rows->len > 1)
 		builder->handler(builder->context,
-				 &(struct acct_run){.job = headed ? rows : NULL,
-						    .steps = rows + headed,
-						    .step_count = builder->rows->len - headed,
+				 &(struct acct_run){.job = has_job_row ? rows : NULL,
+						    .steps = rows + has_job_row,
+						    .step_count = builder->rows->len - has_job_row,
 						    .from_21_08 = builder->from_21_08,
 						    .lacks_rows = builder->lacks_rows});
 	builder->lacks_rows = false;

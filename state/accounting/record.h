@@ -73,9 +73,9 @@ struct acct_row {
 	int64_t allocated_bytes; /* on all its nodes */
 	int64_t max_rss_bytes;
 	int64_t total_cpu_ms;
-	int64_t busiest_task_ms; /* these two keep each task's highest sample */
-	int64_t idlest_task_ms;
-	int64_t last_sample_ms; /* of all tasks together */
+	int64_t busiest_task_ms; /* the most CPU time sampled for one task (TRESUsageInMax) */
+	int64_t idlest_task_ms;  /* the same for the task that used least (TRESUsageInMin) */
+	int64_t last_sample_ms;  /* CPU time of all tasks at the last sample (TRESUsageInTot) */
 };
 
 /* One run of a job: its own row, if there is one, and then its steps. */
@@ -101,19 +101,23 @@ struct run_builder {
 	void *context;
 };
 
+/* A job's row in which nothing is known yet, for a reader to fill in. */
 struct acct_row acct_row_blank(void);
 
 /* From its start to its end, with any time in suspension; AMOUNT_UNKNOWN if the row does not tell.
  */
+/* From its start to its end, with any time in suspension; AMOUNT_UNKNOWN if it cannot be told. */
 int64_t acct_row_duration_ms(const struct acct_row *row);
 
-/* "MaxRSS is missing, and AllocTRES is cut off by its width", for g_free(); NULL if none is. */
+/* "MaxRSS is missing, and AllocTRES is cut off by the table's width", for g_free(). NULL if no
+ * column is missing or cut. */
 char *hidden_columns_word(struct hidden_columns hidden);
 
 /* "1041.batch", with the raw id if it is known. For g_free(). */
 char *acct_row_id(const struct acct_row *row);
 
-/* Reads "batch", "extern", "interactive" or a number, and moves past it. */
+/* Reads "batch", "extern", "interactive" or a number, and moves past it. Returns that number or an
+ * enum step_number, which is STEP_UNREADABLE for any other text. */
 int32_t step_number_take(const char **cursor);
 
 void run_builder_init(struct run_builder *builder, acct_run_handler *handler, void *context);
@@ -126,8 +130,9 @@ bool run_builder_continues(const struct run_builder *builder, const struct acct_
  * RUN_STEP_LIMIT, the run so far goes to the handler first. */
 void run_builder_add(struct run_builder *builder, const struct acct_row *row);
 
-/* Leaves out a row that has come before, as where two outputs overlap. `salt` stands for whatever
- * tells runs apart and is not in the row. */
+/* As run_builder_add(), but leaves out a row that has come before, as where two outputs overlap.
+ * `salt` is a hash of whatever tells runs apart and is not in the row, such as an unparsed Start; 0
+ * if there is nothing. */
 void run_builder_add_once(struct run_builder *builder, struct acct_row *row, uint64_t salt);
 
 /* Hands the run under way to the handler, unless all that it has is a repeated job's row. */

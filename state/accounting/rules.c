@@ -17,6 +17,7 @@ enum {
 	SECONDS_BEFORE_START = 30, /* slurmd sets a limit before the step's clock starts */
 };
 
+/* ReqMem in bytes, times the row's CPUs if it is per CPU. AMOUNT_UNKNOWN if that cannot be told. */
 static int64_t requested_bytes(const struct acct_row *row)
 {
 	if (row->request_bytes <= 0 || row->request_basis != MEMORY_PER_CPU)
@@ -66,6 +67,7 @@ static int64_t configured_limit(const struct acct_settings *settings, int64_t gr
 	const double percent =
 		(only_swap ? 100 : settings->allowed_ram_percent) +
 		(settings->constrains_ram == SWITCH_ON ? 0 : settings->allowed_swap_percent);
+	/* The cap of 2^60 keeps the conversion to int64_t from overflowing. */
 	const double limit = MIN((double)granted * percent / 100, 0x1p60);
 
 	return granted > 0 ? MAX((int64_t)limit, settings->least_ram_mb * MEBIBYTE)
@@ -105,6 +107,8 @@ static bool check_memory(const struct acct_judge *judge, const struct acct_run *
 	return true;
 }
 
+/* Whether TotalCPU falls short of the samples by more than a margin for each task, and by more than
+ * a tenth. A smaller difference is not called lost CPU time. */
 static bool is_well_below_samples(int64_t recorded_ms, int64_t sampled_ms, int64_t tasks)
 {
 	return sampled_ms - recorded_ms > CPU_MARGIN_MS * tasks &&
@@ -129,7 +133,9 @@ static bool check_cpu_ceiling(const struct acct_run *run, const struct acct_row 
 	const bool beyond_any_node = busy_cpus / nodes > LARGEST_NODE_CPUS;
 	const int64_t sampled_ms = MAX(step->busiest_task_ms * CLAMP(step->tasks, 1, TASK_LIMIT),
 				       step->last_sample_ms);
-	/* A site can count cores as CPUs, and each has up to two threads. */
+	/* Short of the impossible, three signs must agree: more busy CPUs than a usual node has,
+	 * more than twice those given (a site can count cores of two threads as CPUs), and samples
+	 * that show less than half of TotalCPU. */
 	const bool implausible = busy_cpus / nodes > USUAL_NODE_CPUS && busy_cpus / 2 > cpus &&
 				 sampled_ms < step->total_cpu_ms / 2;
 
@@ -148,8 +154,10 @@ static bool check_lost_cpu(const struct acct_row *step, struct acct_verdict *ver
 {
 	const int64_t tasks = CLAMP(step->tasks, 1, TASK_LIMIT);
 	const int64_t busiest = MAX(step->busiest_task_ms, step->idlest_task_ms);
+	/* The least that all tasks used: one was the busiest, and no other was below the idlest. */
 	const int64_t least = busiest + (tasks - 1) * MAX(step->idlest_task_ms, 0);
-	/* The sum of the last sample can count a process that the extern step has adopted twice. */
+	/* The sum of the last sample can count a process twice if the extern step has adopted it.
+	 * So it is used only for other steps, and only without the busiest task's sample. */
 	const int64_t last = step->busiest_task_ms < 0 && step->step != STEP_EXTERN
 				     ? step->last_sample_ms
 				     : AMOUNT_UNKNOWN;
@@ -183,6 +191,8 @@ static enum acct_reason doubt_about(const struct acct_judge *judge, const struct
 	return unsampled ? REASON_SHORT_STEP : ACCT_REASONS;
 }
 
+/* Looks for a kill by Slurm itself, and then compares the step's state with the kernel's log.
+ * Returns whether the logs prove the state right or wrong, and fills in any verdict. */
 static bool check_kills(const struct acct_judge *judge, const struct acct_run *run,
 			const struct acct_row *step, struct acct_verdict *verdict)
 {
@@ -211,6 +221,7 @@ static void judge_step(struct acct_judge *judge, const struct acct_run *run,
 	bool settled = false;
 	bool in_doubt = false;
 
+	/* A check that has a verdict sets its row. */
 	verdicts[0].row = verdicts[1].row = verdicts[2].row = NULL;
 	const bool kill_checked = check_kills(judge, run, step, &verdicts[0]);
 	const bool killed_by_slurm = verdicts[0].row && reason_is_slurm_kill(verdicts[0].reason);
@@ -271,7 +282,8 @@ static int compare_ids(const void *a, const void *b)
 	       (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
 }
 
-/* A row for each step that the notes name, with what they tell of its state and times. */
+/* Makes a row for each step that the notes name, in place of the missing accounting record. It
+ * starts at the job's first note and ends at its own last one. */
 static GArray *rows_of_notes(uint32_t job, const GArray *notes)
 {
 	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct acct_row));
@@ -307,7 +319,8 @@ void acct_judge_notes(struct acct_judge *judge)
 		const GArray *notes =
 			g_hash_table_lookup(judge->evidence->notes_by_job, link->data);
 		g_autoptr(GArray) rows = rows_of_notes(GPOINTER_TO_UINT(link->data), notes);
-		/* slurmd sets the limits first. Without that line the log begins too late. */
+		/* slurmd logs the limits as a step starts. If the first note is another, the log
+		 * begins too late to tell when the steps started. */
 		const struct acct_run run = {
 			.steps = &g_array_index(rows, struct acct_row, 0),
 			.step_count = rows->len,

@@ -19,6 +19,7 @@ struct acct_judge {
 	struct hidden_columns hidden;
 };
 
+/* Gives the handler each verdict on the steps that have ended, and adds the run to the counts. */
 void acct_judge_run(struct acct_judge *judge, const struct acct_run *run);
 
 /* Why no step was verified, for g_free(). `of_file`: the rows are from saved sacct output. */

@@ -44,11 +44,13 @@ void runaways_destroy(struct runaways *runaways)
 	g_free(runaways);
 }
 
+/* The submit time tells the runs of a requeued job apart, so MATCH_JOB leaves it out. */
 static struct open_row key_of(const struct runaways *runaways, uint32_t job, int64_t submit)
 {
 	return (struct open_row){.job = job, .submit = runaways->match == MATCH_RUN ? submit : 0};
 }
 
+/* Whether it is a job's own row, and the database has no end for it. */
 static bool is_open(const struct acct_row *row)
 {
 	return row->step == STEP_OF_JOB && !row->end;

@@ -28,8 +28,11 @@ void runaways_destroy(struct runaways *runaways);
 /* Any row may be given; only those of jobs without an end count. */
 void runaways_take_row(struct runaways *runaways, const struct acct_row *row);
 
-/* A look at the controller: each run that it knows, and then whether it showed all jobs. */
+/* A run that the controller knows, and which is therefore no runaway. */
 void runaways_take_known(struct runaways *runaways, uint32_t job, int64_t submit);
+
+/* Ends a look at the controller. The remaining rows are in doubt if it did not show all jobs, or
+ * has a backlog of messages for slurmdbd, which may hold their ends. */
 void runaways_take_controller(struct runaways *runaways, bool shows_all, bool has_backlog);
 
 /* The second look at the database, after which only the rows that it gave as open remain. */

@@ -14,6 +14,7 @@ struct acct_settings acct_settings_unknown(void)
 	return (struct acct_settings){.allowed_ram_percent = 100, .least_ram_mb = 30};
 }
 
+/* The number that `value` begins with, up to NUMBER_LIMIT; 0 if there is none or it is negative. */
 static double number_in(const char *value)
 {
 	const double number = g_ascii_strtod(value, NULL);
@@ -21,6 +22,7 @@ static double number_in(const char *value)
 	return number > 0 ? MIN(number, NUMBER_LIMIT) : 0;
 }
 
+/* Takes a key of cgroup.conf and its value, both in lower case. False if the key is not of use. */
 static bool take_cgroup_key(struct acct_settings *settings, const char *key, const char *value)
 {
 	const bool yes = strcmp(value, "yes") == 0 || strcmp(value, "true") == 0;
@@ -64,6 +66,7 @@ bool acct_settings_take(struct acct_settings *settings, const char *key, const c
 	} else if (strcmp(name, "memlimitenforce") == 0) {
 		settings->kills_over_memory |= strcmp(text, "yes") == 0;
 	} else if (strcmp(name, "jobacctgatherfrequency") == 0) {
+		/* Slurm takes "task=30,energy=60", or a bare number as the interval for tasks. */
 		settings->has_sample_interval = task || g_ascii_isdigit(*text);
 		settings->sample_seconds =
 			(uint32_t)number_in(task ? task + strlen("task=") : text);
@@ -79,6 +82,7 @@ bool acct_settings_take(struct acct_settings *settings, const char *key, const c
 
 enum switch_state acct_settings_enforce_memory(const struct acct_settings *settings)
 {
+	/* ConstrainSwapSpace limits RAM too, even with ConstrainRAMSpace=no. */
 	const enum switch_state limited =
 		settings->constrains_swap ? SWITCH_ON : settings->constrains_ram;
 
@@ -97,7 +101,7 @@ enum switch_state acct_settings_kill_over_memory(const struct acct_settings *set
 
 bool version_invents_ooms(uint32_t version)
 {
-	return version == 200206 || version == 201100;
+	return version == 200206 || version == 201100; /* 20.02.6 and 20.11.0 */
 }
 
 GPtrArray *acct_settings_warnings(const struct acct_settings *settings)

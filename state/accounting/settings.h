@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* JobAcctGatherType: the plugin that samples a job's use of memory and CPU. */
 enum gatherer {
 	GATHER_UNKNOWN,
 	GATHER_NONE,

@@ -6,7 +6,8 @@ enum acct_reason slurm_kill_reason(const struct acct_settings *settings)
 									 : REASON_SLURM_KILL_BY_SUM;
 }
 
-/* Whether OverMemoryKill may have ended the step, going by its state if that is known. */
+/* Whether OverMemoryKill may have ended the step. That leaves it CANCELLED or OUT_OF_MEMORY, so any
+ * other known state rules it out. The extern step is never taken for its victim. */
 static bool may_have_been_killed(const struct acct_row *step)
 {
 	return step->step != STEP_EXTERN &&
@@ -14,8 +15,9 @@ static bool may_have_been_killed(const struct acct_row *step)
 		g_ascii_strncasecmp(step->state_name, "CANCEL", 6) == 0);
 }
 
+/* What slurmd's log says about Slurm's own kills in this run of the job. */
 struct logged_kills {
-	const struct slurmd_note *own;
+	const struct slurmd_note *own; /* the kill of this step; NULL if none is logged */
 	bool of_other_step;
 	bool heard; /* this step logged a kill, but not whose */
 };
@@ -72,12 +74,16 @@ bool slurm_kill_find(const struct acct_evidence *evidence, const struct acct_set
 
 	if (logged.own) {
 		*verdict = verdict_on_note(logged.own, settings, charge_limit);
-		/* The line may be of an earlier run, since a requeue keeps the job's id. */
+		/* The state does not fit a kill, so the line may be of a run before a requeue,
+		 * unless times tie it to this one. With INT32_MAX as slack, the call only asks
+		 * whether the times are known; look_in_notes() has already compared them. */
 		if (step->state_name && !may_have_been_killed(step) &&
 		    !acct_row_spans(step, logged.own->time, INT32_MAX))
 			verdict->assumption = ASSUMES_SAME_RUN;
 		return true;
 	}
+	/* No line names this step as killed. Assume a kill if MaxRSS is over the limit under
+	 * OverMemoryKill, or if the step logged a kill and no other step is named as the victim. */
 	const bool over = granted > 0 && step->max_rss_bytes > granted &&
 			  acct_settings_kill_over_memory(settings) == SWITCH_ON;
 	const bool heard_of_own_kill = logged.heard && !logged.of_other_step;

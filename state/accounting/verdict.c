@@ -300,6 +300,7 @@ static char *word_time(int64_t seconds)
 	return time ? g_date_time_format(time, "%FT%T") : g_strdup("an unknown time");
 }
 
+/* The id of the step in which the process was killed, such as "1041.batch". */
 static char *word_victim(const struct acct_verdict *verdict)
 {
 	struct acct_row victim = *verdict->row;
@@ -318,6 +319,8 @@ static char *kill_evidence(const struct acct_verdict *verdict)
 			       victim, time);
 }
 
+/* The sum and limit by which Slurm killed: from slurmd's log, or from MaxRSS if the kill is only
+ * assumed. NULL for an assumed kill without a sum. */
 static char *slurm_kill_evidence(const struct acct_verdict *verdict)
 {
 	g_autofree char *sum = word_bytes(verdict->sum_bytes);

@@ -62,7 +62,7 @@ enum assumption {
 
 extern const char *const assumption_texts[ASSUMPTIONS];
 
-/* What would settle a guess; NULL for none. */
+/* The command or option that would fetch the evidence to settle a guess; NULL if it is no guess. */
 const char *assumption_command(enum assumption assumption);
 
 /* Has every column that the rules read. */
@@ -74,6 +74,7 @@ struct acct_verdict {
 	enum assumption assumption;
 	/* A memory limit, milliseconds for TotalCPU, or a runaway's end; may be AMOUNT_UNKNOWN.
 	 */
+	/* A memory limit in bytes, CPU time in ms, or a runaway's end; may be AMOUNT_UNKNOWN. */
 	int64_t bound;
 	int64_t kill_time;
 	int64_t kill_usage_bytes;
@@ -101,12 +102,15 @@ bool assumption_is_guess(enum assumption assumption);
 /* The one that leaves more in doubt, to show for a group of verdicts. */
 enum assumption assumption_bolder(enum assumption a, enum assumption b);
 
+/* Whether the evidence proves the verdict, with no guess. */
 bool verdict_is_confirmed(const struct acct_verdict *verdict);
 
-/* Sentences, for g_free(); NULL if there is nothing to say. */
+/* What the record and the logs show, as sentences for g_free(); NULL if there is nothing to say. */
 char *verdict_evidence(const struct acct_verdict *verdict);
+/* The same for what is true in place of the false record. */
 char *verdict_correction(const struct acct_verdict *verdict);
 
-/* "546 MiB", "1-02:03:04" or "5.00 s". */
+/* "5.2 MiB", "546 MiB" or "12.0 GiB", for g_free(). */
 char *word_bytes(int64_t bytes);
+/* "5.00 s", or from a minute up "1-02:03:04", for g_free(). */
 char *word_cpu_time(int64_t milliseconds);

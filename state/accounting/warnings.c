@@ -6,6 +6,7 @@ enum {
 	JOBS_KEPT = 20
 };
 
+/* Adds the job to the finding's list, which keeps only the JOBS_KEPT highest ids. */
 static void keep_job(struct finding *finding, uint32_t job)
 {
 	job_ids_add(finding->jobs, job);
@@ -13,6 +14,7 @@ static void keep_job(struct finding *finding, uint32_t job)
 		g_array_remove_index(finding->jobs, 0);
 }
 
+/* The subject by which the finding for this reason is found again: "cpu_lost/unwaited_children". */
 static char *subject_of(enum acct_reason reason)
 {
 	return g_strjoin("/", reason_texts[reason].verdict, reason_texts[reason].cause, NULL);
@@ -71,7 +73,8 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 	false_records_discard(batch);
 }
 
-/* Returns whether that has changed the finding. */
+/* Sets the finding's count, jobs and text from `jobs`, which must not be empty. Returns whether the
+ * text has changed. */
 static bool describe_runaways(struct finding *finding, const GArray *jobs)
 {
 	const struct reason_text *text = &reason_texts[REASON_END_NEVER_STORED];

@@ -6,7 +6,8 @@
 
 const char *const alert_event_names[] = {"opened", "escalated", "closed", "reminder"};
 
-/* An alert that a finding owes: it is held back, and is "paid" by sending it. */
+/* A finding whose alert is held back, and since when. The finding's `alert_owed` says which
+ * alert. */
 struct debt {
 	uint64_t id;
 	int64_t since_ms;
@@ -49,6 +50,8 @@ void alert_policy_take_settings(struct alert_policy *policy, struct alert_settin
 	policy->settings = settings;
 }
 
+/* An open finding is announced once it owes no alert, and a closed one until its closing is
+ * sent. */
 bool finding_is_announced(const struct finding *finding)
 {
 	return finding->alert_owed == (finding->open ? OWES_NO_ALERT : OWES_CLOSING);
@@ -68,9 +71,9 @@ bool finding_alerts_as_incident(const struct finding *finding, bool per_incident
 	return per_incident && finding->kind != FINDING_BLIND;
 }
 
-/* Whether it is an info finding whose opening was never announced. That is held back as if by a
- * silence, until a limit makes it a warning. The end of one that was announced as a warning is
- * announced too. */
+/* Whether it is an info finding whose opening was never announced. That alert is held back as if by
+ * a silence, until the finding becomes a warning. A finding that was announced as a warning and is
+ * now info does not count, so its closing alert still goes out. */
 static bool is_unheard_info(const struct finding *finding)
 {
 	return finding_severity(finding) == SEVERITY_INFO && finding->alert_owed == OWES_OPENING;
@@ -92,6 +95,7 @@ struct incident_view incident_view_for_alerts(const struct findings *findings, u
 	return incident_view_of_some(members);
 }
 
+/* Puts the finding among those that send_held_alerts() looks at, and starts its wait now. */
 static void note_debt(struct alert_policy *policy, const struct finding *finding, struct moment now)
 {
 	struct debt *debt = g_new(struct debt, 1);
@@ -100,7 +104,9 @@ static void note_debt(struct alert_policy *policy, const struct finding *finding
 	g_hash_table_replace(policy->debts, &debt->id, debt);
 }
 
-static void set_debt(struct alert_policy *policy, struct finding *finding, enum alert_owed owed)
+/* Changes which alert the finding owes and has it stored, so that a restart knows what was sent. */
+static void set_alert_owed(struct alert_policy *policy, struct finding *finding,
+			   enum alert_owed owed)
 {
 	if (finding->alert_owed == owed)
 		return;
@@ -110,11 +116,12 @@ static void set_debt(struct alert_policy *policy, struct finding *finding, enum 
 	policy->effects.store(policy->effects.context, finding);
 }
 
+/* Sends the alert that was held back. A finding that opened and closed meanwhile gets both. */
 static void send_owed_alerts(struct alert_policy *policy, struct finding *finding)
 {
 	const enum alert_owed owed = finding->alert_owed;
 
-	set_debt(policy, finding, OWES_NO_ALERT);
+	set_alert_owed(policy, finding, OWES_NO_ALERT);
 	if (owed == OWES_OPENING)
 		policy->effects.tell_finding(policy->effects.context, finding, ALERT_OPENED);
 	if (!finding->open)
@@ -130,12 +137,15 @@ void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum fin
 
 	if (change == FINDING_UPDATED)
 		return;
+	/* Alert at once unless something holds it back: an earlier alert that is still owed, a
+	 * silence, the severity info, or the wait for the rest of its incident. */
 	if (!finding->alert_owed && !silenced && !opens_as_info &&
 	    !finding_alerts_as_incident(finding, policy->settings.per_incident)) {
 		policy->effects.tell_finding(policy->effects.context, finding,
 					     finding->open ? ALERT_OPENED : ALERT_CLOSED);
 	} else if (finding->alert_owed == OWES_OPENING && silenced) {
-		set_debt(policy, finding, OWES_NO_ALERT); /* it closed before it was announced */
+		set_alert_owed(policy, finding,
+			       OWES_NO_ALERT); /* it closed before it was announced */
 	} else if (!finding->alert_owed) {
 		finding->alert_owed = finding->open ? OWES_OPENING : OWES_CLOSING;
 		note_debt(policy, finding, now);
@@ -151,12 +161,14 @@ void alert_policy_take_restored(struct alert_policy *policy, struct moment now)
 			note_debt(policy, finding, now);
 }
 
+/* Whether the finding owes that alert, and no silence holds it back. */
 static bool is_due(const struct alert_policy *policy, const struct finding *finding,
 		   enum alert_owed owed)
 {
 	return finding->alert_owed == owed && !is_silenced(policy, finding);
 }
 
+/* Whether it is about a wrong counter for which no fault, and so no cause, is recorded yet. */
 static bool awaits_diagnosis(const struct finding *finding)
 {
 	return finding->open && finding->faults->len == 0 &&
@@ -168,17 +180,17 @@ static bool incident_is_ready_to_announce(const struct alert_policy *policy,
 					  const struct incident_view *view, struct moment now)
 {
 	int64_t oldest_ms = now.steady_ms;
-	bool moving = false;
+	bool worth_waiting = false;
 
 	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		const struct debt *debt = g_hash_table_lookup(policy->debts, &finding->id);
 		if (!debt || is_silenced(policy, finding))
 			continue;
 		oldest_ms = MIN(oldest_ms, debt->since_ms);
-		moving |= now.steady_ms - debt->since_ms < INCIDENT_QUIET_MS ||
-			  awaits_diagnosis(finding);
+		worth_waiting |= now.steady_ms - debt->since_ms < INCIDENT_QUIET_MS ||
+				 awaits_diagnosis(finding);
 	}
-	return !moving || now.steady_ms - oldest_ms >= INCIDENT_LONGEST_WAIT_MS;
+	return !worth_waiting || now.steady_ms - oldest_ms >= INCIDENT_LONGEST_WAIT_MS;
 }
 
 /* Settles the opening alerts that the incident's findings owe. The first opens the incident; later
@@ -196,7 +208,7 @@ static void announce_new_members(struct alert_policy *policy, const struct incid
 			continue;
 		news = true;
 		critical_news |= finding->open && finding_is_critical(finding);
-		set_debt(policy, finding, finding->open ? OWES_NO_ALERT : OWES_CLOSING);
+		set_alert_owed(policy, finding, finding->open ? OWES_NO_ALERT : OWES_CLOSING);
 	}
 	if (known ? critical_news && !known_as_critical : news)
 		policy->effects.tell_incident(policy->effects.context, view,
@@ -218,7 +230,7 @@ static void announce_end(struct alert_policy *policy, const struct incident_view
 	for (guint i = 0; (goes_on || ended) && i < view->findings->len; i++) {
 		struct finding *finding = view->findings->pdata[i];
 		if (finding->alert_owed == OWES_CLOSING)
-			set_debt(policy, finding, OWES_NO_ALERT);
+			set_alert_owed(policy, finding, OWES_NO_ALERT);
 	}
 	if (ended)
 		policy->effects.tell_incident(policy->effects.context, view, ALERT_CLOSED);
@@ -232,7 +244,8 @@ static int compare_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* Leaves out the silenced ones, and sorts by id. */
+/* The findings that owe an alert and are not silenced, by id. It also forgets the debts of findings
+ * that no longer exist. */
 static GPtrArray *findings_owing_alerts(struct alert_policy *policy)
 {
 	GPtrArray *found = g_ptr_array_new();
@@ -251,7 +264,9 @@ static GPtrArray *findings_owing_alerts(struct alert_policy *policy)
 	return found;
 }
 
-static void pay_debts(struct alert_policy *policy, struct moment now)
+/* Sends the held alerts whose wait is over: for each finding, or with `per_incident` one for each
+ * incident that is ready. */
+static void send_held_alerts(struct alert_policy *policy, struct moment now)
 {
 	g_autoptr(GPtrArray) owing = findings_owing_alerts(policy);
 
@@ -271,7 +286,8 @@ static void pay_debts(struct alert_policy *policy, struct moment now)
 	}
 }
 
-/* Returns false if this action and outcome were already told for the incident lately. */
+/* Notes that this action and outcome are being announced for the incident. Returns false if they
+ * already were within REPAIR_RETOLD_AFTER_MS, so that no second alert goes out. */
 static bool note_repair_told(struct alert_policy *policy, const struct repair_news *news,
 			     uint64_t incident, struct moment now)
 {
@@ -287,14 +303,15 @@ static bool note_repair_told(struct alert_policy *policy, const struct repair_ne
 }
 
 /* Whether the news needs no alert of its own. The incident's opening alert says what is not done,
- * and its closing alert what cured it. */
+ * and its closing alert what cured it. `still_open`: some finding of the repair is open. */
 static bool is_routine(const struct repair_news *news, bool still_open)
 {
 	switch (news->outcome) {
 	case REPAIR_DONE:
 		return news->action != ACTION_DRAIN;
 	case REPAIR_WITHHELD:
-		return still_open; /* or else it is of a drain that outlasts its finding */
+		/* With no finding open, it is about a drain that outlasts its finding. */
+		return still_open;
 	case REPAIR_CURED:
 		return true;
 	default:
@@ -305,7 +322,7 @@ static bool is_routine(const struct repair_news *news, bool still_open)
 bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
 			      struct moment now)
 {
-	g_autoptr(GPtrArray) heard = g_ptr_array_new();
+	g_autoptr(GPtrArray) unsilenced = g_ptr_array_new();
 	bool goes_out = false;
 	bool still_open = false;
 
@@ -317,13 +334,13 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 		goes_out |= !finding;
 		still_open |= finding && finding->open;
 		if (finding && !is_silenced(policy, finding))
-			g_ptr_array_add(heard, finding);
+			g_ptr_array_add(unsilenced, finding);
 	}
 	if (!policy->settings.per_incident)
-		return goes_out || heard->len;
+		return goes_out || unsilenced->len;
 	if (is_routine(news, still_open))
 		return false;
-	g_autoptr(GArray) incidents = incident_ids_of(heard);
+	g_autoptr(GArray) incidents = incident_ids_of(unsilenced);
 	for (guint i = 0; i < incidents->len; i++) {
 		g_auto(incident_view) view = incident_view_for_alerts(
 			policy->findings, g_array_index(incidents, uint64_t, i));
@@ -344,6 +361,7 @@ static bool reminder_is_due(const struct alert_policy *policy, int64_t began, in
 	       (now - began) / interval > MAX(policy->recalled_until - began, 0) / interval;
 }
 
+/* Reminds of each incident with an announced critical finding that nobody has acknowledged. */
 static void remind_of_incidents(const struct alert_policy *policy, int64_t now)
 {
 	g_autoptr(GPtrArray) open = findings_list(policy->findings, false);
@@ -363,6 +381,7 @@ static void remind_of_incidents(const struct alert_policy *policy, int64_t now)
 	}
 }
 
+/* Sends one reminder for all nodes that sledger keeps drained, timed from the oldest drain. */
 static void remind_of_drains(const struct alert_policy *policy, GHashTable *drains, int64_t now)
 {
 	g_autoptr(GPtrArray) standing = g_ptr_array_new();
@@ -373,10 +392,10 @@ static void remind_of_drains(const struct alert_policy *policy, GHashTable *drai
 	for (g_hash_table_iter_init(&each, drains); g_hash_table_iter_next(&each, NULL, &value);) {
 		const struct drain *drain = value;
 		const struct finding *finding = findings_find_id(policy->findings, drain->finding);
-		/* A foreign drain is for the other sidecar to announce, and one without a time has
-		 * not been seen in the controller. */
-		const bool is_ours_to_recall = !drain->foreign && drain->reason_time != 0;
-		if (!is_ours_to_recall || silences_cover_node(policy->silences, drain->node) ||
+		/* A foreign drain was made by another sledgerd, which reminds of it. One without a
+		 * time has not been seen in the controller. */
+		const bool needs_reminder = !drain->foreign && drain->reason_time != 0;
+		if (!needs_reminder || silences_cover_node(policy->silences, drain->node) ||
 		    (finding && is_silenced(policy, finding)))
 			continue;
 		g_ptr_array_add(standing, value);
@@ -396,11 +415,13 @@ void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, str
 	const int64_t seconds = moment_seconds(now);
 	const int64_t interval = policy->settings.reminder_seconds;
 
-	pay_debts(policy, now);
+	send_held_alerts(policy, now);
 	g_hash_table_foreach_remove(policy->repairs_told, was_told_long_ago, &now.steady_ms);
-	/* Going through all open findings is not worth doing every second. */
+	/* Going through all open findings is not worth doing every second, so look for reminders 60
+	 * times in an interval, or at once if the clock has stepped back. */
 	if (seconds >= policy->recalled_until && seconds - policy->recalled_until < interval / 60)
 		return;
+	/* The first check only notes the time, or each start would repeat the reminders. */
 	if (interval && policy->recalled_until) {
 		remind_of_incidents(policy, seconds);
 		remind_of_drains(policy, drains, seconds);

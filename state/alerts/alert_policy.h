@@ -6,7 +6,7 @@
  *   audit    opens a finding under a silence, or while its incident is still growing
  *   policy   notes in the finding that it owes an alert, and the journal stores both together
  *   daemon   crashes, and starts again
- *   policy   finds the debt in the restored finding, and pays it when the wait is over
+ *   policy   finds that note in the restored finding, and sends the alert when the wait is over
  *
  * So what receivers have been told is kept in the findings alone. */
 #pragma once
@@ -47,7 +47,7 @@ struct alert_effects {
 	void (*tell_incident)(void *context, const struct incident_view *view,
 			      enum alert_event event);
 	void (*recall_drains)(void *context, const GPtrArray *drains); /* of struct drain */
-	void (*store)(void *context, const struct finding *finding);   /* its debt has changed */
+	void (*store)(void *context, const struct finding *finding);   /* `alert_owed` changed */
 };
 
 struct alert_policy;
@@ -67,7 +67,8 @@ void alert_policy_take_restored(struct alert_policy *policy, struct moment now);
 void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum finding_change change,
 			      struct moment now);
 
-/* Returns whether its alert is to go out. */
+/* Returns whether the caller is to send an alert for this step of a repair. With `per_incident` it
+ * first sends any opening alert that the incident still owes. */
 bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_news *news,
 			      struct moment now);
 
@@ -81,5 +82,5 @@ bool incident_is_announced(const struct incident_view *view);
 /* An incident as receivers are to know it. */
 struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident);
 
-/* Whether its alerts are those of its incident. */
+/* Whether the finding is announced in its incident's alerts, and has none of its own. */
 bool finding_alerts_as_incident(const struct finding *finding, bool per_incident);

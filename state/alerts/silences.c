@@ -37,12 +37,14 @@ GPtrArray *silences_create(void)
 	return g_ptr_array_new_with_free_func(silence_free);
 }
 
+/* Whether it silences nothing, as when its id or all of its nodes have been split off. */
 static bool is_empty(const struct silence *silence)
 {
 	return !silence->id && !g_hash_table_size(silence->nodes);
 }
 
-/* Takes out of `silence` what the target names, and returns that part. */
+/* Moves the id or the nodes that `target` also names out of `silence`, into a new silence with the
+ * same times, user and note. That one is empty if they have nothing in common. */
 static struct silence *split_off(struct silence *silence, const struct silence *target)
 {
 	struct silence *part = silence_create(0, NULL);

@@ -32,9 +32,11 @@ void silences_add(GPtrArray *silences, struct silence *silence);
 /* The same for one from the journal, which gives way to those that have been set since. */
 void silences_restore(GPtrArray *silences, struct silence *silence);
 
-/* These return what they removed, in an array that owns it. Lifting some of a silence's nodes
- * leaves it for the others. */
+/* Ends the silence of the id or the nodes that `target` names; other nodes of the same silence stay
+ * silenced. Returns what it removed, in an array that owns it. */
 GPtrArray *silences_lift(GPtrArray *silences, const struct silence *target);
+
+/* Removes the silences whose time is up, and returns them in the same way. */
 GPtrArray *silences_expire(GPtrArray *silences, int64_t now);
 
 /* By its id, its incident or its node. Never a `blind` finding: sledger must not fail unnoticed. */

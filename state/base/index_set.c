@@ -68,6 +68,7 @@ struct index_set index_set_without(const struct index_set *a, const struct index
 	return rest;
 }
 
+/* Reads a number and moves past it. False if there is none, or it is too large for a set. */
 static bool take_index(const char **cursor, uint32_t *index)
 {
 	char *end = NULL;

@@ -11,6 +11,8 @@ GArray *job_ids_create(void);
 void job_ids_add(GArray *ids, uint32_t id);
 bool job_ids_have(const GArray *ids, uint32_t id);
 bool job_ids_equal(const GArray *a, const GArray *b);
+
+/* "1, 2, 3". A long list is cut short, and ends in "and 5 more". */
 char *job_ids_format(const GArray *ids);
 
 /* As job_ids_format(), "1, 2 and 5 more", for a list of `count` jobs. `ids` need only hold the

@@ -68,6 +68,8 @@ static inline struct table_walk table_walk_begin(GHashTable *table)
 	return walk;
 }
 
+/* Steps FOR_EACH_VALUE to the next value. False at the end, or if a `break` has left `in_body`
+ * set. */
 static inline bool table_walk_next(struct table_walk *walk)
 {
 	if (walk->in_body)

@@ -7,6 +7,7 @@
 
 char *word_amount(const char *resource, uint64_t amount)
 {
+	/* A resource, and its unit in the singular and the plural. */
 	static const char *const units[][3] = {
 		{"mem", "MB", "MB"},
 		{"cpu", "CPU", "CPUs"},
@@ -16,6 +17,8 @@ char *word_amount(const char *resource, uint64_t amount)
 		{"submitted", "submitted job", "submitted jobs"},
 		{"accruing", "job accruing priority", "jobs accruing priority"},
 	};
+	/* "run_minutes/cpu" gives "CPU run minutes". A resource that is not in the table is its own
+	 * unit, without its prefix: "gres/gpu" gives "gpu". */
 	const bool in_minutes = g_str_has_prefix(resource, "run_minutes/");
 	const char *name = in_minutes ? strchr(resource, '/') + 1 : resource;
 	const char *unit = strchr(name, '/') ? strchr(name, '/') + 1 : name;

@@ -66,7 +66,7 @@ static const struct logged_job *job_of(const struct log_history *history, uint32
 	return g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(id));
 }
 
-/* The one that says more about the node's counters. */
+/* Of two verdicts, the one that says more about the node's counters. */
 static enum scan_verdict stronger(enum scan_verdict a, enum scan_verdict b)
 {
 	static const uint8_t strength[SCAN_VERDICTS] = {
@@ -104,6 +104,7 @@ static enum scan_verdict judge_underflow_at(const struct log_history *history, c
 	if (!log_history_is_whole(history, before ? before->place : (struct log_place){0},
 				  after->place))
 		return SCAN_UNDETERMINED;
+	/* A job that is reported complete soon afterwards may have been killed before the line. */
 	return after->happening != HAPPENING_CLEANUP || wait_ms > CLEANUP_DELAY_MS
 		       ? SCAN_DRY_RUN_RELEASE
 		       : SCAN_UNDETERMINED;
@@ -117,6 +118,7 @@ enum scan_verdict symptom_verdict(const struct log_history *history, const struc
 		return SCAN_STEP_COUNTER;
 
 	const GArray *life = job_of(history, symptom->job)->milestones;
+	/* Judge the first and the last line. If neither tells, repeated bursts show a trial. */
 	const enum scan_verdict verdict =
 		stronger(judge_underflow_at(history, life, symptom->first),
 			 judge_underflow_at(history, life, symptom->last));
@@ -134,7 +136,8 @@ static guint find_root(guint *parents, guint i)
 	return i;
 }
 
-/* Without a rebuild between them, lines about one node can come from one wrong counter. */
+/* Whether two symptoms on one node can come from one wrong counter: no rebuild has recomputed it
+ * between them, and they are at most a day apart. */
 static bool may_be_same_drift(const struct log_history *history, const struct symptom *earlier,
 			      const struct symptom *later)
 {
@@ -145,7 +148,9 @@ static bool may_be_same_drift(const struct log_history *history, const struct sy
 	       (!timed || later->first.time_ms - earlier->last.time_ms <= SAME_INCIDENT_MS);
 }
 
-/* Joins symptoms of one sort that share a job or a node's drift. The root is the earliest. */
+/* Groups the symptoms that name the same job, or may be the same drift of one node. It takes only
+ * those whose `overallocated` and `of_step` are as given, so that these kinds never mix. `parents`
+ * holds the groups for find_root(); the root of each is its earliest symptom. */
 static void join_symptoms(const struct log_history *history, bool overallocated, bool of_step,
 			  guint *parents)
 {
@@ -172,6 +177,7 @@ static void join_symptoms(const struct log_history *history, bool overallocated,
 		if (symptom->job)
 			g_hash_table_insert(by_job, GUINT_TO_POINTER(symptom->job),
 					    GUINT_TO_POINTER(i + 1));
+		/* For each node, remember the symptom whose lines go on longest in this drift. */
 		if (symptom->node &&
 		    (!related[1] ||
 		     log_place_before(symptoms[related[1] - 1]->last, symptom->last)))
@@ -217,6 +223,7 @@ static void add_symptom(struct scan_incident *incident, const struct log_history
 	incident->lines += symptom->lines;
 	incident->events += symptom_events(symptom);
 	incident->verdict = stronger(incident->verdict, symptom_verdict(history, symptom));
+	/* Only a symptom with more lines than one release prints can be part of a flood. */
 	if (symptom_events(symptom) > LINES_OF_ONE_RELEASE)
 		incident->peak_lines =
 			MAX(incident->peak_lines, job_of(history, symptom->job)->peak_lines);
@@ -245,6 +252,8 @@ static void find_disturbances(struct scan_incident *incident, const struct log_h
 	}
 }
 
+/* Finds the rebuilds before and after the incident, and any job that reached its time limit just
+ * before it. They are shown with it as what may have begun and ended it. */
 static void find_context(struct scan_incident *incident, const struct log_history *history)
 {
 	const struct milestone *time_limit =
@@ -258,8 +267,8 @@ static void find_context(struct scan_incident *incident, const struct log_histor
 		incident->time_limit = time_limit;
 }
 
-/* The same jobs, the same rebuild and the same defect are one incident, on whatever nodes. It
- * also numbers the incidents that remain. */
+/* Merges an incident into the last one with suspects if both have the same defect, rebuild and
+ * suspects: one fault can show on several nodes. It also numbers the incidents that remain. */
 static void join_by_defect(GPtrArray *incidents, const struct log_history *history)
 {
 	struct scan_incident *earlier = NULL;
@@ -305,12 +314,15 @@ GPtrArray *scan_incidents_find(const struct log_history *history, const char *ve
 	}
 	for (guint i = 0; i < incidents->len; i++) {
 		struct scan_incident *incident = incidents->pdata[i];
+		/* The incident's Slurm version is the one that slurmctld last logged before it. */
 		for (; rebuilds_passed < milestones_before(history->rebuilds, incident->first);
 		     rebuilds_passed++)
 			if (milestone_at(history->rebuilds, rebuilds_passed)->version)
 				version = milestone_at(history->rebuilds, rebuilds_passed)->word;
 		incident->version = version;
 		find_context(incident, history);
+		/* The search is limited to the first incidents, to bound the time for a large
+		 * log. */
 		if (i < INCIDENTS_SEARCHED)
 			find_disturbances(incident, history, names_any);
 		if (incident->rebuild_before && incident->verdict != SCAN_OVERCOMMIT)
@@ -325,6 +337,8 @@ GPtrArray *scan_incidents_find(const struct log_history *history, const char *ve
 	return incidents;
 }
 
+/* A finding for the symptom's node and resource, with the incident's verdict and defect. It is
+ * unconfirmed, since only a log speaks for it. The caller adds the lines and jobs. */
 static struct finding *finding_for(const struct scan_incident *incident,
 				   const struct symptom *symptom)
 {

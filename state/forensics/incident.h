@@ -4,6 +4,9 @@
 #include "state/defects/catalogue.h"
 #include "state/findings/finding.h"
 
+/* What lines about a wrong counter show; scan_verdict_meanings explains each. A release takes a
+ * job's share off the counters. The scheduler also tries releases out on a copy of them: a trial,
+ * or dry run. Both log the same underflow if the counter is too low. */
 enum scan_verdict {
 	SCAN_UNDETERMINED,
 	SCAN_STEP_COUNTER,

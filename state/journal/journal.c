@@ -107,6 +107,8 @@ static bool ask_number(const struct journal *journal, const char *sql, int64_t *
 	return true;
 }
 
+/* Refuses a file of a newer format or of another program. Sets *tables to the number of tables and
+ * indexes in it, which is 0 for a new file. */
 static enum journal_trouble check_format(const struct journal *journal, int64_t *tables,
 					 GError **error)
 {
@@ -134,6 +136,7 @@ static enum journal_trouble check_format(const struct journal *journal, int64_t 
 	return JOURNAL_FINE;
 }
 
+/* Checks the file, sets it up for writing, and creates the tables that it lacks. */
 static enum journal_trouble set_up(const struct journal *journal, GError **error)
 {
 	int64_t tables = 0;
@@ -142,6 +145,8 @@ static enum journal_trouble set_up(const struct journal *journal, GError **error
 	if (trouble)
 		return trouble;
 	sqlite3_db_config(journal->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	/* auto_vacuum lets journal_trim() give space back, WAL lets others read while we write, and
+	 * FULL makes a commit survive a power failure. The WAL is cut back to 16 MiB. */
 	if (!run(journal, "PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL;"
 			  "PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216"))
 		return trouble_of(journal, error);
@@ -195,6 +200,7 @@ void journal_close(struct journal *journal)
 
 char *journal_set_aside(const char *path, int64_t now, GError **error)
 {
+	/* The WAL can hold committed rows, so it moves with the database. */
 	static const char *const parts[] = {"-wal", "-shm", ""};
 	g_autofree char *aside = NULL;
 
@@ -213,6 +219,8 @@ char *journal_set_aside(const char *path, int64_t now, GError **error)
 	return g_steal_pointer(&aside);
 }
 
+/* The statement that deletes, appends or replaces such a row. All three number their parameters
+ * alike, so that write_row() can fill in any: 1 id, 2 time, 3 body, 4 node, 5 job. */
 static sqlite3_stmt *prepare_write(const struct journal *journal, const struct journal_row *row)
 {
 	const char *table = table_names[row->table];
@@ -226,6 +234,7 @@ static sqlite3_stmt *prepare_write(const struct journal *journal, const struct j
 		       table);
 }
 
+/* Runs a statement from prepare_write(), with as many of the row's fields as it has parameters. */
 static bool write_row(sqlite3_stmt *statement, const struct journal_row *row)
 {
 	const int parameters = sqlite3_bind_parameter_count(statement);
@@ -270,8 +279,9 @@ enum journal_trouble journal_touch(struct journal *journal, GError **error)
 		       : trouble_of(journal, error);
 }
 
-/* Each mark stands in the history where rows were removed, and has the time before which they are
- * gone. `row` is a query for its id and that time. */
+/* Adds a "trimmed" entry to the history where rows were removed, so that readers know of the loss.
+ * `row` is a query for its id and for the time before which the rows are gone. `fields` is the rest
+ * of its JSON. */
 static bool mark_trimmed(const struct journal *journal, const char *row, const char *fields)
 {
 	return run(journal,
@@ -280,12 +290,15 @@ static bool mark_trimmed(const struct journal *journal, const char *row, const c
 		   row, fields);
 }
 
+/* Removes closed findings, impacts and history up to `oldest_time`. An open finding has the time 0,
+ * and stays. If history was removed, a "trimmed" entry goes before the oldest row that is left. */
 static bool trim_by_age(const struct journal *journal, int64_t oldest_time)
 {
 	g_autofree char *row = g_strdup_printf(
 		"SELECT coalesce(min(id) - 1, 1), %" PRId64 " FROM history", oldest_time);
 
-	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. */
+	/* Rows are nearly in order of time, so stopping at the first young one spares a scan. If
+	 * none is young, 1 << 62 stands for an id above all. */
 	if (!run(journal,
 		 "DELETE FROM findings WHERE time BETWEEN 1 AND %" PRId64 ";"
 		 "DELETE FROM impacts WHERE id < coalesce((SELECT id FROM impacts"
@@ -299,7 +312,9 @@ static bool trim_by_age(const struct journal *journal, int64_t oldest_time)
 			    "\"detail\":\"earlier entries have been removed; see RetentionDays\"");
 }
 
-/* Removes about that many bytes of the oldest postings, which are the rows that name a job. */
+/* Removes about that many bytes of the oldest postings, which are the rows that name a job. One
+ * "trimmed" entry replaces them and any such entry of an earlier trim by size. *some_left is false
+ * if there was no posting to remove. */
 static bool trim_postings(const struct journal *journal, int64_t bytes, bool *some_left)
 {
 	/* "+job" stops SQLite from using the job index, which would make it sort all postings. */
@@ -327,8 +342,9 @@ static bool trim_postings(const struct journal *journal, int64_t bytes, bool *so
 					    "have been removed; see JournalSizeMB\""));
 }
 
-/* Postings are nearly all of a large journal. The rest tells what went wrong and what was done
- * about it, so only its age removes it. */
+/* Removes the oldest postings until the pages in use fit in `limit` bytes. Postings are nearly all
+ * of a large journal. The rest tells what went wrong and what was done about it, so only its age
+ * removes it. */
 static bool trim_to_size(const struct journal *journal, int64_t limit)
 {
 	bool some_left = true;
@@ -358,7 +374,8 @@ enum journal_trouble journal_trim(struct journal *journal, struct journal_limits
 		       : trouble_of(journal, error);
 }
 
-/* Takes over the statement, which may be NULL after a failure. */
+/* Runs a query and gives `take` the text of each row. Takes over the statement, which is NULL if it
+ * could not be prepared. */
 static enum journal_trouble visit(const struct journal *journal, sqlite3_stmt *statement,
 				  void (*take)(void *context, const char *body), void *context,
 				  GError **error)
@@ -409,7 +426,9 @@ enum journal_trouble journal_find(struct journal *journal, enum journal_table ta
 		bodies, error);
 }
 
-/* An SQL condition. The list of nodes starts with '' so that each name can follow a comma. */
+/* The SQL condition for the filter's job or nodes. Rows about no job and no node, such as rebuilds,
+ * match too: for a job, those since its first row. The list of nodes starts with '' so that each
+ * name can follow a comma. */
 static char *history_condition(const struct history_filter *filter)
 {
 	if (filter->job)
@@ -428,6 +447,8 @@ static char *history_condition(const struct history_filter *filter)
 	return g_string_free(g_string_append_c(condition, ')'), FALSE);
 }
 
+/* The SQL function takes(body). Filtering within the query makes LIMIT count only the rows
+ * taken. */
 static void call_filter(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
 {
 	const struct history_filter *filter = sqlite3_user_data(call);
@@ -443,6 +464,7 @@ enum journal_trouble journal_history(struct journal *journal, const struct histo
 
 	sqlite3_create_function(journal->db, "takes", 1, SQLITE_UTF8, (void *)filter, call_filter,
 				NULL, NULL);
+	/* The newest rows that match, together with the "trimmed" entries, put oldest first. */
 	return collect(
 		journal,
 		prepare(journal,
@@ -469,6 +491,8 @@ enum journal_trouble journal_survey(struct journal *journal, int64_t since,
 			&has_impacts))
 		return trouble_of(journal, error);
 
+	/* A journal that is opened only to read may lack the impacts table. "state WHERE 0" then
+	 * stands in for it, and gives no rows. */
 	const struct {
 		const char *rows;
 		void (*take)(void *context, const char *body);

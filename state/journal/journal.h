@@ -72,6 +72,7 @@ GArray *journal_rows_create(void);
 
 /* Creates the file if there is none. A newer format is left untouched. */
 struct journal *journal_open(const char *path, enum journal_trouble *trouble, GError **error);
+/* Creates and changes nothing. Both return NULL on failure. */
 struct journal *journal_open_to_read(const char *path, GError **error);
 void journal_close(struct journal *journal);
 
@@ -89,8 +90,9 @@ enum journal_trouble journal_touch(struct journal *journal, GError **error);
 enum journal_trouble journal_trim(struct journal *journal, struct journal_limits limits,
 				  GError **error);
 
-/* These append documents to `bodies`, oldest first. Of the closed findings, only the last
- * `closed_limit` are loaded. */
+/* These append documents to `bodies`: those of a whole table by id, or the one with that id if
+ * there is one. Of findings, the open ones come first, and then the last `closed_limit` to
+ * close. */
 enum journal_trouble journal_load(struct journal *journal, enum journal_table table,
 				  uint32_t closed_limit, GPtrArray *bodies, GError **error);
 enum journal_trouble journal_find(struct journal *journal, enum journal_table table, int64_t id,

@@ -41,7 +41,8 @@ static void take_samples(struct cost_history *cost_history, const struct finding
 				   ((struct impact){.amount = cost_history->last.amount}));
 }
 
-/* 0 if the finding has no fault, or inherited its first one. */
+/* When the finding's first fault happened. 0 if that is unknown, or if the fault showed before this
+ * finding began, which means that it was inherited from another finding. */
 static int64_t time_fault_struck(const struct finding *finding)
 {
 	const struct fault *fault =
@@ -94,8 +95,8 @@ void cost_history_free(void *data)
 
 void cost_history_take_impact(struct cost_history *cost_history, struct impact impact)
 {
-	/* The journal's impacts replace the samples from here on. A finding drops samples from the
-	 * middle, so none is missing if fewer than half remain. */
+	/* The journal's first impact replaces the samples from its time on. A full list of samples
+	 * keeps its first half intact, so if fewer than that remain, none of them is missing. */
 	if (cost_history->noted_since == INT64_MAX) {
 		cost_history->noted_since = impact.time;
 		while (cost_history->impacts->len &&
@@ -131,6 +132,7 @@ struct span cost_history_life(const struct cost_history *cost_history, const GAr
 	return life;
 }
 
+/* The amount that held at that time. Before the first impact, it is that impact's. */
 static uint64_t amount_at(const struct cost_history *cost_history, int64_t time)
 {
 	guint i = cost_history->impacts->len - 1;
@@ -140,7 +142,8 @@ static uint64_t amount_at(const struct cost_history *cost_history, int64_t time)
 	return impact_at(cost_history, i)->amount;
 }
 
-/* The amount that the first rounds after a gap found. */
+/* The amount that the first rounds after a gap found. Only changes are stored, so without one it is
+ * the amount from before the gap. */
 static uint64_t amount_after(const struct cost_history *cost_history, struct span gap)
 {
 	const uint64_t before = amount_at(cost_history, gap.from);
@@ -162,6 +165,7 @@ static struct span span_of_impact(const struct cost_history *cost_history, guint
 				     : INT64_MAX};
 }
 
+/* The sum of each amount times the seconds of `span` for which it held. */
 static double cost_in(const struct cost_history *cost_history, struct span span)
 {
 	double cost = 0;
@@ -200,6 +204,7 @@ static void add_names(GHashTable *set, const GPtrArray *names)
 bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,
 				GHashTable *at_risk, GHashTable *waiting)
 {
+	/* Without impacts in the journal, only the users in the stored finding are known. */
 	if (cost_history->noted_since == INT64_MAX) {
 		add_names(at_risk, cost_history->last.at_risk);
 		add_names(waiting, cost_history->last.waiting);
@@ -211,6 +216,8 @@ bool cost_history_collect_users(const struct cost_history *cost_history, struct 
 		add_names(at_risk, impact_at(cost_history, i)->at_risk);
 		add_names(waiting, impact_at(cost_history, i)->waiting);
 	}
+	/* Samples name no users, so all are known only if the journal's impacts begin in time. A
+	 * finding about no counter has no impacts, and no users to miss. */
 	return !cost_history->impacts->len ||
 	       cost_history->noted_since <= MAX(span.from, cost_history->opened_at) + PROOF_SECONDS;
 }

@@ -20,7 +20,7 @@ struct cost_history {
 	enum loss loss;
 	uint32_t weight; /* the highest stands for the incident */
 	bool critical;
-	bool damage;
+	bool damage; /* the controller's state is wrong, in a counter or in a job's record */
 	/* Interned; each may be NULL. */
 	const char *defect;
 	const char *node;
@@ -32,7 +32,7 @@ struct cost_history {
 	int64_t closed_at;   /* 0 while it is open */
 	GArray *impacts;     /* of struct impact, by time */
 	struct impact last;  /* as the finding was stored */
-	int64_t noted_since; /* the impacts before this time come from its samples */
+	int64_t noted_since; /* the journal's first impact, or INT64_MAX; samples fill in before */
 	bool thinned;        /* some of those samples may have been dropped */
 };
 
@@ -42,7 +42,8 @@ void cost_history_free(void *data);
 /* Adds an impact from the journal, and takes it over. Give them oldest first. */
 void cost_history_take_impact(struct cost_history *cost_history, struct impact impact);
 
-/* From its cause until its cure, as far as either was seen. `unseen` is the spans not audited. */
+/* The time for which the finding counts: from its fault, or else from when it was first seen, until
+ * it closed. `unseen` is the spans in which nothing was audited, which can cut either end short. */
 struct span cost_history_life(const struct cost_history *cost_history, const GArray *unseen,
 			      int64_t now);
 
@@ -52,6 +53,8 @@ struct cost {
 	double unseen; /* a part of the total */
 };
 
+/* What the finding cost during `span`. A part that is in `unseen` counts as the top of this file
+ * says. */
 struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
 			     const GArray *unseen);
 

@@ -40,6 +40,7 @@ struct impact impact_of_sample(const struct finding *finding, struct sample samp
 		.amount = finding_loss(finding) == LOSS_NONE ? 0 : amount_of(finding, sample)};
 }
 
+/* Returns the array, or frees it and returns NULL if it is empty. */
 static GPtrArray *unless_empty(GPtrArray *names)
 {
 	if (!names->len)
@@ -47,6 +48,8 @@ static GPtrArray *unless_empty(GPtrArray *names)
 	return names;
 }
 
+/* The users whose pending jobs the finding holds back, each once. A finding about a licence or a
+ * limit also has a list of its own. */
 static GPtrArray *waiting_users(const struct finding *finding)
 {
 	GPtrArray *users = finding_users_of(finding, finding_waiting_jobs(finding));
@@ -89,6 +92,7 @@ GHashTable *impacts_create(void)
 	return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, known_impact_free);
 }
 
+/* In any order. The names are interned, so their pointers can be compared. */
 static bool same_names(GPtrArray *a, const GPtrArray *b)
 {
 	if (!a || !b)

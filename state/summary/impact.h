@@ -6,17 +6,19 @@
 
 extern const char *const loss_names[LOSSES];
 
-/* None for an association or a QOS, whose limits are no capacity. */
+/* How the finding costs capacity. LOSS_NONE if it has no amounts, or is about an association or a
+ * QOS, whose limits are no capacity. */
 enum loss finding_loss(const struct finding *finding);
 
 struct impact {
 	int64_t time;    /* from which it holds */
 	uint64_t amount; /* of the finding's resource */
 	/* Interned names. Either array may be NULL for none. */
-	GPtrArray *at_risk;
-	GPtrArray *waiting;
+	GPtrArray *at_risk; /* users whose running jobs are at risk */
+	GPtrArray *waiting; /* users whose pending jobs the finding holds back */
 };
 
+/* The impact at an earlier time, from the counter and the ledger's sum then. It names no users. */
 struct impact impact_of_sample(const struct finding *finding, struct sample sample);
 
 /* As the finding stands; `time` is left 0. */
@@ -26,5 +28,6 @@ void impact_clear(void *data);
 /* The last impact of each open finding. */
 GHashTable *impacts_create(void);
 
-/* Returns the finding's impact if it has changed, or else NULL. The table owns it. */
+/* Notes the finding's present impact in the table. Returns it, for the journal, if it has changed,
+ * or else NULL. The table owns it, and forgets a finding that has closed. */
 const struct impact *impacts_take(GHashTable *impacts, const struct finding *finding, int64_t now);

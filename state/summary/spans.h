@@ -22,10 +22,11 @@ static inline struct span span_at(const GArray *spans, guint i)
 
 GArray *spans_create(void);
 
-/* An empty span adds nothing. */
+/* Merges the span with those that it overlaps or touches. An empty span adds nothing. */
 void spans_add(GArray *spans, struct span span);
 
 /* The parts of `whole` that are not in the set. The caller frees the array. */
 GArray *spans_missing(const GArray *spans, struct span whole);
 
+/* How many seconds of `span` are in the set. */
 int64_t spans_overlap(const GArray *spans, struct span span);

@@ -6,9 +6,9 @@
 struct tally {
 	const struct cost_history *leading; /* the finding that stands for the incident */
 	GPtrArray *cost_histories;
-	struct span span; /* `until` is INT64_MAX while it is open */
-	int64_t opened_at;
-	int64_t struck;
+	struct span span;  /* `until` is INT64_MAX while it is open */
+	int64_t opened_at; /* of its first finding */
+	int64_t struck;    /* when its first fault happened; INT64_MAX if not known */
 	bool critical;
 };
 
@@ -66,6 +66,8 @@ static bool stops_auditing(const struct finding *blind)
 
 void summary_take_finding(struct summary *summary, struct finding *finding)
 {
+	/* A `blind` finding is no incident; it can only add to the time not seen. A finding that
+	 * was given before is dropped. */
 	if (finding->kind == FINDING_BLIND ||
 	    g_hash_table_contains(summary->cost_histories, &finding->id)) {
 		if (finding->kind == FINDING_BLIND && stops_auditing(finding))
@@ -75,7 +77,8 @@ void summary_take_finding(struct summary *summary, struct finding *finding)
 		finding_destroy(finding);
 		return;
 	}
-	/* 0.1.0 stored no incidents, so findings_restore() works them out. */
+	/* sledger 0.1.0 stored no incidents. findings_restore() works one out for such a finding,
+	 * and takes the finding over. */
 	const bool grouped = finding->incident != 0;
 	if (!grouped)
 		findings_restore(summary->ungrouped, finding);
@@ -110,7 +113,8 @@ void summary_take_repair(struct summary *summary, enum repair_action action,
 		summary->repairs[action][outcome]++;
 }
 
-/* Returns all the time in which nothing was audited, also outside the window. */
+/* Sets how many seconds of the window the daemon was not running, or was running but blind. Returns
+ * the spans of both, also outside the window, for the caller to free. */
 static GArray *count_unseen_time(struct summary *summary)
 {
 	GArray *unseen = spans_missing(summary->runs, (struct span){0, summary->now});
@@ -123,6 +127,7 @@ static GArray *count_unseen_time(struct summary *summary)
 	return unseen;
 }
 
+/* Finds or inserts the resource's row, keeping the rows sorted. `name` must be interned. */
 static struct summary_resource *resource_row(struct summary *summary, const char *name)
 {
 	GArray *rows = summary->resources;
@@ -168,6 +173,7 @@ static void array_free(void *array)
 	g_array_unref(array);
 }
 
+/* Adds up what each finding cost within the window, and collects the users whom it hurt. */
 static void count_costs(struct summary *summary, const GList *cost_histories, const GArray *unseen)
 {
 	g_autoptr(GHashTable) counted =
@@ -193,6 +199,8 @@ static void tally_free(void *tally)
 	g_free(tally);
 }
 
+/* Widens the incident's times to include the finding's, and lets the finding stand for the incident
+ * if it has the highest weight so far. */
 static void tally_add(struct tally *tally, struct cost_history *cost_history)
 {
 	g_ptr_array_add(tally->cost_histories, cost_history);
@@ -207,7 +215,8 @@ static void tally_add(struct tally *tally, struct cost_history *cost_history)
 	tally->critical |= cost_history->critical;
 }
 
-/* In the order of their first findings. */
+/* Groups the findings by incident: an array of struct tally, in the order of their first
+ * findings. */
 static GPtrArray *tally_incidents(const GList *cost_histories)
 {
 	g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -228,6 +237,8 @@ static GPtrArray *tally_incidents(const GList *cost_histories)
 	return tallies;
 }
 
+/* Finds or adds the row for the cause and defect of an incident's leading finding. Only findings
+ * about a counter have impacts; any other goes by its kind. */
 static struct summary_cause *cause_row(struct summary *summary, const struct cost_history *leading)
 {
 	const bool of_counter = leading->impacts->len != 0;
@@ -273,6 +284,7 @@ static int compare_seconds(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* The count, median and maximum of the delays. It sorts the array. */
 static struct summary_delay delay_of(GArray *seconds)
 {
 	const guint count = seconds->len;
@@ -300,6 +312,8 @@ static int compare_causes(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Counts by cause the incidents that were open at some time in the window, and works out how long
+ * they took to detect and to cure. */
 static void count_incidents(struct summary *summary, const GList *cost_histories)
 {
 	g_autoptr(GPtrArray) tallies = tally_incidents(cost_histories);
@@ -316,6 +330,7 @@ static void count_incidents(struct summary *summary, const GList *cost_histories
 		if (is_in_window(summary, tally->opened_at) && tally->struck <= tally->opened_at &&
 		    tally->struck >= first_run)
 			g_array_append_val(detections, (int64_t){tally->opened_at - tally->struck});
+		/* Only an incident in which the controller's state was wrong has a cure. */
 		if (tally->leading->damage && is_in_window(summary, tally->span.until))
 			g_array_append_val(cures,
 					   (int64_t){MAX(tally->span.until - tally->opened_at, 0)});

@@ -22,6 +22,7 @@ struct summary_resource {
 	struct cost costs[LOSSES];
 };
 
+/* Seconds that incidents took to be detected, or to be cured. */
 struct summary_delay {
 	uint32_t incidents; /* of which it is known */
 	int64_t median;
@@ -68,4 +69,5 @@ void summary_take_opening(struct summary *summary, uint64_t finding, int64_t tim
 void summary_take_repair(struct summary *summary, enum repair_action action,
 			 enum repair_outcome outcome, int64_t time);
 
+/* Works out the totals. Call it once, after everything has been given. */
 void summary_finish(struct summary *summary);

@@ -146,6 +146,7 @@ static bool is_near(struct log_place a, struct log_place b, int64_t span_ms)
 	return !a.time_ms || !b.time_ms || llabs(a.time_ms - b.time_ms) <= span_ms;
 }
 
+/* A copy of the text up to its first space; NULL if that is empty or too long. */
 static char *copy_word(const char *word)
 {
 	const size_t length = word ? strcspn(word, " ") : 0;
@@ -174,6 +175,8 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 		last->word = copy_word(event->word);
 		last->version = version_number(last->word);
 	}
+	/* Which later lines are still part of this rebuild. The line of the rebuild itself ends
+	 * it. */
 	history->awaited = event->happening == HAPPENING_REBUILD
 				   ? 0
 				   : 1U << HAPPENING_REBUILD | 1U << HAPPENING_RESTART;
@@ -181,7 +184,8 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 		history->awaited |= 1U << HAPPENING_RECONFIGURE;
 }
 
-/* A job that lost its slot and comes back must be marked again if a symptom has named it. */
+/* The job's slot among the recent jobs. A job that lost its slot and comes back must be marked
+ * again if a symptom has named it. */
 static struct recent_job *claim_recent_job(struct log_history *history, uint32_t id)
 {
 	bool is_new = false;
@@ -192,6 +196,8 @@ static struct recent_job *claim_recent_job(struct log_history *history, uint32_t
 	return job;
 }
 
+/* Adds a start or an end to a job that a symptom names. A start keeps the job's nodes only while
+ * few jobs are named, to bound the memory. */
 static void add_job_milestone(struct log_history *history, const struct recent_job *recent,
 			      struct logged_job *job, struct log_place place,
 			      enum happening happening)
@@ -209,6 +215,8 @@ static void add_job_milestone(struct log_history *history, const struct recent_j
 		JOB_MILESTONE_LIMIT);
 }
 
+/* Keeps the end of a job that was suspended, shrunk or the like. The patterns of defects need it to
+ * tell whether the job was still there at the next rebuild. */
 static void note_disturbed_end(struct log_history *history, const struct recent_job *job)
 {
 	milestones_add(history->disturbed_ends,
@@ -276,6 +284,7 @@ static void track_named_job(struct log_history *history, uint32_t id)
 				  (enum happening)recent->ending);
 }
 
+/* The symptom that the line belongs to. NULL if it would be a new one past SYMPTOM_LIMIT. */
 static struct symptom *find_or_add_symptom(struct log_history *history,
 					   const struct log_event *event, struct log_place place)
 {
@@ -304,6 +313,7 @@ static struct symptom *find_or_add_symptom(struct log_history *history,
 		g_ptr_array_add(history->overallocations, symptom);
 	g_hash_table_add(history->symptom_index, symptom);
 	track_named_job(history, event->job);
+	/* Keep a time limit only if a new symptom comes near it, and then only once. */
 	if (history->last_time_limit.job &&
 	    is_near(history->last_time_limit.place, place, TIME_LIMIT_NEAR_MS))
 		milestones_add(history->time_limits, history->last_time_limit, MILESTONE_LIMIT);
@@ -311,6 +321,7 @@ static struct symptom *find_or_add_symptom(struct log_history *history,
 	return symptom;
 }
 
+/* Counts the job's lines in windows of SCAN_FLOOD_WINDOW_MS, and keeps the highest count. */
 static void count_toward_flood(struct logged_job *job, struct log_place place, uint64_t lines)
 {
 	if (place.time_ms && llabs(place.time_ms - job->window_start_ms) > SCAN_FLOOD_WINDOW_MS) {
@@ -321,6 +332,7 @@ static void count_toward_flood(struct logged_job *job, struct log_place place, u
 	job->peak_lines = MAX(job->peak_lines, job->window_lines);
 }
 
+/* Adds a line about an underflow or an overallocation to its symptom. */
 static void take_symptom(struct log_history *history, const struct log_event *event,
 			 const struct log_origin *origin, struct log_place place)
 {
@@ -336,6 +348,7 @@ static void take_symptom(struct log_history *history, const struct log_event *ev
 	symptom->of_step &= event->happening == HAPPENING_STEP_UNDERFLOW;
 	symptom->refused &= event->happening == HAPPENING_REFUSAL;
 	symptom->of_device |= of_device;
+	/* Files can come in any order, so a new burst is one that is far from both ends. */
 	symptom->occasions += !is_near(symptom->last, place, OCCASION_GAP_MS) &&
 			      !is_near(symptom->first, place, OCCASION_GAP_MS);
 	if (log_place_before(place, symptom->first))
@@ -356,6 +369,7 @@ static void take_symptom(struct log_history *history, const struct log_event *ev
 				   place, MAX(origin->repeats, 1));
 }
 
+/* A line whose time cannot be read is always kept. */
 static bool is_in_time_range(const struct log_history *history, int64_t time_ms)
 {
 	return !time_ms || (time_ms >= history->since_ms &&
@@ -404,7 +418,8 @@ bool log_history_is_whole(const struct log_history *history, struct log_place fr
 {
 	const GArray *gaps = history->gaps;
 
-	/* A gap has the place of the line after it. Past the limit, early ones are forgotten. */
+	/* A gap has the place of the line after it, so one at `until` counts and one at `from` does
+	 * not. A list of gaps that is half full may have dropped some, and proves nothing. */
 	from.order++;
 	until.order++;
 	return history->shows_jobs && gaps->len < MILESTONE_LIMIT / 2 &&

@@ -98,7 +98,10 @@ struct log_history {
 struct log_history *log_history_create(int64_t since_ms, int64_t until_ms);
 void log_history_destroy(struct log_history *history);
 
+/* Call before the first line of each file, so that log_history_locate() can name it. */
 void log_history_begin_file(struct log_history *history, const char *name);
+/* Takes the event of one line, in the order of the file. `origin` gives its time and line
+ * number. */
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin);
 
@@ -118,19 +121,22 @@ const struct milestone *milestone_at(const GArray *milestones, guint i);
 guint milestones_before(const GArray *milestones, struct log_place place);
 const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place);
 
-/* The last start or end of the job before a place; NULL if none. */
+/* The last start or end of the job before a place; NULL if none. A symptom must have named the
+ * job. */
 const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,
 					     struct log_place place);
 
-/* The time of a rebuild that was logged within a second of that one, or 0. A line with the time of
- * the partitions' timestamp proves what the timestamp only hints at, and that both clocks agree. */
+/* Looks for a rebuild that was logged within a second of `time`, and returns the earlier of the two
+ * in seconds, or 0 if there is none. The caller gives the controller's timestamp of its partitions,
+ * which only hints at a rebuild. Such a line proves it, and that both clocks agree. */
 int64_t log_history_rebuild_at(const struct log_history *history, int64_t time);
 
 /* The file of a place, and in *line the line there. */
 const char *log_history_locate(const struct log_history *history, struct log_place place,
 			       uint64_t *line);
 
-/* The journal keeps each message twice if slurmctld also writes to standard error. */
+/* How many messages slurmctld wrote. systemd's journal has each twice if slurmctld also writes to
+ * standard error, so the larger count is taken and not the sum. */
 static inline uint64_t symptom_events(const struct symptom *symptom)
 {
 	return MAX(symptom->messages[0], symptom->messages[1]);

@@ -52,6 +52,7 @@ void recent_job_set_nodes(struct recent_jobs *jobs, struct recent_job *job, cons
 
 char *recent_job_nodes(const struct recent_jobs *jobs, const struct recent_job *job)
 {
+	/* The ring may have come round and overwritten the list. */
 	if (!job->nodes_at || jobs->written - job->nodes_at > RECENT_NODE_BYTES - NODE_LIST_LIMIT)
 		return NULL;
 	return g_strdup(jobs->nodes + job->nodes_at % RECENT_NODE_BYTES);

@@ -14,19 +14,19 @@ struct recent_job {
 	uint8_t ending;  /* an enum happening */
 	bool named;      /* by a symptom */
 	bool disturbed;  /* suspended or shrunk */
-	bool held_named; /* the slot has had such a job, which spares most jobs a search */
+	bool held_named; /* the slot has had a named job; if not, a new one needs no lookup */
 	struct log_place started;
 	struct log_place ended;
-	uint64_t nodes_at; /* counts all bytes ever written; 0 if unknown */
+	uint64_t nodes_at; /* of its node list, among all bytes ever written; 0 if unknown */
 };
 
 struct recent_jobs *recent_jobs_create(void);
 void recent_jobs_destroy(struct recent_jobs *jobs);
 
-/* Takes the slot over if another job has it; *is_new tells. */
+/* The job's slot. If another job has it, that job is forgotten, and *is_new is set. */
 struct recent_job *recent_jobs_claim(struct recent_jobs *jobs, uint32_t id, bool *is_new);
 
-/* `nodes` ends at a space. */
+/* Keeps a copy of `nodes` up to its first space. NULL or a very long list leaves them unknown. */
 void recent_job_set_nodes(struct recent_jobs *jobs, struct recent_job *job, const char *nodes);
 
 /* For g_free(); NULL if unknown. */
