@@ -72,8 +72,7 @@ struct acct_verdict {
 	const struct acct_row *row;
 	enum acct_reason reason;
 	enum assumption assumption;
-	/* A memory limit, milliseconds for TotalCPU, or a runaway's end; may be AMOUNT_UNKNOWN.
-	 */
+	/* A limit in bytes, CPU time in ms, or a runaway's end; may be AMOUNT_UNKNOWN. */
 	/* A memory limit in bytes, CPU time in ms, or a runaway's end; may be AMOUNT_UNKNOWN. */
 	int64_t bound;
 	int64_t kill_time;
