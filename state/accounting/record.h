@@ -104,7 +104,6 @@ struct run_builder {
 /* A job's row in which nothing is known yet, for a reader to fill in. */
 struct acct_row acct_row_blank(void);
 
-/* From its start to its end, with any time in suspension; AMOUNT_UNKNOWN if not known. */
 /* From its start to its end, with any time in suspension; AMOUNT_UNKNOWN if it cannot be told. */
 int64_t acct_row_duration_ms(const struct acct_row *row);
 

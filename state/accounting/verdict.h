@@ -72,7 +72,6 @@ struct acct_verdict {
 	const struct acct_row *row;
 	enum acct_reason reason;
 	enum assumption assumption;
-	/* A limit in bytes, CPU time in ms, or a runaway's end; may be AMOUNT_UNKNOWN. */
 	/* A memory limit in bytes, CPU time in ms, or a runaway's end; may be AMOUNT_UNKNOWN. */
 	int64_t bound;
 	int64_t kill_time;
