@@ -1,6 +1,9 @@
-/* After a resize both jobs are counted afresh, also the one that has just ended. */
+/* When one job gives all its nodes to another, Slurm counts both afresh, also the giver, which has
+ * just ended. */
 #include "state/defects/usage_signs.h"
 
+/* Blames the giver. A leak in the count of running or submitted jobs is this defect's own sign. The
+ * TRES can be wrong either way, so there it is only possible. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !suspect->ended || !suspect_was_absorbed(suspect) ||

@@ -1,6 +1,8 @@
-/* A job without an association is passed over when it ends. */
+/* When a job ends, Slurm does not take it off the counters if its association has been deleted. */
 #include "state/defects/usage_signs.h"
 
+/* Blames a leak on a job whose association is gone (`orphaned`). In a QOS the leak shows when the
+ * job ends; in an account, when the tree of associations changes. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || drift->step < 0 || usage_is_of_license(drift) || !suspect->orphaned)

@@ -7,7 +7,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) ||
 	    !suspect_had_a_part(suspect))
 		return MATCH_NO;
-	/* The count can be seen to fall one read after the requeue, which ends the job's Epilog. */
+	/* An Epilog between the reads is sign enough: the count can fall only when that ends, one
+	 * read after the requeue was seen. */
 	if (suspect_requeues_itself(suspect) && suspect->charges->restarts > 0 &&
 	    (suspect->requeued || suspect->epilog_ran))
 		return usage_was_watched(drift) ? MATCH_CERTAIN : MATCH_POSSIBLE;

@@ -2,6 +2,8 @@
  * completing returns before it takes that back. */
 #include "state/defects/usage_signs.h"
 
+/* Whether the job was seen to go straight from pending and completing, as it is during the Epilog
+ * after a requeue, to its end. That is the cancel which this defect needs. */
 static bool ends_a_requeue(const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;

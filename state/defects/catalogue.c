@@ -3,7 +3,7 @@
 #include "state/base/version.h"
 
 enum {
-	OLDEST_AUDITED_VERSION = 201100
+	OLDEST_AUDITED_VERSION = 201100 /* 20.11; a defect as old as that is in "all" releases */
 };
 
 #define DEFECTS(X)                                                                                 \

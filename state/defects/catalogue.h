@@ -8,26 +8,29 @@ extern const struct defect *const catalogue[];
 
 const struct defect *catalogue_find(const char *name);
 
-/* Whether there is such a defect, and it `recurs`. The name may be NULL. */
+/* Whether the named defect `recurs`: it strikes again after a rebuild, so a repair would not last.
+ * False for NULL or an unknown name. */
 bool catalogue_recurs(const char *name);
 
 /* Versions are as version_number() gives them. */
 bool defect_applies(const struct defect *defect, uint32_t version);
 
-/* The kinds of rebuild that set it off in that version. */
+/* The kinds of rebuild that set it off in that version, as a set of REBUILD_BIT(). */
 uint32_t defect_triggers(const struct defect *defect, uint32_t version);
 
 /* "all", "21.08 and later" or "before 23.11.5", say. The caller frees it. */
 char *defect_releases(const struct defect *defect);
 
-/* "24.05.0", or NULL. The caller frees it. */
+/* The release that fixed it, always with three numbers ("24.05.0"), or NULL. The caller frees
+ * it. */
 char *defect_fixed_in(const struct defect *defect);
 
 /* An array of struct harm that owns their sentences. */
 GArray *harms_create(void);
 
-/* The defects that a controller of that version has, in an array for the next two. An unknown
- * version has those that nobody has fixed. */
+/* The defects that a controller of that version has, to pass to catalogue_foresee() and
+ * catalogue_recognise(). An unknown version (0) has those that nobody has fixed. The caller frees
+ * the array only. */
 GPtrArray *catalogue_for(uint32_t version);
 
 /* Appends to `harms` what each of the defects would do to the node at the next rebuild. */

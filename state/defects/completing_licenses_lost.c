@@ -16,6 +16,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	/* A job that is still in the same run has had no Epilog for the recount to meet. */
 	if (job_phase_holds(suspect->charges->phase) && !suspect->requeued)
 		return MATCH_NO;
+	/* Certain only if the recount fell between two reads and the job is completing even now. */
 	return suspect->charges->completing && usage_was_watched(drift) ? MATCH_CERTAIN
 									: MATCH_POSSIBLE;
 }

@@ -23,6 +23,8 @@ static bool is_entered(const struct ledger_job *job)
 	return job->record.phase == JOB_PHASE_RUNNING || job->record.has_priority;
 }
 
+/* Whether two holdings of a node cannot be in one row: they are in the same partition's map and
+ * have a core in common. Such jobs are called rivals. Only `b` is checked for being entered. */
 static bool compete(const struct holding *a, const struct holding *b)
 {
 	return a != b && a->job->record.partition &&
@@ -75,7 +77,8 @@ static GPtrArray *older_rivals(const struct ledger_job *job)
 	return rivals;
 }
 
-/* The job, its older rivals, theirs and so on, oldest first. */
+/* The job, its older rivals, theirs and so on, oldest first: all the jobs whose rows decide whether
+ * one is left for it. The caller frees the array only. */
 static GPtrArray *jobs_that_bear_on(const struct ledger_job *job)
 {
 	GPtrArray *jobs = g_ptr_array_new();
@@ -125,6 +128,7 @@ bool core_map_would_be_wrong(const struct subject_books *books, bool gang)
 	FOR_EACH_POINTER (const struct holding, holding, books->holders) {
 		if (!is_entered(holding->job))
 			continue;
+		/* With unknown cores, the rebuild cannot be shown to be safe. */
 		if (!holding->share.cores_known)
 			return true;
 		if (gang || holding->job->record.phase == JOB_PHASE_RUNNING)
@@ -135,20 +139,24 @@ bool core_map_would_be_wrong(const struct subject_books *books, bool gang)
 	return index_set_count(&held) != index_set_count(&charged);
 }
 
+/* Whether the holding's cores can have been in the core map at some time from `from` to `until`. */
 static bool can_have_been_on_the_map(const struct holding *holding, int64_t from, int64_t until)
 {
 	if (!holding->job)
 		return holding->began <= until && holding->ended_latest >= from;
 	const struct job_record *record = &holding->job->record;
+	/* An admin had it suspended for all that time: from `held_from` until its resume, which
+	 * Slurm also records in `suspend_time`. */
 	if (holding->job->held_from && holding->job->held_from < from &&
 	    record->suspend_time > until)
 		return false;
-	/* One that is suspended and held now may have been released then. */
+	/* A job that is not entered now may have been until it was last suspended. */
 	return record->start_time <= until &&
 	       (is_entered(holding->job) || record->suspend_time >= from);
 }
 
-/* The holding's cores in the map at that time. Before a merge they were those that it was given. */
+/* The holding's cores in the map at that time. Merging another job into it can garble those in its
+ * record, so for an earlier time the ones that it was given are used. */
 static const struct index_set *cores_at(const struct holding *holding, int64_t time)
 {
 	const bool merged_later = holding->job && holding->job->record.resize_time > time;
@@ -157,6 +165,7 @@ static const struct index_set *cores_at(const struct holding *holding, int64_t t
 							  : core_map_cores(holding);
 }
 
+/* core_map_was_taken() for one holding of the job, against one list of holdings on its node. */
 static bool taken_by_one_of(const GPtrArray *others, const struct holding *holding, int64_t from,
 			    int64_t until, uint32_t below_id)
 {
@@ -181,7 +190,8 @@ static bool taken_by_one_of(const GPtrArray *others, const struct holding *holdi
 bool core_map_was_taken(const struct ledger_job *job, int64_t from, int64_t until,
 			uint32_t below_id)
 {
-	/* It can have been on a node that the job has lost since. */
+	/* The rival can have been on a node that the job has lost since, which is not searched
+	 * below. */
 	if (job_record_may_have_changed_nodes(&job->record) && job->record.resize_time >= from)
 		return true;
 	FOR_EACH_POINTER (const struct holding, holding, job->holdings)

@@ -49,5 +49,7 @@ enum match drift_match_new_process(const struct drift_case *drift, const struct 
 
 	if (began > started || left_before_start || started_before_window)
 		return MATCH_NO;
+	/* Times are whole seconds, so a job that began in the same second may have come later. The
+	 * end of a holding that has left is known only within bounds. */
 	return holding->job && began < started ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }

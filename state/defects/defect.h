@@ -1,4 +1,7 @@
-/* All that is known of one defect of Slurm, and the evidence that its functions are given.
+/* One known bug of Slurm, and the evidence that its functions are given. The file of a defect can
+ * have three kinds of function: `foresee` predicts the harm of the next rebuild, `recognise` says
+ * how well the defect explains a counter that is wrong now, and `fits_log` whether it explains
+ * errors in an old log.
  *
  * To add one: a file beside this that defines it, a line in catalogue.c, and a test. */
 #pragma once
@@ -40,6 +43,7 @@ struct drift_case {
 	struct read_stamp until;
 };
 
+/* How sure it is that a defect has caused a drift through a given job. */
 enum match {
 	MATCH_NO,
 	MATCH_WEAK, /* only of usage: the job was there for it, but shows no sign of it */
@@ -98,16 +102,20 @@ struct defect {
 
 /* What the defects' files share. */
 
+/* Appends a struct harm with these fields. `format` makes its `detail`, the sentence for the
+ * admin. */
 void harms_add(GArray *harms, const char *node, const char *resource, const struct ledger_job *job,
 	       bool certain, const char *format, ...) G_GNUC_PRINTF(6, 7);
 
-/* In the order in which a rebuild charges them. The caller frees the array only. */
+/* The present holdings, lowest job id first, which is the order in which a rebuild charges them.
+ * The caller frees the array only. */
 GPtrArray *live_holders_by_age(const struct live_case *live);
 
 /* What starts a new slurmctld: "restart", or from 23.11 "reconfigure or restart". */
 const char *live_word_for_restart(const struct live_case *live);
 
-/* Whether the holding was there when this slurmctld started, and that was in the window. */
+/* For the defects that strike as a new slurmctld starts: whether the holding was there when this
+ * one started, and that start was not before the window. */
 enum match drift_match_new_process(const struct drift_case *drift, const struct holding *holding);
 
 static inline const struct holding *live_holder(const struct live_case *live, guint i)
@@ -115,7 +123,8 @@ static inline const struct holding *live_holder(const struct live_case *live, gu
 	return live->books->holders->pdata[i];
 }
 
-/* Whether CPUAlloc should count the holding. Only gang scheduling keeps a suspended job's cores. */
+/* Whether CPUAlloc should count the holding. Only gang scheduling keeps a suspended job's cores. An
+ * admin's suspend frees them, and is told apart because it takes away the job's priority. */
 static inline bool live_keeps_cores(const struct live_case *live, const struct holding *holding)
 {
 	return holding->job && (holding->job->record.phase == JOB_PHASE_RUNNING ||
@@ -129,7 +138,9 @@ static inline bool drift_met_rebuild(const struct drift_case *drift, int64_t sin
 				drift->until.time, drift->from.number);
 }
 
-/* Whether a holding has left in the window, or was still taken to be there at its start. */
+/* Whether the holding can have left its node in the window. Its end must have been read after the
+ * window began. It must also have been in the books at that point, or have ended no earlier than a
+ * second before it: Slurm takes the time a little before it acts. */
 static inline bool drift_met_departure(const struct drift_case *drift,
 				       const struct holding *holding)
 {

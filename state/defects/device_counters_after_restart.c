@@ -1,5 +1,7 @@
 #include "state/defects/defect.h"
 
+/* The sign in a log: after a restart, an error about a single device's counter names a job that ran
+ * through that restart. */
 static bool devices_after_restart(const struct log_case *log)
 {
 	return log->rebuild->happening == HAPPENING_RESTART &&

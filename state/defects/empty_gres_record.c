@@ -2,6 +2,8 @@
  * It charges a job that starts there with devices, and writes none into the job's record. */
 #include "state/defects/defect.h"
 
+/* The sign: Slurm counts this GRES by device, but the job's record gives it a count and no device,
+ * and so contradicts itself. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct gres_total held = drift_gres_of(drift, holding);

@@ -1,5 +1,6 @@
-/* A resume enters a job in the core map without looking whether it is there. With a second row it
- * then is in both, and its next suspend or its end takes it out of one. */
+/* The core map of a partition has a row for each job that may share a core (`core_rows`). A resume
+ * enters a job in the map without looking whether it is there. With a second row it then is in
+ * both, and its next suspend or its end takes it out of only one, so its cores leak. */
 #include "state/defects/defect.h"
 #include "state/ledger/nodes/job_log.h"
 
@@ -28,8 +29,9 @@ static bool may_have_left_cores_at_suspend(const struct drift_case *drift,
 	       record->suspend_time + 1 >= drift->from.time;
 }
 
-/* The same for a released holding, which can have left before the window: the cores can have been
- * given to other jobs since, and show only when those end. */
+/* The same for a holding that has left, unless a rebuild since then has made the map anew. It can
+ * have left before the window: other jobs can have been given the cores, so that the leak shows
+ * only when those end. */
 static bool may_have_left_cores_at_release(const struct drift_case *drift,
 					   const struct holding *holding)
 {

@@ -1,13 +1,16 @@
-/* The merged list of licences lacks the ids by which they are returned. */
+/* When one job absorbs another, Slurm merges their lists of licences. The merged list lacks the ids
+ * by which licences are returned. */
 #include "state/defects/usage_signs.h"
 
+/* Blames a leak on the job that grew: it was resized, and is not the one that was absorbed. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_leaks(drift, RESOURCE_LICENSE) || !suspect->record ||
 	    !suspect->record->resize_time || suspect_was_absorbed(suspect))
 		return MATCH_NO;
-	/* A shrink also leaves a resize time, and one that still has its licences has leaked none.
-	 */
+	/* Never certain, since a shrink also leaves a resize time. The leak comes when the job
+	 * should return its licences, so if there was an earlier read, it must have done that
+	 * since. */
 	return suspect->released > 0 || (suspect->charged > 0 && !usage_was_watched(drift))
 		       ? MATCH_POSSIBLE
 		       : MATCH_NO;

@@ -1,5 +1,5 @@
-/* The controller that carries on counts the jobs afresh, but clears only associations and QOS
- * first. */
+/* After a failed reconfigure the old slurmctld carries on and counts the jobs afresh. It first
+ * clears associations and QOS, but not licences. */
 #include "state/defects/usage_signs.h"
 
 /* The sign is a leak of exactly what the jobs hold, which means that the counter has doubled. */

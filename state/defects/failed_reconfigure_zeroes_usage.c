@@ -2,7 +2,8 @@
  * loads them again, but does not count the jobs again. */
 #include "state/defects/usage_signs.h"
 
-/* The root association's counter, which counts every job, if it has newly fallen short, or NULL. */
+/* The root association's counter of `resource` if it is too low, and by more than a finding already
+ * reports; otherwise NULL. The root counts every job, so this defect always shows there. */
 static const struct usage_counter *newly_short_in_root(const struct usage_case *drift,
 						       const char *resource)
 {

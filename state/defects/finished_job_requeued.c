@@ -10,8 +10,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	/* This defect adds the job again, so a QOS that counts 0 has met requeued_without_qos. */
 	if (usage_qos_of(drift) && suspect->charged > 0 && drift->counter->controller == 0)
 		return MATCH_NO;
-	/* Not certain with RequeueExit: Slurm may have requeued the job itself, and a new run
-	 * clears the exit code that would tell. */
+	/* Certain if the job was seen to have ended before the requeue. But not with RequeueExit:
+	 * Slurm may have requeued the job itself, and a new run clears the exit code that would
+	 * tell. */
 	return suspect_changed(drift, suspect, charge_follows_an_end) &&
 			       !drift->books->facts->requeues_on_exit
 		       ? MATCH_CERTAIN

@@ -3,6 +3,8 @@
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 
+/* A rebuild charges the cores in the job's record. The harm is certain only if the cores that the
+ * job was really given are known, so that the two can be compared. */
 static void foresee(const struct live_case *live, GArray *harms)
 {
 	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
@@ -25,6 +27,8 @@ static bool is_left_without_cpus(const struct job_record *record, const struct h
 	       (record->inconsistent_node == holding->share.node || holding->share.cpus == 0);
 }
 
+/* For memory and CPUs only. Certain if the counter is too low on a node where the job has no CPU,
+ * since Slurm charges it nothing there. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct job_record *record = holding->job ? &holding->job->record : NULL;

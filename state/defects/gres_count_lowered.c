@@ -3,7 +3,7 @@
 #include "state/defects/defect.h"
 
 enum {
-	REBUILD_LASTS_MS = 60000
+	REBUILD_LASTS_MS = 60000 /* a line this soon after a rebuild is taken to be part of it */
 };
 
 static void foresee(const struct live_case *live, GArray *harms)
@@ -23,6 +23,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 	}
 }
 
+/* Replays the rebuild: the older jobs take their GRES first, and this one was left out if it does
+ * not fit into what remains. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	uint64_t room = drift->balance->capacity;
@@ -48,7 +50,7 @@ static bool is_left_out(const struct log_case *log, const struct symptom *excess
 			const struct symptom *underflow)
 {
 	const struct log_place rebuild = log->rebuild->place;
-	const struct milestone *news =
+	const struct milestone *last_event =
 		job_milestone_before(log->history, excess->job, excess->last);
 	const bool same_counter =
 		excess->resource == underflow->resource && excess->node == underflow->node;
@@ -56,9 +58,11 @@ static bool is_left_out(const struct log_case *log, const struct symptom *excess
 				    excess->last.time_ms - rebuild.time_ms <= REBUILD_LASTS_MS;
 
 	return excess->overallocated && excess->job && same_counter && during_rebuild &&
-	       (!news || log_place_before(news->place, rebuild));
+	       (!last_event || log_place_before(last_event->place, rebuild));
 }
 
+/* For an incident that is only about GRES, adds as suspects the jobs that the rebuild left out of
+ * the counter of its first symptom. Returns whether there are any. */
 static bool overallocated_at_rebuild(const struct log_case *log)
 {
 	const GPtrArray *all = log->history->overallocations;

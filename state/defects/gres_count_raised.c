@@ -3,6 +3,8 @@
 #include "state/base/words.h"
 #include "state/defects/defect.h"
 
+/* Warns where slurm.conf gives less of a GRES than the node has now and than its jobs hold. Only
+ * for a GRES that is a plain count without devices, which is what `cached_text` tells. */
 static void foresee(const struct live_case *live, GArray *harms)
 {
 	const GArray *balances = live->comparison->balances;

@@ -2,6 +2,8 @@
  * counters, and then taken off the real ones. That can also show later, while the job waits. */
 #include "state/defects/usage_signs.h"
 
+/* Blames a counter that is too low on the first component of a heterogeneous job: possibly if it
+ * was just submitted, weakly if it is older and was waiting between the reads. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || drift->step > 0 || usage_is_of_license(drift) ||

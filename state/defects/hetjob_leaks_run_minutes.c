@@ -7,7 +7,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!usage_leaks_run_minutes(drift) || !usage_qos_of(drift) ||
 	    !suspect_leads_a_new_hetjob(suspect))
 		return MATCH_NO;
-	/* Once it runs, its records name only one of the partitions that it asked for. */
+	/* Any partition's QOS may be meant: once the job runs, its records name only one of the
+	 * partitions that it asked for. */
 	return suspect->belongs || usage_is_of_a_partitions_qos(drift) ? MATCH_POSSIBLE : MATCH_NO;
 }
 

@@ -2,6 +2,7 @@
  * the threads that the job may use. */
 #include "state/defects/defect.h"
 
+/* Blames too much memory on a present job that did not ask for memory by node (--mem). */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct balance *balance = drift->balance;
@@ -12,7 +13,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 		return MATCH_NO;
 	const uint64_t held = holding->share.memory_mb;
 
-	/* Try each --threads-per-core: is the excess just the memory of the unused threads? */
+	/* The job's --threads-per-core is not known, so try each. It fits if the job's memory plus
+	 * the counter's excess is what the job would have with all threads. */
 	for (uint32_t usable = 1; usable < threads; usable++)
 		if (held + balance->controller - balance->high == held / usable * threads)
 			return MATCH_POSSIBLE;

@@ -24,6 +24,7 @@ bool log_case_has_gres_job_from_before(const struct log_case *log, bool of_step)
 		const struct milestone *last =
 			job_milestone_before(log->history, symptom->job, log->rebuild->place);
 		const bool started_before_rebuild = last && last->happening == HAPPENING_START;
+		/* The log must have no gap since the start: a gap could hide the job's end. */
 		if (symptom_is_of_gres(symptom) &&
 		    (of_step ? symptom->of_step : symptom->of_device) && started_before_rebuild &&
 		    log_history_is_whole(log->history, last->place, symptom->first))

@@ -1,4 +1,5 @@
-/* An incident in an old log, as it is passed to a defect's `fits_log`. */
+/* An incident in an old log, as it is passed to a defect's `fits_log`. A `place` is a position in
+ * the log. */
 #pragma once
 
 #include "state/base/job_ids.h"
@@ -12,7 +13,7 @@ struct log_case {
 	const GPtrArray *disturbances;
 	const struct milestone *rebuild; /* the last before it; it undid any earlier miscount */
 	bool of_steps;                   /* only steps' counters underflowed */
-	GArray *suspects;
+	GArray *suspects;                /* ids of the jobs to blame; `fits_log` adds them */
 };
 
 bool symptom_is_of_gres(const struct symptom *symptom);

@@ -2,6 +2,8 @@
  * reads the other, so it charges the job's k-th node with what its k-th node had at the start. */
 #include "state/defects/defect.h"
 
+/* What the job had on its k-th node before it lost any; NULL if that was not seen, or it had
+ * fewer. */
 static const struct share *first_share_at(const struct ledger_job *job, guint k)
 {
 	const GArray *first = job->shares_before_resize;
@@ -10,7 +12,8 @@ static const struct share *first_share_at(const struct ledger_job *job, guint k)
 }
 
 /* The share that the job first had on this node, or else its present one. The past comes first
- * because the record of a shrunk job can be wrong already. */
+ * because the record of a shrunk job can be wrong already. `k` is the node's present position in
+ * the job; losing nodes only lowers that, so the search starts there. */
 static const struct share *true_share(const struct holding *holding, guint k)
 {
 	for (const struct share *first = NULL; (first = first_share_at(holding->job, k)); k++)
@@ -33,6 +36,7 @@ struct mix_up {
 	const struct share *charged;
 };
 
+/* What the holding has on its node, and what a rebuild would charge it there. */
 static struct mix_up mix_up_of(const struct holding *holding)
 {
 	guint k = 0;
@@ -42,7 +46,8 @@ static struct mix_up mix_up_of(const struct holding *holding)
 
 	if (mix_up.charged && mix_up.charged->gres_known && mix_up.held->gres_known)
 		return mix_up;
-	/* A job that has gained nodes has no GRES: Slurm refuses to merge those. */
+	/* A position beyond the first shares means that the job has gained nodes. It then has no
+	 * GRES to mix up, since Slurm refuses to merge jobs with GRES. */
 	if (holding->job->shares_before_resize->len && mix_up.held->gres_known &&
 	    gres_list_is_idle(&mix_up.held->gres) && !mix_up.charged)
 		return (struct mix_up){mix_up.held, mix_up.held};
@@ -61,6 +66,8 @@ static bool survived_a_rebuild(const struct live_case *live, const struct ledger
 	return true;
 }
 
+/* Adds one harm, for the first GRES in which the two shares differ. Both lists are walked, since a
+ * GRES may be in only one. */
 static void foresee_exactly(const struct holding *holding, struct mix_up mix_up, GArray *harms)
 {
 	const struct gres_list *lists[] = {&mix_up.held->gres, &mix_up.charged->gres};
@@ -80,6 +87,7 @@ static void foresee_exactly(const struct holding *holding, struct mix_up mix_up,
 	}
 }
 
+/* A GRES of the share to name in a hazard when it is not known which would go wrong, or NULL. */
 static const char *some_gres_resource(const struct share *share)
 {
 	for (uint32_t i = 0; i < share->gres.length; i++)
@@ -116,6 +124,8 @@ static bool may_have_left_mixed_up(const struct drift_case *drift, const struct 
 				holding->ended_latest, 0);
 }
 
+/* Certain only if the job's first shares show that a rebuild mixes up this GRES, and one can have
+ * come in the window, after the resize. With less known it is at most possible. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const char *name = resource_gres_name(drift->balance->resource);
@@ -140,6 +150,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	return drift_met_rebuild(drift, record->resize_time) ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }
 
+/* For an incident that is only about GRES, adds as suspects the jobs that shrank before the rebuild
+ * and were still there at it. Returns whether there are any. */
 static bool shrunk_before_rebuild(const struct log_case *log)
 {
 	FOR_EACH_POINTER (const struct symptom, symptom, log->symptoms)

@@ -2,6 +2,8 @@
  * partitions, even if it was not added there first. */
 #include "state/defects/usage_signs.h"
 
+/* A recount would take the running job off the QOS of each partition that it asked for, except the
+ * QOS that it does count in: its own, and that of the partition where it runs. */
 static void foresee(const struct recount_case *recount, const struct recount_job *job,
 		    GArray *harms)
 {
@@ -25,6 +27,8 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 	}
 }
 
+/* Blames a job that runs outside this QOS and was counted as running between the reads: by a
+ * recount, a resize, or a start right at submission. A requeue can set the defect off too. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) ||

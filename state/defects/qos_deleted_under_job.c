@@ -1,4 +1,4 @@
-/* The job is taken off every submitted count, and once more at its end. */
+/* When its QOS is deleted, a job is taken off every submitted count, and once more at its end. */
 #include "state/defects/usage_signs.h"
 
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)

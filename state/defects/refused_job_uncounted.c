@@ -1,6 +1,8 @@
-/* The job is ended before it has been counted, and its end takes it off all the same. */
+/* Slurm ends a refused job before it has counted it as submitted, and that end takes it off the
+ * count all the same. */
 #include "state/defects/usage_signs.h"
 
+/* A refused job leaves such a record: FAILED, with nothing ever allocated. */
 static bool failed_without_running(const struct usage_suspect *suspect)
 {
 	return suspect_ended_as(suspect, "FAILED") && !suspect->record->profile.allocated;
@@ -11,7 +13,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 	if (!suspect || !usage_falls_short(drift, RESOURCE_SUBMITTED) || !suspect->submitted ||
 	    !failed_without_running(suspect))
 		return MATCH_NO;
-	/* Its record names only one of the partitions that it asked for. */
+	/* Any partition's QOS may be meant: the record names only one of the partitions that the
+	 * job asked for. */
 	return suspect->belongs || usage_is_of_a_partitions_qos(drift) ? MATCH_POSSIBLE : MATCH_NO;
 }
 

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-/* On a Cray, adds as suspects the jobs that ended before the rebuild and have not started again. */
+/* Adds as suspects the jobs that an error names although they had ended before the rebuild and not
+ * started again: their release came late. Only on a Cray, which a hung health check or the GRES
+ * craynetwork gives away. */
 static bool released_after_health_check(const struct log_case *log)
 {
 	bool on_cray = false;

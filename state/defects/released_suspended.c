@@ -21,6 +21,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 	}
 }
 
+/* Blames a job that has been suspended since before a rebuild and was released in that
+ * suspension. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	if (drift->balance->resource != resource_cpu() || !holding->job ||
@@ -30,7 +32,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 		return MATCH_NO;
 	if (was_released(drift->live, holding))
 		return MATCH_CERTAIN;
-	/* Holding the job again does not take its cores off the map. */
+	/* It was seen released in this suspension and has been held again, which does not take its
+	 * cores off the map. */
 	return holding->job->released_from == holding->job->record.suspend_time ? MATCH_POSSIBLE
 										: MATCH_NO;
 }

@@ -1,7 +1,8 @@
-/* The job is taken to be only pending, so its list of licences is replaced while it still holds the
- * old ones. */
+/* During its Epilog a requeued job is both pending and completing. An update takes it to be only
+ * pending, and replaces its list of licences while it still holds the old ones. */
 #include "state/defects/usage_signs.h"
 
+/* Whether this charge shows the job's licences changing during the Epilog after a requeue. */
 static bool has_other_licenses(const struct charge *charge)
 {
 	const struct charge *before = charge->earlier;
@@ -10,7 +11,7 @@ static bool has_other_licenses(const struct charge *charge)
 	       before->licenses != charge->licenses;
 }
 
-/* It was seen running with the licences that it still asks for. */
+/* Whether it was seen running with the licences that it still asks for, which clears it. */
 static bool kept_its_licenses(const struct usage_suspect *suspect)
 {
 	const struct charge *run = suspect->charges;
@@ -29,6 +30,7 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 		return MATCH_CERTAIN;
 	if (kept_its_licenses(suspect))
 		return MATCH_NO;
+	/* No change was seen, but one can have come in an Epilog between the reads. */
 	const bool waits_after_requeue =
 		suspect->charges->phase == JOB_PHASE_PENDING && suspect->charges->restarts > 0;
 	const bool may_have_had_epilog = suspect->epilog_ran || suspect->requeued;

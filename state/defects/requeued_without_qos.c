@@ -1,7 +1,8 @@
 /* A new slurmctld does not look up the QOS of a job that has ended. */
 #include "state/defects/usage_signs.h"
 
-/* Whether the running slurmctld knew the job before its earlier run had ended. */
+/* Whether an earlier run of the job was seen alive, or ended, after the last recount. The present
+ * slurmctld has then looked up its QOS. */
 static bool lived_after_the_recount(const struct usage_case *drift,
 				    const struct usage_suspect *suspect)
 {

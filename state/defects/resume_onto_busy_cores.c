@@ -1,3 +1,5 @@
+/* A resume enters the job in the core map (core_map.h). If another job has taken one of its cores
+ * meanwhile and no row is free, Slurm logs `job overflow` and counts none of its cores. */
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 #include "state/ledger/nodes/job_log.h"

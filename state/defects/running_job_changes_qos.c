@@ -2,6 +2,8 @@
  * it runs under. */
 #include "state/defects/usage_signs.h"
 
+/* A recount would move the running job to the QOS with the highest priority of those that it asked
+ * for, which is the first in `asked`. */
 static void foresee(const struct recount_case *recount, const struct recount_job *job,
 		    GArray *harms)
 {
@@ -14,6 +16,7 @@ static void foresee(const struct recount_case *recount, const struct recount_job
 		recount_harm_move(recount, job, first->name, harms);
 }
 
+/* The sign is `qos_denied`: the job's record now names another QOS than the one it started in. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_qos_of(drift) || !suspect->qos_denied)

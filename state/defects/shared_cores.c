@@ -1,7 +1,11 @@
+/* A rebuild enters the jobs in the core map (core_map.h) by id. A job whose cores older jobs have
+ * taken in every row is left out, and none of its cores are counted. */
 #include "state/defects/core_map.h"
 #include "state/defects/defect.h"
 #include "state/ledger/nodes/job_log.h"
 
+/* For a job that a rebuild would leave out, adds a harm on each of its nodes where other jobs do
+ * not cover its cores. That is certain only if the number of rows (`core_rows`) is known. */
 static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *harms)
 {
 	FOR_EACH_POINTER (const struct holding, holding, job->holdings) {
@@ -24,6 +28,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 			foresee_for_job(holding->job, live->facts->gang, harms);
 }
 
+/* Looks for a rebuild, since the job's start or resume, at which an older job can have been on its
+ * cores. Certain if a rebuild can have come in the window and one now would leave it out too. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const GArray *rebuilds = drift->live->rebuilds->recent;

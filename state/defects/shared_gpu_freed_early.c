@@ -1,3 +1,5 @@
+/* Jobs share a GPU through shards or MPS. When one of them ends, Slurm marks the GPU as free
+ * although the others still use it. */
 #include "state/defects/defect.h"
 
 /* When a holding last began on those devices, or 0. Each start marks the GPU as in use again. */
@@ -14,6 +16,8 @@ static int64_t last_start_on(const GPtrArray *holdings, const char *name,
 	return last;
 }
 
+/* Blames a job that left in the window and had a part of a GPU that is now wrongly free (`freed`).
+ * Certain if nothing can have marked that GPU as in use since, so that this end came last. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	const struct balance *balance = drift->balance;
@@ -25,7 +29,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 	if (!drift_is_of_shared_gres(drift) || !balance->by_device || index_set_is_empty(&freed) ||
 	    !drift_met_departure(drift, holding) || known_to_hold_none)
 		return MATCH_NO;
-	/* A job that had all of a GPU has shared it with nobody. */
+	/* A job that had all of a GPU has shared it with nobody. One GPU has `capacity` divided by
+	 * `device_capacity` units. */
 	if (held.count && balance->capacity &&
 	    held.count * balance->device_capacity >= balance->capacity)
 		return MATCH_NO;

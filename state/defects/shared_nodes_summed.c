@@ -1,4 +1,5 @@
-/* After a change of the tree, each account's counters are added up from its children's. */
+/* After a change in the tree of associations, Slurm adds up each account's counters from its
+ * children's. That is wrong for nodes, where one that several jobs use should count once. */
 #include "state/defects/usage_signs.h"
 
 static uint64_t sum_of_children(const struct usage_case *drift)
@@ -16,6 +17,8 @@ static uint64_t sum_of_children(const struct usage_case *drift)
 	return sum;
 }
 
+/* No job is at fault, so this answers only for a NULL suspect, and only for too many nodes in an
+ * account. The sure sign is that the count equals the sum of the children's. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (suspect || !usage_leaks(drift, drift->books->node) || !usage_is_of_association(drift) ||

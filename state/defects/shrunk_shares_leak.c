@@ -2,6 +2,7 @@
  * that list. Each later node is then released by the list of an earlier one. */
 #include "state/defects/defect.h"
 
+/* Blames a job that left in the window, had changed nodes before, and may have held this GRES. */
 static enum match recognise(const struct drift_case *drift, const struct holding *holding)
 {
 	if (!drift_is_of_shared_gres(drift) || !drift_met_departure(drift, holding) ||

@@ -1,6 +1,7 @@
 #include "state/defects/defect.h"
 
-/* HAPPENING_REBUILD is a rebuild that the log does not show to be a reconfigure or a restart. */
+/* The sign in a log: after a reconfigure or a restart, an error about a step's GRES names a job
+ * that ran through it. HAPPENING_REBUILD is a rebuild that the log shows to be neither. */
 static bool step_after_rebuild(const struct log_case *log)
 {
 	return log->rebuild->happening != HAPPENING_REBUILD &&

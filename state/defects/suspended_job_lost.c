@@ -8,21 +8,22 @@ static bool suspended_at_rebuild(const struct log_case *log)
 
 	for (guint i = 0; i < disturbances->len; i++) {
 		const struct milestone *suspension = disturbances->pdata[i];
-		bool fits = suspension->happening == HAPPENING_SUSPEND &&
-			    log_place_before(suspension->place, log->rebuild->place) &&
-			    log_case_job_lasted(log, suspension);
+		bool still_suspended = suspension->happening == HAPPENING_SUSPEND &&
+				       log_place_before(suspension->place, log->rebuild->place) &&
+				       log_case_job_lasted(log, suspension);
 		bool resumed_later = false;
-		for (guint k = i + 1; fits && k < disturbances->len; k++) {
+		for (guint k = i + 1; still_suspended && k < disturbances->len; k++) {
 			const struct milestone *later = disturbances->pdata[k];
-			fits = later->job != suspension->job ||
-			       later->happening != HAPPENING_RESUME ||
-			       log_place_before(log->rebuild->place, later->place);
+			still_suspended = later->job != suspension->job ||
+					  later->happening != HAPPENING_RESUME ||
+					  log_place_before(log->rebuild->place, later->place);
 			resumed_later |= later->job == suspension->job &&
 					 later->happening == HAPPENING_RESUME;
 		}
 		/* Without a later resume, only a log with no gap proves that none came earlier. */
-		if (fits && (resumed_later || log_history_is_whole(log->history, suspension->place,
-								   log->rebuild->place)))
+		if (still_suspended &&
+		    (resumed_later ||
+		     log_history_is_whole(log->history, suspension->place, log->rebuild->place)))
 			job_ids_add(log->suspects, suspension->job);
 	}
 	return log->suspects->len > 0;

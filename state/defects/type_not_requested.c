@@ -12,6 +12,8 @@ static uint64_t total_of_type(const struct ledger_job *job, const struct gres_it
 	return total;
 }
 
+/* Whether the job asked for the GRES `name` without naming a type. Not so with a whole node: Slurm
+ * then charges it each of the node's types by name. */
 static bool asked_for_any_type(const struct holding *holding, const char *name)
 {
 	const struct gres_list *gres = &holding->share.gres;
@@ -40,6 +42,8 @@ static bool charge_as_rebuild_would(const struct gres_list *node, const char *na
 		uint64_t taken =
 			any_type ? MIN(left, type->count - MIN(charged[i], type->count)) : held;
 		left -= taken;
+		/* The second step at the top of this file: a count that is still 0 gets the job's
+		 * total. */
 		if (!charged[i] && !taken)
 			taken = total_of_type(holding->job, type);
 		charged[i] += taken;
@@ -61,6 +65,8 @@ static GPtrArray *mischarged_holdings(const struct live_case *live, const char *
 		if (charge_as_rebuild_would(node, name, holders->pdata[i], charged) &&
 		    asked_for_any_type(holders->pdata[i], name))
 			g_ptr_array_add(wrong, holders->pdata[i]);
+	/* Take off what the jobs really hold of each type. Anything left is an error that would
+	 * show. */
 	for (uint32_t k = 0; k < node->length; k++) {
 		for (guint i = 0; node->items[k].name == name && i < holders->len; i++)
 			charged[k] -= gres_list_count_of_type(&live_holder(live, i)->share.gres,

@@ -1,5 +1,8 @@
+/* If the first job that a new slurmctld charges with a node's shards or MPS had asked for one type,
+ * the node is left with none of them to give out. */
 #include "state/defects/defect.h"
 
+/* The shards or MPS that the job holds here and had asked for by type, or NULL. */
 static const struct gres_item *typed_request(const struct holding *holding)
 {
 	for (uint32_t i = 0; i < holding->share.gres.length; i++)

@@ -1,10 +1,12 @@
 #include "state/defects/defect.h"
 
+/* Whether the resource is shards or MPS of GPUs that have no Type in gres.conf. */
 static bool is_untyped_sharing(const struct live_case *live, const char *resource)
 {
 	const char *name = resource_gres_name(resource);
 
-	/* Shards and MPS show the type of their GPUs only once the node has registered. */
+	/* Look at the GPUs too: shards and MPS show their type only once the node has
+	 * registered. */
 	return name && gres_is_shared(name) &&
 	       !gres_list_total(&live->node->gres, name).has_types &&
 	       !gres_list_total(&live->node->gres, g_intern_static_string("gpu")).has_types;

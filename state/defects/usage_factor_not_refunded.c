@@ -2,6 +2,8 @@
  * factor that it has then, and priority/basic with none. */
 #include "state/defects/usage_signs.h"
 
+/* Blames leaked run minutes on a job whose QOS has a factor above 1 (1000 permille) under
+ * priority/basic, or may have got another factor between the reads. */
 static enum match recognise(const struct usage_case *drift, const struct usage_suspect *suspect)
 {
 	if (!suspect || !usage_leaks_run_minutes(drift) || !suspect_had_a_part(suspect))

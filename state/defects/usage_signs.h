@@ -1,4 +1,17 @@
-/* What the defects of licences, associations and QOS ask of a drift and of a job. */
+/* Helpers for the defects of licences, associations and QOS. Their recognise() says how well the
+ * defect explains one wrong counter through one job; see enum match in defect.h.
+ *
+ * - `drift` is what went wrong between two reads, `from` and `until`. Its `step` is the change of
+ *   the error: above 0 Slurm counts too much (a leak), below 0 too little.
+ * - `suspect` is the job, or NULL to ask whether the defect struck without one. `charged` is what
+ *   it should add to the counter now; `released` and `acquired` are how far that fell and rose
+ *   between the reads. `submitted`, `started`, `ended`, `requeued` and `resized` tell what it did
+ *   between them. `belongs` is false if nothing that was seen links it to the counter's QOS.
+ * - `suspect->charges` is the job's history, newest first. An `inferred` charge is one that no read
+ *   showed, but that the job must have passed through.
+ *
+ * The counter "jobs" counts running jobs, "submitted" waiting ones too, and "accruing" the waiting
+ * jobs that gain age priority. Run minutes are a job's TRES times its remaining time limit. */
 #pragma once
 
 #include "state/defects/defect.h"
@@ -57,6 +70,7 @@ static inline bool suspect_has_run(const struct usage_suspect *suspect)
 	return charge != NULL;
 }
 
+/* Whether Slurm requeues it unasked, as for a scrontab entry or for RequeueExit. */
 static inline bool suspect_requeues_itself(const struct usage_suspect *suspect)
 {
 	return suspect->record && suspect->record->profile.requeues_itself;
@@ -67,6 +81,8 @@ static inline bool suspect_ended_as(const struct usage_suspect *suspect, const c
 	return suspect->record && g_strcmp0(suspect->record->profile.state, state) == 0;
 }
 
+/* Whether it is the first component of a heterogeneous job that was submitted between the reads.
+ * That component is blamed for the whole job. */
 static inline bool suspect_leads_a_new_hetjob(const struct usage_suspect *suspect)
 {
 	return suspect && suspect->submitted && suspect->record &&

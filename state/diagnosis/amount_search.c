@@ -4,6 +4,7 @@ enum {
 	PAIR_LIMIT = 64, /* hypotheses that are also tried two at a time */
 };
 
+/* A guess to be tried: this job was miscounted in this way. */
 struct hypothesis {
 	const struct holding *holding;
 	enum cause cause;
@@ -16,9 +17,9 @@ struct movement {
 	const char *gres_name;
 	struct drift before;
 	struct drift after;
-	uint64_t floor;     /* held throughout the window */
-	GArray *transients; /* held for a part of it */
-	bool needs_fault;   /* neither a rebuild nor a stop at zero explains the change */
+	uint64_t held_throughout; /* by the jobs that were there for the whole window */
+	GArray *held_in_part;     /* of uint64_t: the amount of each other job in it */
+	bool needs_fault;         /* neither a rebuild nor a stop at zero explains the change */
 };
 
 struct search {
@@ -47,34 +48,39 @@ static bool is_release(enum cause cause)
 	return cause == CAUSE_MISSED_RELEASE || cause == CAUSE_DOUBLE_RELEASE;
 }
 
-/* Whether a drift of `from` can turn into `to` with no further fault. With `clamping` it can
- * shrink: a counter stops at zero, which leaves it short by whatever jobs held at that moment. */
+/* Whether a drift of `from` can turn into `to` with no further fault. With `may_stop_at_zero` a
+ * shortfall can shrink: a counter that stops at zero is short by whatever jobs held at that moment,
+ * which is `held_throughout` plus some of `held_in_part`. */
 static bool drift_can_become(const struct movement *movement, int64_t from, int64_t to,
-			     bool clamping)
+			     bool may_stop_at_zero)
 {
 	if (from == to)
 		return true;
 	const bool shortfall_shrank = from < to && to <= 0;
 
-	return clamping && shortfall_shrank && (uint64_t)-to >= movement->floor &&
-	       is_sum_of_some((uint64_t)-to - movement->floor, movement->transients);
+	return may_stop_at_zero && shortfall_shrank && (uint64_t)-to >= movement->held_throughout &&
+	       is_sum_of_some((uint64_t)-to - movement->held_throughout, movement->held_in_part);
 }
 
 /* Whether a fault that moves the counter by `effect` explains its change. The fault can have come
  * before a stop at zero, after one, or after a rebuild that wiped out the earlier drift. */
 static bool amount_fits(const struct search *search, const struct movement *movement,
-			int64_t effect, bool clamping)
+			int64_t effect, bool may_stop_at_zero)
 {
 	const int64_t before = movement->before.amount;
 	const int64_t after = movement->after.amount;
 
-	return drift_can_become(movement, before + effect, after, clamping) ||
-	       (effect > 0 && drift_can_become(movement, before, after - effect, clamping)) ||
-	       (search->maybe_rebuilt && drift_can_become(movement, effect, after, clamping));
+	return drift_can_become(movement, before + effect, after, may_stop_at_zero) ||
+	       (effect > 0 &&
+		drift_can_become(movement, before, after - effect, may_stop_at_zero)) ||
+	       (search->maybe_rebuilt &&
+		drift_can_become(movement, effect, after, may_stop_at_zero));
 }
 
 /* For a counter that lists devices: each newly missing one must be of a job that was lost or
- * released too often, and each newly extra one of a job that was kept or charged twice. */
+ * released too often, and each newly extra one of a job that was kept or charged twice. Each of the
+ * `count` hypotheses strikes its job's devices off those two sets, and none may be left. A job
+ * whose devices are unknown can stand for any. */
 static enum fit devices_fit(const struct movement *movement, const struct hypothesis *tried,
 			    uint32_t count)
 {
@@ -121,8 +127,10 @@ static enum fit direction_fit(const struct search *search, const struct movement
 		       : FIT_NONE;
 }
 
+/* How well the `count` hypotheses in `tried` together explain one counter. With a count of 0 it
+ * tells whether the change needs no fault at all. */
 static enum fit movement_fit(const struct search *search, const struct movement *movement,
-			     const struct hypothesis *tried, uint32_t count, bool clamping)
+			     const struct hypothesis *tried, uint32_t count, bool may_stop_at_zero)
 {
 	int64_t effect = 0;
 	int64_t still_held = 0;
@@ -140,21 +148,23 @@ static enum fit movement_fit(const struct search *search, const struct movement 
 	/* Allow a stop at zero only if the counter is short by at least what the lost jobs still
 	 * hold: one that has not ended is among those that it is short of. */
 	if (amount_fits(search, movement, effect,
-			clamping && (still_held == 0 || -movement->after.amount >= still_held)))
+			may_stop_at_zero &&
+				(still_held == 0 || -movement->after.amount >= still_held)))
 		return FIT_WHOLLY;
 	return movement->needs_fault ? FIT_NONE : FIT_PARTLY;
 }
 
 /* How well `count` faults together explain all the counters: the worst of their fits. */
 static enum fit fit_of(const struct search *search, const struct hypothesis *tried, uint32_t count,
-		       bool clamping)
+		       bool may_stop_at_zero)
 {
 	enum fit fit = FIT_WHOLLY;
 
 	for (guint i = 0; i < search->movements->len && fit != FIT_NONE; i++) {
 		const struct movement *movement =
 			&g_array_index(search->movements, struct movement, i);
-		const enum fit here = movement_fit(search, movement, tried, count, clamping);
+		const enum fit here =
+			movement_fit(search, movement, tried, count, may_stop_at_zero);
 		fit = MIN(fit, here);
 	}
 	return fit;
@@ -166,6 +176,7 @@ static bool was_in_window(const struct search *search, const struct holding *hol
 	       holding_presence(holding, search->from) != PRESENCE_NO;
 }
 
+/* Adds the holdings' amounts to `held_throughout` or `held_in_part`, for drift_can_become(). */
 static void measure_levels(const struct search *search, struct movement *movement,
 			   const GPtrArray *holdings)
 {
@@ -174,17 +185,19 @@ static void measure_levels(const struct search *search, struct movement *movemen
 		if (amount == 0 || !was_in_window(search, holding))
 			continue;
 		if (holding->job && holding_presence(holding, search->from) == PRESENCE_YES)
-			movement->floor += amount;
+			movement->held_throughout += amount;
 		else
-			g_array_append_val(movement->transients, amount);
+			g_array_append_val(movement->held_in_part, amount);
 	}
 }
 
 static void movement_clear(void *data)
 {
-	g_array_unref(((struct movement *)data)->transients);
+	g_array_unref(((struct movement *)data)->held_in_part);
 }
 
+/* Notes how each counter that is still to be explained has changed, and whether that takes a
+ * fault. */
 static void measure_movements(struct search *search)
 {
 	const struct amount_question *input = search->input;
@@ -199,7 +212,7 @@ static void measure_movements(struct search *search)
 			.gres_name = resource_gres_name(balance->resource),
 			.before = drift_snapshot_find(input->before, balance->resource),
 			.after = drift_snapshot_find(input->after, balance->resource),
-			.transients = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			.held_in_part = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 			.needs_fault = true,
 		};
 		measure_levels(search, &movement, input->live->books->holders);
@@ -209,7 +222,7 @@ static void measure_movements(struct search *search)
 	}
 }
 
-/* Whether a rebuild in the window can have come while the holding lasted. */
+/* Whether a rebuild can have come in the window, between `began` and `ended`. */
 static bool may_have_met_rebuild(const struct search *search, int64_t began, int64_t ended)
 {
 	return rebuilds_between(search->input->live->rebuilds, MAX(began, search->from.time),
@@ -224,6 +237,7 @@ static void propose(struct search *search, const struct holding *holding, enum c
 	g_array_append_val(search->hypotheses, hypothesis);
 }
 
+/* 0 stands for never. A second's margin, since Slurm takes the time a little before it acts. */
 static bool is_in_window(const struct search *search, int64_t time)
 {
 	return time && time + 1 >= search->from.time && time <= search->until.time;
@@ -235,25 +249,27 @@ static void propose_for_holder(struct search *search, const struct holding *hold
 {
 	const struct job_record *record = &holding->job->record;
 	/* The turns of gang scheduling leave the counters alone. */
-	const bool turned = !search->input->live->facts->gang &&
-			    record->suspend_time >= record->start_time &&
-			    is_in_window(search, record->suspend_time);
-	const bool resumed = turned && record->phase == JOB_PHASE_RUNNING;
+	const bool suspended_or_resumed = !search->input->live->facts->gang &&
+					  record->suspend_time >= record->start_time &&
+					  is_in_window(search, record->suspend_time);
+	const bool resumed = suspended_or_resumed && record->phase == JOB_PHASE_RUNNING;
 	const bool resized =
 		job_record_resized(record) && is_in_window(search, record->resize_time);
 
-	/* A job whose own record is wrong needs no rebuild to be miscounted. */
+	/* Do not blame a rebuild if the job's own record is wrong: it needs none to be
+	 * miscounted. */
 	if (!record->inconsistency && may_have_met_rebuild(search, holding->began, INT64_MAX))
 		propose(search, holding, CAUSE_LOST_ON_REBUILD, false);
 	else if (resized)
 		propose(search, holding, CAUSE_LOST_ON_RESIZE, false);
-	else if (turned)
+	else if (suspended_or_resumed)
 		propose(search, holding, resumed ? CAUSE_LOST_ON_RESUME : CAUSE_EARLY_RELEASE,
 			false);
 	if (resized || resumed)
 		propose(search, holding, CAUSE_DOUBLE_CHARGE, false);
 }
 
+/* Lists every fault that a present or departed job can have met in the window. */
 static void gather_hypotheses(struct search *search)
 {
 	const struct subject_books *books = search->input->live->books;
@@ -295,6 +311,8 @@ static bool unplaced_run_could_fit(const struct search *search)
 	return false;
 }
 
+/* Whether the books have every job that could explain the change: all that ended in the window were
+ * read, none has been forgotten, and none whose nodes are unknown would fit. */
 static bool unseen_jobs_ruled_out(const struct search *search)
 {
 	const struct amount_question *input = search->input;
@@ -304,6 +322,8 @@ static bool unseen_jobs_ruled_out(const struct search *search)
 	       !unplaced_run_could_fit(search);
 }
 
+/* Adds to `fits` the single hypotheses that fit exactly as well as `wanted`: the `late` ones, or
+ * the others. A wrong release moves all the job's counters, so it may not fit partly. */
 static void collect_fits(const struct search *search, enum fit wanted, bool late, GArray *fits)
 {
 	FOR_EACH_STRUCT (const struct hypothesis, tried, search->hypotheses) {
@@ -315,7 +335,8 @@ static void collect_fits(const struct search *search, enum fit wanted, bool late
 }
 
 /* Adds the pairs of faults that fit together but not alone. `as_rivals` means that a single job
- * fits already; then a pair counts only if it has one cause and gives the very amounts. */
+ * fits already; then a pair counts only if both have the same cause and their amounts fit without a
+ * stop at zero. */
 static void collect_pairs(const struct search *search, bool as_rivals, GArray *fits)
 {
 	g_autoptr(GArray) unfit = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));
@@ -351,8 +372,9 @@ static bool fits_by_amount(const struct search *search, const struct holding *ho
 	return false;
 }
 
-/* Proposes the hypotheses that fit best. Returns whether a single job fits the very amounts, other
- * than by a late second release. */
+/* Proposes the hypotheses that fit best: those that fit wholly, else late second releases, else
+ * partial fits, and pairs beside any of these. Returns whether a single job fits the exact amounts,
+ * other than by a late second release. */
 static bool conclude(const struct search *search, struct diagnosis *diagnosis)
 {
 	g_autoptr(GArray) fits = g_array_new(FALSE, FALSE, sizeof(struct hypothesis));

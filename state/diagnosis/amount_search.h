@@ -1,8 +1,12 @@
 /* Works out, from the amounts alone, which job moved a subject's counters away from the ledger.
  *
- * Each job that left, was resumed or resized, or was there during a rebuild, between the last
- * comparison that was accounted for and the one that differs is tried against all counters. A job
- * is named only if it alone fits, its amounts were read, and no job can have gone unseen. */
+ * The *window* is the time between the last comparison that was accounted for and the one that
+ * differs. Each job that left in it, was resumed or resized, or was there during a rebuild, is
+ * tried against all counters. A job is named only if it alone fits, its amounts were read, and no
+ * job can have gone unseen.
+ *
+ * Slurm's counters *stop at zero*: a release that would take one below 0 sets it to 0. So a counter
+ * that is too low can become less wrong without any new fault. */
 #pragma once
 
 #include "state/diagnosis/diagnosis.h"

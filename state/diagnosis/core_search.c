@@ -33,6 +33,8 @@ struct suspect {
 	const char *defect;
 };
 
+/* Whether `time` (0 for never) is since the read at which CPUAlloc was last accounted for. A
+ * second's margin, since Slurm takes the time a little before it acts. */
 static bool is_in_window(const struct drift_case *drift, int64_t time)
 {
 	return time && time + 1 >= drift->from.time;
@@ -51,7 +53,8 @@ static bool keeps_cores(const struct live_case *live, const struct holding *hold
 					   : claim == CORE_CLAIM_KEPT;
 }
 
-/* The cause that the job's events in the window would make it, or CAUSE_UNKNOWN if it had none. */
+/* The cause to assume if the job is miscounted, from what it met in the window: its end, a rebuild,
+ * a suspend or resume, or a resize. CAUSE_UNKNOWN if it met none. */
 static enum cause cause_by_event(const struct drift_case *drift, const struct holding *holding)
 {
 	if (!holding->job)
@@ -61,6 +64,8 @@ static enum cause cause_by_event(const struct drift_case *drift, const struct ho
 
 	if (drift_met_rebuild(drift, MAX(holding->began, record->suspend_time)))
 		return counted ? CAUSE_LOST_ON_REBUILD : CAUSE_CHARGED_ON_REBUILD;
+	/* `suspend_time` is that of the last suspend or resume. The turns of gang scheduling do not
+	 * count, since they leave CPUAlloc alone. */
 	if (is_in_window(drift, record->suspend_time) &&
 	    record->suspend_time >= record->start_time &&
 	    !(drift->live->facts->gang &&
@@ -71,12 +76,15 @@ static enum cause cause_by_event(const struct drift_case *drift, const struct ho
 		       : CAUSE_UNKNOWN;
 }
 
+/* Whether that cause makes CPUAlloc too low rather than too high. */
 static bool drops_cores(enum cause cause)
 {
 	return cause != CAUSE_MISSED_RELEASE && cause != CAUSE_CHARGED_ON_REBUILD &&
 	       cause != CAUSE_DOUBLE_CHARGE;
 }
 
+/* The newest of the `known` faults that blames this job and errs the same way, or NULL. `dropped`
+ * asks for one that made the counter too low. */
 static const struct fault *known_fault(const GArray *known, const struct holding *holding,
 				       bool dropped)
 {
@@ -118,6 +126,8 @@ static void add_if_suspect(const struct drift_case *drift, const GPtrArray *defe
 	struct suspect suspect = {holding, counted ? EFFECT_LEFT_OUT : EFFECT_KEPT,
 				  PENALTY_BY_EVENT, cause_by_event(drift, holding), NULL};
 
+	/* The strongest evidence comes first. `overflow` is Slurm's own log line, `job overflow`,
+	 * that it left the job out. */
 	if (overflow == OVERFLOW_AT_REBUILD) {
 		set_defect(&suspect, catalogue_find("shared_cores"), PENALTY_LOGGED);
 	} else if (overflow == OVERFLOW_AT_RESUME) {
@@ -148,12 +158,15 @@ static void add_if_suspect(const struct drift_case *drift, const GPtrArray *defe
 	g_array_append_val(suspects, suspect);
 }
 
-/* Cores that were not read are taken to be nobody else's. */
+/* A union of cores. Those that were not read are only counted, in `unplaced`, and are taken to be
+ * nobody else's. */
 struct core_count {
 	struct index_set known;
 	uint64_t unplaced;
 };
 
+/* Adds the holding's cores: with `as_recorded` those in its job's record, else those that it was
+ * given. If they were not read, its CPUs are rounded up to whole cores. */
 static void count_in(struct core_count *count, const struct holding *holding, bool as_recorded,
 		     uint32_t cpus_per_core)
 {
@@ -166,6 +179,8 @@ static void count_in(struct core_count *count, const struct holding *holding, bo
 			MAX((holding->share.cpus + cpus_per_core - 1) / cpus_per_core, 1);
 }
 
+/* Whether the bit set `chosen`, in which bit i stands for suspect i, has the holding with that
+ * effect. */
 static bool is_chosen(const GArray *suspects, uint32_t chosen, const struct holding *holding,
 		      enum effect effect)
 {
@@ -257,6 +272,8 @@ static struct explanations explain_difference(const struct drift_case *drift,
 	uint32_t lowest = UINT32_MAX;
 
 	for (uint32_t chosen = 1; chosen < 1U << suspects->len; chosen++) {
+		/* A set that contains a smaller explanation is none itself. Its subsets have lower
+		 * numbers, so they have been tried. */
 		for (guint i = 0; i < suspects->len; i++)
 			suffices[chosen] |= suffices[chosen & ~(1U << i)];
 		const uint32_t penalty = penalty_of(suspects, chosen);
@@ -282,6 +299,7 @@ static int compare_penalties(const void *a, const void *b)
 	       (int)((const struct suspect *)b)->penalty;
 }
 
+/* Fills `suspects`, likeliest first, with at most SUSPECT_LIMIT. */
 static void gather_suspects(const struct drift_case *drift, const GArray *known, GArray *suspects)
 {
 	g_autoptr(GPtrArray) defects = catalogue_for(version_number(drift->live->facts->version));
@@ -338,10 +356,12 @@ static bool may_be_named(const struct drift_case *drift, const struct suspect *s
 	if (suspect->penalty == PENALTY_BY_START)
 		return suspect->holding->job->record.core_rows <= 1 &&
 		       !core_map_has_overlap(drift->live->books);
+	/* For the same reason, a job that was left out needs a defect that fits, or unshared
+	 * cores. */
 	if (drops_cores(suspect->cause))
 		return suspect->defect || !core_map_has_overlap(drift->live->books);
-	/* Not if memory has leaked too: the job to name is then the one that the memory singles
-	 * out. */
+	/* What remains is a job whose cores were kept. Do not name it if memory has leaked too: the
+	 * job to name is then the one that the memory singles out. */
 	const struct balance *memory = comparison_find(drift->live->comparison, resource_memory());
 	if (memory && memory->agreement == COUNTER_ABOVE)
 		return false;
@@ -358,7 +378,7 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 	const bool short_of_cores = drift->balance->agreement == COUNTER_BELOW;
-	struct diagnosis *open = NULL; /* shared by the suspects that cannot be named */
+	struct diagnosis *unnamed = NULL; /* shared by the suspects that cannot be named */
 	const guint before = diagnoses->len;
 
 	gather_suspects(drift, known, suspects);
@@ -371,11 +391,11 @@ void core_search(const struct drift_case *drift, const GArray *known, int64_t jo
 		const bool named =
 			found.in_all >> i & 1 && may_be_named(drift, suspect, jobs_known_since);
 		struct diagnosis *diagnosis =
-			named || !open ? add_cpu_diagnosis(drift, diagnoses) : open;
+			named || !unnamed ? add_cpu_diagnosis(drift, diagnoses) : unnamed;
 		diagnosis_propose(diagnosis,
 				  (struct candidate){suspect->holding->job_id, suspect->holding,
 						     suspect->cause, suspect->defect, named});
-		open = named ? open : diagnosis;
+		unnamed = named ? unnamed : diagnosis;
 	}
 	if (diagnoses->len == before)
 		add_cpu_diagnosis(drift, diagnoses);

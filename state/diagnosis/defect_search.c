@@ -2,6 +2,8 @@
 
 #include "state/base/version.h"
 
+/* Proposes each present or departed job whose best match is exactly `wanted`; false if there is
+ * none. A merely possible match may be named as the culprit only if the job's amount was read. */
 static bool search_for(const struct drift_case *drift, bool of_capacity, enum match wanted,
 		       GPtrArray *diagnoses)
 {

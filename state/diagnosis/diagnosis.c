@@ -89,6 +89,8 @@ bool diagnosis_knows_amount(const struct holding *holding, const char *resource)
 					     : holding->share.gres_known;
 }
 
+/* What follows "job 7" in the timeline for a resize. Which way it went is known only if the job's
+ * first nodes were seen and their number has changed. */
 static const char *word_resize(const struct ledger_job *job)
 {
 	const guint at_first = job->shares_before_resize->len;
@@ -130,6 +132,8 @@ static void tell_departure(struct finding *finding, const struct holding *holdin
 			     job, holding->completing ? "is still running" : "has finished");
 }
 
+/* Writes into the finding's timeline the events of the first few suspects, and the rebuilds from
+ * the window's start, or an earlier end of one of them, until the fault showed. */
 static void tell_story(const struct diagnosis *diagnosis, const struct rebuilds *rebuilds,
 		       struct finding *finding)
 {
@@ -153,6 +157,8 @@ static void tell_story(const struct diagnosis *diagnosis, const struct rebuilds 
 	}
 }
 
+/* Whether the finding already blames that job for that cause. Faults without a culprit cannot be
+ * told to be the same, so they never match. */
 static bool has_fault_like(const struct finding *finding, const struct fault *fault)
 {
 	for (guint i = 0; fault->culprit && i < finding->faults->len; i++) {
@@ -230,6 +236,7 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 		finding->cause = fault->cause;
 		finding_set_text(&finding->defect, g_strdup(fault->defect));
 	}
+	/* The finding has a culprit only while no later fault names another job. */
 	if (!earlier)
 		finding->culprit = fault->culprit;
 	else if (fault->culprit && fault->culprit != finding->culprit)

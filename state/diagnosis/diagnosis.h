@@ -33,6 +33,8 @@ struct candidate {
 /* The one place where a culprit is named; the searches only propose candidates. A cause or a defect
  * is told if all candidates agree on it, and a culprit if there is no other candidate. */
 void diagnosis_propose(struct diagnosis *diagnosis, struct candidate candidate);
+
+/* For a defect that strikes through no single job: sets the cause without any candidate. */
 void diagnosis_set_defect(struct diagnosis *diagnosis, const struct defect *defect);
 
 /* Where the search for a fault begins: at `from`, or with no earlier comparison (number 0) at the
@@ -46,6 +48,8 @@ GPtrArray *diagnosis_holdings(const struct subject_books *books);
 /* Whether its amount of the resource was read. One that was not fits anything. */
 bool diagnosis_knows_amount(const struct holding *holding, const char *resource);
 
-/* Adds the fault and its story to a finding. A cause that the finding has stays. */
+/* Adds the fault to a finding, and the events that led to it to the finding's timeline. A cause
+ * that the finding has stays. Does nothing if it has a fault with that culprit and cause
+ * already. */
 void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *rebuilds,
 		     struct finding *finding);

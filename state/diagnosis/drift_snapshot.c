@@ -70,6 +70,8 @@ static bool may_have_changed_unseen(struct read_stamp read, const GPtrArray *hol
 		const bool ended_after = holding->job || holding->ended_earliest > read.time;
 		if (!holding->job && holding->closed_read < read.number)
 			continue;
+		/* If the books had it at that read, it may have ended already. If they did not, it
+		 * may have begun already. */
 		if (holding->opened_read < read.number ? !ended_after : holding->began <= read.time)
 			return true;
 	}

@@ -17,9 +17,12 @@ struct drift_snapshot {
 	GArray *drifts;      /* of struct drift; NULL if there is none */
 };
 
-/* Fails if jobs were moving, so that the differences are not known exactly. */
+/* Stores how far each counter is off. Returns false, with an empty snapshot, if jobs were starting
+ * or ending during the read, so that the differences are not known exactly. */
 bool drift_snapshot_take(struct drift_snapshot *snapshot, const struct comparison *comparison,
 			 struct read_stamp read);
+
+/* Whether the two have the same differences, whenever they were read. */
 bool drift_snapshot_equal(const struct drift_snapshot *a, const struct drift_snapshot *b);
 void drift_snapshot_clear(struct drift_snapshot *snapshot);
 

@@ -26,17 +26,22 @@ void drift_window_carry_forward(struct drift_window *window, uint64_t from_read,
 		window->cores_accounted = read;
 	if (window->accounted.read.number != from_read)
 		return;
+	/* A job that we have not read yet may have raced with `read`, so keep the earlier one to
+	 * fall back on. */
 	window->surely_accounted = window->accounted.read;
 	window->accounted.read = read;
 	window->accounted.all_jobs_known = false;
 }
 
+/* How far the counter is above (positive) or below (negative) the ledger's bounds; 0 within
+ * them. */
 static int64_t difference_of(const struct balance *balance)
 {
 	return (int64_t)(balance->controller -
 			 CLAMP(balance->controller, balance->low, balance->high));
 }
 
+/* Whether CPUAlloc is wrong, and by another amount than the one that is accounted for. */
 static bool cores_have_moved(const struct drift_window *window, const struct balance *cpus)
 {
 	return cpus && difference_of(cpus) != 0 && difference_of(cpus) != window->cores_difference;
@@ -49,6 +54,8 @@ bool drift_window_awaits_diagnosis(const struct drift_window *window,
 
 	if (cores_have_moved(window, comparison_find(comparison, resource_cpu())))
 		return true;
+	/* No exact amounts now, so go by what is stored: the open drift waits if a new difference
+	 * has appeared, or if none has been diagnosed yet. */
 	if (!drift_snapshot_take(&now, comparison, read))
 		return window->appeared.read.number || !window->accounted.drifts;
 	const bool awaits = window->appeared.read.number ||
@@ -57,6 +64,8 @@ bool drift_window_awaits_diagnosis(const struct drift_window *window,
 	return awaits;
 }
 
+/* Gives the finding the diagnoses that are of its counter, and announces the change if it is
+ * open. */
 static void apply_diagnoses(struct drift_window *window, const GPtrArray *diagnoses,
 			    const struct judgement *judgement, struct finding *finding)
 {
@@ -106,7 +115,8 @@ static bool search_defects_of_counter(const struct drift_case *drift, enum match
 	return defect_search(drift, of_capacity, least, diagnoses);
 }
 
-/* Takes from a diagnosis that no job fits the counters which a defect may explain instead. */
+/* `unfitting` is a diagnosis for which no single job fits the exact amounts. Each of its counters
+ * that a defect may explain is taken out of it, and gets that diagnosis instead. */
 static void prefer_possible_defects(struct drift_case *drift, struct diagnosis *unfitting,
 				    GPtrArray *diagnoses)
 {
@@ -221,6 +231,8 @@ static bool account_for_cores(struct drift_window *window, const struct drift_st
 	const bool undiagnosed = finding && difference_of(cpus) != 0 && finding->faults->len == 0;
 
 	if (cores_have_moved(window, cpus) || undiagnosed) {
+		/* Wait until all jobs are known and the difference has a finding of its own
+		 * direction. */
 		if (!finding || !comparison->all_jobs_known ||
 		    (finding->kind == FINDING_LEAK) != (cpus->agreement == COUNTER_ABOVE))
 			return false;
@@ -238,7 +250,8 @@ static bool account_for_cores(struct drift_window *window, const struct drift_st
 }
 
 /* Gives a double booking or an overcommit the cause of its counter's drift, from which it follows;
- * false if there is none. Whole GPUs are also given out because of a drift in their shares. */
+ * false if there is none. A whole GPU can also be given out wrongly because of a drift in its
+ * shards or MPS. */
 static bool inherit_cause(const struct drift_window *window, struct finding *finding)
 {
 	const char *resource = g_intern_string(finding->resource);
@@ -263,6 +276,9 @@ static void diagnose_new_finding(struct drift_window *window, const struct drift
 	g_autoptr(GPtrArray) diagnoses = diagnoses_create();
 
 	if (finding_is_drift(finding)) {
+		/* Only for GRES alone, where diagnose_amounts() also puts a possible defect first.
+		 * Any other drift waits for the search by amounts, and one with an origin inherits
+		 * that. */
 		if (!comparison->all_jobs_known || !is_in_gres_alone(comparison, drift.balance) ||
 		    origins_faults(&window->origins, drift.balance->resource))
 			return;
@@ -283,6 +299,9 @@ static void diagnose_new_finding(struct drift_window *window, const struct drift
 static void accept_snapshot(struct drift_window *window, const struct drift_state *state,
 			    struct drift_snapshot *now)
 {
+	/* Move the read that run_diagnosis() falls back on: to this one if it knew all jobs or has
+	 * other differences, else to the previous one if no job turns out to have raced with
+	 * that. */
 	if (now->all_jobs_known || !drift_snapshot_equal(now, &window->accounted))
 		window->surely_accounted = now->read;
 	else if (!drift_snapshot_misjudged(&window->accounted, state->live->books))
@@ -334,6 +353,7 @@ static bool account_for_new_drift(struct drift_window *window, const struct drif
 	return true;
 }
 
+/* Follows the differences in memory and GRES. Returns whether all of them are accounted for. */
 static bool account_for_amounts(struct drift_window *window, const struct drift_state *state,
 				const struct judgement *judgement)
 {

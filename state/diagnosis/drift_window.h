@@ -1,5 +1,6 @@
 /* Keeps, for one subject, the window in which its present differences must have arisen, and has
- * each new one diagnosed once.
+ * each new one diagnosed once. A difference is *accounted for* once it is diagnosed or gone; the
+ * window begins at the last read at which all were.
  *
  * A comparison can agree by chance, or differ for a cause that is noticed only later:
  *
@@ -21,7 +22,7 @@ struct drift_window {
 	struct drift_snapshot appeared;    /* when the present ones were first seen */
 	int64_t proved_time;               /* when a difference was first proved since then, or 0 */
 	struct read_stamp cores_accounted; /* the last read at which CPUAlloc was accounted for */
-	int64_t cores_difference;
+	int64_t cores_difference;          /* how far it was off then */
 	struct origins origins;
 };
 

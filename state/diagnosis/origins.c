@@ -2,12 +2,12 @@
 
 struct origin {
 	const char *resource;
-	struct finding *account; /* only its diagnosis and timeline are set */
+	struct finding *diagnosed; /* only its diagnosis and timeline are set */
 };
 
 static void origin_clear(void *origin)
 {
-	finding_destroy(((struct origin *)origin)->account);
+	finding_destroy(((struct origin *)origin)->diagnosed);
 }
 
 void origins_clear(struct origins *origins)
@@ -57,7 +57,7 @@ void origins_note(struct origins *origins, const struct finding *finding)
 		origins->list = g_array_new(FALSE, FALSE, sizeof origin);
 		g_array_set_clear_func(origins->list, origin_clear);
 	}
-	copy_diagnosis(finding, origin.account);
+	copy_diagnosis(finding, origin.diagnosed);
 	g_array_append_val(origins->list, origin);
 }
 
@@ -65,13 +65,13 @@ const GArray *origins_faults(const struct origins *origins, const char *resource
 {
 	const struct origin *origin = find(origins, resource);
 
-	return origin && origin->account->faults->len ? origin->account->faults : NULL;
+	return origin && origin->diagnosed->faults->len ? origin->diagnosed->faults : NULL;
 }
 
 bool origins_pass_on(const struct origins *origins, const char *resource, struct finding *finding)
 {
 	if (finding->faults->len || !origins_faults(origins, resource))
 		return false;
-	copy_diagnosis(find(origins, resource)->account, finding);
+	copy_diagnosis(find(origins, resource)->diagnosed, finding);
 	return true;
 }

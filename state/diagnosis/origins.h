@@ -19,5 +19,5 @@ void origins_forget(struct origins *origins, const char *resource);
 /* The faults of that counter, or NULL. */
 const GArray *origins_faults(const struct origins *origins, const char *resource);
 
-/* Gives a finding that has no fault of its own those of that counter. False if there are none. */
+/* Gives a finding that has no fault of its own those of that counter. Returns whether it did. */
 bool origins_pass_on(const struct origins *origins, const char *resource, struct finding *finding);

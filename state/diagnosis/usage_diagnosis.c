@@ -69,6 +69,7 @@ static enum match match_of(const struct defect *defect, const struct usage_case 
 	return match == MATCH_POSSIBLE && weak_link ? MATCH_WEAK : match;
 }
 
+/* The first defect that matches the suspect exactly as well as `wanted`, or NULL. */
 static const struct defect *recognise(const GPtrArray *defects, const struct usage_case *drift,
 				      const struct usage_suspect *suspect, enum match wanted)
 {
@@ -78,6 +79,8 @@ static const struct defect *recognise(const GPtrArray *defects, const struct usa
 	return NULL;
 }
 
+/* Proposes each suspect that a defect matches as well as `wanted`. Short of certainty, a job may be
+ * named only if none can have gone unseen and it is known to belong to the subject. */
 static bool search_catalogue(const struct search *search, const GPtrArray *defects,
 			     enum match wanted)
 {
@@ -126,6 +129,9 @@ static uint64_t amount_by(const struct usage_case *drift, const struct usage_sus
 	return drift->from.number && suspect->charged != 0 ? suspect->acquired : 0;
 }
 
+/* The cause to report if the job was miscounted in that way. The table's first column is for a
+ * counter that is too low, the second for one that is too high. If the job was resized and is still
+ * charged, its release or charge is put down to the resize. */
 static enum cause cause_by(const struct usage_case *drift, const struct usage_suspect *suspect,
 			   enum way way)
 {
@@ -173,6 +179,8 @@ static void add_rivals(const struct search *search, struct diagnosis *diagnosis)
 	}
 }
 
+/* Proposes the jobs that a defect matches only weakly, and beside them any that fit as well, so
+ * that a weak sign alone singles out no job. */
 static bool search_weak_signs(const struct search *search, const GPtrArray *defects)
 {
 	if (!search_catalogue(search, defects, MATCH_WEAK))
@@ -181,9 +189,9 @@ static bool search_weak_signs(const struct search *search, const GPtrArray *defe
 	return true;
 }
 
-/* A job whose record shows no link to this QOS is never named. But it may have asked for a
- * partition with that QOS and started before we saw it wait, so it keeps others from being
- * named. */
+/* Proposes the jobs that a defect possibly matches. It then adds, never to be named, those whose
+ * records show no link to this QOS. Such a job may have asked for a partition with that QOS and
+ * started before we saw it wait, so it keeps the others from being named. */
 static bool search_possible_defects(const struct search *search, const GPtrArray *defects)
 {
 	if (!search_catalogue(search, defects, MATCH_POSSIBLE))
@@ -199,6 +207,7 @@ static bool search_possible_defects(const struct search *search, const GPtrArray
 	return true;
 }
 
+/* Without the catalogue: proposes each job whose own amount explains the step. */
 static bool search_single_jobs(const struct search *search)
 {
 	const struct usage_case *drift = &search->drift;
@@ -238,7 +247,8 @@ static void search_causes(const struct search *search)
 {
 	g_autoptr(GPtrArray) defects =
 		catalogue_for(version_number(search->drift.books->facts->version));
-	/* The count of nodes is a union: a node that several jobs share counts once. */
+	/* The count of nodes is a union: a node that several jobs share counts once. The jobs'
+	 * amounts tell little there, so a possible defect without a job is tried before them. */
 	const bool is_sum = search->drift.resource != search->drift.books->node;
 
 	/* The order is the ranking: the first search that finds anything is the last to run. */
@@ -262,6 +272,7 @@ static bool has_fault(const struct finding *finding, const struct fault *fault)
 	return false;
 }
 
+/* Adds a diagnosis for each fault of the child's finding that the parent's `finding` lacks. */
 static void inherit_faults(const struct search *search, const struct finding *child,
 			   const struct finding *finding)
 {
@@ -334,6 +345,8 @@ static const char *word_change(const struct charge *charge)
 	return charge->resize_time != before->resize_time ? "is resized" : NULL;
 }
 
+/* Writes the job's remembered changes into the finding's timeline, oldest first. `job` may be
+ * NULL. */
 static void tell_story(const struct charged_job *job, struct finding *finding)
 {
 	const struct charge *row[CHARGES_KEPT];
@@ -392,6 +405,8 @@ static bool may_have_crashed(const struct rebuilds *recounts, struct read_stamp 
 	return false;
 }
 
+/* Whether a suspect has changed since the earlier read, or is completing. After a crash, what was
+ * seen of such a job cannot be trusted; see may_have_crashed(). */
 static bool any_suspect_has_changed(const struct search *search)
 {
 	FOR_EACH_STRUCT (const struct usage_suspect, suspect, search->suspects) {
@@ -402,6 +417,10 @@ static bool any_suspect_has_changed(const struct search *search)
 	return false;
 }
 
+/* Sets up the search for one step, as yet without suspects. Its window begins at the last read at
+ * which the counter was accounted for. Without one it begins at the last recount or the
+ * controller's start, and both a recount and a change of the associations are taken to be possible
+ * in it. */
 static struct search begin_search(const struct usage_books *books,
 				  const struct usage_subject *subject,
 				  const struct usage_step *step, const struct rebuilds *recounts,
@@ -422,6 +441,7 @@ static struct search begin_search(const struct usage_books *books,
 			  !from.number ||
 				  rebuilds_between(recounts, since, until.time, from.number),
 			  !from.number || books->subjects->tree_changed_read > from.number, NULL},
+		/* Older charges may have been forgotten, so a long window can lack a job. */
 		.complete = judgement->jobs_known_since <= since &&
 			    (!from.number || until.time - since < CHARGES_REMEMBER_SECONDS),
 		.diagnoses = diagnoses_create(),
@@ -461,6 +481,7 @@ void usage_diagnose(const struct usage_books *books, const struct charges *charg
 		}
 		g_array_append_val(searches, search);
 	}
+	/* A second pass, since a counter can borrow its culprit from any other. */
 	for (guint i = 0; i < steps->len; i++) {
 		const GPtrArray *diagnoses = g_array_index(searches, struct search, i).diagnoses;
 		struct finding *finding = g_array_index(steps, struct usage_step, i).finding;

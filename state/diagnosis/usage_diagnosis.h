@@ -1,7 +1,11 @@
-/* Seeks the cause and the culprit of what has newly gone wrong in one subject's usage.
+/* Seeks the cause and the culprit of what has newly gone wrong in one licence, association or QOS.
  *
- * A subject whose children account for its difference has their faults. Otherwise the catalogue is
- * asked, and then which jobs fit the amount. */
+ * A subject whose children (the users of an account, say) account for its difference has their
+ * faults. Otherwise the catalogue is asked, and then which jobs fit the amount.
+ *
+ * A suspect is a job that may be to blame. `charged` is what it should add to the counter now, and
+ * `released` and `acquired` are how far that fell and rose between the two reads. A `from.number`
+ * of 0 means that there was no earlier read. */
 #pragma once
 
 #include "state/diagnosis/judgement.h"

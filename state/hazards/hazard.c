@@ -16,6 +16,9 @@ static void add_job(struct finding *hazard, const struct job_record *record)
 	hazard->hazard.until = unlimited ? 0 : MAX(hazard->hazard.until, record->end_time);
 }
 
+/* A new finding for the harm. Its jobs are the one that causes it, or else all that hold the
+ * resource on that node. `until` is when their time limits will have ended the hazard; 0 if
+ * unknown. */
 static struct finding *hazard_of(const struct audit *audit, const struct harm *harm)
 {
 	const struct defect *defect = harm->defect;
@@ -60,6 +63,7 @@ static bool holders_were_seen_together(const struct live_case *live)
 	return true;
 }
 
+/* Appends the node's hazards. `harms` is only scratch space, reused from node to node. */
 static void collect_from_node(const struct audit *audit, const GPtrArray *defects,
 			      const struct subject_audit *node, GArray *harms, GPtrArray *hazards)
 {
@@ -124,7 +128,8 @@ GPtrArray *hazards_collect(const struct audit *audit)
 	return hazards;
 }
 
-/* Updates the open hazard from `now`. Returns whether its text, jobs or `until` changed. */
+/* Updates the open hazard from `now`, the same hazard as just predicted, and takes over its texts
+ * and jobs. Returns whether the text, the jobs or `until` changed, which is worth announcing. */
 static bool refresh(struct finding *open, struct finding *now)
 {
 	GArray *jobs = open->jobs;

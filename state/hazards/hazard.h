@@ -22,10 +22,11 @@ bool hazard_passes(const struct finding *hazard);
  * and while jobs are hidden from us, which then does not mean that a rebuild is safe. */
 GPtrArray *hazards_collect(const struct audit *audit);
 
-/* Sorts such an array, and of two that are the same keeps the earlier. */
+/* Sorts such an array by node, subject and resource, and drops duplicates, keeping the earlier. */
 void hazards_tidy(GPtrArray *hazards);
 
-/* Opens, updates and closes the audit's hazard findings to match. */
+/* Brings the audit's hazard findings in line with hazards_collect(): opens the new ones, updates
+ * those that stand, and closes those that are gone. */
 void hazards_follow(struct audit *audit);
 
 /* Sentences about Epilogs that have run for too long. They are no hazard: the job has been

@@ -18,7 +18,7 @@ struct group {
 	char *place; /* "QOS long" */
 	enum harm_direction direction;
 	bool certain;
-	bool enforced;
+	bool enforced;    /* for any of its subjects; see usage_is_enforced() */
 	GHashTable *jobs; /* a set of ids */
 };
 
@@ -37,6 +37,8 @@ static void group_free(void *data)
 	g_free(group);
 }
 
+/* How a hazard names the subject. It gives no user or account, so all associations are one place.
+ * The caller frees it. */
 static char *place_of(const struct usage_subject *subject)
 {
 	if (subject->reading.kind == USAGE_ASSOCIATION)
@@ -46,6 +48,8 @@ static char *place_of(const struct usage_subject *subject)
 		       : g_strconcat("QOS ", subject->reading.qos, NULL);
 }
 
+/* Adds the harm's job to the group with the same defect, resource, place and certainty, so that
+ * many jobs make one hazard. Starts that group if there is none. */
 static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool certain)
 {
 	g_autofree char *place = place_of(harm->subject);
@@ -68,6 +72,7 @@ static void add_to_group(GPtrArray *groups, const struct usage_harm *harm, bool 
 	g_hash_table_add(group->jobs, GUINT_TO_POINTER(harm->job));
 }
 
+/* Whether it is a hazard that this file makes: one of a defect, and on no node. */
 static bool is_usage_hazard(const struct finding *finding)
 {
 	return finding->kind == FINDING_HAZARD && !finding->node && finding->defect;
@@ -170,6 +175,7 @@ static int compare_ids(const void *a, const void *b)
 	       (GPOINTER_TO_UINT(a) < GPOINTER_TO_UINT(b));
 }
 
+/* The group's lowest job ids, in order, at most USAGE_JOBS_LISTED. The caller frees the array. */
 static GArray *ids_of(const struct group *group)
 {
 	g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(group->jobs), compare_ids);
@@ -197,7 +203,7 @@ static const struct job_record *record_at(const struct audit *audit, const GArra
 	return &ledger_find_job(audit_ledger(audit), g_array_index(ids, uint32_t, i))->record;
 }
 
-/* The last of the jobs' time limits; 0 if one has none that runs. */
+/* When the last of the jobs reaches its time limit; 0 if one has no limit or is not running. */
 static int64_t last_end(const struct audit *audit, const GArray *ids)
 {
 	int64_t last = 0;
@@ -229,7 +235,7 @@ static struct finding *hazard_of(const struct audit *audit, const struct group *
 }
 
 /* Whether the hazard lasts while its jobs run, and does not end with an Epilog. The first job tells
- * for all, since each defect harms only one of the two sorts. */
+ * for all, since a defect strikes either through running jobs or through completing ones. */
 static bool is_of_running_jobs(const struct audit *audit, const struct group *group)
 {
 	g_autoptr(GArray) ids = ids_of(group);
