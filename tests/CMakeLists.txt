@@ -53,7 +53,7 @@ foreach(source IN LISTS fuzzers)
 endforeach()
 
 # These are preloaded, also into programs that are not built with the sanitizers.
-foreach(shim miscount backtrace clock_step stall misbehave)
+foreach(shim miscount backtrace clock_step stall misbehave root_squash)
 	add_library(${shim} MODULE lab/${shim}.c)
 	set_target_properties(${shim} PROPERTIES COMPILE_OPTIONS -Wall LINK_OPTIONS "")
 	target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
@@ -75,7 +75,7 @@ foreach(file IN LISTS scenario_files)
 	endif()
 	# ctest starts the costliest first, so that the run does not end on one long wait.
 	set(cost 0)
-	if(module MATCHES "^(workload|endurance|hangs|guard|restarts|usage_faults|chaos|monitoring)$")
+	if(module MATCHES "^(workload|endurance|hangs|guard|restarts|usage_faults|chaos|monitoring|site|sandbox|edits)$")
 		set(cost 100)
 	endif()
 	file(STRINGS "${file}" definitions REGEX "^def test_")

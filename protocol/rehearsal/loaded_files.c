@@ -105,7 +105,7 @@ bool loaded_files_keep(struct loaded_place place, GError **error)
 
 struct conf_set *loaded_files_last_kept(const char *state_dir, const char *slurm_conf)
 {
-	const struct loaded_place place = {state_dir, slurm_conf};
+	const struct loaded_place place = {state_dir, slurm_conf, NULL};
 	g_autofree char *folder = folder_of(place);
 	g_autofree char *label = label_path(place);
 

@@ -135,7 +135,7 @@ static bool refresh(struct finding *open, struct finding *now)
 	GArray *jobs = open->jobs;
 	const bool changed = finding_set_text(&open->detail, g_steal_pointer(&now->detail)) ||
 			     open->hazard.until != now->hazard.until ||
-			     !job_ids_equal(jobs, now->jobs);
+			     open->confirmed != now->confirmed || !job_ids_equal(jobs, now->jobs);
 
 	finding_set_text(&open->defect, g_steal_pointer(&now->defect));
 	finding_set_text(&open->hazard.releases, g_steal_pointer(&now->hazard.releases));

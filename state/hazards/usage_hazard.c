@@ -198,18 +198,14 @@ static char *word_group(const struct group *group)
 		ids->len > 1 ? "s" : "", jobs);
 }
 
-static const struct job_record *record_at(const struct audit *audit, const GArray *ids, guint i)
-{
-	return &ledger_find_job(audit_ledger(audit), g_array_index(ids, uint32_t, i))->record;
-}
-
 /* When the last of the jobs reaches its time limit; 0 if one has no limit or is not running. */
-static int64_t last_end(const struct audit *audit, const GArray *ids)
+static int64_t last_end(const struct audit *audit, const struct group *group)
 {
+	g_autoptr(GList) ids = g_hash_table_get_keys(group->jobs);
 	int64_t last = 0;
 
-	for (guint i = 0; i < ids->len; i++) {
-		const struct job_record *record = record_at(audit, ids, i);
+	for (const GList *id = ids; id; id = id->next) {
+		const struct job_record *record = audit_find_job(audit, GPOINTER_TO_UINT(id->data));
 		if (record->phase != JOB_PHASE_RUNNING || !record->end_time)
 			return 0;
 		last = MAX(last, record->end_time);
@@ -230,7 +226,7 @@ static struct finding *hazard_of(const struct audit *audit, const struct group *
 	hazard->hazard.releases = defect_releases(group->defect);
 	hazard->hazard.triggers =
 		defect_triggers(group->defect, version_number(audit_facts(audit)->version));
-	hazard->hazard.until = last_end(audit, hazard->jobs);
+	hazard->hazard.until = last_end(audit, group);
 	return hazard;
 }
 
@@ -240,7 +236,7 @@ static bool is_of_running_jobs(const struct audit *audit, const struct group *gr
 {
 	g_autoptr(GArray) ids = ids_of(group);
 
-	return job_phase_holds(record_at(audit, ids, 0)->phase);
+	return job_phase_holds(audit_find_job(audit, g_array_index(ids, uint32_t, 0))->phase);
 }
 
 static bool is_list(const char *names)

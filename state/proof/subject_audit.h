@@ -78,7 +78,9 @@ void subject_audit_survey(const struct subject_audit *subject, const struct judg
 void subject_audit_judge(struct subject_audit *subject, const struct judgement *judgement);
 
 /* Forgets the differences of that counter that were proved only once; with a NULL resource, those
- * of every counter. Findings stay. */
+ * of every counter. It is for when no second proof can come, because the subject is hidden or the
+ * counter's bounds have long been too wide: a suspicion would keep asking for early rounds.
+ * Findings stay. */
 void subject_audit_drop_suspicions(struct subject_audit *subject, const char *resource);
 
 /* Ends its suspicions and findings. */

@@ -286,8 +286,9 @@ static void set_known_difference(struct usage_counter *counter, int64_t differen
 /* Updates what is remembered of one counter for the next read: the difference of its suspicion or
  * finding, whether a new difference still lacks a read of all jobs, and the last read that showed
  * nothing new (`accounted_read`). The search for a later fault's cause starts at that read. */
-static void settle_counter(const struct usage_round *round, const struct usage_subject *subject,
-			   struct usage_counter *counter, struct read_stamp read)
+static void remember_difference(const struct usage_round *round,
+				const struct usage_subject *subject, struct usage_counter *counter,
+				struct read_stamp read)
 {
 	const int64_t difference = counter->unjudged ? 0 : usage_difference(subject, counter);
 	const int64_t known = counter->known_difference;
@@ -319,11 +320,11 @@ static void settle_counter(const struct usage_round *round, const struct usage_s
 	}
 }
 
-void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
-			struct read_stamp read)
+void usage_scope_remember_differences(const struct usage_round *round,
+				      struct usage_subject *subject, struct read_stamp read)
 {
 	for (guint i = 0; i < usage_counter_count(subject); i++)
-		settle_counter(round, subject, usage_counter_at(subject, i), read);
+		remember_difference(round, subject, usage_counter_at(subject, i), read);
 	if (!usage_scope_is_tracking(subject))
 		usage_scope_free_audit(subject);
 }

@@ -19,8 +19,8 @@ void usage_scope_free_audit(struct usage_subject *subject);
 
 /* After a subject is judged: notes each counter's known difference for the next read, and frees the
  * subject's audit if it has no suspicion or finding. */
-void usage_scope_settle(const struct usage_round *round, struct usage_subject *subject,
-			struct read_stamp read);
+void usage_scope_remember_differences(const struct usage_round *round,
+				      struct usage_subject *subject, struct read_stamp read);
 
 /* Takes over an open finding that an earlier run stored. Its subject and counter are made if they
  * have not been read yet, and its difference counts as known. */

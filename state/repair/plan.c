@@ -114,7 +114,8 @@ static bool running_jobs_share_cores(const struct node_audit *node)
 
 /* The hazards by which a rebuild would put the finding's counter wrong again. The caller frees the
  * array only. */
-static GPtrArray *hazards_to_counter(const struct planning *planning, const struct finding *finding)
+static GPtrArray *hazards_of_same_counter(const struct planning *planning,
+					  const struct finding *finding)
 {
 	GPtrArray *own = g_ptr_array_new();
 
@@ -129,7 +130,7 @@ static enum cure_obstacle find_cure_obstacle(const struct planning *planning,
 					     const struct node_audit *node,
 					     const struct finding *finding)
 {
-	g_autoptr(GPtrArray) hazards = hazards_to_counter(planning, finding);
+	g_autoptr(GPtrArray) hazards = hazards_of_same_counter(planning, finding);
 	const bool lacks_cores =
 		finding->kind == FINDING_UNDERCOUNT && !finding_is_critical(finding);
 
@@ -157,7 +158,7 @@ static char *why_not_cured(const struct planning *planning, const struct node_au
 		return g_strdup(planning->rebuild_obstacle);
 	if (obstacle != CURE_UNDONE_BY_HAZARD)
 		return g_strdup(cure_obstacle_words[obstacle]);
-	g_autoptr(GPtrArray) hazards = hazards_to_counter(planning, finding);
+	g_autoptr(GPtrArray) hazards = hazards_of_same_counter(planning, finding);
 	return word_recurring_hazards(hazards);
 }
 

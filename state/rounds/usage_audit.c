@@ -330,7 +330,9 @@ static void judge_subject(struct usage_audit *usage, struct usage_subject *subje
 		subject_audit_judge(audit, judgement);
 		subject->doubt = audit->doubt;
 	}
-	usage_scope_settle(&usage->round, subject, usage->read);
+	/* Also of a subject that agrees, so that the next read can tell what is new. This frees an
+	 * audit that has nothing left to track. */
+	usage_scope_remember_differences(&usage->round, subject, usage->read);
 	usage->confirming |= subject->audit && subject_audit_is_confirming(subject->audit);
 	if (!subject->doubt && is_widened_for_several_qos(subject))
 		subject->doubt = several_qos_explain ? DOUBT_SEVERAL_QOS : DOUBT_UNEXPLAINED;

@@ -6,7 +6,6 @@ import time
 
 from lab.accounting import DatabaseCluster
 from lab.cluster import GRES, HARDWARE, Cluster, wait_for
-from lab.sandbox import configure
 from lab.sidecar import Sidecar
 
 from .truth import View
@@ -51,7 +50,7 @@ class Site(Cluster):
 
     def start(self):
         super().start()
-        self.daemon = Sidecar(self, RehearsalDir=configure(self)).start(seconds=PATIENCE)
+        self.daemon = Sidecar(self).start(seconds=PATIENCE)
 
     def spawn(self, name, *command, **env):
         return super().spawn(name, *command, **({} if name == "slurmdbd" else self.installed), **env)

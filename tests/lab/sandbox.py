@@ -13,11 +13,16 @@ from .cluster import PATH, wait_for
 from .offline import SLEDGER
 
 
-def configure(cluster, **settings):
+def rehearsal_folder(cluster):
     """A RehearsalDir of the cluster's own, so that no other test's rehearsal is waited for or seen."""
     folder = cluster.dir / "rehearsals"
     folder.mkdir(exist_ok=True)
     folder.chmod(0o1777)
+    return folder
+
+
+def configure(cluster, **settings):
+    folder = rehearsal_folder(cluster)
     cluster.write("sledger.conf", "\n".join(f"{key}={value}" for key, value in ({"RehearsalDir": folder} | settings).items()))
     return folder
 

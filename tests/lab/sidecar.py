@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .cluster import wait_for
 from .offline import BUILD, SLEDGER
+from .sandbox import rehearsal_folder
 
 SLEDGERD = BUILD / "sbin/sledgerd"
 
@@ -46,7 +47,7 @@ class Sidecar:
         self.state = cluster.dir / f"{name}-state"
         self.alert_file = cluster.dir / f"{name}-alerts"
         self.alert_file.touch()
-        self.settings = {"StateDir": self.state, "Socket": self.socket,
+        self.settings = {"StateDir": self.state, "Socket": self.socket, "RehearsalDir": rehearsal_folder(cluster),
                          "AlertProgram": self.set_alert_program(f"cat >> {self.alert_file}")} | settings
         self.write_config()
         cluster.cleanups.callback(self.finish)

@@ -122,7 +122,7 @@ def test_when_it_rehearses_and_what_it_says_if_not():
 def test_a_reconfigure_is_told_from_a_restart():
     needs_sandbox()
     with Cluster(LogTimeFormat="thread_id") as cluster:
-        daemon = Sidecar(cluster, RehearsalDir=configure(cluster)).start()
+        daemon = Sidecar(cluster).start()
         (cluster.dir / "slurmctld.pid").unlink()  # as under Slurm's own unit
         cluster.job("-w n1")
         wait_for("the kept files", lambda: daemon.ask("status")["status"]["files"]["loaded_files"])
@@ -154,6 +154,7 @@ class SplitCluster(Cluster):
 def test_a_partition_that_only_scontrol_made_counts_as_an_edit_while_it_has_jobs():
     needs_sandbox()
     with Cluster() as cluster:
+        configure(cluster)
         cluster.scontrol("create PartitionName=spare Nodes=n1")
         cluster.cancel(cluster.job("-p spare"))
         status, result = preflight(cluster)

@@ -196,10 +196,9 @@ def test_it_refuses_to_start_with_any_wall_broken():
 
 def test_it_keeps_its_limits_and_leaves_nothing():
     needs_root("to look into the sandbox")
-    with Cluster(nodes=1, SlurmdTimeout=300, partitions=["main Nodes=ALL Default=YES", "shut Nodes=ALL State=DOWN"]) as cluster:
+    with Cluster(nodes=1, SlurmdTimeout=300) as cluster:
         rehearsals = configure(cluster, RehearsalMemoryMB=2000)
-        running, waiting = cluster.batch_job("-w n1"), cluster.submit("-p shut")
-        edit(cluster, "shut Nodes=ALL State=DOWN", "shut Nodes=ALL")
+        running = cluster.batch_job("-w n1")
         # Only in the file: with so short a time the real controller takes its sound node for dead.
         edit(cluster, "SlurmdTimeout=300", "SlurmdTimeout=3")
         held = Held(cluster)
@@ -212,14 +211,16 @@ def test_it_keeps_its_limits_and_leaves_nothing():
         expect({"slurmctld", "munged"} & {status_of(pid).get("Name") for pid in descendants(held.caller.pid)}, set())
         expect([path.stat().st_mode & 0o777 for path in rehearsals.iterdir()], [0o700])
 
-        # Neither the node's silence nor its free cores may change a job.
+        # No stand-in registers while the caller is held. The node's silence must not end its job.
         second = cluster.spawn("second", SLEDGER, "preflight", "--rehearse=yes")
         wait_for("the second caller to wait", lambda: "waiting for another rehearsal" in (cluster.dir / "second.out").read_text())
         held.scontrol("update NodeName=n1 State=RESUME")
         time.sleep(8)
-        expect(re.findall(r"JobId=(\d+) .*?JobState=(\w+)", held.scontrol("-o show job")), [(str(running), "RUNNING"), (str(waiting), "PENDING")])
+        expect(re.findall(r"JobId=(\d+) .*?JobState=(\w+)", held.scontrol("-o show job")), [(str(running), "RUNNING")])
         expect(second.poll(), None)
-        expect((held.finish()[0], second.wait(60), list(rehearsals.iterdir())), (0, 0, []))
+        expect((held.finish()[0], second.wait(60), list(rehearsals.iterdir())), (3, 3, []))
+        expect_in("SlurmdTimeout: they were edited, and the copy cannot try them", (cluster.dir / "second.out").read_text())
+        cluster.write_config()
 
         for sweeper_too in False, True:
             held = Held(cluster)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lab.cluster import GRES, HARDWARE, RELEASE, Cluster, needs_plugins, wait_for
 from lab.limits import LimitsCluster
+from lab.offline import BUILD
 from lab.sandbox import Held, configure, details, hurt, rehearse, status_of, wrap_bwrap
 from lab.sidecar import install
 from lab.site import HOST, private_site
@@ -154,8 +155,9 @@ def test_directory_dns_backup_database_and_scripts():
             cluster.scontrol("update PartitionName=main AllowGroups=ALL AllowQos=ALL")
             cluster.wait_job(wait_for("the new user", lambda: cluster.attempt(
                 *as_user("carol"), "sbatch", "--parsable", "-o", "/dev/null", "-t30", "-q", "fresh", "--wrap", "exec sleep 600").stdout.strip()), "RUNNING")
-            cluster.submit_as("carol", "-H -q fresh")
-            expect_all_well(cluster)
+            waiting = cluster.submit_as("carol", "-H -q fresh")
+            # slurm.conf would shut that QOS out again.
+            expect([(found["subject"], found["jobs"]) for found in rehearse(cluster)[1]["findings"]], [("jobs stranded", [waiting])])
             expect(list(rehearsals.iterdir()), [])
 
 
@@ -199,12 +201,10 @@ def test_scripts_among_the_libraries():
 
 
 def test_state_that_root_cannot_read():
-    """As on NFS with root_squash: here root has lost its right to pass over a file's mode."""
+    """As on NFS with root_squash."""
     with private_site() as names, PlainSite(nodes=1).settle(names) as cluster:
         configure(cluster)
-        job = cluster.submit_as("alice", "-H")
-        (cluster.dir / "state").chmod(0o700)
-        squashed = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-        assert cluster.attempt(*squashed, "ls", cluster.dir / "state").returncode
-        status, result = rehearse(cluster, *cluster.candidate("PartitionName=main", "PartitionName=other"), wrapper=squashed)
-        expect((status, status == 3 and result or hurt(result)), (2, [job]))
+        cluster.submit_as("alice", "-H")
+        squashed = {"LD_PRELOAD": f"{BUILD}/tests/libroot_squash.so", "SQUASHED_FOLDER": str(cluster.dir / "state")}
+        expect_in("Permission denied", cluster.attempt("ls", cluster.dir / "state", env=squashed).stderr)
+        assert expect_all_well(cluster, env=squashed)["rehearsal"]["saved_at"]

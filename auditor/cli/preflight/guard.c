@@ -20,6 +20,7 @@
 #include "auditor/cli/preflight/guard_report.h"
 #include "auditor/cli/preflight/guarded_command.h"
 #include "auditor/cli/preflight/preflight.h"
+#include "auditor/cli/preflight/preflight_view.h"
 #include "auditor/common/clock.h"
 #include "state/base/error.h"
 #include "state/hazards/hazard.h"

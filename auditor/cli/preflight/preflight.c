@@ -122,7 +122,8 @@ static bool can_tell(const struct preflight_view *view, struct forecast *forecas
 				    ? "; a copy started with these files, but there is nothing to "
 				      "compare it with"
 				    : "");
-	return !unrehearsed || view->request->when != REHEARSE_OR_FAIL ||
+	return !unrehearsed || forecast_outcome(forecast) == OUTCOME_CRITICAL ||
+	       view->request->when != REHEARSE_OR_FAIL ||
 	       fail(error, "could not rehearse: %s; %s", forecast->obstacle, forecast->remedy);
 }
 

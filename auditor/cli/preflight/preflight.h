@@ -8,9 +8,6 @@
 /* Blocks. NULL if nothing can be told: the controller cannot be read, or hides its jobs. */
 struct forecast *preflight_run(const struct preflight_request *request, GError **error);
 
-/* Of the installed configuration as it is now, to compare with a forecast's. For g_free(). */
-char *preflight_fingerprint(const struct config *config);
-
 /* What `sledger preflight` prints: with --json, and without. The second heeds --quiet. */
 json_t *preflight_to_json(const struct forecast *forecast);
 void preflight_print(const struct invocation *invocation, const struct forecast *forecast);

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "auditor/cli/preflight/preflight.h"
 #include "auditor/common/probe_builds.h"
 #include "protocol/rehearsal/loaded_files.h"
 #include "protocol/rehearsal/site_names.h"
@@ -57,7 +56,7 @@ static int aim_probe(struct probed_config *probed, const struct conf_set *set)
 /* Only a probe that is started on a file tells what libslurm makes of it. */
 static struct settings *read_candidate(const struct config *installed, const struct conf_set *set)
 {
-	struct probed_config probed = {*installed};
+	struct probed_config probed = {.config = *installed};
 	const int file = aim_probe(&probed, set);
 
 	if (file < 0)

@@ -30,6 +30,9 @@ bool preflight_view_read(struct preflight_view *view, const struct preflight_req
 			 GError **error);
 void preflight_view_clear(struct preflight_view *view);
 
+/* Of the installed configuration as it is now, to compare with a forecast's. For g_free(). */
+char *preflight_fingerprint(const struct config *config);
+
 /* Each of these adds to the forecast, and needs `live`. */
 void preflight_take_catalogue(const struct preflight_view *view, struct forecast *forecast);
 void preflight_find_edits(struct preflight_view *view, struct forecast *forecast);

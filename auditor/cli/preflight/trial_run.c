@@ -106,7 +106,10 @@ static void take_command(struct trial_run *run)
 	if (lives && refusal)
 		forecast_add_hazard(run->forecast, EFFECT_REFUSED, NULL, NULL,
 				    "scontrol would fail: %s", refusal);
-	if (run->trial.kind == TRIAL_RECONFIGURE)
+	/* It has not taken the new files, and the probe may refuse them as scontrol has. */
+	if (run->trial.kind == TRIAL_RECONFIGURE && refusal)
+		run->running = NULL;
+	else if (run->trial.kind == TRIAL_RECONFIGURE)
 		await_stand_ins(run, run->copy->running_since_ms == old_start_ms
 					     ? SECOND_REGISTRATION_MS
 					     : 0);

@@ -10,7 +10,7 @@ struct trial_run {
 	struct preflight_view *view;
 	struct forecast *forecast;
 	struct trial trial;
-	const struct inventory *running; /* NULL if the copy is only to be started */
+	const struct inventory *running; /* NULL if the copy is not to be compared */
 	GPtrArray *stand_ins;
 	GHashTable *new_gres; /* as in struct cluster_view */
 	struct rehearsal *copy;

@@ -168,6 +168,13 @@ static bool has_node(const struct charge *charge, const char *node, uint32_t lik
 	return false;
 }
 
+/* The subject whose totals include this one's, or NULL. A QOS sums its rows for users; its rows for
+ * accounts have the same jobs again. */
+static struct usage_subject *summing_parent(const struct usage_subject *subject)
+{
+	return subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL : subject->parent;
+}
+
 /* Notes which nodes the job has or may have, for count_distinct_nodes(). A node is certain only if
  * each of the job's `possible` charges has it. */
 static void collect_node_uses(const struct tally *tally, const struct usage_posting *posting,
@@ -192,7 +199,7 @@ static void collect_node_uses(const struct tally *tally, const struct usage_post
 	/* Unnamed nodes raise only the upper bound. The record of a completing job names only the
 	 * nodes that have not finished. */
 	for (struct usage_subject *subject = posting->subject; subject && unnamed > 0;
-	     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL : subject->parent) {
+	     subject = summing_parent(subject)) {
 		struct usage_counter *counter =
 			find_or_add_counter(tally, subject, posting->resource);
 		counter->high = sum_capped(counter->high, unnamed);
@@ -266,8 +273,7 @@ static void count_distinct_nodes(const struct tally *tally)
 	FOR_EACH_STRUCT (const struct node_use, use, tally->node_uses) {
 		for (struct usage_subject *subject = use->subject;
 		     subject && subject->last_node != use->node;
-		     subject = subject->reading.kind == USAGE_QOS_ACCOUNT ? NULL
-									  : subject->parent) {
+		     subject = summing_parent(subject)) {
 			struct usage_counter *counter =
 				find_or_add_counter(tally, subject, tally->books->node);
 			subject->last_node = use->node;

@@ -52,6 +52,8 @@ static struct script *controller(const char *version, uint32_t release)
 	script_create(&state);
 	struct script *script = script_begin(&state, version, GPUS, IDLE);
 	script->facts.release = release;
+	script->n1.reading.partitions = script->n2.reading.partitions =
+		script->n3.reading.partitions = g_intern_string("main");
 	return script;
 }
 
@@ -512,7 +514,7 @@ static void the_real_cluster_is_judged_by_how_jobs_end_and_nodes_answer(void **s
 	for (uint32_t job = 1; job <= G_N_ELEMENTS(ends); job++) {
 		script_end(stage->copy, job);
 		stage->copy->jobs[job].profile.state = g_intern_string(ends[job - 1]);
-		stage->copy->jobs[job].profile.allocated_tres = g_intern_string("cpu=1");
+		stage->copy->jobs[job].profile.allocated_tres = shared_text("cpu=1");
 	}
 	stage->copy->n2.reading.drained = true;
 	g_hash_table_add(refusing, (void *)g_intern_string("n3"));
