@@ -94,11 +94,21 @@ char *overrides_auth_info(const struct conf_set *set, const char *munge_socket)
 			   NULL);
 }
 
+/* Without their plugin, parameters can do no harm. */
+static void override_parameters(const struct editor *editor, const char *plugin_key,
+				const char *key, const char *value)
+{
+	if (conf_set_value(editor->set, plugin_key))
+		override(editor, key, value);
+	else
+		replace(editor, key, NULL);
+}
+
 static void use_own_keys(const struct editor *editor, const struct override_places *places)
 {
-	static const char *const certificates[] = {"TLSType",     "TLSParameters",
-						   "CertmgrType", "CertmgrParameters",
-						   "CertgenType", "CertgenParameters"};
+	static const char *const certificates[][2] = {{"TLSType", "TLSParameters"},
+						      {"CertmgrType", "CertmgrParameters"},
+						      {"CertgenType", "CertgenParameters"}};
 	g_autofree char *socket = overrides_auth_info(editor->set, places->munge_socket);
 	g_autofree char *jwt = g_strconcat("jwt_key=", places->jwt_key, NULL);
 
@@ -106,12 +116,11 @@ static void use_own_keys(const struct editor *editor, const struct override_plac
 	note(editor, "CredType");
 	note(editor, "AuthAltTypes");
 	override(editor, "AuthInfo", socket);
-	if (conf_set_value(editor->set, "AuthAltTypes"))
-		override(editor, "AuthAltParameters", jwt);
-	else
-		replace(editor, "AuthAltParameters", NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(certificates); i++)
-		override(editor, certificates[i], NULL);
+	override_parameters(editor, "AuthAltTypes", "AuthAltParameters", jwt);
+	for (size_t i = 0; i < G_N_ELEMENTS(certificates); i++) {
+		override_parameters(editor, certificates[i][0], certificates[i][1], NULL);
+		override(editor, certificates[i][0], NULL);
+	}
 }
 
 static void note_all(const struct editor *editor, const char *const *keys)

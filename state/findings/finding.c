@@ -116,24 +116,6 @@ bool finding_has_amounts(const struct finding *finding)
 	return finding_is_about_counter(finding) && finding->counter.has_amounts;
 }
 
-void finding_copy_amounts(struct finding *to, const struct finding *from)
-{
-	/* Copying the struct shares its strings with `from`; fields_detach() gives `to` its own. */
-	GArray *samples = to->counter.samples;
-
-	g_assert(to->kind == from->kind);
-	fields_clear(&to->counter, counter_amount_fields);
-	to->counter = from->counter;
-	to->counter.samples = samples;
-	fields_detach(&to->counter, counter_amount_fields);
-	if (!to->usage)
-		return;
-	const struct usage_part own = *to->usage;
-	*to->usage = *from->usage;
-	to->usage->waiting = own.waiting;
-	to->usage->waiting_users = own.waiting_users;
-}
-
 bool finding_set_text(char **field, char *text)
 {
 	const bool changed = g_strcmp0(*field, text) != 0;

@@ -175,7 +175,6 @@ static inline const struct kind_traits *finding_traits(const struct finding *fin
 }
 
 extern const struct field finding_fields[];
-extern const struct field counter_amount_fields[];
 
 /* Copies the names, each of which may be NULL. The finding has no id until findings_open() takes
  * it. */

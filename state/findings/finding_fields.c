@@ -47,7 +47,7 @@ static const struct field sample_fields[] = {
 	{0},
 };
 
-const struct field counter_amount_fields[] = {
+static const struct field counter_amount_fields[] = {
 	FIELD(counter_part, has_amounts, BY_HAND),
 	FIELD(counter_part, controller, AMOUNT, .empty = EMPTY_WRITTEN),
 	FIELD(counter_part, ledger, AMOUNT, .empty = EMPTY_WRITTEN),
@@ -214,3 +214,21 @@ const struct field finding_fields[] = {
 	      .clear_item = clear_timeline_entry),
 	{0},
 };
+
+void finding_copy_amounts(struct finding *to, const struct finding *from)
+{
+	/* Copying the struct shares its strings with `from`, so `to` then gets its own. */
+	GArray *samples = to->counter.samples;
+
+	g_assert(to->kind == from->kind);
+	fields_clear(&to->counter, counter_amount_fields);
+	to->counter = from->counter;
+	to->counter.samples = samples;
+	flat_fields_detach(&to->counter, FLAT_FIELDS(counter_amount_fields));
+	if (!to->usage)
+		return;
+	const struct usage_part own = *to->usage;
+	*to->usage = *from->usage;
+	to->usage->waiting = own.waiting;
+	to->usage->waiting_users = own.waiting_users;
+}

@@ -1,9 +1,6 @@
 #include "state/observation/fields.h"
 
 #include "state/base/job_ids.h"
-#include "state/base/shared_text.h"
-#include "state/observation/amounts.h"
-#include "state/observation/gres.h"
 
 void *field_member(const struct field *field, const void *owner)
 {
@@ -44,32 +41,6 @@ void fields_init(void *owner, const struct field *table)
 	}
 }
 
-void fields_detach(void *copy, const struct field *table)
-{
-	FOR_EACH_FIELD(field, table)
-	{
-		void *member = field_member(field, copy);
-		switch (field->type) {
-		case FIELD_TEXT:
-			*(char **)member = g_strdup(*(char **)member);
-			break;
-		case FIELD_SHARED_TEXT:
-			*(const char **)member = shared_text(*(const char **)member);
-			break;
-		case FIELD_AMOUNTS:
-			amounts_keep(*(const struct amounts **)member);
-			break;
-		case FIELD_GRES:
-			*(struct gres_list *)member = gres_list_copy(member);
-			break;
-		default:
-			/* Lists and parts are not copied here, so both structs would free them. */
-			g_assert(field->type < FIELD_JOB_IDS || field->type >= FIELD_COMPUTED);
-			break;
-		}
-	}
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the tables are nested
 void fields_clear(void *owner, const struct field *table)
 {
@@ -79,18 +50,6 @@ void fields_clear(void *owner, const struct field *table)
 			continue;
 		void *member = field_member(field, owner);
 		switch (field->type) {
-		case FIELD_TEXT:
-			g_free(*(char **)member);
-			break;
-		case FIELD_SHARED_TEXT:
-			shared_text_release(*(const char **)member);
-			break;
-		case FIELD_AMOUNTS:
-			amounts_release(*(const struct amounts **)member);
-			break;
-		case FIELD_GRES:
-			gres_list_clear(member);
-			break;
 		case FIELD_JOB_IDS:
 		case FIELD_FINDING_IDS:
 		case FIELD_LIST:
@@ -107,6 +66,7 @@ void fields_clear(void *owner, const struct field *table)
 			g_free(member);
 			break;
 		default:
+			flat_field_clear(field->type, member);
 			break;
 		}
 	}

@@ -2,6 +2,9 @@
  * copy and free the struct, to write and read it as JSON (protocol/json/field_json.h), and to hide
  * people's names in alerts. A test demands that every member is in its struct's table. */
 #pragma once
+#include "state/base/shared_text.h"
+#include "state/observation/amounts.h"
+#include "state/observation/gres.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -82,9 +85,52 @@ void *field_member(const struct field *field, const void *owner);
 /* Gives a struct that is all zero its empty lists. */
 void fields_init(void *owner, const struct field *table);
 
-/* After an assignment of the whole struct, gives the copy its own texts and amounts. It must have
- * no lists. */
-void fields_detach(void *copy, const struct field *table);
-
 /* Frees what the members own. */
 void fields_clear(void *owner, const struct field *table);
+
+/* The rest is for flat structs, which have no lists and no parts. Every job passes through these at
+ * every read. They are inline and unrolled so that, where the table is in the same file, the
+ * compiler leaves only the work on the members that own something. */
+#define FLAT_FIELDS_INLINE static inline __attribute__((always_inline))
+
+FLAT_FIELDS_INLINE void flat_field_clear(enum field_type type, void *member)
+{
+	if (type == FIELD_TEXT)
+		g_free(*(char **)member);
+	else if (type == FIELD_SHARED_TEXT && *(const char **)member)
+		shared_text_release(*(const char **)member);
+	else if (type == FIELD_AMOUNTS)
+		amounts_release(*(const struct amounts **)member);
+	else if (type == FIELD_GRES)
+		gres_list_clear(member);
+}
+
+FLAT_FIELDS_INLINE void flat_fields_clear(void *owner, const struct field *table, size_t count)
+{
+#pragma GCC unroll 64
+	for (size_t i = 0; i < count; i++)
+		flat_field_clear(table[i].type, (char *)owner + table[i].offset);
+}
+
+/* After an assignment of the whole struct, gives the copy its own texts and amounts. */
+FLAT_FIELDS_INLINE void flat_fields_detach(void *copy, const struct field *table, size_t count)
+{
+#pragma GCC unroll 64
+	for (size_t i = 0; i < count; i++) {
+		const enum field_type type = table[i].type;
+		void *member = (char *)copy + table[i].offset;
+		/* Lists and parts are not copied here, so both structs would free them. */
+		g_assert(type < FIELD_JOB_IDS || type >= FIELD_COMPUTED);
+		if (type == FIELD_TEXT)
+			*(char **)member = g_strdup(*(char **)member);
+		else if (type == FIELD_SHARED_TEXT && *(const char **)member)
+			*(const char **)member = shared_text(*(const char **)member);
+		else if (type == FIELD_AMOUNTS)
+			amounts_keep(*(const struct amounts **)member);
+		else if (type == FIELD_GRES)
+			*(struct gres_list *)member = gres_list_copy(member);
+	}
+}
+
+/* The last two arguments of those: a table that is defined above, without its closing entry. */
+#define FLAT_FIELDS(table) (table), G_N_ELEMENTS(table) - 1

@@ -162,13 +162,13 @@ struct share share_copy(const struct share *share)
 {
 	struct share copy = *share;
 
-	fields_detach(&copy, share_fields);
+	flat_fields_detach(&copy, FLAT_FIELDS(share_fields));
 	return copy;
 }
 
 void share_clear(struct share *share)
 {
-	fields_clear(share, share_fields);
+	flat_fields_clear(share, FLAT_FIELDS(share_fields));
 }
 
 bool share_covers(const struct share *a, const struct share *b)
@@ -218,13 +218,13 @@ struct job_profile job_profile_copy(const struct job_profile *profile)
 {
 	struct job_profile copy = *profile;
 
-	fields_detach(&copy, job_profile_fields);
+	flat_fields_detach(&copy, FLAT_FIELDS(job_profile_fields));
 	return copy;
 }
 
 void job_profile_clear(struct job_profile *profile)
 {
-	fields_clear(profile, job_profile_fields);
+	flat_fields_clear(profile, FLAT_FIELDS(job_profile_fields));
 	*profile = (struct job_profile){0};
 }
 
@@ -234,7 +234,7 @@ void job_record_clear(struct job_record *record)
 	for (uint32_t i = 0; i < record->share_count; i++)
 		share_clear(&record->shares[i]);
 	g_free(record->shares);
-	fields_clear(record, job_record_fields);
+	flat_fields_clear(record, FLAT_FIELDS(job_record_fields));
 	*record = (struct job_record){0};
 }
 
@@ -242,13 +242,13 @@ struct node_reading node_reading_copy(const struct node_reading *reading)
 {
 	struct node_reading copy = *reading;
 
-	fields_detach(&copy, node_reading_fields);
+	flat_fields_detach(&copy, FLAT_FIELDS(node_reading_fields));
 	return copy;
 }
 
 void node_reading_clear(struct node_reading *reading)
 {
-	fields_clear(reading, node_reading_fields);
+	flat_fields_clear(reading, FLAT_FIELDS(node_reading_fields));
 	*reading = (struct node_reading){0};
 }
 
@@ -256,12 +256,12 @@ struct controller_facts controller_facts_copy(const struct controller_facts *fac
 {
 	struct controller_facts copy = *facts;
 
-	fields_detach(&copy, controller_facts_fields);
+	flat_fields_detach(&copy, FLAT_FIELDS(controller_facts_fields));
 	return copy;
 }
 
 void controller_facts_clear(struct controller_facts *facts)
 {
-	fields_clear(facts, controller_facts_fields);
+	flat_fields_clear(facts, FLAT_FIELDS(controller_facts_fields));
 	*facts = (struct controller_facts){0};
 }

@@ -52,12 +52,12 @@ struct usage_reading usage_reading_copy(const struct usage_reading *reading)
 {
 	struct usage_reading copy = *reading;
 
-	fields_detach(&copy, usage_reading_fields);
+	flat_fields_detach(&copy, FLAT_FIELDS(usage_reading_fields));
 	return copy;
 }
 
 void usage_reading_clear(struct usage_reading *reading)
 {
-	fields_clear(reading, usage_reading_fields);
+	flat_fields_clear(reading, FLAT_FIELDS(usage_reading_fields));
 	*reading = (struct usage_reading){0};
 }

@@ -13,6 +13,7 @@ from . import kinds, trial
 
 OUTCOMES = {"passed": "Harmless, and passed", "stopped": "Harmless, but stopped", "unknown": "Harmless, but UNKNOWN",
             "foreseen": "Harmful, and all harm foreseen", "inexact": "Harmful and stopped, but not all as told",
+            "untried": "Harmful, and UNKNOWN",
             "unchecked": "Harm after OK, from nodes that it named", "missed": "Other harm after OK",
             "unaudited": "Harm, and guard's status was 0", "broken": "The trial broke off"}
 FAILURES = ("missed", "unaudited", "broken")

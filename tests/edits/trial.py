@@ -71,15 +71,18 @@ class Trial:
                 if not {CONTROLLER_DOWN, REFUSED, ("node_drained", subject)} & self.real}
 
     def outcome(self):
-        if self.error or "status" not in self.answer:
+        if self.error:
             return "broken"
-        status = self.answer["status"]
+        # Without a forecast, guard's own status is preflight's.
+        status = self.answer["status"] if self.answer else self.guard["status"]
         if self.guard["status"] == 0 and any(harm[0] in NEVER_STATUS_0 or not self.is_foreseen(*harm) for harm in self.real):
             return "unaudited"
         if not self.real:
             return "passed" if status == 0 else "unknown" if status == UNKNOWN else "stopped"
         if status == 0:
             return "missed" if self.unforeseen() else "unchecked"
+        if status == UNKNOWN:
+            return "untried"
         return "inexact" if self.unforeseen() or self.imagined() else "foreseen"
 
     def __str__(self):

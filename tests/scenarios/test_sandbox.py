@@ -198,7 +198,7 @@ def test_it_keeps_its_limits_and_leaves_nothing():
     needs_root("to look into the sandbox")
     with Cluster(nodes=1, SlurmdTimeout=300) as cluster:
         rehearsals = configure(cluster, RehearsalMemoryMB=2000)
-        running = cluster.batch_job("-w n1")
+        running, held_job = cluster.batch_job("-w n1"), cluster.submit("-H")  # a start by backfill is saved only with the next job
         # Only in the file: with so short a time the real controller takes its sound node for dead.
         edit(cluster, "SlurmdTimeout=300", "SlurmdTimeout=3")
         held = Held(cluster)
@@ -216,7 +216,7 @@ def test_it_keeps_its_limits_and_leaves_nothing():
         wait_for("the second caller to wait", lambda: "waiting for another rehearsal" in (cluster.dir / "second.out").read_text())
         held.scontrol("update NodeName=n1 State=RESUME")
         time.sleep(8)
-        expect(re.findall(r"JobId=(\d+) .*?JobState=(\w+)", held.scontrol("-o show job")), [(str(running), "RUNNING")])
+        expect(re.findall(r"JobId=(\d+) .*?JobState=(\w+)", held.scontrol("-o show job")), [(str(running), "RUNNING"), (str(held_job), "PENDING")])
         expect(second.poll(), None)
         expect((held.finish()[0], second.wait(60), list(rehearsals.iterdir())), (3, 3, []))
         expect_in("SlurmdTimeout: they were edited, and the copy cannot try them", (cluster.dir / "second.out").read_text())

@@ -133,7 +133,9 @@ static bool must_keep_time(const struct rehearsing *rehearsing)
 	const struct preflight_view *view = rehearsing->view;
 	const struct preflight_request *request = view->request;
 
+	/* Once slurmctld would not start on these files, nothing else can change the verdict. */
 	return !request->is_second_look &&
+	       !forecast_has_effect(rehearsing->forecast, EFFECT_STOPS_CONTROLLER) &&
 	       (preflight_scontrol(request) || request->slurmctld || !view->file ||
 		!edited_files_spare_the_wait(view->files, rehearsing->forecast));
 }
