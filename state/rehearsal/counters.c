@@ -189,6 +189,7 @@ static struct finding *find_hazard(const struct pair *pair, enum hazard_effect e
 {
 	FOR_EACH_POINTER (struct finding, hazard, pair->forecast->hazards)
 		if (hazard->defect && hazard->hazard.effect == effect &&
+		    (hazard->hazard.triggers & pair->forecast->triggers) &&
 		    g_strcmp0(hazard->node, pair->live->reading.name) == 0 &&
 		    g_strcmp0(hazard->resource, resource) == 0)
 			return hazard;

@@ -93,14 +93,29 @@ void forecast_give_up(struct forecast *forecast, const char *obstacle, const cha
 	finding_set_text(&forecast->remedy, g_strdup(remedy));
 }
 
+/* A command that rebuilds nothing has no triggers, and nor have its own hazards and changes. */
+static bool is_relevant(const struct forecast *forecast, uint32_t triggers)
+{
+	return !triggers || (triggers & forecast->asked);
+}
+
 void forecast_keep_relevant(struct forecast *forecast)
 {
 	for (guint i = forecast->hazards->len; i-- > 0;) {
-		const struct finding *hazard = forecast->hazards->pdata[i];
-		/* A command that rebuilds nothing has no triggers, and nor have its own hazards. */
-		if (hazard->hazard.triggers && !(hazard->hazard.triggers & forecast->asked))
-			g_ptr_array_remove_index(forecast->hazards, i);
+		const struct hazard_part *hazard =
+			&((const struct finding *)forecast->hazards->pdata[i])->hazard;
+		/* Files that slurmctld cannot start on are a trap, however they are loaded now. */
+		if (is_relevant(forecast, hazard->triggers) ||
+		    hazard->effect == EFFECT_STOPS_CONTROLLER)
+			continue;
+		forecast->rehearsed &= ~hazard->triggers; /* so that nobody calls that safe */
+		g_ptr_array_remove_index(forecast->hazards, i);
 	}
+	g_hash_table_remove_all(forecast->change_index);
+	for (guint i = forecast->changes->len; i-- > 0;)
+		if (!is_relevant(forecast,
+				 ((const struct change *)forecast->changes->pdata[i])->triggers))
+			g_ptr_array_remove_index(forecast->changes, i);
 }
 
 struct gap *forecast_gap(struct forecast *forecast, enum gap_kind kind, const char *why)
@@ -318,7 +333,7 @@ enum outcome forecast_outcome(const struct forecast *forecast)
 const char *forecast_objection(const struct forecast *forecast)
 {
 	if (forecast_has_effect(forecast, EFFECT_STOPS_CONTROLLER))
-		return "the controller would not start";
+		return "the controller would not start, or would die";
 	if (forecast_has_effect(forecast, EFFECT_ENDS_JOBS))
 		return "a job would end";
 	if (forecast_has_effect(forecast, EFFECT_REFUSED))

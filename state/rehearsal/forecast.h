@@ -110,7 +110,8 @@ void forecast_add_note(struct forecast *forecast, char *sentence);
 /* Records that no rehearsal was held, or none to its end: why, and what the admin can do about
  * it. */
 void forecast_give_up(struct forecast *forecast, const char *obstacle, const char *remedy);
-/* Drops the hazards that only other kinds of rebuild than the `asked` ones set off. */
+/* Drops the hazards and changes that nothing of what was asked about sets off. No change may be
+ * added afterwards. */
 void forecast_keep_relevant(struct forecast *forecast);
 
 /* The gap of that kind and reason, which is made if it is new. */

@@ -25,12 +25,10 @@ struct trial_plan trials_plan(struct trial_question question)
 						   : (struct trial_plan){0};
 	if (asked == restart || question.is_upgrade || !question.version)
 		return only(TRIAL_RESTART, asked);
-	/* Files that an older reconfigure takes can still be fatal to the next start. */
-	if (asked == reconfigure && question.knows_loaded_files && !restarts && question.has_edits)
-		return (struct trial_plan){
-			.count = 2,
-			.trials = {{TRIAL_START, reconfigure}, {TRIAL_RECONFIGURE, reconfigure}}};
-	if (asked == reconfigure && question.knows_loaded_files)
+	/* Where a reconfigure starts no new process, an edit is tried both ways. The restart may be
+	 * the safe one, and files that a reconfigure takes can be fatal to the next start. */
+	if (asked == reconfigure && question.knows_loaded_files &&
+	    (restarts || !question.has_edits))
 		return only(TRIAL_RECONFIGURE, reconfigure);
 	if (are_alike)
 		return only(TRIAL_RESTART, asked);

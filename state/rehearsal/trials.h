@@ -9,7 +9,6 @@
 
 enum trial_kind {
 	TRIAL_RESTART,     /* the copy starts on the new files */
-	TRIAL_START,       /* the same, only to see that the next start would not fail */
 	TRIAL_RECONFIGURE, /* it starts on the loaded files, and is reconfigured with the new */
 	TRIAL_COMMAND,     /* it starts on the loaded files, and takes an scontrol command */
 };

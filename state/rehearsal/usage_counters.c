@@ -25,6 +25,7 @@ static bool is_foreseen(const struct forecast *forecast, const struct finding *d
 	for (guint i = 0; drift->defect && i < forecast->hazards->len; i++) {
 		const struct finding *hazard = forecast->hazards->pdata[i];
 		if (g_strcmp0(hazard->defect, drift->defect) == 0 &&
+		    (hazard->hazard.triggers & forecast->triggers) &&
 		    g_strcmp0(hazard->resource, drift->resource) == 0)
 			return true;
 	}

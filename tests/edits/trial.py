@@ -35,6 +35,7 @@ class Trial:
     leaders: dict = field(default_factory=dict)
     log: str = ""
     error: str = ""
+    next_start_fails: bool = False
 
     @property
     def answer(self):
@@ -75,7 +76,8 @@ class Trial:
             return "broken"
         # Without a forecast, guard's own status is preflight's.
         status = self.answer["status"] if self.answer else self.guard["status"]
-        if self.guard["status"] == 0 and any(harm[0] in NEVER_STATUS_0 or not self.is_foreseen(*harm) for harm in self.real):
+        if self.guard["status"] == 0 and not self.next_start_fails and any(
+                harm[0] in NEVER_STATUS_0 or not self.is_foreseen(*harm) for harm in self.real):
             return "unaudited"
         if not self.real:
             return "passed" if status == 0 else "unknown" if status == UNKNOWN else "stopped"
@@ -160,7 +162,8 @@ def play(trial, site, command):
     trial.real = real_harm(site, before) | ({REFUSED} if status and trial.action != "restart" else set())
     # A reconfigure can take files that are fatal to the next start.
     if not trial.real and CONTROLLER_DOWN in trial.foreseen() and site.restart():
-        trial.real = {("next_start_fails", None)}
+        trial.real = {CONTROLLER_DOWN}
+        trial.next_start_fails = True
     trial.log = complaints(site)
 
 

@@ -31,6 +31,7 @@ static void print_verdict(const json_t *status)
 	const char *verdict = json_get_text(status, "verdict");
 	g_autofree char *word = g_ascii_strup(verdict ? verdict : "unknown", -1);
 	g_autoptr(GString) counts = g_string_new(NULL);
+	const size_t edited = json_array_size(json_get_path(status, "files.edited"));
 	const uint64_t harmless = json_get_amount(status, "info_incident_count");
 	const enum tone tone = has_value(status, "verdict", "critical") ? TONE_CRITICAL
 			       : has_value(status, "verdict", "ok")     ? TONE_GOOD
@@ -43,9 +44,11 @@ static void print_verdict(const json_t *status)
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
 	if (!counts->len)
 		g_string_assign(counts, tone != TONE_GOOD ? "too little is verified to tell"
+					: edited          ? "the counters agree"
 					: harmless        ? "nothing needs attention"
 							  : "nothing is wrong");
 	append_count(counts, harmless, "harmless drift");
+	append_count(counts, edited, "edited file");
 	if (json_get_text(status, "cluster"))
 		g_string_append_printf(counts, " (cluster %s, Slurm %s)",
 				       json_get_text(status, "cluster"),

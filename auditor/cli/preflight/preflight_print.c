@@ -144,10 +144,12 @@ static char *word_change(const struct change *change)
 			       word_value(change->before), word_value(change->after));
 }
 
-/* Where both a restart and a reconfigure were tried, and only one has this effect. */
+/* Where both a restart and a reconfigure were asked about and tried, and only one has this effect.
+ */
 static const char *word_only(const struct forecast *forecast, uint32_t triggers)
 {
-	if ((forecast->rehearsed & RECONFIGURE_OR_RESTART) != RECONFIGURE_OR_RESTART ||
+	if ((forecast->rehearsed & forecast->asked & RECONFIGURE_OR_RESTART) !=
+		    RECONFIGURE_OR_RESTART ||
 	    (triggers & RECONFIGURE_OR_RESTART) == RECONFIGURE_OR_RESTART)
 		return "";
 	return rebuild_kinds_have(triggers, REBUILD_RESTART) ? " (only at a restart)"

@@ -87,9 +87,7 @@ static void start_run(struct rehearsing *rehearsing, uint32_t number)
 		.view = rehearsing->view,
 		.forecast = rehearsing->forecast,
 		.trial = rehearsing->plan.trials[number],
-		.running = rehearsing->plan.trials[number].kind == TRIAL_START
-				   ? NULL
-				   : rehearsing->running,
+		.running = rehearsing->running,
 		.stand_ins = choose_stand_ins(rehearsing),
 		.new_gres = rehearsing->new_gres,
 	};
@@ -147,10 +145,7 @@ static void take_end(const struct trial_run *run, struct forecast *forecast)
 	forecast->triggers = run->trial.triggers;
 	if (copy->outcome == REHEARSAL_IMPOSSIBLE)
 		forecast_give_up(forecast, copy->reason, copy->remedy);
-	else if (copy->outcome == REHEARSAL_WOULD_END && run->trial.kind == TRIAL_START)
-		forecast_add_hazard(forecast, EFFECT_STOPS_CONTROLLER, NULL, NULL,
-				    "at its next restart, slurmctld would not start: %s",
-				    copy->reason);
+
 	else if (copy->outcome == REHEARSAL_WOULD_END && !run->has_started)
 		forecast_no_start(forecast, copy->reason);
 	else if (copy->outcome == REHEARSAL_WOULD_END)
@@ -203,8 +198,7 @@ static void finish_run(const struct rehearsing *rehearsing, struct trial_run *ru
 {
 	const struct preflight_view *view = rehearsing->view;
 	struct forecast *forecast = rehearsing->forecast;
-	const bool reads_files =
-		run->trial.kind == TRIAL_RESTART || run->trial.kind == TRIAL_RECONFIGURE;
+	const bool reads_files = run->trial.kind != TRIAL_COMMAND;
 
 	if (must_keep_time(rehearsing))
 		trial_run_keep_time(run);

@@ -83,7 +83,7 @@ void trial_run_start(struct trial_run *run, uint32_t number, const json_t *cache
 		.live = (const struct audit *const *)&view->live,
 	});
 	run->has_started = run->copy->outcome == REHEARSAL_RUNNING;
-	run->has_taken_change = kind == TRIAL_RESTART || kind == TRIAL_START;
+	run->has_taken_change = kind == TRIAL_RESTART;
 	run->changed_ms = run->copy->running_since_ms;
 	if (trial_run_is_going(run) && !run->copy->has_slurmd && run->stand_ins->len) {
 		dropouts_do_without_stand_ins(run->stand_ins, REMEDY_SLURMD, run->forecast);

@@ -158,6 +158,21 @@ static void scripts_are_those_that_the_controller_runs(void **state)
 	assert_null(site_script_lacks(lua, "dofile('/site/all.lua')", 2205));
 }
 
+static void a_burst_buffer_script_needs_two_more_functions_from_24_05(void **state)
+{
+	g_autoptr(conf_set) set = load(*state, "BurstBufferType=burst_buffer/lua");
+	g_autoptr(GPtrArray) scripts = site_scripts_of(set);
+	const struct site_script *lua = scripts->pdata[scripts->len - 1];
+	const char *text = "slurm_bb_job_process slurm_bb_pools slurm_bb_job_teardown "
+			   "slurm_bb_setup slurm_bb_data_in "
+			   "slurm_bb_real_size slurm_bb_paths slurm_bb_pre_run slurm_bb_post_run "
+			   "slurm_bb_data_out slurm_bb_get_status";
+	g_autofree char *lacking = site_script_lacks(lua, text, 2405);
+
+	assert_null(site_script_lacks(lua, text, 2311));
+	assert_non_null(strstr(lacking, "slurm_bb_test_data_in"));
+}
+
 static char *last_words_of(const char *log)
 {
 	g_auto(GStrv) lines = g_strsplit(log, "\n", -1);
@@ -200,6 +215,7 @@ int main(void)
 		test_in_folder(the_copy_keeps_nothing_that_leads_to_the_real_controller),
 		test_in_folder(only_names_that_slurm_looks_up_are_listed),
 		test_in_folder(scripts_are_those_that_the_controller_runs),
+		test_in_folder(a_burst_buffer_script_needs_two_more_functions_from_24_05),
 		cmocka_unit_test(last_words_leave_out_what_every_copy_says),
 	};
 

@@ -526,7 +526,7 @@ static char *plan_of(struct trial_question question)
 {
 	const struct trial_plan plan = trials_plan(question);
 	static const char letters[] = {[TRIAL_RESTART] = 'S',
-				       [TRIAL_START] = 's',
+
 				       [TRIAL_RECONFIGURE] = 'R',
 				       [TRIAL_COMMAND] = 'C'};
 	GString *text = g_string_new(NULL);
@@ -545,7 +545,7 @@ static void a_reconfigure_is_tried_wherever_it_differs_from_a_restart(void **sta
 	assert_text(plan_of((struct trial_question){ANY_REBUILD, 241105, true}), "S");
 	assert_text(plan_of((struct trial_question){ANY_REBUILD, 241105, true, true}), "SR");
 	assert_text(plan_of((struct trial_question){reconfigure, 220508, true, .has_edits = true}),
-		    "sR");
+		    "SR");
 	assert_text(plan_of((struct trial_question){reconfigure, 241105, true, .has_edits = true}),
 		    "R");
 	assert_text(plan_of((struct trial_question){0, 241105, true}), "C");
