@@ -30,7 +30,8 @@ enum {
 	VERSIONS = 3, /* of each file, once the copy saves */
 	SPARE_BYTES = 64 << 20,
 	FOLDER_BYTES = 4096,
-	SAVE_GAP_US = 5500000, /* slurmctld saves at once, but at most every five seconds */
+	/* slurmctld saves at once, but at most every five seconds, and looks once a second. */
+	SAVE_GAP_US = 6500000,
 };
 
 struct saved_file {

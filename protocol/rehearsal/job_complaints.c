@@ -3,9 +3,11 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "protocol/text/hostlist.h"
 #include "state/base/loops.h"
 
 #define ERROR_MARK "error: "
+#define DOWN_MARK "Down nodes: "
 
 static bool is_complaint(const char *line)
 {
@@ -61,4 +63,18 @@ GHashTable *job_starts_find(const GPtrArray *lines)
 			g_hash_table_add(started, job);
 	}
 	return started;
+}
+
+GHashTable *down_nodes_find(const GPtrArray *lines)
+{
+	GHashTable *down = g_hash_table_new(NULL, NULL);
+
+	FOR_EACH_POINTER (const char, line, lines) {
+		const char *mark = strstr(line, DOWN_MARK);
+		g_autoptr(GPtrArray) names =
+			mark ? hostlist_expand(mark + strlen(DOWN_MARK), NULL) : NULL;
+		FOR_EACH_POINTER (const char, name, names)
+			g_hash_table_add(down, (void *)g_intern_string(name));
+	}
+	return down;
 }

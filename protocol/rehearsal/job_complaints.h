@@ -9,3 +9,6 @@ GHashTable *job_complaints_find(const GPtrArray *lines);
 /* The set of the ids of the jobs that it has started, without those that it had first
  * killed and requeued. */
 GHashTable *job_starts_find(const GPtrArray *lines);
+
+/* The set of the interned nodes that were down when it read its files. */
+GHashTable *down_nodes_find(const GPtrArray *lines);

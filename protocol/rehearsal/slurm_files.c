@@ -155,3 +155,16 @@ char *slurm_files_fingerprint(const GArray *files)
 	}
 	return g_strdup(g_checksum_get_string(sum));
 }
+
+char *slurm_files_node_text(const struct conf_set *set)
+{
+	GString *text = g_string_new(NULL);
+
+	FOR_EACH_STRUCT (const struct conf_setting, setting, set->settings) {
+		const struct conf_pair *pair = setting->pair;
+		if (pair->record && g_ascii_strcasecmp(pair->record, "PartitionName") != 0 &&
+		    !conf_pair_is(pair, "NodeName", "Weight"))
+			g_string_append_printf(text, "%s=%s\n", pair->key, pair->value);
+	}
+	return g_string_free(text, FALSE);
+}

@@ -17,3 +17,7 @@ struct settings *slurm_files_settings(const struct conf_set *set);
 
 /* Of their names and contents. The caller frees it. */
 char *slurm_files_fingerprint(const GArray *files);
+
+/* What the lines other than settings and partitions say, but for the nodes' Weight. For g_free().
+ */
+char *slurm_files_node_text(const struct conf_set *set);

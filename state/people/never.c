@@ -146,13 +146,18 @@ static bool is_within_partition_limits(struct attempt *attempt)
 /* Checks the limits of its association and QOS, as if no other job ran. */
 static bool is_within_limits(struct attempt *attempt)
 {
-	g_autoptr(GArray) limits = job_limits_of(attempt->books, attempt->job, attempt->placement);
+	struct placement placement = attempt->placement;
+
+	placement.minutes = placement.minutes ? placement.minutes : attempt->partition->max_minutes;
+	g_autoptr(GArray) limits = job_limits_of(attempt->books, attempt->job, placement);
 
 	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
 		if (!job_limit_rules_out(limit))
 			continue;
 		g_autofree char *owner = job_limit_word_owner(limit);
-		g_autofree char *need = job_limit_word_amount(limit, limit->need);
+		g_autofree char *need = limit->need == NEED_WITHOUT_END
+						? g_strdup("unlimited time")
+						: job_limit_word_amount(limit, limit->need);
 		g_autofree char *value = job_limit_word_amount(limit, limit->value);
 		return refuse(attempt,
 			      limit->is_minimum
@@ -285,6 +290,21 @@ static void apply_default_memory(struct attempt *attempt)
 		request->memory_per_cpu_mb = 0;
 }
 
+/* Slurm drops a request for a GRES that is no longer among GresTypes, and starts the job without.
+ */
+static bool asks_for_dropped_gres(const struct attempt *attempt)
+{
+	const char *types = settings_get(attempt->cluster->inventory->settings, "GresTypes");
+	const struct gres_list *const lists[] = {&attempt->request.gres_on_each_node,
+						 &attempt->request.gres_in_all};
+
+	for (size_t k = 0; types && k < G_N_ELEMENTS(lists); k++)
+		for (uint32_t i = 0; i < lists[k]->length; i++)
+			if (!list_has(types, lists[k]->items[i].name))
+				return true;
+	return false;
+}
+
 static bool may_start(struct attempt *attempt)
 {
 	if (!attempt->partition)
@@ -293,7 +313,7 @@ static bool may_start(struct attempt *attempt)
 	apply_default_memory(attempt);
 	return is_admitted(attempt) && is_within_partition_limits(attempt) &&
 	       is_within_limits(attempt) && has_its_licenses(attempt) &&
-	       fits_on_empty_nodes(attempt);
+	       (asks_for_dropped_gres(attempt) || fits_on_empty_nodes(attempt));
 }
 
 struct never never_judge(const struct cluster_view *cluster, const struct job_record *job,

@@ -29,7 +29,7 @@ bool edits_are_harmless(const struct forecast *forecast)
 	FOR_EACH_POINTER (const struct change, change, forecast->changes)
 		if (!change_is_harmless(change))
 			return false;
-	return true;
+	return !forecast->node_lines_edited;
 }
 
 GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct settings *running,

@@ -85,6 +85,8 @@ struct forecast {
 
 	GPtrArray *edited_files; /* interned, as are the keys */
 	GPtrArray *edited_keys;
+	/* It may leave no change to see: a node with State=DOWN can return to service at once. */
+	bool node_lines_edited;
 	char *fingerprint;   /* of the files, from before they were rehearsed */
 	char *loaded_folder; /* where sledgerd keeps those that slurmctld has loaded, or NULL */
 };

@@ -61,12 +61,14 @@ static bool loses_its_node(const struct rehearsed *rehearsed, const struct ledge
 	const struct node_setup *before = inventory_node(rehearsed->before.inventory, node);
 	const struct node_setup *after = inventory_node(rehearsed->after.inventory, node);
 	const struct node_audit *copy = audit_find_node(rehearsed->after.audit, node);
+	const bool is_down =
+		(copy && copy->reading.down) ||
+		(rehearsed->started_down && g_hash_table_contains(rehearsed->started_down, node));
 
 	if (!before || !after)
 		return before != NULL;
 	/* A down node is sure to end only a one-node job: a larger one may have --no-kill. */
-	if (copy && copy->reading.down && job->holdings->len == 1 &&
-	    job->record.phase == JOB_PHASE_RUNNING)
+	if (is_down && job->holdings->len == 1 && job->record.phase == JOB_PHASE_RUNNING)
 		return true;
 	return before->cores != after->cores && !audit_facts(rehearsed->after.audit)->linear;
 }
@@ -122,13 +124,15 @@ static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
 }
 
 /* Whether the job was submitted before the save: well before it, or no later than the job with the
- * next id, which the copy has. */
+ * next id, which the copy has. An array task does not count, since the copy gives ids to those that
+ * it starts. */
 static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
 {
 	const struct job_record *next = audit_find_job(rehearsed->after.audit, record->id + 1);
 
 	return record->profile.submit_time + LONGEST_SAVE_SECONDS < rehearsed->saved_at ||
-	       (next && next->profile.submit_time >= record->profile.submit_time);
+	       (next && !next->profile.array_job &&
+		next->profile.submit_time >= record->profile.submit_time);
 }
 
 /* For a job that the copy has no record of. It is lost only if the save must have had it. */

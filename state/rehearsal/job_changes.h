@@ -17,7 +17,8 @@ enum job_change {
 	JOB_CHANGE_WILL_END, /* unsaved, and sure to end once it is saved */
 	JOB_CHANGE_HELD,
 	JOB_CHANGE_SHRUNK,
-	JOB_CHANGE_STRANDED, /* it could start before, and never can after */
+	JOB_CHANGE_STRANDED,  /* it could start before, and never can after */
+	JOB_CHANGE_CUT_SHORT, /* it runs, and a new budget will end it before its time limit */
 	JOB_CHANGES,
 };
 

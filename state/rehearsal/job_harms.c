@@ -1,6 +1,7 @@
 #include "state/rehearsal/job_harms.h"
 
 #include "state/base/lists.h"
+#include "state/ledger/usage/job_limits.h"
 #include "state/rehearsal/edits.h"
 #include "state/rehearsal/job_changes.h"
 
@@ -47,6 +48,9 @@ static const struct {
 	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "would lose a node", "lost a node"},
 	[JOB_CHANGE_STRANDED] = {"stranded", "waiting ", "could never start",
 				 "can now never start"},
+	[JOB_CHANGE_CUT_SHORT] = {"cut short", "running ",
+				  "would be killed before the time limit, by MaxTRESMins",
+				  "will be killed before the time limit, by MaxTRESMins"},
 };
 
 /* Adds one hazard for all these jobs. `why` may be NULL; the copy's log is then quoted instead. The
@@ -57,8 +61,10 @@ static void add_hazard_to_jobs(const struct rehearsed *rehearsed, enum job_chang
 	g_autofree char *complaints =
 		why ? g_strconcat(": ", why, NULL) : quote_complaints(rehearsed, jobs);
 	struct finding *hazard = forecast_add_hazard(
-		forecast, job_change_ends_run(change) ? EFFECT_ENDS_JOBS : EFFECT_HURTS_JOBS, NULL,
-		NULL, "%u %sjob%s %s%s", jobs->len, harms[change].adjective,
+		forecast,
+		job_change_ends_run(change) || change == JOB_CHANGE_CUT_SHORT ? EFFECT_ENDS_JOBS
+									      : EFFECT_HURTS_JOBS,
+		NULL, NULL, "%u %sjob%s %s%s", jobs->len, harms[change].adjective,
 		jobs->len == 1 ? "" : "s",
 		rehearsed_tense(rehearsed, harms[change].would, harms[change].did), complaints);
 	bool unlimited = false;
@@ -88,9 +94,12 @@ static const char *why_stranded(const struct queue *queue, const struct job_reco
 	const struct job_record *after =
 		later && later->phase == JOB_PHASE_PENDING ? later : before;
 	const char *why = never_cache_why(queue->after, after);
+	/* The reason of a job with several partitions can be about one of them. */
+	const bool slurm_says_never = reason_means_never(after->profile.reason) &&
+				      after->partition && !strchr(after->partition, ',');
 
-	if ((!why && !reason_means_never(after->profile.reason)) ||
-	    reason_means_never(before->profile.reason) || never_cache_why(queue->before, before))
+	if ((!why && !slurm_says_never) || reason_means_never(before->profile.reason) ||
+	    never_cache_why(queue->before, before))
 		return NULL;
 	g_autofree char *slurms = g_strconcat("Slurm's reason is ", after->profile.reason, NULL);
 
@@ -128,6 +137,30 @@ static bool meets_unjudged_rule(const struct job_record *job, const struct forec
 	return false;
 }
 
+/* Whether the job will use up its MaxTRESMins before its time limit. Slurm then kills it, which can
+ * be long after the copy has ended; with AccountingStorageEnforce=safe it never does. */
+static bool will_exceed_its_budget(const struct audit *audit, const struct job_record *job)
+{
+	g_autoptr(GArray) limits = job_limits_of(
+		usage_audit_books(audit_usage(audit)), job,
+		(struct placement){job->partition, job->profile.qos, job->profile.time_limit});
+
+	FOR_EACH_STRUCT (const struct job_limit, limit, limits)
+		if (strcmp(limit->name, "MaxTRESMins") == 0 && job_limit_rules_out(limit))
+			return !audit_facts(audit)->budgets_are_safe;
+	return false;
+}
+
+static bool is_cut_short(const struct rehearsed *rehearsed, const struct job_record *job)
+{
+	const struct job_record *later = audit_find_job(rehearsed->after.audit, job->id);
+	const bool goes_on = !later || !job_phase_is_over(later->phase);
+
+	return job_phase_holds(job->phase) && goes_on &&
+	       will_exceed_its_budget(rehearsed->after.audit, job) &&
+	       !will_exceed_its_budget(rehearsed->before.audit, job);
+}
+
 /* What becomes of one job, including that it may be stranded. Lists it as unchecked where neither
  * the copy nor our own rules can tell. */
 static enum job_change judge_job(const struct queue *queue, const struct job_record *job,
@@ -141,6 +174,8 @@ static enum job_change judge_job(const struct queue *queue, const struct job_rec
 				     (change == JOB_CHANGE_NONE || change == JOB_CHANGE_HELD ||
 				      change == JOB_CHANGE_UNSAVED);
 
+	if (!harms[change].subject && is_cut_short(rehearsed, job))
+		return JOB_CHANGE_CUT_SHORT;
 	if (goes_on_waiting && note_if_stranded(queue, job))
 		return JOB_CHANGE_STRANDED;
 	if (goes_on_waiting && meets_unjudged_rule(job, forecast))

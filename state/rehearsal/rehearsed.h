@@ -29,11 +29,14 @@ struct rehearsed {
 	job_request_reader *read_request;
 	const struct real_command *real; /* NULL for a copy */
 
-	/* Only of a copy. The last two may be NULL. */
+	/* Only of a copy. The tables may be NULL. */
 	int64_t saved_at;
 	bool gres_types_edited;
 	GHashTable *complaints; /* job id -> the line that the copy logged about it */
 	GHashTable *started;    /* a set of the jobs that its log says it has started */
+	/* A set of the interned nodes that were down when it had read its files. Slurm ends their
+	 * jobs, even if they return to service a moment later. */
+	GHashTable *started_down;
 };
 
 /* The GRES that the node has after the change; NULL if they cannot be read. */

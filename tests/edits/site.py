@@ -125,8 +125,10 @@ class Site(Cluster):
         return self.starts(f"slurmd-{name}.out", "fatal:") + (self.processes[f"slurmd-{name}"].poll() is not None)
 
     def tend_nodes(self):
-        """Gives each node that is now configured a slurmd, and no other."""
-        self.live = [name for name, node in View(self).nodes.items() if "FUTURE" not in node.state]
+        """Gives each node that is now configured a slurmd, and no other. A FUTURE one keeps that which it had."""
+        named = re.findall(r"^NodeName=(\w+)", (self.etc / self.nodes_file).read_text(), re.M)
+        shown = [name for name, node in View(self).nodes.items() if "FUTURE" not in node.state]
+        self.live = sorted({*shown, *set(self.live) & set(named)})
         for name in NODES:
             if name not in self.live and f"slurmd-{name}" in self.processes:
                 self.end(f"slurmd-{name}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 HOLDING = ("RUNNING", "SUSPENDED")
 START_SECONDS = 15
+DEFAULT_BACKFILL_SECONDS = 30
 
 
 def field(text, name, default=""):
@@ -113,7 +114,8 @@ def harm_to_jobs(before, after):
             continue
         if not later or not later.active or later.restarts > job.restarts:
             yield "jobs_ended", number
-        elif job.state in HOLDING and set(job.shares) - set(later.shares) or later.held and not job.held:
+        elif job.state in HOLDING and set(job.shares) - set(later.shares) or \
+                later.state == "PENDING" and later.held and not job.held:
             yield "jobs_hurt", number
 
 
@@ -171,12 +173,13 @@ def stranded(cluster, before):
             cluster.attempt("scontrol", "update", f"NodeName={name}", "State=UNDRAIN")
     cluster.attempt("scancel", "--state=RUNNING")
     cluster.attempt("scancel", "--state=SUSPENDED")
+    patience = START_SECONDS + DEFAULT_BACKFILL_SECONDS * ("bf_interval" not in cluster.scontrol("show config"))
     for number in sorted(waiting):
         cluster.attempt("scontrol", "update", f"JobId={number}", "StartTime=now")
         cluster.attempt("scontrol", "release", number)
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + patience
         while not (started := set(cluster.job_state(number).split()) - {"PENDING"}) and time.monotonic() < deadline:
-            time.sleep(1)
+            time.sleep(2)
         if not started:
             yield "jobs_hurt", number
         cluster.attempt("scancel", number)

@@ -13,6 +13,7 @@ from dataclasses import replace
 from edits import main
 from lab import faults
 from lab.cluster import PATH, RELEASE, Cluster, wait_for
+from lab.limits import LimitsCluster
 from lab.offline import SLEDGER
 from lab.sandbox import configure, details, hurt
 from lab.sidecar import Sidecar, check
@@ -143,6 +144,19 @@ def test_a_reconfigure_is_told_from_a_restart():
         (daemon.state / "loaded.json").unlink()
         found = json.loads(daemon.attempt("--json", "preflight", seconds=240).stdout)["findings"]
         expect([each["defect"] for each in found], ["reconfigure_with_other_nodes"] * (RELEASE < 2311))
+
+
+def test_a_budget_ends_a_running_job_and_strands_one_without_a_time_limit():
+    needs_sandbox()
+    with LimitsCluster(accounts=["add qos capped MaxTRESMinsPerJob=cpu=1"], PriorityType="priority/multifactor",
+                       PriorityCalcPeriod=1) as cluster:
+        configure(cluster)
+        running, waiting = cluster.batch_job("-w n1 -c8 -t 600"), cluster.submit("-H")
+        next_second()
+        edit(cluster.dir / "slurm.conf", "PartitionName=main", "PartitionName=main QOS=capped")
+        status, result = preflight(cluster)
+        expect((status, [found["jobs"] for found in result["findings"]]), (2, [[running], [waiting]]))
+        expect_in("it asks for unlimited time, and QOS capped allows", details(result))
 
 
 class SplitCluster(Cluster):

@@ -170,7 +170,10 @@ static void compare_settings(const struct preflight_view *view, struct forecast 
 {
 	g_autoptr(owned_settings) loaded = view->loaded ? slurm_files_settings(view->loaded) : NULL;
 	g_autoptr(owned_settings) written = slurm_files_settings(view->set);
+	g_autofree char *old_nodes = view->loaded ? slurm_files_node_text(view->loaded) : NULL;
+	g_autofree char *new_nodes = slurm_files_node_text(view->set);
 
+	forecast->node_lines_edited = old_nodes && strcmp(old_nodes, new_nodes) != 0;
 	changes_of_settings(view->running, view->file, forecast);
 	changes_of_written_settings(view->running, loaded, written, forecast);
 	edits_name_keys(forecast, edited_files_have(view->files, FILE_OF_SLURM_CONF, forecast));

@@ -134,6 +134,7 @@ static struct rehearsed read_copy(struct trial_run *run)
 		.saved_at = run->copy->saved_at,
 		.gres_types_edited = forecast_edits_key(run->forecast, "GresTypes"),
 		.started = job_starts_find(log),
+		.started_down = down_nodes_find(log),
 	};
 }
 
@@ -142,6 +143,7 @@ static void forget_read(const struct rehearsed *rehearsed)
 	audit_destroy((struct audit *)rehearsed->after.audit);
 	inventory_destroy((struct inventory *)rehearsed->after.inventory);
 	g_hash_table_unref(rehearsed->started);
+	g_hash_table_unref(rehearsed->started_down);
 }
 
 void trial_run_change(struct trial_run *run)

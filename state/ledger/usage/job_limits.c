@@ -32,8 +32,10 @@ static const char *per_node_tres(const char *resource)
 
 static uint64_t requested(const struct walk *walk, const char *tres)
 {
-	const struct amount *amount =
-		amounts_find(walk->job->profile.requested, g_intern_string(tres));
+	const struct job_profile *profile = &walk->job->profile;
+	const struct amount *amount = amounts_find(
+		job_phase_holds(walk->job->phase) ? profile->allocated : profile->requested,
+		g_intern_string(tres));
 
 	return amount ? amount->least : 0;
 }
@@ -150,6 +152,19 @@ static void take_both_qos(struct walk *walk, struct placement placement)
 		take_qos(walk, own);
 }
 
+/* A job without a time limit gets that of a MaxWall. With none, it breaks any limit on minutes. */
+static void take_endless_run(const struct walk *walk)
+{
+	FOR_EACH_STRUCT (const struct job_limit, limit, walk->limits)
+		if (strcmp(limit->resource, RESOURCE_WALL) == 0)
+			return;
+	FOR_EACH_STRUCT (struct job_limit, limit, walk->limits) {
+		const char *tres = usage_run_minutes_of(limit->resource);
+		if (tres && requested(walk, tres))
+			limit->need = NEED_WITHOUT_END;
+	}
+}
+
 GArray *job_limits_of(const struct usage_books *books, const struct job_record *job,
 		      struct placement placement)
 {
@@ -168,6 +183,8 @@ GArray *job_limits_of(const struct usage_books *books, const struct job_record *
 	take_limits(&walk, SLOT_JOB, own->reading.job_limits, own, NULL);
 	for (const struct usage_subject *each = own; each; each = each->parent)
 		take_limits(&walk, SLOT_GROUP, each->reading.limits, each, each);
+	if (!placement.minutes)
+		take_endless_run(&walk);
 	for (size_t slot = 0; slot < SLOTS; slot++)
 		g_hash_table_unref(walk.set_by_qos[slot]);
 	return walk.limits;

@@ -7,6 +7,9 @@
 
 #include "state/ledger/usage/postings.h"
 
+/* The `need` of TRES minutes of a job that nothing gives a time limit. */
+#define NEED_WITHOUT_END UINT64_MAX
+
 struct job_limit {
 	const char *name;                    /* as sacctmgr has it: "GrpTRES" */
 	const char *resource;                /* interned; see usage_reading.h */

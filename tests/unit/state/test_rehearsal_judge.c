@@ -297,6 +297,29 @@ static void what_happens_between_our_read_and_the_save_calls_for_another_read(vo
 	assert_text(judged(stage), "jobs failed 3");
 }
 
+static void an_array_task_of_the_copy_does_not_date_the_save(void **state)
+{
+	struct stage *stage = *state;
+
+	start_copy(stage);
+	submit(stage->live, 3);
+	submit(stage->copy, 4)->profile.array_job = 1;
+	assert_text(judged(stage), "");
+}
+
+static void an_unsaved_job_ends_on_a_node_that_was_down_for_a_moment(void **state)
+{
+	struct stage *stage = *state;
+	g_autoptr(GHashTable) down = g_hash_table_new(NULL, NULL);
+
+	submit_in_both(stage, 1);
+	start_copy(stage);
+	script_start(stage->live, 1, "n1 0 100");
+	g_hash_table_add(down, (void *)g_intern_string("n1"));
+	stage->rehearsed.started_down = down;
+	assert_text(judged(stage), "jobs unsaved 1");
+}
+
 static void an_unsaved_job_ends_by_the_checks_of_a_start(void **state)
 {
 	struct stage *stage = *state;
@@ -454,6 +477,24 @@ static void a_waiting_job_is_stranded_only_if_it_could_start_before(void **state
 	edit_main(stage)->max_nodes = 2;
 	assert_text(judged(stage), "jobs stranded 2");
 	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_WARNING);
+
+	edit_main(stage)->max_nodes = 0;
+	stage->copy->jobs[1].profile.reason = g_intern_string("PartitionNodeLimit");
+	assert_text(judged(stage), "jobs stranded 1");
+	stage->copy->jobs[1].partition = stage->live->jobs[1].partition =
+		g_intern_string("main,other");
+	assert_text(judged(stage), "");
+
+	submit_needing(stage, 4, 10,
+		       "{\"waits_for\":\"turn\",\"gres_on_each_node\":\"gres:gpu:1\"}");
+	script_set_gres(&stage->gres, "");
+	g_hash_table_insert(stage->rehearsed.after.new_gres, (void *)g_intern_string("n2"),
+			    &stage->gres);
+	g_hash_table_insert(stage->rehearsed.after.new_gres, (void *)g_intern_string("n3"),
+			    &stage->gres);
+	assert_text(judged(stage), "jobs stranded 4");
+	settings_add(stage->copy_inventory->settings, "GresTypes", "nic");
+	assert_text(judged(stage), "");
 }
 
 /* n1 and n2 are of one kind, and n3 of another. */
@@ -622,6 +663,8 @@ int main(void)
 		staged_test(what_happens_after_the_save_is_no_harm),
 		staged_test(a_job_that_left_its_partition_after_the_save_does_not_end_with_it),
 		staged_test(what_happens_between_our_read_and_the_save_calls_for_another_read),
+		staged_test(an_array_task_of_the_copy_does_not_date_the_save),
+		staged_test(an_unsaved_job_ends_on_a_node_that_was_down_for_a_moment),
 		staged_test(an_unsaved_job_ends_by_the_checks_of_a_start),
 		staged_test(overcommit_counts_the_jobs_that_would_go_on),
 		staged_test(a_copy_that_agrees_with_its_own_garbled_record_is_wrong),
