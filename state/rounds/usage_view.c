@@ -7,8 +7,9 @@
 
 const char *const usage_scope_names[] = {"license", "association", "qos"};
 
-/* Hides a QOS's row for a user or account if no read has listed it and it has no counters. Such a
- * row was made for a job that may have been there, and is of no interest after that. */
+/* A QOS has a row of counters for each user and account. We make one for any job that might count
+ * there, and it is `listed` as soon as its QOS is. So a row is shown only once Slurm itself has sent
+ * it, which sets `listed_read`, or while our books have a counter in it. */
 static bool is_shown(const struct usage_subject *subject)
 {
 	return subject && subject->listed &&

@@ -171,6 +171,9 @@ def stranded(cluster, before):
     for name, node in now.nodes.items():
         if node.reason == "sledger:":
             cluster.attempt("scontrol", "update", f"NodeName={name}", "State=UNDRAIN")
+    # A reservation ends, so it only delays a job.
+    for name in re.findall(r"ReservationName=(\S+)", cluster.scontrol("show reservation")):
+        cluster.attempt("scontrol", "delete", f"ReservationName={name}")
     cluster.attempt("scancel", "--state=RUNNING")
     cluster.attempt("scancel", "--state=SUSPENDED")
     patience = START_SECONDS + DEFAULT_BACKFILL_SECONDS * ("bf_interval" not in cluster.scontrol("show config"))
