@@ -129,9 +129,9 @@ static GPtrArray *libraries_of(const char *program, const char *plugins, bool *c
 /* Slurm's plugins lie with libslurmfull, in the folder "slurm" beside libslurm. */
 static void add_plugin_folders(const GPtrArray *libraries, GPtrArray *folders)
 {
-	for (guint i = 0; i < libraries->len; i++) {
-		g_autofree char *name = g_path_get_basename(libraries->pdata[i]);
-		g_autofree char *folder = g_path_get_dirname(libraries->pdata[i]);
+	FOR_EACH_POINTER (const char, library, libraries) {
+		g_autofree char *name = g_path_get_basename(library);
+		g_autofree char *folder = g_path_get_dirname(library);
 		g_autofree char *below = g_build_filename(folder, "slurm", NULL);
 		if (g_str_has_prefix(name, "libslurmfull"))
 			add_once(folders, folder);

@@ -42,8 +42,8 @@ static bool is_on_controller(const struct config *config)
 	g_autofree char *short_name = g_strndup(host, strcspn(host, "."));
 	bool found = config->controller_number || !config->controller_names->len;
 
-	for (guint i = 0; i < config->controller_names->len; i++) {
-		g_auto(GStrv) names = g_strsplit(config->controller_names->pdata[i], ",", -1);
+	FOR_EACH_POINTER (const char, line, config->controller_names) {
+		g_auto(GStrv) names = g_strsplit(line, ",", -1);
 		found |= g_strv_contains((const char *const *)names, host) ||
 			 g_strv_contains((const char *const *)names, short_name) ||
 			 g_strv_contains((const char *const *)names, "localhost");

@@ -138,8 +138,8 @@ static json_t *list_forbidden(const struct sandbox_plan *plan)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(namespaces); i++)
 		json_object_set_new(forbidden, namespaces[i], identity_of(namespaces[i]));
-	for (guint i = 0; i < plan->secrets->len; i++) {
-		g_autofree char *real = realpath(plan->secrets->pdata[i], NULL);
+	FOR_EACH_POINTER (const char, secret, plan->secrets) {
+		g_autofree char *real = realpath(secret, NULL);
 		if (real)
 			json_object_set_new(forbidden, real, identity_of(real));
 	}
@@ -198,8 +198,8 @@ static bool add_mount_points(const struct sandbox_plan *plan, struct obstacle *o
 	for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
 		if (!workspace_add_folder(plan->workspace, own[i], obstacle))
 			return false;
-	for (guint i = 0; i < shown->len; i++) {
-		g_autofree char *above = g_path_get_dirname(shown->pdata[i]);
+	FOR_EACH_POINTER (const char, path, shown) {
+		g_autofree char *above = g_path_get_dirname(path);
 		if (!workspace_add_folder(plan->workspace, above, obstacle))
 			return false;
 	}

@@ -215,10 +215,10 @@ static bool add_job_folders(const struct workspace *workspace, const GPtrArray *
 		char variable[sizeof "A=1"];
 	} environment = {1, "A=1"};
 
-	for (guint i = 0; i < paths->len; i++) {
-		g_autofree char *inside = g_build_filename(INSIDE_STATE, paths->pdata[i], NULL);
+	FOR_EACH_POINTER (const char, relative, paths) {
+		g_autofree char *inside = g_build_filename(INSIDE_STATE, relative, NULL);
 		g_autofree char *path = workspace_path(workspace, inside);
-		if (!strchr(paths->pdata[i], '/')) {
+		if (!strchr(relative, '/')) {
 			if (!workspace_add_folder(workspace, inside, obstacle))
 				return false;
 		} else if (symlink(INSIDE_JOB, path) != 0) {

@@ -141,20 +141,19 @@ json_t *alerts_firing(const struct findings *findings, bool per_incident, const 
 	g_autoptr(GPtrArray) grouped = g_ptr_array_new();
 	json_t *alerts = json_array();
 
-	for (guint i = 0; i < open->len; i++) {
-		if (finding_severity(open->pdata[i]) == SEVERITY_INFO)
+	FOR_EACH_POINTER (struct finding, finding, open) {
+		if (finding_severity(finding) == SEVERITY_INFO)
 			continue;
-		if (finding_alerts_as_incident(open->pdata[i], per_incident))
-			g_ptr_array_add(grouped, open->pdata[i]);
-		else if (finding_is_announced(open->pdata[i]))
-			json_array_append_new(alerts, alert_create(open->pdata[i],
-								   alert_event_names[ALERT_OPENED],
-								   cluster));
+		if (finding_alerts_as_incident(finding, per_incident))
+			g_ptr_array_add(grouped, finding);
+		else if (finding_is_announced(finding))
+			json_array_append_new(
+				alerts,
+				alert_create(finding, alert_event_names[ALERT_OPENED], cluster));
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(grouped);
-	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view =
-			incident_view_for_alerts(findings, g_array_index(incidents, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, incidents) {
+		g_auto(incident_view) view = incident_view_for_alerts(findings, id);
 		if (incident_is_announced(&view))
 			json_array_append_new(alerts,
 					      alert_for_incident(&view, ALERT_OPENED, cluster));

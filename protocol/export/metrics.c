@@ -162,9 +162,9 @@ static void add_usage_drift(const struct page *page, const GPtrArray *open, enum
 {
 	g_autoptr(GPtrArray) findings = g_ptr_array_new();
 
-	for (guint i = 0; i < open->len; i++)
-		if (((const struct finding *)open->pdata[i])->kind == kind)
-			g_ptr_array_add(findings, open->pdata[i]);
+	FOR_EACH_POINTER (struct finding, finding, open)
+		if (finding->kind == kind)
+			g_ptr_array_add(findings, finding);
 	add_usage_sample(page, findings, scope_name_of_licenses(), "license");
 	for (size_t i = 0; i < G_N_ELEMENTS(usage_resources); i++) {
 		add_usage_sample(page, findings, scope_name_of_associations(), usage_resources[i]);

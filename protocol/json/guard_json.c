@@ -92,9 +92,8 @@ static void put_findings(json_t *object, const char *key, const GArray *ids,
 {
 	json_t *array = json_array();
 
-	for (guint i = 0; i < ids->len; i++) {
-		const struct finding *finding =
-			findings_find_id(audit_findings(audit), g_array_index(ids, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, ids) {
+		const struct finding *finding = findings_find_id(audit_findings(audit), id);
 		if (finding)
 			json_array_append_new(array, finding_to_json(finding));
 	}

@@ -13,8 +13,8 @@ bool hostlist_names_any(const char *nodes, GHashTable *names)
 {
 	g_autoptr(GPtrArray) listed = hostlist_expand_at_most(nodes, HOSTLIST_OF_JOB_LIMIT, NULL);
 
-	for (guint i = 0; listed && i < listed->len; i++)
-		if (g_hash_table_contains(names, listed->pdata[i]))
+	FOR_EACH_POINTER (const char, name, listed)
+		if (g_hash_table_contains(names, name))
 			return true;
 	return false;
 }
@@ -91,8 +91,8 @@ static json_t *before_to_json(const struct scan_incident *incident,
 	g_autoptr(GPtrArray) milestones = g_ptr_array_new();
 	json_t *array = json_array();
 
-	for (guint i = 0; i < incident->disturbances->len; i++)
-		g_ptr_array_add(milestones, incident->disturbances->pdata[i]);
+	FOR_EACH_POINTER (void, disturbance, incident->disturbances)
+		g_ptr_array_add(milestones, disturbance);
 	if (incident->rebuild_before)
 		g_ptr_array_add(milestones, (void *)incident->rebuild_before);
 	if (incident->time_limit)

@@ -12,9 +12,9 @@ static bool add_nodes(GHashTable *set, const char *hostlist)
 	g_autoptr(GPtrArray) names =
 		hostlist ? hostlist_expand_at_most(hostlist, HOSTLIST_OF_JOB_LIMIT, NULL) : NULL;
 
-	for (guint i = 0; names && i < names->len; i++) {
+	FOR_EACH_POINTER (const char, given, names) {
 		/* A name that was never interned is no node's. */
-		const char *name = g_quark_to_string(g_quark_try_string(names->pdata[i]));
+		const char *name = g_quark_to_string(g_quark_try_string(given));
 		if (name)
 			g_hash_table_add(set, (void *)name);
 	}

@@ -78,3 +78,14 @@ GHashTable *down_nodes_find(const GPtrArray *lines)
 	}
 	return down;
 }
+
+const char *topology_complaint_find(const GPtrArray *lines)
+{
+	const char *complaint = NULL;
+
+	FOR_EACH_POINTER (const char, line, lines)
+		if (strstr(line, " lack access to ") ||
+		    strstr(line, "no switch can reach all nodes"))
+			complaint = line;
+	return complaint;
+}

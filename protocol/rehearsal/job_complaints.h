@@ -1,4 +1,4 @@
-/* What the copy's log says of single jobs. */
+/* What the copy's log says of harm to jobs. */
 #pragma once
 
 #include <glib.h>
@@ -12,3 +12,6 @@ GHashTable *job_starts_find(const GPtrArray *lines);
 
 /* The set of the interned nodes that were down when it read its files. */
 GHashTable *down_nodes_find(const GPtrArray *lines);
+
+/* The last line that says that the topology does not join all nodes, borrowed; or NULL. */
+const char *topology_complaint_find(const GPtrArray *lines);

@@ -93,9 +93,8 @@ static bool take_detail(struct job_text *job, const char *detail, GError **error
 	if (names && !dump_amount(detail, "Mem=", &memory_mb))
 		return fail(error, "the memory of job %u on %.60s is no number", job->record.id,
 			    hosts);
-	for (guint i = 0; names && i < names->len; i++) {
-		struct share share = {
-			.node = names->pdata[i], .memory_mb = memory_mb, .memory_known = true};
+	FOR_EACH_POINTER (const char, name, names) {
+		struct share share = {.node = name, .memory_mb = memory_mb, .memory_known = true};
 		read_cpus(job, ids, &share);
 		share.gres_known = (job->style == GRES_STYLE_FULL
 					    ? gres_text_parse

@@ -121,9 +121,9 @@ static bool read_completing(struct dump *dump, const json_t *item, struct job_re
 
 	record->resizing = true;
 	record->shares = nodes ? g_new(struct share, nodes->len) : NULL;
-	for (guint k = 0; nodes && k < nodes->len; k++)
-		record->shares[record->share_count++] = (struct share){
-			.node = nodes->pdata[k], .memory_known = true, .gres_known = true};
+	FOR_EACH_POINTER (const char, node, nodes)
+		record->shares[record->share_count++] =
+			(struct share){.node = node, .memory_known = true, .gres_known = true};
 	return nodes != NULL;
 }
 

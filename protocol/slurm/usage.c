@@ -105,10 +105,9 @@ static const char *allowed_qos(const struct translation *reply, const slurmdb_as
 	g_autoptr(GPtrArray) ids = release_list_elements(record->qos_list);
 	g_autoptr(GString) names = g_string_new(NULL);
 
-	for (guint i = 0; i < ids->len; i++) {
+	FOR_EACH_POINTER (const char, id, ids) {
 		const char *name = g_hash_table_lookup(
-			reply->qos_names,
-			GSIZE_TO_POINTER(g_ascii_strtoull(ids->pdata[i], NULL, 10)));
+			reply->qos_names, GSIZE_TO_POINTER(g_ascii_strtoull(id, NULL, 10)));
 		if (name)
 			g_string_append_printf(names, "%s%s", names->len ? "," : "", name);
 	}

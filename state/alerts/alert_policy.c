@@ -276,9 +276,8 @@ static void send_held_alerts(struct alert_policy *policy, struct moment now)
 		return;
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(owing);
-	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view = incident_view_for_alerts(
-			policy->findings, g_array_index(incidents, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, incidents) {
+		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
 		if (!incident_is_ready_to_announce(policy, &view, now))
 			continue;
 		announce_new_members(policy, &view);
@@ -328,9 +327,8 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 
 	if (silences_cover_node(policy->silences, news->node))
 		return false;
-	for (guint i = 0; i < news->findings->len; i++) {
-		struct finding *finding = findings_find_id(
-			policy->findings, g_array_index(news->findings, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, news->findings) {
+		struct finding *finding = findings_find_id(policy->findings, id);
 		goes_out |= !finding;
 		still_open |= finding && finding->open;
 		if (finding && !is_silenced(policy, finding))
@@ -341,9 +339,8 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 	if (is_routine(news, still_open))
 		return false;
 	g_autoptr(GArray) incidents = incident_ids_of(unsilenced);
-	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view = incident_view_for_alerts(
-			policy->findings, g_array_index(incidents, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, incidents) {
+		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
 		/* Nobody should hear of the cure before the fault. */
 		announce_new_members(policy, &view);
 		goes_out |= note_repair_told(policy, news, view.id, now);
@@ -372,9 +369,8 @@ static void remind_of_incidents(const struct alert_policy *policy, int64_t now)
 		    finding_is_announced(finding) && !is_silenced(policy, finding))
 			g_ptr_array_add(neglected, finding);
 	g_autoptr(GArray) incidents = incident_ids_of(neglected);
-	for (guint i = 0; i < incidents->len; i++) {
-		g_auto(incident_view) view = incident_view_for_alerts(
-			policy->findings, g_array_index(incidents, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, incidents) {
+		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
 		if (reminder_is_due(policy, view.first_seen, now))
 			policy->effects.tell_incident(policy->effects.context, &view,
 						      ALERT_REMINDER);

@@ -27,6 +27,11 @@
 	FOR_EACH_INDEX(const uint32_t, name, struct_count(ids),                                    \
 		       g_array_index(ids, uint32_t, name##_index_))
 
+/* A GArray of the ids of findings or incidents. */
+#define FOR_EACH_FINDING_ID(name, ids)                                                             \
+	FOR_EACH_INDEX(const uint64_t, name, struct_count(ids),                                    \
+		       g_array_index(ids, uint64_t, name##_index_))
+
 /* The values of a GHashTable, which must not change meanwhile. */
 #define FOR_EACH_VALUE(type, name, table)                                                          \
 	for (struct table_walk name##_walk_ = table_walk_begin(table);                             \

@@ -86,9 +86,9 @@ static GPtrArray *jobs_that_bear_on(const struct ledger_job *job)
 	g_ptr_array_add(jobs, (void *)job);
 	for (guint next = 0; next < jobs->len && jobs->len < DEPTH_LIMIT; next++) {
 		g_autoptr(GPtrArray) rivals = older_rivals(jobs->pdata[next]);
-		for (guint i = 0; i < rivals->len; i++)
-			if (!g_ptr_array_find(jobs, rivals->pdata[i], NULL))
-				g_ptr_array_add(jobs, rivals->pdata[i]);
+		FOR_EACH_POINTER (struct ledger_job, rival, rivals)
+			if (!g_ptr_array_find(jobs, rival, NULL))
+				g_ptr_array_add(jobs, rival);
 	}
 	g_ptr_array_sort(jobs, compare_ages);
 	return jobs;

@@ -61,10 +61,10 @@ static GPtrArray *mischarged_holdings(const struct live_case *live, const char *
 	g_autofree uint64_t *charged = g_new0(uint64_t, node->length);
 	GPtrArray *wrong = g_ptr_array_new();
 
-	for (guint i = 0; i < holders->len; i++)
-		if (charge_as_rebuild_would(node, name, holders->pdata[i], charged) &&
-		    asked_for_any_type(holders->pdata[i], name))
-			g_ptr_array_add(wrong, holders->pdata[i]);
+	FOR_EACH_POINTER (struct holding, holding, holders)
+		if (charge_as_rebuild_would(node, name, holding, charged) &&
+		    asked_for_any_type(holding, name))
+			g_ptr_array_add(wrong, holding);
 	/* Take off what the jobs really hold of each type. Anything left is an error that would
 	 * show. */
 	for (uint32_t k = 0; k < node->length; k++) {

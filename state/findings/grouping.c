@@ -62,10 +62,10 @@ static void unfile(struct grouping *grouping, const struct finding *finding)
 {
 	const GPtrArray *clues = g_hash_table_lookup(grouping->clues, finding);
 
-	for (guint i = 0; clues && i < clues->len; i++) {
-		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+	FOR_EACH_POINTER (const char, clue, clues) {
+		GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clue);
 		if (filed && g_ptr_array_remove(filed, (void *)finding) && !filed->len)
-			g_hash_table_remove(grouping->by_clue, clues->pdata[i]);
+			g_hash_table_remove(grouping->by_clue, clue);
 	}
 	g_hash_table_remove(grouping->clues, finding);
 }
@@ -187,8 +187,8 @@ GPtrArray *grouping_place(struct grouping *grouping, struct finding *finding)
 		leave(grouping, finding);
 		finding->incident = 0;
 	}
-	for (guint i = 0; i < clues->len; i++) {
-		const GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clues->pdata[i]);
+	FOR_EACH_POINTER (const char, clue, clues) {
+		const GPtrArray *filed = g_hash_table_lookup(grouping->by_clue, clue);
 		for (guint k = filed ? filed->len : 0; k-- > 0 && seeks_related(grouping, finding);)
 			if (may_join(grouping, finding, filed->pdata[k]))
 				join_or_merge(grouping, finding, filed->pdata[k], moved);

@@ -4,8 +4,8 @@
 
 static void add_all(GArray *ids, const GArray *more)
 {
-	for (guint i = 0; i < more->len; i++)
-		job_ids_add(ids, g_array_index(more, uint32_t, i));
+	FOR_EACH_JOB_ID (id, more)
+		job_ids_add(ids, id);
 }
 
 static void add_if_named(GArray *ids, uint32_t id)

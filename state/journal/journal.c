@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "state/base/error.h"
+#include "state/base/loops.h"
 
 enum {
 	APPLICATION_ID = 0x534c4447, /* "SLDG" */
@@ -439,8 +440,8 @@ static char *history_condition(const struct history_filter *filter)
 		return g_strdup("1");
 
 	GString *condition = g_string_new("(node IS NULL AND job IS NULL) OR node IN (''");
-	for (guint i = 0; i < filter->nodes->len; i++) {
-		char *quoted = sqlite3_mprintf(",%Q", filter->nodes->pdata[i]);
+	FOR_EACH_POINTER (const char, node, filter->nodes) {
+		char *quoted = sqlite3_mprintf(",%Q", node);
 		g_string_append(condition, quoted);
 		sqlite3_free(quoted);
 	}

@@ -56,9 +56,8 @@ static char *word_findings(const GArray *ids)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
-	for (guint i = 0; i < ids->len; i++)
-		g_ptr_array_add(names,
-				g_strdup_printf("%" PRIu64, g_array_index(ids, uint64_t, i)));
+	FOR_EACH_FINDING_ID (id, ids)
+		g_ptr_array_add(names, g_strdup_printf("%" PRIu64, id));
 	g_autofree char *list = word_names(names);
 	return g_strdup_printf("finding%s %s", ids->len == 1 ? "" : "s", list);
 }
@@ -132,8 +131,8 @@ static void tell_wait_for_nodes(struct job_story *story, const struct audit *aud
 	story->verdict = word_wait(&verdict, request);
 	story->obstacle = verdict.obstacle;
 	g_array_append_vals(story->findings, verdict.findings->data, verdict.findings->len);
-	for (guint i = 0; i < verdict.nodes->len; i++)
-		g_ptr_array_add(story->nodes, verdict.nodes->pdata[i]);
+	FOR_EACH_POINTER (char, node, verdict.nodes)
+		g_ptr_array_add(story->nodes, node);
 	wait_cause_clear(&verdict);
 }
 

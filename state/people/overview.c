@@ -138,9 +138,8 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 	}
 
 	g_autoptr(GArray) ids = incident_ids_of(damage);
-	for (guint i = 0; i < ids->len; i++) {
-		const struct incident_view view =
-			incident_view_of(findings, g_array_index(ids, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, ids) {
+		const struct incident_view view = incident_view_of(findings, id);
 		g_array_append_val(overview.incidents, view);
 	}
 	g_array_sort(overview.incidents, compare_incidents);

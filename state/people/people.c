@@ -66,10 +66,9 @@ static void note_job_as_waiting(struct look *look, const struct job_record *job)
 				    ? findings_in_the_way(look, job)
 				    : NULL;
 
-	for (guint i = 0; ids && i < ids->len; i++) {
+	FOR_EACH_FINDING_ID (id, ids) {
 		GArray *jobs = g_hash_table_lookup(
-			look->waiting, findings_find_id(audit_findings(look->audit),
-							g_array_index(ids, uint64_t, i)));
+			look->waiting, findings_find_id(audit_findings(look->audit), id));
 		if (jobs && jobs->len < WAITING_LIMIT)
 			job_ids_add(jobs, job->id);
 	}

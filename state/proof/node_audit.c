@@ -23,9 +23,9 @@ void node_audit_take_reading(struct node_audit *node, const struct node_reading 
 
 static struct gres_release *find_release(const struct node_audit *node, const char *name)
 {
-	for (guint i = 0; i < node->gres_releases->len; i++)
-		if (g_array_index(node->gres_releases, struct gres_release, i).name == name)
-			return &g_array_index(node->gres_releases, struct gres_release, i);
+	FOR_EACH_STRUCT (struct gres_release, release, node->gres_releases)
+		if (release->name == name)
+			return release;
 	return NULL;
 }
 

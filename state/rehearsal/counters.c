@@ -34,11 +34,10 @@ static GPtrArray *survivors(const struct pair *pair)
 	const GPtrArray *holders = pair->live->subject.books->holders;
 	GPtrArray *kept = g_ptr_array_new();
 
-	for (guint i = 0; i < holders->len; i++) {
-		const struct holding *holding = holders->pdata[i];
+	FOR_EACH_POINTER (struct holding, holding, holders) {
 		if (!job_change_ends_run(
 			    job_change_of(pair->rehearsed, holding->job, pair->forecast)))
-			g_ptr_array_add(kept, holders->pdata[i]);
+			g_ptr_array_add(kept, holding);
 	}
 	return kept;
 }

@@ -173,8 +173,8 @@ void forecast_add_edited_key(struct forecast *forecast, const char *key)
 
 bool forecast_edits_key(const struct forecast *forecast, const char *key)
 {
-	for (guint i = 0; i < forecast->edited_keys->len; i++)
-		if (g_ascii_strcasecmp(forecast->edited_keys->pdata[i], key) == 0)
+	FOR_EACH_POINTER (const char, edited, forecast->edited_keys)
+		if (g_ascii_strcasecmp(edited, key) == 0)
 			return true;
 	return false;
 }

@@ -123,14 +123,27 @@ static enum job_change job_change_of_unsaved(const struct rehearsed *rehearsed,
 	return unsaved_job_would_end(rehearsed, live) ? JOB_CHANGE_WILL_END : JOB_CHANGE_UNSAVED;
 }
 
-/* Whether the job was submitted before the save: well before it, or no later than the job with the
- * next id, which the copy has. An array task does not count, since the copy gives ids to those that
- * it starts. */
+/* Whether the saved state had already given out the job's id. The copy has used some more since,
+ * one at most for each array task that it has started. */
+static bool has_id_from_before_save(const struct rehearsed *rehearsed,
+				    const struct job_record *record)
+{
+	const char *next_id = settings_get(rehearsed->after.inventory->settings, "NEXT_JOB_ID");
+	const uint64_t used_since = rehearsed->started ? g_hash_table_size(rehearsed->started) : 0;
+
+	return next_id && record->profile.submit_time < rehearsed->saved_at &&
+	       record->id + used_since < g_ascii_strtoull(next_id, NULL, 10);
+}
+
+/* Whether the job was submitted before the save: well before it, by its id, or no later than the
+ * job with the next id, which the copy has. An array task does not count, since the copy gives ids
+ * to those that it starts. */
 static bool predates_save(const struct rehearsed *rehearsed, const struct job_record *record)
 {
 	const struct job_record *next = audit_find_job(rehearsed->after.audit, record->id + 1);
 
 	return record->profile.submit_time + LONGEST_SAVE_SECONDS < rehearsed->saved_at ||
+	       has_id_from_before_save(rehearsed, record) ||
 	       (next && !next->profile.array_job &&
 		next->profile.submit_time >= record->profile.submit_time);
 }
@@ -276,7 +289,9 @@ static enum job_change job_change_in_copy(const struct rehearsed *rehearsed,
 static bool is_foretold(const struct rehearsed *rehearsed, uint32_t job)
 {
 	FOR_EACH_POINTER (const struct finding, hazard, rehearsed->real->foretold->hazards)
-		if (hazard->hazard.effect == EFFECT_ENDS_JOBS && job_ids_have(hazard->jobs, job))
+		if ((hazard->hazard.effect == EFFECT_ENDS_JOBS ||
+		     g_strcmp0(hazard->subject, "jobs shrunk") == 0) &&
+		    job_ids_have(hazard->jobs, job))
 			return true;
 	return false;
 }
@@ -315,7 +330,9 @@ static bool was_ended_by_command(const struct rehearsed *rehearsed, const struct
 	/* Slurm's times are whole seconds, and it gives a suspended job the time of the suspend. */
 	const bool met_command = after->end_time <= rehearsed->real->ended_at + 1;
 
-	if (list_has("NODE_FAIL,BOOT_FAIL", state) || is_foretold(rehearsed, after->id))
+	/* One that goes on without a node can still die of that, as when its script ran there. */
+	if (list_has("NODE_FAIL,BOOT_FAIL", state) || is_foretold(rehearsed, after->id) ||
+	    after->resize_time >= rehearsed->began_at)
 		return strcmp(state, "COMPLETED") != 0;
 	if (strcmp(state, "TIMEOUT") == 0)
 		return !has_run_out_of_time(before, after, forecast);

@@ -197,6 +197,34 @@ static void free_ids(void *ids)
 	g_array_unref(ids);
 }
 
+/* Slurm runs a job only on nodes that one switch or block joins. Which those are is not worked out,
+ * so each waiting job of several nodes is a possible victim. */
+static void judge_topology(const struct rehearsed *rehearsed, const GPtrArray *records,
+			   struct forecast *forecast)
+{
+	g_autoptr(GArray) jobs = job_ids_create();
+
+	FOR_EACH_POINTER (const struct job_record, record, records) {
+		struct job_request *request =
+			record->profile.needs ? rehearsed->read_request(record->profile.needs)
+					      : NULL;
+		if (request && request->min_nodes > 1)
+			job_ids_add(jobs, record->id);
+		job_request_destroy(request);
+	}
+	char *sentence = g_strdup_printf("jobs of several nodes may never start; Slurm says \"%s\"",
+					 rehearsed->topology_complaint);
+
+	if (jobs->len) {
+		struct finding *hazard = forecast_add_hazard(forecast, EFFECT_HURTS_JOBS, NULL,
+							     NULL, "%s", sentence);
+		finding_set_text(&hazard->subject, g_strdup("jobs stranded"));
+		g_array_append_vals(hazard->jobs, jobs->data, jobs->len);
+		hazard->confirmed = false;
+	}
+	forecast_add_note(forecast, sentence);
+}
+
 void job_harms_judge(const struct rehearsed *rehearsed, struct forecast *forecast)
 {
 	g_autoptr(GPtrArray) records = audit_jobs(rehearsed->before.audit);
@@ -221,6 +249,8 @@ void job_harms_judge(const struct rehearsed *rehearsed, struct forecast *forecas
 	for (const GList *why = reasons; why; why = why->next)
 		add_hazard_to_jobs(rehearsed, JOB_CHANGE_STRANDED,
 				   g_hash_table_lookup(stranded, why->data), why->data, forecast);
+	if (rehearsed->topology_complaint)
+		judge_topology(rehearsed, records, forecast);
 	never_cache_destroy(queue.before);
 	never_cache_destroy(queue.after);
 }

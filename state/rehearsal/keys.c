@@ -16,6 +16,8 @@ static const char *const keys_by_reach[] = {
 			"SuspendTime,VSizeFactor",
 	[KEY_TIMEOUT] = "BatchStartTimeout,InactiveLimit,SlurmdTimeout",
 	[KEY_FOR_JOBS] = "Epilog,HealthCheckProgram,JobAcctGatherParams,LaunchParameters,"
+			 "BcastExclude,CpuFreqDef,GpuFreqDef,MpiParams,SrunEpilog,SrunProlog,"
+			 "UnkillableStepProgram,"
 			 "MpiDefault,PlugStackConfig,Prolog,PrologFlags,SlurmdLogFile,"
 			 "SlurmdPidFile,TaskEpilog,TaskPluginParam,TaskProlog,TmpFS,UsePam",
 	[KEY_PLUGIN_OF_SLURMD] =
@@ -23,7 +25,6 @@ static const char *const keys_by_reach[] = {
 		"AcctGatherInterconnectType,AcctGatherProfileType,CoreSpecPlugin,"
 		"JobAcctGatherType,JobContainerType,NamespaceType,NodeFeaturesPlugins,"
 		"ProctrackType,SwitchType,TaskPlugin",
-	[KEY_OF_SLURMD] = "SlurmdParameters,SlurmdPort,SlurmdSpoolDir,SlurmdUser",
 };
 
 enum key_reach key_reach(const char *key)
@@ -31,7 +32,8 @@ enum key_reach key_reach(const char *key)
 	for (size_t reach = 0; reach < G_N_ELEMENTS(keys_by_reach); reach++)
 		if (list_has(keys_by_reach[reach], key))
 			return (enum key_reach)reach;
-	return KEY_TRIED;
+	/* A stand-in gets no such key, and each release brings new ones. */
+	return g_str_has_prefix(key, "Slurmd") ? KEY_OF_SLURMD : KEY_TRIED;
 }
 
 bool key_names_plain_plugins(const char *value)

@@ -37,6 +37,7 @@ struct rehearsed {
 	/* A set of the interned nodes that were down when it had read its files. Slurm ends their
 	 * jobs, even if they return to service a moment later. */
 	GHashTable *started_down;
+	const char *topology_complaint; /* Slurm's line, if an edited topology leaves nodes out */
 };
 
 /* The GRES that the node has after the change; NULL if they cannot be read. */

@@ -60,9 +60,9 @@ static void close_own_hazards(const struct repair_machine *machine)
 {
 	g_autoptr(GPtrArray) hazards = hazards_triggered(machine->audit, ANY_REBUILD);
 
-	for (guint i = 0; i < hazards->len; i++)
-		if (hazard_is_of_guard(hazards->pdata[i]))
-			findings_close(audit_findings(machine->audit), hazards->pdata[i],
+	FOR_EACH_POINTER (struct finding, hazard, hazards)
+		if (hazard_is_of_guard(hazard))
+			findings_close(audit_findings(machine->audit), hazard,
 				       "the guard is no longer waiting for its command",
 				       moment_seconds(machine->situation->now));
 }

@@ -101,8 +101,8 @@ static bool same_concern(const struct repair_step *a, const struct repair_step *
 		       g_strcmp0(a->node, b->node) == 0;
 	if (a->about_drain || b->about_drain)
 		return a->about_drain == b->about_drain && g_strcmp0(a->node, b->node) == 0;
-	for (guint i = 0; i < a->findings->len; i++)
-		if (finding_ids_have(b->findings, g_array_index(a->findings, uint64_t, i)))
+	FOR_EACH_FINDING_ID (id, a->findings)
+		if (finding_ids_have(b->findings, id))
 			return true;
 	return false;
 }

@@ -12,8 +12,8 @@ GArray *finding_ids_create(void)
 
 bool finding_ids_have(const GArray *ids, uint64_t id)
 {
-	for (guint i = 0; i < ids->len; i++)
-		if (g_array_index(ids, uint64_t, i) == id)
+	FOR_EACH_FINDING_ID (each, ids)
+		if (each == id)
 			return true;
 	return false;
 }

@@ -24,9 +24,9 @@ char *usage_advice(const struct finding *finding, const GPtrArray *hazards)
 		return g_strdup(
 			"a reconfigure would help only until the job is next requeued; meanwhile "
 			"the limit lets in as many jobs too many as the count is short");
-	for (guint i = 0; hazards && i < hazards->len; i++)
-		if (would_recur(finding, hazards->pdata[i]))
-			g_ptr_array_add(own, hazards->pdata[i]);
+	FOR_EACH_POINTER (struct finding, hazard, hazards)
+		if (would_recur(finding, hazard))
+			g_ptr_array_add(own, hazard);
 	if (!own->len)
 		return g_strdup("only a reconfigure recounts this, and sledger never makes one by "
 				"itself: run " GUARDED_RECONFIGURE);

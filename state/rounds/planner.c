@@ -473,8 +473,8 @@ static void postpone_reads(struct planner *planner, const struct read_request *r
 {
 	for (uint32_t i = 0; i < request->job_count; i++)
 		postpone(planner, request->job_ids[i]);
-	for (guint i = 0; i < planner->queue->len; i++)
-		postpone(planner, g_array_index(planner->queue, uint32_t, i));
+	FOR_EACH_JOB_ID (job, planner->queue)
+		postpone(planner, job);
 	g_array_set_size(planner->queue, 0);
 }
 

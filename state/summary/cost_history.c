@@ -197,8 +197,8 @@ struct cost cost_history_sum(const struct cost_history *cost_history, struct spa
 
 static void add_names(GHashTable *set, const GPtrArray *names)
 {
-	for (guint i = 0; names && i < names->len; i++)
-		g_hash_table_add(set, names->pdata[i]);
+	FOR_EACH_POINTER (char, name, names)
+		g_hash_table_add(set, name);
 }
 
 bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,

@@ -97,8 +97,8 @@ static bool same_names(GPtrArray *a, const GPtrArray *b)
 {
 	if (!a || !b)
 		return !a && !b;
-	for (guint i = 0; i < b->len; i++)
-		if (!g_ptr_array_find(a, b->pdata[i], NULL))
+	FOR_EACH_POINTER (const char, name, b)
+		if (!g_ptr_array_find(a, name, NULL))
 			return false;
 	return a->len == b->len;
 }

@@ -137,7 +137,7 @@ class Site(Cluster):
                 self.start_node(name)
 
     def answers(self):
-        return self.processes["slurmctld"].poll() is None and " is UP" in self.attempt("scontrol", "ping").stdout
+        return self.processes["slurmctld"].poll() is None and self.attempt("scontrol", "show", "node").returncode == 0
 
     def restart(self):
         """Of every daemon. Returns an exit status, as the next does."""

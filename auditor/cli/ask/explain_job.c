@@ -54,9 +54,8 @@ static void tell_run(json_t *answer, const struct acct_run *run, const GArray *v
 
 	job_outcome_to_json(&outcome, json_object_get(answer, "explanation"));
 	job_outcome_clear(&outcome);
-	for (guint i = 0; i < verdicts->len; i++)
-		json_array_append_new(views, acct_verdict_to_json(&g_array_index(
-						     verdicts, struct acct_verdict, i)));
+	FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts)
+		json_array_append_new(views, acct_verdict_to_json(verdict));
 	json_object_set_new(answer, "verdicts", views);
 }
 
@@ -141,8 +140,7 @@ static void print_verdicts(const json_t *explanation, const json_t *verdicts)
 {
 	bool any_false = false;
 
-	for (size_t i = 0; i < json_array_size(verdicts); i++) {
-		const json_t *verdict = json_array_get(verdicts, i);
+	FOR_EACH_JSON (verdict, verdicts) {
 		const bool is_false = json_get_flag(verdict, "false_record");
 		const char *corrected = json_get_text(verdict, "corrected");
 		g_autofree char *line = g_strdup_printf("%s: %s %s", json_get_text(verdict, "step"),

@@ -101,8 +101,8 @@ static struct forecast *compare(const struct cluster_watch *watch, int64_t began
 		return NULL;
 	g_autoptr(GHashTable) refusing = find_refusing_nodes(audit, inventory);
 	const struct rehearsed rehearsed = {
-		.before = {watch->audit, watch->inventory},
-		.after = {audit, inventory},
+		.before = {watch->audit, watch->inventory, NULL},
+		.after = {audit, inventory, NULL},
 		.began_at = began_at,
 		.read_request = job_request_from_text,
 		.real = &(struct real_command){ended_at, watch->plan.knows_command,

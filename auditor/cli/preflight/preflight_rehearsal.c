@@ -259,9 +259,10 @@ void preflight_rehearse(struct preflight_view *view, struct forecast *forecast)
 		forecast_give_up(forecast, error->message, "try again, and then 'sledger doctor'");
 		return;
 	}
-	g_autoptr(json_t) cache = rehearsing.cache = ask_slurmdbd(view, forecast);
+	g_autoptr(json_t) cache = ask_slurmdbd(view, forecast);
 	g_autoptr(GHashTable) new_gres = node_gres_read(view->set);
 
+	rehearsing.cache = cache;
 	if (view->live && !preflight_scontrol(view->request)) {
 		gres_keep_edited(new_gres, view->live);
 		rehearsing.new_gres = new_gres;

@@ -8,6 +8,7 @@
 #include "protocol/rehearsal/job_complaints.h"
 #include "state/rehearsal/changes.h"
 #include "state/rehearsal/dropouts.h"
+#include "state/rehearsal/edited_files.h"
 #include "state/rehearsal/job_harms.h"
 #include "state/rehearsal/judge.h"
 #include "state/rehearsal/stand_ins.h"
@@ -127,7 +128,7 @@ static struct rehearsed read_copy(struct trial_run *run)
 
 	return (struct rehearsed){
 		.before = {run->view->live,
-			   run->before_command ? run->before_command : run->running},
+			   run->before_command ? run->before_command : run->running, NULL},
 		.after = {audit, inventory, run->new_gres},
 		.began_at = run->copy->began_at,
 		.read_request = job_request_from_text,
@@ -207,6 +208,8 @@ void trial_run_judge(struct trial_run *run)
 		g_autoptr(GPtrArray) log = rehearsal_log(run->copy);
 		g_autoptr(GHashTable) complaints = job_complaints_find(log);
 		rehearsed.complaints = complaints;
+		if (edited_files_have(run->view->files, FILE_OF_TOPOLOGY, forecast))
+			rehearsed.topology_complaint = topology_complaint_find(log);
 		judge_harm(&rehearsed, run->stand_ins, forecast);
 	}
 	forget_read(&rehearsed);

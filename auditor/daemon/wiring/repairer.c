@@ -104,9 +104,8 @@ static json_t *alert_about(const struct audit *audit, const struct repair_news *
 {
 	const char *cluster = audit_facts(audit)->cluster;
 
-	for (guint i = 0; i < news->findings->len; i++) {
-		const struct finding *finding = findings_find_id(
-			audit_findings(audit), g_array_index(news->findings, uint64_t, i));
+	FOR_EACH_FINDING_ID (id, news->findings) {
+		const struct finding *finding = findings_find_id(audit_findings(audit), id);
 		if (finding)
 			return alert_create(finding, "repair", cluster);
 	}

@@ -7,6 +7,7 @@
 #include "state/rehearsal/headline.h"
 #include "state/rehearsal/job_harms.h"
 #include "state/rehearsal/judge.h"
+#include "state/rehearsal/keys.h"
 #include "state/rehearsal/stand_ins.h"
 #include "state/rehearsal/trials.h"
 #include "tests/unit/script.h"
@@ -297,7 +298,7 @@ static void what_happens_between_our_read_and_the_save_calls_for_another_read(vo
 	assert_text(judged(stage), "jobs failed 3");
 }
 
-static void an_array_task_of_the_copy_does_not_date_the_save(void **state)
+static void the_next_id_dates_the_save_and_an_array_task_does_not(void **state)
 {
 	struct stage *stage = *state;
 
@@ -305,6 +306,10 @@ static void an_array_task_of_the_copy_does_not_date_the_save(void **state)
 	submit(stage->live, 3);
 	submit(stage->copy, 4)->profile.array_job = 1;
 	assert_text(judged(stage), "");
+
+	stage->live->jobs[3].profile.submit_time = stage->rehearsed.saved_at - 1;
+	settings_add(stage->copy_inventory->settings, "NEXT_JOB_ID", "4");
+	assert_text(judged(stage), "jobs lost 3");
 }
 
 static void an_unsaved_job_ends_on_a_node_that_was_down_for_a_moment(void **state)
@@ -468,6 +473,9 @@ static void a_waiting_job_is_stranded_only_if_it_could_start_before(void **state
 	submit_needing(stage, 3, 600, "{\"waits_for\":\"turn\",\"min_nodes\":4,\"cpus\":4}");
 	start_copy(stage);
 	assert_text(judged(stage), "");
+	stage->rehearsed.topology_complaint = "switches lack access to 1 nodes: n3";
+	assert_text(judged(stage), "jobs stranded 2 3");
+	stage->rehearsed.topology_complaint = NULL;
 	edit_main(stage)->max_minutes = 60;
 	assert_text(judged(stage), "jobs stranded 1");
 	assert_string_equal(first_hazard(stage)->detail,
@@ -561,6 +569,8 @@ static void the_real_cluster_is_judged_by_how_jobs_end_and_nodes_answer(void **s
 	g_hash_table_add(refusing, (void *)g_intern_string("n3"));
 	assert_text(judged(stage), "jobs killed 4; node_drained n2; node silent n3");
 	assert_string_equal(judge_aftermath(stage->forecast, foretold), "it has ended jobs");
+	stage->copy->jobs[3].resize_time = stage->rehearsed.began_at;
+	assert_text(judged(stage), "jobs killed 3 4; node_drained n2; node silent n3");
 }
 
 static char *plan_of(struct trial_question question)
@@ -649,6 +659,7 @@ static void only_what_was_edited_is_left_unchecked(void **state)
 
 	edits_take_override(&evidence, "host", true, stage->forecast);
 	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_UNKNOWN);
+	assert_int_equal(key_reach("SlurmdOfTomorrow"), KEY_OF_SLURMD);
 	stage->forecast->catalogue_was_chosen = true;
 	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_OK);
 }
@@ -663,7 +674,7 @@ int main(void)
 		staged_test(what_happens_after_the_save_is_no_harm),
 		staged_test(a_job_that_left_its_partition_after_the_save_does_not_end_with_it),
 		staged_test(what_happens_between_our_read_and_the_save_calls_for_another_read),
-		staged_test(an_array_task_of_the_copy_does_not_date_the_save),
+		staged_test(the_next_id_dates_the_save_and_an_array_task_does_not),
 		staged_test(an_unsaved_job_ends_on_a_node_that_was_down_for_a_moment),
 		staged_test(an_unsaved_job_ends_by_the_checks_of_a_start),
 		staged_test(overcommit_counts_the_jobs_that_would_go_on),
