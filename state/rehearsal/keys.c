@@ -4,7 +4,7 @@
 
 #include "state/base/lists.h"
 
-/* The keys are spelt as Slurm prints them. Any other is KEY_TRIED. */
+/* The keys are spelt as Slurm prints them. key_reach() has the rule for any other. */
 static const char *const keys_by_reach[] = {
 	[KEY_HARMLESS] = "DebugFlags,KillWait,LogTimeFormat,MailDomain,MailProg,MaxArraySize,"
 			 "MaxStepCount,MinJobAge,PriorityWeightAge,PriorityWeightAssoc,"
@@ -15,11 +15,11 @@ static const char *const keys_by_reach[] = {
 	[KEY_DELAYED] = "ResumeTimeout,SuspendExcNodes,SuspendExcParts,SuspendExcStates,"
 			"SuspendTime,VSizeFactor",
 	[KEY_TIMEOUT] = "BatchStartTimeout,InactiveLimit,SlurmdTimeout",
-	[KEY_FOR_JOBS] = "Epilog,HealthCheckProgram,JobAcctGatherParams,LaunchParameters,"
-			 "BcastExclude,CpuFreqDef,GpuFreqDef,MpiParams,SrunEpilog,SrunProlog,"
-			 "UnkillableStepProgram,"
-			 "MpiDefault,PlugStackConfig,Prolog,PrologFlags,SlurmdLogFile,"
-			 "SlurmdPidFile,TaskEpilog,TaskPluginParam,TaskProlog,TmpFS,UsePam",
+	[KEY_FOR_JOBS] = "BcastExclude,CpuFreqDef,Epilog,GpuFreqDef,HealthCheckProgram,"
+			 "JobAcctGatherParams,LaunchParameters,MpiDefault,MpiParams,"
+			 "PlugStackConfig,Prolog,PrologFlags,SlurmdLogFile,SlurmdPidFile,"
+			 "SrunEpilog,SrunProlog,TaskEpilog,TaskPluginParam,TaskProlog,TmpFS,"
+			 "UnkillableStepProgram,UsePam",
 	[KEY_PLUGIN_OF_SLURMD] =
 		"AcctGatherEnergyType,AcctGatherFilesystemType,"
 		"AcctGatherInterconnectType,AcctGatherProfileType,CoreSpecPlugin,"

@@ -181,7 +181,7 @@ def stranded(cluster, before):
         cluster.attempt("scontrol", "update", f"JobId={number}", "StartTime=now")
         cluster.attempt("scontrol", "release", number)
         deadline = time.monotonic() + patience
-        while not (started := set(cluster.job_state(number).split()) - {"PENDING"}) and time.monotonic() < deadline:
+        while not (started := "RUNNING" in cluster.job_state(number)) and time.monotonic() < deadline:
             time.sleep(2)
         if not started:
             yield "jobs_hurt", number
