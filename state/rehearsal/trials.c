@@ -41,6 +41,14 @@ struct trial_plan trials_plan(struct trial_question question)
 		.count = 1, .trials = {{TRIAL_RESTART, asked}}, .left_to_catalogue = reconfigure};
 }
 
+bool trials_add_restart(struct trial_plan *plan)
+{
+	if (plan->count != 1 || plan->trials[0].kind != TRIAL_RECONFIGURE)
+		return false;
+	plan->trials[plan->count++] = (struct trial){TRIAL_RESTART, REBUILD_BIT(REBUILD_RESTART)};
+	return true;
+}
+
 int64_t trial_ends_ms(int64_t running_since_ms, int64_t changed_ms, int64_t registered_ms)
 {
 	const int64_t checks = (changed_ms - running_since_ms) / TIME_LIMIT_PERIOD_MS + 1;

@@ -40,6 +40,9 @@ struct trial_question {
 /* A reconfigure or an scontrol command can be tried only if the loaded files are known, since the
  * copy must start on them. Otherwise a restart has to speak for the reconfigure. */
 struct trial_plan trials_plan(struct trial_question question);
+/* After a reconfigure was refused: the files may be fatal to the next start, so that is tried too.
+ * Returns false unless the plan had only a reconfigure. */
+bool trials_add_restart(struct trial_plan *plan);
 
 /* The steady time until which a copy must live, to get through one check of time limits after it
  * took the change (`changed_ms`), and one scheduling pass after its nodes registered

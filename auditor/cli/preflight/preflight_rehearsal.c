@@ -207,7 +207,8 @@ static void finish_run(const struct rehearsing *rehearsing, struct trial_run *ru
 				edited_files_have(view->files, FILE_OF_SLURM_CONF, forecast));
 	trial_run_judge(run);
 	take_end(run, forecast);
-	if (reads_files && run->copy->outcome == REHEARSAL_RUNNING && !run->unread)
+	if (reads_files && run->copy->outcome == REHEARSAL_RUNNING && !run->unread &&
+	    (run->running || !view->live))
 		take_untried(view, run, forecast);
 	finding_set_text(&forecast->slurmctld, g_strdup(run->copy->slurmctld));
 	finding_set_text(&forecast->version, g_strdup(run->copy->version));
@@ -232,6 +233,11 @@ static void hold_trials(struct rehearsing *rehearsing)
 					   "them from the next reconfigure on");
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
 		trial_run_change(&rehearsing->runs[i]);
+	if (forecast_has_effect(forecast, EFFECT_REFUSED) &&
+	    trials_add_restart(&rehearsing->plan)) {
+		start_run(rehearsing, 1);
+		trial_run_change(&rehearsing->runs[1]);
+	}
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++) {
 		struct trial_run *run = &rehearsing->runs[i];
 		/* There may have been no room for a second copy beside the first. */
