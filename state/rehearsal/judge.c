@@ -4,6 +4,7 @@
 #include "state/rehearsal/counters.h"
 #include "state/rehearsal/dropouts.h"
 #include "state/rehearsal/job_harms.h"
+#include "state/rehearsal/keys.h"
 #include "state/rehearsal/usage_counters.h"
 
 void judge_change(const struct rehearsed *rehearsed, struct forecast *forecast)
@@ -25,6 +26,16 @@ void judge_harm(const struct rehearsed *rehearsed, const GPtrArray *stand_ins,
 	dropouts_judge(rehearsed, stand_ins, forecast);
 }
 
+/* slurmd loads some plugins only for a job, so a quiet watch says nothing of them. */
+static bool has_untried_plugin_of_slurmd(const struct forecast *foretold)
+{
+	FOR_EACH_POINTER (const struct gap, gap, foretold->gaps)
+		FOR_EACH_POINTER (const char, key, gap->kind == GAP_KEYS ? gap->names : NULL)
+			if (key_reach(key) == KEY_PLUGIN_OF_SLURMD)
+				return true;
+	return false;
+}
+
 const char *judge_aftermath(const struct forecast *aftermath, const struct forecast *foretold)
 {
 	if (forecast_has_effect(aftermath, EFFECT_ENDS_JOBS))
@@ -34,5 +45,7 @@ const char *judge_aftermath(const struct forecast *aftermath, const struct forec
 	FOR_EACH_POINTER (const struct finding, harm, aftermath->hazards)
 		if (!forecast_covers(foretold, harm))
 			return "it has hurt jobs in a way that was not foretold";
-	return NULL;
+	return has_untried_plugin_of_slurmd(foretold) ? "an edited plugin of slurmd may fail only "
+							"with the next job; start one to try it"
+						      : NULL;
 }

@@ -560,6 +560,8 @@ static void the_real_cluster_is_judged_by_how_jobs_end_and_nodes_answer(void **s
 	stage->rehearsed.real = &(struct real_command){stage->live->now, true, foretold, refusing};
 	assert_text(judged(stage), "");
 	assert_null(judge_aftermath(stage->forecast, foretold));
+	gap_add_name(forecast_gap(foretold, GAP_KEYS, "untried"), "TaskPlugin");
+	assert_non_null(judge_aftermath(stage->forecast, foretold));
 	for (uint32_t job = 1; job <= G_N_ELEMENTS(ends); job++) {
 		script_end(stage->copy, job);
 		stage->copy->jobs[job].profile.state = g_intern_string(ends[job - 1]);
