@@ -106,7 +106,7 @@ def complaints(site):
     return "\n".join(lines[:4])
 
 
-def run(seed, action=None, name=None, first_jobs=(), database=None):
+def run(seed, action=None, name=None, fixed_jobs=(), database=None):
     draw = random.Random(f"kind {seed}")
     name = name or draw.choice(kinds.ALL)
     action = "command" if name in kinds.COMMANDS else action or draw.choice(["reconfigure", "reconfigure", "restart"])
@@ -116,20 +116,20 @@ def run(seed, action=None, name=None, first_jobs=(), database=None):
     try:
         with AccountedSite(*arguments, database) if accounted else Site(*arguments) as site:
             site.show_logs = lambda: None
-            play(trial, site, change(trial, site, first_jobs))
+            play(trial, site, change(trial, site, fixed_jobs))
     except (AssertionError, subprocess.TimeoutExpired) as error:
         trial.error = f"the trial broke off: {error}"
     return trial
 
 
-def change(trial, site, first_jobs):
+def change(trial, site, fixed_jobs):
     """Gives the site its jobs and makes the edit. Returns the command."""
     if trial.kind in kinds.PASTS:
         kinds.PASTS[trial.kind](site)
-    else:
-        for request in first_jobs:
-            site.job(request)
-    site.add_random_jobs()
+    for request in fixed_jobs:
+        (site.submit if "-H" in request else site.job)(request)
+    if not fixed_jobs:
+        site.add_random_jobs()
     files, editor = read_files(site), kinds.Editor(site)
     if trial.kind in kinds.COMMANDS:
         trial.edit = f"scontrol {kinds.COMMANDS[trial.kind](editor)}"

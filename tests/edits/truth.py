@@ -165,7 +165,8 @@ def stranded(cluster, before):
     """Each job that was waiting gets the emptied cluster to itself. All of them could start on the first files."""
     now = View.with_jobs(cluster)
     waiting = {job.leader for number, job in now.jobs.items()
-               if job.state == "PENDING" and number in before.jobs and before.jobs[number].state == "PENDING"}
+               if job.state == "PENDING" and number in before.jobs and before.jobs[number].state == "PENDING"
+               and job.leader in now.jobs and now.jobs[job.leader].active}
     for number in {job.leader for job in now.jobs.values() if job.active}:
         cluster.attempt(*(("scontrol", "hold") if number in waiting else ("scancel",)), number)
     for name, node in now.nodes.items():

@@ -19,9 +19,9 @@ from lab.sandbox import configure, details, hurt
 from lab.sidecar import Sidecar, check
 from scenario import expect, expect_in, needs_root, skip_unless
 
-# With these seeds the harmful kinds hit one of the first jobs or a node, whichever other jobs start.
+# With these seeds the harmful kinds hit one of the jobs or a node.
 SHORT_RUN = {"partition_added": 4, "partition_renamed": 6, "fewer_gpus": 23, "gres_conf_lost": 29}
-FIRST_JOBS = ["-p main -N3 --mem=20000", "-p gpu -N2 --gres=gpu:1 --mem=100", "-p short --mem=100"]
+JOBS = ["-p main -N3 --mem=20000", "-p gpu -N2 --gres=gpu:1 --mem=100", "-p short --mem=100", "-H -p main -w n3 --mem=100"]
 
 
 def needs_sandbox():
@@ -51,7 +51,7 @@ def next_second():
 def test_short_run():
     needs_sandbox()
     skip_unless(RELEASE >= 2108, "the oracle needs the GRES that 20.11 leaves out of a job's record")
-    trials = main.run_all([(seed, "reconfigure", kind, FIRST_JOBS) for kind, seed in SHORT_RUN.items()], 4, main.OUTCOMES)
+    trials = main.run_all([(seed, "reconfigure", kind, JOBS) for kind, seed in SHORT_RUN.items()], 4, main.OUTCOMES)
     expect({one.kind: one.outcome() for one in trials}, dict.fromkeys(SHORT_RUN, "foreseen") | {"partition_added": "passed"})
     harmless, harmful = trials[:2]
     expect(replace(harmless, real=harmful.real).outcome(), "unaudited")
