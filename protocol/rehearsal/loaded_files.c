@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "protocol/text/json_fields.h"
 #include "state/base/error.h"
@@ -32,6 +33,12 @@ static bool is_current(struct loaded_place place)
 					json_get_number(label, "config_time"));
 }
 
+static bool write_privately(const char *path, const char *text, gssize size, GError **error)
+{
+	return g_file_set_contents(path, text, size, error) &&
+	       (chmod(path, 0600) == 0 || fail(error, "%s: %s", path, g_strerror(errno)));
+}
+
 static bool write_label(struct loaded_place place, GError **error)
 {
 	g_autofree char *path = label_path(place);
@@ -40,7 +47,7 @@ static bool write_label(struct loaded_place place, GError **error)
 					    "config_time", (json_int_t)place.facts->config_time);
 	g_autofree char *text = json_line(label);
 
-	return g_file_set_contents(path, text, -1, error);
+	return write_privately(path, text, -1, error);
 }
 
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
@@ -70,7 +77,7 @@ static bool copy_file(const char *path, const char *root, GError **error)
 	if (g_mkdir_with_parents(folder, 0700) != 0)
 		return fail(error, "cannot make %s: %s", folder, g_strerror(errno));
 	return g_file_get_contents(path, &text, &size, error) &&
-	       g_file_set_contents(copy, text, (gssize)size, error);
+	       write_privately(copy, text, (gssize)size, error);
 }
 
 static GArray *list_installed(struct loaded_place place)

@@ -38,7 +38,7 @@ def test_reload_applies_a_good_config_and_keeps_the_old_for_a_bad_one():
         with socket.create_server(("127.0.0.1", port)):
             assert not daemon.reload(Interval=1, MetricsAddr=f"127.0.0.1:{port}")
         assert not daemon.reload(Interval="soon")
-        expect_in("sledgerd.conf:5: Interval: 'soon'", daemon.output())
+        expect_in("sledgerd.conf:6: Interval: 'soon'", daemon.output())
         assert not daemon.reload(Interval=1, AlertProgram="/nonexistent/program")
         expect((daemon.ask("show", "config")["config"]["Interval"], daemon.stats()["reloaded"]), (3600, False))
 
@@ -80,7 +80,8 @@ def test_unsafe_files_are_refused():
         cluster.run(SLEDGERD, "-t", "-f", daemon.config)
         expect(list(daemon.state.iterdir()), [])
         daemon.start()
-        expect({path.stat().st_mode & 0o777 for path in daemon.state.iterdir()}, {0o600})
+        wait_for("the kept files", lambda: daemon.ask("status")["status"]["files"]["loaded_files"])
+        expect({(path.is_dir(), path.stat().st_mode & 0o777) for path in daemon.state.rglob("*")}, {(False, 0o600), (True, 0o700)})
         cluster.run(SLEDGERD, "-t", "-f", daemon.config)
         linked.chmod(0o777)
         expect_in("is unsafe", daemon.attempt("alert", "test").stdout)
