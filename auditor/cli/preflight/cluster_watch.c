@@ -100,13 +100,14 @@ static struct forecast *compare(const struct cluster_watch *watch, int64_t began
 	if (!read_cluster(watch->plan.config, &audit, &inventory, NULL))
 		return NULL;
 	g_autoptr(GHashTable) refusing = find_refusing_nodes(audit, inventory);
+	const struct real_command command = {ended_at, watch->plan.knows_command,
+					     watch->plan.foretold, refusing};
 	const struct rehearsed rehearsed = {
 		.before = {watch->audit, watch->inventory, NULL},
 		.after = {audit, inventory, NULL},
 		.began_at = began_at,
 		.read_request = job_request_from_text,
-		.real = &(struct real_command){ended_at, watch->plan.knows_command,
-					       watch->plan.foretold, refusing},
+		.real = &command,
 	};
 	struct forecast *aftermath = forecast_create(watch->plan.foretold->asked);
 
