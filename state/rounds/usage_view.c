@@ -8,8 +8,8 @@
 const char *const usage_scope_names[] = {"license", "association", "qos"};
 
 /* A QOS has a row of counters for each user and account. We make one for any job that might count
- * there, and it is `listed` as soon as its QOS is. So a row is shown only once Slurm itself has sent
- * it, which sets `listed_read`, or while our books have a counter in it. */
+ * there, and it is `listed` as soon as its QOS is. So a row is shown only once Slurm itself has
+ * sent it, which sets `listed_read`, or while our books have a counter in it. */
 static bool is_shown(const struct usage_subject *subject)
 {
 	return subject && subject->listed &&

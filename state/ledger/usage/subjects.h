@@ -53,8 +53,8 @@ struct usage_subject {
 	const char *scope; /* interned, as the name is */
 	const char *name;
 	struct usage_reading reading; /* its `user` and `account` are set where they apply */
-	bool listed; /* the controller had it in the last read; for a row, had its QOS */
-	uint64_t listed_read; /* the last read in which Slurm sent this very subject, or 0 */
+	bool listed;           /* the controller had it in the last read; for a row, had its QOS */
+	uint64_t listed_read;  /* the last read in which Slurm sent this very subject, or 0 */
 	uint64_t changed_read; /* the last in which it came, went, moved or got another UsageFactor
 				*/
 	GHashTable *
