@@ -107,8 +107,9 @@ static int compare_stakes(const void *a, const void *b)
 
 static struct stand_in *choose(GPtrArray *chosen, struct applicant *applicant)
 {
-	struct stand_in *stand_in = g_memdup(&applicant->stand_in, sizeof *stand_in);
+	struct stand_in *stand_in = g_new(struct stand_in, 1);
 
+	*stand_in = applicant->stand_in;
 	applicant->chosen = true;
 	stand_in->kin = g_ptr_array_new();
 	g_ptr_array_add(stand_in->kin, (void *)stand_in->node);

@@ -50,8 +50,10 @@ static uint64_t need_of(const struct walk *walk, const char *resource)
 		return walk->minutes;
 	if (usage_run_minutes_of(resource))
 		return requested(walk, usage_run_minutes_of(resource)) * walk->minutes * 60;
+	const uint64_t nodes = requested(walk, "node");
+
 	if (per_node_tres(resource))
-		return requested(walk, per_node_tres(resource)) / MAX(requested(walk, "node"), 1);
+		return requested(walk, per_node_tres(resource)) / MAX(nodes, 1);
 	return requested(walk, resource);
 }
 
