@@ -9,6 +9,10 @@
 #define SUBJECT_SILENT "node silent"
 #define SUBJECT_UNVERIFIED "node unverified"
 
+enum {
+	FIRST_RELEASE_TO_CHECK_OVERRIDDEN_GRES = 2205
+};
+
 static struct finding *add_dropout(const struct rehearsed *rehearsed, const char *node,
 				   const char *state, const char *why, struct forecast *forecast)
 {
@@ -77,6 +81,17 @@ static void judge_contact(const struct rehearsed *rehearsed, const struct node_a
 	}
 }
 
+/* The copy always has config_overrides, with which an old release takes whatever GRES a node
+ * reports.
+ */
+static bool excuses_more_than_the_site(const struct rehearsed *rehearsed)
+{
+	return audit_facts(rehearsed->after.audit)->release <
+		       FIRST_RELEASE_TO_CHECK_OVERRIDDEN_GRES &&
+	       !*settings_option(rehearsed->before.inventory->settings, "SlurmdParameters",
+				 "config_overrides");
+}
+
 /* If the stand-in's slurmd failed or was refused as invalid, all nodes that it speaks for drop out.
  * But it has other hardware than they do, so with no edit to blame they are only unchecked, unless
  * it read the very gres.conf that they read. The hazard is only possible if they may have another
@@ -95,6 +110,11 @@ static void judge_stand_in(const struct rehearsed *rehearsed, const struct stand
 					forecast, stand_in->is_edited ? GAP_STAND_INS : GAP_NODES,
 					"their stand-in slurmd did not register with the copy"),
 				stand_in->node);
+		else if (stand_in->is_edited && excuses_more_than_the_site(rehearsed))
+			gap_add_name(forecast_gap(forecast, GAP_STAND_INS,
+						  "before 22.05 the copy accepts any GRES that a "
+						  "stand-in reports"),
+				     stand_in->node);
 		return;
 	}
 	g_autofree char *why =

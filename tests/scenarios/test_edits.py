@@ -225,7 +225,8 @@ def test_a_candidate_and_every_kind_of_file():
             if name == "gres.conf":
                 status, result = preflight(cluster)
                 expect((status, [(found["effect"], found["node"]) for found in result["findings"]]),
-                       (1, [("node_drained", "n1"), ("node_drained", "n2")]))
+                       # Before 22.05, config_overrides excuses missing GPUs.
+                       (1, [("node_drained", "n1"), ("node_drained", "n2")]) if RELEASE >= 2205 else (0, []))
             if name != "site.conf":
                 expect(unchecked(preflight(cluster, "--rehearse=no")[1], "edits"), gone)
         status, result = preflight(cluster)

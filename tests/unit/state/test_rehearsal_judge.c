@@ -537,6 +537,9 @@ static void a_stand_in_speaks_for_its_kind(void **state)
 	FOR_EACH_POINTER (struct stand_in, stand_in, stage->stand_ins)
 		stand_in->registered = true;
 	assert_text(judged(stage), "");
+	stage->copy->facts.release = 2011;
+	assert_text(judged(stage), "?stand_ins n1 n3");
+	stage->copy->facts.release = 2411;
 	stage->copy->n1.reading.invalid = true;
 	assert_text(judged(stage), "node_drained n1; node_drained n2");
 	assert_false(first_hazard(stage)->confirmed); /* a node may have a gres.conf of its own */
