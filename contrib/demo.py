@@ -21,7 +21,8 @@ def sledger(daemon: Sidecar, *words: str) -> int:
 
 
 def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
-    job = cluster.batch_job("-w n2")
+    running = cluster.run("squeue", "-h", "-t", "running", "-o", "%A").split()
+    job = running[0] if running else cluster.batch_job("-w n2")
     say(f"An admin renames the partition in slurm.conf, while job {job} runs in it, and reconfigures through guard.")
     print("$ sed -i s/PartitionName=main/PartitionName=batch/ slurm.conf")
     cluster.run("sed", "-i", "s/PartitionName=main/PartitionName=batch/", "slurm.conf")
@@ -29,10 +30,10 @@ def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
     print(f"Job {job} is {cluster.job_state(job)}")
     assert status == 2 and cluster.job_state(job) == "RUNNING", "the edit was not stopped"
 
-    say("The admin adds the new partition beside the old one instead.")
+    say("The admin adds the new partition beside the old one instead, and looks at the plan.")
     cluster.run("sed", "-i", "s/PartitionName=batch.*/PartitionName=main Nodes=ALL Default=YES\\nPartitionName=batch Nodes=ALL/",
                 "slurm.conf")
-    sledger(daemon, "guard", "--yes", "--watch=0", "--", "scontrol", "reconfigure")
+    sledger(daemon, "guard", "--dry-run", "--", "scontrol", "reconfigure")
 
 
 def main() -> None:
