@@ -167,8 +167,11 @@ def stranded(cluster, before):
     waiting = {job.leader for number, job in now.jobs.items()
                if job.state == "PENDING" and number in before.jobs and before.jobs[number].state == "PENDING"
                and job.leader in now.jobs and now.jobs[job.leader].active}
-    for number in {job.leader for job in now.jobs.values() if job.active}:
-        cluster.attempt(*(("scontrol", "hold") if number in waiting else ("scancel",)), number)
+    # The holds come first, or a waiting job would start in the room that is made.
+    for number in waiting:
+        cluster.attempt("scontrol", "hold", number)
+    for number in {job.leader for job in now.jobs.values() if job.active} - waiting:
+        cluster.attempt("scancel", number)
     for name, node in now.nodes.items():
         if node.reason == "sledger:":
             cluster.attempt("scontrol", "update", f"NodeName={name}", "State=UNDRAIN")
