@@ -75,9 +75,23 @@ static bool is_part_of(const char *list, const char *whole)
 	return true;
 }
 
+/* Slurm prints "(null)" for a key that is not set. Pasted into slurm.conf, it is a value like any
+ * other, and can be fatal. */
+static void add_pasted_nulls(const struct settings *loaded, const struct settings *written,
+			     struct forecast *forecast)
+{
+	FOR_EACH_VALUE (const struct setting, setting, written->values) {
+		const char *old = loaded ? settings_get(loaded, setting->key) : NULL;
+		if (strcmp(setting->value, "(null)") == 0 && g_strcmp0(old, "(null)") != 0)
+			forecast_add_change(forecast, CHANGE_OF_SETTING, NULL, setting->key,
+					    old ? old : "", setting->value);
+	}
+}
+
 void changes_of_written_settings(const struct settings *running, const struct settings *loaded,
 				 const struct settings *written, struct forecast *forecast)
 {
+	add_pasted_nulls(loaded, written, forecast);
 	/* Without the loaded text, compare with the running value. slurmctld adds to such a value,
 	 * as it adds the default TRES, so only a word that it lacks shows an edit. */
 	for (const char *const *key = computed_keys; *key; key++)

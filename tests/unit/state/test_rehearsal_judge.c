@@ -665,6 +665,9 @@ static void only_what_was_edited_is_left_unchecked(void **state)
 	edits_take_override(&evidence, "host", true, stage->forecast);
 	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_UNKNOWN);
 	assert_int_equal(key_reach("SlurmdOfTomorrow"), KEY_OF_SLURMD);
+	settings_add(file, "CertmgrType", "(null)");
+	changes_of_written_settings(running, running, file, stage->forecast);
+	assert_true(changes_have(stage->forecast, CHANGE_OF_SETTING, "CertmgrType"));
 	stage->forecast->catalogue_was_chosen = true;
 	assert_int_equal(forecast_outcome(stage->forecast), OUTCOME_OK);
 }
