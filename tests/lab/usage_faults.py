@@ -207,8 +207,13 @@ def new_user_inflates_nodes(cluster, let_see=nothing):
 
 
 def two_partitions_then_reconfigure(cluster, let_see=nothing):
+    """Once the job runs, its record names only the partition that it runs in."""
     cluster.submit("-H -p closed -t 10")
-    job = cluster.batch_job("-p main,closed -t 10")
+    job = cluster.submit("-H -p main,closed -t 10")
+    let_see()
+    cluster.scontrol(f"release {job}")
+    cluster.wait_job(job, "RUNNING")
+    let_see()
     reconfigure(cluster)
     return seen(cluster, qos("closed"), "submitted", 0, 1, job, "other_partitions_uncounted")
 
