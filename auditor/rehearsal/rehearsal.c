@@ -359,13 +359,11 @@ static bool launch_again(struct rehearsal *self)
 }
 
 /* Returns false if there is an obstacle. */
-static bool run(struct rehearsal *self, const struct config *config)
+static bool finish_start(struct rehearsal *self)
 {
 	struct rehearsal_parts *parts = self->parts;
 	const char *line = NULL;
 
-	if (!launch(self))
-		return false;
 	enum start start = await_start(self, &line);
 
 	if (learn_hosts(parts)) {
@@ -374,12 +372,12 @@ static bool run(struct rehearsal *self, const struct config *config)
 		start = await_start(self, &line);
 	}
 	if (start == START_DONE)
-		return connect_probe(self, config);
+		return connect_probe(self, self->request.config);
 	conclude(self, start == START_STUCK ? explain_wait(parts, line) : explain_end(parts));
 	return true;
 }
 
-struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
+struct rehearsal *rehearsal_launch(const struct rehearsal_request *request)
 {
 	struct rehearsal *self = g_new0(struct rehearsal, 1);
 	struct rehearsal_parts *parts = self->parts = g_new0(struct rehearsal_parts, 1);
@@ -403,9 +401,15 @@ struct rehearsal *rehearsal_start(const struct rehearsal_request *request)
 	if (!found ||
 	    !unix_user_find(conf_set_value(parts->set, "SlurmUser"), &parts->account,
 			    &parts->obstacle) ||
-	    !reserve(parts, request) || !copy_site(self) || !run(self, config))
+	    !reserve(parts, request) || !copy_site(self) || !launch(self))
 		conclude(self, NULL);
 	return self;
+}
+
+void rehearsal_await_start(struct rehearsal *self)
+{
+	if (self->outcome == REHEARSAL_RUNNING && !finish_start(self))
+		conclude(self, NULL);
 }
 
 bool rehearsal_still_runs(struct rehearsal *self)

@@ -57,8 +57,10 @@ struct rehearsal {
 	struct rehearsal_parts *parts;
 };
 
-/* Never NULL. Returns once the copy has loaded its state and answers, or cannot. */
-struct rehearsal *rehearsal_start(const struct rehearsal_request *request);
+/* Never NULL. The copy is then on its way, so that two can start side by side. */
+struct rehearsal *rehearsal_launch(const struct rehearsal_request *request);
+/* The next call after that. Returns once the copy has loaded its state and answers, or cannot. */
+void rehearsal_await_start(struct rehearsal *self);
 
 /* Starts the stand-ins for the copy's present files, and has those that run read theirs again. */
 bool rehearsal_wake_stand_ins(struct rehearsal *self);

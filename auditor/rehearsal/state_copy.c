@@ -204,8 +204,20 @@ static bool copy_file(const char *name, const struct saved_file *file,
 	return workspace_add_file(workspace, inside, bytes, size, 0600, obstacle);
 }
 
-/* slurmctld dies if a job that it starts has no script or environment. All get the same empty ones,
- * by a link, which costs a fraction of what a folder does. */
+/* All jobs' folders are links to one. A second name for the first link is far cheaper than a link
+ * of its own, until the file system allows no more names. */
+static bool link_job_folder(const char *path, char **first, struct obstacle *obstacle)
+{
+	if (*first && link(*first, path) == 0)
+		return true;
+	g_free(*first);
+	*first = g_strdup(path);
+	return symlink(INSIDE_JOB, path) == 0 ||
+	       obstruct(obstacle, REMEDY_DISK, "cannot make %s: %s", path, g_strerror(errno));
+}
+
+/* slurmctld dies if a job that it starts has no script or environment. All get the same empty ones.
+ */
 static bool add_job_folders(const struct workspace *workspace, const GPtrArray *paths,
 			    struct obstacle *obstacle)
 {
@@ -214,17 +226,15 @@ static bool add_job_folders(const struct workspace *workspace, const GPtrArray *
 		uint32_t count;
 		char variable[sizeof "A=1"];
 	} environment = {1, "A=1"};
+	g_autofree char *first_link = NULL;
 
 	FOR_EACH_POINTER (const char, relative, paths) {
 		g_autofree char *inside = g_build_filename(INSIDE_STATE, relative, NULL);
 		g_autofree char *path = workspace_path(workspace, inside);
-		if (!strchr(relative, '/')) {
-			if (!workspace_add_folder(workspace, inside, obstacle))
-				return false;
-		} else if (symlink(INSIDE_JOB, path) != 0) {
-			return obstruct(obstacle, REMEDY_DISK, "cannot make %s: %s", path,
-					g_strerror(errno));
-		}
+
+		if (strchr(relative, '/') ? !link_job_folder(path, &first_link, obstacle)
+					  : !workspace_add_folder(workspace, inside, obstacle))
+			return false;
 	}
 	return workspace_add_file(workspace, INSIDE_JOB "/script", script, sizeof script, 0644,
 				  obstacle) &&

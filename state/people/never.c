@@ -15,8 +15,17 @@ enum {
 	FIRST_RELEASE_TO_ADMIT_SUBACCOUNTS = 2302
 };
 
+struct never_cache {
+	struct cluster_view cluster;
+	job_request_reader *read;
+	GHashTable *answers; /* all that a verdict depends on, as text -> struct never */
+	GHashTable *members; /* interned partition -> its nodes, of struct node_audit */
+	bool incomplete;     /* Slurm hides a node, or its GRES cannot be read */
+};
+
 /* One job in one partition and QOS. */
 struct attempt {
+	const struct never_cache *cache;
 	const struct cluster_view *cluster;
 	const struct usage_books *books;
 	const struct job_record *job;
@@ -200,7 +209,6 @@ struct census {
 	uint32_t accepted; /* by --nodelist and --exclude */
 	uint32_t featured; /* of those, with its features */
 	const char *lacks; /* what one of those has too little of */
-	bool incomplete;   /* Slurm hides a node, or its GRES cannot be read */
 };
 
 /* Adds the node to the census as if it were empty. It works on a copy of `shown`, so that it can
@@ -216,10 +224,7 @@ static void count_node(const struct attempt *attempt, const struct node_audit *s
 				  : NULL;
 	struct node_audit node = *shown;
 
-	census->incomplete |=
-		node.reading.hidden || (node.subject.listed && !node.reading.gres_readable);
-	if (!node.subject.listed ||
-	    !job_request_accepts_node(request, attempt->partition->name, &node.reading))
+	if (!job_request_accepts_node(request, attempt->partition->name, &node.reading))
 		return;
 	census->accepted++;
 	if (!job_request_accepts_features(request, setup ? setup->features : node.reading.features))
@@ -238,18 +243,19 @@ static void count_node(const struct attempt *attempt, const struct node_audit *s
  * its GRES unreadable, the job passes, since that node might serve it. */
 static bool fits_on_empty_nodes(struct attempt *attempt)
 {
-	const struct audit *audit = attempt->cluster->audit;
+	const GPtrArray *members =
+		g_hash_table_lookup(attempt->cache->members, attempt->placement.partition);
 	const struct job_request *request = &attempt->request;
 	const char *partition = attempt->partition->name;
 	const uint32_t wanted = MAX(request->min_nodes, 1);
 	struct census census = {.room = room_create()};
 
-	for (uint32_t i = 0; i < audit_node_count(audit); i++)
-		count_node(attempt, audit_node_at(audit, i), &census);
+	FOR_EACH_POINTER (const struct node_audit, node, members)
+		count_node(attempt, node, &census);
 	const guint large_enough = census.room.cpus->len;
 	const bool has_required = census.room.required == g_hash_table_size(request->required);
 
-	if (room_suffices(census.room, request) || census.incomplete)
+	if (room_suffices(census.room, request) || attempt->cache->incomplete)
 		return true;
 	if (census.accepted < wanted)
 		return refuse(attempt, ASK_FOR_OTHER,
@@ -316,9 +322,12 @@ static bool may_start(struct attempt *attempt)
 	       (asks_for_dropped_gres(attempt) || fits_on_empty_nodes(attempt));
 }
 
-struct never never_judge(const struct cluster_view *cluster, const struct job_record *job,
-			 const struct job_request *request)
+/* The job may start if any pair of its partitions and QOS allows it. Otherwise this gives the
+ * reason of the first pair. */
+static struct never judge(const struct never_cache *cache, const struct job_record *job,
+			  const struct job_request *request)
 {
+	const struct cluster_view *cluster = &cache->cluster;
 	g_auto(GStrv) partitions = g_strsplit(job->partition ? job->partition : "", ",", -1);
 	g_auto(GStrv) all_qos = g_strsplit(job->profile.qos ? job->profile.qos : "", ",", -1);
 	const guint qos_count = MAX(g_strv_length(all_qos), 1);
@@ -329,6 +338,7 @@ struct never never_judge(const struct cluster_view *cluster, const struct job_re
 	for (guint i = 0; i < g_strv_length(partitions) * qos_count; i++) {
 		const char *partition = g_intern_string(partitions[i / qos_count]);
 		struct attempt attempt = {
+			.cache = cache,
 			.cluster = cluster,
 			.books = usage_audit_books(audit_usage(cluster->audit)),
 			.job = job,
@@ -348,28 +358,54 @@ struct never never_judge(const struct cluster_view *cluster, const struct job_re
 	return first;
 }
 
-struct never_cache {
-	struct cluster_view cluster;
-	job_request_reader *read;
-	GHashTable *answers; /* all that a verdict depends on, as text -> `why` or NULL */
-};
+static void never_free(void *never)
+{
+	g_free(((struct never *)never)->why);
+	g_free(never);
+}
+
+static void members_free(void *nodes)
+{
+	g_ptr_array_unref(nodes);
+}
+
+/* Files the node under each of its partitions, so that a job is not fitted to all the others. */
+static void index_node(struct never_cache *cache, struct node_audit *node)
+{
+	const struct node_reading *reading = &node->reading;
+	const bool is_member = node->subject.listed && reading->partitions;
+	g_auto(GStrv) partitions = g_strsplit(is_member ? reading->partitions : "", ",", -1);
+
+	cache->incomplete |= reading->hidden || (node->subject.listed && !reading->gres_readable);
+	for (char **name = partitions; *name; name++) {
+		void *partition = (void *)g_intern_string(*name);
+
+		if (!g_hash_table_contains(cache->members, partition))
+			g_hash_table_insert(cache->members, partition, g_ptr_array_new());
+		g_ptr_array_add(g_hash_table_lookup(cache->members, partition), node);
+	}
+}
 
 struct never_cache *never_cache_create(struct cluster_view cluster, job_request_reader *read)
 {
 	struct never_cache *cache = g_new(struct never_cache, 1);
 
 	*cache = (struct never_cache){
-		cluster, read, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+		cluster, read, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, never_free),
+		g_hash_table_new_full(NULL, NULL, NULL, members_free), false};
+	for (uint32_t i = 0; i < audit_node_count(cluster.audit); i++)
+		index_node(cache, audit_node_at(cluster.audit, i));
 	return cache;
 }
 
 void never_cache_destroy(struct never_cache *cache)
 {
 	g_hash_table_unref(cache->answers);
+	g_hash_table_unref(cache->members);
 	g_free(cache);
 }
 
-const char *never_cache_why(struct never_cache *cache, const struct job_record *job)
+const struct never *never_of(struct never_cache *cache, const struct job_record *job)
 {
 	const struct job_profile *profile = &job->profile;
 	/* These texts and amounts are shared among jobs, so their addresses can stand for them. */
@@ -379,16 +415,19 @@ const char *never_cache_why(struct never_cache *cache, const struct job_record *
 				(const void *)profile->needs, (const void *)profile->requested,
 				(const void *)profile->license_amounts, profile->association,
 				profile->time_limit, job->user_id);
-	void *why = NULL;
+	struct never *never = g_hash_table_lookup(cache->answers, shape);
 
-	if (!profile->needs || g_hash_table_lookup_extended(cache->answers, shape, NULL, &why))
-		return why;
-	struct job_request *request = cache->read(profile->needs);
+	if (never)
+		return never;
 
-	why = request ? never_judge(&cache->cluster, job, request).why : NULL;
-	g_hash_table_insert(cache->answers, g_steal_pointer(&shape), why);
+	struct job_request *request = profile->needs ? cache->read(profile->needs) : NULL;
+
+	never = g_new0(struct never, 1);
+	if (request)
+		*never = judge(cache, job, request);
+	g_hash_table_insert(cache->answers, g_steal_pointer(&shape), never);
 	job_request_destroy(request);
-	return why;
+	return never;
 }
 
 bool reason_means_never(const char *reason)

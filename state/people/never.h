@@ -24,17 +24,12 @@ struct never {
 	const char *remedy; /* a sentence */
 };
 
-/* The job may start if any pair of its partitions and QOS allows it. Otherwise this gives the
- * reason of the first pair. The caller frees `why`. */
-struct never never_judge(const struct cluster_view *cluster, const struct job_record *job,
-			 const struct job_request *request);
-
 /* Judges many jobs, of which most ask for the same as another. */
 struct never_cache;
 struct never_cache *never_cache_create(struct cluster_view cluster, job_request_reader *read);
 void never_cache_destroy(struct never_cache *cache);
-/* The `why` of a pending job, which the cache owns; or NULL. */
-const char *never_cache_why(struct never_cache *cache, const struct job_record *job);
+/* The verdict on a pending job, which the cache owns. */
+const struct never *never_of(struct never_cache *cache, const struct job_record *job);
 
 /* Whether Slurm's own reason says that the job cannot start as it is. `reason` may be NULL. */
 bool reason_means_never(const char *reason);

@@ -93,13 +93,13 @@ static const char *why_stranded(const struct queue *queue, const struct job_reco
 	const struct job_record *later = audit_find_job(queue->rehearsed->after.audit, before->id);
 	const struct job_record *after =
 		later && later->phase == JOB_PHASE_PENDING ? later : before;
-	const char *why = never_cache_why(queue->after, after);
+	const char *why = never_of(queue->after, after)->why;
 	/* The reason of a job with several partitions can be about one of them. */
 	const bool slurm_says_never = reason_means_never(after->profile.reason) &&
 				      after->partition && !strchr(after->partition, ',');
 
 	if ((!why && !slurm_says_never) || reason_means_never(before->profile.reason) ||
-	    never_cache_why(queue->before, before))
+	    never_of(queue->before, before)->why)
 		return NULL;
 	g_autofree char *slurms = g_strconcat("Slurm's reason is ", after->profile.reason, NULL);
 

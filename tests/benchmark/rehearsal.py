@@ -11,6 +11,7 @@ import os
 import re
 import signal
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -43,7 +44,8 @@ def preflight(cluster, candidate, sizes):
     caller = cluster.spawn("preflight", "sh", "-c", 'exec "$@" > result', "sh", SLEDGER, "--json", "preflight", "--slurm-conf", candidate)
     while caller.poll() is None:
         sizes.append(stand_in_mib(caller))
-        time.sleep(0.5)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            caller.wait(3)
     result = json.loads((cluster.dir / "result").read_text())
     assert caller.returncode == 0 and result["rehearsal"]["kept_time"], str(result)[:2000]
     print(f"  {result['rehearsal']['stand_ins']} stand-ins for each copy; tried: {', '.join(result['rehearsal']['tried'])}")

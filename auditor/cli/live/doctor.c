@@ -313,8 +313,10 @@ static void check_rehearsal(struct visit *visit)
 		return;
 	}
 	g_autoptr(rehearsal) copy =
-		rehearsal_start(&(struct rehearsal_request){.config = visit->config});
+		rehearsal_launch(&(struct rehearsal_request){.config = visit->config});
 	g_autoptr(GError) error = NULL;
+
+	rehearsal_await_start(copy);
 	g_autofree char *version = copy->copy ? live_version(copy->copy, &error) : NULL;
 
 	if (rehearsal_still_runs(copy) && version)

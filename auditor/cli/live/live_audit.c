@@ -14,9 +14,12 @@ enum {
 	WHOLE_BUDGET_PERMILLE = 1000000,
 };
 
-struct run {
+struct live_reader {
 	struct audit *audit;
 	struct probe_link *link;
+	bool has_begun; /* a read that nobody has collected yet */
+	bool is_done;
+	uint32_t rounds; /* of this read */
 	int64_t first_failure_ms;
 	char *failure;
 	bool facts_suffice;
@@ -24,92 +27,124 @@ struct run {
 
 static void on_round_ended(void *context)
 {
-	const struct run *run = context;
-	struct audit *audit = run->audit;
+	struct live_reader *reader = context;
+	struct audit *audit = reader->audit;
 	bool again = audit_is_confirming(audit);
 
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
+
 		again |= doubt_is_passing(node->subject.doubt) && !node->subject.verified_at;
 	}
-	if (again && audit_stats(audit)->rounds < ROUND_LIMIT)
+	if (again && ++reader->rounds < ROUND_LIMIT)
 		audit_request_thorough_round(audit);
-	else
-		ev_break(EV_DEFAULT, EVBREAK_ONE);
+	else if (!audit_owes_thorough_round(audit))
+		reader->is_done = true;
 }
 
 static void on_read_failed(void *context, const char *reason)
 {
-	struct run *run = context;
+	struct live_reader *reader = context;
 
-	if (!run->first_failure_ms)
-		run->first_failure_ms = audit_read_began(run->audit).steady_ms;
-	if (audit_now(run->audit).steady_ms - run->first_failure_ms < RETRY_WITHIN_MS ||
-	    run->failure)
+	if (!reader->first_failure_ms)
+		reader->first_failure_ms = audit_read_began(reader->audit).steady_ms;
+	if (audit_now(reader->audit).steady_ms - reader->first_failure_ms < RETRY_WITHIN_MS ||
+	    reader->failure)
 		return;
-	run->failure = g_strdup(reason);
-	ev_break(EV_DEFAULT, EVBREAK_ONE);
+	reader->failure = g_strdup(reason);
+	reader->is_done = true;
 }
 
 static void on_answering(void *context)
 {
-	const struct run *run = context;
+	struct live_reader *reader = context;
 
-	if (run->facts_suffice && audit_has_facts(run->audit))
-		ev_break(EV_DEFAULT, EVBREAK_ONE);
+	if (reader->facts_suffice && audit_has_facts(reader->audit))
+		reader->is_done = true;
 }
 
-static void begin_run(struct run *run, const struct config *config)
+struct live_reader *live_reader_open(const struct config *config)
 {
-	*run = (struct run){0};
-	run->audit = audit_create(
+	struct live_reader *reader = g_new0(struct live_reader, 1);
+
+	reader->audit = audit_create(
 		(struct planner_settings){60 * MINUTE_MS, WHOLE_BUDGET_PERMILLE}, 1,
-		(struct audit_listener){.context = run, .round_ended = on_round_ended});
+		(struct audit_listener){.context = reader, .round_ended = on_round_ended});
 	ev_now_update(EV_DEFAULT);
-	run->link = probe_link_create(run->audit, config,
-				      (struct probe_link_listener){.context = run,
-								   .answering = on_answering,
-								   .read_failed = on_read_failed});
+	reader->link =
+		probe_link_create(reader->audit, config,
+				  (struct probe_link_listener){.context = reader,
+							       .answering = on_answering,
+							       .read_failed = on_read_failed});
+	return reader;
 }
 
-static void complete_run(const struct run *run)
+static void run_loop(struct live_reader *reader)
 {
 	/* A probe that dies is reported, and must not take us with it. */
 	const sighandler_t before = signal(SIGPIPE, SIG_IGN);
 
-	ev_run(EV_DEFAULT, 0);
-	probe_link_destroy(run->link);
+	while (!reader->is_done)
+		ev_run(EV_DEFAULT, EVRUN_ONCE);
 	(void)signal(SIGPIPE, before);
 }
 
-static struct audit *read_controller(const struct config *config, bool facts_suffice,
-				     GError **error)
+void live_reader_begin(struct live_reader *reader)
 {
-	struct run run;
+	g_clear_pointer(&reader->failure, g_free);
+	reader->first_failure_ms = 0;
+	reader->rounds = 0;
+	reader->has_begun = true;
+	reader->is_done = false;
+	if (audit_has_begun(reader->audit)) {
+		ev_now_update(EV_DEFAULT);
+		audit_request_thorough_round(reader->audit);
+		probe_link_poke(reader->link);
+	}
+}
 
-	begin_run(&run, config);
-	run.facts_suffice = facts_suffice;
-	complete_run(&run);
-	audit_mute(run.audit);
-	if (!run.failure)
-		return run.audit;
-	fail(error, "the controller cannot be read: %s", run.failure);
-	g_free(run.failure);
-	audit_destroy(run.audit);
+const struct audit *live_reader_read(struct live_reader *reader, GError **error)
+{
+	if (!reader->has_begun)
+		live_reader_begin(reader);
+	run_loop(reader);
+	reader->has_begun = false;
+	if (!reader->failure)
+		return reader->audit;
+	fail(error, "the controller cannot be read: %s", reader->failure);
 	return NULL;
+}
+
+void live_reader_close(struct live_reader *reader)
+{
+	probe_link_destroy(reader->link);
+	audit_destroy(reader->audit);
+	g_free(reader->failure);
+	g_free(reader);
 }
 
 struct audit *live_audit_run(const struct config *config, GError **error)
 {
-	return read_controller(config, false, error);
+	struct live_reader *reader = live_reader_open(config);
+	struct audit *audit =
+		live_reader_read(reader, error) ? g_steal_pointer(&reader->audit) : NULL;
+
+	if (audit)
+		audit_mute(audit);
+	live_reader_close(reader);
+	return audit;
 }
 
 char *live_version(const struct config *config, GError **error)
 {
-	struct audit *audit = read_controller(config, true, error);
+	struct live_reader *reader = live_reader_open(config);
+
+	reader->facts_suffice = true;
+
+	const struct audit *audit = live_reader_read(reader, error);
 	char *version = audit ? g_strdup(audit_facts(audit)->version) : NULL;
 
-	audit_destroy(audit);
+	live_reader_close(reader);
 	return version;
 }
 
@@ -126,6 +161,7 @@ void live_choose_probe(struct probed_config *probed, const struct config *config
 }
 
 struct action {
+	struct live_reader *reader;
 	json_t *request;
 	json_t *result;
 };
@@ -137,20 +173,20 @@ static json_t *on_probe_free(void *context)
 
 static void on_acted(void *context, const json_t *result)
 {
-	((struct action *)context)->result = json_deep_copy(result);
-	ev_break(EV_DEFAULT, EVBREAK_ONE);
+	struct action *action = context;
+
+	action->result = json_deep_copy(result);
+	action->reader->is_done = true;
 }
 
 json_t *live_act(const struct config *config, json_t *request)
 {
-	struct action action = {request, NULL};
-	struct run run;
+	struct live_reader *reader = live_reader_open(config);
+	struct action action = {reader, request, NULL};
 
-	begin_run(&run, config);
-	probe_link_act(run.link, on_probe_free, on_acted, &action);
-	complete_run(&run);
-	g_free(run.failure);
-	audit_destroy(run.audit);
+	probe_link_act(reader->link, on_probe_free, on_acted, &action);
+	run_loop(reader);
+	live_reader_close(reader);
 	json_decref(action.request);
 	return action.result;
 }

@@ -9,6 +9,15 @@
  * the audit. */
 struct audit *live_audit_run(const struct config *config, GError **error);
 
+/* The same for a controller that is read more than once: a later read passes on only what has
+ * changed. The audit is the reader's. */
+struct live_reader;
+struct live_reader *live_reader_open(const struct config *config);
+/* Sets the next read going, so that it proceeds during that of another reader. */
+void live_reader_begin(struct live_reader *reader);
+const struct audit *live_reader_read(struct live_reader *reader, GError **error);
+void live_reader_close(struct live_reader *reader);
+
 /* The controller's version, without reading its nodes or jobs. The caller frees it. */
 char *live_version(const struct config *config, GError **error);
 

@@ -81,7 +81,7 @@ static GPtrArray *choose_stand_ins(const struct rehearsing *rehearsing)
 	return chosen;
 }
 
-static void start_run(struct rehearsing *rehearsing, uint32_t number)
+static void launch_run(struct rehearsing *rehearsing, uint32_t number)
 {
 	rehearsing->runs[number] = (struct trial_run){
 		.view = rehearsing->view,
@@ -91,7 +91,16 @@ static void start_run(struct rehearsing *rehearsing, uint32_t number)
 		.stand_ins = choose_stand_ins(rehearsing),
 		.new_gres = rehearsing->new_gres,
 	};
-	trial_run_start(&rehearsing->runs[number], number, rehearsing->cache);
+	trial_run_launch(&rehearsing->runs[number], number, rehearsing->cache);
+}
+
+/* For a copy that comes after the others have taken their change. */
+static void start_late_run(struct rehearsing *rehearsing, uint32_t number)
+{
+	launch_run(rehearsing, number);
+	trial_run_await_start(&rehearsing->runs[number]);
+	trial_run_register_nodes(&rehearsing->runs[number]);
+	trial_run_change(&rehearsing->runs[number]);
 }
 
 static void start_runs(struct rehearsing *rehearsing, bool with_loaded_files)
@@ -109,7 +118,11 @@ static void start_runs(struct rehearsing *rehearsing, bool with_loaded_files)
 		.is_upgrade = view->request->slurmctld != NULL,
 	});
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
-		start_run(rehearsing, i);
+		launch_run(rehearsing, i);
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
+		trial_run_await_start(&rehearsing->runs[i]);
+	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
+		trial_run_register_nodes(&rehearsing->runs[i]);
 }
 
 /* Slurm's words if a copy has ended before it took the change, as when the loaded files name a QOS
@@ -194,14 +207,30 @@ static void take_untried(const struct preflight_view *view, const struct trial_r
 	check_state_folder(view, forecast);
 }
 
-static void finish_run(const struct rehearsing *rehearsing, struct trial_run *run)
+/* Has the second copy read at the same time as the first, once both have lived long enough. */
+static void begin_to_read_second_copy(struct rehearsing *rehearsing)
+{
+	struct trial_run *second = &rehearsing->runs[1];
+
+	if (rehearsing->plan.count < 2 || !trial_run_is_going(&rehearsing->runs[0]) ||
+	    !second->reader)
+		return;
+	trial_run_keep_time(second);
+	if (trial_run_is_going(second))
+		live_reader_begin(second->reader);
+}
+
+static void finish_run(struct rehearsing *rehearsing, struct trial_run *run)
 {
 	const struct preflight_view *view = rehearsing->view;
 	struct forecast *forecast = rehearsing->forecast;
 	const bool reads_files = run->trial.kind != TRIAL_COMMAND;
 
-	if (must_keep_time(rehearsing))
+	if (must_keep_time(rehearsing)) {
 		trial_run_keep_time(run);
+		if (run == &rehearsing->runs[0])
+			begin_to_read_second_copy(rehearsing);
+	}
 	if (reads_files)
 		edits_name_keys(forecast,
 				edited_files_have(view->files, FILE_OF_SLURM_CONF, forecast));
@@ -233,19 +262,15 @@ static void hold_trials(struct rehearsing *rehearsing)
 					   "them from the next reconfigure on");
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
 		trial_run_change(&rehearsing->runs[i]);
-	if (forecast_has_effect(forecast, EFFECT_REFUSED) &&
-	    trials_add_restart(&rehearsing->plan)) {
-		start_run(rehearsing, 1);
-		trial_run_change(&rehearsing->runs[1]);
-	}
+	if (forecast_has_effect(forecast, EFFECT_REFUSED) && trials_add_restart(&rehearsing->plan))
+		start_late_run(rehearsing, 1);
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++) {
 		struct trial_run *run = &rehearsing->runs[i];
 		/* There may have been no room for a second copy beside the first. */
 		if (i && forecast->basis == BASIS_REHEARSAL &&
 		    run->copy->outcome == REHEARSAL_IMPOSSIBLE) {
 			trial_run_clear(run);
-			start_run(rehearsing, i);
-			trial_run_change(run);
+			start_late_run(rehearsing, i);
 		}
 		finish_run(rehearsing, run);
 		trial_run_clear(run);

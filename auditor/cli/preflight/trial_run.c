@@ -62,13 +62,13 @@ static void await_stand_ins(struct trial_run *run, int least_ms)
 	run->registered_ms = clock_now().steady_ms;
 }
 
-void trial_run_start(struct trial_run *run, uint32_t number, const json_t *cache)
+void trial_run_launch(struct trial_run *run, uint32_t number, const json_t *cache)
 {
 	static const char *const reconfigure[] = {"scontrol", "reconfigure", NULL};
 	struct preflight_view *view = run->view;
 	const enum trial_kind kind = run->trial.kind;
 
-	run->copy = rehearsal_start(&(struct rehearsal_request){
+	run->copy = rehearsal_launch(&(struct rehearsal_request){
 		.config = view->request->config,
 		.slurm_conf = view->request->slurm_conf ? view->slurm_conf : NULL,
 		.slurmctld = view->request->slurmctld,
@@ -83,9 +83,18 @@ void trial_run_start(struct trial_run *run, uint32_t number, const json_t *cache
 		.stand_ins = run->stand_ins,
 		.live = (const struct audit *const *)&view->live,
 	});
+}
+
+void trial_run_await_start(struct trial_run *run)
+{
+	rehearsal_await_start(run->copy);
 	run->has_started = run->copy->outcome == REHEARSAL_RUNNING;
-	run->has_taken_change = kind == TRIAL_RESTART;
+	run->has_taken_change = run->trial.kind == TRIAL_RESTART;
 	run->changed_ms = run->copy->running_since_ms;
+}
+
+void trial_run_register_nodes(struct trial_run *run)
+{
 	if (trial_run_is_going(run) && !run->copy->has_slurmd && run->stand_ins->len) {
 		dropouts_do_without_stand_ins(run->stand_ins, REMEDY_SLURMD, run->forecast);
 		g_ptr_array_set_size(run->stand_ins, 0);
@@ -119,7 +128,10 @@ static void take_command(struct trial_run *run)
 /* One read of the copy. Its `after.inventory` is NULL if that has failed. */
 static struct rehearsed read_copy(struct trial_run *run)
 {
-	struct audit *audit = live_audit_run(run->copy->copy, &run->unread);
+	if (!run->reader)
+		run->reader = live_reader_open(run->copy->copy);
+
+	const struct audit *audit = live_reader_read(run->reader, &run->unread);
 
 	g_prefix_error(&run->unread, "in the copy, ");
 	const struct inventory *inventory =
@@ -141,7 +153,7 @@ static struct rehearsed read_copy(struct trial_run *run)
 
 static void forget_read(const struct rehearsed *rehearsed)
 {
-	audit_destroy((struct audit *)rehearsed->after.audit);
+
 	inventory_destroy((struct inventory *)rehearsed->after.inventory);
 	g_hash_table_unref(rehearsed->started);
 	g_hash_table_unref(rehearsed->started_down);
@@ -220,6 +232,7 @@ void trial_run_judge(struct trial_run *run)
 
 void trial_run_clear(struct trial_run *run)
 {
+	g_clear_pointer(&run->reader, live_reader_close);
 	g_clear_pointer(&run->copy, rehearsal_destroy);
 	g_clear_pointer(&run->stand_ins, g_ptr_array_unref);
 	g_clear_pointer(&run->before_command, inventory_destroy);

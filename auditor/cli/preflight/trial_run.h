@@ -14,6 +14,7 @@ struct trial_run {
 	GPtrArray *stand_ins;
 	GHashTable *new_gres; /* as in struct cluster_view */
 	struct rehearsal *copy;
+	struct live_reader *reader;       /* of the copy, from its first read on */
 	struct inventory *before_command; /* the copy's own, if it takes an scontrol command */
 	bool has_started;
 	bool has_taken_change;
@@ -22,8 +23,11 @@ struct trial_run {
 	GError *unread; /* why the copy, or the real one, could not be read */
 };
 
-/* Starts the copy and has the stand-ins register. `number` tells two copies apart. */
-void trial_run_start(struct trial_run *run, uint32_t number, const json_t *cache);
+/* Sets the copy going. `number` tells two copies apart. */
+void trial_run_launch(struct trial_run *run, uint32_t number, const json_t *cache);
+/* Waits until it answers. Its wait counts from then. */
+void trial_run_await_start(struct trial_run *run);
+void trial_run_register_nodes(struct trial_run *run);
 /* Has it take the command, if there is one, and compares its settings and counters. */
 void trial_run_change(struct trial_run *run);
 /* Lets it live through a scheduling pass and a check of time limits. */

@@ -49,11 +49,31 @@ static int tear_down(void **state)
 /* The site has no node in that partition, so this is what a job that passes every rule is told. */
 #define ONLY_NODES_LACK "it needs 2 nodes, and partition gpu has 0 that it may use"
 
-static char *why(const struct stage *stage)
+static const struct job_request *staged_request;
+
+static struct job_request *read_staged_request(const char *needs G_GNUC_UNUSED)
 {
-	return never_judge(&(struct cluster_view){stage->site->audit, stage->inventory, NULL},
-			   &stage->job, stage->request)
-		.why;
+	struct job_request *request = g_new(struct job_request, 1);
+
+	*request = *staged_request;
+	g_hash_table_ref(request->required);
+	g_hash_table_ref(request->excluded);
+	return request;
+}
+
+static char *why(struct stage *stage)
+{
+	struct never_cache *cache = never_cache_create(
+		(struct cluster_view){stage->site->audit, stage->inventory, NULL},
+		read_staged_request);
+
+	staged_request = stage->request;
+	stage->job.profile.needs = "staged";
+
+	char *words = g_strdup(never_of(cache, &stage->job)->why);
+
+	never_cache_destroy(cache);
+	return words;
 }
 
 static void each_rule_of_a_partition_is_named(void **state)
