@@ -89,7 +89,7 @@ endfunction()
 
 add_library(state STATIC)
 sledger_sources(state state/base state/observation state/ledger/* state/defects state/findings state/diagnosis
-	state/proof state/rounds state/hazards state/repair state/rehearsal state/people state/alerts state/summary
+	state/proof state/stuck state/rounds state/hazards state/repair state/rehearsal state/people state/alerts state/summary
 	state/forensics state/accounting)
 target_link_libraries(state PUBLIC PkgConfig::GLIB)
 

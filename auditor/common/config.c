@@ -58,6 +58,8 @@ static const struct key keys[] = {
 	{"Interval", VALUE_SECONDS, AT(interval_ms), "5", 0.2, 3600},
 	{"BudgetPercent", VALUE_COUNT, AT(budget_percent), "1", 1, 100},
 	{"AuditUsage", VALUE_YES_NO, AT(audit_usage), "yes", 0, 0},
+	{"StuckSeconds", VALUE_COUNT, AT(stuck_seconds), "300", 2, 604800},
+	{"AskNodes", VALUE_YES_NO, AT(ask_nodes), "yes", 0, 0},
 	{"ControllerNumber", VALUE_COUNT, AT(controller_number), "0", 0, 100},
 	{"LogFile", VALUE_LOG, AT(log_file), NULL, 0, 0},
 	{"AlertProgram", VALUE_PATH, AT(alert_program), NULL, 0, 0},

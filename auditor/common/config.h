@@ -17,6 +17,7 @@ struct config {
 	char *record_file;
 	char *alert_program;
 	char *audit_usage;
+	char *ask_nodes;
 	char *alert_per;
 	char *alert_names;
 	char *mail_to; /* several, between commas */
@@ -43,6 +44,7 @@ struct config {
 	int64_t budget_percent;
 	int64_t controller_number; /* from 1; 0 to go by the host name */
 	int64_t interval_ms;
+	int64_t stuck_seconds;
 	int64_t alert_timeout_ms;
 	int64_t reminder_interval_ms;   /* 0 for never */
 	int64_t accounting_interval_ms; /* 0 for never */

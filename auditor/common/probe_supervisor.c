@@ -16,8 +16,9 @@ struct probe_supervisor {
 	const struct config *config;
 	struct probe_listener listener;
 	struct child *probe;
-	uint32_t choice; /* among the installed builds */
-	char *fault;     /* noted, and not yet told */
+	uint32_t choice;     /* among the installed builds */
+	const char *version; /* interned; of the Slurm whose build goes first, or NULL */
+	char *fault;         /* noted, and not yet told */
 	int64_t patience_ms;
 	struct timer timer; /* runs while an answer is due or a fault is noted */
 };
@@ -27,6 +28,12 @@ void probe_supervisor_rest(struct probe_supervisor *supervisor)
 	timer_stop(&supervisor->timer);
 	child_destroy(g_steal_pointer(&supervisor->probe));
 	g_clear_pointer(&supervisor->fault, g_free);
+}
+
+void probe_supervisor_rest_for(struct probe_supervisor *supervisor, const char *version)
+{
+	probe_supervisor_rest(supervisor);
+	supervisor->version = g_intern_string(version);
 }
 
 void probe_supervisor_try_next_build(struct probe_supervisor *supervisor)
@@ -88,7 +95,10 @@ static void on_line(void *context, const char *line)
 static bool start(struct probe_supervisor *supervisor, GError **error)
 {
 	const char *const *command = supervisor->config->probe_command;
-	g_autofree char *path = command ? NULL : probe_build_choose(supervisor->choice, error);
+	g_autofree char *fitting =
+		supervisor->version ? probe_build_for(supervisor->version) : NULL;
+	g_autofree char *path = command || fitting ? g_steal_pointer(&fitting)
+						   : probe_build_choose(supervisor->choice, error);
 	const char *const installed[] = {path, supervisor->config->slurm_conf, NULL};
 
 	if (command || path)

@@ -31,3 +31,5 @@ void probe_supervisor_ask(struct probe_supervisor *supervisor, const json_t *req
 /* Each ends the probe. The next request starts the same build afresh, or the next build. */
 void probe_supervisor_rest(struct probe_supervisor *supervisor);
 void probe_supervisor_try_next_build(struct probe_supervisor *supervisor);
+/* The same, and from then on it takes the build for that Slurm if there is one. */
+void probe_supervisor_rest_for(struct probe_supervisor *supervisor, const char *version);

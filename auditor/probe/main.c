@@ -12,6 +12,7 @@
 #include "protocol/slurm/database_cache.h"
 #include "protocol/slurm/inventory.h"
 #include "protocol/slurm/reader.h"
+#include "protocol/slurm/witness.h"
 #include "state/base/names.h"
 #include "state/repair/plan.h"
 
@@ -71,6 +72,8 @@ static struct action_result act(struct slurm_reader *reader, const json_t *messa
 
 	if (action == ACTION_REBUILD)
 		return rebuild(reader);
+	if (action == ACTION_POWER_DOWN && node)
+		return slurm_power_down_node(node);
 	if (action == ACTION_DRAIN && node && reason)
 		return slurm_drain_node(node, reason);
 	if (action == ACTION_LIFT && node && reason)
@@ -95,6 +98,8 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 
 	if (json_get_text(message, "acct"))
 		return slurm_answer_accounting(message, emit);
+	if (json_object_get(message, "questions"))
+		return slurm_answer_questions(json_object_get(message, "questions"), emit);
 	if (json_get_text(message, "describe"))
 		return describe(reader, json_get_text(message, "describe"));
 	if (json_get_text(message, "new_tres"))

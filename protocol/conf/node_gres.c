@@ -10,6 +10,8 @@ struct configured_gres {
 	char *path;
 	GHashTable *texts; /* NULL until the files are read */
 	int64_t edited_at;
+	bool has_read_shards;
+	bool spreads_shards;
 };
 
 static void give_to_nodes(GHashTable *texts, const GPtrArray *nodes, const char *gres)
@@ -118,4 +120,26 @@ void configured_gres_get(struct configured_gres *configured, const char *node, i
 	if (configured->texts && configured->edited_at <= loaded_at)
 		gres_text_parse(g_hash_table_lookup(configured->texts, g_intern_string(node)),
 				list);
+}
+
+bool configured_gres_spreads_shards(struct configured_gres *configured)
+{
+	const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_MULTILINE | G_REGEX_RAW;
+	g_autoptr(conf_set) set = configured->path && !configured->has_read_shards
+					  ? conf_set_load(configured->path, NULL)
+					  : NULL;
+	bool some_are_tied = false;
+
+	configured->has_read_shards = true;
+	FOR_EACH_POINTER (const struct conf_file, file, set ? set->files : NULL) {
+		if (!file->text || !g_str_has_suffix(file->top, "/gres.conf"))
+			continue;
+		configured->spreads_shards |=
+			g_regex_match_simple("^[^#\n]*\\bName=shard\\b", file->text->str, flags, 0);
+		some_are_tied |= g_regex_match_simple(
+			"^(?=[^#\n]*\\bName=shard\\b)[^#\n]*(\\bFiles?=|\\\\$)", file->text->str,
+			flags, 0);
+	}
+	configured->spreads_shards &= !some_are_tied;
+	return configured->spreads_shards;
 }

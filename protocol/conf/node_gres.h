@@ -18,3 +18,6 @@ void configured_gres_destroy(struct configured_gres *configured);
 /* The list stays empty if the node is not there, or a file was edited after `loaded_at`. */
 void configured_gres_get(struct configured_gres *configured, const char *node, int64_t loaded_at,
 			 struct gres_list *list);
+
+/* Whether gres.conf has shards, and ties none of them to a device with File=. */
+bool configured_gres_spreads_shards(struct configured_gres *configured);

@@ -5,6 +5,7 @@
 #include "state/findings/owners.h"
 #include "state/repair/news.h"
 #include "state/rounds/usage_view.h"
+#include "state/stuck/stuck_finding.h"
 
 struct page {
 	GString *text;
@@ -188,23 +189,51 @@ static void add_usage(struct page *page, const GPtrArray *open)
 
 static void add_waiting(struct page *page, const GPtrArray *open)
 {
+	static const char stuck[] = "stuck";
 	const char *const scopes[] = {scope_name_of_nodes(), scope_name_of_licenses(),
-				      scope_name_of_associations(), scope_name_of_qos()};
+				      scope_name_of_associations(), scope_name_of_qos(), stuck};
 
 	begin_family(page, "jobs_kept_waiting",
-		     "Pending jobs that only a wrong counter holds back.");
+		     "Pending jobs that only a wrong counter, or something stuck, holds back.");
 	for (size_t k = 0; k < G_N_ELEMENTS(scopes); k++) {
 		g_autoptr(GHashTable) jobs = g_hash_table_new(NULL, NULL);
 		FOR_EACH_POINTER (const struct finding, finding, open) {
 			const GArray *waiting = finding_waiting_jobs(finding);
-			if (!finding_is_about_counter(finding) ||
-			    finding->counter.scope != scopes[k])
+			const char *scope = finding_is_about_counter(finding)
+						    ? finding->counter.scope
+					    : finding_is_stuck(finding) ? stuck
+									: NULL;
+
+			if (scope != scopes[k])
 				continue;
 			FOR_EACH_JOB_ID (job, waiting)
 				g_hash_table_add(jobs, GUINT_TO_POINTER(job));
 		}
 		add_sample(page, g_hash_table_size(jobs), LABELS("scope", scopes[k]));
 	}
+}
+
+static void add_stuck(struct page *page, const GPtrArray *open, const json_t *stats)
+{
+	g_autoptr(GArray) losses = g_array_new(FALSE, FALSE, sizeof(struct lost_amount));
+	struct shortfall all[METRIC_GRES_LIMIT + 3] = {{.resource = "mem"}, {.resource = "cpu"}};
+
+	stuck_losses_add(losses, open, NULL);
+	FOR_EACH_STRUCT (const struct lost_amount, loss, losses)
+		shortfall_of(all, G_N_ELEMENTS(all),
+			     g_str_has_prefix(loss->resource, "license/") ? "license"
+									  : loss->resource)
+			->leaked += (double)loss->amount;
+	begin_family(page, "stuck_capacity",
+		     "What stuck jobs, ghost jobs and stuck nodes keep from other jobs: MB of mem, "
+		     "or units.");
+	for (size_t i = 0; i < G_N_ELEMENTS(all) && all[i].resource; i++)
+		add_sample(page, all[i].leaked, LABELS("resource", all[i].resource));
+	begin_family(page, "slurmds", "Nodes, by whether their slurmd has told what it runs.");
+	for (enum witness_state state = 0; state < WITNESS_STATES; state++)
+		add_sample(page,
+			   number_at(json_object_get(stats, "slurmds"), witness_state_names[state]),
+			   LABELS("state", witness_state_names[state]));
 }
 
 static void add_coverage(struct page *page, const json_t *stats)
@@ -310,6 +339,7 @@ char *metrics_render(const struct audit *audit, const json_t *stats, const char 
 	add_drift(&page, open);
 	add_usage(&page, open);
 	add_waiting(&page, open);
+	add_stuck(&page, open, stats);
 	add_coverage(&page, stats);
 	add_usage_coverage(&page, audit);
 	add_repairs(&page, stats);

@@ -6,6 +6,7 @@
 #include "protocol/json/job_request_json.h"
 #include "protocol/json/probe_wire.h"
 #include "protocol/json/stored_job.h"
+#include "protocol/json/witness_json.h"
 #include "protocol/text/log_line.h"
 #include "state/base/error.h"
 #include "state/base/names.h"
@@ -15,8 +16,8 @@
 #define TIME_LIMIT_MS (INT64_C(1) << 50)
 
 static const char *const keys[RECORDED_KINDS] = {
-	"start", "finding", "job",    "facts", "read",         "answer", "judge",
-	"tick",  "log",     "growth", "blind", "false_record", "stop",   "gap"};
+	"start", "finding", "job",   "facts",        "read", "answer", "judge",  "tick",
+	"log",   "growth",  "blind", "false_record", "stop", "gap",    "witness"};
 
 char *recording_line(enum recorded kind, json_t *value, struct moment now)
 {
@@ -137,6 +138,8 @@ static bool play(struct player *player, enum recorded kind, const json_t *value,
 	case RECORDED_GAP:
 		audit_take_log_gap(audit, now);
 		return true;
+	case RECORDED_WITNESS:
+		return witness_line_feed(audit, value, now);
 	case RECORDED_BLIND:
 		if (json_is_string(first))
 			audit_set_blind(audit, json_string_value(first),

@@ -8,7 +8,8 @@
 #include "state/rounds/audit.h"
 
 enum {
-	/* 1 has no pending jobs and no reads of usage; 2 does not tell of gaps in the log. */
+	/* 1 has no pending jobs and no reads of usage; 2 has neither gaps in the log nor the nodes'
+	 * answers. */
 	RECORDING_FORMAT = 3
 };
 
@@ -27,7 +28,8 @@ enum recorded {
 	RECORDED_BLIND,        /* [subject, detail] */
 	RECORDED_FALSE_RECORD, /* the finding, since accounting records are not kept */
 	RECORDED_STOP,
-	RECORDED_GAP, /* lines of the log may have been lost */
+	RECORDED_GAP,     /* lines of the log may have been lost */
+	RECORDED_WITNESS, /* a line of witness_json.h */
 	RECORDED_KINDS,
 };
 

@@ -5,6 +5,7 @@
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "state/base/error.h"
+#include "state/base/shared_text.h"
 
 void dump_init(struct dump *dump)
 {
@@ -116,4 +117,15 @@ void dump_settle_gres(const struct dump *dump, struct share *share, const struct
 				(struct gres_item){.name = share->gres.items[i].name};
 	if (!share->gres_known)
 		gres_list_clear(&share->gres);
+}
+
+void dump_note_completing(struct job_record *record, int64_t end_time, int64_t suspend_time)
+{
+	g_autoptr(GString) nodes = g_string_new(NULL);
+
+	for (uint32_t k = 0; k < record->share_count; k++)
+		g_string_append_printf(nodes, "%s%s", k ? "," : "", record->shares[k].node);
+	record->profile.completing = true;
+	record->profile.completing_on = shared_text(nodes->len ? nodes->str : NULL);
+	record->end_time = end_time == suspend_time ? 0 : MAX(end_time, 0);
 }

@@ -25,3 +25,6 @@ GPtrArray *dump_count_shares(struct dump *dump, const char *hosts, GError **erro
  * the release does not show it, and otherwise leaves the share's GRES unknown. */
 void dump_settle_gres(const struct dump *dump, struct share *share, const struct gres_list *request,
 		      bool release_omits);
+
+/* Marks the job as completing on the nodes of its shares. Either time may be 0. */
+void dump_note_completing(struct job_record *record, int64_t end_time, int64_t suspend_time);

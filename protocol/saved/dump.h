@@ -19,7 +19,8 @@ struct dump {
 	GHashTable *job_ids;
 	uint64_t shares;
 	int64_t nodes_saved_at; /* 0 if the file has no stamp, as text has not */
-	bool lacks_gres_use;    /* the nodes were saved without -d */
+	char latest_event[sizeof "2026-12-31T23:59:59"]; /* the latest time in text about jobs */
+	bool lacks_gres_use;                             /* the nodes were saved without -d */
 };
 
 void dump_init(struct dump *dump);

@@ -6,6 +6,7 @@
 #include "protocol/text/cursor.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
+#include "protocol/text/time_text.h"
 #include "protocol/text/tres_text.h"
 #include "state/base/error.h"
 #include "state/base/words.h"
@@ -221,6 +222,29 @@ static void make_uncertain(struct job_text *job)
 	}
 }
 
+/* 0 for "None", "Unknown" or a site's own SLURM_TIME_FORMAT. */
+static int64_t time_at(const char *text, const char *key)
+{
+	g_autofree char *word = dump_word(text, key);
+	int64_t seconds = 0;
+
+	return word && g_ascii_isdigit(*word) && time_text_parse(word, 0, &seconds, NULL) ? seconds
+											  : 0;
+}
+
+/* Text has no stamp, but was not saved before anything that it tells of. */
+static void note_latest_event(struct dump *dump, const char *own)
+{
+	g_autofree char *submitted = dump_word(own, "SubmitTime=");
+	g_autofree char *tried = dump_word(own, "LastSchedEval=");
+	char *const texts[] = {submitted, tried};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		if (texts[i] && g_ascii_isdigit(*texts[i]) &&
+		    strcmp(texts[i], dump->latest_event) > 0)
+			g_strlcpy(dump->latest_event, texts[i], sizeof dump->latest_event);
+}
+
 static bool read_holder(struct job_text *job, const char *state, GError **error)
 {
 	g_autofree char *sharing = dump_word(
@@ -272,6 +296,7 @@ static bool take_job(void *context, const char *text, GError **error)
 		return fail(error, "job %u is cut short", job.record.id);
 	if (!dump_count_job(job.dump, job.record.id, error))
 		return false;
+	note_latest_event(job.dump, own);
 	if (!may_hold(state))
 		return true;
 
@@ -280,6 +305,9 @@ static bool take_job(void *context, const char *text, GError **error)
 	const bool read = read_holder(&job, state, error);
 	job.record.share_count = job.shares->len;
 	job.record.shares = (struct share *)(void *)g_array_free(job.shares, FALSE);
+	if (strcmp(state, "COMPLETING") == 0)
+		dump_note_completing(&job.record, time_at(own, "EndTime="),
+				     time_at(own, "SuspendTime="));
 	g_array_append_val(job.dump->snapshot.jobs, job.record);
 	return read;
 }
@@ -301,9 +329,14 @@ bool dump_read_jobs(struct dump *dump, struct text_file *file, GError **error)
 {
 	int64_t saved_at = 0;
 
+	dump->snapshot.saved_at = dump->nodes_saved_at;
 	if (saved_list_begins(file))
 		return saved_list_read(file, "jobs", "scontrol -a --json show job",
 				       json_dump_take_job, dump, &saved_at, error) &&
 		       were_saved_together(dump, saved_at, error);
-	return dump_read_records(file, DUMP_JOBS, take_job, dump, error);
+	if (!dump_read_records(file, DUMP_JOBS, take_job, dump, error))
+		return false;
+	if (!time_text_parse(dump->latest_event, 0, &dump->snapshot.saved_at, NULL))
+		dump->snapshot.saved_at = 0;
+	return true;
 }

@@ -39,6 +39,15 @@ bool json_dump_take_node(void *context, const json_t *item, GError **error)
 				saved_has_flag(item, "state", "POWERING_DOWN"),
 		.down = saved_has_flag(item, "state", "DOWN"),
 		.drained = saved_has_flag(item, "state", "DRAIN"),
+		.allocated = saved_has_flag(item, "state", "ALLOCATED"),
+		.completing = saved_has_flag(item, "state", "COMPLETING"),
+		.silent = saved_has_flag(item, "state", "NOT_RESPONDING"),
+		.asleep = saved_has_flag(item, "state", "POWERED_DOWN"),
+		.booting = saved_has_flag(item, "state", "POWERING_UP") ||
+			   saved_has_flag(item, "state", "REBOOT_ISSUED"),
+		.powering_down = saved_has_flag(item, "state", "POWERING_DOWN"),
+		.reboot_requested = saved_has_flag(item, "state", "REBOOT_REQUESTED"),
+		.power_down_requested = saved_has_flag(item, "state", "POWER_DOWN"),
 	};
 	const struct node_shape shape = {
 		.cores = (uint64_t)count_at(item, "sockets") * count_at(item, "cores"),
@@ -124,6 +133,8 @@ static bool read_completing(struct dump *dump, const json_t *item, struct job_re
 	FOR_EACH_POINTER (const char, node, nodes)
 		record->shares[record->share_count++] =
 			(struct share){.node = node, .memory_known = true, .gres_known = true};
+	dump_note_completing(record, saved_number(item, "end_time"),
+			     saved_number(item, "suspend_time"));
 	return nodes != NULL;
 }
 

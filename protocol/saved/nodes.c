@@ -14,6 +14,15 @@ static void read_state(const char *record, struct node_reading *reading)
 	reading->power_saving = strstr(state, "POWER") != NULL;
 	reading->down = begins(state, "DOWN");
 	reading->drained = strstr(state, "DRAIN") != NULL;
+	/* Before 21.08 a star marks a node that does not respond. */
+	reading->allocated = begins(state, "ALLOCATED");
+	reading->completing = strstr(state, "COMPLETING") != NULL;
+	reading->silent = strstr(state, "NOT_RESPONDING") || strchr(state, '*');
+	reading->asleep = strstr(state, "POWERED_DOWN") != NULL;
+	reading->booting = strstr(state, "POWERING_UP") || strstr(state, "REBOOT_ISSUED");
+	reading->powering_down = strstr(state, "POWERING_DOWN") != NULL;
+	reading->reboot_requested = strstr(state, "REBOOT_REQUESTED") != NULL;
+	reading->power_down_requested = strstr(state, "POWER_DOWN") != NULL;
 }
 
 static bool take_node(void *context, const char *record, GError **error)

@@ -9,6 +9,7 @@ struct node_status {
 	bool out_of_service;
 	bool reason_matches;
 	int64_t reason_time;
+	uint32_t state;
 };
 
 static struct action_result failure(void)
@@ -47,7 +48,7 @@ static bool look_at(const char *name, const char *reason, struct node_status *st
 		*status = (struct node_status){node->node_state & NODE_STATE_DRAIN,
 					       release_node_is_out_of_service(node->node_state),
 					       g_strcmp0(node->reason, reason) == 0,
-					       node->reason_time};
+					       node->reason_time, node->node_state};
 	slurm_free_node_info_msg(reply);
 	errno = ESLURM_INVALID_NODE_NAME;
 	return node != NULL;
@@ -93,4 +94,23 @@ struct action_result slurm_lift_drain(const char *node, const char *reason, int6
 		return (struct action_result){
 			.declined = "the node is down, not responding, rebooting or powering down"};
 	return set_state(node, NODE_STATE_UNDRAIN, NULL) ? (struct action_result){0} : failure();
+}
+
+struct action_result slurm_power_down_node(const char *node)
+{
+	struct node_status status;
+
+	if (!look_at(node, NULL, &status))
+		return failure();
+
+	struct node_reading reading = {.silent = status.state & NODE_STATE_NO_RESPOND,
+				       .drained = status.drained,
+				       .down = (status.state & NODE_STATE_BASE) == NODE_STATE_DOWN};
+
+	release_node_power_state(status.state, &reading);
+	if (!node_sleeps_as_silent(&reading))
+		return (struct action_result){
+			.declined = "the node has just been woken, drained or cured"};
+	return set_state(node, release_power_down_request(), NULL) ? (struct action_result){0}
+								   : failure();
 }

@@ -15,5 +15,8 @@ struct action_result slurm_rebuild_counters(void);
 
 struct action_result slurm_drain_node(const char *node, const char *reason);
 
+/* Only if the node still sleeps and is marked as not responding. */
+struct action_result slurm_power_down_node(const char *node);
+
 /* With UNDRAIN, since RESUME would also clear DOWN and cancel a reboot. */
 struct action_result slurm_lift_drain(const char *node, const char *reason, int64_t reason_time);

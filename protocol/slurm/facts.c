@@ -82,6 +82,9 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.min_job_age = config->min_job_age,
 		.message_timeout = config->msg_timeout,
 		.time_slice = config->sched_time_slice,
+		.batch_start_timeout = config->batch_start_timeout,
+		.reboots_nodes = config->reboot_program != NULL,
+		.saves_power = config->suspend_program && config->resume_program,
 		.boot_time = config->boot_time,
 		.config_time = facts->config_time,
 		.partition_time = facts->partition_time,
@@ -104,6 +107,7 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 
 	controller_facts_clear(facts);
 	*facts = taken;
+	release_take_scripts(config, facts);
 }
 
 /* Each is a list such as "1-9,18". */
@@ -137,6 +141,7 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 	reader->requeue_exit_codes = requeue_exit_codes(config);
 	reader->facts.requeues_on_exit = !index_set_is_empty(&reader->requeue_exit_codes);
 	reader->hides_cloud_nodes = release_hides_cloud_nodes(config);
+	sleep_rules_take_config(&reader->sleep_rules, config);
 	configured_gres_destroy(reader->configured_gres);
 	reader->configured_gres = configured_gres_create(config->slurm_conf);
 	release_free_config(config);

@@ -12,6 +12,7 @@
 #include "protocol/text/hostlist.h"
 #include "protocol/text/json_fields.h"
 #include "protocol/text/tres_text.h"
+#include "state/base/loops.h"
 #include "state/base/shared_text.h"
 
 /* What a pending job needs of the nodes, in the form of protocol/json/job_request_json.h. */
@@ -324,10 +325,26 @@ static const char *owner_of(const struct slurm_reader *reader, const slurm_job_i
 	return job->user_name ? job->user_name : user_names_find(reader->user_names, job->user_id);
 }
 
+/* While a job completes, its list names only the nodes that have not finished. For g_free(). */
+static char *completing_nodes(const slurm_job_info_t *job)
+{
+	g_autoptr(GPtrArray) names =
+		job->job_state & JOB_COMPLETING ? hostlist_expand(job->nodes, NULL) : NULL;
+
+	if (!pointer_count(names))
+		return NULL;
+	g_ptr_array_add(names, NULL);
+	return g_strjoinv(",", (char **)names->pdata);
+}
+
 static struct job_profile profile_of(const struct slurm_reader *reader, const slurm_job_info_t *job)
 {
 	const bool has_task = job->array_job_id && job->array_task_id != NO_VAL;
+	/* The first component of a heterogeneous job runs the script for all. */
+	const bool has_script = job->batch_flag && !(job->het_job_id && job->het_job_offset) &&
+				job_phase_holds(phase_of(job->job_state));
 	g_autofree char *needs = job_needs_text(job);
+	g_autofree char *completing_on = completing_nodes(job);
 
 	return (struct job_profile){
 		.user = g_intern_string(owner_of(reader, job)),
@@ -337,7 +354,9 @@ static struct job_profile profile_of(const struct slurm_reader *reader, const sl
 		.reason = job->state_reason == WAIT_NO_REASON
 				  ? NULL
 				  : g_intern_string(release_job_reason(job)),
+		.batch_host = has_script ? g_intern_string(job->batch_host) : NULL,
 		.reason_text = shared_text(job->state_desc),
+		.completing_on = shared_text(completing_on),
 		.array_tasks = shared_text(job->array_task_str),
 		.requested_tres = shared_text(job->tres_req_str),
 		.allocated_tres = shared_text(job->tres_alloc_str),
@@ -356,6 +375,7 @@ static struct job_profile profile_of(const struct slurm_reader *reader, const sl
 		.time_limit = job->time_limit < NO_VAL ? job->time_limit : 0,
 		.exit_code = job->exit_code,
 		.completing = job->job_state & JOB_COMPLETING,
+		.configuring = job->job_state & JOB_CONFIGURING,
 		.revoked = job->job_state & JOB_REVOKED,
 		.ended_elsewhere =
 			job->job_state & JOB_REVOKED && job_phase_is_over(phase_of(job->job_state)),
@@ -396,25 +416,12 @@ static void *fingerprint(const struct slurm_reader *reader, const slurm_job_info
 		job->array_task_id,
 		release_waiting_tasks(job),
 	};
-	const char *const texts[] = {job->nodes,
-				     job->partition,
-				     job->tres_alloc_str,
-				     job->tres_per_node,
-				     job->mem_per_tres,
-				     job->gres_total,
-				     owner_of(reader, job),
-				     job->account,
-				     job->qos,
-				     job->state_desc,
-				     job->array_task_str,
-				     job->tres_req_str,
-				     job->req_nodes,
-				     job->exc_nodes,
-				     job->features,
-				     job->resv_name,
-				     job->tres_per_job,
-				     job->licenses,
-				     release_licenses_held(job)};
+	const char *const texts[] = {
+		job->nodes,         job->batch_host,   job->partition,  job->tres_alloc_str,
+		job->tres_per_node, job->mem_per_tres, job->gres_total, owner_of(reader, job),
+		job->account,       job->qos,          job->state_desc, job->array_task_str,
+		job->tres_req_str,  job->req_nodes,    job->exc_nodes,  job->features,
+		job->resv_name,     job->tres_per_job, job->licenses,   release_licenses_held(job)};
 	const uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
 						texts, G_N_ELEMENTS(texts));
 

@@ -8,6 +8,7 @@
 #include "protocol/slurm/reader.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
+#include "state/base/version.h"
 
 /* Everything but the GRES lists and the reason, which cost more. */
 static struct node_reading read_counters(const node_info_t *node, const char *name)
@@ -29,24 +30,42 @@ static struct node_reading read_counters(const node_info_t *node, const char *na
 		.reserved = state & NODE_STATE_RES,
 		.invalid = release_node_is_invalid(state),
 		.out_of_service = release_node_is_out_of_service(state),
+		.allocated = (state & NODE_STATE_BASE) == NODE_STATE_ALLOCATED,
+		.completing = state & NODE_STATE_COMPLETING,
+		.silent = state & NODE_STATE_NO_RESPOND,
+		.slurmd_start_time = node->slurmd_start_time,
 		.reason_time = node->reason_time,
 	};
+
+	release_node_power_state(state, &reading);
 
 	release_node_usage(node, &reading.memory_used_mb, &reading.cpus_used);
 	return reading;
 }
 
-static uint64_t fingerprint(const node_info_t *node, const struct node_reading *reading)
+static uint64_t fingerprint(const struct slurm_reader *reader, const node_info_t *node,
+			    const struct node_reading *reading)
 {
 	const uint64_t numbers[] = {
-		reading->memory_mb,  reading->memory_used_mb, reading->cpus,
-		reading->cpus_used,  reading->cpus_per_core,  reading->usable_cores,
-		reading->registered, reading->power_saving,   reading->drained,
-		reading->down,       reading->out_of_service, (uint64_t)reading->reason_time,
-		reading->invalid,    reading->reserved,       reading->memory_reserved_mb,
+		node->node_state,
+		(uint64_t)node->slurmd_start_time,
+		/* These bear only on when it should sleep. */
+		reader->sleep_rules.apply ? (uint64_t)release_node_last_busy(node) : 0,
+		reader->sleep_rules.apply
+			? (uint64_t)MAX(reader->facts.config_time, reader->facts.partition_time)
+			: 0,
+		reading->memory_mb,
+		reading->memory_used_mb,
+		reading->cpus,
+		reading->cpus_used,
+		reading->cpus_per_core,
+		reading->usable_cores,
+		(uint64_t)reading->reason_time,
+		reading->memory_reserved_mb,
 	};
-	const char *const texts[] = {node->gres, node->gres_used, node->reason, node->partitions,
-				     node->features_act};
+	const char *const texts[] = {node->gres,       node->gres_used,    node->reason,
+				     node->partitions, node->features_act, node->node_addr,
+				     node->version};
 
 	return fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)), texts,
 				 G_N_ELEMENTS(texts));
@@ -79,13 +98,25 @@ static void add_configured_gres(const struct slurm_reader *reader, struct node_r
 static void pass_on(const struct slurm_reader *reader, const node_info_t *node,
 		    struct node_reading *reading)
 {
+	const uint32_t release = version_number(node->version) / 100;
+
 	reading->partitions = g_intern_string(node->partitions);
 	reading->features = g_intern_string(node->features_act);
+	reading->address =
+		g_strcmp0(node->node_addr, node->name) ? g_intern_string(node->node_addr) : NULL;
+	reading->old_release = release < reader->facts.release ? release : 0;
+	reading->sleeps_after =
+		sleep_rules_time_of(&reader->sleep_rules, reading->name, reading->partitions,
+				    reader->partitions_by_name);
+	reading->last_busy = reading->sleeps_after ? release_node_last_busy(node) : 0;
 	reading->reason = g_strdup(node->reason);
 	reading->gres_readable = gres_text_parse(node->gres, &reading->gres);
 	reading->gres_readable &= gres_text_parse(node->gres_used, &reading->gres_used);
 	if (reading->registered)
 		add_configured_gres(reader, reading);
+	if (gres_list_total(&reading->gres_used, g_intern_static_string("shard")).bare_devices)
+		reading->shards_meant_for_all_gpus =
+			configured_gres_spreads_shards(reader->configured_gres);
 	reader->sink.node(reading);
 	node_reading_clear(reading);
 }
@@ -224,7 +255,7 @@ bool slurm_read_nodes(struct slurm_reader *reader, struct read_result *result)
 		if (!slot->name)
 			continue;
 		struct node_reading reading = read_counters(&reply->node_array[i], slot->name);
-		const uint64_t now = fingerprint(&reply->node_array[i], &reading);
+		const uint64_t now = fingerprint(reader, &reply->node_array[i], &reading);
 		if (!result->changes_only || now != slot->fingerprint)
 			pass_on(reader, &reply->node_array[i], &reading);
 		slot->fingerprint = now;

@@ -39,6 +39,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	g_clear_pointer(&reader->usage_sent, g_hash_table_unref);
 	configured_gres_destroy(reader->configured_gres);
+	sleep_rules_clear(&reader->sleep_rules);
 	g_free(reader);
 }
 

@@ -8,6 +8,7 @@
 #include "protocol/conf/node_gres.h"
 #include "protocol/slurm/allocations.h"
 #include "protocol/slurm/rights.h"
+#include "protocol/slurm/sleep_rules.h"
 #include "protocol/slurm/user_names.h"
 #include "state/observation/job_name.h"
 
@@ -46,6 +47,7 @@ struct slurm_reader {
 	GHashTable *partitions_by_name;   /* into that reply */
 	bool preempts_by_qos;             /* which lets one more job of a partition be on a core */
 	struct index_set requeue_exit_codes;
+	struct sleep_rules sleep_rules;
 	bool hides_cloud_nodes;
 	uint64_t hidden_sent; /* the fingerprint of the hidden nodes that were last passed on */
 	struct configured_gres *configured_gres;

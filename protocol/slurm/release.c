@@ -138,6 +138,84 @@ bool release_node_is_invalid(uint32_t state G_GNUC_UNUSED)
 #endif
 }
 
+void release_node_power_state(uint32_t state, struct node_reading *reading)
+{
+	reading->cloud = state & NODE_STATE_CLOUD;
+	reading->powering_down = state & NODE_STATE_POWERING_DOWN;
+#if SLURM_SINCE(21, 8)
+	reading->asleep = state & NODE_STATE_POWERED_DOWN;
+	reading->booting =
+		state & (NODE_STATE_POWERING_UP | NODE_STATE_POWER_UP | NODE_STATE_REBOOT_ISSUED);
+	reading->reboot_requested = state & NODE_STATE_REBOOT_REQUESTED;
+	reading->power_down_requested = state & NODE_STATE_POWER_DOWN;
+#else
+	reading->asleep = state & NODE_STATE_POWER_SAVE;
+	reading->booting = state & NODE_STATE_POWER_UP;
+	reading->reboot_requested = state & NODE_STATE_REBOOT;
+#endif
+#if SLURM_SINCE(22, 5)
+	reading->dynamic = state & NODE_STATE_DYNAMIC_NORM;
+#endif
+}
+
+uint32_t release_power_down_request(void)
+{
+#if SLURM_SINCE(21, 8)
+	return NODE_STATE_POWER_DOWN;
+#else
+	return NODE_STATE_POWER_SAVE;
+#endif
+}
+
+int64_t release_node_last_busy(const node_info_t *node G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(21, 8)
+	return node->last_busy;
+#else
+	return 0;
+#endif
+}
+
+uint32_t release_partition_suspend_time(const partition_info_t *partition G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(21, 8)
+	return partition->suspend_time;
+#else
+	return NO_VAL;
+#endif
+}
+
+bool release_has_suspend_exc_states(const slurm_conf_t *config G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(23, 2)
+	return config->suspend_exc_states != NULL;
+#else
+	return false;
+#endif
+}
+
+void release_take_scripts(const slurm_conf_t *config, struct controller_facts *facts)
+{
+	/* A path, or from 24.05 a list of them. */
+#if SLURM_SINCE(24, 5)
+	facts->has_prolog = config->prolog_cnt > 0;
+	facts->has_epilog = config->epilog_cnt > 0;
+	facts->has_controller_prolog = config->prolog_slurmctld_cnt > 0;
+	facts->has_controller_epilog = config->epilog_slurmctld_cnt > 0;
+#else
+	facts->has_prolog = config->prolog != NULL;
+	facts->has_epilog = config->epilog != NULL;
+	facts->has_controller_prolog = config->prolog_slurmctld != NULL;
+	facts->has_controller_epilog = config->epilog_slurmctld != NULL;
+#endif
+#ifdef PROLOG_FLAG_DEFER_BATCH
+	facts->defers_batch = config->prolog_flags & PROLOG_FLAG_DEFER_BATCH;
+#endif
+#ifdef PROLOG_FLAG_RUN_IN_JOB
+	facts->runs_epilog_in_job = config->prolog_flags & PROLOG_FLAG_RUN_IN_JOB;
+#endif
+}
+
 bool release_node_is_out_of_service(uint32_t state)
 {
 	if ((state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
@@ -340,4 +418,37 @@ GPtrArray *release_list_elements(slurm_list *list)
 uint16_t release_protocol_version(void)
 {
 	return (uint16_t)(SLURM_VERSION_MAJOR(slurm_api_version()) << 8);
+}
+
+/* Each release has the next version of the protocol. From 23.11 there is one every half year. */
+static uint32_t releases_up_to(uint32_t release)
+{
+	static const uint32_t irregular[] = {1905, 2002, 2011, 2108, 2205, 2302};
+	uint32_t count = release >= 2311 ? 2 * (release / 100 - 23) + (release % 100 == 11) : 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(irregular); i++)
+		count += irregular[i] <= release;
+	return count;
+}
+
+uint16_t release_protocol_version_of(uint32_t release)
+{
+	const uint32_t own = SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) * 100 +
+			     SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER);
+	const uint32_t behind = releases_up_to(own) - releases_up_to(MIN(release, own));
+
+	return (uint16_t)(release_protocol_version() - (behind << 8));
+}
+
+/* libslurm exports this, but its public header does not declare it. */
+extern void slurm_reset_alias(char *node_name, char *node_addr, char *node_hostname);
+
+void release_set_node_address(const char *node, const char *address)
+{
+	slurm_reset_alias((char *)node, (char *)address, (char *)node);
+}
+
+slurm_step_id_t release_step_id(uint32_t job, uint32_t step)
+{
+	return (slurm_step_id_t){.job_id = job, .step_het_comp = NO_VAL, .step_id = step};
 }

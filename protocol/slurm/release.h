@@ -1,5 +1,6 @@
 /* Everything in libslurm's public interface that differs between releases. */
 #pragma once
+#include "state/observation/observation.h"
 
 #include <glib.h>
 #include <slurm/slurm.h>
@@ -24,6 +25,15 @@ bool release_node_is_power_saving(uint32_t state);
 bool release_node_is_out_of_service(uint32_t state);
 bool release_hides_cloud_nodes(const slurm_conf_t *config); /* while they are powered down */
 bool release_node_is_invalid(uint32_t state);
+/* Sets the flags of the reading that tell of sleep, reboots and dynamic nodes. */
+void release_node_power_state(uint32_t state, struct node_reading *reading);
+uint32_t release_power_down_request(void);               /* the state to ask for */
+int64_t release_node_last_busy(const node_info_t *node); /* 0 before 21.08 */
+/* The SuspendTime of a partition; NO_VAL if it has none of its own. */
+uint32_t release_partition_suspend_time(const partition_info_t *partition);
+bool release_has_suspend_exc_states(const slurm_conf_t *config);
+/* Sets which scripts the site has, and how they are run. */
+void release_take_scripts(const slurm_conf_t *config, struct controller_facts *facts);
 
 /* Whether a job record itself tells its CPUs and cores on each node. */
 bool release_records_show_cpus(void);
@@ -69,6 +79,12 @@ typedef struct listIterator slurm_cursor;
 GPtrArray *release_list_elements(slurm_list *list);
 /* Of the messages and state files of this libslurm. */
 uint16_t release_protocol_version(void);
+/* The same for an earlier release, such as 2205. */
+uint16_t release_protocol_version_of(uint32_t release);
+
+/* Has libslurm send to that address what is meant for the node, which slurm.conf need not name. */
+void release_set_node_address(const char *node, const char *address);
+slurm_step_id_t release_step_id(uint32_t job, uint32_t step);
 
 /* Without it, never ask for associations, QOS or users: that crashes the slurmctld of 23.11. */
 bool release_has_slurmdbd(const slurm_conf_t *config);

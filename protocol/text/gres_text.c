@@ -44,6 +44,8 @@ static bool parse_shares(const char *text, struct gres_item *item)
 			return false;
 		const uint64_t units =
 			g_ascii_isdigit(*devices[i]) ? g_ascii_strtoull(devices[i], NULL, 10) : 0;
+		if (g_str_has_suffix(devices[i], "/0"))
+			item->bare_devices++;
 		if (!item->has_devices || !units)
 			continue;
 		index_set_add(&item->devices, i);

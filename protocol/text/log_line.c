@@ -250,8 +250,29 @@ static enum log_event_kind parse_request(const char *text, struct log_event *eve
 	return LOG_EVENT_JOB_CHANGED;
 }
 
+static enum log_event_kind parse_repeated_kill(const char *text, struct log_event *event)
+{
+	const enum log_event_kind kind = parse_job_news(text, HAPPENING_KILL_REPEATED, event);
+
+	event->word = skip_past(&text, " Nodelist=") ? text : NULL;
+	return kind;
+}
+
+static enum log_event_kind parse_late_completion(const char *text, struct log_event *event)
+{
+	const char *took = text;
+
+	if (!skip_past(&took, " completion process took ") || !take_amount(&took, &event->amount))
+		return parse_mention(event);
+	return parse_job_news(text, HAPPENING_COMPLETED_LATE, event);
+}
+
 static enum log_event_kind parse_controller_news(const char *text, struct log_event *event)
 {
+	if (skip(&text, "Resending TERMINATE_JOB request "))
+		return parse_repeated_kill(text, event);
+	if (skip(&text, "cleanup_completing: "))
+		return parse_late_completion(text, event);
 	if (skip(&text, "slurmctld version ")) {
 		event->happening = HAPPENING_RESTART;
 		event->word = text;

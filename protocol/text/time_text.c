@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/base/error.h"
+#include "state/base/words.h"
 
 /* Digits, and any beginning of a unit's name; with none of it, seconds. */
 static bool parse_length(const char *text, int64_t *seconds)
@@ -98,7 +99,5 @@ bool time_window_parse(const char *since, const char *until, int64_t now,
 
 char *time_text_format(int64_t seconds)
 {
-	g_autoptr(GDateTime) time = seconds ? g_date_time_new_from_unix_local(seconds) : NULL;
-
-	return time ? g_date_time_format(time, "%FT%T") : g_strdup("None");
+	return seconds ? word_time(seconds) : g_strdup("None");
 }

@@ -102,6 +102,11 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 	FOR_EACH_STRUCT (const struct lost_amount, loss, overview.losses)
 		json_array_append_new(json_object_get(view, "lost_capacity"), loss_row(loss));
 	set_nodes(json_object_get(view, "drains"), overview.drained);
+	json_object_set_new(view, "out_of_service",
+			    json_pack("{sI sI sI sI}", "down", (json_int_t)overview.down, "drained",
+				      (json_int_t)overview.drained_by_others, "invalid",
+				      (json_int_t)overview.invalid, "not_responding",
+				      (json_int_t)overview.silent));
 	overview_clear(&overview);
 	return view;
 }

@@ -1,6 +1,7 @@
 #include "protocol/views/view_json.h"
 
 #include "protocol/json/finding_json.h"
+#include "protocol/json/witness_json.h"
 #include "protocol/text/gres_text.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/views/usage_coverage_json.h"
@@ -50,7 +51,7 @@ static json_t *balance_view(const struct balance *balance)
 
 json_t *node_view(const struct audit *audit, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 	const enum doubt doubt = audit_node_doubt(audit, node);
 	const GArray *balances = node->subject.comparison.balances;
 	const char *state = doubt ? "unverified" : "verified";
@@ -235,6 +236,7 @@ json_t *stats_view(const struct audit *audit, struct moment now)
 	set_verification_ages(json_object_get(object, "nodes"), audit, now);
 	json_object_set_new(object, "usage",
 			    usage_coverage_to_json(audit_usage(audit), moment_seconds(now)));
+	json_object_set_new(object, "slurmds", witness_coverage_to_json(audit));
 	json_set_number(object, "jobs", count_jobs_that_have_run(audit_ledger(audit)));
 	json_set_number(object, "open_findings", g_hash_table_size(audit_findings(audit)->open));
 	json_set_amount(object, "rounds", stats->rounds);

@@ -63,3 +63,10 @@ char *word_time_limit(uint64_t minutes)
 
 	return days ? g_strdup_printf("%" PRIu64 "-%s", days, rest) : g_steal_pointer(&rest);
 }
+
+char *word_time(int64_t seconds)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(seconds);
+
+	return time ? g_date_time_format(time, "%FT%T") : g_strdup("None");
+}

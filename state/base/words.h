@@ -16,3 +16,6 @@ bool word_list_next(GString *text, size_t index, size_t count, size_t most_shown
 char *word_duration(int64_t seconds);
 /* As Slurm writes one: "12:00:00", "2-00:00:00". */
 char *word_time_limit(uint64_t minutes);
+
+/* Local time as Slurm prints it: "2026-12-31T23:59:00". */
+char *word_time(int64_t seconds);

@@ -52,6 +52,11 @@ enum {
 	X(requeued_job_changes_licenses)                                                           \
 	X(expansion_leaks_licenses)                                                                \
 	X(failed_reconfigure_doubles_licenses)                                                     \
+	X(dynamic_node_jobs_doubled)                                                               \
+	X(suspended_jobs_doubled)                                                                  \
+	X(deferred_launch_lost)                                                                    \
+	X(sleeping_node_lost)                                                                      \
+	X(shards_on_some_gpus)                                                                     \
 	X(reconfigure_with_other_nodes)                                                            \
 	X(reconfigure_with_other_gres)
 

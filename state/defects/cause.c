@@ -13,6 +13,16 @@ const char *const cause_names[] = {
 	[CAUSE_MISCOUNTED_AT_START] = "miscounted_at_start",
 	[CAUSE_CHANGED_UNDER_JOB] = "changed_under_job",
 	[CAUSE_NEEDS_RESTART] = "needs_restart",
+	[CAUSE_EPILOG_HANGS] = "epilog_hangs",
+	[CAUSE_PROLOG_HANGS] = "prolog_hangs",
+	[CAUSE_CONTROLLER_SCRIPT_HANGS] = "controller_script_hangs",
+	[CAUSE_UNKILLABLE_TASK] = "unkillable_task",
+	[CAUSE_STUCK_STEPD] = "stuck_stepd",
+	[CAUSE_SILENT_NODE] = "silent_node",
+	[CAUSE_SCRIPT_MISSING] = "script_missing",
+	[CAUSE_JOB_COUNT_WRONG] = "job_count_wrong",
+	[CAUSE_ASLEEP_AS_SILENT] = "asleep_as_silent",
+	[CAUSE_PARTIAL_REGISTRATION] = "partial_registration",
 };
 
 const char *const cause_phrases[] = {
@@ -29,4 +39,17 @@ const char *const cause_phrases[] = {
 	[CAUSE_CHANGED_UNDER_JOB] =
 		"was miscounted when its association, QOS or partition changed under it",
 	[CAUSE_NEEDS_RESTART] = "met an edit that only a restart can take",
+	[CAUSE_EPILOG_HANGS] = "waits for an Epilog or health check that has not ended",
+	[CAUSE_PROLOG_HANGS] = "waits for a Prolog that has not ended",
+	[CAUSE_CONTROLLER_SCRIPT_HANGS] =
+		"waits for PrologSlurmctld or EpilogSlurmctld, which has not ended",
+	[CAUSE_UNKILLABLE_TASK] = "has a process that does not die",
+	[CAUSE_STUCK_STEPD] = "has a slurmstepd that does not answer",
+	[CAUSE_SILENT_NODE] = "waits for a node that does not respond",
+	[CAUSE_SCRIPT_MISSING] = "has no batch script running on its node",
+	[CAUSE_JOB_COUNT_WRONG] = "is still in slurmctld's count of the jobs on its node",
+	[CAUSE_ASLEEP_AS_SILENT] =
+		"met a sleeping node that slurmctld takes for one that does not respond",
+	[CAUSE_PARTIAL_REGISTRATION] =
+		"met a node that had first registered with only some of its GPUs",
 };

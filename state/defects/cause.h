@@ -1,4 +1,4 @@
-/* The ways in which a counter goes wrong. */
+/* The ways in which a counter goes wrong, or a job or a node gets stuck. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +16,16 @@ enum cause {
 	CAUSE_MISCOUNTED_AT_START,
 	CAUSE_CHANGED_UNDER_JOB,
 	CAUSE_NEEDS_RESTART,
+	CAUSE_EPILOG_HANGS,
+	CAUSE_PROLOG_HANGS,
+	CAUSE_CONTROLLER_SCRIPT_HANGS,
+	CAUSE_UNKILLABLE_TASK,
+	CAUSE_STUCK_STEPD,
+	CAUSE_SILENT_NODE,
+	CAUSE_SCRIPT_MISSING,
+	CAUSE_JOB_COUNT_WRONG,
+	CAUSE_ASLEEP_AS_SILENT,
+	CAUSE_PARTIAL_REGISTRATION,
 	CAUSE_COUNT,
 };
 

@@ -53,3 +53,12 @@ enum match drift_match_new_process(const struct drift_case *drift, const struct 
 	 * end of a holding that has left is known only within bounds. */
 	return holding->job && began < started ? MATCH_CERTAIN : MATCH_POSSIBLE;
 }
+
+bool live_met_reconfigure(const struct live_case *live, const struct holding *holding)
+{
+	FOR_EACH_STRUCT (const struct rebuild, rebuild, live->rebuilds->recent)
+		if (rebuild->kind == REBUILD_RECONFIGURE && rebuild->latest >= holding->began &&
+		    rebuild->earliest <= holding->ended_latest)
+			return true;
+	return false;
+}

@@ -71,6 +71,7 @@ struct defect {
 	uint32_t first_version; /* 0 if it is as old as is known */
 	uint32_t fixed_version; /* 0 if nobody has fixed it */
 	bool of_capacity;       /* it lowers what the node has, not what is counted as used */
+	bool of_state;          /* it leaves the counters right, and a job or a node stuck */
 	bool of_jobs_together;  /* its hazard is that jobs do not fit beside each other */
 	bool of_steps;          /* it is in a step's counter, not a node's */
 	bool of_linear;         /* of select/linear, which keeps other books than cons_tres */
@@ -96,6 +97,11 @@ struct defect {
 	 * belongs to the subject, and with NULL whether it has struck without a job. */
 	enum match (*recognise_usage)(const struct usage_case *drift,
 				      const struct usage_suspect *suspect);
+	/* Whether it has got the node or that holding's job stuck, where `cause` is the reason. It
+	 * is asked about the stuck job, or else about each job that has left lately, and then with
+	 * NULL. */
+	bool (*recognise_stuck)(const struct live_case *live, const struct holding *holding);
+
 	/* Whether it explains an incident in an old log. Adds any jobs to blame to `suspects`. */
 	bool (*fits_log)(const struct log_case *log);
 };
@@ -113,6 +119,9 @@ GPtrArray *live_holders_by_age(const struct live_case *live);
 
 /* What starts a new slurmctld: "restart", or from 23.11 "reconfigure or restart". */
 const char *live_word_for_restart(const struct live_case *live);
+
+/* Whether a reconfigure came while the holding, which has left, was on its node. */
+bool live_met_reconfigure(const struct live_case *live, const struct holding *holding);
 
 /* For the defects that strike as a new slurmctld starts: whether the holding was there when this
  * one started, and that start was not before the window. */

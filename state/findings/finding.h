@@ -113,6 +113,28 @@ struct false_record_part {
 	uint64_t records;
 };
 
+/* What a stuck job or node keeps from other jobs. */
+enum blockage {
+	BLOCKS_NOTHING,
+	BLOCKS_LICENSES, /* and no node */
+	BLOCKS_SHARE,    /* what the job holds on the node */
+	BLOCKS_NODE,     /* all that is free there, and the job's licences */
+	BLOCKAGES,
+};
+
+struct lost_amount {
+	const char *resource; /* interned: of a node, or "license/NAME" */
+	uint64_t amount;
+	uint64_t amount_seconds; /* in a finding: the amount, summed over each second so far */
+};
+
+struct stuck_part {
+	enum blockage blocks;
+	GArray *lost;          /* of struct lost_amount */
+	char *pids;            /* of the job's processes that do not die; NULL if unknown */
+	struct index_set gpus; /* that an orphan step had */
+};
+
 /* The alert about a finding that is being held back. */
 enum alert_owed {
 	OWES_NO_ALERT,
@@ -166,6 +188,7 @@ struct finding {
 		struct hazard_part hazard;
 		struct flood_part flood;
 		struct false_record_part false_record;
+		struct stuck_part stuck;
 	};
 };
 
@@ -207,6 +230,11 @@ bool finding_is_about_counter(const struct finding *finding);
 bool finding_is_damage(const struct finding *finding);
 
 bool finding_has_amounts(const struct finding *finding);
+
+static inline bool finding_is_stuck(const struct finding *finding)
+{
+	return finding_traits(finding)->is_stuck;
+}
 
 /* Whether a finding about a counter has a subject and a resource, which finding_counter_key()
  * needs. One that was read from a file may lack either. */

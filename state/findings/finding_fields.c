@@ -95,6 +95,24 @@ static const struct field false_record_fields[] = {
 	{0},
 };
 
+static const struct field lost_amount_fields[] = {
+	FIELD(lost_amount, resource, NAME, .required = true),
+	FIELD(lost_amount, amount, AMOUNT, .empty = EMPTY_WRITTEN),
+	FIELD(lost_amount, amount_seconds, AMOUNT, .empty = EMPTY_WRITTEN),
+	{0},
+};
+
+static const char *const blockage_names[BLOCKAGES] = {"nothing", "licenses", "share", "node"};
+
+static const struct field stuck_fields[] = {
+	FIELD(stuck_part, blocks, ENUM, FIELD_NAMES(blockage_names), .empty = EMPTY_WRITTEN),
+	FIELD(stuck_part, lost, LIST, FIELD_ITEMS(lost_amount, lost_amount_fields),
+	      .empty = EMPTY_WRITTEN),
+	FIELD(stuck_part, pids, TEXT),
+	FIELD(stuck_part, gpus, INDEXES),
+	{0},
+};
+
 static void clear_timeline_entry(void *entry)
 {
 	fields_clear(entry, timeline_fields);
@@ -144,6 +162,11 @@ static bool is_false_record(const void *owner)
 	const struct finding *finding = owner;
 
 	return finding->kind == FINDING_FALSE_RECORD;
+}
+
+static bool is_stuck(const void *finding)
+{
+	return finding_is_stuck(finding);
 }
 
 static bool is_closed(const void *owner)
@@ -198,6 +221,7 @@ const struct field finding_fields[] = {
 	FIELD(finding, usage, PART_POINTER, .table = usage_fields, .exists = is_usage),
 	FIELD(finding, hazard, PART, .table = hazard_fields, .exists = is_hazard),
 	FIELD(finding, false_record, PART, .table = false_record_fields, .exists = is_false_record),
+	FIELD(finding, stuck, PART, .table = stuck_fields, .exists = is_stuck),
 	FIELD(finding, lines, AMOUNT),
 	FIELD(finding, flood, PART, .table = flood_fields, .exists = is_log_flood),
 	FIELD(finding, closed_at, NUMBER, .empty = EMPTY_WRITTEN, .written = is_closed),

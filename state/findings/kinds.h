@@ -20,6 +20,10 @@ enum finding_kind {
 	FINDING_LOST_CAPACITY,
 	FINDING_USAGE_UNDERCOUNT, /* of a licence, an association or a QOS */
 	FINDING_USAGE_LEAK,
+	FINDING_STUCK_JOB,
+	FINDING_GHOST_JOB,
+	FINDING_ORPHAN_STEP,
+	FINDING_STUCK_NODE,
 	FINDING_KINDS,
 };
 
@@ -63,6 +67,7 @@ struct kind_traits {
 	enum side side;
 	enum loss loss;
 	bool is_damage; /* the controller's state is wrong, in a counter or a job's record */
+	bool is_stuck;  /* a job or a node is not what its state says; see state/stuck/ */
 	uint8_t danger_to_jobs; /* 0 if its jobs are not at risk; otherwise the higher, the worse */
 
 	const char *headline;         /* of an incident that it leads; without a full stop */

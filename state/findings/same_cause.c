@@ -188,6 +188,20 @@ static bool record_shares_cause(const struct finding *record, const struct findi
 	       were_open_together(record, other, 0);
 }
 
+/* One job on several nodes is one incident. So are jobs or nodes that got stuck together and for
+ * one reason, as when a file system hangs. */
+static bool stuck_share_cause(const struct finding *a, const struct finding *b)
+{
+	const bool strikes_many = a->kind == FINDING_STUCK_JOB || a->kind == FINDING_STUCK_NODE;
+
+	if (a->kind != b->kind)
+		return false;
+	if (a->culprit && a->culprit == b->culprit)
+		return were_open_together(a, b, 0);
+	return strikes_many && a->cause == b->cause && a->cause != CAUSE_UNKNOWN &&
+	       began_together(a, b, TOGETHER_SECONDS);
+}
+
 /* Whether two findings with root causes have the same one. The same job is not enough if one closed
  * before the other's fault: a requeued job can go wrong again after the first was cured. */
 static bool is_one_fault(const struct finding *a, const struct finding *b)
@@ -213,6 +227,8 @@ bool findings_share_cause(const struct finding *a, const struct finding *b)
 		{FINDING_JOB_INCONSISTENT, record_shares_cause},
 	};
 
+	if (finding_is_stuck(a) || finding_is_stuck(b))
+		return stuck_share_cause(a, b);
 	/* The first rule whose kind either finding has decides, so their order matters. */
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
 		if (a->kind == rules[i].kind)
@@ -241,6 +257,11 @@ GPtrArray *same_cause_clues(const struct finding *finding)
 	if (finding->kind == FINDING_HAZARD) {
 		add_job_clues(clues, "endangered", finding->jobs);
 		g_ptr_array_add(clues, g_strconcat("hazard ", finding->defect, NULL));
+		return clues;
+	}
+	if (finding_is_stuck(finding)) {
+		g_ptr_array_add(clues, g_strdup_printf("stuck job %u", finding->culprit));
+		g_ptr_array_add(clues, g_strconcat("stuck by ", cause_names[finding->cause], NULL));
 		return clues;
 	}
 	if (root.time)

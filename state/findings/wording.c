@@ -1,4 +1,5 @@
 #include "state/findings/wording.h"
+#include <inttypes.h>
 
 char *word_counter_amount(const struct finding *finding, uint64_t amount)
 {
@@ -60,6 +61,13 @@ char *word_node_finding(const struct finding *finding, const struct balance *bal
 		return g_strdup_printf("jobs hold %s%s on %s, which has %s", bound, held, node,
 				       capacity);
 	case FINDING_LOST_CAPACITY:
+		if (balance->bare_devices)
+			return g_strdup_printf(
+				"slurmctld has put all shards of %s on %s%" PRIu64
+				" of its %" PRIu64
+				" GPUs, so the rest serve no job that asks for shards",
+				node, balance->configured_is_bound ? "at most " : "",
+				counter->controller, counter->ledger);
 		return g_strdup_printf("slurmctld offers %s on %s, which is configured with %s%s",
 				       counted, node, bound, held);
 	case FINDING_WRONG_DEVICES:

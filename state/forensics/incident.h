@@ -1,6 +1,7 @@
 /* Groups what a log says into incidents, and judges each no further than the evidence goes. */
 #pragma once
 
+#include "state/base/lists.h"
 #include "state/defects/catalogue.h"
 #include "state/findings/finding.h"
 
@@ -44,9 +45,6 @@ struct scan_incident {
 	GPtrArray *disturbances; /* of struct milestone: on its nodes, before it */
 	GArray *suspects;        /* jobs that fit a known defect's pattern */
 };
-
-/* Whether `nodes`, a host list, names a node in the set. It keeps the core free of that syntax. */
-typedef bool hostlist_query(const char *nodes, GHashTable *names);
 
 /* An array of struct scan_incident, by time. `version` stands in where the log gives none. */
 GPtrArray *scan_incidents_find(const struct log_history *history, const char *version,

@@ -35,6 +35,8 @@ static struct finding *hazard_of(const struct audit *audit, const struct harm *h
 	hazard->hazard.releases = defect_releases(defect);
 	hazard->hazard.triggers =
 		defect_triggers(defect, version_number(audit_facts(audit)->version));
+	if (defect->of_state && defect->cause == CAUSE_SCRIPT_MISSING)
+		hazard->hazard.effect = EFFECT_HURTS_JOBS;
 	if (harm->job)
 		add_job(hazard, &harm->job->record);
 	for (guint i = 0; !harm->job && i < holders->len; i++) {
@@ -63,7 +65,7 @@ static bool holders_were_seen_together(const struct live_case *live)
 	return true;
 }
 
-/* Appends the node's hazards. `harms` is only scratch space, reused from node to node. */
+/* Appends the hazards of a node. `harms` is only scratch space, reused from node to node. */
 static void collect_from_node(const struct audit *audit, const GPtrArray *defects,
 			      const struct subject_audit *node, GArray *harms, GPtrArray *hazards)
 {
@@ -109,23 +111,45 @@ bool hazard_passes(const struct finding *hazard)
 	return defect && defect->passes;
 }
 
-GPtrArray *hazards_collect(const struct audit *audit)
+/* Appends the hazards on nodes: those that pass within moments, or else those that last. */
+static void collect_from_nodes(const struct audit *audit, bool passing, GPtrArray *hazards)
 {
 	const struct controller_facts *facts = audit_facts(audit);
-	g_autoptr(GPtrArray) defects = catalogue_for(version_number(facts->version));
+	g_autoptr(GPtrArray) of_release = catalogue_for(version_number(facts->version));
+	g_autoptr(GPtrArray) defects = g_ptr_array_new();
 	g_autoptr(GArray) harms = harms_create();
+
+	/* select/linear keeps other counters, which have none of the known defects. */
+	FOR_EACH_POINTER (struct defect, defect, of_release)
+		if (defect->passes == passing && (defect->of_state || !facts->linear))
+			g_ptr_array_add(defects, defect);
+	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
+		const struct node_audit *node = audit_node_at(audit, i);
+		const bool may_be_lost = node->subject.listed &&
+					 node_sleeps_as_silent(&node->reading) &&
+					 !node_audit_stuck(node, FINDING_STUCK_NODE);
+
+		if (node->subject.books->holders->len || may_be_lost)
+			collect_from_node(audit, defects, &node->subject, harms, hazards);
+	}
+}
+
+GPtrArray *hazards_collect(const struct audit *audit)
+{
 	GPtrArray *hazards = g_ptr_array_new_with_free_func(finding_free);
 
-	if (facts->linear || facts->jobs_hidden)
+	if (audit_facts(audit)->jobs_hidden)
 		return hazards;
-	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
-		const struct subject_audit *subject = &audit_node_at(audit, i)->subject;
-		if (subject->books->holders->len)
-			collect_from_node(audit, defects, subject, harms, hazards);
-	}
+	collect_from_nodes(audit, false, hazards);
 	usage_hazards_lasting(audit, hazards);
 	hazards_tidy(hazards);
 	return hazards;
+}
+
+void hazards_add_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes)
+{
+	collect_from_nodes(audit, true, hazards);
+	usage_hazards_passing(audit, hazards, notes);
 }
 
 /* Updates the open hazard from `now`, the same hazard as just predicted, and takes over its texts
@@ -175,26 +199,4 @@ void hazards_follow(struct audit *audit)
 			findings_close(audit_findings(audit), finding,
 				       "a rebuild no longer does this harm", now);
 	}
-}
-
-GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now)
-{
-	GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
-
-	FOR_EACH_VALUE (const struct ledger_job, job, ledger->jobs) {
-		const struct job_record *record = &job->record;
-		/* A job cancelled while suspended has the time of its suspension for its end. */
-		if (record->phase != JOB_PHASE_COMPLETING ||
-		    record->end_time == record->suspend_time ||
-		    now - record->end_time <= STUCK_EPILOG_SECONDS)
-			continue;
-		g_autofree char *duration = word_duration(now - record->end_time);
-		g_ptr_array_add(
-			notes,
-			g_strdup_printf(
-				"job %u has been completing for %s, so its Epilog or health check "
-				"may be stuck; it holds nothing, and a rebuild is safe for it",
-				record->id, duration));
-	}
-	return notes;
 }

@@ -3,10 +3,6 @@
 
 #include "state/rounds/audit.h"
 
-enum {
-	STUCK_EPILOG_SECONDS = 300
-};
-
 /* Of a hazard that only the rehearsal of `sledger guard` has shown. It ends with that guard. */
 #define GUARD_SUBJECT "guard"
 
@@ -18,8 +14,8 @@ static inline bool hazard_is_of_guard(const struct finding *finding)
 /* Whether it will end by itself within moments, so that guard can wait for that. */
 bool hazard_passes(const struct finding *hazard);
 
-/* New findings of kind `hazard`, without ids. The array owns them. It is empty under select/linear
- * and while jobs are hidden from us, which then does not mean that a rebuild is safe. */
+/* New findings of kind `hazard`, without ids. The array owns them. It is empty while jobs are
+ * hidden from us, which then does not mean that a rebuild is safe. */
 GPtrArray *hazards_collect(const struct audit *audit);
 
 /* Sorts such an array by node, subject and resource, and drops duplicates, keeping the earlier. */
@@ -29,6 +25,6 @@ void hazards_tidy(GPtrArray *hazards);
  * those that stand, and closes those that are gone. */
 void hazards_follow(struct audit *audit);
 
-/* Sentences about Epilogs that have run for too long. They are no hazard: the job has been
- * released, and a rebuild leaves it out. The array owns them. */
-GPtrArray *hazards_stuck_epilogs(const struct ledger *ledger, int64_t now);
+/* Appends the hazards that come and go too fast to be findings, and sentences about harm that is
+ * only possible or does not matter. */
+void hazards_add_passing(const struct audit *audit, GPtrArray *hazards, GPtrArray *notes);

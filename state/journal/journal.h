@@ -30,6 +30,7 @@ enum state_row {
 	STATE_ROW_SILENCES,
 	STATE_ROW_RUNS,
 	STATE_ROW_FILES_VERDICT,
+	STATE_ROW_RESTRAINTS,
 };
 
 struct journal_row {

@@ -35,6 +35,7 @@ struct gres_total gres_list_total(const struct gres_list *list, const char *name
 			continue;
 		total.listed = true;
 		total.entries++;
+		total.bare_devices += item->bare_devices;
 		if (item->form == GRES_FORM_SHARES)
 			total.device_count += index_set_count(&item->devices);
 		total.count += item->count;

@@ -20,9 +20,10 @@ struct gres_item {
 	enum gres_form form;
 	bool has_devices; /* false also when the index list was cut short */
 	struct index_set devices;
-	uint64_t spread;   /* see gres_spread_add; 0 unless the units on each device are known */
-	bool type_unasked; /* a job asked for any type and was given this one */
-	bool type_asked;   /* a job asked for shards or MPS of one type */
+	uint64_t spread; /* see gres_spread_add; 0 unless the units on each device are known */
+	uint32_t bare_devices; /* of a node's shards: the GPUs that have none to give */
+	bool type_unasked;     /* a job asked for any type and was given this one */
+	bool type_asked;       /* a job asked for shards or MPS of one type */
 };
 
 struct gres_list {
@@ -40,6 +41,7 @@ struct gres_total {
 	uint64_t count;
 	uint64_t spread;
 	uint32_t entries;
+	uint32_t bare_devices;
 	uint32_t device_count; /* summed over the entries that give units for each device */
 	struct index_set devices;
 };

@@ -30,8 +30,10 @@ enum happening {
 	HAPPENING_EXIT,
 	HAPPENING_CANCEL,
 	HAPPENING_TIME_LIMIT,
-	HAPPENING_EVICTION, /* preempted, requeued, or its node failed */
-	HAPPENING_CLEANUP,  /* reported complete, which can be long after a kill */
+	HAPPENING_EVICTION,       /* preempted, requeued, or its node failed */
+	HAPPENING_CLEANUP,        /* reported complete, which can be long after a kill */
+	HAPPENING_KILL_REPEATED,  /* it is completing, and a node has not reported its end */
+	HAPPENING_COMPLETED_LATE, /* after `amount` seconds */
 	HAPPENING_RECONFIGURE,
 	HAPPENING_RESTART,
 	HAPPENING_REBUILD,

@@ -34,9 +34,10 @@ struct job_profile {
 	/* Interned. */
 	const char *user;
 	const char *account;
-	const char *qos;    /* of a pending job, all that it asked for, parted by commas */
-	const char *state;  /* as squeue prints it: "PENDING", "OUT_OF_MEMORY" */
-	const char *reason; /* the same: "Resources", "AssocGrpCpuLimit"; NULL for "None" */
+	const char *qos;        /* of a pending job, all that it asked for, parted by commas */
+	const char *state;      /* as squeue prints it: "PENDING", "OUT_OF_MEMORY" */
+	const char *reason;     /* the same: "Resources", "AssocGrpCpuLimit"; NULL for "None" */
+	const char *batch_host; /* where its script runs; NULL if it has none of its own */
 
 	/* Each from shared_text(). */
 	const char *reason_text;     /* where Slurm has a sentence for the reason */
@@ -48,6 +49,7 @@ struct job_profile {
 	const char *needs;           /* of a pending job; see state/people/job_request.h */
 	const char *licenses_held;   /* from 25.05, where a request can have alternatives */
 
+	const char *completing_on; /* the nodes that have not finished with it: "n1,n2" */
 	/* Those texts as numbers. The probe leaves them to whoever reads its answer. */
 	const struct amounts *requested;
 	const struct amounts *allocated;
@@ -64,6 +66,7 @@ struct job_profile {
 	uint32_t time_limit;  /* minutes; 0 if there is none, or the partition's will apply */
 	uint32_t exit_code;   /* as from wait() */
 	bool completing;      /* an Epilog still runs, also after a requeue */
+	bool configuring;     /* it waits for its nodes to boot, or for PrologSlurmctld */
 	bool revoked;         /* a federation's job that runs on another cluster */
 	bool ended_elsewhere; /* and has ended there */
 	bool requeues_itself; /* a scrontab entry, or one whose last exit code is in RequeueExit or
@@ -112,8 +115,25 @@ struct node_reading {
 	bool drained;
 	bool down;
 	bool reserved;
-	bool invalid;           /* it has registered with less than is configured */
-	bool out_of_service;    /* down, failing, silent, rebooting or powering down */
+	bool invalid;        /* it has registered with less than is configured */
+	bool out_of_service; /* down, failing, silent, rebooting or powering down */
+			     /* Its state as Slurm shows it, which need not agree with its jobs. */
+	bool allocated;
+	bool completing;
+	bool silent;
+	bool asleep;
+	bool booting;
+	bool powering_down;
+	bool reboot_requested;
+	bool power_down_requested;
+	bool cloud;
+	bool dynamic;
+	bool shards_meant_for_all_gpus; /* by gres.conf; set only where some GPU has none */
+	uint32_t sleeps_after;          /* seconds idle; 0 if Slurm may leave it awake */
+	uint32_t old_release; /* of its slurmd, if that is before the controller's; else 0 */
+	int64_t slurmd_start_time;
+	int64_t last_busy;      /* 0 if unknown, or if that is 0 */
+	const char *address;    /* interned; NULL if that is its name */
 	const char *partitions; /* these two are interned, parted by commas, and may be NULL */
 	const char *features;
 	char *reason;
@@ -136,6 +156,7 @@ struct controller_facts {
 	uint32_t min_job_age;
 	uint32_t message_timeout;
 	uint32_t time_slice;
+	uint32_t batch_start_timeout;
 	struct rate_limit rate_limit; /* on the user that reads */
 	int64_t boot_time;
 	int64_t config_time;
@@ -155,6 +176,14 @@ struct controller_facts {
 	bool accrues_always; /* and counts no job as accruing */
 	bool basic_priority;
 	bool requeues_on_exit; /* RequeueExit or RequeueExitHold is set */
+	bool has_prolog;
+	bool has_epilog;
+	bool has_controller_prolog;
+	bool has_controller_epilog;
+	bool defers_batch;       /* PrologFlags=DeferBatch */
+	bool runs_epilog_in_job; /* PrologFlags=RunInJob */
+	bool reboots_nodes;      /* RebootProgram is set */
+	bool saves_power;
 	bool lists_job_states; /* so changed jobs are known without the log */
 };
 
@@ -253,6 +282,28 @@ static inline int64_t job_record_resume_time(const struct job_record *record)
 	return record->phase == JOB_PHASE_RUNNING && record->suspend_time >= record->start_time
 		       ? record->suspend_time
 		       : 0;
+}
+
+/* Whether it has its nodes, and waits for their Prolog. That shows only with PrologFlags=Alloc. */
+static inline bool job_record_is_in_prolog(const struct job_record *record)
+{
+	return job_phase_holds(record->phase) && g_strcmp0(record->profile.reason, "Prolog") == 0;
+}
+
+/* Whether it is powered down, and marked as not responding although nobody has woken it. */
+static inline bool node_sleeps_as_silent(const struct node_reading *node)
+{
+	return node->asleep && node->silent && !node->booting && !node->powering_down &&
+	       !node->power_down_requested && !node->down && !node->drained;
+}
+
+/* How the reason of each drain that sledger makes begins. */
+#define DRAIN_REASON_PREFIX "sledger: finding "
+
+static inline bool node_has_our_drain(const struct node_reading *reading)
+{
+	return reading->drained && reading->reason &&
+	       g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX);
 }
 
 /* The id that squeue shows: "12", "5_4", "5_[6-9]" or "7+1". The caller frees it. */

@@ -1,6 +1,8 @@
 #include "state/people/job_request.h"
 #include "state/base/lists.h"
+#include "state/base/loops.h"
 #include "state/base/words.h"
+#include "state/stuck/cases.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -98,6 +100,20 @@ static bool supposes_corrected(struct supposition supposition, const char *resou
 	return supposition.put_right && resource != supposition.but;
 }
 
+/* What ghosts, and jobs that are stuck as they start, hold of the resource. */
+static uint64_t held_in_vain(const struct node_audit *node, const char *resource)
+{
+	uint64_t sum = 0;
+
+	FOR_EACH_POINTER (const struct finding, finding, node->stuck) {
+		const struct holding *holding = holding_on_node(node, finding->culprit);
+
+		if (finding->stuck.blocks == BLOCKS_SHARE && holding && holding->job)
+			sum += share_amount(&holding->share, resource);
+	}
+	return sum;
+}
+
 /* How much of the resource is in use under the supposition. `counted` is Slurm's own figure. */
 static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
 		       struct supposition supposition)
@@ -105,7 +121,7 @@ static uint64_t in_use(const struct node_audit *node, const char *resource, uint
 	if (supposition.empty)
 		return 0;
 	return supposes_corrected(supposition, resource)
-		       ? excess(counted, node_leaked(node, resource))
+		       ? excess(counted, node_leaked(node, resource) + held_in_vain(node, resource))
 		       : counted;
 }
 
@@ -117,7 +133,7 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const struct node_reading *reading = &node->reading;
 	const bool restored =
-		supposes_corrected(supposition, resource) && balance &&
+		supposes_corrected(supposition, resource) && balance && balance->configured &&
 		subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, resource);
 	const struct gres_list *has = restored ? &reading->gres_configured : &reading->gres;
 	uint64_t capacity =

@@ -6,6 +6,7 @@
 #include "state/people/job_request.h"
 #include "state/repair/drains.h"
 #include "state/rounds/coverage.h"
+#include "state/stuck/stuck_finding.h"
 
 static int compare_incidents(const void *a, const void *b)
 {
@@ -47,20 +48,6 @@ static void add_hazard(GArray *groups, struct finding *finding)
 			       : 0;
 }
 
-static void add_loss(GArray *losses, const char *resource, uint64_t amount)
-{
-	const struct lost_amount loss = {g_intern_string(resource), amount};
-
-	FOR_EACH_STRUCT (struct lost_amount, other, losses) {
-		if (other->resource == loss.resource) {
-			other->amount += amount;
-			return;
-		}
-	}
-	if (amount)
-		g_array_append_val(losses, loss);
-}
-
 /* Adds what no job can get on this node. If we drained it, that is all that its jobs do not hold,
  * which includes any leak; otherwise only the leak. Capacity that Slurm has lost comes on top. */
 static void add_node_losses(GArray *losses, const struct node_audit *node, bool drained)
@@ -69,12 +56,15 @@ static void add_node_losses(GArray *losses, const struct node_audit *node, bool 
 
 	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		const uint64_t held = balance->counts_devices ? balance->held : balance->high;
-		add_loss(losses, balance->resource,
-			 drained ? balance->capacity - MIN(held, balance->capacity)
-				 : node_leaked(node, balance->resource));
+		losses_add(losses, balance->resource,
+			   drained ? balance->capacity - MIN(held, balance->capacity)
+				   : node_leaked(node, balance->resource));
 		if (subject_audit_finding(&node->subject, FINDING_LOST_CAPACITY, balance->resource))
-			add_loss(losses, balance->resource,
-				 balance->configured - MIN(balance->capacity, balance->configured));
+			losses_add(losses,
+				   balance->bare_devices ? resource_of_gres("gpu")
+							 : balance->resource,
+				   balance->bare_devices + balance->configured -
+					   MIN(balance->capacity, balance->configured));
 	}
 }
 
@@ -85,7 +75,8 @@ static void add_license_loss(GArray *losses, const struct finding *finding)
 	if (finding->kind != FINDING_USAGE_LEAK || counter->scope != scope_name_of_licenses())
 		return;
 	g_autofree char *resource = g_strconcat("license/", finding->subject, NULL);
-	add_loss(losses, resource, counter->controller - MIN(counter->ledger, counter->controller));
+	losses_add(losses, resource,
+		   counter->controller - MIN(counter->ledger, counter->controller));
 }
 
 /* Also asks `drains`, since a drain that has just been made is not yet in the node's reading. */
@@ -99,6 +90,18 @@ static bool is_drained_by_us(const struct audit *audit, const struct node_audit 
 		(made && made->reason_time >= audit_node_read(audit).asked));
 }
 
+static void count_if_out_of_service(struct overview *overview, const struct node_reading *node)
+{
+	if (node->invalid)
+		overview->invalid++;
+	else if (node->down)
+		overview->down++;
+	else if (node->drained)
+		overview->drained_by_others++;
+	else if (node->silent && !node->power_saving && !node->booting)
+		overview->silent++;
+}
+
 static void survey_nodes(struct overview *overview, const struct audit *audit, GHashTable *drains)
 {
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
@@ -106,6 +109,8 @@ static void survey_nodes(struct overview *overview, const struct audit *audit, G
 		const bool drained = is_drained_by_us(audit, node, drains);
 		if (drained)
 			g_ptr_array_add(overview->drained, (void *)node->subject.name);
+		else if (node->subject.listed)
+			count_if_out_of_service(overview, &node->reading);
 		if (drained || node->subject.tracks->len > 0)
 			add_node_losses(overview->losses, node, drained);
 	}
@@ -127,6 +132,7 @@ struct overview overview_of(const struct audit *audit, GHashTable *drains)
 	enum severity gravest = SEVERITY_INFO;
 
 	survey_nodes(&overview, audit, drains);
+	stuck_losses_add(overview.losses, open, overview.drained);
 	FOR_EACH_POINTER (struct finding, finding, open) {
 		gravest = MAX(gravest, finding_severity(finding));
 		if (finding->kind == FINDING_HAZARD)

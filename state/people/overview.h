@@ -22,19 +22,19 @@ struct hazard_group {
 	int64_t until; /* the last of them ends by then; 0 if one has no limit */
 };
 
-/* What cannot be scheduled because of leaks, lost capacity and our drains. */
-struct lost_amount {
-	const char *resource; /* of a node, or "license/NAME" */
-	uint64_t amount;
-};
-
 struct overview {
 	enum overall verdict;
 	GArray *incidents;  /* of struct incident_view: the gravest first, then the newest */
 	GArray *hazards;    /* of struct hazard_group */
 	GPtrArray *blind;   /* of findings */
 	GPtrArray *drained; /* names of the nodes that have our drain */
-	GArray *losses;
+	GArray *losses; /* of struct lost_amount: by leaks, lost capacity, our drains and what is
+			   stuck */
+	/* Nodes that are out of service by somebody else's doing. Each counts once. */
+	uint32_t down;
+	uint32_t invalid;
+	uint32_t drained_by_others;
+	uint32_t silent;
 };
 
 /* `drains` are those that repair remembers, or NULL. The verdict is OK only if the controller and

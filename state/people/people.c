@@ -28,6 +28,7 @@ struct look {
 	job_request_reader *read_request;
 	GHashTable *verdicts; /* partitions and needs -> the findings in the way of such a job */
 	GHashTable *waiting;  /* finding -> job ids */
+	GPtrArray *stuck;     /* the open findings of those kinds */
 	uint64_t fits;
 };
 
@@ -62,13 +63,16 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 /* Adds a pending job to the waiting list of each finding that is in its way. */
 static void note_job_as_waiting(struct look *look, const struct job_record *job)
 {
-	const GArray *ids = job->phase == JOB_PHASE_PENDING && job->profile.needs && job->partition
-				    ? findings_in_the_way(look, job)
-				    : NULL;
+	if (job->phase != JOB_PHASE_PENDING || !job->profile.needs || !job->partition)
+		return;
+
+	g_autoptr(GArray) keepers = waiting_license_keepers(look->audit, look->stuck, job);
+	const GArray *ids = keepers->len ? keepers : findings_in_the_way(look, job);
 
 	FOR_EACH_FINDING_ID (id, ids) {
 		GArray *jobs = g_hash_table_lookup(
 			look->waiting, findings_find_id(audit_findings(look->audit), id));
+
 		if (jobs && jobs->len < WAITING_LIMIT)
 			job_ids_add(jobs, job->id);
 	}
@@ -83,11 +87,13 @@ static bool start_waiting_lists(struct look *look, const GPtrArray *open)
 	FOR_EACH_POINTER (struct finding, finding, open) {
 		const struct node_audit *node =
 			finding->node ? audit_find_node(look->audit, finding->node) : NULL;
-		if (node)
+		if (node || finding_is_stuck(finding))
 			g_hash_table_insert(look->waiting, finding, job_ids_create());
+		if (finding_is_stuck(finding))
+			g_ptr_array_add(look->stuck, finding);
 		troubled |= node && waiting_node_is_troubled(node);
 	}
-	return troubled;
+	return troubled || look->stuck->len > 0;
 }
 
 void people_follow(struct people_watch *watch, const struct audit *audit)
@@ -105,7 +111,8 @@ void people_follow(struct people_watch *watch, const struct audit *audit)
 	g_autoptr(GHashTable) verdicts =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_array);
 	g_autoptr(GHashTable) waiting = g_hash_table_new_full(NULL, NULL, NULL, free_array);
-	struct look look = {audit, watch->read_request, verdicts, waiting, 0};
+	g_autoptr(GPtrArray) stuck = g_ptr_array_new();
+	struct look look = {audit, watch->read_request, verdicts, waiting, stuck, 0};
 	g_autoptr(GPtrArray) jobs = start_waiting_lists(&look, open) ? audit_jobs(audit) : NULL;
 
 	FOR_EACH_POINTER (const struct job_record, record, jobs)

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "state/ledger/usage/subjects.h"
 #include "state/repair/drains.h"
+#include "state/rounds/usage_audit.h"
+#include "state/stuck/stuck_finding.h"
 
 struct search {
 	const struct audit *audit;
@@ -19,12 +22,28 @@ struct search {
 
 static bool loses_capacity(const struct finding *finding)
 {
+	if (finding_is_stuck(finding))
+		return finding->stuck.blocks == BLOCKS_SHARE ||
+		       finding->stuck.blocks == BLOCKS_NODE;
 	return finding_traits(finding)->loss == LOSS_LOST && !finding_is_usage(finding);
+}
+
+static bool blocks_whole_node(const struct finding *finding)
+{
+	return finding_is_stuck(finding) && finding->stuck.blocks == BLOCKS_NODE;
+}
+
+static bool is_blocked(const struct node_audit *node)
+{
+	FOR_EACH_POINTER (const struct finding, finding, node->stuck)
+		if (blocks_whole_node(finding))
+			return true;
+	return false;
 }
 
 bool waiting_node_is_troubled(const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 
 	FOR_EACH_POINTER (const struct finding, finding, findings)
 		if (loses_capacity(finding))
@@ -59,19 +78,32 @@ static bool falls_short(const struct job_request *request, struct offer offer, s
 	       offer.gres < MIN(right.gres, gres);
 }
 
-/* Adds to the verdict the node, the finding behind our drain of it, and each finding that by itself
- * leaves the job less than `right`, the offer with every fault put right. */
+/* Whether the finding by itself leaves the job less than `right`, the offer with every fault put
+ * right. */
+static bool is_in_the_way(const struct search *search, const struct node_audit *node,
+			  const struct finding *finding, struct offer right)
+{
+	if (!loses_capacity(finding) || blocks_whole_node(finding))
+		return blocks_whole_node(finding);
+	FOR_EACH_STRUCT (const struct lost_amount, loss,
+			 finding_is_stuck(finding) ? finding->stuck.lost : NULL)
+		if (falls_short(search->request, offer_of(search, node, true, loss->resource),
+				right))
+			return true;
+	return finding->resource &&
+	       falls_short(search->request,
+			   offer_of(search, node, true, g_intern_string(finding->resource)), right);
+}
+
+/* Adds to the verdict the node, the finding behind our drain of it, and each that is in the way. */
 static void blame_node(struct search *search, const struct node_audit *node, struct offer right)
 {
 	const uint64_t drain = node_drain_finding(&node->reading);
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 	bool drain_named = !drain;
 
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
-		if (loses_capacity(finding) &&
-		    falls_short(search->request,
-				offer_of(search, node, true, g_intern_string(finding->resource)),
-				right)) {
+		if (is_in_the_way(search, node, finding, right)) {
 			g_array_append_val(search->verdict.findings, finding->id);
 			drain_named |= finding->id == drain;
 		}
@@ -115,21 +147,28 @@ static void try_node(struct search *search, const struct node_audit *node)
 	const struct node_reading *reading = &node->reading;
 	const bool required = g_hash_table_contains(request->required, reading->name);
 	const bool drain = node_has_our_drain(reading);
-	const bool drained_by_others = reading->drained && !drain;
+	const bool blocked = is_blocked(node);
+	/* What keeps a stuck node out of service is the request or the mark that it is stuck with.
+	 */
+	const bool is_stuck_out =
+		node_audit_stuck(node, FINDING_STUCK_NODE) &&
+		(reading->reboot_requested || reading->power_down_requested || reading->asleep);
+	const bool closed_by_others =
+		!is_stuck_out && (reading->out_of_service || (reading->drained && !drain));
 	const bool reserved_for_others = reading->reserved && !request->has_reservation;
 
 	search->allowed++;
-	if (reading->out_of_service || drained_by_others || reserved_for_others)
+	if (closed_by_others || reserved_for_others)
 		return;
 	const struct offer counted = offer_of(search, node, false, NULL);
 	const struct offer right = offer_of(search, node, true, NULL);
 
-	if (!drain)
+	if (!drain && !blocked)
 		room_add(&search->as_counted, counted, required);
 	room_add(&search->put_right, right, required);
 	if (right.lacks)
 		note_shortage(search, node, right.lacks);
-	else if (drain || falls_short(request, counted, right))
+	else if (drain || blocked || falls_short(request, counted, right))
 		blame_node(search, node, right);
 }
 
@@ -191,4 +230,51 @@ void wait_cause_clear(struct wait_cause *verdict)
 {
 	g_array_unref(verdict->findings);
 	g_ptr_array_unref(verdict->nodes);
+}
+
+/* Whether the job lacks some of the licence, and would not with that many more. */
+static bool lacks_no_more_than(const struct audit *audit, const struct amount *need, uint64_t kept)
+{
+	const struct usage_books *books = usage_audit_books(audit_usage(audit));
+	const struct usage_subject *license =
+		usage_subjects_find(books->subjects, scope_name_of_licenses(), need->resource);
+	const struct usage_counter *used =
+		license ? usage_counter_find(license, books->license) : NULL;
+
+	if (!used)
+		return true;
+
+	const uint64_t total = usage_limit_of(license, books->license).value;
+
+	return used->controller + need->least > total &&
+	       used->controller + need->least <= total + kept;
+}
+
+GArray *waiting_license_keepers(const struct audit *audit, const GPtrArray *open,
+				const struct job_record *job)
+{
+	const struct amounts *needs = g_strcmp0(job->profile.reason, "Licenses") == 0
+					      ? job->profile.license_amounts
+					      : NULL;
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	for (uint32_t i = 0; i < amounts_length(needs); i++) {
+		g_autofree char *name = g_strconcat("license/", needs->items[i].resource, NULL);
+		const guint before = ids->len;
+		uint64_t kept = 0;
+
+		FOR_EACH_POINTER (const struct finding, finding, open) {
+			const uint64_t amount =
+				finding_is_stuck(finding)
+					? stuck_finding_lost(finding, g_intern_string(name))
+					: 0;
+
+			kept += amount;
+			if (amount)
+				g_array_append_val(ids, finding->id);
+		}
+		if (!lacks_no_more_than(audit, &needs->items[i], kept))
+			g_array_set_size(ids, before);
+	}
+	return ids;
 }

@@ -1,4 +1,5 @@
-/* Whether a node's wrong counter, or one of our drains, is what keeps a job waiting.
+/* Whether a node's wrong counter, something stuck, or one of our drains is what keeps a job
+ * waiting.
  *
  * The job is fitted to the nodes twice: as the controller counts them, and with the leaks gone and
  * our drains lifted. A finding is blamed only if that makes the difference. */
@@ -34,3 +35,7 @@ bool waiting_node_is_troubled(const struct node_audit *node);
 
 /* Jobs come and go on a busy node, so one that was verified in an earlier round counts. */
 bool waiting_node_is_verified(const struct audit *audit, const struct node_audit *node);
+
+/* The ids of those `open` findings whose stuck jobs keep the licences that the job waits for. */
+GArray *waiting_license_keepers(const struct audit *audit, const GPtrArray *open,
+				const struct job_record *job);

@@ -102,6 +102,33 @@ static void check_capacity(const struct node_reading *reading, struct balance *b
 	}
 }
 
+/* Sets `bare_devices` if Slurm has put the node's shards on only some of its GPUs. A site can do
+ * that on purpose, in gres.conf. Where GPUs have a type, Slurm's mistake shows in a further entry
+ * with no type and no shards. */
+static void check_spread_of_shards(const struct node_reading *reading, struct balance *balance)
+{
+	const char *shard = g_intern_static_string("shard");
+	bool has_empty_entry = false;
+
+	if (resource_gres_name(balance->resource) != shard || !balance->capacity_known ||
+	    reading->invalid || balance->capacity < balance->device_capacity ||
+	    balance->device_capacity < 2)
+		return;
+	for (uint32_t i = 0; i < reading->gres.length; i++) {
+		const struct gres_item *item = &reading->gres.items[i];
+
+		has_empty_entry |= item->name == shard && !item->type && !item->count;
+	}
+
+	const uint32_t bare = gres_list_total(&reading->gres_used, shard).bare_devices;
+
+	/* Before 23.11 Slurm does not show how many GPUs have none. */
+	if (has_empty_entry || (bare && reading->shards_meant_for_all_gpus)) {
+		balance->bare_devices = CLAMP(bare, 1, balance->device_capacity);
+		balance->configured_is_bound = !bare;
+	}
+}
+
 /* Compares the node's counters with its jobs, then checks each for lost capacity. A GRES that may
  * look too high only because of stale text becomes unverified, so that it raises no false leak. */
 static struct comparison compare(const struct subject_audit *subject,
@@ -115,6 +142,7 @@ static struct comparison compare(const struct subject_audit *subject,
 
 	FOR_EACH_STRUCT (struct balance, balance, comparison.balances) {
 		check_capacity(&node->reading, balance);
+		check_spread_of_shards(&node->reading, balance);
 		if (text_may_be_stale(node, judgement, &comparison, balance)) {
 			balance->agreement = COUNTER_UNVERIFIED;
 			balance->doubt = DOUBT_STALE_TEXT;
@@ -192,5 +220,23 @@ void node_audit_destroy(struct node_audit *node)
 	subject_audit_clear(&node->subject);
 	node_reading_clear(&node->reading);
 	g_array_unref(node->gres_releases);
+	g_clear_pointer(&node->stuck, g_ptr_array_unref);
 	g_free(node);
+}
+
+GPtrArray *node_audit_findings(const struct node_audit *node)
+{
+	GPtrArray *findings = subject_audit_findings(&node->subject);
+
+	FOR_EACH_POINTER (struct finding, finding, node->stuck)
+		g_ptr_array_add(findings, finding);
+	return findings;
+}
+
+const struct finding *node_audit_stuck(const struct node_audit *node, enum finding_kind kind)
+{
+	FOR_EACH_POINTER (const struct finding, finding, node->stuck)
+		if (finding->kind == kind)
+			return finding;
+	return NULL;
 }

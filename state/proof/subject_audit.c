@@ -171,7 +171,7 @@ static bool balance_shows(const struct balance *balance, enum finding_kind kind)
 	if (kind == FINDING_DOUBLE_BOOKED)
 		return !index_set_is_empty(&balance->contested);
 	if (kind == FINDING_LOST_CAPACITY)
-		return balance->configured > balance->capacity;
+		return balance->configured > balance->capacity || balance->bare_devices;
 	g_assert(kind == FINDING_OVERCOMMIT);
 	return balance->capacity_known && balance->held > balance->capacity;
 }
@@ -181,7 +181,7 @@ static bool balance_shows(const struct balance *balance, enum finding_kind kind)
 static uint64_t ledger_amount(const struct balance *balance, enum finding_kind kind)
 {
 	if (kind == FINDING_LOST_CAPACITY)
-		return balance->configured;
+		return balance->bare_devices ? balance->device_capacity : balance->configured;
 	if (kind == FINDING_OVERCOMMIT)
 		return balance->held;
 	return finding_kind_is_leak(kind) ? balance->high : balance->low;
@@ -310,20 +310,24 @@ static char *devices_text(const struct balance *balance, const struct index_set 
 }
 
 /* Copies the balance's numbers into the finding. A counter of shards or MPS may count GPUs, but an
- * overcommit and lost capacity are always told in the resource's own units. */
+ * overcommit and lost capacity are told in the resource's own units, unless it is GPUs that have no
+ * shards. */
 static void set_amounts(struct finding *finding, const struct balance *balance)
 {
 	struct counter_part *counter = &finding->counter;
 	const bool of_capacity = finding->kind == FINDING_LOST_CAPACITY;
+	const bool of_bare_devices = of_capacity && balance->bare_devices;
 	const bool in_units = of_capacity || finding->kind == FINDING_OVERCOMMIT;
 
 	counter->has_amounts = true;
 	counter->contested =
 		finding->kind == FINDING_DOUBLE_BOOKED ? index_set_count(&balance->contested) : 0;
-	counter->counts_devices = balance->counts_devices && !in_units;
-	counter->controller = of_capacity ? balance->capacity : balance->controller;
+	counter->counts_devices = of_bare_devices || (balance->counts_devices && !in_units);
+	counter->controller = of_bare_devices ? balance->device_capacity - balance->bare_devices
+			      : of_capacity   ? balance->capacity
+					      : balance->controller;
 	counter->ledger = ledger_amount(balance, finding->kind);
-	counter->ledger_is_bound = of_capacity ? balance->configured_is_bound
+	counter->ledger_is_bound = of_capacity ? balance->configured_is_bound && !of_bare_devices
 					       : !balance->exact || balance->low != balance->high;
 	/* In these cases `low` and `high` bound another amount than the one reported. */
 	const bool own_bounds = of_capacity || (in_units && balance->counts_devices);

@@ -40,12 +40,6 @@ struct drain *drains_add(GHashTable *drains, const char *node, const char *reaso
 	return drain;
 }
 
-bool node_has_our_drain(const struct node_reading *reading)
-{
-	return reading->drained && reading->reason &&
-	       g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX);
-}
-
 /* Keeps only the first reason. Returns whether the drain has changed; it may be NULL. */
 static bool forbid_unattended_lift(struct drain *drain, const char *why)
 {
@@ -114,12 +108,13 @@ bool drains_take_log_gap(GHashTable *drains)
 
 bool finding_needs_containing(const struct finding *finding)
 {
-	return finding_is_drift(finding) && finding_is_critical(finding);
+	return (finding_is_drift(finding) && finding_is_critical(finding)) ||
+	       finding->kind == FINDING_ORPHAN_STEP;
 }
 
 bool node_needs_containing(const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 
 	FOR_EACH_POINTER (const struct finding, finding, findings)
 		if (finding_needs_containing(finding))
@@ -174,6 +169,13 @@ const char *drain_node_objection(const struct audit *audit, const struct node_au
 
 	if (node->reading.out_of_service)
 		return "the node is down, not responding, rebooting or powering down";
+	if (node_audit_stuck(node, FINDING_ORPHAN_STEP))
+		return "it still runs a step that Slurm has taken off it";
+	/* The undrain makes the node register, and Slurm then ends each job whose script it lacks.
+	 */
+	if (node->may_have_ghost || node_audit_stuck(node, FINDING_GHOST_JOB))
+		return "a job's script is missing there, and an undrain makes Slurm end that job, "
+		       "dead or not";
 	FOR_EACH_POINTER (const struct finding, finding, findings)
 		/* A wrong CPU count is no reason to drain a node, so it is none to keep the
 		 * drain. */

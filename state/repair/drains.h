@@ -7,8 +7,6 @@
 
 #include "state/rounds/audit.h"
 
-#define DRAIN_REASON_PREFIX "sledger: finding "
-
 struct drain {
 	char *node;
 	char *reason;
@@ -36,8 +34,6 @@ GHashTable *drains_create(void);
 struct drain *drains_add(GHashTable *drains, const char *node, const char *reason,
 			 uint64_t finding);
 
-bool node_has_our_drain(const struct node_reading *reading);
-
 /* These keep the drains up to date with slurmctld's log. A failed Prolog or Epilog, or a gap in the
  * log that could hide one, sets `taint`. They return whether a drain has changed, and so must be
  * stored again. */
@@ -61,6 +57,6 @@ enum doubt node_doubt_beyond_cores(const struct audit *audit, const struct node_
 /* Why the node itself is not fit to be undrained, or NULL. */
 const char *drain_node_objection(const struct audit *audit, const struct node_audit *node);
 
-/* Whether the node still has counters that can oversubscribe it. */
+/* Whether the node still has a counter or an orphan step that can oversubscribe it. */
 bool node_needs_containing(const struct node_audit *node);
 bool finding_needs_containing(const struct finding *finding);

@@ -5,6 +5,7 @@
 #include "state/findings/wording.h"
 #include "state/hazards/hazard.h"
 #include "state/repair/usage_advice.h"
+#include "state/stuck/stuck_wording.h"
 
 /* Says as much as the evidence allows: the proved culprits, else the jobs that may be at fault,
  * else only the kind of cause. NULL if there is nothing to say. */
@@ -20,6 +21,14 @@ static char *tell_cause(const struct finding *finding)
 			g_string_append_printf(text, "Job %u %s. ", fault->culprit,
 					       cause_phrases[fault->cause]);
 	}
+	/* The finding's own sentence has told what these come to. */
+	const bool is_of_no_job =
+		finding->cause == CAUSE_PARTIAL_REGISTRATION ||
+		(finding_is_stuck(finding) && (finding->cause == CAUSE_UNKNOWN ||
+					       (!finding->culprit && !finding->candidates->len)));
+
+	if (is_of_no_job)
+		return g_string_free(text, TRUE);
 	if (!text->len && finding->culprit)
 		g_string_printf(text, "Job %u %s.", finding->culprit,
 				cause_phrases[finding->cause]);
@@ -104,10 +113,14 @@ static char *tell_hazard_risk(const struct finding *finding, const struct node_a
 {
 	g_autoptr(GPtrArray) others =
 		node ? subject_audit_findings(&node->subject) : g_ptr_array_new();
+	const struct defect *defect = catalogue_find(finding->defect);
 	g_autofree char *what =
 		finding->node
-			? g_strdup_printf("A rebuild %s put the counters of %s wrong.",
-					  finding->confirmed ? "would" : "may", finding->node)
+			? g_strdup_printf(
+				  defect && defect->of_state
+					  ? "That change %s leave a job or capacity stuck on %s."
+					  : "A rebuild %s put the counters of %s wrong.",
+				  finding->confirmed ? "would" : "may", finding->node)
 			: g_strdup(finding->defect ? "A reconfigure or restart would put that "
 						     "count wrong, so Slurm would hold jobs to a "
 						     "limit too strictly or not strictly enough."
@@ -125,6 +138,8 @@ static char *tell_risk(const struct finding *finding, const struct node_audit *n
 {
 	if (!finding->open)
 		return g_strconcat("This finding has ended: ", finding->resolution, ".", NULL);
+	if (finding_is_stuck(finding))
+		return word_stuck_risk(finding);
 	if (finding->kind == FINDING_UNDERCOUNT)
 		return tell_undercount_risk(finding);
 	if (finding->kind == FINDING_LEAK || finding->kind == FINDING_LOST_CAPACITY)
@@ -239,6 +254,8 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 		return tell_hazard_advice(finding);
 	if (finding_is_usage(finding))
 		return tell_usage_advice(finding, plan);
+	if (finding_is_stuck(finding))
+		return word_stuck_advice(finding);
 	if (!finding_is_drift(finding))
 		return g_strdup(finding_traits(finding)->advice);
 	FOR_EACH_POINTER (const struct repair_step, step, plan) {

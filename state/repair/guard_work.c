@@ -1,7 +1,6 @@
 #include "state/repair/guard_work.h"
 
 #include "state/hazards/hazard.h"
-#include "state/hazards/usage_hazard.h"
 
 enum {
 	/* For a CLI that is alive but never asks to run. Enough to rehearse a large cluster. */
@@ -209,8 +208,8 @@ static bool rebuild_has_come(const struct repair_machine *machine)
 			 last->noticed_read > machine->watch.cleared_read));
 }
 
-/* Returns whether the command must wait, as for the Epilog of a job with licences. No drain shields
- * against such a hazard, so one that outlasts the timeout calls the command off. */
+/* Returns whether the command must wait, as for a Prolog, or the Epilog of a job with licences. No
+ * drain shields against such a hazard, so one that outlasts the timeout calls the command off. */
 static bool await_passing_hazard(struct repair_machine *machine)
 {
 	const struct guard *guard = machine->memory.guard;
@@ -218,7 +217,7 @@ static bool await_passing_hazard(struct repair_machine *machine)
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	const char *detail = NULL;
 
-	usage_hazards_passing(machine->audit, hazards, notes);
+	hazards_add_passing(machine->audit, hazards, notes);
 	FOR_EACH_POINTER (const struct finding, hazard, hazards)
 		if (hazard_passes(hazard) && (hazard->hazard.triggers & guard->triggers))
 			detail = hazard->detail;

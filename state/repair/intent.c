@@ -49,12 +49,13 @@ void intent_note(const struct audit *audit, struct repair_memory *memory,
 		note_rebuild(audit, memory, step->findings, now);
 	} else if (step->action == ACTION_DRAIN) {
 		const struct finding *finding = open_finding(audit, step->findings, 0);
+		const char *what = finding->resource ? finding->resource : finding->subject;
 		g_autofree char *reason =
 			g_strdup_printf(DRAIN_REASON_PREFIX "%" PRIu64 " %s of %s", finding->id,
 					finding_traits(finding)->name,
-					step->risk == RISK_NONE ? finding->resource : "a rebuild");
+					step->risk == RISK_NONE ? what : "a rebuild");
 		drains_add(memory->drains, step->node, reason, finding->id);
-	} else {
+	} else if (step->action == ACTION_LIFT) {
 		drain_of(memory, step->node)->lifting = true;
 	}
 }
@@ -66,7 +67,7 @@ void intent_withdraw(struct repair_memory *memory, enum repair_action action, co
 		memory->rebuilt_at = memory->rebuilt_before;
 	} else if (action == ACTION_DRAIN) {
 		g_hash_table_remove(memory->drains, node);
-	} else {
+	} else if (action == ACTION_LIFT) {
 		drain_of(memory, node)->lifting = false;
 	}
 }

@@ -134,6 +134,8 @@ static enum cure_obstacle find_cure_obstacle(const struct planning *planning,
 	const bool lacks_cores =
 		finding->kind == FINDING_UNDERCOUNT && !finding_is_critical(finding);
 
+	if (finding->kind == FINDING_ORPHAN_STEP)
+		return CURE_IS_ON_THE_NODE;
 	if (hazards->len)
 		return CURE_UNDONE_BY_HAZARD;
 	if (catalogue_recurs(finding->defect))
@@ -207,7 +209,9 @@ static bool leave_if_unverified_or_excluded(const struct planning *planning,
 					    const struct node_audit *node,
 					    const struct finding *finding)
 {
-	const enum doubt doubt = g_strcmp0(finding->resource, "cpu") == 0
+	/* What is stuck does not depend on the counters. */
+	const enum doubt doubt = finding_is_stuck(finding) ? DOUBT_NONE
+				 : g_strcmp0(finding->resource, "cpu") == 0
 					 ? audit_node_doubt(planning->audit, node)
 					 : node_doubt_beyond_cores(planning->audit, node);
 
@@ -222,17 +226,35 @@ static bool leave_if_unverified_or_excluded(const struct planning *planning,
 	return true;
 }
 
+/* Only a person has a sleeping node cured, since that runs the site's SuspendProgram. For all else
+ * that is stuck the plan only points to the advice: sledger ends no job and no process. */
+static void plan_stuck(const struct planning *planning, const struct node_audit *node,
+		       const struct finding *finding)
+{
+	const bool is_curable = finding->cause == CAUSE_ASLEEP_AS_SILENT;
+
+	if (!planning->policy->attended ||
+	    (is_curable && leave_if_unverified_or_excluded(planning, node, finding)))
+		return;
+	repair_plan_add(planning->plan, is_curable ? ACTION_POWER_DOWN : ACTION_LEAVE,
+			node->subject.name, finding->id, word_stuck_step(finding));
+}
+
 /* For each drift: a rebuild if that cures it, otherwise a drain, otherwise the reason for neither.
  */
 static void plan_node(struct planning *planning, const struct node_audit *node,
 		      struct repair_step **rebuild)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 	const GArray *being_cured = planning->policy->being_cured;
 	struct repair_step *drain = NULL;
 
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
-		if (!finding_is_drift(finding) ||
+		const bool is_orphan = finding->kind == FINDING_ORPHAN_STEP;
+
+		if (finding_is_stuck(finding) && !is_orphan)
+			plan_stuck(planning, node, finding);
+		if ((!finding_is_drift(finding) && !is_orphan) ||
 		    (being_cured && finding_ids_have(being_cured, finding->id)) ||
 		    leave_if_unverified_or_excluded(planning, node, finding))
 			continue;
@@ -282,7 +304,7 @@ static bool plan_rebuild_before_lift(const struct planning *planning, const stru
 /* Why our drain stays and how it will end. node_needs_containing() must be true of the node. */
 static char *why_still_contained(const struct planning *planning, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 	guint i = 0;
 
 	while (!finding_needs_containing(findings->pdata[i]))
@@ -396,7 +418,7 @@ static GPtrArray *plan_nodes(const struct audit *audit, const struct repair_memo
 	for (guint i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
 		const struct drain *drain = g_hash_table_lookup(memory->drains, node->subject.name);
-		if (node->subject.tracks->len > 0 && !closing)
+		if ((node->subject.tracks->len > 0 || pointer_count(node->stuck) > 0) && !closing)
 			plan_node(&planning, node, &rebuild);
 		if (drain && risks_get(shielded, node->subject.name) != RISK_SHIELDED &&
 		    !plan_rebuild_before_lift(&planning, node, drain, &rebuild))

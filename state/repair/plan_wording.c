@@ -9,6 +9,7 @@ const char *const cure_obstacle_words[CURE_OBSTACLES] = {
 		"a rebuild cannot cure it: a job's own record is wrong there, until that job ends",
 	[CURE_MEETS_SHARED_CORES] =
 		"a rebuild cannot cure it while two running jobs are on the same cores",
+	[CURE_IS_ON_THE_NODE] = "the node still runs a step whose resources Slurm takes for free",
 	[CURE_WAS_TRIED] = "a rebuild has been tried for it",
 };
 
@@ -65,6 +66,10 @@ char *word_hands_off(enum doubt doubt)
 
 char *word_containment(const struct finding *finding, const char *uncured)
 {
+	if (finding->kind == FINDING_ORPHAN_STEP)
+		return g_strdup_printf(
+			"our drain stays until the step of job %u has gone (finding %" PRIu64 ")",
+			finding->culprit, finding->id);
 	return g_strdup_printf("our drain stays for finding %" PRIu64 ", the %s of %s; %s%s"
 			       "'sledger repair' cures it and lifts the drain",
 			       finding->id, finding_traits(finding)->name, finding->resource,
@@ -85,4 +90,14 @@ char *word_lift(bool awaits_recount)
 		awaits_recount ? "; a total behind its devices may be wrong until the next rebuild"
 			       : "",
 		NULL);
+}
+
+char *word_stuck_step(const struct finding *finding)
+{
+	if (finding->cause == CAUSE_ASLEEP_AS_SILENT)
+		return g_strdup("State=POWER_DOWN clears its mark as not responding, and runs "
+				"SuspendProgram for it");
+	return g_strdup_printf("this %s needs a person; 'sledger explain %" PRIu64
+			       "' tells what to do",
+			       finding_traits(finding)->name, finding->id);
 }

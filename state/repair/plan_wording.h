@@ -12,6 +12,7 @@ enum cure_obstacle {
 	CURE_MEETS_FALSE_RECORD,
 	CURE_MEETS_SHARED_CORES,
 	CURE_WAS_TRIED,
+	CURE_IS_ON_THE_NODE,
 	CURE_HELD_BACK_EVERYWHERE,
 	CURE_OBSTACLES,
 };
@@ -50,3 +51,6 @@ char *word_drain_stays(const char *node, const char *objection, bool objection_m
 /* Why a drain is lifted. `awaits_recount` adds a warning: Slurm's totals behind the node's GPUs
  * cannot be read, and no rebuild has mended them yet. */
 char *word_lift(bool awaits_recount);
+
+/* For a stuck job or node, or a ghost. */
+char *word_stuck_step(const struct finding *finding);

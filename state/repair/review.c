@@ -23,7 +23,7 @@ static void announce_drain(const struct drain_review *review, const struct drain
 /* An admin who lifts our drain has overruled us, for as long as those findings last. */
 static void note_override(struct repair_memory *memory, const struct node_audit *node)
 {
-	g_autoptr(GPtrArray) findings = subject_audit_findings(&node->subject);
+	g_autoptr(GPtrArray) findings = node_audit_findings(node);
 
 	FOR_EACH_POINTER (const struct finding, finding, findings)
 		g_array_append_val(memory->overridden, finding->id);

@@ -1,5 +1,6 @@
 #include "state/repair/shield.h"
 
+#include "state/base/words.h"
 #include "state/defects/catalogue.h"
 
 enum {
@@ -66,8 +67,7 @@ char *hazards_word_end(const GPtrArray *hazards)
 	if (!count)
 		return g_strdup("until 'sledger preflight' no longer shows it");
 
-	g_autoptr(GDateTime) end = limited ? g_date_time_new_from_unix_local(until) : NULL;
-	g_autofree char *time = end ? g_date_time_format(end, "%FT%T") : NULL;
+	g_autofree char *time = limited ? word_time(until) : NULL;
 	g_autofree char *named = job_ids_format_some(jobs, count, JOBS_NAMED);
 	GString *text = g_string_new(NULL);
 
@@ -87,7 +87,7 @@ bool hazard_needs_drain(const struct finding *hazard)
 	const struct defect *defect = catalogue_find(hazard->defect);
 
 	return hazard->node && g_strcmp0(hazard->resource, "cpu") != 0 &&
-	       !(defect && defect->of_capacity);
+	       !(defect && (defect->of_capacity || defect->of_state));
 }
 
 struct shielding {

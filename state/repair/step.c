@@ -2,7 +2,7 @@
 
 #include "state/base/loops.h"
 
-const char *const repair_action_names[] = {"rebuild", "drain", "lift", "leave"};
+const char *const repair_action_names[] = {"rebuild", "drain", "lift", "power_down", "leave"};
 const char *const risk_names[] = {"none", "accepted", "shielded", "exposed"};
 
 GArray *finding_ids_create(void)

@@ -9,7 +9,8 @@ enum repair_action {
 	ACTION_REBUILD,
 	ACTION_DRAIN,
 	ACTION_LIFT,
-	ACTION_LEAVE, /* nothing is done, and the step says why */
+	ACTION_POWER_DOWN, /* of a sleeping node, which clears its mark as not responding */
+	ACTION_LEAVE,      /* nothing is done, and the step says why */
 	ACTION_COUNT,
 };
 

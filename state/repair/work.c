@@ -358,7 +358,7 @@ static void send_step(struct repair_machine *machine)
 	if (step->action == ACTION_REBUILD) {
 		intent_date_rebuild(machine->audit, &machine->memory, step, seconds_now(machine));
 		work_store(machine);
-	} else {
+	} else if (step->action != ACTION_POWER_DOWN) {
 		const struct drain *drain = g_hash_table_lookup(machine->memory.drains, step->node);
 		g_assert(drain &&
 			 (step->action == ACTION_DRAIN || (drain->lifting && !drain->taint)));

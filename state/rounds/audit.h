@@ -8,6 +8,7 @@
 #include "state/proof/node_audit.h"
 #include "state/rounds/planner.h"
 #include "state/rounds/usage_audit.h"
+#include "state/stuck/stuck_audit.h"
 
 /* Any of the functions may be NULL. */
 struct audit_listener {
@@ -56,6 +57,9 @@ void audit_set_pace(struct audit *audit, struct planner_settings settings);
 /* Whether licences, associations and QOS are audited, from the next round on. At first they are. */
 void audit_set_usage(struct audit *audit, bool enabled);
 
+/* What counts as stuck. At first nothing does. */
+void audit_set_stuck_rules(struct audit *audit, struct stuck_rules rules);
+
 /* Stops all calls to the listener, for an audit that outlives whoever listened. */
 void audit_mute(struct audit *audit);
 
@@ -102,6 +106,12 @@ void audit_flush_log(struct audit *audit, struct moment now);
 /* Lines may have been lost, so the next round reads all jobs. */
 void audit_take_log_gap(struct audit *audit, struct moment now);
 
+/* The nodes to ask now what they run, as an array of struct node_question for the caller to free.
+ * Questions go on beside the reads. Each must get a testimony, which the audit takes over; `asked`
+ * is when the question was put. */
+GArray *audit_next_questions(struct audit *audit, struct moment now);
+void audit_take_testimony(struct audit *audit, struct testimony *testimony, struct moment asked);
+
 /* Asks for a round, beginning after this call, that reads all jobs after the nodes. */
 void audit_request_thorough_round(struct audit *audit);
 
@@ -116,6 +126,7 @@ struct ledger *audit_ledger(const struct audit *audit);
 struct findings *audit_findings(const struct audit *audit);
 const struct rebuilds *audit_rebuilds(const struct audit *audit);
 const struct usage_audit *audit_usage(const struct audit *audit); /* see usage_view.h */
+const struct stuck_audit *audit_stuck(const struct audit *audit);
 const struct audit_stats *audit_stats(const struct audit *audit);
 
 /* The latest time that a caller has passed in; the audit has no clock of its own. */

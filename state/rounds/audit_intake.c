@@ -74,7 +74,12 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 	/* Cloud nodes come and go from the list as they are powered, and that rebuilds nothing. */
 	audit->node_set_changed |=
 		!node->subject.listed && !reading->power_saving && !reading->hidden;
+	const bool was_out = node->subject.listed && (node->reading.down || node->reading.silent);
+
 	node_audit_take_reading(node, reading, audit->read.number);
+	/* Slurm has taken the jobs off a node that was down, and they may still be running. */
+	if (was_out)
+		stuck_audit_doubt_node(audit->stuck, node);
 }
 
 /* Moves the audit's time on to `now`, and returns the stamp for a record that has just come. The
@@ -131,6 +136,7 @@ void audit_take_job(struct audit *audit, const struct job_record *record, struct
 	const int64_t last_seen = known && known->last_read ? known->last_seen : 0;
 
 	ledger_take_job(audit->ledger, record, read);
+	stuck_audit_take_job(audit->stuck, record, read.time);
 	usage_audit_take_job(audit->usage, record, last_seen, read);
 }
 
@@ -139,6 +145,12 @@ void audit_take_job_gone(struct audit *audit, uint32_t id, struct moment now)
 	g_hash_table_remove(audit->expected_ends, GUINT_TO_POINTER(id));
 	ledger_take_job_gone(audit->ledger, id, stamp_record(audit, now));
 	usage_audit_take_job_gone(audit->usage, id, stamp_record(audit, now));
+}
+
+void audit_take_testimony(struct audit *audit, struct testimony *testimony, struct moment asked)
+{
+	stuck_audit_take_testimony(audit->stuck, audit_node_named(audit, testimony->node),
+				   testimony, audit_controller_time(audit, asked));
 }
 
 void audit_take_job_change(struct audit *audit, uint32_t id)
@@ -281,6 +293,11 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 	case LOG_EVENT_REBUILD:
 	case LOG_EVENT_OVERALLOCATED:
 		urgency = URGENCY_ALARM;
+		break;
+	case LOG_EVENT_NODE_REASON:
+		/* It can be set DOWN and resumed between two rounds. */
+		if (audit_find_node(audit, event->node))
+			stuck_audit_doubt_node(audit->stuck, audit_find_node(audit, event->node));
 		break;
 	case LOG_EVENT_JOB_ENDED:
 		if (g_hash_table_size(audit->expected_ends) < EXPECTED_ENDS_LIMIT)

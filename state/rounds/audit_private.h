@@ -19,6 +19,7 @@ struct audit {
 	int64_t coverage_low_since_ms; /* 0 while it is not */
 	struct planner planner;
 	struct job_audit jobs;
+	struct stuck_audit *stuck;
 	struct usage_audit *usage;
 	struct log_audit *log;
 	struct audit_stats stats;

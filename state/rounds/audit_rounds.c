@@ -54,6 +54,7 @@ static void survey(void *context, struct read_needs *needs)
 	for (guint i = 0; i < audit->nodes->len; i++)
 		subject_audit_survey(&audit_node_at(audit, i)->subject, &judgement, needs);
 	job_audit_survey(&audit->jobs, &judgement, needs);
+	stuck_audit_survey(audit->stuck, &judgement, needs);
 	if (audit->planner.step == STEP_JOBS_AFTER)
 		usage_audit_survey(audit->usage, &judgement, needs);
 }
@@ -130,6 +131,7 @@ void audit_judge_round(struct audit *audit, struct moment now)
 			audit->stats.comparisons += !node->subject.doubt;
 		}
 		confirming |= job_audit_judge(&audit->jobs, &judgement);
+		confirming |= stuck_audit_judge(audit->stuck, &judgement, audit->read.number);
 		confirming |= judge_usage(audit, &judgement);
 		watch_coverage(audit);
 	}
@@ -215,4 +217,9 @@ const struct read_request *audit_next_read(struct audit *audit, struct moment no
 	if (audit->planner.step == STEP_JUDGE)
 		audit_judge_round(audit, now);
 	return NULL;
+}
+
+GArray *audit_next_questions(struct audit *audit, struct moment now)
+{
+	return stuck_audit_questions(audit->stuck, now, audit_controller_time(audit, now));
 }

@@ -71,6 +71,7 @@ struct audit *audit_create(struct planner_settings settings, uint64_t first_find
 	audit->nodes = g_ptr_array_new_with_free_func(node_free);
 	audit->log = log_audit_create(audit->findings, audit->ledger, node_is_confirming, audit);
 	audit->usage = usage_audit_create(&audit->facts, audit->ledger, audit->findings);
+	audit->stuck = stuck_audit_create(audit->nodes, audit->nodes_by_name, audit->ledger);
 	audit->expected_ends = g_hash_table_new(NULL, NULL);
 	rebuilds_init(&audit->rebuilds);
 	planner_init(&audit->planner, settings);
@@ -83,6 +84,7 @@ void audit_destroy(struct audit *audit)
 	if (!audit)
 		return;
 	usage_audit_destroy(audit->usage);
+	stuck_audit_destroy(audit->stuck);
 	job_audit_clear(&audit->jobs);
 	planner_clear(&audit->planner);
 	rebuilds_clear(&audit->rebuilds);
@@ -104,6 +106,11 @@ void audit_set_pace(struct audit *audit, struct planner_settings settings)
 void audit_set_usage(struct audit *audit, bool enabled)
 {
 	audit->planner.skips_usage = !enabled;
+}
+
+void audit_set_stuck_rules(struct audit *audit, struct stuck_rules rules)
+{
+	stuck_audit_set_rules(audit->stuck, rules);
 }
 
 void audit_mute(struct audit *audit)
@@ -145,6 +152,11 @@ void audit_restore_finding(struct audit *audit, struct finding *finding)
 		usage_audit_adopt(audit->usage, finding);
 	if (finding->open && finding->kind == FINDING_JOB_INCONSISTENT)
 		job_audit_adopt(&audit->jobs, finding);
+	if (finding->open && finding_is_stuck(finding))
+		stuck_audit_adopt(audit->stuck, finding,
+				  finding->node
+					  ? audit_node_named(audit, g_intern_string(finding->node))
+					  : NULL);
 	findings_restore(audit->findings, finding);
 }
 
@@ -202,6 +214,11 @@ const struct rebuilds *audit_rebuilds(const struct audit *audit)
 const struct usage_audit *audit_usage(const struct audit *audit)
 {
 	return audit->usage;
+}
+
+const struct stuck_audit *audit_stuck(const struct audit *audit)
+{
+	return audit->stuck;
 }
 
 const struct audit_stats *audit_stats(const struct audit *audit)

@@ -12,6 +12,7 @@ static void clear_job(void *record)
 
 void snapshot_init(struct snapshot *snapshot)
 {
+	*snapshot = (struct snapshot){0};
 	snapshot->nodes = g_array_new(FALSE, FALSE, sizeof(struct node_reading));
 	snapshot->jobs = g_array_new(FALSE, FALSE, sizeof(struct job_record));
 	g_array_set_clear_func(snapshot->nodes, clear_node);
@@ -62,7 +63,10 @@ static void answer(struct audit *audit, const struct snapshot *snapshot, enum re
 		audit_take_node(audit, &g_array_index(snapshot->nodes, struct node_reading, i));
 	if (kind == READ_CONTROLLER)
 		audit_take_facts(audit, &facts);
-	audit_finish_read(audit, &(struct read_result){.controller_time = moment_seconds(now)},
+	audit_finish_read(audit,
+			  &(struct read_result){.controller_time = snapshot->saved_at
+									   ? snapshot->saved_at
+									   : moment_seconds(now)},
 			  now);
 }
 
@@ -73,6 +77,8 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 	struct audit *audit =
 		audit_create((struct planner_settings){0}, 1, (struct audit_listener){0});
 
+	audit_set_stuck_rules(
+		audit, (struct stuck_rules){snapshot->stuck_seconds, false, VIEW_OF_FILES, NULL});
 	/* Two rounds a second apart, since a finding needs two such proofs. */
 	for (int64_t second = now - 1; second <= now; second++) {
 		const struct moment moment = {second * SECOND_MS, second * SECOND_MS};
@@ -84,6 +90,8 @@ struct audit *snapshot_audit(const struct snapshot *snapshot, int64_t now)
 	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), false);
 	FOR_EACH_POINTER (struct finding, finding, findings) {
 		finding->confirmed = false;
+		if (finding_is_stuck(finding))
+			continue;
 		finding->cause = CAUSE_UNKNOWN;
 		finding->culprit = 0;
 		g_clear_pointer(&finding->defect, g_free);

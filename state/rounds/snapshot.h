@@ -6,7 +6,9 @@
 
 struct snapshot {
 	GArray *nodes; /* of struct node_reading */
-	GArray *jobs;  /* of struct job_record, without times */
+	GArray *jobs;  /* of struct job_record, without times but for the end of a completing one */
+	int64_t saved_at;      /* at the earliest; 0 if unknown */
+	int64_t stuck_seconds; /* 0 to look for nothing stuck */
 };
 
 void snapshot_init(struct snapshot *snapshot);

@@ -53,6 +53,21 @@ static int64_t time_fault_struck(const struct finding *finding)
 		       : 0;
 }
 
+/* Something stuck costs several resources at once, and its finding keeps their sums over time. */
+static void take_stuck_losses(struct cost_history *cost_history, const struct finding *finding)
+{
+	const uint64_t seconds = (uint64_t)MAX(finding->last_seen - finding->first_seen, 1);
+
+	cost_history->stuck_losses = g_array_new(FALSE, FALSE, sizeof(struct lost_amount));
+	cost_history->share_holder = finding->stuck.blocks == BLOCKS_NODE ? 0 : finding->culprit;
+	FOR_EACH_STRUCT (const struct lost_amount, loss, finding->stuck.lost) {
+		const struct lost_amount mean = {loss->resource,
+						 (loss->amount_seconds + seconds / 2) / seconds, 0};
+
+		g_array_append_val(cost_history->stuck_losses, mean);
+	}
+}
+
 struct cost_history *cost_history_create(const struct finding *finding)
 {
 	struct cost_history *cost_history = g_new(struct cost_history, 1);
@@ -81,6 +96,8 @@ struct cost_history *cost_history_create(const struct finding *finding)
 	g_array_set_clear_func(cost_history->impacts, impact_clear);
 	if (finding_is_about_counter(finding))
 		take_samples(cost_history, finding);
+	if (finding_is_stuck(finding))
+		take_stuck_losses(cost_history, finding);
 	return cost_history;
 }
 
@@ -90,6 +107,7 @@ void cost_history_free(void *data)
 
 	impact_clear(&cost_history->last);
 	g_array_unref(cost_history->impacts);
+	g_clear_pointer(&cost_history->stuck_losses, g_array_unref);
 	g_free(cost_history);
 }
 

@@ -29,9 +29,11 @@ struct cost_history {
 	int64_t first_seen;
 	int64_t opened_at; /* when it became a finding; `first_seen` if not known */
 	int64_t last_seen;
-	int64_t closed_at;   /* 0 while it is open */
-	GArray *impacts;     /* of struct impact, by time */
-	struct impact last;  /* as the finding was stored */
+	int64_t closed_at;     /* 0 while it is open */
+	GArray *impacts;       /* of struct impact, by time */
+	GArray *stuck_losses;  /* of struct lost_amount, with mean amounts; NULL for other kinds */
+	uint32_t share_holder; /* the job, if those are only its share of the node */
+	struct impact last;    /* as the finding was stored */
 	int64_t noted_since; /* the journal's first impact, or INT64_MAX; samples fill in before */
 	bool thinned;        /* some of those samples may have been dropped */
 };

@@ -62,10 +62,13 @@ static GPtrArray *waiting_users(const struct finding *finding)
 
 struct impact impact_of(const struct finding *finding)
 {
-	if (!finding_is_about_counter(finding))
-		return (struct impact){0};
-	struct impact impact = impact_of_sample(
-		finding, (struct sample){0, finding->counter.controller, finding->counter.ledger});
+	struct impact impact = {0};
+
+	if (finding_is_about_counter(finding))
+		impact = impact_of_sample(finding, (struct sample){0, finding->counter.controller,
+								   finding->counter.ledger});
+	else if (!finding_is_stuck(finding))
+		return impact;
 
 	if (finding_puts_jobs_at_risk(finding))
 		impact.at_risk = unless_empty(finding_users_of(finding, finding->jobs));

@@ -141,31 +141,64 @@ static struct summary_resource *resource_row(struct summary *summary, const char
 	return &g_array_index(rows, struct summary_resource, at);
 }
 
-/* Adds the finding's cost, except for time that is in the sums already, which `counted` has for
- * each counter and loss. Two findings can tell of one loss: a GPU that is double booked is often
- * overcommitted too. */
+/* The parts of `span` that are not in the sums yet under that key, which it takes over. `counted`
+ * has the spans that are, and gets this one. Two findings can tell of one loss: a GPU that is
+ * double booked is often overcommitted too, and two stuck jobs can block one node. */
+static GArray *claim_span(GHashTable *counted, char *key, struct span span)
+{
+	GArray *before = g_hash_table_lookup(counted, key);
+
+	if (before) {
+		g_free(key);
+	} else {
+		before = spans_create();
+		g_hash_table_insert(counted, key, before);
+	}
+
+	GArray *fresh = spans_missing(before, span);
+
+	spans_add(before, span);
+	return fresh;
+}
+
 static void add_cost(struct summary *summary, const struct cost_history *cost_history,
 		     struct span span, const GArray *unseen, GHashTable *counted)
 {
-	g_autofree char *key = g_strdup_printf(
-		"%s %s %u %d", cost_history->node ? cost_history->node : "", cost_history->resource,
-		cost_history->loss, cost_history->kind == FINDING_LOST_CAPACITY);
-	GArray *before = g_hash_table_lookup(counted, key);
+	g_autoptr(GArray) fresh = claim_span(
+		counted,
+		g_strdup_printf("%s %s %u %d", cost_history->node ? cost_history->node : "",
+				cost_history->resource, cost_history->loss,
+				cost_history->kind == FINDING_LOST_CAPACITY),
+		span);
 
-	if (!before) {
-		before = spans_create();
-		g_hash_table_insert(counted, g_steal_pointer(&key), before);
-	}
-	g_autoptr(GArray) fresh = spans_missing(before, span);
 	for (guint i = 0; i < fresh->len; i++) {
 		const struct cost cost = cost_history_sum(cost_history, span_at(fresh, i), unseen);
 		struct cost *sum =
 			&resource_row(summary, cost_history->resource)->costs[cost_history->loss];
+
 		sum->total += cost.total;
 		sum->unseen += cost.unseen;
 		summary->approximate |= cost_history->thinned;
 	}
-	spans_add(before, span);
+}
+
+static void add_stuck_cost(struct summary *summary, const struct cost_history *cost_history,
+			   struct span span, const GArray *unseen, GHashTable *counted)
+{
+	g_autoptr(GArray) fresh = claim_span(
+		counted,
+		g_strdup_printf("%s stuck %u", cost_history->node ? cost_history->node : "",
+				cost_history->share_holder),
+		span);
+
+	FOR_EACH_STRUCT (const struct span, part, fresh) {
+		FOR_EACH_STRUCT (const struct lost_amount, loss, cost_history->stuck_losses) {
+			struct cost *sum = &resource_row(summary, loss->resource)->costs[LOSS_LOST];
+
+			sum->total += (double)loss->amount * (double)(part->until - part->from);
+			sum->unseen += (double)loss->amount * (double)spans_overlap(unseen, *part);
+		}
+	}
 }
 
 static void array_free(void *array)
@@ -190,6 +223,8 @@ static void count_costs(struct summary *summary, const GList *cost_histories, co
 			cost_history, span, summary->at_risk, summary->waiting);
 		if (cost_history->loss != LOSS_NONE)
 			add_cost(summary, cost_history, span, unseen, counted);
+		if (cost_history->stuck_losses)
+			add_stuck_cost(summary, cost_history, span, unseen, counted);
 	}
 }
 

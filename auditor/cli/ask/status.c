@@ -4,6 +4,7 @@
 
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
+#include "auditor/cli/frame/records.h"
 #include "auditor/cli/frame/table.h"
 #include "state/base/words.h"
 
@@ -26,6 +27,22 @@ static void append_count(GString *text, uint64_t count, const char *noun)
 				       noun, count == 1 ? "" : "s");
 }
 
+/* OK covers only what was looked at. */
+static const char *word_what_is_right(const json_t *status)
+{
+	const json_t *slurmds = json_get_path(status, "coverage.slurmds");
+	const bool all_answered =
+		json_get_flag(slurmds, "asked") && !json_get_number(slurmds, "not_asked_yet") &&
+		!json_get_number(slurmds, "failed") && !json_get_number(slurmds, "left_alone");
+
+	if (json_get_amount(status, "info_incident_count"))
+		return all_answered
+			       ? "counters that matter agree, nothing is stuck"
+			       : "counters that matter agree, nothing is stuck by Slurm's records";
+	return all_answered ? "counters agree, nothing is stuck"
+			    : "counters agree, nothing is stuck by Slurm's records";
+}
+
 static void print_verdict(const json_t *status)
 {
 	const char *verdict = json_get_text(status, "verdict");
@@ -43,10 +60,8 @@ static void print_verdict(const json_t *status)
 		     "drained node");
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
 	if (!counts->len)
-		g_string_assign(counts, tone != TONE_GOOD ? "too little is verified to tell"
-					: edited          ? "the counters agree"
-					: harmless        ? "nothing needs attention"
-							  : "nothing is wrong");
+		g_string_assign(counts, tone == TONE_GOOD ? word_what_is_right(status)
+							  : "too little is verified to tell");
 	append_count(counts, harmless, "harmless drift");
 	append_count(counts, edited, "edited file");
 	if (json_get_text(status, "cluster"))
@@ -160,6 +175,23 @@ static void print_losses(const json_t *status)
 	print_labelled("Lost:", lost->len ? lost->str : "no capacity");
 }
 
+static void print_nodes_out_of_service(const json_t *status)
+{
+	static const char *const states[][2] = {{"down", "down"},
+						{"drained", "drained"},
+						{"invalid", "invalid"},
+						{"not_responding", "not responding"}};
+	const json_t *counts = json_object_get(status, "out_of_service");
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(states); i++)
+		if (json_get_number(counts, states[i][0]))
+			g_string_append_printf(text, "%s%" PRId64 " %s", text->len ? ", " : "",
+					       json_get_number(counts, states[i][0]), states[i][1]);
+	if (text->len)
+		print_line("%-10s %s, not by sledger; 'sinfo -R' tells why", "Nodes:", text->str);
+}
+
 static void print_coverage(const json_t *status)
 {
 	const json_t *coverage = json_object_get(status, "coverage");
@@ -192,6 +224,8 @@ static void print_coverage(const json_t *status)
 		print_line("%-10s %" PRId64 " nodes not: %s", "",
 			   json_get_number(json_array_get(reasons, i), "count"),
 			   json_get_text(json_array_get(reasons, i), "explanation"));
+	if (last)
+		print_slurmd_coverage("           ", json_object_get(coverage, "slurmds"));
 }
 
 /* An edit that stays on disk is loaded by the next restart, planned or not. */
@@ -276,6 +310,7 @@ static void print_status(const struct invocation *invocation, const json_t *answ
 	print_hazards(status);
 	print_line("%s", "");
 	print_losses(status);
+	print_nodes_out_of_service(status);
 	print_coverage(status);
 	print_files(status);
 	print_health(status);

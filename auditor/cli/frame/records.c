@@ -47,8 +47,10 @@ static void print_finding(const struct invocation *invocation, const json_t *fin
 		    "ControllerDevices=?controller_devices LedgerDevices=?ledger_devices");
 	if (json_get_u32(finding, "culprit"))
 		record_line(&record, finding, "Cause=cause Culprit=culprit Defect=?defect");
-	else if (json_is_integer(json_object_get(finding, "controller")))
+	else if (json_is_integer(json_object_get(finding, "controller")) ||
+		 json_get_text(finding, "blocks"))
 		record_line(&record, finding, "Cause=cause Candidates=?candidates Defect=?defect");
+	record_line(&record, finding, "Blocks=?blocks Pids=?pids");
 	record_line(&record, finding,
 		    "DaemonFindingId=?daemon_id Incident=?incident UsersAtRisk=?at_risk_users "
 		    "Waiting=?waiting "
@@ -227,6 +229,36 @@ void print_unverified(const json_t *answer)
 			   json_get_text(reason, "explanation"));
 }
 
+void print_slurmd_coverage(const char *label, const json_t *slurmds)
+{
+	const int64_t answered = json_get_number(slurmds, "answered");
+	const int64_t unasked = json_get_number(slurmds, "not_asked_yet");
+	const int64_t up = answered + unasked + json_get_number(slurmds, "failed") +
+			   json_get_number(slurmds, "left_alone");
+	const int indent = (int)strlen(label);
+	g_autofree char *to_come =
+		unasked ? g_strdup_printf("; %" PRId64 " not asked yet", unasked) : g_strdup("");
+
+	if (!json_get_flag(slurmds, "asked")) {
+		print_line("%sThe nodes were not asked what they run (%s), so ghost jobs and "
+			   "orphan steps would not show",
+			   label,
+			   json_get_text(slurmds, "why_not") ? json_get_text(slurmds, "why_not")
+							     : "AskNodes=no");
+		return;
+	}
+	print_line("%s%" PRId64 " of %" PRId64 " nodes that are up have told what they run%s",
+		   label, answered, up, to_come);
+	if (json_get_text(slurmds, "failed_nodes"))
+		print_line("%*sNo answer from %s: %s", indent, "",
+			   json_get_text(slurmds, "failed_nodes"),
+			   json_get_text(slurmds, "first_error"));
+	if (json_get_text(slurmds, "left_alone_nodes"))
+		print_line(
+			"%*sLeft alone after a timeout, since asking again could hang slurmd: %s",
+			indent, "", json_get_text(slurmds, "left_alone_nodes"));
+}
+
 static void print_usage_reason(const char *plural, const json_t *reason)
 {
 	const json_t *subjects = json_object_get(reason, "subjects");
@@ -295,6 +327,7 @@ void print_stats(const struct invocation *invocation, const json_t *answer)
 		record_line(&record, stats, layouts[i]);
 	record_end(&record);
 	print_unverified(stats);
+	print_slurmd_coverage("", json_object_get(stats, "slurmds"));
 	print_usage_coverage(json_object_get(stats, "usage"));
 }
 

@@ -24,3 +24,6 @@ void print_unverified(const json_t *answer);
 
 /* The same for licences, associations and QOS, with how many are verified. */
 void print_usage_coverage(const json_t *usage);
+
+/* How many nodes have told what they run. The first line begins with `label`. */
+void print_slurmd_coverage(const char *label, const json_t *slurmds);

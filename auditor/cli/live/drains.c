@@ -3,6 +3,7 @@
 #include "auditor/cli/frame/client.h"
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
+#include "auditor/cli/live/daemon_help.h"
 #include "auditor/cli/live/live_audit.h"
 #include "protocol/text/hostlist.h"
 #include "state/base/error.h"
@@ -78,6 +79,10 @@ static void print_drains(const struct invocation *invocation, const json_t *answ
 static json_t *survey_drains(const struct invocation *invocation, GError **error)
 {
 	struct audit *audit = live_audit_run(invocation->config, error);
+	/* A ghost or an orphan step is an objection. */
+	if (audit)
+		json_decref(daemon_lend_stuck_findings(invocation->config, audit));
+
 	json_t *answer = audit ? find_drains(invocation, audit, error) : NULL;
 
 	audit_destroy(audit);

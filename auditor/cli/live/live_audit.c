@@ -5,10 +5,11 @@
 
 #include "auditor/common/probe_builds.h"
 #include "auditor/common/probe_link.h"
+#include "protocol/json/incident_json.h"
 #include "state/base/error.h"
 
 enum {
-	ROUND_LIMIT = 6,
+	ROUND_LIMIT = 7,
 	/* A reconfigure can fail one read at once; a controller that is down takes ten seconds. */
 	RETRY_WITHIN_MS = 3000,
 	WHOLE_BUDGET_PERMILLE = 1000000,
@@ -123,9 +124,9 @@ void live_reader_close(struct live_reader *reader)
 	g_free(reader);
 }
 
-struct audit *live_audit_run(const struct config *config, GError **error)
+/* Reads once, closes the reader, and returns its audit. */
+static struct audit *read_once(struct live_reader *reader, GError **error)
 {
-	struct live_reader *reader = live_reader_open(config);
 	struct audit *audit =
 		live_reader_read(reader, error) ? g_steal_pointer(&reader->audit) : NULL;
 
@@ -133,6 +134,21 @@ struct audit *live_audit_run(const struct config *config, GError **error)
 		audit_mute(audit);
 	live_reader_close(reader);
 	return audit;
+}
+
+struct audit *live_audit_run(const struct config *config, GError **error)
+{
+	return read_once(live_reader_open(config), error);
+}
+
+struct audit *live_audit_run_with_stuck(const struct config *config, GError **error)
+{
+	struct live_reader *reader = live_reader_open(config);
+
+	audit_set_stuck_rules(reader->audit,
+			      (struct stuck_rules){config->stuck_seconds, false, VIEW_OF_CHECK,
+						   hostlist_names_any});
+	return read_once(reader, error);
 }
 
 char *live_version(const struct config *config, GError **error)

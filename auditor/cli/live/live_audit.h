@@ -8,6 +8,8 @@
 /* Reads until every difference is confirmed or gone, within a few rounds. The caller destroys
  * the audit. */
 struct audit *live_audit_run(const struct config *config, GError **error);
+/* The same, and it finds the stuck jobs and nodes that the records show. */
+struct audit *live_audit_run_with_stuck(const struct config *config, GError **error);
 
 /* The same for a controller that is read more than once: a later read passes on only what has
  * changed. The audit is the reader's. */

@@ -7,12 +7,13 @@
 #include "auditor/cli/offline/old_logs.h"
 #include "protocol/json/finding_json.h"
 #include "protocol/json/incident_json.h"
+#include "state/forensics/slow_endings.h"
 
 enum {
 	EVIDENCE_SHOWN = 6
 };
 
-static void print_scan_json(const struct old_logs *logs)
+static void print_scan_json(const struct old_logs *logs, const GPtrArray *stuck)
 {
 	const GPtrArray *symptoms = logs->history->symptoms_as_read;
 	struct json_stream stream = {0};
@@ -28,6 +29,10 @@ static void print_scan_json(const struct old_logs *logs)
 			json_set_number(finding, "incident", i + 1);
 			json_stream_item(&stream, finding);
 		}
+	}
+	FOR_EACH_POINTER (struct finding, finding, stuck) {
+		finding->id = next_id++;
+		json_stream_item(&stream, finding_to_json(finding));
 	}
 	json_stream_array(&stream, "underflows");
 	FOR_EACH_POINTER (const struct symptom, symptom, symptoms)
@@ -94,17 +99,30 @@ static void print_incident(const struct invocation *invocation, const json_t *in
 }
 
 static void print_scan(const struct invocation *invocation, const struct old_logs *logs,
-		       enum outcome outcome)
+		       const GPtrArray *stuck, enum outcome outcome)
 {
+	g_autofree char *also = stuck->len ? g_strdup_printf(" and %u stuck job%s", stuck->len,
+							     stuck->len == 1 ? "" : "s")
+					   : g_strdup("");
 	bool version_missing = false;
 
-	print_line("%s: %u incident%s in %" PRIu64 " lines of %u file%s", outcome_word(outcome),
-		   logs->incidents->len, logs->incidents->len == 1 ? "" : "s", logs->lines,
+	print_line("%s: %u incident%s%s in %" PRIu64 " lines of %u file%s", outcome_word(outcome),
+		   logs->incidents->len, logs->incidents->len == 1 ? "" : "s", also, logs->lines,
 		   logs->files, logs->files == 1 ? "" : "s");
 	FOR_EACH_POINTER (const struct scan_incident, scan_incident, logs->incidents) {
 		g_autoptr(json_t) incident = scan_incident_to_json(scan_incident, logs->history);
 		version_missing |= !json_get_text(incident, "slurm_version");
 		print_incident(invocation, incident);
+	}
+	FOR_EACH_POINTER (const struct finding, finding, stuck) {
+		g_autoptr(json_t) object = finding_to_json(finding);
+		struct record record = record_begin(invocation);
+
+		record_line(&record, object,
+			    "StuckJob=culprit NodeName=?node Since=?@first_seen "
+			    "Confirmed=confirmed Lines=lines");
+		record_line(&record, object, "Detail=detail");
+		record_end(&record);
 	}
 	if (version_missing)
 		print_line("The log does not give Slurm's version. With --slurm-version, known "
@@ -119,15 +137,18 @@ enum outcome command_scan(const struct invocation *invocation)
 	if (!old_logs_read(&logs, invocation->words, &invocation->options, &error))
 		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
 	enum outcome outcome = logs.problems->len ? OUTCOME_UNKNOWN : OUTCOME_OK;
-	if (logs.incidents->len)
+	g_autoptr(GPtrArray) stuck =
+		scan_stuck_jobs(logs.history, invocation->config->stuck_seconds);
+
+	if (logs.incidents->len || stuck->len)
 		outcome = OUTCOME_WARNING;
 	FOR_EACH_POINTER (const struct scan_incident, incident, logs.incidents)
 		if (incident->verdict == SCAN_OVERCOMMIT)
 			outcome = OUTCOME_CRITICAL;
 	if (invocation->options.json)
-		print_scan_json(&logs);
+		print_scan_json(&logs, stuck);
 	else if (!invocation->options.quiet)
-		print_scan(invocation, &logs, outcome);
+		print_scan(invocation, &logs, stuck, outcome);
 	FOR_EACH_POINTER (const char, problem, logs.problems)
 		print_warning("%s", problem);
 	old_logs_clear(&logs);

@@ -7,7 +7,6 @@
 #include "protocol/json/stored_job.h"
 #include "protocol/text/log_scanner.h"
 #include "state/hazards/hazard.h"
-#include "state/hazards/usage_hazard.h"
 
 enum {
 	SAVE_DELAY_SECONDS = 6 /* slurmctld saves at most every five */
@@ -126,8 +125,5 @@ void preflight_take_catalogue(const struct preflight_view *view, struct forecast
 	/* Until then a kill or a takeover would bring the job back, and its hazard with it. */
 	if (cleared && !forecast->hazards->len && state_dir)
 		state_await_save(state_dir);
-	g_ptr_array_unref(forecast->notes);
-	forecast->notes =
-		hazards_stuck_epilogs(audit_ledger(view->live), audit_node_read(view->live).time);
-	usage_hazards_passing(view->live, forecast->hazards, forecast->notes);
+	hazards_add_passing(view->live, forecast->hazards, forecast->notes);
 }

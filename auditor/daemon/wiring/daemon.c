@@ -13,6 +13,7 @@
 #include "protocol/export/metrics.h"
 #include "protocol/json/finding_json.h"
 #include "protocol/json/job_request_json.h"
+#include "protocol/json/witness_json.h"
 #include "protocol/views/view_json.h"
 #include "state/hazards/hazard.h"
 
@@ -189,6 +190,16 @@ static void on_told(void *context, enum recorded kind, json_t *value, struct mom
 	recorder_add(((struct daemon *)context)->recorder, kind, json_incref(value), now);
 }
 
+static void on_witness_line(void *context, json_t *line, struct moment now)
+{
+	on_told(context, RECORDED_WITNESS, line, now);
+}
+
+static void on_restrained(void *context, json_t *restraints)
+{
+	persist_restraints(context, restraints);
+}
+
 static void on_recorder_trouble(void *context, const char *reason)
 {
 	set_blind(context, "recording", reason);
@@ -229,6 +240,7 @@ static void on_loaded(void *context)
 	outbox_start(daemon->outbox, daemon->store);
 	alerter_take_loaded(daemon->alerter);
 	repairer_load(daemon->repairer, repair);
+	witness_link_start(daemon->witnesses);
 	if (recording && recording->last_seen <= moment_seconds(daemon->started))
 		set_blind(daemon, "recording", NULL); /* that was the last run's */
 	/* A journal that came late may have brought jobs that have ended. */
@@ -409,6 +421,9 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->probe = probe_link_create(
 		daemon->audit, config,
 		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
+	daemon->witnesses = witness_link_create(
+		daemon->audit, config,
+		(struct witness_listener){daemon, on_witness_line, on_restrained});
 	/* The store comes last: what it loads can set any other part to work at once. */
 	if (listeners_open(daemon, error) && start_recording(daemon, error))
 		daemon->store = store_create(
@@ -446,6 +461,8 @@ void daemon_stop(struct daemon *daemon)
 		persist_progress(daemon);
 		persist_open_findings(daemon);
 		persist_runs(daemon);
+		if (store_is_loaded(daemon->store))
+			persist_restraints(daemon, restraints_to_json(daemon->audit, now));
 		record_lifecycle(daemon, "stopped");
 	}
 	outbox_stop(daemon->outbox);
@@ -453,6 +470,7 @@ void daemon_stop(struct daemon *daemon)
 	 */
 	store_close(daemon->store);
 	probe_link_destroy(daemon->probe);
+	witness_link_destroy(daemon->witnesses);
 	log_follower_destroy(daemon->log);
 	summarizer_destroy(daemon->summarizer);
 	gate_destroy(daemon->gate);

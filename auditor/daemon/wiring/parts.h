@@ -14,6 +14,7 @@
 #include "auditor/daemon/watchers/file_watch.h"
 #include "auditor/daemon/watchers/runaway_watch.h"
 #include "auditor/daemon/watchers/standby.h"
+#include "auditor/daemon/watchers/witness_link.h"
 #include "auditor/daemon/wiring/reloader.h"
 #include "state/people/people.h"
 #include "state/repair/machine.h"
@@ -23,6 +24,7 @@ struct daemon {
 	struct audit *audit;
 	struct people_watch people;
 	struct probe_link *probe;
+	struct witness_link *witnesses;
 	struct log_follower *log;
 	struct recorder *recorder; /* may be NULL */
 	struct store *store;

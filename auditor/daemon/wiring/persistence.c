@@ -4,14 +4,16 @@
 #include "auditor/daemon/wiring/summarizer.h"
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
+#include "protocol/json/witness_json.h"
 #include "state/base/names.h"
 
 enum {
 	REFRESH_EVERY_MS = 300000 /* of open findings, for their last_seen */
 };
 
-static const char *const state_names[] = {"facts",    "log_position", "repair",       "accounting",
-					  "silences", "runs",         "files_verdict"};
+static const char *const state_names[] = {"facts",         "log_position", "repair",
+					  "accounting",    "silences",     "runs",
+					  "files_verdict", "restraints"};
 
 void persist_history(struct daemon *daemon, json_t *entry)
 {
@@ -80,6 +82,11 @@ void persist_files_verdict(struct daemon *daemon)
 		      json_incref(file_watch_verdict(daemon->files)));
 }
 
+void persist_restraints(struct daemon *daemon, json_t *restraints)
+{
+	persist_state(daemon, STATE_ROW_RESTRAINTS, restraints);
+}
+
 void persist_runs(struct daemon *daemon)
 {
 	persist_state(daemon, STATE_ROW_RUNS, summarizer_runs(daemon->summarizer));
@@ -114,6 +121,7 @@ void persist_everything(void *context)
 	persist_repair(daemon, repair_memory_of(daemon->repair));
 	persist_silences(daemon);
 	persist_files_verdict(daemon);
+	persist_restraints(daemon, restraints_to_json(daemon->audit, clock_now()));
 	persist_runs(daemon);
 	persist_progress(daemon);
 }
@@ -150,6 +158,9 @@ static void restore_state(struct daemon *daemon, const json_t *document)
 	case STATE_ROW_FILES_VERDICT:
 		if (!file_watch_verdict(daemon->files))
 			file_watch_set_verdict(daemon->files, value);
+		break;
+	case STATE_ROW_RESTRAINTS:
+		witness_link_restore(daemon->witnesses, value);
 		break;
 	case STATE_ROW_LOG_POSITION:
 		if (!position)

@@ -24,3 +24,6 @@ void persistence_restore(void *context, enum journal_table table, const json_t *
 
 /* After the last row has been restored. Returns the stored repair document, or NULL. */
 json_t *persistence_finish_restoring(struct daemon *daemon);
+
+/* The nodes that are not to be asked. Takes over the list. */
+void persist_restraints(struct daemon *daemon, json_t *restraints);

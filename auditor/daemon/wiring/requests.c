@@ -197,7 +197,8 @@ static json_t *show_status(const struct call *call)
 	json_object_set(status, "cluster", json_object_get(stats, "cluster"));
 	json_object_set(status, "slurm_version", json_object_get(stats, "slurm_version"));
 	json_object_set_new(status, "coverage",
-			    json_pack("{sO sO sO sO?}", "last_round",
+			    json_pack("{sO sO sO sO sO?}", "slurmds",
+				      json_object_get(stats, "slurmds"), "last_round",
 				      json_object_get(stats, "last_round"), "nodes",
 				      json_object_get(stats, "nodes"), "unverified",
 				      json_object_get(stats, "unverified"), "usage",

@@ -67,6 +67,7 @@ struct balance {
 	uint64_t configured;
 	bool configured_is_bound; /* it is only a floor: what the jobs hold */
 	uint64_t device_capacity; /* of shards and MPS: the node's GPUs */
+	uint64_t bare_devices;    /* of those, how many have no shards, by a mistake of Slurm */
 	struct index_set controller_devices;
 	struct index_set ledger_devices;
 	struct index_set contested; /* devices or cores given out twice */

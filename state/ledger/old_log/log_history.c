@@ -51,6 +51,12 @@ static void symptom_free(void *data)
 	g_free(data);
 }
 
+static void slow_ending_free(void *data)
+{
+	g_free(((struct slow_ending *)data)->nodes);
+	g_free(data);
+}
+
 static void source_clear(void *data)
 {
 	g_free(((struct log_source *)data)->name);
@@ -91,6 +97,7 @@ struct log_history *log_history_create(int64_t since_ms, int64_t until_ms)
 		.disturbed_ends = milestones_create(),
 		.gaps = milestones_create(),
 		.time_limits = milestones_create(),
+		.slow_endings = g_hash_table_new_full(NULL, NULL, NULL, slow_ending_free),
 		.sources = g_array_new(FALSE, FALSE, sizeof(struct log_source)),
 		.symptom_index = g_hash_table_new(symptom_hash, symptom_equal),
 		.names = g_string_chunk_new(4096),
@@ -114,6 +121,7 @@ void log_history_destroy(struct log_history *history)
 	g_array_unref(history->disturbed_ends);
 	g_array_unref(history->gaps);
 	g_array_unref(history->time_limits);
+	g_hash_table_unref(history->slow_endings);
 	g_array_unref(history->sources);
 	g_string_chunk_free(history->names);
 	recent_jobs_destroy(history->recent);
@@ -376,6 +384,39 @@ static bool is_in_time_range(const struct log_history *history, int64_t time_ms)
 			    (!history->until_ms || time_ms <= history->until_ms));
 }
 
+/* Slurm repeats its request to kill a completing job once a minute, but logs that only once while
+ * no other job is stuck. It logs how long the completion took if that was over a minute. */
+static void take_slow_ending(struct log_history *history, const struct log_event *event,
+			     struct log_place place)
+{
+	struct slow_ending *ending =
+		g_hash_table_lookup(history->slow_endings, GUINT_TO_POINTER(event->job));
+	const struct recent_job *job = claim_recent_job(history, event->job);
+
+	if (!ending && event->happening == HAPPENING_COMPLETED_LATE)
+		return;
+	if (!ending && g_hash_table_size(history->slow_endings) == SYMPTOM_LIMIT) {
+		history->dropped_lines++;
+		return;
+	}
+	if (!ending) {
+		ending = g_new(struct slow_ending, 1);
+		*ending = (struct slow_ending){.job = event->job,
+					       .since_ms = job->ended.order ? job->ended.time_ms
+									    : place.time_ms};
+		g_hash_table_insert(history->slow_endings, GUINT_TO_POINTER(event->job), ending);
+	}
+	ending->last_ms = MAX(ending->last_ms, place.time_ms);
+	ending->is_over = event->happening == HAPPENING_COMPLETED_LATE;
+	if (!ending->is_over) {
+		ending->lines++;
+		g_free(ending->nodes);
+		ending->nodes = copy_word(event->word);
+	} else if (!job->ended.order && event->amount < (uint64_t)place.time_ms / SECOND_MS) {
+		ending->since_ms = place.time_ms - (int64_t)event->amount * SECOND_MS;
+	}
+}
+
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin)
 {
@@ -396,8 +437,13 @@ void log_history_take(struct log_history *history, const struct log_event *event
 		take_rebuild(history, event, place);
 		break;
 	default:
-		if (event->happening && event->job)
+		if (event->happening == HAPPENING_KILL_REPEATED ||
+		    event->happening == HAPPENING_COMPLETED_LATE) {
+			if (is_in_time_range(history, place.time_ms))
+				take_slow_ending(history, event, place);
+		} else if (event->happening && event->job) {
 			take_job_news(history, event, place);
+		}
 		break;
 	}
 }

@@ -65,6 +65,16 @@ struct logged_job {
 	uint64_t peak_lines; /* in one window, beyond those of one release */
 };
 
+/* A job that the log shows to have been completing for long. */
+struct slow_ending {
+	uint32_t job;
+	char *nodes;      /* as the last repeated kill request named them; may be NULL */
+	int64_t since_ms; /* 0 if unreadable, as is the next */
+	int64_t last_ms;
+	uint64_t lines; /* with a repeated kill request */
+	bool is_over;   /* `last_ms` is then its end */
+};
+
 struct log_source {
 	char *name;
 	uint64_t first_order;
@@ -83,6 +93,7 @@ struct log_history {
 	GArray *disturbed_ends;     /* of the jobs of those */
 	GArray *gaps;               /* where lines are missing or unread */
 	GArray *time_limits;        /* those shortly before a symptom */
+	GHashTable *slow_endings;   /* job id -> struct slow_ending; at most SYMPTOM_LIMIT */
 	GArray *sources;            /* of struct log_source */
 	uint64_t dropped_lines;     /* past SYMPTOM_LIMIT */
 	bool shows_jobs; /* some start or end, which a log that is filtered for errors lacks */

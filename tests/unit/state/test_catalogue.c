@@ -18,7 +18,8 @@ static void every_defect_is_whole_and_has_a_name_of_its_own(void **state UNUSED)
 		assert_true(g_str_has_suffix(defect->advice, "."));
 		assert_int_not_equal(defect->cause, CAUSE_UNKNOWN);
 		assert_true(defect->recognise || defect->foresee || defect->recognise_usage ||
-			    defect->fits_log || defect->edited_key);
+			    defect->fits_log || defect->edited_key ||
+			    defect->cause == CAUSE_PARTIAL_REGISTRATION);
 		/* A hazard to no kind of rebuild would hold none back. */
 		assert_true(!(defect->foresee || defect->foresee_usage) ||
 			    defect_triggers(defect, defect->first_version));

@@ -79,7 +79,7 @@ static void a_released_journal_still_tells_what_a_shrunk_job_began_with(void **s
 	assert_made_text(script_hazards(script), "lost_node job 102 n2 gres/gpu");
 }
 
-static void a_long_epilog_is_noted_and_is_no_hazard(void **state)
+static void a_long_epilog_is_no_hazard(void **state)
 {
 	struct script *script = script_begin(state, "22.05.8", NULL, NULL);
 
@@ -87,12 +87,6 @@ static void a_long_epilog_is_noted_and_is_no_hazard(void **state)
 	script_end(script, 1);
 	script->jobs[1].phase = JOB_PHASE_COMPLETING;
 	assert_hazards(script, "");
-	for (guint late = 0; late <= 1; late++) {
-		g_autoptr(GPtrArray) notes = hazards_stuck_epilogs(
-			audit_ledger(script->audit),
-			script->jobs[1].end_time + STUCK_EPILOG_SECONDS + late);
-		assert_int_equal(notes->len, late);
-	}
 }
 
 static void a_record_that_contradicts_its_past_is_reported_once_confirmed(void **state)
@@ -338,7 +332,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scripted_test(a_hazard_follows_its_jobs_until_the_last_has_ended),
 		scripted_test(a_released_journal_still_tells_what_a_shrunk_job_began_with),
-		scripted_test(a_long_epilog_is_noted_and_is_no_hazard),
+		scripted_test(a_long_epilog_is_no_hazard),
 		scripted_test(a_record_that_contradicts_its_past_is_reported_once_confirmed),
 		scripted_test(restored_findings_keep_their_ids_and_causes_and_still_close),
 		scripted_test(a_finding_that_is_restored_late_gives_way_to_its_twin),

@@ -181,20 +181,6 @@ static void types_of_a_counted_gres_are_compared(void **state)
 			 DOUBT_UNTYPED_USE);
 }
 
-static void a_stuck_epilog_is_noted_after_five_minutes(void **state)
-{
-	take(*state,
-	     (struct job_record){
-		     .id = 1, .phase = JOB_PHASE_COMPLETING, .start_time = 100, .end_time = NOW},
-	     0, "", 1);
-	g_autoptr(GPtrArray) early = hazards_stuck_epilogs(*state, NOW + 300);
-	g_autoptr(GPtrArray) late = hazards_stuck_epilogs(*state, NOW + 360);
-
-	assert_int_equal(early->len, 0);
-	assert_int_equal(late->len, 1);
-	assert_non_null(strstr(late->pdata[0], "job 1 has been completing for 6 min"));
-}
-
 #define test_with_ledger(test) cmocka_unit_test_setup_teardown(test, make_ledger, destroy_ledger)
 
 int main(void)
@@ -208,7 +194,6 @@ int main(void)
 		test_with_ledger(shared_gpus_are_numbered_within_their_type),
 		test_with_ledger(a_counter_says_when_it_counts_devices),
 		test_with_ledger(types_of_a_counted_gres_are_compared),
-		test_with_ledger(a_stuck_epilog_is_noted_after_five_minutes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
