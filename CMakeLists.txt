@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(sledger VERSION 0.1.0 LANGUAGES C)
+project(sledger VERSION 1.0.0 LANGUAGES C)
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)

@@ -1,7 +1,7 @@
 /* A second slurmctld, started on a copy of the saved state and of a configuration, in a sandbox
  * where it can reach nothing. Stand-ins for nodes register with it, and it schedules.
  *
- * These calls block, and are for the CLI. docs/rehearsal.md has the method. */
+ * These calls block, and are for the CLI. docs/reference/rehearsal.md has the method. */
 #pragma once
 
 #include "auditor/common/config.h"

@@ -1,9 +1,9 @@
-# git archive --prefix=sledger-0.1.0/ -o sledger-0.1.0.tar.gz HEAD && rpmbuild -tb sledger-0.1.0.tar.gz
+# git archive --prefix=sledger-1.0.0/ -o sledger-1.0.0.tar.gz HEAD && rpmbuild -tb sledger-1.0.0.tar.gz
 # For a Slurm that is not from packages, add: --define 'slurm_prefix /opt/slurm'
 # For more of CMake's options: --define 'cmake_options -DSLURM_CONFIG_DIR=/etc/slurm'
 
 Name:           sledger
-Version:        0.1.0
+Version:        1.0.0
 Release:        1%{?dist}
 Summary:        Independent ledger of a Slurm controller's memory and GRES
 License:        GPL-2.0-or-later

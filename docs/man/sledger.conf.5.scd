@@ -88,6 +88,14 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 *AuditUsage*
 	Whether licences, associations and QOS are audited: yes or no. Default: yes.
 
+*StuckSeconds*
+	Seconds that a job may spend completing, or in its Prolog, before it counts as stuck. Set it
+	above the time of your slowest honest Prolog or Epilog. Default: 300.
+
+*AskNodes*
+	Whether sledgerd asks each slurmd what it runs: yes or no. Without that it finds no ghost
+	jobs or orphan steps, and often cannot tell why a job is stuck. Default: yes.
+
 *AccountingInterval*
 	Seconds between checks of newly finished jobs in slurmdbd, and a twelfth of the time between
 	searches for runaway jobs; 0 for never. Default: 300.

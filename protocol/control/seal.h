@@ -1,4 +1,4 @@
-/* The framing and authentication of the control protocol (docs/protocol.md).
+/* The framing and authentication of the control protocol (docs/internals/protocol.md).
  *
  * A message is two lines: a seal and a body. The seal's MUNGE credential covers a digest of the
  * body, since a reply can exceed what MUNGE carries, and a value that the other side chose, so

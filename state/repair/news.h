@@ -5,7 +5,7 @@
 
 #define UNATTENDED "sledgerd"
 
-/* docs/repair.md says what each means. */
+/* docs/reference/repair.md says what each means. */
 enum repair_outcome {
 	REPAIR_INTENDED,
 	REPAIR_DONE,

@@ -1,4 +1,4 @@
-"""The control protocol, written from docs/protocol.md and sharing no code with sledger."""
+"""The control protocol, written from docs/internals/protocol.md and sharing no code with sledger."""
 
 import hashlib
 import json

@@ -26,7 +26,7 @@ def row_of(defect):
 
 def test_the_docs_have_the_catalogue():
     defects = listed("--all").values()
-    rows = [line for line in (DOCS / "defects.md").read_text().splitlines() if line.startswith("| `")]
+    rows = [line for line in (DOCS / "reference/defects.md").read_text().splitlines() if line.startswith("| `")]
     expect(sorted(rows), sorted(map(row_of, defects)))
     for defect in defects:
         expect_in(f"| `{defect['cause']}` |", (DOCS / "findings.md").read_text())

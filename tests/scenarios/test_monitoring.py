@@ -62,7 +62,7 @@ def test_prometheus_scrapes_and_answers_the_dashboard():
             for target in panel["targets"]:
                 expression = target["expr"].replace("$cluster", ".*").replace("$__rate_interval", "1m")
                 wait_for(f"an answer to {expression}", lambda: values(expression))
-        documented = (ROOT / "docs/monitoring.md").read_text()
+        documented = (ROOT / "docs/reference/monitoring.md").read_text()
         for name in re.findall(r"# TYPE (\w+)", page):
             expect_in(f"`{name}`", documented)
         for name in re.findall(r"sledger_\w+", RULES.read_text() + dashboard):

@@ -197,7 +197,7 @@ def test_manual_samples_and_completion_keep_up():
         expect(set(re.findall(r"(?m)^#(\w+)=", sample)), keys)
         for key in keys:
             expect_in(f"*{key}*", (ROOT / "docs/man/sledger.conf.5.scd").read_text())
-            expect_in(f"`{key}`", (ROOT / "docs/configuration.md").read_text())
+            expect_in(f"`{key}`", (ROOT / "docs/reference/configuration.md").read_text())
         everything = cluster.write("sample.conf", re.sub(r"(?m)^#(?!WebhookURLFile)(\w+=)", r"\1", sample))
         assert ".conf:" not in cluster.attempt(SLEDGER, "-f", everything, "scan", cluster.log).stderr
 

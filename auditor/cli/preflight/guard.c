@@ -42,7 +42,7 @@ enum {
 	AUDIT_MARGIN_MS = 600000,
 };
 
-/* docs/guard.md says what each means. */
+/* docs/reference/guard.md says what each means. */
 enum guard_exit {
 	GUARD_EXIT_OK,
 	GUARD_EXIT_SURPRISE,

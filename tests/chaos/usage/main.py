@@ -29,7 +29,7 @@ def read_script(text):
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(prog="tests/chaos/run [RELEASE]... --usage", description="See docs/testing.md.")
+    parser = argparse.ArgumentParser(prog="tests/chaos/run [RELEASE]... --usage", description="See docs/internals/testing.md.")
     parser.add_argument("--seeds", type=numbers, default="1-8", help="an episode for each, as in 1-70,99 (1-8)")
     parser.add_argument("--operations", type=int, default=150, help="in each episode (150)")
     parser.add_argument("--parallel", type=int, default=8, help="clusters at once (8)")
