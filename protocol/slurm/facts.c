@@ -67,6 +67,26 @@ static const char *floating_address(const slurm_conf_t *config)
 		       : config->control_addr[0];
 }
 
+static uint32_t private_data_of(const slurm_conf_t *config)
+{
+	static const uint32_t theirs_and_ours[][2] = {
+		{PRIVATE_DATA_JOBS, PRIVATE_JOBS},
+		{PRIVATE_DATA_NODES, PRIVATE_NODES},
+		{PRIVATE_DATA_PARTITIONS, PRIVATE_PARTITIONS},
+		{PRIVATE_DATA_USAGE, PRIVATE_USAGE},
+		{PRIVATE_DATA_USERS, PRIVATE_USERS},
+		{PRIVATE_DATA_ACCOUNTS, PRIVATE_ACCOUNTS},
+		{PRIVATE_DATA_RESERVATIONS, PRIVATE_RESERVATIONS},
+		{PRIVATE_DATA_EVENTS, PRIVATE_EVENTS},
+	};
+	uint32_t bits = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(theirs_and_ours); i++)
+		if (config->private_data & theirs_and_ours[i][0])
+			bits |= theirs_and_ours[i][1];
+	return bits;
+}
+
 static void take_config(struct controller_facts *facts, const slurm_conf_t *config)
 {
 	const struct controller_facts taken = {
@@ -83,6 +103,7 @@ static void take_config(struct controller_facts *facts, const slurm_conf_t *conf
 		.message_timeout = config->msg_timeout,
 		.time_slice = config->sched_time_slice,
 		.batch_start_timeout = config->batch_start_timeout,
+		.private_data = private_data_of(config),
 		.reboots_nodes = config->reboot_program != NULL,
 		.saves_power = config->suspend_program && config->resume_program,
 		.boot_time = config->boot_time,

@@ -44,12 +44,13 @@ static json_t *findings_by_id(const struct audit *audit, const GArray *ids, json
 	return findings;
 }
 
-json_t *job_story_view(const struct audit *audit, const struct job_record *record)
+json_t *job_story_view(const struct audit *audit, const struct job_record *record,
+		       const struct viewer *viewer)
 {
 	const struct ledger_job *booked = ledger_find_job(audit_ledger(audit), record->id);
 	struct job_request *request =
 		record->profile.needs ? job_request_from_text(record->profile.needs) : NULL;
-	struct job_story story = job_story_of(audit, record, request);
+	struct job_story story = job_story_of(audit, record, request, viewer);
 	json_t *job = job_record_story_view(record);
 	json_t *explanation = json_object();
 

@@ -3,12 +3,14 @@
 
 #include "protocol/views/view_json.h"
 #include "state/accounting/job_outcome.h"
+#include "state/people/viewer.h"
 
 /* The "job" of an answer that only a record goes into. */
 json_t *job_record_story_view(const struct job_record *record);
 
 /* {"job", "explanation", "findings"}. The record may be newer than the ledger's. */
-json_t *job_story_view(const struct audit *audit, const struct job_record *record);
+json_t *job_story_view(const struct audit *audit, const struct job_record *record,
+		       const struct viewer *viewer);
 
 /* Adds "ending", "memory", "memory_bytes", "memory_is_bound" and "for_user". */
 void job_outcome_to_json(const struct job_outcome *outcome, json_t *explanation);

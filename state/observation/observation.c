@@ -184,6 +184,7 @@ const struct field controller_facts_fields[] = {
 	FIELD(controller_facts, runs_epilog_in_job, FLAG),
 	FIELD(controller_facts, reboots_nodes, FLAG),
 	FIELD(controller_facts, saves_power, FLAG),
+	FIELD(controller_facts, private_data, U32),
 	{0},
 };
 

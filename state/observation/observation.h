@@ -143,6 +143,18 @@ struct node_reading {
 	struct gres_list gres_configured; /* only where `gres` lists a 0, or more than this */
 };
 
+/* The words of PrivateData, as bits. Recordings store them. */
+enum private_data {
+	PRIVATE_JOBS = 1 << 0,
+	PRIVATE_NODES = 1 << 1,
+	PRIVATE_PARTITIONS = 1 << 2,
+	PRIVATE_USAGE = 1 << 3,
+	PRIVATE_USERS = 1 << 4,
+	PRIVATE_ACCOUNTS = 1 << 5,
+	PRIVATE_RESERVATIONS = 1 << 6,
+	PRIVATE_EVENTS = 1 << 7,
+};
+
 struct controller_facts {
 	char *cluster;
 	char *version;
@@ -157,6 +169,7 @@ struct controller_facts {
 	uint32_t message_timeout;
 	uint32_t time_slice;
 	uint32_t batch_start_timeout;
+	uint32_t private_data;        /* what is hidden from ordinary users */
 	struct rate_limit rate_limit; /* on the user that reads */
 	int64_t boot_time;
 	int64_t config_time;

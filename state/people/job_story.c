@@ -295,7 +295,8 @@ static void tell_end(struct job_story *story, const struct audit *audit, uint32_
 }
 
 struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
-			      const struct job_request *request)
+			      const struct job_request *request,
+			      const struct viewer *viewer G_GNUC_UNUSED)
 {
 	struct job_story story = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 				  .nodes = g_ptr_array_new()};

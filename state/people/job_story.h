@@ -1,6 +1,7 @@
 /* What the ledger has to say about one job, in sentences for a ticket. */
 #pragma once
 
+#include "state/people/viewer.h"
 #include "state/people/waiting.h"
 
 struct job_story {
@@ -14,7 +15,7 @@ struct job_story {
  * runs, or did so before it ended. `job` may be newer than the ledger's record. `request` is NULL
  * unless it is pending. */
 struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
-			      const struct job_request *request);
+			      const struct job_request *request, const struct viewer *viewer);
 void job_story_clear(struct job_story *story);
 
 /* Slurm's reason for a pending job in plain words, or NULL if we have none for it. */

@@ -85,7 +85,7 @@ json_t *explain_job(const struct call *call)
 	fresh.core_rows = booked ? booked->record.core_rows : 0;
 	fresh.forced_to_share = booked && booked->record.forced_to_share;
 	json_t *reply = given || record
-				? job_story_view(audit, given ? &fresh : record)
+				? job_story_view(audit, given ? &fresh : record, VIEWER_ADMIN)
 				: json_pack("{sn s{} s[]}", "job", "explanation", "findings");
 	job_record_clear(&fresh);
 	return reply;

@@ -55,7 +55,7 @@ static struct job_record *submit(struct script *script, uint32_t id, const char 
 
 static char *told_of(const struct script *script, const struct job_record *job, const char *key)
 {
-	g_autoptr(json_t) view = job_story_view(script->audit, job);
+	g_autoptr(json_t) view = job_story_view(script->audit, job, VIEWER_ADMIN);
 
 	return g_strdup(json_get_text(json_object_get(view, "explanation"), key));
 }
