@@ -71,6 +71,7 @@ static void take_event(void *context, const char *body)
 	run_tracer_take_row(&reading->tracer, sign_of(entry), time);
 	if (sign_of(entry) == SIGN_TRIMMED)
 		reading->summary->trimmed_before = time;
+	changes_take_entry(reading->summary->changes, entry);
 	if (is_entry(entry, "finding", "opened"))
 		summary_take_opening(reading->summary, json_get_amount(entry, "id"), time);
 	if (is_entry(entry, "repair", NULL) && action >= 0 && outcome >= 0)

@@ -37,10 +37,14 @@ static const char *const pages[][2] = {
 	 "  sledger explain node n1\n"},
 	{"summary",
 	 "Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to\n"
-	 "cure, repairs, and the time that was not seen. By default, the last seven days.\n\n"
-	 "Options:\n" WINDOW_OPTIONS "\n"
+	 "cure, repairs, the changes that 'guard' made or refused, and the time when sledger was\n"
+	 "not watching. By default, the last seven days.\n\n"
+	 "Options:\n"
+	 "      --output=FILE      write an HTML page with charts; - for standard "
+	 "output\n" WINDOW_OPTIONS "\n"
 	 "Examples:\n"
 	 "  sledger summary -S today\n"
+	 "  sledger summary -S now-30days --output month.html\n"
 	 "  sledger summary -S 2026-12-01 -E 2026-12-08 --json\n"},
 	{"check",
 	 "Compares Slurm's counters with what its jobs hold. It needs no daemon, but takes the\n"

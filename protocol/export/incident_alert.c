@@ -97,6 +97,17 @@ json_t *incident_summary(const struct incident_view *view)
 			 "findings", briefs);
 }
 
+json_t *incident_overview(const struct incident_view *view)
+{
+	json_t *incident = incident_summary(view);
+
+	json_set_amount(incident, "id", view->id);
+	json_set_amount(incident, "leading", view->leading->id);
+	json_set_text(incident, "severity", severity_names[view->severity]);
+	json_object_set_new(incident, "worst", brief_of(view->worst));
+	return incident;
+}
+
 json_t *alert_for_incident(const struct incident_view *view, enum alert_event event,
 			   const char *cluster)
 {

@@ -10,6 +10,9 @@ char *incident_headline(const struct incident_view *view);
 /* The headline, the counts, all ids, and the first findings in brief. */
 json_t *incident_summary(const struct incident_view *view);
 
+/* That with its "id", "severity", the id of its "leading" finding, and its "worst" in brief. */
+json_t *incident_overview(const struct incident_view *view);
+
 /* Its leading finding, with the state and severity of the whole, and "incident_summary". */
 json_t *alert_for_incident(const struct incident_view *view, enum alert_event event,
 			   const char *cluster);

@@ -86,11 +86,19 @@ json_t *guard_entry(const struct guard *guard, int64_t time)
 	g_autofree char *detail = g_strjoin(
 		": ", guard->command, guard->phase == GUARD_OVER ? word_ending(guard) : NULL, NULL);
 
-	return events[guard->phase]
-		       ? json_pack("{ss sI ss so so}", "type", "repair", "time", (json_int_t)time,
-				   "event", events[guard->phase], "user", json_text(guard->user),
-				   "detail", json_text(detail))
-		       : NULL;
+	if (!events[guard->phase])
+		return NULL;
+
+	json_t *entry = json_pack("{ss sI ss so sI so so}", "type", "repair", "time",
+				  (json_int_t)time, "event", events[guard->phase], "user",
+				  json_text(guard->user), "guard", (json_int_t)guard->id, "command",
+				  json_text(guard->command), "detail", json_text(detail));
+
+	if (guard->phase == GUARD_OVER) {
+		json_set_flag(entry, "ran", guard->ran);
+		json_set_text(entry, "message", word_ending(guard));
+	}
+	return entry;
 }
 
 json_t *repair_status_to_json(const struct repair_memory *memory, const char *mode,

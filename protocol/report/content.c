@@ -8,12 +8,21 @@ json_t *report_create(const char *title, const char *severity)
 
 json_t *report_add_section(json_t *report, const char *heading, const char *const *columns)
 {
-	json_t *section = json_pack("{ss s[] s[]}", "heading", heading, "columns", "rows");
+	json_t *section =
+		json_pack("{ss s[] s[] s[]}", "heading", heading, "columns", "rows", "notes");
 
 	for (size_t i = 0; columns && columns[i]; i++)
 		json_array_append_new(json_object_get(section, "columns"), json_string(columns[i]));
 	json_array_append_new(json_object_get(report, "sections"), section);
 	return json_object_get(section, "rows");
+}
+
+void report_add_note(json_t *report, const char *text)
+{
+	const json_t *sections = json_object_get(report, "sections");
+	const json_t *last = json_array_get(sections, json_array_size(sections) - 1);
+
+	json_array_append_new(json_object_get(last, "notes"), json_text(text));
 }
 
 void report_add_fact(json_t *rows, const char *label, const char *text)

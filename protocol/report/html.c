@@ -80,6 +80,25 @@ static void append_table(GString *page, const char *heading, const json_t *colum
 	g_string_append(page, "</table>\n");
 }
 
+static void append_note(GString *page, const char *text)
+{
+	g_string_append(page, "<p class=\"none\">");
+	markup_append_text(page, text);
+	g_string_append(page, "</p>\n");
+}
+
+static void append_charts(GString *page, const json_t *report)
+{
+	const json_t *charts = json_object_get(report, "charts");
+
+	FOR_EACH_JSON (chart, charts) {
+		append_element(page, "h2", json_get_text(chart, "title"));
+		markup_append_chart(page, chart);
+	}
+	if (json_array_size(charts))
+		append_note(page, json_get_text(report, "chart_note"));
+}
+
 static void append_course(GString *page, const json_t *report)
 {
 	const json_t *plots = json_object_get(report, "plots");
@@ -91,8 +110,7 @@ static void append_course(GString *page, const json_t *report)
 		markup_append_plot(page, plot, events);
 	}
 	if (!json_array_size(plots))
-		g_string_append(page, "<p class=\"none\">There is no plot: the evidence has no "
-				      "amounts of a node's counter with their times.</p>\n");
+		append_note(page, "There is no plot, since no readings of a counter go with this.");
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *event = json_array_get(events, i);
 		g_autofree char *number = g_strdup_printf("%zu", i + 1);
@@ -104,6 +122,14 @@ static void append_course(GString *page, const json_t *report)
 	append_table(page, "Events", NULL, rows);
 }
 
+/* The zone's name depends on the time of year. */
+static int64_t first_time_of(const json_t *report)
+{
+	const json_t *event = json_array_get(json_object_get(report, "events"), 0);
+
+	return event ? json_get_number(event, "time") : json_get_number(report, "since");
+}
+
 char *report_html(const json_t *report)
 {
 	const json_t *sections = json_object_get(report, "sections");
@@ -111,22 +137,24 @@ char *report_html(const json_t *report)
 	GString *page = g_string_new(head);
 
 	markup_append_text(page, json_get_text(report, "title"));
-	g_string_append_printf(page,
-			       "</title></head>\n<body>\n<span class=\"badge %1$s\">%1$s</span>\n",
-			       severity_names[severity < 0 ? SEVERITY_WARNING : severity]);
+	g_string_append(page, "</title></head>\n<body>\n");
+	if (severity >= 0)
+		g_string_append_printf(page, "<span class=\"badge %1$s\">%1$s</span>\n",
+				       severity_names[severity]);
 	append_element(page, "h1", json_get_text(report, "title"));
 	for (size_t i = 0; i < json_array_size(sections); i++) {
 		const json_t *section = json_array_get(sections, i);
 		append_table(page, json_get_text(section, "heading"),
 			     json_object_get(section, "columns"), json_object_get(section, "rows"));
+		FOR_EACH_JSON (note, json_object_get(section, "notes"))
+			append_note(page, json_string_value(note));
 		if (!i)
-			append_course(page, report);
+			(json_object_get(report, "charts") ? append_charts : append_course)(page,
+											    report);
 	}
 	g_string_append(page,
 			"<footer>Written by sledger " SLEDGER_VERSION ". Times are in the zone ");
-	markup_append_time(
-		page, json_get_number(json_array_get(json_object_get(report, "events"), 0), "time"),
-		"%Z");
+	markup_append_time(page, first_time_of(report), "%Z");
 	g_string_append_printf(page, ".%s</footer>\n</body></html>\n",
 			       json_get_flag(report, "anonymized") ? " Names are replaced." : "");
 	return g_string_free(page, FALSE);

@@ -156,7 +156,8 @@ static void add_jobs(json_t *report, const struct finding *finding, const json_t
 			rows, job_row(report, finding, g_array_index(ids, uint32_t, i), history));
 }
 
-static void add_summary(json_t *report, const struct finding *finding, const json_t *explanation)
+static void add_summary(json_t *report, const struct finding *finding, const json_t *explanation,
+			uint64_t worst)
 {
 	static const char *const parts[][2] = {{"Cause", "cause"},
 					       {"Cleared", "cleared"},
@@ -168,7 +169,17 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 				finding->open ? "open" : "closed");
 	json_t *rows = report_add_section(report, "Summary", NULL);
 
+	if (worst != finding->id) {
+		g_autofree char *note = g_strdup_printf("The title is finding %" PRIu64
+							", the worst of this incident. The rest of "
+							"this page is about finding %" PRIu64 ".",
+							worst, finding->id);
+
+		report_add_fact(rows, "Incident", note);
+	}
 	report_add_fact(rows, "Finding", identity);
+	if (worst != finding->id)
+		report_add_fact(rows, "What", finding->detail);
 	json_array_append_new(
 		rows, json_pack("[so]", "First seen", report_time_cell(finding->first_seen)));
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -269,12 +280,16 @@ json_t *report_of_finding(const json_t *explained, const json_t *history, const 
 
 	if (!finding)
 		return NULL;
-	json_t *report = report_create(finding->detail, json_get_text(document, "severity"));
+	const json_t *worst = json_get_path(explained, "incident.worst");
+	const json_t *titling = worst ? worst : document;
+	json_t *report =
+		report_create(json_get_text(titling, "detail"), json_get_text(titling, "severity"));
 	add_names(report, document);
+	add_names(report, titling);
 	FOR_EACH_JSON (item, history)
 		if (!has_value(item, "type", "posting"))
 			report_add_name(report, "user", json_get_text(item, "user"));
-	add_summary(report, finding, explanation);
+	add_summary(report, finding, explanation, json_get_amount(titling, "id"));
 	add_plot(report, finding, history);
 	add_trims(report, history);
 	FOR_EACH_JSON (item, timeline)

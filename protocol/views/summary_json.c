@@ -4,8 +4,14 @@
 
 #include "protocol/json/field_json.h"
 #include "protocol/text/hostlist.h"
+#include "state/base/names.h"
 
 #define HOUR_SECONDS 3600.0
+
+enum {
+	CHANGES_LISTED = 200,
+	CHANGE_TEXT_LIMIT = 1000, /* bytes */
+};
 
 static GPtrArray *names_from_json(const json_t *array)
 {
@@ -19,16 +25,86 @@ static GPtrArray *names_from_json(const json_t *array)
 
 json_t *impact_to_json(uint64_t finding, const struct impact *impact)
 {
-	return json_pack("{sI sI sI so so}", "finding", (json_int_t)finding, "time",
-			 (json_int_t)impact->time, "amount", (json_int_t)impact->amount, "at_risk",
-			 names_to_json(impact->at_risk), "waiting", names_to_json(impact->waiting));
+	json_t *object = json_pack("{sI sI sI so so}", "finding", (json_int_t)finding, "time",
+				   (json_int_t)impact->time, "amount", (json_int_t)impact->amount,
+				   "at_risk", names_to_json(impact->at_risk), "waiting",
+				   names_to_json(impact->waiting));
+
+	if (impact->oversubscribed)
+		json_set_amount(object, "oversubscribed", impact->oversubscribed);
+	if (impact->lost)
+		json_object_set_new(object, "lost", json_object());
+	FOR_EACH_STRUCT (const struct lost_amount, loss, impact->lost)
+		json_set_amount(json_object_get(object, "lost"), loss->resource, loss->amount);
+	return object;
 }
 
 struct impact impact_from_json(const json_t *object)
 {
-	return (struct impact){json_get_number(object, "time"), json_get_amount(object, "amount"),
-			       names_from_json(json_object_get(object, "at_risk")),
-			       names_from_json(json_object_get(object, "waiting"))};
+	struct impact impact = {.time = json_get_number(object, "time"),
+				.amount = json_get_amount(object, "amount"),
+				.oversubscribed = json_get_amount(object, "oversubscribed"),
+				.at_risk = names_from_json(json_object_get(object, "at_risk")),
+				.waiting = names_from_json(json_object_get(object, "waiting"))};
+	json_t *lost = json_object_get(object, "lost");
+
+	for (void *each = json_object_iter(lost); each; each = json_object_iter_next(lost, each))
+		impact_add_lost(&impact, json_object_iter_key(each),
+				json_get_amount(lost, json_object_iter_key(each)));
+	return impact;
+}
+
+static json_t *change_to_json(const struct guarded_change *change)
+{
+	return json_pack("{sI ss so so so}", "time", (json_int_t)change->time, "outcome",
+			 change_outcome_names[change->outcome], "user", json_text(change->user),
+			 "command", json_text(change->command), "message",
+			 json_text(change->message));
+}
+
+json_t *change_entry(const json_t *request, const char *user, int64_t time)
+{
+	const char *command = json_get_text(request, "text");
+	const char *message = json_get_text(request, "message");
+	const int outcome = NAME_INDEX(change_outcome_names, json_get_text(request, "outcome"));
+
+	if (!command || !message || outcome < 0)
+		return NULL;
+
+	g_autofree char *short_command = g_strndup(command, CHANGE_TEXT_LIMIT);
+	g_autofree char *short_message = g_strndup(message, CHANGE_TEXT_LIMIT);
+	g_autofree char *detail = g_strconcat(short_command, ": ", short_message, NULL);
+
+	return json_pack("{ss sI ss so sI so so so}", "type", "change", "time", (json_int_t)time,
+			 "event", change_outcome_names[outcome], "user", json_text(user), "guard",
+			 (json_int_t)json_get_amount(request, "id"), "command",
+			 json_text(short_command), "message", json_text(short_message), "detail",
+			 json_text(detail));
+}
+
+void changes_take_entry(GArray *changes, const json_t *entry)
+{
+	const char *event = json_get_text(entry, "event");
+	const bool is_last_word = g_strcmp0(json_get_text(entry, "type"), "change") == 0;
+	int outcome = NAME_INDEX(change_outcome_names, event);
+
+	if (!is_last_word && g_strcmp0(event, "guard_ended") != 0)
+		return;
+	if (!is_last_word || outcome < 0)
+		outcome = json_is_false(json_object_get(entry, "ran")) ? CHANGE_REFUSED
+								       : CHANGE_UNKNOWN;
+
+	/* sledger 0.1.0 stored the command and its end only as one text. */
+	const char *command =
+		json_get_text(entry, json_get_text(entry, "command") ? "command" : "detail");
+
+	guarded_changes_add(changes,
+			    (struct guarded_change){
+				    json_get_number(entry, "time"), json_get_amount(entry, "guard"),
+				    (enum change_outcome)outcome,
+				    g_strdup(json_get_text(entry, "user")), g_strdup(command),
+				    g_strdup(json_get_text(entry, "message"))},
+			    is_last_word);
 }
 
 json_t *runs_to_json(const GArray *runs)
@@ -140,6 +216,48 @@ static json_t *repairs_to_json(const struct summary *summary)
 	return array;
 }
 
+static json_t *changes_to_json(const GArray *changes)
+{
+	uint32_t counts[CHANGE_OUTCOMES] = {0};
+	json_t *object = json_object();
+	json_t *latest = json_array();
+
+	for (guint i = 0; i < changes->len; i++) {
+		const struct guarded_change *change =
+			&g_array_index(changes, struct guarded_change, i);
+
+		counts[change->outcome]++;
+		if (changes->len - i <= CHANGES_LISTED)
+			json_array_append_new(latest, change_to_json(change));
+	}
+	for (enum change_outcome outcome = 0; outcome < CHANGE_OUTCOMES; outcome++)
+		json_set_amount(object, change_outcome_names[outcome], counts[outcome]);
+	json_object_set_new(object, "latest", latest);
+	return object;
+}
+
+static json_t *periods_to_json(const struct summary *summary)
+{
+	json_t *array = json_array();
+
+	for (uint32_t i = 0; i < summary->periods.count; i++) {
+		const struct span span = summary->periods.spans[i];
+		json_t *lost = json_object();
+
+		FOR_EACH_STRUCT (const struct summary_resource, row, summary->resources)
+			if (row->lost_by_period[i] > 0)
+				json_object_set_new(
+					lost, row->name,
+					json_real(row->lost_by_period[i] / HOUR_SECONDS));
+		json_array_append_new(array,
+				      json_pack("{sI sI sI so}", "since", (json_int_t)span.from,
+						"until", (json_int_t)span.until, "not_seen_seconds",
+						(json_int_t)summary->periods.unseen_seconds[i],
+						"lost", lost));
+	}
+	return array;
+}
+
 json_t *summary_to_json(const struct summary *summary)
 {
 	const int64_t not_seen = summary->not_running_seconds + summary->blind_seconds;
@@ -166,5 +284,7 @@ json_t *summary_to_json(const struct summary *summary)
 	json_object_set_new(object, "time_to_detect", delay_to_json(summary->detection));
 	json_object_set_new(object, "time_to_cure", delay_to_json(summary->cure));
 	json_object_set_new(object, "repairs", repairs_to_json(summary));
+	json_object_set_new(object, "changes", changes_to_json(summary->changes));
+	json_object_set_new(object, "periods", periods_to_json(summary));
 	return object;
 }

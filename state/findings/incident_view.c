@@ -22,14 +22,25 @@ uint32_t finding_weight(const struct finding *finding)
 	return weight;
 }
 
-/* Fills in what comes from all findings, closed ones too: the times, the number open, the rebuild
- * and the culprit. */
+static bool is_worse(const struct finding *a, const struct finding *b)
+{
+	if (finding_severity(a) != finding_severity(b))
+		return finding_severity(a) > finding_severity(b);
+	if (finding_traits(a)->danger_to_jobs != finding_traits(b)->danger_to_jobs)
+		return finding_traits(a)->danger_to_jobs > finding_traits(b)->danger_to_jobs;
+	return finding_weight(a) > finding_weight(b);
+}
+
+/* Fills in what comes from all findings, closed ones too: the times, the number open, the worst,
+ * the rebuild and the culprit. */
 static void take_history(struct incident_view *view)
 {
 	bool several_culprits = false;
 
 	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
 		const struct root_cause root = root_cause_of(finding);
+		if (!view->worst || is_worse(finding, view->worst))
+			view->worst = finding;
 		view->open += finding->open;
 		view->first_seen = MIN(view->first_seen, finding->first_seen);
 		view->closed_at = MAX(view->closed_at, finding->closed_at);

@@ -8,6 +8,7 @@ struct incident_view {
 	uint64_t id;
 	GPtrArray *findings;           /* all, by id */
 	const struct finding *leading; /* the one that tells most */
+	const struct finding *worst;   /* the one that did or could do most harm, also if closed */
 	uint32_t open;
 	enum severity severity; /* the gravest */
 	int64_t first_seen;

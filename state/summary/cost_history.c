@@ -17,13 +17,26 @@ static const struct impact *impact_at(const struct cost_history *cost_history, g
 	return &g_array_index(cost_history->impacts, struct impact, i);
 }
 
-/* The resource under which its cost is summed; NULL for an association or a QOS. */
-static const char *resource_of(const struct finding *finding)
+/* Empty for a finding that costs no capacity, such as one about an association or a QOS. */
+static GArray *measures_of(const struct finding *finding)
 {
-	if (!finding_is_usage(finding))
-		return g_intern_string(finding->resource);
-	g_autofree char *name = g_strconcat("license/", finding->subject, NULL);
-	return finding->counter.scope == scope_name_of_licenses() ? g_intern_string(name) : NULL;
+	GArray *measures = g_array_new(FALSE, FALSE, sizeof(struct measure));
+
+	if (finding_is_stuck(finding))
+		FOR_EACH_STRUCT (const struct lost_amount, loss, finding->stuck.lost)
+			g_array_append_val(measures, ((struct measure){loss->resource, LOSS_LOST}));
+	if (finding_loss(finding) == LOSS_NONE)
+		return measures;
+
+	g_autofree char *name = finding_is_usage(finding)
+					? g_strconcat("license/", finding->subject, NULL)
+					: g_strdup(finding->resource);
+	const char *resource = g_intern_string(name);
+
+	g_array_append_val(measures, ((struct measure){resource, finding_loss(finding)}));
+	if (finding_can_oversubscribe_license(finding))
+		g_array_append_val(measures, ((struct measure){resource, LOSS_OVERSUBSCRIBED}));
+	return measures;
 }
 
 /* Fills the impacts from the finding's own samples, for any time that the journal has none for. */
@@ -37,8 +50,10 @@ static void take_samples(struct cost_history *cost_history, const struct finding
 		g_array_append_val(cost_history->impacts, impact);
 	}
 	if (!samples->len)
-		g_array_append_val(cost_history->impacts,
-				   ((struct impact){.amount = cost_history->last.amount}));
+		g_array_append_val(
+			cost_history->impacts,
+			((struct impact){.amount = cost_history->last.amount,
+					 .oversubscribed = cost_history->last.oversubscribed}));
 }
 
 /* When the finding's first fault happened. 0 if that is unknown, or if the fault showed before this
@@ -53,19 +68,15 @@ static int64_t time_fault_struck(const struct finding *finding)
 		       : 0;
 }
 
-/* Something stuck costs several resources at once, and its finding keeps their sums over time. */
-static void take_stuck_losses(struct cost_history *cost_history, const struct finding *finding)
+/* Something stuck has no samples. Its last amounts serve until the journal gives an impact. */
+static void take_last_losses(struct cost_history *cost_history, const struct finding *finding)
 {
-	const uint64_t seconds = (uint64_t)MAX(finding->last_seen - finding->first_seen, 1);
+	const struct impact impact = {
+		.time = INT64_MAX,
+		.lost = cost_history->last.lost ? g_array_ref(cost_history->last.lost) : NULL};
 
-	cost_history->stuck_losses = g_array_new(FALSE, FALSE, sizeof(struct lost_amount));
-	cost_history->share_holder = finding->stuck.blocks == BLOCKS_NODE ? 0 : finding->culprit;
-	FOR_EACH_STRUCT (const struct lost_amount, loss, finding->stuck.lost) {
-		const struct lost_amount mean = {loss->resource,
-						 (loss->amount_seconds + seconds / 2) / seconds, 0};
-
-		g_array_append_val(cost_history->stuck_losses, mean);
-	}
+	cost_history->blocks_node = finding->stuck.blocks == BLOCKS_NODE;
+	g_array_append_val(cost_history->impacts, impact);
 }
 
 struct cost_history *cost_history_create(const struct finding *finding)
@@ -77,13 +88,13 @@ struct cost_history *cost_history_create(const struct finding *finding)
 		.incident = finding->incident,
 		.kind = finding->kind,
 		.cause = finding->cause,
-		.loss = finding_loss(finding),
+
 		.weight = finding_weight(finding),
 		.critical = finding_is_critical(finding),
-		.damage = finding_is_damage(finding),
+		.can_be_cured = finding_is_damage(finding) || finding_is_stuck(finding),
 		.defect = g_intern_string(finding->defect),
 		.node = g_intern_string(finding->node),
-		.resource = resource_of(finding),
+		.measures = measures_of(finding),
 		.struck = time_fault_struck(finding),
 		.first_seen = finding->first_seen,
 		.opened_at = finding->first_seen,
@@ -97,7 +108,7 @@ struct cost_history *cost_history_create(const struct finding *finding)
 	if (finding_is_about_counter(finding))
 		take_samples(cost_history, finding);
 	if (finding_is_stuck(finding))
-		take_stuck_losses(cost_history, finding);
+		take_last_losses(cost_history, finding);
 	return cost_history;
 }
 
@@ -107,7 +118,7 @@ void cost_history_free(void *data)
 
 	impact_clear(&cost_history->last);
 	g_array_unref(cost_history->impacts);
-	g_clear_pointer(&cost_history->stuck_losses, g_array_unref);
+	g_array_unref(cost_history->measures);
 	g_free(cost_history);
 }
 
@@ -150,26 +161,39 @@ struct span cost_history_life(const struct cost_history *cost_history, const GAr
 	return life;
 }
 
+static uint64_t measured(const struct cost_history *cost_history, struct measure measure,
+			 const struct impact *impact)
+{
+	const struct kind_traits *kind = &finding_kinds[cost_history->kind];
+
+	if (kind->is_stuck)
+		return impact_lost(impact, measure.resource);
+	return measure.loss == kind->loss ? impact->amount : impact->oversubscribed;
+}
+
 /* The amount that held at that time. Before the first impact, it is that impact's. */
-static uint64_t amount_at(const struct cost_history *cost_history, int64_t time)
+static uint64_t amount_at(const struct cost_history *cost_history, struct measure measure,
+			  int64_t time)
 {
 	guint i = cost_history->impacts->len - 1;
 
 	while (i && impact_at(cost_history, i)->time > time)
 		i--;
-	return impact_at(cost_history, i)->amount;
+	return measured(cost_history, measure, impact_at(cost_history, i));
 }
 
 /* The amount that the first rounds after a gap found. Only changes are stored, so without one it is
  * the amount from before the gap. */
-static uint64_t amount_after(const struct cost_history *cost_history, struct span gap)
+static uint64_t amount_after(const struct cost_history *cost_history, struct measure measure,
+			     struct span gap)
 {
-	const uint64_t before = amount_at(cost_history, gap.from);
+	const uint64_t before = amount_at(cost_history, measure, gap.from);
 
 	FOR_EACH_STRUCT (const struct impact, impact, cost_history->impacts)
 		if (impact->time >= gap.until && impact->time <= gap.until + PROOF_SECONDS &&
-		    impact->time <= cost_history->last_seen && impact->amount != before)
-			return impact->amount;
+		    impact->time <= cost_history->last_seen &&
+		    measured(cost_history, measure, impact) != before)
+			return measured(cost_history, measure, impact);
 	return before;
 }
 
@@ -184,18 +208,19 @@ static struct span span_of_impact(const struct cost_history *cost_history, guint
 }
 
 /* The sum of each amount times the seconds of `span` for which it held. */
-static double cost_in(const struct cost_history *cost_history, struct span span)
+static double cost_in(const struct cost_history *cost_history, struct measure measure,
+		      struct span span)
 {
 	double cost = 0;
 
 	for (guint i = 0; i < cost_history->impacts->len; i++)
-		cost += (double)impact_at(cost_history, i)->amount *
+		cost += (double)measured(cost_history, measure, impact_at(cost_history, i)) *
 			(double)span_overlap(span_of_impact(cost_history, i), span);
 	return cost;
 }
 
-struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
-			     const GArray *unseen)
+struct cost cost_history_sum(const struct cost_history *cost_history, struct measure measure,
+			     struct span span, const GArray *unseen)
 {
 	g_autoptr(GArray) seen = spans_missing(unseen, span);
 	struct cost cost = {0};
@@ -203,13 +228,13 @@ struct cost cost_history_sum(const struct cost_history *cost_history, struct spa
 	for (guint i = 0; i < unseen->len; i++) {
 		const struct span gap = span_at(unseen, i);
 		if (span_overlap(gap, span))
-			cost.unseen += (double)MIN(amount_at(cost_history, gap.from),
-						   amount_after(cost_history, gap)) *
+			cost.unseen += (double)MIN(amount_at(cost_history, measure, gap.from),
+						   amount_after(cost_history, measure, gap)) *
 				       (double)span_overlap(gap, span);
 	}
 	cost.total = cost.unseen;
 	for (guint i = 0; i < seen->len; i++)
-		cost.total += cost_in(cost_history, span_at(seen, i));
+		cost.total += cost_in(cost_history, measure, span_at(seen, i));
 	return cost;
 }
 
@@ -235,7 +260,7 @@ bool cost_history_collect_users(const struct cost_history *cost_history, struct 
 		add_names(waiting, impact_at(cost_history, i)->waiting);
 	}
 	/* Samples name no users, so all are known only if the journal's impacts begin in time. A
-	 * finding about no counter has no impacts, and no users to miss. */
+	 * finding without impacts has no users to miss. */
 	return !cost_history->impacts->len ||
 	       cost_history->noted_since <= MAX(span.from, cost_history->opened_at) + PROOF_SECONDS;
 }

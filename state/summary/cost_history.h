@@ -11,29 +11,33 @@
 #include "state/summary/impact.h"
 #include "state/summary/spans.h"
 
+/* One way in which a finding costs capacity. Something stuck has one for each resource. */
+struct measure {
+	const char *resource; /* interned; "license/NAME" for a licence */
+	enum loss loss;
+};
+
 /* All that a summary keeps of a finding. */
 struct cost_history {
 	uint64_t id;
 	uint64_t incident;
 	enum finding_kind kind;
 	enum cause cause;
-	enum loss loss;
 	uint32_t weight; /* the highest stands for the incident */
 	bool critical;
-	bool damage; /* the controller's state is wrong, in a counter or in a job's record */
+	bool can_be_cured; /* the controller's state is wrong, or something is stuck */
 	/* Interned; each may be NULL. */
 	const char *defect;
 	const char *node;
-	const char *resource; /* "license/NAME" for a licence */
-	int64_t struck;       /* when its fault happened; 0 if not known */
+	int64_t struck; /* when its fault happened; 0 if not known */
 	int64_t first_seen;
 	int64_t opened_at; /* when it became a finding; `first_seen` if not known */
 	int64_t last_seen;
-	int64_t closed_at;     /* 0 while it is open */
-	GArray *impacts;       /* of struct impact, by time */
-	GArray *stuck_losses;  /* of struct lost_amount, with mean amounts; NULL for other kinds */
-	uint32_t share_holder; /* the job, if those are only its share of the node */
-	struct impact last;    /* as the finding was stored */
+	int64_t closed_at;   /* 0 while it is open */
+	GArray *impacts;     /* of struct impact, by time */
+	GArray *measures;    /* of struct measure */
+	bool blocks_node;    /* something stuck keeps all that is free there from other jobs */
+	struct impact last;  /* as the finding was stored */
 	int64_t noted_since; /* the journal's first impact, or INT64_MAX; samples fill in before */
 	bool thinned;        /* some of those samples may have been dropped */
 };
@@ -57,8 +61,8 @@ struct cost {
 
 /* What the finding cost during `span`. A part that is in `unseen` counts as the top of this file
  * says. */
-struct cost cost_history_sum(const struct cost_history *cost_history, struct span span,
-			     const GArray *unseen);
+struct cost cost_history_sum(const struct cost_history *cost_history, struct measure measure,
+			     struct span span, const GArray *unseen);
 
 /* Adds the users whom it hurt in that time to two sets. False if the journal may lack some. */
 bool cost_history_collect_users(const struct cost_history *cost_history, struct span span,

@@ -33,11 +33,45 @@ static uint64_t amount_of(const struct finding *finding, struct sample sample)
 						   : excess(sample.ledger, sample.controller);
 }
 
+bool finding_has_impacts(const struct finding *finding)
+{
+	return finding_is_about_counter(finding) || finding_is_stuck(finding);
+}
+
+/* A licence has no `overcommit` finding; its undercount has the total as its limit. */
+bool finding_can_oversubscribe_license(const struct finding *finding)
+{
+	return finding_loss(finding) == LOSS_UNDERCOUNTED && finding->usage &&
+	       finding->usage->limit;
+}
+
 struct impact impact_of_sample(const struct finding *finding, struct sample sample)
 {
 	return (struct impact){
 		.time = sample.time,
-		.amount = finding_loss(finding) == LOSS_NONE ? 0 : amount_of(finding, sample)};
+		.amount = finding_loss(finding) == LOSS_NONE ? 0 : amount_of(finding, sample),
+		.oversubscribed = finding_can_oversubscribe_license(finding)
+					  ? excess(sample.ledger, finding->counter.capacity)
+					  : 0};
+}
+
+uint64_t impact_lost(const struct impact *impact, const char *resource)
+{
+	FOR_EACH_STRUCT (const struct lost_amount, loss, impact->lost)
+		if (loss->resource == resource)
+			return loss->amount;
+	return 0;
+}
+
+void impact_add_lost(struct impact *impact, const char *resource, uint64_t amount)
+{
+	const struct lost_amount loss = {.resource = g_intern_string(resource), .amount = amount};
+
+	if (!amount)
+		return;
+	if (!impact->lost)
+		impact->lost = g_array_new(FALSE, FALSE, sizeof(struct lost_amount));
+	g_array_append_val(impact->lost, loss);
 }
 
 /* Returns the array, or frees it and returns NULL if it is empty. */
@@ -67,7 +101,10 @@ struct impact impact_of(const struct finding *finding)
 	if (finding_is_about_counter(finding))
 		impact = impact_of_sample(finding, (struct sample){0, finding->counter.controller,
 								   finding->counter.ledger});
-	else if (!finding_is_stuck(finding))
+	else if (finding_is_stuck(finding))
+		FOR_EACH_STRUCT (const struct lost_amount, loss, finding->stuck.lost)
+			impact_add_lost(&impact, loss->resource, loss->amount);
+	else
 		return impact;
 
 	if (finding_puts_jobs_at_risk(finding))
@@ -80,6 +117,7 @@ void impact_clear(void *data)
 {
 	struct impact *impact = data;
 
+	g_clear_pointer(&impact->lost, g_array_unref);
 	g_clear_pointer(&impact->at_risk, g_ptr_array_unref);
 	g_clear_pointer(&impact->waiting, g_ptr_array_unref);
 }
@@ -106,16 +144,25 @@ static bool same_names(GPtrArray *a, const GPtrArray *b)
 	return a->len == b->len;
 }
 
+static bool same_amounts(const struct impact *a, const struct impact *b)
+{
+	FOR_EACH_STRUCT (const struct lost_amount, loss, a->lost)
+		if (loss->amount != impact_lost(b, loss->resource))
+			return false;
+	return (a->lost ? a->lost->len : 0) == (b->lost ? b->lost->len : 0) &&
+	       a->amount == b->amount && a->oversubscribed == b->oversubscribed;
+}
+
 const struct impact *impacts_take(GHashTable *impacts, const struct finding *finding, int64_t now)
 {
-	if (!finding->open || !finding_is_about_counter(finding)) {
+	if (!finding->open || !finding_has_impacts(finding)) {
 		g_hash_table_remove(impacts, &finding->id);
 		return NULL;
 	}
 	const struct known_impact *last = g_hash_table_lookup(impacts, &finding->id);
 	struct impact impact = impact_of(finding);
 
-	if (last && last->impact.amount == impact.amount &&
+	if (last && same_amounts(&last->impact, &impact) &&
 	    same_names(last->impact.at_risk, impact.at_risk) &&
 	    same_names(last->impact.waiting, impact.waiting)) {
 		impact_clear(&impact);

@@ -11,8 +11,10 @@ extern const char *const loss_names[LOSSES];
 enum loss finding_loss(const struct finding *finding);
 
 struct impact {
-	int64_t time;    /* from which it holds */
-	uint64_t amount; /* of the finding's resource */
+	int64_t time;            /* from which it holds */
+	uint64_t amount;         /* of the finding's resource */
+	uint64_t oversubscribed; /* how many more of a licence jobs hold than there are */
+	GArray *lost; /* of struct lost_amount: what something stuck blocks; may be NULL */
 	/* Interned names. Either array may be NULL for none. */
 	GPtrArray *at_risk; /* users whose running jobs are at risk */
 	GPtrArray *waiting; /* users whose pending jobs the finding holds back */
@@ -24,6 +26,18 @@ struct impact impact_of_sample(const struct finding *finding, struct sample samp
 /* As the finding stands; `time` is left 0. */
 struct impact impact_of(const struct finding *finding);
 void impact_clear(void *data);
+
+/* How much of that interned resource is in `lost`. */
+uint64_t impact_lost(const struct impact *impact, const char *resource);
+
+/* Adds to `lost`, unless the amount is 0. */
+void impact_add_lost(struct impact *impact, const char *resource, uint64_t amount);
+
+/* Whether the finding has impacts: it is about a counter, or about something stuck. */
+bool finding_has_impacts(const struct finding *finding);
+
+/* Whether jobs can hold more of the finding's licence than there are. */
+bool finding_can_oversubscribe_license(const struct finding *finding);
 
 /* The last impact of each open finding. */
 GHashTable *impacts_create(void);

@@ -30,6 +30,7 @@ struct summary *summary_create(struct span window, int64_t now)
 		.window = {MIN(window.from, now), MIN(window.until, now)},
 		.now = now,
 		.runs = spans_create(),
+		.changes = guarded_changes_create(),
 		.causes = g_array_new(FALSE, FALSE, sizeof(struct summary_cause)),
 		.resources = g_array_new(FALSE, FALSE, sizeof(struct summary_resource)),
 		.at_risk = g_hash_table_new(NULL, NULL),
@@ -46,6 +47,7 @@ struct summary *summary_create(struct span window, int64_t now)
 void summary_destroy(struct summary *summary)
 {
 	g_array_unref(summary->runs);
+	g_array_unref(summary->changes);
 	g_array_unref(summary->causes);
 	g_array_unref(summary->resources);
 	g_hash_table_unref(summary->at_risk);
@@ -106,10 +108,15 @@ void summary_take_opening(struct summary *summary, uint64_t finding, int64_t tim
 		cost_history->opened_at = time;
 }
 
+static bool is_in_window(const struct summary *summary, int64_t time)
+{
+	return time >= summary->window.from && time <= summary->window.until;
+}
+
 void summary_take_repair(struct summary *summary, enum repair_action action,
 			 enum repair_outcome outcome, int64_t time)
 {
-	if (time >= summary->window.from && time <= summary->window.until)
+	if (is_in_window(summary, time))
 		summary->repairs[action][outcome]++;
 }
 
@@ -161,43 +168,37 @@ static GArray *claim_span(GHashTable *counted, char *key, struct span span)
 	return fresh;
 }
 
-static void add_cost(struct summary *summary, const struct cost_history *cost_history,
-		     struct span span, const GArray *unseen, GHashTable *counted)
+/* Findings that tell of one loss have the same key. */
+static char *key_of_loss(const struct cost_history *cost_history, struct measure measure)
 {
-	g_autoptr(GArray) fresh = claim_span(
-		counted,
-		g_strdup_printf("%s %s %u %d", cost_history->node ? cost_history->node : "",
-				cost_history->resource, cost_history->loss,
-				cost_history->kind == FINDING_LOST_CAPACITY),
-		span);
+	const char *node = cost_history->node ? cost_history->node : "";
 
-	for (guint i = 0; i < fresh->len; i++) {
-		const struct cost cost = cost_history_sum(cost_history, span_at(fresh, i), unseen);
-		struct cost *sum =
-			&resource_row(summary, cost_history->resource)->costs[cost_history->loss];
-
-		sum->total += cost.total;
-		sum->unseen += cost.unseen;
-		summary->approximate |= cost_history->thinned;
-	}
+	if (!finding_kinds[cost_history->kind].is_stuck)
+		return g_strdup_printf("%s %s %u %d", node, measure.resource, measure.loss,
+				       cost_history->kind == FINDING_LOST_CAPACITY);
+	/* A job's licences and its share of a node are in one finding only. */
+	if (cost_history->blocks_node && !g_str_has_prefix(measure.resource, "license/"))
+		return g_strdup_printf("%s %s blocked", node, measure.resource);
+	return g_strdup_printf("%" G_GUINT64_FORMAT " %s", cost_history->id, measure.resource);
 }
 
-static void add_stuck_cost(struct summary *summary, const struct cost_history *cost_history,
-			   struct span span, const GArray *unseen, GHashTable *counted)
+static void add_cost(struct summary *summary, const struct cost_history *cost_history,
+		     struct measure measure, struct span span, const GArray *unseen)
 {
-	g_autoptr(GArray) fresh = claim_span(
-		counted,
-		g_strdup_printf("%s stuck %u", cost_history->node ? cost_history->node : "",
-				cost_history->share_holder),
-		span);
+	struct summary_resource *row = resource_row(summary, measure.resource);
+	const struct cost cost = cost_history_sum(cost_history, measure, span, unseen);
 
-	FOR_EACH_STRUCT (const struct span, part, fresh) {
-		FOR_EACH_STRUCT (const struct lost_amount, loss, cost_history->stuck_losses) {
-			struct cost *sum = &resource_row(summary, loss->resource)->costs[LOSS_LOST];
+	row->costs[measure.loss].total += cost.total;
+	row->costs[measure.loss].unseen += cost.unseen;
+	summary->approximate |= cost_history->thinned;
+	for (uint32_t i = 0; measure.loss == LOSS_LOST && i < summary->periods.count; i++) {
+		const struct span period = summary->periods.spans[i];
+		const struct span part = {MAX(span.from, period.from),
+					  MIN(span.until, period.until)};
 
-			sum->total += (double)loss->amount * (double)(part->until - part->from);
-			sum->unseen += (double)loss->amount * (double)spans_overlap(unseen, *part);
-		}
+		if (part.from < part.until)
+			row->lost_by_period[i] +=
+				cost_history_sum(cost_history, measure, part, unseen).total;
 	}
 }
 
@@ -221,10 +222,13 @@ static void count_costs(struct summary *summary, const GList *cost_histories, co
 			continue;
 		summary->users_missing |= !cost_history_collect_users(
 			cost_history, span, summary->at_risk, summary->waiting);
-		if (cost_history->loss != LOSS_NONE)
-			add_cost(summary, cost_history, span, unseen, counted);
-		if (cost_history->stuck_losses)
-			add_stuck_cost(summary, cost_history, span, unseen, counted);
+		FOR_EACH_STRUCT (const struct measure, measure, cost_history->measures) {
+			g_autoptr(GArray) fresh =
+				claim_span(counted, key_of_loss(cost_history, *measure), span);
+
+			FOR_EACH_STRUCT (const struct span, part, fresh)
+				add_cost(summary, cost_history, *measure, *part, unseen);
+		}
 	}
 }
 
@@ -272,11 +276,11 @@ static GPtrArray *tally_incidents(const GList *cost_histories)
 	return tallies;
 }
 
-/* Finds or adds the row for the cause and defect of an incident's leading finding. Only findings
- * about a counter have impacts; any other goes by its kind. */
+/* Finds or adds the row for the cause and defect of an incident's leading finding. One that is
+ * about no counter goes by its kind. */
 static struct summary_cause *cause_row(struct summary *summary, const struct cost_history *leading)
 {
-	const bool of_counter = leading->impacts->len != 0;
+	const bool of_counter = finding_kinds[leading->kind].counter != OF_NO_COUNTER;
 	const char *cause =
 		of_counter ? cause_names[leading->cause] : finding_kinds[leading->kind].name;
 	GArray *rows = summary->causes;
@@ -334,11 +338,6 @@ static struct summary_delay delay_of(GArray *seconds)
 				      g_array_index(seconds, int64_t, count - 1)};
 }
 
-static bool is_in_window(const struct summary *summary, int64_t time)
-{
-	return time >= summary->window.from && time <= summary->window.until;
-}
-
 static int compare_causes(const void *a, const void *b)
 {
 	const uint32_t left = ((const struct summary_cause *)a)->incidents;
@@ -365,8 +364,7 @@ static void count_incidents(struct summary *summary, const GList *cost_histories
 		if (is_in_window(summary, tally->opened_at) && tally->struck <= tally->opened_at &&
 		    tally->struck >= first_run)
 			g_array_append_val(detections, (int64_t){tally->opened_at - tally->struck});
-		/* Only an incident in which the controller's state was wrong has a cure. */
-		if (tally->leading->damage && is_in_window(summary, tally->span.until))
+		if (tally->leading->can_be_cured && is_in_window(summary, tally->span.until))
 			g_array_append_val(cures,
 					   (int64_t){MAX(tally->span.until - tally->opened_at, 0)});
 	}
@@ -383,12 +381,60 @@ static int compare_cost_histories(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* The shortest round length of which SUMMARY_PERIOD_LIMIT cover the span, wherever it begins. */
+static int64_t period_length(struct span span)
+{
+	static const int64_t round_lengths[] = {1,    5,    15,    60,    300,  900,
+						3600, 7200, 21600, 43200, 86400};
+	const int64_t least = (span.until - span.from) / (SUMMARY_PERIOD_LIMIT - 1) + 1;
+	int64_t length = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(round_lengths) && length < least; i++)
+		length = round_lengths[i];
+	return (least + length - 1) / length * length;
+}
+
+static void divide_window(struct summary *summary, const GList *cost_histories,
+			  const GArray *unseen)
+{
+	struct summary_periods *periods = &summary->periods;
+	struct span known = {summary->runs->len ? span_at(summary->runs, 0).from : INT64_MAX,
+			     summary->window.until};
+
+	/* A job can have been stuck since before sledgerd first ran. */
+	for (const GList *link = cost_histories; link; link = link->next)
+		known.from = MIN(known.from, ((const struct cost_history *)link->data)->first_seen);
+	known.from = MAX(known.from, MAX(summary->window.from, 0));
+	if (known.from >= known.until)
+		return;
+
+	const int64_t length = period_length(known);
+
+	for (int64_t from = known.from - known.from % length; from < known.until; from += length) {
+		const struct span span = {MAX(from, known.from), MIN(from + length, known.until)};
+
+		g_assert(periods->count < SUMMARY_PERIOD_LIMIT);
+		periods->spans[periods->count] = span;
+		periods->unseen_seconds[periods->count++] = spans_overlap(unseen, span);
+	}
+}
+
+static void drop_changes_outside_window(struct summary *summary)
+{
+	for (guint i = summary->changes->len; i-- > 0;)
+		if (!is_in_window(summary,
+				  g_array_index(summary->changes, struct guarded_change, i).time))
+			g_array_remove_index(summary->changes, i);
+}
+
 void summary_finish(struct summary *summary)
 {
 	g_autoptr(GList) cost_histories = g_list_sort(
 		g_hash_table_get_values(summary->cost_histories), compare_cost_histories);
 	g_autoptr(GArray) unseen = count_unseen_time(summary);
 
+	drop_changes_outside_window(summary);
+	divide_window(summary, cost_histories, unseen);
 	count_costs(summary, cost_histories, unseen);
 	count_incidents(summary, cost_histories);
 }

@@ -1,8 +1,9 @@
-/* What wrong counters have cost in a window of time, from what the journal holds. */
+/* What wrong counters and stuck jobs have cost in a window of time, from what the journal holds. */
 #pragma once
 
 #include "state/repair/news.h"
 #include "state/summary/cost_history.h"
+#include "state/summary/guarded_changes.h"
 
 /* The incidents that have one cause and one defect. */
 struct summary_cause {
@@ -17,9 +18,22 @@ struct summary_cause {
 	uint64_t latest;   /* the id of the last incident */
 };
 
+enum {
+	SUMMARY_PERIOD_LIMIT = 100
+};
+
+/* The window in parts of one round length, for a chart. It leaves out the time before anything is
+ * known. The first and the last part can be shorter. */
+struct summary_periods {
+	uint32_t count;
+	struct span spans[SUMMARY_PERIOD_LIMIT];
+	int64_t unseen_seconds[SUMMARY_PERIOD_LIMIT];
+};
+
 struct summary_resource {
 	const char *name;
 	struct cost costs[LOSSES];
+	double lost_by_period[SUMMARY_PERIOD_LIMIT]; /* amount times seconds */
 };
 
 /* Seconds that incidents took to be detected, or to be cured. */
@@ -35,6 +49,8 @@ struct summary {
 	GArray *runs;           /* of the daemon; for the caller to add to */
 	int64_t trimmed_before; /* the journal has lost what came earlier; 0 if nothing */
 	uint32_t repairs[ACTION_COUNT][REPAIR_OUTCOMES];
+	GArray *changes; /* of struct guarded_change; for the caller to add to, also outside the
+			    window */
 
 	/* These are set by summary_finish(). */
 	uint32_t incidents;
@@ -47,6 +63,7 @@ struct summary {
 	bool users_missing;
 	struct summary_delay detection;
 	struct summary_delay cure;
+	struct summary_periods periods;
 	int64_t not_running_seconds;
 	int64_t blind_seconds; /* while running */
 
@@ -69,5 +86,6 @@ void summary_take_opening(struct summary *summary, uint64_t finding, int64_t tim
 void summary_take_repair(struct summary *summary, enum repair_action action,
 			 enum repair_outcome outcome, int64_t time);
 
-/* Works out the totals. Call it once, after everything has been given. */
+/* Works out the totals, and drops the changes outside the window. Call it once, after everything
+ * has been given. */
 void summary_finish(struct summary *summary);

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lab import faults, usage_faults
 from lab.cluster import RELEASE, Cluster, wait_for
+from lab.page import Page
 from lab.sandbox import hurt
 from lab.sidecar import SLEDGER, Sidecar, as_user, check
 from lab.wire import Connection
@@ -285,6 +286,13 @@ def test_it_refuses_and_calls_off_without_running_anything():
         daemon.reload(MaxDrainedNodes=0)
         forced = guard(daemon, *RECONFIGURE, options=["--force"])
         expect(([each["node"] for each in forced["guard"]["audit"]["foretold"]], drained(cluster)), (["n2"], []))
+
+        # A usage error, a dry run and an admin's "no" are no changes.
+        changes = daemon.ask("summary")["summary"]["changes"]["latest"]
+        expect([change["outcome"] for change in changes], ["refused"] * 4 + ["made"])
+        for shown in (daemon.text("summary"), Page(daemon.text("summary", "--output=-")).text):
+            for part in ("1 made, 4 refused", "since it is in RepairExclude", "has been edited since the plan", "scontrol reconfigure"):
+                expect_in(part, shown)
 
 
 def test_each_end_of_the_command_has_its_status():

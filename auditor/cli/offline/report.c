@@ -1,13 +1,11 @@
 /* sledger report: one incident as a page to attach to a ticket. */
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "auditor/cli/ask/finding_details.h"
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
+#include "auditor/cli/frame/page.h"
 #include "auditor/cli/offline/old_logs.h"
 #include "protocol/report/report.h"
 #include "state/base/error.h"
@@ -45,26 +43,6 @@ static json_t *from_logs(const struct invocation *invocation, uint64_t id, GErro
 	return report;
 }
 
-static bool write_page(const struct invocation *invocation, const char *page, GError **error)
-{
-	const char *path = invocation->options.output;
-
-	if (strcmp(path, "-") == 0)
-		return fputs(page, stdout) >= 0 ||
-		       fail(error, "standard output: %s", g_strerror(errno));
-	FILE *file = fopen(path, "we");
-	const bool written = file && fputs(page, file) >= 0;
-	if (!file || fclose(file) != 0 || !written)
-		return fail(error, "%s: %s", path, g_strerror(errno));
-
-	g_autoptr(json_t) result = json_pack("{so}", "output", json_text(path));
-	if (invocation->options.json)
-		print_json(invocation, result);
-	else if (!invocation->options.quiet)
-		print_line("Wrote %s", path);
-	return true;
-}
-
 enum outcome command_report(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
@@ -79,10 +57,9 @@ enum outcome command_report(const struct invocation *invocation)
 
 	g_autoptr(json_t) report =
 		(invocation->word_count > 1 ? from_logs : from_daemon)(invocation, id, &error);
-	if (report && invocation->options.anonymize)
+	if (!report)
+		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+	if (invocation->options.anonymize)
 		report_anonymize(report);
-	g_autofree char *page = report ? report_html(report) : NULL;
-	return page && write_page(invocation, page, &error)
-		       ? OUTCOME_OK
-		       : complain(invocation, OUTCOME_FAILED, "%s", error->message);
+	return page_write(invocation, report);
 }

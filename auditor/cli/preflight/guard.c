@@ -25,6 +25,7 @@
 #include "state/base/error.h"
 #include "state/hazards/hazard.h"
 #include "state/rehearsal/judge.h"
+#include "state/summary/guarded_changes.h"
 
 #define USAGE "guard [--yes] [--force] [--dry-run] [--timeout=SECONDS] [--watch=SECONDS] -- COMMAND"
 
@@ -61,6 +62,8 @@ struct guarding {
 	struct forecast *forecast;
 	int64_t forecast_ms; /* when that was made */
 	int64_t watch_seconds;
+	bool was_declined; /* by the admin, at the question */
+	uint64_t id;       /* that sledgerd gave the guard; 0 until then */
 	struct guard_link *link;
 	struct cluster_watch *watch;
 	struct command_result result;
@@ -389,8 +392,8 @@ static enum guard_exit begin(struct guarding *guarding, const char *digest)
 									 : GUARD_EXIT_UNKNOWN,
 			       error->message);
 	interruptions_catch();
-	guarding->link =
-		guard_link_create(guarding->invocation->config, json_get_amount(begun, "id"));
+	guarding->id = json_get_amount(begun, "id");
+	guarding->link = guard_link_create(guarding->invocation->config, guarding->id);
 	const enum guard_exit status = run_shielded(guarding);
 	guard_link_destroy(guarding->link);
 	interruptions_release();
@@ -474,7 +477,8 @@ static enum guard_exit plan_and_ask(struct guarding *guarding)
 		print_warning("--force is given, though %s", objection);
 	if (options->dry_run)
 		return conclude(guarding, GUARD_EXIT_OK, "this was a dry run, so nothing was done");
-	if (!options->yes && !confirm("Carry this out?"))
+	guarding->was_declined = !options->yes && !confirm("Carry this out?");
+	if (guarding->was_declined)
 		return refrain(guarding, GUARD_EXIT_REFUSED, "answer 'y' or give --yes");
 	return begin(guarding, json_get_text(answer, "digest"));
 }
@@ -550,6 +554,27 @@ static json_t *command_to_json(const struct guarding *guarding)
 			 result->exit_status < 0 ? json_null() : json_integer(result->exit_status));
 }
 
+/* For `sledger summary`. The exit status does not depend on whether sledgerd takes it. */
+static void record_outcome(const struct guarding *guarding, enum guard_exit status)
+{
+	enum change_outcome outcome = CHANGE_FAILED;
+
+	if (status == GUARD_EXIT_UNKNOWN || guarding->invocation->options.dry_run ||
+	    guarding->was_declined)
+		return;
+	if (guarding->result.end == COMMAND_NOT_RUN)
+		outcome = CHANGE_REFUSED;
+	else if (guarding->result.end == COMMAND_SUCCEEDED)
+		outcome = CHANGE_MADE;
+
+	g_autoptr(json_t) request = json_pack(
+		"{ss sI ss so sO}", "command", "guard_outcome", "id", (json_int_t)guarding->id,
+		"outcome", change_outcome_names[outcome], "text", json_text(guarding->command.text),
+		"message", json_object_get(guarding->document, "message"));
+
+	json_decref(client_ask(guarding->invocation->config, request, NULL));
+}
+
 enum outcome command_guard(const struct invocation *invocation)
 {
 	g_autoptr(json_t) document = json_object();
@@ -560,6 +585,7 @@ enum outcome command_guard(const struct invocation *invocation)
 				    .document = document};
 	const enum guard_exit status = guard(&guarding);
 
+	record_outcome(&guarding, status);
 	json_object_set_new(document, "command", command_to_json(&guarding));
 	json_set_number(document, "status", status);
 	if (invocation->options.json)

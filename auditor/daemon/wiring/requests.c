@@ -16,6 +16,7 @@
 #include "protocol/json/stored_job.h"
 #include "protocol/views/status_json.h"
 #include "protocol/views/story_json.h"
+#include "protocol/views/summary_json.h"
 #include "protocol/views/view_json.h"
 
 enum {
@@ -43,11 +44,8 @@ static void on_old_finding(void *context, const GPtrArray *bodies, const char *e
 static json_t *incident_of(const struct audit *audit, const struct finding *finding)
 {
 	g_auto(incident_view) view = incident_view_of(audit_findings(audit), finding->incident);
-	json_t *incident = incident_summary(&view);
+	json_t *incident = incident_overview(&view);
 
-	json_set_amount(incident, "id", view.id);
-	json_set_amount(incident, "leading", view.leading->id);
-	json_set_text(incident, "severity", severity_names[view.severity]);
 	status_set_hurt(incident, view.findings);
 	return incident;
 }
@@ -358,6 +356,20 @@ static json_t *begin_guard(const struct call *call)
 	return repairer_request_guard(call->daemon->repairer, call->caller, false, call->request);
 }
 
+/* Most refusals are decided by the rehearsal, of which the daemon would otherwise hear nothing. */
+static json_t *take_guard_outcome(const struct call *call)
+{
+	json_t *entry =
+		change_entry(call->request, caller_user(call->caller), moment_seconds(clock_now()));
+
+	if (!entry)
+		return control_error(
+			"bad_request",
+			"give the \"text\" of the command, its \"outcome\" and a \"message\"");
+	persist_history(call->daemon, entry);
+	return json_object();
+}
+
 static json_t *hear_guard(const struct call *call)
 {
 	return repairer_take_guard_word(call->daemon->repairer, call->request);
@@ -441,6 +453,7 @@ static const struct {
 	{"guard_plan", ACCESS_ADMIN, plan_guard},
 	{"guard_begin", ACCESS_ADMIN, begin_guard},
 	{"guard_word", ACCESS_ADMIN, hear_guard},
+	{"guard_outcome", ACCESS_ADMIN, take_guard_outcome},
 	{"files_verdict", ACCESS_ADMIN, take_files_verdict},
 	{"pause", ACCESS_ADMIN, pause_repair},
 	{"resume", ACCESS_ADMIN, resume_repair},

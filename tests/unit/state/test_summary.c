@@ -1,9 +1,13 @@
 /* The summary, from journals that are written as the daemon does and from released ones. */
 #include "auditor/common/stored_summary.h"
 #include "protocol/json/finding_json.h"
+#include "protocol/json/repair_json.h"
+#include "protocol/report/report.h"
 #include "protocol/views/summary_json.h"
 #include "state/findings/owners.h"
 #include "state/journal/journal.h"
+#include "state/ledger/usage/subjects.h"
+#include "state/stuck/stuck_finding.h"
 #include "state/summary/runs.h"
 #include "tests/unit/testing.h"
 
@@ -302,6 +306,196 @@ static void delays_users_and_repairs_are_those_of_the_window(void **state)
 	assert_int_equal(number_of(early, "time_to_cure.incidents"), 0);
 }
 
+static int64_t seconds_of_resource(const json_t *summary, const char *resource, const char *loss)
+{
+	FOR_EACH_JSON (row, json_object_get(summary, "hours"))
+		if (g_str_equal(json_get_text(row, "resource"), resource))
+			return (int64_t)(json_number_value(json_object_get(row, loss)) * HOUR +
+					 0.5);
+	return 0;
+}
+
+static void licenses_beyond_the_total_are_oversubscribed(void **state)
+{
+	struct site *site = *state;
+	struct finding *finding = finding_create_for_counter(
+		FINDING_USAGE_UNDERCOUNT, (struct counter_key){scope_name_of_licenses(), "matlab",
+							       g_intern_string("license")});
+
+	finding->usage->limit = g_intern_string("Total");
+	finding->counter.capacity = 4;
+	open_with(site, finding, 0, 3);
+	run_for(site, 100);
+	set_amounts(site, finding, 3, 6); /* the difference is the same */
+	run_for(site, 10);
+	set_amounts(site, finding, 1, 4);
+	run_for(site, 100);
+	g_autoptr(json_t) summary = summarize(site, T, INT64_MAX);
+	assert_int_equal(seconds_of_resource(summary, "license/matlab", "undercounted"), 3 * 210);
+	assert_int_equal(seconds_of_resource(summary, "license/matlab", "oversubscribed"), 2 * 10);
+}
+
+/* It has been stuck for `ago` seconds when it opens. */
+static struct finding *stuck(struct site *site, enum finding_kind kind, const char *node,
+			     uint32_t job, enum blockage blocks, int64_t ago)
+{
+	g_autofree char *subject = job ? g_strdup_printf("job %u", job) : NULL;
+	struct finding *finding = finding_create(kind, node, NULL, subject);
+
+	finding->culprit = job;
+	finding->stuck.blocks = blocks;
+	finding->first_seen = site->now - ago;
+	return finding;
+}
+
+static struct finding *open_losing(struct site *site, struct finding *finding, uint64_t gpus,
+				   uint64_t licenses)
+{
+	losses_add(finding->stuck.lost, "gres/gpu", gpus);
+	losses_add(finding->stuck.lost, "license/matlab", licenses);
+	findings_open(site->findings, finding, site->now);
+	return finding;
+}
+
+static void a_blocked_node_counts_once_and_each_jobs_licenses_count(void **state)
+{
+	struct site *site = *state;
+
+	run_for(site, 1000);
+	struct finding *first =
+		open_losing(site, stuck(site, FINDING_STUCK_JOB, "n1", 7, BLOCKS_NODE, 300), 4, 1);
+	struct finding *second =
+		open_losing(site, stuck(site, FINDING_STUCK_JOB, "n1", 8, BLOCKS_NODE, 300), 4, 2);
+	keep_waiting(site, first, "alice");
+	run_for(site, 100);
+	g_array_set_size(first->waiting, 0);
+	cure(site, first);
+	run_for(site, 100);
+	cure(site, second);
+	run_for(site, 100);
+
+	g_autoptr(json_t) summary = summarize(site, T, INT64_MAX);
+	assert_int_equal(seconds_of_resource(summary, "gres/gpu", "lost"), 4 * 500);
+	assert_int_equal(seconds_of_resource(summary, "license/matlab", "lost"), 400 + 2 * 500);
+	assert_text(json_line(json_get_path(summary, "users.waiting")), "[\"alice\"]");
+	assert_true(json_is_true(json_get_path(summary, "users.complete")));
+	assert_int_equal(number_of(summary, "time_to_cure.longest_seconds"), 200);
+	assert_string_equal(
+		json_get_text(json_array_get(json_object_get(summary, "causes"), 0), "cause"),
+		"stuck_job");
+}
+
+static void each_kind_of_stuck_finding_loses_what_it_blocked_at_the_time(void **state)
+{
+	struct site *site = *state;
+	struct finding *node =
+		open_losing(site, stuck(site, FINDING_STUCK_NODE, "n1", 0, BLOCKS_NODE, 0), 1, 0);
+
+	open_losing(site, stuck(site, FINDING_GHOST_JOB, "n2", 7, BLOCKS_SHARE, 0), 10, 0);
+	open_losing(site, stuck(site, FINDING_GHOST_JOB, "n2", 8, BLOCKS_SHARE, 0), 100, 0);
+	open_losing(site, stuck(site, FINDING_ORPHAN_STEP, "n3", 9, BLOCKS_NOTHING, 0), 0, 0);
+	run_for(site, 900);
+	g_array_index(node->stuck.lost, struct lost_amount, 0).amount = 4;
+	findings_updated(site->findings, node);
+	run_for(site, 100);
+
+	g_autoptr(json_t) whole = summarize(site, T, INT64_MAX);
+	g_autoptr(json_t) late = summarize(site, T + 900, INT64_MAX);
+	assert_int_equal(seconds_of(whole, "lost"), 110 * 1000 + 900 + 4 * 100);
+	assert_int_equal(seconds_of(late, "lost"), 114 * 100);
+	assert_int_equal(json_array_size(json_object_get(whole, "causes")), 3);
+}
+
+static void the_periods_cover_what_is_known_and_add_up(void **state)
+{
+	struct site *site = *state;
+
+	run_for(site, 1000);
+	struct finding *finding = leak(site, "n1", 6);
+	run_for(site, 2000);
+	cure(site, finding);
+	site->now += 600;
+	run_for(site, 1);
+
+	g_autoptr(json_t) summary = summarize(site, 0, INT64_MAX);
+	const json_t *periods = json_object_get(summary, "periods");
+	int64_t end = T;
+	int64_t unseen = 0;
+	double hours = 0;
+
+	FOR_EACH_JSON (period, periods) {
+		const double lost = json_number_value(json_get_path(period, "lost.cpu"));
+
+		assert_int_equal(json_get_number(period, "since"), end);
+		assert_true((lost > 0) == (end + 60 > T + 1000 && end < T + 3000));
+		end = json_get_number(period, "until");
+		unseen += json_get_number(period, "not_seen_seconds");
+		hours += lost;
+	}
+	assert_int_equal(end, site->now);
+	assert_int_equal(unseen, 600);
+	assert_int_equal((int64_t)(hours * HOUR + 0.5), 6 * 2000);
+
+	g_autoptr(json_t) report = report_of_summary(summary);
+	g_autofree char *page = report_html(report);
+	g_auto(GStrv) around_bars = g_strsplit(page, "class=\"lost\"", -1);
+	g_auto(GStrv) around_gaps = g_strsplit(page, "class=\"unwatched\"", -1);
+	assert_int_equal(g_strv_length(around_bars) - 1, 34);
+	assert_int_equal(g_strv_length(around_gaps) - 1, 10);
+	assert_non_null(strstr(page, "<h2>CPUs lost</h2>"));
+	assert_non_null(strstr(page, ">6</text>"));
+}
+
+static void end_guard(struct site *site, uint64_t id, const char *command, bool ran)
+{
+	const struct guard guard = {.id = id,
+				    .phase = GUARD_OVER,
+				    .user = "ada",
+				    .command = (char *)command,
+				    .ran = ran};
+
+	put(site, JOURNAL_HISTORY, 0, site->now, guard_entry(&guard, site->now));
+}
+
+static void report_change(struct site *site, int64_t id, const char *command, const char *outcome)
+{
+	g_autoptr(json_t) request = json_pack("{sI ss ss ss}", "id", (json_int_t)id, "text",
+					      command, "outcome", outcome, "message", "why");
+
+	put(site, JOURNAL_HISTORY, 0, site->now, change_entry(request, "ada", site->now));
+}
+
+static void each_guarded_change_is_listed_once(void **state)
+{
+	struct site *site = *state;
+	g_autoptr(GString) listed = g_string_new(NULL);
+
+	report_change(site, 0, "too early", "refused");
+	run_for(site, 10);
+	end_guard(site, 1, "a", true);
+	report_change(site, 1, "a", "made");
+	report_change(site, 0, "<b>", "refused");
+	report_change(site, 0, "<b>", "refused");
+	report_change(site, 2, "c", "failed");
+	end_guard(site, 2, "c", true);
+	end_guard(site, 3, "d", true);
+	end_guard(site, 4, "e", false);
+	record(site, "repair", "guard_ended", "detail", json_string("as 0.1.0 stored it"));
+
+	g_autoptr(json_t) summary = summarize(site, T + 5, INT64_MAX);
+	FOR_EACH_JSON (change, json_get_path(summary, "changes.latest"))
+		g_string_append_printf(listed, "%s %s; ", json_get_text(change, "command"),
+				       json_get_text(change, "outcome"));
+	assert_string_equal(listed->str, "a made; <b> refused; <b> refused; c failed; d unknown; e "
+					 "refused; as 0.1.0 stored it unknown; ");
+
+	g_autoptr(json_t) report = report_of_summary(summary);
+	g_autofree char *page = report_html(report);
+	assert_non_null(strstr(page, "1 made, 1 failed, 3 refused, 2 with an unknown result"));
+	assert_non_null(strstr(page, "<code>&lt;b&gt;</code>"));
+	assert_null(change_entry(summary, "ada", T));
+}
+
 static void without_noted_runs_the_history_tells_what_it_can(void **state)
 {
 	struct site *site = *state;
@@ -359,6 +553,11 @@ int main(void)
 		site_test(a_process_that_stood_still_saw_nothing),
 		site_test(one_device_given_out_twice_counts_once),
 		site_test(delays_users_and_repairs_are_those_of_the_window),
+		site_test(licenses_beyond_the_total_are_oversubscribed),
+		site_test(a_blocked_node_counts_once_and_each_jobs_licenses_count),
+		site_test(each_kind_of_stuck_finding_loses_what_it_blocked_at_the_time),
+		site_test(the_periods_cover_what_is_known_and_add_up),
+		site_test(each_guarded_change_is_listed_once),
 		site_test(without_noted_runs_the_history_tells_what_it_can),
 		site_test(the_journals_of_the_release_give_a_summary),
 	};
