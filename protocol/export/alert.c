@@ -122,7 +122,7 @@ static char *incident_line(const json_t *alert)
 	g_string_printf(line, "incident %" PRId64 " %s: %s: %s; %s%s",
 			json_get_number(alert, "incident"), text_or_empty(alert, "event"),
 			text_or_empty(alert, "severity"), text_or_empty(whole, "headline"),
-			count > 1 ? "for one, " : "", text_or_empty(alert, "detail"));
+			count > 1 ? "for example, " : "", text_or_empty(alert, "detail"));
 	if (count > 1)
 		g_string_append_printf(line, " (%" PRId64 " findings)", count);
 	if (folded)

@@ -55,7 +55,7 @@ char *incident_headline(const struct incident_view *view)
 	}
 	if (view->rebuild) {
 		g_autofree char *time = time_text_format(view->rebuild);
-		g_string_append_printf(text, ", since it recomputed its counters at %s", time);
+		g_string_append_printf(text, ", since Slurm rebuilt its counters at %s", time);
 	} else if (view->culprit) {
 		g_string_append_printf(text, ": job %u %s", view->culprit,
 				       word_cause(view->leading));

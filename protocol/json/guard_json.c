@@ -131,11 +131,13 @@ static json_t *drains_to_json(const GPtrArray *plan)
 	FOR_EACH_POINTER (const struct repair_step, step, plan) {
 		json_array_append_new(
 			array,
-			json_pack("{so so}", "node", json_text(step->node), "why",
-				  json_text(step->action == ACTION_LIFT
-						    ? "our drain is still there, though the "
-						      "books agree; 'sledger repair' lifts it"
-						    : step->why)));
+			json_pack(
+				"{so so}", "node", json_text(step->node), "why",
+				json_text(
+					step->action == ACTION_LIFT
+						? "the node is still drained, though its counters "
+						  "are right; 'sledger repair' undrains it"
+						: step->why)));
 	}
 	return array;
 }

@@ -72,10 +72,11 @@ static const char *word_ending(const struct guard *guard)
 	if (guard->controller_lost)
 		return "the controller could not be read in time";
 	if (guard->abandoned && guard->ran)
-		return "the guard fell silent, and the command may have been run";
+		return "the guard stopped responding, and the command may have been run";
 	if (guard->ran)
-		return guard->rebuilt ? "run and audited" : "run, but no rebuild was seen";
-	return guard->abandoned ? "not run, since the guard fell silent" : "not run";
+		return guard->rebuilt ? "run and audited"
+				      : "run, but Slurm was not seen to rebuild its counters";
+	return guard->abandoned ? "not run, since the guard stopped responding" : "not run";
 }
 
 json_t *guard_entry(const struct guard *guard, int64_t time)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-char *word_amount(const char *resource, uint64_t amount)
+static char *word_unit(const char *resource, bool singular)
 {
 	/* A resource, and its unit in the singular and the plural. */
 	static const char *const units[][3] = {
@@ -25,8 +25,20 @@ char *word_amount(const char *resource, uint64_t amount)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
 		if (strcmp(name, units[i][0]) == 0)
-			unit = units[i][amount == 1 || in_minutes ? 1 : 2];
-	return g_strdup_printf("%" PRIu64 " %s%s", amount, unit, in_minutes ? " run minutes" : "");
+			unit = units[i][singular || in_minutes ? 1 : 2];
+	return g_strconcat(unit, in_minutes ? " run minutes" : "", NULL);
+}
+
+char *word_amount(const char *resource, uint64_t amount)
+{
+	g_autofree char *unit = word_unit(resource, amount == 1);
+
+	return g_strdup_printf("%" PRIu64 " %s", amount, unit);
+}
+
+char *word_resource(const char *resource)
+{
+	return strcmp(resource, "mem") == 0 ? g_strdup("memory") : word_unit(resource, false);
 }
 
 char *word_duration(int64_t seconds)

@@ -7,6 +7,8 @@
 
 /* "32000 MB", "4 CPUs", "2 gpu". */
 char *word_amount(const char *resource, uint64_t amount);
+/* "memory", "CPUs", "submitted jobs". */
+char *word_resource(const char *resource);
 
 /* Builds "a, b, c and 5 more". Call it for index 0, 1, ... and append that item for as long as it
  * returns true. */

@@ -21,8 +21,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_automatic_requeue_uncounted = {
 	.name = "automatic_requeue_uncounted",
-	.description = "Each time that Slurm itself requeues a job, as after every run of a "
-		       "scrontab entry or for RequeueExit, the submitted count falls by one.",
+	.description =
+		"Each time that Slurm itself requeues a job, as after every run of a scrontab "
+		"entry or for RequeueExit, the count of submitted jobs falls by one too many.",
 	.steps = "While other jobs of the user wait or run, let a scrontab entry run once.",
 	.advice = "Limits on submitted jobs then let more in than they allow. A reconfigure cures "
 		  "it only until the next such requeue, so give these jobs an account and a QOS "

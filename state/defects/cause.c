@@ -26,19 +26,21 @@ const char *const cause_names[] = {
 };
 
 const char *const cause_phrases[] = {
-	[CAUSE_UNKNOWN] = "was miscounted, though how is not certain",
-	[CAUSE_DOUBLE_RELEASE] = "was released twice",
-	[CAUSE_LOST_ON_REBUILD] = "was lost when the counters were rebuilt",
-	[CAUSE_MISSED_RELEASE] = "left and was never released",
-	[CAUSE_EARLY_RELEASE] = "freed something that was still in use",
-	[CAUSE_LOST_ON_RESUME] = "was not charged when it was resumed",
-	[CAUSE_LOST_ON_RESIZE] = "was charged wrongly after its nodes changed",
-	[CAUSE_CHARGED_ON_REBUILD] = "was charged by a rebuild for what it does not hold",
-	[CAUSE_DOUBLE_CHARGE] = "was charged twice",
+	[CAUSE_UNKNOWN] = "was miscounted, but sledger cannot tell how",
+	[CAUSE_DOUBLE_RELEASE] = "had its resources freed twice",
+	[CAUSE_LOST_ON_REBUILD] = "was left out when Slurm rebuilt its counters",
+	[CAUSE_MISSED_RELEASE] = "left, but Slurm never freed its resources",
+	[CAUSE_EARLY_RELEASE] = "made Slurm free something that was still in use",
+	[CAUSE_LOST_ON_RESUME] = "was not counted again when it was resumed",
+	[CAUSE_LOST_ON_RESIZE] = "was miscounted after it lost or gained a node",
+	[CAUSE_CHARGED_ON_REBUILD] =
+		"was counted for resources that it does not hold when Slurm rebuilt its counters",
+	[CAUSE_DOUBLE_CHARGE] = "was counted twice",
 	[CAUSE_MISCOUNTED_AT_START] = "was miscounted when it started",
 	[CAUSE_CHANGED_UNDER_JOB] =
-		"was miscounted when its association, QOS or partition changed under it",
-	[CAUSE_NEEDS_RESTART] = "met an edit that only a restart can take",
+		"was miscounted when its association, QOS or partition was changed",
+	[CAUSE_NEEDS_RESTART] =
+		"was hit by a configuration change that needs a restart of slurmctld",
 	[CAUSE_EPILOG_HANGS] = "waits for an Epilog or health check that has not ended",
 	[CAUSE_PROLOG_HANGS] = "waits for a Prolog that has not ended",
 	[CAUSE_CONTROLLER_SCRIPT_HANGS] =
@@ -49,7 +51,7 @@ const char *const cause_phrases[] = {
 	[CAUSE_SCRIPT_MISSING] = "has no batch script running on its node",
 	[CAUSE_JOB_COUNT_WRONG] = "is still in slurmctld's count of the jobs on its node",
 	[CAUSE_ASLEEP_AS_SILENT] =
-		"met a sleeping node that slurmctld takes for one that does not respond",
+		"was hit by a powered-down node that slurmctld has marked as not responding",
 	[CAUSE_PARTIAL_REGISTRATION] =
-		"met a node that had first registered with only some of its GPUs",
+		"was hit by a node that had first registered with only some of its GPUs",
 };

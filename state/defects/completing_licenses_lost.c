@@ -23,9 +23,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_completing_licenses_lost = {
 	.name = "completing_licenses_lost",
-	.description = "A recount leaves out the licences of a job that is completing. The job"
-		       " returns them all the same, which frees those of another (SchedMD "
-		       "ticket 22215).",
+	.description = "A reconfigure or restart forgets the licences of a COMPLETING job. The job "
+		       "still returns them when it ends, so licences of another job are counted as "
+		       "free (SchedMD ticket 22215).",
 	.steps = "While the Epilog of a job with licences runs, reconfigure.",
 	.advice = "Reconfigure while no job with licences is COMPLETING, which cures it.",
 	.cause = CAUSE_DOUBLE_RELEASE,

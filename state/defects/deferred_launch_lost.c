@@ -35,7 +35,7 @@ const struct defect defect_deferred_launch_lost = {
 	.steps = "With PrologFlags=Contain,DeferBatch and a slow Prolog, submit a job and restart "
 		 "slurmctld.",
 	.advice = "Restart and reconfigure through 'sledger guard', which waits for the Prologs. "
-		  "Requeue a job that it has struck.",
+		  "Requeue any job that is affected.",
 	.cause = CAUSE_SCRIPT_MISSING,
 	.trigger = TRIGGER_NEW_PROCESS,
 	.first_version = 220500,

@@ -12,7 +12,7 @@ const struct defect defect_device_counters_after_restart = {
 	.name = "device_counters_after_restart",
 	.description = "A restart does not reset the counters of single GRES devices properly "
 		       "(SchedMD ticket 6370).",
-	.steps = "Restart slurmctld under a job with GRES devices.",
+	.steps = "Restart slurmctld while a job with GRES devices runs.",
 	.advice = "Restart only when no such job runs.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_NEW_PROCESS,

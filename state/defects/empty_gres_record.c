@@ -16,12 +16,12 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 const struct defect defect_empty_gres_record = {
 	.name = "empty_gres_record",
 	.description = "A job that starts before its node has registered since a restart, or after "
-		       "typed_sharing_capacity has struck there, gets no device in its record and "
-		       "never gives back the one that it is charged.",
+		       "the bug typed_sharing_capacity has hit that node, gets no device in its "
+		       "record. Slurm never frees the device that it counted for the job.",
 	.steps = "Restart slurmctld, and start a job with a GPU on a node with typed GPUs before "
 		 "that node has registered. End the job.",
-	.advice = "Keep partitions down until their nodes have registered. A rebuild cures it once "
-		  "the job has ended.",
+	.advice = "Keep partitions down until their nodes have registered. 'sledger repair' cures "
+		  "it once the job has ended.",
 	.cause = CAUSE_MISCOUNTED_AT_START,
 	.first_version = 210800,
 	.fixed_version = 230200,

@@ -50,11 +50,11 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_entered_twice = {
 	.name = "entered_twice",
-	.description = "With OverSubscribe, a job that is resumed while its cores are still "
-		       "charged is charged twice, and they stay charged when it leaves.",
+	.description = "With OverSubscribe, a job that is resumed while its cores still count as "
+		       "in use is counted twice, and the cores are not freed when it ends.",
 	.steps = "Run 'scontrol suspend' on a job that preemption or gang scheduling has "
 		 "suspended. Resume it, and end it.",
-	.advice = "Suspend only jobs that are running. A rebuild cures it.",
+	.advice = "Suspend only jobs that are running. 'sledger repair' cures it.",
 	.cause = CAUSE_DOUBLE_CHARGE,
 	.recognise = recognise,
 };

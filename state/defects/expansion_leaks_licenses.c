@@ -18,8 +18,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_expansion_leaks_licenses = {
 	.name = "expansion_leaks_licenses",
-	.description = "A job that has absorbed another returns none of their licences, if "
-		       "both had some.",
+	.description = "If two jobs with licences are merged, none of the licences are freed when "
+		       "the merged job ends.",
 	.steps = "Start two jobs with licences, the second with --dependency=expand. "
 		 "Merge them with NumNodes=0, and end the first.",
 	.advice = "Ask for all licences in the first job. A reconfigure cures it once "

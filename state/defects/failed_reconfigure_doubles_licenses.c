@@ -17,8 +17,8 @@ const struct defect defect_failed_reconfigure_doubles_licenses = {
 		       "counted a second time.",
 	.steps = "While a job holds licences, put a mistake into slurm.conf and "
 		 "reconfigure.",
-	.advice = "Mend slurm.conf; 'sledger preflight' tells whether a controller starts"
-		  " with it. A reconfigure that succeeds then cures it.",
+	.advice = "Fix slurm.conf; 'sledger preflight' tells whether a controller starts with it. "
+		  "A reconfigure that succeeds then cures it.",
 	.cause = CAUSE_DOUBLE_CHARGE,
 	.first_version = 260500,
 	.recognise_usage = recognise,

@@ -34,7 +34,7 @@ const struct defect defect_failed_reconfigure_zeroes_usage = {
 	.description = "After a reconfigure that fails, every association and QOS counts nothing, "
 		       "so jobs start past their limits (SchedMD ticket 24059).",
 	.steps = "While a job runs, define a node twice in slurm.conf and reconfigure.",
-	.advice = "Mend slurm.conf; 'sledger preflight' tells whether a controller starts with it. "
+	.advice = "Fix slurm.conf; 'sledger preflight' tells whether a controller starts with it. "
 		  "A reconfigure that succeeds then cures it. Do not wait long: until then "
 		  "slurmctld can crash.",
 	.cause = CAUSE_LOST_ON_REBUILD,

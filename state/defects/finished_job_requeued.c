@@ -21,10 +21,10 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_finished_job_requeued = {
 	.name = "finished_job_requeued",
-	.description = "Requeueing a job that has ended takes another job off the submitted "
-		       "count (SchedMD ticket 24379).",
+	.description = "Requeueing a job that has ended makes the count of submitted jobs one too "
+		       "low (SchedMD ticket 24379).",
 	.steps = "While another job of the account waits, requeue a job that has ended.",
-	.advice = "Submit such a job anew. A reconfigure cures it.",
+	.advice = "Submit such a job again instead of requeueing it. A reconfigure cures it.",
 	.cause = CAUSE_DOUBLE_RELEASE,
 	.fixed_version = 251103,
 	.recognise_usage = recognise,

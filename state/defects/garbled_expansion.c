@@ -12,10 +12,10 @@ static void foresee(const struct live_case *live, GArray *harms)
 		    core_map_would_be_wrong(live->books, live->facts->gang))
 			harms_add(harms, live->books->name, resource_cpu(), holding->job,
 				  holding->share.cores_known,
-				  "job %u has absorbed another, and until it ends a rebuild %s %s "
-				  "with other cores than it was given",
+				  "job %u has absorbed another, and until it ends a reconfigure, "
+				  "restart or partition update %s the wrong cores as in use on %s",
 				  holding->job_id,
-				  holding->share.cores_known ? "charges" : "may charge",
+				  holding->share.cores_known ? "would count" : "may count",
 				  live->books->name);
 	}
 }
@@ -45,10 +45,10 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_garbled_expansion = {
 	.name = "garbled_expansion",
-	.description = "A job that absorbs another is charged the wrong cores, and can be left "
-		       "without its memory on a node that both had.",
+	.description = "After two jobs are merged, Slurm counts the wrong cores, and the job can "
+		       "be left without its memory on a node that both had.",
 	.steps = "With permit_job_expansion, merge a job into one that has other nodes.",
-	.advice = "Merge only jobs on the same nodes. No rebuild cures it; the job's end does.",
+	.advice = "Merge only jobs on the same nodes. It lasts until the job ends.",
 	.cause = CAUSE_LOST_ON_RESIZE,
 	.first_version = 220500,
 	.trigger = TRIGGER_ANY_REBUILD,

@@ -17,8 +17,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 		g_autofree char *held = word_amount(balance->resource, balance->held);
 		harms_add(harms, live->books->name, balance->resource, NULL, true,
 			  "jobs hold %s on %s, which has only %" G_GUINT64_FORMAT
-			  ", so a rebuild leaves out a job, until enough have ended or the count "
-			  "is restored",
+			  ", so a reconfigure, restart or partition update would make Slurm forget "
+			  "one job's share, until enough jobs have ended or the count is restored",
 			  held, live->books->name, balance->capacity);
 	}
 }
@@ -79,12 +79,13 @@ static bool overallocated_at_rebuild(const struct log_case *log)
 
 const struct defect defect_gres_count_lowered = {
 	.name = "gres_count_lowered",
-	.description = "While jobs hold more of a GRES than their node has, as after its count is "
-		       "lowered, a rebuild leaves "
-		       "one of them out.",
-	.steps = "Lower a node's count of a GRES below what its jobs hold. Then rebuild.",
+	.description =
+		"While jobs hold more of a GRES than their node has, as after its count is "
+		"lowered, a reconfigure, restart or partition update forgets one job's share.",
+	.steps = "Lower a node's count of a GRES below what its jobs hold. Then update any "
+		 "partition.",
 	.advice = "Drain the node before lowering the count. Otherwise restore it, or wait until "
-		  "enough jobs have ended; a rebuild then cures it.",
+		  "enough jobs have ended; 'sledger repair' then cures it.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,
 	.first_version = 210800,

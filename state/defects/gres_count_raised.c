@@ -20,8 +20,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 		g_autofree char *held = word_amount(balance->resource, balance->held);
 		harms_add(harms, live->books->name, balance->resource, NULL, true,
 			  "jobs hold %s on %s, to which slurm.conf gives only %" G_GUINT64_FORMAT
-			  ", so a reconfigure or restart leaves out a job, until enough have ended "
-			  "or the file has the count",
+			  ", so a reconfigure or restart would make Slurm forget one job's share, "
+			  "until enough jobs have ended or slurm.conf is corrected",
 			  held, live->books->name, configured.count);
 	}
 }
@@ -30,8 +30,8 @@ const struct defect defect_gres_count_raised = {
 	.name = "gres_count_raised",
 	.description =
 		"At a restart or any reconfigure, a GRES count that was raised with scontrol falls "
-		"back to that of slurm.conf, and a job that no longer fits is left out, then or "
-		"by the next rebuild.",
+		"back to that of slurm.conf, and a job that no longer fits is no longer counted, "
+		"either at once or when Slurm next rebuilds its counters.",
 	.steps = "Raise a node's count of a GRES with 'scontrol update', and let jobs take more "
 		 "than "
 		 "slurm.conf gives. Then reconfigure.",

@@ -14,8 +14,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_hetjob_leaks_run_minutes = {
 	.name = "hetjob_leaks_run_minutes",
-	.description = "Submitting a heterogeneous job charges its run minutes to the QOS of "
-		       "its partition, and nothing refunds them.",
+	.description = "Submitting a heterogeneous job adds its run minutes to the QOS of its "
+		       "partition, and they are never taken off again.",
 	.steps = "Submit a heterogeneous job to a partition that has a QOS.",
 	.advice = "A reconfigure cures it, until the next such job is submitted.",
 	.cause = CAUSE_MISSED_RELEASE,

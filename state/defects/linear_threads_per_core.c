@@ -24,7 +24,7 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 const struct defect defect_linear_threads_per_core = {
 	.name = "linear_threads_per_core",
 	.description = "Under select/linear, a job with --mem-per-cpu and --threads-per-core is "
-		       "charged memory for the threads that it does not use too.",
+		       "also counted as using memory for the threads that it does not use.",
 	.steps = "On a node with two threads to a core, start a job with --threads-per-core=1 and "
 		 "--mem-per-cpu.",
 	.advice = "It ends with the job, and matters only where jobs share the node. Ask for "

@@ -79,8 +79,9 @@ static void foresee_exactly(const struct holding *holding, struct mix_up mix_up,
 				continue;
 			harms_add(harms, holding->share.node, resource_of_gres(name), holding->job,
 				  true,
-				  "job %u has lost a node, and until it ends a rebuild charges %s "
-				  "with the %s that it had on %s",
+				  "job %u has lost a node, and until it ends a reconfigure, "
+				  "restart or partition update would make Slurm count on %s the %s "
+				  "that the job had on %s",
 				  holding->job_id, holding->share.node, name, mix_up.charged->node);
 			return;
 		}
@@ -108,8 +109,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 			harms_add(harms, holding->share.node, some_gres_resource(&holding->share),
 				  holding->job, false,
 				  "job %u has lost a node, or gained one, and until it ends a "
-				  "rebuild may charge %s with what it had on another node; what it "
-				  "held before was not seen",
+				  "reconfigure, restart or partition update may make Slurm count "
+				  "on %s what the job had on another node; sledger did not see "
+				  "what it held before",
 				  holding->job_id, holding->share.node);
 	}
 }
@@ -168,12 +170,12 @@ static bool shrunk_before_rebuild(const struct log_case *log)
 const struct defect defect_lost_node = {
 	.name = "lost_node",
 	.scan_name = "shrunk_job_devices",
-	.description = "After a job has lost a node, a rebuild charges its other nodes with the "
-		       "wrong devices or counts.",
+	.description = "After a job has lost a node, a reconfigure, restart or partition update "
+		       "counts the wrong GRES devices or amounts on its other nodes.",
 	.steps = "Shrink a job with GRES, or fail a node under one with --no-kill, so that it "
-		 "loses a node other than its last. Then rebuild.",
-	.advice = "Put off rebuilds until the job has ended; one then cures it. Shrink jobs from "
-		  "their last node.",
+		 "loses a node other than its last. Then update any partition.",
+	.advice = "Avoid reconfigures, restarts and partition updates until the job has ended; "
+		  "'sledger repair' then cures it. Shrink jobs from their last node.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,
 	.first_version = 201100,

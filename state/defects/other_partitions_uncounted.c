@@ -51,9 +51,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_other_partitions_uncounted = {
 	.name = "other_partitions_uncounted",
-	.description = "A job that was submitted to several partitions is taken off the "
-		       "submitted count of the other partitions' QOS once more at each "
-		       "recount, when it shrinks or is requeued, and if it starts at once.",
+	.description = "A job that was submitted to several partitions is taken off the submitted "
+		       "count of the other partitions' QOS once too often: at each reconfigure or "
+		       "restart, when it shrinks or is requeued, and if it starts at once.",
 	.steps = "Let a job wait in a partition that has a QOS. Submit another to that "
 		 "partition and a second one, where it runs. Then reconfigure.",
 	.advice = "A reconfigure does it again while such a job runs. It ends once no job"

@@ -20,8 +20,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_refused_job_uncounted = {
 	.name = "refused_job_uncounted",
-	.description = "A job that asks to start at once, and is refused for its priority or a"
-		       " dependency, takes another job off the submitted count.",
+	.description = "A job that asks to start at once, and is refused for its priority or a "
+		       "dependency, makes the count of submitted jobs one too low.",
 	.steps = "While another job of the account runs, run 'salloc --immediate' with a"
 		 " dependency on it.",
 	.advice = "Give --immediate two seconds or more. A reconfigure cures it, and it "

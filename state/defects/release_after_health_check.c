@@ -27,9 +27,9 @@ static bool released_after_health_check(const struct log_case *log)
 
 const struct defect defect_release_after_health_check = {
 	.name = "release_after_health_check",
-	.description =
-		"On Cray systems, a reconfigure during a job's node health check leaves the job "
-		"out, and it is released all the same when the check ends (SchedMD ticket 2353).",
+	.description = "On Cray systems, a reconfigure during a job's node health check forgets "
+		       "the job, and its resources are freed a second time when the check ends "
+		       "(SchedMD ticket 2353).",
 	.steps = "Reconfigure while a job's node health check runs.",
 	.advice = "Reconfigure only when no health check runs.",
 	.cause = CAUSE_DOUBLE_RELEASE,

@@ -15,8 +15,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 	FOR_EACH_POINTER (const struct holding, holding, live->books->holders) {
 		if (was_released(live, holding) && !core_map_leaves_out(holding->job))
 			harms_add(harms, live->books->name, resource_cpu(), holding->job, true,
-				  "job %u is suspended but was released, so a rebuild charges its "
-				  "idle cores on %s, until it is held, resumed or ended",
+				  "job %u is suspended and was given 'scontrol release', so a "
+				  "reconfigure, restart or partition update would count its idle "
+				  "cores on %s as in use, until it is held, resumed or ended",
 				  holding->job_id, live->books->name);
 	}
 }
@@ -40,12 +41,12 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_released_suspended = {
 	.name = "released_suspended",
-	.description =
-		"A rebuild charges the idle cores of a suspended job that has been released.",
+	.description = "After 'scontrol release' on a suspended job, a reconfigure, restart or "
+		       "partition update counts its idle cores as in use.",
 	.steps = "Without gang scheduling, suspend a job and run 'scontrol release' on it. Then "
-		 "rebuild.",
-	.advice = "Run 'scontrol hold' on the job; a rebuild then cures it, and so does the job's "
-		  "end.",
+		 "update any partition.",
+	.advice = "Run 'scontrol hold' on the job; 'sledger repair' then cures it, and so does the "
+		  "job's end.",
 	.cause = CAUSE_CHARGED_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,
 	.foresee = foresee,

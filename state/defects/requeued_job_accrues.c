@@ -26,8 +26,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 const struct defect defect_requeued_job_accrues = {
 	.name = "requeued_job_accrues",
 	.description = "A requeued job stays counted as accruing age priority if it had run "
-		       "without an accrue time, as array tasks can, or if a recount comes "
-		       "during its Epilog.",
+		       "without an accrue time, as array tasks can, or if a reconfigure or restart "
+		       "comes during its Epilog.",
 	.steps = "Requeue a running job whose AccrueTime is Unknown.",
 	.advice = "Reconfigure while no requeued job is COMPLETING, which cures it.",
 	.cause = CAUSE_MISSED_RELEASE,

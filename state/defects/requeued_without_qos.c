@@ -32,7 +32,7 @@ const struct defect defect_requeued_without_qos = {
 	.description = "A job that had ended before the last reconfigure or restart is not "
 		       "counted as submitted in its QOS when it is requeued.",
 	.steps = "Let a batch job end, reconfigure, and requeue it.",
-	.advice = "Submit such a job anew. A reconfigure cures it.",
+	.advice = "Submit such a job again instead of requeueing it. A reconfigure cures it.",
 	.cause = CAUSE_MISCOUNTED_AT_START,
 	.first_version = 241100,
 	.recognise_usage = recognise,

@@ -25,11 +25,11 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_resume_onto_busy_cores = {
 	.name = "resume_onto_busy_cores",
-	.description = "A job that is resumed onto cores in use is not charged on any of its "
-		       "nodes, which shows when the other job leaves.",
+	.description = "A job that is resumed onto cores in use is not counted on any of its "
+		       "nodes. Its cores look free once the other job ends.",
 	.steps = "Suspend a job, start another on its cores, resume the first, and end the second.",
-	.advice = "Resume a job only when its cores are free. A rebuild cures it once no other job "
-		  "is on them.",
+	.advice = "Resume a job only when its cores are free. 'sledger repair' cures it once no "
+		  "other job is on them.",
 	.cause = CAUSE_LOST_ON_RESUME,
 	.recognise = recognise,
 };

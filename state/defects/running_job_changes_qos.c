@@ -28,9 +28,9 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_running_job_changes_qos = {
 	.name = "running_job_changes_qos",
-	.description = "A recount moves a running job that had asked for several QOS to the "
-		       "one with the highest priority, in its record too (SchedMD ticket "
-		       "23033).",
+	.description =
+		"A reconfigure or restart moves a running job that had asked for several QOS to "
+		"the one with the highest priority, in its record too (SchedMD ticket 23033).",
 	.steps = "Submit a job with two QOS so that it runs under the second. Then "
 		 "reconfigure.",
 	.advice = "No reconfigure moves it back. It ends with the job.",

@@ -12,8 +12,9 @@ static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *har
 		if (core_map_would_be_wrong(holding->node, gang))
 			harms_add(harms, holding->share.node, resource_cpu(), job,
 				  job->record.core_rows != 0,
-				  "job %u shares cores with an older job, so a rebuild leaves out "
-				  "its cores on %s, until one of them is suspended or ended",
+				  "job %u shares cores with an older job, so a reconfigure, "
+				  "restart or partition update would count its cores on %s as "
+				  "free, until one of the two jobs is suspended or ends",
 				  job->record.id, holding->share.node);
 	}
 }
@@ -56,12 +57,13 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_shared_cores = {
 	.name = "shared_cores",
-	.description = "Of two jobs on the same cores, a rebuild leaves out the younger on all its "
-		       "nodes. With OverSubscribe it packs the jobs anew by id, and leaves out one "
-		       "that no longer fits.",
+	.description =
+		"If two jobs are on the same cores, a reconfigure, restart or partition update "
+		"forgets the younger job's cores on all its nodes. With OverSubscribe, Slurm "
+		"places the jobs again in order of id, and forgets one that no longer fits.",
 	.steps = "Suspend a job, start a larger one on its cores, and resume the first. Then "
-		 "rebuild.",
-	.advice = "Suspend one of the two or let it end; a rebuild then cures it.",
+		 "update any partition.",
+	.advice = "Suspend one of the two or let it end; 'sledger repair' then cures it.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,
 	.of_jobs_together = true,

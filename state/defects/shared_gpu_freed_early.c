@@ -56,8 +56,8 @@ const struct defect defect_shared_gpu_freed_early = {
 	.name = "shared_gpu_freed_early",
 	.description = "When one of several jobs that share a GPU ends, the GPU is marked free.",
 	.steps = "Run two jobs with MPS or shards of one GPU, and end one.",
-	.advice = "Keep jobs that take whole GPUs off the nodes that share them. A rebuild cures "
-		  "it, until the next such job ends.",
+	.advice = "Keep jobs that take whole GPUs off the nodes that share them. 'sledger repair' "
+		  "cures it, until the next such job ends.",
 	.cause = CAUSE_EARLY_RELEASE,
 	.fixed_version = 231105,
 	.recognise = recognise,

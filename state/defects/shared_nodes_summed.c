@@ -31,9 +31,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_shared_nodes_summed = {
 	.name = "shared_nodes_summed",
-	.description = "When a user or an account is added, deleted or moved anywhere, a node "
-		       "that jobs of two children of an account share is counted twice in that"
-		       " account.",
+	.description = "When a user or an account is added, deleted or moved anywhere, an account "
+		       "counts a node twice if two of its users or subaccounts have jobs on it.",
 	.steps = "Run jobs of two users or subaccounts of one account on the same node. "
 		 "Then add a user with sacctmgr.",
 	.advice = "It ends when a job of that account next starts or ends. A reconfigure "

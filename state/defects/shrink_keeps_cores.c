@@ -12,11 +12,11 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_shrink_keeps_cores = {
 	.name = "shrink_keeps_cores",
-	.description = "The cores that a job had on a lost node stay charged if another job of its "
-		       "partition ends or is suspended right afterwards.",
+	.description = "The cores that a job had on a node that it lost still count as in use if "
+		       "another job of its partition ends or is suspended right afterwards.",
 	.steps = "Shrink a job, and end another job of its partition before anything reads the "
 		 "nodes.",
-	.advice = "Run sinfo after a shrink. A rebuild cures it.",
+	.advice = "Run sinfo after a shrink. 'sledger repair' cures it.",
 	.cause = CAUSE_MISSED_RELEASE,
 	.first_version = 240500,
 	.recognise = recognise,

@@ -18,7 +18,7 @@ const struct defect defect_shrunk_shares_leak = {
 		       "its other nodes.",
 	.steps = "Shrink a job with shards so that it loses its first node, where it had another "
 		 "GPU than on the next. Then end it.",
-	.advice = "Do not shrink such jobs. A rebuild cures it once the job has ended.",
+	.advice = "Do not shrink such jobs. 'sledger repair' cures it once the job has ended.",
 	.cause = CAUSE_MISSED_RELEASE,
 	.first_version = 231100,
 	.recognise = recognise,

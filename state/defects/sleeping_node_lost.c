@@ -12,8 +12,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 	/* A new slurmctld clears the mark, except of a cloud node. */
 	if (node_sleeps_as_silent(live->node) && (live->node->cloud || !restarts))
 		harms_add(harms, live->books->name, NULL, NULL, true,
-			  "%s is asleep and marked as not responding, so after a %s it gets no "
-			  "job; cure it first with: scontrol update NodeName=%s State=POWER_DOWN",
+			  "%s is powered down and marked as not responding, so after a %s it gets "
+			  "no job; fix it first with: scontrol update NodeName=%s State=POWER_DOWN",
 			  live->books->name,
 			  live->node->cloud ? "reconfigure or restart" : "reconfigure",
 			  live->books->name);

@@ -11,7 +11,7 @@ static bool step_after_rebuild(const struct log_case *log)
 const struct defect defect_step_gres_after_rebuild = {
 	.name = "step_gres_after_rebuild",
 	.description = "A reconfigure or restart loses count of the GRES that steps hold.",
-	.steps = "Reconfigure or restart under a step with GRES.",
+	.steps = "Reconfigure or restart while a step with GRES runs.",
 	.advice = "Nothing is needed: the node's counters stay right, and it ends with the job.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,

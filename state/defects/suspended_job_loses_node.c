@@ -17,7 +17,7 @@ const struct defect defect_suspended_job_loses_node = {
 		       "preemption has it suspended keeps its cores there.",
 	.steps = "Let gang scheduling suspend a job with --no-kill on two nodes. Set one of them "
 		 "down.",
-	.advice = "A rebuild cures it.",
+	.advice = "'sledger repair' cures it.",
 	.cause = CAUSE_MISSED_RELEASE,
 	.recognise = recognise,
 };

@@ -13,8 +13,8 @@ static enum match recognise(const struct usage_case *drift, const struct usage_s
 
 const struct defect defect_suspended_time_limit = {
 	.name = "suspended_time_limit",
-	.description = "When the time limit of a suspended job is lowered, the run minutes "
-		       "that it no longer needs are never refunded.",
+	.description = "When the time limit of a suspended job is lowered, the run minutes that it "
+		       "no longer needs are never taken off the count.",
 	.steps = "Suspend a job, lower its TimeLimit, and end it.",
 	.advice = "Resume a job before changing its time limit. A reconfigure cures it.",
 	.cause = CAUSE_MISSED_RELEASE,

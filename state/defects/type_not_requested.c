@@ -105,8 +105,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 		FOR_EACH_POINTER (const struct holding, holding, wrong) {
 			harms_add(harms, live->books->name, resource_of_gres(name), holding->job,
 				  true,
-				  "job %u asked for any type of %s, so until it ends a rebuild "
-				  "charges it on %s with other types than it holds",
+				  "job %u asked for any type of %s, so until it ends a "
+				  "reconfigure, restart or partition update would count the wrong "
+				  "type as in use on %s",
 				  holding->job_id, name, live->books->name);
 		}
 	}
@@ -125,11 +126,12 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_type_not_requested = {
 	.name = "type_not_requested",
-	.description = "A rebuild charges a job that asked for any type of a count-only GRES with "
-		       "the first type that has room, not the one that it holds.",
+	.description = "If a job asked for any type of a count-only GRES, a reconfigure, restart "
+		       "or partition update counts it under the first type that has room, not the "
+		       "type that it holds.",
 	.steps = "Fill a node's first type, start a job that asks for no type, and end the first "
-		 "job. Then rebuild.",
-	.advice = "Ask for a type. A rebuild cures it once the job has ended.",
+		 "job. Then update any partition.",
+	.advice = "Ask for a type. 'sledger repair' cures it once the job has ended.",
 	.cause = CAUSE_CHARGED_ON_REBUILD,
 	.trigger = TRIGGER_ANY_REBUILD,
 	.first_version = 210800,

@@ -49,12 +49,12 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_typed_sharing_capacity = {
 	.name = "typed_sharing_capacity",
-	.description = "A restart under a job that asked for shards or MPS of one type leaves its "
-		       "node with none of them to give out.",
+	.description = "If slurmctld restarts while a job runs that asked for shards or MPS of one "
+		       "type, the job's node has none left to give out.",
 	.steps = "Run a job with --gres=shard:TYPE:N, and no older one with shards on its node. "
 		 "Then restart slurmctld.",
 	.advice = "Ask for shards without a type. Restart slurmctld again once no such job runs; "
-		  "no other rebuild cures it.",
+		  "'sledger repair' does not cure it.",
 	.cause = CAUSE_LOST_ON_REBUILD,
 	.trigger = TRIGGER_NEW_PROCESS,
 	.first_version = 210800,

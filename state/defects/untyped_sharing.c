@@ -19,8 +19,8 @@ static void foresee(const struct live_case *live, GArray *harms)
 	FOR_EACH_STRUCT (const struct balance, balance, balances) {
 		if (balance->held && is_untyped_sharing(live, balance->resource))
 			harms_add(harms, live->books->name, balance->resource, NULL, true,
-				  "the GPUs of %s have no Type, so a %s forgets the %s that jobs "
-				  "hold there, until they end",
+				  "the GPUs of %s have no Type, so a %s would make Slurm forget "
+				  "the %s that jobs hold there, until those jobs end",
 				  live->books->name, live_word_for_restart(live),
 				  resource_gres_name(balance->resource));
 	}
@@ -36,8 +36,8 @@ static enum match recognise(const struct drift_case *drift, const struct holding
 
 const struct defect defect_untyped_sharing = {
 	.name = "untyped_sharing",
-	.description = "Where GPUs have no Type, a new slurmctld forgets the shards or MPS that "
-		       "jobs hold.",
+	.description = "Where GPUs have no Type, a restarted slurmctld forgets the shards or MPS "
+		       "that jobs hold.",
 	.steps = "Run a job with shards or MPS of GPUs that have no Type in gres.conf. Then "
 		 "restart, or from 23.11 reconfigure.",
 	.advice = "Give the GPUs a Type. A partition update cures it.",

@@ -248,7 +248,7 @@ void diagnosis_apply(const struct diagnosis *diagnosis, const struct rebuilds *r
 	    g_array_index(finding->faults, struct fault, earlier - 1).time != fault->time)
 		finding_note(finding, fault->time,
 			     earlier ? "the counter goes wrong once more"
-				     : "the counter is first seen to differ");
+				     : "sledger first sees that the counter is wrong");
 	const struct fault dated = fault_dated(diagnosis, rebuilds);
 	g_array_append_val(finding->faults, dated);
 	/* Drop the oldest but one: the report and the summary go by the first fault. */

@@ -13,7 +13,7 @@ const struct kind_traits finding_kinds[] = {
 				.loss = LOSS_UNDERCOUNTED,
 				.is_damage = true,
 				.danger_to_jobs = 3,
-				.headline = "Slurm counts less than jobs hold"},
+				.headline = "Slurm counts less in use than jobs really hold"},
 	[FINDING_LEAK] = {.name = "leak",
 			  .mildest = SEVERITY_WARNING,
 			  .gravest = SEVERITY_WARNING,
@@ -21,7 +21,7 @@ const struct kind_traits finding_kinds[] = {
 			  .side = SIDE_ABOVE,
 			  .loss = LOSS_LOST,
 			  .is_damage = true,
-			  .headline = "Slurm counts more than jobs hold"},
+			  .headline = "Slurm counts more in use than jobs really hold"},
 	[FINDING_WRONG_DEVICES] =
 		{.name = "wrong_devices",
 		 .mildest = SEVERITY_CRITICAL,
@@ -51,7 +51,7 @@ const struct kind_traits finding_kinds[] = {
 		 .loss = LOSS_OVERSUBSCRIBED,
 		 .is_damage = true,
 		 .danger_to_jobs = 4,
-		 .headline = "Jobs hold more than there is",
+		 .headline = "Jobs hold more than their node has",
 		 .risk = "These jobs can exhaust the node and fail.",
 		 .advice =
 			 "Requeue the job that came last, or restore the node's configured size."},
@@ -61,26 +61,29 @@ const struct kind_traits finding_kinds[] = {
 		 .gravest = SEVERITY_WARNING,
 		 .is_damage = true,
 		 .headline = "A job's record contradicts itself",
-		 .risk = "Slurm may miscount the job's nodes when it ends or at a rebuild.",
-		 .advice =
-			 "Let the job end or requeue it; a rebuild does not mend a job's record."},
+		 .risk = "Slurm may miscount what is in use on the job's nodes when the job ends, "
+			 "or at the next reconfigure, restart or partition update.",
+		 .advice = "Let the job end, or requeue it. Neither a reconfigure nor 'sledger "
+			   "repair' corrects a job's record."},
 	[FINDING_LOGGED_UNDERFLOW] =
 		{.name = "logged_underflow",
 		 .mildest = SEVERITY_WARNING,
 		 .gravest = SEVERITY_WARNING,
-		 .headline = "Slurm logs underflows",
-		 .risk = "A counter was too low when Slurm wrote this. Unless another finding says "
-			 "otherwise, the counters that can be read agree now; a total behind typed "
-			 "GRES cannot be read.",
-		 .advice = "Nothing is repaired on log lines alone. If they go on, run 'sledger "
-			   "guard -- scontrol reconfigure'."},
+		 .headline = "Slurm logs underflow errors",
+		 .risk = "One of Slurm's counters was too low when it logged this. Unless another "
+			 "finding says otherwise, every counter that sledger can read is right "
+			 "now. For a GRES with types, Slurm also keeps a total that sledger cannot "
+			 "read.",
+		 .advice = "sledger does not repair anything because of log lines alone. If the "
+			   "errors continue, run 'sledger guard -- scontrol reconfigure'."},
 	[FINDING_LOG_FLOOD] = {.name = "log_flood",
 			       .mildest = SEVERITY_WARNING,
 			       .gravest = SEVERITY_WARNING,
-			       .headline = "Underflows flood Slurm's log",
+			       .headline = "Underflow errors are flooding slurmctld's log",
 			       .risk = "The log's disk can fill up, and slurmctld is slowed.",
-			       .advice = "Deal with the findings of the nodes that the lines name, "
-					 "and watch the disk."},
+			       .advice =
+				       "Run 'sledger explain node NAME' for the nodes that the "
+				       "errors name, and watch the free space on the log's disk."},
 	[FINDING_HAZARD] = {.name = "hazard",
 			    .mildest = SEVERITY_WARNING,
 			    .gravest = SEVERITY_CRITICAL,
@@ -89,14 +92,17 @@ const struct kind_traits finding_kinds[] = {
 	[FINDING_BLIND] = {.name = "blind",
 			   .mildest = SEVERITY_CRITICAL,
 			   .gravest = SEVERITY_CRITICAL,
-			   .headline = "sledger cannot see, store or deliver",
-			   .risk = "A fault can go unnoticed or unreported.",
-			   .advice = "Mend what is named above. This finding closes by itself."},
+			   .headline = "sledger itself is not fully working",
+			   .risk = "While this lasts, sledger can miss a problem in Slurm, or fail "
+				   "to report or repair it.",
+			   .advice = "Fix the problem named above; 'sledger doctor' may show how. "
+				     "This finding then closes by itself."},
 	[FINDING_FALSE_RECORD] = {.name = "false_record",
 				  .mildest = SEVERITY_WARNING,
 				  .gravest = SEVERITY_WARNING,
 				  .headline = "Accounting records are false",
-				  .risk = "Reports and decisions that rest on these records.",
+				  .risk = "Any report or decision that is based on these jobs' "
+					  "records in sacct may be wrong.",
 				  .advice = "See 'sledger acct' for all such jobs, and 'sledger "
 					    "acct -j JOB' for one."},
 	[FINDING_LOST_CAPACITY] = {.name = "lost_capacity",

@@ -34,20 +34,19 @@ static char *word_harm(const struct finding *finding)
 		return g_strdup("");
 	/* Run minutes only count against this budget, whose size the finding does not have. */
 	if (g_str_equal(limit, USAGE_BUDGET_LIMIT))
-		return g_strconcat("; the rest is set aside from its ", limit, NULL);
+		return g_strconcat("; the difference is wrongly reserved out of its ", limit, NULL);
 	g_autofree char *named =
 		counter->scope == scope_name_of_licenses()
-			? g_strdup_printf("the %" G_GUINT64_FORMAT " that there are",
-					  counter->capacity)
+			? g_strdup_printf("the total of %" G_GUINT64_FORMAT "", counter->capacity)
 			: g_strdup_printf("its %s of %" G_GUINT64_FORMAT, limit, counter->capacity);
 	if (!is_leak)
 		return g_strconcat(counter->ledger > counter->capacity ? "; that is more than "
-								       : "; jobs can go beyond ",
+								       : "; jobs can exceed ",
 				   named, NULL);
 	if (strcmp(finding->resource, RESOURCE_SUBMITTED) == 0 &&
 	    counter->controller >= counter->capacity && counter->ledger < counter->capacity)
-		return g_strconcat("; submissions are refused for ", named, NULL);
-	return g_strconcat("; the rest is lost from ", named, NULL);
+		return g_strconcat("; new jobs are wrongly refused because of ", named, NULL);
+	return g_strconcat("; jobs cannot use the difference, which counts against ", named, NULL);
 }
 
 char *word_usage_finding(const struct finding *finding, const struct balance *balance G_GNUC_UNUSED)

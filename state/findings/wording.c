@@ -12,9 +12,10 @@ char *word_counter_amount(const struct finding *finding, uint64_t amount)
 const char *word_departure(enum departure departure)
 {
 	static const char *const phrases[] = {
-		[DEPARTURE_END] = "ends and is due for release",
-		[DEPARTURE_REQUEUE] = "is requeued and due for release",
-		[DEPARTURE_RESIZE] = "goes on, but what it held here is due for release",
+		[DEPARTURE_END] = "ends, so Slurm should free what it held",
+		[DEPARTURE_REQUEUE] = "is requeued, so Slurm should free what it held",
+		[DEPARTURE_RESIZE] =
+			"keeps running, but Slurm should free what it held on this node",
 	};
 
 	return phrases[departure];
@@ -32,9 +33,9 @@ static char *word_wrong_devices(const struct finding *finding, const struct bala
 			"slurmctld marks %s index %s in use on %s, but jobs hold index %s",
 			finding->resource, counter->controller_devices, finding->node,
 			counter->ledger_devices);
-	return g_strdup_printf("slurmctld counts the %s that jobs hold on %s %s than theirs", held,
-			       finding->node,
-			       balance->cached_text ? "under other types" : "on other GPUs");
+	return g_strdup_printf(
+		"slurmctld has the right total of %s in use on %s, but %s", held, finding->node,
+		balance->cached_text ? "under the wrong types" : "on the wrong GPUs");
 }
 
 char *word_node_finding(const struct finding *finding, const struct balance *balance)
@@ -52,8 +53,8 @@ char *word_node_finding(const struct finding *finding, const struct balance *bal
 	switch (finding->kind) {
 	case FINDING_DOUBLE_BOOKED:
 		if (balance->resource == resource_cpu())
-			return g_strdup_printf("core index %s on %s was given out while in use, "
-					       "and is held by jobs %s",
+			return g_strdup_printf("core index %s on %s was given to a second job "
+					       "while in use, and is held by jobs %s",
 					       devices, node, jobs);
 		return g_strdup_printf("%s index %s on %s is held more than once, by jobs %s",
 				       finding->resource, devices, node, jobs);
@@ -65,7 +66,7 @@ char *word_node_finding(const struct finding *finding, const struct balance *bal
 			return g_strdup_printf(
 				"slurmctld has put all shards of %s on %s%" PRIu64
 				" of its %" PRIu64
-				" GPUs, so the rest serve no job that asks for shards",
+				" GPUs, so jobs that ask for shards cannot use the other GPUs",
 				node, balance->configured_is_bound ? "at most " : "",
 				counter->controller, counter->ledger);
 		return g_strdup_printf("slurmctld offers %s on %s, which is configured with %s%s",

@@ -197,6 +197,8 @@ void hazards_follow(struct audit *audit)
 		if (finding->kind == FINDING_HAZARD && !hazard_is_of_guard(finding) &&
 		    !g_hash_table_contains(standing, finding))
 			findings_close(audit_findings(audit), finding,
-				       "a rebuild no longer does this harm", now);
+				       "a reconfigure, restart or partition update would no longer "
+				       "do this harm",
+				       now);
 	}
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/base/version.h"
+#include "state/base/words.h"
 #include "state/defects/catalogue.h"
 #include "state/diagnosis/usage_diagnosis.h"
 #include "state/proof/usage_scope.h"
@@ -191,11 +192,15 @@ static char *word_group(const struct group *group)
 	g_autoptr(GArray) ids = ids_of(group);
 	g_autofree char *jobs =
 		job_ids_format_some(ids, g_hash_table_size(group->jobs), JOBS_NAMED);
+	g_autofree char *resource = word_resource(group->resource);
+	g_autofree char *counted = strcmp(group->resource, RESOURCE_LICENSE) == 0
+					   ? g_strdup(group->place)
+					   : g_strconcat(resource, " in ", group->place, NULL);
 
-	return g_strdup_printf(
-		"a reconfigure or restart would count too %s as '%s' in %s, through job%s %s",
-		group->direction == HARM_TAKES ? "little" : "much", group->resource, group->place,
-		ids->len > 1 ? "s" : "", jobs);
+	return g_strdup_printf("a reconfigure or restart would make Slurm's count of %s too %s, "
+			       "because of job%s %s",
+			       counted, group->direction == HARM_TAKES ? "low" : "high",
+			       ids->len > 1 ? "s" : "", jobs);
 }
 
 /* When the last of the jobs reaches its time limit; 0 if one has no limit or is not running. */
@@ -282,16 +287,17 @@ void usage_hazards_passing(const struct audit *audit, GPtrArray *hazards, GPtrAr
 		if (!group->certain)
 			g_ptr_array_add(
 				notes,
-				g_strdup_printf("%s, if submitted to several partitions (%s); a "
-						"running job's record does not tell, %s",
-						harm, group->defect->name,
-						group->enforced
-							? "but --rehearse=yes does"
-							: "and no limit is held against that"));
+				g_strdup_printf(
+					"%s, if it was submitted to several partitions (%s); a "
+					"running job's record does not show that, %s",
+					harm, group->defect->name,
+					group->enforced ? "but --rehearse=yes does"
+							: "and no limit depends on that count"));
 		else if (!group->enforced)
 			g_ptr_array_add(
-				notes, g_strdup_printf("%s (%s), but no limit is held against that",
-						       harm, group->defect->name));
+				notes,
+				g_strdup_printf("%s (%s), but no limit depends on that count", harm,
+						group->defect->name));
 		else if (!is_of_running_jobs(audit, group))
 			g_ptr_array_add(hazards, hazard_of(audit, group));
 	}

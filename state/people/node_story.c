@@ -8,8 +8,9 @@ static char *word_service(const struct node_reading *reading)
 	const char *reason = reading->reason ? reading->reason : "no reason is given";
 
 	if (node_has_our_drain(reading))
-		return g_strdup_printf(
-			"Drained by sledger (%s); 'sledger drains' tells how that ends.", reason);
+		return g_strdup_printf("Drained by sledger (%s); 'sledger drains' shows how to get "
+				       "it back in service.",
+				       reason);
 	if (reading->drained || reading->down)
 		return g_strdup_printf("%s, not by sledger: %s", reading->down ? "Down" : "Drained",
 				       reason);
@@ -24,16 +25,17 @@ static char *word_verdict(const struct audit *audit, const struct node_audit *no
 			  guint hazards)
 {
 	if (!audit_sees_controller(audit))
-		return g_strdup(
-			"sledgerd cannot read the controller at present; this is as last read.");
+		return g_strdup("sledgerd cannot read the controller at present, so this may be "
+				"out of date.");
 	if (wrong)
 		return g_strdup_printf("Something is wrong here: %u open finding%s.", wrong,
 				       wrong == 1 ? "" : "s");
 	if (!waiting_node_is_verified(audit, node))
 		return g_strdup_printf("Not verified: %s.",
 				       doubt_explanations[audit_node_doubt(audit, node)]);
-	return g_strdup_printf("Its counters agree with its jobs%s.",
-			       hazards ? ", but a reconfigure or restart can put them wrong" : "");
+	return g_strdup_printf("Slurm's counters for this node match its jobs%s.",
+			       hazards ? ", but a reconfigure or restart could make them wrong"
+				       : "");
 }
 
 struct node_story node_story_of(const struct audit *audit, const struct node_audit *node)

@@ -376,7 +376,7 @@ void log_audit_settle(struct log_audit *log, uint64_t first_read, struct moment 
 	if (now.steady_ms - log->swept_ms < FLOOD_WINDOW_SECONDS * SECOND_MS)
 		return;
 	log->swept_ms = now.steady_ms;
-	close_logged_before(log, moment_seconds(now) - LOG_QUIET_SECONDS, "the lines have stopped",
+	close_logged_before(log, moment_seconds(now) - LOG_QUIET_SECONDS, "the errors have stopped",
 			    now);
 }
 
@@ -387,5 +387,6 @@ void log_audit_flush(struct log_audit *log, struct moment now)
 
 void log_audit_take_rebuild(struct log_audit *log, int64_t time, struct moment now)
 {
-	close_logged_before(log, time, "the counters have been rebuilt since the last line", now);
+	close_logged_before(log, time, "Slurm has rebuilt its counters since the last such error",
+			    now);
 }

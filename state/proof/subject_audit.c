@@ -366,24 +366,25 @@ static const char *resolution(const struct track *track, const struct balance *b
 	if (track->kind == FINDING_LOST_CAPACITY)
 		return "the controller offers it all again";
 	if (balance->doubt == DOUBT_STALE_TEXT)
-		return "a rebuild should have cured it, but stale GresUsed text cannot confirm "
-		       "that yet";
+		return "Slurm has rebuilt its counters, which should have corrected this, but it "
+		       "has not refreshed GresUsed yet";
 	if (finding_kinds[track->kind].loss == LOSS_OVERSUBSCRIBED)
 		return "the jobs fit the node again";
 	if (balance->doubt == DOUBT_SEVERAL_QOS)
-		return "the counter may be right now, but jobs that may have several QOS keep that "
-		       "from being confirmed";
+		return "the counter may now be right, but that cannot be confirmed while jobs may "
+		       "have several QOS";
 	if (balance->doubt == DOUBT_CORES_UNKNOWN)
-		return "the counter may be right now, but the jobs' cores cannot confirm that";
+		return "the counter may now be right, but sledger cannot tell which cores Slurm "
+		       "should count";
 	if (balance->agreement != COUNTER_AGREES)
 		return "the counter is now wrong in another way";
 	if (!index_set_is_empty(&balance->contested))
 		return "the counter agrees only because what it left out was given to another job";
 	if (track->rebuilt)
-		return "the counter agrees after a rebuild";
+		return "the counter is right since Slurm rebuilt its counters";
 	return balance->controller || track->kind == FINDING_USAGE_LEAK
 		       ? "the counter agrees again"
-		       : "the last holder has ended, and the counter stopped at zero";
+		       : "the last job that used it has ended, and the counter stopped at zero";
 }
 
 /* Ends a suspicion, or closes a finding with `why` as its resolution. `track` is invalid

@@ -101,9 +101,9 @@ bool drains_take_log_event(GHashTable *drains, const struct ledger *ledger,
 
 bool drains_take_log_gap(GHashTable *drains)
 {
-	return forbid_all_unattended_lifts(
-		drains,
-		"the log has a gap since the drain, which could hide a failed prolog or epilog");
+	return forbid_all_unattended_lifts(drains,
+					   "sledger has missed part of slurmctld's log since the "
+					   "drain, so a prolog or epilog may have failed unseen");
 }
 
 bool finding_needs_containing(const struct finding *finding)
@@ -174,12 +174,12 @@ const char *drain_node_objection(const struct audit *audit, const struct node_au
 	/* The undrain makes the node register, and Slurm then ends each job whose script it lacks.
 	 */
 	if (node->may_have_ghost || node_audit_stuck(node, FINDING_GHOST_JOB))
-		return "a job's script is missing there, and an undrain makes Slurm end that job, "
-		       "dead or not";
+		return "a job's batch script is missing on the node, and undraining it would make "
+		       "Slurm end that job even if it is still alive";
 	FOR_EACH_POINTER (const struct finding, finding, findings)
 		/* A wrong CPU count is no reason to drain a node, so it is none to keep the
 		 * drain. */
 		if (g_strcmp0(finding->resource, "cpu") != 0)
-			return "its books do not agree yet";
-	return node_doubt_beyond_cores(audit, node) ? "its books cannot be verified" : NULL;
+			return "Slurm's counters do not match its jobs yet";
+	return node_doubt_beyond_cores(audit, node) ? "its counters cannot be verified" : NULL;
 }

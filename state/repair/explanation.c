@@ -36,14 +36,14 @@ static char *tell_cause(const struct finding *finding)
 		g_string_append_printf(
 			text,
 			finding->candidates->len > 1
-				? "A job %s. The evidence fits jobs %s, but singles out none."
-				: "A job %s. The evidence points to job %s, but does not prove it.",
+				? "A job %s. It may be any of jobs %s; sledger cannot tell which."
+				: "A job %s. It is probably job %s, but that is not proved.",
 			cause_phrases[finding->cause], candidates);
 	else if (!text->len && finding->cause != CAUSE_UNKNOWN)
 		g_string_printf(text, "A job %s.", cause_phrases[finding->cause]);
 	else if (!text->len && finding_has_amounts(finding))
-		g_string_assign(text,
-				"Unknown: nothing that is known of its jobs fits these amounts.");
+		g_string_assign(text, "Unknown. Nothing that sledger saw happen to a job explains "
+				      "the difference.");
 	g_strchomp(text->str);
 	return g_string_free(text, !text->len);
 }
@@ -60,12 +60,13 @@ static char *tell_bystanders(const struct finding *finding)
 	if (!cleared->len)
 		return NULL;
 	g_autofree char *jobs = job_ids_format(cleared);
-	return cleared->len == 1 ? g_strdup_printf("Slurm's log blames job %s, an innocent "
-						   "bystander: the counter was already short.",
-						   jobs)
-				 : g_strdup_printf("Slurm's log blames jobs %s, innocent "
-						   "bystanders: the counter was already short.",
-						   jobs);
+	return cleared->len == 1
+		       ? g_strdup_printf("Slurm's underflow error names job %s, but that job is "
+					 "not the cause: the counter was already too low.",
+					 jobs)
+		       : g_strdup_printf("Slurm's underflow errors name jobs %s, but those jobs "
+					 "are not the cause: the counter was already too low.",
+					 jobs);
 }
 
 static char *tell_undercount_risk(const struct finding *finding)
@@ -79,15 +80,16 @@ static char *tell_undercount_risk(const struct finding *finding)
 
 	/* Only an undercount of CPUs is less than critical. */
 	if (!finding_is_critical(finding))
-		return g_strdup_printf("Slurm can start other jobs on cores in use on %s.",
-				       finding->node);
+		return g_strdup_printf(
+			"Slurm can start other jobs on cores of %s that are already in use.",
+			finding->node);
 	if (counter->ledger > counter->capacity)
 		return g_strdup_printf("Jobs already hold %s%s more than %s has, and Slurm still "
-				       "takes %s%s in use for free.",
+				       "counts %s%s as free that jobs are using.",
 				       bound, excess, finding->node, bound, gap);
-	return g_strdup_printf(
-		"Slurm takes %s%s in use on %s for free, and can give that to other jobs.", bound,
-		gap, finding->node);
+	return g_strdup_printf("Slurm counts %s%s on %s as free that jobs are using, and can give "
+			       "that to other jobs.",
+			       bound, gap, finding->node);
 }
 
 static char *tell_lost_capacity(const struct finding *finding)
@@ -116,28 +118,30 @@ static char *tell_hazard_risk(const struct finding *finding, const struct node_a
 	const struct defect *defect = catalogue_find(finding->defect);
 	g_autofree char *what =
 		finding->node
-			? g_strdup_printf(
-				  defect && defect->of_state
-					  ? "That change %s leave a job or capacity stuck on %s."
-					  : "A rebuild %s put the counters of %s wrong.",
-				  finding->confirmed ? "would" : "may", finding->node)
-			: g_strdup(finding->defect ? "A reconfigure or restart would put that "
-						     "count wrong, so Slurm would hold jobs to a "
-						     "limit too strictly or not strictly enough."
+			? g_strdup_printf(defect && defect->of_state
+						  ? "The change named above %s leave a job stuck "
+						    "on %s, or the node unusable."
+						  : "The change named above %s make Slurm miscount "
+						    "what is in use on %s.",
+					  finding->confirmed ? "would" : "may", finding->node)
+			: g_strdup(finding->defect ? "A reconfigure or restart would make that "
+						     "count wrong, so Slurm would enforce a limit "
+						     "too strictly or too loosely."
 						   : "Nothing is wrong until that change is made.");
 
 	FOR_EACH_POINTER (const struct finding, other, others)
 		if (g_strcmp0(other->resource, finding->resource) == 0)
-			return g_strdup_printf("%s This one is wrong already: see finding %" PRIu64
-					       ".",
-					       what, other->id);
+			return g_strdup_printf(
+				"%s This counter is already wrong: see finding %" PRIu64 ".", what,
+				other->id);
 	return g_steal_pointer(&what);
 }
 
 static char *tell_risk(const struct finding *finding, const struct node_audit *node)
 {
 	if (!finding->open)
-		return g_strconcat("This finding has ended: ", finding->resolution, ".", NULL);
+		return g_strconcat("Nothing now. This finding is closed: ", finding->resolution,
+				   ".", NULL);
 	if (finding_is_stuck(finding))
 		return word_stuck_risk(finding);
 	if (finding->kind == FINDING_UNDERCOUNT)
@@ -190,26 +194,28 @@ static char *tell_forecast(const struct finding *finding, const struct node_audi
 
 	const uint32_t job = ((const struct holding *)holders->pdata[last])->job_id;
 	const char *innocence = finding->candidates->len && !job_ids_have(finding->candidates, job)
-					? ", though it is not at fault"
+					? ", though it is not the cause"
 					: "";
 	g_autofree char *all = job_ids_format(finding->jobs);
 	g_autofree char *large = job_ids_format(at_once);
 	if (holders->len == 1)
 		return g_strdup_printf(
-			"The end of job %u will underflow, and the log will blame it%s.", job,
+			"When job %u ends, Slurm will log an underflow error that names it%s.", job,
 			innocence);
 	if (at_once->len == holders->len)
-		return g_strdup_printf("The end of any of jobs %s will underflow.", all);
-	if (time_limit_of(&holders->pdata[last]) != INT64_MAX)
 		return g_strdup_printf(
-			"If all run to their time limits, the end of job %u will underflow%s.", job,
-			innocence);
+			"When any of jobs %s ends, Slurm will log an underflow error.", all);
+	if (time_limit_of(&holders->pdata[last]) != INT64_MAX)
+		return g_strdup_printf("If all jobs run to their time limits, Slurm will log an "
+				       "underflow error at the end of job %u%s.",
+				       job, innocence);
 	if (at_once->len)
-		return g_strdup_printf("The end of job %s would underflow now; at the latest, the "
-				       "last of jobs %s to end will.",
-				       large, all);
-	return g_strdup_printf("The end of the last of jobs %s will underflow, or of an earlier "
-			       "one, whoever is at fault.",
+		return g_strdup_printf(
+			"If job %s ended now, Slurm would log an underflow error. It will log one "
+			"at the latest when the last of jobs %s ends.",
+			large, all);
+	return g_strdup_printf("Slurm will log an underflow error at the latest when the last of "
+			       "jobs %s ends. The job that it names need not be the cause.",
 			       all);
 }
 
@@ -218,20 +224,21 @@ static char *tell_hazard_advice(const struct finding *finding)
 	g_autoptr(GPtrArray) hazards = g_ptr_array_new();
 
 	if (hazard_is_of_guard(finding))
-		return g_strdup("Let the guard finish; 'sledger show repair' tells where it is.");
+		return g_strdup("Let the running 'sledger guard' finish; 'sledger show repair' "
+				"shows how far it has got.");
 	g_ptr_array_add(hazards, (void *)finding);
 	g_autofree char *end = hazards_word_end(hazards);
 	return g_strdup_printf(
-		"This lasts %s. Put off %s for that long, or run the command through "
-		"'sledger guard', which %s.",
+		"This lasts %s. Avoid %s until then, or run the command through 'sledger guard', "
+		"which %s.",
 		end,
 		rebuild_kinds_have(finding->hazard.triggers, REBUILD_PARTITION_UPDATE)
 			? "reconfigures, restarts and partition updates"
 		: rebuild_kinds_have(finding->hazard.triggers, REBUILD_RECONFIGURE)
 			? "reconfigures and restarts"
 			: "restarts",
-		finding->node ? "first drains what could be oversubscribed"
-			      : "tells what came of it");
+		finding->node ? "first drains the nodes that could be oversubscribed"
+			      : "reports afterwards which counts went wrong");
 }
 
 /* Prefers the plan's advice, which also knows of the hazards of a reconfigure. */
@@ -262,14 +269,19 @@ static char *tell_advice(const struct finding *finding, const GPtrArray *plan)
 		if (!finding_ids_have(step->findings, finding->id))
 			continue;
 		if (step->action == ACTION_REBUILD)
-			return g_strdup("Run 'sledger repair': a name-only partition update cures "
-					"this, and disturbs no job.");
+			return g_strdup(
+				"Run 'sledger repair': it makes Slurm rebuild its counters with a "
+				"partition update that changes no setting. No job is disturbed.");
 		return step->action == ACTION_DRAIN
-			       ? g_strdup_printf("Run 'sledger repair' to drain %s, since %s.",
+			       ? g_strdup_printf("Run 'sledger repair' to drain %s. It cannot "
+						 "correct the counter now, because %s.",
 						 step->node, step->why)
-			       : g_strdup_printf("Wait, since %s.", step->why);
+			       : g_strdup_printf("'sledger repair' would do nothing about this "
+						 "now, because %s.",
+						 step->why);
 	}
-	return g_strdup("With sledgerd running, 'sledger repair --dry-run' tells what is safe.");
+	return g_strdup(
+		"While sledgerd runs, 'sledger repair --dry-run' shows what can safely be done.");
 }
 
 static char *tell_defect(const struct finding *finding)
@@ -308,10 +320,11 @@ char *explain_timeline_entry(const struct timeline_entry *entry)
 {
 	static const char *const verdicts[BLAME_COUNT] = {
 		[BLAME_NONE] = "",
-		[BLAME_CULPRIT] = ", the culprit",
-		[BLAME_CANDIDATE] = ", a candidate",
-		[BLAME_BYSTANDER] = ", a bystander",
-		[BLAME_DRY_RUN] = ", which goes on running: a trial release by the scheduler",
+		[BLAME_CULPRIT] = ", which is the cause",
+		[BLAME_CANDIDATE] = ", which may be the cause",
+		[BLAME_BYSTANDER] = ", which is not the cause",
+		[BLAME_DRY_RUN] =
+			", which is still running: the scheduler was only simulating its end",
 	};
 
 	if (!entry->lines)

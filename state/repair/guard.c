@@ -112,12 +112,12 @@ GPtrArray *guard_invalid_nodes(const struct guard *guard, const struct audit *au
 const char *guard_surprise(struct guard_aftermath aftermath, bool expects_rebuild)
 {
 	if (aftermath.has_unforetold_harm)
-		return "there are findings that were not foretold";
+		return "there are new findings that were not predicted";
 	if (aftermath.has_invalid_nodes)
 		return "nodes came back invalid";
 	if (aftermath.has_unregistered_nodes)
 		return "nodes have not registered again";
 	if (expects_rebuild && !aftermath.rebuilt)
-		return "the controller shows no sign of it";
-	return aftermath.has_unexplained_drain ? "a drain could not be lifted" : NULL;
+		return "slurmctld shows no sign that the command took effect";
+	return aftermath.has_unexplained_drain ? "a node could not be undrained" : NULL;
 }

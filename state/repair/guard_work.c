@@ -75,8 +75,7 @@ static void open_own_hazard(const struct repair_machine *machine, struct repair_
 
 	hazard->confirmed = true;
 	hazard->hazard.triggers = guard->triggers ? guard->triggers : REBUILD_BIT(REBUILD_OTHER);
-	hazard->detail = g_strdup_printf("a rehearsal of '%s' shows that %s would be miscounted or "
-					 "overcommitted",
+	hazard->detail = g_strdup_printf("a rehearsal of '%s' on a test copy of slurmctld shows that %s would be miscounted or overcommitted",
 					 guard->command, step->node);
 	findings_open(audit_findings(machine->audit), hazard,
 		      moment_seconds(machine->situation->now));
@@ -140,7 +139,7 @@ static void stop_awaiting_command(struct repair_machine *machine, bool ran)
 {
 	machine->memory.guard->ran = ran;
 	if (!ran)
-		forbid_command(machine, "it was called off");
+		forbid_command(machine, "it was cancelled");
 	enter_phase(machine, GUARD_AWAITING);
 }
 
@@ -191,7 +190,7 @@ void guard_take_commit(struct repair_machine *machine, bool landed)
 {
 	machine->watch.committed = landed;
 	if (!landed && machine->memory.guard->phase == GUARD_RUNNING)
-		forbid_command(machine, "the journal cannot record it");
+		forbid_command(machine, "sledgerd cannot write it to its journal");
 	work_finish(machine);
 }
 
@@ -227,7 +226,7 @@ static bool await_passing_hazard(struct repair_machine *machine)
 		detail = NULL;
 	else if (outlasts) {
 		g_autofree char *why =
-			g_strconcat("this has not passed within --timeout: ", detail, NULL);
+			g_strconcat("this risk did not end within --timeout: ", detail, NULL);
 		forbid_command(machine, why);
 	}
 	finding_set_text(&machine->watch.waiting_for, g_strdup(detail));
@@ -317,7 +316,7 @@ void guard_take_timeout(struct repair_machine *machine)
 		end_guard(machine);
 	} else if (guard->phase == GUARD_RUNNING) {
 		forbid_command(machine, machine->stage == STAGE_RECORDING
-						? "the journal cannot record it"
+						? "sledgerd cannot write it to its journal"
 						: "the controller could not be read in time");
 	}
 	work_finish(machine);

@@ -117,8 +117,8 @@ static enum standing standing_of_unplanned_step(const struct audit *audit,
 
 	for (guint i = 0; i < step->findings->len; i++)
 		open |= open_finding(audit, step->findings, i) != NULL;
-	*why = g_strdup(open ? "the books could not be verified again"
-			     : "what it was meant for has ended meanwhile");
+	*why = g_strdup(open ? "the node's counters could not be verified again"
+			     : "the problem that it was meant for has gone meanwhile");
 	return open ? STANDING_UNCLEAR : STANDING_NEEDLESS;
 }
 
@@ -141,8 +141,9 @@ enum standing intent_reconsider(const struct audit *audit, struct repair_memory 
 	}
 	if (!instead)
 		return standing_of_unplanned_step(audit, step, why);
-	*why = g_strdup(instead->action == ACTION_REBUILD ? "a rebuild can cure it now"
-							  : instead->why);
+	*why = g_strdup(instead->action == ACTION_REBUILD
+				? "the counter can now be corrected instead"
+				: instead->why);
 	/* The shield no longer needs this step: the node is drained already, or no drain would
 	 * help. */
 	if (instead->risk == RISK_SHIELDED || instead->risk == RISK_ACCEPTED)

@@ -127,7 +127,7 @@ void repair_take_memory(struct repair_machine *machine, struct repair_memory *st
 	review_finding_ids(machine->announcer.findings, memory);
 	/* A dry run that began before would take the place of a stored guard's work. */
 	if (guard_is_active(memory->guard)) {
-		work_refuse(machine, "busy", "a guard is under way; try again in a moment");
+		work_refuse(machine, "busy", "'sledger guard' is running; try again in a moment");
 		work_finish(machine);
 	}
 	guard_resume(machine);
@@ -158,8 +158,9 @@ void repair_take_pause(struct repair_machine *machine, int64_t until, const char
 const char *repair_objection(const struct repair_machine *machine,
 			     const struct repair_situation *situation)
 {
-	return machine->loaded ? situation->standby
-			       : "the journal, which may hold a pause, has not been read yet";
+	return machine->loaded
+		       ? situation->standby
+		       : "it has not yet read its journal, which says whether repair is paused";
 }
 
 /* Refuses a request without touching the work in hand, which may be another caller's. */
@@ -175,12 +176,12 @@ static char *word_guard(const struct repair_machine *machine)
 {
 	const struct guard *guard = machine->memory.guard;
 
-	return g_strdup_printf("%s is guarding '%s'; %s", guard->user, guard->command,
-			       guard->phase == GUARD_RUNNING &&
-					       guard_is_silent(machine, machine->situation->now)
-				       ? "that guard has fallen silent, and if its command is no "
-					 "longer running, 'sledger repair resume' ends it"
-				       : "try again when that is over");
+	return g_strdup_printf(
+		"%s is running '%s' through 'sledger guard'; %s", guard->user, guard->command,
+		guard->phase == GUARD_RUNNING && guard_is_silent(machine, machine->situation->now)
+			? "that guard has stopped responding, and if its command is no longer "
+			  "running, 'sledger repair resume' ends it"
+			: "try again when that is over");
 }
 
 /* A guard made from the request. It is only begun and stored once its plan is accepted. */

@@ -5,11 +5,33 @@ const char *const repair_outcome_names[] = {
 	"withheld", "dry_run", "failed", "abandoned", "foretold",
 };
 
+/* "drain of n1 done: ...", "no action on n1: ...". */
 static char *summarise(const struct repair_news *news)
 {
-	return g_strdup_printf("%s%s%s, %s: %s", repair_action_names[news->action],
-			       news->node ? " " : "", news->node ? news->node : "",
-			       repair_outcome_names[news->outcome], news->detail);
+	static const char *const actions[] = {[ACTION_REBUILD] = "rebuild of Slurm's counters",
+					      [ACTION_DRAIN] = "drain",
+					      [ACTION_LIFT] = "undrain",
+					      [ACTION_POWER_DOWN] = "power-down"};
+	static const char *const outcomes[] = {
+		[REPAIR_INTENDED] = "planned",
+		[REPAIR_DONE] = "done",
+		[REPAIR_CURED] = "worked",
+		[REPAIR_NO_HELP] = "did not help",
+		[REPAIR_NEW_FINDING] = "was followed by a new finding",
+		[REPAIR_UNCONFIRMED] = "not confirmed yet",
+		[REPAIR_WITHHELD] = "not done",
+		[REPAIR_REHEARSED] = "not done (dry run)",
+		[REPAIR_FAILED] = "failed",
+		[REPAIR_ABANDONED] = "abandoned",
+		[REPAIR_FORETOLD] = "did the predicted harm",
+	};
+	const char *node = news->node ? news->node : "";
+
+	if (news->action == ACTION_LEAVE)
+		return g_strdup_printf("no action%s%s: %s", *node ? " on " : "", node,
+				       news->detail);
+	return g_strdup_printf("%s%s%s %s: %s", actions[news->action], *node ? " of " : "", node,
+			       outcomes[news->outcome], news->detail);
 }
 
 void announce(const struct announcer *announcer, const struct repair_news *news)

@@ -95,7 +95,8 @@ static char *find_rebuild_obstacle(const struct planning *planning, int64_t now)
 	if (ABS(now - planning->memory->rebuilt_at) >= gap)
 		return NULL;
 	g_autofree char *duration = word_duration(gap);
-	return g_strdup_printf("rebuilds are kept %s apart", duration);
+	return g_strdup_printf("sledger waits %s between two repairs of Slurm's counters",
+			       duration);
 }
 
 static bool running_jobs_share_cores(const struct node_audit *node)

@@ -50,7 +50,7 @@ static gboolean review_drain(void *name, void *value, void *context)
 	if (reading && is_in_place(drain, reading)) {
 		if (!drain->reason_time && !drain->foreign)
 			announce_drain(review, drain, ACTION_DRAIN, REPAIR_DONE,
-				       "found in place after an interruption");
+				       "sledgerd was interrupted, and then found the node drained");
 		drain->reason_time = reading->reason_time;
 		drain->lifting = false;
 		drain_note_device_findings(drain, review->audit, node);
@@ -73,14 +73,15 @@ static gboolean review_drain(void *name, void *value, void *context)
 			       "it was interrupted before it took effect");
 	} else if (reading && reading->drained) {
 		announce_drain(review, drain, ACTION_LEAVE, REPAIR_WITHHELD,
-			       "someone else's drain has replaced ours, and stays");
+			       "someone else has since drained the node, and sledger leaves that "
+			       "drain alone");
 	} else if (drain->lifting) {
 		announce_drain(review, drain, ACTION_LIFT, REPAIR_DONE,
-			       "found lifted after an interruption");
+			       "sledgerd was interrupted, and then found the node undrained");
 	} else if (reading) {
 		note_override(review->memory, node);
 		announce_drain(review, drain, ACTION_LEAVE, REPAIR_WITHHELD,
-			       "someone else has lifted our drain");
+			       "someone else has undrained the node");
 	}
 	return TRUE;
 }
@@ -112,8 +113,8 @@ void review_drains(const struct audit *audit, struct repair_memory *memory,
 					 10));
 		drain->reason_time = node->reading.reason_time;
 		drain->foreign = true;
-		drain->taint =
-			g_strdup("this sledgerd has no record of making it, nor of the log since");
+		drain->taint = g_strdup("this sledgerd has no record of draining it, and cannot "
+					"tell whether a prolog or epilog has failed since");
 	}
 	forget_closed(audit_findings(audit), memory->tried);
 	forget_closed(audit_findings(audit), memory->overridden);

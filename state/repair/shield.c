@@ -74,11 +74,11 @@ char *hazards_word_end(const GPtrArray *hazards)
 	g_string_printf(text, "until job%s %s", count == 1 ? "" : "s", named);
 	g_string_append(text, count == 1 ? " ends" : " end");
 	if (time)
-		g_string_append_printf(text, ", at %s by %s", time,
-				       count == 1 ? "its time limit" : "the last time limit");
+		g_string_append_printf(text, " (%s is at %s)",
+				       count == 1 ? "its time limit" : "the last time limit", time);
 	else
-		g_string_append_printf(text, ", and no time limit %s",
-				       count == 1 ? "is running for it" : "bounds that");
+		g_string_append(text, count == 1 ? " (no time limit is running for it)"
+						 : " (no time limit is running for some of them)");
 	return g_string_free(text, FALSE);
 }
 
@@ -107,7 +107,7 @@ static const char *why_exposed(const struct shielding *shielding, const struct n
 	/* A drain of ours that has yet to show in a read is counted already. */
 	return shielding->drained >= shielding->rules.limit &&
 			       !g_hash_table_contains(shielding->drains, node->subject.name)
-		       ? "MaxDrainedNodes is reached"
+		       ? "sledger may drain no more nodes (MaxDrainedNodes)"
 		       : NULL;
 }
 
@@ -153,7 +153,7 @@ static void plan_node(struct shielding *shielding, const struct node_audit *node
 		      const GPtrArray *hazards, enum risk rehearsed)
 {
 	g_autoptr(GArray) ids = finding_ids_create();
-	const char *harm = "a rehearsal shows harm there";
+	const char *harm = "a rehearsal on a test copy of slurmctld shows harm there";
 	bool needs_drain = false;
 
 	/* A drain is named after its first finding, which is to be one that calls for it. */
@@ -166,14 +166,15 @@ static void plan_node(struct shielding *shielding, const struct node_audit *node
 	}
 	if (!needs_drain && rehearsed == RISK_SHIELDED) {
 		g_array_set_size(ids, 0);
-		harm = "a rehearsal shows that it would be miscounted or overcommitted";
+		harm = "a rehearsal on a test copy of slurmctld shows that it would be miscounted or overcommitted";
 		needs_drain = true;
 	}
 	const struct repair_step *step =
-		node && needs_drain ? shield_node(shielding, node, harm)
-				    : add_step(shielding, ACTION_LEAVE, RISK_ACCEPTED,
-					       node ? node->subject.name : NULL,
-					       g_strconcat("no drain would help: ", harm, NULL));
+		node && needs_drain
+			? shield_node(shielding, node, harm)
+			: add_step(shielding, ACTION_LEAVE, RISK_ACCEPTED,
+				   node ? node->subject.name : NULL,
+				   g_strconcat("draining would not prevent this: ", harm, NULL));
 	g_array_append_vals(step->findings, ids->data, ids->len);
 }
 
@@ -212,7 +213,7 @@ char *shield_breach(const GPtrArray *plan, GHashTable *agreed)
 		if (step->risk == RISK_NONE || was == RISK_EXPOSED)
 			continue;
 		if (was == RISK_NONE || (was == RISK_ACCEPTED && step->risk != RISK_ACCEPTED))
-			return g_strconcat("there is a new hazard: ", step->why, NULL);
+			return g_strconcat("a new risk has appeared: ", step->why, NULL);
 		if (step->risk == RISK_EXPOSED || step->action == ACTION_DRAIN)
 			return g_strconcat(step->node, " is at risk and not drained", NULL);
 	}

@@ -22,17 +22,17 @@ char *usage_advice(const struct finding *finding, const GPtrArray *hazards)
 				"is set, this becomes a warning");
 	if (catalogue_recurs(finding->defect))
 		return g_strdup(
-			"a reconfigure would help only until the job is next requeued; meanwhile "
-			"the limit lets in as many jobs too many as the count is short");
+			"a reconfigure would help only until the job is next requeued; while the "
+			"count is too low, Slurm accepts that many jobs beyond the limit");
 	FOR_EACH_POINTER (struct finding, hazard, hazards)
 		if (would_recur(finding, hazard))
 			g_ptr_array_add(own, hazard);
 	if (!own->len)
-		return g_strdup("only a reconfigure recounts this, and sledger never makes one by "
-				"itself: run " GUARDED_RECONFIGURE);
+		return g_strdup("only a reconfigure or restart corrects this count, and sledger "
+				"never starts one by itself: run " GUARDED_RECONFIGURE);
 	g_autofree char *end = hazards_word_end(own);
 	return g_strdup_printf(
-		"a reconfigure would not help, as it would put this wrong again: %s; "
+		"a reconfigure would not help, because it would make the count wrong again: %s; "
 		"that lasts %s; if this finding is still open then, run " GUARDED_RECONFIGURE,
 		((const struct finding *)own->pdata[0])->detail, end);
 }

@@ -20,8 +20,11 @@ static int64_t seconds_now(const struct repair_machine *machine)
 static const char *rebuild_ban(const struct repair_machine *machine)
 {
 	if (machine->settings.mode == REPAIR_CONTAIN)
-		return "Repair=contain does not rebuild";
-	return machine->memory.stopped ? "rebuilds have stopped, since one did damage" : NULL;
+		return "Repair=contain only drains nodes, and leaves correcting counters to "
+		       "'sledger repair'";
+	return machine->memory.stopped ? "sledgerd has stopped correcting counters by itself, "
+					 "because an earlier repair did damage"
+				       : NULL;
 }
 
 struct repair_policy work_policy(const struct repair_machine *machine,
@@ -48,10 +51,10 @@ const char *work_hold(const struct repair_machine *machine)
 	const struct repair_memory *memory = &machine->memory;
 
 	if (guard_is_active(memory->guard))
-		return "a guard is under way";
+		return "'sledger guard' is running";
 	if (memory->paused_until > seconds_now(machine))
-		return "unattended repair is paused";
-	return memory->stopped && !memory->still_contains ? "unattended repair has stopped" : NULL;
+		return "automatic repair is paused";
+	return memory->stopped && !memory->still_contains ? "automatic repair has stopped" : NULL;
 }
 
 void work_store(const struct repair_machine *machine)
@@ -86,9 +89,9 @@ void work_show_stop(const struct repair_machine *machine)
 	const struct repair_memory *memory = &machine->memory;
 	g_autofree char *detail =
 		memory->stopped
-			? g_strdup_printf("unattended repair has stopped%s, until 'sledger repair "
+			? g_strdup_printf("automatic repair has stopped%s, until 'sledger repair "
 					  "resume': %s",
-					  memory->still_contains ? " rebuilding" : "",
+					  memory->still_contains ? " correcting counters" : "",
 					  memory->stopped)
 			: NULL;
 
@@ -305,7 +308,8 @@ void work_take_commit(struct repair_machine *machine, bool landed)
 	g_assert(machine->stage == STAGE_COMMITTING);
 	machine->work.committed = landed;
 	if (!landed)
-		work_fail_unsent(machine, "the journal cannot record it, so it was not done");
+		work_fail_unsent(machine,
+				 "sledgerd cannot write it to its journal, so it was not done");
 	else if (present_step(machine)->action == ACTION_REBUILD)
 		work_look(machine,
 			  STAGE_RECHECKING); /* only a read of all jobs shows all hazards */
@@ -342,7 +346,7 @@ static enum standing reconsider(struct repair_machine *machine, char **why)
 		return STANDING_OPPOSED;
 	}
 	if (!look_is_fresh(machine)) {
-		*why = g_strdup("no read of the controller stayed current for long enough");
+		*why = g_strdup("sledger could not get a recent enough view of the cluster");
 		return STANDING_UNCLEAR;
 	}
 	return intent_reconsider(machine->audit, &machine->memory, &policy, present_step(machine),
@@ -426,20 +430,21 @@ static void conclude_rebuild(struct repair_machine *machine, const struct rebuil
 						       g_array_index(review->damage, uint64_t, 0))
 				    : NULL;
 	g_autofree char *harm =
-		damage ? g_strdup_printf("finding %" PRIu64 " came after a rebuild: %s", damage->id,
-					 damage->detail)
+		damage ? g_strdup_printf("finding %" PRIu64
+					 " appeared after Slurm rebuilt its counters: %s",
+					 damage->id, damage->detail)
 		       : NULL;
 	const bool fell_short = harm || review->remaining->len;
 
 	announce_rebuild(machine, review->cured, REPAIR_CURED,
-			 "an audit of all nodes shows these counters right");
+			 "a check of all nodes shows that these counters are now right");
 	announce_rebuild(machine, review->unconfirmed, REPAIR_UNCONFIRMED,
-			 "stale GresUsed text cannot confirm the cure until the next job with this "
-			 "GRES starts there; it is not repeated");
+			 "Slurm does not refresh GresUsed until the next job with this GRES starts "
+			 "on the node, so the repair cannot be confirmed yet; it is not repeated");
 	announce_rebuild(machine, review->remaining, REPAIR_NO_HELP,
 			 "the counters are still wrong");
 	announce_rebuild(machine, review->foretold, REPAIR_FORETOLD,
-			 "these findings came after it, as its plan foretold");
+			 "these findings appeared afterwards, as the plan predicted");
 	if (harm)
 		announce_rebuild(machine, memory->targets, REPAIR_NEW_FINDING, harm);
 	g_array_append_vals(memory->tried, review->remaining->data, review->remaining->len);
@@ -447,9 +452,10 @@ static void conclude_rebuild(struct repair_machine *machine, const struct rebuil
 	machine->work.failed |= fell_short;
 	/* An admin's rebuild during a stop neither loosens that stop nor ends containment. */
 	if (fell_short && repair_mode_acts(machine->settings.mode))
-		stop_unattended_repair(machine,
-				       harm ? harm : "a rebuild did not cure what it was made for",
-				       memory->stopped ? memory->still_contains : harm != NULL);
+		stop_unattended_repair(
+			machine,
+			harm ? harm : "a repair did not correct the counters that it was meant to",
+			memory->stopped ? memory->still_contains : harm != NULL);
 	g_hash_table_remove_all(memory->risks);
 	work_store(machine);
 	end_plan(machine);
@@ -483,10 +489,10 @@ static GPtrArray *plan_keeping_all_drains(GHashTable *drains)
 
 	for (const GList *link = nodes; link; link = link->next) {
 		const struct drain *drain = g_hash_table_lookup(drains, link->data);
-		repair_plan_add(
-			plan, ACTION_LEAVE, drain->node, drain->finding,
-			g_strdup("our drain stays: the controller cannot be read; once it "
-				 "can, 'sledger repair' lifts the drain if the node is sound"))
+		repair_plan_add(plan, ACTION_LEAVE, drain->node, drain->finding,
+				g_strdup("the node stays drained: the controller cannot be read; "
+					 "once it can, 'sledger repair' undrains the node if its "
+					 "counters are right"))
 			->about_drain = true;
 	}
 	return plan;

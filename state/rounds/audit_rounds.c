@@ -78,8 +78,8 @@ static void watch_coverage(struct audit *audit)
 	/* Without counts, which `show stats` has, so that the finding does not change each round.
 	 */
 	g_autofree char *detail =
-		lost ? g_strconcat("fewer than half of the verifiable nodes have been verified for "
-				   "ten minutes; the commonest reason: ",
+		lost ? g_strconcat("for ten minutes, fewer than half of the verifiable nodes have "
+				   "been verified; the most common reason: ",
 				   doubt_explanations[coverage.commonest], NULL)
 		     : NULL;
 
@@ -159,9 +159,8 @@ static void watch_silence(struct audit *audit)
 		return;
 	audit->failing_since_ms = audit->read_began.steady_ms;
 	g_autofree char *limit = rate_limit_word(audit->facts.rate_limit);
-	g_autofree char *detail =
-		g_strjoin("; it may be throttled: ", "a read of the controller has got no answer",
-			  limit, NULL);
+	g_autofree char *detail = g_strjoin(
+		"; it may be throttled: ", "slurmctld has not answered a request", limit, NULL);
 	audit_set_blind(audit, CONTROLLER, detail, audit->now);
 }
 

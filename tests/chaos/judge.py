@@ -143,7 +143,7 @@ class Judge:
         if any(self.lives(finding, drift) for drift in self.oracle.drifts):
             return True
         # On a slow machine sledger can find and cure an operation's drift before the oracle has looked.
-        if kind in DRIFT_KINDS and "rebuild" in (finding.get("resolution") or "") and any(
+        if kind in DRIFT_KINDS and "rebuilt its counters" in (finding.get("resolution") or "") and any(
                 int(began) <= finding["first_seen"] <= ended for began, ended in self.episode.unwatched_repairs):
             return "repaired before the oracle looked"
         return next((why for node, resource, why, *times in self.oracle.unshown_times

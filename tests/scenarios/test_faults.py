@@ -66,14 +66,14 @@ def test_suspended_job_lost_on_rebuild():
         expect(check(cluster)[0], 0)
 
         incident, = daemon.findings(kind="undercount", resource="mem")
-        wait_for("the log line", lambda: "Cleared" in daemon.text("explain", incident["id"]))
+        wait_for("the log line", lambda: "is not the cause" in daemon.text("explain", incident["id"]))
         blamed, = matching(daemon.findings(id=incident["id"])[0]["timeline"], blame="bystander")
         expect(blamed["job"], innocent)
         expect(daemon.findings(kind="logged_underflow", resource="mem"), [])
         daemon.stop()
         told = daemon.text("explain", incident["id"])
-        expect_in(f"Job {fault.culprit} was lost when the counters were rebuilt", told)
-        expect_in(f"blames job {innocent}, an innocent bystander", told)
+        expect_in(f"Job {fault.culprit} was left out when Slurm rebuilt its counters", told)
+        expect_in(f"names job {innocent}, but that job is not the cause", told)
 
 
 def test_released_again_after_health_check():
@@ -106,7 +106,7 @@ def test_jobs_that_fit_alike_are_listed_and_none_named():
         cluster.arm("lose-suspended")
         cluster.rebuild()
         finding = daemon.wait_finding(kind="undercount", cause="lost_on_rebuild", culprit=None, candidates=jobs)
-        expect_in(f"fits jobs {jobs[0]}, {jobs[1]}, but singles out none", daemon.text("explain", finding["id"]))
+        expect_in(f"any of jobs {jobs[0]}, {jobs[1]}; sledger cannot tell which", daemon.text("explain", finding["id"]))
 
 
 def test_released_twice():

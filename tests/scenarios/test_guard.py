@@ -96,12 +96,12 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
         waiting = cluster.submit("-w n2 --gres=gpu:2")
         hazard = daemon.wait_finding(kind="hazard")
         limit = time.strftime("%FT%T", time.localtime(hazard["until"]))
-        expect_in(f"until job {shrunk} ends, at {limit}", daemon.text("explain", hazard["id"]))
+        expect_in(f"until job {shrunk} ends (its time limit is at {limit})", daemon.text("explain", hazard["id"]))
 
         done = daemon.attempt("guard", "--yes", "--watch=0", "--", *RECONFIGURE, seconds=240)
         assert done.returncode == 0, done.stdout + done.stderr
-        for part in ("n2 is drained", "New, as foretold", "n2 stays drained", f"until job {shrunk} ends, at {limit}",
-                     "'sledger repair' cures it and lifts the drain"):
+        for part in ("n2 is drained", "New, as foretold", "n2 stays drained", f"until job {shrunk} ends (its time limit is at {limit})",
+                     "'sledger repair' corrects the counter and undrains the node"):
             expect_in(part, done.stdout)
         expect_in("a100:2", cluster.node("n2", "GresUsed"))
         expect_in(f"sledger: finding {hazard['id']} hazard", cluster.node("n2", "Reason"))
@@ -213,7 +213,7 @@ def test_a_licence_in_an_epilog_is_waited_for():
         ending = cluster.batch_job("-w n2 -L foo")
         cluster.run("scancel", ending)
         cluster.wait_job(ending, "COMPLETING")
-        expect_in("has not passed within --timeout", guard(daemon, *RECONFIGURE, options=["--timeout=2"], status=2)["message"])
+        expect_in("did not end within --timeout", guard(daemon, *RECONFIGURE, options=["--timeout=2"], status=2)["message"])
 
         process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--watch=0", "--", *RECONFIGURE)
         wait_for("the wait", lambda: "Waiting for this to pass" in (cluster.dir / "guard.out").read_text(), 120)
@@ -350,16 +350,16 @@ def test_the_shield_outlives_a_killed_daemon_and_a_killed_guard():
         daemon.wait_finding(kind="undercount", node="n3")
         daemon.wait_rounds()
         expect((phase(daemon), drained(cluster)), ("running", ["n2"]))
-        expect_in("is guarding", daemon.attempt("repair", "--yes").stderr)
+        expect_in("through 'sledger guard'", daemon.attempt("repair", "--yes").stderr)
         (cluster.dir / "go").touch()
         expect(process.wait(90), 1)
-        expect_in("not foretold", (cluster.dir / "guard.out").read_text())
+        expect_in("not predicted", (cluster.dir / "guard.out").read_text())
         wait_for("unattended repair", lambda: drained(cluster) == ["n3"])
 
         # The command outlives its guard, so the drain must too.
         guard_in_background(daemon, after_go + "scontrol reconfigure")
         cluster.end("guard", signal.SIGKILL)
-        wait_for("silence", lambda: "has fallen silent" in daemon.attempt("repair", "--dry-run").stderr, 60, 1)
+        wait_for("silence", lambda: "has stopped responding" in daemon.attempt("repair", "--dry-run").stderr, 60, 1)
         expect(drained(cluster), ["n2", "n3"])
         (cluster.dir / "go").touch()
         wait_for("the guard's end", lambda: not phase(daemon), 90, 0.5)
@@ -383,8 +383,8 @@ def test_only_a_person_has_repair_raise_a_shield():
         expect(steps(daemon.ask("repair", "--dry-run", "--shield")), [("drain", "n2", "shielded"), ("rebuild", None, None)])
 
         terminal = Terminal(daemon, "repair")
-        terminal.answer("with the shield? [y/N]", "y\n")
-        expect(terminal.finish("cures it and lifts the drain"), 0)
+        terminal.answer("this second plan? [y/N]", "y\n")
+        expect(terminal.finish("corrects the counter and undrains the node"), 0)
         expect_in("Outcome=foretold", terminal.seen)
         daemon.wait_rounds()
         expect((cluster.node("n1", "AllocMem"), drained(cluster), cluster.job_state(waiting)), ("20000", ["n2"], "PENDING"))

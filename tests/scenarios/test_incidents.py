@@ -68,7 +68,7 @@ def test_one_rebuild_on_300_nodes_is_one_incident_and_one_mail():
         findings = daemon.findings()
         (incident,) = {finding["incident"] for finding in findings}
         expect((len({finding["node"] for finding in findings}), {finding["culprit"] for finding in findings}), (300, set(jobs)))
-        expect_in("[sledger lab] CRITICAL: Slurm counts less than jobs hold on 300 nodes, n[1-300], since", mail["Subject"])
+        expect_in("[sledger lab] CRITICAL: Slurm counts less in use than jobs really hold on 300 nodes, n[1-300], since", mail["Subject"])
         expect_in(f"sledger explain {incident}\n", mail.get_content())
         expect((mail["To"], (mailbox.folder / "arguments").read_text()),
                ("a@example.org, b", "-oi -f slurm@example.org -- a@example.org b\n"))
@@ -271,7 +271,7 @@ def test_one_drift_of_limits_is_one_alert_without_names():
         findings = daemon.findings()
         expect({finding["incident"] for finding in findings}, {alert["incident"]})
         assert {"biology/root", "biology", "science", "root", "normal"} <= {finding["subject"] for finding in findings}
-        expect_in("for account (hidden), but its jobs add up to 0; submissions are refused", alert["detail"])
+        expect_in("for account (hidden), but its jobs add up to 0; new jobs are wrongly refused", alert["detail"])
         wait_metric('usage_leaked{scope="association",resource="submitted"}', 1)
         wait_metric('incidents{severity="warning"}', 1)
         wait_metric('usage_subjects{scope="association",state="unverified"}', 0)

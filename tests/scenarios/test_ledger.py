@@ -128,7 +128,7 @@ def test_stale_gres_text_is_unverified():
         leak = daemon.wait_finding(kind="leak", resource="gres/craynetwork", controller=2, ledger=0)
         assert any(finding["resource"] == "gres/craynetwork" for finding in check(cluster)[1]["findings"])
         cluster.rebuild()
-        assert "stale" in daemon.wait_finding(id=leak["id"], state="closed")["resolution"]
+        assert "has not refreshed GresUsed" in daemon.wait_finding(id=leak["id"], state="closed")["resolution"]
         assert "craynetwork:2" in cluster.node("n1", "GresUsed")
         expect(daemon.node("n1")["reason"], "stale_text")
         expect(expect_clean(cluster, 1)["unverified"][0]["reason"], "stale_text")

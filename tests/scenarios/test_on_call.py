@@ -82,7 +82,7 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
         told = daemon.wait_finding(id=leak["id"], waiting=[victim], waiting_users=[leak["job_details"][0]["user"]])
         expect([each["job"] for each in told["job_details"]], [*fault.jobs, fault.culprit, victim])
         expect([job["job"] for job in daemon.ask("explain", "node", "n1")["explanation"]["waiting"]], [victim])
-        expect_in("Its counters agree with its jobs.", daemon.text("explain", "node", "n2"))
+        expect_in("Slurm's counters for this node match its jobs.", daemon.text("explain", "node", "n2"))
 
         status = daemon.ask("status")["status"]
         (incident,) = status["incidents"]

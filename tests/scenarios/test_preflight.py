@@ -167,7 +167,7 @@ def test_repair_does_not_rebuild_under_a_shrunk_job_with_uneven_counts():
         faults.resumed_onto_busy_cores(cluster, "n3")
         told = daemon.wait_alert(event="repair", node="n3")["action"]
         expect((told["action"], told["event"]), ("leave", "withheld"))
-        expect_in(f"a rebuild would do harm: job {shrunk} ", told["detail"])
+        expect_in(f"rebuild its counters would do harm: job {shrunk} ", told["detail"])
         expect_in("craynetwork:3", cluster.node("n2", "GresUsed"))
         cluster.rebuild()
         daemon.wait_finding(kind="undercount", node="n2", controller=1, ledger=3, culprit=shrunk, defect="lost_node")

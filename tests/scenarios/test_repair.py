@@ -65,7 +65,7 @@ def test_auto_cures_ticket_2353():
 
         # The next fault comes too soon for another rebuild, so it is contained.
         faults.released_twice(cluster, "n2")
-        expect_in("rebuilds are kept 10 min apart", wait_news(daemon, "drain", "done")["repair"])
+        expect_in("sledger waits 10 min between two repairs of Slurm's counters", wait_news(daemon, "drain", "done")["repair"])
         expect(rebuilds(cluster), 3)
 
 
@@ -75,7 +75,7 @@ def test_hazard_holds_back_the_cure_until_its_job_ends():
         _, shrunk = faults.shrink_gpu_job(cluster)
         faults.release_skipped(cluster)
         expect(check(cluster, "preflight")[0], 1)
-        expect_in(f"a rebuild would do harm: job {shrunk} has lost a node", wait_news(daemon, "leave", "withheld")["repair"])
+        expect_in(f"rebuild its counters would do harm: job {shrunk} has lost a node", wait_news(daemon, "leave", "withheld")["repair"])
         daemon.wait_rounds()
         expect((rebuilds(cluster), drained(cluster), len(daemon.alerts(event="repair"))), (0, False, 4))
         cluster.cancel(shrunk)
@@ -103,8 +103,8 @@ def test_asked_repair_shows_asks_acts_and_verifies():
         expect(daemon.text("repair"), "Nothing to repair\n")
         fault = faults.released_twice(cluster)
         told = daemon.text("explain", daemon.wait_finding(kind="undercount", resource="mem")["id"])
-        for part in (f"Job {fault.culprit} was released twice", "takes 20000 MB in use on n1 for free",
-                     f"end of job {fault.jobs[0]} will underflow, and the log will blame it, though it is not at fault",
+        for part in (f"Job {fault.culprit} had its resources freed twice", "counts 20000 MB on n1 as free",
+                     f"job {fault.jobs[0]} ends, Slurm will log an underflow error that names it, though it is not the cause",
                      "Run 'sledger repair'"):
             expect_in(part, told)
         expect_in("Action=rebuild", daemon.text("repair", "--dry-run", "--yes"))
@@ -141,7 +141,7 @@ def test_log_lines_alone_repair_nothing():
         time.sleep(1.1)
         cluster.append_log(f"error: node n1 memory is under-allocated (0-1000) for JobId={job}")
         finding = daemon.wait_finding(kind="logged_underflow")
-        expect_in(f"job {job}, which goes on running: a trial release", daemon.text("explain", finding["id"]))
+        expect_in(f"job {job}, which is still running: the scheduler was only simulating", daemon.text("explain", finding["id"]))
         daemon.wait_rounds()
         expect(updates_sent(cluster), {})
 
@@ -165,7 +165,7 @@ def test_admin_drain_on_top_of_ours_survives():
         fault = contain(cluster, daemon)
         cluster.scontrol("update NodeName=n1 State=DRAIN Reason=bad-fan")
         cluster.cancel(*fault.jobs)
-        wait_said(daemon, "has replaced ours")
+        wait_said(daemon, "someone else has since drained")
         daemon.wait_rounds(3)
         expect((drained(cluster), cluster.node("n1", "Reason").split()[0]), (True, "bad-fan"))
 
@@ -175,7 +175,7 @@ def test_admin_who_lifts_our_drain_is_not_overruled():
         daemon = Sidecar(cluster, Repair="contain", Interval=1).start()
         contain(cluster, daemon)
         cluster.scontrol("update NodeName=n1 State=RESUME")
-        wait_said(daemon, "an admin has lifted our drain")
+        wait_said(daemon, "an admin has undone sledger's drain, so the node is not drained again")
         daemon.wait_rounds(3)
         assert not drained(cluster)
 
@@ -195,7 +195,7 @@ def test_failed_epilog_keeps_the_drain():
 
 
 def test_drain_stays_without_an_unbroken_log():
-    for log_file, words in [("none", "without slurmctld's log"), (None, "the log has a gap")]:
+    for log_file, words in [("none", "without slurmctld's log"), (None, "missed part of slurmctld's log")]:
         with Cluster() as cluster:
             daemon = Sidecar(cluster, Repair="contain", LogFile=log_file).start()
             fault = contain(cluster, daemon)
@@ -223,7 +223,7 @@ def test_drains_are_listed_and_lifted_without_the_daemon():
         daemon.stop()
         cluster.scontrol("update NodeName=n2 State=DRAIN Reason=bad-fan")
         expect([(drain["node"], drain["objection"]) for drain in check(cluster, "drains")[1]["drains"]],
-               [("n1", "its books do not agree yet")])
+               [("n1", "Slurm's counters do not match its jobs yet")])
         expect_in("n2 is not drained by sledger", daemon.attempt("undrain", "--yes", "n2").stderr)
         cluster.rebuild()
         expect_in("n1 is undrained", daemon.attempt("undrain", input="y\n").stdout)
@@ -242,7 +242,7 @@ def test_cap_exclusions_and_pause():
         daemon.wait_rounds()
         assert not any(drained(cluster, node) for node in cluster.nodes)
         daemon.text("repair", "resume")
-        for words in ("RepairExclude", "MaxDrainedNodes is reached", "drain n2, done"):
+        for words in ("RepairExclude", "sledger may drain no more nodes (MaxDrainedNodes)", "drain of n2 done"):
             wait_said(daemon, words)
         expect([drained(cluster, node) for node in cluster.nodes], [False, True, False])
 
@@ -252,7 +252,7 @@ def expect_stop(cluster, daemon, outcome, contained=False):
     stop = daemon.wait_alert(kind="blind", subject="repair", event="opened")
     made = rebuilds(cluster)
     if contained:
-        expect_in("rebuilds have stopped", wait_news(daemon, "drain", "done")["repair"])
+        expect_in("has stopped correcting counters by itself", wait_news(daemon, "drain", "done")["repair"])
     daemon.stop()
     daemon.start().wait_rounds(3)
     expect((rebuilds(cluster), drained(cluster), drained(cluster, "n2")), (made, False, contained))
@@ -268,7 +268,7 @@ def test_stops_when_a_rebuild_does_not_help():
         cluster.arm("lose-suspended")
         daemon.text("repair", "resume")
         expect_stop(cluster, daemon, "no_help")
-        expect_in("a rebuild has been tried", wait_news(daemon, "drain", "done")["repair"])
+        expect_in("has already been tried", wait_news(daemon, "drain", "done")["repair"])
 
 
 def test_damage_stops_rebuilds_and_is_contained():
@@ -301,7 +301,7 @@ def test_nothing_is_done_that_the_journal_cannot_record():
         locker.execute("BEGIN IMMEDIATE")
         done = daemon.attempt("repair", "--yes")
         expect((done.returncode, rebuilds(cluster)), (1, 0))
-        expect_in("the journal cannot record it", done.stdout)
+        expect_in("sledgerd cannot write it to its journal", done.stdout)
 
 
 @contextmanager
@@ -331,7 +331,7 @@ def test_hazard_that_opens_during_a_stalled_commit_holds_the_rebuild():
             daemon.wait_finding(kind="hazard")
         wait_outcome_of_rebuild(daemon)
         expect(rebuilds(cluster), 0)
-        wait_said(daemon, f"a rebuild would do harm: job {shrunk}")
+        wait_said(daemon, f"rebuild its counters would do harm: job {shrunk}")
         cluster.cancel(shrunk)
         wait_news(daemon, "rebuild", "cured")
 
@@ -420,7 +420,7 @@ def test_daemon_starts_and_stops_on_a_disk_that_hangs():
         daemon = Sidecar(cluster, Repair="auto")
         with stall.of("disk"):
             daemon.start(*stall.wrapper)
-            expect_in("has not been read yet", daemon.attempt("repair", "--yes").stderr)
+            expect_in("has not yet read its journal", daemon.attempt("repair", "--yes").stderr)
         wait_for("the journal", lambda: not daemon.ask("show", "repair")["repair"]["standby"])
         with stall.of("disk"):
             daemon.process.terminate()
@@ -459,7 +459,7 @@ def test_killed_after_a_drain_was_sent():
     with Cluster() as cluster:
         daemon = Sidecar(cluster, Repair="contain")
         kill_halfway(cluster, daemon, "answer")
-        expect_in("after an interruption", wait_news(daemon, "drain", "done")["repair"])
+        expect_in("sledgerd was interrupted, and then found", wait_news(daemon, "drain", "done")["repair"])
         cluster.rebuild()
         wait_news(daemon, "lift", "done")
         assert not drained(cluster)

@@ -30,7 +30,7 @@ def test_the_five_moments_of_ticket_2353():
                 if (each["node"], each["resource"]) == ("n1", "mem")], wanted)
         expect((status, result["nodes"]["audited"]), (2 if wanted else 0, 2))
         assert not any(each["confirmed"] or each["culprit"] for each in result["findings"])
-    expect_in("not one instant", check_saved(NODES, JOBS, run).stdout)
+    expect_in("not saved at the same instant", check_saved(NODES, JOBS, run).stdout)
 
 
 def test_every_dress_gives_the_same():

@@ -53,4 +53,4 @@ def test_it_fails_only_for_a_limit_or_a_license():
         daemon.wait_all_closed()
         status, hazards, notes, _ = preflight(cluster, "preflight", "--rehearse=yes")
         expect((status, hazards), (0, []))
-        expect_in("no limit is held against that", notes)
+        expect_in("no limit depends on that count", notes)

@@ -71,7 +71,8 @@ static void print_acknowledged(const struct invocation *invocation, const json_t
 	const json_t *first = json_array_get(findings, 0);
 	const char *caveat = json_get_flag(answer, "stored")
 				     ? ""
-				     : ", but the journal cannot store that at present";
+				     : ", but sledgerd cannot write its journal at present, so a "
+				       "restart would forget that";
 
 	if (invocation->options.quiet)
 		return;

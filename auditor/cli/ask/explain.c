@@ -80,14 +80,15 @@ static void print_explanation(const json_t *answer)
 		   json_get_text(finding, "severity"), json_get_text(finding, "kind"),
 		   json_get_text(finding, "state"), json_get_text(finding, "detail"));
 	if (json_get_flag(answer, "from_journal"))
-		print_line("sledgerd does not answer; this is as its journal last had it.");
+		print_line("sledgerd does not answer. This comes from its journal file and may be "
+			   "out of date.");
 	print_labelled("Cause:", json_get_text(explanation, "cause"));
 	g_autoptr(json_t) culprit = json_get_u32(finding, "culprit")
 					    ? json_pack("[O]", json_object_get(finding, "culprit"))
 					    : NULL;
 	print_jobs_of("Culprit:", finding, culprit);
-	print_labelled("Defect:", json_get_text(explanation, "defect"));
-	print_labelled("Cleared:", json_get_text(explanation, "cleared"));
+	print_labelled("Slurm bug:", json_get_text(explanation, "defect"));
+	print_labelled("Note:", json_get_text(explanation, "cleared"));
 	for (size_t i = 0; i < json_array_size(timeline); i++) {
 		g_autofree char *time =
 			time_text_format(json_get_number(json_array_get(timeline, i), "time"));
@@ -99,7 +100,7 @@ static void print_explanation(const json_t *answer)
 		print_jobs_of("Its jobs:", finding, json_object_get(finding, "at_risk"));
 		print_jobs_of("Waiting:", finding, json_object_get(finding, "waiting"));
 	}
-	print_labelled("Next:", json_get_text(explanation, "forecast"));
+	print_labelled("Expect:", json_get_text(explanation, "forecast"));
 	print_labelled("To do:", json_get_text(explanation, "advice"));
 }
 

@@ -101,9 +101,9 @@ static bool person_takes_shield(const json_t *offer)
 {
 	if (!offer || !isatty(STDIN_FILENO))
 		return false;
-	print_line("Or, with a shield against the hazards:");
+	print_line("Or, to repair now despite the risk (as with --shield):");
 	print_planned_steps(json_object_get(offer, "plan"));
-	return confirm("Carry out the plan with the shield?");
+	return confirm("Carry out this second plan?");
 }
 
 enum outcome command_repair(const struct invocation *invocation)

@@ -240,23 +240,24 @@ void print_slurmd_coverage(const char *label, const json_t *slurmds)
 		unasked ? g_strdup_printf("; %" PRId64 " not asked yet", unasked) : g_strdup("");
 
 	if (!json_get_flag(slurmds, "asked")) {
-		print_line("%sThe nodes were not asked what they run (%s), so ghost jobs and "
-			   "orphan steps would not show",
+		print_line("%sThe nodes were not asked what they run (%s), so sledger cannot see a "
+			   "job that has died on its node, or that runs there unknown to slurmctld",
 			   label,
 			   json_get_text(slurmds, "why_not") ? json_get_text(slurmds, "why_not")
 							     : "AskNodes=no");
 		return;
 	}
-	print_line("%s%" PRId64 " of %" PRId64 " nodes that are up have told what they run%s",
+	print_line("%s%" PRId64 " of %" PRId64
+		   " nodes that are up have reported which jobs they run%s",
 		   label, answered, up, to_come);
 	if (json_get_text(slurmds, "failed_nodes"))
 		print_line("%*sNo answer from %s: %s", indent, "",
 			   json_get_text(slurmds, "failed_nodes"),
 			   json_get_text(slurmds, "first_error"));
 	if (json_get_text(slurmds, "left_alone_nodes"))
-		print_line(
-			"%*sLeft alone after a timeout, since asking again could hang slurmd: %s",
-			indent, "", json_get_text(slurmds, "left_alone_nodes"));
+		print_line("%*sNot asked again after a timeout, since asking again could hang "
+			   "slurmd: %s",
+			   indent, "", json_get_text(slurmds, "left_alone_nodes"));
 }
 
 static void print_usage_reason(const char *plural, const json_t *reason)
@@ -274,8 +275,8 @@ static void print_usage_reason(const char *plural, const json_t *reason)
 
 void print_usage_coverage(const json_t *usage)
 {
-	static const char *const plurals[USAGE_SCOPES] = {"licences", "associations",
-							  "QOS totals and rows"};
+	static const char *const plurals[USAGE_SCOPES] = {
+		"licences", "associations", "QOS counts (in total, per user and per account)"};
 	g_autoptr(GString) verified = g_string_new(NULL);
 
 	for (size_t i = 0; i < USAGE_SCOPES; i++) {

@@ -16,9 +16,9 @@
 #include "state/rounds/coverage.h"
 
 static const char saved_files_note[] =
-	"two files are not one instant. A job that started or ended between them shows as a "
-	"difference, and so does one that the jobs file lacks. Save both again, as root, and "
-	"believe what stays.";
+	"the two files were not saved at the same instant. A job that started or ended in between "
+	"shows as a finding, and so does a job that is missing from the jobs file. Save both again "
+	"as root, and trust only the findings that appear both times.";
 static const char without_details_note[] = " The nodes were saved without -d, so their GRES are "
 					   "unverified. For those, save them with: "
 					   "scontrol -a -d show node";

@@ -32,7 +32,7 @@ static void print_catalogue(const struct invocation *invocation, const char *ver
 		return;
 	}
 	if (!invocation->options.quiet)
-		print_line("%zu known defects in %s%s. Triggers are the rebuilds that set one off.",
+		print_line("%zu known bugs in %s%s. Triggers are the events that set a bug off.",
 			   json_array_size(views), version ? "Slurm " : "all releases",
 			   version ? version_name : "");
 	FOR_EACH_JSON (view, views)

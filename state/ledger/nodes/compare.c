@@ -38,27 +38,27 @@ const char *const doubt_explanations[] = {
 	[DOUBT_LINEAR_GRES] = "select/linear does not report GRES use",
 	[DOUBT_UNREGISTERED] = "the node has not registered, and until then its GresUsed is wrong",
 	[DOUBT_GRES_UNREADABLE] = "the node's GRES text is in a form that sledger does not know",
-	[DOUBT_STALE_TEXT] =
-		("GresUsed may be stale text from before a rebuild, until the next job "
-		 "with this GRES starts there"),
+	[DOUBT_STALE_TEXT] = ("GresUsed may be out of date: after rebuilding its counters, Slurm "
+			      "refreshes it only when the next job with this GRES starts there"),
 	[DOUBT_CLOCK_STEPPED] =
 		("the controller's clock has stepped back, and it reports old memory and CPU "
 		 "counts until the clock has caught up and a job has started"),
-	[DOUBT_SHARE_UNKNOWN] = "a job's record does not tell its share of this node",
-	[DOUBT_UNTYPED_USE] = "this release does not show untyped use of a typed GRES",
-	[DOUBT_CORES_UNKNOWN] =
-		"nothing tells which cores a suspended or expanded job should be charged",
-	[DOUBT_CORES_UNREAD] = ("only the jobs' cores can tell whether CPUAlloc is right, and "
-				"scontrol has not given them in a form that sledger reads"),
+	[DOUBT_SHARE_UNKNOWN] = "a job's record does not show how much of this node it holds",
+	[DOUBT_UNTYPED_USE] = "this Slurm release does not show the use of a typed GRES by jobs "
+			      "that named no type",
+	[DOUBT_CORES_UNKNOWN] = "sledger cannot tell which cores Slurm should count for a "
+				"suspended or expanded job",
+	[DOUBT_CORES_UNREAD] = ("checking CPUAlloc needs each job's cores, and scontrol has not "
+				"given them in a form that sledger can read"),
 	[DOUBT_USAGE_HIDDEN] = ("PrivateData hides associations or partitions; run as root, "
 				"SlurmUser or an operator"),
 	[DOUBT_LAYERED] =
-		"a job's record does not tell which layer of this licence it is charged to",
+		"a job's record does not show which layer of this hierarchical licence it uses",
 	[DOUBT_SEVERAL_QOS] = ("a job may have asked for several QOS, and its record does not tell "
 			       "in which of them Slurm counts it as submitted"),
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",
-	[DOUBT_UNEXPLAINED] =
-		"the known jobs do not explain the counter; waiting for a read of all jobs",
+	[DOUBT_UNEXPLAINED] = "the counter differs from the jobs known so far, and sledger has yet "
+			      "to read all jobs again",
 	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
 };
 

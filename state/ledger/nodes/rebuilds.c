@@ -21,7 +21,7 @@ char *rebuild_sentence(const struct rebuild *rebuild)
 {
 	static const char *const phrases[REBUILD_KINDS] = {
 		"a start of slurmctld",    "a reconfigure",           "a partition update",
-		"a change of debug flags", "a node added or removed", "a rebuild",
+		"a change of debug flags", "a node added or removed", "an unidentified event",
 	};
 
 	return g_strconcat(

@@ -73,11 +73,14 @@ static void advice_follows_the_plan(void **state UNUSED)
 {
 	struct scene scene = set_scene(2);
 
-	assert_told(&scene, "advice", "a name-only partition update cures this");
+	assert_told(&scene, "advice", "a partition update that changes no setting");
 	scene.policy.rebuild_ban = "it is banned";
-	assert_told(&scene, "advice", "to drain n0, since it is banned");
+	assert_told(&scene, "advice",
+		    "to drain n0. It cannot correct the counter now, because it is banned");
 	scene.policy.drain_limit = 0;
-	assert_told(&scene, "advice", "Wait, since it is banned; MaxDrainedNodes is reached");
+	assert_told(&scene, "advice",
+		    "would do nothing about this now, because it is banned; sledger may drain no "
+		    "more nodes (MaxDrainedNodes)");
 	g_hash_table_add(scene.policy.excluded, "n0");
 	assert_told(&scene, "advice", "RepairExclude");
 	end_scene(&scene);
@@ -90,7 +93,7 @@ static void no_rebuild_is_planned_for_a_job_whose_record_is_wrong(void **state U
 	findings_open(audit_findings(scene.audit),
 		      finding_create(FINDING_JOB_INCONSISTENT, "n0", NULL, "job 1"), 1);
 	assert_told(&scene, "advice",
-		    "to drain n0, since a rebuild cannot cure it: a job's own record");
+		    "to drain n0. It cannot correct the counter now, because a job's own record");
 	end_scene(&scene);
 }
 
@@ -127,20 +130,22 @@ static void a_shield_is_planned_only_where_it_holds(void **state UNUSED)
 	struct scene scene = set_scene(0);
 	struct finding *hazard = open_hazard(&scene, "n1", "gres/gpu", 7, ANY_REBUILD);
 
-	assert_told(&scene, "advice", "until job 7 ends, and no time limit is running");
+	assert_told(&scene, "advice", "until job 7 ends (no time limit is running");
 	hazard->hazard.until = 1800000000;
-	assert_told(&scene, "advice", "until job 7 ends, at 2027-01-1");
-	assert_told(&scene, "advice", "--shield' cures this now, with the nodes at risk drained");
+	assert_told(&scene, "advice", "until job 7 ends (its time limit is at 2027-01-1");
+	assert_told(&scene, "advice", "--shield' drains the nodes at risk first");
 	scene.policy.purpose = PURPOSE_SHIELDED_CURE;
 	assert_plan(&scene, "drain n1 shielded;rebuild - none;");
 	scene.policy.drain_limit = 0;
-	assert_told(&scene, "advice", "no shield is possible, as n1 cannot be drained");
+	assert_told(&scene, "advice",
+		    "'sledger repair --shield' cannot be used, because n1 cannot be drained");
 	finding_set_text(&hazard->resource, g_strdup("cpu"));
 	assert_plan(&scene, "leave n1 accepted;rebuild - none;");
 	for (uint32_t job = 8; job < 14; job++)
 		job_ids_add(hazard->jobs, job);
 	scene.finding = hazard;
-	assert_told(&scene, "advice", "jobs 7, 8, 9, 10, 11 and 2 more end, at ");
+	assert_told(&scene, "advice",
+		    "jobs 7, 8, 9, 10, 11 and 2 more end (the last time limit is at ");
 	end_scene(&scene);
 }
 
@@ -175,10 +180,10 @@ static void an_undercount_is_explained(void **state UNUSED)
 	struct scene scene = set_scene(2);
 	struct counter_part *counter = &scene.finding->counter;
 
-	assert_told(&scene, "cause", "Job 2 was released twice.");
-	assert_told(&scene, "risk", "in use on n0 for free");
+	assert_told(&scene, "cause", "Job 2 had its resources freed twice.");
+	assert_told(&scene, "risk", "on n0 as free that jobs are using");
 	assert_told(&scene, "forecast",
-		    "The end of job 1 will underflow, and the log will blame it");
+		    "When job 1 ends, Slurm will log an underflow error that names it");
 	counter->capacity = counter->ledger - 5;
 	assert_told(&scene, "risk", "Jobs already hold 5 MB more than n0 has");
 
@@ -188,14 +193,16 @@ static void an_undercount_is_explained(void **state UNUSED)
 	const uint64_t larger = (uint64_t)MAX(third->shares[0].amounts.memory,
 					      scene.staying->shares[0].amounts.memory);
 	counter->controller = 0;
-	assert_told(&scene, "forecast", "The end of any of jobs 1, 3 will underflow");
+	assert_told(&scene, "forecast", "When any of jobs 1, 3 ends, Slurm will log an underflow");
 	counter->controller = smaller;
-	assert_told(&scene, "forecast", "would underflow now");
+	assert_told(&scene, "forecast", "ended now, Slurm would log an underflow");
 	counter->controller = larger;
-	assert_told(&scene, "forecast", "The end of the last of jobs 1, 3");
+	assert_told(&scene, "forecast",
+		    "Slurm will log an underflow error at the latest when the last of jobs 1, 3");
 	ledger_find_job(audit_ledger(scene.audit), 1)->record.end_time = 20;
 	ledger_find_job(audit_ledger(scene.audit), 3)->record.end_time = 10;
-	assert_told(&scene, "forecast", "time limits, the end of job 1 will underflow");
+	assert_told(&scene, "forecast",
+		    "time limits, Slurm will log an underflow error at the end of job 1");
 	end_scene(&scene);
 }
 
@@ -203,11 +210,11 @@ static void a_leak_is_explained_until_it_is_cured(void **state UNUSED)
 {
 	struct scene scene = set_scene(0);
 
-	assert_told(&scene, "cause", "Job 2 left and was never released.");
+	assert_told(&scene, "cause", "Job 2 left, but Slurm never freed its resources.");
 	assert_told(&scene, "risk", "on n0 cannot be scheduled");
 	model_rebuild(scene.model, REBUILD_PARTITION_UPDATE, NULL);
 	model_run(scene.model, scene.audit, 20 * SECOND_MS);
-	assert_told(&scene, "risk", "This finding has ended");
+	assert_told(&scene, "risk", "This finding is closed");
 	end_scene(&scene);
 }
 
@@ -220,17 +227,17 @@ static void no_job_is_blamed_beyond_the_evidence(void **state UNUSED)
 	g_array_set_size(finding->faults, 0);
 	g_array_set_size(finding->candidates, 0);
 	finding->culprit = 0;
-	assert_told(&scene, "cause", "A job was released twice.");
+	assert_told(&scene, "cause", "A job had its resources freed twice.");
 	finding->cause = CAUSE_UNKNOWN;
 	assert_told(&scene, "cause", "Unknown");
 	job_ids_add(finding->candidates, 2);
-	assert_told(&scene, "cause", "points to job 2, but does not prove it");
+	assert_told(&scene, "cause", "probably job 2, but that is not proved");
 	job_ids_add(finding->candidates, 5);
-	assert_told(&scene, "cause", "fits jobs 2, 5, but singles out none");
+	assert_told(&scene, "cause", "any of jobs 2, 5; sledger cannot tell which");
 	finding_add_to_timeline(finding, line);
-	assert_told(&scene, "cleared", "blames job 7, an innocent bystander");
+	assert_told(&scene, "cleared", "names job 7, but that job is not the cause");
 	assert_text(explain_timeline_entry(&line),
-		    "Slurm logs 3 underflow lines for job 7, a bystander");
+		    "Slurm logs 3 underflow lines for job 7, which is not the cause");
 	end_scene(&scene);
 }
 
@@ -294,7 +301,7 @@ static json_t *load_late(int64_t until)
 	if (until >= 0)
 		repair_take_pause(machine, until, "since", &situation);
 	assert_null(document);
-	assert_has(repair_objection(machine, &situation), "has not been read");
+	assert_has(repair_objection(machine, &situation), "has not yet read its journal");
 	repair_memory_init(&stored);
 	repair_memory_from_json(released, &stored);
 	repair_take_memory(machine, &stored, &situation);

@@ -87,7 +87,8 @@ static void a_leak_shows_at_every_level_names_its_job_and_ends_with_a_recount(vo
 					  "a1, but its jobs add up to 0");
 	usage_site_recount(site);
 	assert_usage(site, NULL, "");
-	assert_string_equal(root->resolution, "the counter agrees after a rebuild");
+	assert_string_equal(root->resolution,
+			    "the counter is right since Slurm rebuilt its counters");
 }
 
 static void only_a_licence_undercount_is_critical(void **state)
