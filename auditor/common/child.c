@@ -18,6 +18,7 @@
 enum {
 	COMPLAINT_LIMIT = 400,
 	FINAL_READS = 64,
+	AWAIT_STEP_MS = 10,
 };
 
 struct stream {
@@ -187,4 +188,21 @@ void child_send(struct child *child, const char *text, bool last)
 	g_string_append(child->unsent, text);
 	child->close_input = last;
 	ev_io_start(EV_DEFAULT, &child->input);
+}
+
+bool child_await_success(struct child *child, int64_t patience_ms)
+{
+	ev_child *process = &child->process;
+	bool exited = ev_is_pending(process);
+
+	for (int64_t waited_ms = 0; !exited && waited_ms < patience_ms;
+	     waited_ms += AWAIT_STEP_MS) {
+		if (ev_is_active(&child->input))
+			on_writable(EV_DEFAULT, &child->input, EV_WRITE);
+		g_usleep(AWAIT_STEP_MS * G_TIME_SPAN_MILLISECOND);
+		exited = waitpid(process->pid, &process->rstatus, WNOHANG) == process->pid;
+	}
+	if (exited)
+		ev_child_stop(EV_DEFAULT, process);
+	return exited && WIFEXITED(process->rstatus) && !WEXITSTATUS(process->rstatus);
 }

@@ -27,3 +27,7 @@ void child_destroy(struct child *child);
 
 /* Queues text for its standard input. With `last`, that is closed afterwards. */
 void child_send(struct child *child, const char *text, bool last);
+
+/* For an owner whose loop has ended: waits that long for the child to exit, and returns whether it
+ * did so with success. No listener is told of the exit. */
+bool child_await_success(struct child *child, int64_t patience_ms);

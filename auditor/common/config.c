@@ -67,7 +67,7 @@ static const struct key keys[] = {
 	{"AlertPer", VALUE_ALERT_UNIT, AT(alert_per), "finding", 0, 0},
 	{"AlertNames", VALUE_YES_NO, AT(alert_names), "no", 0, 0},
 	{"ReminderInterval", VALUE_SECONDS, AT(reminder_interval_ms), "0", 0, 2592000},
-	{"MailTo", VALUE_MAIL_ADDRESSES, AT(mail_to), "root", 0, 0},
+	{"MailTo", VALUE_MAIL_ADDRESSES, AT(mail_to), NULL, 0, 0},
 	{"MailFrom", VALUE_MAIL_ADDRESS, AT(mail_from), NULL, 0, 0},
 	{"AlertmanagerURL", VALUE_URLS, AT(alertmanager_url), NULL, 0, 0},
 	{"AlertmanagerAuthFile", VALUE_PATH, AT(alertmanager_auth_file), NULL, 0, 0},
@@ -399,6 +399,16 @@ GStrv config_alertmanagers(const struct config *config)
 bool config_alerts_per_incident(const struct config *config)
 {
 	return strcmp(config->alert_per, "incident") == 0;
+}
+
+bool config_alert_program_is_mail(const struct config *config)
+{
+	return config->alert_program && g_str_has_suffix(config->alert_program, "/" MAIL_PROGRAM);
+}
+
+bool config_sends_mail(const struct config *config)
+{
+	return config->mail_to && !config_alert_program_is_mail(config);
 }
 
 bool config_alerts_have_names(const struct config *config)

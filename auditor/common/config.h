@@ -3,6 +3,8 @@
 
 #include "protocol/text/json_fields.h"
 
+#define MAIL_PROGRAM "sledger-mail"
+
 enum {
 	ALERTMANAGER_LIMIT = 8
 };
@@ -20,7 +22,7 @@ struct config {
 	char *ask_nodes;
 	char *alert_per;
 	char *alert_names;
-	char *mail_to; /* several, between commas */
+	char *mail_to; /* several, between commas; may be NULL */
 	char *mail_from;
 	char *alertmanager_url; /* several, between commas */
 	char *alertmanager_auth_file;
@@ -80,6 +82,11 @@ GStrv config_alertmanagers(const struct config *config);
 
 bool config_alerts_per_incident(const struct config *config);
 bool config_alerts_have_names(const struct config *config);
+
+/* MailTo gets one mail for each incident, unless AlertProgram is sledger-mail and mails it already.
+ */
+bool config_alert_program_is_mail(const struct config *config);
+bool config_sends_mail(const struct config *config);
 
 /* The name that the controller gave, or else slurm.conf's, so that labels stay the same while the
  * controller is down. */

@@ -1,4 +1,5 @@
-/* sledger-mail: an AlertProgram that hands each alert to the host's sendmail. */
+/* sledger-mail: hands an alert to the host's sendmail. sledgerd runs it for MailTo, and a site's
+ * AlertProgram may run it too. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -56,6 +57,19 @@ static bool send_mail(const char *mail, const char *to, const char *from, GError
 	return !problem || fail(error, "sendmail did not take the mail: %s", g_strerror(problem));
 }
 
+/* Those of `to` that are not in `skipped`, which may be NULL. */
+static char *addresses_without(const char *to, const char *skipped)
+{
+	g_auto(GStrv) wanted = g_strsplit(to, ",", -1);
+	g_auto(GStrv) unwanted = g_strsplit(skipped ? skipped : "", ",", -1);
+	GString *rest = g_string_new(NULL);
+
+	for (size_t i = 0; wanted[i]; i++)
+		if (!g_strv_contains((const char *const *)unwanted, wanted[i]))
+			g_string_append_printf(rest, "%s%s", rest->len ? "," : "", wanted[i]);
+	return g_string_free(rest, FALSE);
+}
+
 static bool run(GError **error)
 {
 	const char *to = "root";
@@ -71,8 +85,10 @@ static bool run(GError **error)
 	if (!json_get_text(alert, "event"))
 		return fail(error, "standard input is not an alert: %s",
 			    alert ? "it has no \"event\"" : problem.text);
-	g_autofree char *mail = mail_compose(alert, to, from);
-	return send_mail(mail, to, from, error);
+	/* sledgerd names those to whom it sends mail itself. */
+	g_autofree char *rest = addresses_without(to, g_getenv("SLEDGER_MAIL_SKIP"));
+	g_autofree char *mail = mail_compose(alert, rest, from);
+	return !*rest || send_mail(mail, rest, from, error);
 }
 
 int main(int argc, char **argv)
@@ -80,10 +96,9 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	if (argc > 1) {
-		g_printerr(
-			"Set AlertProgram=%s and MailTo in sledger.conf, and try it with 'sledger "
-			"alert test'. It takes no arguments.\n",
-			argv[0]);
+		g_printerr("%s takes no arguments. To get mail, set MailTo in sledger.conf, and "
+			   "try it with 'sledger alert test'.\n",
+			   argv[0]);
 		return 1;
 	}
 	if (run(&error))

@@ -157,15 +157,16 @@ json_t *alerts_firing(const struct findings *findings, bool per_incident, const 
 			continue;
 		if (finding_alerts_as_incident(finding, per_incident))
 			g_ptr_array_add(grouped, finding);
-		else if (finding_is_announced(finding))
+		else if (finding_is_announced(finding, AUDIENCE_RECEIVERS))
 			json_array_append_new(
 				alerts,
 				alert_create(finding, alert_event_names[ALERT_OPENED], cluster));
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(grouped);
 	FOR_EACH_FINDING_ID (id, incidents) {
-		g_auto(incident_view) view = incident_view_for_alerts(findings, id);
-		if (incident_is_announced(&view))
+		g_auto(incident_view) view =
+			incident_view_for_alerts(findings, id, AUDIENCE_RECEIVERS);
+		if (incident_is_announced(&view, AUDIENCE_RECEIVERS))
 			json_array_append_new(alerts,
 					      alert_for_incident(&view, ALERT_OPENED, cluster));
 	}

@@ -99,6 +99,9 @@ static void append_header(GString *mail, const json_t *alert, const char *to, co
 	if (from)
 		g_string_append_printf(mail, "From: %s\n", from);
 	g_string_append_printf(mail, "To: %s\nSubject: %s\n", to, subject);
+	if (g_uuid_string_is_valid(text_of(alert, "message_id")))
+		g_string_append_printf(mail, "Message-ID: <%s@%s-sledger.invalid>\n",
+				       text_of(alert, "message_id"), cluster);
 	/* Mail readers then show the mails of one incident as a thread. */
 	if (json_get_amount(alert, "incident"))
 		g_string_append_printf(mail, "References: <%" PRIu64 "@%s-sledger.invalid>\n",

@@ -14,6 +14,7 @@ struct debt {
 };
 
 struct alert_policy {
+	enum audience audience;
 	struct findings *findings;
 	const GPtrArray *silences;
 	struct alert_effects effects;
@@ -23,12 +24,13 @@ struct alert_policy {
 	int64_t recalled_until;   /* last check for reminders, in wall seconds; 0 if none */
 };
 
-struct alert_policy *alert_policy_create(struct findings *findings, const GPtrArray *silences,
-					 struct alert_effects effects)
+struct alert_policy *alert_policy_create(enum audience audience, struct findings *findings,
+					 const GPtrArray *silences, struct alert_effects effects)
 {
 	struct alert_policy *policy = g_new(struct alert_policy, 1);
 
 	*policy = (struct alert_policy){
+		.audience = audience,
 		.findings = findings,
 		.silences = silences,
 		.effects = effects,
@@ -50,17 +52,28 @@ void alert_policy_take_settings(struct alert_policy *policy, struct alert_settin
 	policy->settings = settings;
 }
 
-/* An open finding is announced once it owes no alert, and a closed one until its closing is
- * sent. */
-bool finding_is_announced(const struct finding *finding)
+static enum alert_owed owed_to(enum audience audience, const struct finding *finding)
 {
-	return finding->alert_owed == (finding->open ? OWES_NO_ALERT : OWES_CLOSING);
+	return audience == AUDIENCE_MAIL ? finding->mail_owed : finding->alert_owed;
 }
 
-bool incident_is_announced(const struct incident_view *view)
+static void note_owed(const struct alert_policy *policy, struct finding *finding,
+		      enum alert_owed owed)
+{
+	*(policy->audience == AUDIENCE_MAIL ? &finding->mail_owed : &finding->alert_owed) = owed;
+}
+
+/* An open finding is announced once it owes no alert, and a closed one until its closing is
+ * sent. */
+bool finding_is_announced(const struct finding *finding, enum audience audience)
+{
+	return owed_to(audience, finding) == (finding->open ? OWES_NO_ALERT : OWES_CLOSING);
+}
+
+bool incident_is_announced(const struct incident_view *view, enum audience audience)
 {
 	FOR_EACH_POINTER (const struct finding, finding, view->findings)
-		if (finding_is_announced(finding))
+		if (finding_is_announced(finding, audience))
 			return true;
 	return false;
 }
@@ -74,23 +87,26 @@ bool finding_alerts_as_incident(const struct finding *finding, bool per_incident
 /* Whether it is an info finding whose opening was never announced. That alert is held back as if by
  * a silence, until the finding becomes a warning. A finding that was announced as a warning and is
  * now info does not count, so its closing alert still goes out. */
-static bool is_unheard_info(const struct finding *finding)
+static bool is_unheard_info(const struct finding *finding, enum audience audience)
 {
-	return finding_severity(finding) == SEVERITY_INFO && finding->alert_owed == OWES_OPENING;
+	return finding_severity(finding) == SEVERITY_INFO &&
+	       owed_to(audience, finding) == OWES_OPENING;
 }
 
 static bool is_silenced(const struct alert_policy *policy, const struct finding *finding)
 {
-	return is_unheard_info(finding) || silences_cover(policy->silences, finding);
+	return is_unheard_info(finding, policy->audience) ||
+	       silences_cover(policy->silences, finding);
 }
 
 /* Leaves out info findings that were never announced, or they would hold up the closing alert. */
-struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident)
+struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident,
+					      enum audience audience)
 {
 	GPtrArray *members = findings_of_incident(findings, incident);
 
 	for (guint i = members->len; i-- > 0 && members->len > 1;)
-		if (is_unheard_info(members->pdata[i]))
+		if (is_unheard_info(members->pdata[i], audience))
 			g_ptr_array_remove_index(members, i);
 	return incident_view_of_some(members);
 }
@@ -108,9 +124,9 @@ static void note_debt(struct alert_policy *policy, const struct finding *finding
 static void set_alert_owed(struct alert_policy *policy, struct finding *finding,
 			   enum alert_owed owed)
 {
-	if (finding->alert_owed == owed)
+	if (owed_to(policy->audience, finding) == owed)
 		return;
-	finding->alert_owed = owed;
+	note_owed(policy, finding, owed);
 	if (owed == OWES_NO_ALERT)
 		g_hash_table_remove(policy->debts, &finding->id);
 	policy->effects.store(policy->effects.context, finding);
@@ -119,7 +135,7 @@ static void set_alert_owed(struct alert_policy *policy, struct finding *finding,
 /* Sends the alert that was held back. A finding that opened and closed meanwhile gets both. */
 static void send_owed_alerts(struct alert_policy *policy, struct finding *finding)
 {
-	const enum alert_owed owed = finding->alert_owed;
+	const enum alert_owed owed = owed_to(policy->audience, finding);
 
 	set_alert_owed(policy, finding, OWES_NO_ALERT);
 	if (owed == OWES_OPENING)
@@ -139,15 +155,15 @@ void alert_policy_take_change(struct alert_policy *policy, uint64_t id, enum fin
 		return;
 	/* Alert at once unless something holds it back: an earlier alert that is still owed, a
 	 * silence, the severity info, or the wait for the rest of its incident. */
-	if (!finding->alert_owed && !silenced && !opens_as_info &&
+	if (!owed_to(policy->audience, finding) && !silenced && !opens_as_info &&
 	    !finding_alerts_as_incident(finding, policy->settings.per_incident)) {
 		policy->effects.tell_finding(policy->effects.context, finding,
 					     finding->open ? ALERT_OPENED : ALERT_CLOSED);
-	} else if (finding->alert_owed == OWES_OPENING && silenced) {
+	} else if (owed_to(policy->audience, finding) == OWES_OPENING && silenced) {
 		set_alert_owed(policy, finding,
 			       OWES_NO_ALERT); /* it closed before it was announced */
-	} else if (!finding->alert_owed) {
-		finding->alert_owed = finding->open ? OWES_OPENING : OWES_CLOSING;
+	} else if (!owed_to(policy->audience, finding)) {
+		note_owed(policy, finding, finding->open ? OWES_OPENING : OWES_CLOSING);
 		note_debt(policy, finding, now);
 	}
 }
@@ -156,16 +172,21 @@ void alert_policy_take_restored(struct alert_policy *policy, struct moment now)
 {
 	g_autoptr(GPtrArray) all = findings_list(policy->findings, true);
 
-	FOR_EACH_POINTER (const struct finding, finding, all)
-		if (finding->alert_owed)
+	FOR_EACH_POINTER (struct finding, finding, all) {
+		/* Mail is never ahead of the other receivers. What they have yet to hear of has not
+		 * been mailed either, even if it opened while mail was off. */
+		if (finding->open && finding->alert_owed == OWES_OPENING)
+			set_alert_owed(policy, finding, OWES_OPENING);
+		if (owed_to(policy->audience, finding))
 			note_debt(policy, finding, now);
+	}
 }
 
 /* Whether the finding owes that alert, and no silence holds it back. */
 static bool is_due(const struct alert_policy *policy, const struct finding *finding,
 		   enum alert_owed owed)
 {
-	return finding->alert_owed == owed && !is_silenced(policy, finding);
+	return owed_to(policy->audience, finding) == owed && !is_silenced(policy, finding);
 }
 
 /* Whether it is about a wrong counter for which no fault, and so no cause, is recorded yet. */
@@ -197,13 +218,14 @@ static bool incident_is_ready_to_announce(const struct alert_policy *policy,
  * ones send nothing unless they make it critical. */
 static void announce_new_members(struct alert_policy *policy, const struct incident_view *view)
 {
-	const bool known = incident_is_announced(view);
+	const bool known = incident_is_announced(view, policy->audience);
 	bool known_as_critical = false;
 	bool news = false;
 	bool critical_news = false;
 
 	FOR_EACH_POINTER (struct finding, finding, view->findings) {
-		known_as_critical |= finding_is_announced(finding) && finding_is_critical(finding);
+		known_as_critical |= finding_is_announced(finding, policy->audience) &&
+				     finding_is_critical(finding);
 		if (!is_due(policy, finding, OWES_OPENING))
 			continue;
 		news = true;
@@ -223,13 +245,13 @@ static void announce_end(struct alert_policy *policy, const struct incident_view
 	bool due = false;
 
 	FOR_EACH_POINTER (const struct finding, finding, view->findings) {
-		goes_on |= finding->open && finding_is_announced(finding);
+		goes_on |= finding->open && finding_is_announced(finding, policy->audience);
 		due |= is_due(policy, finding, OWES_CLOSING);
 	}
 	const bool ended = due && !view->open;
 	for (guint i = 0; (goes_on || ended) && i < view->findings->len; i++) {
 		struct finding *finding = view->findings->pdata[i];
-		if (finding->alert_owed == OWES_CLOSING)
+		if (owed_to(policy->audience, finding) == OWES_CLOSING)
 			set_alert_owed(policy, finding, OWES_NO_ALERT);
 	}
 	if (ended)
@@ -277,7 +299,8 @@ static void send_held_alerts(struct alert_policy *policy, struct moment now)
 	}
 	g_autoptr(GArray) incidents = incident_ids_of(owing);
 	FOR_EACH_FINDING_ID (id, incidents) {
-		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
+		g_auto(incident_view) view =
+			incident_view_for_alerts(policy->findings, id, policy->audience);
 		if (!incident_is_ready_to_announce(policy, &view, now))
 			continue;
 		announce_new_members(policy, &view);
@@ -340,7 +363,8 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 		return false;
 	g_autoptr(GArray) incidents = incident_ids_of(unsilenced);
 	FOR_EACH_FINDING_ID (id, incidents) {
-		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
+		g_auto(incident_view) view =
+			incident_view_for_alerts(policy->findings, id, policy->audience);
 		/* Nobody should hear of the cure before the fault. */
 		announce_new_members(policy, &view);
 		goes_out |= note_repair_told(policy, news, view.id, now);
@@ -366,11 +390,13 @@ static void remind_of_incidents(const struct alert_policy *policy, int64_t now)
 
 	FOR_EACH_POINTER (struct finding, finding, open)
 		if (finding_is_critical(finding) && !finding->acknowledged_at &&
-		    finding_is_announced(finding) && !is_silenced(policy, finding))
+		    finding_is_announced(finding, policy->audience) &&
+		    !is_silenced(policy, finding))
 			g_ptr_array_add(neglected, finding);
 	g_autoptr(GArray) incidents = incident_ids_of(neglected);
 	FOR_EACH_FINDING_ID (id, incidents) {
-		g_auto(incident_view) view = incident_view_for_alerts(policy->findings, id);
+		g_auto(incident_view) view =
+			incident_view_for_alerts(policy->findings, id, policy->audience);
 		if (reminder_is_due(policy, view.first_seen, now))
 			policy->effects.tell_incident(policy->effects.context, &view,
 						      ALERT_REMINDER);

@@ -35,6 +35,13 @@ enum alert_event {
 
 extern const char *const alert_event_names[ALERT_EVENTS];
 
+/* Each has a policy of its own, and its own note in a finding of what it is still owed. */
+enum audience {
+	AUDIENCE_RECEIVERS, /* those that follow AlertPer */
+	AUDIENCE_MAIL,
+	AUDIENCES,
+};
+
 struct alert_settings {
 	bool per_incident;
 	int64_t reminder_seconds; /* 0 for never */
@@ -53,13 +60,14 @@ struct alert_effects {
 struct alert_policy;
 
 /* It reads the silences as they are at each event. */
-struct alert_policy *alert_policy_create(struct findings *findings, const GPtrArray *silences,
-					 struct alert_effects effects);
+struct alert_policy *alert_policy_create(enum audience audience, struct findings *findings,
+					 const GPtrArray *silences, struct alert_effects effects);
 void alert_policy_destroy(struct alert_policy *policy);
 
 void alert_policy_take_settings(struct alert_policy *policy, struct alert_settings settings);
 
-/* Call after findings are restored from the journal, to take up the alerts that they still owe. */
+/* Call after findings are restored from the journal, or mail is turned on, to take up the alerts
+ * that they still owe. */
 void alert_policy_take_restored(struct alert_policy *policy, struct moment now);
 
 /* Sends the alert for a finding that has opened or closed, or notes in it that one is owed. Call
@@ -76,11 +84,12 @@ bool alert_policy_take_repair(struct alert_policy *policy, const struct repair_n
 void alert_policy_take_time(struct alert_policy *policy, GHashTable *drains, struct moment now);
 
 /* Whether receivers have been told that it is open, and not yet that it has closed. */
-bool finding_is_announced(const struct finding *finding);
-bool incident_is_announced(const struct incident_view *view);
+bool finding_is_announced(const struct finding *finding, enum audience audience);
+bool incident_is_announced(const struct incident_view *view, enum audience audience);
 
 /* An incident as receivers are to know it. */
-struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident);
+struct incident_view incident_view_for_alerts(const struct findings *findings, uint64_t incident,
+					      enum audience audience);
 
 /* Whether the finding is announced in its incident's alerts, and has none of its own. */
 bool finding_alerts_as_incident(const struct finding *finding, bool per_incident);

@@ -179,6 +179,7 @@ struct finding {
 	char *acknowledged_by;
 	char *note;
 	enum alert_owed alert_owed;
+	enum alert_owed mail_owed; /* the same for MailTo, which goes by incident in any case */
 
 	struct usage_part *usage; /* NULL unless finding_is_usage() */
 

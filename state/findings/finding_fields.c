@@ -227,6 +227,7 @@ const struct field finding_fields[] = {
 	FIELD(finding, closed_at, NUMBER, .empty = EMPTY_WRITTEN, .written = is_closed),
 	FIELD(finding, resolution, TEXT, .empty = EMPTY_AS_NULL, .written = is_closed),
 	FIELD_AS("alert_held", finding, alert_owed, ENUM, FIELD_NAMES(alert_owed_names)),
+	FIELD_AS("mail_held", finding, mail_owed, ENUM, FIELD_NAMES(alert_owed_names)),
 	{.key = "acknowledged", .type = FIELD_COMPUTED},
 	FIELD(finding, acknowledged_at, NUMBER),
 	FIELD(finding, acknowledged_by, TEXT, .empty = EMPTY_AS_NULL, .written = is_acknowledged),

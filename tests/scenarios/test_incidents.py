@@ -18,12 +18,14 @@ from scenario import expect, expect_in, needs_root, skip_unless
 class Mailbox:
     """The installed sledger-mail, and a sendmail that keeps its arguments and each mail."""
 
+    KEEP = 'cd {dir}/mail && echo "$@" > arguments && cat > new.$$ && mv new.$$ "$(date +%s%N).eml"'
+
     def __init__(self, cluster):
         self.folder = cluster.dir / "mail"
         (self.folder / "bin").mkdir(parents=True)
         self.cluster = cluster
         self.program = install(cluster) / "libexec/sledger/sledger-mail"
-        self.set_sendmail('cd {dir}/mail && echo "$@" > arguments && cat > new && mv new "$(date +%s%N).eml"')
+        self.set_sendmail(self.KEEP)
         cluster.env["PATH"] = f"{self.folder}/bin:{cluster.env['PATH']}"
 
     def set_sendmail(self, command):
@@ -49,7 +51,7 @@ class CrowdedCluster(Cluster):
 
 
 def wait_alerts_settled(daemon):
-    wait_for("the last alert", lambda: not any("alert_held" in finding for finding in daemon.findings())
+    wait_for("the last alert", lambda: not any({"alert_held", "mail_held"} & set(finding) for finding in daemon.findings())
              and not daemon.stats()["undelivered_alerts"], 60, 0.5)
 
 
@@ -96,6 +98,53 @@ def test_one_rebuild_on_300_nodes_is_one_incident_and_one_mail():
             expect_in(complaint, cluster.attempt(mailbox.program, input=text).stderr)
         expect_in("SLEDGER_MAIL_TO", cluster.attempt(mailbox.program, input="{}", env={"SLEDGER_MAIL_TO": "-t"}).stderr)
         assert not daemon.reload(MailTo="-oQ/tmp")
+
+
+def test_mail_to_is_enough_and_nobody_gets_a_mail_twice():
+    with Cluster() as cluster:
+        mailbox = Mailbox(cluster)
+        daemon = Sidecar(cluster, MailTo="a@example.org", Interval=1)
+        # A site's own program, which also pipes each alert to sledger-mail.
+        daemon.set_alert_program(f"tee -a {daemon.alert_file} | {mailbox.program}")
+        # This sendmail has taken the mail, but ends only when the daemon is stopping.
+        mailbox.set_sendmail('cd {dir}/mail && cat > new && mv new "$(date +%s%N).eml"\n'
+                             f"while [ -S {daemon.socket} ]; do sleep 0.05; done")
+        daemon.settings["AlertTimeout"] = 600
+        daemon.write_config()
+        daemon.start()
+        faults.release_skipped(cluster, "n2")
+        opened = mailbox.wait_mail(1)
+        wait_for("four alerts", lambda: len(daemon.alerts(event="opened")) == 4)
+        daemon.stop()
+        mailbox.set_sendmail(Mailbox.KEEP)
+        daemon.start()
+        wait_alerts_settled(daemon)
+        expect((len(mailbox.mails()), opened["To"]), (1, "a@example.org"))
+
+        daemon.kill()
+        daemon.start()
+        cluster.rebuild()
+        daemon.wait_all_closed()
+        wait_alerts_settled(daemon)
+        _, resolved = mailbox.mails()
+        expect_in("Resolved: ", resolved["Subject"])
+        assert resolved["Message-ID"] != opened["Message-ID"]
+        expect(len({alert["id"] for alert in daemon.alerts(event="closed")}), 4)
+        assert not any({"incident_summary", "mail_held", "message_id"} & set(alert) for alert in daemon.alerts())
+
+        def test_alert():
+            before = len(mailbox.mails())
+            receivers = {receiver["name"] for receiver in daemon.ask("alert", "test")["receivers"]} - {"syslog"}
+            return receivers, sorted(mail["To"] for mail in mailbox.mails()[before:])
+
+        daemon.set_alert_program(f"SLEDGER_MAIL_TO=a@example.org,b@example.org {mailbox.program}")
+        expect(test_alert(), ({"AlertProgram", "Mail"}, ["a@example.org", "b@example.org"]))
+        assert daemon.reload(AlertProgram=None)
+        expect(test_alert(), ({"Mail"}, ["a@example.org"]))
+        assert daemon.reload(AlertProgram=mailbox.program)
+        expect(test_alert(), ({"AlertProgram"}, ["a@example.org"]))
+        assert daemon.reload(MailTo=None)
+        expect(test_alert(), ({"AlertProgram"}, ["root"]))
 
 
 def test_silences_hold_back_only_what_is_new():

@@ -14,13 +14,21 @@ enum {
 	DAY_SECONDS = 86400,
 };
 
+/* An audience with its policy. */
+struct channel {
+	const struct alerter *alerter;
+	enum audience audience;
+	struct alert_policy *policy;
+};
+
 struct alerter {
 	const struct config *config;
 	const struct audit *audit;
 	struct outbox *outbox;
 	struct alerter_listener listener;
 	GPtrArray *silences;
-	struct alert_policy *policy;
+	struct channel channels[AUDIENCES];
+	bool mails;
 	struct timer tick;
 };
 
@@ -29,32 +37,37 @@ static const char *cluster_of(const struct alerter *alerter)
 	return config_cluster(alerter->config, audit_facts(alerter->audit)->cluster);
 }
 
+static void post(const struct channel *channel, json_t *alert)
+{
+	outbox_post(channel->alerter->outbox, channel->audience, alert);
+}
+
 static void tell_finding(void *context, const struct finding *finding, enum alert_event event)
 {
-	const struct alerter *alerter = context;
+	const struct channel *channel = context;
 
-	outbox_post(alerter->outbox,
-		    alert_create(finding, alert_event_names[event], cluster_of(alerter)));
+	post(channel,
+	     alert_create(finding, alert_event_names[event], cluster_of(channel->alerter)));
 }
 
 static void tell_incident(void *context, const struct incident_view *view, enum alert_event event)
 {
-	const struct alerter *alerter = context;
+	const struct channel *channel = context;
 
-	outbox_post(alerter->outbox, alert_for_incident(view, event, cluster_of(alerter)));
+	post(channel, alert_for_incident(view, event, cluster_of(channel->alerter)));
 }
 
 static void recall_drains(void *context, const GPtrArray *drains)
 {
-	const struct alerter *alerter = context;
+	const struct channel *channel = context;
 
-	outbox_post(alerter->outbox,
-		    alert_for_drains(drains, cluster_of(alerter), moment_seconds(clock_now())));
+	post(channel,
+	     alert_for_drains(drains, cluster_of(channel->alerter), moment_seconds(clock_now())));
 }
 
 static void store(void *context, const struct finding *finding)
 {
-	const struct alerter *alerter = context;
+	const struct alerter *alerter = ((const struct channel *)context)->alerter;
 
 	alerter->listener.store_finding(alerter->listener.context, finding);
 }
@@ -77,8 +90,9 @@ static void on_tick(void *context)
 	g_autoptr(GPtrArray) ended = silences_expire(alerter->silences, moment_seconds(now));
 
 	record(alerter, ended, "ended", NULL);
-	alert_policy_take_time(alerter->policy, alerter->listener.drains(alerter->listener.context),
-			       now);
+	for (enum audience audience = 0; audience < AUDIENCES; audience++)
+		alert_policy_take_time(alerter->channels[audience].policy,
+				       alerter->listener.drains(alerter->listener.context), now);
 }
 
 struct alerter *alerter_create(const struct config *config, const struct audit *audit,
@@ -91,9 +105,14 @@ struct alerter *alerter_create(const struct config *config, const struct audit *
 				    .outbox = outbox,
 				    .listener = listener,
 				    .silences = silences_create()};
-	alerter->policy = alert_policy_create(
-		audit_findings(audit), alerter->silences,
-		(struct alert_effects){alerter, tell_finding, tell_incident, recall_drains, store});
+	for (enum audience audience = 0; audience < AUDIENCES; audience++) {
+		struct channel *channel = &alerter->channels[audience];
+		const struct alert_effects effects = {channel, tell_finding, tell_incident,
+						      recall_drains, store};
+		*channel = (struct channel){alerter, audience,
+					    alert_policy_create(audience, audit_findings(audit),
+								alerter->silences, effects)};
+	}
 	alerter_take_config(alerter);
 	timer_init(&alerter->tick, on_tick, alerter);
 	timer_repeat(&alerter->tick, SECOND_MS, SECOND_MS);
@@ -103,17 +122,27 @@ struct alerter *alerter_create(const struct config *config, const struct audit *
 void alerter_destroy(struct alerter *alerter)
 {
 	timer_stop(&alerter->tick);
-	alert_policy_destroy(alerter->policy);
+	for (enum audience audience = 0; audience < AUDIENCES; audience++)
+		alert_policy_destroy(alerter->channels[audience].policy);
 	g_ptr_array_unref(alerter->silences);
 	g_free(alerter);
 }
 
 void alerter_take_config(struct alerter *alerter)
 {
+	const struct config *config = alerter->config;
+	const int64_t reminder_seconds = config->reminder_interval_ms / SECOND_MS;
+	struct alert_policy *mail = alerter->channels[AUDIENCE_MAIL].policy;
+
 	alert_policy_take_settings(
-		alerter->policy,
-		(struct alert_settings){config_alerts_per_incident(alerter->config),
-					alerter->config->reminder_interval_ms / SECOND_MS});
+		alerter->channels[AUDIENCE_RECEIVERS].policy,
+		(struct alert_settings){config_alerts_per_incident(config), reminder_seconds});
+	alert_policy_take_settings(
+		mail,
+		(struct alert_settings){true, config_sends_mail(config) ? reminder_seconds : 0});
+	if (config_sends_mail(config) && !alerter->mails)
+		alert_policy_take_restored(mail, clock_now());
+	alerter->mails = config_sends_mail(config);
 }
 
 void alerter_restore_silences(struct alerter *alerter, const json_t *stored)
@@ -123,22 +152,34 @@ void alerter_restore_silences(struct alerter *alerter, const json_t *stored)
 
 void alerter_take_loaded(struct alerter *alerter)
 {
-	alert_policy_take_restored(alerter->policy, clock_now());
+	alert_policy_take_restored(alerter->channels[AUDIENCE_RECEIVERS].policy, clock_now());
+	if (alerter->mails)
+		alert_policy_take_restored(alerter->channels[AUDIENCE_MAIL].policy, clock_now());
 }
 
 void alerter_take_change(struct alerter *alerter, const struct finding *finding,
 			 enum finding_change change)
 {
-	if (change != FINDING_UPDATED)
-		alert_policy_take_change(alerter->policy, finding->id, change, clock_now());
+	const struct moment now = clock_now();
+
+	if (change == FINDING_UPDATED)
+		return;
+	alert_policy_take_change(alerter->channels[AUDIENCE_RECEIVERS].policy, finding->id, change,
+				 now);
+	if (alerter->mails || finding->mail_owed)
+		alert_policy_take_change(alerter->channels[AUDIENCE_MAIL].policy, finding->id,
+					 change, now);
 }
 
 void alerter_take_repair(struct alerter *alerter, const struct repair_news *news, json_t *alert)
 {
-	if (alert_policy_take_repair(alerter->policy, news, clock_now()))
-		outbox_post(alerter->outbox, alert);
-	else
-		json_decref(alert);
+	for (enum audience audience = 0; audience < AUDIENCES; audience++) {
+		const struct channel *channel = &alerter->channels[audience];
+		if ((audience != AUDIENCE_MAIL || alerter->mails) &&
+		    alert_policy_take_repair(channel->policy, news, clock_now()))
+			post(channel, json_deep_copy(alert));
+	}
+	json_decref(alert);
 }
 
 json_t *alerter_silences(const struct alerter *alerter)

@@ -102,4 +102,5 @@ static void destroy(void *sender)
 }
 
 const struct sender_kind alertmanager_sender = {
-	"Alertmanager", ALERTMANAGER_LIMIT, RESEND_MS, is_configured, create, deliver, destroy};
+	"Alertmanager", ALERTMANAGER_LIMIT, RESEND_MS, is_configured, create, deliver,
+	destroy,        AUDIENCE_RECEIVERS};

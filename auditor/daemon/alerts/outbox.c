@@ -51,7 +51,7 @@ struct outbox {
 	outbox_trouble *trouble;
 	void *context;
 	GPtrArray *receivers;
-	json_t *gathered;
+	json_t *gathered[AUDIENCES];
 	GArray *orphans; /* ids of stored alerts whose receiver is no longer configured */
 	int64_t last_id;
 	int64_t released_id; /* alerts up to this one may go out */
@@ -143,6 +143,10 @@ static void yield(struct receiver *receiver)
 	}
 }
 
+static void ignore_commit(void *context G_GNUC_UNUSED, bool landed G_GNUC_UNUSED)
+{
+}
+
 static void on_delivered(void *context, const char *error)
 {
 	struct receiver *receiver = context;
@@ -163,6 +167,9 @@ static void on_delivered(void *context, const char *error)
 	receiver->failures = error ? receiver->failures : 0;
 	if (outbox->stopped)
 		return;
+	/* Until the journal knows that the mail has gone, a crash would repeat it. */
+	if (!error && receiver->kind->audience == AUDIENCE_MAIL)
+		store_commit(outbox->store, ignore_commit, NULL);
 	if (!error && receiver->kind->idle_ms)
 		timer_start(&receiver->idle, receiver->kind->idle_ms);
 	if (error ? receiver->failures >= FAILURES_BEFORE_TROUBLE : !receiver->queue.length)
@@ -201,18 +208,22 @@ static void address(struct outbox *outbox, struct receiver *receiver, json_t *al
 	store_alert(receiver, enqueue(receiver, ++outbox->last_id, alert));
 }
 
+static void address_gathered(struct outbox *outbox, enum audience audience)
+{
+	g_autoptr(json_t) alerts = alerts_fold(outbox->gathered[audience]);
+
+	json_array_clear(outbox->gathered[audience]);
+	for (size_t i = 0; i < json_array_size(alerts); i++)
+		FOR_EACH_POINTER (struct receiver, receiver, outbox->receivers)
+			if (receiver->kind->audience == audience && is_configured(receiver))
+				address(outbox, receiver, json_array_get(alerts, i));
+}
+
 void outbox_store_gathered(struct outbox *outbox)
 {
-	if (!json_array_size(outbox->gathered) || !outbox->store)
-		return;
-	g_autoptr(json_t) alerts = alerts_fold(outbox->gathered);
-
-	json_array_clear(outbox->gathered);
-	for (size_t i = 0; i < json_array_size(alerts); i++)
-		for (guint k = 0; k < outbox->receivers->len; k++)
-			if (is_configured(outbox->receivers->pdata[k]))
-				address(outbox, outbox->receivers->pdata[k],
-					json_array_get(alerts, i));
+	for (enum audience audience = 0; outbox->store && audience < AUDIENCES; audience++)
+		if (json_array_size(outbox->gathered[audience]))
+			address_gathered(outbox, audience);
 }
 
 static void release(struct outbox *outbox, int64_t id)
@@ -276,7 +287,8 @@ struct outbox *outbox_create(const struct config *config, const struct audit *au
 	outbox->trouble = trouble;
 	outbox->context = context;
 	outbox->receivers = g_ptr_array_new_with_free_func(receiver_free);
-	outbox->gathered = json_array();
+	for (enum audience audience = 0; audience < AUDIENCES; audience++)
+		outbox->gathered[audience] = json_array();
 	outbox->orphans = g_array_new(FALSE, FALSE, sizeof(int64_t));
 	/* Above every stored id, even if the journal cannot be read at present. */
 	outbox->last_id = g_get_real_time();
@@ -306,7 +318,8 @@ void outbox_destroy(struct outbox *outbox)
 {
 	g_ptr_array_unref(outbox->receivers);
 	g_array_unref(outbox->orphans);
-	json_decref(outbox->gathered);
+	for (enum audience audience = 0; audience < AUDIENCES; audience++)
+		json_decref(outbox->gathered[audience]);
 	g_free(outbox);
 }
 
@@ -355,10 +368,15 @@ void outbox_rewrite(const struct outbox *outbox)
 			store_alert(receiver, link->data);
 }
 
-void outbox_post(struct outbox *outbox, json_t *alert)
+void outbox_post(struct outbox *outbox, enum audience audience, json_t *alert)
 {
 	sender_dress_alert(alert, outbox->config);
-	json_array_append_new(outbox->gathered, alert);
+	/* It is stored with the alert, so a mail that a crash repeats is known for the same one. */
+	if (audience == AUDIENCE_MAIL) {
+		g_autofree char *id = g_uuid_string_random();
+		json_set_text(alert, "message_id", id);
+	}
+	json_array_append_new(outbox->gathered[audience], alert);
 	if (!timer_is_running(&outbox->gather) && !outbox->stopped)
 		timer_start(&outbox->gather, GATHER_MS);
 }

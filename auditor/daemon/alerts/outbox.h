@@ -24,7 +24,7 @@ void outbox_start(struct outbox *outbox, struct store *store);
 void outbox_rewrite(const struct outbox *outbox);
 
 /* Takes over the alert. */
-void outbox_post(struct outbox *outbox, json_t *alert);
+void outbox_post(struct outbox *outbox, enum audience audience, json_t *alert);
 uint32_t outbox_undelivered(const struct outbox *outbox);
 
 /* Before any write of the journal, so that a finding is never stored without its alert. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "auditor/common/config.h"
+#include "state/alerts/alert_policy.h"
 #include "state/rounds/audit.h"
 
 struct delivery {
@@ -24,12 +25,14 @@ struct sender_kind {
 	void *(*create)(struct sender_setup setup);
 	/* Leads to one `finished`, now or later. The alert lives until then. */
 	void (*deliver)(void *sender, const json_t *alert, struct delivery delivery);
-	/* Abandons a delivery under way, which may be told that it failed. */
+	/* Abandons a delivery under way, which may be told how it ended. */
 	void (*destroy)(void *sender);
+	enum audience audience;
 };
 
 extern const struct sender_kind syslog_sender;
 extern const struct sender_kind program_sender;
+extern const struct sender_kind mail_sender;
 extern const struct sender_kind webhook_sender;
 extern const struct sender_kind alertmanager_sender;
 

@@ -124,5 +124,5 @@ static void destroy(void *sender)
 	g_free(self);
 }
 
-const struct sender_kind syslog_sender = {"syslog", 1,      SYSLOG_PATIENCE_MS, always, create,
-					  deliver,  destroy};
+const struct sender_kind syslog_sender = {"syslog", 1,       SYSLOG_PATIENCE_MS, always, create,
+					  deliver,  destroy, AUDIENCE_RECEIVERS};

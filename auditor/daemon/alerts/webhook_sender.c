@@ -58,5 +58,5 @@ static void destroy(void *sender)
 	g_free(self);
 }
 
-const struct sender_kind webhook_sender = {"Webhook", 1,       0,      is_configured,
-					   create,    deliver, destroy};
+const struct sender_kind webhook_sender = {"Webhook", 1,       0,       is_configured,
+					   create,    deliver, destroy, AUDIENCE_RECEIVERS};

@@ -18,6 +18,7 @@ struct site {
 	GPtrArray *silences;
 	GHashTable *drains;
 	struct alert_policy *policy;
+	struct alert_policy *mail; /* may be NULL */
 	struct alert_settings settings;
 	GString *told;
 	json_t *journal; /* id -> finding */
@@ -41,6 +42,8 @@ static void on_change(void *context, const struct finding *finding, enum finding
 	struct site *site = context;
 
 	alert_policy_take_change(site->policy, finding->id, change, moment_of(site));
+	if (site->mail)
+		alert_policy_take_change(site->mail, finding->id, change, moment_of(site));
 	store(site, finding);
 }
 
@@ -65,7 +68,7 @@ static void start_daemon(struct site *site, uint64_t first_id)
 {
 	site->findings = findings_create(first_id, on_change, site);
 	site->policy = alert_policy_create(
-		site->findings, site->silences,
+		AUDIENCE_RECEIVERS, site->findings, site->silences,
 		(struct alert_effects){site, tell_finding, tell_incident, recall_drains, store});
 	alert_policy_take_settings(site->policy, site->settings);
 }
@@ -73,6 +76,7 @@ static void start_daemon(struct site *site, uint64_t first_id)
 static void stop_daemon(struct site *site)
 {
 	alert_policy_destroy(site->policy);
+	g_clear_pointer(&site->mail, alert_policy_destroy);
 	findings_destroy(site->findings);
 }
 
@@ -137,6 +141,8 @@ static char *told_within(struct site *site, int64_t seconds)
 		site->now++;
 		g_ptr_array_unref(silences_expire(site->silences, site->now));
 		alert_policy_take_time(site->policy, site->drains, moment_of(site));
+		if (site->mail)
+			alert_policy_take_time(site->mail, site->drains, moment_of(site));
 	}
 	char *told = g_strdup(site->told->str);
 	g_string_truncate(site->told, 0);
@@ -194,6 +200,42 @@ static size_t firing(const struct site *site)
 		alerts_firing(site->findings, site->settings.per_incident, "lab");
 
 	return json_array_size(alerts);
+}
+
+/* A second policy on the same findings, as the daemon has for MailTo. */
+static void start_mail(struct site *site)
+{
+	site->mail = alert_policy_create(
+		AUDIENCE_MAIL, site->findings, site->silences,
+		(struct alert_effects){site, tell_finding, tell_incident, recall_drains, store});
+	alert_policy_take_settings(site->mail, (struct alert_settings){.per_incident = true});
+	alert_policy_take_restored(site->mail, moment_of(site));
+}
+
+static void mail_goes_by_incident_while_receivers_hear_of_each_finding(void **state)
+{
+	struct site *site = *state;
+
+	silence(site, 0, "n9", 100);
+	open_finding(site, FINDING_LEAK, "n9", "mem", 6);
+	start_mail(site);
+	open_finding(site, FINDING_LEAK, "n1", "mem", 7);
+	open_finding(site, FINDING_LEAK, "n1", "cpu", 7);
+	assert_told(site, 1, "2 opened; 3 opened; ");
+	crash_and_restart(site);
+	start_mail(site);
+	assert_told(site, 30, "incident 2 of 2 opened; ");
+	close_finding(site, 2);
+	crash_and_restart(site);
+	start_mail(site);
+	assert_told(site, 30, "2 closed; ");
+	close_finding(site, 3);
+	assert_told(site, 30, "3 closed; incident 2 of 2 closed; ");
+	/* It opened under a silence, before mail was turned on. */
+	assert_told(site, 30, "1 opened; incident 1 of 1 opened; ");
+	crash_and_restart(site);
+	start_mail(site);
+	assert_told(site, 60, "");
 }
 
 static void by_default_each_finding_is_told_at_once(void **state)
@@ -550,6 +592,7 @@ static void addresses_and_lengths_of_time_are_checked(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		site_test(mail_goes_by_incident_while_receivers_hear_of_each_finding),
 		site_test(by_default_each_finding_is_told_at_once),
 		site_test(an_incident_is_told_once_and_again_if_it_turns_critical),
 		site_test(an_incident_waits_for_its_cause_but_not_for_long),
