@@ -39,7 +39,7 @@ static bool had_its_files(const struct blame_evidence *evidence, const char *wor
 		if (!g_str_has_prefix(path, evidence->state_dir) &&
 		    blame_is_hidden(evidence->plan, path))
 			return obstruct(obstacle, REMEDY_REPORT,
-					"the copy needs %s, which the sandbox does not show: %s",
+					"the test copy needs %s, which is not visible in its sandbox: %s",
 					(const char *)path, words);
 	return true;
 }
@@ -50,25 +50,25 @@ static bool knew_the_qos(const struct blame_evidence *evidence, const char *word
 {
 	return !evidence->has_old_cache || !start_log_blames_qos(words) ||
 	       obstruct(obstacle, REMEDY_CACHE,
-			"the copy does not know of a QOS that slurmdbd may have: %s", words);
+			"the test copy does not know of a QOS that slurmdbd may have: %s", words);
 }
 
 static bool lacked_nothing(const char *words, struct obstacle *obstacle)
 {
 	switch (start_log_want(words)) {
 	case START_WANTS_MEMORY:
-		return obstruct(obstacle, REMEDY_MEMORY, "the copy ran out of memory: %s", words);
+		return obstruct(obstacle, REMEDY_MEMORY, "the test copy ran out of memory: %s", words);
 	case START_WANTS_DISK:
-		return obstruct(obstacle, REMEDY_DISK, "the copy ran out of disk: %s", words);
+		return obstruct(obstacle, REMEDY_DISK, "the test copy ran out of disk: %s", words);
 	case START_WANTS_LIBRARY:
 		return obstruct(obstacle,
 				"See with ldd whether the library is missing outside too.",
-				"the copy lacks a library: %s", words);
+				"the test copy lacks a library: %s", words);
 	case START_WANTS_DATABASE:
-		return obstruct(obstacle, REMEDY_CACHE, "the copy needs slurmdbd itself: %s",
+		return obstruct(obstacle, REMEDY_CACHE, "the test copy needs slurmdbd itself: %s",
 				words);
 	case START_WANTS_PRIVILEGE:
-		return obstruct(obstacle, REMEDY_REPORT, "the sandbox stood in the copy's way: %s",
+		return obstruct(obstacle, REMEDY_REPORT, "the sandbox blocked something that the test copy needs: %s",
 				words);
 	case START_WANTS_NOTHING:
 		break;
@@ -91,18 +91,18 @@ static bool ended_by_itself(const struct blame_evidence *evidence, const char *l
 	/* What cannot allocate may crash without a word. */
 	if (evidence->sandbox->copy_peak_mb > cap_mb - cap_mb / 4)
 		return obstruct(obstacle, REMEDY_MEMORY,
-				"the copy ended near its cap of %" PRIu64 " MB of memory", cap_mb);
+				"the test copy ended near its cap of %" PRIu64 " MB of memory", cap_mb);
 	if (WIFSIGNALED(status))
 		return is_crash(WTERMSIG(status)) ||
 		       obstruct(obstacle, "Try again. The kernel's log tells if memory ran out.",
-				"the copy was ended by signal %d (%s)", WTERMSIG(status),
+				"the test copy was ended by signal %d (%s)", WTERMSIG(status),
 				g_strsignal(WTERMSIG(status)));
 	if (WEXITSTATUS(status) == EXIT_OF_LOADER)
 		return obstruct(obstacle, "Name slurmctld itself, not a script that starts it.",
 				"%s does not run in the sandbox: %s",
 				evidence->plan->programs->slurmctld, last_line);
 	return WEXITSTATUS(status) != 0 ||
-	       obstruct(obstacle, "Try again.", "the copy was told to shut down");
+	       obstruct(obstacle, "Try again.", "the test copy was told to shut down");
 }
 
 /* Ubuntu's profile for bubblewrap lets it make namespaces, and denies the program in them every
@@ -146,7 +146,7 @@ static bool sandbox_held(const struct sandbox *sandbox, const char *last_line,
 				sandbox->why);
 	case SANDBOX_EXPIRED:
 		return obstruct(obstacle, REMEDY_TIME,
-				"the copy ran out of time; its last line: %s", last_line);
+				"the test copy ran out of time; its last line: %s", last_line);
 	case SANDBOX_RUNS:
 	case SANDBOX_COPY_ENDED:
 		break;

@@ -43,7 +43,7 @@ bool memory_choose_cap(uint64_t wanted_mb, uint64_t *cap_mb, struct obstacle *ob
 	*cap_mb = wanted_mb ? MIN(wanted_mb, free_mb - free_mb / 10) : free_mb / 2;
 	return *cap_mb >= needed_mb ||
 	       obstruct(obstacle, REMEDY_MEMORY,
-			"the copy needs about %" PRIu64 " MB of memory, and may have %" PRIu64
+			"the test copy needs about %" PRIu64 " MB of memory, and may have %" PRIu64
 			" of the %" PRIu64 " MB that are free",
 			needed_mb, *cap_mb, free_mb);
 }

@@ -338,7 +338,7 @@ static bool connect_probe(struct rehearsal *self, const struct config *config)
 	if (!parts->programs.probe)
 		return obstruct(&parts->obstacle,
 				"Build sledger against that Slurm, and install its probe too.",
-				"the copy started, but no installed probe can read Slurm %s",
+				"the test copy started, but no installed probe can read Slurm %s",
 				self->version);
 	parts->probe_command[0] = parts->programs.keeper;
 	parts->probe_command[1] = "attach";

@@ -178,7 +178,7 @@ static bool has_room(const struct workspace *workspace, GHashTable *files, guint
 	const uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
 	return room >= needed ||
 	       obstruct(obstacle, REMEDY_DISK,
-			"the copy needs %" PRIu64 " MB of disk, and %s has %" PRIu64 " MB free",
+			"the test copy needs %" PRIu64 " MB of disk, and %s has %" PRIu64 " MB free",
 			needed >> 20, workspace->path, room >> 20);
 }
 

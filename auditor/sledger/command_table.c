@@ -16,12 +16,12 @@ static const struct command commands[] = {
 	 "what wrong counters and stuck jobs have cost"},
 	{"guard", 1, ANY_NUMBER, OUTCOME_UNKNOWN, command_guard,
 	 "dry-run force slurmctld timeout watch", "guard -- COMMAND",
-	 "reconfigure or restart without harm"},
+	 "reconfigure or restart, with checks before and after"},
 	{"preflight", 2, ANY_NUMBER, OUTCOME_UNKNOWN, command_preflight,
 	 "rehearse slurm-config slurmctld", "preflight",
 	 "what would a reconfigure, restart or update do now?"},
 	{"repair", 3, 2, OUTCOME_FAILED, command_repair, "dry-run shield", "repair",
-	 "put the counters right; or: pause [MINUTES], resume"},
+	 "correct Slurm's counters; or: pause [MINUTES], resume"},
 	{"check", 1, 0, OUTCOME_UNKNOWN, command_check, "nodes jobs", "check",
 	 "check the counters once; needs no daemon"},
 	{"show", 2, 2, OUTCOME_FAILED, command_show, "severity kind user since until",
@@ -32,13 +32,13 @@ static const struct command commands[] = {
 	{"ack", 3, ANY_NUMBER, OUTCOME_FAILED, command_ack, "", "ack ID [NOTE]",
 	 "mark an incident or a finding as seen"},
 	{"silence", 2, ANY_NUMBER, OUTCOME_FAILED, command_silence, "for", "silence [ID|NODES]",
-	 "hold back alerts about it for a time"},
+	 "suppress alerts about it for a time"},
 	{"unsilence", 3, 1, OUTCOME_FAILED, command_unsilence, "", "unsilence ID|NODES",
-	 "lift a silence"},
+	 "end a silence early"},
 	{"drains", 2, 1, OUTCOME_FAILED, command_drains, "", "drains [LIST]",
-	 "list sledger's drains; needs no daemon"},
+	 "list the nodes that sledger drained; needs no daemon"},
 	{"undrain", 3, 1, OUTCOME_FAILED, command_undrain, "dry-run", "undrain [LIST]",
-	 "lift them; needs no daemon"},
+	 "put them back in service; needs no daemon"},
 	{"report", 4, ANY_NUMBER, OUTCOME_FAILED, command_report,
 	 "output anonymize since until slurm-version", "report ID [LOG]...",
 	 "write a page for a ticket"},
@@ -51,7 +51,7 @@ static const struct command commands[] = {
 	{"scan", 2, ANY_NUMBER, OUTCOME_UNKNOWN, command_scan, "since until slurm-version",
 	 "scan [LOG]...", "find the incidents in old slurmctld logs"},
 	{"replay", 4, 1, OUTCOME_UNKNOWN, command_replay, "", "replay FILE",
-	 "audit again what sledgerd has recorded"},
+	 "repeat the checks on a recording of sledgerd's"},
 	{"doctor", 2, 0, OUTCOME_UNKNOWN, command_doctor, "", "doctor",
 	 "check access to the controller, log, munged and state"},
 	{"alert", 2, 1, OUTCOME_FAILED, command_alert, "", "alert test",
@@ -78,8 +78,7 @@ static void print_overview(void)
 	printf("\nOptions:\n"
 	       "  -a, --all                also what is closed, ended or left out\n"
 	       "  -d, --details            also timelines, evidence and the jobs' owners\n"
-	       "  -f, --config=FILE        not $SLEDGER_CONF or the sledger.conf beside "
-	       "slurm.conf\n"
+	       "  -f, --config=FILE        default: $SLEDGER_CONF, or sledger.conf beside slurm.conf\n"
 	       "      --json               print JSON\n"
 	       "  -o, --oneliner           one line for each record\n"
 	       "  -Q, --quiet              print only records and errors\n"

@@ -58,9 +58,9 @@ static const char *const pages[][2] = {
 	{"preflight",
 	 "Tells what a reconfigure, a restart or an scontrol command would change, and which "
 	 "jobs,\n"
-	 "nodes and counters it would hurt. It tries that on a sealed copy of the controller.\n\n"
+	 "nodes and counters it would hurt. It tries that on an isolated test copy of slurmctld.\n\n"
 	 "Options:\n"
-	 "      --rehearse=WHEN    auto, yes or no: use the sealed copy\n"
+	 "      --rehearse=WHEN    auto, yes or no: whether to use the test copy\n"
 	 "      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
 	 "      --slurmctld=PATH   try this slurmctld, as for an upgrade\n\n"
 	 "Examples:\n"
@@ -69,8 +69,8 @@ static const char *const pages[][2] = {
 	 "  sledger preflight --slurm-conf new/slurm.conf\n"
 	 "  sledger preflight --slurmctld /opt/slurm-26.05/sbin/slurmctld\n\n" PLUGIN_STATUS},
 	{"guard",
-	 "Tries the change on a sealed copy, drains the nodes at risk, runs your command, checks\n"
-	 "the result and lifts the drains. It refuses if a job would end.\n\n"
+	 "Tries the change on a test copy of slurmctld, drains the nodes at risk, runs your\n"
+	 "command, checks the result and undrains the nodes. It refuses if a job would end.\n\n"
 	 "Options:\n"
 	 "  -y, --yes              do not ask\n"
 	 "      --dry-run          stop after the plan\n"
@@ -84,12 +84,12 @@ static const char *const pages[][2] = {
 	 "Exit status: 0 done, 1 done but something needs a look, 2 refused, 3 could not begin;\n"
 	 "see sledger(1) for a command that fails or hangs.\n"},
 	{"repair",
-	 "Shows what would put the counters right, asks, does it and checks the result. It never\n"
-	 "ends a job. 'pause' holds what Repair= would do unasked, and 'resume' ends that.\n\n"
+	 "Shows what would correct Slurm's counters, asks, does it and checks the result. It never\n"
+	 "ends a job. 'pause' stops sledgerd's automatic repairs (Repair=) until 'resume'.\n\n"
 	 "Options:\n"
 	 "  -y, --yes              do not ask\n"
 	 "      --dry-run          only show the plan\n"
-	 "      --shield           drain the nodes with a hazard, and cure the others\n\n"
+	 "      --shield           repair even if that harms other nodes; drain those first\n\n"
 	 "Examples:\n"
 	 "  sledger repair\n"
 	 "  sledger repair pause 60\n"},
@@ -116,26 +116,26 @@ static const char *const pages[][2] = {
 		  "  sledger watch\n"
 		  "  sledger watch --json\n"},
 	{"ack",
-	 "Ends the reminders about an incident or a finding. It stays open, and its end is still\n"
-	 "alerted. After the word 'finding', an incident's id means only its first finding.\n\n"
+	 "Stops the reminders about an incident or a finding. You still get an alert when it\n"
+	 "closes. 'ack finding ID' acknowledges one finding, not its whole incident.\n\n"
 	 "Examples:\n"
 	 "  sledger ack 310623205 ticket 4711\n"},
 	{"silence",
-	 "Holds back new alerts about an incident, a finding or nodes. Audits and repairs go on,\n"
-	 "and so do alerts that sledger itself is blind.\n\n"
+	 "Suppresses new alerts about an incident, a finding or nodes. Checks and repairs go on,\n"
+	 "and so do alerts that sledger itself is not working.\n\n"
 	 "Options:\n"
 	 "      --for=TIME         30minutes, 2hours, 3days\n\n"
 	 "Examples:\n"
 	 "  sledger silence n[1-4] --for 2hours rack move\n"
 	 "  sledger silence        # list them\n"},
-	{"unsilence", "Ends a silence before its time.\n\n"
+	{"unsilence", "Ends a silence early.\n\n"
 		      "Examples:\n"
 		      "  sledger unsilence n[1-4]\n"},
 	{"drains", "Lists the nodes that sledger has drained, and whether each can be resumed.\n\n"
 		   "Examples:\n"
 		   "  sledger drains\n"},
 	{"undrain",
-	 "Resumes nodes that sledger has drained. An admin's own drain is never lifted.\n\n"
+	 "Resumes nodes that sledger has drained. It never undoes an admin's own drain.\n\n"
 	 "Options:\n"
 	 "  -y, --yes              do not ask\n"
 	 "      --dry-run          only show which\n\n"
@@ -143,7 +143,7 @@ static const char *const pages[][2] = {
 	 "  sledger undrain n2\n"},
 	{"report",
 	 "Writes one HTML file for a ticket: a plot, the events and jobs, the relevant settings\n"
-	 "and, for a known defect, how to reproduce it. With logs, ID is a number from 'scan'.\n\n"
+	 "and, for a known Slurm bug, how to reproduce it. With logs, ID is a number from 'scan'.\n\n"
 	 "Options:\n"
 	 "      --output=FILE      or - for standard output\n"
 	 "      --anonymize        replace the names of hosts, users, accounts and partitions\n"
@@ -151,7 +151,7 @@ static const char *const pages[][2] = {
 	 "Examples:\n"
 	 "  sledger report 310623205 --anonymize --output ticket.html\n"
 	 "  sledger report 1 slurmctld.log --output ticket.html\n"},
-	{"defects", "Lists the known ways in which a Slurm miscounts, and how to avoid each.\n\n"
+	{"defects", "Lists the known bugs of a Slurm release, and how to avoid each.\n\n"
 		    "Examples:\n"
 		    "  sledger defects\n"
 		    "  sledger defects 24.11\n"},
@@ -171,13 +171,13 @@ static const char *const pages[][2] = {
 		 "Examples:\n"
 		 "  sledger acct -j 1041\n"
 		 "  sledger acct -S now-7days --kernel-log ALL=kern.log\n\n" PLUGIN_STATUS},
-	{"replay", "Audits what sledgerd has saved in its RecordFile. It needs no Slurm.\n\n"
+	{"replay", "Repeats the checks on what sledgerd saved in its RecordFile. It needs no Slurm.\n\n"
 		   "Examples:\n"
 		   "  sledger replay -a recording\n\n" PLUGIN_STATUS},
-	{"doctor", "Checks what this user can reach and run, and tells how to mend each fault.\n\n"
+	{"doctor", "Checks what this user can reach and run, and tells how to fix each problem.\n\n"
 		   "Examples:\n"
 		   "  sudo -u slurm sledger doctor\n\n" PLUGIN_STATUS},
-	{"alert", "Sends a test alert to each receiver, and tells which took it.\n\n"
+	{"alert", "Sends a test alert to each receiver, and shows which accepted it.\n\n"
 		  "Examples:\n"
 		  "  sledger alert test\n"},
 	{"ping", "Exits 0 if sledgerd answers.\n\n"

@@ -19,7 +19,7 @@ enum task {
 
 static const char usage[] =
 	"Usage: sledgerd [OPTION]...\n"
-	"Audit the memory and GRES counters of a Slurm controller.\n\n"
+	"Watch a Slurm controller for wrong counters and for stuck jobs and nodes.\n\n"
 	"  -D, --foreground   do not detach, and log to standard error\n"
 	"  -f, --config=FILE  read FILE, not $SLEDGER_CONF or the sledger.conf\n"
 	"                     beside slurm.conf\n"

@@ -366,8 +366,7 @@ static void note_misfit(struct reader *reader)
 	note_problem(reader, *reader->layout.delimiter
 				     ? "the row does not have the header's fields; it is cut short "
 				       "or wrapped, or has the delimiter in a text"
-				     : "the row is out of line with the header; sacct -P survives "
-				       "pasting");
+				     : "the row's columns do not line up with the header; use sacct -P, whose output survives pasting");
 }
 
 static bool fits_layout(struct reader *reader, const char *line)

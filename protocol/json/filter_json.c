@@ -33,13 +33,13 @@ bool finding_filter_from_json(const json_t *request, struct finding_filter *filt
 	for (size_t i = 0; severities && severities[i]; i++)
 		if (!finding_filter_add_severity(filter, severities[i]))
 			return fail(error,
-				    "'%.60s' is no severity; there are critical, warning and info",
+				    "'%.60s' is not a severity; use critical, warning or info",
 				    severities[i]);
 	for (size_t i = 0; kinds && kinds[i]; i++) {
 		if (finding_filter_add_kind(filter, kinds[i]))
 			continue;
 		g_autofree char *all = list_kinds();
-		return fail(error, "'%.60s' is no kind of finding; there are %s", kinds[i], all);
+		return fail(error, "'%.60s' is not a kind of finding; the kinds are %s", kinds[i], all);
 	}
 	return true;
 }

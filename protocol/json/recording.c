@@ -175,7 +175,7 @@ static bool play_line(struct player *player, const json_t *line, GError **error)
 		return true;
 	}
 	if (!player->audit)
-		return fail(error, "this is no recording of sledgerd");
+		return fail(error, "this is not a recording made by sledgerd");
 	if (now.wall_ms <= 0 || now.wall_ms > TIME_LIMIT_MS || now.steady_ms < 0 ||
 	    now.steady_ms > TIME_LIMIT_MS)
 		return fail(error, "the line has no valid time");

@@ -44,7 +44,7 @@ bool dump_add_node(struct dump *dump, struct node_reading reading, struct node_s
 
 	if (!g_hash_table_insert(dump->threads, (void *)reading.name,
 				 GUINT_TO_POINTER(shape.threads)))
-		return fail(error, "node %.60s is listed twice, as in two outputs joined",
+		return fail(error, "node %.60s is listed twice; the file may hold two outputs",
 			    reading.name);
 	reading.cpus_per_core = cores < reading.cpus ? MAX(shape.threads, 1) : 1;
 	reading.usable_cores = (uint32_t)(cores - MIN(shape.specialized_cores, cores));
@@ -62,7 +62,7 @@ bool dump_add_node(struct dump *dump, struct node_reading reading, struct node_s
 bool dump_count_job(struct dump *dump, uint32_t id, GError **error)
 {
 	return g_hash_table_add(dump->job_ids, GUINT_TO_POINTER(id)) ||
-	       fail(error, "job %u is listed twice, as in two outputs joined", id);
+	       fail(error, "job %u is listed twice; the file may hold two outputs", id);
 }
 
 const char *dump_count_share(struct dump *dump, const char *node, GError **error)

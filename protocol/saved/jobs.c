@@ -92,7 +92,7 @@ static bool take_detail(struct job_text *job, const char *detail, GError **error
 	uint64_t memory_mb = 0;
 
 	if (names && !dump_amount(detail, "Mem=", &memory_mb))
-		return fail(error, "the memory of job %u on %.60s is no number", job->record.id,
+		return fail(error, "the memory of job %u on %.60s is not a number", job->record.id,
 			    hosts);
 	FOR_EACH_POINTER (const char, name, names) {
 		struct share share = {.node = name, .memory_mb = memory_mb, .memory_known = true};
@@ -320,8 +320,7 @@ static bool were_saved_together(const struct dump *dump, int64_t jobs_saved_at, 
 		return true;
 	g_autofree char *length = word_duration(gap);
 	return fail(error,
-		    "by their own stamps the two files were saved %s apart, the %s first, so they "
-		    "cannot be compared; save both again, one right after the other",
+		    "according to their timestamps, the two files were saved %s apart, the %s first, so they cannot be compared; save both again, one right after the other",
 		    length, jobs_saved_at < dump->nodes_saved_at ? "jobs" : "nodes");
 }
 

@@ -94,7 +94,7 @@ bool time_window_parse(const char *since, const char *until, int64_t now,
 	    (until && !time_text_parse(until, now, &window->until, error)))
 		return false;
 	return !until || window->since <= window->until ||
-	       fail(error, "the window ends before it begins");
+	       fail(error, "the end time is before the start time");
 }
 
 char *time_text_format(int64_t seconds)

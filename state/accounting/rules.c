@@ -266,7 +266,7 @@ char *acct_judge_why_none_verified(const struct acct_judge *judge, bool of_file)
 	if (columns)
 		return g_strdup_printf("%s; save it with: %s", columns, sacct_command);
 	if (judge->steps)
-		return g_strdup("the evidence that each verdict names is missing");
+		return g_strdup("evidence is missing; each verdict says which");
 	if (judge->open_steps)
 		return g_strdup("the steps still run, and have no statistics until they end");
 	if (of_file && judge->stepless_jobs)

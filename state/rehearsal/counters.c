@@ -175,9 +175,9 @@ static char *word_miscount(const char *node, const struct balance *balance)
 	const char *bound = below ? "at least " : "at most ";
 
 	if (balance->agreement == COUNTER_ON_OTHER_DEVICES)
-		return g_strdup_printf("%s would count %s, but not those that its jobs hold", node,
+		return g_strdup_printf("on %s, Slurm would count %s in use, but not the ones that its jobs hold", node,
 				       counted);
-	return g_strdup_printf("%s would count %s while its jobs hold %s%" PRIu64, node, counted,
+	return g_strdup_printf("on %s, Slurm would count %s in use while its jobs hold %s%" PRIu64, node, counted,
 			       balance->low == balance->high ? "" : bound,
 			       below ? balance->low : balance->high);
 }
@@ -260,7 +260,7 @@ static void judge_counters(const struct pair *pair)
 
 	if (has_moving_jobs(copied->holders, audit_node_read(copy)) ||
 	    has_moving_jobs(copied->departed, audit_node_read(copy))) {
-		leave_unchecked(pair, "their jobs changed in the copy while it was read");
+		leave_unchecked(pair, "their jobs changed in the test copy while it was being read");
 		return;
 	}
 	g_autoptr(GPtrArray) holders = true_holders(pair);
@@ -297,8 +297,7 @@ static void judge_counters(const struct pair *pair)
 						      ? doubt_explanations[after->doubt]
 					      : after->resource == resource_cpu()
 						      ? "their cores were edited under running jobs"
-						      : "they have no stand-in, without which the "
-							"copy does not count their GPUs or shards");
+						      : "no slurmd was simulated for them, so the test copy does not count their GPUs or shards");
 		}
 	}
 	report_fate_of_live_drifts(pair, &comparison);

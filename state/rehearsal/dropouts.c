@@ -108,12 +108,11 @@ static void judge_stand_in(const struct rehearsed *rehearsed, const struct stand
 			gap_add_name(
 				forecast_gap(
 					forecast, stand_in->is_edited ? GAP_STAND_INS : GAP_NODES,
-					"their stand-in slurmd did not register with the copy"),
+					"their simulated slurmd did not register with the test copy"),
 				stand_in->node);
 		else if (stand_in->is_edited && excuses_more_than_the_site(rehearsed))
 			gap_add_name(forecast_gap(forecast, GAP_STAND_INS,
-						  "before 22.05 the copy accepts any GRES that a "
-						  "stand-in reports"),
+						  "before Slurm 22.05, the test copy accepts any GRES that a simulated slurmd reports"),
 				     stand_in->node);
 		return;
 	}
@@ -180,13 +179,11 @@ void dropouts_name_unchecked(const GPtrArray *stand_ins, bool gres_conf_edited,
 			continue;
 		if (!change->before || asks_more_of_hardware(change))
 			leave_unchecked(change->names,
-					"they are drained if their hardware is not what the files "
-					"now say",
+					"Slurm will drain them if their hardware does not match the edited files",
 					forecast);
 		else if (list_has("NodeHostname,NodeAddr,Port", change->key))
 			leave_unchecked(change->names,
-					"their address or port was edited, and the copy reaches no "
-					"real node",
+					"their address or port was edited, and the test copy cannot contact real nodes",
 					forecast);
 	}
 	FOR_EACH_POINTER (const struct stand_in, stand_in, stand_ins)
@@ -200,14 +197,12 @@ void dropouts_name_unchecked(const GPtrArray *stand_ins, bool gres_conf_edited,
 void dropouts_do_without_stand_ins(const GPtrArray *stand_ins, const char *remedy,
 				   struct forecast *forecast)
 {
-	forecast_add_note(forecast, g_strconcat("no node registered with the copy, since this host "
-						"has no slurmd of its release. ",
+	forecast_add_note(forecast, g_strconcat("no node could be simulated, because this host has no slurmd of the same Slurm release. ",
 						remedy, NULL));
 	FOR_EACH_POINTER (const struct stand_in, stand_in, stand_ins)
 		FOR_EACH_POINTER (const char, node, stand_in->is_edited ? stand_in->kin : NULL)
 			gap_add_name(forecast_gap(forecast, GAP_STAND_INS,
-						  "they were edited, and there is no slurmd to "
-						  "register for them"),
+						  "they were edited, and this host has no slurmd to simulate them with"),
 				     node);
 }
 

@@ -185,7 +185,7 @@ void forecast_take_drift(struct forecast *forecast, const struct finding *drift,
 
 	if (!cured) {
 		forecast_add_note(forecast,
-				  g_strdup_printf("the %s of %s on %s %s would not be cured",
+				  g_strdup_printf("the %s of %s on %s %s would not be corrected",
 						  finding_traits(drift)->name, key.resource,
 						  key.scope, key.subject));
 		return;
@@ -337,7 +337,7 @@ const char *forecast_objection(const struct forecast *forecast)
 	if (forecast_has_effect(forecast, EFFECT_ENDS_JOBS))
 		return "a job would end";
 	if (forecast_has_effect(forecast, EFFECT_REFUSED))
-		return "Slurm would answer it with an error";
+		return "Slurm would reject the command with an error";
 	/* No drain shields a licence. */
 	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
 		if (g_strcmp0(hazard->resource, RESOURCE_LICENSE) == 0 && !hazard_passes(hazard))

@@ -41,8 +41,7 @@ static const struct {
 			     "vanished from the queue"},
 	[JOB_CHANGE_WILL_END] =
 		{"unsaved", "unsaved ",
-		 "would end, since Slurm keeps no job whose partition or node is gone, "
-		 "or whose node has other cores or devices",
+		 "would end, because Slurm drops a job whose partition or node is gone, or whose node has other cores or devices",
 		 NULL},
 	[JOB_CHANGE_HELD] = {"held", "pending ", "would be held", "got held"},
 	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "would lose a node", "lost a node"},
@@ -116,7 +115,7 @@ static bool note_if_stranded(const struct queue *queue, const struct job_record 
 		return false;
 	if (!g_hash_table_contains(queue->stranded, why) &&
 	    g_hash_table_size(queue->stranded) >= STRANDINGS_TOLD_APART)
-		why = g_intern_static_string("for various further reasons");
+		why = g_intern_static_string("for various other reasons");
 	if (!g_hash_table_contains(queue->stranded, why))
 		g_hash_table_insert(queue->stranded, (void *)why, job_ids_create());
 	job_ids_add(g_hash_table_lookup(queue->stranded, why), job->id);
@@ -186,7 +185,7 @@ static enum job_change judge_job(const struct queue *queue, const struct job_rec
 			    job->id);
 	if (change == JOB_CHANGE_UNSAVED && !goes_on_waiting && !edits_are_harmless(forecast))
 		job_ids_add(forecast_gap(forecast, GAP_JOBS,
-					 "the controller had not saved them as they are now")
+					 "slurmctld had not yet saved their present state, so the test copy did not have it")
 				    ->jobs,
 			    job->id);
 	return change;
@@ -212,7 +211,7 @@ static void judge_topology(const struct rehearsed *rehearsed, const GPtrArray *r
 			job_ids_add(jobs, record->id);
 		job_request_destroy(request);
 	}
-	char *sentence = g_strdup_printf("jobs of several nodes may never start; Slurm says \"%s\"",
+	char *sentence = g_strdup_printf("multi-node jobs may never start; Slurm says \"%s\"",
 					 rehearsed->topology_complaint);
 
 	if (jobs->len) {

@@ -41,11 +41,10 @@ const char *judge_aftermath(const struct forecast *aftermath, const struct forec
 	if (forecast_has_effect(aftermath, EFFECT_ENDS_JOBS))
 		return "it has ended jobs";
 	if (forecast_has_effect(aftermath, EFFECT_DRAINS_NODE))
-		return "nodes have dropped out";
+		return "nodes have gone out of service or can no longer be verified";
 	FOR_EACH_POINTER (const struct finding, harm, aftermath->hazards)
 		if (!forecast_covers(foretold, harm))
-			return "it has hurt jobs in a way that was not foretold";
-	return has_untried_plugin_of_slurmd(foretold) ? "an edited plugin of slurmd may fail only "
-							"with the next job; start one to try it"
+			return "it has hurt jobs in a way that was not predicted";
+	return has_untried_plugin_of_slurmd(foretold) ? "a slurmd plugin was changed, which may fail only when the next job starts; run a test job"
 						      : NULL;
 }

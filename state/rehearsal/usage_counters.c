@@ -61,7 +61,7 @@ static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct 
 				struct forecast *forecast)
 {
 	const struct finding *live = same_in(rehearsed->before.audit, drift);
-	g_autofree char *detail = g_strconcat("in the copy, ", drift->detail, NULL);
+	g_autofree char *detail = g_strconcat("in the test copy, ", drift->detail, NULL);
 
 	/* No Epilog ends in the copy, so for it a job stays completing that has long gone. */
 	if (hazard_passes(drift) || (live && size_of(live) >= size_of(drift)))
@@ -70,7 +70,7 @@ static void judge_drift_of_copy(const struct rehearsed *rehearsed, const struct 
 		if (!drift->usage->parent)
 			forecast_add_note(
 				forecast,
-				g_strconcat(detail, "; no limit is held against that", NULL));
+				g_strconcat(detail, "; no limit depends on that count", NULL));
 		return;
 	}
 	if (is_foreseen(forecast, drift))
@@ -123,7 +123,7 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 		return;
 	g_autoptr(GArray) harms = g_array_new(FALSE, FALSE, sizeof(struct usage_harm));
 	g_autofree char *detail =
-		g_strdup_printf("in the copy, running job %u has moved from QOS %s to %s",
+		g_strdup_printf("in the test copy, running job %u has moved from QOS %s to %s",
 				charged->id, live->record.profile.qos, copy->record.profile.qos);
 
 	recount_harm_move(&(struct recount_case){.books = usage_audit_books(
@@ -139,7 +139,7 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 			return;
 		}
 	}
-	forecast_add_note(forecast, g_strconcat(detail, "; no limit is held against either", NULL));
+	forecast_add_note(forecast, g_strconcat(detail, "; no limit depends on either count", NULL));
 }
 
 /* Says so if the running controller has licences, associations or QOS that the copy cannot show,
@@ -160,7 +160,7 @@ static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forec
 			forecast_add_note(
 				forecast,
 				g_strdup_printf(
-					"the copy shows no %s counters, so they were not compared",
+					"the test copy shows no %s counters, so they were not compared",
 					scope));
 	}
 }

@@ -122,7 +122,7 @@ def test_selectors_and_forms_of_the_answer():
     expect(len(re.findall(r"(?m)^Verdict=rss_above_charge", summary)), 1)
     expect_in("Configuration: jobacct_gather/linux", summary)
     page = run(*options, "-j", "1005").stdout
-    expect_in("MaxRSS: 546 MiB as recorded, but the charge was at most 100 MiB", page)
+    expect_in("MaxRSS: 546 MiB as recorded, but what counted against the limit was at most 100 MiB", page)
     expect_in("at least 6.00 s", run(*options, "-j", "1044.0").stdout)
     expect(run(*options, "-j", "1011").returncode, 0)
     for selector, jobs in [(("-j", "1047"), 2), (("-j", "1047_1"), 1), (("-j", "1048"), 1),

@@ -63,7 +63,7 @@ def test_false_records_and_their_look_alikes():
         told = check(cluster, "explain", "job", forking)[1]
         expect((told["explanation"]["memory_bytes"], told["explanation"]["memory_is_bound"], told["job"]["partition"]), (100 << 20, True, "main"))
         expect_in("It really used at most 100 MiB of memory", told["explanation"]["for_user"])
-        for job, part in [(child, f"False:     {child}.batch: TotalCPU lacks"), (killed, "Please ask for more memory"),
+        for job, part in [(child, f"False:     {child}.batch: TotalCPU is lower"), (killed, "Please ask for more memory"),
                           (fitting, "Nothing in it is shown to be false")]:
             expect_in(part, cluster.run(SLEDGER, "explain", "job", job))
         expect(acct(cluster, "-j", f"{fitting},{own},{sleeper}")[:2], (0, {}))

@@ -42,7 +42,7 @@ def test_each_release_has_its_own():
 
 
 def test_mistakes_are_named():
-    for words, part in [(["latest"], "no release of Slurm"), ([], "name a release")]:
+    for words, part in [(["latest"], "not a release of Slurm"), ([], "name a release")]:
         done = run("defects", *words)
         expect(done.returncode, 1)
         expect_in(part, done.stderr)

@@ -74,7 +74,7 @@ def test_when_it_rehearses_and_what_it_says_if_not():
         conf = cluster.dir / "slurm.conf"
         job = cluster.job("-w n1")
         expect(preflight(cluster), (0, {"findings": [], "notes": []}))
-        expect_in("Rehearsed: ", at_terminal(cluster, "preflight"))
+        expect_in("Rehearsed on a test copy: ", at_terminal(cluster, "preflight"))
         for words, complaint in [(["--rehearse=often"], "auto, yes or no"), (["--slurm-conf", "/none"], "No such file"),
                                  (["--slurmctld", cluster.dir], "not a file"),
                                  (["--rehearse=no", "--slurm-conf", conf], "need a rehearsal"),

@@ -82,7 +82,7 @@ def test_a_replay_gives_the_same_findings():
             finding.pop("repair", None)
         expect((status, replayed["findings"]), (1, live))
         expect(recording.stat().st_mode & 0o777, 0o600)
-        expect_in("no recording", run("replay", cluster.dir / "slurm.conf").stderr)
+        expect_in("not a recording", run("replay", cluster.dir / "slurm.conf").stderr)
         expect_in("later sledger", run("replay", "-", stdin=recording.read_text().replace('"format":3', '"format":4')).stderr)
 
 

@@ -100,7 +100,7 @@ def test_a_reconfigure_under_a_hazard_oversubscribes_nothing():
 
         done = daemon.attempt("guard", "--yes", "--watch=0", "--", *RECONFIGURE, seconds=240)
         assert done.returncode == 0, done.stdout + done.stderr
-        for part in ("n2 is drained", "New, as foretold", "n2 stays drained", f"until job {shrunk} ends (its time limit is at {limit})",
+        for part in ("n2 is drained", "New, as predicted", "n2 stays drained", f"until job {shrunk} ends (its time limit is at {limit})",
                      "'sledger repair' corrects the counter and undrains the node"):
             expect_in(part, done.stdout)
         expect_in("a100:2", cluster.node("n2", "GresUsed"))
@@ -216,7 +216,7 @@ def test_a_licence_in_an_epilog_is_waited_for():
         expect_in("did not end within --timeout", guard(daemon, *RECONFIGURE, options=["--timeout=2"], status=2)["message"])
 
         process = cluster.spawn("guard", SLEDGER, "-f", daemon.config, "guard", "--yes", "--watch=0", "--", *RECONFIGURE)
-        wait_for("the wait", lambda: "Waiting for this to pass" in (cluster.dir / "guard.out").read_text(), 120)
+        wait_for("the wait", lambda: "Waiting for this risk to end" in (cluster.dir / "guard.out").read_text(), 120)
         (cluster.dir / "go").touch()
         expect(process.wait(120), 0)
         expect_in("Used=1", cluster.scontrol("show license"))
@@ -315,7 +315,7 @@ def test_each_end_of_the_command_has_its_status():
         terminal = Terminal(daemon, "guard", "--yes", "--watch=0", "--", "sh", "-c",
                             'echo Why$((1 + 1)); read why; scontrol update NodeName=n2 State=DRAIN Reason="$why"')
         terminal.answer("Why2", "bad-fan\n")
-        expect(terminal.finish("nodes have dropped out"), 1)
+        expect(terminal.finish("nodes have gone out of service or can no longer be verified"), 1)
         expect(cluster.node("n2", "Reason").split()[0], "bad-fan")
         cluster.scontrol("update NodeName=n2 State=RESUME")
 

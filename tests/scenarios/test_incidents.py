@@ -298,7 +298,7 @@ def test_summary_agrees_with_a_fault_of_known_size_and_length():
 
         expect_in("Nothing is known", daemon.text("summary", "-S", "2020-01-01", "-E", "2020-01-02"))
         for words, complaint in [(["-S", "soon"], "not a time"), (["-S", "2999-01-01"], "in the future"),
-                                 (["-S", "now", "-E", "yesterday"], "ends before it begins")]:
+                                 (["-S", "now", "-E", "yesterday"], "end time is before the start")]:
             expect_in(complaint, daemon.attempt("summary", *words).stderr)
         daemon.stop()
         expect(daemon.ask("summary", "-S", since)["summary"]["hours"], summary["hours"])

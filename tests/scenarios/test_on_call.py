@@ -167,7 +167,7 @@ def test_ids_as_squeue_shows_them_and_filters():
         expect({entry["kind"] for entry in daemon.history("--severity=critical", "--kind=undercount")}, {"undercount"})
         expect(daemon.history("--kind=leak") + daemon.history("-E", "now-1hour"), [])
         for words, message in [("show findings nosuchnode", "node nosuchnode not found"), ("history node n[2-3]", "node n3 not found"),
-                               ("show findings --kind=leek", "no kind of finding"), ("history --severity=high", "no severity"),
+                               ("show findings --kind=leek", "not a kind of finding"), ("history --severity=high", "not a severity"),
                                ("show node --kind=leak", "only a list of findings"), ("explain node n9", "node n9 not found"),
                                (f"explain job {array}_9", "not found"), ("explain job 5_x", "not a job id"), ("explain job", "needs")]:
             done = daemon.attempt(*words.split())

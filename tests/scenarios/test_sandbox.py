@@ -219,7 +219,7 @@ def test_it_keeps_its_limits_and_leaves_nothing():
         expect(re.findall(r"JobId=(\d+) .*?JobState=(\w+)", held.scontrol("-o show job")), [(str(running), "RUNNING"), (str(held_job), "PENDING")])
         expect(second.poll(), None)
         expect((held.finish()[0], second.wait(60), list(rehearsals.iterdir())), (3, 3, []))
-        expect_in("SlurmdTimeout: they were edited, and the copy cannot try them", (cluster.dir / "second.out").read_text())
+        expect_in("SlurmdTimeout: they were edited, and the test copy cannot try them", (cluster.dir / "second.out").read_text())
         cluster.write_config()
 
         for sweeper_too in False, True:

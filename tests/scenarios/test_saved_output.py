@@ -58,7 +58,7 @@ def test_it_says_what_to_run_again():
         (NODES, JOBS[:-300], "job 3 is cut short"), (NODES[:-300], JOBS, "node n2 is cut short"),
         (JOBS, NODES, "swapped"), (NODES, "", "no job record"), (NODES, JOBS + JOBS, "twice"),
         (NODES, JOBS.replace("Nodes=n1 ", "Nodes=n[1-9999999] "), "more than 1000000 hosts"),
-        (NODES.replace("AllocMem=50000", "AllocMem=50,000"), JOBS, "no number"),
+        (NODES.replace("AllocMem=50000", "AllocMem=50,000"), JOBS, "not a number"),
     ]:
         done = check_saved(nodes, jobs, run)
         expect(done.returncode, 3)

@@ -143,7 +143,7 @@ static void print_usage(const struct acct_row *job, struct usage usage)
 		print_line("Memory allocated: %s", allocated);
 	if (usage.rss_bytes >= 0)
 		print_line("MaxRSS: %s%s%s", rss,
-			   usage.most_bytes ? " as recorded, but the charge was at most " : "",
+			   usage.most_bytes ? " as recorded, but what counted against the limit was at most " : "",
 			   usage.most_bytes ? most : "");
 }
 
@@ -268,7 +268,7 @@ static enum outcome acct_printer_end(struct acct_printer *printer, const struct 
 		print_end_json(printer, judge, summary, warnings, note, problem);
 	} else if (!options->quiet && !options->jobs &&
 		   (judge->jobs || judge->steps || false_records || !problem)) {
-		print_line("%s: %" PRIu64 " false and %" PRIu64 " unverified in %" PRIu64
+		print_line("%s: %" PRIu64 " false and %" PRIu64 " unverified records in %" PRIu64
 			   " steps of %" PRIu64 " jobs",
 			   outcome_word(outcome), false_records, unverified, judge->steps,
 			   judge->jobs);

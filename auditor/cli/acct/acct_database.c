@@ -131,7 +131,7 @@ static bool fetch_window(struct fetch *fetch, GError **error)
 	int64_t length = FIRST_PIECE_SECONDS;
 	bool fetched =
 		since < until ||
-		fail(error, "the window begins after its end; without -S it begins at midnight");
+		fail(error, "the start time is after the end time; without -S, the start is last midnight");
 	struct progress progress = progress_begin("Fetching", (uint64_t)(until - since));
 
 	while (fetched && since < until) {

@@ -6,7 +6,7 @@
 #include "auditor/cli/frame/output.h"
 #include "protocol/text/time_text.h"
 
-#define NOT_STORED ", but the journal cannot store that at present"
+#define NOT_STORED ", but sledgerd cannot write its journal at present, so a restart would forget that"
 
 /* As for `show findings`, digits alone are an id. */
 static bool set_target(json_t *request, const char *word, GError **error)
@@ -63,7 +63,7 @@ static void print_lifted(const struct invocation *invocation, const json_t *answ
 
 	for (size_t i = 0; !invocation->options.quiet && i < json_array_size(silences); i++) {
 		g_autofree char *target = target_of(json_array_get(silences, i));
-		print_line("The silence of %s is lifted%s", target,
+		print_line("The silence of %s has ended%s", target,
 			   json_get_flag(answer, "stored") ? "" : NOT_STORED);
 	}
 }

@@ -37,10 +37,10 @@ static const char *word_what_is_right(const json_t *status)
 
 	if (json_get_amount(status, "info_incident_count"))
 		return all_answered
-			       ? "counters that matter agree, nothing is stuck"
-			       : "counters that matter agree, nothing is stuck by Slurm's records";
-	return all_answered ? "counters agree, nothing is stuck"
-			    : "counters agree, nothing is stuck by Slurm's records";
+			       ? "no wrong counter affects a node or a limit, and nothing is stuck"
+			       : "no wrong counter affects a node or a limit, and Slurm shows nothing stuck";
+	return all_answered ? "Slurm's counters match its jobs, and nothing is stuck"
+			    : "Slurm's counters match its jobs, and Slurm shows nothing stuck";
 }
 
 static void print_verdict(const json_t *status)
@@ -61,8 +61,8 @@ static void print_verdict(const json_t *status)
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
 	if (!counts->len)
 		g_string_assign(counts, tone == TONE_GOOD ? word_what_is_right(status)
-							  : "too little is verified to tell");
-	append_count(counts, harmless, "harmless drift");
+							  : "too few nodes could be verified to tell");
+	append_count(counts, harmless, "harmless miscount");
 	append_count(counts, edited, "edited file");
 	if (json_get_text(status, "cluster"))
 		g_string_append_printf(counts, " (cluster %s, Slurm %s)",
@@ -170,9 +170,11 @@ static void print_losses(const json_t *status)
 						      json_get_amount(loss, "amount"));
 		g_string_append_printf(lost, "%s%s", i ? ", " : "", amount);
 	}
-	print_labelled("Drains:",
+	if (lost->len)
+ g_string_append(lost, " that jobs cannot use");
+print_labelled("Drains:",
 		       json_get_number(drains, "node_count") ? drained : "none by sledger");
-	print_labelled("Lost:", lost->len ? lost->str : "no capacity");
+	print_labelled("Lost:", lost->len ? lost->str : "nothing");
 }
 
 static void print_nodes_out_of_service(const json_t *status)
@@ -221,7 +223,7 @@ static void print_coverage(const json_t *status)
 		print_line("%-10s %" PRIu64 " of %" PRIu64 " licences, associations and QOS", "",
 			   subjects, all_subjects);
 	for (size_t i = 0; i < MIN(json_array_size(reasons), 2); i++)
-		print_line("%-10s %" PRId64 " nodes not: %s", "",
+		print_line("%-10s %" PRId64 " nodes not verified: %s", "",
 			   json_get_number(json_array_get(reasons, i), "count"),
 			   json_get_text(json_array_get(reasons, i), "explanation"));
 	if (last)
@@ -242,13 +244,13 @@ static void print_files(const json_t *status)
 		g_string_append(names, json_string_value(json_array_get(edited, i)));
 	if (!names->len)
 		return;
-	print_toned_line(TONE_WARNING, "%-10s %s, since slurmctld read its files",
+	print_toned_line(TONE_WARNING, "%-10s %s, changed after slurmctld loaded its files",
 			 "Edited:", names->str);
 	if (verdict)
 		print_line("%-10s preflight said %s ago: %s", "", age, verdict);
 	else
 		print_line(
-			"%-10s the next restart loads that; try it first with: sledger preflight",
+			"%-10s the next restart loads this edit; try it first with: sledger preflight",
 			"");
 }
 
@@ -267,7 +269,7 @@ static void print_health(const json_t *status)
 	if (json_is_string(json_get_path(daemon, "repair.stopped")))
 		g_string_append(line, " (stopped)");
 	if (!json_get_flag(daemon, "follows_log"))
-		g_string_append(line, ", no log to follow");
+		g_string_append(line, ", not following slurmctld's log");
 	if (!json_get_flag(daemon, "reloaded"))
 		g_string_append(line, ", last reload refused");
 	append_count(line, json_get_amount(daemon, "undelivered_alerts"), "undelivered alert");
@@ -294,9 +296,11 @@ static void print_next(const json_t *status)
 	else if (!has_value(status, "verdict", "ok") &&
 		 !json_array_size(json_object_get(status, "hazards")))
 		print_labelled("Next:", "sledger doctor");
-	if (json_array_size(json_object_get(status, "hazards")))
-		print_labelled("Careful:",
-			       "reconfigure only with: sledger guard -- scontrol reconfigure");
+	if (json_array_size(json_object_get(status, "hazards"))) {
+print_labelled("Careful:",
+			       "each HAZARD is a Slurm bug that a reconfigure or restart could set off now");
+print_labelled("", "reconfigure only with: sledger guard -- scontrol reconfigure");
+}
 }
 
 static void print_status(const struct invocation *invocation, const json_t *answer)

@@ -169,7 +169,7 @@ static bool authenticate(struct client *client, const char *credential, const ch
 	struct identity sender = call ? call->signer : (struct identity){0};
 
 	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
-		fail(error, "MUNGE does not vouch for the answer: %s", call->error->message);
+		fail(error, "MUNGE could not authenticate the answer: %s", call->error->message);
 	munge_call_free(call);
 	if (status != SEAL_GOOD && status != SEAL_NO_MUNGE)
 		return false;

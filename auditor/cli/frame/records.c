@@ -205,7 +205,7 @@ void print_jobs(const struct invocation *invocation, const json_t *answer)
 		record_end(&record);
 	}
 	if (!json_array_size(jobs) && !invocation->options.quiet)
-		print_line("No jobs in the ledger");
+		print_line("sledgerd is tracking no jobs");
 }
 
 void print_config(const struct invocation *invocation G_GNUC_UNUSED, const json_t *answer)

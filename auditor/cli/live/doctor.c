@@ -63,7 +63,7 @@ static void check_config(struct visit *visit)
 
 	if (!trust_config(config, &error))
 		record(visit, "config", OUTCOME_CRITICAL,
-		       "sledgerd will not start until that is done.", "%s", error->message);
+		       "sledgerd will not start until that is fixed.", "%s", error->message);
 	else if (!trust_receivers(config, &error))
 		record(visit, "config", OUTCOME_CRITICAL,
 		       "Correct the path, or let sledgerd's user read it.", "%s", error->message);
@@ -93,7 +93,7 @@ static void check_munge(struct visit *visit)
 		record(visit, "munge", OUTCOME_OK, NULL, "%s",
 		       credential
 			       ? "munged answers"
-			       : "Slurm does not use it; the Unix socket goes by peer credentials");
+			       : "Slurm does not use MUNGE; the kernel tells sledgerd who is asking");
 }
 
 static void ignore_line(void *context G_GNUC_UNUSED, json_t *line G_GNUC_UNUSED)
@@ -137,7 +137,7 @@ static void check_rate_limit(struct visit *visit, const json_t *site)
 {
 	if (json_get_text(site, "rate_limit"))
 		record(visit, "rate_limit", OUTCOME_WARNING, RATE_LIMIT_FIX,
-		       "%s, so faults can be found later", json_get_text(site, "rate_limit"));
+		       "%s, so sledger may be slower to find problems", json_get_text(site, "rate_limit"));
 	else if (!json_get_text(site, "error"))
 		record(visit, "rate_limit", OUTCOME_OK, NULL,
 		       "rl_enable is not set, or this user is exempt");
@@ -176,7 +176,7 @@ static void check_coverage(struct visit *visit, const json_t *site)
 		       "PrivateData hides what associations and QOS count");
 	if (json_array_size(visit->checks) == before)
 		record(visit, "coverage", OUTCOME_OK, NULL,
-		       "no setting hides a counter; %u of %u nodes are verified", counts.audited,
+		       "no Slurm setting hides a counter from sledger; %u of %u nodes are verified", counts.audited,
 		       counts.audited + counts.unverified);
 	audit_destroy(audit);
 }
@@ -187,20 +187,18 @@ static void check_log(struct visit *visit, const json_t *site)
 		visit->config->log_file ? visit->config->log_file : json_get_text(site, "log_file");
 
 	if (!path && json_get_text(site, "error"))
-		record(visit, "log", OUTCOME_WARNING, "Mend the controller first, or set LogFile.",
-		       "only the controller can tell where it is");
+		record(visit, "log", OUTCOME_WARNING, "Fix access to the controller first, or set LogFile in sledger.conf.",
+		       "the path of slurmctld's log is unknown while the controller cannot be read");
 	else if (g_strcmp0(path, "none") == 0)
-		record(visit, "log", OUTCOME_OK, NULL, "LogFile=none; audits go by the timer");
+		record(visit, "log", OUTCOME_OK, NULL, "LogFile=none, so sledgerd checks the cluster only on its timer (Interval)");
 	else if (!path || *path != '/')
 		record(visit, "log", geteuid() ? OUTCOME_WARNING : OUTCOME_OK,
-		       geteuid() ? "sledgerd's user must be in the group systemd-journal; the unit "
-				   "sees to that."
+		       geteuid() ? "sledgerd's user must be in the group systemd-journal; sledgerd.service sets that up."
 				 : NULL,
 		       "there is no log file, so the systemd journal is followed");
 	else if (access(path, R_OK) != 0)
 		record(visit, "log", OUTCOME_WARNING,
-		       "Run as SlurmUser, or allow reading with setfacl, also in logrotate's "
-		       "postrotate. Without it, faults are found later.",
+		       "Run as SlurmUser, or allow reading with setfacl, also in logrotate's postrotate. Without the log, sledger is slower to find problems.",
 		       "%s: %s", path, g_strerror(errno));
 	else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		record(visit, "log", OUTCOME_WARNING,
@@ -220,8 +218,7 @@ static void check_journal(struct visit *visit, uint64_t free_mb)
 	journal_close(journal);
 	if (error)
 		record(visit, "state", OUTCOME_CRITICAL,
-		       "Give it to sledgerd's user. sledgerd sets a damaged journal aside; one "
-		       "from a later release needs that release.",
+		       "Make sledgerd's user the owner of this file. If it is damaged, sledgerd renames it and starts a new one. If a later sledger wrote it, use that release.",
 		       "%s: %s", path, error->message);
 	else
 		record(visit, "state", OUTCOME_OK, NULL,
@@ -241,8 +238,7 @@ static void check_state(struct visit *visit)
 	}
 	if (access(nearest, W_OK | X_OK) != 0 || statfs(nearest, &disk) != 0) {
 		record(visit, "state", OUTCOME_CRITICAL,
-		       "Create StateDir with mode 0700 for sledgerd's user, on a disk that can be "
-		       "written; the unit does that.",
+		       "Create StateDir with mode 0700 for sledgerd's user, on a disk that can be written; sledgerd.service does that.",
 		       "%s: %s", nearest, g_strerror(errno));
 		return;
 	}
@@ -271,8 +267,7 @@ static void check_daemon(struct visit *visit)
 
 	if (error)
 		record(visit, "daemon", OUTCOME_WARNING,
-		       "Start it with 'systemctl enable --now sledgerd'. To ask it, be root, "
-		       "SlurmUser or in AllowGroup.",
+		       "Start it with 'systemctl enable --now sledgerd'. To query it, you must be root, SlurmUser or in AllowGroup.",
 		       "%s", error->message);
 	FOR_EACH_JSON (finding, findings)
 		if (g_strcmp0(json_get_text(finding, "kind"), "blind") == 0)
@@ -286,19 +281,19 @@ static void check_daemon(struct visit *visit)
 	const json_t *cost = json_get_path(stats, "stats.cost");
 	if (json_get_text(cost, "rate_limit") && json_get_number(cost, "rounds_held_back"))
 		record(visit, "daemon", OUTCOME_WARNING, RATE_LIMIT_FIX,
-		       "it has had to put rounds off: %s", json_get_text(cost, "rate_limit"));
+		       "it has had to delay its checks: %s", json_get_text(cost, "rate_limit"));
 	const json_t *runaways = json_get_path(stats, "stats.runaways");
 	if (json_get_text(runaways, "problem"))
 		note(visit, "daemon",
 		     "Try 'sledger acct' as its user, who must be SlurmUser or an operator.",
-		     "its last search for runaway jobs came to nothing",
+		     "its last search for runaway jobs could not be completed",
 		     json_get_text(runaways, "problem"));
 	if (json_is_false(json_get_path(stats, "stats.reloaded")))
 		record(visit, "daemon", OUTCOME_WARNING,
-		       "See its log, mend sledger.conf and reload again.",
-		       "it refused its last reload, and runs on the configuration before");
+		       "See its log, fix sledger.conf and reload again.",
+		       "it refused its last reload, and still uses the previous configuration");
 	if (json_array_size(visit->checks) == before)
-		record(visit, "daemon", OUTCOME_OK, NULL, "it answers, and nothing blinds it");
+		record(visit, "daemon", OUTCOME_OK, NULL, "sledgerd answers, and reports no problem of its own");
 }
 
 static void note_no_rehearsal(const struct visit *visit, const char *fix, const char *why)
@@ -321,17 +316,17 @@ static void check_rehearsal(struct visit *visit)
 
 	if (rehearsal_still_runs(copy) && version)
 		record(visit, "rehearsal", OUTCOME_OK, NULL,
-		       "a sealed copy of %s (%s) starts, and can be read", copy->slurmctld,
+		       "an isolated test copy of %s (%s) starts, and can be read", copy->slurmctld,
 		       version);
 	else if (copy->outcome == REHEARSAL_RUNNING)
 		note_no_rehearsal(visit, "Build sledger against the installed Slurm.",
-				  error ? error->message : "the copy gives no version");
+				  error ? error->message : "the test copy gives no version");
 	else if (copy->outcome == REHEARSAL_IMPOSSIBLE)
 		note_no_rehearsal(visit, copy->remedy, copy->reason);
 	else
 		record(visit, "rehearsal", OUTCOME_OK,
 		       "Do not restart or reconfigure it; see 'sledger preflight'.",
-		       "the sandbox works, and slurmctld would not start now: %s", copy->reason);
+		       "the sandbox works, but slurmctld would not start now: %s", copy->reason);
 	if (copy->version && !copy->has_slurmd)
 		note(visit, "stand_ins", REMEDY_SLURMD,
 		     "edits of nodes and GRES cannot be rehearsed",

@@ -181,7 +181,7 @@ static bool hazards_are_unchanged(const struct guarding *guarding, GError **erro
 	const char *objection =
 		forecast_objection(guarding->forecast) ? NULL : forecast_objection(now);
 	if (hazard)
-		fail(error, "there is a new hazard: %s", hazard->detail);
+		fail(error, "a new risk has appeared: %s", hazard->detail);
 	else if (objection)
 		fail(error, "on a second look, %s", objection);
 	return !hazard && !objection;
@@ -231,7 +231,7 @@ static json_t *await_decision(const struct guarding *guarding, GError **error)
 	if (!report || has_decided(report))
 		return g_steal_pointer(&report);
 	if (speaks(guarding))
-		print_line("Waiting for this to pass: %s", json_get_text(report, "waiting_for"));
+		print_line("Waiting for this risk to end: %s", json_get_text(report, "waiting_for"));
 	(void)fflush(stdout);
 	return guard_link_await(
 		guarding->link, GUARD_WORD_RUN, has_decided,
@@ -255,7 +255,7 @@ static bool await_clearance(const struct guarding *guarding, GError **error)
 		if (guard_link_report_age_ms(guarding->link) <= CLEARANCE_LIFE_MS)
 			return true;
 	}
-	return fail(error, "no read of the controller stayed current for long enough");
+	return fail(error, "sledger could not get a recent enough view of the cluster");
 }
 
 /* Tells the daemon, and shows what it has found and done. NULL with the reason if it does not. */
@@ -273,8 +273,7 @@ static json_t *finish(const struct guarding *guarding, bool ran, GError **error)
 		guard_print_drains(report);
 	if (!report)
 		print_warning(
-			"%s; sledgerd ends the guard by itself, and 'sledger drains' shows what "
-			"is left",
+			"%s; sledgerd finishes the guard by itself, and 'sledger drains' shows any node that is still drained",
 			(*error)->message);
 	return report;
 }
@@ -306,21 +305,21 @@ static enum guard_exit judge(const struct guarding *guarding, const json_t *repo
 				"the command %s", result->how);
 	if (!json_object_get(report, "audit") || !guarding->aftermath)
 		return conclude(guarding, GUARD_EXIT_UNAUDITED,
-				"the command was run, but not audited; run 'sledger check'");
+				"the command was run, but its result could not be checked; run 'sledger check'");
 	if (surprise || hurt)
 		return conclude(guarding, GUARD_EXIT_SURPRISE, "the command was run, but %s",
 				surprise ? surprise : hurt);
 	if (guarding->watch_end == WATCH_INTERRUPTED)
 		return conclude(guarding, GUARD_EXIT_UNAUDITED,
-				"the command was run, but the watch after it was interrupted");
+				"the command was run, but watching the cluster afterwards was interrupted");
 	const size_t drains = json_array_size(json_object_get(report, "drains"));
 	g_autofree char *left =
 		g_strdup_printf("; %zu node%s drained", drains, drains == 1 ? " stays" : "s stay");
 	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s%s",
 			json_array_size(json_get_path(report, "audit.foretold")) ||
 					guarding->aftermath->hazards->len
-				? "did no harm beyond what was foretold"
-				: "the audit found no new harm",
+				? "did no harm beyond what was predicted"
+				: "the check afterwards found no new harm",
 			drains ? left : "");
 }
 
@@ -406,18 +405,15 @@ static void print_forecast(const struct guarding *guarding)
 
 	preflight_print(guarding->invocation, forecast);
 	if (forecast->basis != BASIS_REHEARSAL)
-		print_line("No slurmctld was rehearsed, so only known defects are foreseen");
+		print_line("The command was not tried on a test copy of slurmctld, so only harm from known Slurm bugs is predicted");
 	else if (!guarding->invocation->options.slurmctld &&
 		 rebuild_kinds_have(guarding->command.triggers, REBUILD_RESTART))
-		print_line("If the command starts another slurmctld than %s, give --slurmctld",
+		print_line("If the command starts a slurmctld other than %s, name it with --slurmctld",
 			   forecast->slurmctld);
 	if (forecast->hazards->len && !forecast_objection(forecast))
-		print_line("That is the forecast without a guard. The plan has what a drain can "
-			   "prevent.");
+		print_line("That is what would happen without guard. The plan below shows where draining a node protects jobs.");
 	if (!guarding->command.recognised)
-		print_line("The command is not recognised as a restart or as plain scontrol. It is "
-			   "guarded as if it were a reconfigure or a restart; whatever else it "
-			   "does or edits is not foreseen.");
+		print_line("This command is not recognised as a restart of slurmctld or a plain scontrol command. guard treats it as a reconfigure or restart, and cannot predict anything else that it does or edits.");
 }
 
 static void print_plan(const struct guarding *guarding, const json_t *plan)
@@ -428,8 +424,7 @@ static void print_plan(const struct guarding *guarding, const json_t *plan)
 		   guarding->request.timeout_seconds);
 	print_line("      %s", guarding->command.text);
 	print_line("   Action=audit");
-	print_line("      wait for the controller and the nodes, audit all, and lift our drains of "
-		   "sound nodes");
+	print_line("      wait for slurmctld and the nodes, check all counters, and undo sledger's drains where they are right");
 	print_line("   Action=watch TimeLimitSeconds=%" G_GINT64_FORMAT, guarding->watch_seconds);
 	print_line("      compare jobs and nodes with how they were before");
 }

@@ -16,7 +16,7 @@ void guard_print_results(const json_t *report, const char *action)
 			print_line("%s is %s", json_get_text(result, "node"),
 				   g_str_equal(action, "drain") ? "drained" : "back in service");
 		else
-			print_line("The %s of %s: %s, %s", action, json_get_text(result, "node"),
+			print_line("The %s of %s: %s, %s", g_str_equal(action, "drain") ? "drain" : "undrain", json_get_text(result, "node"),
 				   event, json_get_text(result, "detail"));
 	}
 }
@@ -45,18 +45,18 @@ void guard_print_audit(const json_t *report)
 
 	if (!audit)
 		return;
-	print_line("%s; Slurm %s, nodes audited: %u, unverified: %u",
-		   json_get_flag(audit, "rebuilt") ? "The controller has recomputed its counters"
+	print_line("%s; Slurm %s, nodes verified: %u, not verified: %u",
+		   json_get_flag(audit, "rebuilt") ? "Slurm has rebuilt its counters"
 						   : "No reconfigure or restart was seen",
 		   json_get_text(audit, "slurm_version"), json_get_u32(nodes, "audited"),
 		   json_get_u32(nodes, "unverified"));
-	print_findings_under(audit, "cured", "Cured");
+	print_findings_under(audit, "cured", "Corrected");
 	print_findings_under(audit, "unconfirmed",
-			     "Not confirmed until the next job with that GRES starts there");
-	print_findings_under(audit, "remaining", "Not cured");
-	print_findings_under(audit, "foretold", "New, as foretold");
+			     "Cannot be confirmed until the next job with that GRES starts on the node");
+	print_findings_under(audit, "remaining", "Still wrong");
+	print_findings_under(audit, "foretold", "New, as predicted");
 	print_findings_under(audit, "new",
-			     "New, and not foretold ('sledger explain ID' tells more)");
+			     "New, and not predicted ('sledger explain ID' tells more)");
 	FOR_EACH_JSON (item, invalid) {
 		const char *reason = json_get_text(item, "reason");
 		print_line("%s came back invalid: %s", json_get_text(item, "node"),

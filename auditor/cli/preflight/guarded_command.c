@@ -128,7 +128,7 @@ bool guarded_command_init(struct guarded_command *command, char *const *words, G
 	recognise(command);
 	return command->program ||
 	       fail(error, "there is no program '%.200s'%s", words[0],
-		    strchr(words[0], ' ') ? "; guard uses no shell, so give each word by itself"
+		    strchr(words[0], ' ') ? "; guard uses no shell, so do not put the whole command in quotes"
 					  : "");
 }
 

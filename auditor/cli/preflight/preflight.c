@@ -36,7 +36,7 @@ static void rehearse_if_due(struct preflight_view *view, struct forecast *foreca
 	if (!forecast->catalogue_was_chosen)
 		preflight_rehearse(view, forecast);
 	else if (when == REHEARSE_NEVER)
-		forecast_give_up(forecast, "--rehearse=no was given", "leave that out");
+		forecast_give_up(forecast, "--rehearse=no was given", "leave that option out");
 	else
 		forecast_give_up(forecast, "sledger.conf has Rehearse=no",
 				 "give --rehearse=yes, or take that line out");
@@ -88,10 +88,10 @@ static void note_files(const struct preflight_view *view, struct forecast *forec
 			forecast,
 			g_strdup_printf(
 				"%s %s%s", path,
-				is_candidate ? "is not what slurmctld has read" : change,
+				is_candidate ? "differs from what slurmctld has loaded" : change,
 				rehearsed
 					? ""
-					: "; this judges the running configuration, not the edit"));
+					: "; this result is for the running configuration, not for the edit"));
 	}
 	FOR_EACH_POINTER (const char, lost_partition, view->lost_partitions)
 		forecast_add_note(
@@ -119,8 +119,7 @@ static bool can_tell(const struct preflight_view *view, struct forecast *forecas
 	if (unread)
 		return fail(error, "%s%s", unread->message,
 			    forecast->basis == BASIS_REHEARSAL
-				    ? "; a copy started with these files, but there is nothing to "
-				      "compare it with"
+				    ? "; a test copy of slurmctld started with these files, but there is no running one to compare it with"
 				    : "");
 	return !unrehearsed || forecast_outcome(forecast) == OUTCOME_CRITICAL ||
 	       view->request->when != REHEARSE_OR_FAIL ||
@@ -184,8 +183,7 @@ static bool parse_command(const struct invocation *invocation, struct guarded_co
 		return false;
 	if (!command->recognised)
 		return fail(error,
-			    "a copy cannot try '%.200s'; it takes an scontrol command without "
-			    "options, or a restart or reload of slurmctld by systemctl",
+			    "preflight cannot try '%.200s'; it takes an scontrol command without options, or a restart or reload of slurmctld by systemctl",
 			    command->text);
 	return !command->scontrol || !(options->slurm_config || options->slurmctld) ||
 	       fail(error, "that command reads no files and starts no slurmctld, so leave out "

@@ -178,9 +178,9 @@ static void print_basis(const struct forecast *forecast)
 	g_autofree char *saved = time_text_format(forecast->saved_at);
 
 	if (forecast->basis == BASIS_UNREHEARSED)
-		print_line("Could not rehearse: %s; %s", forecast->obstacle, forecast->remedy);
+		print_line("Could not rehearse on a test copy of slurmctld: %s; %s", forecast->obstacle, forecast->remedy);
 	if (forecast->basis == BASIS_REHEARSAL)
-		print_line("Rehearsed: %s %s%s%s", forecast->slurmctld,
+		print_line("Rehearsed on a test copy: %s %s%s%s", forecast->slurmctld,
 			   forecast->version ? forecast->version : "(release unknown)",
 			   forecast->saved_at ? ", on the state of " : "",
 			   forecast->saved_at ? saved : "");
@@ -197,7 +197,7 @@ void preflight_print(const struct invocation *invocation, const struct forecast 
 	print_basis(forecast);
 	print_changes(invocation, forecast, "Would change");
 	FOR_EACH_POINTER (const struct finding, finding, forecast->cured)
-		print_line("Would be cured: %s", finding->detail);
+		print_line("Would be corrected: %s", finding->detail);
 	FOR_EACH_POINTER (const struct gap, gap, forecast->gaps) {
 		g_autofree char *sentence = word_gap(gap);
 		print_line("Not checked: %s", sentence);

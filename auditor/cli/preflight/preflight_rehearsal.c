@@ -41,8 +41,7 @@ static json_t *ask_slurmdbd(const struct preflight_view *view, struct forecast *
 		forecast_add_note(
 			forecast,
 			g_strdup_printf(
-				"slurmdbd could not be read (%s), so the copy had slurmctld's own "
-				"record of its QOS and accounts, which can be five minutes old",
+				"slurmdbd could not be read (%s), so the test copy used slurmctld's saved list of QOS and accounts, which can be five minutes old",
 				json_get_text(cache, "error") ? json_get_text(cache, "error")
 							      : "no answer"));
 	return cache;
@@ -75,8 +74,7 @@ static GPtrArray *choose_stand_ins(const struct rehearsing *rehearsing)
 
 	FOR_EACH_POINTER (const char, node, left_out)
 		gap_add_name(forecast_gap(rehearsing->forecast, GAP_STAND_INS,
-					  "more kinds of node were edited than can have a stand-in "
-					  "slurmd; edit them in steps"),
+					  "too many different kinds of node were edited to simulate a slurmd for each; edit fewer at a time"),
 			     node);
 	return chosen;
 }
@@ -256,10 +254,9 @@ static void hold_trials(struct rehearsing *rehearsing)
 	if (!rehearsing->plan.count)
 		forecast_give_up(forecast,
 				 failure ? failure
-					 : "the files that slurmctld has loaded are not known",
+					 : "the configuration that slurmctld last loaded is not known",
 				 failure ? "see 'sledger preflight --rehearse=yes'"
-					 : "put them back, or keep sledgerd running, which keeps "
-					   "them from the next reconfigure on");
+					 : "undo the edit, or keep sledgerd running: from the next reconfigure on, it saves the loaded files");
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
 		trial_run_change(&rehearsing->runs[i]);
 	if (forecast_has_effect(forecast, EFFECT_REFUSED) && trials_add_restart(&rehearsing->plan))

@@ -29,7 +29,7 @@ static struct inventory *read_inventory(struct trial_run *run)
 {
 	struct inventory *inventory = live_inventory(run->copy->copy, &run->unread);
 
-	g_prefix_error(&run->unread, "in the copy, ");
+	g_prefix_error(&run->unread, "in the test copy, ");
 	if (!rehearsal_still_runs(run->copy))
 		g_clear_pointer(&inventory, inventory_destroy);
 	return inventory;
@@ -133,7 +133,7 @@ static struct rehearsed read_copy(struct trial_run *run)
 
 	const struct audit *audit = live_reader_read(run->reader, &run->unread);
 
-	g_prefix_error(&run->unread, "in the copy, ");
+	g_prefix_error(&run->unread, "in the test copy, ");
 	const struct inventory *inventory =
 		rehearsal_still_runs(run->copy) && audit ? read_inventory(run) : NULL;
 	g_autoptr(GPtrArray) log = rehearsal_log(run->copy);
@@ -185,7 +185,7 @@ void trial_run_keep_time(struct trial_run *run)
 	struct progress progress = progress_begin("Rehearsing", (uint64_t)MAX(left_ms, 0));
 
 	if (trial_run_is_going(run) && !run->forecast->kept_time && !run->view->request->is_quiet)
-		print_warning("the copy runs for %d s more, to schedule and to check time limits",
+		print_warning("the test copy of slurmctld runs for %d s more, so that its scheduler and its check of time limits can act",
 			      (int)(MAX(left_ms, 0) / SECOND_MS));
 	while (trial_run_is_going(run) && clock_now().steady_ms < ends_ms &&
 	       rehearsal_live(run->copy, POLL_MS))

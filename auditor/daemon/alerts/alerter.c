@@ -190,7 +190,7 @@ json_t *alerter_silences(const struct alerter *alerter)
 static json_t *refuse_shape(const json_t *request, const GPtrArray *nodes)
 {
 	return !json_get_amount(request, "id") == !(nodes && nodes->len)
-		       ? control_error("bad_request", "a silence is of either an id or nodes")
+		       ? control_error("bad_request", "give either an id or nodes to silence")
 		       : NULL;
 }
 
@@ -205,8 +205,7 @@ static json_t *refuse_target(const struct alerter *alerter, uint64_t id, const G
 		return control_error("not_found", "there is no incident or finding %" PRIu64, id);
 	if (finding && finding->kind == FINDING_BLIND)
 		return control_error("bad_request",
-				     "finding %" PRIu64 " says that sledger cannot see, store or "
-				     "deliver, which cannot be silenced; 'sledger ack %" PRIu64
+				     "finding %" PRIu64 " says that sledger itself is not fully working, which cannot be silenced; 'sledger ack %" PRIu64
 				     "' ends its reminders",
 				     id, id);
 	for (guint i = 0; nodes && audit_stats(alerter->audit)->rounds && i < nodes->len; i++)
@@ -227,7 +226,7 @@ static json_t *refuse_terms(const struct alerter *alerter, const json_t *request
 	if (note && strlen(note) > NOTE_LIMIT)
 		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
 	if (alerter->silences->len >= SILENCE_LIMIT)
-		return control_error("too_large", "there are %d silences already; lift some",
+		return control_error("too_large", "there are %d silences already; end some with 'sledger unsilence'",
 				     SILENCE_LIMIT);
 	return NULL;
 }

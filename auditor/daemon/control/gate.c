@@ -234,7 +234,7 @@ static void on_verified(void *context, const struct munge_outcome *outcome)
 				      ? control_error("unauthenticated",
 						      "the request has no MUNGE credential")
 				      : control_error(codes[outcome->status],
-						      "MUNGE does not vouch for the request: %s",
+						      "MUNGE could not authenticate the request: %s",
 						      outcome->reason));
 		check_free(check);
 	}

@@ -53,7 +53,7 @@ struct journal_follower *journal_follower_create(const char *folder, uid_t slurm
 	    sd_journal_get_cutoff_realtime_usec(follower->journal, &first, NULL) <= 0) {
 		fail(error, "%s",
 		     status < 0 ? g_strerror(-status)
-				: "there is no journal that this user may read");
+				: "there is no systemd journal that this user may read");
 		journal_follower_destroy(follower);
 		return NULL;
 	}

@@ -79,7 +79,7 @@ void report(int priority, const char *format, ...)
 	}
 	if (outlet.dropped) {
 		g_autofree char *gap = g_strdup_printf(
-			"%" PRIu64 " messages were dropped while the log was behind",
+			"%" PRIu64 " messages were dropped because sledgerd's log could not keep up",
 			outlet.dropped);
 		send_message(LOG_WARNING, gap);
 		outlet.dropped = 0;

@@ -197,7 +197,7 @@ static uint64_t own_number(const struct config *config)
 static const char *const address_reasons[] = {
 	[ADDRESS_UNKNOWN] = "it is not known whether this host has the address in SlurmctldHost",
 	[ADDRESS_ELSEWHERE] =
-		"another host has the address in SlurmctldHost, and its sledgerd repairs",
+		"another host has the address in SlurmctldHost, so repairs are left to the sledgerd there",
 	[ADDRESS_HERE] = NULL,
 };
 
@@ -214,11 +214,11 @@ const char *standby_reason(const struct standby *standby)
 	if (standby->facts->controller_count < 2)
 		return NULL;
 	if (!own_number(standby->config))
-		return "this host is no SlurmctldHost; set ControllerNumber";
+		return "this host is not a SlurmctldHost; set ControllerNumber in sledger.conf";
 	if (!signs.beat.time)
 		return "the heartbeat in StateSaveLocation cannot be read";
 	if (signs.beat.controller + 1 != own_number(standby->config))
-		return "another controller is in control, and its sledgerd repairs";
+		return "another controller is in control, so repairs are left to the sledgerd there";
 	return ABS(moment_seconds(now) - (int64_t)signs.beat.time) > 2 * period + CLOCK_SLACK
 		       ? "this controller's heartbeat is stale"
 		       : NULL;

@@ -152,7 +152,7 @@ void summarizer_request(struct summarizer *summarizer, struct caller *caller, co
 
 	if (window.from > window.until) {
 		caller_reply(caller,
-			     control_error("bad_request", "the window ends before it begins"));
+			     control_error("bad_request", "the end time is before the start time"));
 		return;
 	}
 	summarizer->storage.put_open_findings(daemon);

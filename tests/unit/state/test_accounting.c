@@ -285,8 +285,8 @@ static void a_verdict_says_what_was_seen_and_what_is_right(void **state UNUSED)
 	assert_text(review((struct input){.sacct = WITH_CPU("00:00:00")}, by_cause),
 		    "7.0 total_not_stored");
 	assert_text(review((struct input){.sacct = WITH_RSS("100Mn", "20G")}, in_words),
-		    "MaxRSS is 20.0 GiB under a limit of 100 MiB. The step was charged at most 100 "
-		    "MiB.");
+		    "MaxRSS is 20.0 GiB under a limit of 100 MiB. At most 100 "
+		    "MiB counted against the step's limit.");
 	assert_text(review((struct input){EXTERN_OOM, .kernel = COVERED(BATCH_KILL("n1", "10:02"))},
 			   in_words),
 		    "The state is CANCELLED; the kernel killed a process of 7.batch at "
@@ -295,10 +295,10 @@ static void a_verdict_says_what_was_seen_and_what_is_right(void **state UNUSED)
 		    "2031-01-01T10:02:00. The step that ran out of memory is 7.batch.");
 	g_autofree char *phantom =
 		review((struct input){EXTERN_OOM, .kernel = COVERED("")}, in_words);
-	assert_true(g_str_has_suffix(phantom, "none without a job. Nothing was killed."));
+	assert_true(g_str_has_suffix(phantom, "nor any kill whose job is unknown. Nothing was killed."));
 	assert_text(verdict_correction(&(struct acct_verdict){.reason = REASON_END_NEVER_STORED,
 							      .bound = 86400}),
-		    "By slurmctld's log it ended at 1970-01-02T00:00:00.");
+		    "According to slurmctld's log, it ended at 1970-01-02T00:00:00.");
 	assert_text(word_cpu_time(90061000), "1-01:01:01");
 	assert_text(word_bytes(MEBIBYTE * 5 / 2), "2.5 MiB");
 }

@@ -428,12 +428,12 @@ static void a_drift_is_cured_stays_or_grows(void **state)
 	assert_text(judged(stage), "");
 	assert_int_equal(stage->forecast->cured->len, 0);
 	assert_string_equal(stage->forecast->notes->pdata[0],
-			    "the undercount of mem on node n1 would not be cured");
+			    "the undercount of mem on node n1 would not be corrected");
 
 	stage->copy->n1.memory_error = -6000;
 	assert_text(judged(stage), "miscount n1 mem 1");
 	assert_string_equal(first_hazard(stage)->detail,
-			    "n1 would count 14000 MB while its jobs hold 20000");
+			    "on n1, Slurm would count 14000 MB in use while its jobs hold 20000");
 }
 
 static void a_cured_drift_is_told_as_it_was(void **state)
