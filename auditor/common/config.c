@@ -1,9 +1,11 @@
 #include "auditor/common/config.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "auditor/common/sockets.h"
 #include "protocol/conf/conf_set.h"
@@ -77,6 +79,8 @@ static const struct key keys[] = {
 	{"RunbookURL", VALUE_WORD, AT(runbook_url), RUNBOOK_PATH, 0, 0},
 	{"MetricsAddr", VALUE_ADDRESS, AT(metrics_addr), NULL, 0, 0},
 	{"AllowGroup", VALUE_WORD, AT(allow_group), NULL, 0, 0},
+	{"UsersMayExplain", VALUE_YES_NO, AT(users_may_explain), "yes", 0, 0},
+	{"UserRateLimit", VALUE_COUNT, AT(user_rate_limit), "10", 1, 10000},
 	{"ServiceUser", VALUE_WORD, AT(service_user), NULL, 0, 0},
 	{"Repair", VALUE_REPAIR_MODE, AT(repair), "off", 0, 0},
 	{"RepairInterval", VALUE_SECONDS, AT(repair_interval_ms), "600", 10, 604800},
@@ -325,7 +329,7 @@ static char *find_own_conf(const char *given, const char *slurm_conf)
 	return !beside && configless ? find_in_system("sledger.conf") : beside;
 }
 
-struct config *config_load(const char *path, GError **error)
+static struct config *load(const char *path, bool may_be_closed, GError **error)
 {
 	struct config *config = g_new0(struct config, 1);
 	struct loader loader = {.config = config};
@@ -345,6 +349,8 @@ struct config *config_load(const char *path, GError **error)
 	if (config->slurm_conf)
 		read_slurm_conf(config);
 	config->path = find_own_conf(path, config->slurm_conf);
+	if (may_be_closed && config->path && access(config->path, R_OK) != 0 && errno == EACCES)
+		g_clear_pointer(&config->path, g_free);
 
 	const bool loaded =
 		!config->path || key_value_read(config->path, take_pair, &loader, error);
@@ -356,6 +362,16 @@ struct config *config_load(const char *path, GError **error)
 		return config;
 	config_destroy(config);
 	return NULL;
+}
+
+struct config *config_load(const char *path, GError **error)
+{
+	return load(path, false, error);
+}
+
+struct config *config_load_for_user(const char *path, GError **error)
+{
+	return load(path, !path, error);
 }
 
 void config_destroy(struct config *config)
@@ -414,6 +430,11 @@ bool config_sends_mail(const struct config *config)
 bool config_alerts_have_names(const struct config *config)
 {
 	return strcmp(config->alert_names, "yes") == 0;
+}
+
+bool config_lets_users_explain(const struct config *config)
+{
+	return strcmp(config->users_may_explain, "yes") == 0;
 }
 
 const char *config_cluster(const struct config *config, const char *reported)

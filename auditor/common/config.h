@@ -32,6 +32,7 @@ struct config {
 	char *runbook_url;
 	char *metrics_addr;
 	char *allow_group;
+	char *users_may_explain;
 	char *service_user;
 	char *listen;
 	char *repair; /* one of repair_mode_names */
@@ -43,6 +44,7 @@ struct config {
 	int64_t rehearsal_timeout_ms;
 	int64_t repair_interval_ms;
 	int64_t max_drained_nodes;
+	int64_t user_rate_limit; /* questions in a minute */
 	int64_t budget_percent;
 	int64_t controller_number; /* from 1; 0 to go by the host name */
 	int64_t interval_ms;
@@ -70,6 +72,10 @@ struct config {
 
 /* `path` is from -f, or NULL. */
 struct config *config_load(const char *path, GError **error);
+
+/* For a command that ordinary users run. A site may have closed sledger.conf to them, for a secret
+ * in it; the defaults then apply, unless the file was named with -f. */
+struct config *config_load_for_user(const char *path, GError **error);
 void config_destroy(struct config *config);
 
 char *config_journal_path(const struct config *config);
@@ -80,6 +86,7 @@ int64_t config_retained_since(const struct config *config, int64_t now);
 /* An empty list if there are none. */
 GStrv config_alertmanagers(const struct config *config);
 
+bool config_lets_users_explain(const struct config *config);
 bool config_alerts_per_incident(const struct config *config);
 bool config_alerts_have_names(const struct config *config);
 

@@ -42,7 +42,9 @@ static enum outcome run_command(struct invocation invocation, const GError *misu
 	if (command->run == command_help)
 		return command_help(&invocation);
 
-	struct config *config = config_load(invocation.options.config_path, &error);
+	struct config *config = (command->run == command_explain
+					 ? config_load_for_user
+					 : config_load)(invocation.options.config_path, &error);
 	if (!config)
 		return complain(&invocation, command->misuse, "%s", error->message);
 	invocation.config = config;

@@ -45,7 +45,7 @@ static const char *mistyped_field(const json_t *body)
 	return NULL;
 }
 
-json_t *request_read_body(const char *line, struct request *request)
+json_t *request_read_fields(const char *line, struct request *request)
 {
 	g_autoptr(GError) error = NULL;
 
@@ -56,8 +56,18 @@ json_t *request_read_body(const char *line, struct request *request)
 		return control_error("bad_request", "\"%s\" has the wrong type",
 				     mistyped_field(request->body));
 
-	const char *hostlist = json_get_text(request->body, "nodes");
 	request->command = json_get_text(request->body, "command");
+	return NULL;
+}
+
+json_t *request_read_body(const char *line, struct request *request)
+{
+	g_autoptr(GError) error = NULL;
+	json_t *refusal = request_read_fields(line, request);
+
+	if (refusal)
+		return refusal;
+	const char *hostlist = json_get_text(request->body, "nodes");
 	request->nodes =
 		hostlist ? hostlist_expand_at_most(hostlist, REQUEST_NODE_LIMIT, &error) : NULL;
 	if (!error)

@@ -16,4 +16,8 @@ struct request {
 /* The caller releases *seal, and clears the request, either way. */
 json_t *request_read_seal(const char *line, json_t **seal);
 json_t *request_read_body(const char *line, struct request *request);
+
+/* The same without its host list, which can take long to expand. */
+json_t *request_read_fields(const char *line, struct request *request);
+
 void request_clear(struct request *request);

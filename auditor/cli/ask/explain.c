@@ -9,6 +9,7 @@
 #include "auditor/cli/frame/selection.h"
 #include "protocol/text/time_text.h"
 #include "state/base/words.h"
+#include "state/observation/job_name.h"
 
 enum {
 	NAMES_SHOWN = 8
@@ -128,17 +129,30 @@ static void print_details(const struct config *config, const json_t *answer, uin
 		print_line("%-10s incident %" PRId64, "Part of:", json_get_number(incident, "id"));
 }
 
+/* People who have a job's id at hand often leave out the word "job". */
+static enum outcome complain_of_id(const struct invocation *invocation, const GError *error)
+{
+	const char *word = invocation->words[0];
+	struct job_name name;
+
+	if (!job_name_parse(word, &name, NULL))
+		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+	return complain(invocation, OUTCOME_FAILED,
+			"%s. If %s is a job, use 'sledger explain job %s'", error->message, word,
+			word);
+}
+
 static enum outcome explain_finding(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
 	uint64_t id = 0;
 
 	if (!parse_id(invocation->words[0], "finding id", INT64_MAX, &id, &error))
-		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+		return complain_of_id(invocation, error);
 
 	g_autoptr(json_t) answer = finding_details_fetch(invocation->config, id, false, &error);
 	if (!answer)
-		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+		return complain_of_id(invocation, error);
 	if (invocation->options.json)
 		print_json(invocation, answer);
 	else

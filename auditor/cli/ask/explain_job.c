@@ -2,12 +2,15 @@
  *
  * Nothing announces that a pending job's reason has changed, so the daemon's record can be old.
  * The job is read afresh here, and the daemon judges that record. */
+#include <unistd.h>
+
 #include "auditor/cli/acct/acct_review.h"
 #include "auditor/cli/ask/explain.h"
 #include "auditor/cli/frame/client.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/records.h"
 #include "auditor/common/acct_link.h"
+#include "auditor/common/users.h"
 #include "protocol/accounting/acct_json.h"
 #include "protocol/json/observation_json.h"
 #include "protocol/views/story_json.h"
@@ -203,6 +206,14 @@ static json_t *answer_without_daemon(const struct job_record *record, const char
 			 "findings");
 }
 
+static bool answer_is_over(const json_t *answer)
+{
+	const char *phase = json_get_text(json_object_get(answer, "job"), "phase");
+
+	return !phase || g_str_equal(phase, job_phase_names[JOB_PHASE_ENDED]) ||
+	       g_str_equal(phase, job_phase_names[JOB_PHASE_COMPLETING]);
+}
+
 static json_t *find_story(const struct invocation *invocation, struct job_name name, GError **error)
 {
 	g_autofree char *id = job_name_format(name);
@@ -219,10 +230,7 @@ static json_t *find_story(const struct invocation *invocation, struct job_name n
 	if (!client)
 		answer = answer_without_daemon(has_record ? &record : NULL, unreachable->message);
 
-	const char *phase = json_get_text(json_object_get(answer, "job"), "phase");
-	const bool over = !phase || g_str_equal(phase, job_phase_names[JOB_PHASE_ENDED]) ||
-			  g_str_equal(phase, job_phase_names[JOB_PHASE_COMPLETING]);
-	if (answer && over &&
+	if (answer && answer_is_over(answer) &&
 	    !add_ending(answer, invocation, name, has_record ? &record : NULL, error)) {
 		g_prefix_error(error, "job %s not found: %s; and ", id,
 			       unread ? unread : "the controller does not have it");
@@ -232,12 +240,54 @@ static json_t *find_story(const struct invocation *invocation, struct job_name n
 	return g_steal_pointer(&answer);
 }
 
+/* Completes the daemon's answer to an ordinary user with what Slurm itself lets them read. */
+static bool add_own_ending(json_t *answer, const struct invocation *invocation,
+			   struct job_name name, GError **error)
+{
+	g_autofree char *id = job_name_format(name);
+	g_autoptr(json_t) request = json_pack("{ss}", "slurm_id", id);
+	const bool in_controller = json_is_object(json_object_get(answer, "job"));
+	struct job_record record = {0};
+
+	if (in_controller)
+		g_free(read_job(invocation->config, request));
+	const bool has_record = job_record_from_json(json_object_get(request, "record"), &record);
+	const bool found = add_ending(answer, invocation, name, has_record ? &record : NULL, NULL);
+	job_record_clear(&record);
+	return in_controller ||
+	       (found &&
+		user_has_id(json_get_text(json_object_get(answer, "job"), "user"), geteuid())) ||
+	       fail(error, "no job %s of yours was found; you may only explain your own jobs", id);
+}
+
+/* The daemon reads an ordinary user's job itself, within their rate limit. So whoever may be one
+ * asks it first, and spares the controller a read. */
+static json_t *find_story_for_caller(const struct invocation *invocation, struct job_name name,
+				     GError **error)
+{
+	g_autofree char *id = job_name_format(name);
+	g_autoptr(json_t) request =
+		json_pack("{ss ss sb}", "command", "explain_job", "slurm_id", id, "unread", true);
+	struct client *client = geteuid() ? client_open(invocation->config, request, NULL) : NULL;
+
+	if (!client)
+		return find_story(invocation, name, error);
+	g_autoptr(json_t) answer = client_receive(client, CLIENT_PATIENCE_MS, error);
+	client_close(client);
+	if (answer && !json_get_flag(answer, "as_user"))
+		return find_story(invocation, name, error);
+	if (answer && answer_is_over(answer) && !add_own_ending(answer, invocation, name, error))
+		return NULL;
+	return g_steal_pointer(&answer);
+}
+
 enum outcome explain_job(const struct invocation *invocation, const char *word)
 {
 	g_autoptr(GError) error = NULL;
 	struct job_name name;
-	g_autoptr(json_t) answer =
-		job_name_parse(word, &name, &error) ? find_story(invocation, name, &error) : NULL;
+	g_autoptr(json_t) answer = job_name_parse(word, &name, &error)
+					   ? find_story_for_caller(invocation, name, &error)
+					   : NULL;
 
 	if (!answer)
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);

@@ -25,6 +25,8 @@ struct gate {
 	gate_trouble *trouble;
 	void *context;
 	struct errands *munge;
+	struct errands *munge_for_crowd; /* checks the credentials of all but staff */
+	struct errands *directory_for_staff;
 	struct errands *directory;
 	struct errands *local; /* for root, who needs no directory */
 	bool has_munge;
@@ -47,6 +49,7 @@ typedef void munge_finished(void *context, const struct munge_outcome *outcome);
 struct munge_errand {
 	struct gate *gate;
 	struct munge_call *call;
+	bool in_crowd;
 	munge_finished *finished;
 	void *context;
 };
@@ -55,6 +58,7 @@ struct access_check {
 	struct gate *gate;
 	bool has_credential;
 	bool has_peer;
+	bool users_may_explain;
 	struct identity who;
 	char *slurm_user;
 	char *group;
@@ -92,14 +96,17 @@ static void finish_call(void *data, bool in_time)
 {
 	const struct munge_errand *errand = data;
 	const struct munge_call *call = errand->call;
+	const struct munge_outcome silence = {.status = SEAL_NO_MUNGE,
+					      .reason = "it does not answer"};
 
 	if (in_time)
 		conclude_call(errand,
 			      &(struct munge_outcome){call->status, call->credential, call->signer,
 						      call->error ? call->error->message : NULL});
+	else if (errand->in_crowd) /* the queue may have been long, which says nothing of munged */
+		errand->finished(errand->context, &silence);
 	else
-		conclude_call(errand, &(struct munge_outcome){.status = SEAL_NO_MUNGE,
-							      .reason = "it does not answer"});
+		conclude_call(errand, &silence);
 }
 
 static void free_call(void *errand)
@@ -108,15 +115,15 @@ static void free_call(void *errand)
 	g_free(errand);
 }
 
-static void call_munge(struct gate *gate, const char *claim, const char *credential,
-		       munge_finished *finished, void *context)
+static void call_munge(struct gate *gate, struct errands *lane, const char *claim,
+		       const char *credential, munge_finished *finished, void *context)
 {
 	struct munge_errand *errand = g_new(struct munge_errand, 1);
 
 	*errand = (struct munge_errand){
-		gate, munge_call_create(gate->config->munge_socket, claim, credential), finished,
-		context};
-	errands_start(gate->munge, (struct errand_steps){run_call, finish_call, free_call}, errand,
+		gate, munge_call_create(gate->config->munge_socket, claim, credential),
+		lane == gate->munge_for_crowd, finished, context};
+	errands_start(lane, (struct errand_steps){run_call, finish_call, free_call}, errand,
 		      MUNGE_PATIENCE_MS);
 }
 
@@ -159,6 +166,8 @@ static void look_up(void *data)
 		check->access = ACCESS_ADMIN;
 	else if (uid == geteuid() || (check->group && is_member(check, user)))
 		check->access = ACCESS_READ;
+	else if (check->users_may_explain)
+		check->access = ACCESS_OWN_JOBS;
 }
 
 static void check_free(void *data)
@@ -195,7 +204,8 @@ static void finish_look_up(void *data, bool in_time)
 						       : g_strdup_printf("uid %u", check->who.uid);
 
 	if (access != ACCESS_NONE)
-		check->decided(check->context, &(struct admission){access, name, NULL});
+		check->decided(check->context,
+			       &(struct admission){access, name, NULL, check->who.uid});
 	else if (in_time)
 		refuse(check,
 		       control_error("denied",
@@ -206,14 +216,23 @@ static void finish_look_up(void *data, bool in_time)
 					    "the user directory does not answer for %s", name));
 }
 
+bool gate_knows_as_staff(const struct gate *gate, uid_t uid)
+{
+	return uid == 0 || uid == geteuid() ||
+	       user_is_known_to_have_id(gate->config->slurm_user, uid);
+}
+
 static void authorise(struct access_check *check)
 {
 	const struct gate *gate = check->gate;
+	const struct errand_steps steps = {look_up, finish_look_up, check_free};
 
-	errands_start(check->who.uid == 0 ? gate->local : gate->directory,
-		      (struct errand_steps){look_up, finish_look_up, check_free}, check,
-		      access_without_directory(check) == ACCESS_NONE ? DIRECTORY_PATIENCE_MS
-								     : KNOWN_USER_PATIENCE_MS);
+	if (check->who.uid == 0)
+		errands_start(gate->local, steps, check, KNOWN_USER_PATIENCE_MS);
+	else if (gate_knows_as_staff(gate, check->who.uid))
+		errands_start(gate->directory_for_staff, steps, check, KNOWN_USER_PATIENCE_MS);
+	else
+		errands_start(gate->directory, steps, check, DIRECTORY_PATIENCE_MS);
 }
 
 static void on_verified(void *context, const struct munge_outcome *outcome)
@@ -250,13 +269,18 @@ void gate_admit(struct gate *gate, const struct credentials *credentials, gate_d
 	check->has_peer = credentials->peer != NULL;
 	check->slurm_user = g_strdup(gate->config->slurm_user);
 	check->group = g_strdup(gate->config->allow_group);
+	check->users_may_explain = config_lets_users_explain(gate->config);
 	check->decided = decided;
 	check->context = context;
 	if (credentials->peer)
 		check->who = *credentials->peer;
 	/* Without a credential the call only finds out whether munged is really gone. */
 	if (gate->has_munge || credentials->credential || !credentials->peer)
-		call_munge(gate, credentials->claim, credentials->credential, on_verified, check);
+		call_munge(gate,
+			   credentials->peer && gate_knows_as_staff(gate, credentials->peer->uid)
+				   ? gate->munge
+				   : gate->munge_for_crowd,
+			   credentials->claim, credentials->credential, on_verified, check);
 	else
 		authorise(check);
 }
@@ -274,7 +298,7 @@ void gate_sign(struct gate *gate, const char *claim, gate_signed *sealed, void *
 	struct signing *signing = g_new(struct signing, 1);
 
 	*signing = (struct signing){sealed, context};
-	call_munge(gate, claim, NULL, on_signed, signing);
+	call_munge(gate, gate->munge, claim, NULL, on_signed, signing);
 }
 
 static void on_checked(void *context, const struct munge_outcome *outcome G_GNUC_UNUSED)
@@ -297,7 +321,7 @@ static void on_timer(void *context)
 	if (gate->checking)
 		return;
 	gate->checking = true;
-	call_munge(gate, "sledger check", NULL, on_checked, gate);
+	call_munge(gate, gate->munge, "sledger check", NULL, on_checked, gate);
 }
 
 struct gate *gate_create(const struct config *config, gate_trouble *trouble, void *context)
@@ -309,6 +333,8 @@ struct gate *gate_create(const struct config *config, gate_trouble *trouble, voi
 	gate->context = context;
 	gate->munge = errands_create(THREADS);
 	gate->directory = errands_create(THREADS);
+	gate->munge_for_crowd = errands_create(THREADS);
+	gate->directory_for_staff = errands_create(1);
 	gate->local = errands_create(1);
 	gate->has_munge = true;
 	gate->answered_ms = clock_now().steady_ms;
@@ -323,7 +349,9 @@ void gate_destroy(struct gate *gate)
 		return;
 	gate->closing = true;
 	timer_stop(&gate->timer);
+	errands_destroy(gate->munge_for_crowd);
 	errands_destroy(gate->munge);
+	errands_destroy(gate->directory_for_staff);
 	errands_destroy(gate->directory);
 	errands_destroy(gate->local);
 	g_free(gate->problem);

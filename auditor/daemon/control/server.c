@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <ev.h>
+#include <netdb.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,6 +19,9 @@
 enum {
 	STRANGER_LIMIT = 600, /* connections not yet authenticated, on each listener */
 	MEMBER_LIMIT = 128,
+	USER_LIMIT = 1000, /* connections of ordinary users */
+	CHECK_LIMIT = 128, /* requests of one local user that the gate works on */
+	STAFF_SHARE = 32,  /* so many connections of staff weigh as much as one of another's */
 	REQUEST_DEADLINE_MS = 5000,
 	REPLY_DEADLINE_MS = 30000, /* without progress */
 	ACCEPTS_AT_ONCE = 64,
@@ -34,6 +38,16 @@ enum stage {
 	STAGE_ANSWERED,
 };
 
+/* Where connections come from before they are authenticated: a local user, or another host. */
+struct origin {
+	char *name;
+	bool is_local;
+	bool is_staff;
+	uint32_t callers; /* in memory */
+	uint32_t strangers;
+	uint32_t being_checked;
+};
+
 struct listener {
 	ev_io watcher;
 	struct timer pause;
@@ -47,12 +61,16 @@ struct server {
 	void *context;
 	GPtrArray *listeners;
 	GQueue members;
+	GQueue users;
+	GHashTable *origins; /* by name; callers that outlive the server keep it */
 	uint32_t subscribers;
 	struct timer broadcast;
 };
 
 struct caller {
 	struct server *server;
+	GHashTable *origins;
+	struct origin *origin;
 	GQueue *queue; /* that it is in; NULL once it is closed */
 	GList link;
 	uint32_t holds; /* calls that will come back to it */
@@ -71,6 +89,7 @@ struct caller {
 	bool sealing;
 	GString *events; /* not yet in a message */
 	char *user;
+	uint32_t user_id;
 	enum access access;
 };
 
@@ -78,6 +97,9 @@ static void free_if_unused(struct caller *caller)
 {
 	if (caller->queue || caller->holds)
 		return;
+	if (!--caller->origin->callers)
+		g_hash_table_remove(caller->origins, caller->origin->name);
+	g_hash_table_unref(caller->origins);
 	line_buffer_clear(&caller->input);
 	g_string_free(caller->output, TRUE);
 	g_string_free(caller->events, TRUE);
@@ -95,6 +117,7 @@ static void hang_up(struct caller *caller)
 	timer_stop(&caller->deadline);
 	close(caller->reader.fd);
 	caller->server->subscribers -= caller->stage == STAGE_SUBSCRIBED;
+	caller->origin->strangers -= caller->access == ACCESS_NONE;
 	g_queue_unlink(caller->queue, &caller->link);
 	caller->queue = NULL;
 	free_if_unused(caller);
@@ -168,11 +191,15 @@ static void send_sealed(struct caller *caller, char *body)
 
 void caller_reply(struct caller *caller, json_t *body)
 {
-	if (come_back(caller)) {
+	if (!come_back(caller)) {
+		json_decref(body);
+	} else if (caller->access == ACCESS_OWN_JOBS && json_object_get(body, "error")) {
+		refuse(caller, body);
+	} else {
 		caller->stage = STAGE_ANSWERED;
 		send_sealed(caller, json_line(body));
+		json_decref(body);
 	}
-	json_decref(body);
 }
 
 static void send_events(struct caller *caller)
@@ -232,33 +259,44 @@ void server_broadcast(struct server *server, const json_t *entry)
 		timer_start(&server->broadcast, BROADCAST_DELAY_MS);
 }
 
+static bool has_room(const struct server *server, enum access access)
+{
+	if (access == ACCESS_OWN_JOBS)
+		return server->users.length < USER_LIMIT;
+	/* Room beyond the limit is kept for those who may have to act. */
+	return server->members.length < (access == ACCESS_ADMIN ? 2U : 1U) * MEMBER_LIMIT;
+}
+
 static void on_decided(void *context, const struct admission *admission)
 {
 	struct caller *caller = context;
 
+	caller->origin->being_checked--;
 	if (!come_back(caller))
 		return;
 	struct server *server = caller->server;
+	const bool is_user = admission->access == ACCESS_OWN_JOBS;
 	if (admission->refusal) {
 		refuse(caller, json_incref(admission->refusal));
 		return;
 	}
-	/* Room beyond the limit is kept for those who may have to act. */
-	if (server->members.length >=
-	    (admission->access == ACCESS_ADMIN ? 2U : 1U) * MEMBER_LIMIT) {
+	if (!has_room(server, admission->access)) {
 		refuse(caller, control_error("busy", "too many requests are under way"));
 		return;
 	}
 	g_queue_unlink(caller->queue, &caller->link);
-	caller->queue = &server->members;
+	caller->origin->strangers--;
+	caller->queue = is_user ? &server->users : &server->members;
 	g_queue_push_tail_link(caller->queue, &caller->link);
 	timer_stop(&caller->deadline);
 	caller->user = g_strdup(admission->user);
+	caller->user_id = admission->user_id;
 	caller->access = admission->access;
 	caller->holds++;
 
 	struct request request;
-	json_t *refusal = request_read_body(caller->body, &request);
+	json_t *refusal =
+		(is_user ? request_read_fields : request_read_body)(caller->body, &request);
 	if (refusal)
 		caller_reply(caller, refusal);
 	else
@@ -282,7 +320,13 @@ static void take_body(struct caller *caller, const char *line)
 	struct identity peer;
 	const struct credentials credentials = {json_get_text(caller->seal, "credential"), claim,
 						seal_peer(caller->reader.fd, &peer) ? &peer : NULL};
+	struct origin *origin = caller->origin;
 
+	if (origin->is_local && !origin->is_staff && origin->being_checked >= CHECK_LIMIT) {
+		refuse(caller, control_error("busy", "too many of your requests are under way"));
+		return;
+	}
+	origin->being_checked++;
 	caller->body = g_strdup(line);
 	caller->stage = STAGE_WORKING;
 	caller->holds++;
@@ -353,12 +397,66 @@ static void on_deadline(void *context)
 		hang_up(caller);
 }
 
+static char *host_of(int fd)
+{
+	struct sockaddr_storage address;
+	socklen_t size = sizeof address;
+	char host[NI_MAXHOST] = "";
+
+	if (getpeername(fd, (struct sockaddr *)&address, &size) == 0)
+		getnameinfo((struct sockaddr *)&address, size, host, sizeof host, NULL, 0,
+			    NI_NUMERICHOST);
+	return g_strdup(host);
+}
+
+static void origin_free(void *origin)
+{
+	g_free(((struct origin *)origin)->name);
+	g_free(origin);
+}
+
+static struct origin *origin_of(const struct server *server, int fd)
+{
+	struct identity peer;
+	const bool is_local = seal_peer(fd, &peer);
+	g_autofree char *name = is_local ? g_strdup_printf("uid %u", peer.uid) : host_of(fd);
+	struct origin *origin = g_hash_table_lookup(server->origins, name);
+
+	if (!origin) {
+		origin = g_new(struct origin, 1);
+		*origin = (struct origin){.name = g_steal_pointer(&name), .is_local = is_local};
+		g_hash_table_insert(server->origins, origin->name, origin);
+	}
+	origin->is_staff = is_local && gate_knows_as_staff(server->gate, peer.uid);
+	return origin;
+}
+
+static uint32_t weight_of(const struct caller *stranger)
+{
+	return stranger->origin->strangers / (stranger->origin->is_staff ? STAFF_SHARE : 1);
+}
+
+/* Drops the oldest stranger of the origin that has most. */
+static void make_room(const struct listener *listener)
+{
+	struct caller *victim = listener->strangers.head->data;
+
+	for (const GList *link = listener->strangers.head; link; link = link->next)
+		if (weight_of(link->data) > weight_of(victim))
+			victim = link->data;
+	hang_up(victim);
+}
+
 static void greet(struct listener *listener, int fd)
 {
 	struct caller *caller = g_new0(struct caller, 1);
 
 	if (listener->strangers.length == STRANGER_LIMIT)
-		hang_up(g_queue_peek_head(&listener->strangers));
+		make_room(listener);
+	caller->origins = g_hash_table_ref(listener->server->origins);
+	caller->origin = origin_of(listener->server, fd);
+	caller->origin->callers++;
+	caller->origin->strangers++;
 	caller->server = listener->server;
 	caller->queue = &listener->strangers;
 	caller->link.data = caller;
@@ -398,7 +496,7 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events G_GNU
 	if (fd >= 0 || (errno != EMFILE && errno != ENFILE))
 		return;
 	if (listener->strangers.length) {
-		hang_up(g_queue_peek_head(&listener->strangers));
+		make_room(listener);
 		return;
 	}
 	/* The connection stays pending, and would wake us again at once. */
@@ -443,6 +541,7 @@ struct server *server_create(struct gate *gate, server_handler *handler, void *c
 	server->handler = handler;
 	server->context = context;
 	server->listeners = g_ptr_array_new_with_free_func(listener_free);
+	server->origins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, origin_free);
 	timer_init(&server->broadcast, on_broadcast, server);
 	return server;
 }
@@ -455,12 +554,20 @@ void server_destroy(struct server *server)
 	g_ptr_array_unref(server->listeners);
 	while (server->members.length)
 		hang_up(g_queue_peek_head(&server->members));
+	while (server->users.length)
+		hang_up(g_queue_peek_head(&server->users));
+	g_hash_table_unref(server->origins);
 	g_free(server);
 }
 
 const char *caller_user(const struct caller *caller)
 {
 	return caller->user;
+}
+
+uint32_t caller_user_id(const struct caller *caller)
+{
+	return caller->user_id;
 }
 
 enum access caller_access(const struct caller *caller)

@@ -1,7 +1,8 @@
 /* The control socket: one request on each connection, answered once or, for `watch`, for ever.
  *
  * No client can hold up another: all I/O is non-blocking, a request and a reply have deadlines
- * and size limits, and when connections run out the oldest unauthenticated one is dropped. */
+ * and size limits, and when connections run out, whoever has most unauthenticated ones loses the
+ * oldest. Ordinary users are counted apart, and take no room from others. */
 #pragma once
 
 #include "auditor/daemon/control/gate.h"
@@ -27,6 +28,7 @@ bool server_has_subscribers(const struct server *server);
 void server_broadcast(struct server *server, const json_t *entry);
 
 const char *caller_user(const struct caller *caller);
+uint32_t caller_user_id(const struct caller *caller);
 enum access caller_access(const struct caller *caller);
 
 /* Takes over the body. */

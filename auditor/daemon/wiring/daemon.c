@@ -418,6 +418,7 @@ struct daemon *daemon_start(struct config *config, GError **error)
 	daemon->reloader = reloader_create(config, on_reloaded, daemon);
 	daemon->gate = gate_create(config, on_munge_trouble, daemon);
 	daemon->server = server_create(daemon->gate, requests_handle, daemon);
+	daemon->user_questions = user_questions_create(config, daemon->audit, requests_explain_job);
 	daemon->probe = probe_link_create(
 		daemon->audit, config,
 		(struct probe_link_listener){daemon, on_answering, NULL, on_probe_lost, on_told});
@@ -452,6 +453,7 @@ void daemon_stop(struct daemon *daemon)
 	reloader_destroy(daemon->reloader);
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
+	user_questions_destroy(daemon->user_questions);
 	file_watch_stop(daemon->files);
 	listeners_close(daemon);
 	if (daemon->running) {

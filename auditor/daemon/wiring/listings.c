@@ -61,11 +61,11 @@ static int compare_job_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-const struct ledger_job *listings_find_job(const struct call *call)
+const struct ledger_job *listings_find_job(const struct audit *audit, const json_t *request)
 {
-	const struct ledger *ledger = audit_ledger(call->daemon->audit);
-	const char *text = json_get_text(call->request, "slurm_id");
-	struct job_name name = {.id = json_get_u32(call->request, "job")};
+	const struct ledger *ledger = audit_ledger(audit);
+	const char *text = json_get_text(request, "slurm_id");
+	struct job_name name = {.id = json_get_u32(request, "job")};
 	GHashTableIter each;
 	void *job = NULL;
 
@@ -87,7 +87,7 @@ static bool has_run(const struct ledger_job *job)
 
 static json_t *list_one_job(const struct call *call)
 {
-	const struct ledger_job *job = listings_find_job(call);
+	const struct ledger_job *job = listings_find_job(call->daemon->audit, call->request);
 	const char *slurm_id = json_get_text(call->request, "slurm_id");
 	g_autofree char *name = slurm_id
 					? g_strndup(slurm_id, 60)
@@ -280,7 +280,7 @@ static struct history_call *history_call_of(const struct call *call)
 json_t *list_history(const struct call *call)
 {
 	const uint64_t limit = json_get_amount(call->request, "limit");
-	const struct ledger_job *job = listings_find_job(call);
+	const struct ledger_job *job = listings_find_job(call->daemon->audit, call->request);
 	g_autoptr(GError) error = NULL;
 
 	if (limit > HISTORY_LIMIT)

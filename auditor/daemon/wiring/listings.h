@@ -10,7 +10,7 @@ command_handler list_findings;
 command_handler list_history;
 
 /* The ledger's job that the request names by "job" or "slurm_id", or NULL. */
-const struct ledger_job *listings_find_job(const struct call *call);
+const struct ledger_job *listings_find_job(const struct audit *audit, const json_t *request);
 
 /* The refusal for a node that the controller does not have. */
 json_t *listings_no_such_finding(void);

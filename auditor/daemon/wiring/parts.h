@@ -16,6 +16,7 @@
 #include "auditor/daemon/watchers/standby.h"
 #include "auditor/daemon/watchers/witness_link.h"
 #include "auditor/daemon/wiring/reloader.h"
+#include "auditor/daemon/wiring/user_questions.h"
 #include "state/people/people.h"
 #include "state/repair/machine.h"
 
@@ -34,6 +35,7 @@ struct daemon {
 	struct reloader *reloader;
 	struct gate *gate;
 	struct server *server;
+	struct user_questions *user_questions;
 	struct standby *standby;
 	struct file_watch *files;
 	struct accountant *accountant;

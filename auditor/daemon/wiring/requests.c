@@ -69,13 +69,13 @@ json_t *explain_finding(const struct call *call)
 	return reply;
 }
 
-json_t *explain_job(const struct call *call)
+json_t *requests_explain_job(const struct audit *audit, const json_t *request,
+			     const struct viewer *viewer)
 {
-	const struct audit *audit = call->daemon->audit;
 	struct job_record fresh = {0};
-	const bool given = job_record_from_json(json_object_get(call->request, "record"), &fresh);
-	const struct ledger_job *booked =
-		given ? ledger_find_job(audit_ledger(audit), fresh.id) : listings_find_job(call);
+	const bool given = job_record_from_json(json_object_get(request, "record"), &fresh);
+	const struct ledger_job *booked = given ? ledger_find_job(audit_ledger(audit), fresh.id)
+						: listings_find_job(audit, request);
 	const struct job_record *record =
 		booked && booked->record.profile.state ? &booked->record : NULL;
 
@@ -83,10 +83,21 @@ json_t *explain_job(const struct call *call)
 	fresh.core_rows = booked ? booked->record.core_rows : 0;
 	fresh.forced_to_share = booked && booked->record.forced_to_share;
 	json_t *reply = given || record
-				? job_story_view(audit, given ? &fresh : record, VIEWER_ADMIN)
+				? job_story_view(audit, given ? &fresh : record, viewer)
 				: json_pack("{sn s{} s[]}", "job", "explanation", "findings");
 	job_record_clear(&fresh);
 	return reply;
+}
+
+json_t *explain_job(const struct call *call)
+{
+	if (caller_access(call->caller) == ACCESS_OWN_JOBS)
+		return user_questions_take(call->daemon->user_questions, call->caller,
+					   call->request);
+	/* Others read the job for themselves, and so wait behind no user. */
+	if (json_get_flag(call->request, "unread"))
+		return json_pack("{sb}", "as_user", false);
+	return requests_explain_job(call->daemon->audit, call->request, VIEWER_ADMIN);
 }
 
 json_t *explain_node(const struct call *call)
@@ -439,7 +450,7 @@ static const struct {
 	{"watch", ACCESS_READ, watch},
 	{"ack", ACCESS_READ, acknowledge},
 	{"explain", ACCESS_READ, explain_finding},
-	{"explain_job", ACCESS_READ, explain_job},
+	{"explain_job", ACCESS_OWN_JOBS, explain_job},
 	{"explain_node", ACCESS_READ, explain_node},
 	{"first_shares", ACCESS_READ, first_shares},
 	{"repair_status", ACCESS_READ, show_repair},
@@ -459,6 +470,18 @@ static const struct {
 	{"resume", ACCESS_ADMIN, resume_repair},
 };
 
+static json_t *denial_for(const struct caller *caller)
+{
+	if (caller_access(caller) == ACCESS_OWN_JOBS)
+		return control_error("denied",
+				     "access denied: %s is not root, SlurmUser or in AllowGroup, "
+				     "and may only explain their own jobs",
+				     caller_user(caller));
+	return control_error(
+		"denied",
+		"access denied: only root and SlurmUser may repair, guard, silence or send alerts");
+}
+
 static json_t *dispatch(struct daemon *daemon, struct caller *caller, const struct request *request)
 {
 	const char *name = request->command;
@@ -467,8 +490,7 @@ static json_t *dispatch(struct daemon *daemon, struct caller *caller, const stru
 		if (g_strcmp0(name, commands[i].name) != 0)
 			continue;
 		if (!access_allows(caller_access(caller), commands[i].needs))
-			return control_error("denied", "access denied: only root and SlurmUser may "
-						       "repair, guard, silence or send alerts");
+			return denial_for(caller);
 		return commands[i].handle(
 			&(struct call){daemon, caller, request->body, request->nodes});
 	}

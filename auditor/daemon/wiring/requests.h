@@ -11,3 +11,5 @@ json_t *requests_stats(const struct daemon *daemon);
 
 /* Answers a request that is still being worked on here. */
 void requests_stop(struct daemon *daemon);
+
+job_explainer requests_explain_job;
