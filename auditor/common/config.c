@@ -349,7 +349,7 @@ static struct config *load(const char *path, bool may_be_closed, GError **error)
 	if (config->slurm_conf)
 		read_slurm_conf(config);
 	config->path = find_own_conf(path, config->slurm_conf);
-	if (may_be_closed && config->path && access(config->path, R_OK) != 0 && errno == EACCES)
+	if (may_be_closed && config->path && euidaccess(config->path, R_OK) != 0 && errno == EACCES)
 		g_clear_pointer(&config->path, g_free);
 
 	const bool loaded =

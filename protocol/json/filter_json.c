@@ -51,7 +51,8 @@ static bool selects_findings(const struct finding_filter *filter)
 
 bool entry_filter_takes_all(const struct entry_filter *filter)
 {
-	return !selects_findings(&filter->findings) && !filter->findings.users && !filter->slurm_id;
+	return !selects_findings(&filter->findings) && !filter->findings.users &&
+	       !filter->slurm_id && !filter->findings_of_job;
 }
 
 /* Most entries are postings that a search of the text rules out, which spares parsing them. */
@@ -63,7 +64,9 @@ static bool may_take(const struct entry_filter *filter, const char *entry)
 	for (size_t i = 0; !named && users[i]; i++)
 		named = strstr(entry, users[i]) || !g_str_is_ascii(users[i]) ||
 			strpbrk(users[i], "\\\"");
-	return named && (!filter->slurm_id || strstr(entry, filter->slurm_id)) &&
+	return named &&
+	       (!filter->slurm_id || strstr(entry, filter->slurm_id) ||
+		strstr(entry, "\"finding")) &&
 	       (!selects_findings(&filter->findings) || strstr(entry, "\"kind\""));
 }
 
@@ -92,6 +95,28 @@ static bool is_of_user(const struct finding_filter *filter, const json_t *entry)
 	return finding_filter_takes_user(filter, json_get_text(entry, "user"));
 }
 
+static bool names_job(const struct entry_filter *filter, const json_t *finding_id)
+{
+	FOR_EACH_FINDING_ID (id, filter->findings_of_job)
+		if (id == (uint64_t)json_integer_value(finding_id))
+			return true;
+	return false;
+}
+
+static bool is_of_job(const struct entry_filter *filter, const json_t *entry)
+{
+	const json_t *repaired = json_object_get(entry, "findings");
+
+	if (json_get_u32(entry, "job"))
+		return !filter->slurm_id ||
+		       g_strcmp0(json_get_text(entry, "slurm_id"), filter->slurm_id) == 0;
+	FOR_EACH_JSON (id, repaired)
+		if (names_job(filter, id))
+			return true;
+	return g_strcmp0(json_get_text(entry, "type"), "finding") == 0 &&
+	       names_job(filter, json_object_get(entry, "id"));
+}
+
 bool entry_filter_takes(const void *context, const char *text)
 {
 	const struct entry_filter *filter = context;
@@ -100,8 +125,7 @@ bool entry_filter_takes(const void *context, const char *text)
 	return entry &&
 	       (!selects_findings(&filter->findings) || is_of_sort(&filter->findings, entry)) &&
 	       (!filter->findings.users || is_of_user(&filter->findings, entry)) &&
-	       (!filter->slurm_id ||
-		g_strcmp0(json_get_text(entry, "slurm_id"), filter->slurm_id) == 0);
+	       (!filter->findings_of_job || is_of_job(filter, entry));
 }
 
 void entry_filter_free(void *context)
@@ -110,5 +134,6 @@ void entry_filter_free(void *context)
 
 	finding_filter_clear(&filter->findings);
 	g_free(filter->slurm_id);
+	g_clear_pointer(&filter->findings_of_job, g_array_unref);
 	g_free(filter);
 }

@@ -12,6 +12,9 @@ bool finding_filter_from_json(const json_t *request, struct finding_filter *filt
 struct entry_filter {
 	struct finding_filter findings;
 	char *slurm_id; /* may be NULL */
+	/* NULL unless the history is one job's. Then the ids of the findings that name it: an entry
+	 * of no job is taken only if it is about one of them. */
+	GArray *findings_of_job;
 };
 
 bool entry_filter_takes_all(const struct entry_filter *filter);

@@ -433,9 +433,8 @@ enum journal_trouble journal_find(struct journal *journal, enum journal_table ta
 static char *history_condition(const struct history_filter *filter)
 {
 	if (filter->job)
-		return g_strdup_printf("job = %u OR (job IS NULL AND node IS NULL AND time >="
-				       " (SELECT min(time) FROM history WHERE job = %u))",
-				       filter->job, filter->job);
+		return g_strdup_printf("job = %u%s", filter->job,
+				       filter->with_rows_of_no_job ? " OR job IS NULL" : "");
 	if (!filter->nodes)
 		return g_strdup("1");
 

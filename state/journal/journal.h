@@ -55,8 +55,9 @@ struct journal_limits {
 };
 
 struct history_filter {
-	const GPtrArray *nodes; /* of names; NULL for any */
-	uint32_t job;           /* 0 for any */
+	const GPtrArray *nodes;   /* of names; NULL for any */
+	uint32_t job;             /* 0 for any */
+	bool with_rows_of_no_job; /* beside that job's, for `takes` to choose from */
 	int64_t since;
 	int64_t until;  /* 0 for any */
 	uint32_t limit; /* the newest rows are kept */
@@ -99,7 +100,7 @@ enum journal_trouble journal_load(struct journal *journal, enum journal_table ta
 enum journal_trouble journal_find(struct journal *journal, enum journal_table table, int64_t id,
 				  GPtrArray *bodies, GError **error);
 
-/* Rows about no node and no job, such as rebuilds, concern every node and job. An answer that
+/* Rows about no node and no job, such as rebuilds, concern every node. An answer that
  * reaches back to where rows were removed has the "trimmed" entry, whatever the filter. */
 enum journal_trouble journal_history(struct journal *journal, const struct history_filter *filter,
 				     GPtrArray *bodies, GError **error);

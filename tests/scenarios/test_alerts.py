@@ -69,6 +69,12 @@ def test_restart_loses_nothing_and_repeats_nothing():
         expect({alert["id"] for alert in daemon.alerts()}, {finding["id"] for finding in before})
         expect([entry["event"] for entry in daemon.history("job", fault.jobs[0], type="posting")], ["allocate", "release"])
         expect(len(daemon.history(event="partition_update")), 1)
+        # A job's history has the findings that name it, and nothing of restarts, rebuilds or other jobs.
+        story = daemon.history("job", before[0]["culprit"])
+        expect(({entry["type"] for entry in story} - {"repair"}, {entry["id"] for entry in story if "id" in entry}),
+               ({"posting", "finding"}, {finding["id"] for finding in before}))
+        expect({entry["job"] for entry in story if "job" in entry}, {before[0]["culprit"]})
+        expect_in("explain job", daemon.attempt("history", "job", 999).stderr)
 
 
 def test_ids_are_not_reused_when_the_journal_is_lost():

@@ -127,6 +127,14 @@ static bool plan_history_filter(const struct invocation *invocation, json_t *req
 	return planned;
 }
 
+static void print_job_history(const struct invocation *invocation, const json_t *answer)
+{
+	if (!json_array_size(json_object_get(answer, "history")))
+		print_warning("sledger has no such history of that job; 'sledger explain job' also "
+			      "knows jobs that have not run");
+	print_history(invocation, answer);
+}
+
 enum outcome command_history(const struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -140,5 +148,7 @@ enum outcome command_history(const struct invocation *invocation)
 	    !request_filters(request, options, &error))
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
 	json_set_amount(request, "limit", limit);
-	return ask_and_print(invocation, g_steal_pointer(&request), print_history);
+	const bool of_job = json_object_get(request, "job") || json_object_get(request, "slurm_id");
+	return ask_and_print(invocation, g_steal_pointer(&request),
+			     of_job ? print_job_history : print_history);
 }

@@ -4,6 +4,7 @@
 #include "protocol/json/filter_json.h"
 #include "protocol/views/usage_subject_json.h"
 #include "protocol/views/view_json.h"
+#include "state/findings/owners.h"
 #include "state/observation/job_name.h"
 #include "state/rounds/usage_view.h"
 
@@ -277,6 +278,23 @@ static struct history_call *history_call_of(const struct call *call)
 	return pending;
 }
 
+/* Their ids. A job that Slurm has purged may be known only by `slurm_id`, and `id` is then 0. */
+static GArray *findings_naming_job(const struct audit *audit, uint32_t id, const char *slurm_id)
+{
+	g_autoptr(GPtrArray) all = findings_list(audit_findings(audit), true);
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	FOR_EACH_POINTER (const struct finding, finding, all) {
+		g_autoptr(GArray) jobs = finding_named_jobs(finding);
+		bool named = job_ids_have(jobs, id);
+		FOR_EACH_STRUCT (const struct job_owner, owner, finding->owners)
+			named |= slurm_id && g_strcmp0(owner->slurm_id, slurm_id) == 0;
+		if (named)
+			g_array_append_val(ids, finding->id);
+	}
+	return ids;
+}
+
 json_t *list_history(const struct call *call)
 {
 	const uint64_t limit = json_get_amount(call->request, "limit");
@@ -293,10 +311,15 @@ json_t *list_history(const struct call *call)
 	}
 	/* Only its entries still know what a purged job was called. */
 	entries->slurm_id = job ? NULL : g_strdup(json_get_text(call->request, "slurm_id"));
+	const uint32_t id = job ? job->record.id : json_get_u32(call->request, "job");
+	if (id || entries->slurm_id)
+		entries->findings_of_job =
+			findings_naming_job(call->daemon->audit, id, entries->slurm_id);
 	store_history(call->daemon->store,
 		      &(struct history_filter){
 			      .nodes = call->nodes,
-			      .job = job ? job->record.id : json_get_u32(call->request, "job"),
+			      .job = id,
+			      .with_rows_of_no_job = id && entries->findings_of_job->len,
 			      .since = entries->findings.since,
 			      .until = entries->findings.until,
 			      .limit = limit ? (uint32_t)limit : HISTORY_DEFAULT,

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "auditor/common/config.h"
 #include "tests/unit/testing.h"
 
@@ -102,10 +105,26 @@ static void the_munge_socket_comes_from_slurm_conf(void **state)
 	config_destroy(config);
 }
 
+static void a_file_that_is_closed_to_a_user_leaves_them_the_defaults(void **state)
+{
+	const uid_t own = geteuid();
+	g_autofree char *path = g_build_filename(*state, "sledger.conf", NULL);
+
+	config_destroy(load(*state, "Interval=2.5", -1, NULL));
+	assert_int_equal(chmod(*state, 0755) | chmod(path, 0), 0);
+	assert_int_equal(seteuid(own ? own : 1), 0);
+	struct config *lenient = config_load_for_user(NULL, NULL);
+	const bool refused = !config_load(NULL, NULL) && !config_load_for_user(path, NULL);
+	assert_int_equal(seteuid(own), 0);
+	assert_true(refused && lenient && lenient->interval_ms == 5000);
+	config_destroy(lenient);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test_in_folder(a_file_means_the_same_however_it_was_saved),
+		test_in_folder(a_file_that_is_closed_to_a_user_leaves_them_the_defaults),
 		test_in_folder(a_mistake_names_file_line_and_key),
 		test_in_folder(a_nested_include_is_found_as_either_slurm_would),
 		test_in_folder(the_munge_socket_comes_from_slurm_conf),

@@ -55,7 +55,11 @@ static void history_is_filtered(void **state)
 	g_ptr_array_add(nodes, "o'2");
 	assert_text(history(journal, (struct history_filter){.nodes = nodes, .limit = 9}),
 		    "early-rebuild rebuild two");
-	assert_text(history(journal, (struct history_filter){.job = 1, .limit = 9}), "one rebuild");
+	assert_text(history(journal, (struct history_filter){.job = 1, .limit = 9}), "one");
+	assert_text(
+		history(journal,
+			(struct history_filter){.job = 1, .with_rows_of_no_job = true, .limit = 9}),
+		"early-rebuild one rebuild");
 	assert_text(history(journal, (struct history_filter){.limit = 2}), "rebuild two");
 	assert_text(history(journal, (struct history_filter){.since = 26, .limit = 9}), "two");
 	journal_close(journal);
