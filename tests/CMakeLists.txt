@@ -75,7 +75,7 @@ foreach(file IN LISTS scenario_files)
 	endif()
 	# ctest starts the costliest first, so that the run does not end on one long wait.
 	set(cost 0)
-	if(module MATCHES "^(workload|endurance|hangs|guard|restarts|usage_faults|chaos|monitoring|site|sandbox|edits)$")
+	if(module MATCHES "^(workload|endurance|hangs|guard|restarts|usage_faults|chaos|monitoring|site|sandbox|edits|stuck)$")
 		set(cost 100)
 	endif()
 	file(STRINGS "${file}" definitions REGEX "^def test_")

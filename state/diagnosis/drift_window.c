@@ -286,8 +286,10 @@ static void diagnose_new_finding(struct drift_window *window, const struct drift
 						    drift.until);
 		defect_search(&drift, false, MATCH_POSSIBLE, diagnoses);
 	} else if (of_capacity && drift.balance->bare_devices) {
-		diagnosis_set_defect(diagnoses_add(diagnoses, drift.from, drift.until),
-				     catalogue_find("shards_on_some_gpus"));
+		struct diagnosis *diagnosis = diagnoses_add(diagnoses, drift.from, drift.until);
+
+		g_ptr_array_add(diagnosis->resources, (void *)drift.balance->resource);
+		diagnosis_set_defect(diagnosis, catalogue_find("shards_on_some_gpus"));
 	} else if (of_capacity) {
 		defect_search(&drift, true, MATCH_POSSIBLE, diagnoses);
 	} else if (!inherit_cause(window, finding) && finding->kind == FINDING_DOUBLE_BOOKED &&

@@ -99,7 +99,8 @@ static char *word_stuck_node(const struct finding *finding, const struct node_re
 char *word_stuck(const struct finding *finding, const struct stuck_scene *scene,
 		 const struct stuck_case *stuck)
 {
-	g_autofree char *since = word_time(finding->first_seen);
+	/* A job that is cancelled in its Prolog keeps its finding, and has been completing for less. */
+	g_autofree char *since = word_time(stuck->since ? stuck->since : finding->first_seen);
 
 	if (stuck->node && finding->kind == FINDING_STUCK_NODE)
 		return word_stuck_node(finding, &stuck->node->reading);
@@ -107,8 +108,8 @@ char *word_stuck(const struct finding *finding, const struct stuck_scene *scene,
 		return word_orphan(finding);
 	if (finding->kind == FINDING_STUCK_JOB)
 		return word_stuck_job(finding, scene, since);
-	return g_strdup_printf("slurmctld calls job %u running, but its script has not been "
-			       "running on %s since %s or earlier%s",
+	return g_strdup_printf("slurmctld shows job %u as running, but %s does not run its script "
+			       "(first missed at %s)%s",
 			       finding->culprit, finding->node, since,
 			       scene->judgement->facts->has_prolog && !finding->defect
 				       ? "; if it never began, the Prolog may hang"

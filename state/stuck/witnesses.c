@@ -276,7 +276,11 @@ static struct restraint *restraint_after_timeout(const struct witnesses *witness
 	restraint->node = witness->node->subject.name;
 	restraint->since = witness->asked_at;
 	restraint->slurmd_start_time = witness->node->reading.slurmd_start_time;
-	restraint->timeouts = is_same_slurmd ? witness->restraint->timeouts + 1 : 1;
+	/* Not "same ? before + 1 : 1", of which GCC 14.2 reads the middle even if `same` is false.
+	 */
+	restraint->timeouts = 1;
+	if (is_same_slurmd)
+		restraint->timeouts += witness->restraint->timeouts;
 	if (witness->traced_job)
 		job_ids_add(restraint->jobs, witness->traced_job);
 	else
