@@ -23,23 +23,32 @@ def sledger(daemon: Sidecar, *words: str) -> int:
 def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
     running = cluster.run("squeue", "-h", "-t", "running", "-o", "%A").split()
     job = running[0] if running else cluster.batch_job("-w n2")
-    say(f"An admin renames the partition in slurm.conf, while job {job} runs in it, and reconfigures through guard.")
+    say(f"An admin renames the partition in slurm.conf, while job {job} runs in it, and reconfigures through guard. "
+        "Guard tries that on a copy of the controller first, and shows the plan.")
     print("$ sed -i s/PartitionName=main/PartitionName=batch/ slurm.conf")
     cluster.run("sed", "-i", "s/PartitionName=main/PartitionName=batch/", "slurm.conf")
     status = sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
     print(f"Job {job} is {cluster.job_state(job)}")
     assert status == 2 and cluster.job_state(job) == "RUNNING", "the edit was not stopped"
 
-    say("The admin adds the new partition beside the old one instead, and looks at the plan.")
-    cluster.run("sed", "-i", "s/PartitionName=batch.*/PartitionName=main Nodes=ALL Default=YES\\nPartitionName=batch Nodes=ALL/",
-                "slurm.conf")
-    sledger(daemon, "guard", "--dry-run", "--", "scontrol", "reconfigure")
+
+def name_a_hung_health_check(cluster: Cluster, daemon: Sidecar) -> None:
+    say("A job ends, and the health check in its Epilog hangs. Slurm gives the node no job and no reason. "
+        "Here sledgerd waits 2 seconds before it calls that stuck, where its default is 300.")
+    job = cluster.job("-w n2")
+    cluster.set_epilog("until [ -e {dir}/mended ]; do sleep 0.1; done")
+    daemon.reload(StuckSeconds=2)
+    cluster.run("scancel", job)
+    sledger(daemon, "explain", str(daemon.wait_alert(kind="stuck_job")["id"]))
+    (cluster.dir / "mended").touch()
+    cluster.wait_job(job, "CANCELLED")
+    daemon.reload(StuckSeconds=None)
 
 
 def main() -> None:
     say("Starting a private Slurm: two nodes with 64,000 MB and fake GPUs.")
     shares_freed_early = RELEASE <= 2205
-    with Cluster(**faults.sharing("mps") if shares_freed_early else {}) as cluster:
+    with Cluster(Epilog="{dir}/epilog", **faults.sharing("mps") if shares_freed_early else {}) as cluster:
         daemon = Sidecar(cluster).start()
         sledger(daemon, "check")
         # Slurm's times are whole seconds, and the controller's start must not pass for the cause.
@@ -64,6 +73,7 @@ def main() -> None:
         sledger(daemon, "repair", "--yes")
         sledger(daemon, "check")
         assert not daemon.findings(state="open"), "the repair has left a finding"
+        name_a_hung_health_check(cluster, daemon)
         stop_an_edit(cluster, daemon)
     say("The private Slurm is stopped and removed.")
 

@@ -124,3 +124,28 @@ tests:
             exp_annotations:
               summary: "25% of the association counters are unverified; see 'sledger show stats'"
               runbook: runbook.md#unverified
+
+  - name: stuck jobs, and nodes that do not answer
+    interval: 1m
+    input_series:
+      - {series: 'sledger_jobs_kept_waiting{cluster="oak", scope="stuck"}', values: 3x60}
+      - {series: 'sledger_slurmds{cluster="oak", state="answered"}', values: 6x60}
+      - {series: 'sledger_slurmds{cluster="oak", state="failed"}', values: 1x60}
+      - {series: 'sledger_slurmds{cluster="oak", state="left_alone"}', values: 1x60}
+      - {series: 'sledger_slurmds{cluster="oak", state="not_up"}', values: 90x60}
+    alert_rule_test:
+      - {eval_time: 1h, alertname: SledgerJobsKeptWaiting}
+      - eval_time: 1h
+        alertname: SledgerJobsBehindStuck
+        exp_alerts:
+          - exp_labels: {cluster: oak, severity: warning}
+            exp_annotations:
+              summary: "3 jobs on oak wait only for a stuck job or node; see 'sledger status'"
+              runbook: runbook.md#stuck_job
+      - eval_time: 1h
+        alertname: SledgerNodesNotAnswering
+        exp_alerts:
+          - exp_labels: {cluster: oak, severity: warning}
+            exp_annotations:
+              summary: "25% of the nodes do not tell what they run, so a ghost job there goes unnoticed; see 'sledger show stats'"
+              runbook: runbook.md#ghost_job

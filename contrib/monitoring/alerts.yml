@@ -12,13 +12,21 @@ groups:
           summary: "{{ $value }} open {{ $labels.kind }} on {{ $labels.cluster }}; see 'sledger show findings'"
           runbook: "runbook.md#{{ $labels.kind }}"
       - alert: SledgerJobsKeptWaiting
-        expr: max by (cluster, scope) (sledger_jobs_kept_waiting) > 0
+        expr: max by (cluster, scope) (sledger_jobs_kept_waiting{scope!="stuck"}) > 0
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "{{ $value }} jobs on {{ $labels.cluster }} wait only for a wrong {{ $labels.scope }} counter; see 'sledger status'"
           runbook: 'runbook.md#{{ if ne $labels.scope "node" }}usage_{{ end }}leak'
+      - alert: SledgerJobsBehindStuck
+        expr: max by (cluster) (sledger_jobs_kept_waiting{scope="stuck"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} jobs on {{ $labels.cluster }} wait only for a stuck job or node; see 'sledger status'"
+          runbook: runbook.md#stuck_job
 
   - name: sledger-health
     rules:
@@ -64,6 +72,15 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the {{ $labels.scope }} counters are unverified; see 'sledger show stats'"
           runbook: runbook.md#unverified
+      - alert: SledgerNodesNotAnswering
+        expr: |
+          sum without (state) (sledger_slurmds{state=~"failed|left_alone"}) / sum without (state) (sledger_slurmds{state!="not_up"}) > 0.2
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the nodes do not tell what they run, so a ghost job there goes unnoticed; see 'sledger show stats'"
+          runbook: runbook.md#ghost_job
       - alert: SledgerCostHigh
         expr: rate(sledger_controller_wait_seconds_total[15m]) > 0.25
         for: 30m
