@@ -73,7 +73,7 @@ foreach(file IN LISTS scenario_files)
 	string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" module "${file}")
 	# All tests but those labelled "scenario" make up `tests/run --quick`.
 	set(label scenario)
-	if(module MATCHES "^(goldens|layout)$")
+	if(module MATCHES "^(goldens|layout|manual)$")
 		set(label quick)
 	endif()
 	# ctest starts the costliest first, so that the run does not end on one long wait.

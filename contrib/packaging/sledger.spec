@@ -23,7 +23,8 @@ Recommends:     bubblewrap
 slurmctld can release a job twice or forget one, and then oversubscribes the
 node or gives one GPU to two jobs. sledger follows the controller, keeps its
 own ledger, and reports or corrects the drift as it happens. It also finds
-such incidents in old logs, and tells which job accounting records are false.
+stuck jobs, explains why a job waits, tries a reconfigure before you make it,
+reads old logs, and tells which job accounting records are false.
 
 %prep
 %setup -q

@@ -2,7 +2,7 @@ sledger(1)
 
 # NAME
 
-sledger - audit a Slurm controller's memory and GRES counters, and its job records
+sledger - find a Slurm cluster's wrong counters, stuck jobs and false job records
 
 # SYNOPSIS
 
@@ -28,8 +28,8 @@ These ask the daemon:
 	reads the journal.
 
 *explain job* _ID_, *explain node* _NAME_
-	Why a job waits, whether it shares what it should not, or how it ended; what is wrong on a
-	node, and who waits for it.
+	Why a job waits and whether it can ever start, whether it shares what it should not, or why
+	it ended; what is wrong on a node, and who waits for it.
 
 *show* *node* [_LIST_] | *job* [_ID_] | *license* [_NAME_] | *assoc* [_NAME_] | *qos* [_NAME_]
 	What jobs hold, beside the controller's counters.
@@ -38,7 +38,8 @@ These ask the daemon:
 	Findings; coverage and cost; settings; drains.
 
 *history* [*node* _LIST_ | *job* _ID_], *watch*
-	Postings, rebuilds, findings and repairs; the same as they happen.
+	What jobs took and gave back, when Slurm rebuilt its counters, findings and repairs; the
+	same as they happen.
 
 *ack* [*finding*] _ID_ [_NOTE_]
 	Mark an incident or a finding as seen, which ends its reminders. With *finding*, an
@@ -54,10 +55,12 @@ These ask the daemon:
 	the daemon it reads the journal.
 
 *repair* [*pause* [_MINUTES_] | *resume*]
-	Show the plan, ask, act and verify; or hold and release unattended repair.
+	Correct the wrong counters, after showing the plan and asking; or pause and resume
+	automatic repair.
 
 *guard* -- _COMMAND_
-	Rehearse, show the plan and ask; drain the nodes at risk, run _COMMAND_ once and without a
+	Try the change on a test copy of slurmctld, show the plan and ask;
+	drain the nodes at risk, run _COMMAND_ once and without a
 	shell, audit, lift the drains of sound nodes, and watch jobs and nodes. It refuses if a job would
 	end, the controller would not start, a change could not be tried or a node at risk cannot be
 	drained.
@@ -82,7 +85,7 @@ These need no daemon:
 	List or lift the drains that sledger has made.
 
 *scan* [_LOG_]...
-	Find the incidents in old logs of slurmctld, or in standard input.
+	Find the incidents and stuck jobs in old logs of slurmctld, or in standard input.
 
 *report* _ID_ [_LOG_]... *--output* _FILE_
 	Write an HTML page on a finding, or with logs on that incident of their scan.
@@ -143,7 +146,7 @@ These need no daemon:
 	The last _N_ entries of *history*.
 
 *--rehearse* *auto*|*yes*|*no*
-	Whether *preflight* starts a sealed copy of slurmctld. With *auto* it does if files were edited
+	Whether *preflight* starts a test copy of slurmctld. With *auto* it does if files were edited
 	or given, or at a terminal. With *yes* it exits 3 if it cannot.
 
 *--slurm-conf* _FILE_, *--slurmctld* _PATH_
@@ -193,7 +196,8 @@ for *guard*:
 
 # AUTHORIZATION
 
-Root and SlurmUser may do everything. Members of AllowGroup may only read and acknowledge. A sudo rule
+Root and SlurmUser may do everything. Members of AllowGroup may only read and acknowledge. Any other
+user may run *explain job* on their own jobs, unless UsersMayExplain=no. A sudo rule
 that allows *sledger guard* with any arguments allows every command.
 
 # ENVIRONMENT VARIABLES
@@ -216,4 +220,4 @@ sledger acct -j 1041
 
 # SEE ALSO
 
-*sledgerd*(8), *sledger.conf*(5), and the manual in share/doc/sledger.
+*sledgerd*(8), *sledger.conf*(5), and the manual in share/doc/sledger, which begins with get-started.md.

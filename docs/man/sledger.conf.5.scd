@@ -17,8 +17,8 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 	Absolute path of a program that gets each alert as JSON on standard input.
 
 *MailTo*, *MailFrom*
-	Recipients, between commas, and the sender, where *AlertProgram* is the installed
-	libexec/sledger/sledger-mail. Default: root, and the sender that sendmail chooses.
+	Recipients, between commas, and the sender. They get one mail when an incident opens and one
+	when it ends, through the host's sendmail. Default: no mail.
 
 *AlertPer*
 	*finding* or *incident*. With *incident*, findings that have one cause send one alert
@@ -57,6 +57,12 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 *AllowGroup*
 	A group that may read and acknowledge, besides root and SlurmUser.
 
+*UsersMayExplain*
+	Whether any user may run *sledger explain job* on their own jobs: yes or no. Default: yes.
+
+*UserRateLimit*
+	How many such questions one user may ask in a minute. Default: 10.
+
 *Listen*
 	Also answer *sledger* on TCP, at an address as above. Default: off.
 
@@ -69,7 +75,7 @@ Include. A reload applies every key but StateDir, Socket, RecordFile and RecordS
 	off, dry-run, contain or auto. Default: off.
 
 *RepairInterval*
-	Least seconds between unattended rebuilds. Default: 600.
+	Least seconds between automatic rebuilds. Default: 600.
 
 *RepairExclude*
 	Nodes that are never drained and never the reason for a rebuild.

@@ -11,8 +11,9 @@ sledgerd - keep an independent ledger beside a Slurm controller
 # DESCRIPTION
 
 *sledgerd* works out from job records what every job holds on every node, and compares that with
-the memory, GRES and CPU counters of slurmctld. It journals what it sees, alerts on differences,
-and answers *sledger*(1). It changes nothing unless it is asked to repair or Repair is set.
+the memory, GRES and CPU counters of slurmctld. It also asks each slurmd what it runs, to find stuck
+jobs, ghost jobs and orphan steps. It keeps a history, sends alerts, and answers *sledger*(1).
+It changes nothing unless it is asked to repair or Repair is set.
 
 Run it on the controller's host as SlurmUser or root. Any other user can audit but not repair.
 

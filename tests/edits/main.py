@@ -1,4 +1,4 @@
-"""Runs trials on the Slurm of this machine, and counts their outcomes. docs/reference/preflight.md has the method."""
+"""Runs trials on the Slurm of this machine, and counts their outcomes. docs/internals/testing.md#seeded-changes has the method."""
 
 import argparse
 import sys
@@ -48,7 +48,7 @@ def has_failed(trials):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="tests/edits/run", description="See docs/reference/preflight.md.")
+    parser = argparse.ArgumentParser(prog="tests/edits/run", description="See docs/internals/testing.md#seeded-changes.")
     parser.add_argument("--seeds", type=numbers, default="1-200", help="a change for each, as in 1-70,99 (1-200)")
     parser.add_argument("--kind", choices=sorted(set(kinds.ALL)), help="only changes of this kind")
     parser.add_argument("--action", choices=trial.ACTIONS[:2], help="how edits are loaded (by the seed)")
