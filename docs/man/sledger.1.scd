@@ -49,10 +49,11 @@ These ask the daemon:
 	Hold back new alerts about an incident, a finding or nodes for a time such as 30minutes,
 	2hours or 3days, or list the silences; lift one. Audits, repairs and *blind* alerts go on.
 
-*summary* [*-S* _TIME_ [*-E* _TIME_]]
+*summary* [*-S* _TIME_ [*-E* _TIME_]] [*--output* _FILE_]
 	Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to
-	cure, repairs, and the time that was not seen; by default for the last seven days. Without
-	the daemon it reads the journal.
+	cure, repairs, guarded changes, and the time that was not seen; by default for the last seven
+	days. With *--output* it writes an HTML page with charts. Without the daemon it reads the
+	journal.
 
 *repair* [*pause* [_MINUTES_] | *resume*]
 	Correct the wrong counters, after showing the plan and asking; or pause and resume
