@@ -21,15 +21,19 @@ def sledger(daemon: Sidecar, *words: str) -> int:
 
 
 def stop_an_edit(cluster: Cluster, daemon: Sidecar) -> None:
-    running = cluster.run("squeue", "-h", "-t", "running", "-o", "%A").split()
-    job = running[0] if running else cluster.batch_job("-w n2")
-    say(f"An admin renames the partition in slurm.conf, while job {job} runs in it, and reconfigures through guard. "
-        "Guard tries that on a copy of the controller first, and shows the plan.")
-    print("$ sed -i s/PartitionName=main/PartitionName=batch/ slurm.conf")
-    cluster.run("sed", "-i", "s/PartitionName=main/PartitionName=batch/", "slurm.conf")
+    line = "PartitionName=short Nodes=n[1-2] MaxTme=60"
+    say("An admin adds a partition to slurm.conf, with a typo, and reconfigures through guard. Guard tries that on a "
+        "copy of the controller first.")
+    print(f"$ echo '{line}' >> slurm.conf")
+    with open(cluster.dir / "slurm.conf", "a") as conf:
+        print(line, file=conf)
     status = sledger(daemon, "guard", "--yes", "--", "scontrol", "reconfigure")
-    print(f"Job {job} is {cluster.job_state(job)}")
-    assert status == 2 and cluster.job_state(job) == "RUNNING", "the edit was not stopped"
+    assert status == 2, "the edit was not stopped"
+
+    say("The admin mends the typo, and looks at the plan.")
+    print("$ sed -i s/MaxTme/MaxTime/ slurm.conf")
+    cluster.run("sed", "-i", "s/MaxTme/MaxTime/", "slurm.conf")
+    sledger(daemon, "guard", "--dry-run", "--", "scontrol", "reconfigure")
 
 
 def name_a_hung_health_check(cluster: Cluster, daemon: Sidecar) -> None:
