@@ -38,13 +38,6 @@ static const char *word_trouble(const struct finding *finding)
 		       : finding_traits(finding)->headline;
 }
 
-static const char *word_cause(const struct finding *finding)
-{
-	return finding->usage && finding->cause == CAUSE_MISSED_RELEASE
-		       ? "was never taken off the count"
-		       : cause_phrases[finding->cause];
-}
-
 char *incident_headline(const struct incident_view *view)
 {
 	GString *text = g_string_new(word_trouble(view->leading));
@@ -57,8 +50,9 @@ char *incident_headline(const struct incident_view *view)
 		g_autofree char *time = time_text_format(view->rebuild);
 		g_string_append_printf(text, ", since Slurm rebuilt its counters at %s", time);
 	} else if (view->culprit) {
-		g_string_append_printf(text, ": job %u %s", view->culprit,
-				       word_cause(view->leading));
+		g_string_append_printf(
+			text, ": job %u %s", view->culprit,
+			cause_phrase(view->leading->cause, finding_is_usage(view->leading)));
 	}
 	return g_string_free(text, FALSE);
 }

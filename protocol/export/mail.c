@@ -5,7 +5,9 @@
 
 #include "protocol/text/safe_text.h"
 #include "protocol/text/time_text.h"
+#include "state/base/names.h"
 #include "state/base/words.h"
+#include "state/defects/cause.h"
 
 enum {
 	SUBJECT_LIMIT = 160,
@@ -187,19 +189,27 @@ static void append_jobs(GString *mail, const char *label, const json_t *alert, c
 
 static void append_cause(GString *mail, const json_t *alert)
 {
-	g_autoptr(GString) text = g_string_new(text_of(alert, "cause"));
+	const int cause = NAME_INDEX(cause_names, text_of(alert, "cause"));
 	const bool of_many = json_integer_value(json_get_path(alert, "incident_summary.count")) > 1;
+	const bool of_usage = g_str_has_prefix(text_of(alert, "kind"), "usage_");
+	const int64_t culprit = json_get_number(alert, "culprit");
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (strcmp(text->str, "unknown") == 0 || !text->len)
+	if (cause < 0 || cause == CAUSE_UNKNOWN)
 		return;
-	g_strdelimit(text->str, "_", ' ');
-	if (json_get_number(alert, "culprit")) {
-		g_string_append(text, of_many && strstr(text->str, "rebuild") ? ", such as of job "
-									      : ", of job ");
-		append_job(text, alert, json_get_number(alert, "culprit"));
+	if (culprit) {
+		/* One rebuild can hit many jobs, of which the alert names one. */
+		g_string_append(text,
+				of_many && cause_is_rebuild(cause) ? "for example, job " : "job ");
+		append_job(text, alert, culprit);
+		g_string_append_printf(text, " %s", cause_phrase(cause, of_usage));
+	} else if (json_array_size(json_object_get(alert, "candidates"))) {
+		g_string_printf(text, "a job %s", cause_phrase(cause, of_usage));
+	} else {
+		g_strdelimit(g_string_assign(text, cause_names[cause])->str, "_", ' ');
 	}
 	if (*text_of(alert, "defect"))
-		g_string_append_printf(text, "; Slurm's known defect %s", text_of(alert, "defect"));
+		g_string_append_printf(text, "; known Slurm bug %s", text_of(alert, "defect"));
 	append_wrapped(mail, "Cause:     ", "%s", text->str);
 }
 
@@ -250,9 +260,9 @@ static void append_next_steps(GString *mail, const json_t *alert)
 
 	g_string_append(mail, "\nWhat to do:\n");
 	if (json_object_get(alert, "drains") || tells_of_drain(alert)) {
-		g_string_append(mail,
-				"  sledger drains     all that sledger has drained, and why\n"
-				"  sledger repair     cure the counters and lift the drains\n");
+		g_string_append(
+			mail, "  sledger drains     the nodes that sledger has drained, and why\n"
+			      "  sledger repair     correct the counters and undrain the nodes\n");
 	} else {
 		g_string_append_printf(mail, "  sledger explain %" PRIu64 "\n", id);
 		g_string_append_printf(mail, "  sledger ack %" PRIu64 " [NOTE]\n", id);

@@ -74,11 +74,12 @@ static void add_plot(json_t *report, const struct finding *finding, const json_t
 	g_autofree char *title = g_strdup_printf(
 		"%s on %s%s", finding->resource, finding->node ? finding->node : finding->subject,
 		strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
-	json_t *plot = json_pack("{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
-				 (json_int_t)finding->counter.capacity, "ledger_label",
-				 "Held by jobs", "ledger", "controller", "joined", true, "note",
-				 "From the first difference on, both lines are as read. Before it "
-				 "they agreed, and are drawn from the journal's postings.");
+	json_t *plot = json_pack(
+		"{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
+		(json_int_t)finding->counter.capacity, "ledger_label", "Held by jobs", "ledger",
+		"controller", "joined", true, "note",
+		"From the first difference on, both lines show what sledger read. Before that they "
+		"agreed, and are drawn from the recorded starts and ends of jobs.");
 	const struct sample *last = &g_array_index(finding->counter.samples, struct sample,
 						   finding->counter.samples->len - 1);
 

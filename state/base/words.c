@@ -11,6 +11,8 @@ static char *word_unit(const char *resource, bool singular)
 	static const char *const units[][3] = {
 		{"mem", "MB", "MB"},
 		{"cpu", "CPU", "CPUs"},
+		{"gres/gpu", "GPU", "GPUs"},
+		{"gres/shard", "shard", "shards"},
 		{"node", "node", "nodes"},
 		{"license", "licence", "licences"},
 		{"jobs", "running job", "running jobs"},
@@ -18,7 +20,7 @@ static char *word_unit(const char *resource, bool singular)
 		{"accruing", "job accruing priority", "jobs accruing priority"},
 	};
 	/* "run_minutes/cpu" gives "CPU run minutes". A resource that is not in the table is its own
-	 * unit, without its prefix: "gres/gpu" gives "gpu". */
+	 * unit, without its prefix: "gres/nic" gives "nic". */
 	const bool in_minutes = g_str_has_prefix(resource, "run_minutes/");
 	const char *name = in_minutes ? strchr(resource, '/') + 1 : resource;
 	const char *unit = strchr(name, '/') ? strchr(name, '/') + 1 : name;

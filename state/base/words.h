@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "32000 MB", "4 CPUs", "2 gpu". */
+/* "32000 MB", "4 CPUs", "2 GPUs". */
 char *word_amount(const char *resource, uint64_t amount);
 /* "memory", "CPUs", "submitted jobs". */
 char *word_resource(const char *resource);

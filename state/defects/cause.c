@@ -25,7 +25,7 @@ const char *const cause_names[] = {
 	[CAUSE_PARTIAL_REGISTRATION] = "partial_registration",
 };
 
-const char *const cause_phrases[] = {
+static const char *const phrases[CAUSE_COUNT] = {
 	[CAUSE_UNKNOWN] = "was miscounted, but sledger cannot tell how",
 	[CAUSE_DOUBLE_RELEASE] = "had its resources freed twice",
 	[CAUSE_LOST_ON_REBUILD] = "was left out when Slurm rebuilt its counters",
@@ -55,3 +55,15 @@ const char *const cause_phrases[] = {
 	[CAUSE_PARTIAL_REGISTRATION] =
 		"was hit by a node that had first registered with only some of its GPUs",
 };
+
+/* A count of jobs or of minutes has no resources to free. */
+static const char *const usage_phrases[CAUSE_COUNT] = {
+	[CAUSE_DOUBLE_RELEASE] = "was taken off the count twice",
+	[CAUSE_MISSED_RELEASE] = "was never taken off the count",
+	[CAUSE_EARLY_RELEASE] = "made Slurm take something off the count too early",
+};
+
+const char *cause_phrase(enum cause cause, bool of_usage)
+{
+	return of_usage && usage_phrases[cause] ? usage_phrases[cause] : phrases[cause];
+}

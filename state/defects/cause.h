@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include <stdbool.h>
+
 enum cause {
 	CAUSE_UNKNOWN,
 	CAUSE_DOUBLE_RELEASE,
@@ -36,5 +38,6 @@ static inline bool cause_is_rebuild(enum cause cause)
 
 extern const char *const cause_names[CAUSE_COUNT];
 
-/* What follows "Job 7" in a sentence. */
-extern const char *const cause_phrases[CAUSE_COUNT];
+/* What follows "Job 7" in a sentence. `of_usage`: the counter is of a licence, an association or a
+ * QOS. */
+const char *cause_phrase(enum cause cause, bool of_usage);

@@ -80,8 +80,8 @@ static void foresee_exactly(const struct holding *holding, struct mix_up mix_up,
 			harms_add(harms, holding->share.node, resource_of_gres(name), holding->job,
 				  true,
 				  "job %u has lost a node, and until it ends a reconfigure, "
-				  "restart or partition update would make Slurm count on %s the %s "
-				  "that the job had on %s",
+				  "restart or partition update would make Slurm miscount %s: it "
+				  "would count the %s that the job had on %s",
 				  holding->job_id, holding->share.node, name, mix_up.charged->node);
 			return;
 		}
@@ -109,9 +109,9 @@ static void foresee(const struct live_case *live, GArray *harms)
 			harms_add(harms, holding->share.node, some_gres_resource(&holding->share),
 				  holding->job, false,
 				  "job %u has lost a node, or gained one, and until it ends a "
-				  "reconfigure, restart or partition update may make Slurm count "
-				  "on %s what the job had on another node; sledger did not see "
-				  "what it held before",
+				  "reconfigure, restart or partition update may make Slurm "
+				  "miscount %s: it may count what the job had on another node; "
+				  "sledger did not see what it held before",
 				  holding->job_id, holding->share.node);
 	}
 }

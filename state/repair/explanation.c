@@ -13,13 +13,14 @@ static char *tell_cause(const struct finding *finding)
 {
 	g_autofree char *candidates = job_ids_format(finding->candidates);
 	GString *text = g_string_new(NULL);
+	const bool of_usage = finding_is_usage(finding);
 	bool unnamed = false;
 
 	FOR_EACH_STRUCT (const struct fault, fault, finding->faults) {
 		unnamed |= !fault->culprit;
 		if (fault->culprit)
 			g_string_append_printf(text, "Job %u %s. ", fault->culprit,
-					       cause_phrases[fault->cause]);
+					       cause_phrase(fault->cause, of_usage));
 	}
 	/* The finding's own sentence has told what these come to. */
 	const bool is_of_no_job =
@@ -31,16 +32,16 @@ static char *tell_cause(const struct finding *finding)
 		return g_string_free(text, TRUE);
 	if (!text->len && finding->culprit)
 		g_string_printf(text, "Job %u %s.", finding->culprit,
-				cause_phrases[finding->cause]);
+				cause_phrase(finding->cause, of_usage));
 	else if ((unnamed || !text->len) && finding->candidates->len)
 		g_string_append_printf(
 			text,
 			finding->candidates->len > 1
 				? "A job %s. It may be any of jobs %s; sledger cannot tell which."
 				: "A job %s. It is probably job %s, but that is not proved.",
-			cause_phrases[finding->cause], candidates);
+			cause_phrase(finding->cause, of_usage), candidates);
 	else if (!text->len && finding->cause != CAUSE_UNKNOWN)
-		g_string_printf(text, "A job %s.", cause_phrases[finding->cause]);
+		g_string_printf(text, "A job %s.", cause_phrase(finding->cause, of_usage));
 	else if (!text->len && finding_has_amounts(finding))
 		g_string_assign(text, "Unknown. Nothing that sledger saw happen to a job explains "
 				      "the difference.");

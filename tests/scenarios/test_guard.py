@@ -334,7 +334,7 @@ def test_each_end_of_the_command_has_its_status():
         wait_for("the wait", lambda: phase(daemon) == "awaiting")
         cluster.start_controller()
         expect(process.wait(120), 4)
-        for part in ("ended by signal 15", "has recomputed its counters", "n2 is back in service"):
+        for part in ("ended by signal 15", "has rebuilt its counters", "n2 is back in service"):
             expect_in(part, (cluster.dir / "guard.out").read_text())
 
 
@@ -377,7 +377,7 @@ def test_only_a_person_has_repair_raise_a_shield():
         for resource in ("mem", "cpu", "gres/gpu", "gres/craynetwork"):
             daemon.wait_finding(kind="leak", resource=resource)
         told = daemon.text("repair", "--yes") + daemon.attempt("repair", input="y\ny\n").stdout
-        for part in (f"until job {shrunk} ends, at 20", "'sledger repair --shield'"):
+        for part in (f"until job {shrunk} ends (its time limit is at 20", "'sledger repair --shield'"):
             expect_in(part, told)
         expect((cluster.node("n1", "AllocMem"), drained(cluster)), ("50000", []))
         expect(steps(daemon.ask("repair", "--dry-run", "--shield")), [("drain", "n2", "shielded"), ("rebuild", None, None)])

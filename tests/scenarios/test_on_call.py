@@ -56,7 +56,7 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
     nodes = {"n1": f"{HARDWARE} Gres={GRES} Features=fast", "n2": f"{HARDWARE} Gres={GRES}"}
     with Cluster(nodes, partitions=["main Nodes=ALL Default=YES", "far Nodes=n2"]) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
-        expect_in("OK: nothing is wrong", daemon.text("status"))
+        expect_in("OK: Slurm's counters match its jobs", daemon.text("status"))
         cluster.job("-w n2 --mem=60000")
         fault = faults.release_skipped(cluster)
         leak = daemon.wait_finding(kind="leak", resource="mem")

@@ -38,7 +38,8 @@ static const char *word_what_is_right(const json_t *status)
 	if (json_get_amount(status, "info_incident_count"))
 		return all_answered
 			       ? "no wrong counter affects a node or a limit, and nothing is stuck"
-			       : "no wrong counter affects a node or a limit, and Slurm shows nothing stuck";
+			       : "no wrong counter affects a node or a limit, and Slurm shows "
+				 "nothing stuck";
 	return all_answered ? "Slurm's counters match its jobs, and nothing is stuck"
 			    : "Slurm's counters match its jobs, and Slurm shows nothing stuck";
 }
@@ -60,8 +61,9 @@ static void print_verdict(const json_t *status)
 		     "drained node");
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
 	if (!counts->len)
-		g_string_assign(counts, tone == TONE_GOOD ? word_what_is_right(status)
-							  : "too few nodes could be verified to tell");
+		g_string_assign(counts, tone == TONE_GOOD
+						? word_what_is_right(status)
+						: "too few nodes could be verified to tell");
 	append_count(counts, harmless, "harmless miscount");
 	append_count(counts, edited, "edited file");
 	if (json_get_text(status, "cluster"))
@@ -171,8 +173,8 @@ static void print_losses(const json_t *status)
 		g_string_append_printf(lost, "%s%s", i ? ", " : "", amount);
 	}
 	if (lost->len)
- g_string_append(lost, " that jobs cannot use");
-print_labelled("Drains:",
+		g_string_append(lost, " that jobs cannot use");
+	print_labelled("Drains:",
 		       json_get_number(drains, "node_count") ? drained : "none by sledger");
 	print_labelled("Lost:", lost->len ? lost->str : "nothing");
 }
@@ -249,9 +251,9 @@ static void print_files(const json_t *status)
 	if (verdict)
 		print_line("%-10s preflight said %s ago: %s", "", age, verdict);
 	else
-		print_line(
-			"%-10s the next restart loads this edit; try it first with: sledger preflight",
-			"");
+		print_line("%-10s the next restart loads this edit; try it first with: sledger "
+			   "preflight",
+			   "");
 }
 
 static void print_health(const json_t *status)
@@ -297,10 +299,10 @@ static void print_next(const json_t *status)
 		 !json_array_size(json_object_get(status, "hazards")))
 		print_labelled("Next:", "sledger doctor");
 	if (json_array_size(json_object_get(status, "hazards"))) {
-print_labelled("Careful:",
-			       "each HAZARD is a Slurm bug that a reconfigure or restart could set off now");
-print_labelled("", "reconfigure only with: sledger guard -- scontrol reconfigure");
-}
+		print_labelled("Careful:",
+			       "each HAZARD is harm that a reconfigure or restart could do now");
+		print_labelled("", "reconfigure only with: sledger guard -- scontrol reconfigure");
+	}
 }
 
 static void print_status(const struct invocation *invocation, const json_t *answer)

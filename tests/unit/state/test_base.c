@@ -81,7 +81,8 @@ static void amounts_and_times_get_their_units(void **state UNUSED)
 	assert_text(word_amount("mem", 32000), "32000 MB");
 	assert_text(word_amount("cpu", 1), "1 CPU");
 	assert_text(word_amount("cpu", 4), "4 CPUs");
-	assert_text(word_amount("gres/gpu", 2), "2 gpu");
+	assert_text(word_amount("gres/gpu", 2), "2 GPUs");
+	assert_text(word_amount("gres/nic", 2), "2 nic");
 	assert_text(word_duration(119), "119 s");
 	assert_text(word_duration(120), "2 min");
 	assert_text(word_duration(7200), "2 h");

@@ -28,7 +28,7 @@ static void every_defect_is_whole_and_has_a_name_of_its_own(void **state UNUSED)
 	}
 	assert_null(catalogue_find("no_such_defect"));
 	for (int cause = 0; cause < CAUSE_COUNT; cause++)
-		assert_true(cause_names[cause] && cause_phrases[cause]);
+		assert_true(cause_names[cause] && cause_phrase(cause, false));
 }
 
 static void a_defect_applies_from_its_first_release_until_it_is_fixed(void **state UNUSED)

@@ -216,7 +216,7 @@ static void shards_on_the_wrong_one_of_two_busy_gpus(void **state)
 	assert_findings(script, "wrong_devices n1 gres/shard");
 	assert_string_equal(
 		script_finding(script, FINDING_WRONG_DEVICES, "n1", "gres/shard")->detail,
-		"slurmctld has the right total of 5 shard in use on n1, but on the wrong GPUs");
+		"slurmctld has the right total of 5 shards in use on n1, but on the wrong GPUs");
 }
 
 static struct script *typed_shards_in_use(void **state, const char *version, uint32_t asking_job)
