@@ -284,10 +284,11 @@ static enum log_event_kind parse_controller_news(const char *text, struct log_ev
 		event->happening = HAPPENING_RECONFIGURE;
 		return LOG_EVENT_CONTROLLER;
 	}
-	if (skip(&text, "update_node: node "))
-		return take_name(&text, event->node) && skip(&text, " reason set to: ")
-			       ? LOG_EVENT_NODE_REASON
-			       : LOG_EVENT_NONE;
+	if (skip(&text, "update_node: node ") && take_name(&text, event->node)) {
+		if (begins(text, " state set to IDLE"))
+			return LOG_EVENT_NODE_IDLE;
+		return begins(text, " reason set to: ") ? LOG_EVENT_NODE_REASON : LOG_EVENT_NONE;
+	}
 	if ((begins(text, "select/") || begins(text, "cons_")) && skip_origin(&text) &&
 	    begins(text, "select_p_reconfigure")) {
 		event->happening = HAPPENING_REBUILD;

@@ -17,6 +17,7 @@ enum log_event_kind {
 	LOG_EVENT_SCRIPT_FAILED, /* a node's prolog or epilog; the node may be unnamed */
 	LOG_EVENT_NODE_REASON,
 	LOG_EVENT_CORE_OVERFLOW, /* the job found no room in the core map */
+	LOG_EVENT_NODE_IDLE,     /* an admin has resumed or undrained it */
 };
 
 /* What exactly happened, for a reader that has no controller to ask. */

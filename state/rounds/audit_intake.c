@@ -299,6 +299,10 @@ void audit_take_log_event(struct audit *audit, const struct log_event *event, st
 		if (audit_find_node(audit, event->node))
 			stuck_audit_doubt_node(audit->stuck, audit_find_node(audit, event->node));
 		break;
+	case LOG_EVENT_NODE_IDLE:
+		stuck_audit_take_resumed_node(audit->stuck, audit_find_node(audit, event->node),
+					      audit_controller_time(audit, now));
+		break;
 	case LOG_EVENT_JOB_ENDED:
 		if (g_hash_table_size(audit->expected_ends) < EXPECTED_ENDS_LIMIT)
 			g_hash_table_add(audit->expected_ends, GUINT_TO_POINTER(event->job));

@@ -37,6 +37,12 @@ struct stuck_case {
 	bool holds_licenses; /* set in only one case of a job */
 };
 
+/* What is remembered of a job that is completing, or has not begun yet. */
+struct transit {
+	int64_t completing_since; /* as far as we have seen; 0 while it starts */
+	bool was_in_prolog;       /* when it last ran */
+};
+
 /* All that the rules look at. */
 struct stuck_scene {
 	const struct judgement *judgement;
@@ -44,7 +50,7 @@ struct stuck_scene {
 	const GPtrArray *nodes; /* of struct node_audit */
 	GHashTable *nodes_by_name;
 	struct witnesses *witnesses;
-	GHashTable *jobs_in_transit; /* ids of those that are completing or have not begun yet */
+	GHashTable *jobs_in_transit; /* id -> struct transit */
 	GHashTable *disputed;        /* a set of nodes whose last answer differed from the ledger */
 	GHashTable *silent_sleepers; /* node -> when it was first seen so; see node_cases.c */
 };

@@ -42,22 +42,26 @@ uint64_t episode_of_job(const struct ledger_job *job)
 	       (uint64_t)job_phase_holds(record->phase) << 1 ^ record->profile.completing;
 }
 
+static const struct transit *find_transit(const struct stuck_scene *scene, uint32_t job)
+{
+	return g_hash_table_lookup(scene->jobs_in_transit, GUINT_TO_POINTER(job));
+}
+
 /* Slurm runs the Epilog only when the job's steps have gone, so a step that is left is a process
  * that does not die. */
 static enum cause cause_by_answer(const struct stuck_scene *scene, const struct stuck_case *stuck,
 				  const struct testimony *answer)
 {
 	const struct controller_facts *facts = scene->judgement->facts;
-	const struct finding *before = node_audit_stuck(stuck->node, FINDING_STUCK_JOB);
 
 	if (job_ids_have(answer->scripts, stuck->job) || job_ids_have(answer->tasks, stuck->job))
 		return CAUSE_UNKILLABLE_TASK;
+	/* A job that is ended in its Prolog goes on waiting for that. */
+	if (find_transit(scene, stuck->job)->was_in_prolog)
+		return CAUSE_PROLOG_HANGS;
 	/* With PrologFlags=RunInJob, it is the extern step that runs the Epilog. */
 	if (job_ids_have(answer->externs, stuck->job) && !facts->runs_epilog_in_job)
 		return CAUSE_UNKILLABLE_TASK;
-	/* A job that is cancelled in its Prolog goes on waiting for that. */
-	if (before && before->culprit == stuck->job && before->cause == CAUSE_PROLOG_HANGS)
-		return CAUSE_PROLOG_HANGS;
 	if (facts->has_epilog)
 		return CAUSE_EPILOG_HANGS;
 	return facts->has_prolog ? CAUSE_PROLOG_HANGS : CAUSE_UNKNOWN;
@@ -74,6 +78,8 @@ static void find_cause_on_node(const struct stuck_scene *scene, struct stuck_cas
 		stuck->cause = CAUSE_SILENT_NODE;
 		return;
 	}
+	if (find_transit(scene, stuck->job)->was_in_prolog)
+		stuck->cause = CAUSE_PROLOG_HANGS;
 	if (!scene->rules.asks_nodes || now < due)
 		return;
 
@@ -94,12 +100,10 @@ static void find_cause_on_node(const struct stuck_scene *scene, struct stuck_cas
  * of its suspension. These count from when we first saw them completing. */
 static int64_t completing_since(const struct stuck_scene *scene, const struct job_record *record)
 {
-	const int64_t first_seen = (int64_t)GPOINTER_TO_SIZE(
-		g_hash_table_lookup(scene->jobs_in_transit, GUINT_TO_POINTER(record->id)));
 	const bool end_is_known = record->phase != JOB_PHASE_PENDING && record->end_time &&
 				  record->end_time != record->suspend_time;
 
-	return end_is_known ? record->end_time : first_seen;
+	return end_is_known ? record->end_time : find_transit(scene, record->id)->completing_since;
 }
 
 static void find_completing(const struct stuck_scene *scene, struct stuck_case stuck,

@@ -91,12 +91,15 @@ static bool is_lost_asleep(const struct stuck_scene *scene, struct stuck_case *s
 	}
 	if (!defect_applies(catalogue_find("sleeping_node_lost"), version))
 		return false;
+
+	const struct finding *known = node_audit_stuck(stuck->node, FINDING_STUCK_NODE);
+	const int64_t silent_since = silent_sleeper_since(scene, stuck->node);
+
 	stuck->cause = CAUSE_ASLEEP_AS_SILENT;
 	stuck->watch = 0;
-	stuck->since = recount_after(scene, stuck->node, silent_sleeper_since(scene, stuck->node));
+	stuck->since = recount_after(scene, stuck->node, silent_since);
 	stuck->is_possible = scene->rules.view == VIEW_OF_FILES;
-	return stuck->since || stuck->is_possible ||
-	       node_audit_stuck(stuck->node, FINDING_STUCK_NODE) ||
+	return stuck->since || stuck->is_possible || (known && known->first_seen >= silent_since) ||
 	       is_refused_to_a_job(scene, stuck->node);
 }
 

@@ -35,7 +35,8 @@ struct stuck_audit *stuck_audit_create(const GPtrArray *nodes, GHashTable *nodes
 	audit->scene = (struct stuck_scene){.nodes = nodes,
 					    .nodes_by_name = nodes_by_name,
 					    .witnesses = witnesses_create(nodes, ledger),
-					    .jobs_in_transit = g_hash_table_new(NULL, NULL),
+					    .jobs_in_transit =
+						    g_hash_table_new_full(NULL, NULL, NULL, g_free),
 					    .disputed = g_hash_table_new(NULL, NULL),
 					    .silent_sleepers = g_hash_table_new(NULL, NULL)};
 	audit->tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -93,6 +94,16 @@ static void attach(struct track *track, struct finding *finding)
 		g_ptr_array_add(node->stuck, finding);
 }
 
+/* Makes one if the job has none. */
+static struct transit *transit_of(const struct stuck_audit *audit, uint32_t job)
+{
+	GHashTable *in_transit = audit->scene.jobs_in_transit;
+
+	if (!g_hash_table_contains(in_transit, GUINT_TO_POINTER(job)))
+		g_hash_table_insert(in_transit, GUINT_TO_POINTER(job), g_new0(struct transit, 1));
+	return g_hash_table_lookup(in_transit, GUINT_TO_POINTER(job));
+}
+
 void stuck_audit_adopt(struct stuck_audit *audit, struct finding *finding, struct node_audit *node)
 {
 	const struct stuck_case stuck = {
@@ -102,22 +113,30 @@ void stuck_audit_adopt(struct stuck_audit *audit, struct finding *finding, struc
 		.seen_at = finding->first_seen};
 
 	attach(track_of(audit, &stuck), finding);
+	if (finding->cause == CAUSE_ASLEEP_AS_SILENT)
+		stuck_audit_take_resumed_node(audit, node, finding->first_seen);
 	if (finding->kind == FINDING_STUCK_JOB)
-		g_hash_table_insert(audit->scene.jobs_in_transit, GUINT_TO_POINTER(stuck.job),
-				    GSIZE_TO_POINTER(finding->first_seen));
+		*transit_of(audit, stuck.job) =
+			(struct transit){finding->first_seen, finding->cause == CAUSE_PROLOG_HANGS};
 }
 
 void stuck_audit_take_job(struct stuck_audit *audit, const struct job_record *record, int64_t time)
 {
-	GHashTable *in_transit = audit->scene.jobs_in_transit;
-	void *id = GUINT_TO_POINTER(record->id);
+	if (!job_is_in_transit(record)) {
+		g_hash_table_remove(audit->scene.jobs_in_transit, GUINT_TO_POINTER(record->id));
+		return;
+	}
 
-	if (!job_is_in_transit(record))
-		g_hash_table_remove(in_transit, id);
-	/* The time is that of its first sight as completing, and 0 while it starts. */
-	else if (!record->profile.completing || !g_hash_table_lookup(in_transit, id))
-		g_hash_table_insert(in_transit, id,
-				    GSIZE_TO_POINTER(record->profile.completing ? time : 0));
+	struct transit *transit = transit_of(audit, record->id);
+	const bool says_prolog = g_strcmp0(record->profile.reason, "Prolog") == 0;
+	/* A job keeps that reason when it is cancelled, but soon gets another if it is requeued. */
+	const bool has_lost_reason = record->phase == JOB_PHASE_PENDING && transit->was_in_prolog;
+
+	transit->was_in_prolog = says_prolog || has_lost_reason;
+	if (!record->profile.completing)
+		transit->completing_since = 0;
+	else if (!transit->completing_since)
+		transit->completing_since = time;
 }
 
 void stuck_audit_take_testimony(struct stuck_audit *audit, struct node_audit *node,
@@ -136,6 +155,14 @@ void stuck_audit_doubt_node(struct stuck_audit *audit, const struct node_audit *
 
 	if (audit->scene.rules.asks_nodes)
 		witness_doubt(witnesses, witness_of(witnesses, node), 0);
+}
+
+void stuck_audit_take_resumed_node(struct stuck_audit *audit, const struct node_audit *node,
+				   int64_t time)
+{
+	if (node)
+		g_hash_table_insert(audit->scene.silent_sleepers, (void *)node,
+				    GSIZE_TO_POINTER(time));
 }
 
 GArray *stuck_audit_questions(struct stuck_audit *audit, struct moment now, int64_t time)

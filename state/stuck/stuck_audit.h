@@ -28,6 +28,10 @@ void stuck_audit_take_testimony(struct stuck_audit *audit, struct node_audit *no
 				struct testimony *testimony, int64_t asked_at);
 /* Has the node asked soon, since it may have been taken out of service and put back. */
 void stuck_audit_doubt_node(struct stuck_audit *audit, const struct node_audit *node);
+/* A sleeping node that was lost takes jobs again, which its record does not show. `node` may be
+ * NULL. */
+void stuck_audit_take_resumed_node(struct stuck_audit *audit, const struct node_audit *node,
+				   int64_t time);
 
 /* As witnesses_choose(). It is empty if the rules forbid asking. */
 GArray *stuck_audit_questions(struct stuck_audit *audit, struct moment now, int64_t time);

@@ -26,7 +26,9 @@ static char *word_why_job_is_stuck(const struct finding *finding, const struct s
 		return g_strdup(
 			"its processes have ended, and the Epilog or a health check in it has not");
 	case CAUSE_PROLOG_HANGS:
-		return g_strdup("the Prolog has not ended");
+		return g_strdup(completing ? "it was ended during its Prolog, and that or the "
+					     "Epilog after it still runs"
+					   : "the Prolog has not ended");
 	case CAUSE_CONTROLLER_SCRIPT_HANGS:
 		return g_strconcat(completing ? "Epilog" : "Prolog",
 				   "Slurmctld has not ended on the controller", NULL);
@@ -99,7 +101,8 @@ static char *word_stuck_node(const struct finding *finding, const struct node_re
 char *word_stuck(const struct finding *finding, const struct stuck_scene *scene,
 		 const struct stuck_case *stuck)
 {
-	/* A job that is cancelled in its Prolog keeps its finding, and has been completing for less. */
+	/* A job that is cancelled in its Prolog keeps its finding, and has been completing for
+	 * less. */
 	g_autofree char *since = word_time(stuck->since ? stuck->since : finding->first_seen);
 
 	if (stuck->node && finding->kind == FINDING_STUCK_NODE)

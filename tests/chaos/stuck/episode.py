@@ -27,6 +27,7 @@ class Episode:
         self.random = random.Random(seed)
         self.judge = Judge()
         self.diary = []
+        self.last_in_prolog = set()  # jobs
         self.held_tasks = []  # unkillable, or with a stopped slurmstepd
         self.left_alone = set()  # nodes whose present slurmd has had a stopped slurmstepd
 
@@ -155,7 +156,7 @@ class Episode:
         """Returns whether a verdict is still awaited."""
         time.sleep(SECONDS_BETWEEN_LOOKS)
         findings = self.daemon.ask("show", "findings")["findings"]
-        self.scene = wait_for("an answer of the controller", lambda: oracle.look(self.cluster), 90)
+        self.scene = wait_for("an answer of the controller", lambda: oracle.look(self.cluster, self.last_in_prolog), 90)
         self.switch_power()
         askable = {node for node, flags in self.scene.flags.items()
                    if not flags & oracle.UNREACHABLE and f"slurmd-{node}" in self.cluster.processes} - self.left_alone

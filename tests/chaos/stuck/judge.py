@@ -19,7 +19,7 @@ class Spell:
     last_seen: float
     due_from: float  # its beginning, or when sledger could last not have known of it
     cause: str
-    cause_since: float
+    cause_agreed: float  # when sledger last gave that cause, or could not have known it
 
 
 class Judge:
@@ -41,7 +41,7 @@ class Judge:
             if not spell or spell.last_seen < self.last_look:
                 spell = self.spells[key] = Spell(self.last_look, now, now, cause, now)
             if cause != spell.cause:
-                spell.cause, spell.cause_since = cause, now
+                spell.cause, spell.cause_agreed = cause, now
             spell.last_seen = now
 
     def judge_finding(self, key, finding, can_ask, now):
@@ -57,9 +57,9 @@ class Judge:
             return
         if now - max(spell.last_seen, spell.due_from) > PATIENCE_SECONDS:
             self.fail("not closed", key, finding["detail"])
-        if not can_ask:
-            spell.cause_since = now
-        if spell.last_seen == now and spell.cause not in (None, finding["cause"]) and now - spell.cause_since > PATIENCE_SECONDS:
+        if not can_ask or spell.cause in (None, finding["cause"]):
+            spell.cause_agreed = now
+        if spell.last_seen == now and now - spell.cause_agreed > PATIENCE_SECONDS:
             self.fail("wrong cause", key, f"{finding['cause']} for {spell.cause}")
 
     def take(self, faults, findings, askable):

@@ -44,8 +44,8 @@ def why_node_is_stuck(cluster, node, flags, states):
     return "job_count_wrong" if not states and (waits_to_sleep or flags & {"ALLOCATED", "MIXED"}) else None
 
 
-def look(cluster):
-    """None while the controller does not answer."""
+def look(cluster, last_in_prolog):
+    """None while the controller does not answer. It keeps the set `last_in_prolog` up to date."""
     queue = cluster.attempt("squeue", "-h", "-o", "%A|%T|%r|%B|%N")
     nodes = cluster.attempt("scontrol", "-o", "show", "node")
     if queue.returncode or nodes.returncode:
@@ -58,10 +58,17 @@ def look(cluster):
         job, state, reason, batch_host, hostlist = line.split("|")
         job = int(job)
         scene.jobs[job] = state
+        if reason == "Prolog":
+            last_in_prolog.add(job)
+        elif state != "COMPLETING":
+            last_in_prolog.discard(job)
         for node in node_names(hostlist):
             placed[node][job] = state
             if state == "COMPLETING":
-                scene.faults["stuck_job", node, job] = why_completing(cluster, scene, scripts, node, job)
+                cause = why_completing(cluster, scene, scripts, node, job)
+                # Once a job is ended in its Prolog, nothing off the node shows when that gives way to the Epilog.
+                # sledger then names both.
+                scene.faults["stuck_job", node, job] = None if cause == "epilog_hangs" and job in last_in_prolog else cause
             elif state in ("RUNNING", "SUSPENDED") and reason == "Prolog":
                 scene.faults["stuck_job", node, job] = "prolog_hangs" if scripts.get((node, job)) == "prolog" else None
             elif state in ("RUNNING", "SUSPENDED") and node == batch_host and (node, job) not in running:

@@ -170,6 +170,7 @@ static void log_lines_are_told_apart(void **state UNUSED)
 		 LOG_EVENT_SCRIPT_FAILED, 0, " "},
 		{"error: Prolog launch failure, JobId=7", LOG_EVENT_SCRIPT_FAILED, 7, " "},
 		{"update_node: node n1 reason set to: fan", LOG_EVENT_NODE_REASON, 0, "n1 "},
+		{"update_node: node n1 state set to IDLE", LOG_EVENT_NODE_IDLE, 0, "n1 "},
 		{"error: gres/gpu: _step_dealloc StepId=7.0 dealloc count underflow",
 		 LOG_EVENT_UNPLACED_UNDERFLOW, 7, " gres/gpu"},
 		{"error: Node n1 comp_job_cnt underflow, JobId=7", LOG_EVENT_NONE, 0, NULL},

@@ -213,6 +213,20 @@ static void a_job_in_its_prolog_is_stuck_and_no_ghost(void **state)
 	assert_null(script_finding(script, FINDING_GHOST_JOB, "n1", NULL));
 }
 
+static void a_job_that_is_requeued_in_its_prolog_still_waits_for_that(void **state)
+{
+	struct script *script = begin(state, "22.05.8");
+
+	script->facts.has_prolog = script->facts.has_epilog = true;
+	start_batch(script, 1, "n1 0-1 1000")->profile.reason = g_intern_string("Prolog");
+	live(script, 4);
+	script_requeue(script, 1);
+	script->jobs[1].profile.reason = g_intern_string("BeginTime");
+	set_completing(script, 1, true);
+	live(script, LONG_ENOUGH);
+	assert_only(script, FINDING_STUCK_JOB, "prolog_hangs 1 -", "ended during its Prolog");
+}
+
 static void a_job_whose_node_boots_is_not_stuck(void **state)
 {
 	struct script *script = begin(state, "22.05.8");
@@ -411,6 +425,17 @@ static void a_sleeping_node_is_lost_only_by_a_reconfigure(void **state)
 		    "State=POWER_DOWN");
 	assert_plan(script, false, "");
 	assert_plan(script, true, "power_down n1;");
+
+	/* An UNDRAIN leaves the record as it is, and helps until the next reconfigure. */
+	live(script, 4);
+	audit_take_log_event(
+		script->audit,
+		&(struct log_event){.kind = LOG_EVENT_NODE_IDLE, .node = "n1", .line = ""},
+		script_moment(script));
+	live(script, 4);
+	assert_nothing(script);
+	reconfigure(script);
+	assert_made_text(script_findings(script), "stuck_node n1 -");
 	assert_int_equal(questions_to_n1, 0);
 }
 
@@ -440,6 +465,7 @@ int main(void)
 		scripted_test(a_silent_node_is_not_asked),
 		scripted_test(a_hung_script_of_the_controller_blocks_no_node),
 		scripted_test(a_job_in_its_prolog_is_stuck_and_no_ghost),
+		scripted_test(a_job_that_is_requeued_in_its_prolog_still_waits_for_that),
 		scripted_test(a_job_whose_node_boots_is_not_stuck),
 		scripted_test(a_ghost_is_left_to_a_person_and_keeps_a_drain),
 		scripted_test(one_answer_proves_nothing),
