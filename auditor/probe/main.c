@@ -54,6 +54,13 @@ static void emit_usage(const struct usage_reading *reading)
 	emit("usage", usage_reading_to_json(reading));
 }
 
+static void emit_new_rules(struct slurm_reader *reader)
+{
+	if (reader->has_new_rules && reader->config && reader->partitions)
+		emit("rules", slurm_scheduling_rules(reader->config, reader->partitions));
+	reader->has_new_rules = false;
+}
+
 /* The answer is the only proof of the rebuild where there is no log. */
 static struct action_result rebuild(struct slurm_reader *reader)
 {
@@ -108,6 +115,7 @@ static json_t *answer(struct slurm_reader *reader, const char *line)
 		return slurm_answer_inventory(json_get_text(message, "inventory"));
 	if (read_request_from_json(message, &request)) {
 		const struct read_result result = slurm_reader_read(reader, &request);
+		emit_new_rules(reader);
 		return read_result_to_json(&result);
 	}
 	const struct action_result result = act(reader, message);

@@ -10,11 +10,23 @@
 static const struct {
 	const char *key;
 	size_t offset;
-} numbers[] = {NUMBER(submit),         NUMBER(start),         NUMBER(end),
-	       NUMBER(elapsed_ms),     NUMBER(node_count),    NUMBER(tasks),
-	       NUMBER(cpus),           NUMBER(request_bytes), NUMBER(allocated_bytes),
-	       NUMBER(max_rss_bytes),  NUMBER(total_cpu_ms),  NUMBER(busiest_task_ms),
-	       NUMBER(idlest_task_ms), NUMBER(sluid),         NUMBER(exit_status)};
+} numbers[] = {NUMBER(submit),
+	       NUMBER(start),
+	       NUMBER(end),
+	       NUMBER(elapsed_ms),
+	       NUMBER(node_count),
+	       NUMBER(tasks),
+	       NUMBER(cpus),
+	       NUMBER(request_bytes),
+	       NUMBER(allocated_bytes),
+	       NUMBER(max_rss_bytes),
+	       NUMBER(total_cpu_ms),
+	       NUMBER(busiest_task_ms),
+	       NUMBER(idlest_task_ms),
+	       NUMBER(sluid),
+	       NUMBER(exit_status),
+	       NUMBER(cancelled_by),
+	       NUMBER(time_limit_minutes)};
 
 json_t *acct_row_to_json(const struct acct_row *row)
 {
@@ -26,6 +38,8 @@ json_t *acct_row_to_json(const struct acct_row *row)
 
 	json_set_text(object, "account", row->account);
 	json_set_text(object, "partition", row->partition);
+	if (row->failed_node)
+		json_set_text(object, "failed_node", row->failed_node);
 	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
 		json_set_number(object, numbers[i].key,
 				*(const int64_t *)((const char *)row + numbers[i].offset));
@@ -42,6 +56,7 @@ struct acct_row acct_row_from_json(const json_t *object)
 	row.account = json_get_text(object, "account");
 	row.partition = json_get_text(object, "partition");
 	row.nodes = json_get_text(object, "nodes");
+	row.failed_node = json_get_text(object, "failed_node");
 	row.state_name = json_get_text(object, "state_name");
 	row.job = json_get_u32(object, "job");
 	row.step = (int32_t)CLAMP(json_get_number(object, "step"), STEP_UNREADABLE, INT32_MAX);

@@ -1,5 +1,6 @@
 #include "protocol/json/job_request_json.h"
 
+#include "protocol/json/field_json.h"
 #include "protocol/text/hostlist.h"
 #include "protocol/text/json_fields.h"
 #include "protocol/text/tres_text.h"
@@ -71,4 +72,21 @@ struct job_request *job_request_from_text(const char *needs)
 	request->has_other_needs |= json_get_flag(object, "has_other_needs");
 	add_gres(request, object);
 	return request;
+}
+
+struct job_details job_details_from_text(const char *text)
+{
+	g_autoptr(json_t) object = text ? json_parse_object(text, NULL) : NULL;
+	struct job_details details = job_details_blank();
+
+	fields_from_json(object, &details, job_details_fields);
+	if (details.reservations->len > RESERVATIONS_TOLD) {
+		g_array_set_size(details.reservations, RESERVATIONS_TOLD);
+		details.knows_reservations = false;
+	}
+	FOR_EACH_STRUCT (struct reservation, reservation, details.reservations) {
+		reservation->node_set = g_hash_table_new(NULL, NULL);
+		details.knows_reservations &= add_nodes(reservation->node_set, reservation->nodes);
+	}
+	return details;
 }

@@ -4,6 +4,10 @@
  * with GRES as in a request's TRES and nodes as host lists. */
 #pragma once
 
+#include "state/observation/job_details.h"
 #include "state/people/job_request.h"
 
 job_request_reader job_request_from_text;
+
+/* From a job profile's `details`, which may be NULL. Free them with job_details_clear(). */
+struct job_details job_details_from_text(const char *text);

@@ -1,4 +1,5 @@
 #include "protocol/json/probe_wire.h"
+#include "protocol/json/inventory_json.h"
 
 static bool feed_job(struct audit *audit, const json_t *object, struct moment now)
 {
@@ -56,6 +57,8 @@ bool probe_wire_feed(struct audit *audit, const json_t *line, struct moment now)
 		return feed_usage(audit, json_object_get(line, "usage"));
 	if (json_object_get(line, "facts")) {
 		feed_facts(audit, json_object_get(line, "facts"));
+	} else if (json_object_get(line, "rules")) {
+		audit_take_rules(audit, inventory_from_json(json_object_get(line, "rules"), NULL));
 	} else if (json_get_u32(line, "gone")) {
 		audit_take_job_gone(audit, json_get_u32(line, "gone"), now);
 	} else if (json_get_u32(line, "changed")) {

@@ -114,6 +114,9 @@ static void emit_job(const slurmdb_job_rec_t *job, line_emitter *emit)
 	row.account = job->account;
 	row.partition = job->partition;
 	row.exit_status = job->exitcode;
+	row.cancelled_by = job->requid < NO_VAL ? job->requid : AMOUNT_UNKNOWN;
+	row.time_limit_minutes = job->timelimit < NO_VAL ? job->timelimit : AMOUNT_UNKNOWN;
+	row.failed_node = release_stored_failed_node(job);
 	row.nodes = job->start ? job->nodes : NULL;
 	row.job = job->jobid;
 	row.sluid = SLURM_SINCE(24, 11) ? job->db_index : 0;

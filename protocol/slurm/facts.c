@@ -165,7 +165,9 @@ static enum answer config_changed(struct slurm_reader *reader, time_t since, tim
 	sleep_rules_take_config(&reader->sleep_rules, config);
 	configured_gres_destroy(reader->configured_gres);
 	reader->configured_gres = configured_gres_create(config->slurm_conf);
-	release_free_config(config);
+	g_clear_pointer(&reader->config, release_free_config);
+	reader->config = config;
+	reader->has_new_rules = true;
 	return ANSWER_CHANGED;
 }
 
@@ -187,6 +189,7 @@ static enum answer partitions_changed(struct slurm_reader *reader, time_t since,
 					    &partitions->partition_array[i]);
 	slurm_free_partition_info_msg(reader->partitions);
 	reader->partitions = partitions;
+	reader->has_new_rules = true;
 	return ANSWER_CHANGED;
 }
 
@@ -238,6 +241,17 @@ static bool follow_changes(struct slurm_reader *reader, change_query *query, int
 			   clock, known);
 }
 
+/* A second change within the second of the first does not show as one. So partitions that were read
+ * in that very second are read once more. */
+static bool settle_partitions(struct slurm_reader *reader)
+{
+	const bool may_be_outdated = reader->partitions && reader->partitions->last_update ==
+								   reader->facts.partition_time;
+	time_t clock = 0;
+
+	return !may_be_outdated || partitions_changed(reader, 0, &clock) != ANSWER_FAILED;
+}
+
 static bool refresh(struct slurm_reader *reader)
 {
 	struct controller_facts *facts = &reader->facts;
@@ -252,7 +266,7 @@ static bool refresh(struct slurm_reader *reader)
 		reader->listed_at = 0;
 	}
 	if (follow_changes(reader, partitions_changed, &facts->partition_time))
-		return true;
+		return settle_partitions(reader);
 	/* PrivateData=partitions: only the log then shows a partition update. */
 	facts->partition_time = MAX(facts->partition_time, facts->config_time);
 	return errno == ESLURM_ACCESS_DENIED;

@@ -112,9 +112,9 @@ static const char *list_or_null(const char *list)
 	return list && *list && g_ascii_strcasecmp(list, "ALL") != 0 ? list : NULL;
 }
 
-static json_t *partition_to_json(partition_info_t *partition, const slurm_conf_t *config)
+static json_t *partition_to_json(const partition_info_t *partition, const slurm_conf_t *config,
+				 const char *description)
 {
-	g_autofree char *description = describe_partition(partition);
 	const uint64_t by_default =
 		partition->def_mem_per_cpu ? partition->def_mem_per_cpu : config->def_mem_per_cpu;
 	const uint64_t most =
@@ -182,8 +182,12 @@ static bool add_partitions(json_t *array, const slurm_conf_t *config)
 
 	if (slurm_load_partitions(0, &reply, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
 		return false;
-	for (uint32_t i = 0; i < reply->record_count; i++)
-		json_array_append_new(array, partition_to_json(&reply->partition_array[i], config));
+	for (uint32_t i = 0; i < reply->record_count; i++) {
+		g_autofree char *description = describe_partition(&reply->partition_array[i]);
+
+		json_array_append_new(
+			array, partition_to_json(&reply->partition_array[i], config, description));
+	}
 	slurm_free_partition_info_msg(reply);
 	return true;
 }
@@ -227,4 +231,18 @@ json_t *slurm_answer_inventory(const char *question)
 
 	release_free_config(config);
 	return answer;
+}
+
+json_t *slurm_scheduling_rules(const slurm_conf_t *config, const partition_info_msg_t *partitions)
+{
+	g_autofree char *text = g_strdup_printf("GresTypes = %s\nNodeFeaturesPlugins = %s",
+						or_empty(config->gres_plugins),
+						or_empty(config->node_features_plugins));
+	json_t *array = json_array();
+
+	for (uint32_t i = 0; i < partitions->record_count; i++)
+		json_array_append_new(
+			array, partition_to_json(&partitions->partition_array[i], config, NULL));
+	return json_pack("{so sI so}", "text", json_text(text), "slurm_user_id",
+			 (json_int_t)config->slurm_user_id, "partitions", array);
 }

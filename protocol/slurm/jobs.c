@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "protocol/slurm/fingerprint.h"
+#include "protocol/slurm/job_details.h"
 #include "protocol/slurm/job_memory.h"
 #include "protocol/slurm/reader.h"
 #include "protocol/slurm/release.h"
@@ -80,6 +81,7 @@ static bool has_other_needs(const slurm_job_info_t *job)
 	return job->het_job_id || job->contiguous || job->req_switch || job->tres_per_socket ||
 	       job->cpus_per_tres || is_given(job->core_spec) || is_given(job->sockets_per_node) ||
 	       is_given(job->cores_per_socket) || is_given(job->ntasks_per_socket) ||
+	       is_given(job->threads_per_core) || is_given(job->ntasks_per_core) ||
 	       (job->shared != JOB_SHARED_NONE && job->shared != JOB_SHARED_OK &&
 		job->shared != NO_VAL16);
 }
@@ -587,8 +589,12 @@ bool slurm_describe_job(struct slurm_reader *reader, struct job_name name)
 		struct job_record record = bare_record(reader, job);
 		if (job_name_matches(name, &record) ||
 		    (name.form == JOB_NAME_TASK && job->array_job_id == name.id &&
-		     release_task_waits(job, name.index)))
+		     release_task_waits(job, name.index))) {
+			g_autofree char *details = slurm_job_details_text(job);
+
+			record.profile.details = shared_text(details);
 			reader->sink.job(&record);
+		}
 		job_record_clear(&record);
 	}
 	slurm_free_job_info_msg(reply);

@@ -36,6 +36,7 @@ void slurm_reader_destroy(struct slurm_reader *reader)
 	user_names_destroy(reader->user_names);
 	g_hash_table_unref(reader->partitions_by_name);
 	slurm_free_partition_info_msg(reader->partitions);
+	g_clear_pointer(&reader->config, release_free_config);
 	g_clear_pointer(&reader->job_states, g_hash_table_unref);
 	g_clear_pointer(&reader->usage_sent, g_hash_table_unref);
 	configured_gres_destroy(reader->configured_gres);

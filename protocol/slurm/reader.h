@@ -43,6 +43,8 @@ struct slurm_reader {
 	bool all_jobs_sent;
 	struct allocations *allocations;
 	struct user_names *user_names;
+	slurm_conf_t *config;
+	bool has_new_rules; /* the config or the partitions, since they were passed on */
 	partition_info_msg_t *partitions; /* NULL where they are hidden */
 	GHashTable *partitions_by_name;   /* into that reply */
 	bool preempts_by_qos;             /* which lets one more job of a partition be on a core */

@@ -344,6 +344,24 @@ bool release_task_waits(const slurm_job_info_t *job, uint32_t task)
 	       slurm_bit_test(job->array_bitmap, task);
 }
 
+const char *release_failed_node(const slurm_job_info_t *job G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(23, 2)
+	return job->failed_node;
+#else
+	return NULL;
+#endif
+}
+
+const char *release_stored_failed_node(const slurmdb_job_rec_t *job G_GNUC_UNUSED)
+{
+#if SLURM_SINCE(23, 2)
+	return job->failed_node;
+#else
+	return NULL;
+#endif
+}
+
 const char *release_licenses_held(const slurm_job_info_t *job G_GNUC_UNUSED)
 {
 #if SLURM_SINCE(25, 5)

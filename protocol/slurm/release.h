@@ -68,6 +68,10 @@ const char *release_job_reason(const slurm_job_info_t *job);
 uint32_t release_waiting_tasks(const slurm_job_info_t *job);
 bool release_task_waits(const slurm_job_info_t *job, uint32_t task);
 
+/* NULL before 23.02. */
+const char *release_failed_node(const slurm_job_info_t *job);
+const char *release_stored_failed_node(const slurmdb_job_rec_t *job);
+
 /* NULL before 25.05. */
 const char *release_licenses_held(const slurm_job_info_t *job);
 

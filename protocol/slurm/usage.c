@@ -100,6 +100,36 @@ static bool has_budget(const struct translation *reply, const uint64_t *minutes)
 	return false;
 }
 
+/* Of an association or a QOS. Slurm keeps the limits in minutes, and what is spent in seconds. */
+struct budgets {
+	const uint64_t *tres;
+	const long double *tres_spent;
+	uint32_t wall;
+	double wall_spent;
+};
+
+static void set_budgets(struct usage_reading *reading, const struct translation *reply,
+			struct budgets budgets)
+{
+	g_autoptr(GArray) values = amounts_draft();
+	g_autoptr(GArray) spent = amounts_draft();
+
+	for (uint32_t i = 0; budgets.tres && budgets.tres_spent && i < reply->tres_count; i++) {
+		if (budgets.tres[i] >= NO_VAL64)
+			continue;
+		add_figure(values, reply->tres[i], budgets.tres[i], true);
+		add_figure(spent, reply->tres[i], (uint64_t)MAX(budgets.tres_spent[i] / 60, 0),
+			   false);
+	}
+	if (budgets.wall < NO_VAL) {
+		add_figure(values, g_intern_static_string(RESOURCE_WALL), budgets.wall, true);
+		add_figure(spent, g_intern_static_string(RESOURCE_WALL),
+			   (uint64_t)MAX(budgets.wall_spent / 60, 0), false);
+	}
+	reading->budgets = amounts_share(values);
+	reading->spent = amounts_share(spent);
+}
+
 static const char *allowed_qos(const struct translation *reply, const slurmdb_assoc_rec_t *record)
 {
 	g_autoptr(GPtrArray) ids = release_list_elements(record->qos_list);
@@ -140,6 +170,9 @@ static void add_association(const struct translation *reply, const slurmdb_assoc
 				 record->grp_tres_run_mins_ctld),
 	};
 
+	set_budgets(&reading, reply,
+		    (struct budgets){record->grp_tres_mins_ctld, usage->usage_tres_raw,
+				     record->grp_wall, usage->grp_used_wall});
 	/* An account has these only to hand them down. */
 	if (reading.user) {
 		reading.allowed_qos = allowed_qos(reply, record);
@@ -186,7 +219,7 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 	if (!usage || !record->name)
 		return;
 	const double factor = record->usage_factor >= 0 ? record->usage_factor : 1;
-	const struct usage_reading reading = {
+	struct usage_reading reading = {
 		.kind = USAGE_QOS,
 		.qos = g_intern_string(record->name),
 		.priority = record->priority,
@@ -214,6 +247,9 @@ static void add_qos(const struct translation *reply, const slurmdb_qos_rec_t *re
 			record->flags & (QOS_FLAG_PART_MIN_NODE | QOS_FLAG_PART_MAX_NODE),
 	};
 
+	set_budgets(&reading, reply,
+		    (struct budgets){record->grp_tres_mins_ctld, usage->usage_tres_raw,
+				     record->grp_wall, usage->grp_used_wall});
 	g_array_append_val(reply->readings, reading);
 	add_rows(reply, reading.qos, USAGE_QOS_USER, usage->user_limit_list);
 	add_rows(reply, reading.qos, USAGE_QOS_ACCOUNT, usage->acct_limit_list);
@@ -365,7 +401,8 @@ static void *fingerprint(const struct usage_reading *reading)
 				    reading->lifts_partition_nodes};
 	const struct amounts *const lists[] = {reading->used,        reading->limits,
 					       reading->user_limits, reading->account_limits,
-					       reading->job_limits,  reading->job_minimums};
+					       reading->job_limits,  reading->job_minimums,
+					       reading->budgets,     reading->spent};
 	uint64_t hash = fingerprint_texts(fingerprint_numbers(numbers, G_N_ELEMENTS(numbers)),
 					  &reading->allowed_qos, 1);
 

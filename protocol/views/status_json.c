@@ -110,3 +110,16 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 	overview_clear(&overview);
 	return view;
 }
+
+json_t *hopeless_jobs_view(const struct hopeless_jobs *jobs)
+{
+	if (!jobs->is_known)
+		return json_null();
+
+	json_t *ids = json_array();
+
+	for (uint32_t i = 0; i < jobs->named; i++)
+		json_array_append_new(ids, json_integer(jobs->ids[i]));
+	return json_pack("{sI sb so}", "count", (json_int_t)jobs->count, "complete",
+			 jobs->is_complete, "jobs", ids);
+}

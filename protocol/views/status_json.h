@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/views/view_json.h"
+#include "state/people/hopeless.h"
 
 /* {"verdict", "incidents", "hazards", "blind", "drains", "lost_capacity"}. Of the
  * incidents, the gravest come first; no more than `limit` are listed, and "incident_count" has all.
@@ -10,3 +11,6 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 
 /* Adds "jobs_at_risk", "at_risk_users", "jobs_waiting" and "waiting_users". */
 void status_set_hurt(json_t *object, const GPtrArray *findings);
+
+/* {"count", "complete", "jobs"}, or null if that is not known. */
+json_t *hopeless_jobs_view(const struct hopeless_jobs *jobs);

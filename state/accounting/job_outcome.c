@@ -93,7 +93,7 @@ static enum kill kill_of(const struct acct_run *run, const GArray *verdicts)
 
 /* "was cancelled after 00:05:00.", and then a sentence on any kill for memory. It lacks its
  * subject, since it follows both "It" and "Your job 12". */
-static char *word_ending(const struct acct_row *job, enum kill kill)
+static char *word_ending(const struct acct_row *job, enum kill kill, const struct end_cause *cause)
 {
 	const char *const additions[] = {
 		[KILL_NONE] = "",
@@ -109,12 +109,16 @@ static char *word_ending(const struct acct_row *job, enum kill kill)
 		[KILL_LIKELY_BY_SLURM] =
 			" Slurm most likely killed it for going over its memory limit.",
 	};
-	g_autofree char *state = word_state(job);
+	g_autofree char *state = cause->event ? g_strdup(cause->event) : word_state(job);
 	g_autofree char *elapsed = word_cpu_time(job->elapsed_ms);
-	const bool ran = job->start && job->elapsed_ms >= 0;
+	const bool ran = job->start && job->elapsed_ms > 0;
 
-	return g_strdup_printf("%s%s%s.%s", state, ran ? " after " : "", ran ? elapsed : "",
-			       additions[kill]);
+	return g_strdup_printf("%s%s%s.%s%s%s", state,
+			       !ran           ? ""
+			       : cause->event ? ", after "
+					      : " after ",
+			       ran ? elapsed : "", cause->detail ? " " : "",
+			       cause->detail ? cause->detail : "", additions[kill]);
 }
 
 struct peak {
@@ -185,11 +189,12 @@ static char *word_memory(const struct acct_row *job, struct peak peak, enum kill
 /* The paragraph for the job's owner: how it ended, what it used, and at most one piece of advice on
  * running it again. `ending` and `memory` are from word_ending() and word_memory(). */
 static char *write_letter(const struct acct_run *run, const GArray *verdicts, const char *ending,
-			  const char *memory, enum kill kill)
+			  const char *memory, enum kill kill, const char *advice)
 {
 	GString *letter = g_string_new(NULL);
 
-	g_string_printf(letter, "Your job %s %s %s", run->job->label, ending, memory);
+	g_string_printf(letter, "Your job %s %s%s%s", run->job->label, ending, memory ? " " : "",
+			memory ? memory : "");
 	if (find_verdict(verdicts, REASON_UNWAITED_CHILDREN) ||
 	    find_verdict(verdicts, REASON_TOTAL_NOT_STORED))
 		g_string_append(letter, " It used more CPU time than its record shows, so please "
@@ -210,23 +215,25 @@ static char *write_letter(const struct acct_run *run, const GArray *verdicts, co
 		g_string_append(letter, " Please ask for more memory, and check its results.");
 	else if (kill == KILL_PHANTOM)
 		g_string_append(letter, " There is no need to ask for more memory.");
-	else if (g_strcmp0(run->job->state_name, "TIMEOUT") == 0)
-		g_string_append(letter, " Please ask for more time.");
-	else if (g_strcmp0(run->job->state_name, "NODE_FAIL") == 0)
-		g_string_append(letter, " Please submit it again.");
+	else if (advice)
+		g_string_append_printf(letter, " %s", advice);
 	return g_string_free(letter, FALSE);
 }
 
-struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts)
+struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts,
+				  const struct end_cause *cause)
 {
 	const enum kill kill = kill_of(run, verdicts);
 	const struct peak peak = peak_of(run, verdicts);
-	g_autofree char *ending = word_ending(run->job, kill);
+	g_autofree char *ending = word_ending(run->job, kill, cause);
 	char *memory = word_memory(run->job, peak, kill);
 
-	return (struct job_outcome){g_strconcat("It ", ending, NULL), memory,
-				    peak.bytes > 0 ? peak.bytes : AMOUNT_UNKNOWN, peak.is_bound,
-				    write_letter(run, verdicts, ending, memory, kill)};
+	return (struct job_outcome){
+		g_strconcat("It ", ending, NULL), memory,
+		peak.bytes > 0 ? peak.bytes : AMOUNT_UNKNOWN, peak.is_bound,
+		write_letter(run, verdicts, ending,
+			     peak.bytes > 0 || kill != KILL_NONE ? memory : NULL, kill,
+			     cause->advice)};
 }
 
 void job_outcome_clear(struct job_outcome *outcome)

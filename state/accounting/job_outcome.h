@@ -1,6 +1,7 @@
 /* How a job ended and what it really used, from its record and the verdicts on that. */
 #pragma once
 
+#include "state/accounting/end_cause.h"
 #include "state/accounting/verdict.h"
 
 struct job_outcome {
@@ -12,5 +13,6 @@ struct job_outcome {
 };
 
 /* `verdicts` is of struct acct_verdict, on the run's steps. The run must have its job's row. */
-struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts);
+struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts,
+				  const struct end_cause *cause);
 void job_outcome_clear(struct job_outcome *outcome);

@@ -19,6 +19,8 @@ struct acct_row acct_row_blank(void)
 				 .state = ROW_STATE_UNKNOWN,
 				 .elapsed_ms = unknown,
 				 .exit_status = unknown,
+				 .cancelled_by = unknown,
+				 .time_limit_minutes = unknown,
 				 .node_count = unknown,
 				 .tasks = unknown,
 				 .cpus = unknown,
@@ -156,6 +158,7 @@ void run_builder_add(struct run_builder *builder, const struct acct_row *row)
 	kept->partition = first ? keep(builder, row->partition) : kept[-1].partition;
 	kept->nodes = keep(builder, row->nodes);
 	kept->state_name = keep(builder, row->state_name);
+	kept->failed_node = keep(builder, row->failed_node);
 }
 
 /* Notes a hash of the row, and returns whether a recent row had the same one. To bound the memory,

@@ -54,6 +54,7 @@ struct acct_row {
 	const char *partition;
 	const char *nodes;
 	const char *state_name;
+	const char *failed_node;
 	uint32_t job; /* JobIDRaw; 0 if unknown */
 	int32_t step;
 	uint64_t sluid; /* 0 if unknown */
@@ -65,7 +66,9 @@ struct acct_row {
 	int64_t start;
 	int64_t end;
 	int64_t elapsed_ms;
-	int64_t exit_status; /* as from wait() */
+	int64_t exit_status;  /* as from wait() */
+	int64_t cancelled_by; /* a uid */
+	int64_t time_limit_minutes;
 	int64_t node_count;
 	int64_t tasks;
 	int64_t cpus;

@@ -113,14 +113,27 @@ uint64_t gres_spread_add(uint64_t spread, uint32_t device, uint64_t units)
 	return gres_spread_sum(spread, units);
 }
 
+/* Interning takes a lock and a lookup, and these names are asked for several times for each node.
+ */
+static const char *intern_once(const char **known, const char *name)
+{
+	if (!g_atomic_pointer_get(known))
+		g_atomic_pointer_set(known, g_intern_static_string(name));
+	return g_atomic_pointer_get(known);
+}
+
 const char *resource_memory(void)
 {
-	return g_intern_static_string("mem");
+	static const char *known;
+
+	return intern_once(&known, "mem");
 }
 
 const char *resource_cpu(void)
 {
-	return g_intern_static_string("cpu");
+	static const char *known;
+
+	return intern_once(&known, "cpu");
 }
 
 const char *resource_of_gres(const char *name)

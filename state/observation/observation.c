@@ -47,6 +47,7 @@ const struct field job_profile_fields[] = {
 	FIELD(job_profile, licenses, SHARED_TEXT),
 	FIELD(job_profile, licenses_held, SHARED_TEXT),
 	FIELD(job_profile, needs, SHARED_TEXT),
+	FIELD(job_profile, details, SHARED_TEXT),
 	FIELD(job_profile, submit_time, NUMBER),
 	FIELD(job_profile, accrue_time, NUMBER),
 	FIELD(job_profile, association, U32),

@@ -47,6 +47,7 @@ struct job_profile {
 	const char *requested_nodes; /* a hostlist, from --nodelist */
 	const char *licenses;        /* as asked for: "foo:2,bar" */
 	const char *needs;           /* of a pending job; see state/people/job_request.h */
+	const char *details;         /* only for `explain job`; see job_details.h */
 	const char *licenses_held;   /* from 25.05, where a request can have alternatives */
 
 	const char *completing_on; /* the nodes that have not finished with it: "n1,n2" */

@@ -16,6 +16,8 @@ const struct field usage_reading_fields[] = {
 	FIELD(usage_reading, factor_permille, U32),
 	FIELD(usage_reading, withheld, U32),
 	FIELD(usage_reading, has_budget, FLAG),
+	FIELD(usage_reading, budgets, AMOUNTS),
+	FIELD(usage_reading, spent, AMOUNTS),
 	FIELD(usage_reading, layered, FLAG),
 	FIELD(usage_reading, used, AMOUNTS),
 	FIELD(usage_reading, limits, AMOUNTS),

@@ -50,6 +50,10 @@ struct usage_reading {
 	const struct amounts *account_limits;
 	const struct amounts *job_limits;   /* MaxWall, MaxTRES and the like */
 	const struct amounts *job_minimums; /* MinTRES */
+	/* GrpTRESMins by TRES, and GrpWall as RESOURCE_WALL, and what has been spent of those. All
+	 * in minutes. */
+	const struct amounts *budgets;
+	const struct amounts *spent;
 
 	/* Of a QOS. */
 	uint32_t limit_factor_permille; /* by which associations' TRES limits grow; 0 if unset */

@@ -85,10 +85,9 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 uint64_t node_leaked(const struct node_audit *node, const char *resource)
 {
 	const struct finding *leak = subject_audit_finding(&node->subject, FINDING_LEAK, resource);
-	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
-
 	if (!leak)
 		return 0;
+	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 	const uint64_t gap = excess(leak->counter.controller, leak->counter.ledger);
 	return leak->counter.counts_devices && balance && balance->device_capacity
 		       ? gap * balance->capacity / balance->device_capacity
@@ -114,15 +113,39 @@ static uint64_t held_in_vain(const struct node_audit *node, const char *resource
 	return sum;
 }
 
+static uint64_t gres_count(const struct gres_list *list, const char *name, const char *type)
+{
+	return type ? gres_list_count_of_type(list, name, type) : gres_list_total(list, name).count;
+}
+
+/* What jobs hold of the resource where Slurm counts less than that, and otherwise 0. `type` is that
+ * of a GRES, or NULL. */
+static uint64_t held_uncounted(const struct node_audit *node, const char *resource,
+			       const char *type)
+{
+	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
+	uint64_t held = 0;
+
+	if (!balance || balance->controller >= balance->low)
+		return 0;
+	if (!type)
+		return balance->counts_devices ? balance->held : balance->low;
+	FOR_EACH_POINTER (const struct holding, holding, node->subject.books->holders)
+		held += gres_count(&holding->share.gres, resource_gres_name(resource), type);
+	return held;
+}
+
 /* How much of the resource is in use under the supposition. `counted` is Slurm's own figure. */
-static uint64_t in_use(const struct node_audit *node, const char *resource, uint64_t counted,
-		       struct supposition supposition)
+static uint64_t in_use(const struct node_audit *node, const char *resource, const char *type,
+		       uint64_t counted, struct supposition supposition)
 {
 	if (supposition.empty)
 		return 0;
-	return supposes_corrected(supposition, resource)
-		       ? excess(counted, node_leaked(node, resource) + held_in_vain(node, resource))
-		       : counted;
+	if (!supposes_corrected(supposition, resource))
+		return counted;
+	return excess(MAX(excess(counted, node_leaked(node, resource)),
+			  held_uncounted(node, resource, type)),
+		      held_in_vain(node, resource));
 }
 
 /* How much of the GRES is free on the node, as Slurm counts or with its faults corrected. */
@@ -147,16 +170,58 @@ static uint64_t free_gres(const struct node_audit *node, const struct gres_item 
 	/* Slurm's counter is of GPUs here, not of shards or MPS, so work the units out. */
 	if (balance && balance->counts_devices)
 		counted = balance->held + node_leaked(node, resource);
-	return excess(capacity, in_use(node, resource, counted, supposition));
+	return excess(capacity, in_use(node, resource, wanted->type, counted, supposition));
 }
 
 uint64_t job_request_memory_mb(const struct job_request *request)
 {
-	const uint64_t gpus =
-		gres_list_total(&request->gres_on_each_node, g_intern_static_string("gpu")).count;
+	const uint64_t gpus = request->memory_per_gpu_mb
+				      ? gres_list_total(&request->gres_on_each_node,
+							g_intern_static_string("gpu"))
+						.count
+				      : 0;
 
 	return MAX(MAX(request->memory_on_each_node_mb, request->memory_per_gpu_mb * MAX(gpus, 1)),
 		   request->memory_per_cpu_mb * request->cpus_on_each_node);
+}
+
+/* The largest item of the request that is for this resource, or NULL. */
+static const struct gres_item *gres_wanted(const struct gres_list *list, const char *resource)
+{
+	const struct gres_item *largest = NULL;
+
+	for (uint32_t i = 0; i < list->length; i++)
+		if (resource_of_gres(list->items[i].name) == resource &&
+		    (!largest || list->items[i].count > largest->count))
+			largest = &list->items[i];
+	return largest;
+}
+
+static const char *type_wanted(const struct job_request *request, const char *resource)
+{
+	const struct gres_item *item = gres_wanted(&request->gres_on_each_node, resource);
+
+	item = item ? item : gres_wanted(&request->gres_in_all, resource);
+	return item ? item->type : NULL;
+}
+
+uint64_t node_capacity(const struct job_request *request, const struct node_reading *node,
+		       const char *resource)
+{
+	if (resource == resource_cpu())
+		return (uint64_t)node->usable_cores * node->cpus_per_core;
+	if (resource == resource_memory())
+		return excess(node->memory_mb, node->memory_reserved_mb);
+	return gres_count(&node->gres, resource_gres_name(resource),
+			  type_wanted(request, resource));
+}
+
+uint64_t share_takes(const struct job_request *request, const struct share *share,
+		     const char *resource)
+{
+	return resource_gres_name(resource) ? gres_count(&share->gres, resource_gres_name(resource),
+							 type_wanted(request, resource))
+					    : share_amount(share, resource);
 }
 
 /* A job that asks for all memory (--mem=0) needs all that the node gives to jobs. */
@@ -168,7 +233,7 @@ static uint64_t memory_needed(const struct job_request *request, const struct no
 
 char *job_request_word_need(const struct job_request *request, const char *resource)
 {
-	const struct gres_list *gres = &request->gres_on_each_node;
+	const struct gres_item *item = gres_wanted(&request->gres_on_each_node, resource);
 
 	if (resource == resource_memory())
 		return request->all_memory ? g_strdup("all the memory")
@@ -177,13 +242,10 @@ char *job_request_word_need(const struct job_request *request, const char *resou
 		return request->whole_nodes
 			       ? g_strdup("all the CPUs")
 			       : word_amount(resource, MAX(request->cpus_on_each_node, 1));
-	for (uint32_t i = 0; i < gres->length; i++) {
-		const struct gres_item *item = &gres->items[i];
-		if (resource_of_gres(item->name) == resource)
-			return g_strdup_printf("%" PRIu64 " %s%s%s", item->count, item->name,
-					       item->type ? ":" : "", item->type ? item->type : "");
-	}
-	return word_amount(resource, 1);
+	const char *type = type_wanted(request, resource);
+	g_autofree char *amount = word_amount(resource, item ? item->count : 1);
+
+	return g_strconcat(amount, type ? " of type " : NULL, type, NULL);
 }
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
@@ -191,10 +253,11 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 {
 	const struct node_reading *reading = &node->reading;
 	const uint64_t busy_cpus =
-		shares_cores ? 0 : in_use(node, resource_cpu(), reading->cpus_used, supposition);
+		shares_cores ? 0
+			     : in_use(node, resource_cpu(), NULL, reading->cpus_used, supposition);
 	const uint64_t memory =
 		excess(excess(reading->memory_mb, reading->memory_reserved_mb),
-		       in_use(node, resource_memory(), reading->memory_used_mb, supposition));
+		       in_use(node, resource_memory(), NULL, reading->memory_used_mb, supposition));
 	struct offer offer = {
 		.cpus = excess((uint64_t)reading->usable_cores * reading->cpus_per_core,
 			       busy_cpus)};
@@ -247,7 +310,8 @@ static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted
 {
 	uint64_t sum = 0;
 
-	g_array_sort(amounts, compare_descending);
+	if (most_nodes && most_nodes < amounts->len)
+		g_array_sort(amounts, compare_descending);
 	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
 		sum += g_array_index(amounts, uint64_t, i);
 	return sum >= wanted;

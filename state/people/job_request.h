@@ -61,7 +61,7 @@ char *job_request_word_need(const struct job_request *request, const char *resou
 /* How to take a node's counters: as Slurm has them (all fields zero), corrected, or empty.
  * Comparing the answers shows whether a wrong counter is what keeps a job waiting. */
 struct supposition {
-	bool put_right;  /* give back what the node's open findings say is leaked or lost */
+	bool put_right;  /* correct what the node's open findings say is miscounted or lost */
 	const char *but; /* except for this resource (interned); may be NULL */
 	bool empty;      /* or else: no job runs there at all */
 };
@@ -81,6 +81,14 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 /* What an open leak has taken from the node. Where Slurm counts shards by whole GPUs, this is an
  * upper bound: all the shards of the leaked GPUs. */
 uint64_t node_leaked(const struct node_audit *node, const char *resource);
+
+/* How much of the resource the node has for jobs. Of a GRES, only the type that the job asks for.
+ */
+uint64_t node_capacity(const struct job_request *request, const struct node_reading *node,
+		       const char *resource);
+/* How much of that a share takes. */
+uint64_t share_takes(const struct job_request *request, const struct share *share,
+		     const char *resource);
 
 /* The nodes that have room for a job. */
 struct room {

@@ -5,205 +5,199 @@
 
 #include "state/base/words.h"
 #include "state/findings/owners.h"
-#include "state/findings/usage_wording.h"
-#include "state/rounds/usage_view.h"
+#include "state/people/never.h"
+#include "state/people/telling.h"
 
-enum {
-	NAMES_SHOWN = 3
-};
+/* Slurm plans a year ahead for a job that waits behind one without a time limit. */
+#define FARTHEST_PLAN_SECONDS (INT64_C(300) * 24 * 3600)
 
-const char *pending_reason_meaning(const char *reason)
+static struct cluster_view live_view(const struct audit *audit)
 {
-	static const char *const meanings[][2] = {
-		{"Resources", "it is next, and no nodes have room for it"},
-		{"Priority", "jobs of a higher priority go first"},
-		{"Dependency", "it waits for another job"},
-		{"DependencyNeverSatisfied",
-		 "the job that it waits for can no longer end as asked"},
-		{"BeginTime", "its earliest start has not come"},
-		{"JobHeldUser", "its owner holds it"},
-		{"JobHeldAdmin", "an admin holds it"},
-		{"JobArrayTaskLimit", "its array runs as many tasks as it may"},
-		{"Licenses", "too few of its licences are free"},
-		{"Reservation", "its reservation has not begun, or is full"},
-		{"PartitionDown", "its partition is down"},
-		{"PartitionTimeLimit", "it asks for more time than its partition allows"},
-		{"PartitionNodeLimit", "it asks for a number of nodes that its partition refuses"},
-		{"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
-	};
-
-	if (!reason)
-		return "the scheduler has not looked at it yet";
-	for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
-		if (strcmp(reason, meanings[i][0]) == 0)
-			return meanings[i][1];
-	if (g_str_has_prefix(reason, "Assoc"))
-		return "it would exceed a limit of its user or account";
-	return g_str_has_prefix(reason, "QOS") ? "it would exceed a limit of its QOS" : NULL;
+	return (struct cluster_view){audit, audit_rules(audit), NULL, true};
 }
 
-/* "n1", "n1, n2" or "n1, n2, n3 and 5 more". */
-static char *word_names(const GPtrArray *names)
+static void append_item(GString *list, const char *item)
 {
+	g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
+}
+
+static void append_gres(struct telling *telling, GString *text, const struct gres_list *list,
+			const char *where)
+{
+	for (uint32_t i = 0; i < list->length; i++) {
+		const struct gres_item *item = &list->items[i];
+
+		append_item(
+			text,
+			phrase(telling, "%s%s%s%s",
+			       phrase_amount(telling, resource_of_gres(item->name), item->count),
+			       item->type ? " of type " : "", item->type ? item->type : "", where));
+	}
+}
+
+/* "1 whole node, 8 CPUs, 8000 MB, 2 gpu, time limit 01:00:00, QOS normal". */
+static char *word_request(struct telling *telling)
+{
+	const struct job_request *request = telling->request;
+	const struct job_profile *profile = &telling->job->profile;
+	const uint32_t nodes = MAX(request->min_nodes, 1);
+	const char *const amounts[] = {resource_cpu(), resource_memory()};
+	const char *const named[][2] = {{"licences", profile->licenses},
+					{"features", request->features},
+					{"on", profile->requested_nodes},
+					{"QOS", profile->qos},
+					{"reservation", telling->details->reservation}};
+	/* The size of a whole node is that of the nodes. */
+	const struct amounts *counted =
+		viewer_sees_nodes(telling->viewer) ? telling->counted : profile->requested;
 	GString *text = g_string_new(NULL);
 
-	for (size_t i = 0; word_list_next(text, i, names->len, NAMES_SHOWN); i++)
-		g_string_append(text, names->pdata[i]);
+	g_string_printf(text, "%u %snode%s", nodes, request->whole_nodes ? "whole " : "",
+			nodes == 1 ? "" : "s");
+	for (size_t i = 0; i < G_N_ELEMENTS(amounts); i++)
+		if (amounts_find(counted, amounts[i]))
+			append_item(text, phrase_amount(telling, amounts[i],
+							amounts_find(counted, amounts[i])->least));
+	append_gres(telling, text, &request->gres_on_each_node,
+		    request->max_nodes == 1 ? "" : " on each node");
+	if (request->max_nodes != 1)
+		append_gres(telling, text, &request->gres_in_all, " in all");
+	append_item(text,
+		    telling->story->minutes
+			    ? phrase(telling, "time limit %s",
+				     phrase_keep(telling, word_time_limit(telling->story->minutes)))
+			    : "no time limit of its own");
+	for (size_t i = 0; i < G_N_ELEMENTS(named); i++)
+		if (named[i][1])
+			append_item(text, phrase(telling, "%s %s", named[i][0], named[i][1]));
 	return g_string_free(text, FALSE);
 }
 
-static char *word_findings(const GArray *ids)
+static uint32_t minutes_of(const struct telling *telling)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	const struct inventory *rules =
+		viewer_sees_partitions(telling->viewer) ? audit_rules(telling->audit) : NULL;
+	const struct job_record *job = telling->job;
+	const struct partition_setup *partition =
+		rules && job->partition ? inventory_partition(rules, job->partition) : NULL;
 
-	FOR_EACH_FINDING_ID (id, ids)
-		g_ptr_array_add(names, g_strdup_printf("%" PRIu64, id));
-	g_autofree char *list = word_names(names);
-	return g_strdup_printf("finding%s %s", ids->len == 1 ? "" : "s", list);
+	return job->profile.time_limit || !partition ? job->profile.time_limit
+						     : partition->max_minutes;
 }
 
-/* What is in the job's way, as in "a wrong counter on n1 (finding 7)". */
-static char *word_obstacle(const struct wait_cause *verdict)
+static const char *phrase_never(const struct telling *telling, const struct never *never)
 {
-	g_autofree char *nodes = word_names(verdict->nodes);
-	g_autofree char *findings = word_findings(verdict->findings);
-	const char *what = verdict->behind_drain ? "sledger's drain of" : "a wrong counter on";
+	const struct viewer *viewer = telling->viewer;
 
-	return verdict->findings->len ? g_strdup_printf("%s %s (%s)", what, nodes, findings)
-				      : g_strdup_printf("%s %s", what, nodes);
+	if (never->ground == NEVER_BY_PARTITION && !viewer_sees_partitions(viewer))
+		return "its partition does not allow such a job";
+	if (never->ground == NEVER_BY_NODES &&
+	    !(viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer)))
+		return "its partition has no nodes that can give what it asks for";
+	return never->why;
 }
 
-static char *word_wait_without_fault(const struct wait_cause *verdict)
+/* What is stuck of the job itself: an Epilog or Prolog, its script, or a step that it left. */
+static bool tell_own_stuck(struct telling *telling)
 {
-	const char *lacks = verdict->lacks;
-	const char *what = lacks == resource_memory() ? "memory"
-			   : lacks == resource_cpu()  ? "CPUs"
-			   : lacks                    ? resource_gres_name(lacks)
-						      : NULL;
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(telling->audit), false);
+	const struct finding *first = NULL;
 
-	if (verdict->has_room)
-		return g_strdup(
-			"No wrong counter and no drain of sledger's keeps it waiting: nodes "
-			"have room for it, and the scheduler decides when it gets them.");
-	if (!what)
-		return g_strdup(
-			"No wrong counter and no drain of sledger's keeps it waiting: too few "
-			"of its nodes are in service, or they have too little free together.");
-	return g_strdup_printf("No wrong counter and no drain of sledger's keeps it waiting: other "
-			       "jobs really hold the %s that it needs.",
-			       what);
-}
-
-static char *word_wait(const struct wait_cause *verdict, const struct job_request *request)
-{
-	g_autofree char *obstacle = word_obstacle(verdict);
-	g_autofree char *nodes = word_names(verdict->nodes);
-
-	switch (verdict->obstacle) {
-	case OBSTACLE_CERTAIN:
-		return g_strdup_printf("It waits because of %s. But for that, it would fit now.",
-				       obstacle);
-	case OBSTACLE_POSSIBLE:
-		return g_strdup_printf("It would fit now but for %s. %s", obstacle,
-				       request->waits_for == WAIT_KIND_TURN
-					       ? "Jobs ahead of it may get that room first."
-					       : "It has further needs that sledger does not work "
-						 "out, so it might wait even then.");
-	case OBSTACLE_UNKNOWN:
-		return verdict->nodes->len
-			       ? g_strdup_printf(
-					 "Whether a wrong counter keeps it waiting cannot be "
-					 "told: that of %s is not verified.",
-					 nodes)
-			       : g_strdup(
-					 "Whether a wrong counter keeps it waiting cannot be told: "
-					 "no node that it may use is known.");
-	default:
-		return word_wait_without_fault(verdict);
-	}
-}
-
-static void tell_wait_for_nodes(struct job_story *story, const struct audit *audit,
-				const struct job_record *job, const struct job_request *request)
-{
-	struct wait_cause verdict = waiting_judge(audit, job, request);
-
-	story->verdict = word_wait(&verdict, request);
-	story->obstacle = verdict.obstacle;
-	g_array_append_vals(story->findings, verdict.findings->data, verdict.findings->len);
-	FOR_EACH_POINTER (char, node, verdict.nodes)
-		g_ptr_array_add(story->nodes, node);
-	wait_cause_clear(&verdict);
-}
-
-/* Why it cannot be told whether the counters of licences and limits are right, or NULL. */
-static const char *doubt_about_limits(const struct audit *audit)
-{
-	const struct usage_audit *usage = audit_usage(audit);
-
-	if (!usage_audit_applies(usage))
-		return "they are not audited here";
-	if (usage_audit_is_confirming(usage))
-		return doubt_explanations[DOUBT_CONFIRMING];
-	for (size_t i = 0; i < USAGE_SCOPES; i++) {
-		if (!usage_audit_has_scope(usage, usage_scope_names[i]))
+	FOR_EACH_POINTER (const struct finding, finding, open) {
+		if (!finding_is_stuck(finding) || finding->kind == FINDING_STUCK_NODE ||
+		    finding->culprit != telling->job->id)
 			continue;
-		const struct usage_coverage coverage = usage_view_coverage(
-			usage, usage_scope_names[i], moment_seconds(audit_now(audit)));
-		if (coverage.doubt)
-			return doubt_explanations[coverage.doubt];
-		if (coverage.unverified)
-			return "not all of them are verified";
+		g_array_append_val(telling->story->findings, finding->id);
+		first = first ? first : finding;
 	}
-	return NULL;
+	if (!first)
+		return false;
+
+	const char *where = first->node ? phrase(telling, " on %s", first->node) : "";
+	const char *what =
+		first->kind == FINDING_GHOST_JOB
+			? phrase(telling, "Slurm calls it running, but its script no longer runs%s",
+				 where)
+		: first->kind == FINDING_ORPHAN_STEP
+			? phrase(telling,
+				 "A step of it still runs%s, although Slurm has taken it off that "
+				 "node",
+				 where)
+			: phrase(telling, "It is stuck %s%s",
+				 job_phase_holds(telling->job->phase) ? "as it starts"
+								      : "as it ends",
+				 where);
+
+	if (first->kind == FINDING_STUCK_JOB && viewer_sees_findings(telling->viewer))
+		tell(telling, "It is stuck (%s): %s.", phrase_findings(telling), first->detail);
+	else
+		tell(telling, "%s, since %s (%s).", what, phrase_time(telling, first->first_seen),
+		     phrase_findings(telling));
+	advise_on_findings(telling);
+	return true;
 }
 
-/* For a job that waits for a licence, or under a limit of its association or QOS. Without a leak to
- * blame, the counters are called right only if they are verified. */
-static void tell_wait_for_limit(struct job_story *story, const struct audit *audit,
-				const struct job_record *job)
+static void tell_reason(struct telling *telling)
 {
-	g_autoptr(GPtrArray) leaks = usage_view_blockers(audit_usage(audit), job);
-	const char *doubt = leaks->len ? NULL : doubt_about_limits(audit);
+	const struct job_record *job = telling->job;
+	const struct job_request *request = telling->request;
 
-	FOR_EACH_POINTER (const struct finding, finding, leaks)
-		g_array_append_val(story->findings, finding->id);
-	if (leaks->len) {
-		g_autofree char *subject = word_usage_subject(leaks->pdata[0]);
-		g_autofree char *findings = word_findings(story->findings);
-		story->obstacle = OBSTACLE_CERTAIN;
-		story->verdict =
-			g_strdup_printf("It waits because of a wrong counter of %s (%s). But for "
-					"that, it would be within its limits.",
-					subject, findings);
-	} else if (doubt) {
-		story->obstacle = OBSTACLE_UNKNOWN;
-		story->verdict =
-			g_strdup_printf("Whether a wrong counter of a licence or a limit keeps it "
-					"waiting cannot be told: %s.",
-					doubt);
-	} else {
-		story->verdict =
-			g_strdup("No wrong counter keeps it waiting: it would exceed that with "
-				 "every counter right.");
+	if (tell_wait_for_event(telling) || telling->story->never)
+		return;
+	if (job_waits_for_a_limit(job) && !g_str_equal(job->profile.reason, "MaxMemPerLimit"))
+		tell_wait_for_limit(telling);
+	else if (request && (request->waits_for != WAIT_KIND_OTHER ||
+			     g_strcmp0(job->profile.reason, "Reservation") == 0))
+		tell_wait_for_nodes(telling);
+	else
+		tell_plain_reason(telling);
+}
+
+static void tell_wait(struct telling *telling, job_request_reader *read_request)
+{
+	const struct job_record *job = telling->job;
+	struct job_story *story = telling->story;
+	struct never_cache *cache = never_cache_create(live_view(telling->audit), read_request);
+	const struct never *never =
+		audit_rules(telling->audit) ? never_of(cache, job) : &(struct never){0};
+
+	story->never = never_is_certain(never, job);
+	if (story->never) {
+		tell(telling, "It can never start as it is: %s.", phrase_never(telling, never));
+		advise(telling, "%s", never->remedy);
 	}
+	if (tell_own_stuck(telling))
+		story->obstacle = OBSTACLE_CERTAIN;
+	else
+		tell_reason(telling);
+	if (never->why && !never_is_certain(never, job))
+		tell(telling,
+		     "Unless an admin has set its time limit, it will not start even then: %s.",
+		     phrase_never(telling, never));
+	/* Slurm's plan knows nothing of a fault that is in the way. */
+	if (!story->never && !story->findings->len && job->has_priority &&
+	    job->start_time > telling->now &&
+	    job->start_time < telling->now + FARTHEST_PLAN_SECONDS &&
+	    g_strcmp0(job->profile.reason, "BeginTime") != 0)
+		story->expected_start = job->start_time;
+	never_cache_destroy(cache);
 }
 
 /* Adds to the story every finding that puts the job at risk, closed ones too if it has ended.
  * Returns the gravest, or NULL. */
-static const struct finding *gather_risks(struct job_story *story, const struct audit *audit,
-					  uint32_t job, bool has_ended)
+static const struct finding *gather_risks(struct telling *telling)
 {
-	g_autoptr(GPtrArray) findings = findings_list(audit_findings(audit), has_ended);
+	const bool has_ended = job_phase_is_over(telling->job->phase);
+	g_autoptr(GPtrArray) findings = findings_list(audit_findings(telling->audit), has_ended);
 	const struct finding *gravest = NULL;
 
 	FOR_EACH_POINTER (const struct finding, finding, findings) {
 		/* A hazard is nothing to a job that has ended: it is harm that is yet to come. */
 		const bool is_moot = has_ended && finding->kind == FINDING_HAZARD;
-		if (!finding_puts_jobs_at_risk(finding) || !job_ids_have(finding->jobs, job) ||
-		    is_moot)
+		if (!finding_puts_jobs_at_risk(finding) ||
+		    !job_ids_have(finding->jobs, telling->job->id) || is_moot)
 			continue;
-		g_array_append_val(story->findings, finding->id);
+		g_array_append_val(telling->story->findings, finding->id);
 		if (!gravest || finding_traits(finding)->danger_to_jobs >
 					finding_traits(gravest)->danger_to_jobs)
 			gravest = finding;
@@ -211,118 +205,254 @@ static const struct finding *gather_risks(struct job_story *story, const struct 
 	return gravest;
 }
 
-/* The finding's jobs other than `job`, with their users where those are known. */
-static char *word_other_jobs(const struct finding *finding, uint32_t job)
+/* The finding's other jobs. It still knows their owners after Slurm has forgotten the jobs. */
+static const char *phrase_other_jobs(struct telling *telling, const struct finding *finding)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
+	if (!viewer_sees_job(telling->viewer, NULL))
+		return "other jobs";
 	FOR_EACH_JOB_ID (id, finding->jobs) {
 		const struct job_owner *owner = finding_owner(finding, id);
-		if (id != job)
-			g_ptr_array_add(names, owner ? g_strdup_printf("%s (%s)", owner->slurm_id,
-								       owner->user)
-						     : g_strdup_printf("%u", id));
+
+		if (id != telling->job->id)
+			g_ptr_array_add(names, (void *)(owner ? phrase(telling, "%s (%s)",
+								       owner->slurm_id, owner->user)
+							      : phrase(telling, "%u", id)));
 	}
-	g_autofree char *list = word_names(names);
-	return names->len ? g_strdup_printf("job%s %s", names->len == 1 ? "" : "s", list)
-			  : g_strdup("no other job");
+	return names->len ? phrase(telling, "job%s %s", names->len == 1 ? "" : "s",
+				   phrase_names(telling, names))
+			  : "no other job";
 }
 
-static char *word_risk(const struct finding *finding, uint32_t job)
+static void tell_risk(struct telling *telling, const struct finding *finding)
 {
-	g_autofree char *others = word_other_jobs(finding, job);
-	const char *place = finding->node ? finding->node : finding->subject;
+	const char *others = phrase_other_jobs(telling, finding);
+	const char *place = finding->node                        ? finding->node
+			    : viewer_sees_usage(telling->viewer) ? finding->subject
+								 : "a limit";
+	const char *id = phrase(telling, "finding %" PRIu64, finding->id);
 
 	switch (finding->kind) {
 	case FINDING_DOUBLE_BOOKED:
-		return g_strdup_printf(
-			"It shares a %s on %s with %s, which it should not (finding "
-			"%" PRIu64 ").",
-			resource_gres_name(g_intern_string(finding->resource)) ? "device" : "core",
-			place, others, finding->id);
+		tell(telling, "It shares a %s on %s with %s, which it should not (%s).",
+		     resource_gres_name(g_intern_string(finding->resource)) ? "device" : "core",
+		     place, others, id);
+		break;
 	case FINDING_OVERCOMMIT:
-		return g_strdup_printf("Together with %s it holds more %s than %s has (finding "
-				       "%" PRIu64 ").",
-				       others, finding->resource, place, finding->id);
+		tell(telling, "Together with %s it holds more %s than %s has (%s).", others,
+		     finding->resource, place, id);
+		break;
+	case FINDING_ORPHAN_STEP:
+		tell(telling,
+		     "On %s a step that %s left behind is still running, and may be using this "
+		     "job's GPUs, memory or cores (%s).",
+		     place, phrase_job(telling, finding->culprit), id);
+		break;
 	case FINDING_HAZARD:
-		return g_strdup_printf("It shares nothing that it should not, but a reconfigure or "
-				       "restart would miscount it (finding %" PRIu64 ").",
-				       finding->id);
+		tell(telling,
+		     "It shares nothing that it should not, but a reconfigure or restart would "
+		     "miscount it (%s).",
+		     id);
+		break;
 	default:
-		return g_strdup_printf(
-			"It shares nothing that it should not so far, but Slurm "
-			"miscounts %s on %s and can give away what it holds (finding "
-			"%" PRIu64 ").",
-			finding->resource, place, finding->id);
+		tell(telling,
+		     "It shares nothing that it should not so far, but Slurm miscounts %s on %s "
+		     "and can give away what it holds (%s).",
+		     finding->resource, place, id);
 	}
+	advise_on_findings(telling);
+}
+
+static void tell_progress(struct telling *telling, const GPtrArray *nodes)
+{
+	const struct job_record *job = telling->job;
+	const char *where =
+		nodes->len ? phrase(telling, " on %s", phrase_names(telling, nodes)) : "";
+
+	if (job->phase == JOB_PHASE_SUSPENDED)
+		tell(telling, "It has been suspended%s since %s, %s.", where,
+		     phrase_time(telling, job->suspend_time),
+		     job->has_priority
+			     ? "by the scheduler, which resumes it when its cores are free again"
+			     : "by an admin, who can run 'scontrol resume'");
+	else if (job->profile.configuring)
+		tell(telling,
+		     "It has had its resources%s since %s, and waits for nodes to boot or for "
+		     "PrologSlurmctld.",
+		     where, phrase_time(telling, job->start_time));
+	else if (job_record_is_in_prolog(job))
+		tell(telling,
+		     "It has had its resources%s since %s, and waits for the Prolog to end.", where,
+		     phrase_time(telling, job->start_time));
+	else
+		tell(telling, "It has been running%s since %s%s.", where,
+		     phrase_time(telling, job->start_time),
+		     job->end_time ? phrase(telling, ", and reaches its time limit at %s",
+					    phrase_time(telling, job->end_time))
+				   : "");
 }
 
 /* For a job that is running or suspended. It is called safe only if no finding puts it at risk and
- * all its nodes are verified; `story->nodes` gets those that are not. */
-static void tell_run(struct job_story *story, const struct audit *audit, uint32_t id)
+ * all its nodes are verified; the story's `nodes` are those that are not. */
+static void tell_run(struct telling *telling)
 {
-	const struct ledger_job *job = ledger_find_job(audit_ledger(audit), id);
-	const struct finding *risk = gather_risks(story, audit, id, false);
+	const struct ledger_job *job =
+		ledger_find_job(audit_ledger(telling->audit), telling->job->id);
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+	GPtrArray *unverified = telling->story->nodes;
+	const struct finding *risk = gather_risks(telling);
 
 	for (guint i = 0; job && i < job->holdings->len; i++) {
-		const struct holding *holding = job->holdings->pdata[i];
-		const struct node_audit *node = audit_find_node(audit, holding->share.node);
-		if (!node || !waiting_node_is_verified(audit, node))
-			g_ptr_array_add(story->nodes, (void *)holding->share.node);
+		const char *name = ((const struct holding *)job->holdings->pdata[i])->share.node;
+		const struct node_audit *node = audit_find_node(telling->audit, name);
+
+		g_ptr_array_add(nodes, (void *)name);
+		if (!node || !waiting_node_is_verified(telling->audit, node))
+			g_ptr_array_add(unverified, (void *)name);
 	}
-	g_autofree char *unverified = word_names(story->nodes);
-	/* A hazard's sentence says that the job shares nothing, so its nodes must be verified. */
-	if (risk && (risk->kind != FINDING_HAZARD || !story->nodes->len))
-		story->verdict = word_risk(risk, id);
-	else if (!job || !job->holdings->len)
-		story->verdict =
-			g_strdup("sledgerd has not read what it holds yet; ask again shortly.");
-	else if (story->nodes->len)
-		story->verdict = g_strdup_printf("Whether it shares what it should not cannot be "
-						 "told: %s is not verified.",
-						 unverified);
+	if (risk && risk->kind != FINDING_HAZARD)
+		tell_risk(telling, risk);
+	tell_progress(telling, nodes);
+	if (risk && risk->kind != FINDING_HAZARD)
+		return;
+	if (!nodes->len)
+		tell(telling, "What it holds is not known to sledgerd yet; ask again shortly.");
+	else if (unverified->len)
+		tell(telling,
+		     "Whether it shares what it should not cannot be told: %s is not verified.",
+		     phrase_names(telling, unverified));
+	else if (risk)
+		tell_risk(telling, risk);
 	else
-		story->verdict = g_strdup("It shares no device or memory that it should not.");
+		tell(telling, "It shares no device or memory that it should not.");
 }
 
-static void tell_end(struct job_story *story, const struct audit *audit, uint32_t id)
+static void tell_end(struct telling *telling)
 {
-	const struct finding *risk = gather_risks(story, audit, id, true);
+	const struct finding *risk = gather_risks(telling);
 
-	story->verdict = risk ? g_strdup_printf("While it ran, %s (finding %" PRIu64 ").",
-						risk->detail, risk->id)
-			      : NULL;
+	if (risk && viewer_sees_findings(telling->viewer))
+		tell(telling, "While it ran, %s (finding %" PRIu64 ").", risk->detail, risk->id);
+	else if (risk)
+		tell(telling,
+		     "While it ran, a fault on its node put it at risk (finding %" PRIu64 ").",
+		     risk->id);
+	else if (telling->job->profile.completing_on)
+		tell(telling, "It is still being cleaned up on %s.",
+		     telling->job->profile.completing_on);
 }
 
-struct job_story job_story_of(const struct audit *audit, const struct job_record *job,
-			      const struct job_request *request,
-			      const struct viewer *viewer G_GNUC_UNUSED)
+/* Why it was last requeued, by the lines that Slurm logs at that moment. */
+static const char *phrase_requeue(struct telling *telling, const struct remark *requeue)
 {
-	struct job_story story = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-				  .nodes = g_ptr_array_new()};
+	const GArray *remarks = telling->story->remarks;
+	const struct remark *failure =
+		remark_list_last(remarks, REMARK_NODE_FAILED, requeue->time - 1);
+	const struct remark *preemption =
+		remark_list_last(remarks, REMARK_PREEMPTED, requeue->time - 1);
 
-	if (job_phase_is_over(job->phase)) {
-		tell_end(&story, audit, job->id);
-	} else if (!audit_sees_controller(audit)) {
-		story.obstacle = OBSTACLE_UNKNOWN;
-		story.verdict = g_strdup("sledgerd cannot read the controller at present, so it "
-					 "cannot tell whether a counter is wrong.");
-	} else if (job_phase_holds(job->phase)) {
-		tell_run(&story, audit, job->id);
-	} else if (request && request->waits_for != WAIT_KIND_OTHER) {
-		tell_wait_for_nodes(&story, audit, job, request);
-	} else if (job_waits_for_a_limit(job)) {
-		tell_wait_for_limit(&story, audit, job);
-	} else {
-		story.verdict = g_strdup(
-			"No wrong counter and no drain of sledger's is behind that reason.");
+	if (failure && failure->time <= requeue->time + 1)
+		return phrase(telling, ", because node %s failed%s", failure->node,
+			      failure->text ? phrase(telling, " (%s)", failure->text) : "");
+	if (preemption && preemption->time <= requeue->time + 1)
+		return phrase(telling, ", because it was preempted for %s",
+			      phrase_job(telling, preemption->other_job));
+	return requeue->node ? phrase(telling, ", because the Prolog failed on %s", requeue->node)
+			     : "";
+}
+
+static char *word_earlier_runs(struct telling *telling)
+{
+	const uint32_t count = telling->job->restarts;
+	const struct remark *requeue =
+		remark_list_last(telling->story->remarks, REMARK_REQUEUED, 0);
+
+	if (!count)
+		return NULL;
+	return g_strdup_printf("It has been requeued %s%s%s%s.",
+			       count == 1 ? "once" : phrase(telling, "%u times", count),
+			       !requeue     ? ""
+			       : count == 1 ? ", at "
+					    : ", last at ",
+			       requeue ? phrase_time(telling, requeue->time) : "",
+			       requeue ? phrase_requeue(telling, requeue) : "");
+}
+
+static GArray *remarks_for(const struct audit *audit, struct job_question question)
+{
+	GArray *remarks = remarks_on_job(audit_remarks(audit), question.job);
+
+	FOR_EACH_STRUCT (struct remark, remark, remarks) {
+		if (remark->kind == REMARK_NODE_FAILED && !viewer_sees_events(question.viewer))
+			g_clear_pointer(&remark->text, g_free);
+		if (!viewer_sees_job(question.viewer, audit_find_job(audit, remark->other_job)))
+			remark->other_job = 0;
 	}
+	return remarks;
+}
+
+static void tell_all(struct telling *telling, job_request_reader *read_request)
+{
+	const struct job_record *job = telling->job;
+
+	if (job->profile.revoked) {
+		tell(telling, "Another cluster of the federation has taken it.");
+	} else if (job_phase_is_over(job->phase)) {
+		if (!tell_own_stuck(telling))
+			tell_end(telling);
+	} else if (!audit_sees_controller(telling->audit)) {
+		telling->story->obstacle = OBSTACLE_UNKNOWN;
+		if (job->phase == JOB_PHASE_PENDING)
+			tell_plain_reason(telling);
+		tell(telling,
+		     "No more can be told, since sledgerd cannot read the controller at present.");
+	} else if (job->phase == JOB_PHASE_PENDING) {
+		tell_wait(telling, read_request);
+	} else if (!tell_own_stuck(telling)) {
+		tell_run(telling);
+	}
+}
+
+struct job_story job_story_of(const struct audit *audit, struct job_question question)
+{
+	const struct job_record *job = question.job;
+	struct job_request *request =
+		job->profile.needs ? question.read_request(job->profile.needs) : NULL;
+	g_autoptr(GPtrArray) phrases = g_ptr_array_new_with_free_func(g_free);
+	struct job_story story = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+				  .nodes = g_ptr_array_new(),
+				  .remarks = remarks_for(audit, question)};
+	struct telling telling = {
+		.audit = audit,
+		.viewer = question.viewer,
+		.job = job,
+		.details = question.details,
+		.request = request,
+		.counted = request ? job_counted_request(live_view(audit), job, request)
+				   : amounts_keep(job->profile.requested),
+		.now = moment_seconds(audit_now(audit)),
+		.story = &story,
+		.text = g_string_new(NULL),
+		.phrases = phrases};
+
+	story.minutes = minutes_of(&telling);
+	story.request = request ? word_request(&telling) : NULL;
+	story.earlier = word_earlier_runs(&telling);
+	tell_all(&telling, question.read_request);
+	story.verdict = g_string_free(telling.text, telling.text->len == 0);
+	amounts_release(telling.counted);
+	job_request_destroy(request);
 	return story;
 }
 
 void job_story_clear(struct job_story *story)
 {
 	g_free(story->verdict);
+	g_free(story->advice);
+	g_free(story->earlier);
+	g_free(story->request);
 	g_array_unref(story->findings);
+	g_array_unref(story->remarks);
 	g_ptr_array_unref(story->nodes);
 }

@@ -20,12 +20,13 @@ struct never_cache {
 	job_request_reader *read;
 	GHashTable *answers; /* all that a verdict depends on, as text -> struct never */
 	GHashTable *members; /* interned partition -> its nodes, of struct node_audit */
-	bool incomplete;     /* Slurm hides a node, or its GRES cannot be read */
+	uint64_t fits;
+	bool incomplete; /* Slurm hides a node, or its GRES cannot be read */
 };
 
 /* One job in one partition and QOS. */
 struct attempt {
-	const struct never_cache *cache;
+	struct never_cache *cache;
 	const struct cluster_view *cluster;
 	const struct usage_books *books;
 	const struct job_record *job;
@@ -43,7 +44,8 @@ static bool G_GNUC_PRINTF(3, 4)
 	va_list arguments;
 
 	va_start(arguments, format);
-	attempt->verdict = (struct never){g_strdup_vprintf(format, arguments), remedy};
+	attempt->verdict.why = g_strdup_vprintf(format, arguments);
+	attempt->verdict.remedy = remedy;
 	va_end(arguments);
 	return false;
 }
@@ -86,7 +88,7 @@ static bool is_admitted(struct attempt *attempt)
 	const char *qos = attempt->placement.qos;
 	const bool is_admin = user == 0 || user == attempt->cluster->inventory->slurm_user_id;
 
-	if (partition->closed_state)
+	if (partition->closed_state && !attempt->cluster->is_live)
 		return refuse(attempt, GO_ELSEWHERE, "partition %s is %s", partition->name,
 			      partition->closed_state);
 	if ((partition->only_for_root && !is_admin) || (partition->not_for_root && user == 0))
@@ -120,8 +122,10 @@ static bool is_within_partition_limits(struct attempt *attempt)
 	g_autofree char *allowed = word_time_limit(partition->max_minutes);
 	const bool nodes_limited = !qos || !qos->reading.lifts_partition_nodes;
 
-	if (partition->max_minutes && attempt->placement.minutes > partition->max_minutes &&
-	    !(qos && qos->reading.lifts_partition_time))
+	attempt->verdict.by_time_limit = partition->max_minutes &&
+					 attempt->placement.minutes > partition->max_minutes &&
+					 !(qos && qos->reading.lifts_partition_time);
+	if (attempt->verdict.by_time_limit)
 		return refuse(attempt, "Lower its time limit, or move it to another partition.",
 			      "it asks for %s, and partition %s allows %s (MaxTime)", asked,
 			      partition->name, allowed);
@@ -152,14 +156,100 @@ static bool is_within_partition_limits(struct attempt *attempt)
 	return true;
 }
 
+/* A node_features plugin can give a node features that it does not have now. Only a node's `setup`
+ * tells which. */
+static bool may_have_features(const struct cluster_view *cluster, const struct job_request *request,
+			      const struct node_reading *node)
+{
+	if (!request->features)
+		return true;
+
+	const struct inventory *inventory = cluster->inventory;
+	const struct node_setup *setup = inventory ? inventory_node(inventory, node->name) : NULL;
+	const char *plugins = inventory && !setup
+				      ? settings_get(inventory->settings, "NodeFeaturesPlugins")
+				      : NULL;
+
+	return (plugins && *plugins) ||
+	       job_request_accepts_features(request, setup ? setup->features : node->features);
+}
+
+static void raise_amount(GArray *draft, const char *resource, uint64_t least)
+{
+	FOR_EACH_STRUCT (struct amount, amount, draft)
+		if (amount->resource == resource && amount->least < least)
+			amount->least = amount->most = least;
+}
+
+const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
+					  const struct job_request *request)
+{
+	const struct amounts *requested = job->profile.requested;
+	const uint64_t nodes = MAX(request->min_nodes, 1);
+	uint64_t cpus = UINT64_MAX; /* these two of the smallest node that can serve it */
+	uint64_t memory_mb = UINT64_MAX;
+
+	if (!requested || request->has_other_needs ||
+	    !(request->whole_nodes || request->all_memory))
+		return amounts_keep(requested);
+	for (uint32_t i = 0; i < audit_node_count(cluster.audit); i++) {
+		const struct node_audit *node = audit_node_at(cluster.audit, i);
+		const struct node_reading *reading = &node->reading;
+
+		if (!node->subject.listed ||
+		    !job_request_accepts_node(request, job->partition, reading) ||
+		    !may_have_features(&cluster, request, reading))
+			continue;
+		const struct offer offer = job_request_offer(request, false, node,
+							     (struct supposition){.empty = true});
+
+		if (offer.lacks)
+			continue;
+		cpus = MIN(cpus, offer.cpus);
+		memory_mb = MIN(memory_mb, reading->memory_mb - MIN(reading->memory_reserved_mb,
+								    reading->memory_mb));
+	}
+	if (cpus == UINT64_MAX)
+		return amounts_keep(requested);
+
+	g_autoptr(GArray) draft = amounts_draft();
+
+	g_array_append_vals(draft, requested->items, requested->length);
+	if (request->whole_nodes) {
+		raise_amount(draft, resource_cpu(), nodes * cpus);
+		raise_amount(draft, resource_memory(), nodes * cpus * request->memory_per_cpu_mb);
+	}
+	if (request->all_memory)
+		raise_amount(draft, resource_memory(), nodes * memory_mb);
+	return amounts_share(draft);
+}
+
+static GArray *limits_of(const struct attempt *attempt)
+{
+	struct placement placement = attempt->placement;
+	struct job_record job = *attempt->job;
+	struct job_request request = attempt->request;
+
+	placement.minutes = placement.minutes ? placement.minutes : attempt->partition->max_minutes;
+	/* MaxCPUsPerNode can leave an exclusive job fewer CPUs than its node has. */
+	request.whole_nodes &= !attempt->partition->max_cpus_per_node;
+	job.partition = placement.partition;
+	job.profile.requested = attempt->books->has_limits
+					? job_counted_request(*attempt->cluster, &job, &request)
+					: NULL;
+
+	GArray *limits = job_limits_of(attempt->books, &job, placement);
+
+	amounts_release(job.profile.requested);
+	return limits;
+}
+
 /* Checks the limits of its association and QOS, as if no other job ran. */
 static bool is_within_limits(struct attempt *attempt)
 {
-	struct placement placement = attempt->placement;
+	g_autoptr(GArray) limits = limits_of(attempt);
 
-	placement.minutes = placement.minutes ? placement.minutes : attempt->partition->max_minutes;
-	g_autoptr(GArray) limits = job_limits_of(attempt->books, attempt->job, placement);
-
+	attempt->verdict.ground = NEVER_BY_LIMIT;
 	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
 		if (!job_limit_rules_out(limit))
 			continue;
@@ -168,11 +258,20 @@ static bool is_within_limits(struct attempt *attempt)
 						? g_strdup("unlimited time")
 						: job_limit_word_amount(limit, limit->need);
 		g_autofree char *value = job_limit_word_amount(limit, limit->value);
+		const bool is_widened =
+			(attempt->request.whole_nodes && (limit->resource == resource_cpu() ||
+							  limit->resource == resource_memory()));
+
+		attempt->verdict.by_time_limit = strcmp(limit->resource, RESOURCE_WALL) == 0 ||
+						 limit->need == NEED_WITHOUT_END;
 		return refuse(attempt,
 			      limit->is_minimum
 				      ? "Submit it again asking for more, or in another QOS."
-				      : ASK_FOR_LESS,
-			      "it asks for %s, and %s %s %s (%s)", need, owner,
+			      : is_widened ? "Submit it again without --exclusive, or have an "
+					     "admin raise that limit."
+					   : ASK_FOR_LESS,
+			      "it asks for %s%s, and %s %s %s (%s)", need,
+			      is_widened ? " with its whole nodes" : "", owner,
 			      limit->is_minimum ? "demands" : "allows", value, limit->name);
 	}
 	return true;
@@ -194,7 +293,8 @@ static bool has_its_licenses(struct attempt *attempt)
 			license && license->listed
 				? usage_limit_of(license, attempt->books->license).value
 				: 0;
-		if (need->least > total && !(license && license->reading.layered))
+		if (need->least > total &&
+		    (license ? !license->reading.layered : !attempt->cluster->is_live))
 			return refuse(attempt, ASK_FOR_LESS,
 				      "it asks for %" PRIu64
 				      " of licence %s, and there are %" PRIu64,
@@ -209,6 +309,7 @@ struct census {
 	uint32_t accepted; /* by --nodelist and --exclude */
 	uint32_t featured; /* of those, with its features */
 	const char *lacks; /* what one of those has too little of */
+	uint64_t most;     /* of that, on such a node */
 };
 
 /* Adds the node to the census as if it were empty. It works on a copy of `shown`, so that it can
@@ -218,16 +319,18 @@ static void count_node(const struct attempt *attempt, const struct node_audit *s
 {
 	const struct job_request *request = &attempt->request;
 	const struct cluster_view *cluster = attempt->cluster;
-	const struct node_setup *setup = inventory_node(cluster->inventory, shown->subject.name);
 	const struct gres_list *new_gres =
 		cluster->new_gres ? g_hash_table_lookup(cluster->new_gres, shown->subject.name)
 				  : NULL;
 	struct node_audit node = *shown;
 
+	/* A node that has registered with too little may be mended. */
+	if (cluster->is_live && node.reading.gres_configured.length)
+		node.reading.gres = node.reading.gres_configured;
 	if (!job_request_accepts_node(request, attempt->partition->name, &node.reading))
 		return;
 	census->accepted++;
-	if (!job_request_accepts_features(request, setup ? setup->features : node.reading.features))
+	if (!may_have_features(cluster, request, &node.reading))
 		return;
 	census->featured++;
 	if (new_gres)
@@ -235,27 +338,55 @@ static void count_node(const struct attempt *attempt, const struct node_audit *s
 	const struct offer offer =
 		job_request_offer(request, false, &node, (struct supposition){.empty = true});
 
-	census->lacks = offer.lacks ? offer.lacks : census->lacks;
+	if (offer.lacks && (!census->lacks || offer.lacks == census->lacks)) {
+		census->lacks = offer.lacks;
+		census->most =
+			MAX(census->most, node_capacity(request, &node.reading, offer.lacks));
+	}
 	room_add(&census->room, offer, g_hash_table_contains(request->required, node.subject.name));
+}
+
+/* The partition's nodes, so that a job is not fitted to all the others. */
+static const GPtrArray *members_of(struct never_cache *cache, const char *partition)
+{
+	GPtrArray *members = g_hash_table_lookup(cache->members, partition);
+
+	if (members)
+		return members;
+	members = g_ptr_array_new();
+	for (uint32_t i = 0; i < audit_node_count(cache->cluster.audit); i++) {
+		struct node_audit *node = audit_node_at(cache->cluster.audit, i);
+
+		cache->incomplete |= node->reading.hidden ||
+				     (node->subject.listed && !node->reading.gres_readable);
+		if (node->subject.listed && list_has(node->reading.partitions, partition))
+			g_ptr_array_add(members, node);
+	}
+	g_hash_table_insert(cache->members, (void *)partition, members);
+	return members;
 }
 
 /* Whether the partition's nodes could run the job with no other job there. If a node is hidden or
  * its GRES unreadable, the job passes, since that node might serve it. */
 static bool fits_on_empty_nodes(struct attempt *attempt)
 {
-	const GPtrArray *members =
-		g_hash_table_lookup(attempt->cache->members, attempt->placement.partition);
+	const GPtrArray *members = members_of(attempt->cache, attempt->placement.partition);
 	const struct job_request *request = &attempt->request;
 	const char *partition = attempt->partition->name;
 	const uint32_t wanted = MAX(request->min_nodes, 1);
 	struct census census = {.room = room_create()};
 
+	attempt->verdict.ground = NEVER_BY_NODES;
+	attempt->cache->fits += members->len;
 	FOR_EACH_POINTER (const struct node_audit, node, members)
 		count_node(attempt, node, &census);
 	const guint large_enough = census.room.cpus->len;
 	const bool has_required = census.room.required == g_hash_table_size(request->required);
 
-	if (room_suffices(census.room, request) || attempt->cache->incomplete)
+	/* On a running cluster, a partition without nodes is one whose nodes have yet to be read.
+	 */
+	if (room_suffices(census.room, request) || attempt->cache->incomplete ||
+	    (attempt->cluster->is_live && !members->len))
 		return true;
 	if (census.accepted < wanted)
 		return refuse(attempt, ASK_FOR_OTHER,
@@ -268,10 +399,12 @@ static bool fits_on_empty_nodes(struct attempt *attempt)
 			      census.featured);
 	if (census.lacks && (large_enough < wanted || !has_required)) {
 		g_autofree char *need = job_request_word_need(request, census.lacks);
-		return refuse(
-			attempt, ASK_FOR_OTHER,
-			"it needs %s on a node, and %s of its nodes in partition %s have that much",
-			need, large_enough ? "too few" : "none", partition);
+		g_autofree char *most = word_amount(census.lacks, census.most);
+		return refuse(attempt, ASK_FOR_OTHER,
+			      "it needs %s on a node, and %s of its nodes in partition %s have "
+			      "that much (%s has %s)",
+			      need, large_enough ? "too few" : "none", partition,
+			      large_enough ? "the next largest" : "the largest", most);
 	}
 	return refuse(attempt, ASK_FOR_OTHER,
 		      has_required
@@ -314,7 +447,8 @@ static bool asks_for_dropped_gres(const struct attempt *attempt)
 static bool may_start(struct attempt *attempt)
 {
 	if (!attempt->partition)
-		return refuse(attempt, GO_ELSEWHERE, "there is no partition %s",
+		return attempt->cluster->is_live ||
+		       refuse(attempt, GO_ELSEWHERE, "there is no partition %s",
 			      attempt->placement.partition);
 	apply_default_memory(attempt);
 	return is_admitted(attempt) && is_within_partition_limits(attempt) &&
@@ -324,27 +458,23 @@ static bool may_start(struct attempt *attempt)
 
 /* The job may start if any pair of its partitions and QOS allows it. Otherwise this gives the
  * reason of the first pair. */
-static struct never judge(const struct never_cache *cache, const struct job_record *job,
+static struct never judge(struct never_cache *cache, const struct job_record *job,
 			  const struct job_request *request)
 {
 	const struct cluster_view *cluster = &cache->cluster;
-	g_auto(GStrv) partitions = g_strsplit(job->partition ? job->partition : "", ",", -1);
-	g_auto(GStrv) all_qos = g_strsplit(job->profile.qos ? job->profile.qos : "", ",", -1);
-	const guint qos_count = MAX(g_strv_length(all_qos), 1);
-	const uint32_t minutes =
-		request->least_minutes ? request->least_minutes : job->profile.time_limit;
+	g_autoptr(GArray) placements = job_placements(
+		job, request->least_minutes ? request->least_minutes : job->profile.time_limit);
 	struct never first = {0};
 
-	for (guint i = 0; i < g_strv_length(partitions) * qos_count; i++) {
-		const char *partition = g_intern_string(partitions[i / qos_count]);
+	FOR_EACH_STRUCT (const struct placement, placement, placements) {
 		struct attempt attempt = {
 			.cache = cache,
 			.cluster = cluster,
 			.books = usage_audit_books(audit_usage(cluster->audit)),
 			.job = job,
 			.request = *request,
-			.partition = inventory_partition(cluster->inventory, partition),
-			.placement = {partition, g_intern_string(all_qos[i % qos_count]), minutes},
+			.partition = inventory_partition(cluster->inventory, placement->partition),
+			.placement = *placement,
 		};
 		if (may_start(&attempt)) {
 			g_free(first.why);
@@ -354,6 +484,7 @@ static struct never judge(const struct never_cache *cache, const struct job_reco
 			g_free(attempt.verdict.why);
 		else
 			first = attempt.verdict;
+		first.by_time_limit |= attempt.verdict.by_time_limit;
 	}
 	return first;
 }
@@ -369,32 +500,17 @@ static void members_free(void *nodes)
 	g_ptr_array_unref(nodes);
 }
 
-/* Files the node under each of its partitions, so that a job is not fitted to all the others. */
-static void index_node(struct never_cache *cache, struct node_audit *node)
-{
-	const struct node_reading *reading = &node->reading;
-	const bool is_member = node->subject.listed && reading->partitions;
-	g_auto(GStrv) partitions = g_strsplit(is_member ? reading->partitions : "", ",", -1);
-
-	cache->incomplete |= reading->hidden || (node->subject.listed && !reading->gres_readable);
-	for (char **name = partitions; *name; name++) {
-		void *partition = (void *)g_intern_string(*name);
-
-		if (!g_hash_table_contains(cache->members, partition))
-			g_hash_table_insert(cache->members, partition, g_ptr_array_new());
-		g_ptr_array_add(g_hash_table_lookup(cache->members, partition), node);
-	}
-}
-
 struct never_cache *never_cache_create(struct cluster_view cluster, job_request_reader *read)
 {
 	struct never_cache *cache = g_new(struct never_cache, 1);
 
 	*cache = (struct never_cache){
-		cluster, read, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, never_free),
-		g_hash_table_new_full(NULL, NULL, NULL, members_free), false};
-	for (uint32_t i = 0; i < audit_node_count(cluster.audit); i++)
-		index_node(cache, audit_node_at(cluster.audit, i));
+		cluster,
+		read,
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, never_free),
+		g_hash_table_new_full(NULL, NULL, NULL, members_free),
+		0,
+		false};
 	return cache;
 }
 
@@ -428,6 +544,17 @@ const struct never *never_of(struct never_cache *cache, const struct job_record 
 	g_hash_table_insert(cache->answers, g_steal_pointer(&shape), never);
 	job_request_destroy(request);
 	return never;
+}
+
+uint64_t never_cache_fits(const struct never_cache *cache)
+{
+	return cache->fits;
+}
+
+bool never_is_certain(const struct never *never, const struct job_record *job)
+{
+	return never->why && (!never->by_time_limit || reason_means_never(job->profile.reason) ||
+			      job_waits_for_a_limit(job));
 }
 
 bool reason_means_never(const char *reason)

@@ -15,13 +15,27 @@ struct cluster_view {
 	/* Interned name -> struct gres_list, for nodes that are about to have other GRES than the
 	 * controller shows. May be NULL. */
 	GHashTable *new_gres;
+	/* It is the running cluster, and not the outcome of a change. A partition that is down may
+	 * then come up again, and a partition or licence that is not known may be newer than the
+	 * view. */
+	bool is_live;
 };
 
-/* Both are NULL if the job may start some day. The texts name no job, so that jobs can share one.
+/* What the verdict rests on, and so gives away. */
+enum never_ground {
+	NEVER_BY_PARTITION,
+	NEVER_BY_LIMIT, /* or by a licence's total */
+	NEVER_BY_NODES,
+};
+
+/* Both texts are NULL if the job may start some day. The texts name no job, so that jobs can share
+ * one.
  */
 struct never {
 	char *why; /* a clause: "it asks for 5 nodes, and partition main allows 2 (MaxNodes)" */
 	const char *remedy; /* a sentence */
+	enum never_ground ground;
+	bool by_time_limit;
 };
 
 /* Judges many jobs, of which most ask for the same as another. */
@@ -30,6 +44,18 @@ struct never_cache *never_cache_create(struct cluster_view cluster, job_request_
 void never_cache_destroy(struct never_cache *cache);
 /* The verdict on a pending job, which the cache owns. */
 const struct never *never_of(struct never_cache *cache, const struct job_record *job);
+
+/* To how many nodes it has fitted jobs so far, which is what takes the time. */
+uint64_t never_cache_fits(const struct never_cache *cache);
+
+/* A time limit that an admin has set exempts a job from the limits on time, and its record does not
+ * show that. So for a live job such a verdict is certain only once Slurm's reason bears it out. */
+bool never_is_certain(const struct never *never, const struct job_record *job);
+
+/* The least that Slurm holds against the job's limits: its request, with all the CPUs of a node
+ * under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
+const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
+					  const struct job_request *request);
 
 /* Whether Slurm's own reason says that the job cannot start as it is. `reason` may be NULL. */
 bool reason_means_never(const char *reason);

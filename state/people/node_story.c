@@ -3,8 +3,9 @@
 #include "state/people/waiting.h"
 #include "state/repair/drains.h"
 
-static char *word_service(const struct node_reading *reading)
+static char *word_service(const struct node_audit *node)
 {
+	const struct node_reading *reading = &node->reading;
 	const char *reason = reading->reason ? reading->reason : "no reason is given";
 
 	if (node_has_our_drain(reading))
@@ -14,6 +15,11 @@ static char *word_service(const struct node_reading *reading)
 	if (reading->drained || reading->down)
 		return g_strdup_printf("%s, not by sledger: %s", reading->down ? "Down" : "Drained",
 				       reason);
+	FOR_EACH_POINTER (const struct finding, finding, node->stuck)
+		if (finding->stuck.blocks == BLOCKS_NODE)
+			return g_strdup_printf(
+				"Stuck: it takes no new job (finding %" G_GUINT64_FORMAT ").",
+				finding->id);
 	if (reading->out_of_service)
 		return g_strdup("Not responding, failing, rebooting or powering down.");
 	return g_strdup(reading->reserved ? "In service, and reserved." : "In service.");
@@ -27,6 +33,11 @@ static char *word_verdict(const struct audit *audit, const struct node_audit *no
 	if (!audit_sees_controller(audit))
 		return g_strdup("sledgerd cannot read the controller at present, so this may be "
 				"out of date.");
+	if (pointer_count(node->stuck)) {
+		const struct finding *first = node->stuck->pdata[0];
+
+		return g_strdup_printf("Something is stuck here: %s.", first->detail);
+	}
 	if (wrong)
 		return g_strdup_printf("Something is wrong here: %u open finding%s.", wrong,
 				       wrong == 1 ? "" : "s");
@@ -41,7 +52,7 @@ static char *word_verdict(const struct audit *audit, const struct node_audit *no
 struct node_story node_story_of(const struct audit *audit, const struct node_audit *node)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(audit), false);
-	struct node_story story = {.service = word_service(&node->reading),
+	struct node_story story = {.service = word_service(node),
 				   .findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 				   .waiting = job_ids_create()};
 	guint hazards = 0;

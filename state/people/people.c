@@ -51,7 +51,8 @@ static const GArray *findings_in_the_way(struct look *look, const struct job_rec
 		job_request_destroy(request);
 		return NULL;
 	}
-	struct wait_cause verdict = waiting_judge(look->audit, job, request);
+	struct wait_cause verdict =
+		waiting_judge(look->audit, job, request, (struct node_access){0});
 	ids = g_array_ref(verdict.findings);
 	g_hash_table_insert(look->verdicts, g_steal_pointer(&shape), ids);
 	look->fits += audit_node_count(look->audit);

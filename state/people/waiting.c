@@ -14,8 +14,8 @@ struct search {
 	struct room as_counted;
 	struct room put_right;
 	GPtrArray *unverified;
-	GHashTable *shortages; /* resource -> on how many nodes */
-	guint worst_shortage;
+	struct node_access access;
+	bool has_room; /* as the controller counts */
 	guint allowed; /* nodes */
 	struct wait_cause verdict;
 };
@@ -121,22 +121,31 @@ bool waiting_node_is_verified(const struct audit *audit, const struct node_audit
 	return !doubt || (doubt == DOUBT_JOBS_MOVING && node->subject.verified_at);
 }
 
-/* Notes a node that is short of the resource even with its known faults corrected. If that counter
+/* For a node that is short of the resource even with its known faults corrected. If that counter
  * is not verified, an unknown leak may be the reason. */
 static void note_shortage(struct search *search, const struct node_audit *node,
 			  const char *resource)
 {
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
-	const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(search->shortages, resource)) + 1;
 
-	g_hash_table_insert(search->shortages, (void *)resource, GUINT_TO_POINTER(count));
-	if (count > search->worst_shortage) {
-		search->worst_shortage = count;
-		search->verdict.lacks = resource;
-	}
 	if (!waiting_node_is_verified(search->audit, node) &&
 	    (!balance || balance->agreement != COUNTER_AGREES))
 		g_ptr_array_add(search->unverified, (void *)node->subject.name);
+}
+
+bool waiting_may_use(const struct job_record *job, const struct job_request *request,
+		     struct node_access access, const struct node_audit *node)
+{
+	return node->subject.listed &&
+	       job_request_allows(request, job->partition, &node->reading) &&
+	       (!access.own || g_hash_table_contains(access.own, node->reading.name));
+}
+
+bool waiting_is_reserved(const struct job_request *request, struct node_access access,
+			 const struct node_reading *node)
+{
+	return (node->reserved && !request->has_reservation) ||
+	       (access.reserved && g_hash_table_contains(access.reserved, node->name));
 }
 
 /* Fits the job to one node, both ways. A node that is closed to it for a reason other than our
@@ -155,7 +164,7 @@ static void try_node(struct search *search, const struct node_audit *node)
 		(reading->reboot_requested || reading->power_down_requested || reading->asleep);
 	const bool closed_by_others =
 		!is_stuck_out && (reading->out_of_service || (reading->drained && !drain));
-	const bool reserved_for_others = reading->reserved && !request->has_reservation;
+	const bool reserved_for_others = waiting_is_reserved(request, search->access, reading);
 
 	search->allowed++;
 	if (closed_by_others || reserved_for_others)
@@ -183,38 +192,37 @@ static enum obstacle decide_obstacle(const struct search *search, bool fits_put_
 	if (!search->allowed)
 		return OBSTACLE_UNKNOWN;
 	if (!fits_put_right || !search->verdict.nodes->len)
-		return search->unverified->len && !search->verdict.has_room ? OBSTACLE_UNKNOWN
-									    : OBSTACLE_NONE;
+		return search->unverified->len && !search->has_room ? OBSTACLE_UNKNOWN
+								    : OBSTACLE_NONE;
 	/* If Slurm has passed over the room that there is, it may pass over more of it too. */
-	if (search->verdict.has_room)
+	if (search->has_room)
 		return plain || request->waits_for == WAIT_KIND_TURN ? OBSTACLE_NONE
 								     : OBSTACLE_POSSIBLE;
 	return plain && request->waits_for != WAIT_KIND_TURN ? OBSTACLE_CERTAIN : OBSTACLE_POSSIBLE;
 }
 
 struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
-				const struct job_request *request)
+				const struct job_request *request, struct node_access access)
 {
 	g_autoptr(GPtrArray) unverified = g_ptr_array_new();
-	g_autoptr(GHashTable) shortages = g_hash_table_new(NULL, NULL);
+
 	struct search search = {.audit = audit,
 				.request = request,
 				.shares_cores = job->core_rows > 1 || audit_facts(audit)->gang,
 				.as_counted = room_create(),
 				.put_right = room_create(),
 				.unverified = unverified,
-				.shortages = shortages,
+				.access = access,
 				.verdict = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 					    .nodes = g_ptr_array_new()}};
 	struct wait_cause *verdict = &search.verdict;
 
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);
-		if (node->subject.listed &&
-		    job_request_allows(request, job->partition, &node->reading))
+		if (waiting_may_use(job, request, access, node))
 			try_node(&search, node);
 	}
-	verdict->has_room = room_suffices(search.as_counted, request);
+	search.has_room = room_suffices(search.as_counted, request);
 	verdict->obstacle = decide_obstacle(&search, room_suffices(search.put_right, request));
 	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN) {
 		g_array_set_size(verdict->findings, 0);

@@ -21,13 +21,25 @@ struct wait_cause {
 	GArray *findings;  /* of uint64_t: those that are in its way */
 	GPtrArray *nodes;  /* where they are, or the unverified ones */
 	bool behind_drain; /* some of those are drained by us */
-	bool has_room;     /* as the controller counts */
-	const char *lacks; /* what most of its nodes are really short of; may be NULL */
 };
+
+/* Which nodes reservations leave to a job. All zero, only the nodes' own marks count. */
+struct node_access {
+	GHashTable
+		*reserved; /* interned name -> the struct reservation that keeps the job off it */
+	GHashTable *own;   /* the names of the only nodes that it may use, or NULL */
+};
+
+/* Whether the job's partitions, node lists, features and own reservation let it use the node. */
+bool waiting_may_use(const struct job_record *job, const struct job_request *request,
+		     struct node_access access, const struct node_audit *node);
+/* Whether somebody else's reservation keeps the job off the node. */
+bool waiting_is_reserved(const struct job_request *request, struct node_access access,
+			 const struct node_reading *node);
 
 /* Judges one pending job. Free the result with wait_cause_clear(). */
 struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
-				const struct job_request *request);
+				const struct job_request *request, struct node_access access);
 void wait_cause_clear(struct wait_cause *verdict);
 
 /* Whether the node has lost capacity to a finding or to a drain of ours. */

@@ -5,6 +5,8 @@
  * audit_take_*(), and end it with audit_finish_read(). Log events may come at any point. */
 #pragma once
 
+#include "state/observation/inventory.h"
+#include "state/observation/remarks.h"
 #include "state/proof/node_audit.h"
 #include "state/rounds/planner.h"
 #include "state/rounds/usage_audit.h"
@@ -81,6 +83,8 @@ void audit_begin_read(struct audit *audit, const struct read_request *request, s
 void audit_judge_round(struct audit *audit, struct moment now);
 
 void audit_take_facts(struct audit *audit, const struct controller_facts *facts);
+/* Takes over the partitions and settings that come with the facts when they have changed. */
+void audit_take_rules(struct audit *audit, struct inventory *rules);
 void audit_take_node(struct audit *audit, const struct node_reading *reading);
 void audit_take_usage(struct audit *audit, const struct usage_reading *reading);
 void audit_take_job(struct audit *audit, const struct job_record *record, struct moment now);
@@ -96,6 +100,9 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
 /* Notes a line of slurmctld's log, has the job that it names read, and brings the next round
  * forward. */
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now);
+
+/* Takes over the remark, and gives it its time. */
+void audit_take_remark(struct audit *audit, struct remark remark, struct moment now);
 
 /* `free_bytes` of the log's file system is negative if unknown. */
 void audit_take_log_growth(struct audit *audit, uint64_t bytes, int64_t free_bytes);
@@ -122,6 +129,8 @@ void audit_set_blind(struct audit *audit, const char *subject, const char *detai
 /* Questions. The facts are all zero until some are read or restored. */
 const struct controller_facts *audit_facts(const struct audit *audit);
 bool audit_has_facts(const struct audit *audit);
+const struct inventory *audit_rules(const struct audit *audit); /* NULL until they are read */
+const struct remarks *audit_remarks(const struct audit *audit);
 struct ledger *audit_ledger(const struct audit *audit);
 struct findings *audit_findings(const struct audit *audit);
 const struct rebuilds *audit_rebuilds(const struct audit *audit);

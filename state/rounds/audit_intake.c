@@ -62,6 +62,18 @@ void audit_take_facts(struct audit *audit, const struct controller_facts *facts)
 	audit->planner.usage_urgent = usage_audit_is_urgent(audit->usage);
 }
 
+void audit_take_rules(struct audit *audit, struct inventory *rules)
+{
+	inventory_destroy(audit->rules);
+	audit->rules = rules;
+}
+
+void audit_take_remark(struct audit *audit, struct remark remark, struct moment now)
+{
+	remark.time = audit_controller_time(audit, now);
+	remarks_add(&audit->remarks, remark);
+}
+
 void audit_take_usage(struct audit *audit, const struct usage_reading *reading)
 {
 	usage_audit_take_reading(audit->usage, reading, audit->read.number);
@@ -76,6 +88,12 @@ void audit_take_node(struct audit *audit, const struct node_reading *reading)
 		!node->subject.listed && !reading->power_saving && !reading->hidden;
 	const bool was_out = node->subject.listed && (node->reading.down || node->reading.silent);
 
+	/* The log has no line for a reason that Slurm gives by itself, such as "Not responding". */
+	if (reading->down && reading->reason && !node->reading.down)
+		remarks_add(&audit->remarks, (struct remark){.kind = REMARK_NODE_REASON,
+							     .time = reading->reason_time,
+							     .node = g_strdup(reading->name),
+							     .text = g_strdup(reading->reason)});
 	node_audit_take_reading(node, reading, audit->read.number);
 	/* Slurm has taken the jobs off a node that was down, and they may still be running. */
 	if (was_out)

@@ -14,6 +14,8 @@ struct audit {
 	GPtrArray *nodes; /* of struct node_audit, in the order first seen */
 	struct controller_facts facts;
 	bool has_facts;
+	struct inventory *rules;
+	struct remarks remarks;
 	struct rebuilds rebuilds;
 	struct clock_watch clock;
 	int64_t coverage_low_since_ms; /* 0 while it is not */

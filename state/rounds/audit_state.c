@@ -95,6 +95,8 @@ void audit_destroy(struct audit *audit)
 	findings_destroy(audit->findings);
 	ledger_destroy(audit->ledger);
 	controller_facts_clear(&audit->facts);
+	inventory_destroy(audit->rules);
+	remarks_clear(&audit->remarks);
 	g_free(audit);
 }
 
@@ -194,6 +196,16 @@ const struct controller_facts *audit_facts(const struct audit *audit)
 bool audit_has_facts(const struct audit *audit)
 {
 	return audit->has_facts;
+}
+
+const struct inventory *audit_rules(const struct audit *audit)
+{
+	return audit->rules;
+}
+
+const struct remarks *audit_remarks(const struct audit *audit)
+{
+	return &audit->remarks;
 }
 
 struct ledger *audit_ledger(const struct audit *audit)

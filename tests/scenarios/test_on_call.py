@@ -78,7 +78,7 @@ def test_a_job_that_waits_for_leaked_memory_is_told_from_an_honest_one():
 
         victim, honest = waiting(cluster, "--mem=30000"), waiting(cluster, "--mem=50000")
         expect_in(f"It waits because of a wrong counter on n1 (finding {leak['id']})", daemon.text("explain", "job", victim))
-        expect_in("really hold the memory", daemon.text("explain", f"job={honest}"))
+        expect_in("needs 50000 MB on one node, and other jobs leave less", daemon.text("explain", f"job={honest}"))
         told = daemon.wait_finding(id=leak["id"], waiting=[victim], waiting_users=[leak["job_details"][0]["user"]])
         expect([each["job"] for each in told["job_details"]], [*fault.jobs, fault.culprit, victim])
         expect([job["job"] for job in daemon.ask("explain", "node", "n1")["explanation"]["waiting"]], [victim])

@@ -12,10 +12,14 @@
 #include "auditor/common/acct_link.h"
 #include "auditor/common/users.h"
 #include "protocol/accounting/acct_json.h"
+#include "protocol/json/job_request_json.h"
 #include "protocol/json/observation_json.h"
 #include "protocol/views/story_json.h"
 #include "state/base/error.h"
+#include "state/base/words.h"
 #include "state/observation/job_name.h"
+#include "state/people/pending_reason.h"
+#include <pwd.h>
 
 enum {
 	SHARES_SHOWN = 10
@@ -41,7 +45,9 @@ static char *read_job(const struct config *config, json_t *request)
 struct ending {
 	json_t *answer;
 	GArray *verdicts; /* of the run under way */
-	bool found;
+	struct end_evidence evidence;
+	json_t *runs; /* that have ended */
+	bool found;   /* the last of those is the job's last */
 };
 
 static void keep_verdict(void *context, const struct acct_verdict *verdict)
@@ -50,16 +56,28 @@ static void keep_verdict(void *context, const struct acct_verdict *verdict)
 		g_array_append_vals(((struct ending *)context)->verdicts, verdict, 1);
 }
 
-static void tell_run(json_t *answer, const struct acct_run *run, const GArray *verdicts)
+static char *name_user(uint32_t user_id)
 {
-	struct job_outcome outcome = job_outcome_of(run, verdicts);
+	const struct passwd *account = getpwuid(user_id);
+
+	return account ? g_strdup(account->pw_name)
+		       : g_strdup_printf("the user with uid %u", user_id);
+}
+
+static void tell_run(struct ending *ending, const struct acct_run *run)
+{
+	ending->evidence.row = run->job;
+
+	struct end_cause cause = end_cause_of(&ending->evidence);
+	struct job_outcome outcome = job_outcome_of(run, ending->verdicts, &cause);
 	json_t *views = json_array();
 
-	job_outcome_to_json(&outcome, json_object_get(answer, "explanation"));
+	job_outcome_to_json(&outcome, json_object_get(ending->answer, "explanation"));
 	job_outcome_clear(&outcome);
-	FOR_EACH_STRUCT (const struct acct_verdict, verdict, verdicts)
+	end_cause_clear(&cause);
+	FOR_EACH_STRUCT (const struct acct_verdict, verdict, ending->verdicts)
 		json_array_append_new(views, acct_verdict_to_json(verdict));
-	json_object_set_new(answer, "verdicts", views);
+	json_object_set_new(ending->answer, "verdicts", views);
 }
 
 static json_t *view_of_row(const struct acct_row *row)
@@ -74,32 +92,73 @@ static json_t *view_of_row(const struct acct_row *row)
 	return job;
 }
 
-/* The id of an array brings all its tasks, and a requeued job all its runs. The last one counts. */
+static json_t *view_of_run(const struct acct_row *row)
+{
+	json_t *run = json_object();
+
+	json_set_text(run, "state", row->state_name);
+	json_set_text(run, "nodes", row->nodes);
+	json_set_nonzero(run, "start_time", row->start);
+	json_set_nonzero(run, "end_time", row->end);
+	return run;
+}
+
+/* The id of an array brings all its tasks, and a requeued job all its runs. The last one counts,
+ * unless the controller has a later one that slurmdbd has yet to hear of. */
 static void keep_run(void *context, const struct acct_run *run)
 {
 	struct ending *ending = context;
+	const struct acct_row *row = run->job;
+	const struct job_record *record = ending->evidence.record;
 	const uint32_t wanted = json_get_u32(ending->answer, "wanted");
 
-	if (run->job && run->job->state != ROW_OPEN && (!wanted || run->job->job == wanted)) {
-		tell_run(ending->answer, run, ending->verdicts);
-		json_object_set_new(ending->answer, "job", view_of_row(run->job));
-		ending->found = true;
+	if (row && (!wanted || row->job == wanted)) {
+		const bool is_earlier = record && record->restarts && row->submit &&
+					row->submit < record->profile.submit_time;
+
+		ending->found = row->state != ROW_OPEN && !is_earlier;
+		if (row->state != ROW_OPEN && row->state != ROW_RESIZED)
+			json_array_append_new(ending->runs, view_of_run(row));
+		if (ending->found) {
+			tell_run(ending, run);
+			json_object_set_new(ending->answer, "job", view_of_row(row));
+		}
 	}
 	g_array_set_size(ending->verdicts, 0);
 }
 
-static void tell_from_record(json_t *answer, const struct job_record *record)
+static void tell_from_record(struct ending *ending, const struct job_record *record)
 {
-	g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct acct_verdict));
 	g_autofree char *label = job_record_slurm_id(record);
 	struct acct_row row = acct_row_blank();
 
 	row.label = label;
+	row.user = record->profile.user;
 	row.state_name = record->profile.state;
 	row.exit_status = record->profile.exit_code;
 	row.start = record->profile.allocated_tres ? record->start_time : 0;
+	row.end = record->end_time;
 	row.elapsed_ms = MAX(record->end_time - record->start_time, 0) * SECOND_MS;
-	tell_run(answer, &(struct acct_run){.job = &row}, none);
+	tell_run(ending, &(struct acct_run){.job = &row});
+}
+
+/* Returns why slurmdbd's record of the job's end was not told, for g_free(), or NULL. */
+static char *review_runs(struct ending *ending, const struct invocation *invocation,
+			 struct job_name name)
+{
+	g_autofree char *id = job_name_format(name);
+	g_autofree struct options *options = g_memdup(&invocation->options, sizeof *options);
+	g_autoptr(GError) problem = NULL;
+
+	options->jobs = id;
+	json_set_number(ending->answer, "wanted", name.form == JOB_NAME_ID ? name.id : 0);
+	acct_review(invocation->config, options,
+		    &(struct acct_reviewer){ending, keep_verdict, keep_run}, NULL, &problem);
+	json_object_del(ending->answer, "wanted");
+	if (!ending->found)
+		return g_strdup(problem ? problem->message : "slurmdbd has no record of its end");
+	json_array_remove(ending->runs, json_array_size(ending->runs) - 1);
+	return NULL;
 }
 
 /* `record` is NULL once the controller has purged the job. */
@@ -107,24 +166,24 @@ static bool add_ending(json_t *answer, const struct invocation *invocation, stru
 		       const struct job_record *record, GError **error)
 {
 	g_autoptr(GArray) verdicts = g_array_new(FALSE, FALSE, sizeof(struct acct_verdict));
-	g_autofree char *id = job_name_format(name);
-	g_autofree struct options *options = g_memdup(&invocation->options, sizeof *options);
-	struct ending ending = {answer, verdicts, false};
-	g_autoptr(GError) problem = NULL;
+	g_autoptr(GArray) remarks = remarks_from_json(json_object_get(answer, "remarks"));
+	struct job_details details = job_details_from_text(record ? record->profile.details : NULL);
+	struct ending ending = {answer,
+				verdicts,
+				{NULL, record, &details, remarks, name_user},
+				json_array(),
+				false};
+	g_autofree char *unchecked = review_runs(&ending, invocation, name);
+	json_t *explanation = json_object_get(answer, "explanation");
 
-	options->jobs = id;
-	json_set_number(answer, "wanted", name.form == JOB_NAME_ID ? name.id : 0);
-	acct_review(invocation->config, options,
-		    &(struct acct_reviewer){&ending, keep_verdict, keep_run}, NULL, &problem);
-	json_object_del(answer, "wanted");
-	if (ending.found)
-		return true;
-	const char *why = problem ? problem->message : "slurmdbd has no record of its end";
-	if (!record)
-		return fail(error, "%s", why);
-	tell_from_record(answer, record);
-	json_set_text(json_object_get(answer, "explanation"), "unchecked", why);
-	return true;
+	json_object_del(answer, "remarks");
+	json_object_set_new(explanation, "earlier_runs", ending.runs);
+	if (unchecked && record) {
+		tell_from_record(&ending, record);
+		json_set_text(explanation, "unchecked", unchecked);
+	}
+	job_details_clear(&details);
+	return !unchecked || record || fail(error, "%s", unchecked);
 }
 
 static void print_shares(const json_t *shares, bool all)
@@ -160,50 +219,84 @@ static void print_verdicts(const json_t *explanation, const json_t *verdicts)
 		print_labelled("Record:", "Nothing in it is shown to be false.");
 }
 
-static void print_reason(const json_t *job)
+static void print_wait(const json_t *job, const json_t *explanation)
 {
 	const char *meaning = json_get_text(job, "reason_meaning");
 	const char *text = json_get_text(job, "reason_text");
-
-	if (g_strcmp0(json_get_text(job, "phase"), job_phase_names[JOB_PHASE_PENDING]) != 0)
-		return;
-	g_autofree char *line = g_strdup_printf(
+	const char *request = json_get_text(explanation, "request");
+	const int64_t start = json_get_number(explanation, "expected_start");
+	g_autofree char *time = word_time(start);
+	g_autofree char *reason = g_strdup_printf(
 		"%s%s%s%s%s%s", json_get_text(job, "reason"), meaning ? ": " : "",
 		meaning ? meaning : "", text ? " (" : "", text ? text : "", text ? ")" : "");
-	print_labelled("Reason:", line);
-	print_labelled("Asks for:", json_get_text(job, "requested"));
+
+	print_labelled("Reason:", reason);
+	print_labelled("Asks for:", request ? request : json_get_text(job, "requested"));
+	if (start)
+		print_line("%-10s Slurm expects to start it at %s.", "Start:", time);
+}
+
+static void print_earlier_runs(const json_t *explanation)
+{
+	const char *summary = json_get_text(explanation, "earlier");
+	const json_t *runs = json_object_get(explanation, "earlier_runs");
+
+	print_labelled("Earlier:", summary);
+	for (size_t i = 0; i < json_array_size(runs); i++) {
+		g_autofree char *line =
+			format_fields(json_array_get(runs, i),
+				      "State=state Nodes=?nodes Start=@start_time End=@end_time");
+
+		print_labelled(summary || i ? "" : "Earlier:", line);
+	}
 }
 
 static void print_job_story(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *job = json_object_get(answer, "job");
 	const json_t *explanation = json_object_get(answer, "explanation");
+	const char *ending = json_get_text(explanation, "ending");
+	const bool pending =
+		g_strcmp0(json_get_text(job, "phase"), job_phase_names[JOB_PHASE_PENDING]) == 0;
 	g_autofree char *title = format_fields(
 		job, "JobId=job SlurmId=?slurm_id State=?state User=?user Account=?account "
 		     "Partition=?partition");
 
 	print_line("%s", title);
-	print_reason(job);
+	if (ending && !json_array_size(json_object_get(explanation, "findings"))) {
+		print_labelled("Ended:", ending);
+		print_labelled("Verdict:", json_get_text(explanation, "verdict"));
+	} else {
+		print_labelled(pending ? "Why:" : "Verdict:",
+			       json_get_text(explanation, "verdict"));
+		print_labelled("Ended:", ending);
+	}
+	if (pending)
+		print_wait(job, explanation);
 	print_shares(json_object_get(job, "shares"), invocation->options.details);
-	print_labelled("Ended:", json_get_text(explanation, "ending"));
-	print_labelled("Memory:", json_get_text(explanation, "memory"));
+	print_earlier_runs(explanation);
+	if (json_get_number(explanation, "memory_bytes"))
+		print_labelled("Memory:", json_get_text(explanation, "memory"));
 	print_verdicts(explanation, json_object_get(answer, "verdicts"));
-	print_labelled("Verdict:", json_get_text(explanation, "verdict"));
 	print_finding_lines(json_object_get(answer, "findings"));
 	print_labelled("For user:", json_get_text(explanation, "for_user"));
+	print_labelled("To do:", json_get_text(explanation, "advice"));
 }
 
 /* All that the controller alone can tell. */
 static json_t *answer_without_daemon(const struct job_record *record, const char *why)
 {
-	g_autofree char *verdict =
-		g_strdup_printf("Whether a wrong counter has touched it is not known: %s.", why);
+	const bool pending = record && record->phase == JOB_PHASE_PENDING;
+	g_autofree char *meaning = pending ? pending_reason_meaning(record->profile.reason) : NULL;
+	g_autofree char *verdict = g_strdup_printf(
+		"%s%s%sNo more is known without sledgerd: %s.", meaning ? "Slurm says that " : "",
+		meaning ? meaning : "", meaning ? ". " : "", why);
 
-	return json_pack("{so s{so so} s[]}", "job",
+	return json_pack("{so s{so so so} s[]}", "job",
 			 record ? job_record_story_view(record) : json_null(), "explanation",
-			 "verdict", json_text(verdict), "obstacle",
-			 json_text(record && record->phase == JOB_PHASE_PENDING ? "unknown" : NULL),
-			 "findings");
+			 "verdict", json_text(verdict), "advice",
+			 json_text(pending ? pending_reason_advice(record->profile.reason) : NULL),
+			 "obstacle", json_text(pending ? "unknown" : NULL), "findings");
 }
 
 static bool answer_is_over(const json_t *answer)

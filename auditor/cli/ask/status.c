@@ -305,6 +305,24 @@ static void print_next(const json_t *status)
 	}
 }
 
+static void print_hopeless_jobs(const json_t *status)
+{
+	const json_t *hopeless = json_object_get(status, "never_start");
+	const json_t *ids = json_object_get(hopeless, "jobs");
+	const uint32_t count = json_get_u32(hopeless, "count");
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	FOR_EACH_JSON (id, ids)
+		g_string_append_printf(list, "%s%" JSON_INTEGER_FORMAT, list->len ? ", " : "",
+				       json_integer_value(id));
+	if (count)
+		print_line("%-10s %s%u waiting job%s can never start (%s%s); 'sledger explain job "
+			   "ID' tells why",
+			   "Queue:", json_get_flag(hopeless, "complete") ? "" : "at least ", count,
+			   count == 1 ? "" : "s", count > json_array_size(ids) ? "such as " : "",
+			   list->str);
+}
+
 static void print_status(const struct invocation *invocation, const json_t *answer)
 {
 	const json_t *status = json_object_get(answer, "status");
@@ -317,6 +335,7 @@ static void print_status(const struct invocation *invocation, const json_t *answ
 	print_line("%s", "");
 	print_losses(status);
 	print_nodes_out_of_service(status);
+	print_hopeless_jobs(status);
 	print_coverage(status);
 	print_files(status);
 	print_health(status);

@@ -14,6 +14,7 @@
 #include "protocol/json/finding_json.h"
 #include "protocol/json/job_request_json.h"
 #include "protocol/json/witness_json.h"
+#include "protocol/text/remark_line.h"
 #include "protocol/views/view_json.h"
 #include "state/hazards/hazard.h"
 
@@ -284,10 +285,13 @@ static GHashTable *drains_of(void *context)
 static void on_log_event(void *context, const struct log_event *event, struct moment now)
 {
 	struct daemon *daemon = context;
+	struct remark remark;
 
 	repair_take_log_event(daemon->repair, event);
 	if (daemon->recorder)
 		recorder_add(daemon->recorder, RECORDED_LOG, json_text(event->line), now);
+	if (remark_from_log_event(event, &remark))
+		audit_take_remark(daemon->audit, remark, now);
 	audit_take_log_event(daemon->audit, event, now);
 }
 

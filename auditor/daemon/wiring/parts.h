@@ -17,6 +17,7 @@
 #include "auditor/daemon/watchers/witness_link.h"
 #include "auditor/daemon/wiring/reloader.h"
 #include "auditor/daemon/wiring/user_questions.h"
+#include "state/people/hopeless.h"
 #include "state/people/people.h"
 #include "state/repair/machine.h"
 
@@ -24,6 +25,7 @@ struct daemon {
 	struct config *config;
 	struct audit *audit;
 	struct people_watch people;
+	struct hopeless_jobs hopeless;
 	struct probe_link *probe;
 	struct witness_link *witnesses;
 	struct log_follower *log;

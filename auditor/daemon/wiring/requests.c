@@ -11,6 +11,7 @@
 #include "auditor/daemon/wiring/repairer.h"
 #include "auditor/daemon/wiring/summarizer.h"
 #include "protocol/export/incident_alert.h"
+#include "protocol/json/job_request_json.h"
 #include "protocol/json/observation_json.h"
 #include "protocol/json/repair_json.h"
 #include "protocol/json/stored_job.h"
@@ -18,6 +19,7 @@
 #include "protocol/views/story_json.h"
 #include "protocol/views/summary_json.h"
 #include "protocol/views/view_json.h"
+#include "state/observation/job_name.h"
 
 enum {
 	NOTE_LIMIT = 1000,
@@ -85,6 +87,15 @@ json_t *requests_explain_job(const struct audit *audit, const json_t *request,
 	json_t *reply = given || record
 				? job_story_view(audit, given ? &fresh : record, viewer)
 				: json_pack("{sn s{} s[]}", "job", "explanation", "findings");
+	struct job_name name;
+
+	/* The client goes on to slurmdbd, which does not know all that the log has told. */
+	if (!given && !record &&
+	    job_name_parse(json_get_text(request, "slurm_id") ? json_get_text(request, "slurm_id")
+							      : "",
+			   &name, NULL) &&
+	    name.form == JOB_NAME_ID)
+		json_object_set_new(reply, "remarks", forgotten_job_remarks_view(audit, name.id));
 	job_record_clear(&fresh);
 	return reply;
 }
@@ -202,6 +213,8 @@ static json_t *show_status(const struct call *call)
 		status_view(call->daemon->audit, repair_memory_of(call->daemon->repair)->drains,
 			    limit ? limit : UINT32_MAX);
 
+	hopeless_jobs_refresh(&call->daemon->hopeless, call->daemon->audit, job_request_from_text);
+	json_object_set_new(status, "never_start", hopeless_jobs_view(&call->daemon->hopeless));
 	json_set_number(status, "time", moment_seconds(clock_now()));
 	json_object_set(status, "cluster", json_object_get(stats, "cluster"));
 	json_object_set(status, "slurm_version", json_object_get(stats, "slurm_version"));

@@ -1,4 +1,5 @@
 #include "state/ledger/usage/blockers.h"
+#include "state/ledger/usage/job_limits.h"
 
 #include <string.h>
 
@@ -22,17 +23,16 @@ bool job_waits_for_a_limit(const struct job_record *job)
 	       scope_of_reason(job->profile.reason);
 }
 
-/* Whether `need` would fit under the limit if the counter were right. Adds the counter to
- * `blockers` if only its leak is in the way. */
-static bool fits_but_for_leak(struct usage_subject *subject, const char *resource, uint64_t need,
-			      GArray *blockers)
+/* Whether `need` would fit into `room` if the counter were right. Adds the counter to `blockers` if
+ * only its leak is in the way. `subject` is NULL for a row that Slurm has yet to make. */
+static bool fits_but_for_leak(const struct usage_subject *subject, const char *resource,
+			      uint64_t need, uint64_t room, GArray *blockers)
 {
-	const struct usage_limit limit = usage_limit_of(subject, resource);
-	const struct usage_counter *counter = usage_counter_find(subject, resource);
-	const uint64_t room = limit.value - MIN(subject->reading.withheld, limit.value);
+	const struct usage_counter *counter =
+		subject ? usage_counter_find(subject, resource) : NULL;
 	const struct usage_blocker blocker = {subject, resource};
 
-	if (!limit.name || sum_capped(counter ? counter->controller : 0, need) <= room)
+	if (sum_capped(counter ? counter->controller : 0, need) <= room)
 		return true;
 	if (!counter || usage_difference(subject, counter) <= 0 ||
 	    sum_capped(counter->high, need) > room)
@@ -41,20 +41,40 @@ static bool fits_but_for_leak(struct usage_subject *subject, const char *resourc
 	return true;
 }
 
-static bool all_fit_but_for_leaks(const struct usage_books *books, const GArray *postings,
-				  GArray *blockers)
+static bool licenses_fit_but_for_leaks(const struct usage_books *books,
+				       const struct amounts *wanted, GArray *blockers)
 {
-	FOR_EACH_STRUCT (const struct usage_posting, posting, postings) {
-		/* Skip the submitted count, which has the job already, and run minutes that are
-		 * unknown for lack of a time limit. */
-		if (posting->resource == books->submitted || posting->high == UINT64_MAX)
+	for (uint32_t i = 0; i < amounts_length(wanted); i++) {
+		const struct usage_subject *license = usage_subjects_find(
+			books->subjects, scope_name_of_licenses(), wanted->items[i].resource);
+		const struct usage_limit total =
+			license ? usage_limit_of(license, books->license) : (struct usage_limit){0};
+
+		if (total.name &&
+		    !fits_but_for_leak(license, books->license, wanted->items[i].most,
+				       total.value - MIN(license->reading.withheld, total.value),
+				       blockers))
+			return false;
+	}
+	return true;
+}
+
+static bool limits_fit_but_for_leaks(const struct usage_books *books, const struct job_record *job,
+				     struct placement placement, GArray *blockers)
+{
+	g_autoptr(GArray) limits = job_limits_of(books, job, placement);
+
+	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
+		/* The partition's time limit, which is not known here, may give the job an end. */
+		if (limit->need == NEED_WITHOUT_END)
 			continue;
-		for (struct usage_subject *subject = posting->subject; subject;
-		     subject = usage_adds_to_parent(books, subject, posting->resource)
-				       ? subject->parent
-				       : NULL)
-			if (!fits_but_for_leak(subject, posting->resource, posting->high, blockers))
-				return false;
+		if (limit->is_budget
+			    ? job_limit_refuses(limit, job_limit_taken(books, limit))
+			    : job_limit_rules_out(limit) ||
+				      (!limit->is_minimum &&
+				       !fits_but_for_leak(limit->counted, limit->resource,
+							  limit->need, limit->value, blockers)))
+			return false;
 	}
 	return true;
 }
@@ -69,28 +89,16 @@ static bool has_blocker_in_scope(const GArray *blockers, const char *scope)
 
 GArray *usage_blockers(const struct usage_books *books, const struct job_record *job)
 {
-	const struct job_profile *profile = &job->profile;
-	const struct charge as_if_running = {
-		.account = profile->account,
-		.qos = profile->qos,
-		.partition = job->partition,
-		.tres = profile->requested,
-		.licenses = profile->license_amounts,
-		.association = profile->association,
-		.user_id = job->user_id,
-		.tasks = 1,
-		.time_limit = profile->time_limit,
-		.phase = JOB_PHASE_RUNNING,
-		.submitted = COUNTED_YES,
-	};
-	g_autoptr(GArray) postings = g_array_new(FALSE, FALSE, sizeof(struct usage_posting));
 	GArray *blockers = g_array_new(FALSE, FALSE, sizeof(struct usage_blocker));
+	g_autoptr(GArray) placements =
+		job_waits_for_a_limit(job) ? job_placements(job, job->profile.time_limit) : NULL;
 
-	if (!job_waits_for_a_limit(job))
-		return blockers;
-	usage_books_post(books, &as_if_running, postings);
-	if (!all_fit_but_for_leaks(books, postings, blockers) ||
-	    !has_blocker_in_scope(blockers, scope_of_reason(profile->reason)))
+	FOR_EACH_STRUCT (const struct placement, placement, placements) {
+		if (licenses_fit_but_for_leaks(books, job->profile.license_amounts, blockers) &&
+		    limits_fit_but_for_leaks(books, job, *placement, blockers) &&
+		    has_blocker_in_scope(blockers, scope_of_reason(job->profile.reason)))
+			break;
 		g_array_set_size(blockers, 0);
+	}
 	return blockers;
 }

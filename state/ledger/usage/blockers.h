@@ -4,7 +4,7 @@
 #include "state/ledger/usage/postings.h"
 
 struct usage_blocker {
-	struct usage_subject *subject;
+	const struct usage_subject *subject;
 	const char *resource;
 };
 

@@ -7,6 +7,7 @@
 /* The sorts of limit. A QOS that sets one hides later limits of the same sort and resource. */
 enum slot {
 	SLOT_GROUP,
+	SLOT_BUDGET,
 	SLOT_USER,
 	SLOT_ACCOUNT,
 	SLOT_JOB,
@@ -20,6 +21,7 @@ struct walk {
 	const struct job_record *job;
 	uint32_t minutes;
 	uint32_t factor_permille;      /* the first LimitFactor of its QOS, or 0 */
+	uint32_t usage_permille;       /* its own QOS's UsageFactor, if that lowers what it needs */
 	GHashTable *set_by_qos[SLOTS]; /* sets of resources */
 	GArray *limits;
 };
@@ -40,6 +42,12 @@ static uint64_t requested(const struct walk *walk, const char *tres)
 	return amount ? amount->least : 0;
 }
 
+/* The TRES seconds of its whole time limit. */
+static uint64_t seconds_needed(const struct walk *walk, const char *tres)
+{
+	return requested(walk, tres) * ((uint64_t)walk->minutes * walk->usage_permille / 1000) * 60;
+}
+
 /* The least that the job would need of the resource. Wall time is in minutes, and run minutes are
  * in seconds, as their limits are. */
 static uint64_t need_of(const struct walk *walk, const char *resource)
@@ -49,12 +57,22 @@ static uint64_t need_of(const struct walk *walk, const char *resource)
 	if (strcmp(resource, RESOURCE_WALL) == 0)
 		return walk->minutes;
 	if (usage_run_minutes_of(resource))
-		return requested(walk, usage_run_minutes_of(resource)) * walk->minutes * 60;
+		return seconds_needed(walk, usage_run_minutes_of(resource));
 	const uint64_t nodes = requested(walk, "node");
 
 	if (per_node_tres(resource))
 		return requested(walk, per_node_tres(resource)) / MAX(nodes, 1);
 	return requested(walk, resource);
+}
+
+/* Only with AccountingStorageEnforce=safe must a budget cover the job before it starts. */
+static uint64_t need_of_budget(const struct walk *walk, const char *resource)
+{
+	if (!walk->books->facts->budgets_are_safe)
+		return 0;
+	return strcmp(resource, RESOURCE_WALL) == 0
+		       ? (uint64_t)walk->minutes * walk->usage_permille / 1000
+		       : seconds_needed(walk, resource) / 60;
 }
 
 static const char *name_of(enum slot slot, const struct usage_subject *owner, const char *resource)
@@ -63,6 +81,8 @@ static const char *name_of(enum slot slot, const struct usage_subject *owner, co
 
 	if (slot == SLOT_MINIMUM)
 		return "MinTRES";
+	if (slot == SLOT_BUDGET)
+		return strcmp(resource, RESOURCE_WALL) == 0 ? "GrpWall" : USAGE_BUDGET_LIMIT;
 	if (slot == SLOT_JOB)
 		return strcmp(resource, RESOURCE_WALL) == 0 ? "MaxWall"
 		       : per_node_tres(resource)            ? "MaxTRESPerNode"
@@ -99,14 +119,17 @@ static void take_limits(const struct walk *walk, enum slot slot, const struct am
 			resource == walk->books->submitted || resource == walk->books->accruing;
 		if (stops_no_start || g_hash_table_contains(walk->set_by_qos[slot], resource))
 			continue;
-		struct job_limit limit = {name_of(slot, owner, resource),
-					  resource,
-					  owner,
-					  counted,
-					  values->items[i].most,
-					  need_of(walk, resource),
-					  slot == SLOT_MINIMUM};
+		struct job_limit limit = {
+			.name = name_of(slot, owner, resource),
+			.resource = resource,
+			.owner = owner,
+			.counted = counted,
+			.value = values->items[i].most,
+			.need = (slot == SLOT_BUDGET ? need_of_budget : need_of)(walk, resource),
+			.is_minimum = slot == SLOT_MINIMUM,
+			.is_budget = slot == SLOT_BUDGET};
 		limit.value = scaled(walk, &limit);
+		limit.is_scaled = limit.value != values->items[i].most;
 		g_array_append_val(walk->limits, limit);
 		if (owner->reading.kind == USAGE_QOS)
 			g_hash_table_add(walk->set_by_qos[slot], (void *)resource);
@@ -124,6 +147,7 @@ static void take_qos(struct walk *walk, const struct usage_subject *qos)
 			      : NULL;
 
 	take_limits(walk, SLOT_GROUP, reading->limits, qos, qos);
+	take_limits(walk, SLOT_BUDGET, reading->budgets, qos, qos);
 	take_limits(walk, SLOT_JOB, reading->job_limits, qos, NULL);
 	take_limits(walk, SLOT_MINIMUM, reading->job_minimums, qos, NULL);
 	take_limits(walk, SLOT_ACCOUNT, reading->account_limits, qos, account_row);
@@ -146,6 +170,9 @@ static void take_both_qos(struct walk *walk, struct placement placement)
 		first_of(usage_subjects_qos_of_partitions(subjects, placement.partition));
 	const bool own_first = own && own->reading.outranks_partition_qos;
 
+	/* The reading is rounded up, and a need must not be overstated. */
+	if (own && own->reading.factor_permille < 1000)
+		walk->usage_permille = MAX(own->reading.factor_permille, 1) - 1;
 	if (own_first)
 		take_qos(walk, own);
 	if (of_partition)
@@ -162,15 +189,31 @@ static void take_endless_run(const struct walk *walk)
 			return;
 	FOR_EACH_STRUCT (struct job_limit, limit, walk->limits) {
 		const char *tres = usage_run_minutes_of(limit->resource);
-		if (tres && requested(walk, tres))
+		if (tres && requested(walk, tres) && walk->usage_permille)
 			limit->need = NEED_WITHOUT_END;
 	}
+}
+
+GArray *job_placements(const struct job_record *job, uint32_t minutes)
+{
+	g_auto(GStrv) partitions = g_strsplit(job->partition ? job->partition : "", ",", -1);
+	g_auto(GStrv) all_qos = g_strsplit(job->profile.qos ? job->profile.qos : "", ",", -1);
+	const guint qos_count = MAX(g_strv_length(all_qos), 1);
+	GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+
+	for (guint i = 0; i < g_strv_length(partitions) * qos_count; i++) {
+		const struct placement placement = {g_intern_string(partitions[i / qos_count]),
+						    g_intern_string(all_qos[i % qos_count]),
+						    minutes};
+		g_array_append_val(placements, placement);
+	}
+	return placements;
 }
 
 GArray *job_limits_of(const struct usage_books *books, const struct job_record *job,
 		      struct placement placement)
 {
-	struct walk walk = {books, job, placement.minutes,
+	struct walk walk = {books, job, placement.minutes, .usage_permille = 1000,
 			    .limits = g_array_new(FALSE, FALSE, sizeof(struct job_limit))};
 	const struct usage_subject *own =
 		usage_subjects_association(books->subjects, job->profile.association);
@@ -183,13 +226,37 @@ GArray *job_limits_of(const struct usage_books *books, const struct job_record *
 	/* A user's association has inherited these from the accounts above it. */
 	take_limits(&walk, SLOT_USER, own->reading.user_limits, own, own);
 	take_limits(&walk, SLOT_JOB, own->reading.job_limits, own, NULL);
-	for (const struct usage_subject *each = own; each; each = each->parent)
+	for (const struct usage_subject *each = own; each; each = each->parent) {
 		take_limits(&walk, SLOT_GROUP, each->reading.limits, each, each);
+		take_limits(&walk, SLOT_BUDGET, each->reading.budgets, each, each);
+	}
 	if (!placement.minutes)
 		take_endless_run(&walk);
 	for (size_t slot = 0; slot < SLOTS; slot++)
 		g_hash_table_unref(walk.set_by_qos[slot]);
 	return walk.limits;
+}
+
+static uint64_t counted_by_slurm(const struct usage_subject *subject, const char *resource)
+{
+	const struct amount *used = subject ? amounts_find(subject->reading.used, resource) : NULL;
+
+	return used ? used->least : 0;
+}
+
+uint64_t job_limit_taken(const struct usage_books *books, const struct job_limit *limit)
+{
+	if (!limit->is_budget)
+		return counted_by_slurm(limit->counted, limit->resource);
+
+	const struct amount *spent = amounts_find(limit->owner->reading.spent, limit->resource);
+	g_autofree char *running = g_strconcat(RESOURCE_RUN_MINUTES, limit->resource, NULL);
+	const uint64_t set_aside =
+		books->facts->budgets_are_safe
+			? counted_by_slurm(limit->owner, g_intern_string(running)) / 60
+			: 0;
+
+	return sum_capped(spent ? spent->least : 0, set_aside);
 }
 
 char *job_limit_word_owner(const struct job_limit *limit)
@@ -205,12 +272,18 @@ char *job_limit_word_owner(const struct job_limit *limit)
 char *job_limit_word_amount(const struct job_limit *limit, uint64_t amount)
 {
 	const char *resource = limit->resource;
+	const char *timed = limit->is_budget ? resource : usage_run_minutes_of(resource);
 
 	if (strcmp(resource, RESOURCE_WALL) == 0)
 		return word_time_limit(amount);
+	if (timed)
+		return g_strdup_printf("%" G_GUINT64_FORMAT " %s minutes",
+				       usage_shown(resource, amount),
+				       strcmp(timed, "cpu") == 0   ? "CPU"
+				       : strcmp(timed, "mem") == 0 ? "MB"
+								   : timed);
 	g_autofree char *words =
-		word_amount(per_node_tres(resource) ? per_node_tres(resource) : resource,
-			    usage_shown(resource, amount));
+		word_amount(per_node_tres(resource) ? per_node_tres(resource) : resource, amount);
 
 	return g_strconcat(words, per_node_tres(resource) ? " on each node" : "", NULL);
 }

@@ -18,6 +18,8 @@ struct job_limit {
 	uint64_t value;                      /* with any LimitFactor applied */
 	uint64_t need;                       /* the least that the job would add */
 	bool is_minimum;
+	bool is_budget; /* GrpTRESMins or GrpWall, in minutes: what jobs have spent stays spent */
+	bool is_scaled; /* by a LimitFactor */
 };
 
 /* Where a pending job may run. It can have several of each. */
@@ -27,6 +29,9 @@ struct placement {
 	uint32_t minutes; /* the shortest time limit that the job accepts; 0 if it has none */
 };
 
+/* An array of struct placement: each pair of the job's partitions and QOS. */
+GArray *job_placements(const struct job_record *job, uint32_t minutes);
+
 /* An array of struct job_limit, in Slurm's order. Empty unless limits are enforced. */
 GArray *job_limits_of(const struct usage_books *books, const struct job_record *job,
 		      struct placement placement);
@@ -35,6 +40,18 @@ GArray *job_limits_of(const struct usage_books *books, const struct job_record *
 static inline bool job_limit_rules_out(const struct job_limit *limit)
 {
 	return limit->is_minimum ? limit->need < limit->value : limit->need > limit->value;
+}
+
+/* How much of it Slurm counts as taken. Of a budget that is what has been spent and, where Slurm
+ * sets that aside, what running jobs may yet spend. */
+uint64_t job_limit_taken(const struct usage_books *books, const struct job_limit *limit);
+
+/* Whether the job does not get past it with that much taken. */
+static inline bool job_limit_refuses(const struct job_limit *limit, uint64_t taken)
+{
+	return job_limit_rules_out(limit) ||
+	       (!limit->is_minimum && sum_capped(taken, limit->need) > limit->value) ||
+	       (limit->is_budget && taken >= limit->value);
 }
 
 /* "account physics", "user alice in account physics" or "QOS long". For g_free(). */

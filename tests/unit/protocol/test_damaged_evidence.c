@@ -69,7 +69,7 @@ static void on_run(void *context, const struct acct_run *run)
 	struct hearing *hearing = context;
 
 	acct_judge_run(&hearing->judge, run);
-	struct job_outcome outcome = job_outcome_of(run, hearing->verdicts);
+	struct job_outcome outcome = job_outcome_of(run, hearing->verdicts, &(struct end_cause){0});
 	if (hearing->letter && !strstr(outcome.letter, hearing->letter))
 		fail_msg("'%s' is not in: %s", hearing->letter, outcome.letter);
 	job_outcome_clear(&outcome);

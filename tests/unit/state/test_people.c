@@ -100,9 +100,8 @@ static void a_leak_is_blamed_only_where_it_makes_the_difference(void **state)
 		assert_obstacle(script, cases[i][0], cases[i][1]);
 	}
 	assert_verdict_has(script, submit(script, 9, ONE_NODE(MEMORY(50000))),
-			   "really hold the memory");
-	assert_verdict_has(script, submit(script, 9, ONE_NODE(MEMORY(100))), "nodes have room");
-	assert_verdict_has(script, submit(script, 9, NULL), "behind that reason");
+			   "n1 has 64000 MB, and runs job 1 (alice) with 20000 MB");
+	assert_verdict_has(script, submit(script, 9, NULL), "has not looked at it yet");
 	script->n1.reading.reserved = true;
 	script_audit(script);
 	assert_obstacle(script, ONE_NODE(MEMORY(30000)), "none");
@@ -335,10 +334,15 @@ static char *letter_about(const char *state, int64_t exit_status, enum acct_reas
 	step.max_rss_bytes = 500 << 20;
 	g_array_append_vals(verdicts, &verdict, reason != ACCT_REASONS);
 
+	struct job_details details = job_details_blank();
+	struct end_cause cause =
+		end_cause_of(&(struct end_evidence){.row = &job, .details = &details});
 	struct job_outcome outcome =
-		job_outcome_of(&(struct acct_run){&job, &step, 1, true}, verdicts);
+		job_outcome_of(&(struct acct_run){&job, &step, 1, true}, verdicts, &cause);
 	char *letter = g_steal_pointer(&outcome.letter);
 	job_outcome_clear(&outcome);
+	end_cause_clear(&cause);
+	job_details_clear(&details);
 	return letter;
 }
 

@@ -1,0 +1,145 @@
+#include "protocol/slurm/job_details.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/json/field_json.h"
+#include "protocol/text/cursor.h"
+#include "state/base/job_ids.h"
+#include "state/base/lists.h"
+#include "state/observation/job_details.h"
+
+/* The details must fit into one request to the daemon. */
+enum {
+	DEPENDENCIES_TOLD = 50,
+	NAMESAKES_TOLD = 50,
+	HOST_LIST_BYTES = 24000,
+};
+
+/* "afterok:5_4+10(unfulfilled)" or "singleton(unfulfilled)". */
+static struct dependency dependency_of(const char *text)
+{
+	struct dependency dependency = {.type = g_strndup(text, strcspn(text, ":(")),
+					.failed = strstr(text, "(failed)") != NULL};
+
+	if (skip_past(&text, ":"))
+		dependency.slurm_id = g_strndup(text, strcspn(text, "+("));
+	if (skip_past(&text, "+"))
+		take_number(&text, &dependency.delay_minutes);
+	return dependency;
+}
+
+/* A singleton waits for those jobs of its user and name that run, or were submitted before it. */
+static void add_namesakes(const slurm_job_info_t *job, GArray *ids)
+{
+	job_info_msg_t *reply = NULL;
+
+	if (slurm_load_job_user(&reply, job->user_id, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+		return;
+	for (uint32_t i = 0; i < reply->record_count && ids->len < NAMESAKES_TOLD; i++) {
+		const slurm_job_info_t *other = &reply->job_array[i];
+		const uint32_t state = other->job_state & JOB_STATE_BASE;
+
+		if (g_strcmp0(other->name, job->name) == 0 &&
+		    (state == JOB_RUNNING || state == JOB_SUSPENDED ||
+		     (state == JOB_PENDING && release_job_id(other) < release_job_id(job))))
+			job_ids_add(ids, release_job_id(other));
+	}
+	slurm_free_job_info_msg(reply);
+}
+
+static void add_dependencies(const slurm_job_info_t *job, struct job_details *details)
+{
+	g_auto(GStrv) conditions = g_strsplit_set(job->dependency, ",?", -1);
+
+	details->any_dependency_will_do = strchr(job->dependency, '?') != NULL;
+	for (char **text = conditions; *text; text++) {
+		if (details->dependencies->len >= DEPENDENCIES_TOLD && !strstr(*text, "(failed)"))
+			continue;
+		struct dependency dependency = dependency_of(*text);
+
+		g_array_append_val(details->dependencies, dependency);
+		if (details->dependencies->len > DEPENDENCIES_TOLD)
+			break;
+	}
+	if (strstr(job->dependency, "singleton") && job->state_reason == WAIT_DEPENDENCY)
+		add_namesakes(job, details->namesakes);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const time_t left = ((const reserve_info_t *)a)->start_time;
+	const time_t right = ((const reserve_info_t *)b)->start_time;
+
+	return (left > right) - (left < right);
+}
+
+/* The job's own, and those that it would run into if it started now. */
+static bool concerns(const reserve_info_t *reservation, const slurm_job_info_t *job, time_t now)
+{
+	return list_has(job->resv_name, reservation->name) ||
+	       (reservation->end_time > now &&
+		(job->time_limit >= NO_VAL ||
+		 reservation->start_time < now + (time_t)job->time_limit * 60));
+}
+
+static void add_reservations(const slurm_job_info_t *job, struct job_details *details)
+{
+	reserve_info_msg_t *reply = NULL;
+	size_t bytes = 0;
+
+	if (slurm_load_reservations(0, &reply) != SLURM_SUCCESS)
+		return;
+	details->knows_reservations = true;
+	if (reply->record_count)
+		qsort(reply->reservation_array, reply->record_count, sizeof(reserve_info_t),
+		      compare_starts);
+	for (uint32_t i = 0; i < reply->record_count && details->knows_reservations; i++) {
+		const reserve_info_t *each = &reply->reservation_array[i];
+
+		if (!concerns(each, job, time(NULL)))
+			continue;
+		bytes += each->node_list ? strlen(each->node_list) : 0;
+		details->knows_reservations =
+			bytes <= HOST_LIST_BYTES && details->reservations->len < RESERVATIONS_TOLD;
+		if (details->knows_reservations)
+			g_array_append_vals(
+				details->reservations,
+				&(struct reservation){
+					.name = g_strdup(each->name),
+					.nodes = g_strdup(each->node_list),
+					.licenses = g_strdup(each->licenses),
+					.start_time = each->start_time,
+					.end_time = each->end_time,
+					.maintenance = each->flags & RESERVE_FLAG_MAINT,
+					.partial = each->core_spec_cnt > 0,
+					.flexible = each->flags &
+						    (RESERVE_FLAG_FLEX | RESERVE_FLAG_ANY_NODES)},
+				1);
+	}
+	slurm_free_reservation_info_msg(reply);
+}
+
+char *slurm_job_details_text(const slurm_job_info_t *job)
+{
+	struct job_details details = job_details_blank();
+
+	details.reservation = g_strdup(job->resv_name);
+	details.output = g_strdup(job->std_out);
+	details.work_dir = g_strdup(job->work_dir);
+	details.last_host = g_strdup(job->batch_host);
+	details.failed_node = g_strdup(release_failed_node(job));
+	details.begin_time = job->eligible_time;
+	details.deadline = job->deadline;
+	details.array_limit = job->array_max_tasks;
+	if (job->dependency)
+		add_dependencies(job, &details);
+	if ((job->job_state & JOB_STATE_BASE) == JOB_PENDING && job->priority &&
+	    job->state_reason != WAIT_DEPENDENCY)
+		add_reservations(job, &details);
+
+	g_autoptr(json_t) object = fields_to_json(&details, job_details_fields);
+
+	job_details_clear(&details);
+	return json_line(object);
+}

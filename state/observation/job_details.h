@@ -1,0 +1,56 @@
+/* What only `explain job` needs to know of a job. It is read when someone asks, and never stored.
+ * Any text may be NULL. */
+#pragma once
+
+#include "state/observation/fields.h"
+
+/* One condition of --dependency that is not yet met. */
+struct dependency {
+	char *type;     /* "afterok", "singleton" */
+	char *slurm_id; /* of the other job: "12", "5_4" or "5_*" */
+	uint32_t delay_minutes;
+	bool failed; /* it can no longer be met */
+};
+
+struct reservation {
+	char *name;
+	char *nodes;    /* a host list */
+	char *licenses; /* "foo:2,bar" */
+	int64_t start_time;
+	int64_t end_time;
+	bool maintenance;
+	bool partial;         /* it takes only some cores of its nodes */
+	bool flexible;        /* its jobs may also run outside its nodes and times */
+	GHashTable *node_set; /* `nodes` as interned names, which the reader of the JSON fills in */
+};
+
+enum {
+	RESERVATIONS_TOLD = 30
+};
+
+struct job_details {
+	char *reservation; /* that it asks for */
+	char *output;      /* the path of its standard output */
+	char *work_dir;
+	char *last_host;    /* where its script runs or last ran */
+	char *failed_node;  /* from 23.02 */
+	int64_t begin_time; /* it may not start earlier */
+	int64_t deadline;
+	uint32_t array_limit; /* how many tasks of its array may run at once */
+	bool any_dependency_will_do;
+	bool knows_reservations; /* `reservations` lacks none */
+	GArray *dependencies;    /* of struct dependency */
+	GArray *namesakes;       /* ids of the jobs that a singleton waits for */
+	GArray *reservations;    /* of struct reservation: its own, and those in its way */
+};
+
+extern const struct field dependency_fields[];
+extern const struct field reservation_fields[];
+extern const struct field job_details_fields[];
+
+/* Details in which nothing is known. */
+struct job_details job_details_blank(void);
+void job_details_clear(struct job_details *details);
+
+/* The reservation that the job asks for; NULL if there is none, or it was not read. */
+const struct reservation *job_details_own_reservation(const struct job_details *details);

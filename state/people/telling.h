@@ -1,0 +1,59 @@
+/* A job's story while it is being written, and the phrases that all its parts use.
+ *
+ * The phrases leave out what the viewer may not see, and last as long as the telling. */
+#pragma once
+
+#include "state/people/job_story.h"
+
+struct telling {
+	const struct audit *audit;
+	const struct viewer *viewer;
+	const struct job_record *job;
+	const struct job_details *details;
+	const struct job_request *request; /* NULL unless it is pending */
+	const struct amounts *counted;     /* what it asks for, as Slurm counts that */
+	int64_t now;
+	struct job_story *story;
+	GString *text;
+	GPtrArray *phrases;
+};
+
+/* Adds a sentence, and gives it a capital letter. */
+void tell(struct telling *telling, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Says what would help. The first cause that is told is the one to mend, so its advice stays. */
+void advise(struct telling *telling, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Slurm's own reason in plain words, for where no more is known or may be shown. */
+void tell_plain_reason(struct telling *telling);
+/* What to do about the first of the story's findings, or about a drain of ours without one. */
+void advise_on_findings(struct telling *telling);
+
+/* Takes over a text, which may be NULL. */
+const char *phrase_keep(struct telling *telling, char *text);
+const char *phrase(struct telling *telling, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const char *phrase_amount(struct telling *telling, const char *resource, uint64_t amount);
+/* "2026-12-31T23:59:00 (in 3 h)". */
+const char *phrase_time(struct telling *telling, int64_t time);
+/* "n1", "n1, n2" or "n1, n2, n3 and 5 more". */
+const char *phrase_names(struct telling *telling, const GPtrArray *names);
+/* "finding 7" or "findings 7, 8": the story's. */
+const char *phrase_findings(struct telling *telling);
+/* "job 5_4 (alice)", or "another job". */
+const char *phrase_job(struct telling *telling, uint32_t id);
+
+/* A job that has some of what the teller's job waits for. */
+struct holder {
+	const struct job_record *job;
+	uint64_t amount;
+};
+
+/* "job 3 (alice) with 4 CPUs, job 4 with 1 CPU and 5 more", from an array of struct holder, which
+ * it sorts. With `resource` NULL there are no amounts. NULL if the viewer sees none of the jobs. */
+const char *phrase_holders(struct telling *telling, GArray *holders, const char *resource);
+/* Tells which of them is the first to reach its time limit, if any has one. */
+void tell_first_end(struct telling *telling, const GArray *holders);
+
+/* The parts of the story. Each tells why a pending job waits, if it is for that. */
+void tell_wait_for_nodes(struct telling *telling);
+void tell_wait_for_limit(struct telling *telling);
+/* A hold, a dependency, a time, its array, or a partition that is closed. False if none applies. */
+bool tell_wait_for_event(struct telling *telling);

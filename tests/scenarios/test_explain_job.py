@@ -1,0 +1,283 @@
+"""`explain job` on real Slurm: the reasons to wait, the ways to end, and whether each "never" is true.
+
+SLEDGER_SEEDS="1 2 3" gives the seeded queues to try."""
+
+import os
+import random
+import re
+import time
+
+from lab.cluster import GRES, HARDWARE, RELEASE, wait_for
+from lab.limits import LimitsCluster
+from lab.sidecar import Sidecar
+from scenario import expect, expect_in, skip_unless
+
+LARGE = "Sockets=2 CoresPerSocket=32 ThreadsPerCore=1 RealMemory=256000"
+NEVER = "It can never start"
+SLEEP = "exec sleep 3000"
+
+
+def reason_of(cluster, job):
+    """As squeue shows it; None unless the job is pending."""
+    state, _, reason = cluster.run("squeue", "-h", "-j", job, "-o", "%T %r").partition("\n")[0].partition(" ")
+    return reason if state == "PENDING" else None
+
+
+def wait_told(daemon, job, *patterns):
+    """The daemon's figures can be a round behind. A pattern that begins with ! must not match."""
+    last = [""]
+
+    def is_told():
+        last[0] = daemon.text("explain", "job", job)
+        return all(bool(re.search(pattern.lstrip("!"), last[0])) != pattern.startswith("!") for pattern in patterns)
+
+    try:
+        wait_for(f"{patterns} for job {job}", is_told, 60, 0.5)
+    finally:
+        print(last[0])
+
+
+def limit_gpus(cluster, owner, count):
+    """slurmdbd knows GPUs only once slurmctld has started."""
+    cluster.sacctmgr(f"modify {owner} set GrpTRES=gres/gpu={count}")
+    wait_for("the limit", lambda: f"gres/gpu={count}(" in cluster.scontrol("show assoc_mgr"))
+
+
+# The account or QOS, its limit, a job that runs first, the job that then waits, Slurm's reason, and what is said.
+LIMITS = [
+    ("account", "GrpTRES=cpu=4", "-n3", "-n2", "AssocGrpCpuLimit",
+     r"Account {name} allows 4 CPUs \(GrpTRES\); running jobs have 3 CPUs, and this job needs 2 CPUs.*job {first} \(root\) with 3 CPUs"),
+    ("account", "GrpTRES=mem=5000", "--mem=3000", "--mem=3000", "AssocGrpMemLimit", "allows 5000 MB .*running jobs have 3000 MB"),
+    ("account", "GrpTRES=mem=5000", None, "--mem=6000", "AssocGrpMemLimit", NEVER + ".* 6000 MB, and account {name} allows 5000 MB"),
+    ("account", "GrpTRES=cpu=4", None, "-p whole --exclusive", "AssocGrpCpuLimit", NEVER + ".* 8 CPUs with its whole nodes.*\n(.*\n)*.*1 whole node, 8 CPUs"),
+    ("account", "GrpJobs=1", "-t 20", "", "AssocGrpJobsLimit", r"allows 1 running job \(GrpJobs\), and 1 is running.*Job {first} .*reaches its time limit at"),
+    ("account", "GrpTRESRunMins=cpu=100", "-t 80", "-t 60", "AssocGrpCPURunMinutesLimit", r"allows 100 CPU minutes \(GrpTRESRunMins\).*needs 60 CPU minutes"),
+    ("account", "GrpTRESMins=cpu=100", "-t 80", "-t 60", "AssocGrpCPUMinutesLimit", r"budget of 100 CPU minutes \(GrpTRESMins\).*may spend another \d\d CPU minutes"),
+    ("account", "MaxJobs=1", "", "", "AssocMaxJobsLimit", r"User root in account {name} may have 1 running job \(MaxJobs\)"),
+    ("account", "MaxWall=10", None, "-t 20", "AssocMaxWallDurationPerJobLimit", NEVER + r".*00:20:00.*00:10:00 \(MaxWall\)"),
+    ("account", "MaxTRES=cpu=2", None, "-n3", "AssocMaxCpuPerJobLimit", NEVER + r".*3 CPUs.*2 CPUs \(MaxTRES\)"),
+    ("qos", "GrpTRES=cpu=2", "-n2", "", "QOSGrpCpuLimit", r"QOS {name} allows 2 CPUs \(GrpTRES\).*job {first} "),
+    ("qos", "GrpJobs=1", "", "", "QOSGrpJobsLimit", r"QOS {name} allows 1 running job"),
+    ("qos", "MaxJobsPerUser=1", "", "", "QOSMaxJobsPerUserLimit", r"allows each user 1 running job \(MaxJobsPerUser\).*job {first} "),
+    ("qos", "MaxJobsPerAccount=1", "", "", "MaxJobsPerAccount", r"allows each account 1 running job"),
+    ("qos", "MaxTRESPerUser=cpu=2", "-n2", "", "QOSMaxCpuPerUserLimit", r"allows each user 2 CPUs \(MaxTRESPerUser\)"),
+    ("qos", "MaxTRESPerAccount=mem=2000", "--mem=1500", "--mem=1500", "MaxMemoryPerAccount", r"allows each account 2000 MB"),
+    ("qos", "MaxWall=10", None, "-t 20", "QOSMaxWallDurationPerJobLimit", NEVER + r".*QOS {name} allows 00:10:00"),
+    ("qos", "MaxTRES=mem=2000", None, "--mem=3000", "QOSMaxMemoryPerJob", NEVER + r".*3000 MB.*2000 MB"),
+    ("qos", "MinTRES=cpu=2", None, "", "QOSMinCpuNotSatisfied", NEVER + r".*demands 2 CPUs \(MinTRES\)"),
+]
+
+
+class Queue:
+    """Jobs that are meant to wait, with the reason that Slurm must give and what `explain job` must say."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.cases = []
+
+    def add(self, options, reason, *patterns):
+        job = self.cluster.submit(options, SLEEP)
+        self.cases.append((job, reason, patterns))
+        return job
+
+
+def queue_limits(queue):
+    for i, (kind, _, running, waiting, reason, pattern) in enumerate(LIMITS):
+        where = f"-t 30 {'-A' if kind == 'account' else '-q'} l{i}"
+        first = None if running is None else queue.cluster.job(f"{where} {running}")
+        queue.add(f"{where} {waiting}", reason, pattern.format(name=f"l{i}", first=first))
+    first = queue.cluster.job("-t 30 -p capped -A lowly")
+    queue.cluster.job("-t 30 -p capped -A lowly")
+    queue.add("-t 30 -p capped -A lowly", "QOSMaxJobsPerUserLimit", f"QOS cap, the QOS of partition capped, allows each user 2 .*job {first} ")
+    queue.cluster.job("-t 30 -A scaled -q double -n3")
+    queue.add("-t 30 -A scaled -q double -n2", "AssocGrpCpuLimit", r"allows 4 CPUs \(GrpTRES, times the LimitFactor", f"!{NEVER}")
+    first = queue.cluster.job("-t 30 -A graphic --gres=gpu:1")
+    queue.add("-t 30 -A graphic --gres=gpu:1", "AssocGrpGRES", f"allows 1 gpu .*job {first} ")
+    first = queue.cluster.job("-t 30 -L foo:3")
+    queue.add("-t 30 -p licensed -L foo:2", "Licenses", f"2 of licence foo, and of the 4 that there are, jobs use 3.*job {first} ")
+
+
+def queue_events(queue):
+    cluster = queue.cluster
+    running = queue.cluster.job("-t 30 -J twin")
+    failed = cluster.wait_job(cluster.submit("-t 1", "exit 3"), "FAILED")
+    queue.add(f"-d afterok:{running}", "Dependency", f"waits for job {running} to end successfully .*is running, until")
+    queue.add("-d singleton -J twin", "Dependency", f"singleton.*job {running}\\b")
+    queue.add(f"-d afterok:{failed}", "DependencyNeverSatisfied", f"{NEVER}.*job {failed} .*ended as FAILED")
+    queue.add("--begin=now+2hours", "BeginTime", r"may not start before \S+ \(in ")
+    queue.add("--hold", "JobHeldUser", "on hold", "Its owner can release it")
+    cluster.scontrol(f"hold {queue.add('--begin=now+2hours', 'JobHeldAdmin', 'put on hold by root at', 'Only an admin')}")
+    array = cluster.submit("-t 30 -a 1-3%1", SLEEP)
+    queue.cases.append((f"{array}_3", "JobArrayTaskLimit", (f"only 1 task at once.*job {array}_1 ",)))
+    requeued = cluster.batch_job("-t 30")
+    cluster.scontrol(f"requeuehold {requeued}")
+    queue.cases.append((requeued, "job requeued in held state", ("requeued and held", "requeued once")))
+    queue.add("-t 30 -p broken", "launch failed requeued held", "launch failed on n5: the Prolog failed", "!owner holds")
+
+
+def queue_partitions(queue):
+    gate = queue.cluster.job("-t 30")
+    for i, (change, reason, pattern) in enumerate([
+            ("State=DOWN", "PartitionDown", "Partition p0 is DOWN"),
+            ("State=INACTIVE", "PartitionInactive", "Partition p1 is INACTIVE"),
+            ("MaxTime=10", "PartitionTimeLimit", NEVER + r".*00:30:00, and partition p2 allows 00:10:00"),
+            ("MinNodes=2", "PartitionNodeLimit", NEVER + r".*demands 2 \(MinNodes\)")]):
+        queue.add(f"-t 30 -N1 -p p{i} -d afterany:{gate}", reason, pattern, *[f"!{NEVER}"] * (NEVER not in pattern))
+        queue.cluster.scontrol(f"update PartitionName=p{i} {change}")
+    queue.cluster.cancel(gate)
+
+
+def queue_nodes(queue):
+    cluster = queue.cluster
+    holder = queue.cluster.job("-t 50 -p busy --mem=60000")
+    head = queue.add("-t 30 -p busy --mem=30000", "Resources", f"needs 30000 MB on one node.*n2 has 64000 MB, and runs job {holder} .* with 60000 MB",
+                     "Start: +Slurm expects")
+    queue.add("-t 30 -p busy --mem=20000", "Priority", f"higher priority go first.*job {head} ")
+    cluster.scontrol("update NodeName=n3 State=DRAIN Reason=fan")
+    queue.add("-t 30 -p mended -C fast", "ReqNodeNotAvail|Nodes required", r"n3 is drained \(fan\)", "features fast")
+    reserve = "create reservation Users=root Nodes=n4 Duration=600"
+    cluster.scontrol(f"{reserve} ReservationName=firmware StartTime=now+60minutes Flags=maint")
+    queue.add("-t 120 -p reserved", "ReqNodeNotAvail", "time limit of 02:00:00 it would run into the maintenance reservation firmware", "!leave free")
+    cluster.scontrol(f"{reserve} ReservationName=course StartTime=now+2days")
+    queue.add("-t 10 -p reserved --reservation=course", "Reservation", "reservation course begins only at")
+
+
+def test_each_reason_to_wait_is_explained_with_its_numbers():
+    skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
+    accounts = ["add qos cap MaxJobsPerUser=2", "add qos double LimitFactor=2", "add account lowly,graphic", "add account scaled GrpTRES=cpu=2"]
+    accounts += [f"add {kind} l{i} {limit}" for i, (kind, limit, *_) in enumerate(LIMITS)]
+    names = {kind: ",".join(f"l{i}" for i, case in enumerate(LIMITS) if case[0] == kind) for kind in ("account", "qos")}
+    accounts += [f"add user root account=scaled,graphic,{names['account']}", "add user root account=lowly MaxJobs=1",
+                 f"modify user root set qos+=double,{names['qos']}"]
+    nodes = {"n1": f"{LARGE} Gres={GRES}", "n3": f"{HARDWARE} Gres={GRES} Features=fast"} | {f"n{i}": f"{HARDWARE} Gres={GRES}" for i in (2, 4, 5, 6, 7)}
+    partitions = ["main Nodes=n1 Default=YES", "capped Nodes=n1 QOS=cap", "busy Nodes=n2", "mended Nodes=n3", "reserved Nodes=n4",
+                  "broken Nodes=n5", "whole Nodes=n6", "licensed Nodes=n7", *(f"p{i} Nodes=n[6-7]" for i in range(4))]
+    with LimitsCluster(accounts, nodes=nodes, partitions=partitions, Licenses="foo:4", AccountingStorageTRES="gres/gpu",
+                       AccountingStorageEnforce="associations,limits,qos,safe", Prolog="{dir}/epilog") as cluster:
+        cluster.set_epilog('[ "$SLURMD_NODENAME" != n5 ]')
+        daemon = Sidecar(cluster, Interval=1).start()
+        limit_gpus(cluster, "account graphic", 1)
+        queue = Queue(cluster)
+        for fill in (queue_limits, queue_events, queue_partitions, queue_nodes):
+            fill(queue)
+        reasons = set()
+        for job, reason, patterns in queue.cases:
+            wait_for(f"the reason {reason} for job {job}", lambda: re.match(reason, reason_of(cluster, job) or ""), 60, 0.3)
+            wait_told(daemon, job, r"\AJobId.*\nWhy: ", r"To do: .*\n\Z", "!sledger's", *patterns)
+            reasons.add(daemon.ask("explain", "job", job)["job"]["reason"])
+        print(f"{len(reasons)} reasons: {sorted(reasons)}")
+        assert len(reasons) >= 25, reasons
+
+        hopeless = [job for job, _, patterns in queue.cases if any(pattern.startswith(NEVER) for pattern in patterns)]
+        wait_for("the count", lambda: daemon.ask("status")["status"]["never_start"] == {"count": len(hopeless), "complete": True, "jobs": hopeless[:5]})
+        expect_in(f"{len(hopeless)} waiting jobs can never start", daemon.text("status"))
+
+
+def test_each_way_to_end_is_explained():
+    accounts = ["add qos urgent Preempt=normal Priority=100", "add qos tiny GrpTRESMins=cpu=1", "modify user root set qos+=urgent,tiny"]
+    with LimitsCluster(accounts, nodes=5, Prolog="{dir}/epilog",
+                       PreemptType="preempt/qos", PreemptMode="CANCEL", PriorityCalcPeriod=1) as cluster:
+        cluster.set_epilog('[ "$SLURMD_NODENAME" != n5 ]')
+        daemon = Sidecar(cluster, Interval=1).start()
+        slow = [(cluster.submit("-w n1 -t 1"), "TIMEOUT", "reached its time limit of 00:01:00", "ask for more time"),
+                (cluster.submit("-w n4 -q tiny -n8 -t 30"), "TIMEOUT", r"used up the 1 cpu minute that QOS tiny allows \(GrpTRESMins\)",
+                 "not reached its own time limit", "!ask for more time")]
+        failed = cluster.submit("-w n1", "exit 3")
+        cases = [(cluster.submit("-w n1", "true"), "COMPLETED", "It completed"),
+                 (failed, "FAILED", "failed with exit code 3"),
+                 (cluster.submit("-w n1", "no-such-command"), "FAILED", "exit code 127.*does not find"),
+                 (cluster.submit("-w n1", "kill -SEGV $$"), "FAILED", r"signal 11 \(Segmentation fault\)"),
+                 (cluster.submit("-w n1 -o /dev/null/out"), "FAILED", "could not be opened on n1.*/dev/null/out"),
+                 (cluster.submit(f"-d afterok:{failed} --kill-on-invalid-dep=yes"), "CANCELLED", f"by Slurm.*job {failed} \\(afterok\\)"),
+                 (cluster.submit("-w n5 --no-requeue"), "CANCELLED", "the Prolog failed on n5", "!by root"),
+                 (cluster.submit("-w n4 -n8 -t 1 --deadline=now+65"), "DEADLINE", "could no longer end by its deadline of")]
+
+        cancelled, unstarted = cluster.batch_job("-w n1"), cluster.submit("--hold")
+        cluster.cancel(cancelled, unstarted)
+        cases += [(cancelled, "CANCELLED", "cancelled by root at"), (unstarted, "CANCELLED", "cancelled by root.*had not started")]
+
+        lost, again = cluster.batch_job("-w n2 --no-requeue"), cluster.batch_job("-w n2")
+        cluster.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=bad DIMM")
+        wait_told(daemon, again, r"requeued once, at .*because node n2 failed \(bad DIMM\)")
+        cluster.cancel(again)
+        cases += [(lost, "NODE_FAIL", "because node n2 failed.*bad DIMM"), (again, "CANCELLED", "Ended: .*cancelled by root", "State=NODE_FAIL Nodes=n2")]
+
+        victim = cluster.batch_job("-w n3 --exclusive --no-requeue")
+        cases.append((victim, "PREEMPTED", f"preempted to make room for job {cluster.submit('-w n3 -q urgent --exclusive', 'true')}"))
+        for job, state, *patterns in cases + slow:
+            cluster.wait_job(job, state, 240)
+            wait_told(daemon, job, r"\AJobId.*\nEnded: ", r"For user: .*\n\Z", *patterns)
+
+
+def random_site(chance):
+    """sacctmgr commands, and partitions that the jobs are submitted to before they are narrowed."""
+    def limits(*choices):
+        return " ".join(chance.sample(choices, chance.randint(0, 2)))
+
+    def cpus():
+        return chance.choice([3, 6, 8, 12])
+
+    accounts = [f"add qos q{i} " + limits(f"GrpTRES=cpu={cpus()}", f"MaxTRES=cpu={cpus()}", "MaxWall=40", "MinTRES=cpu=2", "LimitFactor=2", "Flags=OverPartQOS",
+                                          "MaxTRESPerUser=node=1", "MaxTRESPerNode=mem=20000", "GrpTRESRunMins=cpu=200", "UsageFactor=0.5") for i in range(4)]
+    accounts += ["add account top " + limits(f"GrpTRES=cpu={cpus()}", "GrpTRESRunMins=cpu=300")]
+    accounts += [f"add account a{i} parent=top " + limits(f"GrpTRES=mem=30000,cpu={cpus()}", f"MaxTRES=cpu={cpus()}", "MaxWall=20", "MaxTRESMins=cpu=150") for i in range(3)]
+    accounts += ["add user root account=a0,a1,a2 qos=normal,q0,q1,q2"]
+    changes = [f"update PartitionName=p{i} " + limits("MaxTime=30", "MaxNodes=1", "MinNodes=2", "Nodes=n[2-3]", "DenyAccounts=a1", "AllowQos=normal,q0", "QOS=q3",
+                                                      "MaxCPUsPerNode=4", "MaxMemPerNode=20000") + " State=UP" for i in range(3)]
+    return accounts, changes
+
+
+def random_request(chance):
+    sizes = ["-n1", "-n4", "-n10", "-c6", "-N2", "-N2 -n12", "-N1-3", "-N3 -c2", "--exclusive", "-N2 --exclusive"]
+    extras = ["--mem=25000", "--mem=0", "--mem-per-cpu=3000", "--gres=gpu:1", "--gres=gpu:3", "-C fast", "-w n1", "-x n2", "--time-min=5", "-L foo:2"]
+    return (f"-A a{chance.randrange(3)} -q {chance.choice(['normal', 'q0', 'q1', 'q2'])} -p {','.join(chance.sample(['p0', 'p1', 'p2'], chance.choice([1, 1, 2])))} "
+            f"-t {chance.choice([10, 25, 50])} {chance.choice(sizes)} {chance.choice(extras + [''] * 5)}")
+
+
+def judge_seeded_queue(seed):
+    """Returns how many jobs were called hopeless, started, and stayed pending without being called so."""
+    chance = random.Random(seed)
+    accounts, changes = random_site(chance)
+    nodes = {"n1": f"{HARDWARE} Gres={GRES} Features=fast", "n2": f"{HARDWARE} Gres={GRES}",
+             "n3": f"Sockets=1 CoresPerSocket=2 ThreadsPerCore=2 RealMemory=16000 Gres={GRES}"}
+    with LimitsCluster(accounts, nodes=nodes, partitions=["main Nodes=ALL Default=YES", *(f"p{i} Nodes=ALL" for i in range(3))],
+                       Licenses="foo:4", AccountingStorageTRES="gres/gpu") as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        limit_gpus(cluster, "qos q2", 2)
+        blocker = cluster.job("-A root -N3 --exclusive --mem=0")
+        jobs = {}
+        for options in (random_request(chance) for _ in range(60)):
+            done = cluster.attempt("sbatch", "--parsable", "-o", "/dev/null", *options.split(), "--wrap", "true")
+            if done.returncode == 0:
+                jobs[int(done.stdout)] = options
+        for change in changes:
+            cluster.scontrol(change)
+        daemon.wait_rounds(4)
+        verdicts = {job: daemon.ask("explain", "job", job)["explanation"] for job in jobs}
+        hopeless = {job for job in jobs if verdicts[job].get("never")}
+
+        def states():
+            return {int(job): state for job, state in map(str.split, cluster.run("squeue", "-h", "-t", "all", "-o", "%A %T").splitlines())}
+
+        def cycles():
+            return [int(count) for count in re.findall(r"Total cycles: +(\d+)", cluster.run("sdiag"))]
+
+        # The cluster is empty for good once neither scheduler has started anything in several passes.
+        cluster.cancel(blocker)
+        before, deadline = None, time.monotonic() + 400
+        while (now := states()) != before or {"RUNNING", "COMPLETING"} & set(now.values()):
+            assert time.monotonic() < deadline, now
+            before, goal = now, cycles()[0] + 4
+            wait_for("the scheduler's passes", lambda: cycles()[0] >= goal or "PENDING" not in states().values(), 90, 0.5)
+        started = {job for job in jobs if now.get(job, "COMPLETED") == "COMPLETED"}
+        expect({job: (jobs[job], verdicts[job]["verdict"], accounts, changes) for job in hopeless & started}, {})
+        for job in sorted(set(jobs) - started - hopeless):
+            print(f"seed {seed}: not foreseen: {jobs[job]}: {reason_of(cluster, job)}; {verdicts[job]['verdict']}")
+        return len(hopeless), len(started), len(jobs) - len(hopeless) - len(started)
+
+
+def test_no_job_that_is_called_hopeless_starts_on_an_emptied_cluster():
+    skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
+    totals = [sum(counts) for counts in zip(*(judge_seeded_queue(int(seed)) for seed in os.environ.get("SLEDGER_SEEDS", "1").split()))]
+    print("{} called hopeless, {} started, {} neither".format(*totals))
+    assert totals[0] >= 5 and totals[1] >= 5, totals
