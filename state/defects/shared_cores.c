@@ -13,8 +13,8 @@ static void foresee_for_job(const struct ledger_job *job, bool gang, GArray *har
 			harms_add(harms, holding->share.node, resource_cpu(), job,
 				  job->record.core_rows != 0,
 				  "job %u shares cores with an older job, so a reconfigure, "
-				  "restart or partition update would count its cores on %s as "
-				  "free, until one of the two jobs is suspended or ends",
+				  "restart or partition update would stop counting its cores on "
+				  "%s, until one of the two jobs is suspended or ends",
 				  job->record.id, holding->share.node);
 	}
 }

@@ -381,7 +381,7 @@ static const char *resolution(const struct track *track, const struct balance *b
 	if (!index_set_is_empty(&balance->contested))
 		return "the counter agrees only because what it left out was given to another job";
 	if (track->rebuilt)
-		return "the counter is right since Slurm rebuilt its counters";
+		return "the counter is right again after Slurm rebuilt its counters";
 	return balance->controller || track->kind == FINDING_USAGE_LEAK
 		       ? "the counter agrees again"
 		       : "the last job that used it has ended, and the counter stopped at zero";

@@ -88,7 +88,7 @@ static void a_leak_shows_at_every_level_names_its_job_and_ends_with_a_recount(vo
 	usage_site_recount(site);
 	assert_usage(site, NULL, "");
 	assert_string_equal(root->resolution,
-			    "the counter is right since Slurm rebuilt its counters");
+			    "the counter is right again after Slurm rebuilt its counters");
 }
 
 static void only_a_licence_undercount_is_critical(void **state)
