@@ -60,7 +60,8 @@ static void on_timer(void *context)
 	}
 	probe_supervisor_rest(supervisor);
 	supervisor->listener.lost(supervisor->listener.context, PROBE_HUNG,
-				  "no answer came, so sledger restarted its probe (the helper process that queries Slurm)");
+				  "no answer came, so sledger restarted its probe (the helper "
+				  "process that queries Slurm)");
 }
 
 static void on_probe_exit(void *context, bool succeeded G_GNUC_UNUSED, const char *how)

@@ -38,9 +38,10 @@ static bool had_its_files(const struct blame_evidence *evidence, const char *wor
 	FOR_EACH_POINTER (const char, path, paths)
 		if (!g_str_has_prefix(path, evidence->state_dir) &&
 		    blame_is_hidden(evidence->plan, path))
-			return obstruct(obstacle, REMEDY_REPORT,
-					"the test copy needs %s, which is not visible in its sandbox: %s",
-					(const char *)path, words);
+			return obstruct(
+				obstacle, REMEDY_REPORT,
+				"the test copy needs %s, which is not visible in its sandbox: %s",
+				(const char *)path, words);
 	return true;
 }
 
@@ -57,7 +58,8 @@ static bool lacked_nothing(const char *words, struct obstacle *obstacle)
 {
 	switch (start_log_want(words)) {
 	case START_WANTS_MEMORY:
-		return obstruct(obstacle, REMEDY_MEMORY, "the test copy ran out of memory: %s", words);
+		return obstruct(obstacle, REMEDY_MEMORY, "the test copy ran out of memory: %s",
+				words);
 	case START_WANTS_DISK:
 		return obstruct(obstacle, REMEDY_DISK, "the test copy ran out of disk: %s", words);
 	case START_WANTS_LIBRARY:
@@ -68,7 +70,8 @@ static bool lacked_nothing(const char *words, struct obstacle *obstacle)
 		return obstruct(obstacle, REMEDY_CACHE, "the test copy needs slurmdbd itself: %s",
 				words);
 	case START_WANTS_PRIVILEGE:
-		return obstruct(obstacle, REMEDY_REPORT, "the sandbox blocked something that the test copy needs: %s",
+		return obstruct(obstacle, REMEDY_REPORT,
+				"the sandbox blocked something that the test copy needs: %s",
 				words);
 	case START_WANTS_NOTHING:
 		break;
@@ -91,7 +94,8 @@ static bool ended_by_itself(const struct blame_evidence *evidence, const char *l
 	/* What cannot allocate may crash without a word. */
 	if (evidence->sandbox->copy_peak_mb > cap_mb - cap_mb / 4)
 		return obstruct(obstacle, REMEDY_MEMORY,
-				"the test copy ended near its cap of %" PRIu64 " MB of memory", cap_mb);
+				"the test copy ended near its cap of %" PRIu64 " MB of memory",
+				cap_mb);
 	if (WIFSIGNALED(status))
 		return is_crash(WTERMSIG(status)) ||
 		       obstruct(obstacle, "Try again. The kernel's log tells if memory ran out.",

@@ -176,10 +176,10 @@ static bool has_room(const struct workspace *workspace, GHashTable *files, guint
 		return obstruct(obstacle, REMEDY_DISK, "%s: %s", workspace->path,
 				g_strerror(errno));
 	const uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
-	return room >= needed ||
-	       obstruct(obstacle, REMEDY_DISK,
-			"the test copy needs %" PRIu64 " MB of disk, and %s has %" PRIu64 " MB free",
-			needed >> 20, workspace->path, room >> 20);
+	return room >= needed || obstruct(obstacle, REMEDY_DISK,
+					  "the test copy needs %" PRIu64
+					  " MB of disk, and %s has %" PRIu64 " MB free",
+					  needed >> 20, workspace->path, room >> 20);
 }
 
 static bool copy_file(const char *name, const struct saved_file *file,

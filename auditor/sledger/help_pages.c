@@ -58,7 +58,8 @@ static const char *const pages[][2] = {
 	{"preflight",
 	 "Tells what a reconfigure, a restart or an scontrol command would change, and which "
 	 "jobs,\n"
-	 "nodes and counters it would hurt. It tries that on an isolated test copy of slurmctld.\n\n"
+	 "nodes and counters it would hurt. It tries that on an isolated test copy of "
+	 "slurmctld.\n\n"
 	 "Options:\n"
 	 "      --rehearse=WHEN    auto, yes or no: whether to use the test copy\n"
 	 "      --slurm-conf=FILE  try this slurm.conf and the files beside it\n"
@@ -84,7 +85,8 @@ static const char *const pages[][2] = {
 	 "Exit status: 0 done, 1 done but something needs a look, 2 refused, 3 could not begin;\n"
 	 "see sledger(1) for a command that fails or hangs.\n"},
 	{"repair",
-	 "Shows what would correct Slurm's counters, asks, does it and checks the result. It never\n"
+	 "Shows what would correct Slurm's counters, asks, does it and checks the result. It "
+	 "never\n"
 	 "ends a job. 'pause' stops sledgerd's automatic repairs (Repair=) until 'resume'.\n\n"
 	 "Options:\n"
 	 "  -y, --yes              do not ask\n"
@@ -143,7 +145,8 @@ static const char *const pages[][2] = {
 	 "  sledger undrain n2\n"},
 	{"report",
 	 "Writes one HTML file for a ticket: a plot, the events and jobs, the relevant settings\n"
-	 "and, for a known Slurm bug, how to reproduce it. With logs, ID is a number from 'scan'.\n\n"
+	 "and, for a known Slurm bug, how to reproduce it. With logs, ID is a number from "
+	 "'scan'.\n\n"
 	 "Options:\n"
 	 "      --output=FILE      or - for standard output\n"
 	 "      --anonymize        replace the names of hosts, users, accounts and partitions\n"
@@ -171,9 +174,10 @@ static const char *const pages[][2] = {
 		 "Examples:\n"
 		 "  sledger acct -j 1041\n"
 		 "  sledger acct -S now-7days --kernel-log ALL=kern.log\n\n" PLUGIN_STATUS},
-	{"replay", "Repeats the checks on what sledgerd saved in its RecordFile. It needs no Slurm.\n\n"
-		   "Examples:\n"
-		   "  sledger replay -a recording\n\n" PLUGIN_STATUS},
+	{"replay",
+	 "Repeats the checks on what sledgerd saved in its RecordFile. It needs no Slurm.\n\n"
+	 "Examples:\n"
+	 "  sledger replay -a recording\n\n" PLUGIN_STATUS},
 	{"doctor", "Checks what this user can reach and run, and tells how to fix each problem.\n\n"
 		   "Examples:\n"
 		   "  sudo -u slurm sledger doctor\n\n" PLUGIN_STATUS},

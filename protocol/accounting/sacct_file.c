@@ -366,7 +366,8 @@ static void note_misfit(struct reader *reader)
 	note_problem(reader, *reader->layout.delimiter
 				     ? "the row does not have the header's fields; it is cut short "
 				       "or wrapped, or has the delimiter in a text"
-				     : "the row's columns do not line up with the header; use sacct -P, whose output survives pasting");
+				     : "the row's columns do not line up with the header; use "
+				       "sacct -P, whose output survives pasting");
 }
 
 static bool fits_layout(struct reader *reader, const char *line)

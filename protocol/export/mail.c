@@ -189,13 +189,14 @@ static void append_jobs(GString *mail, const char *label, const json_t *alert, c
 
 static void append_cause(GString *mail, const json_t *alert)
 {
-	const int cause = NAME_INDEX(cause_names, text_of(alert, "cause"));
+	const int known = NAME_INDEX(cause_names, text_of(alert, "cause"));
+	const enum cause cause = known < 0 ? CAUSE_UNKNOWN : (enum cause)known;
 	const bool of_many = json_integer_value(json_get_path(alert, "incident_summary.count")) > 1;
 	const bool of_usage = g_str_has_prefix(text_of(alert, "kind"), "usage_");
 	const int64_t culprit = json_get_number(alert, "culprit");
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (cause < 0 || cause == CAUSE_UNKNOWN)
+	if (cause == CAUSE_UNKNOWN)
 		return;
 	if (culprit) {
 		/* One rebuild can hit many jobs, of which the alert names one. */

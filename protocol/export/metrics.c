@@ -229,7 +229,8 @@ static void add_stuck(struct page *page, const GPtrArray *open, const json_t *st
 		     "or units.");
 	for (size_t i = 0; i < G_N_ELEMENTS(all) && all[i].resource; i++)
 		add_sample(page, all[i].leaked, LABELS("resource", all[i].resource));
-	begin_family(page, "slurmds", "Nodes, by whether their slurmd has reported which jobs it runs.");
+	begin_family(page, "slurmds",
+		     "Nodes, by whether their slurmd has reported which jobs it runs.");
 	for (enum witness_state state = 0; state < WITNESS_STATES; state++)
 		add_sample(page,
 			   number_at(json_object_get(stats, "slurmds"), witness_state_names[state]),

@@ -39,7 +39,8 @@ bool finding_filter_from_json(const json_t *request, struct finding_filter *filt
 		if (finding_filter_add_kind(filter, kinds[i]))
 			continue;
 		g_autofree char *all = list_kinds();
-		return fail(error, "'%.60s' is not a kind of finding; the kinds are %s", kinds[i], all);
+		return fail(error, "'%.60s' is not a kind of finding; the kinds are %s", kinds[i],
+			    all);
 	}
 	return true;
 }

@@ -320,7 +320,8 @@ static bool were_saved_together(const struct dump *dump, int64_t jobs_saved_at, 
 		return true;
 	g_autofree char *length = word_duration(gap);
 	return fail(error,
-		    "according to their timestamps, the two files were saved %s apart, the %s first, so they cannot be compared; save both again, one right after the other",
+		    "according to their timestamps, the two files were saved %s apart, the %s "
+		    "first, so they cannot be compared; save both again, one right after the other",
 		    length, jobs_saved_at < dump->nodes_saved_at ? "jobs" : "nodes");
 }
 

@@ -40,7 +40,8 @@ static bool take_node(void *context, const char *record, GError **error)
 				    needed[i]);
 	if (!dump_amount(record, "RealMemory=", &reading.memory_mb) ||
 	    !dump_amount(record, "AllocMem=", &reading.memory_used_mb))
-		return fail(error, "the RealMemory or AllocMem of node %.60s is not a number", name);
+		return fail(error, "the RealMemory or AllocMem of node %.60s is not a number",
+			    name);
 	read_state(record, &reading);
 	return dump_add_node(context, reading,
 			     (struct node_shape){(uint64_t)dump_count(record, "Sockets=") *

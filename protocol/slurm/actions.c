@@ -89,7 +89,8 @@ struct action_result slurm_lift_drain(const char *node, const char *reason, int6
 	if (!look_at(node, reason, &status))
 		return failure();
 	if (!status.drained || !status.reason_matches || status.reason_time != reason_time)
-		return (struct action_result){.declined = "the node's drain is no longer sledger's"};
+		return (struct action_result){.declined =
+						      "the node's drain is no longer sledger's"};
 	if (status.out_of_service)
 		return (struct action_result){
 			.declined = "the node is down, not responding, rebooting or powering down"};
@@ -109,8 +110,8 @@ struct action_result slurm_power_down_node(const char *node)
 
 	release_node_power_state(status.state, &reading);
 	if (!node_sleeps_as_silent(&reading))
-		return (struct action_result){
-			.declined = "the node has just been powered up or drained, or is no longer stuck"};
+		return (struct action_result){.declined = "the node has just been powered up or "
+							  "drained, or is no longer stuck"};
 	return set_state(node, release_power_down_request(), NULL) ? (struct action_result){0}
 								   : failure();
 }

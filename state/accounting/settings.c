@@ -116,7 +116,9 @@ GPtrArray *acct_settings_warnings(const struct acct_settings *settings)
 		 "a job that forks is too high. "
 		 "Use jobacct_gather/cgroup, or else JobAcctGatherParams=UsePss."},
 		{sums && !settings->uses_pss && settings->kills_over_memory,
-		 "OverMemoryKill uses that inflated total, so it can kill a job that forks although the job is within its limit. Add UsePss, or enforce limits with task/cgroup instead."},
+		 "OverMemoryKill uses that inflated total, so it can kill a job that forks "
+		 "although the job is within its limit. Add UsePss, or enforce limits with "
+		 "task/cgroup instead."},
 		{sums && settings->no_shared,
 		 "JobAcctGatherParams=NoShared does not help with forks, and hides shared memory."},
 		{sums && settings->tracks_by_cgroup,

@@ -14,34 +14,41 @@ const char sacct_command[] =
 const struct reason_text reason_texts[] = {
 	[REASON_SUMMED_PROCESSES] =
 		{"rss_above_charge", "summed_processes",
-		 "MaxRSS is higher than the memory that the step can have used, most likely because pages shared by forked processes were counted once for each.",
+		 "MaxRSS is higher than the memory that the step can have used, most likely "
+		 "because pages shared by forked processes were counted once for each.",
 		 "Use JobAcctGatherType=jobacct_gather/cgroup, or else JobAcctGatherParams=UsePss. "
 		 "NoShared does not help. Do not size --mem by this MaxRSS.",
 		 NULL},
 	[REASON_CHARGED_ELSEWHERE] =
 		{"rss_above_charge", "charged_elsewhere",
-		 "MaxRSS is higher than the memory that counted against the step's limit, most likely because it mapped files whose pages the kernel counted for other processes.",
+		 "MaxRSS is higher than the memory that counted against the step's limit, most "
+		 "likely because it mapped files whose pages the kernel counted for other "
+		 "processes.",
 		 "Use JobAcctGatherType=jobacct_gather/cgroup. Do not size --mem by this MaxRSS.",
 		 NULL},
 	[REASON_UNWAITED_CHILDREN] =
 		{"cpu_lost", "unwaited_children",
-		 "TotalCPU is lower than the CPU time that Slurm measured while the step ran. That happens when child processes are killed or never waited for.",
+		 "TotalCPU is lower than the CPU time that Slurm measured while the step ran. That "
+		 "happens when child processes are killed or never waited for.",
 		 "Use JobAcctGatherType=jobacct_gather/cgroup, or start the program with exec or "
 		 "srun. Distrust efficiency reports for this job.",
 		 NULL},
 	[REASON_TOTAL_NOT_STORED] =
 		{"cpu_lost", "total_not_stored",
 		 "TotalCPU is exactly zero, although CPU time was sampled while the step ran.",
-		 "Slurm 25.05 has this bug; on other releases use jobacct_gather/cgroup. Distrust efficiency reports for this job.",
+		 "Slurm 25.05 has this bug; on other releases use jobacct_gather/cgroup. Distrust "
+		 "efficiency reports for this job.",
 		 NULL},
 	[REASON_MORE_THAN_ITS_NODES] = {"cpu_impossible", "more_than_its_nodes",
-					"TotalCPU is more CPU time than the step's nodes could have provided while it ran.",
+					"TotalCPU is more CPU time than the step's nodes could "
+					"have provided while it ran.",
 					"Leave this step out of usage and efficiency reports.",
 					NULL},
 	[REASON_NO_KILL] =
 		{"oom_phantom", "no_kill",
 		 "The step is marked OUT_OF_MEMORY, but the kernel killed nothing in this job.",
-		 "Do not raise --mem. This is a bug of Slurm 20.02.6 and 20.11.0, fixed in 20.02.7 and 20.11.1.",
+		 "Do not raise --mem. This is a bug of Slurm 20.02.6 and 20.11.0, fixed in 20.02.7 "
+		 "and 20.11.1.",
 		 NULL},
 	[REASON_RELEASE_INVENTS_OOMS] =
 		{"oom_likely_phantom", "release_defect",
@@ -62,23 +69,33 @@ const struct reason_text reason_texts[] = {
 				      "looks for kills only when a node's first task exits.",
 				      NULL},
 	[REASON_END_NEVER_STORED] = {"runaway", "end_never_stored",
-				     "The database shows the job as not ended, but slurmctld no longer knows it and has nothing left to send to slurmdbd.",
-				     "Note the true end time, then run 'sacctmgr show runawayjobs'. Its fix records a run time of zero.",
+				     "The database shows the job as not ended, but slurmctld no "
+				     "longer knows it and has nothing left to send to slurmdbd.",
+				     "Note the true end time, then run 'sacctmgr show "
+				     "runawayjobs'. Its fix records a run time of zero.",
 				     NULL},
 	[REASON_SLURM_KILL_FALSE_SUM] =
 		{"oom_slurm_kill", "false_sum",
-		 "Slurm itself killed the step for memory (OverMemoryKill), based on a total that is false: it is more than the step can have used. Pages shared by forked processes were counted once for each.",
-		 "Add JobAcctGatherParams=UsePss, or enforce limits with task/cgroup instead. Do not size --mem by this total.",
+		 "Slurm itself killed the step for memory (OverMemoryKill), based on a total that "
+		 "is false: it is more than the step can have used. Pages shared by forked "
+		 "processes were counted once for each.",
+		 "Add JobAcctGatherParams=UsePss, or enforce limits with task/cgroup instead. Do "
+		 "not size --mem by this total.",
 		 NULL},
 	[REASON_SLURM_KILL_BY_SUM] =
 		{"oom_slurm_kill", "summed_rss",
-		 "Slurm itself killed the step for memory (OverMemoryKill), which leaves no line in the kernel's log. Without UsePss, Slurm counts a shared page once for each process, so if the job forks the total is too high, and the job may have been within its limit.",
+		 "Slurm itself killed the step for memory (OverMemoryKill), which leaves no line "
+		 "in the kernel's log. Without UsePss, Slurm counts a shared page once for each "
+		 "process, so if the job forks the total is too high, and the job may have been "
+		 "within its limit.",
 		 "If the program is one process, raise --mem. If it forks workers, add "
 		 "JobAcctGatherParams=UsePss, or enforce limits with task/cgroup instead.",
 		 NULL},
-	[REASON_SLURM_KILL] = {"oom_slurm_kill", "over_limit",
-			       "Slurm itself killed the step for memory (OverMemoryKill), which leaves no line in the kernel's log. Shared pages were counted once.",
-			       "Raise the job's memory.", NULL},
+	[REASON_SLURM_KILL] =
+		{"oom_slurm_kill", "over_limit",
+		 "Slurm itself killed the step for memory (OverMemoryKill), which leaves no line "
+		 "in the kernel's log. Shared pages were counted once.",
+		 "Raise the job's memory.", NULL},
 	[REASON_SLURM_KILL_VIRTUAL] =
 		{"oom_slurm_kill", "virtual_memory",
 		 "Slurm itself killed the step for the size of its address space (VSizeFactor), "
@@ -100,7 +117,8 @@ const struct reason_text reason_texts[] = {
 		 "Take the OOM as real. Give the whole log, as a file.", KERNEL_LOG_COMMAND},
 	[REASON_UNATTRIBUTED_KILL] =
 		{"oom_unverified", "unattributed_kill",
-		 "The step is marked OUT_OF_MEMORY, and the kernel killed a process at about that time, but its log does not say of which job.",
+		 "The step is marked OUT_OF_MEMORY, and the kernel killed a process at about that "
+		 "time, but its log does not say of which job.",
 		 "Take the OOM as real. The kernel names the cgroup for only ten kills in five "
 		 "seconds; from Slurm 26.05, add the SLUID column.",
 		 NULL},
@@ -110,15 +128,19 @@ const struct reason_text reason_texts[] = {
 				     "Take the OOM as real. Check the time zones, and the clock of "
 				     "dmesg -T; raw dmesg needs --boot-time.",
 				     sacct_command},
-	[REASON_KILL_WITHOUT_TIME] = {"unverified", "kill_without_time",
-				      "The kernel killed a process of a step with this id, but times are missing, so that may have been in an earlier run of the job.",
-				      "Give sacct's Start and End, and --boot-time for raw dmesg.",
-				      sacct_command},
-	[REASON_LIMIT_TOUCHED] = {"unverified", "limit_touched",
-				  "slurmd's log has a line about the memory limit. That is most often harmless, but a kill that Slurm did not record looks the same.",
-				  "Only the kernel's log can tell.", KERNEL_LOG_COMMAND},
+	[REASON_KILL_WITHOUT_TIME] =
+		{"unverified", "kill_without_time",
+		 "The kernel killed a process of a step with this id, but times are missing, so "
+		 "that may have been in an earlier run of the job.",
+		 "Give sacct's Start and End, and --boot-time for raw dmesg.", sacct_command},
+	[REASON_LIMIT_TOUCHED] =
+		{"unverified", "limit_touched",
+		 "slurmd's log has a line about the memory limit. That is most often harmless, but "
+		 "a kill that Slurm did not record looks the same.",
+		 "Only the kernel's log can tell.", KERNEL_LOG_COMMAND},
 	[REASON_SHORT_STEP] = {"unverified", "short_step",
-			       "The step was shorter than the sampling interval, so its MaxRSS and TotalCPU cannot be checked.",
+			       "The step was shorter than the sampling interval, so its MaxRSS and "
+			       "TotalCPU cannot be checked.",
 			       "A lower JobAcctGatherFrequency would sample such steps.", NULL},
 	[REASON_NO_STATISTICS] =
 		{"unverified", "no_statistics",
@@ -130,7 +152,8 @@ const struct reason_text reason_texts[] = {
 				    "Columns that the checks need are missing or cut off.",
 				    "Run sacct again with all of them.", sacct_command},
 	[REASON_OPEN_ROW] = {"unverified", "open_row",
-			     "The job has not ended in the database. Only slurmctld can tell whether it is still running or is a runaway.",
+			     "The job has not ended in the database. Only slurmctld can tell "
+			     "whether it is still running or is a runaway.",
 			     "Run this again on the cluster, without --sacct.", "sledger acct"},
 	[REASON_BACKLOG] = {"unverified", "backlog",
 			    "The controller no longer knows the job, but still has messages for "
@@ -138,7 +161,8 @@ const struct reason_text reason_texts[] = {
 			    "Ask again when the DBD Agent queue is empty.", "sdiag"},
 	[REASON_CONTROLLER_UNKNOWN] =
 		{"unverified", "controller_unknown",
-		 "The job has not ended in the database, and the controller cannot be read or hides other users' jobs.",
+		 "The job has not ended in the database, and the controller cannot be read or "
+		 "hides other users' jobs.",
 		 "Ask again as root, SlurmUser or an operator while the controller is up.",
 		 "scontrol ping"},
 };
@@ -159,8 +183,9 @@ const char *const assumption_texts[] = {
 	[ASSUMES_NO_KILL] = "No process in the extern step, such as an ssh session, was killed. "
 			    "Only the kernel's log can tell.",
 	[ASSUMES_SLURM_KILL] = "Nothing else ended the step. slurmd's log would name the kill.",
-	[ASSUMES_NO_SLURM_KILL] =
-		("Slurm does not kill for memory itself (OverMemoryKill), which leaves no line in the kernel's log. To settle it, add --slurm-config with the output of 'scontrol show config'."),
+	[ASSUMES_NO_SLURM_KILL] = ("Slurm does not kill for memory itself (OverMemoryKill), which "
+				   "leaves no line in the kernel's log. To settle it, add "
+				   "--slurm-config with the output of 'scontrol show config'."),
 	[ASSUMES_USUAL_NODES] = "This assumes that the job did not fill a node of more than 256 "
 				"CPUs that it was not given.",
 	[ASSUMES_SAME_RUN] = "slurmd's line is of this run of the job, not one before a requeue.",
@@ -343,7 +368,8 @@ char *verdict_evidence(const struct acct_verdict *verdict)
 				       recorded,
 				       row->total_cpu_ms / MAX(acct_row_duration_ms(row), 1000));
 	case REASON_NO_KILL:
-		return g_strdup("The kernel logs of all its nodes cover its run, and show no kill in this job, nor any kill whose job is unknown.");
+		return g_strdup("The kernel logs of all its nodes cover its run, and show no kill "
+				"in this job, nor any kill whose job is unknown.");
 	case REASON_RELEASE_INVENTS_OOMS:
 		return g_strdup(
 			"The extern step is OUT_OF_MEMORY; the job and its other steps are not.");
@@ -351,7 +377,8 @@ char *verdict_evidence(const struct acct_verdict *verdict)
 	case REASON_KILL_NOT_RECORDED:
 		return kill_evidence(verdict);
 	case REASON_END_NEVER_STORED:
-		return g_strdup("In two checks, the record had no end time, slurmctld had no such job, and its queue to slurmdbd was empty.");
+		return g_strdup("In two checks, the record had no end time, slurmctld had no such "
+				"job, and its queue to slurmdbd was empty.");
 	case REASON_LOG_NOISE:
 		return g_strdup(verdict->assumption
 					? "Only the extern step logs an oom-kill event count, and "
@@ -372,11 +399,11 @@ char *verdict_correction(const struct acct_verdict *verdict)
 	case REASON_CHARGED_ELSEWHERE:
 		amount = word_bytes(verdict->kill_usage_bytes > 0 ? verdict->kill_usage_bytes
 								  : verdict->bound);
-		return g_strdup_printf(
-			verdict->kill_usage_bytes > 0
-				? "The memory counted against the limit was %s when the kernel killed a process."
-				: "At most %s counted against the step's limit.",
-			amount);
+		return g_strdup_printf(verdict->kill_usage_bytes > 0
+					       ? "The memory counted against the limit was %s when "
+						 "the kernel killed a process."
+					       : "At most %s counted against the step's limit.",
+				       amount);
 	case REASON_UNWAITED_CHILDREN:
 	case REASON_TOTAL_NOT_STORED:
 		amount = word_cpu_time(verdict->bound);
@@ -395,7 +422,8 @@ char *verdict_correction(const struct acct_verdict *verdict)
 	case REASON_END_NEVER_STORED:
 		amount = word_time(verdict->bound);
 		return verdict->bound > 0
-			       ? g_strdup_printf("According to slurmctld's log, it ended at %s.", amount)
+			       ? g_strdup_printf("According to slurmctld's log, it ended at %s.",
+						 amount)
 			       : g_strdup("When it ended is unknown: slurmctld's log does not say, "
 					  "or cannot be read here.");
 	default:

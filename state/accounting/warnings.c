@@ -67,7 +67,8 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 				keep_job(open, job);
 			findings_updated(findings, open);
 		} else if (open && now - open->last_seen > FALSE_RECORD_QUIET_SECONDS) {
-			findings_close(findings, open, "no such record has appeared for a day", now);
+			findings_close(findings, open, "no such record has appeared for a day",
+				       now);
 		}
 	}
 	false_records_discard(batch);

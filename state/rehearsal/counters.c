@@ -175,10 +175,11 @@ static char *word_miscount(const char *node, const struct balance *balance)
 	const char *bound = below ? "at least " : "at most ";
 
 	if (balance->agreement == COUNTER_ON_OTHER_DEVICES)
-		return g_strdup_printf("on %s, Slurm would count %s in use, but not the ones that its jobs hold", node,
-				       counted);
-	return g_strdup_printf("on %s, Slurm would count %s in use while its jobs hold %s%" PRIu64, node, counted,
-			       balance->low == balance->high ? "" : bound,
+		return g_strdup_printf(
+			"on %s, Slurm would count %s in use, but not the ones that its jobs hold",
+			node, counted);
+	return g_strdup_printf("on %s, Slurm would count %s in use while its jobs hold %s%" PRIu64,
+			       node, counted, balance->low == balance->high ? "" : bound,
 			       below ? balance->low : balance->high);
 }
 
@@ -260,7 +261,8 @@ static void judge_counters(const struct pair *pair)
 
 	if (has_moving_jobs(copied->holders, audit_node_read(copy)) ||
 	    has_moving_jobs(copied->departed, audit_node_read(copy))) {
-		leave_unchecked(pair, "their jobs changed in the test copy while it was being read");
+		leave_unchecked(pair,
+				"their jobs changed in the test copy while it was being read");
 		return;
 	}
 	g_autoptr(GPtrArray) holders = true_holders(pair);
@@ -293,11 +295,13 @@ static void judge_counters(const struct pair *pair)
 			    !is_no_worse_than_live(before, after))
 				report_miscount(pair, after, holders);
 		} else if (may_be_held) {
-			leave_unchecked(pair, after->agreement == COUNTER_UNVERIFIED
-						      ? doubt_explanations[after->doubt]
-					      : after->resource == resource_cpu()
-						      ? "their cores were edited under running jobs"
-						      : "no slurmd was simulated for them, so the test copy does not count their GPUs or shards");
+			leave_unchecked(pair,
+					after->agreement == COUNTER_UNVERIFIED
+						? doubt_explanations[after->doubt]
+					: after->resource == resource_cpu()
+						? "their cores were edited under running jobs"
+						: "no slurmd was simulated for them, so the test "
+						  "copy does not count their GPUs or shards");
 		}
 	}
 	report_fate_of_live_drifts(pair, &comparison);

@@ -105,14 +105,15 @@ static void judge_stand_in(const struct rehearsed *rehearsed, const struct stand
 
 	if (!is_invalid && !has_failed) {
 		if (!stand_in->registered)
-			gap_add_name(
-				forecast_gap(
-					forecast, stand_in->is_edited ? GAP_STAND_INS : GAP_NODES,
-					"their simulated slurmd did not register with the test copy"),
-				stand_in->node);
+			gap_add_name(forecast_gap(forecast,
+						  stand_in->is_edited ? GAP_STAND_INS : GAP_NODES,
+						  "their simulated slurmd did not register with "
+						  "the test copy"),
+				     stand_in->node);
 		else if (stand_in->is_edited && excuses_more_than_the_site(rehearsed))
 			gap_add_name(forecast_gap(forecast, GAP_STAND_INS,
-						  "before Slurm 22.05, the test copy accepts any GRES that a simulated slurmd reports"),
+						  "before Slurm 22.05, the test copy accepts any "
+						  "GRES that a simulated slurmd reports"),
 				     stand_in->node);
 		return;
 	}
@@ -179,11 +180,13 @@ void dropouts_name_unchecked(const GPtrArray *stand_ins, bool gres_conf_edited,
 			continue;
 		if (!change->before || asks_more_of_hardware(change))
 			leave_unchecked(change->names,
-					"Slurm will drain them if their hardware does not match the edited files",
+					"Slurm will drain them if their hardware does not match "
+					"the edited files",
 					forecast);
 		else if (list_has("NodeHostname,NodeAddr,Port", change->key))
 			leave_unchecked(change->names,
-					"their address or port was edited, and the test copy cannot contact real nodes",
+					"their address or port was edited, and the test copy "
+					"cannot contact real nodes",
 					forecast);
 	}
 	FOR_EACH_POINTER (const struct stand_in, stand_in, stand_ins)
@@ -197,12 +200,14 @@ void dropouts_name_unchecked(const GPtrArray *stand_ins, bool gres_conf_edited,
 void dropouts_do_without_stand_ins(const GPtrArray *stand_ins, const char *remedy,
 				   struct forecast *forecast)
 {
-	forecast_add_note(forecast, g_strconcat("no node could be simulated, because this host has no slurmd of the same Slurm release. ",
+	forecast_add_note(forecast, g_strconcat("no node could be simulated, because this host has "
+						"no slurmd of the same Slurm release. ",
 						remedy, NULL));
 	FOR_EACH_POINTER (const struct stand_in, stand_in, stand_ins)
 		FOR_EACH_POINTER (const char, node, stand_in->is_edited ? stand_in->kin : NULL)
 			gap_add_name(forecast_gap(forecast, GAP_STAND_INS,
-						  "they were edited, and this host has no slurmd to simulate them with"),
+						  "they were edited, and this host has no slurmd "
+						  "to simulate them with"),
 				     node);
 }
 

@@ -57,25 +57,28 @@ GPtrArray *edits_find_lost_partitions(const struct audit *live, const struct set
 
 static void leave_untried(struct forecast *forecast, const char *key)
 {
-	gap_add_name(
-		forecast_gap(forecast, GAP_KEYS, "they were edited, and the test copy cannot try them"),
-		key);
+	gap_add_name(forecast_gap(forecast, GAP_KEYS,
+				  "they were edited, and the test copy cannot try them"),
+		     key);
 }
 
 void edits_take_override(const struct override_evidence *evidence, const char *key, bool is_set,
 			 struct forecast *forecast)
 {
 	if (!evidence->file && is_set)
-		gap_add_name(forecast_gap(forecast, GAP_KEYS,
-					  "the test copy ran without them, and the installed libslurm cannot read the file to tell whether they were edited"),
-			     key);
+		gap_add_name(
+			forecast_gap(forecast, GAP_KEYS,
+				     "the test copy ran without them, and the installed libslurm "
+				     "cannot read the file to tell whether they were edited"),
+			key);
 	else if (forecast_edits_key(forecast, key))
 		leave_untried(forecast, key);
 	/* Slurm does not print such a key, so any edit of the file may have changed it. */
 	else if (is_set && !evidence->knows_loaded_files && !settings_get(evidence->running, key) &&
 		 evidence->running->hash != evidence->file->hash)
 		gap_add_name(forecast_gap(forecast, GAP_SECRETS,
-					  "the test copy ran without them, and neither the controller nor sledgerd knows their old values"),
+					  "the test copy ran without them, and neither the "
+					  "controller nor sledgerd knows their old values"),
 			     key);
 }
 
@@ -104,7 +107,8 @@ static void take_unseen_key(const struct change *change, struct forecast *foreca
 		leave_untried(forecast, change->key);
 	else if (reach == KEY_DELAYED || reach == KEY_TIMEOUT)
 		gap_add_name(forecast_gap(forecast, GAP_DELAYED,
-					  "they were edited, and take effect only after longer than the rehearsal lasts"),
+					  "they were edited, and take effect only after longer "
+					  "than the rehearsal lasts"),
 			     change->key);
 }
 
@@ -118,7 +122,8 @@ void edits_take_unseen_keys(struct forecast *forecast)
 void edits_leave_to_nodes(const char *key_or_file, struct forecast *forecast)
 {
 	gap_add_name(forecast_gap(forecast, GAP_SLURMD,
-				  "they were edited, and take effect on the nodes; a script or a path that fails there can drain a node or fail new jobs"),
+				  "they were edited, and take effect on the nodes; a script or a "
+				  "path that fails there can drain a node or fail new jobs"),
 		     key_or_file);
 }
 
@@ -205,7 +210,9 @@ void edits_judge_reconfigure_by_catalogue(const struct audit *live, struct forec
 	FOR_EACH_POINTER (const struct defect, defect, defects)
 		foresee_edit(defect, forecast);
 	if (!edits_are_harmless(forecast))
-		forecast_gap(
-			forecast, GAP_RECONFIGURE,
-			"only a restart was tried; for a reconfigure, the edits were just compared with those known to fail. Trying a reconfigure needs the files that slurmctld last loaded, which sledgerd saves if it is running before you edit them");
+		forecast_gap(forecast, GAP_RECONFIGURE,
+			     "only a restart was tried; for a reconfigure, the edits were just "
+			     "compared with those known to fail. Trying a reconfigure needs the "
+			     "files that slurmctld last loaded, which sledgerd saves if it is "
+			     "running before you edit them");
 }

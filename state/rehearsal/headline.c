@@ -44,12 +44,14 @@ static const char *advice(const struct forecast *forecast)
 static char *word_all_clear(const struct forecast *forecast)
 {
 	if (forecast->basis != BASIS_REHEARSAL)
-		return g_strconcat("OK: no known Slurm bug would make a counter wrong in a reconfigure or restart now",
+		return g_strconcat("OK: no known Slurm bug would make a counter wrong in a "
+				   "reconfigure or restart now",
 				   forecast_find_gap(forecast, GAP_EDITS)
 					   ? "; the edits were not checked"
 					   : NULL,
 				   NULL);
-	return g_strconcat("OK: in a rehearsal no job was hurt, no node went out of service and no counter went wrong",
+	return g_strconcat("OK: in a rehearsal no job was hurt, no node went out of service and no "
+			   "counter went wrong",
 			   forecast->gaps->len ? "; some things were not checked" : NULL, NULL);
 }
 

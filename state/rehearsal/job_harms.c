@@ -39,10 +39,10 @@ static const struct {
 	[JOB_CHANGE_FAILED] = {"failed", "pending ", "would fail", "failed"},
 	[JOB_CHANGE_LOST] = {"lost", "", "would be dropped from the queue",
 			     "vanished from the queue"},
-	[JOB_CHANGE_WILL_END] =
-		{"unsaved", "unsaved ",
-		 "would end, because Slurm drops a job whose partition or node is gone, or whose node has other cores or devices",
-		 NULL},
+	[JOB_CHANGE_WILL_END] = {"unsaved", "unsaved ",
+				 "would end, because Slurm drops a job whose partition or node is "
+				 "gone, or whose node has other cores or devices",
+				 NULL},
 	[JOB_CHANGE_HELD] = {"held", "pending ", "would be held", "got held"},
 	[JOB_CHANGE_SHRUNK] = {"shrunk", "running ", "would lose a node", "lost a node"},
 	[JOB_CHANGE_STRANDED] = {"stranded", "waiting ", "could never start",
@@ -185,7 +185,8 @@ static enum job_change judge_job(const struct queue *queue, const struct job_rec
 			    job->id);
 	if (change == JOB_CHANGE_UNSAVED && !goes_on_waiting && !edits_are_harmless(forecast))
 		job_ids_add(forecast_gap(forecast, GAP_JOBS,
-					 "slurmctld had not yet saved their present state, so the test copy did not have it")
+					 "slurmctld had not yet saved their present state, so the "
+					 "test copy did not have it")
 				    ->jobs,
 			    job->id);
 	return change;

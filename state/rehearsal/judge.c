@@ -45,6 +45,8 @@ const char *judge_aftermath(const struct forecast *aftermath, const struct forec
 	FOR_EACH_POINTER (const struct finding, harm, aftermath->hazards)
 		if (!forecast_covers(foretold, harm))
 			return "it has hurt jobs in a way that was not predicted";
-	return has_untried_plugin_of_slurmd(foretold) ? "a slurmd plugin was changed, which may fail only when the next job starts; run a test job"
-						      : NULL;
+	return has_untried_plugin_of_slurmd(foretold)
+		       ? "a slurmd plugin was changed, which may fail only when the next job "
+			 "starts; run a test job"
+		       : NULL;
 }

@@ -139,7 +139,8 @@ static void report_if_job_changes_qos(const struct rehearsed *rehearsed,
 			return;
 		}
 	}
-	forecast_add_note(forecast, g_strconcat(detail, "; no limit depends on either count", NULL));
+	forecast_add_note(forecast,
+			  g_strconcat(detail, "; no limit depends on either count", NULL));
 }
 
 /* Says so if the running controller has licences, associations or QOS that the copy cannot show,
@@ -157,11 +158,10 @@ static void note_unjudged_scopes(const struct rehearsed *rehearsed, struct forec
 			usage_audit_has_scope(audit_usage(rehearsed->before.audit), scope);
 		if (live_has_counters && (!usage_audit_has_scope(copy, scope) ||
 					  usage_audit_scope_doubt(copy, scope) != DOUBT_NONE))
-			forecast_add_note(
-				forecast,
-				g_strdup_printf(
-					"the test copy shows no %s counters, so they were not compared",
-					scope));
+			forecast_add_note(forecast,
+					  g_strdup_printf("the test copy shows no %s counters, so "
+							  "they were not compared",
+							  scope));
 	}
 }
 

@@ -75,7 +75,8 @@ static void open_own_hazard(const struct repair_machine *machine, struct repair_
 
 	hazard->confirmed = true;
 	hazard->hazard.triggers = guard->triggers ? guard->triggers : REBUILD_BIT(REBUILD_OTHER);
-	hazard->detail = g_strdup_printf("a rehearsal of '%s' on a test copy of slurmctld shows that %s would be miscounted or overcommitted",
+	hazard->detail = g_strdup_printf("a rehearsal of '%s' on a test copy of slurmctld shows "
+					 "that %s would be miscounted or overcommitted",
 					 guard->command, step->node);
 	findings_open(audit_findings(machine->audit), hazard,
 		      moment_seconds(machine->situation->now));

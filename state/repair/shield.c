@@ -166,7 +166,8 @@ static void plan_node(struct shielding *shielding, const struct node_audit *node
 	}
 	if (!needs_drain && rehearsed == RISK_SHIELDED) {
 		g_array_set_size(ids, 0);
-		harm = "a rehearsal on a test copy of slurmctld shows that it would be miscounted or overcommitted";
+		harm = "a rehearsal on a test copy of slurmctld shows that it would be miscounted "
+		       "or overcommitted";
 		needs_drain = true;
 	}
 	const struct repair_step *step =

@@ -143,7 +143,9 @@ static void print_usage(const struct acct_row *job, struct usage usage)
 		print_line("Memory allocated: %s", allocated);
 	if (usage.rss_bytes >= 0)
 		print_line("MaxRSS: %s%s%s", rss,
-			   usage.most_bytes ? " as recorded, but what counted against the limit was at most " : "",
+			   usage.most_bytes
+				   ? " as recorded, but what counted against the limit was at most "
+				   : "",
 			   usage.most_bytes ? most : "");
 }
 

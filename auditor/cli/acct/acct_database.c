@@ -129,9 +129,8 @@ static bool fetch_window(struct fetch *fetch, GError **error)
 	const int64_t until = (asked.until ? MIN(asked.until, now) : now) + 1;
 	int64_t since = asked.since ? asked.since : last_midnight();
 	int64_t length = FIRST_PIECE_SECONDS;
-	bool fetched =
-		since < until ||
-		fail(error, "the start time is after the end time; without -S, the start is last midnight");
+	bool fetched = since < until || fail(error, "the start time is after the end time; without "
+						    "-S, the start is last midnight");
 	struct progress progress = progress_begin("Fetching", (uint64_t)(until - since));
 
 	while (fetched && since < until) {

@@ -6,7 +6,8 @@
 #include "auditor/cli/frame/output.h"
 #include "protocol/text/time_text.h"
 
-#define NOT_STORED ", but sledgerd cannot write its journal at present, so a restart would forget that"
+#define NOT_STORED                                                                                 \
+	", but sledgerd cannot write its journal at present, so a restart would forget that"
 
 /* As for `show findings`, digits alone are an id. */
 static bool set_target(json_t *request, const char *word, GError **error)

@@ -45,9 +45,10 @@ enum outcome command_defects(const struct invocation *invocation)
 	g_autoptr(GError) error = NULL;
 
 	if (release && !version_number(release))
-		return complain(invocation, OUTCOME_FAILED,
-				"'%.60s' is not a release of Slurm; give one such as 24.11 or 22.05.8",
-				release);
+		return complain(
+			invocation, OUTCOME_FAILED,
+			"'%.60s' is not a release of Slurm; give one such as 24.11 or 22.05.8",
+			release);
 	g_autofree char *running = release || invocation->options.all
 					   ? NULL
 					   : live_version(invocation->config, &error);

@@ -91,9 +91,9 @@ static void check_munge(struct visit *visit)
 		       "%s", error->message);
 	else
 		record(visit, "munge", OUTCOME_OK, NULL, "%s",
-		       credential
-			       ? "munged answers"
-			       : "Slurm does not use MUNGE; the kernel tells sledgerd who is asking");
+		       credential ? "munged answers"
+				  : "Slurm does not use MUNGE; the kernel tells sledgerd who is "
+				    "asking");
 }
 
 static void ignore_line(void *context G_GNUC_UNUSED, json_t *line G_GNUC_UNUSED)
@@ -137,7 +137,8 @@ static void check_rate_limit(struct visit *visit, const json_t *site)
 {
 	if (json_get_text(site, "rate_limit"))
 		record(visit, "rate_limit", OUTCOME_WARNING, RATE_LIMIT_FIX,
-		       "%s, so sledger may be slower to find problems", json_get_text(site, "rate_limit"));
+		       "%s, so sledger may be slower to find problems",
+		       json_get_text(site, "rate_limit"));
 	else if (!json_get_text(site, "error"))
 		record(visit, "rate_limit", OUTCOME_OK, NULL,
 		       "rl_enable is not set, or this user is exempt");
@@ -176,8 +177,8 @@ static void check_coverage(struct visit *visit, const json_t *site)
 		       "PrivateData hides what associations and QOS count");
 	if (json_array_size(visit->checks) == before)
 		record(visit, "coverage", OUTCOME_OK, NULL,
-		       "no Slurm setting hides a counter from sledger; %u of %u nodes are verified", counts.audited,
-		       counts.audited + counts.unverified);
+		       "no Slurm setting hides a counter from sledger; %u of %u nodes are verified",
+		       counts.audited, counts.audited + counts.unverified);
 	audit_destroy(audit);
 }
 
@@ -187,18 +188,23 @@ static void check_log(struct visit *visit, const json_t *site)
 		visit->config->log_file ? visit->config->log_file : json_get_text(site, "log_file");
 
 	if (!path && json_get_text(site, "error"))
-		record(visit, "log", OUTCOME_WARNING, "Fix access to the controller first, or set LogFile in sledger.conf.",
-		       "the path of slurmctld's log is unknown while the controller cannot be read");
+		record(visit, "log", OUTCOME_WARNING,
+		       "Fix access to the controller first, or set LogFile in sledger.conf.",
+		       "the path of slurmctld's log is unknown while the controller cannot be "
+		       "read");
 	else if (g_strcmp0(path, "none") == 0)
-		record(visit, "log", OUTCOME_OK, NULL, "LogFile=none, so sledgerd checks the cluster only on its timer (Interval)");
+		record(visit, "log", OUTCOME_OK, NULL,
+		       "LogFile=none, so sledgerd checks the cluster only on its timer (Interval)");
 	else if (!path || *path != '/')
 		record(visit, "log", geteuid() ? OUTCOME_WARNING : OUTCOME_OK,
-		       geteuid() ? "sledgerd's user must be in the group systemd-journal; sledgerd.service sets that up."
+		       geteuid() ? "sledgerd's user must be in the group systemd-journal; "
+				   "sledgerd.service sets that up."
 				 : NULL,
 		       "there is no log file, so the systemd journal is followed");
 	else if (access(path, R_OK) != 0)
 		record(visit, "log", OUTCOME_WARNING,
-		       "Run as SlurmUser, or allow reading with setfacl, also in logrotate's postrotate. Without the log, sledger is slower to find problems.",
+		       "Run as SlurmUser, or allow reading with setfacl, also in logrotate's "
+		       "postrotate. Without the log, sledger is slower to find problems.",
 		       "%s: %s", path, g_strerror(errno));
 	else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		record(visit, "log", OUTCOME_WARNING,
@@ -218,7 +224,9 @@ static void check_journal(struct visit *visit, uint64_t free_mb)
 	journal_close(journal);
 	if (error)
 		record(visit, "state", OUTCOME_CRITICAL,
-		       "Make sledgerd's user the owner of this file. If it is damaged, sledgerd renames it and starts a new one. If a later sledger wrote it, use that release.",
+		       "Make sledgerd's user the owner of this file. If it is damaged, sledgerd "
+		       "renames it and starts a new one. If a later sledger wrote it, use that "
+		       "release.",
 		       "%s: %s", path, error->message);
 	else
 		record(visit, "state", OUTCOME_OK, NULL,
@@ -238,7 +246,8 @@ static void check_state(struct visit *visit)
 	}
 	if (access(nearest, W_OK | X_OK) != 0 || statfs(nearest, &disk) != 0) {
 		record(visit, "state", OUTCOME_CRITICAL,
-		       "Create StateDir with mode 0700 for sledgerd's user, on a disk that can be written; sledgerd.service does that.",
+		       "Create StateDir with mode 0700 for sledgerd's user, on a disk that can be "
+		       "written; sledgerd.service does that.",
 		       "%s: %s", nearest, g_strerror(errno));
 		return;
 	}
@@ -267,7 +276,8 @@ static void check_daemon(struct visit *visit)
 
 	if (error)
 		record(visit, "daemon", OUTCOME_WARNING,
-		       "Start it with 'systemctl enable --now sledgerd'. To query it, you must be root, SlurmUser or in AllowGroup.",
+		       "Start it with 'systemctl enable --now sledgerd'. To query it, you must be "
+		       "root, SlurmUser or in AllowGroup.",
 		       "%s", error->message);
 	FOR_EACH_JSON (finding, findings)
 		if (g_strcmp0(json_get_text(finding, "kind"), "blind") == 0)
@@ -293,7 +303,8 @@ static void check_daemon(struct visit *visit)
 		       "See its log, fix sledger.conf and reload again.",
 		       "it refused its last reload, and still uses the previous configuration");
 	if (json_array_size(visit->checks) == before)
-		record(visit, "daemon", OUTCOME_OK, NULL, "sledgerd answers, and reports no problem of its own");
+		record(visit, "daemon", OUTCOME_OK, NULL,
+		       "sledgerd answers, and reports no problem of its own");
 }
 
 static void note_no_rehearsal(const struct visit *visit, const char *fix, const char *why)

@@ -72,7 +72,8 @@ static void print_drains(const struct invocation *invocation, const json_t *answ
 	if (!json_array_size(drains))
 		print_line("No node is drained by sledger");
 	else if (!json_get_flag(answer, "daemon_consulted"))
-		print_line("sledgerd does not answer. Before you undrain a node, check slurmctld's log for a prolog or epilog that has failed there since the drain.");
+		print_line("sledgerd does not answer. Before you undrain a node, check slurmctld's "
+			   "log for a prolog or epilog that has failed there since the drain.");
 }
 
 static json_t *survey_drains(const struct invocation *invocation, GError **error)
@@ -137,7 +138,8 @@ enum outcome command_undrain(const struct invocation *invocation)
 	if (!options->json)
 		print_drains(invocation, answer);
 	if (json_array_size(drains) && !options->yes &&
-	    !confirm(invocation->word_count ? "Undrain these nodes?" : "Undrain the nodes that have no Objection?"))
+	    !confirm(invocation->word_count ? "Undrain these nodes?"
+					    : "Undrain the nodes that have no Objection?"))
 		return complain(invocation, OUTCOME_FAILED,
 				"nothing was done; answer 'y' or give --yes");
 	for (size_t i = 0; i < json_array_size(drains); i++)

@@ -231,7 +231,8 @@ static json_t *await_decision(const struct guarding *guarding, GError **error)
 	if (!report || has_decided(report))
 		return g_steal_pointer(&report);
 	if (speaks(guarding))
-		print_line("Waiting for this risk to end: %s", json_get_text(report, "waiting_for"));
+		print_line("Waiting for this risk to end: %s",
+			   json_get_text(report, "waiting_for"));
 	(void)fflush(stdout);
 	return guard_link_await(
 		guarding->link, GUARD_WORD_RUN, has_decided,
@@ -272,9 +273,9 @@ static json_t *finish(const struct guarding *guarding, bool ran, GError **error)
 	if (report && !guarding->invocation->options.json)
 		guard_print_drains(report);
 	if (!report)
-		print_warning(
-			"%s; sledgerd finishes the guard by itself, and 'sledger drains' shows any node that is still drained",
-			(*error)->message);
+		print_warning("%s; sledgerd finishes the guard by itself, and 'sledger drains' "
+			      "shows any node that is still drained",
+			      (*error)->message);
 	return report;
 }
 
@@ -305,13 +306,15 @@ static enum guard_exit judge(const struct guarding *guarding, const json_t *repo
 				"the command %s", result->how);
 	if (!json_object_get(report, "audit") || !guarding->aftermath)
 		return conclude(guarding, GUARD_EXIT_UNAUDITED,
-				"the command was run, but its result could not be checked; run 'sledger check'");
+				"the command was run, but its result could not be checked; run "
+				"'sledger check'");
 	if (surprise || hurt)
 		return conclude(guarding, GUARD_EXIT_SURPRISE, "the command was run, but %s",
 				surprise ? surprise : hurt);
 	if (guarding->watch_end == WATCH_INTERRUPTED)
-		return conclude(guarding, GUARD_EXIT_UNAUDITED,
-				"the command was run, but watching the cluster afterwards was interrupted");
+		return conclude(
+			guarding, GUARD_EXIT_UNAUDITED,
+			"the command was run, but watching the cluster afterwards was interrupted");
 	const size_t drains = json_array_size(json_object_get(report, "drains"));
 	g_autofree char *left =
 		g_strdup_printf("; %zu node%s drained", drains, drains == 1 ? " stays" : "s stay");
@@ -405,15 +408,20 @@ static void print_forecast(const struct guarding *guarding)
 
 	preflight_print(guarding->invocation, forecast);
 	if (forecast->basis != BASIS_REHEARSAL)
-		print_line("The command was not tried on a test copy of slurmctld, so only harm from known Slurm bugs is predicted");
+		print_line("The command was not tried on a test copy of slurmctld, so only harm "
+			   "from known Slurm bugs is predicted");
 	else if (!guarding->invocation->options.slurmctld &&
 		 rebuild_kinds_have(guarding->command.triggers, REBUILD_RESTART))
-		print_line("If the command starts a slurmctld other than %s, name it with --slurmctld",
-			   forecast->slurmctld);
+		print_line(
+			"If the command starts a slurmctld other than %s, name it with --slurmctld",
+			forecast->slurmctld);
 	if (forecast->hazards->len && !forecast_objection(forecast))
-		print_line("That is what would happen without guard. The plan below shows where draining a node protects jobs.");
+		print_line("That is what would happen without guard. The plan below shows where "
+			   "draining a node protects jobs.");
 	if (!guarding->command.recognised)
-		print_line("This command is not recognised as a restart of slurmctld or a plain scontrol command. guard treats it as a reconfigure or restart, and cannot predict anything else that it does or edits.");
+		print_line("This command is not recognised as a restart of slurmctld or a plain "
+			   "scontrol command. guard treats it as a reconfigure or restart, and "
+			   "cannot predict anything else that it does or edits.");
 }
 
 static void print_plan(const struct guarding *guarding, const json_t *plan)
@@ -424,7 +432,8 @@ static void print_plan(const struct guarding *guarding, const json_t *plan)
 		   guarding->request.timeout_seconds);
 	print_line("      %s", guarding->command.text);
 	print_line("   Action=audit");
-	print_line("      wait for slurmctld and the nodes, check all counters, and undo sledger's drains where they are right");
+	print_line("      wait for slurmctld and the nodes, check all counters, and undo sledger's "
+		   "drains where they are right");
 	print_line("   Action=watch TimeLimitSeconds=%" G_GINT64_FORMAT, guarding->watch_seconds);
 	print_line("      compare jobs and nodes with how they were before");
 }

@@ -16,8 +16,10 @@ void guard_print_results(const json_t *report, const char *action)
 			print_line("%s is %s", json_get_text(result, "node"),
 				   g_str_equal(action, "drain") ? "drained" : "back in service");
 		else
-			print_line("The %s of %s: %s, %s", g_str_equal(action, "drain") ? "drain" : "undrain", json_get_text(result, "node"),
-				   event, json_get_text(result, "detail"));
+			print_line("The %s of %s: %s, %s",
+				   g_str_equal(action, "drain") ? "drain" : "undrain",
+				   json_get_text(result, "node"), event,
+				   json_get_text(result, "detail"));
 	}
 }
 
@@ -51,8 +53,9 @@ void guard_print_audit(const json_t *report)
 		   json_get_text(audit, "slurm_version"), json_get_u32(nodes, "audited"),
 		   json_get_u32(nodes, "unverified"));
 	print_findings_under(audit, "cured", "Corrected");
-	print_findings_under(audit, "unconfirmed",
-			     "Cannot be confirmed until the next job with that GRES starts on the node");
+	print_findings_under(
+		audit, "unconfirmed",
+		"Cannot be confirmed until the next job with that GRES starts on the node");
 	print_findings_under(audit, "remaining", "Still wrong");
 	print_findings_under(audit, "foretold", "New, as predicted");
 	print_findings_under(audit, "new",

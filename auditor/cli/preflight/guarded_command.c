@@ -128,8 +128,9 @@ bool guarded_command_init(struct guarded_command *command, char *const *words, G
 	recognise(command);
 	return command->program ||
 	       fail(error, "there is no program '%.200s'%s", words[0],
-		    strchr(words[0], ' ') ? "; guard uses no shell, so do not put the whole command in quotes"
-					  : "");
+		    strchr(words[0], ' ')
+			    ? "; guard uses no shell, so do not put the whole command in quotes"
+			    : "");
 }
 
 void guarded_command_clear(struct guarded_command *command)

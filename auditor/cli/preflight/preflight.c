@@ -84,14 +84,14 @@ static void note_files(const struct preflight_view *view, struct forecast *forec
 		const char *change = g_file_test(path, G_FILE_TEST_EXISTS)
 					     ? "has been edited since slurmctld read it"
 					     : "may have been deleted since slurmctld read it";
-		forecast_add_note(
-			forecast,
-			g_strdup_printf(
-				"%s %s%s", path,
-				is_candidate ? "differs from what slurmctld has loaded" : change,
-				rehearsed
-					? ""
-					: "; this result is for the running configuration, not for the edit"));
+		forecast_add_note(forecast,
+				  g_strdup_printf("%s %s%s", path,
+						  is_candidate
+							  ? "differs from what slurmctld has loaded"
+							  : change,
+						  rehearsed ? ""
+							    : "; this result is for the running "
+							      "configuration, not for the edit"));
 	}
 	FOR_EACH_POINTER (const char, lost_partition, view->lost_partitions)
 		forecast_add_note(
@@ -119,7 +119,8 @@ static bool can_tell(const struct preflight_view *view, struct forecast *forecas
 	if (unread)
 		return fail(error, "%s%s", unread->message,
 			    forecast->basis == BASIS_REHEARSAL
-				    ? "; a test copy of slurmctld started with these files, but there is no running one to compare it with"
+				    ? "; a test copy of slurmctld started with these files, but "
+				      "there is no running one to compare it with"
 				    : "");
 	return !unrehearsed || forecast_outcome(forecast) == OUTCOME_CRITICAL ||
 	       view->request->when != REHEARSE_OR_FAIL ||
@@ -183,7 +184,8 @@ static bool parse_command(const struct invocation *invocation, struct guarded_co
 		return false;
 	if (!command->recognised)
 		return fail(error,
-			    "preflight cannot try '%.200s'; it takes an scontrol command without options, or a restart or reload of slurmctld by systemctl",
+			    "preflight cannot try '%.200s'; it takes an scontrol command without "
+			    "options, or a restart or reload of slurmctld by systemctl",
 			    command->text);
 	return !command->scontrol || !(options->slurm_config || options->slurmctld) ||
 	       fail(error, "that command reads no files and starts no slurmctld, so leave out "

@@ -178,7 +178,8 @@ static void print_basis(const struct forecast *forecast)
 	g_autofree char *saved = time_text_format(forecast->saved_at);
 
 	if (forecast->basis == BASIS_UNREHEARSED)
-		print_line("Could not rehearse on a test copy of slurmctld: %s; %s", forecast->obstacle, forecast->remedy);
+		print_line("Could not rehearse on a test copy of slurmctld: %s; %s",
+			   forecast->obstacle, forecast->remedy);
 	if (forecast->basis == BASIS_REHEARSAL)
 		print_line("Rehearsed on a test copy: %s %s%s%s", forecast->slurmctld,
 			   forecast->version ? forecast->version : "(release unknown)",

@@ -38,12 +38,13 @@ static json_t *ask_slurmdbd(const struct preflight_view *view, struct forecast *
 		live_act(&view->probed.config, inventory_ask_cache(view->running, view->file));
 
 	if (!json_get_text(cache, "associations"))
-		forecast_add_note(
-			forecast,
-			g_strdup_printf(
-				"slurmdbd could not be read (%s), so the test copy used slurmctld's saved list of QOS and accounts, which can be five minutes old",
-				json_get_text(cache, "error") ? json_get_text(cache, "error")
-							      : "no answer"));
+		forecast_add_note(forecast,
+				  g_strdup_printf("slurmdbd could not be read (%s), so the test "
+						  "copy used slurmctld's saved list of QOS and "
+						  "accounts, which can be five minutes old",
+						  json_get_text(cache, "error")
+							  ? json_get_text(cache, "error")
+							  : "no answer"));
 	return cache;
 }
 
@@ -74,7 +75,8 @@ static GPtrArray *choose_stand_ins(const struct rehearsing *rehearsing)
 
 	FOR_EACH_POINTER (const char, node, left_out)
 		gap_add_name(forecast_gap(rehearsing->forecast, GAP_STAND_INS,
-					  "too many different kinds of node were edited to simulate a slurmd for each; edit fewer at a time"),
+					  "too many different kinds of node were edited to "
+					  "simulate a slurmd for each; edit fewer at a time"),
 			     node);
 	return chosen;
 }
@@ -252,11 +254,13 @@ static void hold_trials(struct rehearsing *rehearsing)
 	if (failure)
 		start_runs(rehearsing, false);
 	if (!rehearsing->plan.count)
-		forecast_give_up(forecast,
-				 failure ? failure
-					 : "the configuration that slurmctld last loaded is not known",
-				 failure ? "see 'sledger preflight --rehearse=yes'"
-					 : "undo the edit, or keep sledgerd running: from the next reconfigure on, it saves the loaded files");
+		forecast_give_up(
+			forecast,
+			failure ? failure
+				: "the configuration that slurmctld last loaded is not known",
+			failure ? "see 'sledger preflight --rehearse=yes'"
+				: "undo the edit, or keep sledgerd running: from the next "
+				  "reconfigure on, it saves the loaded files");
 	for (uint32_t i = 0; i < rehearsing->plan.count; i++)
 		trial_run_change(&rehearsing->runs[i]);
 	if (forecast_has_effect(forecast, EFFECT_REFUSED) && trials_add_restart(&rehearsing->plan))

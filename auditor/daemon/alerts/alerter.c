@@ -205,8 +205,9 @@ static json_t *refuse_target(const struct alerter *alerter, uint64_t id, const G
 		return control_error("not_found", "there is no incident or finding %" PRIu64, id);
 	if (finding && finding->kind == FINDING_BLIND)
 		return control_error("bad_request",
-				     "finding %" PRIu64 " says that sledger itself is not fully working, which cannot be silenced; 'sledger ack %" PRIu64
-				     "' ends its reminders",
+				     "finding %" PRIu64
+				     " says that sledger itself is not fully working, which cannot "
+				     "be silenced; 'sledger ack %" PRIu64 "' ends its reminders",
 				     id, id);
 	for (guint i = 0; nodes && audit_stats(alerter->audit)->rounds && i < nodes->len; i++)
 		if (!audit_find_node(alerter->audit, nodes->pdata[i]))
@@ -226,8 +227,10 @@ static json_t *refuse_terms(const struct alerter *alerter, const json_t *request
 	if (note && strlen(note) > NOTE_LIMIT)
 		return control_error("too_large", "a note can have at most %d bytes", NOTE_LIMIT);
 	if (alerter->silences->len >= SILENCE_LIMIT)
-		return control_error("too_large", "there are %d silences already; end some with 'sledger unsilence'",
-				     SILENCE_LIMIT);
+		return control_error(
+			"too_large",
+			"there are %d silences already; end some with 'sledger unsilence'",
+			SILENCE_LIMIT);
 	return NULL;
 }
 

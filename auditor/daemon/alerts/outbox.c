@@ -200,7 +200,8 @@ static void address(struct outbox *outbox, struct receiver *receiver, json_t *al
 	if (receiver->queue.length >= QUEUE_LIMIT) {
 		struct queued_alert *oldest = g_queue_pop_nth(&receiver->queue, 1);
 		report(LOG_ERR,
-		       "%s has %d alerts waiting; the alert for finding %" G_GINT64_FORMAT " is dropped",
+		       "%s has %d alerts waiting; the alert for finding %" G_GINT64_FORMAT
+		       " is dropped",
 		       receiver->name, QUEUE_LIMIT, json_get_number(oldest->alert, "id"));
 		store_put(outbox->store, JOURNAL_ALERTS, oldest->id, 0, NULL);
 		queued_alert_free(oldest);

@@ -249,12 +249,13 @@ static void on_verified(void *context, const struct munge_outcome *outcome)
 	} else if (outcome->status == SEAL_NO_MUNGE && check->has_peer) {
 		authorise(check);
 	} else {
-		refuse(check, outcome->status == SEAL_GOOD
-				      ? control_error("unauthenticated",
-						      "the request has no MUNGE credential")
-				      : control_error(codes[outcome->status],
-						      "MUNGE could not authenticate the request: %s",
-						      outcome->reason));
+		refuse(check,
+		       outcome->status == SEAL_GOOD
+			       ? control_error("unauthenticated",
+					       "the request has no MUNGE credential")
+			       : control_error(codes[outcome->status],
+					       "MUNGE could not authenticate the request: %s",
+					       outcome->reason));
 		check_free(check);
 	}
 }

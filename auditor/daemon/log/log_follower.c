@@ -178,7 +178,8 @@ static void watch_target(struct log_follower *follower)
 static void set_problem(struct log_follower *follower, const char *problem)
 {
 	if (problem && g_strcmp0(problem, follower->problem) != 0)
-		report(LOG_NOTICE, "cannot follow %s (%s); checking the cluster only on its timer (Interval)",
+		report(LOG_NOTICE,
+		       "cannot follow %s (%s); checking the cluster only on its timer (Interval)",
 		       follower->path, problem);
 	g_free(follower->problem);
 	follower->problem = g_strdup(problem);

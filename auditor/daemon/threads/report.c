@@ -79,7 +79,8 @@ void report(int priority, const char *format, ...)
 	}
 	if (outlet.dropped) {
 		g_autofree char *gap = g_strdup_printf(
-			"%" PRIu64 " messages were dropped because sledgerd's log could not keep up",
+			"%" PRIu64
+			" messages were dropped because sledgerd's log could not keep up",
 			outlet.dropped);
 		send_message(LOG_WARNING, gap);
 		outlet.dropped = 0;

@@ -103,7 +103,8 @@ static void on_kept(void *data, bool in_time)
 
 	if (in_time && look->error)
 		report(LOG_WARNING,
-		       "a copy of Slurm's configuration files cannot be saved, so preflight cannot try a reconfigure after an edit: %s",
+		       "a copy of Slurm's configuration files cannot be saved, so preflight cannot "
+		       "try a reconfigure after an edit: %s",
 		       look->error->message);
 }
 

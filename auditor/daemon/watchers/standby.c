@@ -196,8 +196,8 @@ static uint64_t own_number(const struct config *config)
 
 static const char *const address_reasons[] = {
 	[ADDRESS_UNKNOWN] = "it is not known whether this host has the address in SlurmctldHost",
-	[ADDRESS_ELSEWHERE] =
-		"another host has the address in SlurmctldHost, so repairs are left to the sledgerd there",
+	[ADDRESS_ELSEWHERE] = "another host has the address in SlurmctldHost, so repairs are left "
+			      "to the sledgerd there",
 	[ADDRESS_HERE] = NULL,
 };
 
@@ -218,7 +218,8 @@ const char *standby_reason(const struct standby *standby)
 	if (!signs.beat.time)
 		return "the heartbeat in StateSaveLocation cannot be read";
 	if (signs.beat.controller + 1 != own_number(standby->config))
-		return "another controller is in control, so repairs are left to the sledgerd there";
+		return "another controller is in control, so repairs are left to the sledgerd "
+		       "there";
 	return ABS(moment_seconds(now) - (int64_t)signs.beat.time) > 2 * period + CLOCK_SLACK
 		       ? "this controller's heartbeat is stale"
 		       : NULL;

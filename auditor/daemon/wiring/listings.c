@@ -97,7 +97,8 @@ static json_t *list_one_job(const struct call *call)
 	return job && has_run(job)
 		       ? json_pack("{s[o]}", "jobs", job_view(job))
 		       : control_error("not_found",
-				       "job %s is not among the jobs that sledgerd tracks; see 'explain job %s' or, if it has run, 'history job %s'",
+				       "job %s is not among the jobs that sledgerd tracks; see "
+				       "'explain job %s' or, if it has run, 'history job %s'",
 				       name, name, name);
 }
 

@@ -295,7 +295,8 @@ static void a_verdict_says_what_was_seen_and_what_is_right(void **state UNUSED)
 		    "2031-01-01T10:02:00. The step that ran out of memory is 7.batch.");
 	g_autofree char *phantom =
 		review((struct input){EXTERN_OOM, .kernel = COVERED("")}, in_words);
-	assert_true(g_str_has_suffix(phantom, "nor any kill whose job is unknown. Nothing was killed."));
+	assert_true(g_str_has_suffix(phantom,
+				     "nor any kill whose job is unknown. Nothing was killed."));
 	assert_text(verdict_correction(&(struct acct_verdict){.reason = REASON_END_NEVER_STORED,
 							      .bound = 86400}),
 		    "According to slurmctld's log, it ended at 1970-01-02T00:00:00.");
