@@ -12,6 +12,8 @@
 enum {
 	LONGEST_WAIT_MS = 45000, /* less than a client's patience */
 	PROBE_IDLE_MS = 10000,
+	ROUND_POLL_MS = 100,
+	LONGEST_YIELD_MS = 1000, /* or a round that hangs would leave all users unanswered */
 	/* Under Slurm's rl_enable the audit plans to use three quarters of the daemon's requests.
 	 */
 	AUDIT_REQUESTS_FOR_EACH_OF_OURS = 3,
@@ -86,6 +88,7 @@ static void on_read(void *context, const json_t *end)
 	struct user_questions *questions = context;
 	struct question *question = g_steal_pointer(&questions->current);
 	const char *error = json_get_text(end, "error");
+	const int64_t read_ms = clock_now().steady_ms - questions->began_ms;
 
 	answer(question,
 	       error ? control_error("unavailable", "sledgerd cannot read the job: %s", error)
@@ -94,8 +97,7 @@ static void on_read(void *context, const json_t *end)
 		rate_limit_earned_ms(audit_facts(questions->audit)->rate_limit,
 				     REQUESTS_FOR_A_QUESTION * AUDIT_REQUESTS_FOR_EACH_OF_OURS);
 	ev_now_update(EV_DEFAULT);
-	timer_start(&questions->rest,
-		    MAX(clock_now().steady_ms - questions->began_ms, earned_ms) + 1);
+	timer_start(&questions->rest, MAX(read_ms, earned_ms) + 1);
 }
 
 static void take_next(void *context)
@@ -104,6 +106,11 @@ static void take_next(void *context)
 
 	if (questions->current || timer_is_running(&questions->rest))
 		return;
+	if (!audit_is_between_rounds(questions->audit) &&
+	    clock_now().steady_ms - questions->began_ms < LONGEST_YIELD_MS) {
+		timer_start(&questions->rest, ROUND_POLL_MS);
+		return;
+	}
 	questions->current = g_queue_pop_head(&questions->waiting);
 	if (!questions->current) {
 		timer_start(&questions->idle, PROBE_IDLE_MS);

@@ -2,8 +2,9 @@
  *
  * Nothing that a user sends is believed but the job's id: with a record of their own making they
  * could ask what holds back a job of any account. So the job is read here, through a probe that the
- * audit does not wait for. Questions take turns, and each is followed by a rest as long as it took,
- * so that no crowd takes more than half of the loop, or of one of the controller's threads. */
+ * audit does not wait for. Questions take turns. Each is followed by a rest as long as its read
+ * took, which spares the controller, and while a round of the audit is under way only one is taken
+ * in a second, so that no crowd delays an alert. */
 #pragma once
 
 #include "auditor/daemon/control/server.h"
