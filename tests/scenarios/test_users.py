@@ -7,7 +7,8 @@ import pwd
 import re
 import signal
 
-from lab.cluster import Cluster
+from lab.cluster import Cluster, wait_for
+from lab.limits import LimitsCluster
 from lab.sidecar import Sidecar, as_user
 from lab.wire import Connection, frame, munge
 from scenario import expect, expect_in, needs_root
@@ -99,3 +100,73 @@ def test_users_explain_their_own_jobs_and_nothing_else():
         expect((daemon.attempt("ping").returncode, ask("bin", "ping")[0]), (0, 0))
         daemon.stop()
         expect(crowd[-1].lines.read(), "")  # it was still waiting, and had not been refused
+
+
+def test_answers_show_nothing_that_private_data_hides():
+    needs_root("to act as other users")
+    accounts = ["add account open", "add account shared GrpTRES=mem=40000", "add qos slate MaxTRESPerJob=cpu=1",
+                *(f"add user {user} Account=open,shared DefaultAccount=open" for user in (ASKER, OTHER))]
+    partitions = ["main Nodes=quartz1 Default=YES", "brief Nodes=quartz1 MaxTime=00:47:00", "capped Nodes=quartz1 QOS=slate",
+                  "mending Nodes=quartz2", "kept Nodes=quartz3", "leaky Nodes=quartz4", "frail Nodes=quartz5"]
+    nodes = {f"quartz{i}": "CPUs=8 RealMemory=61357" for i in range(1, 6)}
+    with LimitsCluster(accounts, nodes=nodes, partitions=partitions, gres_conf="", GresTypes=None, Licenses="matlab:5",
+                       FirstJobId=7770001, MinJobAge=3600) as cluster:
+        daemon = Sidecar(cluster, "sledger", UserRateLimit=10000, Interval=1).start()
+        holder = cluster.wait_job(submit_as(cluster, OTHER, "-A shared --mem=31337 -L matlab:4 -t 600"), "RUNNING")
+        culprit = cluster.wait_job(submit_as(cluster, OTHER, "-p leaky --mem=50000"), "RUNNING")
+        fallen = cluster.wait_job(submit_as(cluster, ASKER, "-p frail --no-requeue"), "RUNNING")
+        daemon.wait_rounds()
+        cluster.scontrol("update NodeName=quartz5 State=DOWN Reason=smoke")
+        cluster.wait_job(fallen, "NODE_FAIL")
+        cluster.scontrol("update NodeName=quartz2 State=DRAIN Reason=dimm_swap")
+        cluster.scontrol(f"create ReservationName=acme Nodes=quartz3 Users={OTHER} StartTime=now Duration=600")
+        others = {str(holder): "jobs", OTHER: "jobs"}
+        # A job's options; Slurm's reason; what its answer tells, and the words of PrivateData that hide each.
+        cases = [("--mem=40000", "", others | {"31337": "jobs nodes", "quartz1": "nodes partitions", "61357": "nodes"}),
+                 ("-L matlab:3", "Licenses", others),
+                 ("-A shared --mem=20000", "AssocGrpMem", others | {"31337": "usage users accounts"}),
+                 (f"-d afterok:{holder}", "Dependency", {"is running": "jobs"}),
+                 ("-p brief -t 100", "PartitionTimeLimit", {":47:00": "partitions"}),
+                 ("-p capped -c2", "QOSMaxCpu", {"slate": "partitions"}),
+                 ("-p mending", "", {"dimm_swap": "nodes", "quartz2": "nodes partitions"}),
+                 ("-p kept", "", {"acme": "reservations", "quartz3": "nodes partitions reservations"})]
+        secrets = {fallen: {"smoke": "events nodes"}}
+        for options, reason, told in cases:
+            job = submit_as(cluster, ASKER, options)
+            wait_for(f"the reason of {options}", lambda: re.match(rf"(?!None){reason}", cluster.run("squeue", "-h", "-o%r", "-j", job)))
+            secrets[job] = told
+
+        def shown(job):
+            """Less what Slurm itself shows the owner."""
+            answers = [as_user(cluster, ASKER, *form, "explain", "job", job) for form in ([], ["-d"], ["--json"])]
+            expect([(done.returncode, done.stderr) for done in answers], [(0, "")] * 3)
+            reason = json.loads(answers[2].stdout)["job"].get("reason_text") or "\0"
+            return "".join(done.stdout for done in answers).replace(reason, "")
+
+        for job, told in secrets.items():
+            wait_for(f"all of {list(told)}", lambda: all(map(shown(job).__contains__, told)), 60, 0.5)
+
+        words = ["jobs", "nodes", "partitions", "usage", "users", "accounts", "reservations", "events"]
+        for private in [["jobs", "reservations", "events"], ["nodes", "usage"], ["partitions", "accounts"], words]:
+            cluster.settings["PrivateData"] = ",".join(private)
+            cluster.write_config()
+            cluster.scontrol("reconfigure")
+            bits = sum(1 << words.index(word) for word in private)
+            wait_for("the new PrivateData", lambda: Connection(daemon.socket).ask(cluster, {"command": "facts"})["facts"].get("private_data") == bits, 60, 0.3)
+            daemon.wait_rounds()
+            for job, told in secrets.items():
+                answer = shown(job)
+                leaked = [secret for secret, hiders in told.items() if secret in answer and set(hiders.split()) & set(private)]
+                assert not leaked, (private, leaked, answer)
+
+        # A finding names other jobs, so its owner is told only its id.
+        cluster.arm("skip-release")
+        cluster.cancel(culprit)
+        leak = daemon.wait_finding(90, kind="leak", resource="mem")
+        blocked = submit_as(cluster, ASKER, "-p leaky --mem=40000")
+        answer = wait_for("the leak in the answer", lambda: str(leak["id"]) in (text := shown(blocked)) and text, 60, 0.5)
+        assert not re.search(f"{culprit}|{OTHER}|quartz|50000", answer), answer
+
+        # Neither the controller nor slurmdbd, which has no PrivateData here, gives away that a job exists.
+        refusals = {str(vars(as_user(cluster, ASKER, "explain", "job", job))).replace(str(job), "N") for job in (holder, culprit, 7779999)}
+        expect((len(refusals), "no job N of yours" in str(refusals)), (1, True))
