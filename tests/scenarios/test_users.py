@@ -106,9 +106,9 @@ def test_answers_show_nothing_that_private_data_hides():
     needs_root("to act as other users")
     accounts = ["add account open", "add account shared GrpTRES=mem=40000", "add qos slate MaxTRESPerJob=cpu=1",
                 *(f"add user {user} Account=open,shared DefaultAccount=open" for user in (ASKER, OTHER))]
-    partitions = ["main Nodes=quartz1 Default=YES", "brief Nodes=quartz1 MaxTime=00:47:00", "capped Nodes=quartz1 QOS=slate",
-                  "mending Nodes=quartz2", "kept Nodes=quartz3", "leaky Nodes=quartz4", "frail Nodes=quartz5"]
-    nodes = {f"quartz{i}": "CPUs=8 RealMemory=61357" for i in range(1, 6)}
+    partitions = ["main Nodes=quartz1 Default=YES", "brief Nodes=quartz6 MaxTime=00:47:00", "capped Nodes=quartz6 QOS=slate",
+                  "mending Nodes=quartz2", "kept Nodes=quartz3", "leaky Nodes=quartz4", "frail Nodes=quartz5", "spare Nodes=quartz6"]
+    nodes = {f"quartz{i}": "CPUs=8 RealMemory=61357" for i in range(1, 7)}
     with LimitsCluster(accounts, nodes=nodes, partitions=partitions, gres_conf="", GresTypes=None, Licenses="matlab:5",
                        FirstJobId=7770001, MinJobAge=3600) as cluster:
         daemon = Sidecar(cluster, "sledger", UserRateLimit=10000, Interval=1).start()
@@ -123,13 +123,14 @@ def test_answers_show_nothing_that_private_data_hides():
         others = {str(holder): "jobs", OTHER: "jobs"}
         # A job's options; Slurm's reason; what its answer tells, and the words of PrivateData that hide each.
         cases = [("--mem=40000", "", others | {"31337": "jobs nodes", "quartz1": "nodes partitions", "61357": "nodes"}),
-                 ("-L matlab:3", "Licenses", others),
-                 ("-A shared --mem=20000", "AssocGrpMem", others | {"31337": "usage users accounts"}),
+                 ("-p spare -A shared --mem=20000", "AssocGrpMem", others | {"31337": "usage users accounts"}),
+                 ("-p spare -A shared --mem=0", "", {"61357": "nodes"}),
                  (f"-d afterok:{holder}", "Dependency", {"is running": "jobs"}),
-                 ("-p brief -t 100", "PartitionTimeLimit", {":47:00": "partitions"}),
+                 ("-p brief -t 100", "PartitionTimeLimit", {"00:47:00 ": "partitions"}),
                  ("-p capped -c2", "QOSMaxCpu", {"slate": "partitions"}),
                  ("-p mending", "", {"dimm_swap": "nodes", "quartz2": "nodes partitions"}),
-                 ("-p kept", "", {"acme": "reservations", "quartz3": "nodes partitions reservations"})]
+                 ("-p kept", "", {"acme": "reservations", "quartz3": "nodes partitions reservations"}),
+                 ("-p spare -L matlab:3", "Licenses", others)]
         secrets = {fallen: {"smoke": "events nodes"}}
         for options, reason, told in cases:
             job = submit_as(cluster, ASKER, options)
@@ -144,9 +145,10 @@ def test_answers_show_nothing_that_private_data_hides():
             return "".join(done.stdout for done in answers).replace(reason, "")
 
         for job, told in secrets.items():
-            wait_for(f"all of {list(told)}", lambda: all(map(shown(job).__contains__, told)), 60, 0.5)
+            wait_for(f"answer with all of {list(told)}", lambda: all(map(shown(job).__contains__, told)), 60, 0.5)
 
         words = ["jobs", "nodes", "partitions", "usage", "users", "accounts", "reservations", "events"]
+        leaks = []
         for private in [["jobs", "reservations", "events"], ["nodes", "usage"], ["partitions", "accounts"], words]:
             cluster.settings["PrivateData"] = ",".join(private)
             cluster.write_config()
@@ -156,8 +158,9 @@ def test_answers_show_nothing_that_private_data_hides():
             daemon.wait_rounds()
             for job, told in secrets.items():
                 answer = shown(job)
-                leaked = [secret for secret, hiders in told.items() if secret in answer and set(hiders.split()) & set(private)]
-                assert not leaked, (private, leaked, answer)
+                leaks += [(private, secret, answer.split("\n")[1]) for secret, hiders in told.items()
+                          if secret in answer and set(hiders.split()) & set(private)]
+        expect(leaks, [])
 
         # A finding names other jobs, so its owner is told only its id.
         cluster.arm("skip-release")

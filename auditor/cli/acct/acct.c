@@ -290,8 +290,9 @@ enum outcome command_acct(const struct invocation *invocation)
 	struct acct_judge judged;
 
 	acct_printer_begin(&printer, invocation);
-	acct_review(invocation->config, &invocation->options,
-		    &(struct acct_reviewer){&printer, acct_printer_take, acct_printer_end_run},
-		    &judged, &error);
+	acct_review(
+		invocation->config, &invocation->options,
+		&(struct acct_reviewer){&printer, acct_printer_take, acct_printer_end_run, false},
+		&judged, &error);
 	return acct_printer_end(&printer, &judged, error ? error->message : NULL);
 }

@@ -51,8 +51,6 @@ bool acct_database_open(struct acct_database *database, const struct config *con
 				   "judge; saved sacct output can be given with --sacct");
 	if (problem)
 		print_warning("%s; going on without its settings", problem);
-	if (json_get_flag(database->site, "hidden"))
-		print_warning("PrivateData may hide other users' jobs from you");
 	return true;
 }
 

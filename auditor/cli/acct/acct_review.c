@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "auditor/cli/acct/acct_database.h"
+#include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/progress.h"
 #include "auditor/common/clock.h"
 #include "protocol/accounting/evidence_files.h"
@@ -133,6 +134,8 @@ static bool review_database(struct review *review, GError **error)
 		acct_database_find_runaways(&database, review->reviewer.verdict,
 					    review->reviewer.context, error);
 
+	if (json_get_flag(database.site, "hidden") && !review->reviewer.wants_own_jobs)
+		print_warning("PrivateData may hide other users' jobs from you");
 	acct_database_close(&database);
 	return read;
 }

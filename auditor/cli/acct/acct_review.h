@@ -9,6 +9,7 @@ struct acct_reviewer {
 	void *context;
 	verdict_handler *verdict;
 	acct_run_handler *run;
+	bool wants_own_jobs; /* and so misses nothing that PrivateData hides */
 };
 
 /* `judged`, unless NULL, gets the settings and the counts, also after a failure. */

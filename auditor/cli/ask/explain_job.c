@@ -153,7 +153,9 @@ static char *review_runs(struct ending *ending, const struct invocation *invocat
 	options->jobs = id;
 	json_set_number(ending->answer, "wanted", name.form == JOB_NAME_ID ? name.id : 0);
 	acct_review(invocation->config, options,
-		    &(struct acct_reviewer){ending, keep_verdict, keep_run}, NULL, &problem);
+		    &(struct acct_reviewer){ending, keep_verdict, keep_run,
+					    json_get_flag(ending->answer, "as_user")},
+		    NULL, &problem);
 	json_object_del(ending->answer, "wanted");
 	if (!ending->found)
 		return g_strdup(problem ? problem->message : "slurmdbd has no record of its end");
