@@ -91,6 +91,10 @@ static const char *phrase_never(const struct telling *telling, const struct neve
 
 	if (never->ground == NEVER_BY_PARTITION && !viewer_sees_partitions(viewer))
 		return "its partition does not allow such a job";
+	if (never->ground == NEVER_BY_LIMIT_AND_SETUP &&
+	    !(viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer)))
+		return "what it would get in its partition is outside a limit of its account, its "
+		       "QOS or the partition's QOS";
 	if (never->ground == NEVER_BY_NODES &&
 	    !(viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer)))
 		return "its partition has no nodes that can give what it asks for";

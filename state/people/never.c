@@ -244,6 +244,17 @@ static GArray *limits_of(const struct attempt *attempt)
 	return limits;
 }
 
+static bool limit_rests_on_setup(const struct attempt *attempt, const struct job_limit *limit)
+{
+	const struct usage_reading *owner = &limit->owner->reading;
+	const bool counts_time = limit->is_budget || usage_run_minutes_of(limit->resource) ||
+				 strcmp(limit->resource, RESOURCE_WALL) == 0;
+
+	return (owner->kind == USAGE_QOS && owner->qos != attempt->placement.qos) ||
+	       attempt->request.whole_nodes || attempt->request.all_memory ||
+	       (counts_time && !attempt->placement.minutes);
+}
+
 /* Checks the limits of its association and QOS, as if no other job ran. */
 static bool is_within_limits(struct attempt *attempt)
 {
@@ -262,6 +273,8 @@ static bool is_within_limits(struct attempt *attempt)
 			(attempt->request.whole_nodes && (limit->resource == resource_cpu() ||
 							  limit->resource == resource_memory()));
 
+		if (limit_rests_on_setup(attempt, limit))
+			attempt->verdict.ground = NEVER_BY_LIMIT_AND_SETUP;
 		attempt->verdict.by_time_limit = strcmp(limit->resource, RESOURCE_WALL) == 0 ||
 						 limit->need == NEED_WITHOUT_END;
 		return refuse(attempt,

@@ -25,6 +25,9 @@ struct cluster_view {
 enum never_ground {
 	NEVER_BY_PARTITION,
 	NEVER_BY_LIMIT, /* or by a licence's total */
+	/* The limit is that of its partition's QOS, or the job's need comes from the size of its
+	 * nodes or from its partition's MaxTime. */
+	NEVER_BY_LIMIT_AND_SETUP,
 	NEVER_BY_NODES,
 };
 

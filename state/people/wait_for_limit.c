@@ -246,6 +246,21 @@ static const char *in_unit(struct telling *telling, const struct job_limit *limi
 		       : phrase_keep(telling, job_limit_word_amount(limit, amount));
 }
 
+/* What whole nodes count for would give away their size. */
+static const char *phrase_need(struct telling *telling, const struct job_limit *limit)
+{
+	const struct job_request *request = telling->request;
+	const bool by_node_size =
+		request &&
+		((request->whole_nodes && g_str_has_suffix(limit->resource, resource_cpu())) ||
+		 ((request->whole_nodes || request->all_memory) &&
+		  g_str_has_suffix(limit->resource, resource_memory())));
+
+	return by_node_size && !viewer_sees_nodes(telling->viewer)
+		       ? "as much as its whole nodes count for"
+		       : in_unit(telling, limit, limit->need);
+}
+
 /* "QOS high allows each user 2 running jobs (MaxJobsPerUser)". */
 static const char *phrase_limit(struct telling *telling, const struct standing *standing)
 {
@@ -282,7 +297,7 @@ static void tell_budget(struct telling *telling, const struct standing *standing
 	const struct job_limit *limit = &standing->limit;
 	const uint64_t spent = amount_in(limit->owner->reading.spent, limit->resource);
 	const char *need = limit->need ? phrase(telling, ", and this job needs %s",
-						in_unit(telling, limit, limit->need))
+						phrase_need(telling, limit))
 				       : "";
 	const char *aside = standing->taken > spent
 				    ? phrase(telling, ", running jobs may spend another %s",
@@ -306,7 +321,7 @@ static void tell_shared_limit(struct telling *telling, const struct standing *st
 	const char *tres = usage_run_minutes_of(limit->resource);
 	g_autoptr(GArray) holders = holders_of(telling, limit->counted, limit->resource);
 	const char *allowed = phrase_limit(telling, standing);
-	const char *need = in_unit(telling, limit, limit->need);
+	const char *need = phrase_need(telling, limit);
 
 	if (!may_show_use(telling, limit))
 		tell(telling, "%s, and this job needs %s beside what is in use.", allowed, need);
@@ -338,7 +353,7 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 		tell_shared_limit(telling, &standing);
 	} else {
 		tell(telling, "%s, and this job asks for %s.", phrase_limit(telling, &standing),
-		     in_unit(telling, limit, limit->need));
+		     phrase_need(telling, limit));
 		advise(telling,
 		       "Submit it again asking for %s, or have an admin change that limit.",
 		       limit->is_minimum ? "more" : "less");

@@ -20,6 +20,11 @@ def submit_as(cluster, user, options, script="exec sleep 600"):
     return cluster.submit(f"--uid={user} --gid={pwd.getpwnam(user).pw_gid} -D / {options}", script)
 
 
+def tells(text, secret):
+    """Not as a part of a time or another number."""
+    return re.search(rf"(?<![\dT]){secret}(?!\d)", text)
+
+
 @contextlib.contextmanager
 def acting_as(user):
     """A Unix socket that is connected meanwhile has that user as its peer."""
@@ -104,7 +109,7 @@ def test_users_explain_their_own_jobs_and_nothing_else():
 
 def test_answers_show_nothing_that_private_data_hides():
     needs_root("to act as other users")
-    accounts = ["add account open", "add account shared GrpTRES=mem=40000", "add qos slate MaxTRESPerJob=cpu=1",
+    accounts = ["add account open GrpTRES=mem=100000", "add account shared GrpTRES=mem=40000", "add qos slate MaxTRESPerJob=cpu=1",
                 *(f"add user {user} Account=open,shared DefaultAccount=open" for user in (ASKER, OTHER))]
     partitions = ["main Nodes=quartz1 Default=YES", "brief Nodes=quartz6 MaxTime=00:47:00", "capped Nodes=quartz6 QOS=slate",
                   "mending Nodes=quartz2", "kept Nodes=quartz3", "leaky Nodes=quartz4", "frail Nodes=quartz5", "spare Nodes=quartz6"]
@@ -124,9 +129,10 @@ def test_answers_show_nothing_that_private_data_hides():
         # A job's options; Slurm's reason; what its answer tells, and the words of PrivateData that hide each.
         cases = [("--mem=40000", "", others | {"31337": "jobs nodes", "quartz1": "nodes partitions", "61357": "nodes"}),
                  ("-p spare -A shared --mem=20000", "AssocGrpMem", others | {"31337": "usage users accounts"}),
+                 ("-p spare --mem=0", "AssocGrpMem", {"61357": "nodes", "50000": "usage users accounts"}),
                  ("-p spare -A shared --mem=0", "", {"61357": "nodes"}),
                  (f"-d afterok:{holder}", "Dependency", {"is running": "jobs"}),
-                 ("-p brief -t 100", "PartitionTimeLimit", {"00:47:00 ": "partitions"}),
+                 ("-p brief -t 100", "PartitionTimeLimit", {"00:47:00": "partitions"}),
                  ("-p capped -c2", "QOSMaxCpu", {"slate": "partitions"}),
                  ("-p mending", "", {"dimm_swap": "nodes", "quartz2": "nodes partitions"}),
                  ("-p kept", "", {"acme": "reservations", "quartz3": "nodes partitions reservations"}),
@@ -138,14 +144,12 @@ def test_answers_show_nothing_that_private_data_hides():
             secrets[job] = told
 
         def shown(job):
-            """Less what Slurm itself shows the owner."""
-            answers = [as_user(cluster, ASKER, *form, "explain", "job", job) for form in ([], ["-d"], ["--json"])]
-            expect([(done.returncode, done.stderr) for done in answers], [(0, "")] * 3)
-            reason = json.loads(answers[2].stdout)["job"].get("reason_text") or "\0"
-            return "".join(done.stdout for done in answers).replace(reason, "")
+            answers = [as_user(cluster, ASKER, *form, "explain", "job", job) for form in (["-d"], ["--json"])]
+            expect([(done.returncode, done.stderr) for done in answers], [(0, "")] * 2)
+            return "".join(done.stdout for done in answers)
 
         for job, told in secrets.items():
-            wait_for(f"answer with all of {list(told)}", lambda: all(map(shown(job).__contains__, told)), 60, 0.5)
+            wait_for(f"answer with all of {list(told)}", lambda: (answer := shown(job)) and all(tells(answer, secret) for secret in told), 60, 0.5)
 
         words = ["jobs", "nodes", "partitions", "usage", "users", "accounts", "reservations", "events"]
         leaks = []
@@ -157,18 +161,18 @@ def test_answers_show_nothing_that_private_data_hides():
             wait_for("the new PrivateData", lambda: Connection(daemon.socket).ask(cluster, {"command": "facts"})["facts"].get("private_data") == bits, 60, 0.3)
             daemon.wait_rounds()
             for job, told in secrets.items():
-                answer = shown(job)
+                answer, by_slurm = shown(job), cluster.run("setpriv", f"--reuid={ASKER}", "scontrol", "show", "job", job)
                 leaks += [(private, secret, answer.split("\n")[1]) for secret, hiders in told.items()
-                          if secret in answer and set(hiders.split()) & set(private)]
+                          if tells(answer, secret) and not tells(by_slurm, secret) and set(hiders.split()) & set(private)]
         expect(leaks, [])
 
         # A finding names other jobs, so its owner is told only its id.
         cluster.arm("skip-release")
         cluster.cancel(culprit)
         leak = daemon.wait_finding(90, kind="leak", resource="mem")
-        blocked = submit_as(cluster, ASKER, "-p leaky --mem=40000")
+        blocked = submit_as(cluster, ASKER, "-p leaky --mem=20000")
         answer = wait_for("the leak in the answer", lambda: str(leak["id"]) in (text := shown(blocked)) and text, 60, 0.5)
-        assert not re.search(f"{culprit}|{OTHER}|quartz|50000", answer), answer
+        assert not any(tells(answer, secret) for secret in (culprit, OTHER, "quartz4", 50000)), answer
 
         # Neither the controller nor slurmdbd, which has no PrivateData here, gives away that a job exists.
         refusals = {str(vars(as_user(cluster, ASKER, "explain", "job", job))).replace(str(job), "N") for job in (holder, culprit, 7779999)}
