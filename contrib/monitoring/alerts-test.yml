@@ -148,4 +148,4 @@ tests:
           - exp_labels: {cluster: oak, severity: warning}
             exp_annotations:
               summary: "25% of the nodes do not tell what they run, so a ghost job there goes unnoticed; see 'sledger show stats'"
-              runbook: runbook.md#ghost_job
+              runbook: runbook.md#unanswered

@@ -80,7 +80,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the nodes do not tell what they run, so a ghost job there goes unnoticed; see 'sledger show stats'"
-          runbook: runbook.md#ghost_job
+          runbook: runbook.md#unanswered
       - alert: SledgerCostHigh
         expr: rate(sledger_controller_wait_seconds_total[15m]) > 0.25
         for: 30m
