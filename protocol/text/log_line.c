@@ -53,11 +53,11 @@ static uint32_t first_job(const char *text)
 /* Passes one of the "plugin: " and "function: " prefixes, which differ by release. */
 static bool skip_origin(const char **cursor)
 {
-	const size_t length = strcspn(*cursor, " ");
+	const char *space = strchr(*cursor, ' ');
 
-	if (length < 2 || (*cursor)[length - 1] != ':' || !(*cursor)[length])
+	if (!space || space - *cursor < 2 || space[-1] != ':')
 		return false;
-	*cursor += length + 1;
+	*cursor = space + 1;
 	return true;
 }
 
@@ -316,6 +316,12 @@ static enum log_event_kind parse_debug(const char *text, struct log_event *event
 							  : LOG_EVENT_NONE;
 }
 
+const char *const log_news_openings[] = {"_slu", "_job", "job_", "sche", "back", "erro",
+					 "debu", "Time", "Requ", "pree", "Kill", "requ",
+					 "Rese", "clea", "slur", "Proc", "Reco", "sele",
+					 "cons", "Job ", "JobI", "job ", NULL};
+
+/* A wording that begins in a new way needs its entry above, or `sledger scan` passes it over. */
 static enum log_event_kind parse_message(const char *text, struct log_event *event)
 {
 	if (skip(&text, "_slurm_rpc_"))
@@ -361,7 +367,8 @@ bool log_message_parse(const char *message, struct log_event *event)
 
 bool log_message_parse_news(const char *message, struct log_event *event)
 {
-	return parse(message, false, event);
+	return parse(message, false, event) &&
+	       (event->happening || event->kind == LOG_EVENT_UNDERFLOW);
 }
 
 /* Where the word ends, or has a byte that text_tidy() may change. */

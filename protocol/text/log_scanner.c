@@ -4,6 +4,7 @@
 #include "protocol/text/log_damage.h"
 #include "protocol/text/log_frame.h"
 #include "protocol/text/log_line.h"
+#include "protocol/text/log_skim.h"
 #include "protocol/text/log_time.h"
 #include "protocol/text/tidy.h"
 #include "protocol/text/time_text.h"
@@ -153,8 +154,7 @@ static void take_frame(struct scanner *scanner, const struct log_frame *frame)
 	if (begins(frame->message, "error:")) {
 		if (!scanner->summary.is_controller_log || log_error_may_be_news(frame->message))
 			hold(scanner, frame);
-	} else if (log_message_parse_news(frame->message, &event) &&
-		   (event.happening || event.kind == LOG_EVENT_UNDERFLOW)) {
+	} else if (log_message_parse_news(frame->message, &event)) {
 		const struct log_origin origin = origin_of(scanner, frame);
 		scanner->summary.is_controller_log = true;
 		log_history_take(scanner->history, &event, &origin);
@@ -187,6 +187,9 @@ static void take_line(struct scanner *scanner, char *line)
 
 	if (!plain)
 		frame = log_frame_split(text_tidy(unpacked ? unpacked : line));
+	else if (frame.stamp_length ==
+		 LOG_QUICK_STAMP_LENGTH) /* log_skim() needs to know the minute */
+		log_time_read_quickly(&scanner->clock, frame.stamp, frame.stamp_length);
 	if (scanner->held->len && !frame.headed && !unpacked && continue_held(scanner, line))
 		return;
 	if (scanner->held->len)
@@ -197,16 +200,41 @@ static void take_line(struct scanner *scanner, char *line)
 	take_frame(scanner, &frame);
 }
 
+static bool has_nothing_pending(const struct scanner *scanner)
+{
+	return scanner->summary.is_controller_log && scanner->began && !scanner->after_gap &&
+	       !scanner->held->len;
+}
+
+static void take_lines(struct scanner *scanner, const struct log_skim *skim,
+		       struct text_lines lines)
+{
+	const uint64_t before = scanner->summary.lines;
+
+	for (size_t i = 0; i < lines.count; i++) {
+		if (has_nothing_pending(scanner) &&
+		    (i = log_skim(skim, lines, i, before)) == lines.count)
+			break;
+		scanner->summary.lines = before + i + 1;
+		take_line(scanner, text_lines_cut(lines, i));
+	}
+	scanner->summary.lines = before + lines.count;
+}
+
 struct scan_summary log_scan(struct text_file *file, int64_t latest, struct log_history *history)
 {
 	g_autoptr(GString) held = g_string_new(NULL);
 	struct scanner scanner = {.history = history, .clock = {.latest = latest}, .held = held};
+	struct log_skim skim;
 
+	log_skim_init(&skim, history, &scanner.clock, &scanner.last_ms);
 	log_history_begin_file(history, text_file_name(file));
 	for (char *line = NULL; (line = text_file_next(file));) {
 		scanner.summary.lines++;
 		scanner.after_gap |= text_file_line_follows_nul(file);
 		take_line(&scanner, line);
+		for (struct text_lines lines; (lines = text_file_next_lines(file)).count;)
+			take_lines(&scanner, &skim, lines);
 	}
 	if (held->len)
 		release_held(&scanner);

@@ -201,20 +201,18 @@ int64_t log_time_read_quickly(struct log_clock *clock, const char *text, size_t 
 {
 	const size_t minute = sizeof clock->minute_text - 1;
 
-	if (length != strlen("YYYY-MM-DDTHH:MM:SS.mmm") || text[minute + 2] != '.')
+	if (length != LOG_QUICK_STAMP_LENGTH || text[minute + 2] != '.')
 		return log_time_read(clock, text);
 	const char *rest = text + minute;
 	const bool digits = is_digit(rest[0]) && is_digit(rest[1]) && is_digit(rest[3]) &&
 			    is_digit(rest[4]) && is_digit(rest[5]);
-	const int32_t milliseconds = (rest[0] - '0') * 10000 + (rest[1] - '0') * 1000 +
-				     (rest[3] - '0') * 100 + (rest[4] - '0') * 10 + rest[5] - '0';
 	if (digits && memcmp(text, clock->minute_text, minute) == 0)
-		return clock->minute_start_ms + milliseconds;
+		return log_time_in_known_minute(clock, text);
 
 	const int64_t time_ms = log_time_read(clock, text);
 	if (digits && time_ms) {
 		memcpy(clock->minute_text, text, minute);
-		clock->minute_start_ms = time_ms - milliseconds;
+		clock->minute_start_ms += time_ms - log_time_in_known_minute(clock, text);
 	}
 	return time_ms;
 }

@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	LOG_QUICK_STAMP_LENGTH = sizeof "YYYY-MM-DDTHH:MM:SS.mmm" - 1 /* Slurm's default */
+};
+
 struct log_clock {
 	int64_t latest; /* a stamp without a year gets the last one that is not after this */
 	/* Local time is slow to convert, so the last hour is remembered. */
@@ -29,3 +33,13 @@ int64_t log_time_latest(const char *path, int64_t of_interest, int64_t now);
 
 /* The same, but faster, if `length` bytes of the text are known to be there. */
 int64_t log_time_read_quickly(struct log_clock *clock, const char *text, size_t length);
+
+/* The time of a stamp that is `minute_text` and then "SS.mmm". */
+static inline int64_t log_time_in_known_minute(const struct log_clock *clock, const char *text)
+{
+	const char *rest = text + sizeof clock->minute_text - 1;
+	const int32_t milliseconds = (rest[0] - '0') * 10000 + (rest[1] - '0') * 1000 +
+				     (rest[3] - '0') * 100 + (rest[4] - '0') * 10 + rest[5] - '0';
+
+	return clock->minute_start_ms + milliseconds;
+}

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "protocol/text/cursor.h"
+#include "protocol/text/line_ends.h"
 #include "state/base/error.h"
 
 #define FREE_EXPANSION (INT64_C(2) << 30)
@@ -17,7 +18,7 @@ enum {
 	BLOCK_SIZE = 128 << 10,
 	BLOCK_ALIGNMENT = 4096,
 	/* A block of UTF-16 grows by half. */
-	BUFFER_SIZE = TEXT_LINE_LIMIT + 2 * BLOCK_SIZE,
+	BUFFER_SIZE = BLOCK_ALIGNMENT + TEXT_LINE_LIMIT + 2 * BLOCK_SIZE,
 };
 
 struct text_file {
@@ -27,9 +28,11 @@ struct text_file {
 	struct archive *archive;
 	struct text_progress progress;
 	int64_t reported;
+	int64_t read_by_archive;
 	int64_t expanded;
 	char *problem;
 	bool ended;
+	bool is_plain; /* not compressed */
 
 	GIConv from_utf16; /* NULL for other files */
 	GString *wide;     /* bytes that wait for the rest of their character */
@@ -43,6 +46,7 @@ struct text_file {
 	uint64_t nul_run;
 	bool cut;
 	uint64_t line_after_nul; /* the last such line; 0 if there is none */
+	uint16_t line_ends[LINE_ENDS_ROOM];
 };
 
 static struct text_file *create(const char *name)
@@ -53,7 +57,7 @@ static struct text_file *create(const char *name)
 	file->fd = -1;
 	file->line_end = '\n';
 	file->wide = g_string_new(NULL);
-	file->next = file->filled = file->buffer = g_malloc(BUFFER_SIZE + 1);
+	file->next = file->filled = file->buffer = g_malloc0(BUFFER_SIZE + TEXT_LINES_PADDING);
 	*file->filled = '\0';
 	file->archive = archive_read_new();
 	archive_read_support_filter_gzip(file->archive);
@@ -81,6 +85,8 @@ static struct text_file *begin(struct text_file *file, int status, GError **erro
 	if (status == ARCHIVE_OK)
 		status = archive_read_next_header(file->archive, &entry);
 	file->ended = status == ARCHIVE_EOF;
+	file->is_plain = status == ARCHIVE_OK && file->fd >= 0 &&
+			 archive_filter_code(file->archive, 0) == ARCHIVE_FILTER_NONE;
 	if (status < ARCHIVE_WARN)
 		take_archive_error(file);
 	if (text_file_check(file, error))
@@ -93,11 +99,12 @@ static struct text_file *begin(struct text_file *file, int status, GError **erro
  * processors. */
 static la_ssize_t read_block(struct archive *archive, void *context, const void **block)
 {
-	const struct text_file *file = context;
+	struct text_file *file = context;
 	const ssize_t got = TEMP_FAILURE_RETRY(read(file->fd, file->block, BLOCK_SIZE));
 
 	if (got < 0)
 		archive_set_error(archive, errno, "%s", g_strerror(errno));
+	file->read_by_archive += MAX(got, 0);
 	*block = file->block;
 	return got;
 }
@@ -164,7 +171,8 @@ static size_t narrow(struct text_file *file, size_t size)
 
 static void watch_size(struct text_file *file)
 {
-	const int64_t consumed = archive_filter_bytes(file->archive, -1);
+	const int64_t consumed =
+		file->is_plain ? file->expanded : archive_filter_bytes(file->archive, -1);
 
 	if (file->progress.advanced)
 		file->progress.advanced(file->progress.context,
@@ -180,16 +188,33 @@ static void watch_size(struct text_file *file)
 	file->ended |= file->problem != NULL;
 }
 
+/* A file that is not compressed bypasses libarchive and its copy, once that has handed over all
+ * that it read. */
+static ssize_t read_more(struct text_file *file)
+{
+	if (!file->is_plain || file->expanded < file->read_by_archive)
+		return archive_read_data(file->archive, file->filled, BLOCK_SIZE);
+
+	const ssize_t got = TEMP_FAILURE_RETRY(read(file->fd, file->filled, BLOCK_SIZE));
+
+	if (got < 0)
+		archive_set_error(file->archive, errno, "%s", g_strerror(errno));
+	return got;
+}
+
 static void refill(struct text_file *file)
 {
 	const size_t kept = (size_t)(file->filled - file->next);
 	const bool first = !file->expanded;
 
-	memmove(file->buffer, file->next, kept + 1);
-	file->next = file->buffer;
-	file->filled = file->buffer + kept;
+	/* What is kept ends where the next block can be aligned; see read_block(). */
+	char *start = file->buffer + -((uintptr_t)file->buffer + kept) % BLOCK_ALIGNMENT;
 
-	const ssize_t got = archive_read_data(file->archive, file->filled, BLOCK_SIZE);
+	memmove(start, file->next, kept + 1);
+	file->next = start;
+	file->filled = start + kept;
+
+	const ssize_t got = read_more(file);
 	file->ended = got <= 0;
 	file->filled[MAX(got, 0)] = '\0';
 	if (got < 0)
@@ -201,7 +226,7 @@ static void refill(struct text_file *file)
 		file->from_utf16 = g_iconv_open("UTF-8//IGNORE", "UTF-16");
 	file->filled += file->from_utf16 ? narrow(file, (size_t)got) : (size_t)got;
 	*file->filled = '\0';
-	if (first && !strchr(file->buffer, '\n') && strchr(file->buffer, '\r'))
+	if (first && !strchr(file->next, '\n') && strchr(file->next, '\r'))
 		file->line_end = '\r';
 	if (first && begins(file->next, "\xef\xbb\xbf"))
 		file->next += 3;
@@ -256,6 +281,23 @@ char *text_file_next(struct text_file *file)
 		end--;
 	*end = '\0';
 	return line;
+}
+
+struct text_lines text_file_next_lines(struct text_file *file)
+{
+	struct text_lines lines = {file->next, file->line_ends, 0};
+
+	if (file->line_end != '\n' || file->line_after_nul > file->line_number)
+		return lines;
+	lines.count = line_ends_find(file->next,
+				     MIN((size_t)(file->filled - file->next), LINE_ENDS_TEXT_LIMIT),
+				     file->line_ends);
+	if (lines.count) {
+		file->next += lines.ends[lines.count - 1] + 1;
+		file->line_number += lines.count;
+		file->cut = false;
+	}
+	return lines;
 }
 
 const char *text_file_peek(struct text_file *file)

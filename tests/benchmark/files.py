@@ -1,4 +1,4 @@
-"""What reading large files costs, beside grep and awk in the same run."""
+"""What reading large files costs, beside grep, ripgrep and awk in the same run."""
 
 import json
 import os
@@ -27,11 +27,11 @@ def cost(status, command):
     return float(user) + float(system), int(peak) / 1024
 
 
-def compare(words, baseline):
+def compare(words, *baselines):
     """The median CPU of each and sledger's peak. They take turns, since a shared machine's speed drifts."""
     os.sync()
-    ours, theirs = zip(*((cost(1, [SLEDGER, *words]), cost(0, baseline)) for _ in range(7)))
-    return (*(statistics.median(seconds for seconds, _ in runs) for runs in (ours, theirs)), max(peak for _, peak in ours))
+    ours, *theirs = zip(*((cost(1, [SLEDGER, *words]), *(cost(0, each) for each in baselines)) for _ in range(7)))
+    return (*(statistics.median(seconds for seconds, _ in runs) for runs in (ours, *theirs)), max(peak for _, peak in ours))
 
 
 def busy_second(second, draw):
@@ -87,15 +87,16 @@ def write_log(path, lines_of, size):
 
 
 def benchmark_scan(folder):
-    print(f"{'log':8}{'MiB':>6}{'scan s':>8}{'grep s':>8}{'scan/grep':>11}{'s/GiB':>7}{'peak MiB':>10}")
     log = folder / "slurmctld.log"
+    # ripgrep maps the file by default, whose cost depends on how the kernel has cached it. sledger reads it.
+    searches = {"grep": ["grep", "-cE"]} | ({"rg": ["rg", "-c"], "rg-read": ["rg", "-c", "--no-mmap"]} if shutil.which("rg") else {})
+    print(f"{'log':8}{'MiB':>6}{'scan s':>8}{''.join(f'{name:>9} s  ratio' for name in searches)}{'peak MiB':>10}")
     for name, lines_of in (("real", real_second), ("busy", busy_second), ("flood", flooded_second)):
         write_log(log, lines_of, GIB)
         for size in (GIB, GIB // 2, GIB // 4):
             os.truncate(log, size)
-            seconds, baseline, peak = compare(["scan", log], ["grep", "-cE", "underflow|under-?allocated|overallocated", log])
-            print(f"{name:8}{size >> 20:6}{seconds:8.2f}{baseline:8.2f}{seconds / baseline:11.2f}"
-                  f"{seconds * GIB / size:7.2f}{peak:10.0f}", flush=True)
+            seconds, *baselines, peak = compare(["scan", log], *([*words, OF_COUNTERS.pattern, log] for words in searches.values()))
+            print(f"{name:8}{size >> 20:6}{seconds:8.2f}{''.join(f'{each:11.2f}{seconds / each:7.2f}' for each in baselines)}{peak:10.0f}", flush=True)
 
 
 def benchmark_acct(folder):

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -201,6 +202,63 @@ def test_what_cannot_be_judged_is_not_called_clean():
         expect_in(reason, done.stderr)
     done = run("scan", TICKET, "/nonexistent.log")
     expect((done.returncode, "/nonexistent.log" in done.stderr), (1, True))
+
+
+def test_repeated_kill_requests_show_stuck_jobs():
+    def repeat(job):
+        return f"Resending TERMINATE_JOB request JobId={job} Nodelist=n1"
+
+    def took(job, seconds):
+        return f"cleanup_completing: JobId={job} completion process took {seconds} seconds"
+
+    start, cancel = "sched: Allocate JobId=7 NodeList=n1", "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=7 uid 0"
+    for name, lines, wanted in [
+        ("stuck, then over", [(0, cancel), (70, repeat(7)), (900, took(7, 900))], [(7, 900, True, "closed")]),
+        ("only slow", [(0, cancel), (70, repeat(7)), (100, took(7, 100))], []),
+        ("logged once, as for a lone job", [(0, cancel), (70, repeat(7))], [(7, 70, False, "open")]),
+        ("two at once", [(at, repeat(job)) for at in range(0, 601, 60) for job in (7, "5_1(8)")],
+         [(7, 600, True, "open"), (8, 600, True, "open")]),
+        ("over too soon to be logged", [(0, cancel), (55, repeat(7)), (500, repeat(8)), (900, took(8, 460))], [(8, 460, True, "closed")]),
+        ("slow in two runs", [(70, repeat(7)), (100, took(7, 100)), (200, start), (5000, repeat(7)), (5010, took(7, 70))], []),
+        ("started again", [(70, repeat(7)), (200, start), (5000, repeat(7))], [(7, 0, False, "open")]),
+        ("only signalled at first", [(0, start), (10, cancel), (9000, repeat(7))], [(7, 0, False, "open")]),
+    ]:
+        status, result = ask("scan", stdin=stamped(*lines))
+        found = [(each["culprit"], each["last_seen"] - each["first_seen"], each["confirmed"], each["state"]) for each in result["findings"]]
+        expect((name, found, status), (name, wanted, int(bool(wanted))))
+    shown = run("scan", stdin=stamped((0, cancel), (70, repeat(7)), (900, took(7, 900)), (950, repeat(8)))).stdout
+    for part in ("1 stuck job and 1 possibly stuck job", "job 7 stayed in COMPLETING on n1 for 15 min"):
+        expect_in(part, shown)
+
+
+def test_the_fast_path_changes_no_result():
+    """A second space after the stamp sends a line the slow way. Each message, whole and damaged, is about a job that an
+    underflow then names."""
+    messages = {line.split("] ", 1)[1] for path in [TICKET, *LOGS.glob("real-*"), *LOGS.glob("plain-*.log")]
+                for line in path.read_text().splitlines() if line.startswith("[") and "] " in line}
+    messages |= {"job_complete: JobId=7 done", "backfill: Started JobId=7 on n1", "Requeuing JobId=7", "preempted JobId=7 x",
+                 "Killing JobId=7 on failed node n1", "requeue job JobId=7 due to failure", "Job 7 NHC hung", "job 7 NHC hung",
+                 "JobId=7 NHC hung", "Reconfigure signal (SIGHUP) received", "cons_res: select_p_reconfigure",
+                 "Resending TERMINATE_JOB request JobId=7 Nodelist=n1", "debug:  _rm_job: memory underflow for node n1",
+                 "slurmctld: " + UNDERFLOW, f"message repeated 3 times: [ {UNDERFLOW}]", f"[2031-01-01T00:00:00] {UNDERFLOW}",
+                 "error: some memory is under", "sched/backfill: _start_job: Started JobId=7 in on on n1"}
+    draw = random.Random(1)
+    ids = re.compile(r"(?<=JobId=)\d+|(?<=[Jj]ob )\d+|(?<=\d\()\d+|(?<=for )\d+")
+    lines = []
+    for number, message in enumerate(sorted(messages) * 4):
+        job = number + 10 ** (number % 10)
+        text = ids.sub(str(job), message)
+        if number >= len(messages):
+            cut = draw.randrange(1, len(text))
+            text = text[:cut] + draw.choice(["", "\r", *(letter + text[cut:] for letter in " \t\r_(:9\xa0")])
+        # The first line of a minute always goes the slow way.
+        story = ["Saving all slurm state", text, f"_slurm_rpc_suspend(suspend) for {job} usec=5", UNDERFLOW.replace("=7", f"={job}")]
+        lines += [(number * 7200 + second, line) for second, line in enumerate(story)]
+    log = stamped(*lines)
+    fast, slow = scan(log), scan(log.replace(".000] ", ".000]  "))
+    assert {"trial_release", "finished_job_release"} <= set(verdicts(fast))
+    for part in fast:
+        assert fast[part] == slow[part], part
 
 
 def test_limits():

@@ -98,12 +98,30 @@ static void print_incident(const struct invocation *invocation, const json_t *in
 	record_end(&record);
 }
 
+/* For the first line; empty if there are none. */
+static char *word_stuck_jobs(const GPtrArray *stuck)
+{
+	GString *text = g_string_new(NULL);
+	guint confirmed = 0;
+
+	FOR_EACH_POINTER (const struct finding, finding, stuck)
+		confirmed += finding->confirmed;
+
+	const guint possible = stuck->len - confirmed;
+
+	if (confirmed)
+		g_string_append_printf(text, "%s %u stuck job%s", possible ? "," : " and",
+				       confirmed, confirmed == 1 ? "" : "s");
+	if (possible)
+		g_string_append_printf(text, " and %u possibly stuck job%s", possible,
+				       possible == 1 ? "" : "s");
+	return g_string_free(text, FALSE);
+}
+
 static void print_scan(const struct invocation *invocation, const struct old_logs *logs,
 		       const GPtrArray *stuck, enum outcome outcome)
 {
-	g_autofree char *also = stuck->len ? g_strdup_printf(" and %u stuck job%s", stuck->len,
-							     stuck->len == 1 ? "" : "s")
-					   : g_strdup("");
+	g_autofree char *also = word_stuck_jobs(stuck);
 	bool version_missing = false;
 
 	print_line("%s: %u incident%s%s in %" PRIu64 " lines of %u file%s", outcome_word(outcome),

@@ -12,6 +12,8 @@ enum {
 	OCCASION_GAP_MS = 2000,
 	SAME_REBUILD_MS = 60000,
 	TIME_LIMIT_NEAR_MS = 60000,
+	/* The first repeated kill request comes a minute or two after the end. */
+	FIRST_REPEAT_WITHIN_MS = 240000,
 	QUOTE_LIMIT = 400,
 	WORD_LIMIT = 1024,
 	/* Lists of nodes are the bulk of a job's milestones. */
@@ -32,11 +34,13 @@ static GArray *milestones_create(void)
 }
 
 /* Appends. A full list first drops its older half, but keeps its very first milestone. */
-static void milestones_add(GArray *milestones, struct milestone milestone, guint limit)
+static inline void milestones_add(GArray *milestones, struct milestone milestone, guint limit)
 {
 	if (milestones->len == limit)
 		g_array_remove_range(milestones, 1, limit / 2);
-	g_array_append_val(milestones, milestone);
+	/* g_array_append_val() would stall on reading what has only just been written. */
+	g_array_set_size(milestones, milestones->len + 1);
+	g_array_index(milestones, struct milestone, milestones->len - 1) = milestone;
 }
 
 static void logged_job_free(void *data)
@@ -92,12 +96,14 @@ struct log_history *log_history_create(int64_t since_ms, int64_t until_ms)
 		.symptoms = g_ptr_array_new(),
 		.overallocations = g_ptr_array_new(),
 		.jobs = g_hash_table_new_full(NULL, NULL, NULL, logged_job_free),
-		.rebuilds = milestones_create(),
+		.rebuilds = g_array_new(FALSE, FALSE, sizeof(struct milestone)),
+		.versions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.disturbances = milestones_create(),
 		.disturbed_ends = milestones_create(),
 		.gaps = milestones_create(),
 		.time_limits = milestones_create(),
-		.slow_endings = g_hash_table_new_full(NULL, NULL, NULL, slow_ending_free),
+		.slow_endings = g_ptr_array_new_with_free_func(slow_ending_free),
+		.last_slow_endings = g_hash_table_new(NULL, NULL),
 		.sources = g_array_new(FALSE, FALSE, sizeof(struct log_source)),
 		.symptom_index = g_hash_table_new(symptom_hash, symptom_equal),
 		.names = g_string_chunk_new(4096),
@@ -117,11 +123,13 @@ void log_history_destroy(struct log_history *history)
 	g_ptr_array_unref(history->symptoms_as_read);
 	g_hash_table_unref(history->jobs);
 	g_array_unref(history->rebuilds);
+	g_hash_table_unref(history->versions);
 	g_array_unref(history->disturbances);
 	g_array_unref(history->disturbed_ends);
 	g_array_unref(history->gaps);
 	g_array_unref(history->time_limits);
-	g_hash_table_unref(history->slow_endings);
+	g_ptr_array_unref(history->slow_endings);
+	g_hash_table_unref(history->last_slow_endings);
 	g_array_unref(history->sources);
 	g_string_chunk_free(history->names);
 	recent_jobs_destroy(history->recent);
@@ -132,6 +140,7 @@ void log_history_begin_file(struct log_history *history, const char *name)
 {
 	const struct log_source source = {g_strdup(name), history->order};
 
+	history->first_order = history->order;
 	g_array_append_val(history->sources, source);
 }
 
@@ -162,6 +171,28 @@ static char *copy_word(const char *word)
 	return length && length < WORD_LIMIT ? g_strndup(word, length) : NULL;
 }
 
+/* A log has few versions and can have many restarts, so the restarts share their text. */
+static void set_version(struct log_history *history, struct milestone *restart, const char *word)
+{
+	const size_t length = (size_t)(strchrnul(word, ' ') - word);
+	char text[WORD_LIMIT];
+	void *kept = NULL;
+	void *number = NULL;
+
+	if (!length || length >= WORD_LIMIT)
+		return;
+	*(char *)mempcpy(text, word, length) = '\0';
+	if (!g_hash_table_lookup_extended(history->versions, text, &kept, &number)) {
+		if (g_hash_table_size(history->versions) == MILESTONE_LIMIT)
+			return;
+		kept = g_strdup(text);
+		number = GUINT_TO_POINTER(version_number(text));
+		g_hash_table_insert(history->versions, kept, number);
+	}
+	restart->word = kept;
+	restart->version = GPOINTER_TO_UINT(number);
+}
+
 /* Adds a milestone for a rebuild, unless the line belongs to the last one: a reconfigure logs the
  * rebuild too, and from 23.11 a whole start. */
 static void take_rebuild(struct log_history *history, const struct log_event *event,
@@ -179,10 +210,8 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 			       MILESTONE_LIMIT);
 		last = &g_array_index(rebuilds, struct milestone, rebuilds->len - 1);
 	}
-	if (event->word && !last->word) {
-		last->word = copy_word(event->word);
-		last->version = version_number(last->word);
-	}
+	if (event->word && !last->word)
+		set_version(history, last, event->word);
 	/* Which later lines are still part of this rebuild. The line of the rebuild itself ends
 	 * it. */
 	history->awaited = event->happening == HAPPENING_REBUILD
@@ -194,7 +223,7 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 
 /* The job's slot among the recent jobs. A job that lost its slot and comes back must be marked
  * again if a symptom has named it. */
-static struct recent_job *claim_recent_job(struct log_history *history, uint32_t id)
+static inline struct recent_job *claim_recent_job(struct log_history *history, uint32_t id)
 {
 	bool is_new = false;
 	struct recent_job *job = recent_jobs_claim(history->recent, id, &is_new);
@@ -234,44 +263,104 @@ static void note_disturbed_end(struct log_history *history, const struct recent_
 		       MILESTONE_LIMIT);
 }
 
-/* Notes a job's start, its end, or a disturbance such as a suspension or a shrink. Only the first
- * end of a run counts, since a late scancel or cleanup logs an end again. */
-static void take_job_news(struct log_history *history, const struct log_event *event,
-			  struct log_place place)
+/* The place of the line that is being taken. */
+static struct log_place reach_line(struct log_history *history, const struct log_origin *origin)
 {
-	struct recent_job *job = claim_recent_job(history, event->job);
-	struct milestone milestone = {
-		.place = place, .happening = event->happening, .job = event->job};
+	history->order = history->first_order + origin->line;
+	return (struct log_place){origin->time_ms, history->order};
+}
 
-	if (event->happening == HAPPENING_START) {
-		job->started = place;
-		/* Files can come in any order, so an end that is later than this start stays. */
-		if (!log_place_before(place, job->ended))
-			job->ended = (struct log_place){0};
-		recent_job_set_nodes(history->recent, job, event->word);
-	} else if (!happening_ends_job(event->happening)) {
-		milestone.word = event->word ? copy_word(event->word)
-					     : recent_job_nodes(history->recent, job);
-		milestones_add(history->disturbances, milestone, MILESTONE_LIMIT);
-		job->disturbed = true;
-		if (job->ended.order && log_place_before(place, job->ended))
-			note_disturbed_end(history, job);
-		return;
-	} else if (job->ended.order) {
-		return;
-	} else {
-		job->ended = place;
-		job->ending = (uint8_t)event->happening;
-		if (job->disturbed)
-			note_disturbed_end(history, job);
-	}
+static void keep_if_named(struct log_history *history, const struct recent_job *job,
+			  struct log_place place, enum happening happening)
+{
 	history->shows_jobs = true;
-	if (event->happening == HAPPENING_TIME_LIMIT)
-		history->last_time_limit = milestone;
 	if (job->named)
 		add_job_milestone(history, job,
 				  g_hash_table_lookup(history->jobs, GUINT_TO_POINTER(job->id)),
-				  place, event->happening);
+				  place, happening);
+}
+
+/* The slow ending that the job is in, or NULL. */
+static struct slow_ending *find_slow_ending(const struct log_history *history, uint32_t job)
+{
+	struct slow_ending *ending =
+		g_hash_table_lookup(history->last_slow_endings, GUINT_TO_POINTER(job));
+
+	return ending && !ending->is_over ? ending : NULL;
+}
+
+/* A requeued job that starts again is no longer completing. */
+static void close_slow_ending(const struct log_history *history, uint32_t job)
+{
+	struct slow_ending *ending = find_slow_ending(history, job);
+
+	if (ending)
+		ending->is_over = true;
+}
+
+void log_history_take_start(struct log_history *history, uint32_t id, const char *nodes,
+			    size_t length, const struct log_origin *origin)
+{
+	const struct log_place place = reach_line(history, origin);
+	struct recent_job *job = claim_recent_job(history, id);
+
+	if (job->was_slow_to_end)
+		close_slow_ending(history, id);
+	job->started = place;
+	/* Files can come in any order, so an end that is later than this start stays. */
+	if (!log_place_before(place, job->ended))
+		job->ended = (struct log_place){0};
+	recent_job_set_nodes(history->recent, job, nodes, length);
+	keep_if_named(history, job, place, HAPPENING_START);
+}
+
+/* Only the first end of a run counts, since a late scancel or cleanup logs an end again. */
+void log_history_take_end(struct log_history *history, uint32_t id, enum happening ending,
+			  const struct log_origin *origin)
+{
+	const struct log_place place = reach_line(history, origin);
+	struct recent_job *job = claim_recent_job(history, id);
+
+	if (job->ended.order)
+		return;
+	job->ended = place;
+	job->ending = (uint8_t)ending;
+	if (job->disturbed)
+		note_disturbed_end(history, job);
+	if (ending == HAPPENING_TIME_LIMIT)
+		history->last_time_limit =
+			(struct milestone){.place = place, .happening = ending, .job = id};
+	keep_if_named(history, job, place, ending);
+}
+
+/* A suspension, a shrink or the like. */
+static void take_disturbance(struct log_history *history, const struct log_event *event,
+			     struct log_place place)
+{
+	struct recent_job *job = claim_recent_job(history, event->job);
+	char *nodes = event->word ? copy_word(event->word) : recent_job_nodes(history->recent, job);
+
+	milestones_add(history->disturbances,
+		       (struct milestone){.place = place,
+					  .happening = event->happening,
+					  .job = event->job,
+					  .word = nodes},
+		       MILESTONE_LIMIT);
+	job->disturbed = true;
+	if (job->ended.order && log_place_before(place, job->ended))
+		note_disturbed_end(history, job);
+}
+
+static void take_job_news(struct log_history *history, const struct log_event *event,
+			  const struct log_origin *origin)
+{
+	if (event->happening == HAPPENING_START)
+		log_history_take_start(history, event->job, event->word,
+				       event->word ? strcspn(event->word, " ") : 0, origin);
+	else if (happening_ends_job(event->happening))
+		log_history_take_end(history, event->job, event->happening, origin);
+	else
+		take_disturbance(history, event, reach_line(history, origin));
 }
 
 /* Starts to keep the milestones of a job that a symptom names, with its start and end if seen. */
@@ -385,46 +474,59 @@ static bool is_in_time_range(const struct log_history *history, int64_t time_ms)
 }
 
 /* Slurm repeats its request to kill a completing job once a minute, but logs that only once while
- * no other job is stuck. It logs how long the completion took if that was over a minute. */
-static void take_slow_ending(struct log_history *history, const struct log_event *event,
-			     struct log_place place)
+ * no other job is stuck. */
+static void take_repeated_kill(struct log_history *history, const struct log_event *event,
+			       struct log_place place)
 {
-	struct slow_ending *ending =
-		g_hash_table_lookup(history->slow_endings, GUINT_TO_POINTER(event->job));
-	const struct recent_job *job = claim_recent_job(history, event->job);
+	struct recent_job *job = claim_recent_job(history, event->job);
+	struct slow_ending *ending = find_slow_ending(history, event->job);
 
-	if (!ending && event->happening == HAPPENING_COMPLETED_LATE)
-		return;
-	if (!ending && g_hash_table_size(history->slow_endings) == SYMPTOM_LIMIT) {
+	if (!ending && history->slow_endings->len == SYMPTOM_LIMIT) {
 		history->dropped_lines++;
 		return;
 	}
 	if (!ending) {
+		/* An earlier "end" can be a scancel that only sent the job a signal. */
+		const bool end_is_known = job->ended.time_ms &&
+					  job->ended.time_ms <= place.time_ms &&
+					  is_near(job->ended, place, FIRST_REPEAT_WITHIN_MS);
+
 		ending = g_new(struct slow_ending, 1);
 		*ending = (struct slow_ending){.job = event->job,
-					       .since_ms = job->ended.order ? job->ended.time_ms
-									    : place.time_ms};
-		g_hash_table_insert(history->slow_endings, GUINT_TO_POINTER(event->job), ending);
+					       .since_ms = end_is_known ? job->ended.time_ms
+									: place.time_ms,
+					       .first_repeat_ms = place.time_ms};
+		g_ptr_array_add(history->slow_endings, ending);
+		g_hash_table_insert(history->last_slow_endings, GUINT_TO_POINTER(event->job),
+				    ending);
 	}
 	ending->last_ms = MAX(ending->last_ms, place.time_ms);
-	ending->is_over = event->happening == HAPPENING_COMPLETED_LATE;
-	if (!ending->is_over) {
-		ending->lines++;
-		g_free(ending->nodes);
-		ending->nodes = copy_word(event->word);
-	} else if (!job->ended.order && event->amount < (uint64_t)place.time_ms / SECOND_MS) {
+	job->was_slow_to_end = true;
+	ending->lines++;
+	g_free(ending->nodes);
+	ending->nodes = copy_word(event->word);
+}
+
+/* Slurm logs how long a completion took if that was over a minute. */
+static void take_late_completion(struct log_history *history, const struct log_event *event,
+				 struct log_place place)
+{
+	struct slow_ending *ending = find_slow_ending(history, event->job);
+
+	if (!ending)
+		return;
+	ending->is_over = true;
+	ending->last_ms = MAX(ending->last_ms, place.time_ms);
+	/* Slurm counts from 1970 for a job that has no end time. */
+	if (event->amount < (uint64_t)place.time_ms / SECOND_MS / 2)
 		ending->since_ms = place.time_ms - (int64_t)event->amount * SECOND_MS;
-	}
 }
 
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin)
 {
-	const struct log_source *source =
-		&g_array_index(history->sources, struct log_source, history->sources->len - 1);
-	const struct log_place place = {origin->time_ms, source->first_order + origin->line};
+	const struct log_place place = reach_line(history, origin);
 
-	history->order = place.order;
 	switch (event->kind) {
 	case LOG_EVENT_UNDERFLOW:
 	case LOG_EVENT_UNPLACED_UNDERFLOW:
@@ -437,12 +539,14 @@ void log_history_take(struct log_history *history, const struct log_event *event
 		take_rebuild(history, event, place);
 		break;
 	default:
-		if (event->happening == HAPPENING_KILL_REPEATED ||
-		    event->happening == HAPPENING_COMPLETED_LATE) {
+		if (event->happening == HAPPENING_KILL_REPEATED) {
 			if (is_in_time_range(history, place.time_ms))
-				take_slow_ending(history, event, place);
+				take_repeated_kill(history, event, place);
+		} else if (event->happening == HAPPENING_COMPLETED_LATE) {
+			if (is_in_time_range(history, place.time_ms))
+				take_late_completion(history, event, place);
 		} else if (event->happening && event->job) {
-			take_job_news(history, event, place);
+			take_job_news(history, event, origin);
 		}
 		break;
 	}
@@ -450,12 +554,7 @@ void log_history_take(struct log_history *history, const struct log_event *event
 
 void log_history_take_gap(struct log_history *history, const struct log_origin *origin)
 {
-	const struct log_source *source =
-		&g_array_index(history->sources, struct log_source, history->sources->len - 1);
-
-	history->order = source->first_order + origin->line;
-	milestones_add(history->gaps,
-		       (struct milestone){.place = {origin->time_ms, history->order}},
+	milestones_add(history->gaps, (struct milestone){.place = reach_line(history, origin)},
 		       MILESTONE_LIMIT);
 }
 

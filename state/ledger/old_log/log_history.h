@@ -69,10 +69,11 @@ struct logged_job {
 struct slow_ending {
 	uint32_t job;
 	char *nodes;      /* as the last repeated kill request named them; may be NULL */
-	int64_t since_ms; /* 0 if unreadable, as is the next */
+	int64_t since_ms; /* 0 if unreadable, as are the next two */
+	int64_t first_repeat_ms;
 	int64_t last_ms;
 	uint64_t lines; /* with a repeated kill request */
-	bool is_over;   /* `last_ms` is then its end */
+	bool is_over;   /* `last_ms` is then its end, as far as the log tells */
 };
 
 struct log_source {
@@ -93,16 +94,19 @@ struct log_history {
 	GArray *disturbed_ends;     /* of the jobs of those */
 	GArray *gaps;               /* where lines are missing or unread */
 	GArray *time_limits;        /* those shortly before a symptom */
-	GHashTable *slow_endings;   /* job id -> struct slow_ending; at most SYMPTOM_LIMIT */
+	GPtrArray *slow_endings;    /* of struct slow_ending; at most SYMPTOM_LIMIT */
 	GArray *sources;            /* of struct log_source */
 	uint64_t dropped_lines;     /* past SYMPTOM_LIMIT */
 	bool shows_jobs; /* some start or end, which a log that is filtered for errors lacks */
 
 	GHashTable *symptom_index;
+	GHashTable *last_slow_endings; /* by job id, since a requeued job can have several */
 	GStringChunk *names;
+	GHashTable *versions; /* text -> number; it owns the words of `rebuilds` */
 	struct recent_jobs *recent;
 	struct milestone last_time_limit;
-	uint32_t awaited; /* a bit for each happening that is still part of the last rebuild */
+	uint32_t awaited;     /* a bit for each happening that is still part of the last rebuild */
+	uint64_t first_order; /* of the file that is being read */
 	uint64_t order;
 };
 
@@ -115,6 +119,12 @@ void log_history_begin_file(struct log_history *history, const char *name);
  * number. */
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin);
+
+/* The same for the start of a job on the nodes in those `length` bytes, and for its end. */
+void log_history_take_start(struct log_history *history, uint32_t id, const char *nodes,
+			    size_t length, const struct log_origin *origin);
+void log_history_take_end(struct log_history *history, uint32_t id, enum happening ending,
+			  const struct log_origin *origin);
 
 /* Lines are missing, or could not be read, just before this one. */
 void log_history_take_gap(struct log_history *history, const struct log_origin *origin);
