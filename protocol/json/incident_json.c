@@ -45,7 +45,7 @@ char *milestone_text(const struct milestone *milestone)
 		[HAPPENING_CLEANUP] = "is reported complete",
 		[HAPPENING_RECONFIGURE] = "slurmctld is reconfigured",
 		[HAPPENING_RESTART] = "slurmctld starts",
-		[HAPPENING_REBUILD] = "the counters are rebuilt",
+		[HAPPENING_REBUILD] = "Slurm rebuilds its counters",
 	};
 	const char *phrase = phrases[milestone->happening];
 

@@ -109,8 +109,10 @@ static void append_course(GString *page, const json_t *report)
 		append_element(page, "h2", json_get_text(plot, "title"));
 		markup_append_plot(page, plot, events);
 	}
-	if (!json_array_size(plots))
-		append_note(page, "There is no plot, since no readings of a counter go with this.");
+	if (plots && !json_array_size(plots))
+		append_note(
+			page,
+			"There is no plot, because there are no readings of a counter to show.");
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *event = json_array_get(events, i);
 		g_autofree char *number = g_strdup_printf("%zu", i + 1);
@@ -119,7 +121,8 @@ static void append_course(GString *page, const json_t *report)
 						report_time_cell(json_get_number(event, "time")),
 						json_object_get(event, "text")));
 	}
-	append_table(page, "Events", NULL, rows);
+	if (json_array_size(rows))
+		append_table(page, "Events", NULL, rows);
 }
 
 /* The zone's name depends on the time of year. */
@@ -156,6 +159,8 @@ char *report_html(const json_t *report)
 			"<footer>Written by sledger " SLEDGER_VERSION ". Times are in the zone ");
 	markup_append_time(page, first_time_of(report), "%Z");
 	g_string_append_printf(page, ".%s</footer>\n</body></html>\n",
-			       json_get_flag(report, "anonymized") ? " Names are replaced." : "");
+			       json_get_flag(report, "anonymized")
+				       ? " Names have been replaced, as in node1 and user1."
+				       : "");
 	return g_string_free(page, FALSE);
 }

@@ -100,13 +100,19 @@ static void add_plot(json_t *report, const struct finding *finding, const json_t
 
 static const char *role_of(const struct finding *finding, uint32_t job)
 {
+	if (job == finding->culprit && finding->kind == FINDING_STUCK_JOB)
+		return "stuck";
+	if (job == finding->culprit && finding->kind == FINDING_GHOST_JOB)
+		return "not really running";
 	if (job == finding->culprit)
-		return "culprit";
+		return finding->kind == FINDING_ORPHAN_STEP ? "left a step running" : "culprit";
 	if (job_ids_have(finding->candidates, job))
-		return "candidate";
+		return "possible culprit";
 	if (job_ids_have(finding_waiting_jobs(finding), job))
 		return "kept waiting";
-	return job_ids_have(finding->jobs, job) ? "holder" : "named in the log";
+	if (!job_ids_have(finding->jobs, job))
+		return "named in the log";
+	return finding->kind == FINDING_ORPHAN_STEP ? "at risk from that step" : "holds some of it";
 }
 
 static json_t *job_row(json_t *report, const struct finding *finding, uint32_t job,
@@ -161,10 +167,10 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 			uint64_t worst)
 {
 	static const char *const parts[][2] = {{"Cause", "cause"},
-					       {"Cleared", "cleared"},
+					       {"Not to blame", "cleared"},
 					       {"At risk", "risk"},
-					       {"Next", "forecast"},
-					       {"To do", "advice"}};
+					       {"What happens next", "forecast"},
+					       {"What to do", "advice"}};
 	g_autofree char *identity =
 		g_strdup_printf("%" PRIu64 ", %s, %s", finding->id, finding_traits(finding)->name,
 				finding->open ? "open" : "closed");
@@ -186,11 +192,11 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		report_add_fact(rows, parts[i][0], json_get_text(explanation, parts[i][1]));
 	if (finding_is_about_counter(finding)) {
-		report_add_fact(rows, "Devices that slurmctld marks",
+		report_add_fact(rows, "Devices that slurmctld counts as in use",
 				finding->counter.controller_devices);
 		report_add_fact(rows, "Devices that jobs hold", finding->counter.ledger_devices);
 	}
-	report_add_fact(rows, "Resolution", finding->resolution);
+	report_add_fact(rows, "How it ended", finding->resolution);
 	if (finding->note)
 		json_array_append_new(
 			rows, json_pack("[s{so}]", "Note", "private", json_text(finding->note)));
@@ -200,7 +206,7 @@ static void add_evidence(json_t *report, const struct finding *finding)
 {
 	json_t *rows = report_add_section(
 		report, "Evidence in slurmctld's log",
-		(const char *const[]){"Time", "Lines", "The job named", "First line", NULL});
+		(const char *const[]){"Time", "Lines", "Role of its job", "First line", NULL});
 
 	FOR_EACH_STRUCT (const struct timeline_entry, entry, finding->timeline) {
 		g_autofree char *lines = g_strdup_printf("%" PRIu64, entry->lines);
@@ -245,7 +251,7 @@ static void add_incident(json_t *report, const json_t *incident)
 	if (json_get_number(incident, "count") < 2)
 		return;
 	g_autofree char *heading =
-		g_strdup_printf("Incident %" PRId64 ": %zu of its %" PRId64 " findings",
+		g_strdup_printf("Findings of incident %" PRId64 " (%zu of %" PRId64 " shown)",
 				json_get_number(incident, "id"), json_array_size(members),
 				json_get_number(incident, "count"));
 	json_t *rows = report_add_section(
@@ -267,8 +273,8 @@ static void add_trims(json_t *report, const json_t *history)
 	FOR_EACH_JSON (entry, history)
 		if (has_value(entry, "type", "trimmed"))
 			report_add_event(report, json_get_number(entry, "time"),
-					 "the journal no longer has the allocations and releases "
-					 "from before this time");
+					 "sledger no longer has the starts and ends of jobs from "
+					 "before this time");
 }
 
 json_t *report_of_finding(const json_t *explained, const json_t *history, const json_t *facts,
@@ -292,13 +298,16 @@ json_t *report_of_finding(const json_t *explained, const json_t *history, const 
 			report_add_name(report, "user", json_get_text(item, "user"));
 	add_summary(report, finding, explanation, json_get_amount(titling, "id"));
 	add_plot(report, finding, history);
+	if (finding_is_stuck(finding)) /* no counter is wrong, so no plot is missing */
+		json_object_del(report, "plots");
 	add_trims(report, history);
 	FOR_EACH_JSON (item, timeline)
 		report_add_event(report, json_get_number(item, "time"),
 				 json_get_text(item, "text"));
 	add_incident(report, json_object_get(explained, "incident"));
 	add_jobs(report, finding, history);
-	add_evidence(report, finding);
+	if (!finding_is_stuck(finding))
+		add_evidence(report, finding);
 	report_add_reproduction(report, finding->defect);
 	add_settings(report, facts);
 	if (files)

@@ -72,10 +72,11 @@ static json_t *plot_of(const struct scan_incident *incident, const struct sympto
 		g_strdup_printf("%s on %s%s", model->resource, model->node,
 				strcmp(model->resource, "mem") == 0 ? ", in MB" : "");
 	g_autoptr(GPtrArray) symptoms = g_ptr_array_new();
-	json_t *plot = json_pack("{so ss s[] s[] ss}", "title", json_text(title), "ledger_label",
-				 "Held by the jobs named, at least", "ledger", "controller", "note",
-				 "A log shows the counter only in its error lines, and only the "
-				 "shares of the jobs that they name.");
+	json_t *plot =
+		json_pack("{so ss s[] s[] ss}", "title", json_text(title), "ledger_label",
+			  "Held by the jobs in the error lines", "ledger", "controller", "note",
+			  "The log gives the counter only at its error lines. Other jobs may have "
+			  "held more than is shown.");
 
 	for (guint i = 0; i < incident->symptoms->len && symptoms->len < ROW_LIMIT; i++) {
 		struct symptom *symptom = incident->symptoms->pdata[i];
@@ -144,10 +145,11 @@ static void add_summary(json_t *report, const struct scan_incident *incident, co
 	g_autofree char *lines = g_strdup_printf("%" PRIu64, incident->lines);
 	json_t *rows = report_add_section(report, "Summary", NULL);
 
-	report_add_fact(rows, "Verdict", json_get_text(view, "meaning"));
+	report_add_fact(rows, "What happened", json_get_text(view, "meaning"));
 	report_add_fact(rows, "Nodes", json_get_text(view, "nodes"));
-	report_add_fact(rows, "Jobs in the lines", incident->jobs->len ? jobs : NULL);
-	report_add_fact(rows, "Jobs refused", incident->victims->len ? victims : NULL);
+	report_add_fact(rows, "Jobs in the error lines", incident->jobs->len ? jobs : NULL);
+	report_add_fact(rows, "Jobs that Slurm refused there",
+			incident->victims->len ? victims : NULL);
 	report_add_fact(rows, "Error lines", lines);
 	report_add_fact(rows, "Slurm's version",
 			incident->version ? incident->version : "not in the log");
@@ -155,7 +157,7 @@ static void add_summary(json_t *report, const struct scan_incident *incident, co
 		g_autofree char *fixed_in = defect_fixed_in(defect);
 		report_add_fact(rows, "Matches a known defect", defect->description);
 		report_add_fact(rows, "Fixed in", fixed_in ? fixed_in : "no release yet");
-		report_add_fact(rows, "Jobs that fit it",
+		report_add_fact(rows, "Jobs that may have set it off",
 				incident->suspects->len ? suspects : NULL);
 	}
 }
@@ -165,8 +167,8 @@ static void add_evidence(json_t *report, const struct scan_incident *incident,
 {
 	json_t *amounts =
 		report_add_section(report, "Jobs and devices",
-				   (const char *const[]){"Job", "Node", "Counter", "It read",
-							 "The job's share", "Verdict", NULL});
+				   (const char *const[]){"Job", "Node", "Counter", "Slurm counted",
+							 "The job held", "Verdict", NULL});
 	json_t *quotes =
 		report_add_section(report, "Evidence in slurmctld's log",
 				   (const char *const[]){"Time", "Lines", "First line", NULL});
@@ -205,9 +207,11 @@ json_t *report_of_incident(const struct scan_incident *incident, const struct lo
 	g_autoptr(json_t) view = scan_incident_to_json(incident, history);
 	const bool over = incident->verdict == SCAN_OVERCOMMIT;
 	const char *nodes = json_get_text(view, "nodes");
-	g_autofree char *title =
-		g_strdup_printf("%s in slurmctld's log%s%s", over ? "Overallocation" : "Underflow",
-				nodes ? ", on " : "", nodes ? nodes : "");
+	const char *trouble = over ? "slurmctld counted more in use than there is"
+			      : incident->verdict == SCAN_STEP_COUNTER
+				      ? "A job step's counter went below zero"
+				      : "slurmctld counted less in use than jobs held";
+	g_autofree char *title = g_strconcat(trouble, nodes ? " on " : NULL, nodes, NULL);
 	json_t *report = report_create(title, over ? "critical" : "warning");
 
 	add_summary(report, incident, view);

@@ -181,8 +181,8 @@ void markup_append_plot(GString *page, const json_t *plot, const json_t *events)
 		joined ? LEFT : LEFT + 18, joined ? 24 : 0, counter_stroke, LEFT + 30, LEFT + 180,
 		LEFT + 210);
 	markup_append_text(page, json_get_text(plot, "ledger_label"));
-	g_string_append(page, "</text>\n</svg>\n<figcaption>The numbers above the plot are the "
-			      "events. Time is not to scale. ");
+	g_string_append(page, "</text>\n</svg>\n<figcaption>The numbers above the plot refer to "
+			      "the events below. Time is not to scale. ");
 	markup_append_text(page, json_get_text(plot, "note"));
 	g_string_append(page, "</figcaption></figure>\n");
 }

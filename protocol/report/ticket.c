@@ -153,7 +153,7 @@ void report_add_configuration(json_t *report, const struct conf_set *files,
 		report_add_fact(rows, cluster_keys[i], conf_set_value(files, cluster_keys[i]));
 
 	rows = report_add_section(report, "The node and the jobs' partitions, as configured now",
-				  (const char *const[]){"Line", "Of", "Settings", NULL});
+				  (const char *const[]){"Line", "For", "Settings", NULL});
 	FOR_EACH_POINTER (const struct conf_file, file, files->files)
 		add_lines(rows, file, finding);
 }
@@ -168,7 +168,7 @@ void report_add_reproduction(json_t *report, const char *defect_name)
 	json_t *rows = report_add_section(report, "How to reproduce it", NULL);
 
 	report_add_fact(rows, "Known defect", defect->name);
-	report_add_fact(rows, "Releases", releases);
+	report_add_fact(rows, "Slurm releases affected", releases);
 	report_add_fact(rows, "What happens", defect->description);
 	report_add_fact(rows, "Steps", defect->steps);
 	report_add_fact(rows, "Workaround", defect->advice);

@@ -26,23 +26,21 @@ const char *const scan_verdict_names[] = {"undetermined",         "step_counter"
 					  "finished_job_release", "flood",        "overcommit"};
 
 const char *const scan_verdict_meanings[] = {
-	[SCAN_UNDETERMINED] =
-		("A counter was below a job's share. The log does not show whether the job had "
-		 "ended, or the scheduler only tried out its release."),
-	[SCAN_STEP_COUNTER] =
-		("A counter of a job step underflowed. That is inside one job, and says nothing of "
-		 "the node's counters."),
-	[SCAN_DRY_RUN_RELEASE] = ("The scheduler tried out the release of a job that was still "
-				  "running, on a copy of "
-				  "the counters. Nothing was released twice, but the real counter "
-				  "was already too low."),
+	[SCAN_UNDETERMINED] = ("Slurm counted less in use on the node than one job held there, so "
+			       "its counter was too low. The log does not show whether that job "
+			       "had ended, or the scheduler was only simulating its end."),
+	[SCAN_STEP_COUNTER] = ("A counter of a job step went below zero. That concerns only this "
+			       "job, and does not mean that the node's counters are wrong."),
+	[SCAN_DRY_RUN_RELEASE] = ("The scheduler simulated the end of a running job, and found the "
+				  "node's counter lower than what that job held. The simulation "
+				  "changed nothing, but the counter was already too low."),
 	[SCAN_FINISHED_JOB_RELEASE] =
-		("A job ended, and the counter was below its share. The counter went wrong "
-		 "earlier, so the job in the line need not be the cause."),
-	[SCAN_FLOOD] = ("The same release underflows again and again, as when the scheduler keeps "
-			"trying it out. "
-			"The counter is too low, and the log's disk is at risk."),
-	[SCAN_OVERCOMMIT] = "The controller counted more than the node has.",
+		("When a job ended, the node's counter was lower than what the job had held. It "
+		 "went wrong earlier, so the job in the error line may not be the cause."),
+	[SCAN_FLOOD] = ("The same underflow is logged again and again, as happens when the "
+			"scheduler keeps simulating a job's end. The counter is too low, and the "
+			"log can fill its disk."),
+	[SCAN_OVERCOMMIT] = "slurmctld counted more in use than the node has.",
 };
 
 const char *const happening_names[HAPPENINGS] = {

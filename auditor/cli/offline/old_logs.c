@@ -52,20 +52,20 @@ static void read_input(struct old_logs *logs, const struct input *input, struct 
 	if (!file || !text_file_check(file, &error))
 		g_ptr_array_add(logs->problems, g_strdup(error->message));
 	else if (summary.unreadable)
-		g_ptr_array_add(
-			logs->problems,
-			g_strdup_printf("%s:%" PRIu64
-					": this line about a counter cannot be read (%" PRIu64
-					" such)",
-					text_file_name(file), summary.first_unreadable,
-					summary.unreadable));
+		g_ptr_array_add(logs->problems,
+				g_strdup_printf("%s:%" PRIu64
+						": this line is about a counter, but cannot be "
+						"read; lines like it: %" PRIu64,
+						text_file_name(file), summary.first_unreadable,
+						summary.unreadable));
 	else if (summary.lines && !summary.is_controller_log)
 		g_ptr_array_add(
 			logs->problems,
 			g_strdup_printf("%s: %s", text_file_name(file),
 					summary.is_node_log
 						? "this is slurmd's log, not slurmctld's"
-						: "no line in it is one that slurmctld writes"));
+						: "this does not look like slurmctld's log: no "
+						  "line in it is one that slurmctld writes"));
 }
 
 bool old_logs_read(struct old_logs *logs, char *const *paths, const struct options *options,
@@ -83,7 +83,9 @@ bool old_logs_read(struct old_logs *logs, char *const *paths, const struct optio
 		return fail(error, "'%.60s' is not a version of Slurm, such as 22.05.8",
 			    options->slurm_version);
 	if (!paths[0] && isatty(STDIN_FILENO))
-		return fail(error, "name a log, or pipe one in");
+		return fail(
+			error,
+			"name a log, as in 'sledger scan /var/log/slurmctld.log', or pipe one in");
 	for (size_t i = 0; paths[i] || !i; i++) {
 		const struct input input =
 			survey(paths[i] ? paths[i] : "-", window, paths[0] && paths[1]);
@@ -108,11 +110,13 @@ bool old_logs_read(struct old_logs *logs, char *const *paths, const struct optio
 	if (!logs->lines && !logs->problems->len)
 		g_ptr_array_add(logs->problems, g_strdup("the input is empty"));
 	if (logs->history->dropped_lines)
-		g_ptr_array_add(logs->problems,
-				g_strdup_printf("%" PRIu64
-						" lines are left out, past %d combinations of "
-						"node, resource and job; see them with --since",
-						logs->history->dropped_lines, SYMPTOM_LIMIT));
+		g_ptr_array_add(
+			logs->problems,
+			g_strdup_printf(
+				"%" PRIu64
+				" lines are left out, because a scan keeps at most %d different "
+				"errors; scan a shorter time with --since and --until",
+				logs->history->dropped_lines, SYMPTOM_LIMIT));
 	return true;
 }
 

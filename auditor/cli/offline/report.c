@@ -37,7 +37,8 @@ static json_t *from_logs(const struct invocation *invocation, uint64_t id, GErro
 	if (id <= logs.incidents->len)
 		report = report_of_incident(logs.incidents->pdata[id - 1], logs.history);
 	else
-		fail(error, "there is no incident %" PRIu64 "; the scan finds %u", id,
+		fail(error,
+		     "there is no incident %" PRIu64 "; 'sledger scan' finds %u in these logs", id,
 		     logs.incidents->len);
 	old_logs_clear(&logs);
 	return report;

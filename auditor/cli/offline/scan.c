@@ -66,7 +66,9 @@ static void print_evidence(const struct invocation *invocation, struct record *r
 			record_line(record, json_array_get(evidence, i),
 				    "File=file Line=line Verdict=verdict Text=?text");
 	}
-	g_autofree char *more = g_strdup_printf("(and %" PRIu64 " more)", rest);
+	g_autofree char *more =
+		g_strdup_printf("(and %" PRIu64 " more%s)", rest,
+				invocation->options.details ? "" : "; -d shows more");
 	if (rest)
 		record_text(record, more);
 }
@@ -142,9 +144,12 @@ static void print_scan(const struct invocation *invocation, const struct old_log
 		record_line(&record, object, "Detail=detail");
 		record_end(&record);
 	}
+	if (logs->incidents->len)
+		print_line("For a page with a plot, run 'sledger report INCIDENT LOG... --output "
+			   "FILE.html'.");
 	if (version_missing)
-		print_line("The log does not give Slurm's version. With --slurm-version, known "
-			   "defects are matched too.");
+		print_line("The log does not show Slurm's version. Give it with --slurm-version to "
+			   "see which known defects fit.");
 }
 
 enum outcome command_scan(const struct invocation *invocation)
