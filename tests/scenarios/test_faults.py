@@ -136,6 +136,14 @@ def test_shrunk_job_then_reconfigure():
         cluster.cancel(newcomer)
         daemon.wait_alert(kind="double_booked", event="closed")
 
+        # The incident's id is that of its first finding, but its report is titled by the worst, with or without the daemon.
+        (worst,) = daemon.findings(kind="double_booked")
+        assert worst["incident"] != worst["id"]
+        live = daemon.text("report", worst["incident"], "--output=-")
+        daemon.stop()
+        for page in (live, daemon.text("report", worst["incident"], "--output=-")):
+            expect_in(f"<h1>{worst['detail']}</h1>", page)
+
 
 def test_shrunk_job_charged_other_devices():
     skip_unless(RELEASE > 2011, "on 20.11 the shrink itself corrupts the job's record")

@@ -253,7 +253,7 @@ def test_the_fast_path_changes_no_result():
             text = text[:cut] + draw.choice(["", "\r", *(letter + text[cut:] for letter in " \t\r_(:9\xa0")])
         # The first line of a minute always goes the slow way.
         story = ["Saving all slurm state", text, f"_slurm_rpc_suspend(suspend) for {job} usec=5", UNDERFLOW.replace("=7", f"={job}")]
-        lines += [(number * 172800 + second, line) for second, line in enumerate(story)]
+        lines += [(number * 172800 + second, line.replace("n1", f"cn{number}")) for second, line in enumerate(story)]
         lines.append((number * 172800 + 15, f"_job_complete: JobId={job} WEXITSTATUS 0"))
     log = stamped(*lines)
     fast, slow = scan(log), scan(log.replace(".000] ", ".000]  "))
