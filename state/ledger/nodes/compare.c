@@ -44,10 +44,10 @@ const char *const doubt_explanations[] = {
 		("the controller's clock has stepped back, and it reports old memory and CPU "
 		 "counts until the clock has caught up and a job has started"),
 	[DOUBT_SHARE_UNKNOWN] = "a job's record does not show how much of this node it holds",
-	[DOUBT_UNTYPED_USE] = "this Slurm release does not show the use of a typed GRES by jobs "
-			      "that named no type",
-	[DOUBT_CORES_UNKNOWN] = "sledger cannot tell which cores Slurm should count for a "
-				"suspended or expanded job",
+	[DOUBT_UNTYPED_USE] = ("this Slurm release does not show the use of a typed GRES by jobs "
+			       "that named no type"),
+	[DOUBT_CORES_UNKNOWN] = ("sledger cannot tell which cores Slurm should count for a "
+				 "suspended or expanded job"),
 	[DOUBT_CORES_UNREAD] = ("checking CPUAlloc needs each job's cores, and scontrol has not "
 				"given them in a form that sledger can read"),
 	[DOUBT_USAGE_HIDDEN] = ("PrivateData hides associations or partitions; run as root, "
@@ -57,8 +57,9 @@ const char *const doubt_explanations[] = {
 	[DOUBT_SEVERAL_QOS] = ("a job may have asked for several QOS, and its record does not tell "
 			       "in which of them Slurm counts it as submitted"),
 	[DOUBT_JOBS_MOVING] = "jobs started or ended while the counters were read",
-	[DOUBT_UNEXPLAINED] = "the counter differs from the jobs known so far, and sledger has yet "
-			      "to read all jobs again",
+	[DOUBT_UNEXPLAINED] =
+		("the counter differs from the jobs known so far, and sledger has yet "
+		 "to read all jobs again"),
 	[DOUBT_CONFIRMING] = "a difference was seen once and is being confirmed",
 };
 
