@@ -140,8 +140,8 @@ static struct rehearsed read_copy(struct trial_run *run)
 
 	return (struct rehearsed){
 		.before = {run->view->live,
-			   run->before_command ? run->before_command : run->running, NULL},
-		.after = {audit, inventory, run->new_gres},
+			   run->before_command ? run->before_command : run->running, NULL, false},
+		.after = {audit, inventory, run->new_gres, false},
 		.began_at = run->copy->began_at,
 		.read_request = job_request_from_text,
 		.saved_at = run->copy->saved_at,
