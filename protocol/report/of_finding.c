@@ -163,6 +163,23 @@ static void add_jobs(json_t *report, const struct finding *finding, const json_t
 			rows, job_row(report, finding, g_array_index(ids, uint32_t, i), history));
 }
 
+/* While it is open, its risk says this. */
+static void add_past_losses(json_t *rows, const struct finding *finding)
+{
+	const uint64_t seconds = (uint64_t)MAX(finding->last_seen - finding->first_seen, 1);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	FOR_EACH_STRUCT (const struct lost_amount, loss, finding->stuck.lost) {
+		const uint64_t mean = (loss->amount_seconds + seconds / 2) / seconds;
+		g_autofree char *amount = word_amount(loss->resource, mean);
+
+		if (mean)
+			g_string_append_printf(text, "%s%s", text->len ? ", " : "On average ",
+					       amount);
+	}
+	report_add_fact(rows, "Kept from other jobs", text->str);
+}
+
 static void add_summary(json_t *report, const struct finding *finding, const json_t *explanation,
 			uint64_t worst)
 {
@@ -189,6 +206,11 @@ static void add_summary(json_t *report, const struct finding *finding, const jso
 		report_add_fact(rows, "What", finding->detail);
 	json_array_append_new(
 		rows, json_pack("[so]", "First seen", report_time_cell(finding->first_seen)));
+	if (!finding->open)
+		json_array_append_new(
+			rows, json_pack("[so]", "Closed", report_time_cell(finding->closed_at)));
+	if (!finding->open && finding_is_stuck(finding))
+		add_past_losses(rows, finding);
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		report_add_fact(rows, parts[i][0], json_get_text(explanation, parts[i][1]));
 	if (finding_is_about_counter(finding)) {

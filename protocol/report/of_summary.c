@@ -129,7 +129,8 @@ json_t *report_of_summary(const json_t *summary)
 	g_autofree char *verdict = word_summary_verdict(summary);
 	g_autofree char *window = word_summary_window(summary);
 	g_autoptr(json_t) facts = word_summary_facts(summary, true);
-	json_t *report = report_create(verdict, NULL);
+	g_autofree char *title = g_strconcat("sledger summary: ", verdict, NULL);
+	json_t *report = report_create(title, NULL);
 
 	json_array_extend(report_add_section(report, window, NULL), facts);
 	add_charts(report, summary);

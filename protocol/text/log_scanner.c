@@ -225,9 +225,10 @@ struct scan_summary log_scan(struct text_file *file, int64_t latest, struct log_
 {
 	g_autoptr(GString) held = g_string_new(NULL);
 	struct scanner scanner = {.history = history, .clock = {.latest = latest}, .held = held};
-	struct log_skim skim;
+	struct log_skim skim = {
+		.history = history, .clock = &scanner.clock, .last_ms = &scanner.last_ms};
 
-	log_skim_init(&skim, history, &scanner.clock, &scanner.last_ms);
+	log_skim_prepare(&skim);
 	log_history_begin_file(history, text_file_name(file));
 	for (char *line = NULL; (line = text_file_next(file));) {
 		scanner.summary.lines++;

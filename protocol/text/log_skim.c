@@ -146,10 +146,8 @@ INLINE uint32_t hash_of_opening(const char *message)
 	return bytes * UINT32_C(2654435761) >> (32 - LOG_SKIM_HASH_BITS);
 }
 
-void log_skim_init(struct log_skim *skim, struct log_history *history, struct log_clock *clock,
-		   int64_t *last_ms)
+void log_skim_prepare(struct log_skim *skim)
 {
-	*skim = (struct log_skim){.history = history, .clock = clock, .last_ms = last_ms};
 	for (const char *const *opening = log_news_openings; *opening; opening++)
 		skim->may_be_news[hash_of_opening(*opening)] = true;
 	skim->may_be_news[hash_of_opening("message repeated ")] = true;

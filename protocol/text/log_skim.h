@@ -19,8 +19,8 @@ struct log_skim {
 	bool may_be_news[1 << LOG_SKIM_HASH_BITS]; /* by a hash of a message's first four bytes */
 };
 
-void log_skim_init(struct log_skim *skim, struct log_history *history, struct log_clock *clock,
-		   int64_t *last_ms);
+/* Fills in `may_be_news`. The caller sets the rest. */
+void log_skim_prepare(struct log_skim *skim);
 
 /* Takes lines from the one at index `from` on, and returns the index of the first that it has not
  * taken. `lines_before` is how many lines of the file come before the one at index 0. */

@@ -384,14 +384,14 @@ static int compare_cost_histories(const void *a, const void *b)
 /* The shortest round length of which SUMMARY_PERIOD_LIMIT cover the span, wherever it begins. */
 static int64_t period_length(struct span span)
 {
-	static const int64_t round_lengths[] = {1,    5,    15,    60,    300,  900,
+	static const int64_t round_lengths[] = {5,    15,   60,    300,   900,
 						3600, 7200, 21600, 43200, 86400};
 	const int64_t least = (span.until - span.from) / (SUMMARY_PERIOD_LIMIT - 1) + 1;
-	int64_t length = 0;
+	int64_t length = 1;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(round_lengths) && length < least; i++)
 		length = round_lengths[i];
-	return (least + length - 1) / length * length;
+	return MAX((least + length - 1) / length * length, 1);
 }
 
 static void divide_window(struct summary *summary, const GList *cost_histories,

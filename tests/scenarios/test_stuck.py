@@ -82,6 +82,9 @@ def test_each_is_named_with_its_cause_and_closes():
         (gpus,) = [row["lost"] * 3600 for row in summary["hours"] if row["resource"] == "gres/gpu"]
         # The ghost's two were lost for at least StuckSeconds, as were the four of n1.
         assert gpus >= 6 * 10, gpus
+        page = daemon.text("report", daemon.findings(kind="ghost_job")[0]["id"], "--output=-")
+        for part in ("not really running", "Kept from other jobs", "2 GPUs"):
+            expect_in(part, page)
         daemon.stop()
         assert set(wanted) <= set(stuck(ask("replay", "--all", recording)[1]["findings"]))
 
