@@ -86,6 +86,17 @@ static bool has_other_needs(const slurm_job_info_t *job)
 		job->shared != NO_VAL16);
 }
 
+/* Once Slurm has tried a job that takes a range of nodes, `num_nodes` is as many as it then found.
+ */
+static uint32_t fewest_nodes(const slurm_job_info_t *job)
+{
+	uint64_t requested = 0;
+
+	return tres_text_get(job->tres_req_str, "node", &requested) && requested
+		       ? (uint32_t)MIN(requested, job->num_nodes)
+		       : job->num_nodes;
+}
+
 /* For g_free(). NULL unless it is pending. */
 static char *job_needs_text(const slurm_job_info_t *job)
 {
@@ -96,7 +107,7 @@ static char *job_needs_text(const slurm_job_info_t *job)
 	const uint32_t most = job->max_nodes && job->max_nodes < NO_VAL ? job->max_nodes : tasks;
 	g_autoptr(json_t) needs = json_pack("{ss}", "waits_for", waits_for(job));
 
-	json_set_number(needs, "min_nodes", job->num_nodes);
+	json_set_number(needs, "min_nodes", fewest_nodes(job));
 	json_set_number(needs, "max_nodes", most ? MAX(most, job->num_nodes) : 0);
 	json_set_number(needs, "tasks", tasks);
 	json_set_number(needs, "cpus", job->num_cpus);

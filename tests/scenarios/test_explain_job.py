@@ -270,9 +270,10 @@ def judge_seeded_queue(seed):
             before, goal = now, cycles()[0] + 4
             wait_for("the scheduler's passes", lambda: cycles()[0] >= goal or "PENDING" not in states().values(), 90, 0.5)
         started = {job for job in jobs if now.get(job, "COMPLETED") == "COMPLETED"}
-        expect({job: (jobs[job], verdicts[job]["verdict"], accounts, changes) for job in hopeless & started}, {})
+        print(f"seed {seed}: {'; '.join(accounts + changes)}")
         for job in sorted(set(jobs) - started - hopeless):
             print(f"seed {seed}: not foreseen: {jobs[job]}: {reason_of(cluster, job)}; {verdicts[job]['verdict']}")
+        expect({jobs[job]: verdicts[job]["verdict"] for job in hopeless & started}, {})
         return len(hopeless), len(started), len(jobs) - len(hopeless) - len(started)
 
 
