@@ -50,6 +50,7 @@ static char *word_request(struct telling *telling)
 	/* The size of a whole node is that of the nodes. */
 	const struct amounts *counted =
 		viewer_sees_nodes(telling->viewer) ? telling->counted : profile->requested;
+	const struct amount *gpus = amounts_find(counted, resource_of_gres("gpu"));
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "%u %snode%s", nodes, request->whole_nodes ? "whole " : "",
@@ -58,6 +59,9 @@ static char *word_request(struct telling *telling)
 		if (amounts_find(counted, amounts[i]))
 			append_item(text, phrase_amount(telling, amounts[i],
 							amounts_find(counted, amounts[i])->least));
+	if (request->whole_nodes && gpus)
+		append_item(text, phrase(telling, "all %s",
+					 phrase_amount(telling, gpus->resource, gpus->least)));
 	append_gres(telling, text, &request->gres_on_each_node,
 		    request->max_nodes == 1 ? "" : " on each node");
 	if (request->max_nodes != 1)
@@ -310,8 +314,16 @@ static void tell_run(struct telling *telling)
 	for (guint i = 0; job && i < job->holdings->len; i++) {
 		const char *name = ((const struct holding *)job->holdings->pdata[i])->share.node;
 		const struct node_audit *node = audit_find_node(telling->audit, name);
+		const struct finding *orphan =
+			node ? node_audit_stuck(node, FINDING_ORPHAN_STEP) : NULL;
 
 		g_ptr_array_add(nodes, (void *)name);
+		/* An orphan names only the jobs that have its GPUs, but it uses memory and cores
+		 * too. */
+		if (orphan && (!risk || risk->kind == FINDING_HAZARD)) {
+			g_array_prepend_val(telling->story->findings, orphan->id);
+			risk = orphan;
+		}
 		if (!node || !waiting_node_is_verified(telling->audit, node))
 			g_ptr_array_add(unverified, (void *)name);
 	}

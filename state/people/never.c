@@ -109,6 +109,28 @@ static bool is_admitted(struct attempt *attempt)
 	return true;
 }
 
+/* Slurm also refuses a range of nodes that only partly fits the partition. A record shows the range
+ * too loosely to foretell that, so it counts only once it is Slurm's reason. */
+static bool has_allowed_range_of_nodes(struct attempt *attempt)
+{
+	const struct partition_setup *partition = attempt->partition;
+	const struct job_request *request = &attempt->request;
+
+	if (!attempt->cluster->is_live || attempt->job->partition != partition->name ||
+	    g_strcmp0(attempt->job->profile.reason, "PartitionNodeLimit") != 0)
+		return true;
+	if (request->min_nodes < partition->min_nodes)
+		return refuse(attempt,
+			      "Submit it again with that many nodes, or in another partition.",
+			      "it would do with %u node%s, and partition %s demands %u (MinNodes)",
+			      request->min_nodes, request->min_nodes == 1 ? "" : "s",
+			      partition->name, partition->min_nodes);
+	return !partition->max_nodes || request->max_nodes <= partition->max_nodes ||
+	       refuse(attempt, ASK_FOR_LESS,
+		      "it asks for up to %u nodes, and partition %s allows %u (MaxNodes)",
+		      request->max_nodes, partition->name, partition->max_nodes);
+}
+
 /* A limit of 0 is none. The job's QOS can exempt it from the limits on time and nodes (the flags
  * PartitionTimeLimit, PartitionMaxNodes and PartitionMinNodes). */
 static bool is_within_partition_limits(struct attempt *attempt)
@@ -139,6 +161,8 @@ static bool is_within_partition_limits(struct attempt *attempt)
 			"it can use %u node%s at most, and partition %s demands %u (MinNodes)",
 			request->max_nodes, request->max_nodes == 1 ? "" : "s", partition->name,
 			partition->min_nodes);
+	if (nodes_limited && !has_allowed_range_of_nodes(attempt))
+		return false;
 	if (partition->max_cpus_per_node &&
 	    request->cpus_on_each_node > partition->max_cpus_per_node)
 		return refuse(attempt, ASK_FOR_LESS,
@@ -176,9 +200,12 @@ static bool may_have_features(const struct cluster_view *cluster, const struct j
 
 static void raise_amount(GArray *draft, const char *resource, uint64_t least)
 {
-	FOR_EACH_STRUCT (struct amount, amount, draft)
-		if (amount->resource == resource && amount->least < least)
-			amount->least = amount->most = least;
+	uint64_t present = 0;
+
+	FOR_EACH_STRUCT (const struct amount, amount, draft)
+		present += amount->resource == resource ? amount->least : 0;
+	if (least > present)
+		amounts_draft_add(draft, resource, least - present, least - present);
 }
 
 const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
@@ -186,7 +213,9 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 {
 	const struct amounts *requested = job->profile.requested;
 	const uint64_t nodes = MAX(request->min_nodes, 1);
-	uint64_t cpus = UINT64_MAX; /* these two of the smallest node that can serve it */
+	const char *gpu = g_intern_static_string("gpu");
+	uint64_t cpus = UINT64_MAX; /* these three: the least on any node that can serve it */
+	uint64_t gpus = UINT64_MAX;
 	uint64_t memory_mb = UINT64_MAX;
 
 	if (!requested || request->has_other_needs ||
@@ -206,6 +235,7 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 		if (offer.lacks)
 			continue;
 		cpus = MIN(cpus, offer.cpus);
+		gpus = MIN(gpus, gres_list_total(&reading->gres, gpu).count);
 		memory_mb = MIN(memory_mb, reading->memory_mb - MIN(reading->memory_reserved_mb,
 								    reading->memory_mb));
 	}
@@ -217,6 +247,7 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 	g_array_append_vals(draft, requested->items, requested->length);
 	if (request->whole_nodes) {
 		raise_amount(draft, resource_cpu(), nodes * cpus);
+		raise_amount(draft, resource_of_gres(gpu), nodes * gpus);
 		raise_amount(draft, resource_memory(), nodes * cpus * request->memory_per_cpu_mb);
 	}
 	if (request->all_memory)
@@ -269,9 +300,13 @@ static bool is_within_limits(struct attempt *attempt)
 						? g_strdup("unlimited time")
 						: job_limit_word_amount(limit, limit->need);
 		g_autofree char *value = job_limit_word_amount(limit, limit->value);
-		const bool is_widened =
-			(attempt->request.whole_nodes && (limit->resource == resource_cpu() ||
-							  limit->resource == resource_memory()));
+		const struct amount *asked =
+			amounts_find(attempt->job->profile.requested, limit->resource);
+		const bool is_widened = attempt->request.whole_nodes && !limit->is_budget &&
+					(limit->resource == resource_cpu() ||
+					 limit->resource == resource_memory() ||
+					 resource_gres_name(limit->resource)) &&
+					limit->need > (asked ? asked->least : 0);
 
 		if (limit_rests_on_setup(attempt, limit))
 			attempt->verdict.ground = NEVER_BY_LIMIT_AND_SETUP;
@@ -538,12 +573,12 @@ const struct never *never_of(struct never_cache *cache, const struct job_record 
 {
 	const struct job_profile *profile = &job->profile;
 	/* These texts and amounts are shared among jobs, so their addresses can stand for them. */
-	g_autofree char *shape =
-		g_strdup_printf("%p %p %p %p %p %p %u %u %u", (const void *)job->partition,
-				(const void *)profile->qos, (const void *)profile->account,
-				(const void *)profile->needs, (const void *)profile->requested,
-				(const void *)profile->license_amounts, profile->association,
-				profile->time_limit, job->user_id);
+	g_autofree char *shape = g_strdup_printf(
+		"%p %p %p %p %p %p %p %u %u %u", (const void *)job->partition,
+		(const void *)profile->reason, (const void *)profile->qos,
+		(const void *)profile->account, (const void *)profile->needs,
+		(const void *)profile->requested, (const void *)profile->license_amounts,
+		profile->association, profile->time_limit, job->user_id);
 	struct never *never = g_hash_table_lookup(cache->answers, shape);
 
 	if (never)

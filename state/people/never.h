@@ -55,8 +55,8 @@ uint64_t never_cache_fits(const struct never_cache *cache);
  * show that. So for a live job such a verdict is certain only once Slurm's reason bears it out. */
 bool never_is_certain(const struct never *never, const struct job_record *job);
 
-/* The least that Slurm holds against the job's limits: its request, with all the CPUs of a node
- * under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
+/* The least that Slurm holds against the job's limits: its request, with all CPUs and GPUs of a
+ * node under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
 const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
 					  const struct job_request *request);
 

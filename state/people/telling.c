@@ -64,7 +64,7 @@ void advise_on_findings(struct telling *telling)
 		advise(telling, "%s", phrase_keep(telling, word_stuck_advice(first)));
 	else
 		advise(telling, "Run 'sledger explain %" PRIu64 "' to see how to put that right.",
-		       first->id);
+		       first->incident);
 }
 
 const char *phrase_keep(struct telling *telling, char *text)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "state/base/lists.h"
-#include "state/findings/usage_wording.h"
 #include "state/ledger/usage/job_limits.h"
 #include "state/people/pending_reason.h"
 #include "state/people/telling.h"
@@ -378,9 +377,8 @@ static bool tell_leak(struct telling *telling, const struct job_record *job)
 	const struct finding *leak = leaks->pdata[0];
 
 	if (viewer_sees_findings(telling->viewer))
-		tell(telling, "It waits because of a wrong counter of %s (%s): %s.",
-		     phrase_keep(telling, word_usage_subject(leak)), phrase_findings(telling),
-		     leak->detail);
+		tell(telling, "It waits because of a wrong counter (%s): %s.",
+		     phrase_findings(telling), leak->detail);
 	else
 		tell(telling,
 		     "It waits because Slurm counts more of a licence or a limit as used than jobs "

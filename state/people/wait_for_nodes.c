@@ -37,8 +37,9 @@ struct survey {
 	uint64_t free_cpus;
 	uint64_t free_gres;
 	uint32_t capable;
-	uint32_t open;     /* neither closed nor reserved */
-	bool all_verified; /* of the free ones */
+	uint32_t open;                   /* neither closed nor reserved */
+	struct shortage closed_and_busy; /* the first such node, if any */
+	bool all_verified;               /* of the free ones */
 };
 
 static bool shares_cores(const struct telling *telling)
@@ -101,6 +102,8 @@ static void survey_node(const struct telling *telling, struct node_access access
 	survey->capable++;
 	if (closed)
 		g_ptr_array_add(survey->closed, (void *)node);
+	if (closed && real.lacks && !survey->closed_and_busy.node)
+		survey->closed_and_busy = (struct shortage){node, real.lacks};
 	if (reserved)
 		g_ptr_array_add(survey->reserved, (void *)node->reading.name);
 	if (closed || reserved)
@@ -194,6 +197,9 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 		     phrase_amount(telling, "node", MAX(telling->request->min_nodes, 1)),
 		     states->len, survey->capable, phrase_features(telling),
 		     states->len == 1 ? "is" : "are", phrase_names(telling, states));
+	if (viewer_sees_findings(telling->viewer) &&
+	    node_has_our_drain(&((const struct node_audit *)survey->closed->pdata[0])->reading))
+		advise(telling, "Run 'sledger drains' to see what ends that drain.");
 	if (only_completing)
 		advise(telling,
 		       "Nothing needs to be done, unless that takes more than a few minutes.");
@@ -360,6 +366,17 @@ static void tell_busy(struct telling *telling, const struct survey *survey)
 							   : resource_gres_name(resource)));
 }
 
+static void tell_closed_and_busy(struct telling *telling, struct shortage shortage)
+{
+	g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(struct holder));
+
+	tell(telling, "Even in service, %s would not have %s free now.",
+	     shortage.node->reading.name,
+	     phrase_keep(telling, job_request_word_need(telling->request, shortage.lacks)));
+	tell_node_holders(telling, shortage.node, shortage.lacks, holders);
+	tell_first_end(telling, holders);
+}
+
 static void tell_turn(struct telling *telling)
 {
 	const struct job_record *job = telling->job;
@@ -439,6 +456,8 @@ static void tell_survey(struct telling *telling, const struct survey *survey,
 		tell_busy(telling, survey);
 	if (by_closure)
 		tell_closed(telling, survey);
+	if (by_closure && !fits[ALL_IN_SERVICE] && survey->closed_and_busy.node)
+		tell_closed_and_busy(telling, survey->closed_and_busy);
 	if (!fits[WITHOUT_JOBS] && !by_reservation && !by_closure)
 		tell_plain_reason(telling);
 }

@@ -92,7 +92,8 @@ def queue_limits(queue):
     queue.cluster.job("-t 30 -A scaled -q double -n3")
     queue.add("-t 30 -A scaled -q double -n2", "AssocGrpCpuLimit", r"allows 4 CPUs \(GrpTRES, times the LimitFactor", f"!{NEVER}")
     first = queue.cluster.job("-t 30 -A graphic --gres=gpu:1")
-    queue.add("-t 30 -A graphic --gres=gpu:1", "AssocGrpGRES", f"allows 1 gpu .*job {first} ")
+    queue.add("-t 30 -A graphic --gres=gpu:1", "AssocGrpGRES", f"allows 1 GPU .*job {first} ")
+    queue.add("-t 30 -A graphic -p whole --exclusive", "AssocGrpGRES", NEVER + ".* 4 GPUs with its whole nodes")
     first = queue.cluster.job("-t 30 -L foo:3")
     queue.add("-t 30 -p licensed -L foo:2", "Licenses", f"2 of licence foo, and of the 4 that there are, jobs use 3.*job {first} ")
 

@@ -1,5 +1,6 @@
 #include "protocol/json/incident_json.h"
 #include "protocol/text/step_list.h"
+#include "protocol/views/story_json.h"
 #include "state/base/loops.h"
 #include "state/base/shared_text.h"
 #include "state/repair/plan.h"
@@ -114,6 +115,13 @@ static const struct finding *assert_only(struct script *script, enum finding_kin
 	return finding;
 }
 
+static void assert_job_is_told(const struct script *script, uint32_t job, const char *part)
+{
+	g_autoptr(json_t) view = job_story_view(script->audit, &script->jobs[job], VIEWER_ADMIN);
+
+	assert_has(json_string_value(json_get_path(view, "explanation.verdict")), part);
+}
+
 #define assert_nothing(script) assert_made_text(script_findings(script), "")
 
 static void assert_plan(const struct script *script, bool attended, const char *wanted)
@@ -157,6 +165,7 @@ static void a_completing_job_gets_the_cause_that_its_node_tells(void **state)
 		live(script, LONG_ENOUGH);
 		const struct finding *finding =
 			assert_only(script, FINDING_STUCK_JOB, cases[i].blame, cases[i].words);
+		assert_job_is_told(script, 1, "It is stuck");
 		assert_int_equal(finding->first_seen, script->jobs[1].end_time);
 		assert_int_equal(stuck_finding_lost(finding, resource_memory()), 64000);
 		assert_int_equal(stuck_finding_lost(finding, resource_of_gres("gpu")), 4);
@@ -258,6 +267,7 @@ static void a_ghost_is_left_to_a_person_and_keeps_a_drain(void **state)
 	live(script, LONG_ENOUGH);
 	const struct finding *finding = assert_only(script, FINDING_GHOST_JOB, "script_missing 1 -",
 						    "First make sure that it is dead");
+	assert_job_is_told(script, 1, "its script no longer runs on n1");
 	assert_int_equal(stuck_finding_lost(finding, resource_memory()), 2000);
 	assert_plan(script, false, "");
 	assert_plan(script, true, "leave n1;");
@@ -299,6 +309,9 @@ static void an_orphan_names_the_job_that_has_its_gpus_and_is_contained(void **st
 	live(script, LONG_ENOUGH);
 	assert_only(script, FINDING_ORPHAN_STEP, "unkillable_task 1 -",
 		    "job 3 has been given its GPUs (index 0-1)");
+	assert_job_is_told(script, 1, "A step of it still runs on n1");
+	assert_job_is_told(script, 3, "On n1 a step that job 1 left behind is still running");
+	assert_job_is_told(script, 2, "left behind");
 	assert_plan(script, false, "drain n1;");
 	assert_non_null(drain_node_objection(script->audit, audit_find_node(script->audit, "n1")));
 

@@ -1,0 +1,484 @@
+/* What `explain job` says of a waiting or ended job, and what it keeps from an ordinary user. */
+#include "protocol/json/inventory_json.h"
+#include "protocol/json/job_request_json.h"
+#include "protocol/text/log_line.h"
+#include "protocol/text/remark_line.h"
+#include "protocol/views/story_json.h"
+#include "state/people/hopeless.h"
+#include "state/people/pending_reason.h"
+#include "tests/unit/script.h"
+#include "tests/unit/usage_site.h"
+
+enum {
+	ASKED = 9, /* the job */
+	CAROL = 1003,
+};
+
+#define ONE_NODE "'min_nodes':1,'max_nodes':1,'cpus':1,"
+#define MEMORY(megabytes) ONE_NODE "'memory_on_each_node_mb':" #megabytes
+#define NO_RESERVATIONS "'knows_reservations':true"
+
+/* JSON is easier to read here with single quotes. */
+static const char *G_GNUC_PRINTF(1, 2) shared_json(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return shared_text(g_strdelimit(text, "'", '"'));
+}
+
+static struct job_record *own(struct job_record *job, const char *user, const char *state)
+{
+	job->profile.user = g_intern_string(user);
+	job->profile.state = g_intern_string(state);
+	job->partition = g_intern_static_string("main");
+	return job;
+}
+
+/* alice has 60000 MB and half the cores of n1, and bob the same of n2. n3 is idle. */
+static struct script *begin(void **state)
+{
+	struct script *script = script_begin(state, "22.05.8", "gpu:4", "gpu:0(IDX:N/A)");
+	g_autoptr(json_t) rules = json_pack("{ss s[{ss si}]}", "text", "GresTypes = gpu",
+					    "partitions", "name", "main", "max_minutes", 600);
+
+	script->n1.reading.partitions = script->n2.reading.partitions =
+		script->n3.reading.partitions = g_intern_static_string("main");
+	own(script_start(script, 1, "n1 0-3 60000"), "alice", "RUNNING")->end_time =
+		script->now + 7200;
+	own(script_start(script, 2, "n2 0-3 60000"), "bob", "RUNNING");
+	script_audit(script);
+	audit_take_rules(script->audit, inventory_from_json(rules, NULL));
+	return script;
+}
+
+static struct job_record *submit(struct script *script, const char *reason, const char *needs,
+				 const char *details)
+{
+	struct job_record *job = &script->jobs[ASKED];
+	const bool is_for_nodes =
+		g_str_equal(reason, "Resources") || g_str_equal(reason, "ReqNodeNotAvail");
+
+	job_record_clear(job);
+	*job = (struct job_record){.id = ASKED, .user_id = CAROL, .has_priority = true};
+	job->profile.reason = g_intern_string(reason);
+	job->profile.time_limit = 120;
+	job->profile.submit_time = script->now;
+	job->profile.needs = shared_json("{'waits_for':'%s',%s}",
+					 is_for_nodes                      ? "resources"
+					 : g_str_equal(reason, "Priority") ? "turn"
+									   : "other",
+					 needs);
+	job->profile.details = shared_json("{%s}", details);
+	return own(job, "carol", "PENDING");
+}
+
+/* `parts` are parted by '|'. One that begins with '!' must not be in the text. */
+static void assert_parts(const char *text, const char *parts)
+{
+	g_auto(GStrv) list = g_strsplit(parts, "|", -1);
+
+	for (char **part = list; *part; part++)
+		if (!strstr(text, *part + (**part == '!')) != (**part == '!'))
+			fail_msg("wanted '%s' of %s", *part, text);
+}
+
+static void assert_told_to(const struct viewer *viewer, const struct audit *audit,
+			   const struct job_record *job, const char *parts)
+{
+	g_autoptr(json_t) view = job_story_view(audit, job, viewer);
+	g_autofree char *text = json_line(view);
+
+	assert_parts(text, parts);
+}
+
+#define assert_told(script, job, parts) assert_told_to(VIEWER_ADMIN, (script)->audit, job, parts)
+#define HIDING(bits) (&(const struct viewer){true, CAROL, bits})
+
+static void log_line(const struct script *script, const char *message)
+{
+	struct log_event event;
+	struct remark remark;
+
+	assert_true(log_message_parse(message, &event));
+	assert_true(remark_from_log_event(&event, &remark));
+	audit_take_remark(script->audit, remark, script_moment(script));
+}
+
+static void a_job_that_waits_for_nodes_is_told_who_has_them(void **state)
+{
+	static const char *const cases[][3] = {
+		{"Resources", MEMORY(30000) ",'excluded':'n3'",
+		 "30000 MB on one node|each of the 2 nodes|runs job 1 (alice) with 60000 MB|Job 1 "
+		 "(alice) reaches its time limit|less memory"},
+		{"Resources", "'min_nodes':2,'max_nodes':2,'cpus':2,'whole_nodes':true",
+		 "all the CPUs on each of 2 nodes|2 of the 3 nodes|2 whole nodes"},
+		{"Resources", "'min_nodes':1,'cpus':20",
+		 "20 CPUs in all, and other jobs leave it 16"},
+		{"Resources", MEMORY(30000), "The jobs on n3 leave free"},
+		{"Resources", MEMORY(30000) ",'has_other_needs':true", "!leave free|cannot tell"},
+		{"Priority", MEMORY(30000), "higher priority go first|out of turn"},
+		{"Resources", MEMORY(70000),
+		 "can never start|the largest has 64000 MB|\"never\":true"},
+		{"PartitionDown", MEMORY(1), "Partition main is DOWN|\"never\":false"},
+		{"BurstBufferStageIn", MEMORY(1), "Its files are being copied"},
+		{"NewInSlurm", MEMORY(1), "gives the reason NewInSlurm"},
+	};
+	struct script *script = begin(state);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_told(script, submit(script, cases[i][0], cases[i][1], NO_RESERVATIONS),
+			    cases[i][2]);
+	assert_told(script, submit(script, "Resources", MEMORY(30000), ""), "!leave free");
+
+	const struct job_record *job = submit(script, "Resources", cases[0][1], NO_RESERVATIONS);
+
+	assert_told_to(HIDING(PRIVATE_JOBS), script->audit, job,
+		       "30000 MB on one node|!alice|!bob|!job 1|!reaches");
+	assert_told_to(HIDING(PRIVATE_NODES), script->audit, job, "!n1|!n2|!64000");
+	assert_told_to(HIDING(PRIVATE_PARTITIONS), script->audit,
+		       submit(script, "Resources", MEMORY(70000), ""), "can never start|!64000");
+}
+
+static void a_drained_node_is_not_said_to_have_what_its_jobs_really_hold(void **state)
+{
+	struct script *script = begin(state);
+
+	script->n1.memory_error = -60000;
+	script->n1.reading.drained = true;
+	script->n1.reading.reason = g_strdup(DRAIN_REASON_PREFIX "1 undercount of mem");
+	script_audit(script);
+	assert_told(
+		script,
+		submit(script, "ReqNodeNotAvail", MEMORY(30000) ",'required':'n1'",
+		       NO_RESERVATIONS),
+		"n1 is drained (sledger|Even in service, n1 would not have 30000 MB|!would fit");
+	assert_told(
+		script,
+		submit(script, "ReqNodeNotAvail", MEMORY(3000) ",'required':'n1'", NO_RESERVATIONS),
+		"would fit now");
+	assert_told_to(HIDING(0), script->audit, &script->jobs[ASKED],
+		       "\"findings\":[]|Tell an admin|!undercount");
+	script->n3.reading.down = script->n3.reading.out_of_service = true;
+	script->n3.reading.reason = g_strdup("fan");
+	script_audit(script);
+	assert_told(script, submit(script, "Resources", MEMORY(30000), NO_RESERVATIONS),
+		    "the only available node|n3 is down (fan)");
+}
+
+static void a_reservation_is_named_only_if_the_job_would_run_into_it(void **state)
+{
+	static const struct {
+		const char *own;
+		int64_t starts_in;
+		const char *parts;
+	} cases[] = {
+		{"", 3600,
+		 "02:00:00 it would run into reservation r, which takes n3|time limit below"},
+		{"", -60, "Reservation r has n3 until"},
+		{"", 7300, "!reservation r|leave free"},
+		{"'reservation':'r',", 3600, "reservation r begins only at"},
+		{"'reservation':'r',", -60, "only the 1 node of its reservation r"},
+	};
+	struct script *script = begin(state);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *details = g_strdup_printf(
+			"%s" NO_RESERVATIONS
+			",'reservations':[{'name':'r','nodes':'n3','start_time':%" G_GINT64_FORMAT
+			",'end_time':%" G_GINT64_FORMAT "}]",
+			cases[i].own, script->now + cases[i].starts_in, script->now + 9000);
+
+		assert_told(script, submit(script, "Resources", MEMORY(30000), details),
+			    cases[i].parts);
+		if (!*cases[i].own)
+			assert_told_to(HIDING(PRIVATE_RESERVATIONS), script->audit,
+				       &script->jobs[ASKED], "!eservation r|!leave free");
+	}
+}
+
+static void holds_and_dependencies_name_who_and_what(void **state)
+{
+	static const char *const cases[][3] = {
+		{"Dependency",
+		 "'dependencies':[{'type':'afterok','slurm_id':'1'},{'type':'after','slurm_id':'5_*"
+		 "','delay_minutes':3}]",
+		 "job 1 to end successfully (afterok); that job is running, until|also waits for "
+		 "all of array 5 to start (after, and then 3 min)"},
+		{"Dependency", "'dependencies':[{'type':'singleton'}],'namesakes':[4]",
+		 "(singleton): job 4"},
+		{"Dependency",
+		 "'dependencies':[{'type':'afterok','slurm_id':'7','failed':true},{'type':'after','"
+		 "slurm_id':'1'}]",
+		 "It can never start|job 7"},
+		{"Dependency",
+		 "'any_dependency_will_do':true,'dependencies':[{'type':'afterok','slurm_id':'7','"
+		 "failed':true},{'type':'after','slurm_id':'1'}]",
+		 "!never start|job 1 to start"},
+		{"BeginTime", "'begin_time':4000000000", "may not start before|StartTime=now"},
+		{"JobArrayTaskLimit", "'array_limit':2", "only 2 tasks at once"},
+		{"JobHeldUser", "", "has not seen in the log who|Its owner can release"},
+		{"ReservationDeleted", "", "lost its reservation"},
+	};
+	struct script *script = begin(state);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_told(script, submit(script, cases[i][0], MEMORY(1), cases[i][1]),
+			    cases[i][2]);
+	assert_told_to(HIDING(PRIVATE_JOBS), script->audit,
+		       submit(script, cases[0][0], MEMORY(1), cases[0][1]), "!is running");
+
+	struct job_record *job = submit(script, "JobHeldAdmin", MEMORY(1), "");
+
+	log_line(script, "sched: _hold_job_rec: hold on JobId=9 by uid 77");
+	assert_told(script, job, "on hold by the user with uid 77|Only an admin");
+	log_line(script, "sched: Allocate JobId=9 NodeList=n3 #CPUs=1 Partition=main");
+	log_line(script, "Requeuing JobId=9");
+	job->restarts = 1;
+	job->profile.reason_text = shared_text("launch failed requeued held");
+	assert_told(script, job, "launch failed on n3. Mostly|requeued once");
+	log_line(script, "error: validate_node_specs: Prolog or job env setup failure on node n3, "
+			 "draining the node");
+	assert_told(script, job, "the Prolog failed there|because the Prolog failed on n3");
+}
+
+static void a_time_limit_is_hopeless_only_once_slurm_says_so(void **state)
+{
+	struct script *script = begin(state);
+	struct hopeless_jobs hopeless = {0};
+
+	submit(script, "JobHeldUser", MEMORY(1), "")->profile.time_limit = 601;
+	assert_told(script, &script->jobs[ASKED],
+		    "\"never\":false|Unless an admin has set its time limit");
+	script_audit(script);
+	hopeless_jobs_refresh(&hopeless, script->audit, job_request_from_text);
+	assert_true(hopeless.is_known && hopeless.count == 0);
+	script->jobs[ASKED].profile.reason = g_intern_static_string("PartitionTimeLimit");
+	assert_told(script, &script->jobs[ASKED], "\"never\":true|allows 10:00:00");
+	script_audit(script);
+	hopeless_jobs_refresh(&hopeless, script->audit, job_request_from_text);
+	assert_true(hopeless.count == 1 && hopeless.ids[0] == ASKED);
+}
+
+static void set_amount(const struct amounts **amounts, const char *resource, uint64_t value)
+{
+	g_autoptr(GArray) draft = amounts_draft();
+
+	amounts_draft_add(draft, g_intern_string(resource), value, value);
+	amounts_release(*amounts);
+	*amounts = amounts_share(draft);
+}
+
+static struct usage_reading *reading_of(const struct usage_site *site, const char *scope,
+					const char *name)
+{
+	return &usage_subjects_find(usage_audit_books(audit_usage(site->audit))->subjects, scope,
+				    name)
+			->reading;
+}
+
+static void assert_limit_told(const struct usage_site *site, const char *reason,
+			      const struct viewer *viewer, const char *parts)
+{
+	struct job_record job = *audit_find_job(site->audit, 2);
+
+	job.profile.reason = g_intern_string(reason);
+	assert_told_to(viewer, site->audit, &job, parts);
+}
+
+static void a_limit_is_told_with_its_use_and_its_holders(void **state G_GNUC_UNUSED)
+{
+	struct usage_site *site = usage_site_create(8, 1);
+
+	site->cpu_limit = 8;
+	usage_site_start(site, usage_site_submit(site, (struct site_job){.user = 4,
+									 .cpus = 6,
+									 .minutes = 60,
+									 .licenses = 7}));
+	usage_site_submit(site, (struct site_job){.cpus = 4, .minutes = 60, .licenses = 2});
+	usage_site_run(site, 30);
+	assert_limit_told(site, "AssocGrpCpuLimit", VIEWER_ADMIN,
+			  "Account a0 allows 8 CPUs (GrpTRES); running jobs have 6 CPUs, and this "
+			  "job needs 4|job 1 ");
+	assert_limit_told(site, "AssocGrpCpuLimit", HIDING(PRIVATE_USAGE),
+			  "allows 8 CPUs|!6 CPUs|!job 1");
+	assert_limit_told(site, "Licenses", VIEWER_ADMIN,
+			  "2 of licence foo, and of the 8 that there are, jobs use 7");
+
+	struct usage_reading *qos = reading_of(site, scope_name_of_qos(), "normal");
+
+	set_amount(&qos->budgets, "cpu", 500);
+	set_amount(&qos->spent, "cpu", 510);
+	assert_limit_told(site, "QOSGrpCPUMinutesLimit", VIEWER_ADMIN,
+			  "QOS normal has a budget of 500 CPU minutes (GrpTRESMins); 510 CPU "
+			  "minutes are spent");
+	assert_limit_told(site, "QOSGrpCPUMinutesLimit", HIDING(PRIVATE_USAGE),
+			  "budget of 500|!510 CPU");
+	usage_site_destroy(site);
+}
+
+static void a_leak_is_blamed_behind_a_limit_that_hides_a_lower_one(void **state G_GNUC_UNUSED)
+{
+	struct usage_site *site = usage_site_create(8, 1);
+	struct site_job *leaving = usage_site_start(
+		site, usage_site_submit(site, (struct site_job){.cpus = 1, .minutes = 60}));
+
+	site->user_job_limit = 2;
+	usage_site_submit(site, (struct site_job){.cpus = 1, .minutes = 60});
+	usage_site_start(site,
+			 usage_site_submit(site, (struct site_job){.cpus = 1, .minutes = 60}));
+	usage_site_run(site, 30);
+	assert_limit_told(site, "QOSMaxJobsPerUserLimit", VIEWER_ADMIN,
+			  "allows each user 2 running jobs (MaxJobsPerUser), and 2 are running");
+	leaving->miscount = MISCOUNT_KEPT;
+	usage_site_end(site, leaving);
+	usage_site_finish_epilog(site, leaving);
+	usage_site_run(site, 120);
+	set_amount(&reading_of(site, scope_name_of_associations(), "a0/u0")->user_limits,
+		   RESOURCE_JOBS, 1);
+	assert_limit_told(site, "QOSMaxJobsPerUserLimit", VIEWER_ADMIN,
+			  "\"obstacle\":\"certain\"|because of a wrong counter");
+	usage_site_destroy(site);
+}
+
+static void a_limit_is_known_by_the_name_of_the_reason(void **state G_GNUC_UNUSED)
+{
+	static const char *const cases[][2] = {
+		{"AssocGrpNodeLimit", "user or account on nodes (GrpTRES)"},
+		{"AssocMaxMemPerNode", "on memory (MaxTRESPerNode)"},
+		{"AssocMaxUnknownPerNode", "on a resource (MaxTRESPerNode)"},
+		{"QOSMaxNodeMinutesPerJob", "on nodes times minutes (MaxTRESMins)"},
+		{"QOSGrpBillingRunMinutes", "(GrpTRESRunMins)"},
+		{"MaxGRESRunMinsPerUser", "(MaxTRESRunMinsPerUser)"},
+		{"QOSMaxSubmitJobPerUserLimit", "(MaxSubmitJobsPerUser)"},
+		{"QOSGrpWallLimit", "(GrpWall)"},
+		{"QOSMinGRES", "below its QOS's minimum"},
+		{"MaxMemPerLimit", "MaxMemPerCPU"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *meaning = pending_reason_meaning(cases[i][0]);
+
+		assert_parts(meaning, cases[i][1]);
+	}
+}
+
+static char *name_user(uint32_t user_id)
+{
+	return g_strdup_printf("user%u", user_id);
+}
+
+static char *word_end(const struct script *script, struct acct_row row)
+{
+	g_autoptr(json_t) sent = forgotten_job_remarks_view(script->audit, ASKED);
+	g_autoptr(GArray) remarks = remarks_from_json(sent);
+	struct job_details details =
+		job_details_from_text("{\"output\":\"/x/"
+				      "out\",\"deadline\":9,\"dependencies\":[{\"type\":"
+				      "\"afterok\",\"slurm_id\":\"7\",\"failed\":true}]}");
+	struct end_cause cause =
+		end_cause_of(&(struct end_evidence){&row, NULL, &details, remarks, name_user});
+	char *text = g_strjoin(" ", cause.event ? cause.event : "",
+			       cause.detail ? cause.detail : "", cause.advice, NULL);
+
+	end_cause_clear(&cause);
+	job_details_clear(&details);
+	return text;
+}
+
+static void the_log_tells_why_a_job_ended(void **state)
+{
+	static const struct {
+		const char *state;
+		const char *parts;
+		const char *lines[3];
+		int64_t exit_status;
+	} cases[] = {
+		{"CANCELLED",
+		 "cancelled by user5",
+		 {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 5"}},
+		{"CANCELLED", "!user5", {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9_2 uid 5"}},
+		{"CANCELLED",
+		 "by Slurm|job 7 (afterok)",
+		 {"_kill_dependent: Job dependency can't be satisfied, cancelling JobId=9"}},
+		{"CANCELLED",
+		 "Prolog failed on n1|!user0",
+		 {"_slurm_rpc_requeue: Requeue of JobId=9 returned an error: Requested operation "
+		  "is presently disabled",
+		  "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 0",
+		  "error: validate_node_specs: Prolog or job env setup failure on node n1, "
+		  "draining the node"}},
+		{"TIMEOUT",
+		 "the 60 cpu minutes that QOS long allows (GrpTRESMins)|not reached its own time "
+		 "limit of 00:30:00",
+		 {"JobId=9 timed out, the job is at or exceeds QOS long's group max tres(cpu) "
+		  "minutes of 60 with 61"}},
+		{"TIMEOUT",
+		 "the 5 gres/gpu minutes that account a1 allows (MaxTRESMins)",
+		 {"JobId=9 timed out, the job is at or exceeds assoc 4(a1/bob/(null)) max "
+		  "tres(gres/gpu) minutes of 5 with 6"}},
+		{"TIMEOUT",
+		 "the 8 wall-clock minutes that account a1 allows (GrpWall)",
+		 {"JobId=9 timed out, assoc 4 is at or exceeds group wall limit 8 with 9 for "
+		  "account a1"}},
+		{"TIMEOUT", "its reservation ended", {"Reservation ended for JobId=9"}},
+		{"TIMEOUT",
+		 "no longer answered",
+		 {"job_time_limit: inactivity time limit reached for JobId=9"}},
+		{"TIMEOUT", "More time would not help"},
+		{"NODE_FAIL",
+		 "node n2 failed|\"bad DIMM\"",
+		 {"update_node: node n2 reason set to: bad DIMM",
+		  "Killing JobId=9 on failed node n2"}},
+		{"NODE_FAIL",
+		 "!DIMM",
+		 {"update_node: node n1 reason set to: bad DIMM",
+		  "Killing JobId=9 on failed node n2"}},
+		{"NODE_FAIL",
+		 "partition old was deleted",
+		 {"Killing JobId=9 on defunct partition old"}},
+		{"PREEMPTED",
+		 "for job 12",
+		 {"preempted JobId=9 has been killed to reclaim resources for JobId=10_2(12)"}},
+		{"DEADLINE", "time limit of 00:30:00"},
+		{"FAILED", "could not be opened|/x/out", {NULL}, 53},
+		{"FAILED", "does not find", {NULL}, 127 << 8},
+		{"FAILED", "signal 9", {NULL}, 137 << 8},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		const struct script *script = script_begin(state, "22.05.8", "", "");
+		struct acct_row row = acct_row_blank();
+
+		for (size_t k = 0; k < G_N_ELEMENTS(cases[i].lines) && cases[i].lines[k]; k++)
+			log_line(script, cases[i].lines[k]);
+		row.state_name = cases[i].state;
+		row.exit_status = cases[i].exit_status;
+		row.end = script->now;
+		row.elapsed_ms = 5 * MINUTE_MS;
+		row.time_limit_minutes = 30;
+
+		g_autofree char *text = word_end(script, row);
+
+		assert_parts(text, cases[i].parts);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scripted_test(a_job_that_waits_for_nodes_is_told_who_has_them),
+		scripted_test(a_drained_node_is_not_said_to_have_what_its_jobs_really_hold),
+		scripted_test(a_reservation_is_named_only_if_the_job_would_run_into_it),
+		scripted_test(holds_and_dependencies_name_who_and_what),
+		scripted_test(a_time_limit_is_hopeless_only_once_slurm_says_so),
+		cmocka_unit_test(a_limit_is_told_with_its_use_and_its_holders),
+		cmocka_unit_test(a_leak_is_blamed_behind_a_limit_that_hides_a_lower_one),
+		cmocka_unit_test(a_limit_is_known_by_the_name_of_the_reason),
+		scripted_test(the_log_tells_why_a_job_ended),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
