@@ -47,9 +47,7 @@ static char *word_request(struct telling *telling)
 					{"on", profile->requested_nodes},
 					{"QOS", profile->qos},
 					{"reservation", telling->details->reservation}};
-	/* The size of a whole node is that of the nodes. */
-	const struct amounts *counted =
-		viewer_sees_nodes(telling->viewer) ? telling->counted : profile->requested;
+	const struct amounts *counted = telling->counted;
 	const struct amount *gpus = amounts_find(counted, resource_of_gres("gpu"));
 	GString *text = g_string_new(NULL);
 
@@ -445,7 +443,9 @@ struct job_story job_story_of(const struct audit *audit, struct job_question que
 		.job = job,
 		.details = question.details,
 		.request = request,
-		.counted = request ? job_counted_request(live_view(audit), job, request)
+		/* What a whole node comes to tells the size of the nodes. */
+		.counted = request && viewer_sees_nodes(question.viewer)
+				   ? job_counted_request(live_view(audit), job, request)
 				   : amounts_keep(job->profile.requested),
 		.now = moment_seconds(audit_now(audit)),
 		.story = &story,

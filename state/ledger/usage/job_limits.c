@@ -4,25 +4,13 @@
 
 #include "state/base/words.h"
 
-/* The sorts of limit. A QOS that sets one hides later limits of the same sort and resource. */
-enum slot {
-	SLOT_GROUP,
-	SLOT_BUDGET,
-	SLOT_USER,
-	SLOT_ACCOUNT,
-	SLOT_JOB,
-	SLOT_MINIMUM,
-	SLOTS,
-};
-
 /* One pass over a job's QOS and associations, which collects their limits. */
 struct walk {
 	const struct usage_books *books;
 	const struct job_record *job;
 	uint32_t minutes;
-	uint32_t factor_permille;      /* the first LimitFactor of its QOS, or 0 */
-	uint32_t usage_permille;       /* its own QOS's UsageFactor, if that lowers what it needs */
-	GHashTable *set_by_qos[SLOTS]; /* sets of resources */
+	uint32_t factor_permille; /* the first LimitFactor of its QOS, or 0 */
+	uint32_t usage_permille;  /* its own QOS's UsageFactor, if that lowers what it needs */
 	GArray *limits;
 };
 
@@ -75,7 +63,8 @@ static uint64_t need_of_budget(const struct walk *walk, const char *resource)
 		       : seconds_needed(walk, resource) / 60;
 }
 
-static const char *name_of(enum slot slot, const struct usage_subject *owner, const char *resource)
+static const char *name_of(enum limit_slot slot, const struct usage_subject *owner,
+			   const char *resource)
 {
 	const bool of_qos = owner->reading.kind == USAGE_QOS;
 
@@ -106,9 +95,18 @@ static uint64_t scaled(const struct walk *walk, const struct job_limit *limit)
 		       : limit->value;
 }
 
+static bool is_set_by_a_qos(const struct walk *walk, enum limit_slot slot, const char *resource)
+{
+	FOR_EACH_STRUCT (const struct job_limit, limit, walk->limits)
+		if (limit->slot == slot && limit->resource == resource &&
+		    limit->owner->reading.kind == USAGE_QOS)
+			return true;
+	return false;
+}
+
 /* Adds those of `values` that no earlier QOS hides. `owner` and `counted` are as in struct
  * job_limit. */
-static void take_limits(const struct walk *walk, enum slot slot, const struct amounts *values,
+static void take_limits(const struct walk *walk, enum limit_slot slot, const struct amounts *values,
 			const struct usage_subject *owner, const struct usage_subject *counted)
 {
 	for (uint32_t i = 0; i < amounts_length(values); i++) {
@@ -117,7 +115,7 @@ static void take_limits(const struct walk *walk, enum slot slot, const struct am
 		 * submission, and that on accruing jobs only holds back its age priority. */
 		const bool stops_no_start =
 			resource == walk->books->submitted || resource == walk->books->accruing;
-		if (stops_no_start || g_hash_table_contains(walk->set_by_qos[slot], resource))
+		if (stops_no_start || is_set_by_a_qos(walk, slot, resource))
 			continue;
 		struct job_limit limit = {
 			.name = name_of(slot, owner, resource),
@@ -126,13 +124,12 @@ static void take_limits(const struct walk *walk, enum slot slot, const struct am
 			.counted = counted,
 			.value = values->items[i].most,
 			.need = (slot == SLOT_BUDGET ? need_of_budget : need_of)(walk, resource),
+			.slot = slot,
 			.is_minimum = slot == SLOT_MINIMUM,
 			.is_budget = slot == SLOT_BUDGET};
 		limit.value = scaled(walk, &limit);
 		limit.is_scaled = limit.value != values->items[i].most;
 		g_array_append_val(walk->limits, limit);
-		if (owner->reading.kind == USAGE_QOS)
-			g_hash_table_add(walk->set_by_qos[slot], (void *)resource);
 	}
 }
 
@@ -171,7 +168,7 @@ static void take_both_qos(struct walk *walk, struct placement placement)
 	const bool own_first = own && own->reading.outranks_partition_qos;
 
 	/* The reading is rounded up, and a need must not be overstated. */
-	if (own && own->reading.factor_permille < 1000)
+	if (own && own->reading.factor_permille < 1000 && walk->job->phase == JOB_PHASE_PENDING)
 		walk->usage_permille = MAX(own->reading.factor_permille, 1) - 1;
 	if (own_first)
 		take_qos(walk, own);
@@ -220,8 +217,6 @@ GArray *job_limits_of(const struct usage_books *books, const struct job_record *
 
 	if (!books->has_limits || !own)
 		return walk.limits;
-	for (size_t slot = 0; slot < SLOTS; slot++)
-		walk.set_by_qos[slot] = g_hash_table_new(NULL, NULL);
 	take_both_qos(&walk, placement);
 	/* A user's association has inherited these from the accounts above it. */
 	take_limits(&walk, SLOT_USER, own->reading.user_limits, own, own);
@@ -232,8 +227,6 @@ GArray *job_limits_of(const struct usage_books *books, const struct job_record *
 	}
 	if (!placement.minutes)
 		take_endless_run(&walk);
-	for (size_t slot = 0; slot < SLOTS; slot++)
-		g_hash_table_unref(walk.set_by_qos[slot]);
 	return walk.limits;
 }
 

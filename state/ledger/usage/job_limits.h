@@ -10,6 +10,16 @@
 /* The `need` of TRES minutes of a job that nothing gives a time limit. */
 #define NEED_WITHOUT_END UINT64_MAX
 
+/* The sorts of limit. A QOS that sets one hides later limits of the same sort and resource. */
+enum limit_slot {
+	SLOT_GROUP,
+	SLOT_BUDGET,
+	SLOT_USER,
+	SLOT_ACCOUNT,
+	SLOT_JOB,
+	SLOT_MINIMUM,
+};
+
 struct job_limit {
 	const char *name;                    /* as sacctmgr has it: "GrpTRES" */
 	const char *resource;                /* interned; see usage_reading.h */
@@ -17,6 +27,7 @@ struct job_limit {
 	const struct usage_subject *counted; /* whose counter it caps; NULL if nothing is counted */
 	uint64_t value;                      /* with any LimitFactor applied */
 	uint64_t need;                       /* the least that the job would add */
+	enum limit_slot slot;
 	bool is_minimum;
 	bool is_budget; /* GrpTRESMins or GrpWall, in minutes: what jobs have spent stays spent */
 	bool is_scaled; /* by a LimitFactor */
