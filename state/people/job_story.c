@@ -6,7 +6,6 @@
 #include "state/base/words.h"
 #include "state/findings/owners.h"
 #include "state/people/never.h"
-#include "state/people/telling.h"
 
 /* Slurm plans a year ahead for a job that waits behind one without a time limit. */
 #define FARTHEST_PLAN_SECONDS (INT64_C(300) * 24 * 3600)
@@ -53,13 +52,13 @@ static char *word_request(struct telling *telling)
 
 	g_string_printf(text, "%u %snode%s", nodes, request->whole_nodes ? "whole " : "",
 			nodes == 1 ? "" : "s");
+	if (request->whole_nodes && gpus && counted != profile->requested)
+		g_string_append_printf(text, " with %s",
+				       phrase_amount(telling, gpus->resource, gpus->least));
 	for (size_t i = 0; i < G_N_ELEMENTS(amounts); i++)
 		if (amounts_find(counted, amounts[i]))
 			append_item(text, phrase_amount(telling, amounts[i],
 							amounts_find(counted, amounts[i])->least));
-	if (request->whole_nodes && gpus)
-		append_item(text, phrase(telling, "all %s",
-					 phrase_amount(telling, gpus->resource, gpus->least)));
 	append_gres(telling, text, &request->gres_on_each_node,
 		    request->max_nodes == 1 ? "" : " on each node");
 	if (request->max_nodes != 1)

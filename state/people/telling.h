@@ -3,7 +3,25 @@
  * The phrases leave out what the viewer may not see, and last as long as the telling. */
 #pragma once
 
-#include "state/people/job_story.h"
+#include "state/observation/job_details.h"
+#include "state/people/viewer.h"
+#include "state/people/waiting.h"
+
+struct job_story {
+	char *verdict;    /* NULL for an ended job that no finding touches */
+	char *advice;     /* what would help; may be NULL */
+	char *earlier;    /* on its earlier runs, or NULL */
+	GArray *findings; /* of uint64_t: those that hold it back, or put it at risk */
+	GPtrArray *nodes; /* on which the verdict turns; names, which it borrows */
+	GArray *remarks;  /* of struct remark */
+
+	/* Of a pending job. */
+	enum obstacle obstacle;
+	bool never;             /* it cannot start as it is */
+	char *request;          /* as Slurm counts it */
+	uint32_t minutes;       /* its time limit, or else its partition's; 0 if there is none */
+	int64_t expected_start; /* by Slurm's own plan, or 0 */
+};
 
 struct telling {
 	const struct audit *audit;

@@ -49,7 +49,7 @@ LIMITS = [
      r"Account {name} allows 4 CPUs \(GrpTRES\); running jobs have 3 CPUs, and this job needs 2 CPUs.*job {first} \(root\) with 3 CPUs"),
     ("account", "GrpTRES=mem=5000", "--mem=3000", "--mem=3000", "AssocGrpMemLimit", "allows 5000 MB .*running jobs have 3000 MB"),
     ("account", "GrpTRES=mem=5000", None, "--mem=6000", "AssocGrpMemLimit", NEVER + ".* 6000 MB, and account {name} allows 5000 MB"),
-    ("account", "GrpTRES=cpu=4", None, "-p whole --exclusive", "AssocGrpCpuLimit", NEVER + ".* 8 CPUs with its whole nodes.*\n(.*\n)*.*1 whole node, 8 CPUs"),
+    ("account", "GrpTRES=cpu=4", None, "-p whole --exclusive", "AssocGrpCpuLimit", NEVER + ".* 8 CPUs with its whole nodes.*\n(.*\n)*.*1 whole node with 4 GPUs, 8 CPUs"),
     ("account", "GrpJobs=1", "-t 20", "", "AssocGrpJobsLimit", r"allows 1 running job \(GrpJobs\), and 1 is running.*Job {first} .*reaches its time limit at"),
     ("account", "GrpTRESRunMins=cpu=100", "-t 80", "-t 60", "AssocGrpCPURunMinutesLimit", r"allows 100 CPU minutes \(GrpTRESRunMins\).*needs 60 CPU minutes"),
     ("account", "GrpTRESMins=cpu=100", "-t 80", "-t 60", "AssocGrpCPUMinutesLimit", r"budget of 100 CPU minutes \(GrpTRESMins\).*may spend another \d\d CPU minutes"),
