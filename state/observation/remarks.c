@@ -7,7 +7,7 @@ enum {
 	REMARKS_KEPT = 50000,
 	STARTS_KEPT = 2000,
 	/* Lines about one event come from several threads, and partly by way of the node. */
-	SAME_EVENT_SECONDS = 10,
+	SAME_EVENT_SECONDS = 30,
 };
 
 static const char *const remark_kind_names[REMARK_KINDS] = {"held",

@@ -7,9 +7,6 @@
 #include "state/findings/owners.h"
 #include "state/people/never.h"
 
-/* Slurm plans a year ahead for a job that waits behind one without a time limit. */
-#define FARTHEST_PLAN_SECONDS (INT64_C(300) * 24 * 3600)
-
 static struct cluster_view live_view(const struct audit *audit)
 {
 	return (struct cluster_view){audit, audit_rules(audit), NULL, true};

@@ -1,6 +1,7 @@
 #include "state/people/telling.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "state/base/words.h"
 #include "state/people/pending_reason.h"
@@ -45,6 +46,8 @@ void tell_plain_reason(struct telling *telling)
 		tell(telling, "%s.", meaning);
 	else
 		tell(telling, "Slurm gives the reason %s, which sledger does not know.", reason);
+	if (reason && telling->job->partition && strchr(telling->job->partition, ','))
+		tell(telling, "That is Slurm's reason for the partition that it tried last.");
 	advise(telling, "%s", pending_reason_advice(reason));
 }
 
@@ -177,7 +180,7 @@ void tell_first_end(struct telling *telling, const GArray *holders)
 		    viewer_sees_job(telling->viewer, holder->job) &&
 		    (!first || holder->job->end_time < first->end_time))
 			first = holder->job;
-	if (first)
+	if (first && first->end_time < telling->now + FARTHEST_PLAN_SECONDS)
 		tell(telling, "%s reaches its time limit at %s.", phrase_job(telling, first->id),
 		     phrase_time(telling, first->end_time));
 }

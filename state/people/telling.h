@@ -7,6 +7,9 @@
 #include "state/people/viewer.h"
 #include "state/people/waiting.h"
 
+/* Slurm gives a job without a time limit a year, and plans with that. Such times say nothing. */
+#define FARTHEST_PLAN_SECONDS (INT64_C(300) * 24 * 3600)
+
 struct job_story {
 	char *verdict;    /* NULL for an ended job that no finding touches */
 	char *advice;     /* what would help; may be NULL */

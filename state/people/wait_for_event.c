@@ -1,11 +1,13 @@
 /* A job that waits for something to happen, and not for room: a release, another job or a time. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "state/observation/job_name.h"
 #include "state/people/telling.h"
 
 enum {
-	DEPENDENCIES_SHOWN = 4
+	DEPENDENCIES_SHOWN = 4,
+	DRAIN_FOLLOWS_SECONDS = 5,
 };
 
 static bool has_reason(const struct telling *telling, const char *reason)
@@ -38,11 +40,36 @@ static const char *phrase_user(struct telling *telling, uint32_t user_id)
 	return phrase(telling, "the user with uid %u", user_id);
 }
 
+/* Where the launch failed, or NULL. The record forgets that at the requeue, which it gives as the
+ * time of submission. Without the log, one of its nodes that a Prolog drained just then will do. */
+static const char *host_of_launch(const struct telling *telling, const struct remark *requeue)
+{
+	const char *found = NULL;
+
+	if (requeue && requeue->text)
+		return requeue->text;
+	if (!telling->request || !viewer_sees_nodes(telling->viewer))
+		return NULL;
+	for (uint32_t i = 0; i < audit_node_count(telling->audit); i++) {
+		const struct node_reading *node = &audit_node_at(telling->audit, i)->reading;
+
+		if (!node->drained || !node->reason || !g_str_has_prefix(node->reason, "Prolog") ||
+		    llabs(node->reason_time - telling->job->profile.submit_time) >
+			    DRAIN_FOLLOWS_SECONDS ||
+		    !job_request_allows(telling->request, telling->job->partition, node))
+			continue;
+		if (found)
+			return NULL;
+		found = node->name;
+	}
+	return found;
+}
+
 static void tell_failed_launch(struct telling *telling)
 {
 	const struct remark *requeue =
 		remark_list_last(telling->story->remarks, REMARK_REQUEUED, 0);
-	const char *host = requeue && requeue->text ? requeue->text : telling->details->last_host;
+	const char *host = host_of_launch(telling, requeue);
 	const struct node_audit *node = host ? audit_find_node(telling->audit, host) : NULL;
 	const char *drained = node && node->reading.drained && viewer_sees_nodes(telling->viewer)
 				      ? node->reading.reason

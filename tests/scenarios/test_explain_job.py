@@ -154,7 +154,7 @@ def test_each_reason_to_wait_is_explained_with_its_numbers():
     partitions = ["main Nodes=n1 Default=YES", "capped Nodes=n1 QOS=cap", "busy Nodes=n2", "mended Nodes=n3", "reserved Nodes=n4",
                   "broken Nodes=n5", "whole Nodes=n6", "licensed Nodes=n7", *(f"p{i} Nodes=n[6-7]" for i in range(4))]
     with LimitsCluster(accounts, nodes=nodes, partitions=partitions, Licenses="foo:4", AccountingStorageTRES="gres/gpu",
-                       AccountingStorageEnforce="associations,limits,qos,safe", Prolog="{dir}/epilog") as cluster:
+                       AccountingStorageEnforce="associations,limits,qos,safe", MinJobAge=3000, Prolog="{dir}/epilog") as cluster:
         cluster.set_epilog('[ "$SLURMD_NODENAME" != n5 ]')
         daemon = Sidecar(cluster, Interval=1).start()
         limit_gpus(cluster, "account graphic", 1)
@@ -176,7 +176,7 @@ def test_each_reason_to_wait_is_explained_with_its_numbers():
 
 def test_each_way_to_end_is_explained():
     accounts = ["add qos urgent Preempt=normal Priority=100", "add qos tiny GrpTRESMins=cpu=1", "modify user root set qos+=urgent,tiny"]
-    with LimitsCluster(accounts, nodes=5, Prolog="{dir}/epilog",
+    with LimitsCluster(accounts, nodes=5, MinJobAge=3000, Prolog="{dir}/epilog",
                        PreemptType="preempt/qos", PreemptMode="CANCEL", PriorityCalcPeriod=1) as cluster:
         cluster.set_epilog('[ "$SLURMD_NODENAME" != n5 ]')
         daemon = Sidecar(cluster, Interval=1).start()
@@ -190,8 +190,9 @@ def test_each_way_to_end_is_explained():
                  (cluster.submit("-w n1", "kill -SEGV $$"), "FAILED", r"signal 11 \(Segmentation fault\)"),
                  (cluster.submit("-w n1 -o /dev/null/out"), "FAILED", "could not be opened on n1.*/dev/null/out"),
                  (cluster.submit(f"-d afterok:{failed} --kill-on-invalid-dep=yes"), "CANCELLED", f"by Slurm.*job {failed} \\(afterok\\)"),
-                 (cluster.submit("-w n5 --no-requeue"), "CANCELLED", "the Prolog failed on n5", "!by root"),
-                 (cluster.submit("-w n4 -n8 -t 1 --deadline=now+65"), "DEADLINE", "could no longer end by its deadline of")]
+                 (cluster.submit("-w n5 --no-requeue"), "CANCELLED", "the Prolog failed on n5", "!by root")]
+        wait_for("the drain", lambda: "DRAIN" in cluster.node("n5", "State"), 90)
+        cases.append((cluster.submit("-w n5 -t 1 --deadline=now+80"), "DEADLINE", "could no longer end by its deadline of"))
 
         cancelled, unstarted = cluster.batch_job("-w n1"), cluster.submit("--hold")
         cluster.cancel(cancelled, unstarted)

@@ -234,10 +234,15 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 
 	log_line(script, "sched: _hold_job_rec: hold on JobId=9 by uid 77");
 	assert_told(script, job, "on hold by the user with uid 77|Only an admin");
-	log_line(script, "sched: Allocate JobId=9 NodeList=n3 #CPUs=1 Partition=main");
-	log_line(script, "Requeuing JobId=9");
 	job->restarts = 1;
 	job->profile.reason_text = shared_text("launch failed requeued held");
+	script->n2.reading.drained = true;
+	script->n2.reading.reason = g_strdup("Prolog error");
+	script->n2.reading.reason_time = job->profile.submit_time;
+	script_round(script);
+	assert_told(script, job, "launch failed on n2: the Prolog failed");
+	log_line(script, "sched: Allocate JobId=9 NodeList=n3 #CPUs=1 Partition=main");
+	log_line(script, "Requeuing JobId=9");
 	assert_told(script, job, "launch failed on n3. Mostly|requeued once");
 	log_line(script, "error: validate_node_specs: Prolog or job env setup failure on node n3, "
 			 "draining the node");
