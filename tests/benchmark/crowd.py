@@ -93,8 +93,10 @@ def time_alert(cluster, daemon, node, leaving, before_fault):
         assert time.monotonic() - struck < 600, "no alert"
         time.sleep(0.01)
     alerted = time.monotonic()
+    time.sleep(1)  # until users' questions no longer make way for the alert
+    asked = time.monotonic()
     daemon.text("ping")
-    return alerted - struck, time.monotonic() - alerted
+    return alerted - struck, time.monotonic() - asked
 
 
 def main():
@@ -114,18 +116,19 @@ def main():
         daemon = Sidecar(cluster).start(seconds=300)
         crowd = Crowd(cluster, daemon, jobs)
         alone, crowded, waits, outcomes = [], [], [], collections.Counter()
-        seconds = controller_ms = 0
+        seconds = controller_ms = daemon_ms = 0
         for _ in range(options.turns):
             alone.append(time_alert(cluster, daemon, *faults.pop(), lambda: None))
+            daemon_ms -= cpu_ms(daemon.process.pid)
             begun, enough, results = processes.Event(), processes.Event(), processes.Queue()
             process = processes.Process(target=crowd.run, args=(begun, enough, results), daemon=True)
             crowded.append(time_alert(cluster, daemon, *faults.pop(), lambda: (process.start(), begun.wait())))
             began, used_ms = time.monotonic(), cpu_ms(cluster.processes["slurmctld"].pid)
-            time.sleep(1)
             enough.set()
             more_waits, more_outcomes = results.get(timeout=120)
             seconds += time.monotonic() - began
             controller_ms += cpu_ms(cluster.processes["slurmctld"].pid) - used_ms
+            daemon_ms += cpu_ms(daemon.process.pid)
             process.join()
             waits += more_waits
             outcomes += more_outcomes
@@ -138,6 +141,7 @@ def main():
                   f" ratio of medians {statistics.median(among) / statistics.median(without):.2f}")
         print(f"  users: {dict(outcomes)}; waited {statistics.median(waits):.1f} s at the median, {max(waits):.1f} s at most")
         print(f"  the controller used {controller_ms / seconds / 10:.0f}% of a CPU meanwhile, for all its work")
+        print(f"  sledgerd used {daemon_ms / outcomes['answered']:.0f} ms of CPU for each answer, its audit included")
         print(f"  blind findings: {len(daemon.findings(kind='blind'))}")
 
 

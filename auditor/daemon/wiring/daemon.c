@@ -115,6 +115,8 @@ static void on_finding(void *context, const struct finding *finding, enum findin
 			   findings_find_id(audit_findings(daemon->audit), finding->id));
 	g_autoptr(json_t) entry = finding_entry(finding, change, moment_seconds(clock_now()));
 	alerter_take_change(daemon->alerter, finding, change);
+	if (change == FINDING_OPENED && daemon->user_questions)
+		user_questions_make_way(daemon->user_questions);
 	persist_finding(daemon, finding);
 	if (finding->kind == FINDING_FALSE_RECORD)
 		recorder_add(daemon->recorder, RECORDED_FALSE_RECORD, finding_to_json(finding),
@@ -457,7 +459,7 @@ void daemon_stop(struct daemon *daemon)
 	reloader_destroy(daemon->reloader);
 	repairer_stop(daemon->repairer);
 	requests_stop(daemon);
-	user_questions_destroy(daemon->user_questions);
+	user_questions_destroy(g_steal_pointer(&daemon->user_questions));
 	file_watch_stop(daemon->files);
 	listeners_close(daemon);
 	if (daemon->running) {

@@ -13,6 +13,7 @@ enum {
 	LONGEST_WAIT_MS = 45000, /* less than a client's patience */
 	PROBE_IDLE_MS = 10000,
 	ROUND_POLL_MS = 100,
+	ALERT_HEAD_START_MS = 500,
 	LONGEST_YIELD_MS = 1000, /* or a round that hangs would leave all users unanswered */
 	/* Under Slurm's rl_enable the audit plans to use three quarters of the daemon's requests.
 	 */
@@ -36,6 +37,7 @@ struct user_questions {
 	GQueue waiting;
 	struct question *current; /* whose job is being read */
 	int64_t began_ms;
+	int64_t alert_ms;
 	struct timer rest;
 	struct timer expiry;
 	struct timer idle;
@@ -100,14 +102,22 @@ static void on_read(void *context, const json_t *end)
 	timer_start(&questions->rest, MAX(read_ms, earned_ms) + 1);
 }
 
+static bool must_yield(const struct user_questions *questions)
+{
+	const int64_t now_ms = clock_now().steady_ms;
+
+	return now_ms - questions->alert_ms < ALERT_HEAD_START_MS ||
+	       (!audit_is_between_rounds(questions->audit) &&
+		now_ms - questions->began_ms < LONGEST_YIELD_MS);
+}
+
 static void take_next(void *context)
 {
 	struct user_questions *questions = context;
 
 	if (questions->current || timer_is_running(&questions->rest))
 		return;
-	if (!audit_is_between_rounds(questions->audit) &&
-	    clock_now().steady_ms - questions->began_ms < LONGEST_YIELD_MS) {
+	if (must_yield(questions)) {
 		timer_start(&questions->rest, ROUND_POLL_MS);
 		return;
 	}
@@ -122,6 +132,11 @@ static void take_next(void *context)
 		      json_pack("{sO}", "describe",
 				json_object_get(questions->current->request, "slurm_id")),
 		      (struct acct_answer){questions, on_line, on_read});
+}
+
+void user_questions_make_way(struct user_questions *questions)
+{
+	questions->alert_ms = clock_now().steady_ms;
 }
 
 static void on_expiry(void *context)

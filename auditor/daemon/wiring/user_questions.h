@@ -26,3 +26,7 @@ void user_questions_destroy(struct user_questions *questions);
 /* Returns a refusal, or NULL if the caller will get a reply later. */
 json_t *user_questions_take(struct user_questions *questions, struct caller *caller,
 			    const json_t *request);
+
+/* An alert may be on its way, which needs a few turns of the loop: no question is taken meanwhile.
+ */
+void user_questions_make_way(struct user_questions *questions);
