@@ -39,7 +39,7 @@ static char *word_why_job_is_stuck(const struct finding *finding, const struct s
 	case CAUSE_SILENT_NODE:
 		return g_strdup("a node of it does not respond");
 	default:
-		return g_strdup(scene->rules.asks_nodes ? "the node has not told why"
+		return g_strdup(scene->rules.asks_nodes ? "the node has not said why"
 							: "the node was not asked why");
 	}
 }
@@ -138,12 +138,12 @@ char *word_stuck_risk(const struct finding *finding)
 	g_autofree char *lost = word_losses(finding);
 
 	if (finding->kind == FINDING_ORPHAN_STEP)
-		return g_strdup("Slurm takes the step's GPUs, memory and cores for free, and gives "
-				"them to other jobs while it still uses them.");
+		return g_strdup("Slurm believes that the step's GPUs, memory and cores are free, "
+				"and gives them to other jobs while the step still uses them.");
 	if (!*lost)
 		return g_strdup("It keeps nothing from other jobs at present.");
 	return g_strdup_printf(
-		"No other job can have this: %s.%s", lost,
+		"Other jobs cannot use %s until this ends.%s", lost,
 		finding->stuck.blocks == BLOCKS_SHARE
 			? " The job also uses up its time limit, and its owner is charged for it."
 			: "");
@@ -175,22 +175,25 @@ char *word_stuck_advice(const struct finding *finding)
 	case CAUSE_EPILOG_HANGS:
 	case CAUSE_PROLOG_HANGS:
 		return g_strdup_printf(
-			"On %s, see with 'ps -ef --forest' what the %s is waiting for, and mend or "
-			"end that. Slurm goes on once the script ends, and drains the node if it "
+			"On %s, see with 'ps -ef --forest' what the %s is waiting for. Fix that, "
+			"or "
+			"kill the process that hangs. Slurm goes on once the script ends, and "
+			"drains the node if it "
 			"fails. PrologEpilogTimeout in slurm.conf sets a limit for the next time.",
 			node, finding->cause == CAUSE_EPILOG_HANGS ? "Epilog" : "Prolog");
 	case CAUSE_CONTROLLER_SCRIPT_HANGS:
 		return g_strdup("On the controller, see with 'ps -ef --forest' what that script is "
-				"waiting for, and mend or end that. PrologEpilogTimeout in "
+				"waiting for. Fix that, or kill the process that hangs. "
+				"PrologEpilogTimeout in "
 				"slurm.conf sets a limit for the next time.");
 	case CAUSE_UNKILLABLE_TASK:
 		return g_strdup_printf("On %s, see what the process%s is waiting for; mostly it is "
-				       "a file system or a device that hangs. Mend that, or drain "
+				       "a file system or a device that hangs. Fix that, or drain "
 				       "and reboot the node." NOT_BY_DOWN_AND_RESUME,
 				       node, pids);
 	case CAUSE_STUCK_STEPD:
 		return g_strdup_printf(
-			"On %s, see what the slurmstepd of job %u is waiting for. Mend that, or "
+			"On %s, see what the slurmstepd of job %u is waiting for. Fix that, or "
 			"drain and reboot the node. Do not run 'scontrol show slurmd' there: each "
 			"call costs slurmd a thread." NOT_BY_DOWN_AND_RESUME,
 			node, finding->culprit);

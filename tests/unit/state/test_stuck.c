@@ -152,7 +152,7 @@ static void a_completing_job_gets_the_cause_that_its_node_tells(void **state)
 		{"1.0, 1", "unkillable_task 1 -", "(pid 4711)"},
 		{"1.extern", "unkillable_task 1 -", "Do not set the node DOWN"},
 		{TIMES_OUT, "stuck_stepd 1 -", "slurmstepd of job 1"},
-		{REFUSES, "unknown 1 -", "the node has not told why"},
+		{REFUSES, "unknown 1 -", "the node has not said why"},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
