@@ -5,9 +5,9 @@
 enum {
 	/* Each different request is fitted to every node of its partitions. */
 	FITS_LIMIT = 1000000,
-	/* A count is kept for about a hundred times as long as it has taken. */
-	FITS_IN_A_KEPT_MS = 100,
-	JOBS_IN_A_KEPT_MS = 10,
+	/* A count is kept the longer, the more work it was. */
+	FITS_IN_A_KEPT_MS = 20,
+	KEPT_MS_FOR_A_JOB = 2,
 };
 
 void hopeless_jobs_refresh(struct hopeless_jobs *jobs, const struct audit *audit,
@@ -46,7 +46,7 @@ void hopeless_jobs_refresh(struct hopeless_jobs *jobs, const struct audit *audit
 	}
 	FOR_EACH_JOB_ID (id, ids)
 		jobs->ids[jobs->named++] = id;
-	jobs->good_until_ms = now_ms + looked_at / JOBS_IN_A_KEPT_MS +
+	jobs->good_until_ms = now_ms + (int64_t)looked_at * KEPT_MS_FOR_A_JOB +
 			      (int64_t)(never_cache_fits(cache) / FITS_IN_A_KEPT_MS);
 	never_cache_destroy(cache);
 }

@@ -251,6 +251,10 @@ char *job_request_word_need(const struct job_request *request, const char *resou
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,
 			       const struct node_audit *node, struct supposition supposition)
 {
+	/* Most nodes have nothing to put right, and looking for it is most of the work. */
+	supposition.put_right &=
+		struct_count(node->subject.tracks) > 0 || pointer_count(node->stuck) > 0;
+
 	const struct node_reading *reading = &node->reading;
 	const uint64_t busy_cpus =
 		shares_cores ? 0
@@ -310,7 +314,7 @@ static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted
 {
 	uint64_t sum = 0;
 
-	if (most_nodes && most_nodes < amounts->len)
+	if (wanted && most_nodes && most_nodes < amounts->len)
 		g_array_sort(amounts, compare_descending);
 	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
 		sum += g_array_index(amounts, uint64_t, i);

@@ -255,6 +255,48 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 	return amounts_share(draft);
 }
 
+/* The partition's nodes, so that a job is not fitted to all the others. */
+static const GPtrArray *members_of(struct never_cache *cache, const char *partition)
+{
+	GPtrArray *members = g_hash_table_lookup(cache->members, partition);
+
+	if (members)
+		return members;
+	members = g_ptr_array_new();
+	for (uint32_t i = 0; i < audit_node_count(cache->cluster.audit); i++) {
+		struct node_audit *node = audit_node_at(cache->cluster.audit, i);
+
+		cache->incomplete |= node->reading.hidden ||
+				     (node->subject.listed && !node->reading.gres_readable);
+		if (node->subject.listed && list_has(node->reading.partitions, partition))
+			g_ptr_array_add(members, node);
+	}
+	g_hash_table_insert(cache->members, (void *)partition, members);
+	return members;
+}
+
+/* A request is the least that a job gets, and Slurm holds what it really gets against a minimum. */
+static bool may_reach_minimum(const struct attempt *attempt, const struct job_limit *limit)
+{
+	const struct job_request *request = &attempt->request;
+	const char *reason = attempt->job->profile.reason;
+
+	if (request->whole_nodes || request->all_memory || request->has_other_needs)
+		return true;
+	if (!limit->need)
+		return false;
+	if (request->min_nodes != request->max_nodes)
+		return true;
+	if (resource_gres_name(limit->resource))
+		return false;
+	/* CPUs come in whole cores or even sockets, and memory can go with them. */
+	FOR_EACH_POINTER (const struct node_audit, node,
+			  members_of(attempt->cache, attempt->placement.partition))
+		if (node->reading.cpus_per_core > 1)
+			return true;
+	return !reason || !g_str_has_prefix(reason, "QOSMin");
+}
+
 static GArray *limits_of(const struct attempt *attempt)
 {
 	struct placement placement = attempt->placement;
@@ -293,7 +335,8 @@ static bool is_within_limits(struct attempt *attempt)
 
 	attempt->verdict.ground = NEVER_BY_LIMIT;
 	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
-		if (!job_limit_rules_out(limit))
+		if (!job_limit_rules_out(limit) ||
+		    (limit->is_minimum && may_reach_minimum(attempt, limit)))
 			continue;
 		g_autofree char *owner = job_limit_word_owner(limit);
 		g_autofree char *need = limit->need == NEED_WITHOUT_END
@@ -360,58 +403,42 @@ struct census {
 	uint64_t most;     /* of that, on such a node */
 };
 
-/* Adds the node to the census as if it were empty. It works on a copy of `shown`, so that it can
- * put in the GRES that the node is about to have. */
-static void count_node(const struct attempt *attempt, const struct node_audit *shown,
+/* Adds the node to the census as if it were empty, and with the GRES that it is about to have. */
+static void count_node(const struct attempt *attempt, const struct node_audit *node,
 		       struct census *census)
 {
 	const struct job_request *request = &attempt->request;
 	const struct cluster_view *cluster = attempt->cluster;
 	const struct gres_list *new_gres =
-		cluster->new_gres ? g_hash_table_lookup(cluster->new_gres, shown->subject.name)
+		cluster->new_gres ? g_hash_table_lookup(cluster->new_gres, node->subject.name)
 				  : NULL;
-	struct node_audit node = *shown;
+	struct node_audit changed;
 
 	/* A node that has registered with too little may be mended. */
-	if (cluster->is_live && node.reading.gres_configured.length)
-		node.reading.gres = node.reading.gres_configured;
-	if (!job_request_accepts_node(request, attempt->partition->name, &node.reading))
+	if (cluster->is_live && node->reading.gres_configured.length)
+		new_gres = &node->reading.gres_configured;
+	if (!job_request_accepts_node(request, attempt->partition->name, &node->reading))
 		return;
 	census->accepted++;
-	if (!may_have_features(cluster, request, &node.reading))
+	if (!may_have_features(cluster, request, &node->reading))
 		return;
 	census->featured++;
-	if (new_gres)
-		node.reading.gres = *new_gres;
+	if (new_gres) {
+		changed = *node;
+		changed.reading.gres = *new_gres;
+		node = &changed;
+	}
+
 	const struct offer offer =
-		job_request_offer(request, false, &node, (struct supposition){.empty = true});
+		job_request_offer(request, false, node, (struct supposition){.empty = true});
 
 	if (offer.lacks && (!census->lacks || offer.lacks == census->lacks)) {
 		census->lacks = offer.lacks;
 		census->most =
-			MAX(census->most, node_capacity(request, &node.reading, offer.lacks));
+			MAX(census->most, node_capacity(request, &node->reading, offer.lacks));
 	}
-	room_add(&census->room, offer, g_hash_table_contains(request->required, node.subject.name));
-}
-
-/* The partition's nodes, so that a job is not fitted to all the others. */
-static const GPtrArray *members_of(struct never_cache *cache, const char *partition)
-{
-	GPtrArray *members = g_hash_table_lookup(cache->members, partition);
-
-	if (members)
-		return members;
-	members = g_ptr_array_new();
-	for (uint32_t i = 0; i < audit_node_count(cache->cluster.audit); i++) {
-		struct node_audit *node = audit_node_at(cache->cluster.audit, i);
-
-		cache->incomplete |= node->reading.hidden ||
-				     (node->subject.listed && !node->reading.gres_readable);
-		if (node->subject.listed && list_has(node->reading.partitions, partition))
-			g_ptr_array_add(members, node);
-	}
-	g_hash_table_insert(cache->members, (void *)partition, members);
-	return members;
+	room_add(&census->room, offer,
+		 g_hash_table_contains(request->required, node->subject.name));
 }
 
 /* Whether the partition's nodes could run the job with no other job there. If a node is hidden or

@@ -268,16 +268,21 @@ static void tell_reserved(struct telling *telling, const struct survey *survey,
 /* What most of the busy nodes lack; NULL if each could take a part of the job. */
 static const char *commonest_lack(const struct survey *survey)
 {
+	enum {
+		NODES_SAMPLED = 200
+	};
 	g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
 	const char *commonest = NULL;
 	guint most = 0;
 
 	FOR_EACH_STRUCT (const struct shortage, shortage, survey->busy) {
+		if (!shortage->lacks || most >= NODES_SAMPLED)
+			continue;
 		const guint count =
 			GPOINTER_TO_UINT(g_hash_table_lookup(counts, shortage->lacks)) + 1;
 
 		g_hash_table_insert(counts, (void *)shortage->lacks, GUINT_TO_POINTER(count));
-		if (shortage->lacks && count > most) {
+		if (count > most) {
 			most = count;
 			commonest = shortage->lacks;
 		}

@@ -126,10 +126,12 @@ bool waiting_node_is_verified(const struct audit *audit, const struct node_audit
 static void note_shortage(struct search *search, const struct node_audit *node,
 			  const char *resource)
 {
+	if (waiting_node_is_verified(search->audit, node))
+		return;
+
 	const struct balance *balance = comparison_find(&node->subject.comparison, resource);
 
-	if (!waiting_node_is_verified(search->audit, node) &&
-	    (!balance || balance->agreement != COUNTER_AGREES))
+	if (!balance || balance->agreement != COUNTER_AGREES)
 		g_ptr_array_add(search->unverified, (void *)node->subject.name);
 }
 

@@ -64,7 +64,7 @@ LIMITS = [
     ("qos", "MaxTRESPerAccount=mem=2000", "--mem=1500", "--mem=1500", "MaxMemoryPerAccount", r"allows each account 2000 MB"),
     ("qos", "MaxWall=10", None, "-t 20", "QOSMaxWallDurationPerJobLimit", NEVER + r".*QOS {name} allows 00:10:00"),
     ("qos", "MaxTRES=mem=2000", None, "--mem=3000", "QOSMaxMemoryPerJob", NEVER + r".*3000 MB.*2000 MB"),
-    ("qos", "MinTRES=cpu=2", None, "", "QOSMinCpuNotSatisfied", NEVER + r".*demands 2 CPUs \(MinTRES\)"),
+    ("qos", "MinTRES=cpu=2", None, "-N1", "QOSMinCpuNotSatisfied", NEVER + r".*demands 2 CPUs \(MinTRES\)"),
 ]
 
 
@@ -281,6 +281,6 @@ def judge_seeded_queue(seed):
 
 def test_no_job_that_is_called_hopeless_starts_on_an_emptied_cluster():
     skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
-    totals = [sum(counts) for counts in zip(*(judge_seeded_queue(int(seed)) for seed in os.environ.get("SLEDGER_SEEDS", "1").split()))]
+    totals = [sum(counts) for counts in zip(*(judge_seeded_queue(int(seed)) for seed in os.environ.get("SLEDGER_SEEDS", "5").split()))]
     print("{} called hopeless, {} started, {} neither".format(*totals))
     assert totals[0] >= 5 and totals[1] >= 5, totals
