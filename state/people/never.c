@@ -218,8 +218,9 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 	uint64_t gpus = UINT64_MAX;
 	uint64_t memory_mb = UINT64_MAX;
 
-	if (!requested || request->has_other_needs ||
-	    !(request->whole_nodes || request->all_memory))
+	const bool whole_nodes = request->whole_nodes && !request->has_other_needs;
+
+	if (!requested || !(whole_nodes || request->all_memory))
 		return amounts_keep(requested);
 	for (uint32_t i = 0; i < audit_node_count(cluster.audit); i++) {
 		const struct node_audit *node = audit_node_at(cluster.audit, i);
@@ -244,8 +245,11 @@ const struct amounts *job_counted_request(struct cluster_view cluster, const str
 
 	g_autoptr(GArray) draft = amounts_draft();
 
-	g_array_append_vals(draft, requested->items, requested->length);
-	if (request->whole_nodes) {
+	/* For --mem=0 Slurm shows the memory of some node, which need not be the smallest. */
+	for (uint32_t i = 0; i < requested->length; i++)
+		if (!request->all_memory || requested->items[i].resource != resource_memory())
+			g_array_append_vals(draft, &requested->items[i], 1);
+	if (whole_nodes) {
 		raise_amount(draft, resource_cpu(), nodes * cpus);
 		raise_amount(draft, resource_of_gres(gpu), nodes * gpus);
 		raise_amount(draft, resource_memory(), nodes * cpus * request->memory_per_cpu_mb);
@@ -335,7 +339,12 @@ static bool is_within_limits(struct attempt *attempt)
 
 	attempt->verdict.ground = NEVER_BY_LIMIT;
 	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
-		if (!job_limit_rules_out(limit) ||
+		/* MaxMemPerNode cuts --mem=0 down to less than the node has. */
+		const bool may_get_less = attempt->request.all_memory &&
+					  attempt->partition->max_memory_per_node_mb &&
+					  g_str_has_suffix(limit->resource, resource_memory());
+
+		if (!job_limit_rules_out(limit) || may_get_less ||
 		    (limit->is_minimum && may_reach_minimum(attempt, limit)))
 			continue;
 		g_autofree char *owner = job_limit_word_owner(limit);

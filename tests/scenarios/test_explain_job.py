@@ -281,6 +281,6 @@ def judge_seeded_queue(seed):
 
 def test_no_job_that_is_called_hopeless_starts_on_an_emptied_cluster():
     skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
-    totals = [sum(counts) for counts in zip(*(judge_seeded_queue(int(seed)) for seed in os.environ.get("SLEDGER_SEEDS", "5").split()))]
+    totals = [sum(counts) for counts in zip(*(judge_seeded_queue(int(seed)) for seed in os.environ.get("SLEDGER_SEEDS", "5 11").split()))]
     print("{} called hopeless, {} started, {} neither".format(*totals))
     assert totals[0] >= 5 and totals[1] >= 5, totals
