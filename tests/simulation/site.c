@@ -288,7 +288,7 @@ static void on_finding(void *context, const struct finding *finding,
 	require(site, site->rebuild_went_wrong || site->failures >= 3,
 		"repair stops for no reason");
 	/* Three failures are a reason to stop containing too. */
-	if (!strstr(finding->detail, "stopped rebuilding")) {
+	if (!strstr(finding->detail, "stopped correcting counters")) {
 		site->memory.promise.no_actions = true;
 		site->memory.promise.contains_damage &= site->failures < 3;
 	}
