@@ -44,6 +44,7 @@ static char *word_state(const struct acct_row *job)
 		{"DEADLINE", "could not meet its deadline"},
 		{"OUT_OF_MEMORY", "is recorded as out of memory"},
 		{"REQUEUED", "was requeued"},
+		{"COMPLETING", "has ended, and Slurm is still cleaning up after it"},
 	};
 	const char *state = job->state_name ? job->state_name : "an unknown state";
 

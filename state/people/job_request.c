@@ -252,8 +252,8 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 			       const struct node_audit *node, struct supposition supposition)
 {
 	/* Most nodes have nothing to put right, and looking for it is most of the work. */
-	supposition.put_right &=
-		struct_count(node->subject.tracks) > 0 || pointer_count(node->stuck) > 0;
+	supposition.put_right = supposition.put_right && (struct_count(node->subject.tracks) > 0 ||
+							  pointer_count(node->stuck) > 0);
 
 	const struct node_reading *reading = &node->reading;
 	const uint64_t busy_cpus =

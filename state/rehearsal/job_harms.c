@@ -39,7 +39,7 @@ static const struct {
 	[JOB_CHANGE_FAILED] = {"failed", "pending ", "would fail", "failed"},
 	[JOB_CHANGE_LOST] = {"lost", "", "would be dropped from the queue",
 			     "vanished from the queue"},
-	[JOB_CHANGE_WILL_END] = {"unsaved", "unsaved ",
+	[JOB_CHANGE_WILL_END] = {"unsaved", "recently started or submitted ",
 				 "would end, because Slurm drops a job whose partition or node is "
 				 "gone, or whose node has other cores or devices",
 				 NULL},

@@ -176,11 +176,11 @@ char *word_stuck_advice(const struct finding *finding)
 	case CAUSE_PROLOG_HANGS:
 		return g_strdup_printf(
 			"On %s, see with 'ps -ef --forest' what the %s is waiting for. Fix that, "
-			"or "
-			"kill the process that hangs. Slurm goes on once the script ends, and "
-			"drains the node if it "
-			"fails. PrologEpilogTimeout in slurm.conf sets a limit for the next time.",
-			node, finding->cause == CAUSE_EPILOG_HANGS ? "Epilog" : "Prolog");
+			"or kill the process that hangs. If the script then fails, Slurm drains "
+			"the node; once it is healthy, run 'scontrol update NodeName=%s "
+			"State=RESUME'. PrologEpilogTimeout in slurm.conf sets a limit for the "
+			"next time.",
+			node, finding->cause == CAUSE_EPILOG_HANGS ? "Epilog" : "Prolog", node);
 	case CAUSE_CONTROLLER_SCRIPT_HANGS:
 		return g_strdup("On the controller, see with 'ps -ef --forest' what that script is "
 				"waiting for. Fix that, or kill the process that hangs. "

@@ -276,7 +276,8 @@ static void check_daemon(struct visit *visit)
 
 	if (error)
 		record(visit, "daemon", OUTCOME_WARNING,
-		       "Start it with 'systemctl enable --now sledgerd'. To query it, you must be "
+		       "Start it with 'systemctl enable --now sledgerd', or without systemd with "
+		       "'sledgerd'. To query it, you must be "
 		       "root, SlurmUser or in AllowGroup.",
 		       "%s", error->message);
 	FOR_EACH_JSON (finding, findings)

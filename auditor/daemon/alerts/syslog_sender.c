@@ -61,7 +61,8 @@ static void write_entry(void *data)
 	if (!entry->line)
 		return;
 	if (entry->needs_logger && !logger_listens())
-		entry->failure = "no logger listens on " LOGGER_SOCKET;
+		entry->failure = "no logger listens on " LOGGER_SOCKET
+				 "; start one, or set MailTo or another receiver in sledger.conf";
 	syslog(entry->priority, "%s", entry->line);
 }
 
