@@ -78,6 +78,8 @@ struct defect {
 	bool of_foreign_qos;    /* it strikes a QOS that the job's record does not name */
 	bool recurs; /* no rebuild keeps the counter right for as long as the job lives */
 	bool passes; /* its hazard ends within moments, with a Prolog or an Epilog */
+	/* Ordinary jobs bring its hazard about all day, so only preflight tells of it. */
+	bool is_everyday;
 
 	/* Of an edit that a reconfigure cannot take: the key of a node's line, or "NodeName" for
 	 * nodes that come or go. The harm is to those nodes unless it `ends_controller`. */

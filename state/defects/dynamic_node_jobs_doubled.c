@@ -30,6 +30,7 @@ const struct defect defect_dynamic_node_jobs_doubled = {
 	.first_version = 220500,
 	.fixed_version = 230203,
 	.of_state = true,
+	.is_everyday = true,
 	.foresee = foresee,
 	.recognise_stuck = recognise,
 };

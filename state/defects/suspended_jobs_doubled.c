@@ -33,6 +33,7 @@ const struct defect defect_suspended_jobs_doubled = {
 	.trigger = TRIGGER_RECONFIGURE,
 	.fixed_version = 230203,
 	.of_state = true,
+	.is_everyday = true,
 	.foresee = foresee,
 	.recognise_stuck = recognise,
 };

@@ -111,7 +111,8 @@ bool hazard_passes(const struct finding *hazard)
 	return defect && defect->passes;
 }
 
-/* Appends the hazards on nodes: those that pass within moments, or else those that last. */
+/* Appends the hazards on nodes: those that come and go too often to be findings, or else the
+ * others. */
 static void collect_from_nodes(const struct audit *audit, bool passing, GPtrArray *hazards)
 {
 	const struct controller_facts *facts = audit_facts(audit);
@@ -121,7 +122,8 @@ static void collect_from_nodes(const struct audit *audit, bool passing, GPtrArra
 
 	/* select/linear keeps other counters, which have none of the known defects. */
 	FOR_EACH_POINTER (struct defect, defect, of_release)
-		if (defect->passes == passing && (defect->of_state || !facts->linear))
+		if ((defect->passes || defect->is_everyday) == passing &&
+		    (defect->of_state || !facts->linear))
 			g_ptr_array_add(defects, defect);
 	for (uint32_t i = 0; i < audit_node_count(audit); i++) {
 		const struct node_audit *node = audit_node_at(audit, i);

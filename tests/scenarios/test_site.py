@@ -67,9 +67,16 @@ class FullSite(AtSite, LimitsCluster):
         shutil.chown(path, "slurmadm")
 
 
+def slurms_own_hazards(cluster):
+    """Before 23.02 a reconfigure really does miscount the jobs of a dynamic node."""
+    return ["dynamic_node_jobs_doubled"] if RELEASE < 2302 and "roamer" in cluster.processes else []
+
+
 def expect_all_well(cluster, *words, **options):
     status, result = rehearse(cluster, *words, **options)
-    assert status == 0 and result["rehearsal"]["rehearsed"] and not result["findings"], (status, result)
+    wanted = slurms_own_hazards(cluster)
+    told = [finding["defect"] for finding in result["findings"]]
+    assert (status, told) == (len(wanted), wanted) and result["rehearsal"]["rehearsed"], (status, result)
     return result
 
 
@@ -122,7 +129,7 @@ def test_directory_dns_backup_database_and_scripts():
             expect(status_of(held.copy)["Uid"].split(), [str(USERS["slurmadm"])] * 4)
             expect(held.scontrol("-o show reservation").count("ReservationName="), 2)
             expect_in("UserName=alice(64101)", held.scontrol("-o show assoc_mgr flags=assoc"))
-            expect(held.finish()[0], 0)
+            expect(held.finish()[0], len(slurms_own_hazards(cluster)))
             for host in "ctl2", "login":
                 expect_all_well(cluster, wrapper=on_host(host))
             expect_slurm_user_can_rehearse(cluster)
@@ -157,7 +164,8 @@ def test_directory_dns_backup_database_and_scripts():
                 *as_user("carol"), "sbatch", "--parsable", "-o", "/dev/null", "-t30", "-q", "fresh", "--wrap", "exec sleep 600").stdout.strip()), "RUNNING")
             waiting = cluster.submit_as("carol", "-H -q fresh")
             # slurm.conf would shut that QOS out again.
-            expect([(found["subject"], found["jobs"]) for found in rehearse(cluster)[1]["findings"]], [("jobs stranded", [waiting])])
+            expect([(found["subject"], found["jobs"]) for found in rehearse(cluster)[1]["findings"]
+                    if found["defect"] not in slurms_own_hazards(cluster)], [("jobs stranded", [waiting])])
             expect(list(rehearsals.iterdir()), [])
 
 

@@ -380,6 +380,19 @@ static void no_node_is_asked_if_that_is_turned_off(void **state)
 	assert_int_equal(questions_to_n1, 0);
 }
 
+/* Preflight would tell of it. It is no finding, since every such job would raise an alert. */
+static void assert_only_preflight_warns(const struct script *script, const char *defect)
+{
+	g_autoptr(GPtrArray) hazards =
+		g_ptr_array_new_with_free_func((GDestroyNotify)finding_destroy);
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+
+	assert_made_text(script_hazards(script), "");
+	hazards_add_passing(script->audit, hazards, notes);
+	assert_int_equal(hazards->len, 1);
+	assert_string_equal(((const struct finding *)hazards->pdata[0])->defect, defect);
+}
+
 static void reconfigure(struct script *script)
 {
 	script_hint_at_rebuild(script);
@@ -394,7 +407,7 @@ static void a_dynamic_node_stays_allocated(void **state)
 	script->n1.reading.dynamic = script->n1.reading.allocated = true;
 	script_start(script, 1, "n1 0-7 1000");
 	live(script, LONG_ENOUGH);
-	assert_made_text(script_hazards(script), "dynamic_node_jobs_doubled job 1 n1 -");
+	assert_only_preflight_warns(script, "dynamic_node_jobs_doubled");
 	reconfigure(script);
 	script_end(script, 1);
 	live(script, STUCK_SECONDS - 4);
@@ -416,7 +429,7 @@ static void a_reboot_never_comes(void **state)
 	script_suspend(script, 1);
 	live(script, LONG_ENOUGH);
 	assert_nothing(script);
-	assert_made_text(script_hazards(script), "suspended_jobs_doubled job 1 n1 -");
+	assert_only_preflight_warns(script, "suspended_jobs_doubled");
 	reconfigure(script);
 	script_end(script, 1);
 	live(script, LONG_ENOUGH);
@@ -459,11 +472,7 @@ static void a_restart_loses_a_deferred_launch(void **state)
 	script->facts.defers_batch = script->facts.has_prolog = true;
 	start_batch(script, 1, "n1 0-1 1000")->profile.reason = g_intern_string("Prolog");
 	live(script, 10);
-	g_autoptr(GPtrArray) hazards =
-		g_ptr_array_new_with_free_func((GDestroyNotify)finding_destroy);
-	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	hazards_add_passing(script->audit, hazards, notes);
-	assert_int_equal(hazards->len, 1);
+	assert_only_preflight_warns(script, "deferred_launch_lost");
 	script_restart(script);
 	script->jobs[1].profile.reason = NULL;
 	live(script, LONG_ENOUGH);
