@@ -10,7 +10,7 @@ void slurm_xfree(void **item);
 
 int slurm_load_slurmd_status(slurmd_status_t **slurmd_status_ptr)
 {
-	const union {
+	union {
 		void *symbol;
 		int (*call)(slurmd_status_t **);
 	} next = {dlsym(RTLD_NEXT, "slurm_load_slurmd_status")};

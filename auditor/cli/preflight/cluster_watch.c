@@ -103,8 +103,8 @@ static struct forecast *compare(const struct cluster_watch *watch, int64_t began
 	const struct real_command command = {ended_at, watch->plan.knows_command,
 					     watch->plan.foretold, refusing};
 	const struct rehearsed rehearsed = {
-		.before = {watch->audit, watch->inventory, NULL},
-		.after = {audit, inventory, NULL},
+		.before = {watch->audit, watch->inventory, NULL, false},
+		.after = {audit, inventory, NULL, false},
 		.began_at = began_at,
 		.read_request = job_request_from_text,
 		.real = &command,
