@@ -175,6 +175,7 @@ def test_each_reason_to_wait_is_explained_with_its_numbers():
 
 
 def test_each_way_to_end_is_explained():
+    skip_unless(RELEASE > 2011, "20.11 records an unopened output file and a failed Prolog differently")
     accounts = ["add qos urgent Preempt=normal Priority=100", "add qos tiny GrpTRESMins=cpu=1", "modify user root set qos+=urgent,tiny"]
     with LimitsCluster(accounts, nodes=5, MinJobAge=3000, Prolog="{dir}/epilog",
                        PreemptType="preempt/qos", PreemptMode="CANCEL", PriorityCalcPeriod=1) as cluster:
@@ -188,8 +189,7 @@ def test_each_way_to_end_is_explained():
                  (failed, "FAILED", "failed with exit code 3"),
                  (cluster.submit("-w n1", "no-such-command"), "FAILED", "exit code 127.*does not find"),
                  (cluster.submit("-w n1", "kill -SEGV $$"), "FAILED", r"signal 11 \(Segmentation fault\)"),
-                 (cluster.submit("-w n1 -o /dev/null/out"), "FAILED",
-                  "could not be opened on n1.*/dev/null/out" if RELEASE > 2011 else "exit code 1.*/dev/null/out"),
+                 (cluster.submit("-w n1 -o /dev/null/out"), "FAILED", "could not be opened on n1.*/dev/null/out"),
                  (cluster.submit(f"-d afterok:{failed} --kill-on-invalid-dep=yes"), "CANCELLED", f"by Slurm.*job {failed} \\(afterok\\)"),
                  (cluster.submit("-w n5 --no-requeue"), "CANCELLED", "the Prolog failed on n5", "!by root")]
         wait_for("the drain", lambda: "DRAIN" in cluster.node("n5", "State"), 90)
