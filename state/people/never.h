@@ -5,21 +5,7 @@
  * counts in the job's favour: "never" is certain, and its absence promises nothing. */
 #pragma once
 
-#include "state/observation/inventory.h"
-#include "state/people/job_request.h"
-#include "state/rounds/audit.h"
-
-struct cluster_view {
-	const struct audit *audit;
-	const struct inventory *inventory;
-	/* Interned name -> struct gres_list, for nodes that are about to have other GRES than the
-	 * controller shows. May be NULL. */
-	GHashTable *new_gres;
-	/* It is the running cluster, and not the outcome of a change. A partition that is down may
-	 * then come up again, and a partition or licence that is not known may be newer than the
-	 * view. */
-	bool is_live;
-};
+#include "state/people/cluster_view.h"
 
 /* What the verdict rests on, and so gives away. */
 enum never_ground {
@@ -54,11 +40,6 @@ uint64_t never_cache_fits(const struct never_cache *cache);
 /* A time limit that an admin has set exempts a job from the limits on time, and its record does not
  * show that. So for a live job such a verdict is certain only once Slurm's reason bears it out. */
 bool never_is_certain(const struct never *never, const struct job_record *job);
-
-/* The least that Slurm holds against the job's limits: its request, with all CPUs and GPUs of a
- * node under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
-const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
-					  const struct job_request *request);
 
 /* Whether Slurm's own reason says that the job cannot start as it is. `reason` may be NULL. */
 bool reason_means_never(const char *reason);

@@ -161,7 +161,7 @@ static bool is_restrained(const struct witnesses *witnesses, const struct witnes
 	return false;
 }
 
-bool witness_may_be_asked(const struct witnesses *witnesses, const struct witness *witness)
+static bool witness_may_be_asked(const struct witnesses *witnesses, const struct witness *witness)
 {
 	return is_up(witness->node) && !is_restrained(witnesses, witness);
 }

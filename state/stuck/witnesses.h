@@ -45,8 +45,6 @@ void witnesses_destroy(struct witnesses *witnesses);
 /* Makes one if the node has none yet. */
 struct witness *witness_of(struct witnesses *witnesses, const struct node_audit *node);
 
-bool witness_may_be_asked(const struct witnesses *witnesses, const struct witness *witness);
-
 /* Has the node asked ahead of the sweep. `job` may be 0; otherwise it is stuck there, and its
  * processes are wanted. */
 void witness_doubt(struct witnesses *witnesses, struct witness *witness, uint32_t job);

@@ -107,6 +107,18 @@ def test_a_stuck_slurmstepd_costs_its_slurmd_no_more_threads():
         wait_for("a new answer", lambda: daemon.stats()["slurmds"]["answered"], 60, 0.5)
 
 
+def test_status_does_not_vouch_for_a_silent_node():
+    with StuckCluster(2) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        wait_for("both answers", lambda: "and nothing is stuck" in daemon.text("status"), 90, 0.5)
+        cluster.end("slurmd-n2")
+        # An undrain marks the node as not responding at once.
+        cluster.scontrol("update NodeName=n2 State=DRAIN Reason=test")
+        cluster.scontrol("update NodeName=n2 State=UNDRAIN")
+        wait_for("the silent node", lambda: daemon.stats()["slurmds"]["not_up"], 90, 0.5)
+        expect_in("Slurm shows nothing stuck", daemon.text("status"))
+
+
 def test_a_lost_sleeping_node_is_foreseen_found_and_cured():
     skip_unless(2205 <= RELEASE < 2505, "this has been seen on 22.05 and 24.11")
     with StuckCluster({"n1": "CPUs=2", "c1": "CPUs=2 State=CLOUD"}, PrivateData="cloud" if RELEASE < 2302 else None, **POWER_SAVING) as cluster:

@@ -31,7 +31,9 @@ static void append_count(GString *text, uint64_t count, const char *noun)
 static const char *word_what_is_right(const json_t *status)
 {
 	const json_t *slurmds = json_get_path(status, "coverage.slurmds");
+	/* A node that does not respond is not asked, and still has its jobs. */
 	const bool all_answered =
+		!json_get_number(json_object_get(status, "out_of_service"), "not_responding") &&
 		json_get_flag(slurmds, "asked") && !json_get_number(slurmds, "not_asked_yet") &&
 		!json_get_number(slurmds, "failed") && !json_get_number(slurmds, "left_alone");
 

@@ -1,0 +1,27 @@
+/* A cluster, as it runs or as a change would leave it, and what a request comes to on its nodes. */
+#pragma once
+
+#include "state/observation/inventory.h"
+#include "state/people/job_request.h"
+#include "state/rounds/audit.h"
+
+struct cluster_view {
+	const struct audit *audit;
+	const struct inventory *inventory;
+	/* Interned name -> struct gres_list, for nodes that are about to have other GRES than the
+	 * controller shows. May be NULL. */
+	GHashTable *new_gres;
+	/* It is the running cluster, and not the outcome of a change. A partition that is down may
+	 * then come up again, and a partition or licence that is not known may be newer than the
+	 * view. */
+	bool is_live;
+};
+
+/* Whether the node has the request's features, or could be given them. */
+bool cluster_may_have_features(const struct cluster_view *cluster,
+			       const struct job_request *request, const struct node_reading *node);
+
+/* The least that Slurm holds against the job's limits: its request, with all CPUs and GPUs of a
+ * node under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
+const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,
+					  const struct job_request *request);
