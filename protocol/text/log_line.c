@@ -398,8 +398,8 @@ bool log_error_may_be_news(const char *message)
 		message = end + 1;
 		end = plain_word_end(message);
 	}
-	return *end != ' ' || end == message || begins(message, "gres/") ||
-	       begins(message, "node ") || begins(message, "mem") ||
+	return *end != ' ' || (end == message && !g_ascii_isgraph(end[1])) ||
+	       begins(message, "gres/") || begins(message, "node ") || begins(message, "mem") ||
 	       begins(message, "Allocated ") || begins(message, "Removing ") ||
 	       may_say_memory_is(end);
 }

@@ -15,6 +15,7 @@
 enum {
 	HEADER_LENGTH = sizeof "[YYYY-MM-DDTHH:MM:SS.mmm] " - 1,
 	MINUTE_LENGTH = sizeof "YYYY-MM-DDTHH:MM:" - 1,
+	BATCH_SIZE = 64,
 	CHUNK_SIZE = 16,
 	CHUNK_BITS = 0xffff,
 };
@@ -50,18 +51,28 @@ INLINE uint32_t bits_of(chunk truths)
 #endif
 }
 
-/* As skip() in cursor.h, for a literal. */
+/* As skip() in cursor.h, for a literal. The compiler turns this into a comparison for each eight
+ * bytes; memcmp() would be a call wherever it takes the comparison for rare. */
 INLINE bool pass(const char **cursor, const char *prefix)
 {
 	const size_t length = strlen(prefix);
+	uint64_t wanted = 0;
 
-	/* The compiler turns a memcmp() of up to 16 bytes into one or two comparisons. */
-#if defined(__OPTIMIZE__) && !defined(__clang__)
-#pragma GCC unroll 4
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
+#pragma GCC unroll 48
 #endif
-	for (size_t at = 0; at < length; at += CHUNK_SIZE)
-		if (memcmp(*cursor + at, prefix + at, MIN(length - at, CHUNK_SIZE)) != 0)
+	for (size_t i = 0; i < length; i++) {
+		const size_t in_word = i % sizeof wanted;
+		uint64_t found = 0;
+
+		wanted |= (uint64_t)(uint8_t)prefix[i] << 8 * in_word;
+		if (in_word + 1 < sizeof wanted && i + 1 < length)
+			continue;
+		memcpy(&found, *cursor + i - in_word, sizeof found);
+		if ((GUINT64_FROM_LE(found) ^ wanted) << 8 * (sizeof wanted - 1 - in_word))
 			return false;
+		wanted = 0;
+	}
 	*cursor += length;
 	return true;
 }
@@ -115,6 +126,11 @@ INLINE bool pass_job(const char **cursor, uint32_t *id)
 	return *id && pass(cursor, " ");
 }
 
+INLINE chunk y_i_at(const char *text)
+{
+	return (chunk_at(text) == 'y') & (chunk_at(text + 2) == 'i');
+}
+
 /* True at least whenever log_error_may_be_news() is. `text` follows "error:". */
 INLINE bool error_may_be_news(const char *text, const char *end)
 {
@@ -127,15 +143,17 @@ INLINE bool error_may_be_news(const char *text, const char *end)
 		text = after + 1;
 		after = word_end(text);
 	}
-	if (*after != ' ' || after == text || has(text, "gres") || has(text, "node") ||
-	    has(text, "mem") || has(text, "Allo") || has(text, "Remo"))
+	if (*after != ' ' || (after == text && (signed char)after[1] <= ' ') || has(text, "gres") ||
+	    has(text, "node") || has(text, "mem") || has(text, "Allo") || has(text, "Remo"))
 		return true;
 
 	/* The "y i" of "memory is". */
-	for (; after < end; after += CHUNK_SIZE)
-		if (bits_of((chunk_at(after) == 'y') & (chunk_at(after + 2) == 'i')))
-			return true;
-	return false;
+	chunk found = {0};
+
+	for (; after < end; after += 4 * CHUNK_SIZE)
+		found |= y_i_at(after) | y_i_at(after + CHUNK_SIZE) |
+			 y_i_at(after + 2 * CHUNK_SIZE) | y_i_at(after + 3 * CHUNK_SIZE);
+	return bits_of(found) != 0;
 }
 
 INLINE uint32_t hash_of_opening(const char *message)
@@ -168,19 +186,10 @@ INLINE bool has_usual_header(const char *line, chunk minute)
 	       line[HEADER_LENGTH] != '[';
 }
 
-INLINE struct log_origin origin_of(const struct log_skim *skim, const char *line, uint64_t number)
-{
-	*skim->last_ms = log_time_in_known_minute(skim->clock, line + 1);
-	return (struct log_origin){.time_ms = *skim->last_ms, .line = number};
-}
-
 /* `text` is at the job's id. Returns false if the line is not as usual. */
-INLINE bool take_start(const struct log_skim *skim, const char *line, uint64_t number,
-		       const char *text)
+INLINE bool read_start(const char *text, struct job_line *start)
 {
-	uint32_t id = 0;
-
-	if (!pass_job(&text, &id))
+	if (!pass_job(&text, &start->job))
 		return false;
 	if (!pass(&text, "NodeList=")) {
 		/* "in PARTITION on NODES" */
@@ -193,57 +202,66 @@ INLINE bool take_start(const struct log_skim *skim, const char *line, uint64_t n
 
 	const char *after = word_end(text);
 
-	if (*text == '(' || (*after != ' ' && *after != '\n'))
-		return false;
-
-	const struct log_origin origin = origin_of(skim, line, number);
-
-	log_history_take_start(skim->history, id, text, (size_t)(after - text), &origin);
-	return true;
+	start->happening = HAPPENING_START;
+	start->nodes = text;
+	start->nodes_length = (size_t)(after - text);
+	return *text != '(' && (*after == ' ' || *after == '\n');
 }
 
-INLINE bool take_end(const struct log_skim *skim, const char *line, uint64_t number,
-		     const char *text, enum happening ending)
+/* What a message is, as far as its beginning tells. */
+enum sort {
+	SORT_NO_NEWS,
+	SORT_JOB,    /* a start or an end in the usual words */
+	SORT_RARE,   /* for log_line.c */
+	SORT_UNSURE, /* for log_scanner.c */
+};
+
+INLINE enum sort sort_end(const char *text, enum happening ending, struct job_line *end)
 {
-	uint32_t id = 0;
-
-	if (!pass_job(&text, &id))
-		return false;
-
-	const struct log_origin origin = origin_of(skim, line, number);
-
-	log_history_take_end(
-		skim->history, id,
-		ending == HAPPENING_CLEANUP && has(text, "WEXITSTATUS") ? HAPPENING_EXIT : ending,
-		&origin);
-	return true;
+	if (!pass_job(&text, &end->job))
+		return SORT_RARE;
+	end->happening =
+		ending == HAPPENING_CLEANUP && has(text, "WEXITSTATUS") ? HAPPENING_EXIT : ending;
+	return SORT_JOB;
 }
 
-/* The commonest wordings of log_line.c. Returns false for any other. */
-INLINE bool take_common_message(const struct log_skim *skim, const char *line, uint64_t number)
+/* Knows the commonest wordings of log_line.c. Fills in `job` for SORT_JOB, but for its place. */
+INLINE enum sort sort_message(const char *text, const char *end, struct job_line *job)
 {
-	const char *text = line + HEADER_LENGTH;
-
-	if (pass(&text, "_job_complete: JobId="))
-		return take_end(skim, line, number, text, HAPPENING_CLEANUP);
-	if (pass(&text, "sched: Allocate JobId=") ||
-	    pass(&text, "sched/backfill: _start_job: Started JobId="))
-		return take_start(skim, line, number, text);
-	if (pass(&text, "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId="))
-		return take_end(skim, line, number, text, HAPPENING_CANCEL);
-	return has(text, "_slurm_rpc_submit_batch") || has(text, "Recovered ") ||
-	       has(text, "select/cons_tres: part_data");
-}
-
-static void take_rare_message(const struct log_skim *skim, const char *line, uint64_t number)
-{
-	struct log_event event;
-
-	if (log_message_parse_news(line + HEADER_LENGTH, &event)) {
-		const struct log_origin origin = origin_of(skim, line, number);
-
-		log_history_take(skim->history, &event, &origin);
+	switch (text[1]) {
+	case 'r':
+		if (pass(&text, "error:"))
+			return error_may_be_news(text, end) ? SORT_UNSURE : SORT_NO_NEWS;
+		return SORT_RARE;
+	case 'j':
+		return pass(&text, "_job_complete: JobId=") ? sort_end(text, HAPPENING_CLEANUP, job)
+							    : SORT_RARE;
+	case 'c':
+		return (pass(&text, "sched: Allocate JobId=") ||
+			pass(&text, "sched/backfill: _start_job: Started JobId=")) &&
+				       read_start(text, job)
+			       ? SORT_JOB
+			       : SORT_RARE;
+	case 's':
+		if (pass(&text, "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId="))
+			return sort_end(text, HAPPENING_CANCEL, job);
+		return has(text, "_slurm_rpc_submit_batch") ? SORT_NO_NEWS : SORT_RARE;
+	default:
+		if (has(text, "select/cons_tres: part_data") || has(text, "Recovered "))
+			return SORT_NO_NEWS;
+		return has(text, "slurmctld: ") || has(text, "message ") ? SORT_UNSURE : SORT_RARE;
 	}
+}
+
+/* Hands over the lines of jobs before `end`, and returns where the next goes. */
+INLINE struct job_line *hand_over(const struct log_skim *skim, struct job_line *batch,
+				  const struct job_line *end)
+{
+	if (end > batch) {
+		log_history_take_jobs(skim->history, batch, (size_t)(end - batch));
+		*skim->last_ms = end[-1].time_ms;
+	}
+	return batch;
 }
 
 size_t log_skim(const struct log_skim *skim, struct text_lines lines, size_t from,
@@ -251,25 +269,43 @@ size_t log_skim(const struct log_skim *skim, struct text_lines lines, size_t fro
 {
 	const chunk minute = chunk_at(skim->clock->minute_text);
 	const char *next = text_lines_start(lines, from);
+	/* Storing a job has to wait for its id, and would hold up the reading of the next line. */
+	struct job_line batch[BATCH_SIZE];
+	struct job_line *job = batch;
+	struct log_event event;
+	size_t i = from;
 
-	for (size_t i = from; i < lines.count; i++) {
+	for (; i < lines.count; i++) {
 		const char *line = next;
 		const char *end = lines.text + lines.ends[i];
 		const char *message = line + HEADER_LENGTH;
 
 		next = end + 1;
-		if (end <= message || !has_usual_header(line, minute))
-			return i;
+		if (!has_usual_header(line, minute))
+			break;
 		if (!skim->may_be_news[hash_of_opening(message)])
 			continue;
-		if (pass(&message, "error:")) {
-			if (error_may_be_news(message, end))
-				return i;
-		} else if (!take_common_message(skim, line, lines_before + i + 1)) {
-			if (has(message, "slurmctld: ") || has(message, "message "))
-				return i;
-			take_rare_message(skim, text_lines_cut(lines, i), lines_before + i + 1);
+		const enum sort sort = sort_message(message, end, job);
+
+		if (sort == SORT_UNSURE)
+			break;
+		if (sort == SORT_JOB) {
+			job->time_ms = log_time_in_known_minute(skim->clock, line + 1);
+			job->number = lines_before + i + 1;
+			if (++job == batch + BATCH_SIZE)
+				job = hand_over(skim, batch, job);
+		} else if (sort == SORT_RARE &&
+			   log_message_parse_news(text_lines_cut(lines, i) + HEADER_LENGTH,
+						  &event)) {
+			const struct log_origin origin = {
+				.time_ms = log_time_in_known_minute(skim->clock, line + 1),
+				.line = lines_before + i + 1};
+
+			job = hand_over(skim, batch, job);
+			log_history_take(skim->history, &event, &origin);
+			*skim->last_ms = origin.time_ms;
 		}
 	}
-	return lines.count;
+	hand_over(skim, batch, job);
+	return i;
 }

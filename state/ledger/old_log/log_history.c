@@ -20,29 +20,6 @@ enum {
 	JOBS_WITH_NODES_LIMIT = 5000,
 };
 
-static void milestone_clear(void *data)
-{
-	g_free(((struct milestone *)data)->word);
-}
-
-static GArray *milestones_create(void)
-{
-	GArray *milestones = g_array_new(FALSE, FALSE, sizeof(struct milestone));
-
-	g_array_set_clear_func(milestones, milestone_clear);
-	return milestones;
-}
-
-/* Appends. A full list first drops its older half, but keeps its very first milestone. */
-static inline void milestones_add(GArray *milestones, struct milestone milestone, guint limit)
-{
-	if (milestones->len == limit)
-		g_array_remove_range(milestones, 1, limit / 2);
-	/* g_array_append_val() would stall on reading what has only just been written. */
-	g_array_set_size(milestones, milestones->len + 1);
-	g_array_index(milestones, struct milestone, milestones->len - 1) = milestone;
-}
-
 static void logged_job_free(void *data)
 {
 	g_array_unref(((struct logged_job *)data)->milestones);
@@ -97,7 +74,6 @@ struct log_history *log_history_create(int64_t since_ms, int64_t until_ms)
 		.overallocations = g_ptr_array_new(),
 		.jobs = g_hash_table_new_full(NULL, NULL, NULL, logged_job_free),
 		.rebuilds = g_array_new(FALSE, FALSE, sizeof(struct milestone)),
-		.versions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.disturbances = milestones_create(),
 		.disturbed_ends = milestones_create(),
 		.gaps = milestones_create(),
@@ -123,7 +99,6 @@ void log_history_destroy(struct log_history *history)
 	g_ptr_array_unref(history->symptoms_as_read);
 	g_hash_table_unref(history->jobs);
 	g_array_unref(history->rebuilds);
-	g_hash_table_unref(history->versions);
 	g_array_unref(history->disturbances);
 	g_array_unref(history->disturbed_ends);
 	g_array_unref(history->gaps);
@@ -175,22 +150,22 @@ static char *copy_word(const char *word)
 static void set_version(struct log_history *history, struct milestone *restart, const char *word)
 {
 	const size_t length = (size_t)(strchrnul(word, ' ') - word);
-	char text[WORD_LIMIT];
-	void *kept = NULL;
-	void *number = NULL;
+	struct logged_version *version = history->versions;
+	const struct logged_version *unused = version + history->version_count;
 
-	if (!length || length >= WORD_LIMIT)
+	while (version < unused &&
+	       (version->length != length || memcmp(version->text, word, length) != 0))
+		version++;
+	if (!length || length >= WORD_LIMIT || version == history->versions + LOGGED_VERSION_LIMIT)
 		return;
-	*(char *)mempcpy(text, word, length) = '\0';
-	if (!g_hash_table_lookup_extended(history->versions, text, &kept, &number)) {
-		if (g_hash_table_size(history->versions) == MILESTONE_LIMIT)
-			return;
-		kept = g_strdup(text);
-		number = GUINT_TO_POINTER(version_number(text));
-		g_hash_table_insert(history->versions, kept, number);
+	if (version == unused) {
+		version->text = g_string_chunk_insert_len(history->names, word, (gssize)length);
+		version->length = length;
+		version->number = version_number(version->text);
+		history->version_count++;
 	}
-	restart->word = kept;
-	restart->version = GPOINTER_TO_UINT(number);
+	restart->word = version->text;
+	restart->version = version->number;
 }
 
 /* Adds a milestone for a rebuild, unless the line belongs to the last one: a reconfigure logs the
@@ -204,12 +179,8 @@ static void take_rebuild(struct log_history *history, const struct log_event *ev
 			      : NULL;
 
 	if (!last || !(history->awaited >> event->happening & 1) ||
-	    !is_near(last->place, place, SAME_REBUILD_MS)) {
-		milestones_add(rebuilds,
-			       (struct milestone){.place = place, .happening = event->happening},
-			       MILESTONE_LIMIT);
-		last = &g_array_index(rebuilds, struct milestone, rebuilds->len - 1);
-	}
+	    !is_near(last->place, place, SAME_REBUILD_MS))
+		last = milestones_add(rebuilds, MILESTONE_LIMIT, place, event->happening, 0);
 	if (event->word && !last->word)
 		set_version(history, last, event->word);
 	/* Which later lines are still part of this rebuild. The line of the rebuild itself ends
@@ -242,25 +213,16 @@ static void add_job_milestone(struct log_history *history, const struct recent_j
 	const bool with_nodes = happening == HAPPENING_START &&
 				g_hash_table_size(history->jobs) <= JOBS_WITH_NODES_LIMIT;
 
-	milestones_add(
-		job->milestones,
-		(struct milestone){.place = place,
-				   .happening = happening,
-				   .job = recent->id,
-				   .word = with_nodes ? recent_job_nodes(history->recent, recent)
-						      : NULL},
-		JOB_MILESTONE_LIMIT);
+	milestones_add(job->milestones, JOB_MILESTONE_LIMIT, place, happening, recent->id)->word =
+		with_nodes ? recent_job_nodes(history->recent, recent) : NULL;
 }
 
 /* Keeps the end of a job that was suspended, shrunk or the like. The patterns of defects need it to
  * tell whether the job was still there at the next rebuild. */
 static void note_disturbed_end(struct log_history *history, const struct recent_job *job)
 {
-	milestones_add(history->disturbed_ends,
-		       (struct milestone){.place = job->ended,
-					  .happening = (enum happening)job->ending,
-					  .job = job->id},
-		       MILESTONE_LIMIT);
+	milestones_add(history->disturbed_ends, MILESTONE_LIMIT, job->ended,
+		       (enum happening)job->ending, job->id);
 }
 
 /* The place of the line that is being taken. */
@@ -298,29 +260,23 @@ static void close_slow_ending(const struct log_history *history, uint32_t job)
 		ending->is_over = true;
 }
 
-void log_history_take_start(struct log_history *history, uint32_t id, const char *nodes,
-			    size_t length, const struct log_origin *origin)
+static void take_start(struct log_history *history, struct recent_job *job,
+		       const struct job_line *line, struct log_place place)
 {
-	const struct log_place place = reach_line(history, origin);
-	struct recent_job *job = claim_recent_job(history, id);
-
 	if (job->was_slow_to_end)
-		close_slow_ending(history, id);
+		close_slow_ending(history, job->id);
 	job->started = place;
 	/* Files can come in any order, so an end that is later than this start stays. */
 	if (!log_place_before(place, job->ended))
 		job->ended = (struct log_place){0};
-	recent_job_set_nodes(history->recent, job, nodes, length);
+	recent_job_set_nodes(history->recent, job, line->nodes, line->nodes_length);
 	keep_if_named(history, job, place, HAPPENING_START);
 }
 
 /* Only the first end of a run counts, since a late scancel or cleanup logs an end again. */
-void log_history_take_end(struct log_history *history, uint32_t id, enum happening ending,
-			  const struct log_origin *origin)
+static void take_end(struct log_history *history, struct recent_job *job, enum happening ending,
+		     struct log_place place)
 {
-	const struct log_place place = reach_line(history, origin);
-	struct recent_job *job = claim_recent_job(history, id);
-
 	if (job->ended.order)
 		return;
 	job->ended = place;
@@ -328,9 +284,22 @@ void log_history_take_end(struct log_history *history, uint32_t id, enum happeni
 	if (job->disturbed)
 		note_disturbed_end(history, job);
 	if (ending == HAPPENING_TIME_LIMIT)
-		history->last_time_limit =
-			(struct milestone){.place = place, .happening = ending, .job = id};
+		history->last_time_limit = (struct milestone){.place = place, .job = job->id};
 	keep_if_named(history, job, place, ending);
+}
+
+void log_history_take_jobs(struct log_history *history, const struct job_line *lines, size_t count)
+{
+	for (const struct job_line *line = lines; line < lines + count; line++) {
+		const struct log_place place = {line->time_ms, history->first_order + line->number};
+		struct recent_job *job = claim_recent_job(history, line->job);
+
+		history->order = place.order;
+		if (line->happening == HAPPENING_START)
+			take_start(history, job, line, place);
+		else
+			take_end(history, job, line->happening, place);
+	}
 }
 
 /* A suspension, a shrink or the like. */
@@ -340,12 +309,8 @@ static void take_disturbance(struct log_history *history, const struct log_event
 	struct recent_job *job = claim_recent_job(history, event->job);
 	char *nodes = event->word ? copy_word(event->word) : recent_job_nodes(history->recent, job);
 
-	milestones_add(history->disturbances,
-		       (struct milestone){.place = place,
-					  .happening = event->happening,
-					  .job = event->job,
-					  .word = nodes},
-		       MILESTONE_LIMIT);
+	milestones_add(history->disturbances, MILESTONE_LIMIT, place, event->happening, event->job)
+		->word = nodes;
 	job->disturbed = true;
 	if (job->ended.order && log_place_before(place, job->ended))
 		note_disturbed_end(history, job);
@@ -354,11 +319,15 @@ static void take_disturbance(struct log_history *history, const struct log_event
 static void take_job_news(struct log_history *history, const struct log_event *event,
 			  const struct log_origin *origin)
 {
-	if (event->happening == HAPPENING_START)
-		log_history_take_start(history, event->job, event->word,
-				       event->word ? strcspn(event->word, " ") : 0, origin);
-	else if (happening_ends_job(event->happening))
-		log_history_take_end(history, event->job, event->happening, origin);
+	const struct job_line line = {.time_ms = origin->time_ms,
+				      .number = origin->line,
+				      .job = event->job,
+				      .happening = event->happening,
+				      .nodes = event->word,
+				      .nodes_length = event->word ? strcspn(event->word, " ") : 0};
+
+	if (event->happening == HAPPENING_START || happening_ends_job(event->happening))
+		log_history_take_jobs(history, &line, 1);
 	else
 		take_disturbance(history, event, reach_line(history, origin));
 }
@@ -413,7 +382,9 @@ static struct symptom *find_or_add_symptom(struct log_history *history,
 	/* Keep a time limit only if a new symptom comes near it, and then only once. */
 	if (history->last_time_limit.job &&
 	    is_near(history->last_time_limit.place, place, TIME_LIMIT_NEAR_MS))
-		milestones_add(history->time_limits, history->last_time_limit, MILESTONE_LIMIT);
+		milestones_add(history->time_limits, MILESTONE_LIMIT,
+			       history->last_time_limit.place, HAPPENING_TIME_LIMIT,
+			       history->last_time_limit.job);
 	history->last_time_limit.job = 0;
 	return symptom;
 }
@@ -554,8 +525,8 @@ void log_history_take(struct log_history *history, const struct log_event *event
 
 void log_history_take_gap(struct log_history *history, const struct log_origin *origin)
 {
-	milestones_add(history->gaps, (struct milestone){.place = reach_line(history, origin)},
-		       MILESTONE_LIMIT);
+	milestones_add(history->gaps, MILESTONE_LIMIT, reach_line(history, origin),
+		       HAPPENING_UNTOLD, 0);
 }
 
 bool log_history_is_whole(const struct log_history *history, struct log_place from,
@@ -571,60 +542,23 @@ bool log_history_is_whole(const struct log_history *history, struct log_place fr
 	       milestones_before(gaps, from) >= milestones_before(gaps, until);
 }
 
-static int compare_places(struct log_place a, struct log_place b)
-{
-	return (int)log_place_before(b, a) - (int)log_place_before(a, b);
-}
-
-static int compare_milestones(const void *a, const void *b)
-{
-	return compare_places(((const struct milestone *)a)->place,
-			      ((const struct milestone *)b)->place);
-}
-
 static int compare_symptoms(const void *a, const void *b)
 {
-	return compare_places((*(const struct symptom *const *)a)->first,
-			      (*(const struct symptom *const *)b)->first);
+	return log_place_compare((*(const struct symptom *const *)a)->first,
+				 (*(const struct symptom *const *)b)->first);
 }
 
 void log_history_finish(struct log_history *history)
 {
 	recent_jobs_destroy(g_steal_pointer(&history->recent));
 	g_ptr_array_sort(history->symptoms, compare_symptoms);
-	g_array_sort(history->rebuilds, compare_milestones);
-	g_array_sort(history->disturbances, compare_milestones);
-	g_array_sort(history->disturbed_ends, compare_milestones);
-	g_array_sort(history->gaps, compare_milestones);
-	g_array_sort(history->time_limits, compare_milestones);
+	milestones_sort(history->rebuilds);
+	milestones_sort(history->disturbances);
+	milestones_sort(history->disturbed_ends);
+	milestones_sort(history->gaps);
+	milestones_sort(history->time_limits);
 	FOR_EACH_VALUE (struct logged_job, job, history->jobs)
-		g_array_sort(job->milestones, compare_milestones);
-}
-
-const struct milestone *milestone_at(const GArray *milestones, guint i)
-{
-	return i < milestones->len ? &g_array_index(milestones, struct milestone, i) : NULL;
-}
-
-guint milestones_before(const GArray *milestones, struct log_place place)
-{
-	guint low = 0;
-	guint high = milestones->len;
-
-	while (low < high) {
-		const guint middle = (low + high) / 2;
-		if (log_place_before(g_array_index(milestones, struct milestone, middle).place,
-				     place))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place)
-{
-	return milestone_at(milestones, milestones_before(milestones, place) - 1);
+		milestones_sort(job->milestones);
 }
 
 const struct milestone *job_milestone_before(const struct log_history *history, uint32_t job,

@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "state/ledger/old_log/log_place.h"
+#include "state/ledger/old_log/milestones.h"
 #include "state/observation/log_event.h"
 
 enum {
@@ -12,6 +13,8 @@ enum {
 	QUOTED_SYMPTOM_LIMIT = 5000,
 	OVERALLOCATION_LIMIT = 1000,
 	MILESTONE_LIMIT = 10000, /* of each list; the oldest half goes */
+	LOGGED_VERSION_LIMIT =
+		200, /* different versions of Slurm; any further one counts as unknown */
 	JOB_MILESTONE_LIMIT = 12,
 	/* A release prints a line for each device at most. Many more, and fast, are a flood. */
 	LINES_OF_ONE_RELEASE = 20,
@@ -26,13 +29,14 @@ struct log_origin {
 	bool echo;        /* the journal's copy from standard error */
 };
 
-/* Something that happened to a job or to the controller. */
-struct milestone {
-	struct log_place place;
-	enum happening happening;
+/* A line that tells of a job's start or end. */
+struct job_line {
+	int64_t time_ms; /* 0 if unreadable */
+	uint64_t number;
 	uint32_t job;
-	uint32_t version; /* of Slurm, at a restart */
-	char *word;       /* the job's nodes, or the version; may be NULL */
+	enum happening happening;
+	const char *nodes; /* of a start: `nodes_length` bytes, which may be none */
+	size_t nodes_length;
 };
 
 /* All lines of one kind about one node, resource and job. */
@@ -76,6 +80,12 @@ struct slow_ending {
 	bool is_over;   /* `last_ms` is then its end, as far as the log tells */
 };
 
+struct logged_version {
+	char *text; /* in `names` */
+	size_t length;
+	uint32_t number;
+};
+
 struct log_source {
 	char *name;
 	uint64_t first_order;
@@ -102,7 +112,8 @@ struct log_history {
 	GHashTable *symptom_index;
 	GHashTable *last_slow_endings; /* by job id, since a requeued job can have several */
 	GStringChunk *names;
-	GHashTable *versions; /* text -> number; it owns the words of `rebuilds` */
+	struct logged_version versions[LOGGED_VERSION_LIMIT];
+	size_t version_count;
 	struct recent_jobs *recent;
 	struct milestone last_time_limit;
 	uint32_t awaited;     /* a bit for each happening that is still part of the last rebuild */
@@ -120,11 +131,8 @@ void log_history_begin_file(struct log_history *history, const char *name);
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin);
 
-/* The same for the start of a job on the nodes in those `length` bytes, and for its end. */
-void log_history_take_start(struct log_history *history, uint32_t id, const char *nodes,
-			    size_t length, const struct log_origin *origin);
-void log_history_take_end(struct log_history *history, uint32_t id, enum happening ending,
-			  const struct log_origin *origin);
+/* The same for several lines that each tell of a job's start or end. */
+void log_history_take_jobs(struct log_history *history, const struct job_line *lines, size_t count);
 
 /* Lines are missing, or could not be read, just before this one. */
 void log_history_take_gap(struct log_history *history, const struct log_origin *origin);
@@ -135,12 +143,6 @@ bool log_history_is_whole(const struct log_history *history, struct log_place fr
 
 /* Puts the lists in the order of time. Call it after the last line. */
 void log_history_finish(struct log_history *history);
-
-/* Of an array of milestones, by time: the i-th, how many precede a place, and the last of those.
- * NULL where there is none, also for an index of 0 - 1, which wraps around. */
-const struct milestone *milestone_at(const GArray *milestones, guint i);
-guint milestones_before(const GArray *milestones, struct log_place place);
-const struct milestone *milestone_last_before(const GArray *milestones, struct log_place place);
 
 /* The last start or end of the job before a place; NULL if none. A symptom must have named the
  * job. */

@@ -15,3 +15,8 @@ static inline bool log_place_before(struct log_place a, struct log_place b)
 	return a.time_ms && b.time_ms && a.time_ms != b.time_ms ? a.time_ms < b.time_ms
 								: a.order < b.order;
 }
+
+static inline int log_place_compare(struct log_place a, struct log_place b)
+{
+	return (int)log_place_before(b, a) - (int)log_place_before(a, b);
+}

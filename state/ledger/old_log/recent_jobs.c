@@ -2,11 +2,19 @@
 
 #include <glib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum {
+	HUGE_PAGE_SIZE = 2 << 20
+};
 
 struct recent_jobs *recent_jobs_create(void)
 {
 	struct recent_jobs *jobs = g_new0(struct recent_jobs, 1);
 
+	/* Taking the memory page by page would be a twentieth of a scan. */
+	madvise((char *)jobs + -(uintptr_t)jobs % HUGE_PAGE_SIZE, sizeof *jobs - HUGE_PAGE_SIZE,
+		MADV_HUGEPAGE);
 	jobs->written = 1; /* since a `nodes_at` of 0 means unknown */
 	return jobs;
 }
