@@ -2,10 +2,20 @@
 
 #include <string.h>
 
+/* For words this short, strcspn() takes several times as long. */
+static size_t word_length(const char *word)
+{
+	size_t length = 0;
+
+	while (word[length] && word[length] != ',')
+		length++;
+	return length;
+}
+
 bool list_has_part(const char *list, const char *word, size_t length)
 {
 	for (const char *at = list; at && *at; at += *at == ',') {
-		const size_t span = strcspn(at, ",");
+		const size_t span = word_length(at);
 		if (span == length && strncmp(at, word, length) == 0)
 			return true;
 		at += span;
@@ -21,7 +31,7 @@ bool list_has(const char *list, const char *word)
 bool lists_share_a_word(const char *a, const char *b)
 {
 	for (const char *at = a; at && *at; at += *at == ',') {
-		const size_t length = strcspn(at, ",");
+		const size_t length = word_length(at);
 		if (list_has_part(b, at, length))
 			return true;
 		at += length;

@@ -286,18 +286,32 @@ struct offer job_request_offer(const struct job_request *request, bool shares_co
 	return offer;
 }
 
-struct room room_create(void)
+struct room room_create(const struct job_request *request)
 {
-	return (struct room){g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-			     g_array_new(FALSE, FALSE, sizeof(uint64_t)), 0};
+	const struct gres_list *gres = &request->gres_in_all;
+
+	return (struct room){.request = request,
+			     .cpus = {g_array_new(FALSE, FALSE, sizeof(uint64_t)), request->cpus},
+			     .gres = {g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+				      gres->length ? gres->items[0].count : 0}};
+}
+
+static void supply_add(struct supply *supply, uint64_t amount, uint32_t most_nodes)
+{
+	if (supply->of_first_nodes >= supply->wanted)
+		return;
+	g_array_append_val(supply->amounts, amount);
+	if (!most_nodes || supply->amounts->len <= most_nodes)
+		supply->of_first_nodes += amount;
 }
 
 void room_add(struct room *room, struct offer offer, bool required)
 {
 	if (offer.lacks)
 		return;
-	g_array_append_val(room->cpus, offer.cpus);
-	g_array_append_val(room->gres, offer.gres);
+	supply_add(&room->cpus, offer.cpus, room->request->max_nodes);
+	supply_add(&room->gres, offer.gres, room->request->max_nodes);
+	room->nodes++;
 	room->required += required;
 }
 
@@ -309,26 +323,26 @@ static int compare_descending(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-/* Whether the `most_nodes` largest amounts (0 for all) reach `wanted`. Sorts the array. */
-static bool largest_add_up(GArray *amounts, uint32_t most_nodes, uint64_t wanted)
+/* Whether the `most_nodes` largest amounts (0 for all) reach what is wanted. Frees the supply. */
+static bool supply_suffices(struct supply supply, uint32_t most_nodes)
 {
+	g_autoptr(GArray) amounts = supply.amounts;
 	uint64_t sum = 0;
 
-	if (wanted && most_nodes && most_nodes < amounts->len)
-		g_array_sort(amounts, compare_descending);
-	for (guint i = 0; i < amounts->len && (most_nodes == 0 || i < most_nodes); i++)
+	if (!most_nodes || amounts->len <= most_nodes)
+		return supply.of_first_nodes >= supply.wanted;
+	g_array_sort(amounts, compare_descending);
+	for (guint i = 0; i < most_nodes; i++)
 		sum += g_array_index(amounts, uint64_t, i);
-	return sum >= wanted;
+	return sum >= supply.wanted;
 }
 
-bool room_suffices(struct room room, const struct job_request *request)
+bool room_suffices(struct room room)
 {
-	g_autoptr(GArray) cpus = room.cpus;
-	g_autoptr(GArray) gres = room.gres;
+	const struct job_request *request = room.request;
+	const bool has_cpus = supply_suffices(room.cpus, request->max_nodes);
+	const bool has_gres = supply_suffices(room.gres, request->max_nodes);
 
-	return cpus->len >= MAX(request->min_nodes, 1) &&
-	       room.required == g_hash_table_size(request->required) &&
-	       largest_add_up(cpus, request->max_nodes, request->cpus) &&
-	       (request->gres_in_all.length == 0 ||
-		largest_add_up(gres, request->max_nodes, request->gres_in_all.items[0].count));
+	return has_cpus && has_gres && room.nodes >= MAX(request->min_nodes, 1) &&
+	       room.required == g_hash_table_size(request->required);
 }

@@ -90,16 +90,25 @@ uint64_t node_capacity(const struct job_request *request, const struct node_read
 uint64_t share_takes(const struct job_request *request, const struct share *share,
 		     const char *resource);
 
+/* What the nodes offer of something that a job needs as a whole. */
+struct supply {
+	GArray *amounts; /* of uint64_t, one for each node until the first nodes give enough */
+	uint64_t wanted;
+	uint64_t of_first_nodes; /* as many of them as the job may use */
+};
+
 /* The nodes that have room for a job. */
 struct room {
-	GArray *cpus; /* of uint64_t, one for each node; so is the next */
-	GArray *gres;
+	const struct job_request *request;
+	struct supply cpus;
+	struct supply gres;
+	uint32_t nodes;
 	uint32_t required; /* how many of them the job asks for by name */
 };
 
-struct room room_create(void);
+struct room room_create(const struct job_request *request);
 /* Adds a node's offer, unless it lacks something. `required`: the job asks for that node by
  * name. */
 void room_add(struct room *room, struct offer offer, bool required);
 /* Whether these nodes together can run the job. Frees the room. */
-bool room_suffices(struct room room, const struct job_request *request);
+bool room_suffices(struct room room);

@@ -19,7 +19,7 @@ struct never_cache {
 	struct cluster_view cluster;
 	job_request_reader *read;
 	GHashTable *answers; /* all that a verdict depends on, as text -> struct never */
-	GHashTable *members; /* interned partition -> its nodes, of struct node_audit */
+	GHashTable *members; /* interned partition -> the indexes of its nodes, of uint32_t */
 	uint64_t fits;
 	bool incomplete; /* Slurm hides a node, or its GRES cannot be read */
 };
@@ -181,20 +181,20 @@ static bool is_within_partition_limits(struct attempt *attempt)
 }
 
 /* The partition's nodes, so that a job is not fitted to all the others. */
-static const GPtrArray *members_of(struct never_cache *cache, const char *partition)
+static const GArray *members_of(struct never_cache *cache, const char *partition)
 {
-	GPtrArray *members = g_hash_table_lookup(cache->members, partition);
+	GArray *members = g_hash_table_lookup(cache->members, partition);
 
 	if (members)
 		return members;
-	members = g_ptr_array_new();
+	members = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	for (uint32_t i = 0; i < audit_node_count(cache->cluster.audit); i++) {
-		struct node_audit *node = audit_node_at(cache->cluster.audit, i);
+		const struct node_audit *node = audit_node_at(cache->cluster.audit, i);
 
 		cache->incomplete |= node->reading.hidden ||
 				     (node->subject.listed && !node->reading.gres_readable);
 		if (node->subject.listed && list_has(node->reading.partitions, partition))
-			g_ptr_array_add(members, node);
+			g_array_append_val(members, i);
 	}
 	g_hash_table_insert(cache->members, (void *)partition, members);
 	return members;
@@ -215,9 +215,10 @@ static bool may_reach_minimum(const struct attempt *attempt, const struct job_li
 	if (resource_gres_name(limit->resource))
 		return false;
 	/* CPUs come in whole cores or even sockets, and memory can go with them. */
-	FOR_EACH_POINTER (const struct node_audit, node,
-			  members_of(attempt->cache, attempt->placement.partition))
-		if (node->reading.cpus_per_core > 1)
+	const GArray *members = members_of(attempt->cache, attempt->placement.partition);
+
+	FOR_EACH_STRUCT (const uint32_t, index, members)
+		if (audit_node_at(attempt->cluster->audit, *index)->reading.cpus_per_core > 1)
 			return true;
 	return !reason || !g_str_has_prefix(reason, "QOSMin");
 }
@@ -375,22 +376,22 @@ static void count_node(const struct attempt *attempt, const struct node_audit *n
  * its GRES unreadable, the job passes, since that node might serve it. */
 static bool fits_on_empty_nodes(struct attempt *attempt)
 {
-	const GPtrArray *members = members_of(attempt->cache, attempt->placement.partition);
+	const GArray *members = members_of(attempt->cache, attempt->placement.partition);
 	const struct job_request *request = &attempt->request;
 	const char *partition = attempt->partition->name;
 	const uint32_t wanted = MAX(request->min_nodes, 1);
-	struct census census = {.room = room_create()};
+	struct census census = {.room = room_create(request)};
 
 	attempt->verdict.ground = NEVER_BY_NODES;
 	attempt->cache->fits += members->len;
-	FOR_EACH_POINTER (const struct node_audit, node, members)
-		count_node(attempt, node, &census);
-	const guint large_enough = census.room.cpus->len;
+	FOR_EACH_STRUCT (const uint32_t, index, members)
+		count_node(attempt, audit_node_at(attempt->cluster->audit, *index), &census);
+	const guint large_enough = census.room.nodes;
 	const bool has_required = census.room.required == g_hash_table_size(request->required);
 
 	/* On a running cluster, a partition without nodes is one whose nodes have yet to be read.
 	 */
-	if (room_suffices(census.room, request) || attempt->cache->incomplete ||
+	if (room_suffices(census.room) || attempt->cache->incomplete ||
 	    (attempt->cluster->is_live && !members->len))
 		return true;
 	if (census.accepted < wanted)
@@ -502,7 +503,7 @@ static void never_free(void *never)
 
 static void members_free(void *nodes)
 {
-	g_ptr_array_unref(nodes);
+	g_array_unref(nodes);
 }
 
 struct never_cache *never_cache_create(struct cluster_view cluster, job_request_reader *read)

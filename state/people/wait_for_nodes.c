@@ -129,7 +129,7 @@ static struct survey survey_of(const struct telling *telling, struct node_access
 	struct room rooms[SUPPOSITIONS];
 
 	for (enum supposed each = 0; each < SUPPOSITIONS; each++)
-		rooms[each] = room_create();
+		rooms[each] = room_create(telling->request);
 	for (uint32_t i = 0; i < audit_node_count(telling->audit); i++) {
 		const struct node_audit *node = audit_node_at(telling->audit, i);
 
@@ -137,7 +137,7 @@ static struct survey survey_of(const struct telling *telling, struct node_access
 			survey_node(telling, access, node, &survey, rooms);
 	}
 	for (enum supposed each = 0; each < SUPPOSITIONS; each++)
-		survey.fits[each] = room_suffices(rooms[each], telling->request);
+		survey.fits[each] = room_suffices(rooms[each]);
 	return survey;
 }
 

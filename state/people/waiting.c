@@ -211,8 +211,8 @@ struct wait_cause waiting_judge(const struct audit *audit, const struct job_reco
 	struct search search = {.audit = audit,
 				.request = request,
 				.shares_cores = job->core_rows > 1 || audit_facts(audit)->gang,
-				.as_counted = room_create(),
-				.put_right = room_create(),
+				.as_counted = room_create(request),
+				.put_right = room_create(request),
 				.unverified = unverified,
 				.access = access,
 				.verdict = {.findings = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
@@ -224,8 +224,8 @@ struct wait_cause waiting_judge(const struct audit *audit, const struct job_reco
 		if (waiting_may_use(job, request, access, node))
 			try_node(&search, node);
 	}
-	search.has_room = room_suffices(search.as_counted, request);
-	verdict->obstacle = decide_obstacle(&search, room_suffices(search.put_right, request));
+	search.has_room = room_suffices(search.as_counted);
+	verdict->obstacle = decide_obstacle(&search, room_suffices(search.put_right));
 	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN) {
 		g_array_set_size(verdict->findings, 0);
 		g_ptr_array_set_size(verdict->nodes, 0);

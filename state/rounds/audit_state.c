@@ -348,16 +348,18 @@ uint32_t audit_node_count(const struct audit *audit)
 struct node_audit *audit_node_at(const struct audit *audit, uint32_t index)
 {
 	enum {
-		NODES_AHEAD = 8,
+		NODES_AHEAD = 16,
 		CACHE_LINE_BYTES = 64,
 	};
+	struct node_audit **nodes = (struct node_audit **)audit->nodes->pdata;
 
 	g_assert(index < audit->nodes->len);
-	if (index + NODES_AHEAD < audit->nodes->len)
-		for (size_t at = 0; at < sizeof(struct node_audit); at += CACHE_LINE_BYTES)
-			__builtin_prefetch((const char *)audit->nodes->pdata[index + NODES_AHEAD] +
-					   at);
-	return audit->nodes->pdata[index];
+	if (index + NODES_AHEAD >= audit->nodes->len)
+		return nodes[index];
+	for (size_t at = 0; at < sizeof(struct node_audit); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)nodes[index + NODES_AHEAD] + at);
+	__builtin_prefetch(nodes[index + NODES_AHEAD / 2]->subject.tracks);
+	return nodes[index];
 }
 
 /* A leak takes longer to find than an undercount: it also waits for the budget to allow a read of

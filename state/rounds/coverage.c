@@ -20,14 +20,13 @@ static bool is_verifiable(const struct node_audit *node, enum doubt doubt)
 	/* This Slurm never shows these counters, so sledger has not lost sight of them. */
 	if (doubt == DOUBT_LINEAR_GRES || doubt == DOUBT_UNTYPED_USE)
 		return false;
-	if (node->subject.books->holders->len)
-		return true;
 	const bool out_of_service =
 		node->reading.down || node->reading.drained || node->reading.power_saving;
 
 	/* An empty node that is out of service cannot lower the coverage: it counts only if
 	 * verified. */
-	return node->subject.listed && (doubt == DOUBT_NONE || !out_of_service);
+	return (node->subject.listed && (doubt == DOUBT_NONE || !out_of_service)) ||
+	       node->subject.books->holders->len;
 }
 
 struct coverage audit_coverage(const struct audit *audit)
