@@ -47,7 +47,7 @@ These ask the daemon:
 
 *silence* [_ID_ | _LIST_ *--for* _TIME_ [_NOTE_]], *unsilence* _ID_ | _LIST_
 	Hold back new alerts about an incident, a finding or nodes for a time such as 30minutes,
-	2hours or 3days, or list the silences; lift one. Audits, repairs and *blind* alerts go on.
+	2hours or 3days, or list the silences; end one. Audits, repairs and *blind* alerts go on.
 
 *summary* [*-S* _TIME_ [*-E* _TIME_]] [*--output* _FILE_]
 	Incidents by cause, hours lost or oversubscribed, users affected, time to detect and to
@@ -62,7 +62,7 @@ These ask the daemon:
 *guard* -- _COMMAND_
 	Try the change on a test copy of slurmctld, show the plan and ask;
 	drain the nodes at risk, run _COMMAND_ once and without a
-	shell, audit, lift the drains of sound nodes, and watch jobs and nodes. It refuses if a job would
+	shell, audit, undrain the sound nodes, and watch jobs and nodes. It refuses if a job would
 	end, the controller would not start, a change could not be tried or a node at risk cannot be
 	drained.
 
@@ -83,7 +83,7 @@ These need no daemon:
 	List what can go wrong on this Slurm or that release, and how to avoid it.
 
 *drains* [_LIST_], *undrain* [_LIST_]
-	List or lift the drains that sledger has made.
+	List or undrain the nodes that sledger has drained.
 
 *scan* [_LOG_]...
 	Find the incidents and stuck jobs in old logs of slurmctld, or in standard input.

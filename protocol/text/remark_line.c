@@ -62,6 +62,13 @@ static const struct {
 	{"Reservation ended for JobId=", "", REMARK_RESERVATION_ENDED},
 	{"job_time_limit: inactivity time limit reached for JobId=", "", REMARK_INACTIVE},
 	{"_kill_dependent: Job dependency can't be satisfied", "", REMARK_DEPENDENCY_FAILED},
+	{"_update_job: setting min_cpus ", "", REMARK_RESIZED},
+	{"_update_job: setting max_cpus ", "", REMARK_RESIZED},
+	{"_update_job: setting min_nodes ", "", REMARK_RESIZED},
+	{"_update_job: setting max_nodes ", "", REMARK_RESIZED},
+	{"sched: _update_job: setting min_memory_", "", REMARK_RESIZED},
+	{"sched: _update_job: setting time_limit ", "", REMARK_RESIZED},
+	{"sched: _update_job: setting deadline ", "", REMARK_RESIZED},
 	{"update_node: node ", " reason set to: ", REMARK_NODE_REASON},
 	{"error: validate_node_specs: Prolog ", " on node ", REMARK_PROLOG_FAILED},
 };

@@ -111,6 +111,14 @@ json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limi
 	return view;
 }
 
+void status_set_files(json_t *status, json_t *files)
+{
+	if (json_get_flag(files, "critical") &&
+	    g_strcmp0(json_get_text(status, "verdict"), "ok") == 0)
+		json_set_text(status, "verdict", "warning");
+	json_object_set_new(status, "files", files);
+}
+
 json_t *hopeless_jobs_view(const struct hopeless_jobs *jobs)
 {
 	if (!jobs->is_known)

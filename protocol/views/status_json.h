@@ -9,6 +9,10 @@
  */
 json_t *status_view(const struct audit *audit, GHashTable *drains, uint32_t limit);
 
+/* Takes over `files`. An edit on disk that preflight has called critical is not OK, since any
+ * restart would load it. */
+void status_set_files(json_t *status, json_t *files);
+
 /* Adds "jobs_at_risk", "at_risk_users", "jobs_waiting" and "waiting_users". */
 void status_set_hurt(json_t *object, const GPtrArray *findings);
 

@@ -20,7 +20,7 @@ enum {
 
 static struct end_cause cause(char *event, char *detail, const char *advice)
 {
-	return (struct end_cause){event, detail, g_strdup(advice)};
+	return (struct end_cause){.event = event, .detail = detail, .advice = g_strdup(advice)};
 }
 
 static const struct remark *at_end(const struct end_evidence *evidence, enum remark_kind kind)
@@ -236,7 +236,7 @@ static struct end_cause of_boot_failure(const struct end_evidence *evidence)
 		     SUBMIT_AGAIN);
 }
 
-struct end_cause end_cause_of(const struct end_evidence *evidence)
+static struct end_cause of_state(const struct end_evidence *evidence)
 {
 	static const struct {
 		const char *state;
@@ -255,9 +255,22 @@ struct end_cause end_cause_of(const struct end_evidence *evidence)
 	return (struct end_cause){0};
 }
 
+struct end_cause end_cause_of(const struct end_evidence *evidence)
+{
+	struct end_cause found = of_state(evidence);
+	const char *nodes = evidence->record ? evidence->record->profile.completing_on : NULL;
+
+	if (nodes)
+		found.cleanup = g_strdup_printf("Slurm has not finished cleaning up after it on "
+						"%s, so squeue still shows it as COMPLETING.",
+						nodes);
+	return found;
+}
+
 void end_cause_clear(struct end_cause *cause)
 {
 	g_free(cause->event);
 	g_free(cause->detail);
 	g_free(cause->advice);
+	g_free(cause->cleanup);
 }

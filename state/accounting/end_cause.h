@@ -15,9 +15,10 @@ struct end_evidence {
 
 /* Each text may be NULL. */
 struct end_cause {
-	char *event;  /* follows "It": "was cancelled by root" */
-	char *detail; /* sentences */
-	char *advice; /* a sentence for the job's owner */
+	char *event;   /* follows "It": "was cancelled by root" */
+	char *detail;  /* sentences */
+	char *advice;  /* a sentence for the job's owner */
+	char *cleanup; /* a sentence, if the job is still completing */
 };
 
 struct end_cause end_cause_of(const struct end_evidence *evidence);

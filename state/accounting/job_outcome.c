@@ -190,7 +190,7 @@ static char *word_memory(const struct acct_row *job, struct peak peak, enum kill
 /* The paragraph for the job's owner: how it ended, what it used, and at most one piece of advice on
  * running it again. `ending` and `memory` are from word_ending() and word_memory(). */
 static char *write_letter(const struct acct_run *run, const GArray *verdicts, const char *ending,
-			  const char *memory, enum kill kill, const char *advice)
+			  const char *memory, enum kill kill, const struct end_cause *cause)
 {
 	GString *letter = g_string_new(NULL);
 
@@ -216,8 +216,10 @@ static char *write_letter(const struct acct_run *run, const GArray *verdicts, co
 		g_string_append(letter, " Please ask for more memory, and check its results.");
 	else if (kill == KILL_PHANTOM)
 		g_string_append(letter, " There is no need to ask for more memory.");
-	else if (advice)
-		g_string_append_printf(letter, " %s", advice);
+	else if (cause->advice)
+		g_string_append_printf(letter, " %s", cause->advice);
+	if (cause->cleanup)
+		g_string_append_printf(letter, " %s", cause->cleanup);
 	return g_string_free(letter, FALSE);
 }
 
@@ -233,8 +235,7 @@ struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verd
 		g_strconcat("It ", ending, NULL), memory,
 		peak.bytes > 0 ? peak.bytes : AMOUNT_UNKNOWN, peak.is_bound,
 		write_letter(run, verdicts, ending,
-			     peak.bytes > 0 || kill != KILL_NONE ? memory : NULL, kill,
-			     cause->advice)};
+			     peak.bytes > 0 || kill != KILL_NONE ? memory : NULL, kill, cause)};
 }
 
 void job_outcome_clear(struct job_outcome *outcome)

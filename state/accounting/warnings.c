@@ -30,8 +30,9 @@ void false_records_take(struct false_records *batch, const struct acct_verdict *
 	if (!*finding) {
 		g_autofree char *subject = subject_of(verdict->reason);
 		*finding = finding_create(FINDING_FALSE_RECORD, NULL, NULL, subject);
-		(*finding)->confirmed = verdict_is_confirmed(verdict);
+		(*finding)->confirmed = false;
 	}
+	(*finding)->confirmed |= verdict_is_confirmed(verdict);
 	g_autofree char *step = acct_row_id(verdict->row);
 	g_autofree char *evidence = verdict_evidence(verdict);
 	const struct reason_text *text = &reason_texts[verdict->reason];
@@ -61,6 +62,7 @@ void false_records_publish(struct false_records *batch, struct findings *finding
 			findings_open(findings, g_steal_pointer(&batch->of_reason[reason]), now);
 		} else if (news) {
 			open->false_record.records += news->false_record.records;
+			open->confirmed |= news->confirmed;
 			open->last_seen = now;
 			finding_set_text(&open->detail, g_steal_pointer(&news->detail));
 			FOR_EACH_JOB_ID (job, news->jobs)

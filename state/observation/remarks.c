@@ -23,6 +23,7 @@ static const char *const remark_kind_names[REMARK_KINDS] = {"held",
 							    "reservation_ended",
 							    "inactive",
 							    "dependency_failed",
+							    "resized",
 							    "node_reason",
 							    "prolog_failed"};
 
@@ -44,13 +45,17 @@ static void remark_clear(void *remark)
 	fields_clear(remark, remark_fields);
 }
 
-/* Returns its time. */
-static int64_t drop_oldest(GQueue *queue)
+static void drop_oldest(GQueue *queue)
 {
 	g_autofree struct remark *oldest = g_queue_pop_head(queue);
 
 	remark_clear(oldest);
-	return oldest->time;
+}
+
+static const struct remark *last_resize(const struct remarks *remarks, uint32_t job)
+{
+	return remarks->resized ? g_hash_table_lookup(remarks->resized, GUINT_TO_POINTER(job))
+				: NULL;
 }
 
 static const char *nodes_at_start(const struct remarks *remarks, uint32_t job)
@@ -79,10 +84,18 @@ void remarks_add(struct remarks *remarks, struct remark remark)
 	g_queue_push_tail(kept->kind == REMARK_STARTED ? &remarks->starts : &remarks->kept, kept);
 	if (remarks->starts.length > STARTS_KEPT)
 		drop_oldest(&remarks->starts);
+	if (kept->kind == REMARK_RESIZED) {
+		remarks->resized =
+			remarks->resized ? remarks->resized : g_hash_table_new(NULL, NULL);
+		g_hash_table_insert(remarks->resized, GUINT_TO_POINTER(kept->job), kept);
+	}
 	if (remarks->kept.length > REMARKS_KEPT) {
-		const int64_t time = drop_oldest(&remarks->kept);
+		const struct remark *oldest = g_queue_peek_head(&remarks->kept);
 
-		remarks->dropped_until = MAX(remarks->dropped_until, time);
+		if (last_resize(remarks, oldest->job) == oldest)
+			g_hash_table_remove(remarks->resized, GUINT_TO_POINTER(oldest->job));
+		remarks->dropped_until = MAX(remarks->dropped_until, oldest->time);
+		drop_oldest(&remarks->kept);
 	}
 }
 
@@ -92,6 +105,13 @@ void remarks_clear(struct remarks *remarks)
 		drop_oldest(&remarks->kept);
 	while (remarks->starts.length)
 		drop_oldest(&remarks->starts);
+	g_clear_pointer(&remarks->resized, g_hash_table_unref);
+}
+
+bool remarks_show_resize(const struct remarks *remarks, const struct job_record *job)
+{
+	return last_resize(remarks, job->id) ||
+	       (job->profile.array_job && last_resize(remarks, job->profile.array_job));
 }
 
 GArray *remark_list_create(void)

@@ -1,8 +1,9 @@
 /* What slurmctld's log says about a job and no record keeps: who held or cancelled it, which node
  * failed under it, and for which job it was preempted.
  *
- * The latest remarks are kept in memory only. So the lack of one proves nothing, unless the log has
- * been followed since before the time in question. */
+ * The latest remarks are kept in memory, and read again from the end of the log at a start. So the
+ * lack of one proves nothing, unless the log has been followed since before the time in question.
+ */
 #pragma once
 
 #include "state/observation/observation.h"
@@ -21,6 +22,7 @@ enum remark_kind {
 	REMARK_RESERVATION_ENDED,
 	REMARK_INACTIVE,
 	REMARK_DEPENDENCY_FAILED,
+	REMARK_RESIZED, /* its CPUs, nodes, memory or time were changed with scontrol */
 
 	/* These are about `node`, and name no job. */
 	REMARK_NODE_REASON, /* in `text` */
@@ -45,12 +47,16 @@ extern const struct field remark_fields[];
 struct remarks {
 	GQueue kept;           /* of struct remark, oldest first */
 	GQueue starts;         /* the same, and far fewer: every job has one */
+	GHashTable *resized;   /* job id -> its last such remark in `kept`; may be NULL */
 	int64_t dropped_until; /* the time of the last one that was dropped for lack of room */
 };
 
 /* Takes over the remark's texts. */
 void remarks_add(struct remarks *remarks, struct remark remark);
 void remarks_clear(struct remarks *remarks);
+
+/* Whether that was seen of the job, or of its array. */
+bool remarks_show_resize(const struct remarks *remarks, const struct job_record *job);
 
 /* An empty array of struct remark, which owns their texts. */
 GArray *remark_list_create(void);

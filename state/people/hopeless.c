@@ -38,7 +38,8 @@ void hopeless_jobs_refresh(struct hopeless_jobs *jobs, const struct audit *audit
 		looked_at++;
 		jobs->is_complete = never_cache_fits(cache) < FITS_LIMIT;
 		if (g_strcmp0(job->profile.reason, "DependencyNeverSatisfied") != 0 &&
-		    !(jobs->is_complete && never_is_certain(never_of(cache, job), job)))
+		    !(jobs->is_complete &&
+		      never_is_certain(never_of(cache, job), job, audit_remarks(audit))))
 			continue;
 		jobs->count += MAX(job->profile.waiting_tasks, 1);
 		job_ids_add(ids, job->id);

@@ -163,7 +163,7 @@ static void tell_wait(struct telling *telling, job_request_reader *read_request)
 	const struct never *never =
 		audit_rules(telling->audit) ? never_of(cache, job) : &(struct never){0};
 
-	story->never = never_is_certain(never, job);
+	story->never = never_is_certain(never, job, audit_remarks(telling->audit));
 	if (story->never) {
 		tell(telling, "It can never start as it is: %s.", phrase_never(telling, never));
 		advise(telling, "%s", never->remedy);
@@ -172,9 +172,12 @@ static void tell_wait(struct telling *telling, job_request_reader *read_request)
 		story->obstacle = OBSTACLE_CERTAIN;
 	else
 		tell_reason(telling);
-	if (never->why && !never_is_certain(never, job))
-		tell(telling,
-		     "Unless an admin has set its time limit, it will not start even then: %s.",
+	if (never->why && !story->never)
+		tell(telling, "%s, it can never start: %s.",
+		     remarks_show_resize(audit_remarks(telling->audit), job)
+			     ? "Its request was changed after it was submitted. Unless an admin "
+			       "did that, which exempts it"
+			     : "Unless an admin has set its time limit",
 		     phrase_never(telling, never));
 	/* Slurm's plan knows nothing of a fault that is in the way. */
 	if (!story->never && !story->findings->len && job->has_priority &&

@@ -284,6 +284,7 @@ static bool is_within_limits(struct attempt *attempt)
 
 		if (limit_rests_on_setup(attempt, limit))
 			attempt->verdict.ground = NEVER_BY_LIMIT_AND_SETUP;
+		attempt->verdict.by_accounting_limit = true;
 		attempt->verdict.by_time_limit = strcmp(limit->resource, RESOURCE_WALL) == 0 ||
 						 limit->need == NEED_WITHOUT_END;
 		return refuse(attempt,
@@ -491,6 +492,7 @@ static struct never judge(struct never_cache *cache, const struct job_record *jo
 		else
 			first = attempt.verdict;
 		first.by_time_limit |= attempt.verdict.by_time_limit;
+		first.by_accounting_limit |= attempt.verdict.by_accounting_limit;
 	}
 	return first;
 }
@@ -557,10 +559,14 @@ uint64_t never_cache_fits(const struct never_cache *cache)
 	return cache->fits;
 }
 
-bool never_is_certain(const struct never *never, const struct job_record *job)
+bool never_is_certain(const struct never *never, const struct job_record *job,
+		      const struct remarks *remarks)
 {
-	return never->why && (!never->by_time_limit || reason_means_never(job->profile.reason) ||
-			      job_waits_for_a_limit(job));
+	if (!never->why || reason_means_never(job->profile.reason))
+		return never->why != NULL;
+	if (remarks_show_resize(remarks, job))
+		return !never->by_time_limit && !never->by_accounting_limit;
+	return !never->by_time_limit || job_waits_for_a_limit(job);
 }
 
 bool reason_means_never(const char *reason)

@@ -24,7 +24,9 @@ struct never {
 	char *why; /* a clause: "it asks for 5 nodes, and partition main allows 2 (MaxNodes)" */
 	const char *remedy; /* a sentence */
 	enum never_ground ground;
+	/* Whether that is so in any of its partitions and QOS. */
 	bool by_time_limit;
+	bool by_accounting_limit;
 };
 
 /* Judges many jobs, of which most ask for the same as another. */
@@ -37,9 +39,11 @@ const struct never *never_of(struct never_cache *cache, const struct job_record 
 /* To how many nodes it has fitted jobs so far, which is what takes the time. */
 uint64_t never_cache_fits(const struct never_cache *cache);
 
-/* A time limit that an admin has set exempts a job from the limits on time, and its record does not
- * show that. So for a live job such a verdict is certain only once Slurm's reason bears it out. */
-bool never_is_certain(const struct never *never, const struct job_record *job);
+/* A size or time limit that an admin has set exempts a job from the limits on that, and its record
+ * does not show it. So for a live job such a verdict is certain only once Slurm's reason bears it
+ * out. Time limits are changed so often that this holds even if no change was seen. */
+bool never_is_certain(const struct never *never, const struct job_record *job,
+		      const struct remarks *remarks);
 
 /* Whether Slurm's own reason says that the job cannot start as it is. `reason` may be NULL. */
 bool reason_means_never(const char *reason);

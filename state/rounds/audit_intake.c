@@ -70,7 +70,8 @@ void audit_take_rules(struct audit *audit, struct inventory *rules)
 
 void audit_take_remark(struct audit *audit, struct remark remark, struct moment now)
 {
-	remark.time = audit_controller_time(audit, now);
+	if (!remark.time)
+		remark.time = audit_controller_time(audit, now);
 	remarks_add(&audit->remarks, remark);
 }
 

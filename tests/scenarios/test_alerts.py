@@ -140,15 +140,17 @@ def test_syslog_has_got_the_test_alert_only_if_a_logger_listens():
     with Cluster(nodes=1) as cluster, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as logger:
         daemon = Sidecar(cluster, AlertProgram=None)
 
-        def try_receivers():
+        def attempt(*words):
             return cluster.attempt("unshare", "--mount", "sh", "-c", 'mount --bind dev /dev && exec "$@"', "sh",
-                                   SLEDGER, "-f", daemon.config, "alert", "test")
+                                   SLEDGER, "-f", daemon.config, *words)
 
         for name, minor in [("null", 3), ("urandom", 9)]:
             os.mknod(cluster.dir / "dev" / name, stat.S_IFCHR | 0o666, os.makedev(1, minor))
-        done = try_receivers()
+        expect_in("nobody would get an alert", attempt("doctor").stdout)
+        done = attempt("alert", "test")
         expect_in("Receiver=syslog Delivered=No Error=no logger listens on /dev/log", done.stdout)
         expect(done.returncode, 1)
         logger.bind(str(cluster.dir / "dev/log"))
-        expect(try_receivers().returncode, 0)
+        expect_in("they go to syslog only", attempt("doctor").stdout)
+        expect(attempt("alert", "test").returncode, 0)
         expect_in(b"test", logger.recv(4096, socket.MSG_DONTWAIT))

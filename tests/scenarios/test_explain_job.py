@@ -212,6 +212,31 @@ def test_each_way_to_end_is_explained():
             wait_told(daemon, job, r"\AJobId.*\nEnded: ", r"For user: .*\n\Z", *patterns)
 
 
+def test_what_was_logged_before_sledgerd_started_counts():
+    accounts = ["add account small MaxTRES=cpu=2 MaxWall=10 MaxJobs=2", "add user root account=small"]
+    with LimitsCluster(accounts, nodes=1) as cluster:
+        gate = cluster.job("-A root")
+        held, enlarged, prolonged, too_large = (cluster.submit(f"-A small -t 5 -d afterany:{gate} -n{cpus}") for cpus in (1, 1, 1, 3))
+        cluster.scontrol(f"hold {held}")
+        cluster.scontrol(f"update JobId={enlarged} NumCPUs=3")
+        cluster.scontrol(f"update JobId={prolonged} TimeLimit=20")
+        held_at = re.search(r"\[([^.]*)\.\d+\] sched: _hold_job_rec", cluster.log.read_text())[1]
+        wait_for("another second", lambda: time.strftime("%FT%T") > held_at)
+        daemon = Sidecar(cluster, Interval=1).start()
+        for restart in (False, True):
+            if restart:
+                daemon.stop()
+                daemon.start()
+            wait_told(daemon, held, f"put on hold by root at {held_at}")
+            wait_told(daemon, too_large, NEVER)
+            for job in (enlarged, prolonged):
+                wait_told(daemon, job, "Unless an admin did that", f"!{NEVER}")
+            expect(daemon.ask("status")["status"]["never_start"]["jobs"], [too_large])
+        cluster.cancel(gate)
+        for job in (enlarged, prolonged):
+            cluster.wait_job(job, "RUNNING", 60)
+
+
 def random_site(chance):
     """sacctmgr commands, and partitions that the jobs are submitted to before they are narrowed."""
     def limits(*choices):

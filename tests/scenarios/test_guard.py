@@ -137,7 +137,11 @@ def test_harmful_edits_are_stopped():
         expect((files["edited"], files["verdict"]), ([str(slurm_conf)], "CRITICAL: 2 jobs would end; do not reconfigure now"))
         expect(Path(files["loaded_files"], "slurm.conf").read_text(), good)
         daemon.stop()
-        expect_in("CRITICAL: 2 jobs would end", daemon.start().text("status"))
+        shown = daemon.start().text("status")
+        for part in ("WARNING: 1 harmful edit that the next restart would load", "CRITICAL: 2 jobs would end", "mend or undo the edit"):
+            expect_in(part, shown)
+        slurm_conf.write_text(good)
+        expect(daemon.ask("status")["status"]["verdict"], "ok")
         expect_in("the controller would not start", refusal("KillWait", "KilWait"))
         expect_in("an edit could not be rehearsed", refusal("spool-%n", "other-%n"))
         daemon.settings["Rehearse"] = "no"

@@ -39,11 +39,11 @@ def outlive_allocation(cluster, daemon, node):
 
 def test_each_is_named_with_its_cause_and_closes():
     needs_root("to trace a task")
-    with StuckCluster(4) as cluster:
+    with StuckCluster(4, Licenses="foo:1") as cluster:
         recording = cluster.dir / "recording"
         daemon = Sidecar(cluster, StuckSeconds=10, Interval=1, RecordFile=recording,
                          MetricsAddr=f"127.0.0.1:{cluster.spare_port}").start()
-        ending, ghost = cluster.task("-w n1"), cluster.task("-w n3 --gres=gpu:2")
+        ending, ghost = cluster.task("-w n1"), cluster.task("-w n3 --gres=gpu:2 -L foo")
         cluster.hang("epilog", "n1")
         cluster.run("scancel", ending.job)
         cluster.hang("prolog", "n2")
@@ -55,6 +55,14 @@ def test_each_is_named_with_its_cause_and_closes():
         wait_stuck(daemon, wanted)
         expect(daemon.findings(kind="orphan_step")[0]["jobs"], [heir])
         expect_in('sledger_stuck_capacity{cluster="lab",resource="gres/gpu"} 6', fetch(cluster.spare_port, "/metrics"))
+        expect_in("Stuck: it takes no new job", daemon.text("explain", "node", "n1"))
+        told = daemon.ask("explain", "job", ending.job)["explanation"]
+        expect_in("It is stuck", told["verdict"])
+        expect_in("not finished cleaning up after it on n1", told["for_user"])
+        unlicensed = cluster.submit("-w n3 -L foo")
+        wait_for("the licence's keeper", lambda: daemon.ask("explain", "job", unlicensed)["explanation"]["findings"]
+                 == [daemon.findings(kind="ghost_job")[0]["id"]], 60, 0.5)
+        cluster.cancel(unlicensed)
 
         # check has the daemon's word for the nodes. Without one it has the records alone.
         expect(stuck(check(cluster, "-f", daemon.config, "check")[1]["findings"]), sorted(wanted))
@@ -82,6 +90,7 @@ def test_each_is_named_with_its_cause_and_closes():
         (gpus,) = [row["lost"] * 3600 for row in summary["hours"] if row["resource"] == "gres/gpu"]
         # The ghost's two were lost for at least StuckSeconds, as were the four of n1.
         assert gpus >= 6 * 10, gpus
+        expect_in("closed. While it was open, it said: ", daemon.text("explain", daemon.findings(kind="ghost_job")[0]["id"]))
         page = daemon.text("report", daemon.findings(kind="ghost_job")[0]["id"], "--output=-")
         for part in ("not really running", "Kept from other jobs", "2 GPUs"):
             expect_in(part, page)

@@ -76,10 +76,12 @@ static void print_explanation(const json_t *answer)
 	const json_t *finding = json_array_get(json_object_get(answer, "findings"), 0);
 	const json_t *explanation = json_object_get(answer, "explanation");
 	const json_t *timeline = json_object_get(explanation, "timeline");
+	const bool is_open = g_strcmp0(json_get_text(finding, "state"), "open") == 0;
 
-	print_line("Finding %" PRId64 ", %s %s, %s: %s.", json_get_number(finding, "id"),
+	print_line("Finding %" PRId64 ", %s %s, %s%s: %s.", json_get_number(finding, "id"),
 		   json_get_text(finding, "severity"), json_get_text(finding, "kind"),
-		   json_get_text(finding, "state"), json_get_text(finding, "detail"));
+		   json_get_text(finding, "state"), is_open ? "" : ". While it was open, it said",
+		   json_get_text(finding, "detail"));
 	if (json_get_flag(answer, "from_journal"))
 		print_line("sledgerd does not answer. This comes from its journal file and may be "
 			   "out of date.");
@@ -97,7 +99,7 @@ static void print_explanation(const json_t *answer)
 			   json_get_text(json_array_get(timeline, i), "text"));
 	}
 	print_labelled("At risk:", json_get_text(explanation, "risk"));
-	if (g_strcmp0(json_get_text(finding, "state"), "open") == 0) {
+	if (is_open) {
 		print_jobs_of("Its jobs:", finding, json_object_get(finding, "at_risk"));
 		print_jobs_of("Waiting:", finding, json_object_get(finding, "waiting"));
 	}

@@ -81,7 +81,7 @@ static enum outcome report(const struct invocation *invocation, const json_t *an
 			print_plan(answer);
 		if (json_array_size(results))
 			print_line("Result:");
-		print_results(results);
+		print_results(results, json_object_get(answer, "plan"));
 	}
 	return json_get_flag(answer, "succeeded") ? OUTCOME_OK : OUTCOME_FAILED;
 }

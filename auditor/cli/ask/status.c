@@ -52,6 +52,7 @@ static void print_verdict(const json_t *status)
 	g_autofree char *word = g_ascii_strup(verdict ? verdict : "unknown", -1);
 	g_autoptr(GString) counts = g_string_new(NULL);
 	const size_t edited = json_array_size(json_get_path(status, "files.edited"));
+	const bool is_edit_harmful = json_is_true(json_get_path(status, "files.critical"));
 	const uint64_t harmless = json_get_amount(status, "info_incident_count");
 	const enum tone tone = has_value(status, "verdict", "critical") ? TONE_CRITICAL
 			       : has_value(status, "verdict", "ok")     ? TONE_GOOD
@@ -62,12 +63,15 @@ static void print_verdict(const json_t *status)
 	append_count(counts, json_get_amount(json_object_get(status, "drains"), "node_count"),
 		     "drained node");
 	append_count(counts, json_array_size(json_object_get(status, "blind")), "blind spot");
+	append_count(counts, is_edit_harmful, "harmful edit");
+	if (is_edit_harmful)
+		g_string_append(counts, " that the next restart would load");
 	if (!counts->len)
 		g_string_assign(counts, tone == TONE_GOOD
 						? word_what_is_right(status)
 						: "too few nodes could be verified to tell");
 	append_count(counts, harmless, "harmless miscount");
-	append_count(counts, edited, "edited file");
+	append_count(counts, is_edit_harmful ? 0 : edited, "edited file");
 	if (json_get_text(status, "cluster"))
 		g_string_append_printf(counts, " (cluster %s, Slurm %s)",
 				       json_get_text(status, "cluster"),
@@ -297,6 +301,8 @@ static void print_next(const json_t *status)
 			   "Next:", json_get_number(incident ? incident : blind, "id"));
 	else if (json_get_number(json_object_get(status, "drains"), "node_count"))
 		print_labelled("Next:", "sledger drains");
+	else if (json_is_true(json_get_path(status, "files.critical")))
+		print_labelled("Next:", "mend or undo the edit, then run: sledger preflight");
 	else if (!has_value(status, "verdict", "ok") &&
 		 !json_array_size(json_object_get(status, "hazards")))
 		print_labelled("Next:", "sledger doctor");

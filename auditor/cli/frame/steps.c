@@ -28,7 +28,17 @@ static bool differ_only_in_findings(const json_t *a, const json_t *b, const char
 	return same;
 }
 
-static void print_steps(const json_t *steps, const char *layout, const char *why_key)
+static bool plan_says(const json_t *plan, const char *text)
+{
+	FOR_EACH_JSON (step, plan)
+		if (g_strcmp0(json_get_text(step, "why"), text) == 0)
+			return true;
+	return false;
+}
+
+/* Leaves out a reason that `plan`, which may be NULL, has given already. */
+static void print_steps(const json_t *steps, const char *layout, const char *why_key,
+			const json_t *plan)
 {
 	for (size_t i = 0; i < json_array_size(steps);) {
 		g_autoptr(json_t) step = json_deep_copy(json_array_get(steps, i));
@@ -37,17 +47,19 @@ static void print_steps(const json_t *steps, const char *layout, const char *why
 					  json_object_get(json_array_get(steps, i), "findings"));
 		g_autofree char *fields = format_fields(step, layout);
 		print_line("   %s", fields);
-		print_clauses(json_get_text(step, why_key));
+		if (!plan_says(plan, json_get_text(step, why_key)))
+			print_clauses(json_get_text(step, why_key));
 	}
 }
 
 void print_planned_steps(const json_t *plan)
 {
-	print_steps(plan, "Action=action NodeName=?node Findings=?findings Risk=?risk", "why");
+	print_steps(plan, "Action=action NodeName=?node Findings=?findings Risk=?risk", "why",
+		    NULL);
 }
 
-void print_results(const json_t *results)
+void print_results(const json_t *results, const json_t *plan)
 {
 	print_steps(results, "Action=action NodeName=?node Outcome=event Findings=findings",
-		    "detail");
+		    "detail", plan);
 }

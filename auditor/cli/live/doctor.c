@@ -10,6 +10,7 @@
 #include "auditor/cli/frame/commands.h"
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/live/live_audit.h"
+#include "auditor/common/logger.h"
 #include "auditor/common/trust.h"
 #include "auditor/rehearsal/obstacle.h"
 #include "auditor/rehearsal/rehearsal.h"
@@ -214,6 +215,23 @@ static void check_log(struct visit *visit, const json_t *site)
 		record(visit, "log", OUTCOME_OK, NULL, "%s can be read", path);
 }
 
+static void check_alerts(struct visit *visit)
+{
+	const struct config *config = visit->config;
+
+	if (config->alert_program || config_sends_mail(config) || config->alertmanager_url ||
+	    config->webhook_url || config->webhook_url_file)
+		record(visit, "alerts", OUTCOME_OK, NULL,
+		       "a receiver is set; 'sledger alert test' tries it");
+	else if (logger_listens())
+		record(visit, "alerts", OUTCOME_OK, NULL,
+		       "they go to syslog only; MailTo in sledger.conf adds mail");
+	else
+		note(visit, "alerts",
+		     "Start a logger, or set MailTo or another receiver in sledger.conf.",
+		     "nobody would get an alert", NO_LOGGER ", and no other receiver is set");
+}
+
 static void check_journal(struct visit *visit, uint64_t free_mb)
 {
 	g_autofree char *path = config_journal_path(visit->config);
@@ -359,6 +377,7 @@ enum outcome command_doctor(const struct invocation *invocation)
 	check_coverage(&visit, site);
 	check_log(&visit, site);
 	check_state(&visit);
+	check_alerts(&visit);
 	check_daemon(&visit);
 	check_rehearsal(&visit);
 	if (invocation->options.json) {

@@ -156,9 +156,9 @@ struct forecast *preflight_run(const struct preflight_request *request, GError *
 void preflight_leave_verdict(const struct config *config, const struct forecast *forecast)
 {
 	g_autofree char *headline = forecast_headline(forecast);
-	g_autoptr(json_t) request =
-		json_pack("{ss ss ss}", "command", "files_verdict", "fingerprint",
-			  forecast->fingerprint, "verdict", headline);
+	g_autoptr(json_t) request = json_pack(
+		"{ss ss ss sb}", "command", "files_verdict", "fingerprint", forecast->fingerprint,
+		"verdict", headline, "critical", forecast_outcome(forecast) == OUTCOME_CRITICAL);
 
 	if (forecast->edited_files->len)
 		json_decref(client_ask(config, request, NULL));

@@ -183,7 +183,9 @@ static void print_basis(const struct forecast *forecast)
 	if (forecast->basis == BASIS_REHEARSAL)
 		print_line("Rehearsed on a test copy: %s %s%s%s", forecast->slurmctld,
 			   forecast->version ? forecast->version : "(release unknown)",
-			   forecast->saved_at ? ", on the state of " : "",
+			   forecast->saved_at
+				   ? ", with the jobs and nodes as slurmctld saved them at "
+				   : "",
 			   forecast->saved_at ? saved : "");
 }
 

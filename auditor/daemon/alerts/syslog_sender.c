@@ -1,19 +1,15 @@
 /* syslog() blocks when the logger is behind, which counts as a failed delivery. Between alerts the
  * sender looks whether the daemon's own messages are stuck there.
  *
- * syslog() also drops a message without a word where no logger listens. Nobody has asked for
- * syslog, so that fails an alert only if it has gone nowhere else. A test tells of it always. */
+ * Nobody has asked for syslog, so a missing logger fails an alert only if it has gone nowhere else.
+ * A test tells of it always. */
+#include "auditor/common/logger.h"
 #include "auditor/daemon/alerts/sender.h"
 #include "auditor/daemon/threads/errands.h"
 #include "auditor/daemon/threads/report.h"
 #include "protocol/export/alert.h"
-#include <errno.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #define HANGS "syslog hangs"
-#define LOGGER_SOCKET "/dev/log"
 
 struct sender {
 	struct sender_setup setup;
@@ -42,18 +38,6 @@ static void *create(struct sender_setup setup)
 	return self;
 }
 
-static bool logger_listens(void)
-{
-	const struct sockaddr_un address = {AF_UNIX, LOGGER_SOCKET};
-	const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	/* One that takes a stream refuses us in that way, and syslog() then tries a stream. */
-	const bool listens = connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 ||
-			     errno == EPROTOTYPE;
-
-	close(fd);
-	return listens;
-}
-
 static void write_entry(void *data)
 {
 	struct entry *entry = data;
@@ -61,8 +45,8 @@ static void write_entry(void *data)
 	if (!entry->line)
 		return;
 	if (entry->needs_logger && !logger_listens())
-		entry->failure = "no logger listens on " LOGGER_SOCKET
-				 "; start one, or set MailTo or another receiver in sledger.conf";
+		entry->failure =
+			NO_LOGGER "; start one, or set MailTo or another receiver in sledger.conf";
 	syslog(entry->priority, "%s", entry->line);
 }
 

@@ -11,7 +11,8 @@
 #define MESSAGE_FIELD "MESSAGE="
 
 enum {
-	ENTRIES_PER_POLL = 4096
+	ENTRIES_PER_POLL = 4096,
+	RECALLED_ENTRIES = 20000,
 };
 
 struct journal_follower {
@@ -39,6 +40,43 @@ static bool resume(struct journal_follower *follower, const char *cursor)
 	       sd_journal_get_cursor(journal, &follower->cursor) >= 0;
 }
 
+/* For g_free(); NULL if it has none. */
+static char *message_of_entry(sd_journal *journal, size_t *size)
+{
+	const size_t name_length = strlen(MESSAGE_FIELD);
+	const void *field = NULL;
+
+	if (sd_journal_get_data(journal, "MESSAGE", &field, size) < 0)
+		return NULL;
+	return g_strndup((const char *)field + name_length,
+			 MIN(*size - name_length, LOG_LINE_LIMIT));
+}
+
+static int64_t time_of_entry(sd_journal *journal)
+{
+	uint64_t microseconds = 0;
+
+	sd_journal_get_realtime_usec(journal, &microseconds);
+	return (int64_t)(microseconds / G_USEC_PER_SEC);
+}
+
+/* Goes over the last entries up to the present one, for what they tell of jobs that are still
+ * there. */
+static void recall(const struct journal_follower *follower)
+{
+	sd_journal *journal = follower->journal;
+	int left = sd_journal_previous_skip(journal, RECALLED_ENTRIES);
+	struct log_event event;
+
+	do {
+		g_autofree char *line = message_of_entry(journal, &(size_t){0});
+
+		if (line && log_line_parse(line, &event))
+			follower->listener.remark(follower->listener.context, &event,
+						  time_of_entry(journal));
+	} while (left-- > 0 && sd_journal_next(journal) > 0);
+}
+
 struct journal_follower *journal_follower_create(const char *folder, uid_t slurm_uid,
 						 const char *cursor, struct log_listener listener,
 						 GError **error)
@@ -60,11 +98,12 @@ struct journal_follower *journal_follower_create(const char *folder, uid_t slurm
 	sd_journal_set_data_threshold(follower->journal, LOG_LINE_LIMIT);
 	add_matches(follower->journal, slurm_uid);
 	follower->catching_up = resume(follower, cursor);
-	if (!follower->catching_up) {
+	if (!follower->catching_up)
 		sd_journal_seek_tail(follower->journal);
-		if (sd_journal_previous(follower->journal) <= 0)
-			sd_journal_seek_head(follower->journal);
-	}
+	if (follower->catching_up || sd_journal_previous(follower->journal) > 0)
+		recall(follower);
+	else
+		sd_journal_seek_head(follower->journal);
 	return follower;
 }
 
@@ -79,17 +118,15 @@ void journal_follower_destroy(struct journal_follower *follower)
 
 static size_t take_entry(const struct journal_follower *follower, struct moment now)
 {
-	const size_t name_length = strlen(MESSAGE_FIELD);
-	const void *field = NULL;
 	size_t size = 0;
+	g_autofree char *line = message_of_entry(follower->journal, &size);
 	struct log_event event;
 
-	if (sd_journal_get_data(follower->journal, "MESSAGE", &field, &size) < 0)
-		return 0;
-	g_autofree char *line = g_strndup((const char *)field + name_length,
-					  MIN(size - name_length, LOG_LINE_LIMIT));
-	if (log_line_parse(line, &event) &&
-	    !(follower->catching_up && event.kind == LOG_EVENT_REBUILD))
+	if (!line || !log_line_parse(line, &event))
+		return size;
+	follower->listener.remark(follower->listener.context, &event,
+				  follower->catching_up ? time_of_entry(follower->journal) : 0);
+	if (!(follower->catching_up && event.kind == LOG_EVENT_REBUILD))
 		follower->listener.event(follower->listener.context, &event, now);
 	return size;
 }

@@ -25,7 +25,9 @@
 #include "auditor/daemon/threads/errands.h"
 #include "auditor/daemon/threads/report.h"
 #include "protocol/text/line_buffer.h"
+#include "protocol/text/log_frame.h"
 #include "protocol/text/log_line.h"
+#include "protocol/text/log_time.h"
 
 enum {
 	POLL_EVERY_MS =
@@ -33,6 +35,7 @@ enum {
 	WAKE_DELAY_MS = 50, /* lets a burst of lines be read at once */
 	READS_PER_POLL = 16,
 	TAIL_SIZE = 128,
+	RECALLED_BYTES = 32 << 20,
 	RENAMED_IDLE_MS = 300000,
 	TROUBLE_AFTER_MS = 30000, /* a rotation, or a late mount at boot, is no cause for alarm */
 	DIRECTORY_PATIENCE_MS = 10000,
@@ -56,6 +59,7 @@ struct log_follower {
 	json_t *saved;
 	bool from_start; /* a file that appears while we look holds only news */
 	bool catching_up;
+	bool has_recalled;
 	bool behind;
 	struct log_file current;
 	struct log_file renamed;
@@ -163,6 +167,40 @@ static bool choose_start(struct log_follower *follower)
 	return follower->renamed.fd >= 0;
 }
 
+/* 0 if the line has no time. */
+static int64_t time_of_line(struct log_clock *clock, const char *line)
+{
+	return log_time_read(clock, log_frame_split(line).stamp) / SECOND_MS;
+}
+
+/* Goes over the lines just before the file's position, for what they tell of jobs that are still
+ * there. */
+static void recall(const struct log_follower *follower, struct log_file *file)
+{
+	struct log_clock clock = {.latest = moment_seconds(clock_now())};
+	const off_t end = file->offset;
+	off_t at = MAX(end - RECALLED_BYTES, 0);
+	bool is_whole = at == 0;
+	struct log_event event;
+	bool cut = false;
+
+	seek(file, at);
+	for (ssize_t got = 0; at < end && (got = line_buffer_fill(&file->lines, file->fd)) > 0;) {
+		at += got;
+		for (const char *line = NULL; (line = line_buffer_next(&file->lines, &cut)) &&
+					      at - (off_t)line_buffer_pending(&file->lines) <= end;
+		     is_whole = true) {
+			const int64_t time = is_whole && log_line_parse(line, &event)
+						     ? time_of_line(&clock, line)
+						     : 0;
+
+			if (time)
+				follower->listener.remark(follower->listener.context, &event, time);
+		}
+	}
+	seek(file, end);
+}
+
 static void watch_target(struct log_follower *follower)
 {
 	char *target = realpath(follower->path, NULL);
@@ -198,6 +236,10 @@ static void open_current(struct log_follower *follower)
 	watch_target(follower);
 	if (!choose_start(follower))
 		follower->listener.gap(follower->listener.context);
+	if (!follower->has_recalled)
+		recall(follower,
+		       follower->renamed.fd >= 0 ? &follower->renamed : &follower->current);
+	follower->has_recalled = true;
 	g_clear_pointer(&follower->saved, json_decref);
 	follower->from_start = true;
 }
@@ -224,14 +266,18 @@ static const char *notice_rotation(struct log_follower *follower)
 static void take_lines(const struct log_follower *follower, struct log_file *file,
 		       struct moment now)
 {
+	struct log_clock clock = {.latest = moment_seconds(now)};
 	struct log_event event;
 	const char *line = NULL;
 	bool cut = false;
 
 	while ((line = line_buffer_next(&file->lines, &cut))) {
+		if (!log_line_parse(line, &event))
+			continue;
+		follower->listener.remark(follower->listener.context, &event,
+					  follower->catching_up ? time_of_line(&clock, line) : 0);
 		/* The controller's own timestamps date a rebuild from before our start better. */
-		if (log_line_parse(line, &event) &&
-		    !(follower->catching_up && event.kind == LOG_EVENT_REBUILD))
+		if (!(follower->catching_up && event.kind == LOG_EVENT_REBUILD))
 			follower->listener.event(follower->listener.context, &event, now);
 	}
 }

@@ -162,6 +162,9 @@ static void on_compared(void *data, bool in_time)
 		json_set_text(files, "loaded_files", look->kept_in);
 		json_set_text(files, "verdict",
 			      is_judged ? json_get_text(verdict, "verdict") : NULL);
+		json_set_flag(files, "critical",
+			      is_judged && look->differing->len &&
+				      json_get_flag(verdict, "critical"));
 		json_set_nonzero(files, "verdict_time",
 				 is_judged ? json_get_number(verdict, "time") : 0);
 	}

@@ -287,14 +287,22 @@ static GHashTable *drains_of(void *context)
 static void on_log_event(void *context, const struct log_event *event, struct moment now)
 {
 	struct daemon *daemon = context;
-	struct remark remark;
 
 	repair_take_log_event(daemon->repair, event);
 	if (daemon->recorder)
 		recorder_add(daemon->recorder, RECORDED_LOG, json_text(event->line), now);
-	if (remark_from_log_event(event, &remark))
-		audit_take_remark(daemon->audit, remark, now);
 	audit_take_log_event(daemon->audit, event, now);
+}
+
+static void on_log_remark(void *context, const struct log_event *event, int64_t logged_at)
+{
+	const struct daemon *daemon = context;
+	struct remark remark;
+
+	if (!remark_from_log_event(event, &remark))
+		return;
+	remark.time = logged_at;
+	audit_take_remark(daemon->audit, remark, clock_now());
 }
 
 static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)
@@ -405,8 +413,9 @@ struct daemon *daemon_start(struct config *config, GError **error)
 						     on_finding, on_round_ended});
 	daemon->repairer = repairer_create(daemon);
 	daemon->log = log_follower_create(config->slurm_user,
-					  (struct log_listener){daemon, on_log_event, on_log_growth,
-								on_log_gap, on_log_trouble});
+					  (struct log_listener){daemon, on_log_event, on_log_remark,
+								on_log_growth, on_log_gap,
+								on_log_trouble});
 	daemon->standby = standby_create(config, audit_facts(daemon->audit));
 	daemon->files = file_watch_create(config, audit_facts(daemon->audit));
 	daemon->accountant =

@@ -200,7 +200,7 @@ static void on_files_compared(void *context, json_t *files)
 {
 	struct pending_reply *reply = context;
 
-	json_object_set_new(json_object_get(reply->body, "status"), "files", files);
+	status_set_files(json_object_get(reply->body, "status"), files);
 	caller_reply(reply->caller, reply->body);
 	g_free(reply);
 }
@@ -308,7 +308,8 @@ static json_t *take_files_verdict(const struct call *call)
 			"give a \"fingerprint\" and a \"verdict\", of at most %d bytes",
 			NOTE_LIMIT);
 	g_autoptr(json_t) verdict =
-		json_pack("{ss ss sI}", "fingerprint", fingerprint, "verdict", words, "time",
+		json_pack("{ss ss sb sI}", "fingerprint", fingerprint, "verdict", words, "critical",
+			  json_get_flag(call->request, "critical"), "time",
 			  (json_int_t)moment_seconds(clock_now()));
 
 	file_watch_set_verdict(call->daemon->files, verdict);

@@ -393,6 +393,23 @@ static void false_records_of_one_cause_are_one_finding(void **state UNUSED)
 	findings_destroy(findings);
 }
 
+static void one_proved_record_confirms_its_finding(void **state UNUSED)
+{
+	uint32_t changes[G_N_ELEMENTS(finding_change_names)] = {0};
+	struct findings *findings = findings_create(1, count_change, changes);
+	struct false_records batch = {0};
+
+	take(&batch, 1, REASON_NO_KILL, ASSUMES_RELEASE);
+	false_records_publish(&batch, findings, 100);
+	assert_false(findings_find_id(findings, 1)->confirmed);
+	take(&batch, 2, REASON_NO_KILL, ASSUMES_RELEASE);
+	take(&batch, 3, REASON_NO_KILL, ASSUMES_NOTHING);
+	take(&batch, 4, REASON_NO_KILL, ASSUMES_RELEASE);
+	false_records_publish(&batch, findings, 200);
+	assert_true(findings_find_id(findings, 1)->confirmed);
+	findings_destroy(findings);
+}
+
 /* Jobs 1 to 3 are open. The controller knows a later run of 1, and 2 has ended by the second look.
  */
 static const char *search(struct findings *findings, enum runaway_match match, bool shows_all,
@@ -452,6 +469,7 @@ int main(void)
 		cmocka_unit_test(each_reason_is_of_the_class_that_its_name_says),
 		cmocka_unit_test(settings_that_make_false_records_are_named),
 		cmocka_unit_test(false_records_of_one_cause_are_one_finding),
+		cmocka_unit_test(one_proved_record_confirms_its_finding),
 		cmocka_unit_test(a_runaway_takes_two_looks_without_a_doubt),
 	};
 
