@@ -55,6 +55,14 @@ static void set_gres(json_t *needs, const char *key, const char *text)
 	json_set_text(needs, key, prefixed);
 }
 
+/* Once it has tried a job with --mem=0, 20.11 shows some node's memory as the job's request. The
+ * requested TRES still lack it. */
+static bool shows_a_nodes_memory(const slurm_job_info_t *job)
+{
+	return job->pn_min_memory < MEM_PER_CPU && job->tres_req_str &&
+	       !strstr(job->tres_req_str, ",mem=");
+}
+
 static void set_memory(json_t *needs, const slurm_job_info_t *job)
 {
 	const uint64_t amount = job->pn_min_memory & ~MEM_PER_CPU;
@@ -62,7 +70,7 @@ static void set_memory(json_t *needs, const slurm_job_info_t *job)
 
 	if (per_gpu)
 		json_set_amount(needs, "memory_per_gpu_mb", per_gpu);
-	else if (!job->pn_min_memory)
+	else if (!job->pn_min_memory || shows_a_nodes_memory(job))
 		json_set_flag(needs, "all_memory", true);
 	else if (job->pn_min_memory != NO_VAL64)
 		json_set_amount(needs,

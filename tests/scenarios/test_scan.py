@@ -241,7 +241,8 @@ def test_the_fast_path_changes_no_result():
                  "JobId=7 NHC hung", "Reconfigure signal (SIGHUP) received", "cons_res: select_p_reconfigure",
                  "Resending TERMINATE_JOB request JobId=7 Nodelist=n1", "debug:  _rm_job: memory underflow for node n1",
                  "slurmctld: " + UNDERFLOW, f"message repeated 3 times: [ {UNDERFLOW}]", f"[2031-01-01T00:00:00] {UNDERFLOW}",
-                 "error: some memory is under", "sched/backfill: _start_job: Started JobId=7 in on on n1"}
+                 "error: some memory is under", "error:  some memory is under", "error:  " + UNDERFLOW[7:],
+                 "sched/backfill: _start_job: Started JobId=7 in on on n1"}
     draw = random.Random(1)
     ids = re.compile(r"(?<=JobId=)\d+|(?<=[Jj]ob )\d+|(?<=\d\()\d+|(?<=for )\d+")
     lines = []

@@ -7,11 +7,11 @@ import pwd
 import re
 import signal
 
-from lab.cluster import RELEASE, Cluster, wait_for
+from lab.cluster import Cluster, wait_for
 from lab.limits import LimitsCluster
 from lab.sidecar import Sidecar, as_user
 from lab.wire import Connection, frame, munge
-from scenario import expect, expect_in, needs_root, skip_unless
+from scenario import expect, expect_in, needs_root
 
 ASKER, OTHER = "daemon", "games"
 
@@ -108,7 +108,6 @@ def test_users_explain_their_own_jobs_and_nothing_else():
 
 
 def test_answers_show_nothing_that_private_data_hides():
-    skip_unless(RELEASE > 2011, "20.11 leaves --mem=0 out of a job's requested TRES, which two cases rest on")
     needs_root("to act as other users")
     accounts = ["add account open GrpTRES=mem=100000", "add account shared GrpTRES=mem=40000", "add qos slate MaxTRESPerJob=cpu=1",
                 *(f"add user {user} Account=open,shared DefaultAccount=open" for user in (ASKER, OTHER))]
