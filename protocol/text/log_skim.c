@@ -228,6 +228,7 @@ INLINE enum sort sort_end(const char *text, enum happening ending, struct job_li
 /* Knows the commonest wordings of log_line.c. Fills in `job` for SORT_JOB, but for its place. */
 INLINE enum sort sort_message(const char *text, const char *end, struct job_line *job)
 {
+	/* The second letter tells the common ones apart. */
 	switch (text[1]) {
 	case 'r':
 		if (pass(&text, "error:"))
