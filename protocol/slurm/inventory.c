@@ -134,6 +134,7 @@ static json_t *partition_to_json(const partition_info_t *partition, const slurm_
 		.max_nodes = limit_or_zero(partition->max_nodes),
 		.max_cpus_per_node = limit_or_zero(partition->max_cpus_per_node),
 		.max_memory_per_node_mb = most & MEM_PER_CPU ? 0 : most,
+		.max_memory_per_cpu_mb = most & MEM_PER_CPU ? most & ~MEM_PER_CPU : 0,
 		.default_memory_per_cpu_mb =
 			by_default & MEM_PER_CPU ? by_default & ~MEM_PER_CPU : 0,
 		.default_memory_per_node_mb = by_default & MEM_PER_CPU ? 0 : by_default,

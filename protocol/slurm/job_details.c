@@ -120,8 +120,44 @@ static void add_reservations(const slurm_job_info_t *job, struct job_details *de
 	slurm_free_reservation_info_msg(reply);
 }
 
-char *slurm_job_details_text(const slurm_job_info_t *job)
+static void add_task(const slurm_job_info_t *task, struct job_details *details)
 {
+	const uint32_t waiting = release_waiting_tasks(task);
+	g_autofree char *slurm_id =
+		task->array_task_str
+			? g_strdup_printf("%u_%.*s", task->array_job_id,
+					  (int)strspn(task->array_task_str, "0123456789"),
+					  task->array_task_str)
+			: g_strdup_printf("%u_%u", task->array_job_id, task->array_task_id);
+
+	job_details_add_tasks(details, release_job_state(task), slurm_id, MAX(waiting, 1));
+}
+
+static void add_siblings(const slurm_job_info_t *job, const job_info_msg_t *siblings,
+			 struct job_details *details)
+{
+	const uint32_t id = release_job_id(job);
+
+	for (uint32_t i = 0; i < siblings->record_count; i++) {
+		const slurm_job_info_t *other = &siblings->job_array[i];
+
+		if (other->array_job_id == id)
+			add_task(other, details);
+		if (other->het_job_id == id && other != job && details->parts->len < PARTS_TOLD)
+			g_array_append_vals(
+				details->parts,
+				&(struct job_part){release_job_id(other),
+						   g_strdup(other->state_reason == WAIT_NO_REASON
+								    ? NULL
+								    : release_job_reason(other)),
+						   other->start_time},
+				1);
+	}
+}
+
+char *slurm_job_details_text(const slurm_job_info_t *job, const job_info_msg_t *siblings)
+{
+	const uint32_t state = job->job_state & JOB_STATE_BASE;
 	struct job_details details = job_details_blank();
 
 	details.reservation = g_strdup(job->resv_name);
@@ -134,8 +170,10 @@ char *slurm_job_details_text(const slurm_job_info_t *job)
 	details.array_limit = job->array_max_tasks;
 	if (job->dependency)
 		add_dependencies(job, &details);
-	if ((job->job_state & JOB_STATE_BASE) == JOB_PENDING && job->priority &&
-	    job->state_reason != WAIT_DEPENDENCY)
+	if (siblings && siblings->record_count > 1)
+		add_siblings(job, siblings, &details);
+	if (state == JOB_PENDING ? job->priority && job->state_reason != WAIT_DEPENDENCY
+				 : state == JOB_RUNNING && job->resv_name)
 		add_reservations(job, &details);
 
 	g_autoptr(json_t) object = fields_to_json(&details, job_details_fields);

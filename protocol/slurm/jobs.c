@@ -609,7 +609,8 @@ bool slurm_describe_job(struct slurm_reader *reader, struct job_name name)
 		if (job_name_matches(name, &record) ||
 		    (name.form == JOB_NAME_TASK && job->array_job_id == name.id &&
 		     release_task_waits(job, name.index))) {
-			g_autofree char *details = slurm_job_details_text(job);
+			g_autofree char *details = slurm_job_details_text(
+				job, name.form == JOB_NAME_ID ? reply : NULL);
 
 			record.profile.details = shared_text(details);
 			reader->sink.job(&record);

@@ -210,7 +210,11 @@ static struct end_cause of_failure(const struct end_evidence *evidence)
 	if (signal && signal < SIGRTMIN)
 		return cause(
 			g_strdup_printf("was ended by signal %d (%s)", signal, g_strsignal(signal)),
-			NULL, look);
+			g_strdup((signal == SIGUSR1 || signal == SIGUSR2) && time_limit_of(evidence)
+					 ? "With --signal, Slurm sends that shortly before the "
+					   "time limit, and it ends a script that does not trap it."
+					 : NULL),
+			look);
 	if (code == EXIT_NOT_FOUND || code == EXIT_NOT_EXECUTABLE)
 		return cause(NULL,
 			     g_strdup_printf("A shell gives that code for a command that %s.",
@@ -236,6 +240,12 @@ static struct end_cause of_boot_failure(const struct end_evidence *evidence)
 		     SUBMIT_AGAIN);
 }
 
+/* This state hides how the job has ended. */
+static struct end_cause of_completing(const struct end_evidence *evidence)
+{
+	return at_end(evidence, REMARK_CANCELLED) ? of_cancel(evidence) : (struct end_cause){0};
+}
+
 static struct end_cause of_state(const struct end_evidence *evidence)
 {
 	static const struct {
@@ -245,7 +255,7 @@ static struct end_cause of_state(const struct end_evidence *evidence)
 		{"CANCELLED", of_cancel},       {"TIMEOUT", of_timeout},
 		{"NODE_FAIL", of_node_failure}, {"PREEMPTED", of_preemption},
 		{"DEADLINE", of_deadline},      {"FAILED", of_failure},
-		{"BOOT_FAIL", of_boot_failure},
+		{"BOOT_FAIL", of_boot_failure}, {"COMPLETING", of_completing},
 	};
 	const char *state = evidence->row->state_name;
 

@@ -44,7 +44,7 @@ static char *word_state(const struct acct_row *job)
 		{"DEADLINE", "could not meet its deadline"},
 		{"OUT_OF_MEMORY", "is recorded as out of memory"},
 		{"REQUEUED", "was requeued"},
-		{"COMPLETING", "has ended, and Slurm is still cleaning up after it"},
+		{"COMPLETING", "ended"},
 	};
 	const char *state = job->state_name ? job->state_name : "an unknown state";
 
@@ -223,12 +223,29 @@ static char *write_letter(const struct acct_run *run, const GArray *verdicts, co
 	return g_string_free(letter, FALSE);
 }
 
+/* A job is COMPLETED if its script exits with 0, whatever its steps did. Takes over `ending`. */
+static char *add_failed_step(char *ending, const struct acct_run *run)
+{
+	for (uint32_t i = 0;
+	     g_strcmp0(run->job->state_name, "COMPLETED") == 0 && i < run->step_count; i++) {
+		const struct acct_row *step = &run->steps[i];
+
+		if (step->step < 0 || g_strcmp0(step->state_name, "FAILED") != 0)
+			continue;
+		g_autofree char *before = ending;
+		g_autofree char *failure = word_failure(step->exit_status);
+
+		return g_strdup_printf("%s But its step %d %s.", before, step->step, failure);
+	}
+	return ending;
+}
+
 struct job_outcome job_outcome_of(const struct acct_run *run, const GArray *verdicts,
 				  const struct end_cause *cause)
 {
 	const enum kill kill = kill_of(run, verdicts);
 	const struct peak peak = peak_of(run, verdicts);
-	g_autofree char *ending = word_ending(run->job, kill, cause);
+	g_autofree char *ending = add_failed_step(word_ending(run->job, kill, cause), run);
 	char *memory = word_memory(run->job, peak, kill);
 
 	return (struct job_outcome){

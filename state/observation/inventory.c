@@ -28,6 +28,7 @@ const struct field partition_setup_fields[] = {
 	FIELD(partition_setup, max_nodes, U32),
 	FIELD(partition_setup, max_cpus_per_node, U32),
 	FIELD(partition_setup, max_memory_per_node_mb, AMOUNT),
+	FIELD(partition_setup, max_memory_per_cpu_mb, AMOUNT),
 	FIELD(partition_setup, default_memory_per_cpu_mb, AMOUNT),
 	FIELD(partition_setup, default_memory_per_node_mb, AMOUNT),
 	FIELD(partition_setup, only_for_root, FLAG),

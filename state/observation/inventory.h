@@ -44,6 +44,7 @@ struct partition_setup {
 	uint32_t max_nodes;
 	uint32_t max_cpus_per_node;
 	uint64_t max_memory_per_node_mb;
+	uint64_t max_memory_per_cpu_mb;
 	/* For a job that names none. These are the cluster's if the partition has none. */
 	uint64_t default_memory_per_cpu_mb;
 	uint64_t default_memory_per_node_mb;

@@ -22,6 +22,30 @@ const struct field reservation_fields[] = {
 	{0},
 };
 
+static const struct field task_group_fields[] = {
+	FIELD(task_group, state, TEXT, .required = true),
+	FIELD(task_group, count, U32),
+	FIELD(task_group, first, TEXT, .required = true),
+	{0},
+};
+
+static const struct field job_part_fields[] = {
+	FIELD(job_part, id, U32),
+	FIELD(job_part, reason, TEXT),
+	FIELD(job_part, start_time, NUMBER),
+	{0},
+};
+
+static void task_group_clear(void *group)
+{
+	fields_clear(group, task_group_fields);
+}
+
+static void job_part_clear(void *part)
+{
+	fields_clear(part, job_part_fields);
+}
+
 static void dependency_clear(void *dependency)
 {
 	fields_clear(dependency, dependency_fields);
@@ -51,6 +75,10 @@ const struct field job_details_fields[] = {
 	FIELD(job_details, namesakes, JOB_IDS),
 	FIELD(job_details, reservations, LIST, FIELD_ITEMS(reservation, reservation_fields),
 	      .clear_item = reservation_clear),
+	FIELD(job_details, tasks, LIST, FIELD_ITEMS(task_group, task_group_fields),
+	      .clear_item = task_group_clear),
+	FIELD(job_details, parts, LIST, FIELD_ITEMS(job_part, job_part_fields),
+	      .clear_item = job_part_clear),
 	{0},
 };
 
@@ -73,4 +101,42 @@ const struct reservation *job_details_own_reservation(const struct job_details *
 		if (list_has(details->reservation, reservation->name))
 			return reservation;
 	return NULL;
+}
+
+void job_details_add_tasks(struct job_details *details, const char *state, const char *slurm_id,
+			   uint32_t count)
+{
+	FOR_EACH_STRUCT (struct task_group, group, details->tasks) {
+		if (g_str_equal(group->state, state)) {
+			group->count += count;
+			return;
+		}
+	}
+	g_array_append_vals(details->tasks,
+			    &(struct task_group){g_strdup(state), count, g_strdup(slurm_id)}, 1);
+}
+
+uint32_t job_details_count_tasks(const struct job_details *details)
+{
+	uint32_t count = 0;
+
+	FOR_EACH_STRUCT (const struct task_group, group, details->tasks)
+		count += group->count;
+	return count;
+}
+
+char *job_details_word_tasks(const struct job_details *details)
+{
+	if (job_details_count_tasks(details) < 2)
+		return NULL;
+
+	GString *text = g_string_new(NULL);
+
+	FOR_EACH_STRUCT (const struct task_group, group, details->tasks)
+		g_string_append_printf(text, "%s%u %s (%s%s)",
+				       text->len ? ", " : "Slurm has these tasks: ", group->count,
+				       group->state, group->count > 1 ? "such as " : "",
+				       group->first);
+	g_string_append(text, ". The rest of this answer is only about the SlurmId above.");
+	return g_string_free(text, FALSE);
 }

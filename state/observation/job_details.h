@@ -24,7 +24,22 @@ struct reservation {
 	GHashTable *node_set; /* `nodes` as interned names, which the reader of the JSON fills in */
 };
 
+/* The tasks of an array that are in one state. */
+struct task_group {
+	char *state;
+	uint32_t count;
+	char *first; /* as squeue names it: "5_4" */
+};
+
+/* Another part of a heterogeneous job, as it is now. */
+struct job_part {
+	uint32_t id;
+	char *reason;
+	int64_t start_time;
+};
+
 enum {
+	PARTS_TOLD = 8,
 	RESERVATIONS_TOLD = 30
 };
 
@@ -42,6 +57,9 @@ struct job_details {
 	GArray *dependencies;    /* of struct dependency */
 	GArray *namesakes;       /* ids of the jobs that a singleton waits for */
 	GArray *reservations;    /* of struct reservation: its own, and those in its way */
+	/* These two only if it was asked for by the id of the whole. */
+	GArray *tasks; /* of struct task_group */
+	GArray *parts; /* of struct job_part */
 };
 
 extern const struct field dependency_fields[];
@@ -54,3 +72,10 @@ void job_details_clear(struct job_details *details);
 
 /* The reservation that the job asks for; NULL if there is none, or it was not read. */
 const struct reservation *job_details_own_reservation(const struct job_details *details);
+
+/* Adds `count` tasks to `tasks`. */
+void job_details_add_tasks(struct job_details *details, const char *state, const char *slurm_id,
+			   uint32_t count);
+uint32_t job_details_count_tasks(const struct job_details *details);
+/* Sentences on those, for g_free(); NULL unless there are several. */
+char *job_details_word_tasks(const struct job_details *details);

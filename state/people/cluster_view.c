@@ -1,5 +1,14 @@
 #include "state/people/cluster_view.h"
 
+bool log_covers_job(const struct audit *audit, const struct job_record *job)
+{
+	const int64_t since = audit_ledger(audit)->log.whole_since;
+	const int64_t submitted = job->profile.submit_time;
+
+	return since && since < submitted && audit_remarks(audit)->dropped_until < submitted &&
+	       !job->restarts && !job->has_siblings;
+}
+
 /* A node_features plugin can give a node features that it does not have now. Only a node's `setup`
  * tells which. */
 bool cluster_may_have_features(const struct cluster_view *cluster,

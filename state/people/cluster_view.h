@@ -17,6 +17,14 @@ struct cluster_view {
 	bool is_live;
 };
 
+static inline struct cluster_view cluster_as_it_runs(const struct audit *audit)
+{
+	return (struct cluster_view){audit, audit_rules(audit), NULL, true};
+}
+
+/* Whether all that was logged of the job since its submission is among the remarks. */
+bool log_covers_job(const struct audit *audit, const struct job_record *job);
+
 /* Whether the node has the request's features, or could be given them. */
 bool cluster_may_have_features(const struct cluster_view *cluster,
 			       const struct job_request *request, const struct node_reading *node);

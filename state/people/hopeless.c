@@ -24,8 +24,7 @@ void hopeless_jobs_refresh(struct hopeless_jobs *jobs, const struct audit *audit
 	if (jobs->is_known && (round == jobs->round || now_ms < jobs->good_until_ms))
 		return;
 
-	struct never_cache *cache = never_cache_create(
-		(struct cluster_view){audit, audit_rules(audit), NULL, true}, read_request);
+	struct never_cache *cache = never_cache_create(cluster_as_it_runs(audit), read_request);
 	g_autoptr(GArray) ids = job_ids_create();
 	uint32_t looked_at = 0;
 
@@ -38,8 +37,7 @@ void hopeless_jobs_refresh(struct hopeless_jobs *jobs, const struct audit *audit
 		looked_at++;
 		jobs->is_complete = never_cache_fits(cache) < FITS_LIMIT;
 		if (g_strcmp0(job->profile.reason, "DependencyNeverSatisfied") != 0 &&
-		    !(jobs->is_complete &&
-		      never_is_certain(never_of(cache, job), job, audit_remarks(audit))))
+		    !(jobs->is_complete && never_is_certain(never_of(cache, job), job, audit)))
 			continue;
 		jobs->count += MAX(job->profile.waiting_tasks, 1);
 		job_ids_add(ids, job->id);

@@ -231,6 +231,19 @@ static uint64_t memory_needed(const struct job_request *request, const struct no
 				   : job_request_memory_mb(request);
 }
 
+uint64_t job_request_need(const struct job_request *request, const struct node_reading *node,
+			  const char *resource)
+{
+	const struct gres_item *item = gres_wanted(&request->gres_on_each_node, resource);
+
+	if (resource == resource_memory())
+		return memory_needed(request, node);
+	if (resource == resource_cpu())
+		return request->whole_nodes ? node_capacity(request, node, resource)
+					    : MAX(request->cpus_on_each_node, 1);
+	return item ? item->count : 1;
+}
+
 char *job_request_word_need(const struct job_request *request, const char *resource)
 {
 	const struct gres_item *item = gres_wanted(&request->gres_on_each_node, resource);
@@ -323,26 +336,40 @@ static int compare_descending(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-/* Whether the `most_nodes` largest amounts (0 for all) reach what is wanted. Frees the supply. */
-static bool supply_suffices(struct supply supply, uint32_t most_nodes)
+/* What the `most_nodes` largest amounts (0 for all) come to, or at least what is wanted. */
+static uint64_t supply_total(const struct supply *supply, uint32_t most_nodes)
 {
-	g_autoptr(GArray) amounts = supply.amounts;
 	uint64_t sum = 0;
 
-	if (!most_nodes || amounts->len <= most_nodes)
-		return supply.of_first_nodes >= supply.wanted;
-	g_array_sort(amounts, compare_descending);
+	if (!most_nodes || supply->amounts->len <= most_nodes)
+		return supply->of_first_nodes;
+	g_array_sort(supply->amounts, compare_descending);
 	for (guint i = 0; i < most_nodes; i++)
-		sum += g_array_index(amounts, uint64_t, i);
-	return sum >= supply.wanted;
+		sum += g_array_index(supply->amounts, uint64_t, i);
+	return sum;
+}
+
+struct shortfall room_shortfall(const struct room *room)
+{
+	const struct job_request *request = room->request;
+	const uint64_t cpus = supply_total(&room->cpus, request->max_nodes);
+	const uint64_t gres = supply_total(&room->gres, request->max_nodes);
+
+	if (gres < room->gres.wanted)
+		return (struct shortfall){resource_of_gres(request->gres_in_all.items[0].name),
+					  room->gres.wanted, gres};
+	return (struct shortfall){cpus < room->cpus.wanted ? resource_cpu() : NULL,
+				  room->cpus.wanted, cpus};
 }
 
 bool room_suffices(struct room room)
 {
 	const struct job_request *request = room.request;
-	const bool has_cpus = supply_suffices(room.cpus, request->max_nodes);
-	const bool has_gres = supply_suffices(room.gres, request->max_nodes);
+	const bool suffices = room.nodes >= MAX(request->min_nodes, 1) &&
+			      room.required == g_hash_table_size(request->required) &&
+			      !room_shortfall(&room).resource;
 
-	return has_cpus && has_gres && room.nodes >= MAX(request->min_nodes, 1) &&
-	       room.required == g_hash_table_size(request->required);
+	g_array_unref(room.cpus.amounts);
+	g_array_unref(room.gres.amounts);
+	return suffices;
 }

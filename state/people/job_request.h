@@ -55,7 +55,10 @@ bool job_request_allows(const struct job_request *request, const char *partition
 
 /* The least that it needs on each node, unless it asks for `all_memory`. */
 uint64_t job_request_memory_mb(const struct job_request *request);
-/* How much of that resource it needs on each node: "4 CPUs", "2 gpu:a100". For g_free(). */
+/* How much of that resource it needs on the node. */
+uint64_t job_request_need(const struct job_request *request, const struct node_reading *node,
+			  const char *resource);
+/* The same for each node: "4 CPUs", "2 gpu:a100". For g_free(). */
 char *job_request_word_need(const struct job_request *request, const char *resource);
 
 /* How to take a node's counters: as Slurm has them (all fields zero), corrected, or empty.
@@ -110,5 +113,14 @@ struct room room_create(const struct job_request *request);
 /* Adds a node's offer, unless it lacks something. `required`: the job asks for that node by
  * name. */
 void room_add(struct room *room, struct offer offer, bool required);
+
+/* What the job needs as a whole, and the nodes together cannot give. */
+struct shortfall {
+	const char *resource; /* NULL if there is nothing */
+	uint64_t wanted;
+	uint64_t offered;
+};
+
+struct shortfall room_shortfall(const struct room *room);
 /* Whether these nodes together can run the job. Frees the room. */
 bool room_suffices(struct room room);

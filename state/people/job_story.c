@@ -5,12 +5,7 @@
 
 #include "state/base/words.h"
 #include "state/findings/owners.h"
-#include "state/people/never.h"
-
-static struct cluster_view live_view(const struct audit *audit)
-{
-	return (struct cluster_view){audit, audit_rules(audit), NULL, true};
-}
+#include "state/people/cluster_view.h"
 
 static void append_item(GString *list, const char *item)
 {
@@ -37,13 +32,14 @@ static char *word_request(struct telling *telling)
 	const struct job_request *request = telling->request;
 	const struct job_profile *profile = &telling->job->profile;
 	const uint32_t nodes = MAX(request->min_nodes, 1);
-	const char *const amounts[] = {resource_cpu(), resource_memory()};
 	const char *const named[][2] = {{"licences", profile->licenses},
 					{"features", request->features},
 					{"on", profile->requested_nodes},
 					{"QOS", profile->qos},
 					{"reservation", telling->details->reservation}};
 	const struct amounts *counted = telling->counted;
+	const struct amount *cpus = amounts_find(counted, resource_cpu());
+	const struct amount *memory = amounts_find(counted, resource_memory());
 	const struct amount *gpus = amounts_find(counted, resource_of_gres("gpu"));
 	GString *text = g_string_new(NULL);
 
@@ -52,10 +48,12 @@ static char *word_request(struct telling *telling)
 	if (request->whole_nodes && gpus && counted != profile->requested)
 		g_string_append_printf(text, " with %s",
 				       phrase_amount(telling, gpus->resource, gpus->least));
-	for (size_t i = 0; i < G_N_ELEMENTS(amounts); i++)
-		if (amounts_find(counted, amounts[i]))
-			append_item(text, phrase_amount(telling, amounts[i],
-							amounts_find(counted, amounts[i])->least));
+	if (cpus)
+		append_item(text,
+			    phrase_amount(telling, resource_cpu(),
+					  MAX(cpus->least, nodes * request->cpus_on_each_node)));
+	if (memory)
+		append_item(text, phrase_amount(telling, resource_memory(), memory->least));
 	append_gres(telling, text, &request->gres_on_each_node,
 		    request->max_nodes == 1 ? "" : " on each node");
 	if (request->max_nodes != 1)
@@ -73,34 +71,13 @@ static char *word_request(struct telling *telling)
 
 static uint32_t minutes_of(const struct telling *telling)
 {
-	const struct inventory *rules =
-		viewer_sees_partitions(telling->viewer) ? audit_rules(telling->audit) : NULL;
-	const struct job_record *job = telling->job;
-	const struct partition_setup *partition =
-		rules && job->partition ? inventory_partition(rules, job->partition) : NULL;
+	const struct partition_setup *partition = partition_of(telling);
+	const uint32_t own = telling->job->profile.time_limit;
 
-	return job->profile.time_limit || !partition ? job->profile.time_limit
-						     : partition->max_minutes;
+	return own || !partition ? own : partition->max_minutes;
 }
 
-static const char *phrase_never(const struct telling *telling, const struct never *never)
-{
-	const struct viewer *viewer = telling->viewer;
-
-	if (never->ground == NEVER_BY_PARTITION && !viewer_sees_partitions(viewer))
-		return "its partition does not allow such a job";
-	if (never->ground == NEVER_BY_LIMIT_AND_SETUP &&
-	    !(viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer)))
-		return "what it would get in its partition is outside a limit of its account, its "
-		       "QOS or the partition's QOS";
-	if (never->ground == NEVER_BY_NODES &&
-	    !(viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer)))
-		return "its partition has no nodes that can give what it asks for";
-	return never->why;
-}
-
-/* What is stuck of the job itself: an Epilog or Prolog, its script, or a step that it left. */
-static bool tell_own_stuck(struct telling *telling)
+bool tell_own_stuck(struct telling *telling)
 {
 	g_autoptr(GPtrArray) open = findings_list(audit_findings(telling->audit), false);
 	const struct finding *first = NULL;
@@ -137,55 +114,6 @@ static bool tell_own_stuck(struct telling *telling)
 		     phrase_findings(telling));
 	advise_on_findings(telling);
 	return true;
-}
-
-static void tell_reason(struct telling *telling)
-{
-	const struct job_record *job = telling->job;
-	const struct job_request *request = telling->request;
-
-	if (tell_wait_for_event(telling) || telling->story->never)
-		return;
-	if (job_waits_for_a_limit(job) && !g_str_equal(job->profile.reason, "MaxMemPerLimit"))
-		tell_wait_for_limit(telling);
-	else if (request && (request->waits_for != WAIT_KIND_OTHER ||
-			     g_strcmp0(job->profile.reason, "Reservation") == 0))
-		tell_wait_for_nodes(telling);
-	else
-		tell_plain_reason(telling);
-}
-
-static void tell_wait(struct telling *telling, job_request_reader *read_request)
-{
-	const struct job_record *job = telling->job;
-	struct job_story *story = telling->story;
-	struct never_cache *cache = never_cache_create(live_view(telling->audit), read_request);
-	const struct never *never =
-		audit_rules(telling->audit) ? never_of(cache, job) : &(struct never){0};
-
-	story->never = never_is_certain(never, job, audit_remarks(telling->audit));
-	if (story->never) {
-		tell(telling, "It can never start as it is: %s.", phrase_never(telling, never));
-		advise(telling, "%s", never->remedy);
-	}
-	if (tell_own_stuck(telling))
-		story->obstacle = OBSTACLE_CERTAIN;
-	else
-		tell_reason(telling);
-	if (never->why && !story->never)
-		tell(telling, "%s, it can never start: %s.",
-		     remarks_show_resize(audit_remarks(telling->audit), job)
-			     ? "Its request was changed after it was submitted. Unless an admin "
-			       "did that, which exempts it"
-			     : "Unless an admin has set its time limit",
-		     phrase_never(telling, never));
-	/* Slurm's plan knows nothing of a fault that is in the way. */
-	if (!story->never && !story->findings->len && job->has_priority &&
-	    job->start_time > telling->now &&
-	    job->start_time < telling->now + FARTHEST_PLAN_SECONDS &&
-	    g_strcmp0(job->profile.reason, "BeginTime") != 0)
-		story->expected_start = job->start_time;
-	never_cache_destroy(cache);
 }
 
 /* Adds to the story every finding that puts the job at risk, closed ones too if it has ended.
@@ -296,6 +224,15 @@ static void tell_progress(struct telling *telling, const GPtrArray *nodes)
 		     job->end_time ? phrase(telling, ", and reaches its time limit at %s",
 					    phrase_time(telling, job->end_time))
 				   : "");
+
+	const struct reservation *own = job_details_own_reservation(telling->details);
+
+	if (own && !own->flexible && own->end_time < job->end_time &&
+	    viewer_sees_reservations(telling->viewer))
+		tell(telling,
+		     "Its reservation %s ends before that, at %s, and Slurm stops its jobs then, "
+		     "or after ResvOverRun.",
+		     own->name, phrase_time(telling, own->end_time));
 }
 
 /* For a job that is running or suspended. It is called safe only if no finding puts it at risk and
@@ -388,7 +325,8 @@ static char *word_earlier_runs(struct telling *telling)
 			       !requeue     ? ""
 			       : count == 1 ? ", at "
 					    : ", last at ",
-			       requeue ? phrase_time(telling, requeue->time) : "",
+			       requeue ? phrase_time(telling, MIN(requeue->time, telling->now))
+				       : "",
 			       requeue ? phrase_requeue(telling, requeue) : "");
 }
 
@@ -444,7 +382,7 @@ struct job_story job_story_of(const struct audit *audit, struct job_question que
 		.request = request,
 		/* What a whole node comes to tells the size of the nodes. */
 		.counted = request && viewer_sees_nodes(question.viewer)
-				   ? job_counted_request(live_view(audit), job, request)
+				   ? job_counted_request(cluster_as_it_runs(audit), job, request)
 				   : amounts_keep(job->profile.requested),
 		.now = moment_seconds(audit_now(audit)),
 		.story = &story,

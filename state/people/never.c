@@ -293,9 +293,10 @@ static bool is_within_limits(struct attempt *attempt)
 			      : is_widened ? "Submit it again without --exclusive, or have an "
 					     "admin raise that limit."
 					   : ASK_FOR_LESS,
-			      "it asks for %s%s, and %s %s %s (%s)", need,
+			      "it asks for %s%s, and %s %s %s (%s%s)", need,
 			      is_widened ? " with its whole nodes" : "", owner,
-			      limit->is_minimum ? "demands" : "allows", value, limit->name);
+			      limit->is_minimum ? "demands" : "allows", value, limit->name,
+			      limit->is_scaled ? ", times the LimitFactor of the job's QOS" : "");
 	}
 	return true;
 }
@@ -387,6 +388,7 @@ static bool fits_on_empty_nodes(struct attempt *attempt)
 	attempt->cache->fits += members->len;
 	FOR_EACH_STRUCT (const uint32_t, index, members)
 		count_node(attempt, audit_node_at(attempt->cluster->audit, *index), &census);
+	const struct shortfall shortfall = room_shortfall(&census.room);
 	const guint large_enough = census.room.nodes;
 	const bool has_required = census.room.required == g_hash_table_size(request->required);
 
@@ -413,11 +415,17 @@ static bool fits_on_empty_nodes(struct attempt *attempt)
 			      need, large_enough ? "too few" : "none", partition,
 			      large_enough ? "the next largest" : "the largest", most);
 	}
+	if (!has_required || !shortfall.resource)
+		return refuse(attempt, ASK_FOR_OTHER,
+			      "a node that it asks for by name cannot serve it in partition %s",
+			      partition);
+
+	g_autofree char *in_all = word_amount(shortfall.resource, shortfall.wanted);
+
 	return refuse(attempt, ASK_FOR_OTHER,
-		      has_required
-			      ? "it asks for more than the nodes of partition %s have together"
-			      : "a node that it asks for by name cannot serve it in partition %s",
-		      partition);
+		      "it asks for %s in all, and the nodes that it may use in partition %s can "
+		      "give it %" PRIu64,
+		      in_all, partition, shortfall.offered);
 }
 
 /* A job that named no memory gets the partition's present default, not the one from when it was
@@ -560,13 +568,13 @@ uint64_t never_cache_fits(const struct never_cache *cache)
 }
 
 bool never_is_certain(const struct never *never, const struct job_record *job,
-		      const struct remarks *remarks)
+		      const struct audit *audit)
 {
 	if (!never->why || reason_means_never(job->profile.reason))
 		return never->why != NULL;
-	if (remarks_show_resize(remarks, job))
+	if (remarks_show_resize(audit_remarks(audit), job))
 		return !never->by_time_limit && !never->by_accounting_limit;
-	return !never->by_time_limit || job_waits_for_a_limit(job);
+	return !never->by_time_limit || job_waits_for_a_limit(job) || log_covers_job(audit, job);
 }
 
 bool reason_means_never(const char *reason)

@@ -40,10 +40,11 @@ const struct never *never_of(struct never_cache *cache, const struct job_record 
 uint64_t never_cache_fits(const struct never_cache *cache);
 
 /* A size or time limit that an admin has set exempts a job from the limits on that, and its record
- * does not show it. So for a live job such a verdict is certain only once Slurm's reason bears it
- * out. Time limits are changed so often that this holds even if no change was seen. */
+ * does not show it. So for a live job such a verdict is certain only if no change was seen, or once
+ * Slurm's reason bears it out. Time limits are changed so often that the log must show that this
+ * one was not. */
 bool never_is_certain(const struct never *never, const struct job_record *job,
-		      const struct remarks *remarks);
+		      const struct audit *audit);
 
 /* Whether Slurm's own reason says that the job cannot start as it is. `reason` may be NULL. */
 bool reason_means_never(const char *reason);

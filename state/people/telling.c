@@ -184,3 +184,20 @@ void tell_first_end(struct telling *telling, const GArray *holders)
 		tell(telling, "%s reaches its time limit at %s.", phrase_job(telling, first->id),
 		     phrase_time(telling, first->end_time));
 }
+
+const char *phrase_features(struct telling *telling)
+{
+	const char *features = telling->request->features;
+
+	return features ? phrase(telling, " with the features %s", features) : "";
+}
+
+const struct partition_setup *partition_of(const struct telling *telling)
+{
+	const struct inventory *rules =
+		viewer_sees_partitions(telling->viewer) ? audit_rules(telling->audit) : NULL;
+
+	return rules && telling->job->partition
+		       ? inventory_partition(rules, telling->job->partition)
+		       : NULL;
+}

@@ -20,6 +20,7 @@ struct job_story {
 
 	/* Of a pending job. */
 	enum obstacle obstacle;
+	bool has_room;          /* on the nodes, as far as that is worked out */
 	bool never;             /* it cannot start as it is */
 	char *request;          /* as Slurm counts it */
 	uint32_t minutes;       /* its time limit, or else its partition's; 0 if there is none */
@@ -48,6 +49,9 @@ void tell_plain_reason(struct telling *telling);
 /* What to do about the first of the story's findings, or about a drain of ours without one. */
 void advise_on_findings(struct telling *telling);
 
+/* NULL if the job has several, or the viewer may not see it. */
+const struct partition_setup *partition_of(const struct telling *telling);
+
 /* Takes over a text, which may be NULL. */
 const char *phrase_keep(struct telling *telling, char *text);
 const char *phrase(struct telling *telling, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -56,6 +60,8 @@ const char *phrase_amount(struct telling *telling, const char *resource, uint64_
 const char *phrase_time(struct telling *telling, int64_t time);
 /* "n1", "n1, n2" or "n1, n2, n3 and 5 more". */
 const char *phrase_names(struct telling *telling, const GPtrArray *names);
+/* " with the features fast", or nothing. */
+const char *phrase_features(struct telling *telling);
 /* "finding 7" or "findings 7, 8": the story's. */
 const char *phrase_findings(struct telling *telling);
 /* "job 5_4 (alice)", or "another job". */
@@ -73,8 +79,18 @@ const char *phrase_holders(struct telling *telling, GArray *holders, const char 
 /* Tells which of them is the first to reach its time limit, if any has one. */
 void tell_first_end(struct telling *telling, const GArray *holders);
 
+/* What is stuck of the job itself: an Epilog or Prolog, its script, or a step that it left. */
+bool tell_own_stuck(struct telling *telling);
+/* All that there is to tell of a pending job. */
+void tell_wait(struct telling *telling, job_request_reader *read_request);
+
 /* The parts of the story. Each tells why a pending job waits, if it is for that. */
 void tell_wait_for_nodes(struct telling *telling);
 void tell_wait_for_limit(struct telling *telling);
+/* Returns whether its own reservation has yet to begin. */
+bool tell_own_reservation(struct telling *telling);
+/* Slurm gives one reason only. This tells of a licence or a limit that is short as well. */
+void tell_unnamed_limit(struct telling *telling);
+bool tell_invalid_qos(struct telling *telling);
 /* A hold, a dependency, a time, its array, or a partition that is closed. False if none applies. */
 bool tell_wait_for_event(struct telling *telling);

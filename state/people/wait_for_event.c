@@ -1,8 +1,10 @@
 /* A job that waits for something to happen, and not for room: a release, another job or a time. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "state/observation/job_name.h"
+#include "state/people/cluster_view.h"
 #include "state/people/telling.h"
 
 enum {
@@ -94,20 +96,10 @@ static void tell_failed_launch(struct telling *telling)
 	if (drained)
 		tell(telling, "Node %s is drained (%s).", host, drained);
 	advise(telling,
-	       "An admin finds the error in slurmd's log%s. Once that is mended, or to try another "
-	       "node, run 'scontrol release %s'.",
-	       where, own_id(telling));
-}
-
-/* Whether a hold after the job's submission would have been seen in the log. */
-static bool log_covers_job(const struct telling *telling)
-{
-	const int64_t since = audit_ledger(telling->audit)->log.whole_since;
-	const int64_t submitted = telling->job->profile.submit_time;
-
-	return since && since < submitted &&
-	       audit_remarks(telling->audit)->dropped_until < submitted &&
-	       !telling->job->restarts && !telling->job->has_siblings;
+	       "An admin finds the error in slurmd's log%s. Once that is mended%s, run 'scontrol "
+	       "release %s'.",
+	       where, telling->job->profile.requested_nodes ? "" : ", or to try another node",
+	       own_id(telling));
 }
 
 static void tell_hold(struct telling *telling)
@@ -118,15 +110,23 @@ static void tell_hold(struct telling *telling)
 	const struct remark *release = remark_list_last(remarks, REMARK_RELEASED, 0);
 	const bool by_admin = has_reason(telling, "JobHeldAdmin");
 
-	if (reason_text_has(telling, "special exit"))
+	if (g_strcmp0(telling->job->profile.state, "SPECIAL_EXIT") == 0 &&
+	    telling->job->profile.requeues_itself)
+		tell(telling,
+		     "Its last run ended with exit code %d, for which Slurm requeues and holds a "
+		     "job (RequeueExitHold).",
+		     WEXITSTATUS(telling->job->profile.exit_code));
+	else if (g_strcmp0(telling->job->profile.state, "SPECIAL_EXIT") == 0 ||
+		 reason_text_has(telling, "special exit"))
 		tell(telling, "It was requeued and held in the special exit state, by "
 			      "RequeueExitHold or 'scontrol requeuehold State=SpecialExit'.");
 	else if (reason_text_has(telling, "requeued in held state"))
 		tell(telling, "It was requeued and held, as 'scontrol requeuehold' does.");
 	else if (hold && (!release || release < hold))
 		tell(telling, "It was put on hold by %s at %s.",
-		     phrase_user(telling, hold->user_id), phrase_time(telling, hold->time));
-	else if (log_covers_job(telling))
+		     phrase_user(telling, hold->user_id),
+		     phrase_time(telling, MIN(hold->time, telling->now)));
+	else if (log_covers_job(telling->audit, telling->job))
 		tell(telling, "It has been on hold since it was submitted at %s, %s.",
 		     phrase_time(telling, telling->job->profile.submit_time),
 		     by_admin ? "most likely by the site's submit filter" : "as with --hold");
@@ -151,6 +151,24 @@ static const struct job_record *find_awaited(const struct telling *telling, cons
 		if (job_name_matches(name, &other->record))
 			return &other->record;
 	return NULL;
+}
+
+/* A task of the array that has ended in another state than COMPLETED, or NULL. */
+static const struct job_record *find_failed_task(const struct telling *telling,
+						 const char *slurm_id)
+{
+	const uint64_t array = g_ascii_strtoull(slurm_id, NULL, 10);
+	const struct job_record *first = NULL;
+
+	FOR_EACH_VALUE (const struct ledger_job, booked, audit_ledger(telling->audit)->jobs) {
+		const struct job_record *task = &booked->record;
+
+		if (task->profile.array_job == array && task->phase == JOB_PHASE_ENDED &&
+		    task->profile.state && !g_str_equal(task->profile.state, "COMPLETED") &&
+		    viewer_sees_job(telling->viewer, task) && (!first || task->id < first->id))
+			first = task;
+	}
+	return first;
 }
 
 /* ", which is running", or nothing if that is not known or may not be shown. */
@@ -195,13 +213,43 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 	for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
 		if (strcmp(dependency->type, events[i][0]) == 0)
 			event = events[i][1];
-	return phrase(telling, "%s %.*s %s (%s%s)%s", strchr(id, '*') ? "all of array" : "job",
-		      (int)(strchr(id, '*') ? strcspn(id, "_") : strlen(id)), id, event,
-		      dependency->type,
-		      dependency->delay_minutes
-			      ? phrase(telling, ", and then %u min", dependency->delay_minutes)
-			      : "",
-		      phrase_state(telling, find_awaited(telling, id)));
+
+	const bool is_array = strchr(id, '*') != NULL;
+	const struct job_record *other = find_awaited(telling, id);
+	const struct job_record *task =
+		is_array && dependency->failed && g_str_equal(dependency->type, "afterok")
+			? find_failed_task(telling, id)
+			: NULL;
+	const char *state = task ? phrase(telling, "; its task %u ended as %s",
+					  task->profile.array_task, task->profile.state)
+				 : phrase_state(telling, other);
+
+	if (dependency->delay_minutes && other && job_phase_holds(other->phase) &&
+	    viewer_sees_job(telling->viewer, other))
+		state = phrase(
+			telling, "; that will be at %s",
+			phrase_time(telling,
+				    other->start_time + (int64_t)dependency->delay_minutes * 60));
+	return phrase(telling, "%s %.*s %s%s (%s)%s", is_array ? "all of array" : "job",
+		      (int)(is_array ? strcspn(id, "_") : strlen(id)), id, event,
+		      dependency->delay_minutes ? phrase(telling, ", and then for another %u min",
+							 dependency->delay_minutes)
+						: "",
+		      dependency->type, state);
+}
+
+/* Waiting does not help if the awaited job itself waits in vain. */
+static void tell_dead_end(struct telling *telling, const struct dependency *dependency)
+{
+	const struct job_record *other = find_awaited(telling, dependency->slurm_id);
+
+	if (!other || other->phase != JOB_PHASE_PENDING ||
+	    !viewer_sees_job(telling->viewer, other) || telling->details->any_dependency_will_do ||
+	    g_strcmp0(other->profile.reason, "DependencyNeverSatisfied") != 0)
+		return;
+	tell(telling, "That job can never start as it is, so waiting will not help.");
+	advise(telling, "Run 'sledger explain job %s', and mend that job first. Or cancel both.",
+	       dependency->slurm_id);
 }
 
 static void tell_dependencies(struct telling *telling, bool failed)
@@ -218,6 +266,7 @@ static void tell_dependencies(struct telling *telling, bool failed)
 		     : failed ? "It can never start: it waits in vain"
 			      : "It waits",
 		     phrase_condition(telling, dependency));
+		tell_dead_end(telling, dependency);
 	}
 	if (told > DEPENDENCIES_SHOWN)
 		tell(telling, "'scontrol show job' lists its other dependencies.");
@@ -227,7 +276,8 @@ static void tell_dependencies(struct telling *telling, bool failed)
 	advise(telling,
 	       failed ? "Cancel it, or let it start all the same with 'scontrol update JobId=%s "
 			"Dependency='."
-		      : "Wait, or let it start now with 'scontrol update JobId=%s Dependency='.",
+		      : "Wait, or remove the dependency with 'scontrol update JobId=%s "
+			"Dependency='.",
 	       own_id(telling));
 }
 
@@ -245,14 +295,24 @@ static void tell_begin_time(struct telling *telling)
 {
 	const int64_t begin = telling->details->begin_time;
 	const bool requeued = telling->job->restarts && !telling->job->profile.requeues_itself;
+	const uint32_t status = telling->job->profile.exit_code;
 
+	if (telling->job->restarts && telling->job->profile.requeues_itself &&
+	    WEXITSTATUS(status)) {
+		tell(telling, "Its last run failed with exit code %d, and Slurm will run it again.",
+		     WEXITSTATUS(status));
+		advise(telling, "Look for the error in its output. If it fails every time, it is "
+				"run again and again until it is cancelled.");
+	}
 	if (begin <= telling->now)
 		tell(telling, "Its earliest start has just come, and the scheduler has not looked "
 			      "at it since.");
 	else
 		tell(telling, "It may not start before %s, %s.", phrase_time(telling, begin),
 		     requeued ? "since Slurm delays a job that it has requeued"
-			      : "its begin time (--begin or scrontab)");
+		     : telling->job->restarts
+			     ? "by scrontab, or since Slurm delays a job that it has requeued"
+			     : "its begin time (--begin or scrontab)");
 	if (requeued || begin <= telling->now)
 		advise(telling, "Nothing needs to be done: it goes on by itself.");
 	advise(telling, "Wait, or let it start now with 'scontrol update JobId=%s StartTime=now'.",

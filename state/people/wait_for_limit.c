@@ -129,7 +129,8 @@ static bool tell_reserved_license(struct telling *telling, const char *name)
 	return false;
 }
 
-/* Returns whether too few of the licence are free, and then tells so. */
+/* Returns whether too few of the licence are free, and then tells so. Unless Slurm's reason is
+ * about licences, only what jobs really hold counts. */
 static bool tell_license(struct telling *telling, const struct amount *need)
 {
 	const struct usage_books *books = books_of(telling);
@@ -140,18 +141,19 @@ static bool tell_license(struct telling *telling, const struct amount *need)
 		return false;
 
 	g_autoptr(GArray) holders = holders_of(telling, license, books->license);
+	const bool is_named = g_strcmp0(telling->job->profile.reason, "Licenses") == 0;
 	const uint64_t total = usage_limit_of(license, books->license).value;
-	const uint64_t used =
-		MAX(amount_in(license->reading.used, books->license), sum_of(holders));
+	const uint64_t used = MAX(is_named ? amount_in(license->reading.used, books->license) : 0,
+				  sum_of(holders));
 	const uint32_t withheld = license->reading.withheld;
 
-	if (used + withheld + need->most <= total)
-		return tell_reserved_license(telling, need->resource);
+	if (used + withheld + (is_named ? need->most : need->least) <= total)
+		return is_named && tell_reserved_license(telling, need->resource);
 	tell(telling,
-	     "It needs %" PRIu64 " of licence %s, and of the %" PRIu64
-	     " that there are, jobs use %" PRIu64 "%s.",
+	     "It needs %" PRIu64 " of licence %s. There are %" PRIu64 ", of which jobs use %" PRIu64
+	     "%s.",
 	     need->most, need->resource, total, used,
-	     withheld ? phrase(telling, " and %u are reserved or in use outside the cluster",
+	     withheld ? phrase(telling, ", and %u more are reserved or in use outside the cluster",
 			       withheld)
 		      : "");
 	tell_holders(telling, holders, books->license);
@@ -363,6 +365,48 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 			      "nodes that Slurm has tried the job counts for more, since it gets "
 			      "whole cores.");
 	return true;
+}
+
+bool tell_invalid_qos(struct telling *telling)
+{
+	const struct job_profile *profile = &telling->job->profile;
+	const struct usage_subject *qos =
+		profile->qos ? usage_subjects_find(books_of(telling)->subjects, scope_name_of_qos(),
+						   profile->qos)
+			     : NULL;
+
+	if (g_strcmp0(profile->reason, "InvalidQOS") != 0 || !qos || !qos->listed ||
+	    !profile->account)
+		return false;
+	tell(telling, "Its user may no longer use QOS %s in account %s.", profile->qos,
+	     profile->account);
+	advise(telling, "%s", pending_reason_advice(profile->reason));
+	return true;
+}
+
+void tell_unnamed_limit(struct telling *telling)
+{
+	g_autoptr(GArray) placements = job_placements(telling->job, 0);
+	struct job_record as_counted = *telling->job;
+
+	as_counted.profile.requested = telling->counted;
+	/* In another partition or QOS it may be within its limits. */
+	if (tell_licenses(telling) || !viewer_sees_usage(telling->viewer) || placements->len != 1 ||
+	    remarks_show_resize(audit_remarks(telling->audit), telling->job))
+		return;
+
+	struct standing standing = find_limit(telling, &as_counted);
+
+	if (!standing.rank || !standing.limit.counted ||
+	    !is_plain_sum(books_of(telling), &standing.limit))
+		return;
+
+	g_autoptr(GArray) holders =
+		holders_of(telling, standing.limit.counted, standing.limit.resource);
+
+	standing.taken = sum_of(holders);
+	if (job_limit_refuses(&standing.limit, standing.taken))
+		tell_shared_limit(telling, &standing);
 }
 
 static bool tell_leak(struct telling *telling, const struct job_record *job)

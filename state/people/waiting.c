@@ -203,6 +203,15 @@ static enum obstacle decide_obstacle(const struct search *search, bool fits_put_
 	return plain && request->waits_for != WAIT_KIND_TURN ? OBSTACLE_CERTAIN : OBSTACLE_POSSIBLE;
 }
 
+void wait_cause_dismiss(struct wait_cause *verdict)
+{
+	if (verdict->obstacle != OBSTACLE_UNKNOWN)
+		verdict->obstacle = OBSTACLE_NONE;
+	g_array_set_size(verdict->findings, 0);
+	g_ptr_array_set_size(verdict->nodes, 0);
+	verdict->behind_drain = false;
+}
+
 struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
 				const struct job_request *request, struct node_access access)
 {
@@ -226,11 +235,8 @@ struct wait_cause waiting_judge(const struct audit *audit, const struct job_reco
 	}
 	search.has_room = room_suffices(search.as_counted);
 	verdict->obstacle = decide_obstacle(&search, room_suffices(search.put_right));
-	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN) {
-		g_array_set_size(verdict->findings, 0);
-		g_ptr_array_set_size(verdict->nodes, 0);
-		verdict->behind_drain = false;
-	}
+	if (verdict->obstacle == OBSTACLE_NONE || verdict->obstacle == OBSTACLE_UNKNOWN)
+		wait_cause_dismiss(verdict);
 	for (guint i = 0; verdict->obstacle == OBSTACLE_UNKNOWN && i < unverified->len; i++)
 		g_ptr_array_add(verdict->nodes, unverified->pdata[i]);
 	return search.verdict;

@@ -40,6 +40,8 @@ bool waiting_is_reserved(const struct job_request *request, struct node_access a
 /* Judges one pending job. Free the result with wait_cause_clear(). */
 struct wait_cause waiting_judge(const struct audit *audit, const struct job_record *job,
 				const struct job_request *request, struct node_access access);
+/* Blames no finding after all. */
+void wait_cause_dismiss(struct wait_cause *verdict);
 void wait_cause_clear(struct wait_cause *verdict);
 
 /* Whether the node has lost capacity to a finding or to a drain of ours. */

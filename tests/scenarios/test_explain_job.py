@@ -7,7 +7,7 @@ import random
 import re
 import time
 
-from lab.cluster import GRES, HARDWARE, RELEASE, wait_for
+from lab.cluster import GRES, HARDWARE, RELEASE, Cluster, wait_for
 from lab.limits import LimitsCluster
 from lab.sidecar import Sidecar
 from scenario import expect, expect_in, skip_unless
@@ -95,7 +95,7 @@ def queue_limits(queue):
     queue.add("-t 30 -A graphic --gres=gpu:1", "AssocGrpGRES", f"allows 1 GPU .*job {first} ")
     queue.add("-t 30 -A graphic -p whole --exclusive", "AssocGrpGRES", NEVER + ".* 4 GPUs with its whole nodes")
     first = queue.cluster.job("-t 30 -L foo:3")
-    queue.add("-t 30 -p licensed -L foo:2", "Licenses", f"2 of licence foo, and of the 4 that there are, jobs use 3.*job {first} ")
+    queue.add("-t 30 -p licensed -L foo:2", "Licenses", f"2 of licence foo. There are 4, of which jobs use 3.*job {first} ")
 
 
 def queue_events(queue):
@@ -138,7 +138,7 @@ def queue_nodes(queue):
     queue.add("-t 30 -p mended -C fast", "ReqNodeNotAvail|Nodes required", r"n3 is drained \(fan\)", "features fast")
     reserve = "create reservation Users=root Nodes=n4 Duration=600"
     cluster.scontrol(f"{reserve} ReservationName=firmware StartTime=now+60minutes Flags=maint")
-    queue.add("-t 120 -p reserved", "ReqNodeNotAvail", "time limit of 02:00:00 it would run into the maintenance reservation firmware", "!leave free")
+    queue.add("-t 120 -p reserved", "ReqNodeNotAvail", "time limit of 02:00:00 it would run into the maintenance reservation firmware", "!not in use on")
     cluster.scontrol(f"{reserve} ReservationName=course StartTime=now+2days")
     queue.add("-t 10 -p reserved --reservation=course", "Reservation", "reservation course begins only at")
 
@@ -174,6 +174,47 @@ def test_each_reason_to_wait_is_explained_with_its_numbers():
         expect_in(f"{len(hopeless)} waiting jobs can never start", daemon.text("status"))
 
 
+def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
+    nodes = {f"n{i}": f"{HARDWARE} Gres={GRES}" for i in range(1, 8)}
+    partitions = ["main Nodes=n1 Default=YES", "short Nodes=n1 MaxTime=30", "long Nodes=n2", "pair Nodes=n[2-3]", "lean Nodes=n4 MaxMemPerCPU=2000",
+                  "wide Nodes=n[1,3,5]", "queue Nodes=n5", "booked Nodes=n6", "ahead Nodes=n7"]
+    with Cluster(nodes=nodes, partitions=partitions, Licenses="foo:4", RequeueExitHold=7, MinJobAge=3000) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        queue = Queue(cluster)
+        gpus, cpus = cluster.job("-p long -t 50 --gres=gpu:4"), cluster.job("-p pair -w n3 -t 50 -c8")
+        queue.add("-p short,long -t 60 --gres=gpu:1", "", f"runs job {gpus} .*cannot use partition short: .*MaxTime", "!not in use on")
+        queue.add("-p pair -t 60 --gres=gpu:1", "", "needs 1 (CPU and 1 GPU|GPU and 1 CPU)", f"job {gpus} .* with 4 GPUs", f"job {cpus} .* with 8 CPUs", "!fewer")
+        queue.add("-p wide -t 60 -N2 -w n3", "", f"by name.*n3 has 8 CPUs, and runs job {cpus} ")
+        cluster.job("-p lean -t 50 -c4")
+        queue.add("-p lean -t 60 --mem=16000", "", "MaxMemPerCPU", "ask for less memory")
+
+        licensed = cluster.job("-p queue -t 50 -L foo:3")
+        queue.add("-p queue -t 60 --exclusive", "Resources")
+        queue.add("-p queue -t 60 -L foo:2", "Priority|Licenses", f"Why: +It needs 2 of licence foo.*job {licensed} ", "!not in use on")
+
+        cluster.scontrol("create reservation ReservationName=course Users=root Nodes=n6 StartTime=now Duration=20")
+        wait_told(daemon, cluster.job("-p booked --reservation=course -t 60 -c8"), "reservation course ends before that")
+        queue.add("-p booked --reservation=course -t 10", "", "reservation course, which ends at", "!Start:")
+        cluster.scontrol("create reservation ReservationName=firmware Users=root Nodes=n7 StartTime=now+30minutes Duration=120 Flags=maint")
+        queue.add("-p ahead -t 60 --deadline=now+90minutes", "", "Unless it starts by .*expects room for it only at", "!Start:")
+
+        failed = cluster.wait_job(cluster.submit("-t 1", "exit 3"), "FAILED")
+        dead = queue.add(f"-d afterok:{failed}", "DependencyNeverSatisfied")
+        queue.add(f"-d afterok:{dead}", "Dependency", "waiting will not help", f"To do: .*explain job {dead}")
+        queue.add(f"-d afterok:{gpus} -p short -t 60", "Dependency", NEVER + ".*MaxTime", "To do: +Lower its time limit")
+        array = cluster.submit("-t 1 -a 1-3", "exit $((SLURM_ARRAY_TASK_ID < 3))")
+        wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)")
+        wait_told(daemon, f"{array}_3", "It completed", "!Array:")
+        wait_told(daemon, cluster.submit("-t 1", "exit 7"), "exit code 7.*RequeueExitHold")
+        for job, reason, patterns in queue.cases:
+            wait_for(f"the reason {reason} for job {job}", lambda: re.match(f"(?!None)({reason})", reason_of(cluster, job) or "None"), 60, 0.3)
+            wait_told(daemon, job, *patterns)
+
+        for other, pattern in [("-p short -t 60", "can never start as it is.*MaxTime"), ("-p long -t 10 --gres=gpu:1", f"has to wait.*runs job {gpus} ")]:
+            whole = cluster.submit(f"-t 10 -p main : {other}")
+            wait_told(daemon, whole, f"Its part {whole}\\+1 {pattern}")
+
+
 def test_each_way_to_end_is_explained():
     skip_unless(RELEASE > 2011, "20.11 records an unopened output file and a failed Prolog differently")
     accounts = ["add qos urgent Preempt=normal Priority=100", "add qos tiny GrpTRESMins=cpu=1", "modify user root set qos+=urgent,tiny"]
@@ -187,6 +228,7 @@ def test_each_way_to_end_is_explained():
         failed = cluster.submit("-w n1", "exit 3")
         cases = [(cluster.submit("-w n1", "true"), "COMPLETED", "It completed"),
                  (failed, "FAILED", "failed with exit code 3"),
+                 (cluster.submit("-w n1", "srun false; true"), "COMPLETED", "It completed.* But its step 0 failed"),
                  (cluster.submit("-w n1", "no-such-command"), "FAILED", "exit code 127.*does not find"),
                  (cluster.submit("-w n1", "kill -SEGV $$"), "FAILED", r"signal 11 \(Segmentation fault\)"),
                  (cluster.submit("-w n1 -o /dev/null/out"), "FAILED", "could not be opened on n1.*/dev/null/out"),

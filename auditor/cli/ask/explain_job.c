@@ -20,6 +20,7 @@
 #include "state/observation/job_name.h"
 #include "state/people/pending_reason.h"
 #include <pwd.h>
+#include <string.h>
 
 enum {
 	SHARES_SHOWN = 10
@@ -46,8 +47,9 @@ struct ending {
 	json_t *answer;
 	GArray *verdicts; /* of the run under way */
 	struct end_evidence evidence;
-	json_t *runs; /* that have ended */
-	bool found;   /* the last of those is the job's last */
+	json_t *runs;            /* that have ended */
+	GHashTable *task_states; /* of an array that is asked for as a whole, by label */
+	bool found;              /* the last of those is the job's last */
 };
 
 static void keep_verdict(void *context, const struct acct_verdict *verdict)
@@ -112,6 +114,10 @@ static void keep_run(void *context, const struct acct_run *run)
 	const struct job_record *record = ending->evidence.record;
 	const uint32_t wanted = json_get_u32(ending->answer, "wanted");
 
+	if (row && wanted && row->state_name && row->label && strchr(row->label, '_') &&
+	    !strchr(row->label, '[') && g_ascii_strtoull(row->label, NULL, 10) == wanted)
+		g_hash_table_insert(ending->task_states, g_strdup(row->label),
+				    g_strndup(row->state_name, strcspn(row->state_name, " ")));
 	if (row && (!wanted || row->job == wanted)) {
 		const bool is_earlier = record && record->restarts && row->submit &&
 					row->submit < record->profile.submit_time;
@@ -163,6 +169,24 @@ static char *review_runs(struct ending *ending, const struct invocation *invocat
 	return NULL;
 }
 
+/* slurmdbd still has the tasks that the controller has purged. */
+static void tell_stored_tasks(GHashTable *task_states, const struct job_details *live,
+			      json_t *explanation)
+{
+	g_autoptr(GList) labels =
+		g_list_sort(g_hash_table_get_keys(task_states), (GCompareFunc)strverscmp);
+	struct job_details stored = job_details_blank();
+
+	for (const GList *link = labels; link; link = link->next)
+		job_details_add_tasks(&stored, g_hash_table_lookup(task_states, link->data),
+				      link->data, 1);
+	g_autofree char *words = job_details_word_tasks(
+		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live);
+
+	json_set_text(explanation, "array", words);
+	job_details_clear(&stored);
+}
+
 /* `record` is NULL once the controller has purged the job. */
 static bool add_ending(json_t *answer, const struct invocation *invocation, struct job_name name,
 		       const struct job_record *record, GError **error)
@@ -170,16 +194,17 @@ static bool add_ending(json_t *answer, const struct invocation *invocation, stru
 	g_autoptr(GArray) verdicts = g_array_new(FALSE, FALSE, sizeof(struct acct_verdict));
 	g_autoptr(GArray) remarks = remarks_from_json(json_object_get(answer, "remarks"));
 	struct job_details details = job_details_from_text(record ? record->profile.details : NULL);
-	struct ending ending = {answer,
-				verdicts,
-				{NULL, record, &details, remarks, name_user},
-				json_array(),
-				false};
+	g_autoptr(GHashTable) task_states =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	struct ending ending = {
+		answer,       verdicts,    {NULL, record, &details, remarks, name_user},
+		json_array(), task_states, false};
 	g_autofree char *unchecked = review_runs(&ending, invocation, name);
 	json_t *explanation = json_object_get(answer, "explanation");
 
 	json_object_del(answer, "remarks");
 	json_object_set_new(explanation, "earlier_runs", ending.runs);
+	tell_stored_tasks(task_states, &details, explanation);
 	if (unchecked && record) {
 		tell_from_record(&ending, record);
 		json_set_text(explanation, "unchecked", unchecked);
@@ -265,6 +290,7 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 		     "Partition=?partition");
 
 	print_line("%s", title);
+	print_labelled("Array:", json_get_text(explanation, "array"));
 	if (ending && !json_array_size(json_object_get(explanation, "findings"))) {
 		print_labelled("Ended:", ending);
 		print_labelled("Verdict:", json_get_text(explanation, "verdict"));

@@ -84,6 +84,10 @@ json_t *requests_explain_job(const struct audit *audit, const json_t *request,
 	/* These are its partition's, which a read of the job alone does not tell. */
 	fresh.core_rows = booked ? booked->record.core_rows : 0;
 	fresh.forced_to_share = booked && booked->record.forced_to_share;
+	/* Nor does it tell RequeueExit. */
+	fresh.profile.requeues_itself |=
+		booked && booked->record.profile.requeues_itself &&
+		booked->record.profile.exit_code == fresh.profile.exit_code;
 	json_t *reply = given || record
 				? job_story_view(audit, given ? &fresh : record, viewer)
 				: json_pack("{sn s{} s[]}", "job", "explanation", "findings");

@@ -117,8 +117,9 @@ static void a_job_that_waits_for_nodes_is_told_who_has_them(void **state)
 		 "all the CPUs on each of 2 nodes|2 of the 3 nodes|2 whole nodes"},
 		{"Resources", "'min_nodes':1,'cpus':20",
 		 "20 CPUs in all, and other jobs leave it 16"},
-		{"Resources", MEMORY(30000), "The jobs on n3 leave free"},
-		{"Resources", MEMORY(30000) ",'has_other_needs':true", "!leave free|cannot tell"},
+		{"Resources", MEMORY(30000), "are not in use on n3"},
+		{"Resources", MEMORY(30000) ",'has_other_needs':true",
+		 "!not in use on|cannot tell"},
 		{"Priority", MEMORY(30000), "higher priority go first|out of turn"},
 		{"Resources", MEMORY(70000),
 		 "can never start|the largest has 64000 MB|\"never\":true"},
@@ -131,7 +132,7 @@ static void a_job_that_waits_for_nodes_is_told_who_has_them(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
 		assert_told(script, submit(script, cases[i][0], cases[i][1], NO_RESERVATIONS),
 			    cases[i][2]);
-	assert_told(script, submit(script, "Resources", MEMORY(30000), ""), "!leave free");
+	assert_told(script, submit(script, "Resources", MEMORY(30000), ""), "!not in use on");
 
 	const struct job_record *job = submit(script, "Resources", cases[0][1], NO_RESERVATIONS);
 
@@ -178,7 +179,7 @@ static void a_reservation_is_named_only_if_the_job_would_run_into_it(void **stat
 		{"", 3600,
 		 "02:00:00 it would run into reservation r, which takes n3|time limit below"},
 		{"", -60, "Reservation r has n3 until"},
-		{"", 7300, "!reservation r|leave free"},
+		{"", 7300, "!reservation r|not in use on"},
 		{"'reservation':'r',", 3600, "reservation r begins only at"},
 		{"'reservation':'r',", -60, "only the 1 node of its reservation r"},
 	};
@@ -195,7 +196,7 @@ static void a_reservation_is_named_only_if_the_job_would_run_into_it(void **stat
 			    cases[i].parts);
 		if (!*cases[i].own)
 			assert_told_to(HIDING(PRIVATE_RESERVATIONS), script->audit,
-				       &script->jobs[ASKED], "!eservation r|!leave free");
+				       &script->jobs[ASKED], "!eservation r|!not in use on");
 	}
 }
 
@@ -206,7 +207,7 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 		 "'dependencies':[{'type':'afterok','slurm_id':'1'},{'type':'after','slurm_id':'5_*"
 		 "','delay_minutes':3}]",
 		 "job 1 to end successfully (afterok); that job is running, until|also waits for "
-		 "all of array 5 to start (after, and then 3 min)"},
+		 "all of array 5 to start, and then for another 3 min (after)"},
 		{"Dependency", "'dependencies':[{'type':'singleton'}],'namesakes':[4]",
 		 "(singleton): job 4"},
 		{"Dependency",
@@ -247,6 +248,96 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 	log_line(script, "error: validate_node_specs: Prolog or job env setup failure on node n3, "
 			 "draining the node");
 	assert_told(script, job, "the Prolog failed there|because the Prolog failed on n3");
+}
+
+static void add_short_partition(struct script *script)
+{
+	g_autoptr(json_t) rules =
+		json_pack("{ss s[{ss si si} {ss si}]}", "text", "GresTypes = gpu", "partitions",
+			  "name", "main", "max_minutes", 600, "max_memory_per_cpu_mb", 5000, "name",
+			  "short", "max_minutes", 30);
+
+	script->n3.reading.partitions = g_intern_static_string("short");
+	script_audit(script);
+	audit_take_rules(script->audit, inventory_from_json(rules, NULL));
+}
+
+static void a_partition_that_rules_the_job_out_is_not_said_to_have_room(void **state)
+{
+	struct script *script = begin(state);
+
+	add_short_partition(script);
+	assert_told(script,
+		    submit(script, "Resources", MEMORY(30000) ",'cpus_on_each_node':6",
+			   NO_RESERVATIONS),
+		    "!MaxMemPerCPU|ask for less memory");
+	assert_told(
+		script,
+		submit(script, "Resources", MEMORY(3000) ",'cpus_on_each_node':6", NO_RESERVATIONS),
+		"!MaxMemPerCPU|ask for fewer CPUs");
+
+	struct job_record *job =
+		submit(script, "PartitionTimeLimit", MEMORY(30000), NO_RESERVATIONS);
+
+	job->partition = g_intern_static_string("short,main");
+	assert_told(script, job,
+		    "each of the 2 nodes|cannot use partition short: it asks for "
+		    "02:00:00|!n3|\"never\":false");
+	assert_told_to(HIDING(PRIVATE_PARTITIONS), script->audit, job, "!00:30:00|!n1");
+	job->profile.time_limit = 601;
+	assert_told(script, job, "can never start|allows 00:30:00|allows 10:00:00");
+}
+
+static void a_plan_that_comes_too_late_is_no_expected_start(void **state)
+{
+	struct script *script = begin(state);
+	g_autofree char *deadline = g_strdup_printf(NO_RESERVATIONS ",'deadline':%" G_GINT64_FORMAT,
+						    script->now + 9000);
+	g_autofree char *reserved = g_strdup_printf(
+		NO_RESERVATIONS ",'reservation':'r','reservations':[{'name':'r','nodes':'n1','"
+				"start_time':1,'end_time':%" G_GINT64_FORMAT "}]",
+		script->now + 600);
+	struct job_record *job =
+		submit(script, "Resources", MEMORY(30000) ",'excluded':'n3'", deadline);
+
+	job->start_time = script->now + 1800;
+	assert_told(script, job, "Unless it starts by|!only at|!\"expected_start\":null");
+	job->start_time++;
+	assert_told(script, job,
+		    "expects room for it only at|move its deadline|\"expected_start\":null");
+	submit(script, "Resources", MEMORY(30000), reserved)->start_time = script->now + 7200;
+	assert_told(script, job,
+		    "no room for it before that reservation ends|\"expected_start\":null");
+}
+
+static void the_other_parts_and_tasks_of_a_job_are_told(void **state)
+{
+	struct script *script = begin(state);
+
+	submit(script, "Resources", MEMORY(30000) ",'excluded':'n3'", "")->profile.het_job = 8;
+	script->jobs[ASKED].profile.het_offset = 1;
+	script_audit(script);
+
+	struct job_record *job = submit(script, "Resources", MEMORY(1),
+					NO_RESERVATIONS ",'parts':[{'id':9,'reason':'Resources'}]");
+
+	job->id = job->profile.het_job = 8;
+	assert_told(script, job, "Its part 8+1 has to wait|runs job 1 (alice)|less memory");
+	assert_told(script,
+		    submit(script, "BeginTime", MEMORY(1),
+			   "'tasks':[{'state':'FAILED','count':2,'first':'9_1'},{'state':'PENDING',"
+			   "'count':1,'first':'9_3'}]"),
+		    "2 FAILED (such as 9_1), 1 PENDING (9_3)");
+}
+
+static void a_resized_job_may_be_exempt_from_its_time_limit(void **state)
+{
+	struct script *script = begin(state);
+	struct job_record *job = submit(script, "JobHeldUser", MEMORY(1), "");
+
+	job->profile.time_limit = 601;
+	log_line(script, "sched: _update_job: setting time_limit to 601 for JobId=9");
+	assert_told(script, job, "\"never\":false|Unless an admin did that|can release it");
 }
 
 static void a_time_limit_is_hopeless_only_once_slurm_says_so(void **state)
@@ -310,7 +401,7 @@ static void a_limit_is_told_with_its_use_and_its_holders(void **state G_GNUC_UNU
 	assert_limit_told(site, "AssocGrpCpuLimit", HIDING(PRIVATE_USAGE),
 			  "allows 8 CPUs|!6 CPUs|!job 1");
 	assert_limit_told(site, "Licenses", VIEWER_ADMIN,
-			  "2 of licence foo, and of the 8 that there are, jobs use 7");
+			  "2 of licence foo. There are 8, of which jobs use 7");
 
 	struct usage_reading *qos = reading_of(site, scope_name_of_qos(), "normal");
 
@@ -478,6 +569,10 @@ int main(void)
 		scripted_test(a_drained_node_is_not_said_to_have_what_its_jobs_really_hold),
 		scripted_test(a_reservation_is_named_only_if_the_job_would_run_into_it),
 		scripted_test(holds_and_dependencies_name_who_and_what),
+		scripted_test(a_partition_that_rules_the_job_out_is_not_said_to_have_room),
+		scripted_test(a_plan_that_comes_too_late_is_no_expected_start),
+		scripted_test(the_other_parts_and_tasks_of_a_job_are_told),
+		scripted_test(a_resized_job_may_be_exempt_from_its_time_limit),
 		scripted_test(a_time_limit_is_hopeless_only_once_slurm_says_so),
 		cmocka_unit_test(a_limit_is_told_with_its_use_and_its_holders),
 		cmocka_unit_test(a_leak_is_blamed_behind_a_limit_that_hides_a_lower_one),

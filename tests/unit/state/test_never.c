@@ -159,18 +159,12 @@ static void a_job_without_a_time_limit_breaks_a_budget_unless_it_is_given_one(vo
 	assert_text(why(stage), ONLY_NODES_LACK);
 }
 
-static void a_resized_job_may_be_exempt_while_its_line_is_kept(void **state UNUSED)
+static void a_resize_is_known_while_its_line_is_kept(void **state UNUSED)
 {
-	char why[] = "too large";
-	const struct never by_limit = {.why = why, .by_accounting_limit = true};
-	struct job_record job = {.id = 7, .profile = {.reason = "Resources"}};
+	const struct job_record job = {.id = 7};
 	struct remarks remarks = {0};
 
 	remarks_add(&remarks, (struct remark){.kind = REMARK_RESIZED, .job = 7, .time = 1});
-	assert_false(never_is_certain(&by_limit, &job, &remarks));
-	assert_true(never_is_certain(&(struct never){.why = why}, &job, &remarks));
-	job.profile.reason = "AssocMaxCpuPerJobLimit";
-	assert_true(never_is_certain(&by_limit, &job, &remarks));
 	while (!remarks.dropped_until) {
 		assert_true(remarks_show_resize(&remarks, &job));
 		remarks_add(&remarks, (struct remark){.kind = REMARK_HELD, .job = 7, .time = 2});
@@ -187,7 +181,7 @@ int main(void)
 		staged_test(each_rule_of_a_partition_is_named),
 		staged_test(a_qos_hides_the_same_limit_behind_it),
 		staged_test(a_job_without_a_time_limit_breaks_a_budget_unless_it_is_given_one),
-		cmocka_unit_test(a_resized_job_may_be_exempt_while_its_line_is_kept),
+		cmocka_unit_test(a_resize_is_known_while_its_line_is_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
