@@ -9,6 +9,20 @@ bool log_covers_job(const struct audit *audit, const struct job_record *job)
 	       !job->restarts && !job->has_siblings;
 }
 
+bool job_may_lack_time_limit(const struct inventory *inventory, const struct job_record *job)
+{
+	g_auto(GStrv) names = g_strsplit(job->partition ? job->partition : "", ",", -1);
+
+	for (char **name = names; *name; name++) {
+		const struct partition_setup *partition =
+			inventory_partition(inventory, g_intern_string(*name));
+
+		if (partition && partition->max_minutes == job->profile.time_limit)
+			return true;
+	}
+	return false;
+}
+
 /* A node_features plugin can give a node features that it does not have now. Only a node's `setup`
  * tells which. */
 bool cluster_may_have_features(const struct cluster_view *cluster,

@@ -25,6 +25,10 @@ static inline struct cluster_view cluster_as_it_runs(const struct audit *audit)
 /* Whether all that was logged of the job since its submission is among the remarks. */
 bool log_covers_job(const struct audit *audit, const struct job_record *job);
 
+/* For a job without a time limit Slurm shows the MaxTime of the partition that it tried last. So
+ * such a job cannot be told from one that has asked for just that. */
+bool job_may_lack_time_limit(const struct inventory *inventory, const struct job_record *job);
+
 /* Whether the node has the request's features, or could be given them. */
 bool cluster_may_have_features(const struct cluster_view *cluster,
 			       const struct job_request *request, const struct node_reading *node);

@@ -479,6 +479,7 @@ static struct never judge(struct never_cache *cache, const struct job_record *jo
 	const struct cluster_view *cluster = &cache->cluster;
 	g_autoptr(GArray) placements = job_placements(
 		job, request->least_minutes ? request->least_minutes : job->profile.time_limit);
+	const bool may_lack_time_limit = job_may_lack_time_limit(cluster->inventory, job);
 	struct never first = {0};
 
 	FOR_EACH_STRUCT (const struct placement, placement, placements) {
@@ -491,6 +492,9 @@ static struct never judge(struct never_cache *cache, const struct job_record *jo
 			.partition = inventory_partition(cluster->inventory, placement->partition),
 			.placement = *placement,
 		};
+		if (may_lack_time_limit && attempt.partition && attempt.partition->max_minutes)
+			attempt.placement.minutes =
+				MIN(placement->minutes, attempt.partition->max_minutes);
 		if (may_start(&attempt)) {
 			g_free(first.why);
 			return (struct never){0};

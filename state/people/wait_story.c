@@ -21,7 +21,7 @@ static const char *phrase_never(const struct telling *telling, const struct neve
 	return never->why;
 }
 
-/* Why a job with several partitions cannot start in that one, as a clause; NULL if it may. */
+/* A sentence on why a job with several partitions cannot start in that one; NULL if it may. */
 static const char *phrase_ruled_out(struct telling *telling, struct never_cache *cache,
 				    const char *name)
 {
@@ -37,9 +37,15 @@ static const char *phrase_ruled_out(struct telling *telling, struct never_cache 
 				   remarks_show_resize(audit_remarks(telling->audit), &there);
 
 	if (never->why && !may_be_exempt)
-		return phrase_never(telling, never);
+		return phrase(telling, "%s cannot use partition %s: %s.",
+			      never->by_time_limit &&
+					      job_may_lack_time_limit(audit_rules(telling->audit),
+								      telling->job)
+				      ? "Unless it was submitted without a time limit, it"
+				      : "It",
+			      name, phrase_never(telling, never));
 	return partition && partition->closed_state
-		       ? phrase(telling, "the partition is %s", partition->closed_state)
+		       ? phrase(telling, "Partition %s is %s.", name, partition->closed_state)
 		       : NULL;
 }
 
@@ -61,8 +67,7 @@ static const char *sort_partitions(struct telling *telling, struct never_cache *
 		const char *why = phrase_ruled_out(telling, cache, g_intern_string(*name));
 
 		if (why)
-			g_string_append_printf(others, "%sIt cannot use partition %s: %s.",
-					       others->len ? " " : "", *name, why);
+			g_string_append_printf(others, "%s%s", others->len ? " " : "", why);
 		else
 			g_string_append_printf(usable, "%s%s", usable->len ? "," : "", *name);
 	}

@@ -301,7 +301,7 @@ def random_request(chance):
     sizes = ["-n1", "-n4", "-n10", "-c6", "-N2", "-N2 -n12", "-N1-3", "-N3 -c2", "--exclusive", "-N2 --exclusive"]
     extras = ["--mem=25000", "--mem=0", "--mem-per-cpu=3000", "--gres=gpu:1", "--gres=gpu:3", "-C fast", "-w n1", "-x n2", "--time-min=5", "-L foo:2"]
     return (f"-A a{chance.randrange(3)} -q {chance.choice(['normal', 'q0', 'q1', 'q2'])} -p {','.join(chance.sample(['p0', 'p1', 'p2'], chance.choice([1, 1, 2])))} "
-            f"-t {chance.choice([10, 25, 50])} {chance.choice(sizes)} {chance.choice(extras + [''] * 5)}")
+            f"{chance.choice(['-t 10', '-t 25', '-t 50', ''])} {chance.choice(sizes)} {chance.choice(extras + [''] * 5)}")
 
 
 def judge_seeded_queue(seed):

@@ -284,6 +284,9 @@ static void a_partition_that_rules_the_job_out_is_not_said_to_have_room(void **s
 		    "each of the 2 nodes|cannot use partition short: it asks for "
 		    "02:00:00|!n3|\"never\":false");
 	assert_told_to(HIDING(PRIVATE_PARTITIONS), script->audit, job, "!00:30:00|!n1");
+	job->profile.time_limit = 600;
+	assert_told(script, job,
+		    "Unless it was submitted without a time limit, it cannot use partition short");
 	job->profile.time_limit = 601;
 	assert_told(script, job, "can never start|allows 00:30:00|allows 10:00:00");
 }
