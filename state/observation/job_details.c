@@ -125,7 +125,7 @@ uint32_t job_details_count_tasks(const struct job_details *details)
 	return count;
 }
 
-char *job_details_word_tasks(const struct job_details *details)
+char *job_details_word_tasks(const struct job_details *details, const char *told_id)
 {
 	if (job_details_count_tasks(details) < 2)
 		return NULL;
@@ -134,9 +134,10 @@ char *job_details_word_tasks(const struct job_details *details)
 
 	FOR_EACH_STRUCT (const struct task_group, group, details->tasks)
 		g_string_append_printf(text, "%s%u %s (%s%s)",
-				       text->len ? ", " : "Slurm has these tasks: ", group->count,
-				       group->state, group->count > 1 ? "such as " : "",
-				       group->first);
-	g_string_append(text, ". The rest of this answer is only about the SlurmId above.");
+				       text->len ? ", " : "Its tasks: ", group->count, group->state,
+				       group->count > 1 ? "such as " : "", group->first);
+	g_string_append_printf(text,
+			       ". What follows is about %s only; ask for another task by its id.",
+			       told_id ? told_id : "one of them");
 	return g_string_free(text, FALSE);
 }

@@ -1,4 +1,6 @@
 #include "state/people/cluster_view.h"
+#include "state/ledger/usage/job_limits.h"
+#include <string.h>
 
 bool log_covers_job(const struct audit *audit, const struct job_record *job)
 {
@@ -39,6 +41,35 @@ bool cluster_may_have_features(const struct cluster_view *cluster,
 
 	return (plugins && *plugins) ||
 	       job_request_accepts_features(request, setup ? setup->features : node->features);
+}
+
+/* The least that the job has of it on a node, on however many it runs. */
+static uint64_t least_on_a_node(const struct job_request *request, const char *resource)
+{
+	if (resource == resource_cpu())
+		return request->cpus_on_each_node;
+	if (resource == resource_memory())
+		return job_request_memory_mb(request);
+	return resource_gres_name(resource)
+		       ? gres_list_total(&request->gres_on_each_node, resource_gres_name(resource))
+				 .count
+		       : 0;
+}
+
+void job_limits_spread(GArray *limits, const struct job_request *request)
+{
+	const uint64_t fewest = MAX(request->min_nodes, 1);
+
+	FOR_EACH_STRUCT (struct job_limit, limit, limits) {
+		if (!g_str_has_prefix(limit->resource, RESOURCE_PER_NODE))
+			continue;
+
+		const char *resource = g_intern_string(limit->resource + strlen(RESOURCE_PER_NODE));
+		const uint64_t spread =
+			request->max_nodes ? limit->need * fewest / request->max_nodes : 0;
+
+		limit->need = MIN(limit->need, MAX(spread, least_on_a_node(request, resource)));
+	}
 }
 
 static void raise_amount(GArray *draft, const char *resource, uint64_t least)

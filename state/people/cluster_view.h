@@ -33,6 +33,10 @@ bool job_may_lack_time_limit(const struct inventory *inventory, const struct job
 bool cluster_may_have_features(const struct cluster_view *cluster,
 			       const struct job_request *request, const struct node_reading *node);
 
+/* Corrects the needs in `limits`, of struct job_limit, that are for each node: a job that may
+ * spread over more nodes than its least has less on each. */
+void job_limits_spread(GArray *limits, const struct job_request *request);
+
 /* The least that Slurm holds against the job's limits: its request, with all CPUs and GPUs of a
  * node under --exclusive and all the memory under --mem=0. Pass the result to amounts_release(). */
 const struct amounts *job_counted_request(struct cluster_view cluster, const struct job_record *job,

@@ -37,14 +37,18 @@ static char *word_request(struct telling *telling)
 					{"on", profile->requested_nodes},
 					{"QOS", profile->qos},
 					{"reservation", telling->details->reservation}};
+	const bool may_spread =
+		request->max_nodes ? request->max_nodes > nodes
+				   : request->cpus > nodes * MAX(request->cpus_on_each_node, 1) ||
+					     request->gres_in_all.length;
 	const struct amounts *counted = telling->counted;
 	const struct amount *cpus = amounts_find(counted, resource_cpu());
 	const struct amount *memory = amounts_find(counted, resource_memory());
 	const struct amount *gpus = amounts_find(counted, resource_of_gres("gpu"));
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "%u %snode%s", nodes, request->whole_nodes ? "whole " : "",
-			nodes == 1 ? "" : "s");
+	g_string_printf(text, "%s%u %snode%s", may_spread ? "at least " : "", nodes,
+			request->whole_nodes ? "whole " : "", nodes == 1 ? "" : "s");
 	if (request->whole_nodes && gpus && counted != profile->requested)
 		g_string_append_printf(text, " with %s",
 				       phrase_amount(telling, gpus->resource, gpus->least));
@@ -221,9 +225,10 @@ static void tell_progress(struct telling *telling, const GPtrArray *nodes)
 	else
 		tell(telling, "It has been running%s since %s%s.", where,
 		     phrase_time(telling, job->start_time),
-		     job->end_time ? phrase(telling, ", and reaches its time limit at %s",
-					    phrase_time(telling, job->end_time))
-				   : "");
+		     job->end_time && job->end_time < telling->now + FARTHEST_PLAN_SECONDS
+			     ? phrase(telling, ", and reaches its time limit at %s",
+				      phrase_time(telling, job->end_time))
+			     : "");
 
 	const struct reservation *own = job_details_own_reservation(telling->details);
 

@@ -239,6 +239,7 @@ static GArray *limits_of(const struct attempt *attempt)
 
 	GArray *limits = job_limits_of(attempt->books, &job, placement);
 
+	job_limits_spread(limits, &request);
 	amounts_release(job.profile.requested);
 	return limits;
 }
@@ -270,9 +271,10 @@ static bool is_within_limits(struct attempt *attempt)
 		    (limit->is_minimum && may_reach_minimum(attempt, limit)))
 			continue;
 		g_autofree char *owner = job_limit_word_owner(limit);
-		g_autofree char *need = limit->need == NEED_WITHOUT_END
-						? g_strdup("unlimited time")
-						: job_limit_word_amount(limit, limit->need);
+		const char *verb = limit->is_minimum            ? "demands"
+				   : limit->owner->reading.user ? "may have"
+								: "allows";
+		g_autofree char *need = job_limit_word_amount(limit, limit->need);
 		g_autofree char *value = job_limit_word_amount(limit, limit->value);
 		const struct amount *asked =
 			amounts_find(attempt->job->profile.requested, limit->resource);
@@ -287,16 +289,23 @@ static bool is_within_limits(struct attempt *attempt)
 		attempt->verdict.by_accounting_limit = true;
 		attempt->verdict.by_time_limit = strcmp(limit->resource, RESOURCE_WALL) == 0 ||
 						 limit->need == NEED_WITHOUT_END;
-		return refuse(attempt,
-			      limit->is_minimum
-				      ? "Submit it again asking for more, or in another QOS."
-			      : is_widened ? "Submit it again without --exclusive, or have an "
-					     "admin raise that limit."
-					   : ASK_FOR_LESS,
-			      "it asks for %s%s, and %s %s %s (%s%s)", need,
-			      is_widened ? " with its whole nodes" : "", owner,
-			      limit->is_minimum ? "demands" : "allows", value, limit->name,
-			      limit->is_scaled ? ", times the LimitFactor of the job's QOS" : "");
+		if (limit->resource == attempt->books->jobs)
+			return refuse(attempt, "Have an admin raise that limit.",
+				      "%s may run no job at all (%s)", owner, limit->name);
+		if (limit->need == NEED_WITHOUT_END)
+			return refuse(attempt,
+				      "Give it a time limit, with --time or 'scontrol update'.",
+				      "it has no time limit, and %s %s %s (%s)", owner, verb, value,
+				      limit->name);
+		return refuse(
+			attempt,
+			limit->is_minimum ? "Submit it again asking for more, or in another QOS."
+			: is_widened      ? "Submit it again without --exclusive, or have an "
+					    "admin raise that limit."
+					  : ASK_FOR_LESS,
+			"it asks for %s%s, and %s %s %s (%s%s)", need,
+			is_widened ? " with its whole nodes" : "", owner, verb, value, limit->name,
+			limit->is_scaled ? ", times the LimitFactor of the job's QOS" : "");
 	}
 	return true;
 }
@@ -578,7 +587,8 @@ bool never_is_certain(const struct never *never, const struct job_record *job,
 		return never->why != NULL;
 	if (remarks_show_resize(audit_remarks(audit), job))
 		return !never->by_time_limit && !never->by_accounting_limit;
-	return !never->by_time_limit || job_waits_for_a_limit(job) || log_covers_job(audit, job);
+	return !never->by_time_limit || job_waits_for_a_limit(job) ||
+	       (job->profile.time_limit && log_covers_job(audit, job));
 }
 
 bool reason_means_never(const char *reason)

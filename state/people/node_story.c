@@ -3,9 +3,21 @@
 #include "state/people/waiting.h"
 #include "state/repair/drains.h"
 
+const char *node_passing_state(const struct node_reading *node)
+{
+	if (node->booting)
+		return "booting";
+	if (node->reboot_requested)
+		return "waiting for its jobs to end, to be rebooted";
+	if (node->powering_down || node->power_down_requested)
+		return "being powered down";
+	return NULL;
+}
+
 static char *word_service(const struct node_audit *node)
 {
 	const struct node_reading *reading = &node->reading;
+	const char *passing = node_passing_state(reading);
 	const char *reason = reading->reason ? reading->reason : "no reason is given";
 
 	if (node_has_our_drain(reading))
@@ -13,15 +25,19 @@ static char *word_service(const struct node_audit *node)
 				       "it back in service.",
 				       reason);
 	if (reading->drained || reading->down)
-		return g_strdup_printf("%s, not by sledger: %s", reading->down ? "Down" : "Drained",
-				       reason);
+		return g_strdup_printf("%s, not by sledger%s%s: %s",
+				       reading->down ? "Down" : "Drained", passing ? ", and " : "",
+				       passing ? passing : "", reason);
 	FOR_EACH_POINTER (const struct finding, finding, node->stuck)
 		if (finding->stuck.blocks == BLOCKS_NODE)
 			return g_strdup_printf(
 				"Stuck: it takes no new job (finding %" G_GUINT64_FORMAT ").",
 				finding->id);
+	if (passing)
+		return g_strdup_printf("It is %s.", passing);
 	if (reading->out_of_service)
-		return g_strdup("Not responding, failing, rebooting or powering down.");
+		return g_strdup(reading->silent ? "Not responding."
+						: "Marked as failing or invalid.");
 	return g_strdup(reading->reserved ? "In service, and reserved." : "In service.");
 }
 

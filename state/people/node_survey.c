@@ -11,11 +11,9 @@ static bool is_closed(const struct node_reading *node)
 	return node->out_of_service || node->drained || node->completing;
 }
 
-struct node_access access_of(const struct telling *telling)
+struct node_access access_of(const struct telling *telling, int64_t minutes)
 {
 	const struct reservation *own = job_details_own_reservation(telling->details);
-	const int64_t minutes = telling->request->least_minutes ? telling->request->least_minutes
-								: telling->story->minutes;
 	struct node_access access = {g_hash_table_new(NULL, NULL),
 				     own && !own->flexible && own->nodes ? own->node_set : NULL};
 

@@ -36,9 +36,9 @@ struct survey {
 
 bool shares_cores(const struct telling *telling);
 
-/* The nodes of each reservation that the job would run into if it started now. The caller frees
- * `reserved`. */
-struct node_access access_of(const struct telling *telling);
+/* The nodes of each reservation that the job would run into if it started now, for that many
+ * minutes (0 for ever). The caller frees `reserved`. */
+struct node_access access_of(const struct telling *telling, int64_t minutes);
 
 struct survey survey_of(const struct telling *telling, struct node_access access);
 void survey_clear(struct survey *survey);

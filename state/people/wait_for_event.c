@@ -153,11 +153,15 @@ static const struct job_record *find_awaited(const struct telling *telling, cons
 	return NULL;
 }
 
-/* A task of the array that has ended in another state than COMPLETED, or NULL. */
+/* Of an array that must succeed as a whole, a task that has not; otherwise NULL. */
 static const struct job_record *find_failed_task(const struct telling *telling,
-						 const char *slurm_id)
+						 const struct dependency *dependency)
 {
-	const uint64_t array = g_ascii_strtoull(slurm_id, NULL, 10);
+	if (!dependency->slurm_id || !strchr(dependency->slurm_id, '*') ||
+	    !g_str_equal(dependency->type, "afterok"))
+		return NULL;
+
+	const uint64_t array = g_ascii_strtoull(dependency->slurm_id, NULL, 10);
 	const struct job_record *first = NULL;
 
 	FOR_EACH_VALUE (const struct ledger_job, booked, audit_ledger(telling->audit)->jobs) {
@@ -181,7 +185,8 @@ static const char *phrase_state(struct telling *telling, const struct job_record
 	if (other->phase == JOB_PHASE_PENDING)
 		return phrase(telling, "; that job is itself pending (%s)",
 			      other->profile.reason ? other->profile.reason : "None");
-	if (other->phase == JOB_PHASE_RUNNING && other->end_time > telling->now)
+	if (other->phase == JOB_PHASE_RUNNING && other->end_time > telling->now &&
+	    other->end_time < telling->now + FARTHEST_PLAN_SECONDS)
 		return phrase(telling, "; that job is running, until %s at the latest",
 			      phrase_time(telling, other->end_time));
 	return phrase(telling, "; that job is %s", job_phase_names[other->phase]);
@@ -194,7 +199,7 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 		{"afterany", "to end"},
 		{"afterok", "to end successfully"},
 		{"afternotok", "to fail"},
-		{"aftercorr", "to end the task of the same index successfully"},
+		{"aftercorr", "to succeed, each task for the one of the same index"},
 		{"afterburstbuffer", "to end and copy out its burst buffer"},
 		{"expand", "to take its nodes"},
 	};
@@ -214,16 +219,27 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 		if (strcmp(dependency->type, events[i][0]) == 0)
 			event = events[i][1];
 
+	/* Each task of the job waits for the task of the same index. */
+	if (g_str_equal(dependency->type, "aftercorr") && telling->job->profile.array_job &&
+	    !telling->job->profile.array_tasks) {
+		id = phrase(telling, "%.*s_%u", (int)strcspn(id, "_"), id,
+			    telling->job->profile.array_task);
+		event = "to end successfully";
+	}
+
 	const bool is_array = strchr(id, '*') != NULL;
 	const struct job_record *other = find_awaited(telling, id);
-	const struct job_record *task =
-		is_array && dependency->failed && g_str_equal(dependency->type, "afterok")
-			? find_failed_task(telling, id)
-			: NULL;
-	const char *state = task ? phrase(telling, "; its task %u ended as %s",
-					  task->profile.array_task, task->profile.state)
-				 : phrase_state(telling, other);
+	const struct job_record *task = find_failed_task(telling, dependency);
+	const char *state = phrase_state(telling, other);
 
+	if (task)
+		state = phrase(telling, "; its task %s ended as %s",
+			       phrase_keep(telling, job_record_slurm_id(task)),
+			       task->profile.state);
+	if (dependency->failed && other && other->restarts &&
+	    viewer_sees_job(telling->viewer, other))
+		state = phrase(telling, "; Slurm went by an earlier run of that job, which has "
+					"since been requeued");
 	if (dependency->delay_minutes && other && job_phase_holds(other->phase) &&
 	    viewer_sees_job(telling->viewer, other))
 		state = phrase(
@@ -238,11 +254,15 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 		      dependency->type, state);
 }
 
-/* Waiting does not help if the awaited job itself waits in vain. */
+/* Waiting does not help if a task has failed already, or the awaited job itself waits in vain. */
 static void tell_dead_end(struct telling *telling, const struct dependency *dependency)
 {
 	const struct job_record *other = find_awaited(telling, dependency->slurm_id);
 
+	if (!dependency->failed && !telling->details->any_dependency_will_do &&
+	    find_failed_task(telling, dependency))
+		advise(telling, "Waiting will not help unless that task is requeued and succeeds. "
+				"Otherwise cancel this job, or remove its dependency.");
 	if (!other || other->phase != JOB_PHASE_PENDING ||
 	    !viewer_sees_job(telling->viewer, other) || telling->details->any_dependency_will_do ||
 	    g_strcmp0(other->profile.reason, "DependencyNeverSatisfied") != 0)

@@ -4,6 +4,7 @@
 
 #include "state/base/lists.h"
 #include "state/ledger/usage/job_limits.h"
+#include "state/people/cluster_view.h"
 #include "state/people/pending_reason.h"
 #include "state/people/telling.h"
 #include "state/rounds/usage_view.h"
@@ -168,6 +169,8 @@ static bool tell_licenses(struct telling *telling)
 
 	for (uint32_t i = 0; i < amounts_length(wanted); i++)
 		told |= tell_license(telling, &wanted->items[i]);
+	if (told && telling->job->profile.licenses && strchr(telling->job->profile.licenses, '|'))
+		tell(telling, "Any one of the licences that it asks for would do.");
 	if (told)
 		advise(telling, "Wait until enough of those licences are free, or ask for fewer.");
 	return told;
@@ -229,6 +232,8 @@ static struct standing find_limit(const struct telling *telling, const struct jo
 	FOR_EACH_STRUCT (const struct placement, placement, placements) {
 		g_autoptr(GArray) limits = job_limits_of(books_of(telling), job, *placement);
 
+		if (telling->request)
+			job_limits_spread(limits, telling->request);
 		FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
 			const struct standing standing =
 				standing_of(telling, limit, *placement, reason);
@@ -341,6 +346,30 @@ static void tell_shared_limit(struct telling *telling, const struct standing *st
 			   : "ask for less, ");
 }
 
+/* For a limit that Slurm's reason names, and that the job is within by our figures. */
+static void tell_doubtful_limit(struct telling *telling, const struct standing *standing)
+{
+	const struct job_limit *limit = &standing->limit;
+	g_autoptr(GArray) holders = holders_of(telling, limit->counted, limit->resource);
+	const bool shows_use = limit->counted && may_show_use(telling, limit);
+
+	tell(telling, "%s%s.", phrase_limit(telling, standing),
+	     shows_use ? phrase(telling, ", and Slurm counts %s toward that",
+				in_unit(telling, limit, standing->taken))
+		       : "");
+	if (shows_use)
+		tell_holders(telling, holders,
+			     is_plain_sum(books_of(telling), limit) &&
+					     limit->resource != books_of(telling)->jobs
+				     ? limit->resource
+				     : NULL);
+	tell(telling, "Slurm last found the job outside that limit, which sledger cannot confirm. "
+		      "Either that is out of date, or Slurm counts more for the job than sledger "
+		      "does, such as whole cores or a whole node's billing units.");
+	advise(telling, "If the reason is the same in a few minutes, change what it asks for, or "
+			"have an admin change that limit.");
+}
+
 static bool tell_limit(struct telling *telling, const struct job_record *job)
 {
 	const struct standing standing = find_limit(telling, job);
@@ -348,7 +377,9 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 
 	if (!standing.rank)
 		return false;
-	if (limit->is_budget) {
+	if (standing.rank == 1 && limit->need != NEED_WITHOUT_END) {
+		tell_doubtful_limit(telling, &standing);
+	} else if (limit->is_budget) {
 		tell_budget(telling, &standing);
 	} else if (limit->counted || limit->resource == books_of(telling)->jobs) {
 		tell_shared_limit(telling, &standing);
@@ -359,11 +390,6 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 		       "Submit it again asking for %s, or have an admin change that limit.",
 		       limit->is_minimum ? "more" : "less");
 	}
-	if (standing.rank == 1 && limit->need != NEED_WITHOUT_END)
-		tell(telling, "That alone would not hold it back. Either Slurm's reason or "
-			      "sledgerd's figures are a little behind, or on the "
-			      "nodes that Slurm has tried the job counts for more, since it gets "
-			      "whole cores.");
 	return true;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "state/base/lists.h"
+#include "state/people/node_story.h"
 #include "state/people/node_survey.h"
 
 enum {
@@ -11,10 +12,12 @@ enum {
 
 static const char *phrase_closure(struct telling *telling, const struct node_reading *node)
 {
-	const char *state = node->down             ? "down"
+	const char *passing = node_passing_state(node);
+	const char *state = passing                ? passing
+			    : node->down           ? "down"
 			    : node->drained        ? "drained"
 			    : node->silent         ? "not responding"
-			    : node->out_of_service ? "failing, rebooting or powering down"
+			    : node->out_of_service ? "marked as failing"
 						   : "still cleaning up after a job";
 
 	return node->reason ? phrase(telling, "%s is %s (%s)", node->name, state, node->reason)
@@ -25,12 +28,15 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 {
 	g_autoptr(GPtrArray) states = g_ptr_array_new();
 	bool only_completing = true;
+	bool only_passing = true;
 
 	FOR_EACH_POINTER (const struct node_audit, node, survey->closed) {
 		g_ptr_array_add(states, states->len <= NODES_SHOWN
 						? (void *)phrase_closure(telling, &node->reading)
 						: NULL);
 		only_completing &= !node->reading.out_of_service && !node->reading.drained;
+		only_passing &= node_passing_state(&node->reading) &&
+				(!node->reading.drained || !node->reading.power_saving);
 	}
 	if (telling->request->min_nodes > 1)
 		tell(telling, "It needs %u nodes.", telling->request->min_nodes);
@@ -41,16 +47,22 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 		tell(telling, "Of the %u nodes%s that could run it, %u %s not available: %s.",
 		     survey->capable, phrase_features(telling), states->len,
 		     states->len == 1 ? "is" : "are", phrase_names(telling, states));
+	const char *which = states->len == 1 ? "that node" : "those nodes";
+
 	if (viewer_sees_findings(telling->viewer) &&
 	    node_has_our_drain(&((const struct node_audit *)survey->closed->pdata[0])->reading))
 		advise(telling, "Run 'sledger drains' to see what ends that drain.");
 	if (only_completing)
 		advise(telling,
 		       "Nothing needs to be done, unless that takes more than a few minutes.");
+	if (only_passing)
+		advise(telling,
+		       "Wait. An admin is needed only if Slurm does not bring %s back by itself.",
+		       which);
 	advise(telling,
-	       "It can use %s once an admin has mended and resumed %s. To start sooner, it must "
-	       "ask for what other nodes can give.",
-	       states->len == 1 ? "that node" : "those nodes", states->len == 1 ? "it" : "them");
+	       "Wait until an admin has mended and resumed %s, or change its request so that other "
+	       "nodes can run it.",
+	       which);
 }
 
 /* Slurm gives the reason Resources to the job at the head of a partition's queue. Returns those of
@@ -244,7 +256,9 @@ void tell_wait_for_nodes(struct telling *telling)
 	if (tell_own_reservation(telling))
 		return;
 
-	const struct node_access access = access_of(telling);
+	const struct node_access access =
+		access_of(telling, telling->request->least_minutes ? telling->request->least_minutes
+								   : story->minutes);
 	struct wait_cause cause =
 		waiting_judge(telling->audit, telling->job, telling->request, access);
 	const bool sees_nodes = viewer_sees_nodes(viewer) && viewer_sees_partitions(viewer) &&

@@ -3,7 +3,8 @@
 #include "state/people/node_survey.h"
 
 enum {
-	RESERVATIONS_SHOWN = 2
+	RESERVATIONS_SHOWN = 2,
+	TIME_LIMITS_TRIED = 4, /* each fits the job to all nodes again */
 };
 
 static void tell_reservation(struct telling *telling, const struct reservation *reservation,
@@ -15,12 +16,12 @@ static void tell_reservation(struct telling *telling, const struct reservation *
 		       reservation->maintenance ? "the maintenance " : "", reservation->name);
 	const char *what = phrase(telling, "%s%s", reservation->partial ? "cores of " : "",
 				  phrase_names(telling, nodes));
-	const int64_t minutes_left = (reservation->start_time - telling->now) / 60;
 
 	if (reservation->start_time <= telling->now) {
 		tell(telling, "%s has %s until %s.", name, what,
 		     phrase_time(telling, reservation->end_time));
-		if (reservation->maintenance)
+		if (reservation->maintenance ||
+		    g_hash_table_size(reservation->node_set) < telling->request->min_nodes)
 			advise(telling, "Wait until that reservation ends.");
 		advise(telling,
 		       "Wait until that reservation ends, or submit the job with --reservation=%s "
@@ -34,29 +35,57 @@ static void tell_reservation(struct telling *telling, const struct reservation *
 		     : "Having no time limit,",
 	     name, what, phrase_time(telling, reservation->start_time),
 	     phrase_keep(telling, word_time(reservation->end_time)));
-	if (minutes_left > 1)
-		advise(telling,
-		       "With a time limit below %s it would end before that reservation. Otherwise "
-		       "it waits until that is over.",
-		       phrase_keep(telling, word_time_limit((uint64_t)minutes_left)));
-	advise(telling, "Wait until that reservation is over.");
+}
+
+/* Suggests the longest time limit that gets the job past enough of the reservations ahead. */
+static void advise_shorter_time(struct telling *telling)
+{
+	const GArray *reservations = telling->details->reservations;
+	guint tried = 0;
+
+	/* They are in the order of their starts. */
+	for (guint i = reservations->len;
+	     i-- > 0 && tried++ < TIME_LIMITS_TRIED && !telling->story->advice;) {
+		const int64_t minutes =
+			(g_array_index(reservations, struct reservation, i).start_time -
+			 telling->now) /
+			60;
+
+		if (minutes <= 1)
+			return;
+
+		const struct node_access access = access_of(telling, minutes - 1);
+		struct survey survey = survey_of(telling, access);
+
+		if (survey.fits[AS_IT_IS] &&
+		    (!telling->story->minutes || minutes <= telling->story->minutes))
+			advise(telling,
+			       "With a time limit below %s it would end in time. Otherwise it "
+			       "waits until the reservation is over.",
+			       phrase_keep(telling, word_time_limit((uint64_t)minutes)));
+		survey_clear(&survey);
+		g_hash_table_unref(access.reserved);
+	}
 }
 
 void tell_reserved(struct telling *telling, const struct survey *survey, struct node_access access)
 {
 	guint told = 0;
-	g_autoptr(GPtrArray) in_order = g_ptr_array_new();
+	const GArray *reservations = telling->details->reservations;
 
-	/* Those that are yet to begin come first, since a shorter time limit gets past them. */
-	for (int has_begun = 0; has_begun <= 1; has_begun++)
-		FOR_EACH_STRUCT (struct reservation, reservation, telling->details->reservations)
-			if ((reservation->start_time <= telling->now) == has_begun)
-				g_ptr_array_add(in_order, reservation);
-	FOR_EACH_POINTER (const struct reservation, reservation, in_order) {
+	if (viewer_sees_reservations(telling->viewer))
+		advise_shorter_time(telling);
+	/* The latest comes first, since it keeps the job off the nodes for longest. */
+	for (guint i = reservations->len; i-- > 0;) {
+		const struct reservation *reservation =
+			&g_array_index(reservations, struct reservation, i);
 		g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
 		FOR_EACH_POINTER (char, name, survey->reserved)
-			if (g_hash_table_lookup(access.reserved, name) == reservation)
+			if (g_hash_table_lookup(access.reserved, name) == reservation ||
+			    (reservation->maintenance &&
+			     g_hash_table_contains(reservation->node_set, name) &&
+			     reservation != job_details_own_reservation(telling->details)))
 				g_ptr_array_add(nodes, name);
 		if (nodes->len && viewer_sees_reservations(telling->viewer) &&
 		    told++ < RESERVATIONS_SHOWN)

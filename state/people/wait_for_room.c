@@ -184,13 +184,28 @@ static bool lacks_a_named_node(const struct job_request *request, const struct s
 	return false;
 }
 
+/* For a job that leaves the number of nodes to Slurm, the least on one node would say little. */
+static bool needs_more_in_all(const struct job_request *request, struct lacks lacks)
+{
+	const struct gres_item *gres =
+		request->gres_in_all.length ? request->gres_in_all.items : NULL;
+
+	if (request->min_nodes == request->max_nodes || request->whole_nodes || lacks.other)
+		return false;
+	return gres ? lacks.commonest == resource_of_gres(gres->name) && gres->count > 1
+		    : lacks.commonest == resource_cpu() &&
+			       request->cpus > MAX(request->min_nodes, 1) *
+						       MAX(request->cpus_on_each_node, 1);
+}
+
 void tell_busy(struct telling *telling, const struct survey *survey)
 {
 	const struct job_request *request = telling->request;
 	const struct lacks lacks = lacks_of(survey);
 	const bool has_enough_nodes = survey->free->len >= MAX(request->min_nodes, 1);
 	const bool is_named_only = has_enough_nodes && lacks_a_named_node(request, survey);
-	const bool is_of_each_node = lacks.commonest && (!has_enough_nodes || is_named_only);
+	const bool is_of_each_node = is_named_only || (lacks.commonest && !has_enough_nodes &&
+						       !needs_more_in_all(request, lacks));
 	const char *resource =
 		is_of_each_node ? lacks.commonest : tell_shortage_in_all(telling, survey);
 	const char *next = resource;

@@ -141,10 +141,9 @@ static void tell_other_parts(struct telling *telling, job_request_reader *read_r
 		if (its.verdict &&
 		    (its.never ? !story->never : story->has_room && !its.has_room && !told)) {
 			tell(telling,
-			     "Its part %u+%u %s, and all parts must start together. Of that part: "
-			     "%s",
-			     job.profile.het_job, job.profile.het_offset,
-			     its.never ? "can never start as it is" : "has to wait", its.verdict);
+			     "All its parts must start together, and part %u+%u holds it up. About "
+			     "that part: %s",
+			     job.profile.het_job, job.profile.het_offset, its.verdict);
 			if (its.never || !story->advice)
 				finding_set_text(&story->advice, g_steal_pointer(&its.advice));
 			story->never |= its.never;
@@ -199,10 +198,11 @@ static bool tell_last_chance(struct telling *telling, int64_t start)
 						  "admin move its deadline."));
 		return true;
 	}
-	if (!own || own->flexible || start < own->end_time ||
+	if (!own || own->flexible || MAX(start, telling->details->begin_time) < own->end_time ||
 	    !viewer_sees_reservations(telling->viewer))
 		return false;
-	tell(telling, "Slurm expects no room for it before that reservation ends.");
+	tell(telling, "Slurm does not expect to start it before its reservation %s ends.",
+	     own->name);
 	finding_set_text(advice,
 			 g_strdup_printf("Have the reservation extended, or take the job out of it "
 					 "with 'scontrol update JobId=%u Reservation='.",

@@ -64,6 +64,9 @@ LIMITS = [
     ("qos", "MaxTRESPerAccount=mem=2000", "--mem=1500", "--mem=1500", "MaxMemoryPerAccount", r"allows each account 2000 MB"),
     ("qos", "MaxWall=10", None, "-t 20", "QOSMaxWallDurationPerJobLimit", NEVER + r".*QOS {name} allows 00:10:00"),
     ("qos", "MaxTRES=mem=2000", None, "--mem=3000", "QOSMaxMemoryPerJob", NEVER + r".*3000 MB.*2000 MB"),
+    ("qos", "MaxTRESPerNode=cpu=2", None, "-N1 -n3", "QOSMaxCpuPerNode", NEVER + r".*3 CPUs on each node.*2 CPUs on each node"),
+    ("qos", "MaxTRESPerNode=cpu=2", None, "-n3", "QOSMaxCpuPerNode", "!" + NEVER),
+    ("account", "MaxJobs=0", None, "", "AssocMaxJobsLimit", NEVER + ".*may run no job at all"),
     ("qos", "MinTRES=cpu=2", None, "-N1", "QOSMinCpuNotSatisfied", NEVER + r".*demands 2 CPUs \(MinTRES\)"),
 ]
 
@@ -94,6 +97,7 @@ def queue_limits(queue):
     first = queue.cluster.job("-t 30 -A graphic --gres=gpu:1")
     queue.add("-t 30 -A graphic --gres=gpu:1", "AssocGrpGRES", f"allows 1 GPU .*job {first} ")
     queue.add("-t 30 -A graphic -p whole --exclusive", "AssocGrpGRES", NEVER + ".* 4 GPUs with its whole nodes")
+    queue.add("-A budgeted", "AssocGrpCPUMinutesLimit", NEVER + ".*no time limit.*60000 CPU minutes", "To do: +Give it a time limit")
     first = queue.cluster.job("-t 30 -L foo:3")
     queue.add("-t 30 -p licensed -L foo:2", "Licenses", f"2 of licence foo. There are 4, of which jobs use 3.*job {first} ")
 
@@ -145,10 +149,11 @@ def queue_nodes(queue):
 
 def test_each_reason_to_wait_is_explained_with_its_numbers():
     skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
-    accounts = ["add qos cap MaxJobsPerUser=2", "add qos double LimitFactor=2", "add account lowly,graphic", "add account scaled GrpTRES=cpu=2"]
+    accounts = ["add qos cap MaxJobsPerUser=2", "add qos double LimitFactor=2", "add account lowly,graphic", "add account scaled GrpTRES=cpu=2",
+                "add account budgeted GrpTRESMins=cpu=60000"]
     accounts += [f"add {kind} l{i} {limit}" for i, (kind, limit, *_) in enumerate(LIMITS)]
     names = {kind: ",".join(f"l{i}" for i, case in enumerate(LIMITS) if case[0] == kind) for kind in ("account", "qos")}
-    accounts += [f"add user root account=scaled,graphic,{names['account']}", "add user root account=lowly MaxJobs=1",
+    accounts += [f"add user root account=scaled,graphic,budgeted,{names['account']}", "add user root account=lowly MaxJobs=1",
                  f"modify user root set qos+=double,{names['qos']}"]
     nodes = {"n1": f"{LARGE} Gres={GRES}", "n3": f"{HARDWARE} Gres={GRES} Features=fast"} | {f"n{i}": f"{HARDWARE} Gres={GRES}" for i in (2, 4, 5, 6, 7)}
     partitions = ["main Nodes=n1 Default=YES", "capped Nodes=n1 QOS=cap", "busy Nodes=n2", "mended Nodes=n3", "reserved Nodes=n4",
@@ -204,15 +209,22 @@ def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
         queue.add(f"-d afterok:{gpus} -p short -t 60", "Dependency", NEVER + ".*MaxTime", "To do: +Lower its time limit")
         array = cluster.submit("-t 1 -a 1-3", "exit $((SLURM_ARRAY_TASK_ID < 3))")
         wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)")
+        partly = cluster.submit("-t 60 -a 1-2 --hold")
+        awaiting = cluster.submit(f"-d afterok:{partly}")
+        cluster.scontrol(f"release {partly}_1")
+        wait_told(daemon, f"{partly}_1", "has been running")
+        cluster.run("scancel", f"{partly}_1")
+        wait_told(daemon, awaiting, f"its task {partly}_1 ended as CANCELLED", "Waiting will not help")
+        wait_told(daemon, cluster.job("-p main"), "has been running", "!time limit")
         wait_told(daemon, f"{array}_3", "It completed", "!Array:")
         wait_told(daemon, cluster.submit("-t 1", "exit 7"), "exit code 7.*RequeueExitHold")
         for job, reason, patterns in queue.cases:
             wait_for(f"the reason {reason} for job {job}", lambda: re.match(f"(?!None)({reason})", reason_of(cluster, job) or "None"), 60, 0.3)
             wait_told(daemon, job, *patterns)
 
-        for other, pattern in [("-p short -t 60", "can never start as it is.*MaxTime"), ("-p long -t 10 --gres=gpu:1", f"has to wait.*runs job {gpus} ")]:
+        for other, pattern in [("-p short -t 60", "can never start as it is.*MaxTime"), ("-p long -t 10 --gres=gpu:1", f"runs job {gpus} ")]:
             whole = cluster.submit(f"-t 10 -p main : {other}")
-            wait_told(daemon, whole, f"Its part {whole}\\+1 {pattern}")
+            wait_told(daemon, whole, f"part {whole}\\+1 holds it up.*{pattern}")
 
 
 def test_each_way_to_end_is_explained():
@@ -288,7 +300,8 @@ def random_site(chance):
         return chance.choice([3, 6, 8, 12])
 
     accounts = [f"add qos q{i} " + limits(f"GrpTRES=cpu={cpus()}", f"MaxTRES=cpu={cpus()}", "MaxWall=40", "MinTRES=cpu=2", "LimitFactor=2", "Flags=OverPartQOS",
-                                          "MaxTRESPerUser=node=1", "MaxTRESPerNode=mem=20000", "GrpTRESRunMins=cpu=200", "UsageFactor=0.5") for i in range(4)]
+                                          "MaxTRESPerUser=node=1", "MaxTRESPerNode=mem=20000", "MaxTRESPerNode=cpu=4,mem=9000",
+                                          "GrpTRESRunMins=cpu=200", "UsageFactor=0.5") for i in range(4)]
     accounts += ["add account top " + limits(f"GrpTRES=cpu={cpus()}", "GrpTRESRunMins=cpu=300")]
     accounts += [f"add account a{i} parent=top " + limits(f"GrpTRES=mem=30000,cpu={cpus()}", f"MaxTRES=cpu={cpus()}", "MaxWall=20", "MaxTRESMins=cpu=150") for i in range(3)]
     accounts += ["add user root account=a0,a1,a2 qos=normal,q0,q1,q2"]

@@ -171,7 +171,7 @@ static char *review_runs(struct ending *ending, const struct invocation *invocat
 
 /* slurmdbd still has the tasks that the controller has purged. */
 static void tell_stored_tasks(GHashTable *task_states, const struct job_details *live,
-			      json_t *explanation)
+			      json_t *answer)
 {
 	g_autoptr(GList) labels =
 		g_list_sort(g_hash_table_get_keys(task_states), (GCompareFunc)strverscmp);
@@ -181,9 +181,10 @@ static void tell_stored_tasks(GHashTable *task_states, const struct job_details 
 		job_details_add_tasks(&stored, g_hash_table_lookup(task_states, link->data),
 				      link->data, 1);
 	g_autofree char *words = job_details_word_tasks(
-		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live);
+		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live,
+		json_string_value(json_get_path(answer, "job.slurm_id")));
 
-	json_set_text(explanation, "array", words);
+	json_set_text(json_object_get(answer, "explanation"), "array", words);
 	job_details_clear(&stored);
 }
 
@@ -204,7 +205,7 @@ static bool add_ending(json_t *answer, const struct invocation *invocation, stru
 
 	json_object_del(answer, "remarks");
 	json_object_set_new(explanation, "earlier_runs", ending.runs);
-	tell_stored_tasks(task_states, &details, explanation);
+	tell_stored_tasks(task_states, &details, answer);
 	if (unchecked && record) {
 		tell_from_record(&ending, record);
 		json_set_text(explanation, "unchecked", unchecked);
@@ -307,7 +308,9 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 		print_labelled("Memory:", json_get_text(explanation, "memory"));
 	print_verdicts(explanation, json_object_get(answer, "verdicts"));
 	print_finding_lines(json_object_get(answer, "findings"));
-	print_labelled("For user:", json_get_text(explanation, "for_user"));
+	/* It would read as if it were about the whole array. */
+	if (!json_get_text(explanation, "array"))
+		print_labelled("For user:", json_get_text(explanation, "for_user"));
 	print_labelled("To do:", json_get_text(explanation, "advice"));
 }
 

@@ -130,8 +130,8 @@ static bool plan_history_filter(const struct invocation *invocation, json_t *req
 static void print_job_history(const struct invocation *invocation, const json_t *answer)
 {
 	if (!json_array_size(json_object_get(answer, "history")))
-		print_warning("sledger has no such history of that job; 'sledger explain job' also "
-			      "knows jobs that have not run");
+		print_warning("sledger has not seen that job run. For an array, name a task, such "
+			      "as 5_4. 'sledger explain job' also knows jobs that have not run");
 	print_history(invocation, answer);
 }
 

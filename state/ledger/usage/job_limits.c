@@ -185,7 +185,9 @@ static void take_endless_run(const struct walk *walk)
 		if (strcmp(limit->resource, RESOURCE_WALL) == 0)
 			return;
 	FOR_EACH_STRUCT (struct job_limit, limit, walk->limits) {
-		const char *tres = usage_run_minutes_of(limit->resource);
+		const char *tres = limit->is_budget && walk->books->facts->budgets_are_safe
+					   ? limit->resource
+					   : usage_run_minutes_of(limit->resource);
 		if (tres && requested(walk, tres) && walk->usage_permille)
 			limit->need = NEED_WITHOUT_END;
 	}

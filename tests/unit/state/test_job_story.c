@@ -200,6 +200,35 @@ static void a_reservation_is_named_only_if_the_job_would_run_into_it(void **stat
 	}
 }
 
+static void the_time_limit_that_is_advised_gets_past_the_reservation_that_matters(void **state)
+{
+	struct script *script = begin(state);
+	g_autofree char *details = g_strdup_printf(
+		NO_RESERVATIONS
+		",'reservations':[{'name':'soon','nodes':'n1','start_time':%" G_GINT64_FORMAT
+		",'end_time':4000000000},{'name':'all','nodes':'n[1-3]','maintenance':true,'start_"
+		"time':%" G_GINT64_FORMAT ",'end_time':4000000000}]",
+		script->now + 630, script->now + 3630);
+
+	assert_told(script, submit(script, "ReqNodeNotAvail", MEMORY(1), details),
+		    "reservation all, which takes n1, n2, n3|time limit below 01:00:00");
+	assert_told(script,
+		    submit(script, "ReqNodeNotAvail", MEMORY(1) ",'required':'n1'", details),
+		    "time limit below 00:10:00");
+}
+
+static void a_node_that_comes_back_by_itself_needs_no_admin(void **state)
+{
+	struct script *script = begin(state);
+
+	script->n3.reading.out_of_service = script->n3.reading.powering_down = true;
+	script_audit(script);
+	assert_told(
+		script,
+		submit(script, "ReqNodeNotAvail", MEMORY(1) ",'required':'n3'", NO_RESERVATIONS),
+		"n3 is being powered down|by itself|!mended");
+}
+
 static void holds_and_dependencies_name_who_and_what(void **state)
 {
 	static const char *const cases[][3] = {
@@ -309,8 +338,7 @@ static void a_plan_that_comes_too_late_is_no_expected_start(void **state)
 	assert_told(script, job,
 		    "expects room for it only at|move its deadline|\"expected_start\":null");
 	submit(script, "Resources", MEMORY(30000), reserved)->start_time = script->now + 7200;
-	assert_told(script, job,
-		    "no room for it before that reservation ends|\"expected_start\":null");
+	assert_told(script, job, "before its reservation r ends|\"expected_start\":null");
 }
 
 static void the_other_parts_and_tasks_of_a_job_are_told(void **state)
@@ -325,7 +353,7 @@ static void the_other_parts_and_tasks_of_a_job_are_told(void **state)
 					NO_RESERVATIONS ",'parts':[{'id':9,'reason':'Resources'}]");
 
 	job->id = job->profile.het_job = 8;
-	assert_told(script, job, "Its part 8+1 has to wait|runs job 1 (alice)|less memory");
+	assert_told(script, job, "part 8+1 holds it up|runs job 1 (alice)|less memory");
 	assert_told(script,
 		    submit(script, "BeginTime", MEMORY(1),
 			   "'tasks':[{'state':'FAILED','count':2,'first':'9_1'},{'state':'PENDING',"
@@ -571,6 +599,9 @@ int main(void)
 		scripted_test(a_job_that_waits_for_nodes_is_told_who_has_them),
 		scripted_test(a_drained_node_is_not_said_to_have_what_its_jobs_really_hold),
 		scripted_test(a_reservation_is_named_only_if_the_job_would_run_into_it),
+		scripted_test(
+			the_time_limit_that_is_advised_gets_past_the_reservation_that_matters),
+		scripted_test(a_node_that_comes_back_by_itself_needs_no_admin),
 		scripted_test(holds_and_dependencies_name_who_and_what),
 		scripted_test(a_partition_that_rules_the_job_out_is_not_said_to_have_room),
 		scripted_test(a_plan_that_comes_too_late_is_no_expected_start),

@@ -154,7 +154,7 @@ static void a_job_without_a_time_limit_breaks_a_budget_unless_it_is_given_one(vo
 	stage->job.profile.time_limit = 0;
 	g_autofree char *endless = why(stage);
 
-	assert_non_null(strstr(endless, "it asks for unlimited time, and QOS part allows 240"));
+	assert_non_null(strstr(endless, "it has no time limit, and QOS part allows 240"));
 	stage->partition->max_minutes = 60;
 	assert_text(why(stage), ONLY_NODES_LACK);
 }
