@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -18,13 +19,14 @@ GIB = 1 << 30
 
 
 def cost(status, command):
-    """CPU seconds, and the peak in MiB."""
+    """CPU seconds, and the peak in MiB. time(1) would cut the seconds off at hundredths."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     # grep stops at the first match if its output is /dev/null.
-    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], env=ENVIRONMENT | {"LC_ALL": "C"},
                           capture_output=True, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     assert done.returncode == status, done.stderr
-    user, system, peak = done.stderr.split()[-3:]
-    return float(user) + float(system), int(peak) / 1024
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(done.stderr.split()[-1]) / 1024
 
 
 def compare(words, *baselines):
@@ -96,7 +98,7 @@ def benchmark_scan(folder):
         for size in (GIB, GIB // 2, GIB // 4):
             os.truncate(log, size)
             seconds, *baselines, peak = compare(["scan", log], *([*words, OF_COUNTERS.pattern, log] for words in searches.values()))
-            print(f"{name:8}{size >> 20:6}{seconds:8.2f}{''.join(f'{each:11.2f}{seconds / each:7.2f}' for each in baselines)}{peak:10.0f}", flush=True)
+            print(f"{name:8}{size >> 20:6}{seconds:8.3f}{''.join(f'{each:11.3f}{seconds / each:7.2f}' for each in baselines)}{peak:10.0f}", flush=True)
 
 
 def benchmark_acct(folder):
