@@ -156,7 +156,7 @@ def test_a_budget_ends_a_running_job_and_strands_one_without_a_time_limit():
         edit(cluster.dir / "slurm.conf", "PartitionName=main", "PartitionName=main QOS=capped")
         status, result = preflight(cluster)
         expect((status, [found["jobs"] for found in result["findings"]]), (2, [[running], [waiting]]))
-        expect_in("it asks for unlimited time, and QOS capped allows", details(result))
+        expect_in("it has no time limit, and QOS capped allows", details(result))
 
 
 class SplitCluster(Cluster):
