@@ -303,10 +303,11 @@ struct room room_create(const struct job_request *request)
 {
 	const struct gres_list *gres = &request->gres_in_all;
 
-	return (struct room){.request = request,
-			     .cpus = {g_array_new(FALSE, FALSE, sizeof(uint64_t)), request->cpus},
-			     .gres = {g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-				      gres->length ? gres->items[0].count : 0}};
+	return (struct room){
+		.request = request,
+		.cpus = {g_array_new(FALSE, FALSE, sizeof(uint64_t)), request->cpus, 0},
+		.gres = {g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			 gres->length ? gres->items[0].count : 0, 0}};
 }
 
 static void supply_add(struct supply *supply, uint64_t amount, uint32_t most_nodes)
