@@ -50,12 +50,14 @@ static struct lacks lacks_of(const struct survey *survey)
 	return lacks;
 }
 
+static int64_t end_of(const struct holder *holder)
+{
+	return holder->job->end_time ? holder->job->end_time : INT64_MAX;
+}
+
 static int compare_ends(const void *a, const void *b)
 {
-	const int64_t left = ((const struct holder *)a)->job->end_time;
-	const int64_t right = ((const struct holder *)b)->job->end_time;
-
-	return (left > right) - (left < right);
+	return (end_of(a) > end_of(b)) - (end_of(a) < end_of(b));
 }
 
 /* Drops the holders that end too early to leave `need` of the `capacity` free. */

@@ -217,6 +217,20 @@ static void the_time_limit_that_is_advised_gets_past_the_reservation_that_matter
 		    "time limit below 00:10:00");
 }
 
+static void only_an_end_that_frees_enough_is_told(void **state)
+{
+	struct script *script = begin(state);
+
+	own(script_start(script, 3, "n1 4-5 2000"), "bob", "RUNNING")->end_time = 0;
+	script_audit(script);
+	assert_told(script,
+		    submit(script, "Resources", MEMORY(30000) ",'required':'n1'", NO_RESERVATIONS),
+		    "Job 1 (alice) reaches");
+	assert_told(script,
+		    submit(script, "Resources", MEMORY(63000) ",'required':'n1'", NO_RESERVATIONS),
+		    "job 3 (bob)|!reaches");
+}
+
 static void a_node_that_comes_back_by_itself_needs_no_admin(void **state)
 {
 	struct script *script = begin(state);
@@ -602,6 +616,7 @@ int main(void)
 		scripted_test(
 			the_time_limit_that_is_advised_gets_past_the_reservation_that_matters),
 		scripted_test(a_node_that_comes_back_by_itself_needs_no_admin),
+		scripted_test(only_an_end_that_frees_enough_is_told),
 		scripted_test(holds_and_dependencies_name_who_and_what),
 		scripted_test(a_partition_that_rules_the_job_out_is_not_said_to_have_room),
 		scripted_test(a_plan_that_comes_too_late_is_no_expected_start),
