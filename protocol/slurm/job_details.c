@@ -48,6 +48,21 @@ static void add_namesakes(const slurm_job_info_t *job, GArray *ids)
 	slurm_free_job_info_msg(reply);
 }
 
+/* Nothing announces that a pending job's reason has changed, so the daemon's can be old. */
+static void add_awaited_reason(struct dependency *dependency)
+{
+	job_info_msg_t *reply = NULL;
+	const char *rest = dependency->slurm_id;
+	uint32_t id = 0;
+
+	if (!rest || !take_number(&rest, &id) || *rest ||
+	    release_load_job(&reply, id) != SLURM_SUCCESS)
+		return;
+	if (reply->record_count == 1 && reply->job_array->state_reason != WAIT_NO_REASON)
+		dependency->reason = g_strdup(release_job_reason(reply->job_array));
+	slurm_free_job_info_msg(reply);
+}
+
 static void add_dependencies(const slurm_job_info_t *job, struct job_details *details)
 {
 	g_auto(GStrv) conditions = g_strsplit_set(job->dependency, ",?", -1);
@@ -62,8 +77,12 @@ static void add_dependencies(const slurm_job_info_t *job, struct job_details *de
 		if (details->dependencies->len > DEPENDENCIES_TOLD)
 			break;
 	}
-	if (strstr(job->dependency, "singleton") && job->state_reason == WAIT_DEPENDENCY)
+	if (job->state_reason != WAIT_DEPENDENCY || !details->dependencies->len)
+		return;
+	if (strstr(job->dependency, "singleton"))
 		add_namesakes(job, details->namesakes);
+	else
+		add_awaited_reason(&g_array_index(details->dependencies, struct dependency, 0));
 }
 
 static int compare_starts(const void *a, const void *b)

@@ -4,6 +4,7 @@
 const struct field dependency_fields[] = {
 	FIELD(dependency, type, TEXT, .required = true),
 	FIELD(dependency, slurm_id, TEXT),
+	FIELD(dependency, reason, TEXT),
 	FIELD(dependency, delay_minutes, U32),
 	FIELD(dependency, failed, FLAG),
 	{0},

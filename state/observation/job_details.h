@@ -8,6 +8,7 @@
 struct dependency {
 	char *type;     /* "afterok", "singleton" */
 	char *slurm_id; /* of the other job: "12", "5_4" or "5_*" */
+	char *reason;   /* for which that job waits now; read only for the first condition */
 	uint32_t delay_minutes;
 	bool failed; /* it can no longer be met */
 };

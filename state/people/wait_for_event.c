@@ -175,8 +175,17 @@ static const struct job_record *find_failed_task(const struct telling *telling,
 	return first;
 }
 
-/* ", which is running", or nothing if that is not known or may not be shown. */
-static const char *phrase_state(struct telling *telling, const struct job_record *other)
+static const char *awaited_reason(const struct dependency *dependency,
+				  const struct job_record *other)
+{
+	const char *reason = dependency->reason ? dependency->reason : other->profile.reason;
+
+	return reason ? reason : "None";
+}
+
+/* "; that job is suspended", or nothing if that is not known or may not be shown. */
+static const char *phrase_state(struct telling *telling, const struct dependency *dependency,
+				const struct job_record *other)
 {
 	if (!other || !other->profile.state || !viewer_sees_job(telling->viewer, other))
 		return "";
@@ -184,7 +193,7 @@ static const char *phrase_state(struct telling *telling, const struct job_record
 		return phrase(telling, "; that job ended as %s", other->profile.state);
 	if (other->phase == JOB_PHASE_PENDING)
 		return phrase(telling, "; that job is itself pending (%s)",
-			      other->profile.reason ? other->profile.reason : "None");
+			      awaited_reason(dependency, other));
 	if (other->phase == JOB_PHASE_RUNNING && other->end_time > telling->now &&
 	    other->end_time < telling->now + FARTHEST_PLAN_SECONDS)
 		return phrase(telling, "; that job is running, until %s at the latest",
@@ -230,7 +239,7 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 	const bool is_array = strchr(id, '*') != NULL;
 	const struct job_record *other = find_awaited(telling, id);
 	const struct job_record *task = find_failed_task(telling, dependency);
-	const char *state = phrase_state(telling, other);
+	const char *state = phrase_state(telling, dependency, other);
 
 	if (task)
 		state = phrase(telling, "; its task %s ended as %s",
@@ -265,7 +274,7 @@ static void tell_dead_end(struct telling *telling, const struct dependency *depe
 				"Otherwise cancel this job, or remove its dependency.");
 	if (!other || other->phase != JOB_PHASE_PENDING ||
 	    !viewer_sees_job(telling->viewer, other) || telling->details->any_dependency_will_do ||
-	    g_strcmp0(other->profile.reason, "DependencyNeverSatisfied") != 0)
+	    g_strcmp0(awaited_reason(dependency, other), "DependencyNeverSatisfied") != 0)
 		return;
 	tell(telling, "That job can never start as it is, so waiting will not help.");
 	advise(telling, "Run 'sledger explain job %s', and mend that job first. Or cancel both.",

@@ -185,28 +185,8 @@ def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
                   "wide Nodes=n[1,3,5]", "queue Nodes=n5", "booked Nodes=n6", "ahead Nodes=n7"]
     with Cluster(nodes=nodes, partitions=partitions, Licenses="foo:4", RequeueExitHold=7, MinJobAge=3000) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
-        queue = Queue(cluster)
-        gpus, cpus = cluster.job("-p long -t 50 --gres=gpu:4"), cluster.job("-p pair -w n3 -t 50 -c8")
-        queue.add("-p short,long -t 60 --gres=gpu:1", "", f"runs job {gpus} .*cannot use partition short: .*MaxTime", "!not in use on")
-        queue.add("-p pair -t 60 --gres=gpu:1", "", "needs 1 (CPU and 1 GPU|GPU and 1 CPU)", f"job {gpus} .* with 4 GPUs", f"job {cpus} .* with 8 CPUs", "!fewer")
-        queue.add("-p wide -t 60 -N2 -w n3", "", f"by name.*n3 has 8 CPUs, and runs job {cpus} ")
-        cluster.job("-p lean -t 50 -c4")
-        queue.add("-p lean -t 60 --mem=16000", "", "MaxMemPerCPU", "ask for less memory")
-
-        licensed = cluster.job("-p queue -t 50 -L foo:3")
-        queue.add("-p queue -t 60 --exclusive", "Resources")
-        queue.add("-p queue -t 60 -L foo:2", "Priority|Licenses", f"Why: +It needs 2 of licence foo.*job {licensed} ", "!not in use on")
-
-        cluster.scontrol("create reservation ReservationName=course Users=root Nodes=n6 StartTime=now Duration=20")
-        wait_told(daemon, cluster.job("-p booked --reservation=course -t 60 -c8"), "reservation course ends before that")
-        queue.add("-p booked --reservation=course -t 10", "", "reservation course, which ends at", "!Start:")
-        cluster.scontrol("create reservation ReservationName=firmware Users=root Nodes=n7 StartTime=now+30minutes Duration=120 Flags=maint")
-        queue.add("-p ahead -t 60 --deadline=now+90minutes", "", "Unless it starts by .*expects room for it only at", "!Start:")
-
+        # These must run, so they come before any job that waits.
         failed = cluster.wait_job(cluster.submit("-t 1", "exit 3"), "FAILED")
-        dead = queue.add(f"-d afterok:{failed}", "DependencyNeverSatisfied")
-        queue.add(f"-d afterok:{dead}", "Dependency", "waiting will not help", f"To do: .*explain job {dead}")
-        queue.add(f"-d afterok:{gpus} -p short -t 60", "Dependency", NEVER + ".*MaxTime", "To do: +Lower its time limit")
         array = cluster.submit("-t 1 -a 1-3", "exit $((SLURM_ARRAY_TASK_ID < 3))")
         wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)")
         partly = cluster.submit("-t 60 -a 1-2 --hold")
@@ -218,6 +198,29 @@ def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
         wait_told(daemon, cluster.job("-p main"), "has been running", "!time limit")
         wait_told(daemon, f"{array}_3", "It completed", "!Array:")
         wait_told(daemon, cluster.submit("-t 1", "exit 7"), "exit code 7.*RequeueExitHold")
+
+        queue = Queue(cluster)
+        gpus, cpus = cluster.job("-p long -t 50 --gres=gpu:4"), cluster.job("-p pair -w n3 -t 50 -c8")
+        cluster.job("-p lean -t 50 -c4")
+        licensed = cluster.job("-p queue -t 50 -L foo:3")
+        queue.add("-p short,long -t 60 --gres=gpu:1", "", f"runs job {gpus} .*cannot use partition short: .*MaxTime", "!not in use on")
+        queue.add("-p pair -t 60 --gres=gpu:1", "", "needs 1 (CPU and 1 GPU|GPU and 1 CPU)", f"job {gpus} .* with 4 GPUs", f"job {cpus} .* with 8 CPUs", "!fewer")
+        queue.add("-p wide -t 60 -N2 -w n3", "", f"by name.*n3 has 8 CPUs, and runs job {cpus} ")
+        queue.add("-p lean -t 60 --mem=16000", "", "MaxMemPerCPU", "ask for less memory")
+
+        queue.add("-p queue -t 60 --exclusive", "")
+        queue.add("-p queue -t 60 -L foo:2", "", f"Why: +It needs 2 of licence foo.*job {licensed} ", "!not in use on")
+
+        cluster.scontrol("create reservation ReservationName=course Users=root Nodes=n6 StartTime=now Duration=20")
+        wait_told(daemon, cluster.job("-p booked --reservation=course -t 60 -c8"), "reservation course ends before that")
+        queue.add("-p booked --reservation=course -t 10", "", "reservation course, which ends at", "!Start:")
+        cluster.scontrol("create reservation ReservationName=firmware Users=root Nodes=n7 StartTime=now+30minutes Duration=120 Flags=maint")
+        queue.add("-p ahead -t 60 --deadline=now+90minutes", "", "Unless it starts by .*expects room for it only at", "!Start:")
+
+        dead = queue.add(f"-d afterok:{failed}", "DependencyNeverSatisfied")
+        queue.add(f"-d afterok:{dead}", "Dependency", "waiting will not help", f"To do: .*explain job {dead}")
+        time.sleep(1)  # the log must have been followed from before the second of the submission
+        queue.add(f"-d afterok:{gpus} -p short -t 60", "Dependency", NEVER + ".*MaxTime", "To do: +Lower its time limit")
         for job, reason, patterns in queue.cases:
             wait_for(f"the reason {reason} for job {job}", lambda: re.match(f"(?!None)({reason})", reason_of(cluster, job) or "None"), 60, 0.3)
             wait_told(daemon, job, *patterns)

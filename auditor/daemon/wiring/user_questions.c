@@ -18,7 +18,7 @@ enum {
 	/* Under Slurm's rl_enable the audit plans to use three quarters of the daemon's requests.
 	 */
 	AUDIT_REQUESTS_FOR_EACH_OF_OURS = 3,
-	REQUESTS_FOR_A_QUESTION = 2, /* the job, and the reservations or its namesakes */
+	REQUESTS_FOR_A_QUESTION = 2, /* the job, and the reservations or what it waits for */
 };
 
 struct question {
