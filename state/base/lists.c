@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* For words this short, strcspn() takes several times as long. */
+/* For words this short, a loop is cheaper than a call to strcspn(). */
 static size_t word_length(const char *word)
 {
 	size_t length = 0;

@@ -12,7 +12,7 @@ struct recent_jobs *recent_jobs_create(void)
 {
 	struct recent_jobs *jobs = g_new0(struct recent_jobs, 1);
 
-	/* Taking the memory page by page would be a twentieth of a scan. */
+	/* A large scan touches all of it, and would otherwise fault on each page. */
 	madvise((char *)jobs + -(uintptr_t)jobs % HUGE_PAGE_SIZE, sizeof *jobs - HUGE_PAGE_SIZE,
 		MADV_HUGEPAGE);
 	jobs->written = 1; /* since a `nodes_at` of 0 means unknown */
