@@ -56,6 +56,11 @@ def wait_for(what, look, seconds=30, pause=0.1):
     return seen
 
 
+def next_second():
+    """Slurm's times are whole seconds, so they cannot order two events that fall in the same one."""
+    time.sleep(1 - time.time() % 1 + CLOCK_TICK_SECONDS)
+
+
 def reserve_ports():
     """A bound socket that stands for the block of ports after it, so clusters can run at once."""
     for first in random.sample(range(20000, 32000, PORTS_PER_CLUSTER), 200):

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from unittest.mock import ANY
 
-from .cluster import wait_for
+from .cluster import next_second, wait_for
 
 LINEAR = {"SelectType": "select/linear", "SelectTypeParameters": "CR_Memory", "DefMemPerCPU": None,
           "GresTypes": "gpu,craynetwork"}
@@ -45,6 +45,7 @@ def released_again_after_health_check(cluster):
     leaving = cluster.job("-w n1 --mem=20000 --gres=craynetwork:1")
     cluster.run("scancel", leaving)
     cluster.wait_job(leaving, "COMPLETING")
+    next_second()
     cluster.rebuild()
     cluster.wait_job(leaving, "CANCELLED")
     cluster.arm("release-late")

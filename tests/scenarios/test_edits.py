@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from edits import main
 from lab import faults
-from lab.cluster import PATH, RELEASE, Cluster, wait_for
+from lab.cluster import PATH, RELEASE, Cluster, next_second, wait_for
 from lab.limits import LimitsCluster
 from lab.offline import SLEDGER
 from lab.sandbox import configure, details, hurt
@@ -41,11 +41,6 @@ def unchecked(result, what):
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
-
-
-def next_second():
-    now = int(time.time())
-    wait_for("the next second", lambda: int(time.time()) > now)
 
 
 def test_short_run():

@@ -2,7 +2,7 @@
 
 import time
 
-from lab.cluster import RELEASE, Cluster, wait_for
+from lab.cluster import RELEASE, Cluster, next_second, wait_for
 from lab.sidecar import Sidecar, check
 from scenario import expect, skip_unless
 
@@ -118,7 +118,7 @@ def test_shrink_and_lower_memory_within_a_second():
         daemon = watch(cluster)
         job = cluster.batch_job("-N2 --mem=8000")
         daemon.wait_rounds()
-        time.sleep(1 - time.time() % 1)
+        next_second()
         cluster.scontrol(f"update JobId={job} NumNodes=1")
         wait_for("the shrink", lambda: booked(daemon, job) == [8000], pause=0.01)
         cluster.scontrol(f"update JobId={job} MinMemoryNode=1350")

@@ -29,6 +29,21 @@ static void of_two_jobs_that_end_the_one_that_fits_is_blamed(void **state)
 	assert_made_text(candidates(script, FINDING_UNDERCOUNT), "2");
 }
 
+/* A rebuild that lost the job just before its end would leave the same difference. */
+static void an_end_in_the_second_of_a_rebuild_names_the_job_but_no_cause(void **state)
+{
+	for (int64_t gap = 0; gap <= 1; gap++) {
+		struct script *script = three_jobs(state);
+
+		script_end(script, 2);
+		script_rebuild(script);
+		script->jobs[2].end_time = script->now - gap;
+		script->n1.memory_error = -2000;
+		assert_blame(script, FINDING_UNDERCOUNT, "n1", "mem",
+			     gap ? "double_release 2 -" : "unknown 2 -");
+	}
+}
+
 static void two_jobs_that_fit_alike_are_only_candidates(void **state)
 {
 	struct script *script = three_jobs(state);
@@ -156,6 +171,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scripted_test(of_two_jobs_that_end_the_one_that_fits_is_blamed),
+		scripted_test(an_end_in_the_second_of_a_rebuild_names_the_job_but_no_cause),
 		scripted_test(two_jobs_that_fit_alike_are_only_candidates),
 		scripted_test(a_job_whose_shares_were_not_read_is_a_candidate_but_no_culprit),
 		scripted_test(a_difference_that_no_event_explains_blames_nobody),
