@@ -170,6 +170,8 @@ def stranded(cluster, before):
     # The holds come first, or a waiting job would start in the room that is made.
     for number in waiting:
         cluster.attempt("scontrol", "hold", number)
+    # One that started just before its hold has shown that it can.
+    waiting = {number for number in waiting if "PENDING" in cluster.job_state(number)}
     for number in {job.leader for job in now.jobs.values() if job.active} - waiting:
         cluster.attempt("scancel", number)
     for name, node in now.nodes.items():

@@ -10,7 +10,7 @@ import threading
 import time
 from dataclasses import replace
 
-from edits import main
+from edits import main, truth
 from lab import faults
 from lab.cluster import PATH, RELEASE, Cluster, next_second, wait_for
 from lab.limits import LimitsCluster
@@ -60,6 +60,23 @@ def at_terminal(cluster, *words):
     with open(reader, "rb", buffering=0) as screen, open(writer, "wb") as terminal:
         subprocess.run([SLEDGER, *words], env=cluster.env, stdout=terminal, check=True, timeout=120)
         return screen.read(65536).decode()
+
+
+def test_a_job_that_starts_just_before_the_judge_holds_it_is_not_stranded():
+    with Cluster() as cluster:
+        cluster.scontrol("update NodeName=n2 State=DRAIN Reason=fan")
+        blocker = cluster.job("-w n1 --exclusive")
+        eager, stranded = cluster.submit("-w n1"), cluster.submit("-w n2")
+        before, attempt = truth.View.with_jobs(cluster), cluster.attempt
+
+        def hold_too_late(*command, **options):
+            if command == ("scontrol", "hold", eager):
+                cluster.cancel(blocker)
+                cluster.wait_job(eager, "RUNNING")
+            return attempt(*command, **options)
+
+        cluster.attempt = hold_too_late
+        expect(list(truth.stranded(cluster, before)), [("jobs_hurt", stranded)])
 
 
 def test_when_it_rehearses_and_what_it_says_if_not():
