@@ -75,6 +75,7 @@ def test_restart_loses_nothing_and_repeats_nothing():
                ({"posting", "finding"}, {finding["id"] for finding in before}))
         expect({entry["job"] for entry in story if "job" in entry}, {before[0]["culprit"]})
         expect_in("explain job", daemon.attempt("history", "job", 999).stderr)
+        expect_in("matches the filters", daemon.attempt("history", "job", before[0]["culprit"], "--until=2001-01-01").stderr)
 
 
 def test_ids_are_not_reused_when_the_journal_is_lost():

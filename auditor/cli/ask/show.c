@@ -129,9 +129,14 @@ static bool plan_history_filter(const struct invocation *invocation, json_t *req
 
 static void print_job_history(const struct invocation *invocation, const json_t *answer)
 {
-	if (!json_array_size(json_object_get(answer, "history")))
-		print_warning("sledger has not seen that job run. For an array, name a task, such "
-			      "as 5_4. 'sledger explain job' also knows jobs that have not run");
+	const bool is_empty = !json_array_size(json_object_get(answer, "history"));
+
+	if (is_empty && options_have_filters(&invocation->options))
+		print_warning("no entry about that job matches the filters");
+	else if (is_empty)
+		print_warning("the journal has no entry about that job. For an array, name a task, "
+			      "such as 5_4. 'sledger explain job' also knows jobs that have not "
+			      "run, or ran long ago");
 	print_history(invocation, answer);
 }
 
