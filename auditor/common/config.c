@@ -427,6 +427,12 @@ bool config_sends_mail(const struct config *config)
 	return config->mail_to && !config_alert_program_is_mail(config);
 }
 
+bool config_has_receiver(const struct config *config)
+{
+	return config->alert_program || config->mail_to || config->alertmanager_url ||
+	       config->webhook_url || config->webhook_url_file;
+}
+
 bool config_alerts_have_names(const struct config *config)
 {
 	return strcmp(config->alert_names, "yes") == 0;

@@ -94,6 +94,8 @@ bool config_alerts_have_names(const struct config *config);
  */
 bool config_alert_program_is_mail(const struct config *config);
 bool config_sends_mail(const struct config *config);
+/* Whether alerts go anywhere besides syslog. */
+bool config_has_receiver(const struct config *config);
 
 /* The name that the controller gave, or else slurm.conf's, so that labels stay the same while the
  * controller is down. */

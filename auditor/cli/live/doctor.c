@@ -217,10 +217,7 @@ static void check_log(struct visit *visit, const json_t *site)
 
 static void check_alerts(struct visit *visit)
 {
-	const struct config *config = visit->config;
-
-	if (config->alert_program || config_sends_mail(config) || config->alertmanager_url ||
-	    config->webhook_url || config->webhook_url_file)
+	if (config_has_receiver(visit->config))
 		record(visit, "alerts", OUTCOME_OK, NULL,
 		       "a receiver is set; 'sledger alert test' tries it");
 	else if (logger_listens())

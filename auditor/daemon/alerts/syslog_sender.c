@@ -52,10 +52,7 @@ static void write_entry(void *data)
 
 static bool is_only_receiver(const struct sender_setup *setup)
 {
-	for (const struct sender_kind *const *kind = sender_kinds; *kind; kind++)
-		if (*kind != &syslog_sender && (*kind)->is_configured(setup))
-			return false;
-	return !report_goes_to_stderr();
+	return !config_has_receiver(setup->config) && !report_goes_to_stderr();
 }
 
 static void on_written(void *data, bool in_time)
