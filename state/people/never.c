@@ -6,6 +6,7 @@
 #include "state/base/lists.h"
 #include "state/base/words.h"
 #include "state/ledger/usage/job_limits.h"
+#include "state/people/pending_reason.h"
 
 #define ASK_FOR_LESS "Submit it again asking for less, or have an admin raise that limit."
 #define GO_ELSEWHERE "Move it to another partition, or have an admin change this one."
@@ -77,6 +78,33 @@ static bool is_account_admitted(const struct attempt *attempt)
 	if (partition->allowed_accounts)
 		return !knows_accounts || names_its_account(attempt, partition->allowed_accounts);
 	return !names_its_account(attempt, partition->denied_accounts);
+}
+
+/* Who may use which account and QOS is taken from Slurm's reason. Slurm also gives those reasons
+ * while it has no accounts at all, as after a start without slurmdbd, and that passes. */
+static bool has_its_rights(struct attempt *attempt)
+{
+	const struct job_profile *profile = &attempt->job->profile;
+	const bool lost_account = g_strcmp0(profile->reason, "InvalidAccount") == 0;
+	const bool lost_qos = g_strcmp0(profile->reason, "InvalidQOS") == 0 &&
+			      profile->qos == attempt->placement.qos;
+
+	if (!(lost_account || lost_qos) || !attempt->cluster->is_live || !profile->account ||
+	    !g_hash_table_size(attempt->books->subjects->by_id))
+		return true;
+	attempt->verdict.ground = NEVER_BY_RIGHTS;
+	if (lost_account)
+		return refuse(attempt, pending_reason_advice(profile->reason),
+			      "its user is no longer in account %s", profile->account);
+	/* The record of a job whose QOS was deleted names none. */
+	if (!profile->qos)
+		return refuse(attempt,
+			      "Give it another QOS with 'scontrol update'. Making the old one "
+			      "again does not help.",
+			      "its QOS has been deleted");
+	return refuse(attempt, pending_reason_advice(profile->reason),
+		      "its user may no longer use QOS %s in account %s", profile->qos,
+		      profile->account);
 }
 
 /* Whether the partition takes this job at all. Like the checks below, it leaves the reason in
@@ -475,8 +503,9 @@ static bool may_start(struct attempt *attempt)
 		       refuse(attempt, GO_ELSEWHERE, "there is no partition %s",
 			      attempt->placement.partition);
 	apply_default_memory(attempt);
-	return is_admitted(attempt) && is_within_partition_limits(attempt) &&
-	       is_within_limits(attempt) && has_its_licenses(attempt) &&
+	return has_its_rights(attempt) && is_admitted(attempt) &&
+	       is_within_partition_limits(attempt) && is_within_limits(attempt) &&
+	       has_its_licenses(attempt) &&
 	       (asks_for_dropped_gres(attempt) || fits_on_empty_nodes(attempt));
 }
 

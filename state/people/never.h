@@ -10,7 +10,8 @@
 /* What the verdict rests on, and so gives away. */
 enum never_ground {
 	NEVER_BY_PARTITION,
-	NEVER_BY_LIMIT, /* or by a licence's total */
+	NEVER_BY_RIGHTS, /* to its account or QOS, in whichever partition */
+	NEVER_BY_LIMIT,  /* or by a licence's total */
 	/* The limit is that of its partition's QOS, or the job's need comes from the size of its
 	 * nodes or from its partition's MaxTime. */
 	NEVER_BY_LIMIT_AND_SETUP,

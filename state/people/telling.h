@@ -91,6 +91,5 @@ void tell_wait_for_limit(struct telling *telling);
 bool tell_own_reservation(struct telling *telling);
 /* Slurm gives one reason only. This tells of a licence or a limit that is short as well. */
 void tell_unnamed_limit(struct telling *telling);
-bool tell_invalid_qos(struct telling *telling);
 /* A hold, a dependency, a time, its array, or a partition that is closed. False if none applies. */
 bool tell_wait_for_event(struct telling *telling);

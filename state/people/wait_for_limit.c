@@ -393,23 +393,6 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 	return true;
 }
 
-bool tell_invalid_qos(struct telling *telling)
-{
-	const struct job_profile *profile = &telling->job->profile;
-	const struct usage_subject *qos =
-		profile->qos ? usage_subjects_find(books_of(telling)->subjects, scope_name_of_qos(),
-						   profile->qos)
-			     : NULL;
-
-	if (g_strcmp0(profile->reason, "InvalidQOS") != 0 || !qos || !qos->listed ||
-	    !profile->account)
-		return false;
-	tell(telling, "Its user may no longer use QOS %s in account %s.", profile->qos,
-	     profile->account);
-	advise(telling, "%s", pending_reason_advice(profile->reason));
-	return true;
-}
-
 void tell_unnamed_limit(struct telling *telling)
 {
 	g_autoptr(GArray) placements = job_placements(telling->job, 0);

@@ -85,7 +85,7 @@ static void tell_reason(struct telling *telling)
 	const struct job_record *job = telling->job;
 	const struct job_request *request = telling->request;
 
-	if (tell_wait_for_event(telling) || telling->story->never || tell_invalid_qos(telling))
+	if (tell_wait_for_event(telling) || telling->story->never)
 		return;
 	if (job_waits_for_a_limit(job) && !g_str_equal(job->profile.reason, "MaxMemPerLimit"))
 		tell_wait_for_limit(telling);
@@ -233,7 +233,7 @@ void tell_wait(struct telling *telling, job_request_reader *read_request)
 	const char *usable = sort_partitions(telling, cache, other_partitions);
 
 	story->never = never_is_certain(never, job, telling->audit);
-	if (story->never && other_partitions->len)
+	if (story->never && other_partitions->len && never->ground != NEVER_BY_RIGHTS)
 		tell(telling, "It can never start as it is. %s", other_partitions->str);
 	else if (story->never)
 		tell(telling, "It can never start as it is: %s.", phrase_never(telling, never));

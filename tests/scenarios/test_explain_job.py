@@ -132,6 +132,14 @@ def queue_partitions(queue):
     queue.cluster.cancel(gate)
 
 
+def queue_lost_rights(queue):
+    gate = queue.cluster.job("-t 30")
+    queue.add(f"-t 30 -q revoked -d afterany:{gate}", "InvalidQOS", NEVER + ".*may no longer use QOS revoked")
+    queue.cluster.sacctmgr("modify user root set qos-=revoked")
+    wait_for("the change", lambda: queue.cluster.attempt("sbatch", "--test-only", "-q", "revoked", "--wrap", "true").returncode)
+    queue.cluster.cancel(gate)
+
+
 def queue_nodes(queue):
     cluster = queue.cluster
     holder = queue.cluster.job("-t 50 -p busy --mem=60000")
@@ -150,11 +158,11 @@ def queue_nodes(queue):
 def test_each_reason_to_wait_is_explained_with_its_numbers():
     skip_unless(RELEASE >= 2108, "there is no LimitFactor before 21.08")
     accounts = ["add qos cap MaxJobsPerUser=2", "add qos double LimitFactor=2", "add account lowly,graphic", "add account scaled GrpTRES=cpu=2",
-                "add account budgeted GrpTRESMins=cpu=60000"]
+                "add account budgeted GrpTRESMins=cpu=60000", "add qos revoked"]
     accounts += [f"add {kind} l{i} {limit}" for i, (kind, limit, *_) in enumerate(LIMITS)]
     names = {kind: ",".join(f"l{i}" for i, case in enumerate(LIMITS) if case[0] == kind) for kind in ("account", "qos")}
     accounts += [f"add user root account=scaled,graphic,budgeted,{names['account']}", "add user root account=lowly MaxJobs=1",
-                 f"modify user root set qos+=double,{names['qos']}"]
+                 f"modify user root set qos+=double,revoked,{names['qos']}"]
     nodes = {"n1": f"{LARGE} Gres={GRES}", "n3": f"{HARDWARE} Gres={GRES} Features=fast"} | {f"n{i}": f"{HARDWARE} Gres={GRES}" for i in (2, 4, 5, 6, 7)}
     partitions = ["main Nodes=n1 Default=YES", "capped Nodes=n1 QOS=cap", "busy Nodes=n2", "mended Nodes=n3", "reserved Nodes=n4",
                   "broken Nodes=n5", "whole Nodes=n6", "licensed Nodes=n7", *(f"p{i} Nodes=n[6-7]" for i in range(4))]
@@ -164,7 +172,7 @@ def test_each_reason_to_wait_is_explained_with_its_numbers():
         daemon = Sidecar(cluster, Interval=1).start()
         limit_gpus(cluster, "account graphic", 1)
         queue = Queue(cluster)
-        for fill in (queue_limits, queue_events, queue_partitions, queue_nodes):
+        for fill in (queue_limits, queue_events, queue_partitions, queue_lost_rights, queue_nodes):
             fill(queue)
         reasons = set()
         for job, reason, patterns in queue.cases:

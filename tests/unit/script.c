@@ -1,6 +1,8 @@
 #include "tests/unit/script.h"
 
 #include "protocol/text/gres_text.h"
+#include "protocol/text/log_line.h"
+#include "protocol/text/remark_line.h"
 
 enum {
 	BOOT_TIME = 1900000000,
@@ -172,6 +174,16 @@ void script_rebuild(struct script *script)
 {
 	script_hint_at_rebuild(script);
 	script->facts.own_rebuild_time = script->now;
+}
+
+void script_remark(const struct script *script, const char *message)
+{
+	struct log_event event;
+	struct remark remark;
+
+	assert_true(log_message_parse(message, &event));
+	assert_true(remark_from_log_event(&event, &remark));
+	audit_take_remark(script->audit, remark, script_moment(script));
 }
 
 struct moment script_moment(const struct script *script)

@@ -50,6 +50,9 @@ void script_restart(struct script *script);
 void script_rebuild(struct script *script);
 void script_hint_at_rebuild(struct script *script);
 
+/* Gives the audit the remark in that message of slurmctld's. */
+void script_remark(const struct script *script, const char *message);
+
 /* One round, and enough of them to confirm and diagnose whatever is wrong. */
 void script_round(struct script *script);
 void script_audit(struct script *script);

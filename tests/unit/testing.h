@@ -25,6 +25,16 @@ static inline void assert_text(char *text, const char *wanted)
 	g_free(text);
 }
 
+/* `parts` are parted by '|'. One that begins with '!' must not be in the text. */
+static inline void assert_parts(const char *text, const char *parts)
+{
+	g_auto(GStrv) list = g_strsplit(parts, "|", -1);
+
+	for (char **part = list; *part; part++)
+		if (!strstr(text, *part + (**part == '!')) != (**part == '!'))
+			fail_msg("wanted '%s' of %s", *part, text);
+}
+
 /* Clears the error. */
 static inline void assert_error(GError **error, const char *part)
 {

@@ -64,6 +64,8 @@ static bool limits_fit_but_for_leaks(const struct usage_books *books, const stru
 {
 	g_autoptr(GArray) limits = job_limits_of(books, job, placement);
 
+	/* A limit for each node is held against the fewest nodes that the job takes. It may pass on
+	 * more, but Slurm does not seek them, so a leak is then not all that is in its way. */
 	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
 		/* The partition's time limit, which is not known here, may give the job an end. */
 		if (limit->need == NEED_WITHOUT_END)

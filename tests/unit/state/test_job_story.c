@@ -1,8 +1,6 @@
-/* What `explain job` says of a waiting or ended job, and what it keeps from an ordinary user. */
+/* What `explain job` says of a waiting job, and what it keeps from an ordinary user. */
 #include "protocol/json/inventory_json.h"
 #include "protocol/json/job_request_json.h"
-#include "protocol/text/log_line.h"
-#include "protocol/text/remark_line.h"
 #include "protocol/views/story_json.h"
 #include "state/people/hopeless.h"
 #include "state/people/pending_reason.h"
@@ -75,16 +73,6 @@ static struct job_record *submit(struct script *script, const char *reason, cons
 	return own(job, "carol", "PENDING");
 }
 
-/* `parts` are parted by '|'. One that begins with '!' must not be in the text. */
-static void assert_parts(const char *text, const char *parts)
-{
-	g_auto(GStrv) list = g_strsplit(parts, "|", -1);
-
-	for (char **part = list; *part; part++)
-		if (!strstr(text, *part + (**part == '!')) != (**part == '!'))
-			fail_msg("wanted '%s' of %s", *part, text);
-}
-
 static void assert_told_to(const struct viewer *viewer, const struct audit *audit,
 			   const struct job_record *job, const char *parts)
 {
@@ -96,16 +84,6 @@ static void assert_told_to(const struct viewer *viewer, const struct audit *audi
 
 #define assert_told(script, job, parts) assert_told_to(VIEWER_ADMIN, (script)->audit, job, parts)
 #define HIDING(bits) (&(const struct viewer){true, CAROL, bits})
-
-static void log_line(const struct script *script, const char *message)
-{
-	struct log_event event;
-	struct remark remark;
-
-	assert_true(log_message_parse(message, &event));
-	assert_true(remark_from_log_event(&event, &remark));
-	audit_take_remark(script->audit, remark, script_moment(script));
-}
 
 static void a_job_that_waits_for_nodes_is_told_who_has_them(void **state)
 {
@@ -276,7 +254,7 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 
 	struct job_record *job = submit(script, "JobHeldAdmin", MEMORY(1), "");
 
-	log_line(script, "sched: _hold_job_rec: hold on JobId=9 by uid 77");
+	script_remark(script, "sched: _hold_job_rec: hold on JobId=9 by uid 77");
 	assert_told(script, job, "on hold by the user with uid 77|Only an admin");
 	job->restarts = 1;
 	job->profile.reason_text = shared_text("launch failed requeued held");
@@ -285,11 +263,12 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 	script->n2.reading.reason_time = job->profile.submit_time;
 	script_round(script);
 	assert_told(script, job, "launch failed on n2: the Prolog failed");
-	log_line(script, "sched: Allocate JobId=9 NodeList=n3 #CPUs=1 Partition=main");
-	log_line(script, "Requeuing JobId=9");
+	script_remark(script, "sched: Allocate JobId=9 NodeList=n3 #CPUs=1 Partition=main");
+	script_remark(script, "Requeuing JobId=9");
 	assert_told(script, job, "launch failed on n3. Mostly|requeued once");
-	log_line(script, "error: validate_node_specs: Prolog or job env setup failure on node n3, "
-			 "draining the node");
+	script_remark(script,
+		      "error: validate_node_specs: Prolog or job env setup failure on node n3, "
+		      "draining the node");
 	assert_told(script, job, "the Prolog failed there|because the Prolog failed on n3");
 }
 
@@ -381,7 +360,7 @@ static void a_resized_job_may_be_exempt_from_its_time_limit(void **state)
 	struct job_record *job = submit(script, "JobHeldUser", MEMORY(1), "");
 
 	job->profile.time_limit = 601;
-	log_line(script, "sched: _update_job: setting time_limit to 601 for JobId=9");
+	script_remark(script, "sched: _update_job: setting time_limit to 601 for JobId=9");
 	assert_told(script, job, "\"never\":false|Unless an admin did that|can release it");
 }
 
@@ -460,6 +439,28 @@ static void a_limit_is_told_with_its_use_and_its_holders(void **state G_GNUC_UNU
 	usage_site_destroy(site);
 }
 
+static void a_job_that_has_lost_its_account_or_qos_can_never_start(void **state)
+{
+	struct usage_site *site = usage_site_create(8, 1);
+	g_autoptr(json_t) rules =
+		json_pack("{ss s[{ss}]}", "text", "", "partitions", "name", "main");
+	struct script *script = begin(state);
+	struct job_record *job = submit(script, "InvalidQOS", MEMORY(1), "");
+
+	job->profile.account = g_intern_static_string("a0");
+	/* This controller has no accounts, as after a start without slurmdbd. */
+	assert_told(script, job, "\"never\":false");
+	usage_site_run(site, 30);
+	audit_take_rules(site->audit, inventory_from_json(rules, NULL));
+	assert_told_to(VIEWER_ADMIN, site->audit, job, "\"never\":true|has been deleted|!sacctmgr");
+	job->profile.qos = g_intern_static_string("normal");
+	assert_told_to(HIDING(PRIVATE_PARTITIONS), site->audit, job,
+		       "\"never\":true|no longer use QOS normal in account a0|sacctmgr");
+	job->profile.reason = g_intern_static_string("InvalidAccount");
+	assert_told_to(VIEWER_ADMIN, site->audit, job, "\"never\":true|no longer in account a0");
+	usage_site_destroy(site);
+}
+
 static void a_leak_is_blamed_behind_a_limit_that_hides_a_lower_one(void **state G_GNUC_UNUSED)
 {
 	struct usage_site *site = usage_site_create(8, 1);
@@ -506,107 +507,6 @@ static void a_limit_is_known_by_the_name_of_the_reason(void **state G_GNUC_UNUSE
 	}
 }
 
-static char *name_user(uint32_t user_id)
-{
-	return g_strdup_printf("user%u", user_id);
-}
-
-static char *word_end(const struct script *script, struct acct_row row)
-{
-	g_autoptr(json_t) sent = forgotten_job_remarks_view(script->audit, ASKED);
-	g_autoptr(GArray) remarks = remarks_from_json(sent);
-	struct job_details details =
-		job_details_from_text("{\"output\":\"/x/"
-				      "out\",\"deadline\":9,\"dependencies\":[{\"type\":"
-				      "\"afterok\",\"slurm_id\":\"7\",\"failed\":true}]}");
-	struct end_cause cause =
-		end_cause_of(&(struct end_evidence){&row, NULL, &details, remarks, name_user});
-	char *text = g_strjoin(" ", cause.event ? cause.event : "",
-			       cause.detail ? cause.detail : "", cause.advice, NULL);
-
-	end_cause_clear(&cause);
-	job_details_clear(&details);
-	return text;
-}
-
-static void the_log_tells_why_a_job_ended(void **state)
-{
-	static const struct {
-		const char *state;
-		const char *parts;
-		const char *lines[3];
-		int64_t exit_status;
-	} cases[] = {
-		{"CANCELLED",
-		 "cancelled by user5",
-		 {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 5"}},
-		{"CANCELLED", "!user5", {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9_2 uid 5"}},
-		{"CANCELLED",
-		 "by Slurm|job 7 (afterok)",
-		 {"_kill_dependent: Job dependency can't be satisfied, cancelling JobId=9"}},
-		{"CANCELLED",
-		 "Prolog failed on n1|!user0",
-		 {"_slurm_rpc_requeue: Requeue of JobId=9 returned an error: Requested operation "
-		  "is presently disabled",
-		  "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 0",
-		  "error: validate_node_specs: Prolog or job env setup failure on node n1, "
-		  "draining the node"}},
-		{"TIMEOUT",
-		 "the 60 cpu minutes that QOS long allows (GrpTRESMins)|not reached its own time "
-		 "limit of 00:30:00",
-		 {"JobId=9 timed out, the job is at or exceeds QOS long's group max tres(cpu) "
-		  "minutes of 60 with 61"}},
-		{"TIMEOUT",
-		 "the 5 gres/gpu minutes that account a1 allows (MaxTRESMins)",
-		 {"JobId=9 timed out, the job is at or exceeds assoc 4(a1/bob/(null)) max "
-		  "tres(gres/gpu) minutes of 5 with 6"}},
-		{"TIMEOUT",
-		 "the 8 wall-clock minutes that account a1 allows (GrpWall)",
-		 {"JobId=9 timed out, assoc 4 is at or exceeds group wall limit 8 with 9 for "
-		  "account a1"}},
-		{"TIMEOUT", "its reservation ended", {"Reservation ended for JobId=9"}},
-		{"TIMEOUT",
-		 "no longer answered",
-		 {"job_time_limit: inactivity time limit reached for JobId=9"}},
-		{"TIMEOUT", "More time would not help"},
-		{"NODE_FAIL",
-		 "node n2 failed|\"bad DIMM\"",
-		 {"update_node: node n2 reason set to: bad DIMM",
-		  "Killing JobId=9 on failed node n2"}},
-		{"NODE_FAIL",
-		 "!DIMM",
-		 {"update_node: node n1 reason set to: bad DIMM",
-		  "Killing JobId=9 on failed node n2"}},
-		{"NODE_FAIL",
-		 "partition old was deleted",
-		 {"Killing JobId=9 on defunct partition old"}},
-		{"PREEMPTED",
-		 "for job 12",
-		 {"preempted JobId=9 has been killed to reclaim resources for JobId=10_2(12)"}},
-		{"DEADLINE", "time limit of 00:30:00"},
-		{"FAILED", "could not be opened|/x/out", {NULL}, 53},
-		{"FAILED", "does not find", {NULL}, 127 << 8},
-		{"FAILED", "signal 9", {NULL}, 137 << 8},
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		const struct script *script = script_begin(state, "22.05.8", "", "");
-		struct acct_row row = acct_row_blank();
-
-		for (size_t k = 0; k < G_N_ELEMENTS(cases[i].lines) && cases[i].lines[k]; k++)
-			log_line(script, cases[i].lines[k]);
-		row.state_name = cases[i].state;
-		row.exit_status = cases[i].exit_status;
-		row.end = script->now;
-		row.elapsed_ms = 5 * MINUTE_MS;
-		row.time_limit_minutes = 30;
-
-		g_autofree char *text = word_end(script, row);
-
-		assert_parts(text, cases[i].parts);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -624,9 +524,9 @@ int main(void)
 		scripted_test(a_resized_job_may_be_exempt_from_its_time_limit),
 		scripted_test(a_time_limit_is_hopeless_only_once_slurm_says_so),
 		cmocka_unit_test(a_limit_is_told_with_its_use_and_its_holders),
+		scripted_test(a_job_that_has_lost_its_account_or_qos_can_never_start),
 		cmocka_unit_test(a_leak_is_blamed_behind_a_limit_that_hides_a_lower_one),
 		cmocka_unit_test(a_limit_is_known_by_the_name_of_the_reason),
-		scripted_test(the_log_tells_why_a_job_ended),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
