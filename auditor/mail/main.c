@@ -33,15 +33,17 @@ static GStrv sendmail_arguments(const char *to, const char *from)
 static bool send_mail(const char *mail, const char *to, const char *from, GError **error)
 {
 	g_auto(GStrv) arguments = sendmail_arguments(to, from);
-	g_autofree char *path =
-		g_strjoin(":", g_getenv("PATH") ? g_getenv("PATH") : "/usr/bin", "/usr/sbin", NULL);
+	g_autofree char *program = mail_find_sendmail();
 	GPid pid = 0;
 	int input = -1;
 	int status = 0;
 
-	g_setenv("PATH", path, TRUE);
-	if (!g_spawn_async_with_pipes(NULL, arguments, NULL,
-				      G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+	if (!program)
+		return fail(error,
+			    "there is no sendmail program; install a mail server, or msmtp-mta");
+	g_free(arguments[0]);
+	arguments[0] = g_steal_pointer(&program);
+	if (!g_spawn_async_with_pipes(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
 				      &pid, &input, NULL, NULL, error))
 		return false;
 	(void)signal(SIGPIPE, SIG_IGN);

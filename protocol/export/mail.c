@@ -293,3 +293,12 @@ char *mail_compose(const json_t *alert, const char *to, const char *from)
 		append_next_steps(mail, alert);
 	return g_string_free(mail, FALSE);
 }
+
+char *mail_find_sendmail(void)
+{
+	/* Without a PATH, GLib would look in the current folder too. */
+	char *path = g_getenv("PATH") ? g_find_program_in_path("sendmail") : NULL;
+
+	/* An ordinary user's PATH lacks that folder. */
+	return path ? path : g_find_program_in_path("/usr/sbin/sendmail");
+}

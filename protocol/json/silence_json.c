@@ -52,9 +52,11 @@ json_t *silence_entry(const struct silence *silence, const char *event, const ch
 	json_t *entry = silence_to_json(silence);
 	const char *nodes = json_get_text(entry, "nodes");
 	g_autofree char *until = time_text_format(silence->until);
-	g_autofree char *detail =
-		g_strconcat("no alerts", nodes ? " about " : "", nodes ? nodes : "", " until ",
-			    until, silence->note ? ": " : NULL, silence->note, NULL);
+	g_autofree char *detail = g_strconcat(
+		g_str_equal(event, "set") ? "no alerts"
+					  : "alerts go out again; it was to hold back alerts",
+		nodes ? " about " : "", nodes ? nodes : "", " until ", until,
+		silence->note ? ": " : NULL, silence->note, NULL);
 
 	json_set_text(entry, "type", "silence");
 	json_set_number(entry, "time", now);

@@ -22,7 +22,7 @@ static const char head[] =
 	"#dfe3e8}\n"
 	"th{color:#525c6b;font-weight:600;white-space:nowrap}\n"
 	"th~td:last-child{width:100%}\n"
-	"time{white-space:nowrap}\n"
+	"td:nth-child(-n+7) time{white-space:nowrap}\n"
 	"code{font-size:.9em;overflow-wrap:anywhere}\n"
 	"figure{margin:0}\n"
 	"figcaption,footer,.none{color:#525c6b;font-size:.87em}\n"

@@ -40,9 +40,10 @@ static int64_t posted_amount(const json_t *entry, const char *resource)
 static void add_past(json_t *plot, const struct finding *finding, const json_t *history)
 {
 	const struct sample *first = &g_array_index(finding->counter.samples, struct sample, 0);
-	const int64_t fault_time = finding->faults->len
-					   ? g_array_index(finding->faults, struct fault, 0).time
-					   : first->time;
+	const struct fault fault = finding->faults->len
+					   ? g_array_index(finding->faults, struct fault, 0)
+					   : (struct fault){.time = first->time};
+	const int64_t fault_time = fault.struck ? fault.struck : fault.time;
 	int64_t amount = (int64_t)first->ledger;
 	int64_t earliest = first->time;
 	uint32_t shown = 0;
@@ -74,12 +75,12 @@ static void add_plot(json_t *report, const struct finding *finding, const json_t
 	g_autofree char *title = g_strdup_printf(
 		"%s on %s%s", finding->resource, finding->node ? finding->node : finding->subject,
 		strcmp(finding->resource, "mem") == 0 ? ", in MB" : "");
-	json_t *plot = json_pack(
-		"{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
-		(json_int_t)finding->counter.capacity, "ledger_label", "Held by jobs", "ledger",
-		"controller", "joined", true, "note",
-		"From the first difference on, both lines show what sledger read. Before that they "
-		"agreed, and are drawn from the recorded starts and ends of jobs.");
+	json_t *plot = json_pack("{so sI ss s[] s[] sb ss}", "title", json_text(title), "capacity",
+				 (json_int_t)finding->counter.capacity, "ledger_label",
+				 "Held by jobs", "ledger", "controller", "joined", true, "note",
+				 "Once sledger has seen the difference, both lines show what it "
+				 "read. Before that they are drawn from the recorded starts and "
+				 "ends of jobs, and the counter's only up to the fault.");
 	const struct sample *last = &g_array_index(finding->counter.samples, struct sample,
 						   finding->counter.samples->len - 1);
 

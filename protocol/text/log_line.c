@@ -167,6 +167,8 @@ static enum log_event_kind parse_script_failure(const char *text, struct log_eve
 	static const char *const markers[] = {" on node ", " on host ", " error on ", " Node="};
 
 	event->job = first_job(text);
+	if (strstr(text, "epilog error"))
+		event->happening = HAPPENING_EPILOG_FAILED;
 	for (size_t i = 0; i < G_N_ELEMENTS(markers) && !*event->node; i++) {
 		const char *at = text;
 		if (skip_past(&at, markers[i]) && take_name(&at, event->node) &&

@@ -149,24 +149,27 @@ static char *word_users(const json_t *users, bool all)
 	g_autoptr(GString) text = g_string_new(NULL);
 	const bool complete = json_get_flag(users, "complete");
 
-	append_users(text, "; with running jobs at risk: ", json_object_get(users, "at_risk"), all);
-	append_users(text, "; with jobs kept waiting: ", json_object_get(users, "waiting"), all);
+	append_users(text, ". Owners of running jobs at risk: ", json_object_get(users, "at_risk"),
+		     all);
+	append_users(text, ". Owners of jobs kept waiting: ", json_object_get(users, "waiting"),
+		     all);
 	if (!complete && !text->len)
 		return g_strdup("not known; an earlier release of sledger did not store them");
 	return g_strdup_printf("%s%" PRId64 "%s", complete ? "" : "at least ",
 			       json_get_number(users, "count"), text->str);
 }
 
-static char *word_delay(const json_t *delay, const char *otherwise)
+/* `span` says what was timed. */
+static char *word_delay(const json_t *delay, const char *span, const char *otherwise)
 {
 	g_autofree char *median = word_length_of_time(json_get_number(delay, "median_seconds"));
 	g_autofree char *longest = word_length_of_time(json_get_number(delay, "longest_seconds"));
 	const int64_t count = json_get_number(delay, "incidents");
 
 	if (count > 1)
-		return g_strdup_printf("median %s, longest %s (%" PRId64 " incidents)", median,
-				       longest, count);
-	return count ? g_strconcat(median, " (1 incident)", NULL) : g_strdup(otherwise);
+		return g_strdup_printf("median %s, longest %s (%" PRId64 " incidents), %s", median,
+				       longest, count, span);
+	return count ? g_strconcat(median, " (1 incident), ", span, NULL) : g_strdup(otherwise);
 }
 
 static char *word_repairs(const json_t *repairs)
@@ -178,7 +181,7 @@ static char *word_repairs(const json_t *repairs)
 		[ACTION_POWER_DOWN] = "powering a lost node down again"};
 	static const char *const outcomes[REPAIR_OUTCOMES] = {
 		[REPAIR_DONE] = "done",
-		[REPAIR_CURED] = "cured the fault",
+		[REPAIR_CURED] = "of those cured the fault",
 		[REPAIR_NO_HELP] = "did not help",
 		[REPAIR_NEW_FINDING] = "caused a new fault",
 		[REPAIR_UNCONFIRMED] = "with an unconfirmed result",
@@ -244,9 +247,12 @@ json_t *word_summary_facts(const json_t *summary, bool all_users)
 		add_fact(facts, "Users affected",
 			 word_users(json_object_get(summary, "users"), all_users));
 		add_fact(facts, "Time to detect",
-			 word_delay(json_object_get(summary, "time_to_detect"), "not known"));
+			 word_delay(json_object_get(summary, "time_to_detect"),
+				    "from a fault whose time is known until its report",
+				    "not known"));
 		add_fact(facts, "Time to cure",
 			 word_delay(json_object_get(summary, "time_to_cure"),
+				    "from the report until the end",
 				    "nothing was cured in this time"));
 	}
 	add_fact(facts, "Repairs", word_repairs(json_object_get(summary, "repairs")));

@@ -35,6 +35,7 @@ enum happening {
 	HAPPENING_CLEANUP,        /* reported complete, which can be long after a kill */
 	HAPPENING_KILL_REPEATED,  /* it is completing, and a node has not reported its end */
 	HAPPENING_COMPLETED_LATE, /* after `amount` seconds */
+	HAPPENING_EPILOG_FAILED,  /* so the job has finished on `node` */
 	HAPPENING_RECONFIGURE,
 	HAPPENING_RESTART,
 	HAPPENING_REBUILD,

@@ -296,3 +296,14 @@ void controller_facts_clear(struct controller_facts *facts)
 	flat_fields_clear(facts, FLAT_FIELDS(controller_facts_fields));
 	*facts = (struct controller_facts){0};
 }
+
+const char *node_passing_state(const struct node_reading *node)
+{
+	if (node->booting)
+		return "booting";
+	if (node->reboot_requested)
+		return "waiting for its jobs to end, to be rebooted";
+	if (node->powering_down || node->power_down_requested)
+		return "being powered down";
+	return NULL;
+}

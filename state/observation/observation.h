@@ -320,6 +320,9 @@ static inline bool node_has_our_drain(const struct node_reading *reading)
 	       g_str_has_prefix(reading->reason, DRAIN_REASON_PREFIX);
 }
 
+/* What the node is going through that ends by itself, as in "is booting"; NULL if nothing. */
+const char *node_passing_state(const struct node_reading *node);
+
 /* The id that squeue shows: "12", "5_4", "5_[6-9]" or "7+1". The caller frees it. */
 char *job_record_slurm_id(const struct job_record *record);
 

@@ -283,6 +283,21 @@ static void tell_run(struct telling *telling)
 		tell(telling, "It shares no device or memory that it should not.");
 }
 
+/* The job's owner can do nothing about that, so it is for admins alone. */
+static void tell_miscount(struct telling *telling)
+{
+	g_autoptr(GPtrArray) open = findings_list(audit_findings(telling->audit), false);
+
+	FOR_EACH_POINTER (const struct finding, finding, open) {
+		if (finding->culprit != telling->job->id || !finding_is_damage(finding) ||
+		    !viewer_sees_findings(telling->viewer))
+			continue;
+		tell(telling, "It %s (finding %" PRIu64 ").",
+		     cause_phrase(finding->cause, finding_is_usage(finding)), finding->id);
+		return;
+	}
+}
+
 static void tell_end(struct telling *telling)
 {
 	const struct finding *risk = gather_risks(telling);
@@ -296,6 +311,7 @@ static void tell_end(struct telling *telling)
 	else if (telling->job->profile.completing_on)
 		tell(telling, "It is still being cleaned up on %s.",
 		     telling->job->profile.completing_on);
+	tell_miscount(telling);
 }
 
 /* Why it was last requeued, by the lines that Slurm logs at that moment. */

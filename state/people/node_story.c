@@ -3,17 +3,6 @@
 #include "state/people/waiting.h"
 #include "state/repair/drains.h"
 
-const char *node_passing_state(const struct node_reading *node)
-{
-	if (node->booting)
-		return "booting";
-	if (node->reboot_requested)
-		return "waiting for its jobs to end, to be rebooted";
-	if (node->powering_down || node->power_down_requested)
-		return "being powered down";
-	return NULL;
-}
-
 static char *word_service(const struct node_audit *node)
 {
 	const struct node_reading *reading = &node->reading;

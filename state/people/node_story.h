@@ -10,8 +10,5 @@ struct node_story {
 	GArray *waiting;  /* of job ids */
 };
 
-/* What the node is going through that ends by itself, as in "is booting"; NULL if nothing. */
-const char *node_passing_state(const struct node_reading *node);
-
 struct node_story node_story_of(const struct audit *audit, const struct node_audit *node);
 void node_story_clear(struct node_story *story);

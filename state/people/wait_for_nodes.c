@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "state/base/lists.h"
-#include "state/people/node_story.h"
 #include "state/people/node_survey.h"
 
 enum {
@@ -48,9 +47,10 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 		     survey->capable, phrase_features(telling), states->len,
 		     states->len == 1 ? "is" : "are", phrase_names(telling, states));
 	const char *which = states->len == 1 ? "that node" : "those nodes";
+	const struct node_reading *first =
+		&((const struct node_audit *)survey->closed->pdata[0])->reading;
 
-	if (viewer_sees_findings(telling->viewer) &&
-	    node_has_our_drain(&((const struct node_audit *)survey->closed->pdata[0])->reading))
+	if (viewer_sees_findings(telling->viewer) && node_has_our_drain(first))
 		advise(telling, "Run 'sledger drains' to see what ends that drain.");
 	if (only_completing)
 		advise(telling,
@@ -59,6 +59,12 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 		advise(telling,
 		       "Wait. An admin is needed only if Slurm does not bring %s back by itself.",
 		       which);
+	if (viewer_sees_findings(telling->viewer) && states->len == 1 &&
+	    (first->drained || first->down))
+		advise(telling,
+		       "Once %s is mended, run 'scontrol update NodeName=%s State=RESUME'. Or "
+		       "change the job's request so that other nodes can run it.",
+		       first->name, first->name);
 	advise(telling,
 	       "Wait until an admin has mended and resumed %s, or change its request so that other "
 	       "nodes can run it.",

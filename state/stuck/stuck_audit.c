@@ -305,8 +305,9 @@ static gboolean end_if_gone(void *key G_GNUC_UNUSED, void *value, void *context)
 	/* The job may have been taken off the node by force, and have left its step there. */
 	if (node && track->last.kind == FINDING_STUCK_JOB)
 		stuck_audit_doubt_node(audit, node);
-	findings_close(judgement->findings, track->finding,
-		       stuck_finding_resolution(track->finding, &audit->scene, node),
+	g_autofree char *resolution = stuck_finding_resolution(track->finding, &audit->scene, node);
+
+	findings_close(judgement->findings, track->finding, resolution,
 		       moment_seconds(judgement->node_read_at));
 	return TRUE;
 }

@@ -241,8 +241,8 @@ bool stuck_finding_update(struct finding *finding, const struct stuck_scene *sce
 	return finding_set_text(&finding->detail, word_stuck(finding, scene, stuck)) || changed;
 }
 
-const char *stuck_finding_resolution(const struct finding *finding, const struct stuck_scene *scene,
-				     const struct node_audit *node)
+static const char *word_end(const struct finding *finding, const struct stuck_scene *scene,
+			    const struct node_audit *node)
 {
 	const struct holding *holding = node ? holding_on_node(node, finding->culprit) : NULL;
 	const bool holds = holding && holding->job;
@@ -257,4 +257,20 @@ const char *stuck_finding_resolution(const struct finding *finding, const struct
 	if (finding->kind == FINDING_GHOST_JOB)
 		return holds ? "the job's script is running" : "the job has ended or was requeued";
 	return holds ? "the job runs on this node again" : "the step has gone";
+}
+
+char *stuck_finding_resolution(const struct finding *finding, const struct stuck_scene *scene,
+			       const struct node_audit *node)
+{
+	const char *end = word_end(finding, scene, node);
+	const struct node_reading *reading = node ? &node->reading : NULL;
+
+	/* Killing a script that hangs makes Slurm drain the node, so the work is not done yet. */
+	if (!reading || !(reading->drained || reading->down) || node_has_our_drain(reading) ||
+	    node_passing_state(reading))
+		return g_strdup(end);
+	return g_strdup_printf("%s, but %s is %s; see why with 'sinfo -R', and once it is healthy "
+			       "run 'scontrol update NodeName=%s State=RESUME'",
+			       end, finding->node, reading->down ? "down" : "drained",
+			       finding->node);
 }

@@ -12,9 +12,9 @@ struct finding *stuck_finding_create(const struct stuck_scene *scene,
 bool stuck_finding_update(struct finding *finding, const struct stuck_scene *scene,
 			  const struct stuck_case *stuck);
 
-/* Why it closes. `node` may be NULL. */
-const char *stuck_finding_resolution(const struct finding *finding, const struct stuck_scene *scene,
-				     const struct node_audit *node);
+/* Why it closes. `node` may be NULL. For g_free(). */
+char *stuck_finding_resolution(const struct finding *finding, const struct stuck_scene *scene,
+			       const struct node_audit *node);
 
 /* How much of the resource the finding keeps from other jobs. */
 uint64_t stuck_finding_lost(const struct finding *finding, const char *interned_resource);

@@ -146,7 +146,7 @@ def test_a_reconfigure_is_told_from_a_restart():
         for part in "n3: node added", "main: State DOWN -> UP":
             expect_in(part, done.stdout)
         expect((done.returncode, "do not reconfigure; a restart is safe" in done.stdout), (2, True) if RELEASE < 2311 else (0, False))
-        expect_in("preflight said", daemon.text("status"))
+        expect_in("a rehearsal said", daemon.text("status"))
         if RELEASE < 2311:
             refused = daemon.attempt("guard", "--yes", "--", "scontrol", "reconfigure", seconds=240)
             expect((refused.returncode, "do not reconfigure; a restart is safe" in refused.stdout), (2, True))

@@ -211,9 +211,14 @@ def test_repeated_kill_requests_show_stuck_jobs():
     def took(job, seconds):
         return f"cleanup_completing: JobId={job} completion process took {seconds} seconds"
 
+    def epilog_error(node):
+        return f"error: job_epilog_complete: JobId=7 epilog error on {node}, draining the node"
+
     start, cancel = "sched: Allocate JobId=7 NodeList=n1", "_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=7 uid 0"
     for name, lines, wanted in [
         ("stuck, then over", [(0, cancel), (70, repeat(7)), (900, took(7, 900))], [(7, 900, True, "closed")]),
+        ("ended by a failed Epilog", [(0, cancel), (70, repeat(7)), (900, epilog_error("n1"))], [(7, 900, True, "closed")]),
+        ("an Epilog failed elsewhere", [(0, cancel), (70, repeat(7)), (900, epilog_error("n2"))], [(7, 70, False, "open")]),
         ("only slow", [(0, cancel), (70, repeat(7)), (100, took(7, 100))], []),
         ("logged once, as for a lone job", [(0, cancel), (70, repeat(7))], [(7, 70, False, "open")]),
         ("two at once", [(at, repeat(job)) for at in range(0, 601, 60) for job in (7, "5_1(8)")],

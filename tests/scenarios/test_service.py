@@ -146,10 +146,14 @@ def test_doctor_tells_how_to_mend_each():
             expect(re.findall(r"(?m)^(?:warning|critical) +(\w+)", told), ["log", "state", "daemon"])
         daemon.stop()
         expect(ills(), (1, {"daemon"}))
+        with open(daemon.config, "a") as config:
+            config.write("\nAllowGroup=no-such-group\nMailTo=root\n")
+        mail = set() if shutil.which("sendmail", path=cluster.env["PATH"]) else {"alerts"}
+        expect(ills(), (1, {"daemon", "config"} | mail))
         (daemon.state / "journal.db").write_text("damaged " * 100)
         daemon.config.chmod(0o666)
         cluster.end("munged")
-        expect(ills(), (2, {"daemon", "state", "config", "munge", "controller", "log"}))
+        expect(ills(), (2, {"daemon", "state", "config", "munge", "controller", "log"} | mail))
 
 
 def test_an_unprivileged_daemon_audits_but_cannot_repair():

@@ -255,7 +255,7 @@ static void print_files(const json_t *status)
 	print_toned_line(TONE_WARNING, "%-10s %s, changed after slurmctld loaded its files",
 			 "Edited:", names->str);
 	if (verdict)
-		print_line("%-10s preflight said %s ago: %s", "", age, verdict);
+		print_line("%-10s a rehearsal said %s ago: %s", "", age, verdict);
 	else
 		print_line("%-10s the next restart loads this edit; try it first with: sledger "
 			   "preflight",

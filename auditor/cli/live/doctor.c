@@ -1,5 +1,6 @@
 /* sledger doctor: can this user reach all that sledgerd needs, and if not, what would mend it? */
 #include <errno.h>
+#include <grp.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -15,6 +16,7 @@
 #include "auditor/rehearsal/obstacle.h"
 #include "auditor/rehearsal/rehearsal.h"
 #include "protocol/control/seal.h"
+#include "protocol/export/mail.h"
 #include "protocol/views/view_json.h"
 #include "state/base/names.h"
 #include "state/journal/journal.h"
@@ -73,6 +75,10 @@ static void check_config(struct visit *visit)
 		record(visit, "config", OUTCOME_WARNING,
 		       "Put the URL in a file of mode 0640, and name it with WebhookURLFile.",
 		       "everyone can read the WebhookURL in %s", config->path);
+	else if (config->allow_group && !getgrnam(config->allow_group))
+		record(visit, "config", OUTCOME_WARNING,
+		       "Name a group of this host, or leave AllowGroup out.",
+		       "AllowGroup is %s, but there is no such group", config->allow_group);
 	else
 		record(visit, "config", OUTCOME_OK, NULL, "%s",
 		       config->path ? config->path : "no sledger.conf; the defaults apply");
@@ -217,7 +223,13 @@ static void check_log(struct visit *visit, const json_t *site)
 
 static void check_alerts(struct visit *visit)
 {
-	if (config_has_receiver(visit->config))
+	g_autofree char *sendmail = mail_find_sendmail();
+
+	if (visit->config->mail_to && !sendmail)
+		record(visit, "alerts", OUTCOME_WARNING,
+		       "Install a mail server, or msmtp-mta. Then run 'sledger alert test'.",
+		       "MailTo is set, but there is no sendmail program");
+	else if (config_has_receiver(visit->config))
 		record(visit, "alerts", OUTCOME_OK, NULL,
 		       "a receiver is set; 'sledger alert test' tries it");
 	else if (logger_listens())

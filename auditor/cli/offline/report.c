@@ -38,8 +38,9 @@ static json_t *from_logs(const struct invocation *invocation, uint64_t id, GErro
 		report = report_of_incident(logs.incidents->pdata[id - 1], logs.history);
 	else
 		fail(error,
-		     "there is no incident %" PRIu64 "; 'sledger scan' finds %u in these logs", id,
-		     logs.incidents->len);
+		     "there is no incident %" PRIu64
+		     "; 'sledger scan' finds %u in these logs (its stuck jobs have no report)",
+		     id, logs.incidents->len);
 	old_logs_clear(&logs);
 	return report;
 }

@@ -110,7 +110,7 @@ static enum guard_exit refuse(const struct guarding *guarding, const char *why)
 	if (forecast->edited_files->len && speaks(guarding))
 		print_line("The edit is still on disk, and the next restart would load it.%s%s",
 			   forecast->loaded_folder
-				   ? " The files that slurmctld runs on are kept in "
+				   ? " A copy of the files from before the edit is in "
 				   : "",
 			   forecast->loaded_folder ? forecast->loaded_folder : "");
 	return conclude(guarding, GUARD_EXIT_REFUSED,
@@ -432,8 +432,8 @@ static void print_plan(const struct guarding *guarding, const json_t *plan)
 		   guarding->request.timeout_seconds);
 	print_line("      %s", guarding->command.text);
 	print_line("   Action=audit");
-	print_line("      wait for slurmctld and the nodes, check all counters, and undo sledger's "
-		   "drains where they are right");
+	print_line("      wait for slurmctld and the nodes, check all counters, and lift any drain "
+		   "of sledger's that is no longer needed");
 	print_line("   Action=watch TimeLimitSeconds=%" G_GINT64_FORMAT, guarding->watch_seconds);
 	print_line("      compare jobs and nodes with how they were before");
 }

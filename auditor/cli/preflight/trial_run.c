@@ -185,8 +185,8 @@ void trial_run_keep_time(struct trial_run *run)
 	struct progress progress = progress_begin("Rehearsing", (uint64_t)MAX(left_ms, 0));
 
 	if (trial_run_is_going(run) && !run->forecast->kept_time && !run->view->request->is_quiet)
-		print_warning("the test copy of slurmctld runs for %d s more, so that its "
-			      "scheduler and its check of time limits can act",
+		print_warning("rehearsing on a test copy of slurmctld; it takes about %d s until "
+			      "its scheduler and its check of time limits have run",
 			      (int)(MAX(left_ms, 0) / SECOND_MS));
 	while (trial_run_is_going(run) && clock_now().steady_ms < ends_ms &&
 	       rehearsal_live(run->copy, POLL_MS))

@@ -21,6 +21,7 @@ struct entry {
 	struct delivery delivery;
 	int priority;
 	bool needs_logger;
+	bool has_other_receiver;
 	const char *failure;
 	char *line; /* NULL only finds out whether the thread is free */
 };
@@ -46,13 +47,10 @@ static void write_entry(void *data)
 		return;
 	if (entry->needs_logger && !logger_listens())
 		entry->failure =
-			NO_LOGGER "; start one, or set MailTo or another receiver in sledger.conf";
+			entry->has_other_receiver ? NO_LOGGER
+						  : NO_LOGGER
+				"; start one, or set MailTo or another receiver in sledger.conf";
 	syslog(entry->priority, "%s", entry->line);
-}
-
-static bool is_only_receiver(const struct sender_setup *setup)
-{
-	return !config_has_receiver(setup->config) && !report_goes_to_stderr();
 }
 
 static void on_written(void *data, bool in_time)
@@ -84,12 +82,14 @@ static void deliver(void *sender, const json_t *alert, struct delivery delivery)
 		delivery.finished(delivery.context, HANGS);
 		return;
 	}
+	const bool has_other_receiver = config_has_receiver(self->setup.config);
 	struct entry *entry = g_new(struct entry, 1);
-	*entry =
-		(struct entry){.delivery = delivery,
-			       .priority = priority_of(alert),
-			       .needs_logger = !self->setup.audit || is_only_receiver(&self->setup),
-			       .line = alert ? alert_line(alert) : NULL};
+	*entry = (struct entry){.delivery = delivery,
+				.priority = priority_of(alert),
+				.has_other_receiver = has_other_receiver,
+				.needs_logger = !self->setup.audit ||
+						!(has_other_receiver || report_goes_to_stderr()),
+				.line = alert ? alert_line(alert) : NULL};
 	if (alert && report_goes_to_stderr() &&
 	    finding_set_text(&self->echoed, g_strdup(entry->line)))
 		report(entry->priority, "%s", entry->line);

@@ -493,6 +493,18 @@ static void take_late_completion(struct log_history *history, const struct log_e
 		ending->since_ms = place.time_ms - (int64_t)event->amount * SECOND_MS;
 }
 
+/* That ends a slow ending only if Slurm waited for no other node. */
+static void take_failed_epilog(const struct log_history *history, const struct log_event *event,
+			       struct log_place place)
+{
+	struct slow_ending *ending = find_slow_ending(history, event->job);
+
+	if (!ending || g_strcmp0(ending->nodes, event->node) != 0)
+		return;
+	ending->is_over = true;
+	ending->last_ms = MAX(ending->last_ms, place.time_ms);
+}
+
 void log_history_take(struct log_history *history, const struct log_event *event,
 		      const struct log_origin *origin)
 {
@@ -516,6 +528,9 @@ void log_history_take(struct log_history *history, const struct log_event *event
 		} else if (event->happening == HAPPENING_COMPLETED_LATE) {
 			if (is_in_time_range(history, place.time_ms))
 				take_late_completion(history, event, place);
+		} else if (event->happening == HAPPENING_EPILOG_FAILED) {
+			if (is_in_time_range(history, place.time_ms))
+				take_failed_epilog(history, event, place);
 		} else if (event->happening && event->job) {
 			take_job_news(history, event, origin);
 		}

@@ -1,6 +1,8 @@
 /* Whom a finding hurts, why a job waits, and the overview behind `status`. */
 #include "protocol/json/filter_json.h"
 #include "protocol/json/job_request_json.h"
+#include "protocol/json/repair_json.h"
+#include "protocol/report/report.h"
 #include "protocol/views/status_json.h"
 #include "protocol/views/story_json.h"
 #include "state/base/shared_text.h"
@@ -212,6 +214,33 @@ static void what_is_not_verified_is_not_called_sound(void **state)
 				     "Not verified"));
 }
 
+static void a_leak_is_told_of_its_culprit_and_drawn_as_never_freed(void **state)
+{
+	struct script *script = begin(state, "", "");
+	const struct job_record *job = own(script_start(script, 1, "n1 0 30000"), "alice");
+
+	script_audit(script);
+	script_end(script, 1);
+	script->now += 3;
+	script->n1.memory_error = 30000;
+	assert_blame(script, FINDING_LEAK, "n1", "mem", "missed_release 1 -");
+	assert_verdict_has(script, job, "Slurm never freed its resources (finding");
+
+	g_autoptr(json_t) history =
+		json_pack("[{ss ss sI si} {ss ss sI si}]", "type", "posting", "event", "allocate",
+			  "time", (json_int_t)job->start_time, "mem", 30000, "type", "posting",
+			  "event", "release", "time", (json_int_t)job->end_time, "mem", 30000);
+	g_autoptr(json_t) explained =
+		explanation_to_json(script_finding(script, FINDING_LEAK, "n1", "mem"), NULL, NULL);
+	g_autoptr(json_t) report = report_of_finding(explained, history, NULL, NULL);
+	const json_t *points =
+		json_object_get(json_array_get(json_object_get(report, "plots"), 0), "controller");
+
+	assert_true(json_array_size(points) > 1);
+	FOR_EACH_JSON (point, points)
+		assert_int_equal(json_integer_value(json_array_get(point, 1)), 30000);
+}
+
 static void a_finding_keeps_its_people_and_can_be_selected_by_them(void **state)
 {
 	struct script *script = leak_memory(state);
@@ -381,6 +410,7 @@ int main(void)
 		scripted_test(the_fit_agrees_with_trying_every_choice_of_nodes),
 		scripted_test(only_our_own_drain_is_an_obstacle),
 		scripted_test(what_is_not_verified_is_not_called_sound),
+		scripted_test(a_leak_is_told_of_its_culprit_and_drawn_as_never_freed),
 		scripted_test(a_finding_keeps_its_people_and_can_be_selected_by_them),
 		scripted_test(a_running_job_is_told_whom_it_shares_with),
 		scripted_test(hazards_of_one_defect_are_one_line),

@@ -210,7 +210,8 @@ static void a_leak_is_explained_until_it_is_cured(void **state UNUSED)
 {
 	struct scene scene = set_scene(0);
 
-	assert_told(&scene, "cause", "Job 2 left, but Slurm never freed its resources.");
+	assert_told(&scene, "cause",
+		    "Job 2 ended or left the node, but Slurm never freed its resources.");
 	assert_told(&scene, "risk", "on n0 cannot be scheduled");
 	model_rebuild(scene.model, REBUILD_PARTITION_UPDATE, NULL);
 	model_run(scene.model, scene.audit, 20 * SECOND_MS);

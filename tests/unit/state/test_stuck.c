@@ -173,8 +173,11 @@ static void a_completing_job_gets_the_cause_that_its_node_tells(void **state)
 
 		set_completing(script, 1, false);
 		steps = "NONE";
+		script->n1.reading.drained = i == 0; /* as when the Epilog is killed */
 		live(script, 4);
 		assert_nothing(script);
+		assert_parts(finding->resolution,
+			     i == 0 ? "n1 is drained|State=RESUME" : "has finished|!RESUME");
 	}
 }
 
