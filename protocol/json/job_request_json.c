@@ -43,6 +43,21 @@ static void add_gres(struct job_request *request, const json_t *needs)
 	gres_list_clear(&of_task);
 }
 
+/* Slurm's own count of a pending job's CPUs leaves out --cpus-per-gpu. */
+static void add_cpus_of_gpus(struct job_request *request, uint64_t cpus_per_gpu)
+{
+	const char *gpu = g_intern_static_string("gpu");
+	const uint64_t in_all = gres_list_total(&request->gres_in_all, gpu).count;
+	uint64_t on_a_node = in_all > 0;
+
+	for (uint32_t i = 0; i < request->gres_on_each_node.length; i++)
+		if (request->gres_on_each_node.items[i].name == gpu)
+			on_a_node = MAX(on_a_node, request->gres_on_each_node.items[i].count);
+	request->cpus_on_each_node = MAX(request->cpus_on_each_node, cpus_per_gpu * on_a_node);
+	request->cpus =
+		MAX(request->cpus, cpus_per_gpu * MAX(in_all, on_a_node * request->min_nodes));
+}
+
 struct job_request *job_request_from_text(const char *needs)
 {
 	g_autoptr(json_t) object = json_parse_object(needs, NULL);
@@ -71,6 +86,7 @@ struct job_request *job_request_from_text(const char *needs)
 		!add_nodes(request->excluded, json_get_text(object, "excluded"));
 	request->has_other_needs |= json_get_flag(object, "has_other_needs");
 	add_gres(request, object);
+	add_cpus_of_gpus(request, json_get_u32(object, "cpus_per_gpu"));
 	return request;
 }
 

@@ -92,10 +92,38 @@ static void emit_step(const struct acct_row *job, const slurmdb_step_rec_t *step
 	emit("row", acct_row_to_json(&row));
 }
 
+/* Tasks that never started share one record, with a hexadecimal mask of their indexes. */
+static char *label_of_tasks(uint32_t array, const char *digits)
+{
+	const size_t length = strlen(digits);
+	GString *label = g_string_new(NULL);
+	size_t run = 0; /* how many tasks in a row come just before `index` */
+
+	g_string_printf(label, "%u_[", array);
+	for (size_t index = 0; index <= length * 4; index++) {
+		if (index < length * 4 &&
+		    ((unsigned)g_ascii_xdigit_value(digits[length - 1 - index / 4]) >>
+		     (index % 4)) &
+			    1U) {
+			run++;
+			continue;
+		}
+		if (run == 1)
+			g_string_append_printf(label, "%zu,", index - 1);
+		else if (run)
+			g_string_append_printf(label, "%zu-%zu,", index - run, index - 1);
+		run = 0;
+	}
+	label->str[label->len - 1] = ']';
+	return g_string_free(label, FALSE);
+}
+
 static char *label_of(const slurmdb_job_rec_t *job)
 {
 	if (job->array_job_id && job->array_task_id != NO_VAL)
 		return g_strdup_printf("%u_%u", job->array_job_id, job->array_task_id);
+	if (job->array_job_id && job->array_task_str && g_str_has_prefix(job->array_task_str, "0x"))
+		return label_of_tasks(job->array_job_id, job->array_task_str + strlen("0x"));
 	if (job->het_job_id && job->het_job_id != NO_VAL)
 		return g_strdup_printf("%u+%u", job->het_job_id, job->het_job_offset);
 	return g_strdup_printf("%u", job->jobid);

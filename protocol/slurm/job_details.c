@@ -14,6 +14,7 @@ enum {
 	DEPENDENCIES_TOLD = 50,
 	NAMESAKES_TOLD = 50,
 	HOST_LIST_BYTES = 24000,
+	USER_LIST_BYTES = 2000,
 };
 
 /* "afterok:5_4+10(unfulfilled)" or "singleton(unfulfilled)". */
@@ -102,6 +103,25 @@ static bool concerns(const reserve_info_t *reservation, const slurm_job_info_t *
 		 reservation->start_time < now + (time_t)job->time_limit * 60));
 }
 
+static uint32_t period_minutes_of(const reserve_info_t *reservation)
+{
+	static const struct {
+		uint64_t flag;
+		uint32_t hours;
+	} periods[] = {
+		{RESERVE_FLAG_WEEKLY, 7 * 24},  {RESERVE_FLAG_WEEKEND, 6 * 24},
+		{RESERVE_FLAG_WEEKDAY, 3 * 24}, {RESERVE_FLAG_DAILY, 24},
+#ifdef RESERVE_FLAG_HOURLY
+		{RESERVE_FLAG_HOURLY, 1},
+#endif
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(periods); i++)
+		if (reservation->flags & periods[i].flag)
+			return periods[i].hours * 60;
+	return 0;
+}
+
 static void add_reservations(const slurm_job_info_t *job, struct job_details *details)
 {
 	reserve_info_msg_t *reply = NULL;
@@ -118,6 +138,11 @@ static void add_reservations(const slurm_job_info_t *job, struct job_details *de
 
 		if (!concerns(each, job, time(NULL)))
 			continue;
+		const char *users = list_has(job->resv_name, each->name) && each->users &&
+						    strlen(each->users) < USER_LIST_BYTES
+					    ? each->users
+					    : NULL;
+
 		bytes += each->node_list ? strlen(each->node_list) : 0;
 		details->knows_reservations =
 			bytes <= HOST_LIST_BYTES && details->reservations->len < RESERVATIONS_TOLD;
@@ -128,8 +153,10 @@ static void add_reservations(const slurm_job_info_t *job, struct job_details *de
 					.name = g_strdup(each->name),
 					.nodes = g_strdup(each->node_list),
 					.licenses = g_strdup(each->licenses),
+					.users = g_strdup(users),
 					.start_time = each->start_time,
 					.end_time = each->end_time,
+					.period_minutes = period_minutes_of(each),
 					.maintenance = each->flags & RESERVE_FLAG_MAINT,
 					.partial = each->core_spec_cnt > 0,
 					.flexible = each->flags &
@@ -149,7 +176,12 @@ static void add_task(const slurm_job_info_t *task, struct job_details *details)
 					  task->array_task_str)
 			: g_strdup_printf("%u_%u", task->array_job_id, task->array_task_id);
 
-	job_details_add_tasks(details, release_job_state(task), slurm_id, MAX(waiting, 1));
+	const bool is_in_vain = (task->job_state & JOB_STATE_BASE) == JOB_PENDING &&
+				task->state_reason == WAIT_DEP_INVALID;
+
+	job_details_add_tasks(
+		details, is_in_vain ? "PENDING on a failed dependency" : release_job_state(task),
+		slurm_id, MAX(waiting, 1));
 }
 
 static void add_siblings(const slurm_job_info_t *job, const job_info_msg_t *siblings,

@@ -15,7 +15,7 @@ static uint64_t apply_rule(enum rule rule, const slurm_job_info_t *job, const st
 {
 	const bool per_cpu = job->pn_min_memory & MEM_PER_CPU;
 	const uint64_t asked = job->pn_min_memory & ~MEM_PER_CPU;
-	const uint64_t per_gpu = tres_text_memory_per_gpu(job->mem_per_tres);
+	const uint64_t per_gpu = tres_text_per_gpu(job->mem_per_tres);
 
 	switch (rule) {
 	case RULE_PER_GPU:

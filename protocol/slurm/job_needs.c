@@ -53,7 +53,7 @@ static bool shows_a_nodes_memory(const slurm_job_info_t *job)
 static void set_memory(json_t *needs, const slurm_job_info_t *job)
 {
 	const uint64_t amount = job->pn_min_memory & ~MEM_PER_CPU;
-	const uint64_t per_gpu = tres_text_memory_per_gpu(job->mem_per_tres);
+	const uint64_t per_gpu = tres_text_per_gpu(job->mem_per_tres);
 
 	if (per_gpu)
 		json_set_amount(needs, "memory_per_gpu_mb", per_gpu);
@@ -106,6 +106,8 @@ char *slurm_job_needs_text(const slurm_job_info_t *job)
 	json_set_number(needs, "tasks", tasks);
 	json_set_number(needs, "cpus", job->num_cpus);
 	json_set_number(needs, "cpus_on_each_node", job->pn_min_cpus);
+	if (job->cpus_per_tres)
+		json_set_amount(needs, "cpus_per_gpu", tres_text_per_gpu(job->cpus_per_tres));
 	set_memory(needs, job);
 	json_set_flag(needs, "memory_by_default", !(job->bitflags & JOB_MEM_SET));
 	if (job->time_min && job->time_min < NO_VAL)

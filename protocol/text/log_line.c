@@ -392,7 +392,7 @@ static bool may_say_memory_is(const char *text)
 
 bool log_error_may_be_news(const char *message)
 {
-	if (!skip(&message, "error: "))
+	if (!skip(&message, "error: ") || begins(message, "job_epilog_"))
 		return true;
 	const char *end = plain_word_end(message);
 

@@ -134,7 +134,7 @@ INLINE chunk y_i_at(const char *text)
 /* True at least whenever log_error_may_be_news() is. `text` follows "error:". */
 INLINE bool error_may_be_news(const char *text, const char *end)
 {
-	if (!pass(&text, " "))
+	if (!pass(&text, " ") || has(text, "job_epi"))
 		return true;
 
 	const char *after = word_end(text);

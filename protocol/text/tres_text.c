@@ -72,7 +72,7 @@ bool tres_memory_fits(struct tres_memory total, uint64_t megabytes)
 	       (megabytes - total.least_mb) % HALF_UNIT == 0;
 }
 
-uint64_t tres_text_memory_per_gpu(const char *text)
+uint64_t tres_text_per_gpu(const char *text)
 {
 	const char *gpu = text ? strstr(text, "gpu") : NULL;
 	uint64_t amount = 0;

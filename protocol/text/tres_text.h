@@ -21,8 +21,8 @@ static inline bool tres_memory_is_exact(struct tres_memory total)
 	return total.least_mb == total.most_mb;
 }
 
-/* The memory for each GPU from "gpu:700", "gres:gpu:700" or "gres/gpu:700"; 0 if none. */
-uint64_t tres_text_memory_per_gpu(const char *text);
+/* The memory or CPUs for each GPU, from "gpu:700", "gres:gpu:700" or "gres/gpu:700"; 0 if none. */
+uint64_t tres_text_per_gpu(const char *text);
 
 /* The GRES in a request such as "gres:gpu:a100:2,gres/nic". False, and empty, if there is none or
  * its form is unknown. */

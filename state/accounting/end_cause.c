@@ -46,7 +46,9 @@ static struct end_cause of_failed_dependency(const struct job_details *details)
 				dependency->slurm_id, dependency->type);
 	return cause(
 		g_strdup("was cancelled by Slurm, because its dependency could no longer be met"),
-		detail, "Please see why that job ended as it did, and then submit this one again.");
+		detail,
+		"Please see how the job that it waited for has ended, and then submit this one "
+		"again.");
 }
 
 static struct end_cause of_cancel(const struct end_evidence *evidence)
@@ -194,6 +196,21 @@ static struct end_cause of_unopened_file(const struct end_evidence *evidence)
 		     "and that your quota is not full.");
 }
 
+/* Where the signal may have come from, for g_free(); NULL if nothing is known. */
+static char *word_sender(const struct end_evidence *evidence, int signal)
+{
+	const struct remark *request = at_end(evidence, REMARK_CANCELLED);
+	g_autofree char *name = request ? evidence->name_user(request->user_id) : NULL;
+
+	if (name)
+		return g_strdup_printf(
+			"Just before, %s had run scancel on it, which can send any signal.", name);
+	return g_strdup((signal == SIGUSR1 || signal == SIGUSR2) && time_limit_of(evidence)
+				? "With --signal, Slurm sends that shortly before the time limit, "
+				  "and it ends a program that does not catch it."
+				: NULL);
+}
+
 static struct end_cause of_failure(const struct end_evidence *evidence)
 {
 	const int64_t status = evidence->row->exit_status;
@@ -210,25 +227,25 @@ static struct end_cause of_failure(const struct end_evidence *evidence)
 	if (signal && signal < SIGRTMIN)
 		return cause(
 			g_strdup_printf("was ended by signal %d (%s)", signal, g_strsignal(signal)),
-			g_strdup((signal == SIGUSR1 || signal == SIGUSR2) && time_limit_of(evidence)
-					 ? "With --signal, Slurm sends that shortly before the "
-					   "time limit, and it ends a script that does not trap it."
-					 : NULL),
-			look);
+			word_sender(evidence, signal), look);
 	if (code == EXIT_NOT_FOUND || code == EXIT_NOT_EXECUTABLE)
 		return cause(NULL,
 			     g_strdup_printf("A shell gives that code for a command that %s.",
 					     code == EXIT_NOT_FOUND ? "it does not find"
 								    : "cannot be executed"),
 			     look);
-	if (code > EXIT_SIGNAL_BASE && code - EXIT_SIGNAL_BASE < SIGRTMIN)
-		return cause(NULL,
-			     g_strdup_printf("A shell gives that code for a command that signal %d "
-					     "(%s) has ended.",
-					     code - EXIT_SIGNAL_BASE,
-					     g_strsignal(code - EXIT_SIGNAL_BASE)),
-			     look);
-	return cause(NULL, NULL, look);
+	if (code <= EXIT_SIGNAL_BASE || code - EXIT_SIGNAL_BASE >= SIGRTMIN)
+		return cause(NULL, NULL, look);
+
+	const int passed_on = code - EXIT_SIGNAL_BASE;
+	g_autofree char *sender = word_sender(evidence, passed_on);
+
+	return cause(
+		NULL,
+		g_strdup_printf(
+			"A shell gives that code for a command that signal %d (%s) has ended.%s%s",
+			passed_on, g_strsignal(passed_on), sender ? " " : "", sender ? sender : ""),
+		look);
 }
 
 static struct end_cause of_boot_failure(const struct end_evidence *evidence)

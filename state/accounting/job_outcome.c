@@ -230,10 +230,15 @@ static char *add_failed_step(char *ending, const struct acct_run *run)
 	     g_strcmp0(run->job->state_name, "COMPLETED") == 0 && i < run->step_count; i++) {
 		const struct acct_row *step = &run->steps[i];
 
-		if (step->step < 0 || g_strcmp0(step->state_name, "FAILED") != 0)
+		const bool was_cancelled =
+			step->state_name && g_str_has_prefix(step->state_name, "CANCELLED");
+
+		if (step->step < 0 ||
+		    !(was_cancelled || g_strcmp0(step->state_name, "FAILED") == 0))
 			continue;
 		g_autofree char *before = ending;
-		g_autofree char *failure = word_failure(step->exit_status);
+		g_autofree char *failure =
+			was_cancelled ? g_strdup("was cancelled") : word_failure(step->exit_status);
 
 		return g_strdup_printf("%s But its step %d %s.", before, step->step, failure);
 	}

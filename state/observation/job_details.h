@@ -17,8 +17,11 @@ struct reservation {
 	char *name;
 	char *nodes;    /* a host list */
 	char *licenses; /* "foo:2,bar" */
+	char *users;    /* "alice,bob" or "-alice"; read only of the job's own */
 	int64_t start_time;
 	int64_t end_time;
+	uint32_t period_minutes; /* the longest time between two of its starts; 0 unless it repeats
+				  */
 	bool maintenance;
 	bool partial;         /* it takes only some cores of its nodes */
 	bool flexible;        /* its jobs may also run outside its nodes and times */

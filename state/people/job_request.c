@@ -244,6 +244,15 @@ uint64_t job_request_need(const struct job_request *request, const struct node_r
 	return item ? item->count : 1;
 }
 
+char *job_request_word_amount(const struct job_request *request, const char *resource,
+			      uint64_t amount)
+{
+	const char *type = type_wanted(request, resource);
+	g_autofree char *words = word_amount(resource, amount);
+
+	return g_strconcat(words, type ? " of type " : NULL, type, NULL);
+}
+
 char *job_request_word_need(const struct job_request *request, const char *resource)
 {
 	const struct gres_item *item = gres_wanted(&request->gres_on_each_node, resource);
@@ -255,10 +264,7 @@ char *job_request_word_need(const struct job_request *request, const char *resou
 		return request->whole_nodes
 			       ? g_strdup("all the CPUs")
 			       : word_amount(resource, MAX(request->cpus_on_each_node, 1));
-	const char *type = type_wanted(request, resource);
-	g_autofree char *amount = word_amount(resource, item ? item->count : 1);
-
-	return g_strconcat(amount, type ? " of type " : NULL, type, NULL);
+	return job_request_word_amount(request, resource, item ? item->count : 1);
 }
 
 struct offer job_request_offer(const struct job_request *request, bool shares_cores,

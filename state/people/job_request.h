@@ -60,6 +60,9 @@ uint64_t job_request_need(const struct job_request *request, const struct node_r
 			  const char *resource);
 /* The same for each node: "4 CPUs", "2 gpu:a100". For g_free(). */
 char *job_request_word_need(const struct job_request *request, const char *resource);
+/* Any amount, with the type that the job asks for. For g_free(). */
+char *job_request_word_amount(const struct job_request *request, const char *resource,
+			      uint64_t amount);
 
 /* How to take a node's counters: as Slurm has them (all fields zero), corrected, or empty.
  * Comparing the answers shows whether a wrong counter is what keeps a job waiting. */

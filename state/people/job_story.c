@@ -13,14 +13,14 @@ static void append_item(GString *list, const char *item)
 }
 
 static void append_gres(struct telling *telling, GString *text, const struct gres_list *list,
-			const char *where)
+			const char *bound, const char *where)
 {
 	for (uint32_t i = 0; i < list->length; i++) {
 		const struct gres_item *item = &list->items[i];
 
 		append_item(
 			text,
-			phrase(telling, "%s%s%s%s",
+			phrase(telling, "%s%s%s%s%s", bound,
 			       phrase_amount(telling, resource_of_gres(item->name), item->count),
 			       item->type ? " of type " : "", item->type ? item->type : "", where));
 	}
@@ -53,15 +53,18 @@ static char *word_request(struct telling *telling)
 		g_string_append_printf(text, " with %s",
 				       phrase_amount(telling, gpus->resource, gpus->least));
 	if (cpus)
-		append_item(text,
-			    phrase_amount(telling, resource_cpu(),
-					  MAX(cpus->least, nodes * request->cpus_on_each_node)));
+		append_item(text, phrase_amount(telling, resource_cpu(),
+						MAX(MAX(cpus->least, request->cpus),
+						    nodes * request->cpus_on_each_node)));
 	if (memory)
-		append_item(text, phrase_amount(telling, resource_memory(), memory->least));
+		append_item(text, phrase_amount(telling, resource_memory(),
+						MAX(memory->least,
+						    request->cpus * request->memory_per_cpu_mb)));
 	append_gres(telling, text, &request->gres_on_each_node,
+		    request->max_nodes != 1 && request->gres_in_all.length ? "at least " : "",
 		    request->max_nodes == 1 ? "" : " on each node");
 	if (request->max_nodes != 1)
-		append_gres(telling, text, &request->gres_in_all, " in all");
+		append_gres(telling, text, &request->gres_in_all, "", " in all");
 	append_item(text,
 		    telling->story->minutes
 			    ? phrase(telling, "time limit %s",
@@ -213,6 +216,11 @@ static void tell_progress(struct telling *telling, const GPtrArray *nodes)
 		     job->has_priority
 			     ? "by the scheduler, which resumes it when its cores are free again"
 			     : "by an admin, who can run 'scontrol resume'");
+	else if (g_strcmp0(job->profile.state, "STOPPED") == 0)
+		tell(telling,
+		     "It was stopped with SIGSTOP%s, and keeps its resources while its time limit "
+		     "runs on. 'scancel --full --signal=CONT %s' lets it go on.",
+		     where, phrase_keep(telling, job_record_slurm_id(job)));
 	else if (job->profile.configuring)
 		tell(telling,
 		     "It has had its resources%s since %s, and waits for nodes to boot or for "
@@ -222,6 +230,13 @@ static void tell_progress(struct telling *telling, const GPtrArray *nodes)
 		tell(telling,
 		     "It has had its resources%s since %s, and waits for the Prolog to end.", where,
 		     phrase_time(telling, job->start_time));
+	else if (job->end_time && job->end_time <= telling->now)
+		tell(telling,
+		     "It has been running%s since %s, and reached its time limit at %s. Slurm "
+		     "looks for such jobs twice a minute, and lets them run on for any "
+		     "OverTimeLimit.",
+		     where, phrase_time(telling, job->start_time),
+		     phrase_time(telling, job->end_time));
 	else
 		tell(telling, "It has been running%s since %s%s.", where,
 		     phrase_time(telling, job->start_time),
@@ -309,7 +324,9 @@ static void tell_end(struct telling *telling)
 		     "While it ran, a fault on its node put it at risk (finding %" PRIu64 ").",
 		     risk->id);
 	else if (telling->job->profile.completing_on)
-		tell(telling, "It is still being cleaned up on %s.",
+		tell(telling,
+		     "It is still being cleaned up on %s: Slurm waits for its processes to end, "
+		     "and for any Epilog.",
 		     telling->job->profile.completing_on);
 	tell_miscount(telling);
 }
@@ -345,7 +362,7 @@ static char *word_earlier_runs(struct telling *telling)
 			       count == 1 ? "once" : phrase(telling, "%u times", count),
 			       !requeue     ? ""
 			       : count == 1 ? ", at "
-					    : ", last at ",
+					    : ". The last time was at ",
 			       requeue ? phrase_time(telling, MIN(requeue->time, telling->now))
 				       : "",
 			       requeue ? phrase_requeue(telling, requeue) : "");

@@ -304,12 +304,13 @@ static bool is_within_limits(struct attempt *attempt)
 								: "allows";
 		g_autofree char *need = job_limit_word_amount(limit, limit->need);
 		g_autofree char *value = job_limit_word_amount(limit, limit->value);
-		const struct amount *asked =
-			amounts_find(attempt->job->profile.requested, limit->resource);
+		const bool is_per_node = g_str_has_prefix(limit->resource, RESOURCE_PER_NODE);
+		const char *tres = g_intern_string(limit->resource +
+						   (is_per_node ? strlen(RESOURCE_PER_NODE) : 0));
+		const struct amount *asked = amounts_find(attempt->job->profile.requested, tres);
 		const bool is_widened = attempt->request.whole_nodes && !limit->is_budget &&
-					(limit->resource == resource_cpu() ||
-					 limit->resource == resource_memory() ||
-					 resource_gres_name(limit->resource)) &&
+					(tres == resource_cpu() || tres == resource_memory() ||
+					 resource_gres_name(tres)) &&
 					limit->need > (asked ? asked->least : 0);
 
 		if (limit_rests_on_setup(attempt, limit))
@@ -330,7 +331,9 @@ static bool is_within_limits(struct attempt *attempt)
 			limit->is_minimum ? "Submit it again asking for more, or in another QOS."
 			: is_widened      ? "Submit it again without --exclusive, or have an "
 					    "admin raise that limit."
-					  : ASK_FOR_LESS,
+			: is_per_node ? "Submit it again with less on each node, perhaps on more "
+					"nodes (--nodes), or have an admin raise that limit."
+				      : ASK_FOR_LESS,
 			"it asks for %s%s, and %s %s %s (%s%s)", need,
 			is_widened ? " with its whole nodes" : "", owner, verb, value, limit->name,
 			limit->is_scaled ? ", times the LimitFactor of the job's QOS" : "");
@@ -399,8 +402,11 @@ static void count_node(const struct attempt *attempt, const struct node_audit *n
 		node = &changed;
 	}
 
-	const struct offer offer =
+	struct offer offer =
 		job_request_offer(request, false, node, (struct supposition){.empty = true});
+
+	if (attempt->partition->max_cpus_per_node)
+		offer.cpus = MIN(offer.cpus, attempt->partition->max_cpus_per_node);
 
 	if (offer.lacks && (!census->lacks || offer.lacks == census->lacks)) {
 		census->lacks = offer.lacks;
@@ -461,8 +467,11 @@ static bool fits_on_empty_nodes(struct attempt *attempt)
 
 	return refuse(attempt, ASK_FOR_OTHER,
 		      "it asks for %s in all, and the nodes that it may use in partition %s can "
-		      "give it %" PRIu64,
-		      in_all, partition, shortfall.offered);
+		      "give it %" PRIu64 "%s",
+		      in_all, partition, shortfall.offered,
+		      shortfall.resource == resource_cpu() && attempt->partition->max_cpus_per_node
+			      ? " (MaxCPUsPerNode)"
+			      : "");
 }
 
 /* A job that named no memory gets the partition's present default, not the one from when it was

@@ -170,6 +170,27 @@ const char *phrase_holders(struct telling *telling, GArray *holders, const char 
 	return phrase_keep(telling, g_string_free(text, FALSE));
 }
 
+static int64_t end_of(const struct holder *holder)
+{
+	return holder->job->end_time ? holder->job->end_time : INT64_MAX;
+}
+
+static int compare_ends(const void *a, const void *b)
+{
+	return (end_of(a) > end_of(b)) - (end_of(a) < end_of(b));
+}
+
+void keep_deciding_holders(GArray *holders, uint64_t capacity, uint64_t need)
+{
+	uint64_t held = 0;
+	guint first = holders->len;
+
+	g_array_sort(holders, compare_ends);
+	while (first > 0 && held + need <= capacity)
+		held += g_array_index(holders, struct holder, --first).amount;
+	g_array_remove_range(holders, 0, first);
+}
+
 void tell_first_end(struct telling *telling, const GArray *holders)
 {
 	const struct job_record *first = NULL;

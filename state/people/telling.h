@@ -76,6 +76,8 @@ struct holder {
 /* "job 3 (alice) with 4 CPUs, job 4 with 1 CPU and 5 more", from an array of struct holder, which
  * it sorts. With `resource` NULL there are no amounts. NULL if the viewer sees none of the jobs. */
 const char *phrase_holders(struct telling *telling, GArray *holders, const char *resource);
+/* Drops the holders that end too early to leave `need` of the `capacity` free. */
+void keep_deciding_holders(GArray *holders, uint64_t capacity, uint64_t need);
 /* Tells which of them is the first to reach its time limit, if any has one. */
 void tell_first_end(struct telling *telling, const GArray *holders);
 
@@ -87,7 +89,7 @@ void tell_wait(struct telling *telling, job_request_reader *read_request);
 /* The parts of the story. Each tells why a pending job waits, if it is for that. */
 void tell_wait_for_nodes(struct telling *telling);
 void tell_wait_for_limit(struct telling *telling);
-/* Returns whether its own reservation has yet to begin. */
+/* Returns whether its own reservation has yet to begin, or does not admit it. */
 bool tell_own_reservation(struct telling *telling);
 /* Slurm gives one reason only. This tells of a licence or a limit that is short as well. */
 void tell_unnamed_limit(struct telling *telling);

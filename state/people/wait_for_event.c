@@ -189,6 +189,8 @@ static const char *phrase_state(struct telling *telling, const struct dependency
 {
 	if (!other || !other->profile.state || !viewer_sees_job(telling->viewer, other))
 		return "";
+	if (other->phase == JOB_PHASE_COMPLETING)
+		return "; that job has ended, but Slurm is still cleaning up after it";
 	if (job_phase_is_over(other->phase))
 		return phrase(telling, "; that job ended as %s", other->profile.state);
 	if (other->phase == JOB_PHASE_PENDING)
@@ -228,11 +230,13 @@ static const char *phrase_condition(struct telling *telling, const struct depend
 		if (strcmp(dependency->type, events[i][0]) == 0)
 			event = events[i][1];
 
-	/* Each task of the job waits for the task of the same index. */
+	const char *twin = phrase(telling, "%.*s_%u", (int)strcspn(id, "_"), id,
+				  telling->job->profile.array_task);
+
+	/* Each task of the job waits for the task of the same index, if there is one. */
 	if (g_str_equal(dependency->type, "aftercorr") && telling->job->profile.array_job &&
-	    !telling->job->profile.array_tasks) {
-		id = phrase(telling, "%.*s_%u", (int)strcspn(id, "_"), id,
-			    telling->job->profile.array_task);
+	    !telling->job->profile.array_tasks && find_awaited(telling, twin)) {
+		id = twin;
 		event = "to end successfully";
 	}
 
@@ -268,6 +272,12 @@ static void tell_dead_end(struct telling *telling, const struct dependency *depe
 {
 	const struct job_record *other = find_awaited(telling, dependency->slurm_id);
 
+	if (dependency->failed && dependency->slurm_id && !other &&
+	    !find_failed_task(telling, dependency))
+		tell(telling, "'sledger explain job %.*s' tells how that ended.",
+		     (int)strcspn(dependency->slurm_id,
+				  strchr(dependency->slurm_id, '*') ? "_" : ""),
+		     dependency->slurm_id);
 	if (!dependency->failed && !telling->details->any_dependency_will_do &&
 	    find_failed_task(telling, dependency))
 		advise(telling, "Waiting will not help unless that task is requeued and succeeds. "
@@ -338,10 +348,10 @@ static void tell_begin_time(struct telling *telling)
 			      "at it since.");
 	else
 		tell(telling, "It may not start before %s, %s.", phrase_time(telling, begin),
-		     requeued ? "since Slurm delays a job that it has requeued"
-		     : telling->job->restarts
-			     ? "by scrontab, or since Slurm delays a job that it has requeued"
-			     : "its begin time (--begin or scrontab)");
+		     requeued                 ? "since Slurm delays a job that it has requeued"
+		     : telling->job->restarts ? "which is its next time in scrontab, or the delay "
+						"after a requeue (RequeueExit)"
+					      : "its begin time (--begin or scrontab)");
 	if (requeued || begin <= telling->now)
 		advise(telling, "Nothing needs to be done: it goes on by itself.");
 	advise(telling, "Wait, or let it start now with 'scontrol update JobId=%s StartTime=now'.",

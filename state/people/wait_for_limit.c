@@ -107,7 +107,6 @@ static void tell_holders(struct telling *telling, GArray *holders, const char *u
 
 	if (list)
 		tell(telling, "Running now: %s.", list);
-	tell_first_end(telling, holders);
 }
 
 /* Returns whether a reservation that the job would run into has some of the licence. */
@@ -158,6 +157,8 @@ static bool tell_license(struct telling *telling, const struct amount *need)
 			       withheld)
 		      : "");
 	tell_holders(telling, holders, books->license);
+	keep_deciding_holders(holders, total - MIN(withheld, total), need->least);
+	tell_first_end(telling, holders);
 	tell_reserved_license(telling, need->resource);
 	return true;
 }
@@ -337,8 +338,12 @@ static void tell_shared_limit(struct telling *telling, const struct standing *st
 	else
 		tell(telling, "%s; running jobs have %s, and this job needs %s.", allowed,
 		     in_unit(telling, limit, standing->taken), need);
-	if (may_show_use(telling, limit))
+	if (may_show_use(telling, limit)) {
 		tell_holders(telling, holders, counts_jobs ? NULL : tres ? tres : limit->resource);
+		if (is_plain_sum(books_of(telling), limit))
+			keep_deciding_holders(holders, limit->value, limit->need);
+		tell_first_end(telling, holders);
+	}
 	advise(telling, "Wait for %s, %sor have an admin raise that limit.",
 	       tres ? "running jobs to use up their time" : "running jobs to end",
 	       counts_jobs ? ""
@@ -366,8 +371,39 @@ static void tell_doubtful_limit(struct telling *telling, const struct standing *
 	tell(telling, "Slurm last found the job outside that limit, which sledger cannot confirm. "
 		      "Either that is out of date, or Slurm counts more for the job than sledger "
 		      "does, such as whole cores or a whole node's billing units.");
+	if (g_str_has_prefix(limit->resource, RESOURCE_PER_NODE))
+		advise(telling,
+		       "Submit it again with more nodes (--nodes), so that it has less on each.");
 	advise(telling, "If the reason is the same in a few minutes, change what it asks for, or "
 			"have an admin change that limit.");
+}
+
+/* Slurm names the first limit that a job is over. Raising that is no help if it is over another. */
+static void tell_second_limit(struct telling *telling, const struct job_record *job,
+			      const struct standing *first)
+{
+	const struct usage_books *books = books_of(telling);
+	g_autoptr(GArray) placements = job_placements(job, 0);
+	g_autoptr(GArray) limits = job_limits_of(books, job, first->placement);
+
+	FOR_EACH_STRUCT (const struct job_limit, limit, limits) {
+		const bool is_first = limit->owner == first->limit.owner &&
+				      limit->slot == first->limit.slot &&
+				      limit->resource == first->limit.resource;
+
+		if (placements->len != 1 || is_first || !limit->counted ||
+		    !is_plain_sum(books, limit) || !may_show_use(telling, limit))
+			continue;
+
+		g_autoptr(GArray) holders = holders_of(telling, limit->counted, limit->resource);
+		const struct standing standing = {*limit, first->placement, sum_of(holders), 0};
+
+		if (job_limit_refuses(limit, standing.taken)) {
+			tell(telling, "Another limit is in its way too.");
+			tell_shared_limit(telling, &standing);
+			return;
+		}
+	}
 }
 
 static bool tell_limit(struct telling *telling, const struct job_record *job)
@@ -383,6 +419,7 @@ static bool tell_limit(struct telling *telling, const struct job_record *job)
 		tell_budget(telling, &standing);
 	} else if (limit->counted || limit->resource == books_of(telling)->jobs) {
 		tell_shared_limit(telling, &standing);
+		tell_second_limit(telling, job, &standing);
 	} else {
 		tell(telling, "%s, and this job asks for %s.", phrase_limit(telling, &standing),
 		     phrase_need(telling, limit));

@@ -72,8 +72,8 @@ static void tell_closed(struct telling *telling, const struct survey *survey)
 }
 
 /* Slurm gives the reason Resources to the job at the head of a partition's queue. Returns those of
- * the `partitions`, or NULL. */
-static const char *phrase_heads(struct telling *telling, const char *partitions)
+ * the `partitions`, but for those of `except`, or NULL. */
+static const char *phrase_heads(struct telling *telling, const char *partitions, const char *except)
 {
 	g_autoptr(GArray) first = g_array_new(FALSE, FALSE, sizeof(struct holder));
 
@@ -81,35 +81,66 @@ static const char *phrase_heads(struct telling *telling, const char *partitions)
 		if (other->record.phase == JOB_PHASE_PENDING &&
 		    other->record.id != telling->job->id &&
 		    g_strcmp0(other->record.profile.reason, "Resources") == 0 &&
-		    lists_share_a_word(other->record.partition, partitions))
+		    lists_share_a_word(other->record.partition, partitions) &&
+		    !lists_share_a_word(other->record.partition, except))
 			g_array_append_vals(first, &(struct holder){&other->record, 0}, 1);
 	return phrase_holders(telling, first, NULL);
 }
 
 static void tell_turn(struct telling *telling)
 {
-	const char *list = phrase_heads(telling, telling->job->partition);
+	const char *list = phrase_heads(telling, telling->job->partition, "");
 
 	tell(telling, "Jobs of a higher priority go first%s%s.",
 	     list ? "; already waiting for room in its partition: " : "", list ? list : "");
 }
 
-/* Returns whether Slurm keeps the free nodes for a job of another partition. */
+/* Returns whether Slurm keeps the nodes for a job of another partition. It gives the same words for
+ * nodes that are out of service, so without such a job in sight there must be none of those. */
 static bool tell_other_partition(struct telling *telling, const struct survey *survey)
 {
 	const char *text = telling->job->profile.reason_text;
 	const struct node_audit *node =
-		text && strstr(text, "higher priority partitions") && survey->free->len
-			? audit_find_node(telling->audit, survey->free->pdata[0])
-			: NULL;
-	const char *list = node ? phrase_heads(telling, node->reading.partitions) : NULL;
+		survey->free->len   ? audit_find_node(telling->audit, survey->free->pdata[0])
+		: survey->busy->len ? g_array_index(survey->busy, struct shortage, 0).node
+				    : NULL;
 
+	if (!node || !text || !strstr(text, "higher priority partitions"))
+		return false;
+
+	const char *list = phrase_heads(telling, node->reading.partitions, telling->job->partition);
+
+	if (!list && (survey->closed->len || survey->reserved->len))
+		return false;
+	tell(telling,
+	     "Slurm keeps the nodes that it could use, such as %s, for jobs of other partitions "
+	     "that go first%s%s.",
+	     node->reading.name, list ? ". Already waiting for room there: " : "",
+	     list ? list : "");
+	return true;
+}
+
+static void tell_cap(struct telling *telling, const struct survey *survey,
+		     const struct partition_setup *partition)
+{
+	const struct node_audit *node = audit_find_node(telling->audit, survey->free->pdata[0]);
+	g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(struct holder));
+
+	FOR_EACH_POINTER (const struct holding, holding, node->subject.books->holders)
+		if (holding->job && holding->job->record.partition == partition->name &&
+		    holding->job->record.phase == JOB_PHASE_RUNNING)
+			g_array_append_vals(
+				holders,
+				&(struct holder){&holding->job->record, holding->share.cpus}, 1);
+
+	const char *list = phrase_holders(telling, holders, resource_cpu());
+
+	tell(telling,
+	     "The jobs of partition %s together may have only %u CPUs of each node "
+	     "(MaxCPUsPerNode), which may be why.",
+	     partition->name, partition->max_cpus_per_node);
 	if (list)
-		tell(telling,
-		     "Slurm keeps the nodes that it could use, such as %s, for jobs that go first. "
-		     "Already waiting for room there: %s.",
-		     node->reading.name, list);
-	return list != NULL;
+		tell(telling, "Of those jobs, %s runs %s.", node->reading.name, list);
 }
 
 static bool is_fit_exact(const struct telling *telling, const struct survey *survey)
@@ -143,10 +174,7 @@ static void tell_fit(struct telling *telling, const struct survey *survey)
 		     "It is a part of heterogeneous job %u, whose parts can only start together.",
 		     telling->job->profile.het_job);
 	else if (is_capped)
-		tell(telling,
-		     "The jobs of partition %s together may have only %u CPUs of each node "
-		     "(MaxCPUsPerNode), which may be why.",
-		     partition->name, partition->max_cpus_per_node);
+		tell_cap(telling, survey, partition);
 	else if (!is_fit_exact(telling, survey) && request->waits_for != WAIT_KIND_TURN)
 		tell(telling, "Which of those it is, sledger cannot tell: it does not work out "
 			      "shared cores, "
@@ -200,6 +228,8 @@ static void tell_survey(struct telling *telling, const struct survey *survey,
 		tell_reserved(telling, survey, access);
 	if (fits[WITHOUT_JOBS] && !is_busy_first)
 		tell_busy(telling, survey);
+	if (fits[WITHOUT_JOBS])
+		tell_other_partition(telling, survey);
 	if (by_closure)
 		tell_closed(telling, survey);
 	if (by_closure && !fits[ALL_IN_SERVICE] && survey->closed_and_busy.node)

@@ -1,6 +1,8 @@
 /* A job that waits for its own reservation, or for nodes that another has. */
+#include "state/base/lists.h"
 #include "state/base/words.h"
 #include "state/people/node_survey.h"
+#include <string.h>
 
 enum {
 	RESERVATIONS_SHOWN = 2,
@@ -68,13 +70,57 @@ static void advise_shorter_time(struct telling *telling)
 	}
 }
 
+static int64_t gap_minutes_of(const struct reservation *reservation)
+{
+	return reservation->period_minutes - (reservation->end_time - reservation->start_time) / 60;
+}
+
+/* Reservations that repeat can leave no gap that is long enough, however long the job waits. */
+static void tell_too_short_gaps(struct telling *telling, struct node_access access)
+{
+	const int64_t minutes = telling->request->least_minutes ? telling->request->least_minutes
+								: telling->story->minutes;
+	g_autoptr(GHashTable) barred = g_hash_table_new(NULL, NULL);
+	const struct reservation *widest = NULL;
+
+	FOR_EACH_STRUCT (const struct reservation, each, telling->details->reservations) {
+		if (!each->period_minutes || each->partial ||
+		    each == job_details_own_reservation(telling->details) ||
+		    (minutes && minutes <= gap_minutes_of(each)))
+			continue;
+		widest = widest && gap_minutes_of(widest) > gap_minutes_of(each) ? widest : each;
+		FOR_EACH_VALUE (char, name, each->node_set)
+			g_hash_table_insert(barred, name, (void *)each);
+	}
+	if (!widest || telling->request->has_reservation)
+		return;
+
+	struct survey survey = survey_of(telling, (struct node_access){barred, access.own});
+
+	if (!survey.fits[WITHOUT_JOBS_ALL_IN_SERVICE]) {
+		const char *gap = phrase_keep(
+			telling, word_time_limit((uint64_t)MAX(gap_minutes_of(widest), 0)));
+
+		tell(telling,
+		     "Waiting will not help: reservation %s repeats, and leaves at most %s in "
+		     "between.",
+		     widest->name, gap);
+		advise(telling,
+		       "Give it a time limit below %s, or have an admin change that reservation.",
+		       gap);
+	}
+	survey_clear(&survey);
+}
+
 void tell_reserved(struct telling *telling, const struct survey *survey, struct node_access access)
 {
 	guint told = 0;
 	const GArray *reservations = telling->details->reservations;
 
-	if (viewer_sees_reservations(telling->viewer))
+	if (viewer_sees_reservations(telling->viewer)) {
+		tell_too_short_gaps(telling, access);
 		advise_shorter_time(telling);
+	}
 	/* The latest comes first, since it keeps the job off the nodes for longest. */
 	for (guint i = reservations->len; i-- > 0;) {
 		const struct reservation *reservation =
@@ -98,12 +144,43 @@ void tell_reserved(struct telling *telling, const struct survey *survey, struct 
 			"limit may help.");
 }
 
+/* Its list has names or uids, of those who are admitted or, each after a '-', of those who are not.
+ */
+static bool bars_its_user(struct telling *telling, const struct reservation *own)
+{
+	const char *user = telling->job->profile.user;
+
+	if (!own->users || !*own->users || !user ||
+	    g_strcmp0(telling->job->profile.reason, "Reservation") != 0)
+		return false;
+
+	const char *sign = *own->users == '-' ? "-" : "";
+	const bool is_listed =
+		list_has(own->users, phrase(telling, "%s%s", sign, user)) ||
+		list_has(own->users, phrase(telling, "%s%u", sign, telling->job->user_id));
+
+	/* Slurm admits root and SlurmUser to any reservation. */
+	return is_listed == (*sign != '\0') && telling->job->user_id != 0 &&
+	       audit_rules(telling->audit) &&
+	       telling->job->user_id != audit_rules(telling->audit)->slurm_user_id;
+}
+
 bool tell_own_reservation(struct telling *telling)
 {
 	const struct reservation *own = job_details_own_reservation(telling->details);
 
 	if (!own || !viewer_sees_reservations(telling->viewer))
 		return false;
+	if (bars_its_user(telling, own)) {
+		tell(telling,
+		     "Waiting will not help: its reservation %s no longer admits its user.",
+		     own->name);
+		advise(telling,
+		       "Have an admin add the user again, or take the job out of the reservation "
+		       "with 'scontrol update JobId=%u Reservation='.",
+		       telling->job->id);
+		return true;
+	}
 	if (own->start_time > telling->now && !own->flexible) {
 		tell(telling, "Its reservation %s begins only at %s.", own->name,
 		     phrase_time(telling, own->start_time));

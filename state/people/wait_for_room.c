@@ -50,28 +50,6 @@ static struct lacks lacks_of(const struct survey *survey)
 	return lacks;
 }
 
-static int64_t end_of(const struct holder *holder)
-{
-	return holder->job->end_time ? holder->job->end_time : INT64_MAX;
-}
-
-static int compare_ends(const void *a, const void *b)
-{
-	return (end_of(a) > end_of(b)) - (end_of(a) < end_of(b));
-}
-
-/* Drops the holders that end too early to leave `need` of the `capacity` free. */
-static void keep_deciding_holders(GArray *holders, uint64_t capacity, uint64_t need)
-{
-	uint64_t held = 0;
-	guint first = holders->len;
-
-	g_array_sort(holders, compare_ends);
-	while (first > 0 && held + need <= capacity)
-		held += g_array_index(holders, struct holder, --first).amount;
-	g_array_remove_range(holders, 0, first);
-}
-
 /* Tells who has the resource on the node, and adds those jobs to `all`. If the job needs some of it
  * there, that leaves out those whose end would not free enough. */
 static void tell_node_holders(struct telling *telling, const struct node_audit *node,
@@ -96,7 +74,9 @@ static void tell_node_holders(struct telling *telling, const struct node_audit *
 
 	if (list)
 		tell(telling, "Node %s has %s, and runs %s.", node->reading.name,
-		     phrase_amount(telling, resource, capacity), list);
+		     phrase_keep(telling,
+				 job_request_word_amount(telling->request, resource, capacity)),
+		     list);
 	if (is_needed_there)
 		keep_deciding_holders(holders, capacity,
 				      job_request_need(telling->request, &node->reading, resource));
@@ -136,7 +116,8 @@ static const char *tell_shortage_in_all(struct telling *telling, const struct su
 	const uint64_t free = lacks_gres ? survey->free_gres : survey->free_cpus;
 
 	tell(telling, "It needs %s in all, and other jobs leave it %" PRIu64 " on %s%s.",
-	     phrase_amount(telling, resource, needed), free, phrase_open_nodes(telling, survey),
+	     phrase_keep(telling, job_request_word_amount(request, resource, needed)), free,
+	     phrase_open_nodes(telling, survey),
 	     free >= needed ? ", spread over more nodes than it may use" : "");
 	return resource;
 }
@@ -240,6 +221,11 @@ void tell_busy(struct telling *telling, const struct survey *survey)
 		next = shortage->lacks == lacks.commonest ? lacks.other : lacks.commonest;
 	}
 	tell_first_end(telling, holders);
+	if (g_strcmp0(telling->job->profile.reason, "Priority") == 0)
+		advise(telling,
+		       "Wait for its turn. Slurm fits it in earlier only if there is room and its "
+		       "time limit is short%s%s.",
+		       less ? ", so lower that and " : "", less ? less : "");
 	advise(telling, "Wait for running jobs to end%s%s.", less ? ", or " : "", less ? less : "");
 }
 

@@ -101,11 +101,16 @@ static void tell_reason_in(struct telling *telling, const char *usable)
 {
 	const struct job_record *job = telling->job;
 	struct job_record narrowed = *job;
+	/* Backfill lowers a time limit as far as --time-min allows. */
+	const bool may_be_shortened = telling->request && telling->request->least_minutes &&
+				      !telling->story->never &&
+				      g_strcmp0(job->profile.reason, "PartitionTimeLimit") == 0;
 
 	narrowed.partition = usable;
 	telling->job = &narrowed;
-	if (usable != job->partition && telling->request && job->has_priority &&
-	    is_reason_of_partition(job->profile.reason)) {
+	if (telling->request && job->has_priority &&
+	    (may_be_shortened ||
+	     (usable != job->partition && is_reason_of_partition(job->profile.reason)))) {
 		narrowed.profile.reason = g_intern_static_string("Resources");
 		tell_wait_for_nodes(telling);
 	} else {
@@ -188,6 +193,15 @@ static bool tell_last_chance(struct telling *telling, int64_t start)
 	const int64_t latest = deadline - (int64_t)minutes * 60;
 	char **advice = &telling->story->advice;
 
+	if (deadline && latest < telling->now) {
+		tell(telling,
+		     "It can no longer end by its deadline of %s, so Slurm will remove it.",
+		     phrase_time(telling, deadline));
+		finding_set_text(
+			advice,
+			g_strdup("Lower its time limit, or have an admin move its deadline."));
+		return true;
+	}
 	if (deadline && !telling->story->never)
 		tell(telling,
 		     "Unless it starts by %s, it cannot meet its deadline, and Slurm removes it.",

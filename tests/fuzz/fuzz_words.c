@@ -36,7 +36,7 @@ static void try_amounts(const char *text)
 	gres_list_clear(&list);
 	tres_text_get(text, "mem", &amount);
 	tres_text_memory(text);
-	tres_text_memory_per_gpu(text);
+	tres_text_per_gpu(text);
 	index_set_parse(text, &set);
 	version_number(text);
 }

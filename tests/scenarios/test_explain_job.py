@@ -277,6 +277,18 @@ def test_each_way_to_end_is_explained():
             wait_told(daemon, job, r"\AJobId.*\nEnded: ", r"For user: .*\n\Z", *patterns)
 
 
+def test_an_array_is_told_from_slurmdbd_after_the_purge():
+    with LimitsCluster([], nodes=1, MinJobAge=2) as cluster:
+        daemon = Sidecar(cluster, Interval=1).start()
+        array = cluster.submit("-a 1-4,6,9-10%1")
+        cluster.wait_job(f"{array}_1", "RUNNING")
+        wait_for("slurmdbd's record", lambda: "[2-4,6,9-10" in cluster.run("sacct", "-nP", "-j", array, "-o", "jobid"))
+        cluster.run("scancel", array)
+        wait_for("the purge", lambda: not cluster.attempt("squeue", "-h", "-t", "all").stdout, 180, 1)
+        wait_told(daemon, array, f"Array: .*7 CANCELLED .*about {array}_\\[2-4,6,9-10\\] only")
+        expect_in("only by its array's id", daemon.attempt("explain", "job", f"{array}_4").stderr)
+
+
 def test_what_was_logged_before_sledgerd_started_counts():
     accounts = ["add account small MaxTRES=cpu=2 MaxWall=10 MaxJobs=2", "add user root account=small"]
     with LimitsCluster(accounts, nodes=1) as cluster:
@@ -323,7 +335,7 @@ def random_site(chance):
 
 def random_request(chance):
     sizes = ["-n1", "-n4", "-n10", "-c6", "-N2", "-N2 -n12", "-N1-3", "-N3 -c2", "--exclusive", "-N2 --exclusive"]
-    extras = ["--mem=25000", "--mem=0", "--mem-per-cpu=3000", "--gres=gpu:1", "--gres=gpu:3", "-C fast", "-w n1", "-x n2", "--time-min=5", "-L foo:2"]
+    extras = ["--mem=25000", "--mem=0", "--mem-per-cpu=3000", "--gres=gpu:1", "--gres=gpu:3", "--gres=gpu:2 --cpus-per-gpu=3", "-C fast", "-w n1", "-x n2", "--time-min=5", "-L foo:2"]
     return (f"-A a{chance.randrange(3)} -q {chance.choice(['normal', 'q0', 'q1', 'q2'])} -p {','.join(chance.sample(['p0', 'p1', 'p2'], chance.choice([1, 1, 2])))} "
             f"{chance.choice(['-t 10', '-t 25', '-t 50', ''])} {chance.choice(sizes)} {chance.choice(extras + [''] * 5)}")
 

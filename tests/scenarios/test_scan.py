@@ -245,6 +245,7 @@ def test_the_fast_path_changes_no_result():
                  "Killing JobId=7 on failed node n1", "requeue job JobId=7 due to failure", "Job 7 NHC hung", "job 7 NHC hung",
                  "JobId=7 NHC hung", "Reconfigure signal (SIGHUP) received", "cons_res: select_p_reconfigure",
                  "Resending TERMINATE_JOB request JobId=7 Nodelist=n1", "debug:  _rm_job: memory underflow for node n1",
+                 "error: job_epilog_complete: JobId=7 epilog error on n1, draining the node",
                  "slurmctld: " + UNDERFLOW, f"message repeated 3 times: [ {UNDERFLOW}]", f"[2031-01-01T00:00:00] {UNDERFLOW}",
                  "error: some memory is under", "error:  some memory is under", "error:  " + UNDERFLOW[7:],
                  "sched/backfill: _start_job: Started JobId=7 in on on n1"}

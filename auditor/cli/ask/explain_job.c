@@ -14,6 +14,7 @@
 #include "protocol/accounting/acct_json.h"
 #include "protocol/json/job_request_json.h"
 #include "protocol/json/observation_json.h"
+#include "protocol/text/cursor.h"
 #include "protocol/views/story_json.h"
 #include "state/base/error.h"
 #include "state/base/words.h"
@@ -115,7 +116,7 @@ static void keep_run(void *context, const struct acct_run *run)
 	const uint32_t wanted = json_get_u32(ending->answer, "wanted");
 
 	if (row && wanted && row->state_name && row->label && strchr(row->label, '_') &&
-	    !strchr(row->label, '[') && g_ascii_strtoull(row->label, NULL, 10) == wanted)
+	    g_ascii_strtoull(row->label, NULL, 10) == wanted)
 		g_hash_table_insert(ending->task_states, g_strdup(row->label),
 				    g_strndup(row->state_name, strcspn(row->state_name, " ")));
 	if (row && (!wanted || row->job == wanted)) {
@@ -169,6 +170,29 @@ static char *review_runs(struct ending *ending, const struct invocation *invocat
 	return NULL;
 }
 
+/* Tasks that never started share one record, such as "9_[2-8,11%1]". */
+static uint32_t count_tasks(const char *label)
+{
+	uint32_t count = 0;
+	uint32_t first = 0;
+
+	if (!skip_past(&label, "["))
+		return 1;
+	while (take_number(&label, &first)) {
+		uint32_t last = first;
+		uint32_t stride = 1;
+
+		if (skip(&label, "-"))
+			take_number(&label, &last);
+		if (skip(&label, ":"))
+			take_number(&label, &stride);
+		count += (MAX(last, first) - first) / MAX(stride, 1) + 1;
+		if (!skip(&label, ","))
+			break;
+	}
+	return count;
+}
+
 /* slurmdbd still has the tasks that the controller has purged. */
 static void tell_stored_tasks(GHashTable *task_states, const struct job_details *live,
 			      json_t *answer)
@@ -179,13 +203,20 @@ static void tell_stored_tasks(GHashTable *task_states, const struct job_details 
 
 	for (const GList *link = labels; link; link = link->next)
 		job_details_add_tasks(&stored, g_hash_table_lookup(task_states, link->data),
-				      link->data, 1);
+				      link->data, count_tasks(link->data));
 	g_autofree char *words = job_details_word_tasks(
 		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live,
 		json_string_value(json_get_path(answer, "job.slurm_id")));
 
 	json_set_text(json_object_get(answer, "explanation"), "array", words);
 	job_details_clear(&stored);
+}
+
+static const char *hint_for(struct job_name name)
+{
+	return name.form == JOB_NAME_TASK
+		       ? ". A task that never started is found only by its array's id"
+		       : "";
 }
 
 /* `record` is NULL once the controller has purged the job. */
@@ -211,7 +242,7 @@ static bool add_ending(json_t *answer, const struct invocation *invocation, stru
 		json_set_text(explanation, "unchecked", unchecked);
 	}
 	job_details_clear(&details);
-	return !unchecked || record || fail(error, "%s", unchecked);
+	return !unchecked || record || fail(error, "%s%s", unchecked, hint_for(name));
 }
 
 static void print_shares(const json_t *shares, bool all)
@@ -381,7 +412,8 @@ static bool add_own_ending(json_t *answer, const struct invocation *invocation,
 	return in_controller ||
 	       (found &&
 		user_has_id(json_get_text(json_object_get(answer, "job"), "user"), geteuid())) ||
-	       fail(error, "no job %s of yours was found; you may only explain your own jobs", id);
+	       fail(error, "no job %s of yours was found; you may only explain your own jobs%s", id,
+		    hint_for(name));
 }
 
 /* The daemon reads an ordinary user's job itself, within their rate limit. So whoever may be one

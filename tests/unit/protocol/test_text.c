@@ -62,7 +62,7 @@ static void tres_amounts_are_exact(void **state UNUSED)
 	assert_int_equal(amount, 3);
 	assert_false(tres_text_get("vmem=5M", "mem", &amount));
 	assert_false(tres_text_get(NULL, "mem", &amount));
-	assert_int_equal(tres_text_memory_per_gpu("gres/gpu:700"), 700);
+	assert_int_equal(tres_text_per_gpu("gres/gpu:700"), 700);
 }
 
 static void a_total_in_terabytes_may_be_rounded(void **state UNUSED)

@@ -87,7 +87,16 @@ static void the_log_tells_why_a_job_ended(void **state)
 		{"DEADLINE", "time limit of 00:30:00"},
 		{"FAILED", "could not be opened|/x/out", {NULL}, 53},
 		{"FAILED", "does not find", {NULL}, 127 << 8},
-		{"FAILED", "signal 9", {NULL}, 137 << 8},
+		{"FAILED", "signal 9|!--signal", {NULL}, 137 << 8},
+		{"FAILED", "signal 10|With --signal", {NULL}, 10},
+		{"FAILED", "signal 10|With --signal", {NULL}, 138 << 8},
+		{"FAILED",
+		 "user5 had run scancel|!--signal",
+		 {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 5"},
+		 10},
+		{"COMPLETING",
+		 "cancelled by user5",
+		 {"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=9 uid 5"}},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -101,6 +101,13 @@ static void a_job_that_waits_for_nodes_is_told_who_has_them(void **state)
 		{"Priority", MEMORY(30000), "higher priority go first|out of turn"},
 		{"Resources", MEMORY(70000),
 		 "can never start|the largest has 64000 MB|\"never\":true"},
+		{"Resources",
+		 MEMORY(1) ",'required':'n1','gres_on_each_node':'gres:gpu:2','cpus_per_gpu':3,'"
+			   "has_other_needs':true",
+		 "It needs 6 CPUs on one node|job 1 (alice) with 4 CPUs"},
+		{"Resources", "'min_nodes':1,'cpus':4,'tasks':4,'gres_per_task':'gres:gpu:1'",
+		 "at least 1 GPU on each node, 4 GPUs in all"},
+		{"Priority", MEMORY(30000) ",'excluded':'n3'", "time limit is short|less memory"},
 		{"PartitionDown", MEMORY(1), "Partition main is DOWN|\"never\":false"},
 		{"BurstBufferStageIn", MEMORY(1), "Its files are being copied"},
 		{"NewInSlurm", MEMORY(1), "gives the reason NewInSlurm"},
@@ -195,6 +202,86 @@ static void the_time_limit_that_is_advised_gets_past_the_reservation_that_matter
 		    "time limit below 00:10:00");
 }
 
+static void a_reservation_can_make_waiting_useless(void **state)
+{
+	static const struct {
+		const char *details, *reason, *parts;
+	} cases[] = {
+		{"'reservations':[{'period_minutes':120", "ReqNodeNotAvail",
+		 "r repeats, and leaves at most 01:50:00|time limit below 01:50:00"},
+		{"'reservations':[{'period_minutes':130", "ReqNodeNotAvail",
+		 "!repeats|reservation r"},
+		{"'reservation':'r','reservations':[{'users':'bob'", "Reservation",
+		 "no longer admits"},
+		{"'reservation':'r','reservations':[{'users':'-bob,-carol'", "Reservation",
+		 "no longer admits"},
+		{"'reservation':'r','reservations':[{'users':'bob,1003'", "Reservation",
+		 "!admits|begins only"},
+		{"'reservation':'r','reservations':[{'users':'-bob'", "Reservation",
+		 "!admits|begins only"},
+	};
+	struct script *script = begin(state);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *details = g_strdup_printf(
+			NO_RESERVATIONS
+			",%s,'name':'r','nodes':'n[1-3]','start_time':%" G_GINT64_FORMAT
+			",'end_time':%" G_GINT64_FORMAT "}]",
+			cases[i].details, script->now + 600, script->now + 1200);
+
+		assert_told(script, submit(script, cases[i].reason, MEMORY(1), details),
+			    cases[i].parts);
+	}
+}
+
+static void the_jobs_of_another_partition_are_named_if_they_go_first(void **state)
+{
+	struct script *script = begin(state);
+	struct job_record *head = &script->jobs[ASKED - 1];
+
+	script->n1.reading.partitions = g_intern_static_string("main,urgent");
+	*head = (struct job_record){.id = ASKED - 1, .has_priority = true};
+	own(head, "bob", "PENDING")->partition = g_intern_static_string("urgent");
+	head->profile.reason = g_intern_static_string("Resources");
+	script_audit(script);
+	for (int is_full = 0; is_full <= 1; is_full++) {
+		struct job_record *job = submit(script, "Resources",
+						is_full ? MEMORY(30000) ",'required':'n1'"
+							: MEMORY(1) ",'required':'n1'",
+						NO_RESERVATIONS);
+
+		job->profile.reason_text =
+			shared_text("reserved for jobs in higher priority partitions");
+		assert_told(script, job, "other partitions that go first|job 8 (bob)");
+		assert_told_to(HIDING(PRIVATE_JOBS), script->audit, job,
+			       "other partitions that go first|!bob|!cannot tell");
+	}
+}
+
+static void a_partitions_cap_on_cpus_is_told_with_its_holders(void **state)
+{
+	struct script *script = begin(state);
+	g_autoptr(json_t) rules = json_pack("{ss s[{ss si}]}", "text", "", "partitions", "name",
+					    "main", "max_cpus_per_node", 4);
+
+	audit_take_rules(script->audit, inventory_from_json(rules, NULL));
+	assert_told(script,
+		    submit(script, "Resources", MEMORY(1) ",'required':'n1'", NO_RESERVATIONS),
+		    "only 4 CPUs of each node|n1 runs job 1 (alice) with 4 CPUs");
+	assert_told(script, submit(script, "PartitionConfig", "'min_nodes':1,'cpus':13", ""),
+		    "never start|can give it 12 (MaxCPUsPerNode)");
+}
+
+static void a_job_that_is_stopped_or_overdue_is_not_just_running(void **state)
+{
+	struct script *script = begin(state);
+
+	script->jobs[1].end_time = script->now - 1;
+	assert_told(script, &script->jobs[1], "reached its time limit|OverTimeLimit");
+	assert_told(script, own(&script->jobs[2], "bob", "STOPPED"),
+		    "SIGSTOP on n2|--signal=CONT 2|!has been running");
+}
+
 static void only_an_end_that_frees_enough_is_told(void **state)
 {
 	struct script *script = begin(state);
@@ -272,6 +359,29 @@ static void holds_and_dependencies_name_who_and_what(void **state)
 	assert_told(script, job, "the Prolog failed there|because the Prolog failed on n3");
 }
 
+static void the_state_of_an_awaited_job_or_task_is_told_as_it_is(void **state)
+{
+	struct script *script = begin(state);
+	struct job_record *job = submit(script, "Dependency", MEMORY(1),
+					"'dependencies':[{'type':'aftercorr','slurm_id':'2_*'}]");
+
+	job->profile.array_job = ASKED;
+	script->jobs[2].profile.array_job = 2;
+	script->jobs[1].phase = JOB_PHASE_COMPLETING;
+	script_round(script);
+	assert_told(script, job, "job 2_0 to end successfully");
+	job->profile.array_task = 3;
+	assert_told(script, job, "all of array 2|!2_3");
+	assert_told(script,
+		    submit(script, "Dependency", MEMORY(1),
+			   "'dependencies':[{'type':'afterany','slurm_id':'1'}]"),
+		    "still cleaning up|!ended as");
+	assert_told(script,
+		    submit(script, "DependencyNeverSatisfied", MEMORY(1),
+			   "'dependencies':[{'type':'afterok','slurm_id':'7_*','failed':true}]"),
+		    "'sledger explain job 7' tells");
+}
+
 static void add_short_partition(struct script *script)
 {
 	g_autoptr(json_t) rules =
@@ -311,6 +421,10 @@ static void a_partition_that_rules_the_job_out_is_not_said_to_have_room(void **s
 		    "Unless it was submitted without a time limit, it cannot use partition short");
 	job->profile.time_limit = 601;
 	assert_told(script, job, "can never start|allows 00:30:00|allows 10:00:00");
+	job = submit(script, "PartitionTimeLimit", MEMORY(30000) ",'least_minutes':60",
+		     NO_RESERVATIONS);
+	job->profile.time_limit = 601;
+	assert_told(script, job, "runs job 1 (alice)|!Lower its time limit");
 }
 
 static void a_plan_that_comes_too_late_is_no_expected_start(void **state)
@@ -332,6 +446,8 @@ static void a_plan_that_comes_too_late_is_no_expected_start(void **state)
 		    "expects room for it only at|move its deadline|\"expected_start\":null");
 	submit(script, "Resources", MEMORY(30000), reserved)->start_time = script->now + 7200;
 	assert_told(script, job, "before its reservation r ends|\"expected_start\":null");
+	assert_told(script, submit(script, "BeginTime", MEMORY(1), "'deadline':9"),
+		    "no longer end by its deadline|move its deadline");
 }
 
 static void the_other_parts_and_tasks_of_a_job_are_told(void **state)
@@ -429,6 +545,11 @@ static void a_limit_is_told_with_its_use_and_its_holders(void **state G_GNUC_UNU
 
 	struct usage_reading *qos = reading_of(site, scope_name_of_qos(), "normal");
 
+	assert_limit_told(site, "AssocGrpCpuLimit", VIEWER_ADMIN, "!Another limit");
+	set_amount(&qos->limits, RESOURCE_JOBS, 1);
+	assert_limit_told(site, "AssocGrpCpuLimit", VIEWER_ADMIN,
+			  "Another limit is in its way too. QOS normal allows 1 running job");
+
 	set_amount(&qos->budgets, "cpu", 500);
 	set_amount(&qos->spent, "cpu", 510);
 	assert_limit_told(site, "QOSGrpCPUMinutesLimit", VIEWER_ADMIN,
@@ -516,8 +637,13 @@ int main(void)
 		scripted_test(
 			the_time_limit_that_is_advised_gets_past_the_reservation_that_matters),
 		scripted_test(a_node_that_comes_back_by_itself_needs_no_admin),
+		scripted_test(a_reservation_can_make_waiting_useless),
+		scripted_test(the_jobs_of_another_partition_are_named_if_they_go_first),
+		scripted_test(a_partitions_cap_on_cpus_is_told_with_its_holders),
+		scripted_test(a_job_that_is_stopped_or_overdue_is_not_just_running),
 		scripted_test(only_an_end_that_frees_enough_is_told),
 		scripted_test(holds_and_dependencies_name_who_and_what),
+		scripted_test(the_state_of_an_awaited_job_or_task_is_told_as_it_is),
 		scripted_test(a_partition_that_rules_the_job_out_is_not_said_to_have_room),
 		scripted_test(a_plan_that_comes_too_late_is_no_expected_start),
 		scripted_test(the_other_parts_and_tasks_of_a_job_are_told),
