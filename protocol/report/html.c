@@ -22,7 +22,10 @@ static const char head[] =
 	"#dfe3e8}\n"
 	"th{color:#525c6b;font-weight:600;white-space:nowrap}\n"
 	"th~td:last-child{width:100%}\n"
-	"td:nth-child(-n+7) time{white-space:nowrap}\n"
+	"time{white-space:nowrap}\n"
+	/* The table of jobs fits the page only if its devices and times can wrap. */
+	"td:nth-child(7){overflow-wrap:anywhere}\n"
+	"td:nth-child(n+8) time{white-space:normal;display:inline-block;min-width:6em}\n"
 	"code{font-size:.9em;overflow-wrap:anywhere}\n"
 	"figure{margin:0}\n"
 	"figcaption,footer,.none{color:#525c6b;font-size:.87em}\n"

@@ -139,7 +139,7 @@ const struct kind_traits finding_kinds[] = {
 			       .gravest = SEVERITY_WARNING,
 			       .loss = LOSS_LOST,
 			       .is_stuck = true,
-			       .headline = "A job is stuck as it starts or ends"},
+			       .headline = "A job is stuck"},
 	[FINDING_GHOST_JOB] = {.name = "ghost_job",
 			       .mildest = SEVERITY_WARNING,
 			       .gravest = SEVERITY_WARNING,
