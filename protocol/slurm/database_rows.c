@@ -92,41 +92,52 @@ static void emit_step(const struct acct_row *job, const slurmdb_step_rec_t *step
 	emit("row", acct_row_to_json(&row));
 }
 
-/* Tasks that never started share one record, with a hexadecimal mask of their indexes. */
-static char *label_of_tasks(uint32_t array, const char *digits)
+/* `mask` is hexadecimal, without "0x". */
+static bool mask_has(const char *mask, size_t digits, size_t index)
 {
-	const size_t length = strlen(digits);
-	GString *label = g_string_new(NULL);
-	size_t run = 0; /* how many tasks in a row come just before `index` */
+	return index < digits * 4 &&
+	       ((unsigned)g_ascii_xdigit_value(mask[digits - 1 - index / 4]) & (1U << (index % 4)));
+}
 
-	g_string_printf(label, "%u_[", array);
-	for (size_t index = 0; index <= length * 4; index++) {
-		if (index < length * 4 &&
-		    ((unsigned)g_ascii_xdigit_value(digits[length - 1 - index / 4]) >>
-		     (index % 4)) &
-			    1U) {
-			run++;
+/* Tasks that never started share one record, with a mask of their indexes: "9_[2-8,11]". NULL if
+ * there are none, or the list would be too long to show. */
+static char *label_of_tasks(const slurmdb_job_rec_t *job)
+{
+	enum {
+		LIST_LIMIT = 200
+	};
+	const char *mask = job->array_task_str;
+
+	if (!job->array_job_id || !mask || !skip(&mask, "0x"))
+		return NULL;
+
+	const size_t digits = strlen(mask);
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	for (size_t index = 0; index < digits * 4 && list->len <= LIST_LIMIT; index++) {
+		const bool continues_run = index && mask_has(mask, digits, index - 1);
+
+		if (!mask_has(mask, digits, index))
 			continue;
-		}
-		if (run == 1)
-			g_string_append_printf(label, "%zu,", index - 1);
-		else if (run)
-			g_string_append_printf(label, "%zu-%zu,", index - run, index - 1);
-		run = 0;
+		if (!continues_run)
+			g_string_append_printf(list, "%s%zu", list->len ? "," : "", index);
+		else if (!mask_has(mask, digits, index + 1))
+			g_string_append_printf(list, "-%zu", index);
 	}
-	label->str[label->len - 1] = ']';
-	return g_string_free(label, FALSE);
+	return list->len && list->len <= LIST_LIMIT
+		       ? g_strdup_printf("%u_[%s]", job->array_job_id, list->str)
+		       : NULL;
 }
 
 static char *label_of(const slurmdb_job_rec_t *job)
 {
 	if (job->array_job_id && job->array_task_id != NO_VAL)
 		return g_strdup_printf("%u_%u", job->array_job_id, job->array_task_id);
-	if (job->array_job_id && job->array_task_str && g_str_has_prefix(job->array_task_str, "0x"))
-		return label_of_tasks(job->array_job_id, job->array_task_str + strlen("0x"));
 	if (job->het_job_id && job->het_job_id != NO_VAL)
 		return g_strdup_printf("%u+%u", job->het_job_id, job->het_job_offset);
-	return g_strdup_printf("%u", job->jobid);
+	char *tasks = label_of_tasks(job);
+
+	return tasks ? tasks : g_strdup_printf("%u", job->jobid);
 }
 
 static void emit_job(const slurmdb_job_rec_t *job, line_emitter *emit)

@@ -20,8 +20,8 @@ struct reservation {
 	char *users;    /* "alice,bob" or "-alice"; read only of the job's own */
 	int64_t start_time;
 	int64_t end_time;
-	uint32_t period_minutes; /* the longest time between two of its starts; 0 unless it repeats
-				  */
+	/* The longest time between two of its starts; 0 unless it repeats. */
+	uint32_t period_minutes;
 	bool maintenance;
 	bool partial;         /* it takes only some cores of its nodes */
 	bool flexible;        /* its jobs may also run outside its nodes and times */

@@ -9,6 +9,7 @@
 #include "auditor/daemon/threads/report.h"
 #include "protocol/export/alert.h"
 
+#define NO_RECEIVER NO_LOGGER "; start one, or set MailTo or another receiver in sledger.conf"
 #define HANGS "syslog hangs"
 
 struct sender {
@@ -46,10 +47,7 @@ static void write_entry(void *data)
 	if (!entry->line)
 		return;
 	if (entry->needs_logger && !logger_listens())
-		entry->failure =
-			entry->has_other_receiver ? NO_LOGGER
-						  : NO_LOGGER
-				"; start one, or set MailTo or another receiver in sledger.conf";
+		entry->failure = entry->has_other_receiver ? NO_LOGGER : NO_RECEIVER;
 	syslog(entry->priority, "%s", entry->line);
 }
 
