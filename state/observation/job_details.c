@@ -128,6 +128,19 @@ uint32_t job_details_count_tasks(const struct job_details *details)
 	return count;
 }
 
+const char *job_details_failed_task(const struct job_details *details, const char *told_state)
+{
+	static const char *const failures[] = {"BOOT_FAIL",     "DEADLINE",  "FAILED",  "NODE_FAIL",
+					       "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT", NULL};
+
+	if (told_state && g_strv_contains(failures, told_state))
+		return NULL;
+	FOR_EACH_STRUCT (const struct task_group, group, details->tasks)
+		if (g_strv_contains(failures, group->state))
+			return group->first;
+	return NULL;
+}
+
 char *job_details_word_tasks(const struct job_details *details, const char *told_id)
 {
 	if (job_details_count_tasks(details) < 2)

@@ -196,7 +196,9 @@ def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
         # These must run, so they come before any job that waits.
         failed = cluster.wait_job(cluster.submit("-t 1", "exit 3"), "FAILED")
         array = cluster.submit("-t 1 -a 1-3", "exit $((SLURM_ARRAY_TASK_ID < 3))")
-        wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)")
+        wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)",
+                  f"\\AJobId.*\nFailed: +Task {array}_[12] did not succeed. It failed with exit code 1", "Ended: +It completed")
+        wait_told(daemon, f"{array}_3", "Ended: +It completed", "!Failed:")
         partly = cluster.submit("-t 60 -a 1-2 --hold")
         awaiting = cluster.submit(f"-d afterok:{partly}")
         cluster.scontrol(f"release {partly}_1")
@@ -281,11 +283,14 @@ def test_an_array_is_told_from_slurmdbd_after_the_purge():
     with LimitsCluster([], nodes=1, MinJobAge=2) as cluster:
         daemon = Sidecar(cluster, Interval=1).start()
         array = cluster.submit("-a 1-4,6,9-10%1")
+        mixed = cluster.submit("-a 1-3", "exit $((SLURM_ARRAY_TASK_ID == 2 ? 4 : 0))")
         cluster.wait_job(f"{array}_1", "RUNNING")
+        wait_for("its tasks", lambda: cluster.run("sacct", "-nPX", "-j", mixed, "-o", "state").split().count("COMPLETED") == 2, 90)
         wait_for("slurmdbd's record", lambda: "[2-4,6,9-10" in cluster.run("sacct", "-nP", "-j", array, "-o", "jobid"))
         cluster.run("scancel", array)
         wait_for("the purge", lambda: not cluster.attempt("squeue", "-h", "-t", "all").stdout, 180, 1)
         wait_told(daemon, array, f"Array: .*7 CANCELLED .*about {array}_\\[2-4,6,9-10\\] only")
+        wait_told(daemon, mixed, f"Failed: +Task {mixed}_2 did not succeed. It failed with exit code 4")
         expect_in("only by its array's id", daemon.attempt("explain", "job", f"{array}_4").stderr)
 
 

@@ -204,11 +204,15 @@ static void tell_stored_tasks(GHashTable *task_states, const struct job_details 
 	for (const GList *link = labels; link; link = link->next)
 		job_details_add_tasks(&stored, g_hash_table_lookup(task_states, link->data),
 				      link->data, count_tasks(link->data));
-	g_autofree char *words = job_details_word_tasks(
-		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live,
-		json_string_value(json_get_path(answer, "job.slurm_id")));
+	const struct job_details *tasks =
+		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live;
+	const json_t *job = json_object_get(answer, "job");
+	json_t *explanation = json_object_get(answer, "explanation");
+	g_autofree char *words = job_details_word_tasks(tasks, json_get_text(job, "slurm_id"));
 
-	json_set_text(json_object_get(answer, "explanation"), "array", words);
+	json_set_text(explanation, "array", words);
+	json_set_text(explanation, "failed_task",
+		      words ? job_details_failed_task(tasks, json_get_text(job, "state")) : NULL);
 	job_details_clear(&stored);
 }
 
@@ -322,6 +326,10 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 		     "Partition=?partition");
 
 	print_line("%s", title);
+	if (json_get_text(explanation, "failed_task_ending"))
+		print_line("%-10s Task %s did not succeed. %s",
+			   "Failed:", json_get_text(explanation, "failed_task"),
+			   json_get_text(explanation, "failed_task_ending"));
 	print_labelled("Array:", json_get_text(explanation, "array"));
 	if (ending && !json_array_size(json_object_get(explanation, "findings"))) {
 		print_labelled("Ended:", ending);
@@ -437,6 +445,20 @@ static json_t *find_story_for_caller(const struct invocation *invocation, struct
 	return g_steal_pointer(&answer);
 }
 
+/* An array's id is also that of its last task, which may have gone well while another failed. */
+static void add_failed_task(json_t *explanation, const struct invocation *invocation)
+{
+	const char *task = json_get_text(explanation, "failed_task");
+	struct job_name name;
+	g_autoptr(json_t) story = task && job_name_parse(task, &name, NULL)
+					  ? find_story_for_caller(invocation, name, NULL)
+					  : NULL;
+
+	if (story)
+		json_set_text(explanation, "failed_task_ending",
+			      json_string_value(json_get_path(story, "explanation.ending")));
+}
+
 enum outcome explain_job(const struct invocation *invocation, const char *word)
 {
 	g_autoptr(GError) error = NULL;
@@ -447,6 +469,7 @@ enum outcome explain_job(const struct invocation *invocation, const char *word)
 
 	if (!answer)
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
+	add_failed_task(json_object_get(answer, "explanation"), invocation);
 	(invocation->options.json ? print_json : print_job_story)(invocation, answer);
 	return OUTCOME_OK;
 }
