@@ -25,7 +25,7 @@ static const char head[] =
 	"time{white-space:nowrap}\n"
 	/* The table of jobs fits the page only if its devices and times can wrap. */
 	"td:nth-child(7){overflow-wrap:anywhere}\n"
-	"td:nth-child(n+8) time{white-space:normal;display:inline-block;min-width:6em}\n"
+	"td:nth-child(n+8) time{white-space:initial;display:inline-block;min-width:6em}\n"
 	"code{font-size:.9em;overflow-wrap:anywhere}\n"
 	"figure{margin:0}\n"
 	"figcaption,footer,.none{color:#525c6b;font-size:.87em}\n"

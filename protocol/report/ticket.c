@@ -160,6 +160,9 @@ void report_add_configuration(json_t *report, const struct conf_set *files,
 				  (const char *const[]){"Line", "For", "Settings", NULL});
 	FOR_EACH_POINTER (const struct conf_file, file, files->files)
 		add_lines(rows, file, finding);
+	for (size_t i = json_array_size(rows); i > 0; i--)
+		if (!json_string_length(json_array_get(json_array_get(rows, i - 1), 2)))
+			json_array_remove(rows, i - 1);
 }
 
 void report_add_reproduction(json_t *report, const char *defect_name)

@@ -177,6 +177,7 @@ def test_ids_as_squeue_shows_them_and_filters():
         page = Page(daemon.text("report", finding["incident"], "--output=-")).text
         for part in (f"{array}_4", "rowan", "larch", "CR_Core_Memory", "RealMemory=64000", "Name=gpu Type=a100", "of its"):
             expect_in(part, page)
+        assert "PartitionName" not in page, "the partition has no setting that bears on it"
         masked = Page(daemon.text("report", finding["incident"], "--output=-", "--anonymize")).text
         expect(re.findall(r"\b(?:rowan|larch|root|n2)\b|hunter2", masked) + re.findall("hunter2|127.0.0.1", page), [])
         for part in ("user2", "account1", "partition1"):
