@@ -125,8 +125,8 @@ struct workspace *workspace_acquire(const char *parent, uint32_t number,
 	*workspace = (struct workspace){path_absolute(name, parent), owner, -1, 0, -1};
 	if (lock(workspace, patience_ms, waiting, obstacle) &&
 	    (sweep_contents(workspace->path) ||
-	     obstruct(obstacle, "Remove it.", "cannot empty %s: %s", workspace->path,
-		      g_strerror(errno))) &&
+	     obstruct(obstacle, "Remove it, or set RehearsalDir in sledger.conf.",
+		      "cannot empty %s: %s", workspace->path, g_strerror(errno))) &&
 	    start_sweeper(workspace, obstacle))
 		return workspace;
 	workspace_release(workspace);

@@ -1,16 +1,12 @@
 #include "protocol/rehearsal/loaded_files.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "protocol/text/json_fields.h"
+#include "protocol/text/path.h"
 #include "state/base/error.h"
-
-enum {
-	OPEN_FOLDERS = 16
-};
 
 static char *folder_of(struct loaded_place place)
 {
@@ -50,20 +46,13 @@ static bool write_label(struct loaded_place place, GError **error)
 	return write_privately(path, text, -1, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-			int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
-{
-	return remove(path);
-}
-
 static bool drop_copies(struct loaded_place place, GError **error)
 {
 	g_autofree char *label = label_path(place);
 	g_autofree char *folder = folder_of(place);
 
 	return ((remove(label) == 0 || errno == ENOENT) &&
-		(nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
-		 errno == ENOENT)) ||
+		((path_remove_contents(folder) && remove(folder) == 0) || errno == ENOENT)) ||
 	       fail(error, "cannot remove %s: %s", folder, g_strerror(errno));
 }
 

@@ -1,6 +1,9 @@
 #include "protocol/text/path.h"
 
+#include <errno.h>
+#include <fts.h>
 #include <glib.h>
+#include <stdio.h>
 #include <string.h>
 
 /* GLib has this as g_canonicalize_filename() from 2.58, and EL8 has 2.56. */
@@ -20,4 +23,27 @@ char *path_absolute(const char *path, const char *folder)
 		}
 	}
 	return g_string_free(result->len ? result : g_string_append_c(result, '/'), FALSE);
+}
+
+/* Not nftw(), whose FTW_MOUNT also skips each file on another device than its folder. On overlayfs,
+ * as in a container, that can be every file. */
+bool path_remove_contents(const char *folder)
+{
+	char *const roots[] = {(char *)folder, NULL};
+	FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+	int failure = walk ? 0 : errno;
+
+	for (const FTSENT *entry = NULL; !failure && (entry = fts_read(walk));) {
+		if (entry->fts_level == FTS_ROOTLEVEL)
+			failure = entry->fts_errno;
+		else if (entry->fts_info != FTS_D && remove(entry->fts_path) != 0 &&
+			 errno != ENOENT)
+			failure = errno;
+	}
+	/* At the end of the walk, fts_read() sets errno to 0. */
+	failure = failure ? failure : errno;
+	if (walk)
+		fts_close(walk);
+	errno = failure;
+	return !failure;
 }

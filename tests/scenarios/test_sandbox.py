@@ -15,7 +15,7 @@ from lab.accounting import DatabaseCluster
 from lab.cluster import PATH, RELEASE, SLURM_PREFIX, Cluster, needs_plugins, wait_for
 from lab.offline import SLEDGER
 from lab.sandbox import Held, configure, descendants, details, hurt, rehearse, status_of, wrap_bwrap
-from scenario import expect, expect_in, needs_root
+from scenario import expect, expect_in, needs_root, skip_unless
 
 PROGRAMS = ["PrologSlurmctld", "EpilogSlurmctld", "SlurmctldPrimaryOnProg", "SlurmctldPrimaryOffProg", "MailProg",
             "ResvProlog", "ResvEpilog", "SuspendProgram", "ResumeProgram", "ResumeFailProgram", "JobCompLoc"]
@@ -251,6 +251,19 @@ def test_it_keeps_its_limits_and_leaves_nothing():
         configure(cluster)
         small_disk = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size=10m tmpfs {rehearsals} && exec "$@"', "sh"]
         expect_in("MB of disk", rehearse(cluster, wrapper=small_disk)[1])
+
+
+def test_it_leaves_nothing_on_a_containers_file_system():
+    needs_root("to mount")
+    with Cluster(nodes=1) as cluster:
+        rehearsals, layer = configure(cluster), cluster.dir / "layer"
+        layer.mkdir()
+        # With layers on two file systems, a file has another device number than its folder.
+        mount = (f"mount -t tmpfs tmpfs {layer} && mkdir -m 1777 {layer}/upper {layer}/work && mount -t overlay overlay "
+                 f"-o xino=off,lowerdir={rehearsals},upperdir={layer}/upper,workdir={layer}/work {rehearsals}")
+        skip_unless(cluster.attempt("unshare", "--mount", "sh", "-c", mount).returncode == 0, "overlayfs cannot be mounted here")
+        overlay = ["unshare", "--mount", "sh", "-c", f'{mount} && "$@" && ls -A {rehearsals} > {cluster.dir}/left', "sh"]
+        expect((rehearse(cluster, wrapper=overlay)[0], (cluster.dir / "left").read_text()), (0, ""))
 
 
 def test_the_copy_reads_what_the_real_controller_would():
