@@ -109,7 +109,7 @@ json_t *job_story_view(const struct audit *audit, const struct job_record *recor
 	json_t *view = json_pack("{so so so}", "job", job, "explanation", explanation, "findings",
 				 findings);
 
-	g_autofree char *tasks = job_details_word_tasks(&details, json_get_text(job, "slurm_id"));
+	g_autofree char *tasks = job_details_word_tasks(&details);
 
 	json_set_text(explanation, "array", tasks);
 	if (!viewer_sees_findings(viewer))

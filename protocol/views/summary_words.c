@@ -132,16 +132,17 @@ static void add_fact(json_t *facts, const char *label, char *text)
 	g_free(text);
 }
 
-static void append_users(GString *text, const char *what, const json_t *names, bool all)
+static void append_users(GString *text, const json_t *names, const char *fate, bool all)
 {
 	const size_t count = json_array_size(names);
 	const size_t named = all ? count : MIN(count, USERS_NAMED);
 
-	g_string_append(text, count ? what : "");
+	g_string_append(text, count ? "; jobs of " : "");
 	for (size_t i = 0; word_list_next(text, i, count, named); i++)
 		g_string_append(text, json_string_value(json_array_get(names, i)));
 	if (count > named)
 		g_string_append(text, " (-d names all)");
+	g_string_append(text, count ? fate : "");
 }
 
 static char *word_users(const json_t *users, bool all)
@@ -149,13 +150,11 @@ static char *word_users(const json_t *users, bool all)
 	g_autoptr(GString) text = g_string_new(NULL);
 	const bool complete = json_get_flag(users, "complete");
 
-	append_users(text, ". Owners of running jobs at risk: ", json_object_get(users, "at_risk"),
-		     all);
-	append_users(text, ". Owners of jobs kept waiting: ", json_object_get(users, "waiting"),
-		     all);
+	append_users(text, json_object_get(users, "at_risk"), " were at risk as they ran", all);
+	append_users(text, json_object_get(users, "waiting"), " were kept waiting", all);
 	if (!complete && !text->len)
 		return g_strdup("not known; an earlier release of sledger did not store them");
-	return g_strdup_printf("%s%" PRId64 "%s", complete ? "" : "at least ",
+	return g_strdup_printf("%s%" PRId64 " in all%s", complete ? "" : "at least ",
 			       json_get_number(users, "count"), text->str);
 }
 
@@ -248,8 +247,7 @@ json_t *word_summary_facts(const json_t *summary, bool all_users)
 			 word_users(json_object_get(summary, "users"), all_users));
 		add_fact(facts, "Time to detect",
 			 word_delay(json_object_get(summary, "time_to_detect"),
-				    "from a fault whose time is known until its report",
-				    "not known"));
+				    "from the fault until its report", "not known"));
 		add_fact(facts, "Time to cure",
 			 word_delay(json_object_get(summary, "time_to_cure"),
 				    "from the report until the end",

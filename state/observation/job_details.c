@@ -141,7 +141,7 @@ const char *job_details_failed_task(const struct job_details *details, const cha
 	return NULL;
 }
 
-char *job_details_word_tasks(const struct job_details *details, const char *told_id)
+char *job_details_word_tasks(const struct job_details *details)
 {
 	if (job_details_count_tasks(details) < 2)
 		return NULL;
@@ -152,8 +152,5 @@ char *job_details_word_tasks(const struct job_details *details, const char *told
 		g_string_append_printf(text, "%s%u %s (%s%s)",
 				       text->len ? ", " : "Its tasks: ", group->count, group->state,
 				       group->count > 1 ? "such as " : "", group->first);
-	g_string_append_printf(text,
-			       ". What follows is about %s only; ask for another task by its id.",
-			       told_id ? told_id : "one of them");
-	return g_string_free(text, FALSE);
+	return g_string_free(g_string_append_c(text, '.'), FALSE);
 }

@@ -84,6 +84,5 @@ uint32_t job_details_count_tasks(const struct job_details *details);
 /* The name of a task that has failed, unless `told_state`, that of the task whose story is told, is
  * a failure too. Otherwise NULL. */
 const char *job_details_failed_task(const struct job_details *details, const char *told_state);
-/* Sentences on the tasks, to go before the story of `told_id`. For g_free(); NULL unless there are
- * several. */
-char *job_details_word_tasks(const struct job_details *details, const char *told_id);
+/* A sentence on the states of the tasks. For g_free(); NULL unless there are several. */
+char *job_details_word_tasks(const struct job_details *details);

@@ -342,7 +342,7 @@ const char *forecast_objection(const struct forecast *forecast)
 	FOR_EACH_POINTER (const struct finding, hazard, forecast->hazards)
 		if (g_strcmp0(hazard->resource, RESOURCE_LICENSE) == 0 && !hazard_passes(hazard))
 			return "a licence would be miscounted";
-	return forecast_has_unrehearsed_edit(forecast) ? "an edit could not be rehearsed" : NULL;
+	return forecast_has_unrehearsed_edit(forecast) ? "the change could not be tried" : NULL;
 }
 
 static bool is_same_harm(const struct finding *a, const struct finding *b)

@@ -277,12 +277,13 @@ static GPtrArray *tally_incidents(const GList *cost_histories)
 }
 
 /* Finds or adds the row for the cause and defect of an incident's leading finding. One that is
- * about no counter goes by its kind. */
+ * about no counter goes by its kind, unless it is stuck for a known cause. */
 static struct summary_cause *cause_row(struct summary *summary, const struct cost_history *leading)
 {
-	const bool of_counter = finding_kinds[leading->kind].counter != OF_NO_COUNTER;
-	const char *cause =
-		of_counter ? cause_names[leading->cause] : finding_kinds[leading->kind].name;
+	const struct kind_traits *kind = &finding_kinds[leading->kind];
+	const bool has_cause = kind->counter != OF_NO_COUNTER ||
+			       (kind->is_stuck && leading->cause != CAUSE_UNKNOWN);
+	const char *cause = has_cause ? cause_names[leading->cause] : kind->name;
 	GArray *rows = summary->causes;
 	guint at = 0;
 

@@ -197,8 +197,10 @@ def test_a_cause_is_found_where_slurms_reason_does_not_name_it():
         failed = cluster.wait_job(cluster.submit("-t 1", "exit 3"), "FAILED")
         array = cluster.submit("-t 1 -a 1-3", "exit $((SLURM_ARRAY_TASK_ID < 3))")
         wait_told(daemon, array, f"Array: .*2 FAILED \\(such as {array}_[12]\\)",
-                  f"\\AJobId.*\nFailed: +Task {array}_[12] did not succeed. It failed with exit code 1", "Ended: +It completed")
-        wait_told(daemon, f"{array}_3", "Ended: +It completed", "!Failed:")
+                  f"about {array}_[12] only", "Ended: +It failed with exit code 1", f"For user: +Your job {array}_[12] failed")
+        told = daemon.ask("explain", "job", array)
+        expect((told["job"]["job"], told["explanation"]["failed_task"] in (f"{array}_1", f"{array}_2")), (array, True))
+        wait_told(daemon, f"{array}_3", "Ended: +It completed", "!failed")
         partly = cluster.submit("-t 60 -a 1-2 --hold")
         awaiting = cluster.submit(f"-d afterok:{partly}")
         cluster.scontrol(f"release {partly}_1")
@@ -290,7 +292,7 @@ def test_an_array_is_told_from_slurmdbd_after_the_purge():
         cluster.run("scancel", array)
         wait_for("the purge", lambda: not cluster.attempt("squeue", "-h", "-t", "all").stdout, 180, 1)
         wait_told(daemon, array, f"Array: .*7 CANCELLED .*about {array}_\\[2-4,6,9-10\\] only")
-        wait_told(daemon, mixed, f"Failed: +Task {mixed}_2 did not succeed. It failed with exit code 4")
+        wait_told(daemon, mixed, f"2 COMPLETED.*about {mixed}_2 only", "Ended: +It failed with exit code 4")
         expect_in("only by its array's id", daemon.attempt("explain", "job", f"{array}_4").stderr)
 
 

@@ -143,10 +143,10 @@ def test_harmful_edits_are_stopped():
         slurm_conf.write_text(good)
         expect(daemon.ask("status")["status"]["verdict"], "ok")
         expect_in("the controller would not start", refusal("KillWait", "KilWait"))
-        expect_in("an edit could not be rehearsed", refusal("spool-%n", "other-%n"))
+        expect_in("not run: the change could not be tried", refusal("spool-%n", "other-%n"))
         daemon.settings["Rehearse"] = "no"
         daemon.write_config()
-        expect_in("an edit could not be rehearsed", refusal("KillWait=2", "KillWait=3"))
+        expect_in("not run: the change could not be tried", refusal("KillWait=2", "KillWait=3"))
         daemon.settings["Rehearse"] = None
         daemon.write_config()
         expect(cluster.log.read_text().count("select_p_reconfigure"), before)

@@ -86,7 +86,7 @@ def test_each_is_named_with_its_cause_and_closes():
         wait_for("the end of the drain", lambda: "DRAIN" not in cluster.node("n4", "State"), 120)
         expect(cluster.job_state(heir), "RUNNING")
         summary = daemon.ask("summary")["summary"]
-        assert {"stuck_job", "ghost_job", "orphan_step"} <= {row["cause"] for row in summary["causes"]}, summary["causes"]
+        assert {cause for *_, cause in wanted} <= {row["cause"] for row in summary["causes"]}, summary["causes"]
         (gpus,) = [row["lost"] * 3600 for row in summary["hours"] if row["resource"] == "gres/gpu"]
         # The ghost's two were lost for at least StuckSeconds, as were the four of n1.
         assert gpus >= 6 * 10, gpus

@@ -55,7 +55,7 @@ def test_users_explain_their_own_jobs_and_nothing_else():
         expect((status, f"JobId={own}" in text, "JobHeld" in text), (0, True, True))
         expect_in("exit code 7", ask(ASKER, "explain", "job", failed)[1])
         array = submit_as(cluster, ASKER, "-a 1-2", "exit $((SLURM_ARRAY_TASK_ID == 1 ? 5 : 0))")
-        wait_for("the failed task", lambda: f"Task {array}_1 did not succeed. It failed with exit code 5" in ask(ASKER, "explain", "job", array)[1], 60, 0.5)
+        wait_for("the failed task", lambda: f"Your job {array}_1 failed with exit code 5" in ask(ASKER, "explain", "job", array)[1], 60, 0.5)
         expect(ask(ASKER, "explain", "job", others), (1, f"sledger: no job {others} of yours was found; you may only explain your own jobs\n"))
         expect_in(f"use 'sledger explain job {own}'", ask(ASKER, "explain", own)[1])
         expect_in(f"use 'sledger explain job {own}'", daemon.attempt("explain", own).stderr)

@@ -208,7 +208,7 @@ static void tell_stored_tasks(GHashTable *task_states, const struct job_details 
 		job_details_count_tasks(&stored) > job_details_count_tasks(live) ? &stored : live;
 	const json_t *job = json_object_get(answer, "job");
 	json_t *explanation = json_object_get(answer, "explanation");
-	g_autofree char *words = job_details_word_tasks(tasks, json_get_text(job, "slurm_id"));
+	g_autofree char *words = job_details_word_tasks(tasks);
 
 	json_set_text(explanation, "array", words);
 	json_set_text(explanation, "failed_task",
@@ -218,9 +218,9 @@ static void tell_stored_tasks(GHashTable *task_states, const struct job_details 
 
 static const char *hint_for(struct job_name name)
 {
-	return name.form == JOB_NAME_TASK
-		       ? ". A task that never started is found only by its array's id"
-		       : "";
+	return name.form == JOB_NAME_TASK ? ". Once Slurm has purged an array, a task that never "
+					    "started is found only by its array's id"
+					  : "";
 }
 
 /* `record` is NULL once the controller has purged the job. */
@@ -319,6 +319,8 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 	const json_t *job = json_object_get(answer, "job");
 	const json_t *explanation = json_object_get(answer, "explanation");
 	const char *ending = json_get_text(explanation, "ending");
+	const char *tasks = json_get_text(explanation, "array");
+	const char *task = json_get_text(job, "slurm_id");
 	const bool pending =
 		g_strcmp0(json_get_text(job, "phase"), job_phase_names[JOB_PHASE_PENDING]) == 0;
 	g_autofree char *title = format_fields(
@@ -326,11 +328,9 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 		     "Partition=?partition");
 
 	print_line("%s", title);
-	if (json_get_text(explanation, "failed_task_ending"))
-		print_line("%-10s Task %s did not succeed. %s",
-			   "Failed:", json_get_text(explanation, "failed_task"),
-			   json_get_text(explanation, "failed_task_ending"));
-	print_labelled("Array:", json_get_text(explanation, "array"));
+	if (tasks)
+		print_line("%-10s %s This answer is about %s only; ask for another task by its id.",
+			   "Array:", tasks, task ? task : "one of them");
 	if (ending && !json_array_size(json_object_get(explanation, "findings"))) {
 		print_labelled("Ended:", ending);
 		print_labelled("Verdict:", json_get_text(explanation, "verdict"));
@@ -347,8 +347,8 @@ static void print_job_story(const struct invocation *invocation, const json_t *a
 		print_labelled("Memory:", json_get_text(explanation, "memory"));
 	print_verdicts(explanation, json_object_get(answer, "verdicts"));
 	print_finding_lines(json_object_get(answer, "findings"));
-	/* It would read as if it were about the whole array. */
-	if (!json_get_text(explanation, "array"))
+	/* That one task has completed would read as if the whole array had. */
+	if (!tasks || g_strcmp0(json_get_text(job, "state"), "COMPLETED") != 0)
 		print_labelled("For user:", json_get_text(explanation, "for_user"));
 	print_labelled("To do:", json_get_text(explanation, "advice"));
 }
@@ -445,18 +445,24 @@ static json_t *find_story_for_caller(const struct invocation *invocation, struct
 	return g_steal_pointer(&answer);
 }
 
-/* An array's id is also that of its last task, which may have gone well while another failed. */
-static void add_failed_task(json_t *explanation, const struct invocation *invocation)
+/* An array's id is also that of its last task, which may have gone well while another failed. A
+ * person wants to hear of that other one. NULL if there is none, or a finding names the last. */
+static json_t *find_story_of_failed_task(const json_t *answer, const struct invocation *invocation)
 {
+	const json_t *explanation = json_object_get(answer, "explanation");
 	const char *task = json_get_text(explanation, "failed_task");
 	struct job_name name;
-	g_autoptr(json_t) story = task && job_name_parse(task, &name, NULL)
-					  ? find_story_for_caller(invocation, name, NULL)
-					  : NULL;
+
+	if (!task || json_array_size(json_object_get(explanation, "findings")) ||
+	    !job_name_parse(task, &name, NULL))
+		return NULL;
+
+	json_t *story = find_story_for_caller(invocation, name, NULL);
 
 	if (story)
-		json_set_text(explanation, "failed_task_ending",
-			      json_string_value(json_get_path(story, "explanation.ending")));
+		json_set_text(json_object_get(story, "explanation"), "array",
+			      json_get_text(explanation, "array"));
+	return story;
 }
 
 enum outcome explain_job(const struct invocation *invocation, const char *word)
@@ -469,7 +475,12 @@ enum outcome explain_job(const struct invocation *invocation, const char *word)
 
 	if (!answer)
 		return complain(invocation, OUTCOME_FAILED, "%s", error->message);
-	add_failed_task(json_object_get(answer, "explanation"), invocation);
-	(invocation->options.json ? print_json : print_job_story)(invocation, answer);
+	if (invocation->options.json) {
+		print_json(invocation, answer);
+		return OUTCOME_OK;
+	}
+	g_autoptr(json_t) of_failed_task = find_story_of_failed_task(answer, invocation);
+
+	print_job_story(invocation, of_failed_task ? of_failed_task : answer);
 	return OUTCOME_OK;
 }

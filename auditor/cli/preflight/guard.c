@@ -183,7 +183,7 @@ static bool hazards_are_unchanged(const struct guarding *guarding, GError **erro
 	if (hazard)
 		fail(error, "a new risk has appeared: %s", hazard->detail);
 	else if (objection)
-		fail(error, "on a second look, %s", objection);
+		fail(error, "on a second look, %s; run guard again for the details", objection);
 	return !hazard && !objection;
 }
 
@@ -321,7 +321,7 @@ static enum guard_exit judge(const struct guarding *guarding, const json_t *repo
 	return conclude(guarding, GUARD_EXIT_OK, "the command was run, and %s%s",
 			json_array_size(json_get_path(report, "audit.foretold")) ||
 					guarding->aftermath->hazards->len
-				? "did no harm beyond what was predicted"
+				? "did harm that was predicted, but no other"
 				: "the check afterwards found no new harm",
 			drains ? left : "");
 }
@@ -416,8 +416,9 @@ static void print_forecast(const struct guarding *guarding)
 			"If the command starts a slurmctld other than %s, name it with --slurmctld",
 			forecast->slurmctld);
 	if (forecast->hazards->len && !forecast_objection(forecast))
-		print_line("That is what would happen without guard. The plan below shows where "
-			   "draining a node protects jobs.");
+		print_line(
+			"No job would end, so you may accept this harm. guard prevents it only on "
+			"nodes that the plan below drains.");
 	if (!guarding->command.recognised)
 		print_line("This command is not recognised as a restart of slurmctld or a plain "
 			   "scontrol command. guard treats it as a reconfigure or restart, and "

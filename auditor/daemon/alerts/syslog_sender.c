@@ -9,7 +9,7 @@
 #include "auditor/daemon/threads/report.h"
 #include "protocol/export/alert.h"
 
-#define NO_RECEIVER NO_LOGGER "; start one, or set MailTo or another receiver in sledger.conf"
+#define NO_RECEIVER NO_LOGGER "; start one, or set MailTo or another receiver and reload sledgerd"
 #define HANGS "syslog hangs"
 
 struct sender {
