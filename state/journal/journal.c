@@ -427,9 +427,8 @@ enum journal_trouble journal_find(struct journal *journal, enum journal_table ta
 		bodies, error);
 }
 
-/* The SQL condition for the filter's job or nodes. Rows about no job and no node, such as rebuilds,
- * match too: for a job, those since its first row. The list of nodes starts with '' so that each
- * name can follow a comma. */
+/* The SQL condition for the filter's job or nodes. For nodes, rows about no job and no node, such
+ * as rebuilds, match too. The list of nodes starts with '' so that each name can follow a comma. */
 static char *history_condition(const struct history_filter *filter)
 {
 	if (filter->job)

@@ -30,6 +30,7 @@ def test_controller_down():
             status, result = check(cluster)
             expect(status, 3)
             expect_in("cannot be read", result["error"]["message"])
+            expect_in("'sledger doctor'", result["error"]["message"])
             cluster.start_controller()
 
         expect_blind_spell(daemon, "controller", recover)

@@ -145,6 +145,11 @@ def test_ids_as_squeue_shows_them_and_filters():
             expect(story(daemon, name)["job"]["reason"], "JobArrayTaskLimit")
         expect({entry["job"] for entry in daemon.history("job", f"{array}_4", type="posting")}, {task})
         expect({entry["slurm_id"] for entry in daemon.history("-u", "daemon")}, {f"{array}_4"})
+        # The last task of an array has the array's id, and must not pass for the whole array.
+        short = cluster.submit("-w n2 -a 1-2", "true")
+        wait_for("the last task", lambda: daemon.history("job", f"{short}_2", type="posting"))
+        expect_in(f"only its task {short}_2", daemon.attempt("history", "job", short).stderr)
+        expect([daemon.attempt("history", "job", name).stderr for name in (f"{short}_2", task, pair)], [""] * 3)
         cluster.run("scancel", pair)
 
         failed = cluster.wait_job(cluster.submit("-w n1", "exit 7"), "FAILED")

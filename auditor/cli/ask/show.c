@@ -5,6 +5,7 @@
 #include "auditor/cli/frame/output.h"
 #include "auditor/cli/frame/selection.h"
 #include "state/base/error.h"
+#include "state/observation/job_name.h"
 
 #define ENTITIES "node, job, license, assoc, qos, findings, config, stats or repair"
 
@@ -127,10 +128,30 @@ static bool plan_history_filter(const struct invocation *invocation, json_t *req
 	return planned;
 }
 
+/* Slurm gives an array's own id to its last task. Returns that task's name, such as 5_9, if the
+ * entries are about it. */
+static const char *task_with_the_arrays_id(const json_t *entries)
+{
+	FOR_EACH_JSON (entry, entries) {
+		const char *slurm_id = json_get_text(entry, "slurm_id");
+		struct job_name name;
+		if (slurm_id && job_name_parse(slurm_id, &name, NULL) &&
+		    name.form == JOB_NAME_TASK && name.id == json_get_u32(entry, "job"))
+			return slurm_id;
+	}
+	return NULL;
+}
+
 static void print_job_history(const struct invocation *invocation, const json_t *answer)
 {
-	const bool is_empty = !json_array_size(json_object_get(answer, "history"));
+	const json_t *entries = json_object_get(answer, "history");
+	const bool is_empty = !json_array_size(entries);
+	const char *task = task_with_the_arrays_id(entries);
 
+	if (task && !strchr(invocation->words[invocation->word_count - 1], '_'))
+		print_warning("that job is an array, and this is only its task %s. Name another "
+			      "task in the same way to see its history",
+			      task);
 	if (is_empty && options_have_filters(&invocation->options))
 		print_warning("no entry about that job matches the filters");
 	else if (is_empty)

@@ -105,14 +105,15 @@ enum outcome command_check(const struct invocation *invocation)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *note = NULL;
+	const bool reads_files = invocation->options.nodes || invocation->options.jobs;
 	struct audit *audit =
-		invocation->options.nodes || invocation->options.jobs
-			? audit_files(&invocation->options, invocation->config->stuck_seconds,
-				      &note, &error)
-			: live_audit_run_with_stuck(invocation->config, &error);
+		reads_files ? audit_files(&invocation->options, invocation->config->stuck_seconds,
+					  &note, &error)
+			    : live_audit_run_with_stuck(invocation->config, &error);
 
 	if (!audit)
-		return complain(invocation, OUTCOME_UNKNOWN, "%s", error->message);
+		return complain(invocation, OUTCOME_UNKNOWN, "%s%s", error->message,
+				reads_files ? "" : "; 'sledger doctor' looks for the cause");
 	const enum outcome outcome = report_check(invocation, audit, note);
 	audit_destroy(audit);
 	return outcome;
