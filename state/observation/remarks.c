@@ -94,7 +94,8 @@ void remarks_add(struct remarks *remarks, struct remark remark)
 
 		if (last_resize(remarks, oldest->job) == oldest)
 			g_hash_table_remove(remarks->resized, GUINT_TO_POINTER(oldest->job));
-		remarks->dropped_until = MAX(remarks->dropped_until, oldest->time);
+		if (remarks->whole_since)
+			remarks->whole_since = MAX(remarks->whole_since, oldest->time + 1);
 		drop_oldest(&remarks->kept);
 	}
 }
@@ -106,6 +107,13 @@ void remarks_clear(struct remarks *remarks)
 	while (remarks->starts.length)
 		drop_oldest(&remarks->starts);
 	g_clear_pointer(&remarks->resized, g_hash_table_unref);
+}
+
+void remarks_take_line(struct remarks *remarks, const struct log_event *event, int64_t time)
+{
+	/* Errors are also logged at levels that leave the remarks out. */
+	if (!remarks->whole_since && !g_str_has_prefix(event->line, "error: "))
+		remarks->whole_since = time;
 }
 
 bool remarks_show_resize(const struct remarks *remarks, const struct job_record *job)

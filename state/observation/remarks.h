@@ -2,8 +2,7 @@
  * failed under it, and for which job it was preempted.
  *
  * The latest remarks are kept in memory, and read again from the end of the log at a start. So the
- * lack of one proves nothing, unless the log has been followed since before the time in question.
- */
+ * lack of one proves nothing before `whole_since`. */
 #pragma once
 
 #include "state/observation/observation.h"
@@ -22,7 +21,7 @@ enum remark_kind {
 	REMARK_RESERVATION_ENDED,
 	REMARK_INACTIVE,
 	REMARK_DEPENDENCY_FAILED,
-	REMARK_RESIZED, /* its CPUs, nodes, memory or time were changed with scontrol */
+	REMARK_RESIZED, /* its CPUs, nodes, memory, GRES or time were changed with scontrol */
 
 	/* These are about `node`, and name no job. */
 	REMARK_NODE_REASON, /* in `text` */
@@ -45,15 +44,18 @@ struct remark {
 extern const struct field remark_fields[];
 
 struct remarks {
-	GQueue kept;           /* of struct remark, oldest first */
-	GQueue starts;         /* the same, and far fewer: every job has one */
-	GHashTable *resized;   /* job id -> its last such remark in `kept`; may be NULL */
-	int64_t dropped_until; /* the time of the last one that was dropped for lack of room */
+	GQueue kept;         /* of struct remark, oldest first */
+	GQueue starts;       /* the same, and far fewer: every job has one */
+	GHashTable *resized; /* job id -> its last such remark in `kept`; may be NULL */
+	int64_t whole_since; /* none is missing from that time on; 0 if any may be */
 };
 
 /* Takes over the remark's texts. */
 void remarks_add(struct remarks *remarks, struct remark remark);
 void remarks_clear(struct remarks *remarks);
+
+/* Call it for each line that is read, whether or not that makes a remark. */
+void remarks_take_line(struct remarks *remarks, const struct log_event *event, int64_t time);
 
 /* Whether that was seen of the job, or of its array. */
 bool remarks_show_resize(const struct remarks *remarks, const struct job_record *job);

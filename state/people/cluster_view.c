@@ -4,11 +4,9 @@
 
 bool log_covers_job(const struct audit *audit, const struct job_record *job)
 {
-	const int64_t since = audit_ledger(audit)->log.whole_since;
-	const int64_t submitted = job->profile.submit_time;
+	const int64_t since = audit_remarks(audit)->whole_since;
 
-	return since && since < submitted && audit_remarks(audit)->dropped_until < submitted &&
-	       !job->restarts && !job->has_siblings;
+	return since && since <= job->profile.submit_time && !job->restarts && !job->has_siblings;
 }
 
 bool job_may_lack_time_limit(const struct inventory *inventory, const struct job_record *job)

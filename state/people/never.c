@@ -315,7 +315,9 @@ static bool is_within_limits(struct attempt *attempt)
 
 		if (limit_rests_on_setup(attempt, limit))
 			attempt->verdict.ground = NEVER_BY_LIMIT_AND_SETUP;
-		attempt->verdict.by_accounting_limit = true;
+		attempt->verdict.by_accounting_limit = limit->resource != attempt->books->jobs;
+		attempt->verdict.is_slurms_reason =
+			limit_is_named_by(limit, limit_reason_of(attempt->job->profile.reason));
 		attempt->verdict.by_time_limit = strcmp(limit->resource, RESOURCE_WALL) == 0 ||
 						 limit->need == NEED_WITHOUT_END;
 		if (limit->resource == attempt->books->jobs)
@@ -552,6 +554,7 @@ static struct never judge(struct never_cache *cache, const struct job_record *jo
 			first = attempt.verdict;
 		first.by_time_limit |= attempt.verdict.by_time_limit;
 		first.by_accounting_limit |= attempt.verdict.by_accounting_limit;
+		first.is_slurms_reason &= attempt.verdict.is_slurms_reason;
 	}
 	return first;
 }
@@ -623,10 +626,13 @@ bool never_is_certain(const struct never *never, const struct job_record *job,
 {
 	if (!never->why || reason_means_never(job->profile.reason))
 		return never->why != NULL;
+	if (!never->by_time_limit && !never->by_accounting_limit)
+		return true;
 	if (remarks_show_resize(audit_remarks(audit), job))
-		return !never->by_time_limit && !never->by_accounting_limit;
-	return !never->by_time_limit || job_waits_for_a_limit(job) ||
-	       (job->profile.time_limit && log_covers_job(audit, job));
+		return false;
+	return never->is_slurms_reason ||
+	       (log_covers_job(audit, job) &&
+		(!never->by_time_limit || job->profile.time_limit || job_waits_for_a_limit(job)));
 }
 
 bool reason_means_never(const char *reason)

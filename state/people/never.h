@@ -28,6 +28,8 @@ struct never {
 	/* Whether that is so in any of its partitions and QOS. */
 	bool by_time_limit;
 	bool by_accounting_limit;
+	/* Whether the job's reason names the accounting limit, in each of them. */
+	bool is_slurms_reason;
 };
 
 /* Judges many jobs, of which most ask for the same as another. */
@@ -41,9 +43,8 @@ const struct never *never_of(struct never_cache *cache, const struct job_record 
 uint64_t never_cache_fits(const struct never_cache *cache);
 
 /* A size or time limit that an admin has set exempts a job from the limits on that, and its record
- * does not show it. So for a live job such a verdict is certain only if no change was seen, or once
- * Slurm's reason bears it out. Time limits are changed so often that the log must show that this
- * one was not. */
+ * does not show it. So for a live job such a verdict is certain only if the log shows that there
+ * was no change, or once Slurm's reason bears it out. */
 bool never_is_certain(const struct never *never, const struct job_record *job,
 		      const struct audit *audit);
 

@@ -191,6 +191,17 @@ struct limit_reason limit_reason_of(const char *reason)
 	return limit;
 }
 
+bool limit_is_named_by(const struct job_limit *limit, struct limit_reason reason)
+{
+	const char *tres = limit->resource;
+
+	if (g_str_has_prefix(tres, RESOURCE_RUN_MINUTES) ||
+	    g_str_has_prefix(tres, RESOURCE_PER_NODE))
+		tres = strchr(tres, '/') + 1;
+	return g_strcmp0(limit->name, reason.name) == 0 && g_str_has_prefix(tres, reason.tres) &&
+	       (limit->owner->reading.kind == USAGE_QOS) == reason.of_qos;
+}
+
 char *pending_reason_meaning(const char *reason)
 {
 	if (!reason)

@@ -1,7 +1,7 @@
 /* Slurm's reasons for a pending job, in plain words. */
 #pragma once
 
-#include <stdbool.h>
+#include "state/ledger/usage/job_limits.h"
 
 /* What the name of a reason tells of the limit behind it. */
 struct limit_reason {
@@ -13,6 +13,7 @@ struct limit_reason {
 
 /* `reason` may be NULL. */
 struct limit_reason limit_reason_of(const char *reason);
+bool limit_is_named_by(const struct job_limit *limit, struct limit_reason reason);
 
 /* A clause, "it waits for another job", for g_free(). NULL for a reason that is not known. `reason`
  * is NULL for Slurm's "None". */

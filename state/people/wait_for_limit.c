@@ -185,17 +185,6 @@ struct standing {
 	int rank; /* how well it explains the wait; 0 if not at all */
 };
 
-static bool is_named_by(const struct job_limit *limit, struct limit_reason reason)
-{
-	const char *tres = limit->resource;
-
-	if (g_str_has_prefix(tres, RESOURCE_RUN_MINUTES) ||
-	    g_str_has_prefix(tres, RESOURCE_PER_NODE))
-		tres = strchr(tres, '/') + 1;
-	return g_strcmp0(limit->name, reason.name) == 0 && g_str_has_prefix(tres, reason.tres) &&
-	       (limit->owner->reading.kind == USAGE_QOS) == reason.of_qos;
-}
-
 /* Slurm counts each node once, however many jobs are on it, and run minutes shrink with time. */
 static bool is_plain_sum(const struct usage_books *books, const struct job_limit *limit)
 {
@@ -209,7 +198,7 @@ static struct standing standing_of(const struct telling *telling, const struct j
 				   struct placement placement, struct limit_reason reason)
 {
 	const struct usage_books *books = books_of(telling);
-	const bool is_named = is_named_by(limit, reason);
+	const bool is_named = limit_is_named_by(limit, reason);
 	struct standing standing = {*limit, placement, job_limit_taken(books, limit), 0};
 
 	if (is_named && is_plain_sum(books, limit)) {

@@ -231,7 +231,8 @@ static void tell_unless_exempt(struct telling *telling, const struct never *neve
 	     remarks_show_resize(audit_remarks(telling->audit), telling->job)
 		     ? "Its request was changed after it was submitted. Unless an admin did that, "
 		       "which exempts it"
-		     : "Unless an admin has set its time limit",
+	     : never->by_time_limit ? "Unless an admin has set its time limit"
+				    : "Unless an admin has changed its size, which exempts it",
 	     phrase_never(telling, never));
 }
 

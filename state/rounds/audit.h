@@ -101,8 +101,10 @@ void audit_finish_read(struct audit *audit, const struct read_result *result, st
  * forward. */
 void audit_take_log_event(struct audit *audit, const struct log_event *event, struct moment now);
 
-/* Takes over the remark, and gives it its time. */
-void audit_take_remark(struct audit *audit, struct remark remark, struct moment now);
+/* A line of the log, which may be from before the audit began; `logged_at` is 0 if it is new. Takes
+ * over the texts of its `remark`, which is NULL if it makes none. */
+void audit_take_remark(struct audit *audit, const struct log_event *event, struct remark *remark,
+		       int64_t logged_at, struct moment now);
 
 /* `free_bytes` of the log's file system is negative if unknown. */
 void audit_take_log_growth(struct audit *audit, uint64_t bytes, int64_t free_bytes);

@@ -68,11 +68,16 @@ void audit_take_rules(struct audit *audit, struct inventory *rules)
 	audit->rules = rules;
 }
 
-void audit_take_remark(struct audit *audit, struct remark remark, struct moment now)
+void audit_take_remark(struct audit *audit, const struct log_event *event, struct remark *remark,
+		       int64_t logged_at, struct moment now)
 {
-	if (!remark.time)
-		remark.time = audit_controller_time(audit, now);
-	remarks_add(&audit->remarks, remark);
+	const int64_t time = logged_at ? logged_at : audit_controller_time(audit, now);
+
+	remarks_take_line(&audit->remarks, event, time);
+	if (!remark)
+		return;
+	remark->time = time;
+	remarks_add(&audit->remarks, *remark);
 }
 
 void audit_take_usage(struct audit *audit, const struct usage_reading *reading)
@@ -348,6 +353,7 @@ void audit_flush_log(struct audit *audit, struct moment now)
 void audit_take_log_gap(struct audit *audit, struct moment now)
 {
 	ledger_take_log_gap(audit->ledger);
+	audit->remarks.whole_since = 0;
 	planner_demand_listing(&audit->planner);
 	planner_wake(&audit->planner, URGENCY_NEWS, now.steady_ms);
 }

@@ -321,6 +321,33 @@ def test_what_was_logged_before_sledgerd_started_counts():
             cluster.wait_job(job, "RUNNING", 60)
 
 
+def test_a_job_that_an_admin_has_changed_is_not_hopeless_without_the_log_either():
+    accounts = ["add account small MaxTRES=cpu=2", "add account tiny GrpTRES=cpu=2", "add user root account=small,tiny"]
+    with LimitsCluster(accounts, nodes=4) as cluster:
+        gate = cluster.job("-A root")
+        changes = ("NumCPUs=3", "MinCPUsNode=3", "NumTasks=3", "CPUsPerTask=3", "TasksPerNode=3")
+        changed = [cluster.submit(f"-A small -t 5 -d afterany:{gate}") for _ in changes]
+        for job, change in zip(changed, changes):
+            cluster.scontrol(f"update JobId={job} {change}")
+        refused = cluster.submit("-A tiny -t 5 -n3")
+        last_second = int(time.time())
+        daemon = Sidecar(cluster, Interval=1).start()
+        for log_is_lost in (False, True):
+            if log_is_lost:
+                daemon.stop()
+                wait_for("another second", lambda: int(time.time()) > last_second)
+                cluster.log.write_text("")
+                daemon.start()
+                wait_told(daemon, changed[0], "Unless an admin has changed its size")
+            wait_told(daemon, refused, NEVER, "AssocGrpCpuLimit")
+            for job in changed:
+                wait_told(daemon, job, f"!{NEVER}")
+            wait_for("the count", lambda: daemon.ask("status")["status"]["never_start"]["jobs"] == [refused])
+        cluster.cancel(gate)
+        for job in changed:
+            cluster.wait_job(job, "RUNNING", 60)
+
+
 def random_site(chance):
     """sacctmgr commands, and partitions that the jobs are submitted to before they are narrowed."""
     def limits(*choices):

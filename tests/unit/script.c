@@ -183,7 +183,7 @@ void script_remark(const struct script *script, const char *message)
 
 	assert_true(log_message_parse(message, &event));
 	assert_true(remark_from_log_event(&event, &remark));
-	audit_take_remark(script->audit, remark, script_moment(script));
+	audit_take_remark(script->audit, &event, &remark, 0, script_moment(script));
 }
 
 struct moment script_moment(const struct script *script)

@@ -380,7 +380,6 @@ static void open_journal(struct log_follower *follower)
 		return;
 	g_clear_pointer(&follower->saved, json_decref);
 	ev_io_set(&follower->journal_change, journal_follower_fd(follower->journal), EV_READ);
-	follower->listener.gap(follower->listener.context);
 }
 
 static void poll_journal(struct log_follower *follower)

@@ -299,10 +299,9 @@ static void on_log_remark(void *context, const struct log_event *event, int64_t 
 	const struct daemon *daemon = context;
 	struct remark remark;
 
-	if (!remark_from_log_event(event, &remark))
-		return;
-	remark.time = logged_at;
-	audit_take_remark(daemon->audit, remark, clock_now());
+	audit_take_remark(daemon->audit, event,
+			  remark_from_log_event(event, &remark) ? &remark : NULL, logged_at,
+			  clock_now());
 }
 
 static void on_log_growth(void *context, uint64_t bytes, int64_t free_bytes)

@@ -162,15 +162,25 @@ static void a_job_without_a_time_limit_breaks_a_budget_unless_it_is_given_one(vo
 static void a_resize_is_known_while_its_line_is_kept(void **state UNUSED)
 {
 	const struct job_record job = {.id = 7};
-	struct remarks remarks = {0};
+	struct remarks remarks = {.whole_since = 1};
 
 	remarks_add(&remarks, (struct remark){.kind = REMARK_RESIZED, .job = 7, .time = 1});
-	while (!remarks.dropped_until) {
+	while (remarks.whole_since == 1) {
 		assert_true(remarks_show_resize(&remarks, &job));
 		remarks_add(&remarks, (struct remark){.kind = REMARK_HELD, .job = 7, .time = 2});
 	}
 	assert_false(remarks_show_resize(&remarks, &job));
 	remarks_clear(&remarks);
+}
+
+static void errors_do_not_show_that_the_log_has_the_remarks(void **state UNUSED)
+{
+	struct remarks remarks = {0};
+
+	remarks_take_line(&remarks, &(struct log_event){.line = "error: of any level"}, 1);
+	remarks_take_line(&remarks, &(struct log_event){.line = "Requeuing JobId=7"}, 2);
+	remarks_take_line(&remarks, &(struct log_event){.line = "Requeuing JobId=8"}, 3);
+	assert_int_equal(remarks.whole_since, 2);
 }
 
 #define staged_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -182,6 +192,7 @@ int main(void)
 		staged_test(a_qos_hides_the_same_limit_behind_it),
 		staged_test(a_job_without_a_time_limit_breaks_a_budget_unless_it_is_given_one),
 		cmocka_unit_test(a_resize_is_known_while_its_line_is_kept),
+		cmocka_unit_test(errors_do_not_show_that_the_log_has_the_remarks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
