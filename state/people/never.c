@@ -630,9 +630,12 @@ bool never_is_certain(const struct never *never, const struct job_record *job,
 		return true;
 	if (remarks_show_resize(audit_remarks(audit), job))
 		return false;
-	return never->is_slurms_reason ||
-	       (log_covers_job(audit, job) &&
-		(!never->by_time_limit || job->profile.time_limit || job_waits_for_a_limit(job)));
+	if (never->is_slurms_reason)
+		return true;
+	/* A job that shows no time limit may yet be given the partition's. */
+	if (never->by_time_limit && !job->profile.time_limit && !job_waits_for_a_limit(job))
+		return false;
+	return log_covers_job(audit, job);
 }
 
 bool reason_means_never(const char *reason)

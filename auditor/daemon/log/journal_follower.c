@@ -97,6 +97,7 @@ struct journal_follower *journal_follower_create(const char *folder, uid_t slurm
 	}
 	sd_journal_set_data_threshold(follower->journal, LOG_LINE_LIMIT);
 	add_matches(follower->journal, slurm_uid);
+	/* The gap comes first, or it would make the lines recalled below count as incomplete. */
 	listener.gap(listener.context);
 	follower->catching_up = resume(follower, cursor);
 	if (!follower->catching_up)
